@@ -1,0 +1,73 @@
+// Package steps runs a node's bring-up: ordered steps that record their results and resume after a kill.
+package steps
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"io"
+	"time"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/internal/wire"
+)
+
+// Step is one idempotent part of the bring-up.
+type Step struct {
+	Name string
+	// Needs returns, without I/O, all that the step's result depends on, or nil when the role does not configure the step.
+	// The step runs again when the JSON of that value changes, and is cancelled if it is running then. Only a hash is kept.
+	Needs func(Input) any
+	// Timeout may be nil, for the role's stepTimeout.
+	Timeout func(Input) time.Duration
+	// Run may be killed at any instant, and is then called again.
+	Run func(context.Context, Input, Job) error
+	// Watch, which may be nil, runs for as long as the step stays done, also after a restart of the agent.
+	// It calls report at once and on each change; a failed unit makes the node failed until it recovers.
+	Watch func(ctx context.Context, in Input, report func([]wire.UnitReport))
+}
+
+// Input is what a step knows. It must not be changed.
+type Input struct {
+	Host       host.Host
+	Identity   wire.Identity
+	Assignment *wire.Assignment
+	Directory  *wire.Directory
+	// Certificate is the node's own, and Roots holds the cluster's root.
+	Certificate tls.Certificate
+	Roots       *x509.CertPool
+	// Units are what the last finished run of an earlier step gave to SetUnits.
+	Units []Unit
+}
+
+// Unit is a systemd unit that the node's config names.
+type Unit struct {
+	Name string `json:"name"`
+	// Enabled is nil when the config leaves the unit as it is.
+	Enabled *bool `json:"enabled,omitempty"`
+	Masked  bool  `json:"masked,omitempty"`
+	// Digest changes when the unit's file or one of its drop-ins does.
+	Digest string `json:"digest,omitempty"`
+}
+
+// Job is a running step's link to the runner. It is safe for concurrent use.
+type Job interface {
+	// Writer takes the step's log, whose last lines are reported on failure. Keep secrets out of it.
+	io.Writer
+	// Waiting says what the step waits for and what it last saw. Past its deadline a waiting step shows as failed
+	// but is not cancelled. Working ends the wait, and starts the deadline afresh.
+	Waiting(format string, args ...any)
+	Working()
+	// Note stays on the finished step, as in "skipped swap: the kernel is shared".
+	Note(format string, args ...any)
+	// Directory returns the newest one, for what a step reads but does not list in Needs.
+	Directory() *wire.Directory
+	// Wake fires on a hint that a wait may be over: a new Directory, a serving bootstrap node, "muster retry".
+	Wake() <-chan struct{}
+	// Remember stores the step's own JSON value durably, and Recall reads it, leaving v alone if there is none.
+	// The value outlives changes of Needs.
+	Remember(v any) error
+	Recall(v any) error
+	// SetUnits hands units to later steps, once this one has finished.
+	SetUnits([]Unit)
+}

@@ -1,0 +1,106 @@
+// Package apply makes a cloud match a spec, in parallel, and can be killed and run again at any instant.
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/provider"
+)
+
+// maxRounds bounds the work in a cloud that keeps undoing it.
+const maxRounds = 4
+
+// Journal keeps what a run learns. It must be safe for concurrent use.
+type Journal interface {
+	// Known returns a copy of the ids that Surveyed and Finished recorded.
+	Known() map[plan.Key]string
+	// Surveyed is called with each fresh view, before any of its tasks.
+	Surveyed(view View) error
+	Boot(node string) (provider.Boot, error)
+	Started(task plan.Task)
+	// Finished gets what Do returned.
+	Finished(survey provider.Survey, task plan.Task, id string, err error) error
+}
+
+// View is a survey with the changes that it calls for.
+type View struct {
+	provider.Survey
+	Changes []plan.Change
+}
+
+// Look surveys the cloud and works out the changes. It is the one path for both plan and apply.
+func Look(ctx context.Context, p provider.Provider, c provider.Cluster) (View, error) {
+	survey, err := p.Survey(ctx, c)
+	if err != nil {
+		return View{}, err
+	}
+	wanted, existing := survey.Resources()
+	return View{survey, plan.Diff(wanted, existing, c.Known)}, nil
+}
+
+// Job is an approved plan.
+type Job struct {
+	Provider provider.Provider
+	// Cluster's Known is taken from the Journal.
+	Cluster provider.Cluster
+	Journal Journal
+	// Doomed has the ids of the precious resources that the operator agreed to lose.
+	Doomed []string
+	// First is a fresh view to start from, if there is one.
+	First *View
+}
+
+// Converge makes changes until a fresh survey calls for none: a call that timed out may take effect late.
+// One task's failure stops only what depends on it. The error lists every failure.
+func Converge(ctx context.Context, job Job) error {
+	for round := 0; ; round++ {
+		view, err := job.view(ctx, round)
+		if err != nil {
+			return err
+		}
+		if err := job.Journal.Surveyed(view); err != nil || len(view.Changes) == 0 {
+			return err
+		}
+		if round == maxRounds {
+			c := view.Changes[0]
+			return fmt.Errorf("%s still needs a change after %d rounds (%s): something else may be changing it", c.Key, round, c.Reason)
+		}
+		for _, c := range view.Changes {
+			if c.Destructive && !slices.Contains(job.Doomed, c.ID) {
+				return fmt.Errorf("the cloud changed after the plan was approved, and muster would now %s %s (%s): run apply again to review that",
+					c.Action, c.Key, c.Reason)
+			}
+		}
+		tasks, err := plan.Tasks(view.Changes)
+		if err != nil {
+			return err
+		}
+		err = runGraph(ctx, tasks, job.Cluster.Spec.Parallelism, func(task plan.Task) error { return job.do(ctx, view, task) })
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (job Job) view(ctx context.Context, round int) (View, error) {
+	if round == 0 && job.First != nil {
+		return *job.First, nil
+	}
+	job.Cluster.Known = job.Journal.Known()
+	return Look(ctx, job.Provider, job.Cluster)
+}
+
+func (job Job) do(ctx context.Context, survey provider.Survey, task plan.Task) error {
+	job.Journal.Started(task)
+	id, err := survey.Do(ctx, task, job.Journal.Boot)
+	if err != nil {
+		err = fmt.Errorf("cannot %s %s: %w", task.Action, task.Key, err)
+	}
+	if recordErr := job.Journal.Finished(survey, task, id, err); err == nil {
+		return recordErr
+	}
+	return err
+}

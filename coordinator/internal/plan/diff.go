@@ -1,0 +1,124 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+)
+
+// JoinIDs is the canonical form of a set of ids.
+func JoinIDs(ids ...string) string {
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == "" })
+	slices.Sort(ids)
+	return strings.Join(slices.Compact(ids), ",")
+}
+
+// Diff returns the changes that turn existing into wanted: those to wanted resources in their order, then deletions.
+// Of several existing resources with one key, the first is kept. known has the ids that muster last recorded.
+func Diff(wanted, existing []Resource, known map[Key]string) []Change {
+	d := differ{known: known, wanted: map[Key]*Resource{}, kept: map[Key]*Resource{}, decided: map[Key]*Change{}}
+	for i := range wanted {
+		d.wanted[wanted[i].Key] = &wanted[i]
+	}
+	var deletions []Change
+	for i, have := range existing {
+		deletion := Change{Action: Delete, Key: have.Key, Node: have.Node, ID: have.ID, Destructive: have.Precious, holds: have.Needs}
+		switch {
+		case d.wanted[have.Key] == nil:
+			deletion.Reason = "no longer wanted"
+		case d.kept[have.Key] != nil:
+			deletion.Reason = "a duplicate of " + d.kept[have.Key].ID
+		default:
+			d.kept[have.Key] = &existing[i]
+			continue
+		}
+		deletions = append(deletions, deletion)
+	}
+	var changes []Change
+	for _, want := range wanted {
+		if change := d.decide(want.Key); change != nil {
+			changes = append(changes, *change)
+		}
+	}
+	return append(changes, deletions...)
+}
+
+type differ struct {
+	known        map[Key]string
+	wanted, kept map[Key]*Resource
+	decided      map[Key]*Change // nil for no change
+}
+
+func (d *differ) decide(key Key) *Change {
+	change, done := d.decided[key]
+	if want := d.wanted[key]; !done && want != nil {
+		d.decided[key] = nil // ends a cycle of references, which Tasks then reports
+		change = d.compare(want, d.kept[key])
+		d.decided[key] = change
+	}
+	return change
+}
+
+func (d *differ) compare(want, have *Resource) *Change {
+	change := &Change{Key: want.Key, Node: want.Node, needs: slices.Clone(want.Needs)}
+	for _, field := range want.Fields {
+		change.needs = append(change.needs, field.Refs...)
+	}
+	if have == nil {
+		change.Action, change.Reason = Create, "does not exist yet"
+		if id := d.known[want.Key]; id != "" {
+			change.Reason = "was " + id + ", which is gone"
+		}
+		for _, field := range want.Fields {
+			if value := d.value(field); value != "" {
+				change.Fields = append(change.Fields, FieldChange{Name: field.Name, To: value})
+			}
+		}
+		return change
+	}
+
+	change.ID, change.holds = have.ID, have.Needs
+	var fixed, loose []string
+	for _, field := range want.Fields {
+		at := slices.IndexFunc(have.Fields, func(f Field) bool { return f.Name == field.Name })
+		value := d.value(field)
+		if at < 0 || have.Fields[at].Value == value {
+			continue
+		}
+		change.Fields = append(change.Fields, FieldChange{Name: field.Name, From: have.Fields[at].Value, To: value, Replaces: field.Fixed})
+		if field.Fixed {
+			fixed = append(fixed, field.Name)
+		} else {
+			loose = append(loose, field.Name)
+		}
+	}
+	switch {
+	case have.Broken != "":
+		change.Action, change.Reason = Replace, have.Broken
+	case len(fixed) > 0:
+		change.Action, change.Reason = Replace, strings.Join(fixed, ", ")+" cannot change in place"
+	case len(loose) > 0:
+		change.Action, change.Reason = Update, "differs in "+strings.Join(loose, ", ")
+	case have.Unfinished != "":
+		change.Action, change.Reason = Update, have.Unfinished
+	default:
+		return nil
+	}
+	change.Destructive = change.Action == Replace && have.Precious
+	return change
+}
+
+// value resolves a field's references. One to a resource that is still to be made equals no existing id.
+func (d *differ) value(field Field) string {
+	if len(field.Refs) == 0 {
+		return field.Value
+	}
+	ids := strings.Split(field.Value, ",")
+	for _, ref := range field.Refs {
+		if change := d.decide(ref); d.kept[ref] == nil || (change != nil && change.Action == Replace) {
+			ids = append(ids, "(new "+ref.String()+")")
+		} else {
+			ids = append(ids, d.kept[ref].ID)
+		}
+	}
+	return JoinIDs(ids...)
+}

@@ -1,0 +1,83 @@
+// Package plan works out the difference between what is wanted and what exists. It does no I/O.
+package plan
+
+// Key names a resource within one cluster.
+type Key struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+}
+
+func (k Key) String() string { return k.Kind + " " + k.Name }
+
+// Server is the kind of a node's server in every provider. Its name is the node's.
+const Server = "server"
+
+// Resource is something in a cloud that muster wants, or has made. What muster only looks up is no Resource.
+type Resource struct {
+	Key
+	// Node is the node that the resource belongs to, if any.
+	Node string
+	// Fields are compared by name; one that only the wanted or only the existing resource has is not compared.
+	// Providers write values in one canonical form, so that equal meanings are equal text.
+	Fields []Field
+	// Needs are made before this resource and deleted after it, as are those that Fields refer to.
+	// On an existing resource they order its deletion.
+	Needs []Key
+
+	// The rest describes an existing resource.
+
+	ID string
+	// Precious marks a server or volume that may hold data. Deleting or replacing it needs the operator's word.
+	Precious bool
+	// Unfinished says why a resource with the right fields is not usable yet. It gets an update, to wait for it or finish it.
+	Unfinished string
+	// Broken says why a resource has to be replaced.
+	Broken string
+}
+
+// Field is one property of a resource.
+type Field struct {
+	Name  string
+	Value string
+	// Refs, on a wanted resource, add the ids of other resources to Value. The existing resource's Value is then
+	// JoinIDs of the ids that it holds, and the wanted one's is JoinIDs of any that were looked up.
+	Refs []Key
+	// Fixed, on a wanted resource, means that only a replacement can change the field.
+	Fixed bool
+}
+
+// Action is what a change does.
+type Action string
+
+// The actions. A replacement is a deletion and then a creation.
+const (
+	Create  Action = "create"
+	Update  Action = "update"
+	Replace Action = "replace"
+	Delete  Action = "delete"
+)
+
+// Change is one line of a plan.
+type Change struct {
+	Action Action `json:"action"`
+	Key
+	Node string `json:"node,omitempty"`
+	// ID is the existing resource's.
+	ID     string        `json:"id,omitempty"`
+	Reason string        `json:"reason"`
+	Fields []FieldChange `json:"fields,omitempty"`
+	// Destructive marks the deletion or replacement of a precious resource.
+	Destructive bool `json:"destructive,omitempty"`
+
+	// needs come from the wanted resource, and holds from the existing one.
+	needs, holds []Key
+}
+
+// FieldChange is a field that differs, or a field of a new resource.
+type FieldChange struct {
+	Name string `json:"name"`
+	From string `json:"from,omitempty"`
+	To   string `json:"to"`
+	// Replaces marks a field that cannot change in place.
+	Replaces bool `json:"replaces,omitempty"`
+}

@@ -1,0 +1,80 @@
+package plan
+
+import "fmt"
+
+// Task is one call to a provider. Its action is never Replace.
+type Task struct {
+	Change
+	// Replacing marks both halves of a replacement.
+	Replacing bool
+	// After has the indexes of the tasks that must succeed first.
+	After []int
+}
+
+// Tasks turns changes into a dependency graph.
+func Tasks(changes []Change) ([]Task, error) {
+	var tasks []Task
+	makes, deletes := map[Key]int{}, map[Key][]int{}
+	for _, change := range changes {
+		task := Task{Change: change, Replacing: change.Action == Replace}
+		if task.Replacing || change.Action == Delete {
+			task.Action = Delete
+			deletes[change.Key] = append(deletes[change.Key], len(tasks))
+			tasks = append(tasks, task)
+			if !task.Replacing {
+				continue
+			}
+			task.Action, task.ID, task.After = Create, "", []int{len(tasks) - 1}
+		}
+		makes[change.Key] = len(tasks)
+		tasks = append(tasks, task)
+	}
+	for i, task := range tasks {
+		if task.Action != Delete {
+			for _, need := range task.needs {
+				if first, ok := makes[need]; ok {
+					tasks[i].After = append(tasks[i].After, first)
+				}
+			}
+		}
+		if task.Action == Create {
+			continue
+		}
+		for _, held := range task.holds {
+			for _, later := range deletes[held] {
+				// An update lets go of what is no longer wanted. It cannot precede a replacement, whose result it needs.
+				if task.Action == Delete || !tasks[later].Replacing {
+					tasks[later].After = append(tasks[later].After, i)
+				}
+			}
+		}
+	}
+	return tasks, checkAcyclic(tasks)
+}
+
+func checkAcyclic(tasks []Task) error {
+	const visiting, visited = 1, 2
+	state := make([]int, len(tasks))
+	var visit func(i int) error
+	visit = func(i int) error {
+		if state[i] == visiting {
+			return fmt.Errorf("cannot order the changes: %s %s waits for itself; make them in two applies", tasks[i].Action, tasks[i].Key)
+		}
+		if state[i] != visited {
+			state[i] = visiting
+			for _, first := range tasks[i].After {
+				if err := visit(first); err != nil {
+					return err
+				}
+			}
+			state[i] = visited
+		}
+		return nil
+	}
+	for i := range tasks {
+		if err := visit(i); err != nil {
+			return err
+		}
+	}
+	return nil
+}

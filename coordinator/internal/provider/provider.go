@@ -1,0 +1,80 @@
+// Package provider is the interface to whatever makes servers.
+package provider
+
+import (
+	"context"
+	"net/netip"
+
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// Provider makes servers in one cloud. It is safe for concurrent use.
+type Provider interface {
+	// Survey reads the cloud and changes nothing. It fails rather than give a partial view.
+	Survey(ctx context.Context, c Cluster) (Survey, error)
+	// Console returns the end of a server's console log.
+	Console(ctx context.Context, serverID string) (string, error)
+}
+
+// Cluster is what a provider is asked for.
+type Cluster struct {
+	// ID marks every resource. Nothing without the mark is changed.
+	ID   string
+	Spec *cluster.Spec
+	// Destroy wants nothing. What the spec looks up, such as an image, need not exist then.
+	Destroy bool
+	// Known has the ids that muster last recorded. One that a list leaves out is gone only if a look-up by id says so.
+	Known map[plan.Key]string
+}
+
+// Survey is one view of a cloud, which follows the tasks done through it. It is safe for concurrent use.
+type Survey interface {
+	// Resources returns what is wanted and what carries the cluster's mark, as they were when surveyed.
+	// Of several existing resources with one key, the one to keep comes first.
+	Resources() (wanted, existing []plan.Resource)
+	// Check says, before anything is made, why the changes cannot succeed: a quota, or a range that is taken.
+	Check(ctx context.Context, changes []plan.Change) error
+	// Do returns once the resource is usable, or gone, within a deadline of its own. It retries what may pass.
+	// It returns the resource's id once there is one, even with an error.
+	// To create a server it calls boot, once, before the call that makes it.
+	Do(ctx context.Context, task plan.Task, boot BootFunc) (id string, err error)
+	// Machine returns what the cloud holds for a node now.
+	Machine(node string) Machine
+	// Balancer returns the fixed address of the API load balancer, if there is one now.
+	Balancer() netip.Addr
+}
+
+// BootFunc records the intent to make a node's server, and returns what the server starts from.
+type BootFunc func(node string) (Boot, error)
+
+// Boot is what a new server starts from. A retried create gets the same.
+type Boot struct {
+	Config wire.AgentConfig
+	// UserData is a gzipped cloud-init multipart that installs the agent with Config.
+	UserData []byte
+}
+
+// Machine is what the cloud holds for one node. Its ports may have addresses before it has a server.
+type Machine struct {
+	ServerID string `json:"serverID,omitempty"`
+	State    State  `json:"state,omitempty"`
+	// Fault is the cloud's reason for the state Faulty.
+	Fault string `json:"fault,omitempty"`
+	// Addresses has the fixed address on each of the cluster's networks, by name.
+	Addresses  map[string]netip.Addr `json:"addresses,omitempty"`
+	FloatingIP netip.Addr            `json:"floatingIP,omitzero"`
+	VolumeID   string                `json:"volumeID,omitempty"`
+}
+
+// State is a server's state in the cloud. The zero value means that there is no server.
+type State string
+
+// The states of a server.
+const (
+	Building State = "building"
+	Active   State = "active"
+	Stopped  State = "stopped"
+	Faulty   State = "faulty"
+)

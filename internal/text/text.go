@@ -1,0 +1,46 @@
+// Package text makes outside text safe to show.
+package text
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Line returns s as one printable line of at most limit bytes, plus an ellipsis where it was cut.
+// Control characters become escapes, so that they cannot steer a terminal.
+func Line(s string, limit int) string {
+	var out strings.Builder
+	for _, r := range strings.TrimSpace(s) {
+		piece := string(r)
+		if r == '\n' || r == '\t' {
+			piece = " "
+		} else if !unicode.IsPrint(r) {
+			piece = strings.Trim(strconv.QuoteRune(r), "'")
+		}
+		if out.Len()+len(piece) > limit {
+			return out.String() + "..."
+		}
+		out.WriteString(piece)
+	}
+	return out.String()
+}
+
+// Tail returns the last n lines of s that are not blank, each made safe by Line.
+func Tail(s string, n int) []string {
+	var lines []string
+	for line := range strings.Lines(s) {
+		if line = Line(line, 300); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines[max(0, len(lines)-n):]
+}
+
+// Count returns "1 node" or "2 nodes".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}

@@ -1,0 +1,110 @@
+package wire
+
+import (
+	"net/netip"
+
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// Assignment is what a node is to be. It holds secrets, and changes only when the operator changes something.
+type Assignment struct {
+	Cluster string       `json:"cluster"`
+	Role    string       `json:"role"`
+	Kind    cluster.Kind `json:"kind,omitempty"`
+	Index   int          `json:"index"`
+	// EtcdIndex is a master's place among the masters, for life.
+	EtcdIndex int `json:"etcdIndex,omitempty"`
+	// Coordinator replaces the address in the AgentConfig.
+	Coordinator string `json:"coordinator"`
+	// Networks are the role's, the primary first.
+	Networks   []Network `json:"networks"`
+	GossipPort int       `json:"gossipPort"`
+	// GossipKeys has the key to encrypt with first.
+	GossipKeys [][]byte `json:"gossipKeys"`
+	Containers []string `json:"containers,omitempty"`
+	// Ports are the role's service ports and the gossip ports. SSH is not among them.
+	Ports   []cluster.Port  `json:"ports,omitempty"`
+	Prepare cluster.Prepare `json:"prepare,omitzero"`
+	// HasVolume says that the cloud attaches a data volume, whose id comes in the Directory.
+	HasVolume bool `json:"hasVolume,omitempty"`
+	// Files has the contents of the files that Prepare names.
+	Files map[cluster.File][]byte `json:"files,omitempty"`
+	// Ignition is nil for a node with no Ignition step.
+	Ignition *Ignition `json:"ignition,omitempty"`
+	// Serve is set on a bootstrap node whose agent is the endpoint.
+	Serve *Serve `json:"serve,omitempty"`
+	// Retries rises with each "muster retry", and Marks with each "muster mark --new".
+	Retries int `json:"retries,omitempty"`
+	Marks   int `json:"marks,omitempty"`
+}
+
+// Network is a network that the node is on.
+type Network struct {
+	Name string       `json:"name"`
+	CIDR netip.Prefix `json:"cidr"`
+}
+
+// Ignition is the source of a node's config: exactly one of Config, URL and Endpoint.
+type Ignition struct {
+	// Config is a config or a pointer config.
+	Config   []byte    `json:"config,omitempty"`
+	URL      string    `json:"url,omitempty"`
+	Endpoint *Endpoint `json:"endpoint,omitempty"`
+	// Served is the SHA-256, in hex, of the role's config under "serve". With Endpoint, the server is muster's own.
+	// With Config, that is the stored copy, and it stands in for what the endpoint would have given this node.
+	Served string `json:"served,omitempty"`
+	// CA (PEM) and InsecureSkipVerify concern URL, or an Endpoint that is not muster's.
+	CA                 []byte           `json:"ca,omitempty"`
+	InsecureSkipVerify bool             `json:"insecureSkipVerify,omitempty"`
+	Ignore             []string         `json:"ignore,omitempty"`
+	ExcludeUnits       []string         `json:"excludeUnits,omitempty"`
+	Timeout            cluster.Duration `json:"timeout"`
+}
+
+// Endpoint is the config server at one of the Directory's bootstrap addresses. The node's kind follows Path.
+type Endpoint struct {
+	Port int    `json:"port"`
+	Path string `json:"path"`
+}
+
+// Serve is what a bootstrap node hands out.
+type Serve struct {
+	Endpoint
+	Configs map[cluster.Kind][]byte `json:"configs"`
+}
+
+// Directory is what the cloud has allocated. It changes as the cluster grows, and never depends on readiness.
+type Directory struct {
+	// Addresses are the ones that the cloud gave this node, by network.
+	Addresses map[string]netip.Addr `json:"addresses,omitempty"`
+	VolumeID  string                `json:"volumeID,omitempty"`
+	// Bootstrap has the primary address of each bootstrap node.
+	Bootstrap []netip.Addr `json:"bootstrap,omitempty"`
+	// Hosts are the lines of the node's block in /etc/hosts.
+	Hosts []HostsEntry `json:"hosts,omitempty"`
+	// Missing names what has no address yet. Until it is empty, Hosts is not whole.
+	Missing []string `json:"missing,omitempty"`
+	// Clients gives muster's endpoint the nodes that it may serve, by name. Only a serving node gets it.
+	Clients map[string]Client `json:"clients,omitempty"`
+	// Peers are a few nodes to join.
+	Peers []Peer `json:"peers,omitempty"`
+}
+
+// HostsEntry is one line of a hosts file.
+type HostsEntry struct {
+	Address netip.Addr `json:"address"`
+	Names   []string   `json:"names"`
+}
+
+// Client is a master or worker as the coordinator records it.
+type Client struct {
+	Kind       cluster.Kind `json:"kind"`
+	Generation uint64       `json:"generation"`
+	EtcdIndex  int          `json:"etcdIndex,omitempty"`
+}
+
+// Peer is a member of the gossip cluster.
+type Peer struct {
+	Identity
+	Address netip.AddrPort `json:"address"`
+}

@@ -1,0 +1,61 @@
+package wire
+
+import "time"
+
+// ContainerState is the state of the node container.
+type ContainerState string
+
+// The states of the node container. Unknown means that Docker does not answer.
+const (
+	Unknown ContainerState = "unknown"
+	Absent  ContainerState = "absent"
+	Stopped ContainerState = "stopped"
+	Running ContainerState = "running"
+)
+
+// NodeContainer is the first of the role's container names that exists. It has no name when absent.
+type NodeContainer struct {
+	Name  string         `json:"name"`
+	State ContainerState `json:"state"`
+}
+
+// Report is the detail behind a node's summary. It travels only on the uplink.
+type Report struct {
+	AgentVersion string       `json:"agentVersion"`
+	Steps        []StepReport `json:"steps,omitempty"`
+	Units        []UnitReport `json:"units,omitempty"`
+}
+
+// StepState is how far a step has come.
+type StepState string
+
+// The states of a step.
+const (
+	StepPending StepState = "pending"
+	StepRunning StepState = "running"
+	StepWaiting StepState = "waiting"
+	StepDone    StepState = "done"
+	StepFailed  StepState = "failed"
+)
+
+// StepReport is one step that the role configures. The times are by the node's clock.
+type StepReport struct {
+	Name     string    `json:"name"`
+	State    StepState `json:"state"`
+	Started  time.Time `json:"started,omitzero"`
+	Finished time.Time `json:"finished,omitzero"`
+	// Message says what the step waits for, why it failed, or what it left out.
+	Message string `json:"message,omitempty"`
+	// Log has the last lines of a failed step's output.
+	Log []string `json:"log,omitempty"`
+}
+
+// UnitReport is one unit that the node's config enables.
+type UnitReport struct {
+	Name string `json:"name"`
+	// State is systemd's, as in "active (running)", or "not started" on a process node.
+	State  string `json:"state"`
+	Failed bool   `json:"failed,omitempty"`
+	// Journal has the last lines of a failed unit.
+	Journal []string `json:"journal,omitempty"`
+}
