@@ -1,0 +1,120 @@
+// Package ignconfig reads Ignition configs of specs 2.0 to 2.4 and 3.0 to 3.5 into the types of 3.5. It does no I/O.
+//
+// Configs hold secrets, so its errors give places and causes but never values.
+package ignconfig
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	v30 "github.com/coreos/ignition/v2/config/v3_0/types"
+	v31 "github.com/coreos/ignition/v2/config/v3_1/types"
+	v32 "github.com/coreos/ignition/v2/config/v3_2/types"
+	v33 "github.com/coreos/ignition/v2/config/v3_3/types"
+	v34 "github.com/coreos/ignition/v2/config/v3_4/types"
+	"github.com/coreos/ignition/v2/config/v3_5"
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+
+	"github.com/muster/muster/internal/text"
+)
+
+// MaxSize is the size of the largest config, in bytes.
+const MaxSize = 32 << 20
+
+var (
+	specs2 = []string{"2.0.0", "2.1.0", "2.2.0", "2.3.0", "2.4.0"}
+	specs3 = map[string]reflect.Type{
+		"3.0.0": reflect.TypeFor[v30.Config](),
+		"3.1.0": reflect.TypeFor[v31.Config](),
+		"3.2.0": reflect.TypeFor[v32.Config](),
+		"3.3.0": reflect.TypeFor[v33.Config](),
+		"3.4.0": reflect.TypeFor[v34.Config](),
+		"3.5.0": reflect.TypeFor[types.Config](),
+	}
+)
+
+// Parse reads and validates one config, without following its references. The defaults of 2.x are spelt out in the
+// result, whose Ignition.Version stays as it was written.
+func Parse(data []byte) (types.Config, error) {
+	config, err := parse(bytes.TrimPrefix(data, []byte("\ufeff")))
+	if err != nil {
+		return types.Config{}, fmt.Errorf("cannot read the Ignition config: %w", err)
+	}
+	return config, nil
+}
+
+func parse(data []byte) (types.Config, error) {
+	version, err := specOf(data)
+	if err != nil {
+		return types.Config{}, err
+	}
+	shape, modern := specs3[version]
+	if !modern {
+		if !slices.Contains(specs2, version) {
+			return types.Config{}, fmt.Errorf("spec %q is not supported; use 2.0.0 to 2.4.0 or 3.0.0 to 3.5.0", text.Line(version, 40))
+		}
+		shape = reflect.TypeFor[config2]()
+	}
+	doc := scan(data, shape, version)
+	if len(doc.problems) > 0 {
+		return types.Config{}, doc.describe(doc.problems)
+	}
+	read := parse2
+	if modern {
+		read = parse3
+	}
+	config, problems := read(data)
+	config.Ignition.Version = version
+	return config, doc.describe(problems)
+}
+
+func parse3(data []byte) (types.Config, []problem) {
+	config, report, err := v3_5.ParseCompatibleVersion(data)
+	if err == nil {
+		return config, checkNames(config)
+	}
+	var problems []problem
+	for _, entry := range report.Entries {
+		if entry.Kind.IsFatal() {
+			problems = append(problems, fromReport(entry.Context.Path, entry.Message))
+		}
+	}
+	if len(problems) == 0 {
+		problems = append(problems, problem{cause: err.Error()})
+	}
+	return config, problems
+}
+
+// specOf returns the config's version. After it, data is known to be well-formed JSON.
+func specOf(data []byte) (string, error) {
+	if len(data) > MaxSize {
+		return "", fmt.Errorf("it is larger than %d MiB", MaxSize>>20)
+	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		return "", errors.New("it is empty")
+	}
+	var head struct{ Ignition struct{ Version string } }
+	var syntax *json.SyntaxError
+	if err := json.Unmarshal(data, &head); errors.As(err, &syntax) {
+		// The decoder's own message quotes the input.
+		line, column := position(data, max(0, int(syntax.Offset)-1))
+		if strings.HasPrefix(syntax.Error(), "unexpected end") {
+			return "", fmt.Errorf("line %d: the JSON is cut short", line)
+		}
+		return "", fmt.Errorf("line %d, column %d: this is not valid JSON", line, column)
+	}
+	if head.Ignition.Version == "" {
+		return "", errors.New(`it has no ignition.version, such as "3.5.0"`)
+	}
+	return head.Ignition.Version, nil
+}
+
+func position(data []byte, offset int) (line, column int) {
+	before := data[:offset]
+	return bytes.Count(before, []byte("\n")) + 1, offset - bytes.LastIndexByte(before, '\n')
+}
