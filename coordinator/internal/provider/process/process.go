@@ -1,0 +1,183 @@
+// Package process makes each node a muster-agent process with a directory for its root, on loopback addresses.
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/provider/ipam"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// New returns the provider whose nodes live in stateDir/nodes and run the agent at agentPath.
+func New(stateDir, agentPath string) provider.Provider {
+	return &processes{stateDir: stateDir, agentPath: agentPath}
+}
+
+type processes struct {
+	stateDir, agentPath string
+	allocator           ipam.Allocator
+}
+
+// list returns the nodes' directory, and the nodes of every cluster in it, by name.
+func (p *processes) list() (string, map[string]server, error) {
+	dir, err := filepath.Abs(filepath.Join(p.stateDir, "nodes"))
+	if err != nil {
+		return "", nil, fmt.Errorf("cannot find the state directory: %w", err)
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", nil, fmt.Errorf("cannot list the nodes: %w", err)
+	}
+	servers := map[string]server{}
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		found, err := root(filepath.Join(dir, entry.Name())).inspect()
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return "", nil, err
+		}
+		servers[entry.Name()] = found
+	}
+	return dir, servers, nil
+}
+
+func (p *processes) Console(_ context.Context, serverID string) (string, error) {
+	dir, servers, err := p.list()
+	if err != nil {
+		return "", err
+	}
+	for name, found := range servers {
+		if found.ID == serverID {
+			return root(filepath.Join(dir, name)).logTail()
+		}
+	}
+	return "", fmt.Errorf("cannot read the log of server %s: it is not in %s", serverID, dir)
+}
+
+func (p *processes) Survey(_ context.Context, c provider.Cluster) (provider.Survey, error) {
+	dir, servers, err := p.list()
+	if err != nil {
+		return nil, err
+	}
+	s := &survey{cluster: c, dir: dir, agentPath: p.agentPath, servers: map[string]server{}}
+	held := ipam.Table{}
+	var reserved []netip.Addr
+	for _, name := range slices.Sorted(maps.Keys(servers)) {
+		found := servers[name]
+		if found.ClusterID != c.ID {
+			reserved = append(reserved, found.Addresses...)
+			continue
+		}
+		s.servers[name], held[name] = found, found.Addresses
+		s.existing = append(s.existing, describe(name, found))
+	}
+	if !c.Destroy {
+		s.nodes = c.Spec.Nodes()
+		s.addresses, s.shortage = p.allocator.Assign(c.ID, c.Spec, held, reserved)
+		for _, node := range s.nodes {
+			s.wanted = append(s.wanted, resource(node.Name, s.addresses[node.Name]))
+		}
+	}
+	return s, nil
+}
+
+func resource(node string, addresses []netip.Addr) plan.Resource {
+	return plan.Resource{
+		Key:    plan.Key{Kind: plan.Server, Name: node},
+		Node:   node,
+		Fields: []plan.Field{{Name: "addresses", Value: ipam.Join(addresses), Fixed: true}},
+	}
+}
+
+func describe(node string, found server) plan.Resource {
+	r := resource(node, found.Addresses)
+	r.ID, r.Precious = found.ID, true
+	switch found.Stage {
+	case claimed:
+		r.Broken, r.Precious = "its creation was interrupted", false
+	case configured:
+		r.Unfinished = "its agent has not started yet"
+	case doomed:
+		r.Broken, r.Precious = "its deletion was interrupted", false
+	}
+	return r
+}
+
+type survey struct {
+	cluster          provider.Cluster
+	dir, agentPath   string
+	nodes            []cluster.Node
+	addresses        ipam.Table
+	shortage         error // says why addresses is not whole
+	wanted, existing []plan.Resource
+
+	mu      sync.Mutex
+	servers map[string]server // this cluster's, by node; guarded by mu
+}
+
+func (s *survey) Resources() (wanted, existing []plan.Resource) { return s.wanted, s.existing }
+
+func (s *survey) Balancer() netip.Addr { return netip.Addr{} }
+
+func (s *survey) root(node string) root { return root(filepath.Join(s.dir, node)) }
+
+func (s *survey) server(node string) server {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.servers[node]
+}
+
+func (s *survey) Machine(node string) provider.Machine {
+	found := s.server(node)
+	if found.ID == "" {
+		return provider.Machine{}
+	}
+	machine := provider.Machine{ServerID: found.ID, State: provider.Stopped, Addresses: ipam.ByNetwork(s.cluster.Spec, found.Addresses)}
+	if found.running {
+		machine.State = provider.Active
+	} else if found.Stage == claimed || found.Stage == configured {
+		machine.State = provider.Building
+	}
+	return machine
+}
+
+func (s *survey) Do(ctx context.Context, task plan.Task, boot provider.BootFunc) (string, error) {
+	dir, found := s.root(task.Name), s.server(task.Name)
+	var err error
+	switch task.Action {
+	case plan.Create:
+		if s.shortage != nil {
+			return "", s.shortage
+		}
+		if found.record, err = dir.create(s.cluster.ID, s.addresses[task.Name], boot); err == nil {
+			err = dir.launch(ctx, &found, s.agentPath)
+		}
+	case plan.Update:
+		err = dir.launch(ctx, &found, s.agentPath)
+	case plan.Delete:
+		if err = dir.remove(ctx, task.ID); err == nil {
+			found = server{}
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.servers[task.Name] = found
+	if task.Action == plan.Delete {
+		return task.ID, err
+	}
+	return found.ID, err
+}
