@@ -30,9 +30,13 @@ func (s *Spec) Nodes() []Node {
 }
 
 func (r *Role) indexes() []int {
+	skipped := make(map[int]bool, len(r.SkipIndexes))
+	for _, index := range r.SkipIndexes {
+		skipped[index] = true
+	}
 	var indexes []int
 	for index := 0; len(indexes) < r.Count; index++ {
-		if !slices.Contains(r.SkipIndexes, index) {
+		if !skipped[index] {
 			indexes = append(indexes, index)
 		}
 	}

@@ -1,6 +1,16 @@
 package cluster
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/muster/muster/internal/text"
+)
 
 // Problem is one mistake in a cluster file.
 type Problem struct {
@@ -11,9 +21,122 @@ type Problem struct {
 	Message string
 }
 
+// Error lists every mistake in a cluster file, by line.
+type Error struct {
+	// File is empty for a Bundle that did not come straight from a file.
+	File     string
+	Problems []Problem
+}
+
+// Error gives each mistake a line of its own: "file:line: path: cause and fix".
+func (e *Error) Error() string {
+	lines := make([]string, len(e.Problems))
+	for i, p := range e.Problems {
+		place := text.Line(e.File, 4096)
+		if p.Line > 0 {
+			place = cmp.Or(place, "cluster file") + ":" + strconv.Itoa(p.Line)
+		}
+		parts := []string{place, text.Line(p.Path, 200), text.Line(p.Message, 1000)}
+		lines[i] = strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": ")
+	}
+	return strings.Join(lines, "\n")
+}
+
 type problems struct{ list []Problem }
 
 // add records a mistake at a key. The message gives the cause and the fix.
 func (p *problems) add(path, format string, args ...any) {
 	p.list = append(p.list, Problem{Path: path, Message: fmt.Sprintf(format, args...)})
+}
+
+// source ties a Spec to the file that it was read from. The zero value stands for no file.
+type source struct {
+	name string
+	// written has the value behind each path of the Spec. A role's may lie under defaults.
+	written map[string]*value
+	// unread has the paths whose values could not be read, so that validation adds nothing about them.
+	unread map[string]bool
+	// problems were found while reading, and have their lines.
+	problems []Problem
+}
+
+// report returns the mistakes found in reading and those found since, or nil if there are none.
+func (s *source) report(found []Problem) error {
+	all := slices.Clone(s.problems)
+	firstHeir := map[string]string{}
+	for _, p := range found {
+		if s.isUnread(p.Path) {
+			continue
+		}
+		if at, v := s.locate(p.Path); v != nil {
+			p.Line = v.line
+			if strings.HasPrefix(v.path, "defaults.") {
+				// Every role inherits this mistake, so the first speaks for them all.
+				own := v.path + p.Path[len(at):]
+				firstHeir[own] = cmp.Or(firstHeir[own], p.Path)
+				if firstHeir[own] != p.Path {
+					continue
+				}
+				p.Path = own
+			}
+		}
+		all = append(all, p)
+	}
+	seen := map[Problem]bool{}
+	all = slices.DeleteFunc(all, func(p Problem) bool {
+		repeated := seen[p]
+		seen[p] = true
+		return repeated
+	})
+	if len(all) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(all, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+	return &Error{File: s.name, Problems: all}
+}
+
+// locate returns the nearest path at or above the given one that the file has.
+func (s *source) locate(path string) (string, *value) {
+	for path != "" && s.written[path] == nil {
+		path = parentPath(path)
+	}
+	return path, s.written[path]
+}
+
+func (s *source) isUnread(path string) bool {
+	for path != "" && !s.unread[path] {
+		path = parentPath(path)
+	}
+	return s.unread[path]
+}
+
+func parentPath(path string) string { return path[:max(0, strings.LastIndexAny(path, ".["))] }
+
+func keyPath(path, key string) string {
+	if path == "" {
+		return key
+	}
+	return path + "." + key
+}
+
+func itemPath(path string, index int) string { return path + "[" + strconv.Itoa(index) + "]" }
+
+// nearestWord returns the known word most like the given one, and whether it is close enough to be what was meant.
+func nearestWord(word string, known []string) (string, bool) {
+	word = strings.ToLower(word[:min(len(word), 100)])
+	best, least := "", 0
+	for _, candidate := range known {
+		if d := levenshtein.ComputeDistance(word, strings.ToLower(candidate)); best == "" || d < least {
+			best, least = candidate, d
+		}
+	}
+	return best, best != "" && least <= max(2, len(best)/3)
+}
+
+// quoted shows a value from the file, cut short so that the fix after it stays in view.
+func quoted[T ~string](s T) string {
+	if len(s) > 80 {
+		return strconv.Quote(strings.ToValidUTF8(string(s[:80]), "")) + "..."
+	}
+	return strconv.Quote(string(s))
 }

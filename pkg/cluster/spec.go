@@ -4,6 +4,7 @@
 package cluster
 
 import (
+	"errors"
 	"net/netip"
 	"time"
 )
@@ -168,6 +169,9 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d)
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) error {
 	parsed, err := time.ParseDuration(string(text))
+	if err != nil {
+		return errors.New("write a duration with its unit, as in 90s, 10m or 24h")
+	}
 	*d = Duration(parsed)
-	return err
+	return nil
 }

@@ -1,0 +1,167 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Check looks for further mistakes, which join the same list and get their lines from their paths.
+// It also runs on a bundle that has other mistakes, so any of the files may be missing.
+type Check func(*Bundle) []Problem
+
+// Load reads and checks a cluster file and the files that it names. Mistakes in them come as an *Error.
+func Load(path string, checks ...Check) (*Bundle, error) {
+	data, err := readAtMost(path, maxSpecSize+1)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the cluster file: %w", err)
+	}
+	spec, src := decodeSpec(path, data)
+	if spec == nil {
+		return nil, src.report(nil)
+	}
+	b := &Bundle{Spec: *spec}
+	var p problems
+	b.Spec.check(&p)
+	// Dir would tidy "link/.." away, which is not where the system looks.
+	dir, _ := filepath.Split(path)
+	b.readFiles(dir, &p)
+	if err := src.report(b.runChecks(p.list, checks)); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// Validate fills in the defaults of a bundle that did not come from Load, and checks it as Load does. Any error is an *Error.
+func (b *Bundle) Validate(checks ...Check) error {
+	var p problems
+	b.Spec.check(&p)
+	walkFiles(reflect.ValueOf(b.Spec), "", func(path string, name File) {
+		if data, ok := b.Files[name]; !ok {
+			p.add(path, "the contents of %s were not sent; send each file that the cluster file names", quoted(name))
+		} else if len(data) > maxFileSize {
+			p.add(path, "cannot use %s: %v", quoted(name), errFileSize)
+		}
+	})
+	total := 0
+	for _, data := range b.Files {
+		total += len(data)
+	}
+	if total > maxFilesSize {
+		p.add("", "%v", errFilesSize)
+	}
+	return new(source).report(b.runChecks(p.list, checks))
+}
+
+func (b *Bundle) runChecks(found []Problem, checks []Check) []Problem {
+	for _, check := range checks {
+		found = append(found, check(b)...)
+	}
+	return found
+}
+
+var (
+	errFileSize  = fmt.Errorf("it is larger than %d MiB, the limit for one file; make it smaller", maxFileSize>>20)
+	errFilesSize = fmt.Errorf("the files come to more than %d MiB, the limit for one cluster; make them smaller", maxFilesSize>>20)
+)
+
+func (b *Bundle) readFiles(dir string, p *problems) {
+	total := 0
+	walkFiles(reflect.ValueOf(b.Spec), "", func(path string, name File) {
+		if _, ok := b.Files[name]; ok {
+			return
+		}
+		location := string(name)
+		if !filepath.IsAbs(location) {
+			location = dir + location
+		}
+		data, err := readRegular(location, maxFilesSize-total)
+		var pathErr *fs.PathError
+		switch {
+		case errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(string(name), "~"):
+			p.add(path, "cannot read %s: ~ is not expanded; write the whole path", name)
+		case errors.Is(err, fs.ErrNotExist):
+			p.add(path, "cannot read %s: there is no such file; paths are relative to the cluster file", location)
+		case errors.As(err, &pathErr):
+			p.add(path, "cannot read %s: %v", location, pathErr.Err)
+		case err != nil:
+			p.add(path, "cannot read %s: %v", location, err)
+		default:
+			if b.Files == nil {
+				b.Files = map[File][]byte{}
+			}
+			b.Files[name] = data
+			total += len(data)
+		}
+	})
+}
+
+func readRegular(path string, room int) ([]byte, error) {
+	// Look before opening: to open a pipe is to wait for its writer.
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, errors.New("it is a directory, a pipe or a device; name a regular file")
+	}
+	data, err := readAtMost(path, min(room, maxFileSize)+1)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(data) > maxFileSize || info.Size() > maxFileSize:
+		return nil, errFileSize
+	case len(data) > room:
+		return nil, errFilesSize
+	}
+	return data, nil
+}
+
+func readAtMost(path string, limit int) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, int64(limit)))
+}
+
+// Files returns the files that the keys name, sorted, each once.
+func (p *Prepare) Files() []File {
+	var files []File
+	walkFiles(reflect.ValueOf(p), "", func(_ string, name File) { files = append(files, name) })
+	slices.Sort(files)
+	return slices.Compact(files)
+}
+
+// walkFiles visits each File that is set, anywhere in v.
+func walkFiles(v reflect.Value, path string, visit func(path string, name File)) {
+	switch v.Kind() {
+	case reflect.String:
+		if v.Type() == reflect.TypeFor[File]() && v.Len() > 0 {
+			visit(path, File(v.String()))
+		}
+	case reflect.Pointer:
+		walkFiles(v.Elem(), path, visit)
+	case reflect.Struct:
+		for _, f := range fieldsOf(v.Type()) {
+			walkFiles(v.FieldByIndex(f.index), keyPath(path, f.key), visit)
+		}
+	case reflect.Slice:
+		for i := range v.Len() {
+			walkFiles(v.Index(i), itemPath(path, i), visit)
+		}
+	case reflect.Map:
+		keys := v.MapKeys()
+		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+		for _, key := range keys {
+			walkFiles(v.MapIndex(key), keyPath(path, key.String()), visit)
+		}
+	}
+}

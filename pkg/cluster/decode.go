@@ -1,0 +1,238 @@
+package cluster
+
+import (
+	"encoding"
+	"errors"
+	"net/netip"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// field is one key of a struct.
+type field struct {
+	key   string
+	index []int
+	// omitEmpty says that JSON cannot tell an empty list or map from none.
+	omitEmpty bool
+}
+
+// fieldsOf returns a struct's keys, with those of embedded structs inline.
+func fieldsOf(t reflect.Type) []field {
+	var fields []field
+	for _, f := range reflect.VisibleFields(t) {
+		key, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+		if f.IsExported() && key != "" && key != "-" {
+			fields = append(fields, field{key, f.Index, strings.Contains(options, "omitempty")})
+		}
+	}
+	return fields
+}
+
+// shorthand is a struct that may also be written as plain text.
+type shorthand interface{ setShorthand(text string) }
+
+func (s *source) fail(v *value, path, format string, args ...any) {
+	s.unread[path] = true
+	s.reject(v, format, args...)
+}
+
+// decode stores v in out, whose place in the Spec is path.
+func (s *source) decode(v *value, path string, out reflect.Value) {
+	s.written[path] = v
+	if v.broken {
+		s.unread[path] = true
+		return
+	}
+	if fix := typography(v.text); v.plain && fix != "" {
+		s.fail(v, path, "%s", fix)
+		return
+	}
+	target := out.Addr().Interface()
+	_, isText := target.(encoding.TextUnmarshaler)
+	short, hasShorthand := target.(shorthand)
+	switch kind := out.Kind(); {
+	case kind == reflect.Pointer:
+		out.Set(reflect.New(out.Type().Elem()))
+		s.decode(v, path, out.Elem())
+	case isText || (kind != reflect.Struct && kind != reflect.Slice && kind != reflect.Map):
+		s.decodeScalar(v, path, out)
+	case v.null:
+		// All that was under the key has been commented out.
+	case kind == reflect.Slice:
+		s.decodeList(v, path, out)
+	case hasShorthand && v.kind == yaml.ScalarNode:
+		short.setShorthand(v.text)
+	case v.kind != yaml.MappingNode:
+		s.fail(v, path, "expected a set of keys, not %s; write %s", v.describe(), example(out.Type(), v.text))
+	case kind == reflect.Map:
+		s.decodeMap(v, path, out)
+	default:
+		s.decodeStruct(v, path, out)
+	}
+}
+
+// example shows the shape of a struct or a map.
+func example(t reflect.Type, text string) string {
+	if t == reflect.TypeFor[Provider]() && slices.Contains(providerNames, text) {
+		return "{" + text + ": {}}"
+	}
+	if t.Kind() == reflect.Map {
+		return "{key: value}"
+	}
+	if fields := fieldsOf(t); len(fields) > 0 {
+		return "{" + fields[0].key + ": ...}"
+	}
+	return "{}"
+}
+
+func (s *source) decodeStruct(v *value, path string, out reflect.Value) {
+	fields := fieldsOf(out.Type())
+	for _, child := range v.children {
+		i := slices.IndexFunc(fields, func(f field) bool { return f.key == child.key })
+		if i < 0 {
+			s.unknownKey(v, child, path, out.Type())
+			continue
+		}
+		target := out.FieldByIndex(fields[i].index)
+		s.decode(child, keyPath(path, child.key), target)
+		if kind := target.Kind(); fields[i].omitEmpty && (kind == reflect.Slice || kind == reflect.Map) && target.Len() == 0 {
+			target.SetZero()
+		}
+	}
+}
+
+func keysOf(t reflect.Type) []string {
+	var keys []string
+	for _, f := range fieldsOf(t) {
+		keys = append(keys, f.key)
+	}
+	if t == reflect.TypeFor[Spec]() {
+		keys = append(keys, "defaults")
+	}
+	return keys
+}
+
+func (s *source) unknownKey(parent, v *value, path string, t reflect.Type) {
+	key, _, lacksSpace := strings.Cut(v.key, ":")
+	meant, near := nearestWord(key, keysOf(t))
+	if near && parent.entry(meant) == nil {
+		// One mistake gets one message: the key that was meant is not also missing.
+		s.unread[keyPath(path, meant)] = true
+	}
+	switch {
+	case v.broken && typography(v.key) != "":
+	case meant == "":
+		s.reject(v, "unknown key; %s takes none", parent.path)
+	case lacksSpace && meant == key:
+		s.reject(v, "unknown key; put a space after the colon")
+	case t == reflect.TypeFor[Spec]() && slices.Contains(keysOf(reflect.TypeFor[Role]()), key):
+		s.reject(v, "unknown key here; it belongs in a role, or under defaults")
+	case near:
+		s.reject(v, "unknown key; did you mean %q?", meant)
+	default:
+		s.reject(v, "unknown key; check its indentation or remove it (the nearest known key is %q)", meant)
+	}
+}
+
+func (s *source) decodeMap(v *value, path string, out reflect.Value) {
+	out.Set(reflect.MakeMap(out.Type()))
+	for _, child := range v.children {
+		key, element := reflect.New(out.Type().Key()).Elem(), reflect.New(out.Type().Elem()).Elem()
+		if err := setScalar(child.key, key); err != nil {
+			s.fail(child, keyPath(path, child.key), "cannot use the key %s: %v", quoted(child.key), err)
+			continue
+		}
+		s.decode(child, keyPath(path, child.key), element)
+		out.SetMapIndex(key, element)
+	}
+}
+
+func (s *source) decodeList(v *value, path string, out reflect.Value) {
+	items := v.children
+	switch v.kind {
+	case yaml.MappingNode:
+		s.fail(v, path, `expected a list, not a set of keys; start each item with "- "`)
+		return
+	case yaml.ScalarNode:
+		items = []*value{v}
+	}
+	out.Set(reflect.MakeSlice(out.Type(), len(items), len(items)))
+	for i, item := range items {
+		if item.null {
+			s.fail(item, itemPath(path, i), "this item is empty; fill it in or remove it")
+			continue
+		}
+		s.decode(item, itemPath(path, i), out.Index(i))
+	}
+}
+
+func (s *source) decodeScalar(v *value, path string, out reflect.Value) {
+	switch {
+	case v.kind != yaml.ScalarNode:
+		s.fail(v, path, "expected a single value, not %s; if it is text, put it in quotes", v.describe())
+	case v.null:
+		s.fail(v, path, "has no value; give it one or remove the key")
+	default:
+		if err := setScalar(v.text, out); err != nil {
+			s.fail(v, path, "cannot use %s: %v", quoted(v.text), err)
+		}
+	}
+}
+
+var (
+	leadingZero = regexp.MustCompile(`^[-+]?0[0-9]+$`)
+	booleans    = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+)
+
+// setScalar reads text as the type that the key has. YAML's own guess plays no part, so 1.10 and "no" stay text, and "3" is a number.
+func setScalar(text string, out reflect.Value) error {
+	if target, ok := out.Addr().Interface().(encoding.TextUnmarshaler); ok {
+		err := target.UnmarshalText([]byte(text))
+		if err != nil && out.Type() == reflect.TypeFor[netip.Prefix]() {
+			return errors.New("write an address range as 10.0.0.0/24 or fd00::/64")
+		}
+		if err != nil && out.Type() == reflect.TypeFor[netip.Addr]() {
+			return errors.New("write an IP address as 10.0.0.1 or fd00::1")
+		}
+		return err
+	}
+	switch {
+	case out.Kind() == reflect.String:
+		out.SetString(text)
+	case out.Kind() == reflect.Bool:
+		b, ok := booleans[strings.ToLower(text)]
+		if !ok {
+			return errors.New("write true or false")
+		}
+		out.SetBool(b)
+	case leadingZero.MatchString(text):
+		return errors.New("some programs read a leading zero as octal; write the number without it")
+	case out.CanInt():
+		n, err := strconv.ParseInt(text, 10, out.Type().Bits())
+		if err != nil {
+			return numberError(err)
+		}
+		out.SetInt(n)
+	case out.CanUint():
+		n, err := strconv.ParseUint(text, 10, out.Type().Bits())
+		if err != nil {
+			return numberError(err)
+		}
+		out.SetUint(n)
+	default:
+		return errors.New("muster cannot read a key of type " + out.Type().String())
+	}
+	return nil
+}
+
+func numberError(err error) error {
+	if errors.Is(err, strconv.ErrRange) {
+		return errors.New("the number is too large")
+	}
+	return errors.New("write a whole number in plain digits, such as 3")
+}

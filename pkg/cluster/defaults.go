@@ -1,0 +1,58 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// fillDefaults changes nothing when it runs a second time.
+func (s *Spec) fillDefaults() {
+	s.Domain = cmp.Or(s.Domain, "localdomain")
+	s.Parallelism = cmp.Or(s.Parallelism, 16)
+	s.GossipPort = cmp.Or(s.GossipPort, DefaultGossipPort)
+	s.Endpoint.Port = cmp.Or(s.Endpoint.Port, DefaultEndpointPort)
+	s.Endpoint.Path = cmp.Or(s.Endpoint.Path, "/config")
+	s.Coordinator.TokenLifetime = cmp.Or(s.Coordinator.TokenLifetime, Duration(24*time.Hour))
+	if s.BootstrapRole() != nil {
+		s.APIPort = cmp.Or(s.APIPort, 6443)
+	}
+	s.APIPort = cmp.Or(s.APIPort, 8443)
+	if len(s.Networks) > 0 {
+		s.ServiceNetwork = cmp.Or(s.ServiceNetwork, s.Primary().Name)
+	}
+	for i := range s.Roles {
+		s.fillRoleDefaults(&s.Roles[i])
+	}
+}
+
+func (s *Spec) fillRoleDefaults(role *Role) {
+	switch role.Kind {
+	case Master:
+		role.NodeGroup = cmp.Or(role.NodeGroup, "node-config-master")
+	case Worker:
+		role.NodeGroup = cmp.Or(role.NodeGroup, "node-config-compute")
+	}
+	if len(role.Containers) == 0 {
+		role.Containers = []string{"atomic-enterprise-node", "origin-node"}
+	}
+	role.Ignition.Timeout = cmp.Or(role.Ignition.Timeout, Duration(10*time.Minute))
+
+	// A list with a wrong name stays as written, so that the mistake is reported at its own line.
+	names := s.networkNames()
+	if len(names) > maxNetworks || slices.ContainsFunc(role.Networks, func(name string) bool { return !slices.Contains(names, name) }) {
+		return
+	}
+	if len(role.Networks) > 0 {
+		names = slices.DeleteFunc(names, func(name string) bool { return name != s.Primary().Name && !slices.Contains(role.Networks, name) })
+	}
+	role.Networks = names
+}
+
+func (s *Spec) networkNames() []string {
+	var names []string
+	for _, network := range s.Networks {
+		names = append(names, network.Name)
+	}
+	return names
+}
