@@ -1,0 +1,127 @@
+// Package specfile checks a cluster file together with the contents of the files that it names, and holds the starter files.
+//
+// These checks are apart from pkg/cluster so that its importers need not link Ignition.
+package specfile
+
+import (
+	"bytes"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+
+	"github.com/muster/muster/internal/ignconfig"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// Load reads and checks a cluster file and the files that it names. Mistakes in them come as one *cluster.Error.
+func Load(path string) (*cluster.Bundle, error) { return cluster.Load(path, checkContents) }
+
+// Check fills in the defaults of a bundle that came over the API, and checks it as Load does.
+func Check(b *cluster.Bundle) error { return b.Validate(checkContents) }
+
+type checker struct {
+	*cluster.Bundle
+	// configs has each Ignition file parsed once, however many roles name it.
+	configs  map[cluster.File]parsed
+	problems []cluster.Problem
+}
+
+type parsed struct {
+	config types.Config
+	err    error
+}
+
+func checkContents(b *cluster.Bundle) []cluster.Problem {
+	c := checker{Bundle: b, configs: map[cluster.File]parsed{}}
+	c.checkCA("endpoint.caFile", b.Spec.Endpoint.CAFile)
+	for i := range b.Spec.Roles {
+		role, path := &b.Spec.Roles[i], fmt.Sprintf("roles[%d]", i)
+		c.checkCA(path+".ignition.caFile", role.Ignition.CAFile)
+		if config, ok := c.config(path+".ignition.file", role.Ignition.File); ok {
+			c.checkSupport(path+".ignition.file", role.Ignition.File, config, role)
+		}
+		if role == b.Spec.BootstrapRole() {
+			c.checkServed(path+".serve.master", role.Serve.Master, cluster.Master)
+			c.checkServed(path+".serve.worker", role.Serve.Worker, cluster.Worker)
+		}
+	}
+	return c.problems
+}
+
+func (c *checker) add(path, format string, args ...any) {
+	c.problems = append(c.problems, cluster.Problem{Path: path, Message: fmt.Sprintf(format, args...)})
+}
+
+// config returns a file's config. It is silent about a file that is missing, as pkg/cluster reports that.
+func (c *checker) config(path string, name cluster.File) (types.Config, bool) {
+	data, ok := c.Files[name]
+	if !ok || name == "" {
+		return types.Config{}, false
+	}
+	result, ok := c.configs[name]
+	if !ok {
+		result.config, result.err = ignconfig.Parse(data)
+		c.configs[name] = result
+	}
+	if result.err != nil {
+		c.add(path, "%s: %v", name, result.err)
+	}
+	return result.config, result.err == nil
+}
+
+func (c *checker) checkSupport(path string, name cluster.File, config types.Config, role *cluster.Role) {
+	// Without this, a mistyped entry of ignore would be reported a second time.
+	ignored := slices.DeleteFunc(ignconfig.Unapplied(config), func(section string) bool { return !slices.Contains(role.Ignition.Ignore, section) })
+	if err := ignconfig.Supported(config, ignored); err != nil {
+		c.add(path, "%s, for role %s: %v", name, role.Name, err)
+	}
+}
+
+func (c *checker) checkServed(path string, name cluster.File, kind cluster.Kind) {
+	config, ok := c.config(path, name)
+	if !ok {
+		return
+	}
+	if ignconfig.IsPointer(config) {
+		c.add(path, "%s only points to another server, and serve takes whole configs; remove this key, and name the file in ignition.file of each %s role", name, kind)
+		return
+	}
+	for i := range c.Spec.Roles {
+		if role := &c.Spec.Roles[i]; role.Kind == kind && role.Ignition.File == "" && role.Ignition.URL == "" {
+			c.checkSupport(path, name, config, role)
+		}
+	}
+}
+
+func (c *checker) checkCA(path string, name cluster.File) {
+	if data, ok := c.Files[name]; ok && name != "" {
+		if err := checkCertificates(data); err != nil {
+			c.add(path, "cannot use %s: %v", name, err)
+		}
+	}
+}
+
+func checkCertificates(data []byte) error {
+	count := 0
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		count++
+		if block.Type != "CERTIFICATE" {
+			return fmt.Errorf("it holds a block of type %.40q, and the whole file goes to the nodes; keep only the certificates", block.Type)
+		}
+		if _, err := x509.ParseCertificate(block.Bytes); err != nil {
+			return fmt.Errorf("certificate %d is damaged (%w); export it again", count, err)
+		}
+	}
+	// pem.Decode passes over a block that it cannot read.
+	if count < bytes.Count(data, []byte("-----BEGIN ")) {
+		return errors.New("a PEM block is cut short, indented or has stray bytes in or before it, such as a byte order mark; export it again")
+	}
+	if count == 0 {
+		return errors.New(`it holds no PEM certificate; give a plain text file with "-----BEGIN CERTIFICATE-----" (openssl x509 -inform der converts a binary one)`)
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package specfile_test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/muster/muster/coordinator/internal/specfile"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+var providers = []string{"openstack", "docker", "process"}
+
+func TestTemplatesAreValidAlone(t *testing.T) {
+	for _, provider := range providers {
+		for _, name := range []string{"prod-1", "null", "no", "010"} {
+			data, err := specfile.Template(provider, name)
+			if err != nil {
+				t.Fatal(err)
+			}
+			b, err := specfile.Load(write(t, map[string]string{"cluster.yaml": string(data)}))
+			if err != nil {
+				t.Fatalf("%s: %v", provider, err)
+			}
+			if b.Spec.Name != name || b.Spec.Provider.Name() != provider || len(b.Spec.Nodes()) != 3 {
+				t.Errorf("Template(%q, %q) gives %+v", provider, name, b.Spec)
+			}
+		}
+	}
+}
+
+func TestTemplatesCommentedKeysWork(t *testing.T) {
+	// sshKeys stays out, as its sample is no key.
+	commented := regexp.MustCompile(`(?m)^( *)# (- name:|  \w+:|domain:|nodeGroup:|hostnameFormat:|sshUser:|keyName:)`)
+	for _, provider := range providers {
+		data, err := specfile.Template(provider, "demo")
+		if err != nil {
+			t.Fatal(err)
+		}
+		spec, err := cluster.Parse(provider, commented.ReplaceAll(data, []byte("$1$2")))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if role := spec.BootstrapRole(); role == nil || role.Serve.Worker != "worker.ign" || spec.Domain != "example.test" {
+			t.Errorf("%s with its comments taken out gives %+v", provider, spec)
+		}
+	}
+}
+
+func TestTemplateRefuses(t *testing.T) {
+	for _, tc := range []struct{ provider, name, want string }{
+		{"aws", "demo", "choose openstack, docker or process"},
+		{"", "demo", "choose openstack, docker or process"},
+		{"process", "", "give the cluster a name"},
+		{"process", "My Cluster", "cannot be part of a host name"},
+		{"process", "a\ndomain: b", "cannot be part of a host name"},
+		{"process", strings.Repeat("a", 60), "shorten it to 63"},
+	} {
+		if _, err := specfile.Template(tc.provider, tc.name); err == nil || !strings.Contains(err.Error(), tc.want) {
+			t.Errorf("Template(%q, %q) = %v, want %q", tc.provider, tc.name, err, tc.want)
+		}
+	}
+}

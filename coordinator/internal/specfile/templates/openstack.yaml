@@ -1,0 +1,50 @@
+# A muster cluster of OpenStack servers. Replace each value marked CHANGE with your cloud's.
+# Check it with "muster validate -f FILE". With "muster serve" running, "muster apply -f FILE" builds it.
+apiVersion: muster/v1
+
+# Nodes are named <name>-<role>-<index>.
+name: demo
+# domain: example.test
+
+coordinator:
+  # Where servers reach the machine that runs "muster serve": host or host:port. The port is 7847 unless given.
+  address: coordinator.example.test # CHANGE
+
+provider:
+  openstack:
+    # An entry of the daemon's clouds.yaml. Without this key, the daemon's OS_* variables apply.
+    cloud: mycloud # CHANGE
+    # Gives the network a router, and each server a floating IP.
+    externalNetwork: public # CHANGE
+
+# The first network carries gossip and SSH.
+networks:
+  - name: ctlplane
+    cidr: 192.168.99.0/24
+    create: true # or, for a network that is there already, existing: ITS-NAME
+
+# Any key of a role, for every role that does not set it.
+defaults:
+  image: centos-stream-9 # CHANGE; it needs cloud-init and systemd
+  flavor: m1.large # CHANGE
+  sshUser: cloud-user
+  # keyName: ops
+  # sshKeys: ["ssh-ed25519 AAAA... you@example.test"]
+
+roles:
+  # A bootstrap node applies its own Ignition config and serves those of the masters and workers.
+  # Without one, and without ignition on a role, that role's nodes have no Ignition step.
+  # Paths are relative to this file.
+  # - name: bootstrap
+  #   kind: bootstrap
+  #   count: 1
+  #   ignition: {file: bootstrap.ign}
+  #   serve: {master: master.ign, worker: worker.ign}
+  - name: master
+    kind: master # bootstrap, master or worker; leave it out for a plain server
+    count: 1
+  - name: worker
+    kind: worker
+    count: 2 # change it and apply again to add or remove nodes
+    # nodeGroup: node-config-compute
+    # hostnameFormat: "%stackname%-worker-%index%"
