@@ -1,0 +1,99 @@
+// Package link carries the uplink's messages, and notices when the far end falls silent.
+package link
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	heartbeat = 5 * time.Second
+	silence   = 3 * heartbeat
+	// transfer bounds one message, which may hold a large config.
+	transfer = 5 * time.Minute
+)
+
+var errSilent = errors.New("the far end has fallen silent")
+
+// End is one side of an uplink.
+type End[In, Out any] struct {
+	// MaxIn is the size of the largest message to accept.
+	MaxIn int64
+	// Receive handles one message. An error ends the link.
+	Receive func(In) error
+	// Next returns what there is to send, or nil. It is asked at the start, after each message sent and when Wake fires.
+	Next func() *Out
+	Wake <-chan struct{}
+}
+
+// Run closes conn, and returns why, when either direction fails or ctx ends.
+func (e End[In, Out]) Run(ctx context.Context, conn *websocket.Conn) error {
+	defer func() { _ = conn.CloseNow() }()
+	conn.SetReadLimit(e.MaxIn)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		for {
+			if err := e.receive(ctx, conn); err != nil {
+				return err
+			}
+		}
+	})
+	group.Go(func() error { return e.send(ctx, conn) })
+	return group.Wait()
+}
+
+func (e End[In, Out]) receive(ctx context.Context, conn *websocket.Conn) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	deadline := time.AfterFunc(silence, func() { cancel(errSilent) })
+	defer deadline.Stop()
+
+	var data []byte
+	_, reader, err := conn.Reader(ctx)
+	if err == nil {
+		deadline.Reset(transfer)
+		data, err = io.ReadAll(reader)
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if err != nil {
+		return err
+	}
+	var message In
+	if err := json.Unmarshal(data, &message); err != nil {
+		return err
+	}
+	return e.Receive(message)
+}
+
+func (e End[In, Out]) send(ctx context.Context, conn *websocket.Conn) error {
+	idle := time.NewTimer(heartbeat)
+	defer idle.Stop()
+	for {
+		message := e.Next()
+		if message == nil {
+			select {
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			case <-e.Wake:
+				continue
+			case <-idle.C:
+				message = new(Out)
+			}
+		}
+		writing, cancel := context.WithTimeout(ctx, transfer)
+		err := wsjson.Write(writing, conn, message)
+		cancel()
+		if err != nil {
+			return err
+		}
+		idle.Reset(heartbeat)
+	}
+}

@@ -1,0 +1,72 @@
+package wire
+
+import "crypto/ed25519"
+
+// The coordinator's routes for agents, besides AgentPath.
+const (
+	// EnrolPath takes a POST of an Enrolment. It answers with Enrolled, or with status 403 and a Refusal.
+	EnrolPath = "/v1/enrol"
+	// UplinkPath is a WebSocket for a node with a certificate. Up and Down travel on it, as JSON.
+	UplinkPath = "/v1/uplink"
+)
+
+// The most that one message on the uplink may hold.
+const (
+	MaxUp   = 8 << 20
+	MaxDown = 128 << 20
+)
+
+// Enrolment trades a token for a certificate. Repeating it with the same key is safe.
+type Enrolment struct {
+	Identity
+	Token     string            `json:"token"`
+	PublicKey ed25519.PublicKey `json:"publicKey"`
+}
+
+// Enrolled holds the node's certificate and then its issuer's, in DER.
+type Enrolled struct {
+	Chain [][]byte `json:"chain"`
+}
+
+// Refusal says why a node was not let in.
+type Refusal struct {
+	Cause   Cause  `json:"cause"`
+	Message string `json:"message"`
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// Up is a message from an agent. Each field is optional; an empty message is a heartbeat.
+type Up struct {
+	// Hello opens the first message.
+	Hello *Hello `json:"hello,omitempty"`
+	// Summary is signed.
+	Summary []byte  `json:"summary,omitempty"`
+	Report  *Report `json:"report,omitempty"`
+	// Heard comes from a witness: first every member, then each that changes.
+	Heard []Member `json:"heard,omitempty"`
+}
+
+// Hello says what an agent has already.
+type Hello struct {
+	AssignmentID uint64 `json:"assignmentID,string"`
+}
+
+// Member is one node as gossip has it.
+type Member struct {
+	Peer
+	Alive   bool   `json:"alive"`
+	Summary []byte `json:"summary,omitempty"`
+}
+
+// Down is a message to an agent. Each field is optional; an empty message is a heartbeat.
+type Down struct {
+	// Assignment comes with its id, which the node's summary repeats.
+	Assignment   *Assignment `json:"assignment,omitempty"`
+	AssignmentID uint64      `json:"assignmentID,string,omitempty"`
+	Directory    *Directory  `json:"directory,omitempty"`
+	// Sequence is that of the newest summary that the coordinator has. A node whose disk lost writes goes on from there.
+	Sequence uint64 `json:"sequence,string,omitempty"`
+	// Witness asks the agent to send what it hears, for the rest of this uplink.
+	Witness bool `json:"witness,omitempty"`
+}
