@@ -3,7 +3,10 @@ package host
 
 import (
 	"context"
+	"errors"
 	"io"
+	"net"
+	"net/netip"
 
 	"github.com/muster/muster/internal/wire"
 )
@@ -15,7 +18,23 @@ type Host interface {
 	Root() string
 	// Run returns once the program has ended. A process node runs nothing.
 	Run(ctx context.Context, command Command) error
+	// Has says whether Run would find the program.
+	Has(program string) bool
+	// Addresses returns the addresses of every interface.
+	Addresses() ([]Address, error)
+	// WatchAddresses calls changed once it is listening, and again whenever Addresses may have changed.
+	// It returns when ctx ends or changes may have been missed.
+	WatchAddresses(ctx context.Context, changed func()) error
+	// Systemd makes a connection that lasts until it is closed or ctx ends. A process node has none.
+	Systemd(ctx context.Context) (Systemd, error)
+	// DialDocker connects to Docker if it runs. It never starts a stopped one through socket activation.
+	DialDocker(ctx context.Context) (net.Conn, error)
 }
+
+// ErrConfined is a process node's answer to what would reach outside its root.
+var ErrConfined = errors.New("a process node has only its directory")
+
+const dockerSocket = "/var/run/docker.sock"
 
 // Command is a program and its arguments. No shell reads them.
 type Command struct {
@@ -25,4 +44,14 @@ type Command struct {
 	Env            []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+}
+
+// Address is one address of an interface.
+type Address struct {
+	Prefix    netip.Prefix
+	Interface string
+	// Extra is set on an address that the kernel ranks below another: a secondary, an alias, a deprecated or a temporary one.
+	Extra bool
+	// Leased is set when the address has a lifetime, as one from DHCP does.
+	Leased bool
 }

@@ -1,0 +1,58 @@
+package host
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+)
+
+// Path returns where a path of the node really is. Links are followed as if Root were "/", so none leads out of it.
+func Path(h Host, name string) (string, error) {
+	return securejoin.SecureJoin(filepath.Clean(h.Root()), name)
+}
+
+// Exists says whether there is something at a path of the node. What the agent may not look at counts as there.
+func Exists(h Host, name string) bool {
+	path, err := Path(h, name)
+	if err == nil {
+		_, err = os.Lstat(path)
+	}
+	return !missing(err)
+}
+
+// ReadFile returns a file of the node, or nothing when there is none.
+func ReadFile(h Host, name string) ([]byte, error) {
+	path, err := Path(h, name)
+	if err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(path)
+	if missing(err) {
+		return nil, nil
+	}
+	return data, err
+}
+
+// List returns the node's paths for the entries of dir that match pattern. A directory that cannot be read has none.
+func List(h Host, dir, pattern string) []string {
+	path, err := Path(h, dir)
+	if err != nil {
+		return nil
+	}
+	entries, _ := os.ReadDir(path)
+	var names []string
+	for _, entry := range entries {
+		if matches, _ := filepath.Match(pattern, entry.Name()); matches {
+			names = append(names, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return names
+}
+
+func missing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
