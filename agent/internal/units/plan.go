@@ -1,0 +1,103 @@
+package units
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agent/internal/steps"
+)
+
+var unitName = regexp.MustCompile(`^[\w:.\\-]+(@[\w:.\\@-]*)?\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$`)
+
+// checkNames keeps anything but a unit's name out of the generated target and out of paths.
+func checkNames(units []steps.Unit) error {
+	for _, u := range units {
+		if !unitName.MatchString(u.Name) || len(u.Name) > 255 {
+			return fmt.Errorf("cannot start %q: systemd allows no such unit name", u.Name)
+		}
+	}
+	return nil
+}
+
+func enabled(u steps.Unit) bool  { return !u.Masked && u.Enabled != nil && *u.Enabled }
+func disabled(u steps.Unit) bool { return !u.Masked && u.Enabled != nil && !*u.Enabled }
+
+// templateOf returns a@.service for both a@b.service and a@.service, and "" for a plain unit.
+func templateOf(name string) string {
+	prefix, _, found := strings.Cut(name, "@")
+	if !found {
+		return ""
+	}
+	return prefix + "@" + name[strings.LastIndex(name, "."):]
+}
+
+func isTemplate(name string) bool { return templateOf(name) == name }
+
+func namesOf(units []steps.Unit, pick func(steps.Unit) bool) []string {
+	var names []string
+	for _, u := range units {
+		if pick(u) {
+			names = append(names, u.Name)
+		}
+	}
+	return names
+}
+
+// toRun returns the units that are started and watched.
+func toRun(units []steps.Unit) []string {
+	return namesOf(units, func(u steps.Unit) bool { return enabled(u) && !isTemplate(u.Name) })
+}
+
+// inConfig says whether the config names the unit or its template.
+func inConfig(units []steps.Unit, name string) bool {
+	return slices.ContainsFunc(units, func(u steps.Unit) bool { return u.Name == name || u.Name == templateOf(name) })
+}
+
+// plan is what one transaction does. A unit may be in both start and restart.
+type plan struct {
+	start, restart, stop, reset []string
+	// changed has the digests that are not in the record yet.
+	changed map[string]string
+}
+
+func makePlan(units []steps.Unit, known map[string]entry, v *view) plan {
+	digests := map[string]string{}
+	for _, u := range units {
+		digests[u.Name] = u.Digest
+	}
+	p := plan{changed: map[string]string{}}
+	for _, u := range units {
+		if isTemplate(u.Name) {
+			continue
+		}
+		s, digest := v.status(u.Name), u.Digest+digests[templateOf(u.Name)]
+		changed := digest != known[u.Name].Digest
+		if changed {
+			p.changed[u.Name] = digest
+		}
+		current := !changed && s.startedSince(known[u.Name].Since)
+		switch {
+		case s.stopped():
+		case u.Masked || (disabled(u) && len(s.requiredBy) == 0):
+			// After a boot it would not be running. One that others require would be.
+			p.stop = append(p.stop, u.Name)
+		case !current || (enabled(u) && s.crashed()):
+			p.restart = append(p.restart, u.Name)
+		}
+		if !enabled(u) {
+			continue
+		}
+		broken := s.active == "failed" || s.crashed()
+		if broken {
+			p.reset = append(p.reset, u.Name)
+		}
+		if broken || !current || (s.stopped() && !s.oneShot) {
+			p.start = append(p.start, u.Name)
+			// One that has hit its start limit would refuse.
+			p.reset = append(p.reset, v.brokenNeeds(u.Name)...)
+		}
+	}
+	return p
+}
