@@ -1,0 +1,156 @@
+// Package userdata builds the cloud-init multipart from which a new server installs its agent. It does no I/O.
+package userdata
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"mime/multipart"
+	"net/textproto"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"text/template"
+
+	cloudinit "github.com/muster/muster/cloud-init"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/systemd"
+)
+
+// novaLimit is the most user-data that Nova takes, in base64.
+const novaLimit = 65535
+
+// Input is what differs from one node's user-data to another's.
+type Input struct {
+	Config wire.AgentConfig
+	// AgentSHA256 is the agent binary's, in lower-case hex.
+	AgentSHA256 string
+	// SSHUser replaces the image's default user. Without one, SSHKeys go to that user.
+	SSHUser string
+	SSHKeys []string
+}
+
+var (
+	hexDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	hostPort  = regexp.MustCompile(`^([\w.-]+|\[[0-9A-Fa-f:.]+\]):\d+$`)
+
+	// Go's ASCII quoting is also YAML's, and keeps every part to 7 bits.
+	templates = template.Must(template.New("").Funcs(template.FuncMap{"yaml": strconv.QuoteToASCII}).ParseFS(cloudinit.Parts, "*"))
+
+	// A compressor's tables take about a megabyte, which a large cluster would otherwise allocate for each node.
+	compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+)
+
+// values are the templates'. None can hold a line that would end a here-document.
+type values struct {
+	Input
+	ConfigPath, ConfigJSON, RootCA, AgentURL, AgentUnit string
+}
+
+type part struct {
+	template, filename, mediaType string
+}
+
+var (
+	userPart = part{"user.yaml.tmpl", "00-muster-user.yaml", "text/cloud-config"}
+	// cloud-init runs scripts in the order of their names.
+	setupPart = part{"setup.sh", "00-muster-setup.sh", "text/x-shellscript"}
+)
+
+// Build returns a node's user-data, gzipped. The same input gives the same bytes.
+func Build(in Input) ([]byte, error) {
+	data, err := build(in)
+	if err != nil {
+		return nil, fmt.Errorf("cannot build the user-data of node %s: %w", in.Config.Node, err)
+	}
+	return data, nil
+}
+
+func build(in Input) ([]byte, error) {
+	v, err := prepare(in)
+	if err != nil {
+		return nil, err
+	}
+	parts := []part{setupPart}
+	if in.SSHUser != "" || len(in.SSHKeys) > 0 {
+		parts = []part{userPart, setupPart}
+	}
+	message, err := assemble(parts, v)
+	if err != nil {
+		return nil, err
+	}
+
+	var packed bytes.Buffer
+	compressor := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(compressor)
+	compressor.Reset(&packed)
+	_, err = compressor.Write(message)
+	if err := errors.Join(err, compressor.Close()); err != nil {
+		return nil, err
+	}
+	if size := base64.StdEncoding.EncodedLen(packed.Len()); size > novaLimit {
+		return nil, fmt.Errorf("it is %d bytes once compressed and in base64, and Nova takes %d; give the role fewer sshKeys", size, novaLimit)
+	}
+	return packed.Bytes(), nil
+}
+
+func prepare(in Input) (values, error) {
+	root, _ := pem.Decode([]byte(in.Config.RootCA))
+	switch {
+	case root == nil || root.Type != "CERTIFICATE":
+		return values{}, errors.New("the root certificate is not PEM")
+	case !hexDigest.MatchString(in.AgentSHA256):
+		return values{}, fmt.Errorf("%q is not a SHA-256 in hex", in.AgentSHA256)
+	case !hostPort.MatchString(in.Config.Coordinator):
+		return values{}, fmt.Errorf("the coordinator's address %q is not host:port", in.Config.Coordinator)
+	}
+	config, err := json.Marshal(in.Config)
+	return values{
+		Input:      in,
+		ConfigPath: wire.AgentConfigPath,
+		ConfigJSON: string(config),
+		RootCA:     strings.TrimSpace(string(pem.EncodeToMemory(&pem.Block{Type: root.Type, Bytes: root.Bytes}))),
+		AgentURL:   "https://" + in.Config.Coordinator + wire.AgentPath + in.AgentSHA256,
+		AgentUnit:  strings.TrimSpace(systemd.AgentUnit),
+	}, err
+}
+
+func assemble(parts []part, v values) ([]byte, error) {
+	bodies, digest := make([][]byte, len(parts)), sha256.New()
+	for i, p := range parts {
+		var body bytes.Buffer
+		if err := templates.ExecuteTemplate(&body, p.template, v); err != nil {
+			return nil, err
+		}
+		bodies[i] = body.Bytes()
+		digest.Write(bodies[i])
+	}
+
+	var message bytes.Buffer
+	writer := multipart.NewWriter(&message)
+	// No part can hold its own digest.
+	if err := writer.SetBoundary(fmt.Sprintf("muster-%.16x", digest.Sum(nil))); err != nil {
+		return nil, err
+	}
+	fmt.Fprintf(&message, "MIME-Version: 1.0\r\nContent-Type: multipart/mixed; boundary=%q\r\n\r\n", writer.Boundary())
+	for i, p := range parts {
+		body, err := writer.CreatePart(textproto.MIMEHeader{
+			"Content-Type":        {p.mediaType + `; charset="us-ascii"`},
+			"Content-Disposition": {`attachment; filename="` + p.filename + `"`},
+		})
+		if err == nil {
+			_, err = body.Write(bodies[i])
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	err := writer.Close()
+	return message.Bytes(), err
+}

@@ -1,0 +1,150 @@
+package userdata
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"mime"
+	"mime/multipart"
+	"net/mail"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/systemd"
+)
+
+func sample() Input {
+	return Input{
+		Config: wire.AgentConfig{
+			Version: wire.AgentConfigVersion, Node: "c-worker-0", Coordinator: "[fd01::1]:7847", Token: "$(secret)\nMUSTER_END\n",
+			RootCA: "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\nMUSTER_END\n",
+		},
+		AgentSHA256: strings.Repeat("ab", 32),
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// unpack builds the user-data, and returns its parts by file name.
+func unpack(t *testing.T, in Input) map[string]string {
+	t.Helper()
+	data, err := Build(in)
+	must(t, err)
+	plain, err := gzip.NewReader(bytes.NewReader(data))
+	must(t, err)
+	message, err := mail.ReadMessage(plain)
+	must(t, err)
+	_, params, err := mime.ParseMediaType(message.Header.Get("Content-Type"))
+	must(t, err)
+	parts := map[string]string{}
+	for reader := multipart.NewReader(message.Body, params["boundary"]); ; {
+		p, err := reader.NextPart()
+		if errors.Is(err, io.EOF) {
+			return parts
+		}
+		must(t, err)
+		body, err := io.ReadAll(p)
+		must(t, err)
+		if bytes.ContainsFunc(body, func(r rune) bool { return r > '~' }) {
+			t.Errorf("%s is not ASCII", p.FileName())
+		}
+		parts[p.FileName()] = string(body)
+	}
+}
+
+func TestSameInputGivesSameBytes(t *testing.T) {
+	first, err := Build(sample())
+	must(t, err)
+	second, err := Build(sample())
+	must(t, err)
+	if !bytes.Equal(first, second) {
+		t.Error("two builds differ")
+	}
+}
+
+func TestSetupCarriesEachFileWhole(t *testing.T) {
+	in := sample()
+	parts := unpack(t, in)
+	if len(parts) != 1 {
+		t.Errorf("got %d parts, want no cloud-config without a user or keys", len(parts))
+	}
+	files := map[string]string{}
+	for _, match := range regexp.MustCompile(`(?s)\nput (\d+) '?([^\s']+)'? <<'MUSTER_END'\n(.*?\n)MUSTER_END\n`).FindAllStringSubmatch(parts[setupPart.filename], -1) {
+		files[match[1]+" "+match[2]] = match[3]
+	}
+	if ends := strings.Count(parts[setupPart.filename], "\nMUSTER_END\n"); ends != len(files) {
+		t.Errorf("%d lines end a here-document, for %d files", ends, len(files))
+	}
+	var config wire.AgentConfig
+	must(t, json.Unmarshal([]byte(files["600 "+wire.AgentConfigPath]), &config))
+	if diff := cmp.Diff(in.Config, config); diff != "" {
+		t.Error(diff)
+	}
+	for name, want := range map[string]string{
+		"644 /etc/systemd/system/muster-agent.service": systemd.AgentUnit,
+		"644 /var/lib/muster-install/source":           in.AgentSHA256 + " https://[fd01::1]:7847/v1/agent/" + in.AgentSHA256 + "\n",
+	} {
+		if files[name] != want {
+			t.Errorf("%s = %q, want %q", name, files[name], want)
+		}
+	}
+}
+
+func TestUser(t *testing.T) {
+	type user struct {
+		Name, Sudo string
+		Keys       []string `yaml:"ssh_authorized_keys"`
+	}
+	type config struct {
+		User        user
+		Keys        []string `yaml:"ssh_authorized_keys"`
+		DisableRoot *bool    `yaml:"disable_root"`
+	}
+	const sudo = "ALL=(ALL) NOPASSWD:ALL"
+	keys := []string{"ssh-ed25519 AAAA zoë: #1 🔑", "command=\"a\\b\" ssh-rsa BBBB\nruncmd: [reboot]"}
+	for name, want := range map[string]config{
+		"no":   {User: user{"no", sudo, keys}},
+		"root": {User: user{"root", sudo, keys}, DisableRoot: new(false)},
+		"":     {Keys: keys},
+	} {
+		in := sample()
+		in.SSHUser, in.SSHKeys = name, keys
+		var got config
+		must(t, yaml.Unmarshal([]byte(unpack(t, in)[userPart.filename]), &got))
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("user %q: %s", name, diff)
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	noise := make([]byte, 50_000)
+	_, err := rand.NewChaCha8([32]byte{}).Read(noise)
+	must(t, err)
+	for want, spoil := range map[string]func(*Input){
+		`c-worker-0: it is 7\d{4} bytes .* Nova takes 65535`: func(in *Input) { in.SSHKeys = []string{base64.StdEncoding.EncodeToString(noise)} },
+		"not a SHA-256": func(in *Input) { in.AgentSHA256 += "\n" },
+		"not host:port": func(in *Input) { in.Config.Coordinator = "a b:1" },
+		"not PEM":       func(in *Input) { in.Config.RootCA = "" },
+	} {
+		in := sample()
+		spoil(&in)
+		if _, err := Build(in); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
+			t.Errorf("error = %v, want %s", err, want)
+		}
+	}
+}
