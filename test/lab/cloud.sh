@@ -1,0 +1,110 @@
+# shellcheck shell=bash
+# Starts and removes the cloud. What runs inside its container is under cloud/.
+
+readonly CLOUD=muster-lab-cloud
+readonly CLOUD_ADDRESS=10.213.0.2
+readonly START_SECONDS=900
+
+# make_network NAME CIDR
+make_network() {
+	local name=$1 range=$2 found
+	if found=$(docker network inspect --format '{{.Internal}} {{range .IPAM.Config}}{{.Subnet}}{{end}}' "$name" 2>/dev/null); then
+		[[ $found == "true $range" ]] || die "the Docker network $name exists, but is not an internal one on $range"
+		return
+	fi
+	# Docker would accept an overlap, and the bridge would then hide real addresses.
+	need ip iproute2
+	found=$(ip -4 route show table all match "$range" && ip -4 route show table all root "$range")
+	if found=$(grep -Ev -m 1 '^([a-z]+ )?default |^$' <<<"$found"); then
+		die "$range, the range of the network $name, overlaps a route of this machine: $found"
+	fi
+	docker network create --internal --label "$LABEL=1" --subnet "$range" "$name" >/dev/null
+}
+
+cloud_is_up() {
+	docker exec $CLOUD test -e /run/lab-ready 2>/dev/null
+}
+
+cloud_is_running() {
+	[[ $(docker container inspect --format '{{.State.Running}}' $CLOUD 2>/dev/null) == true ]]
+}
+
+start_cloud() {
+	[[ -c /dev/net/tun ]] || die "guests need /dev/net/tun: load the module tun"
+	"$HERE/lab" image cloud
+	"$HERE/lab" image guest
+
+	rm -f "$LAB_DIR/clouds.yaml"
+	docker rm --force --volumes $CLOUD &>/dev/null || true
+	make_network muster-lab 10.213.0.0/24
+	# Nothing joins this one. Its route keeps a stray packet to a floating IP on this machine.
+	make_network muster-lab-public 10.213.252.0/22
+
+	say "starting the cloud"
+	local began=$SECONDS
+	# NET_ADMIN and tun are for the guests' bridge, SYS_ADMIN for mounting their volumes.
+	# The anonymous volumes keep heavy writes off Docker's storage driver.
+	docker create --name $CLOUD --hostname cloud --label "$LABEL=1" --init \
+		--network muster-lab --ip $CLOUD_ADDRESS --dns 127.0.0.1 \
+		--cap-add NET_ADMIN --cap-add SYS_ADMIN --device /dev/net/tun \
+		--memory 12g --tmpfs /run \
+		--volume=/var/{lib/{glance,lab,mysql,nova},log/lab} \
+		--volume "$(realpath "$LAB_DIR/guest"):/guest:ro" \
+		--env LAB_ADDRESS=$CLOUD_ADDRESS/24 \
+		muster-lab-cloud >/dev/null
+	docker cp "$HERE/cloud/." $CLOUD:/opt/lab >/dev/null
+	docker start $CLOUD >/dev/null
+
+	until cloud_is_up; do
+		if ! cloud_is_running || ((SECONDS - began > START_SECONDS)); then
+			docker logs --tail 60 $CLOUD >&2
+			die "the cloud did not start; for its logs, run: docker cp $CLOUD:/var/log/lab ."
+		fi
+		sleep 2
+	done
+	say "the cloud started in $((SECONDS - began)) s"
+}
+
+cloud_up() {
+	need_docker
+	lock cloud
+	cloud_is_up || start_cloud
+	[[ ! -e $LAB_DIR/clouds.yaml ]] || return 0
+	# Its readers take the file to mean that the cloud is up, so it appears last and whole.
+	(
+		umask 077
+		docker exec $CLOUD cat /etc/openstack/clouds.yaml >"$LAB_DIR/clouds.yaml.new"
+	)
+	mv "$LAB_DIR"/clouds.yaml{.new,}
+	say "wrote $LAB_DIR/clouds.yaml"
+}
+
+cloud_heat() {
+	need_docker
+	lock cloud
+	cloud_is_up || die "the cloud is not up: run 'lab up' first"
+	timeout $START_SECONDS docker exec $CLOUD python3 -B /opt/lab/main.py heat || die "Heat did not start"
+}
+
+cloud_down() {
+	local network
+	need_docker
+	lock cloud
+	rm -f "$LAB_DIR/clouds.yaml"
+	if docker container inspect $CLOUD &>/dev/null; then
+		docker rm --force --volumes $CLOUD >/dev/null
+	fi
+	for network in muster-lab muster-lab-public; do
+		if docker network inspect $network &>/dev/null; then
+			docker network rm $network >/dev/null || die "the network $network is still in use: 'lab clean' removes test containers too"
+		fi
+	done
+}
+
+clean() {
+	need_docker
+	lock cloud
+	rm -f "$LAB_DIR/clouds.yaml"
+	docker ps --all --quiet --filter "label=$LABEL" | xargs --no-run-if-empty docker rm --force --volumes >/dev/null
+	docker network ls --quiet --filter "label=$LABEL" | xargs --no-run-if-empty docker network rm >/dev/null
+}

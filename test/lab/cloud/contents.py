@@ -1,0 +1,173 @@
+"""What the cloud holds before any test runs."""
+
+from ipaddress import IPv4Address, IPv4Network
+from typing import NamedTuple
+
+import openstack
+from keystoneauth1.exceptions import ConnectTimeout
+from openstack.connection import Connection
+
+REGION = "RegionOne"
+PASSWORD = "lab"
+
+
+class API(NamedTuple):
+    name: str
+    port: int
+    path: str = ""
+
+
+APIS = {
+    "compute": API("nova", 8774, "/v2.1"),
+    "image": API("glance", 9292),
+    "load-balancer": API("octavia", 9876),
+    "network": API("neutron", 9696),
+    "orchestration": API("heat", 8004, "/v1/%(project_id)s"),
+    "placement": API("placement", 8778),
+    "volumev3": API("cinder", 8776, "/v3/%(project_id)s"),
+}
+
+# Each compute host's availability zone.
+ZONES = {"fake": "nova", "qemu": "guests"}
+
+# Memory in MiB and disk in GiB.
+FLAVORS = {
+    "m1.tiny": (512, 1),
+    "m1.small": (1024, 4),
+    "m1.medium": (4096, 20),
+    "m1.large": (8192, 40),
+}
+
+COMPUTE_QUOTAS = {
+    "cores": 1000,
+    "instances": 500,
+    "key_pairs": 500,
+    "ram": 2_000_000,
+    "server_group_members": 500,
+    "server_groups": 100,
+}
+NETWORK_QUOTAS = {
+    "floatingip": 500,
+    "network": 200,
+    "port": 2000,
+    "router": 100,
+    "security_group": 100,
+    "security_group_rule": 1000,
+    "subnet": 200,
+    "trunk": 500,
+}
+VOLUME_QUOTAS = {"gigabytes": 50_000, "volumes": 500}
+
+
+def connect() -> Connection:
+    """Signs in as admin. The connection sees the catalog as it is at its first call."""
+    return openstack.connect(cloud="admin")
+
+
+def add_to_catalog(address: IPv4Address, kinds: list[str]) -> None:
+    identity = connect().identity
+    listed = {service.type for service in identity.services()}
+    for kind in kinds:
+        if kind in listed:
+            continue
+        api = APIS[kind]
+        service = identity.create_service(type=kind, name=api.name)
+        url = f"http://{address}:{api.port}{api.path}"
+        for interface in ("internal", "public"):
+            identity.create_endpoint(service_id=service.id, region_id=REGION, interface=interface, url=url)
+
+
+def add_member(cloud: Connection) -> None:
+    project = cloud.identity.create_project(domain_id="default", name="lab")
+    user = cloud.identity.create_user(domain_id="default", name="lab", password=PASSWORD)
+    cloud.identity.assign_project_role_to_user(project, user, cloud.identity.find_role("member"))
+
+    cloud.compute.put(f"/os-quota-sets/{project.id}", json={"quota_set": COMPUTE_QUOTAS}, raise_exc=True)
+    cloud.network.put(f"/quotas/{project.id}", json={"quota": NETWORK_QUOTAS}, raise_exc=True)
+    cloud.block_storage.put(f"/os-quota-sets/{project.id}", json={"quota_set": VOLUME_QUOTAS}, raise_exc=True)
+
+
+def add_flavors(cloud: Connection) -> None:
+    for name, (memory, disk) in FLAVORS.items():
+        cloud.compute.create_flavor(name=name, vcpus=1, ram=memory, disk=disk)
+
+
+def add_network(cloud: Connection, name: str, cidr: IPv4Network, first: int, last: int, external: bool) -> None:
+    """Makes a flat network whose ports get the addresses numbered first to last."""
+    network = cloud.network.create_network(
+        name=name,
+        provider_network_type="flat",
+        provider_physical_network=name,
+        is_router_external=external,
+        is_shared=not external,
+    )
+    cloud.network.create_subnet(
+        name=name,
+        network_id=network.id,
+        ip_version=4,
+        cidr=str(cidr),
+        allocation_pools=[{"start": str(cidr[first]), "end": str(cidr[last])}],
+        # With no gateway, a guest has no route out of the lab.
+        gateway_ip=str(cidr[1]) if external else None,
+        is_dhcp_enabled=False,
+    )
+
+
+def add_networks(cloud: Connection, docker_network: IPv4Network) -> None:
+    add_network(cloud, "lab", docker_network, 100, 249, external=False)
+    # Both lie within the Docker network muster-lab-public.
+    add_network(cloud, "public", IPv4Network("10.213.252.0/23"), 2, 510, external=True)
+    add_network(cloud, "public-small", IPv4Network("10.213.255.0/29"), 2, 5, external=True)
+
+
+def add_images(cloud: Connection) -> None:
+    def upload(name: str, path: str, disk_format: str, container_format: str, **properties: str) -> str:
+        with open(path, "rb") as data:
+            image = cloud.image.create_image(
+                name,
+                data=data,
+                disk_format=disk_format,
+                container_format=container_format,
+                visibility="public",
+                meta=properties,
+            )
+        return str(image.id)
+
+    cloud.image.create_image("blank", data=bytes(1024), disk_format="raw", container_format="bare", visibility="public")
+    upload(
+        "debian",
+        "/guest/disk",
+        "raw",
+        "bare",
+        kernel_id=upload("debian-kernel", "/guest/kernel", "aki", "aki"),
+        ramdisk_id=upload("debian-initrd", "/guest/initrd", "ari", "ari"),
+        # The last three save time under emulation.
+        os_command_line="root=LABEL=root console=ttyS0 loglevel=4 mitigations=off cryptomgr.notests",
+        # Debian's cloud kernel has no IDE driver to read the config drive with.
+        hw_cdrom_bus="scsi",
+        hw_scsi_model="virtio-scsi",
+        hw_video_model="none",
+    )
+
+
+def hosts_have_registered(cloud: Connection) -> bool:
+    return len(list(cloud.placement.resource_providers())) == len(ZONES)
+
+
+def add_zones(cloud: Connection) -> None:
+    # The default zone needs an aggregate too, or its servers could land on the QEMU host.
+    for host, zone in ZONES.items():
+        aggregate = cloud.compute.create_aggregate(name=zone, availability_zone=zone)
+        cloud.compute.add_host_to_aggregate(aggregate, host)
+
+
+def has_volume_pool(cloud: Connection) -> bool:
+    return bool(cloud.block_storage.get("/scheduler-stats/get_pools").json().get("pools"))
+
+
+def heat_engine_answers(cloud: Connection) -> bool:
+    # A question sent before the engine listens is lost, and the API would wait a minute for its answer.
+    try:
+        return bool(cloud.orchestration.get("/build_info", timeout=3, connect_retries=0).ok)
+    except (ConnectTimeout, openstack.exceptions.SDKException):
+        return False
