@@ -1,0 +1,81 @@
+# docs/testing.md explains the test targets and the lab.
+
+SHELL := /bin/bash
+.SHELLFLAGS := -eu -o pipefail -c
+
+VERSION ?= $(shell git describe --always --dirty 2>/dev/null || echo unknown)
+LDFLAGS = -s -w -X github.com/muster/muster/internal/version.Version=$(VERSION)
+
+# The race detector needs a C compiler; `make test RACE=` does without.
+RACE ?= -race
+
+LAB := test/lab/lab
+export MUSTER_LAB_DIR := $(abspath $(shell $(LAB) dir))
+
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := $(MUSTER_LAB_DIR)/bin/golangci-lint
+
+# Debian's, even where another Python comes first in PATH.
+FLAKE8 ?= /usr/bin/flake8
+MYPY ?= /usr/bin/mypy
+
+# Lists the files that are in git or could be added to it.
+SOURCES := git ls-files --cached --others --exclude-standard --deduplicate | while read -r f; do [ ! -f "$$f" ] || echo "$$f"; done
+# $(call scripts,SUFFIX,INTERPRETER) lists those with the suffix, or with the interpreter in their shebang.
+scripts = $(SOURCES) | xargs -d '\n' awk 'FILENAME ~ /\.$(1)$$/ || /^\043!.*[\/ ]$(2)( |$$)/ { print FILENAME } { nextfile }'
+
+# Starts the cloud, and removes it when the rest of the line ends, however it ends.
+WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
+
+.PHONY: build test lint lint-go lint-shell lint-python golangci-lint test-real demo demo-docker \
+	bench-openstack bench-bringup images image-node image-cloud image-guest clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./coordinator/cmd/muster ./agent/cmd/muster-agent
+
+test:
+	go test $(RACE) ./...
+
+test-real: build images
+	$(WITH_CLOUD); go test $(RACE) -tags real -count=1 -p 1 -timeout 50m -run '^TestReal' ./...
+
+lint: lint-go lint-shell lint-python
+
+lint-go: golangci-lint
+	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change:"; echo "$$unformatted"; exit 1; }
+	go vet -tags real,bench ./...
+	$(GOLANGCI_LINT) run ./...
+
+lint-shell:
+	@echo shellcheck
+	@$(call scripts,sh,(ba|da)?sh) | xargs -d '\n' shellcheck --external-sources
+
+lint-python:
+	@echo flake8, mypy
+	@$(call scripts,py,python3?) | xargs -d '\n' $(FLAKE8)
+	@$(call scripts,py,python3?) | xargs -d '\n' $(MYPY) --scripts-are-modules
+
+# Installed outside the module, so that go.mod holds only what the product needs.
+golangci-lint:
+	@[ "v$$($(GOLANGCI_LINT) version --short 2>/dev/null)" = $(GOLANGCI_LINT_VERSION) ] || \
+		GOBIN=$(dir $(GOLANGCI_LINT)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+demo: build
+	bin/muster demo
+
+demo-docker: build image-node
+	bin/muster demo --docker-image muster-lab-node
+
+bench-openstack: build images
+	$(WITH_CLOUD); $(LAB) heat; go run -tags bench ./test/bench/openstack
+
+bench-bringup: build image-node
+	go run -tags bench ./test/bench/bringup
+
+images: image-node image-cloud image-guest
+
+image-node image-cloud image-guest: image-%:
+	$(LAB) image $*
+
+clean:
+	rm -rf bin dist
