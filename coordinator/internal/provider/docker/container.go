@@ -1,0 +1,141 @@
+package docker
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/network"
+
+	"github.com/muster/muster/coordinator/internal/provider"
+)
+
+func (s *survey) createContainer(ctx context.Context, node string, boot provider.BootFunc) (string, error) {
+	if s.shortage != nil {
+		return "", s.shortage
+	}
+	start, err := boot(node)
+	if err != nil {
+		return "", err
+	}
+	archive, err := seed(node, start)
+	if err != nil {
+		return "", err
+	}
+	id, err := s.claim(ctx, node)
+	if err != nil {
+		return "", err
+	}
+	err = s.rewire(ctx, node, id)
+	if err == nil {
+		err = persist(ctx, func() error {
+			return s.api.CopyToContainer(ctx, id, "/", bytes.NewReader(archive), container.CopyToContainerOptions{})
+		})
+	}
+	if err == nil {
+		err = persist(ctx, func() error { return s.api.ContainerStart(ctx, id, container.StartOptions{}) })
+	}
+	if refreshErr := s.refresh(ctx, node, id); err == nil {
+		err = refreshErr
+	}
+	if err == nil && s.Machine(node).State != provider.Active {
+		err = fmt.Errorf("it stopped as soon as it started: the command of image %s must boot systemd; see docker logs %s", s.nodes[node].Role.Image, node)
+	}
+	return id, err
+}
+
+// claim makes a node's container, on the primary network alone because older Dockers take only one.
+func (s *survey) claim(ctx context.Context, node string) (id string, err error) {
+	spec, image, address := s.cluster.Spec, s.nodes[node].Role.Image, s.addresses[node][0]
+	primary := s.network(spec.Primary().Name).Name
+	config := &container.Config{
+		Image:      image,
+		Hostname:   node,
+		Labels:     s.labels(map[string]string{labelNode: node, labelImage: image, labelAddress: address.String(), labelGateway: s.gateway()}),
+		StopSignal: "SIGRTMIN+3",
+		Tty:        true, // gives the node a /dev/console
+		// A Docker inside the node cannot keep its layers on an overlay.
+		Volumes: map[string]struct{}{"/var/lib/docker": {}},
+	}
+	host := &container.HostConfig{
+		NetworkMode:  container.NetworkMode(primary),
+		CgroupnsMode: container.CgroupnsModePrivate,
+		CapAdd:       []string{"SYS_ADMIN", "NET_ADMIN"},
+		SecurityOpt:  []string{"seccomp=unconfined", "apparmor=unconfined"},
+		Tmpfs:        map[string]string{"/run": "exec", "/run/lock": ""},
+		LogConfig:    container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "4m", "max-file": "2"}},
+		Resources:    container.Resources{Memory: 1 << 30, PidsLimit: new(int64(1024))},
+	}
+	if !spec.Provider.Docker.Egress {
+		host.DNS = []string{"127.0.0.1"} // or Docker would forward the node's look-ups out of an internal network
+	}
+	endpoints := &network.NetworkingConfig{EndpointsConfig: map[string]*network.EndpointSettings{primary: endpointAt(address)}}
+
+	err = persist(ctx, func() error {
+		made, err := s.api.ContainerCreate(ctx, config, host, endpoints, nil, node)
+		id = made.ID
+		if errdefs.IsConflict(err) {
+			// A killed run's call may have landed since the survey.
+			late, lookErr := s.api.ContainerInspect(ctx, node)
+			if lookErr == nil && late.Name == "/"+node && late.Config.Labels[labelClusterID] == s.cluster.ID && late.State.Status == container.StateCreated {
+				id, err = late.ID, nil
+			}
+		}
+		return err
+	})
+	return id, err
+}
+
+// seed returns, as a tar archive, the files from which cloud-init's NoCloud source boots a node.
+func seed(node string, start provider.Boot) ([]byte, error) {
+	var archive bytes.Buffer
+	writer := tar.NewWriter(&archive)
+	for _, file := range []struct {
+		path    string
+		mode    int64
+		content []byte
+	}{
+		// Whatever the image's settings, cloud-init must not try a metadata address or undo Docker's addresses.
+		{"etc/cloud/cloud.cfg.d/99_muster.cfg", 0o644, []byte("datasource_list: [NoCloud, None]\nnetwork: {config: disabled}\n")},
+		{"var/lib/cloud/seed/nocloud/meta-data", 0o644, fmt.Appendf(nil, "instance-id: \"%s-%d\"\nlocal-hostname: %q\n", node, start.Config.Generation, node)},
+		{"var/lib/cloud/seed/nocloud/user-data", 0o600, start.UserData},
+	} {
+		if err := writer.WriteHeader(&tar.Header{Name: file.path, Mode: file.mode, Size: int64(len(file.content)), ModTime: time.Now().Truncate(time.Second)}); err != nil {
+			return nil, err
+		}
+		if _, err := writer.Write(file.content); err != nil {
+			return nil, err
+		}
+	}
+	err := writer.Close()
+	return archive.Bytes(), err
+}
+
+// refresh reads a container again, for Machine.
+func (s *survey) refresh(ctx context.Context, node, id string) error {
+	found, err := s.api.ContainerInspect(ctx, id)
+	if err != nil {
+		return err
+	}
+	machine := s.machine(id, found.State.Status, s.links(found.NetworkSettings.Networks))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.machines[node] = machine
+	return nil
+}
+
+func (s *survey) removeContainer(ctx context.Context, node, id string) error {
+	err := persist(ctx, func() error {
+		return ignoreNotFound(s.api.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true}))
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil && s.machines[node].ServerID == id {
+		delete(s.machines, node)
+	}
+	return err
+}

@@ -1,0 +1,192 @@
+package docker
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/network"
+	"github.com/docker/docker/client"
+
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/provider/ipam"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+type survey struct {
+	api     *client.Client
+	cluster provider.Cluster
+	// allNetworks and strangers are Docker's as surveyed, whoever made them. strangers has other containers' names.
+	allNetworks []network.Summary
+	strangers   map[string]bool
+	// keys has the cluster's name for each Docker network that is, or is to be, the cluster's.
+	keys             map[string]string
+	nodes            map[string]cluster.Node
+	addresses        ipam.Table
+	shortage         error // says why addresses is not whole
+	wanted, existing []plan.Resource
+
+	mu       sync.Mutex                  // guards the rest
+	networks map[string]network.Summary  // by the cluster's name for them
+	machines map[string]provider.Machine // by node
+}
+
+// newSurvey works out what is wanted and what exists from Docker's two lists.
+func newSurvey(c provider.Cluster, networks []network.Summary, containers []container.Summary, allocator *ipam.Allocator) *survey {
+	s := &survey{
+		cluster: c, allNetworks: networks, strangers: map[string]bool{}, keys: map[string]string{}, nodes: map[string]cluster.Node{},
+		networks: map[string]network.Summary{}, machines: map[string]provider.Machine{},
+	}
+	for _, n := range c.Spec.Networks {
+		s.keys[s.dockerName(n.Name)] = n.Name
+	}
+	slices.SortFunc(networks, func(a, b network.Summary) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
+	for _, n := range networks {
+		if n.Labels[labelClusterID] == c.ID {
+			s.foundNetwork(n)
+		}
+	}
+
+	held := ipam.Table{}
+	var reserved []netip.Addr
+	slices.SortFunc(containers, func(a, b container.Summary) int { return slices.Compare(a.Names, b.Names) })
+	for _, found := range containers {
+		var links []link
+		if found.NetworkSettings != nil {
+			links = s.links(found.NetworkSettings.Networks)
+		}
+		var addresses []netip.Addr
+		for _, l := range links {
+			addresses = append(addresses, l.address)
+		}
+		if node := s.owner(found); node != "" {
+			// A node keeps its primary address even while someone has it disconnected.
+			primary, _ := netip.ParseAddr(found.Labels[labelAddress])
+			held[node] = append([]netip.Addr{primary}, addresses...)
+			s.foundContainer(node, found, links)
+			continue
+		}
+		reserved = append(reserved, addresses...)
+		for _, name := range found.Names {
+			s.strangers[strings.TrimPrefix(name, "/")] = true
+		}
+	}
+	if !c.Destroy {
+		s.addresses, s.shortage = allocator.Assign(c.ID, c.Spec, held, reserved)
+		s.want()
+	}
+	return s
+}
+
+// owner returns the node whose container this is, or "". Marks are not enough: an image committed from a node passes them on.
+func (s *survey) owner(c container.Summary) string {
+	node := c.Labels[labelNode]
+	if c.Labels[labelClusterID] == s.cluster.ID && (slices.Contains(c.Names, "/"+node) || s.cluster.Known[serverKey(node)] == c.ID) {
+		return node
+	}
+	return ""
+}
+
+func serverKey(node string) plan.Key { return plan.Key{Kind: plan.Server, Name: node} }
+
+func networkKey(name string) plan.Key { return plan.Key{Kind: networkKind, Name: name} }
+
+func networkFields(cidr netip.Prefix, egress bool) []plan.Field {
+	return []plan.Field{
+		{Name: "cidr", Value: cidr.String(), Fixed: true},
+		{Name: "egress", Value: strconv.FormatBool(egress), Fixed: true},
+	}
+}
+
+// serverFields fixes the primary network's gateway, because that is where the node's config says the coordinator is.
+func serverFields(image, gateway string, addresses []netip.Addr) []plan.Field {
+	return []plan.Field{
+		{Name: "image", Value: image, Fixed: true},
+		{Name: "gateway", Value: gateway, Fixed: true},
+		{Name: "addresses", Value: ipam.Join(slices.SortedFunc(slices.Values(addresses), netip.Addr.Compare))},
+	}
+}
+
+func (s *survey) foundNetwork(n network.Summary) {
+	name := n.Labels[labelNetwork]
+	s.keys[n.Name] = name
+	if _, duplicate := s.networks[name]; !duplicate {
+		s.networks[name] = n
+	}
+	s.existing = append(s.existing, plan.Resource{Key: networkKey(name), ID: n.ID, Fields: networkFields(cidrOf(n), !n.Internal)})
+}
+
+func (s *survey) foundContainer(node string, c container.Summary, links []link) {
+	r := plan.Resource{Key: serverKey(node), Node: node, ID: c.ID, Precious: true}
+	var lasting []netip.Addr
+	for _, l := range links {
+		r.Needs = append(r.Needs, networkKey(l.network))
+		if l.live && !s.outdated(l.network) {
+			lasting = append(lasting, l.address)
+		}
+	}
+	r.Fields = serverFields(c.Labels[labelImage], c.Labels[labelGateway], lasting)
+	switch c.State {
+	case container.StateCreated:
+		// It may lack its user-data, and holds nothing yet.
+		r.Broken, r.Precious = "it was made but never started", false
+	case container.StateRemoving:
+		r.Broken, r.Precious = "Docker is removing it", false
+	case container.StateDead:
+		r.Broken = deadFault
+	}
+	s.existing = append(s.existing, r)
+	s.machines[node] = s.machine(c.ID, c.State, links)
+}
+
+const deadFault = "Docker calls it dead"
+
+func (s *survey) machine(id string, state container.ContainerState, links []link) provider.Machine {
+	machine := provider.Machine{ServerID: id, State: provider.Stopped, Addresses: map[string]netip.Addr{}}
+	switch state {
+	case container.StateRunning:
+		machine.State = provider.Active
+	case container.StateCreated, container.StateRestarting:
+		machine.State = provider.Building
+	case container.StateDead:
+		machine.State, machine.Fault = provider.Faulty, deadFault
+	}
+	for _, l := range links {
+		if l.address.IsValid() {
+			machine.Addresses[l.network] = l.address
+		}
+	}
+	return machine
+}
+
+func (s *survey) gateway() string { return ipam.Gateway(s.cluster.Spec.Primary().CIDR).String() }
+
+func (s *survey) want() {
+	spec := s.cluster.Spec
+	for _, n := range spec.Networks {
+		s.wanted = append(s.wanted, plan.Resource{Key: networkKey(n.Name), Fields: networkFields(n.CIDR, spec.Provider.Docker.Egress)})
+	}
+	for _, node := range spec.Nodes() {
+		s.nodes[node.Name] = node
+		r := plan.Resource{Key: serverKey(node.Name), Node: node.Name, Fields: serverFields(node.Role.Image, s.gateway(), s.addresses[node.Name])}
+		for _, name := range node.Role.Networks {
+			r.Needs = append(r.Needs, networkKey(name))
+		}
+		s.wanted = append(s.wanted, r)
+	}
+}
+
+func (s *survey) Resources() (wanted, existing []plan.Resource) { return s.wanted, s.existing }
+
+func (s *survey) Balancer() netip.Addr { return netip.Addr{} }
+
+func (s *survey) Machine(node string) provider.Machine {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.machines[node]
+}
