@@ -1,0 +1,191 @@
+package inventory
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.yaml.in/yaml/v3"
+	"pgregory.net/rapid"
+
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+const template = "{{ 6 * 7 }} \"é\"\n"
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func same(t *testing.T, what string, want, got any) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// sample has one host in each state: installed, new, unreachable, behind a floating IP and off the service network.
+func sample(t testing.TB) (*cluster.Spec, []Host) {
+	data, err := os.ReadFile("testdata/cluster.yaml")
+	must(t, err)
+	spec, err := cluster.Parse("cluster.yaml", data)
+	must(t, err)
+	var hosts []Host
+	for i, node := range spec.Nodes() {
+		host := Host{Name: node.Name, Role: node.Role, Addresses: map[string]netip.Addr{}, New: true, Container: wire.NodeContainer{State: wire.Absent}}
+		for n, network := range spec.NetworksOf(node.Role) {
+			host.Addresses[network.Name] = netip.AddrFrom4([4]byte{127, 10, byte(n + 1), byte(i + 2)})
+		}
+		switch node.Name {
+		case "demo-master-0":
+			host.FloatingIP = netip.MustParseAddr("127.10.9.9")
+		case "demo-worker-1":
+			host.New, host.Container = false, wire.NodeContainer{Name: template, State: wire.Running}
+		case "demo-worker-2":
+			host.Unreachable = true
+		}
+		hosts = append(hosts, host)
+	}
+	return spec, hosts
+}
+
+// listing is the answer to --list, from muster or from ansible-inventory.
+type listing struct {
+	vars   map[string]map[string]any
+	groups map[string][]string
+}
+
+func parseList(t *testing.T, data []byte) listing {
+	t.Helper()
+	var top map[string]struct {
+		Hosts    []string
+		Hostvars map[string]map[string]any
+	}
+	must(t, json.Unmarshal(data, &top))
+	l := listing{vars: top["_meta"].Hostvars, groups: map[string][]string{}}
+	for name, group := range top {
+		if group.Hosts != nil {
+			l.groups[name] = group.Hosts
+		}
+	}
+	return l
+}
+
+func TestGroups(t *testing.T) {
+	workers := []string{"demo-infra-0", "demo-worker-0", "demo-worker-1", "demo-worker-2"}
+	same(t, "groups", map[string][]string{
+		"nodes":     {"demo-infra-0", "demo-master-0", "demo-worker-0", "demo-worker-1", "demo-worker-2"},
+		"new_nodes": {"demo-infra-0", "demo-master-0", "demo-worker-0"},
+		"bootstrap": {"demo-bootstrap-0"}, "masters": {"demo-master-0"}, "workers": workers,
+		"master": {"demo-master-0"}, "Worker": workers[1:], "Infra": workers[:1], "big_disk": {}, "dns": {"no"},
+
+		"tag_env_demo":            {"demo-bootstrap-0", "demo-infra-0", "demo-master-0", "demo-worker-0", "demo-worker-1", "demo-worker-2", "no"},
+		"tag_host-type_bootstrap": {"demo-bootstrap-0"}, "tag_env-host-type_demo-openshift-bootstrap": {"demo-bootstrap-0"},
+		"tag_host-type_master": {"demo-master-0"}, "tag_env-host-type_demo-openshift-master": {"demo-master-0"},
+		"tag_host-type_node": workers, "tag_env-host-type_demo-openshift-node": workers,
+		"tag_host-type_dns": {"no"}, "tag_env-host-type_demo-openshift-dns": {"no"},
+	}, parseList(t, Build(sample(t)).List()).groups)
+}
+
+func TestVariables(t *testing.T) {
+	spec, hosts := sample(t)
+	delete(hosts[2].Addresses, "internal_api")
+	inv := Build(spec, hosts)
+	listed := parseList(t, inv.List()).vars
+	for name, want := range map[string]map[string]any{ // nil means absent
+		"demo-bootstrap-0": {"ansible_host": "127.10.1.2", "ansible_user": "root", "ansible_become": true, "new_node": nil, "openshift_ip": nil},
+		"demo-master-0": {"ansible_host": "127.10.9.9", "ansible_user": "ops", "ctlplane_ip": "127.10.1.3", "openshift_public_ip": "127.10.2.3",
+			"openshift_node_group_name": "node-config-master", "new_node": true, "muster_unreachable": nil},
+		"demo-worker-0": {"ansible_host": "127.10.1.4", "internal_api_ip": nil, "openshift_ip": nil},
+		"demo-worker-1": {"new_node": false, "openshift_schedulable": true, "muster_container_name": map[string]any{"__ansible_unsafe": template}},
+		"demo-worker-2": {"new_node": false, "muster_unreachable": true, "etcd_ip": "127.10.2.6"},
+		"demo-infra-0":  {"internal_api_ip": "127.10.1.7", "openshift_hostname": "127.10.1.7", "openshift_schedulable": false},
+	} {
+		for key, value := range want {
+			same(t, name+" "+key, value, listed[name][key])
+		}
+		data, _ := inv.Host(name)
+		var alone map[string]any
+		must(t, json.Unmarshal(data, &alone))
+		same(t, "--host "+name, listed[name], alone)
+	}
+	if _, found := inv.Host("demo-worker"); found {
+		t.Error("part of a name was found")
+	}
+}
+
+func TestWorkerFiles(t *testing.T) {
+	files := Build(sample(t)).WorkerFiles()
+	same(t, "files", []string{"Infra_openshift_worker.yml", "Worker_openshift_worker.yml", "big-disk_openshift_worker.yml"}, slices.Sorted(maps.Keys(files)))
+	for name, got := range files {
+		path := filepath.Join("testdata", name)
+		if *update {
+			must(t, os.WriteFile(path, got, 0o644))
+		}
+		want, err := os.ReadFile(path)
+		must(t, err)
+		same(t, name, string(want), string(got))
+	}
+}
+
+func TestOrderOfHostsDoesNotMatter(t *testing.T) {
+	spec, hosts := sample(t)
+	first := Build(spec, hosts)
+	slices.Reverse(hosts)
+	if second := Build(spec, hosts); !bytes.Equal(first.List(), second.List()) || !bytes.Equal(first.YAML(), second.YAML()) {
+		t.Error("the inventories differ")
+	}
+}
+
+func TestNoHosts(t *testing.T) {
+	spec, _ := sample(t)
+	got := parseList(t, Build(spec, nil).List())
+	same(t, "hostvars", map[string]map[string]any{}, got.vars)
+	same(t, "new_nodes", []string{}, got.groups["new_nodes"])
+}
+
+func TestTextSurvivesBothFormats(t *testing.T) {
+	must(t, flag.Set("rapid.seed", "1"))
+	rapid.Check(t, func(t *rapid.T) {
+		s := rapid.OneOf(rapid.String(), rapid.StringMatching(`(?i)no|null|true|[0-9a-f.e:_-]{1,6}|[{%# a]{1,4}`)).Draw(t, "text")
+		var fromJSON, fromYAML any
+		if err := json.Unmarshal(text(s).appendJSON(nil), &fromJSON); err != nil {
+			t.Fatal(err)
+		}
+		if marked, ok := fromJSON.(map[string]any); ok {
+			fromJSON = marked["__ansible_unsafe"]
+		}
+		if err := yaml.Unmarshal(text(s).appendYAML(nil), &fromYAML); err != nil || fromJSON != s || fromYAML != s {
+			t.Fatalf("came back as %#v and %#v (%v)", fromJSON, fromYAML, err)
+		}
+	})
+}
+
+func BenchmarkList(b *testing.B) {
+	for _, count := range []int{500, 5000} {
+		spec, few := sample(b)
+		hosts := slices.Repeat(few[2:3], count)
+		for i := range hosts {
+			hosts[i].Name = fmt.Sprint("demo-worker-", i)
+		}
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			for b.Loop() {
+				Build(spec, hosts).List()
+			}
+		})
+	}
+}
