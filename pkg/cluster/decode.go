@@ -58,9 +58,15 @@ func (s *source) decode(v *value, path string, out reflect.Value) {
 	switch kind := out.Kind(); {
 	case kind == reflect.Pointer:
 		out.Set(reflect.New(out.Type().Elem()))
+		if out.Elem().Kind() == reflect.Struct && v.null && v.text != "" {
+			s.fail(v, path, "%s could mean on or off; write {} to turn it on, or remove the key", v.text)
+			return
+		}
 		s.decode(v, path, out.Elem())
 	case isText || (kind != reflect.Struct && kind != reflect.Slice && kind != reflect.Map):
 		s.decodeScalar(v, path, out)
+	case v.null && v.hidesDefault:
+		s.fail(v, path, "has no value, and defaults sets it too; give it a value, or remove the key to inherit")
 	case v.null:
 		// All that was under the key has been commented out.
 	case kind == reflect.Slice:
@@ -92,10 +98,11 @@ func example(t reflect.Type, text string) string {
 
 func (s *source) decodeStruct(v *value, path string, out reflect.Value) {
 	fields := fieldsOf(out.Type())
+	var unknown []*value
 	for _, child := range v.children {
 		i := slices.IndexFunc(fields, func(f field) bool { return f.key == child.key })
 		if i < 0 {
-			s.unknownKey(v, child, path, out.Type())
+			unknown = append(unknown, child)
 			continue
 		}
 		target := out.FieldByIndex(fields[i].index)
@@ -103,6 +110,9 @@ func (s *source) decodeStruct(v *value, path string, out reflect.Value) {
 		if kind := target.Kind(); fields[i].omitEmpty && (kind == reflect.Slice || kind == reflect.Map) && target.Len() == 0 {
 			target.SetZero()
 		}
+	}
+	for _, child := range unknown {
+		s.unknownKey(child, path, out.Type())
 	}
 }
 
@@ -117,17 +127,21 @@ func keysOf(t reflect.Type) []string {
 	return keys
 }
 
-func (s *source) unknownKey(parent, v *value, path string, t reflect.Type) {
+func (s *source) unknownKey(v *value, path string, t reflect.Type) {
 	key, _, lacksSpace := strings.Cut(v.key, ":")
 	meant, near := nearestWord(key, keysOf(t))
-	if near && parent.entry(meant) == nil {
-		// One mistake gets one message: the key that was meant is not also missing.
+	// One mistake gets one message: the key that was meant is not also missing.
+	if near && s.written[keyPath(path, meant)] == nil {
 		s.unread[keyPath(path, meant)] = true
 	}
 	switch {
 	case v.broken && typography(v.key) != "":
 	case meant == "":
-		s.reject(v, "unknown key; %s takes none", parent.path)
+		s.reject(v, "unknown key; %s takes none", parentPath(v.path))
+	case t == reflect.TypeFor[Provider]() && !near:
+		s.fail(v, path, "unknown key; the providers are %s", strings.Join(providerNames, ", "))
+	case t == reflect.TypeFor[Provider]():
+		s.fail(v, path, "unknown key; did you mean %q?", meant)
 	case lacksSpace && meant == key:
 		s.reject(v, "unknown key; put a space after the colon")
 	case t == reflect.TypeFor[Spec]() && slices.Contains(keysOf(reflect.TypeFor[Role]()), key):
@@ -193,10 +207,10 @@ var (
 func setScalar(text string, out reflect.Value) error {
 	if target, ok := out.Addr().Interface().(encoding.TextUnmarshaler); ok {
 		err := target.UnmarshalText([]byte(text))
-		if err != nil && out.Type() == reflect.TypeFor[netip.Prefix]() {
+		if (err != nil || text == "") && out.Type() == reflect.TypeFor[netip.Prefix]() {
 			return errors.New("write an address range as 10.0.0.0/24 or fd00::/64")
 		}
-		if err != nil && out.Type() == reflect.TypeFor[netip.Addr]() {
+		if (err != nil || text == "") && out.Type() == reflect.TypeFor[netip.Addr]() {
 			return errors.New("write an IP address as 10.0.0.1 or fd00::1")
 		}
 		return err

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -35,6 +36,9 @@ func (s *Spec) fillRoleDefaults(role *Role) {
 	}
 	if len(role.Containers) == 0 {
 		role.Containers = []string{"atomic-enterprise-node", "origin-node"}
+	}
+	for i, key := range role.SSHKeys {
+		role.SSHKeys[i] = strings.TrimSpace(key)
 	}
 	role.Ignition.Timeout = cmp.Or(role.Ignition.Timeout, Duration(10*time.Minute))
 

@@ -18,6 +18,7 @@ const (
 	maxNodes      = 10_000
 	maxRoles      = 256
 	maxNetworks   = 16
+	maxNameText   = 255
 )
 
 // Parse reads and checks a cluster file, but not the files that it names. The name is for messages. Any error is an *Error.

@@ -3,7 +3,6 @@ package cluster
 import (
 	"maps"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -46,7 +45,8 @@ func (s *Spec) check(p *problems) {
 
 // checkSize reports whether Nodes and Primary are safe to call.
 func (s *Spec) checkSize(p *problems) bool {
-	sound := true
+	// Other checks report an overlong name. Here it matters because every node's name repeats it.
+	sound := len(s.Name) <= maxNameText
 	refuse := func(path, format string, args ...any) {
 		p.add(path, format, args...)
 		sound = false
@@ -61,8 +61,12 @@ func (s *Spec) checkSize(p *problems) bool {
 	} else if len(s.Roles) > maxRoles {
 		refuse("roles", "there are %d roles; the limit is %d", len(s.Roles), maxRoles)
 	}
+	if len(s.HostnameMap) > maxNodes {
+		refuse("hostnameMap", "there are %d entries; the limit is %d", len(s.HostnameMap), maxNodes)
+	}
 	total := 0
 	for i, role := range s.Roles {
+		sound = sound && max(len(role.Name), len(role.HostnameFormat)) <= maxNameText
 		path := itemPath("roles", i) + ".count"
 		switch {
 		case role.Count < 0:
@@ -77,8 +81,8 @@ func (s *Spec) checkSize(p *problems) bool {
 }
 
 var (
-	environmentName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,62}$`)
-	endpointPath    = regexp.MustCompile(`^(/[\w~-][\w.~-]*)+$`)
+	environmentName = newNameRule(`[A-Za-z0-9][\w.-]*`, 63)
+	endpointPath    = newNameRule(`(/[\w~-][\w.~-]*)+`, 255)
 )
 
 // maxDomain leaves room for a host and a network label within DNS's 253 characters.
@@ -92,10 +96,10 @@ func (s *Spec) checkIdentity(p *problems) {
 	}
 	if s.Name == "" {
 		p.add("name", "is missing; give the cluster a name, such as demo")
-	} else if !dnsLabel.MatchString(s.Name) {
+	} else if !dnsLabel.allows(s.Name) {
 		p.add("name", "%s cannot be part of a host name; %s", quoted(s.Name), labelRule)
 	}
-	if s.Environment != "" && !environmentName.MatchString(s.Environment) {
+	if s.Environment != "" && !environmentName.allows(s.Environment) {
 		p.add("environment", "cannot use %s; use up to 63 letters, digits, dots, hyphens and underscores", quoted(s.Environment))
 	}
 	if !isHostName(s.Domain, maxDomain) {
@@ -172,7 +176,7 @@ func (s *Spec) checkPorts(p *problems) {
 }
 
 func (s *Spec) checkEndpoint(p *problems) {
-	if !endpointPath.MatchString(s.Endpoint.Path) {
+	if !endpointPath.allows(s.Endpoint.Path) {
 		p.add("endpoint.path", "cannot use %s; write a path such as /config, with no query and no final slash", quoted(s.Endpoint.Path))
 	}
 	if s.Endpoint.CAFile != "" && s.Endpoint.InsecureSkipVerify {

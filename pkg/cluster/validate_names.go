@@ -13,8 +13,8 @@ import (
 const labelRule = "use up to 63 lower-case letters, digits and hyphens, with no hyphen at either end"
 
 var (
-	dnsLabel    = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
-	roleName    = regexp.MustCompile(`^[A-Za-z]([\w-]{0,61}[A-Za-z0-9])?$`)
+	dnsLabel    = newNameRule(`[a-z0-9]([a-z0-9-]*[a-z0-9])?`, 63)
+	roleName    = newNameRule(`[A-Za-z]([\w-]*[A-Za-z0-9])?`, 63)
 	placeholder = regexp.MustCompile(`%[^%]*%?`)
 
 	// builtInGroups are Ansible's own and those of the inventory, each with the kind of role that may take its name.
@@ -25,11 +25,25 @@ var (
 	}
 )
 
+// nameRule keeps the length out of its pattern: counted repeats compile to large programs, at every start of the agent.
+type nameRule struct {
+	pattern *regexp.Regexp
+	limit   int
+}
+
+func newNameRule(pattern string, limit int) nameRule {
+	return nameRule{regexp.MustCompile("^" + pattern + "$"), limit}
+}
+
+func (r nameRule) allows(name string) bool {
+	return len(name) <= r.limit && r.pattern.MatchString(name)
+}
+
 // isHostName reports whether name is a lower-case DNS name that no resolver would take for an address.
 func isHostName(name string, limit int) bool {
 	labels := strings.Split(name, ".")
 	return len(name) <= limit && strings.Trim(labels[len(labels)-1], "0123456789") != "" &&
-		!slices.ContainsFunc(labels, func(label string) bool { return !dnsLabel.MatchString(label) })
+		!slices.ContainsFunc(labels, func(label string) bool { return !dnsLabel.allows(label) })
 }
 
 // checkRoleNames keeps the roles' Ansible groups, files and host names apart.
@@ -41,7 +55,7 @@ func (s *Spec) checkRoleNames(p *problems) {
 		switch other := seen[strings.ToLower(group)]; {
 		case role.Name == "":
 			p.add(path, "is missing; give the role a name, such as worker")
-		case !roleName.MatchString(role.Name):
+		case !roleName.allows(role.Name):
 			p.add(path, "%s cannot name an Ansible group; use up to 63 letters, digits, hyphens and underscores, starting with a letter", quoted(role.Name))
 		case builtIn && owner != "" && owner != role.Kind:
 			p.add(path, "the role would merge with the Ansible group %s; rename it, or give it kind: %s", group, owner)
@@ -58,7 +72,7 @@ func (s *Spec) checkRoleNames(p *problems) {
 
 // formatMistake says what is wrong with a role's hostnameFormat, if anything.
 func formatMistake(format string) string {
-	if len(format) > 255 {
+	if len(format) > maxNameText {
 		return "is far too long; a host name has at most 63 characters"
 	}
 	for _, found := range placeholder.FindAllString(format, -1) {
@@ -70,19 +84,19 @@ func formatMistake(format string) string {
 }
 
 func (s *Spec) checkNodeNames(p *problems) {
-	if !dnsLabel.MatchString(s.Name) {
+	if !dnsLabel.allows(s.Name) {
 		return
 	}
 	owners := map[string]nameOwner{}
 	roleNames := map[string]bool{}
 	// patterns match the names that each role generates, at any index.
 	var patterns []*regexp.Regexp
+	var samples []string
 	for i := range s.Roles {
 		role, path := &s.Roles[i], itemPath("roles", i)
 		stem := strings.ToLower(strings.ReplaceAll(role.Name, "-", "_"))
-		if mistake := formatMistake(role.HostnameFormat); mistake != "" {
-			p.add(path+".hostnameFormat", "%s", mistake)
-		} else if roleName.MatchString(role.Name) && !roleNames[stem] {
+		if formatMistake(role.HostnameFormat) == "" && roleName.allows(role.Name) && !roleNames[stem] {
+			samples = append(samples, s.generatedName(role, 0))
 			s.checkNamesOf(role, path, owners, p)
 			patterns = append(patterns, s.namePattern(role))
 		}
@@ -94,10 +108,6 @@ func (s *Spec) checkNodeNames(p *problems) {
 			p.add(path, "%s", mistake)
 		}
 		if len(patterns) == len(s.Roles) && !slices.ContainsFunc(patterns, func(r *regexp.Regexp) bool { return r.MatchString(from) }) {
-			var samples []string
-			for i := range s.Roles {
-				samples = append(samples, s.generatedName(&s.Roles[i], 0))
-			}
 			sample, _ := nearestWord(from, samples)
 			p.add(path, "no role generates this name; write a whole name in lower case, such as %s", quoted(sample))
 		}

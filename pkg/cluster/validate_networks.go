@@ -2,13 +2,12 @@ package cluster
 
 import (
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 )
 
 var (
-	networkName = regexp.MustCompile(`^[a-z]([a-z0-9_]{0,30}[a-z0-9])?$`)
+	networkName = newNameRule(`[a-z]([a-z0-9_]*[a-z0-9])?`, 32)
 	// reservedNetworks would give a <network>_ip or fqdn_<network> variable that means something else.
 	reservedNetworks = []string{"etcd", "openshift", "openshift_public", "canonical"}
 
@@ -28,7 +27,7 @@ func (s *Spec) checkNetworks(p *problems) {
 		switch other := labels[label]; {
 		case network.Name == "":
 			p.add(path, "is missing; give the network a name, such as ctlplane")
-		case !networkName.MatchString(network.Name):
+		case !networkName.allows(network.Name):
 			p.add(path, "%s cannot be part of a variable's name; use up to 32 lower-case letters, digits and underscores, starting with a letter", quoted(network.Name))
 		case slices.Contains(reservedNetworks, network.Name):
 			p.add(path, "%q would clash with a variable that muster sets; choose another name", network.Name)

@@ -4,17 +4,16 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 )
 
 var (
-	loginName     = regexp.MustCompile(`^[a-z_][a-z0-9_.-]{0,31}$`)
-	containerName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{1,127}$`)
-	nodeGroupName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,252}$`)
-	systemdUnit   = regexp.MustCompile(`^[\w:.\\-]+(@[\w:.\\-]*)?\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$`)
+	loginName     = newNameRule(`[a-z_][a-z0-9_.-]*`, 32)
+	containerName = newNameRule(`[A-Za-z0-9][\w.-]+`, 128)
+	nodeGroupName = newNameRule(`[A-Za-z0-9][\w.-]*`, 253)
+	systemdUnit   = newNameRule(`[\w:.\\-]+(@[\w:.\\-]*)?\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)`, 255)
 
 	ignorableSections = []string{"disks", "raid", "luks", "filesystems", "kernelArguments"}
 )
@@ -66,10 +65,13 @@ func (s *Spec) checkRoleKeys(role *Role, path string, p *problems) {
 			p.add(itemPath(path+".skipIndexes", i), "must be 0 or more")
 		}
 	}
+	if mistake := formatMistake(role.HostnameFormat); mistake != "" {
+		p.add(path+".hostnameFormat", "%s", mistake)
+	}
 	for i, name := range role.Networks {
 		s.checkNetworkName(itemPath(path+".networks", i), name, p)
 	}
-	if role.NodeGroup != "" && !nodeGroupName.MatchString(role.NodeGroup) {
+	if role.NodeGroup != "" && !nodeGroupName.allows(role.NodeGroup) {
 		p.add(path+".nodeGroup", "%s is not a node group's name; write one such as node-config-compute", quoted(role.NodeGroup))
 	}
 	if role.Image == "" && s.Provider.Name() == "docker" {
@@ -78,7 +80,7 @@ func (s *Spec) checkRoleKeys(role *Role, path string, p *problems) {
 		p.add(path+".image", "must be one line of at most 255 bytes")
 	}
 	for i, name := range role.Containers {
-		if !containerName.MatchString(name) {
+		if !containerName.allows(name) {
 			p.add(itemPath(path+".containers", i), "%s is not a container's name; write one such as origin-node", quoted(name))
 		}
 	}
@@ -91,7 +93,7 @@ func (s *Spec) checkRoleKeys(role *Role, path string, p *problems) {
 }
 
 func (r *Role) checkLogin(path string, p *problems) {
-	if r.SSHUser != "" && !loginName.MatchString(r.SSHUser) {
+	if r.SSHUser != "" && !loginName.allows(r.SSHUser) {
 		p.add(path+".sshUser", "%s is not a user's name; use up to 32 lower-case letters, digits, dots, hyphens and underscores, starting with a letter", quoted(r.SSHUser))
 	}
 	if r.SSHUser == "" && len(r.SSHKeys) > 0 {
@@ -151,7 +153,7 @@ func (ig *Ignition) check(path string, p *problems) {
 		}
 	}
 	for i, unit := range ig.ExcludeUnits {
-		if len(unit) > 255 || !systemdUnit.MatchString(unit) {
+		if !systemdUnit.allows(unit) {
 			p.add(itemPath(path+".excludeUnits", i), "%s is not a unit's name; write it with its type, as in kubelet.service", quoted(unit))
 		}
 	}

@@ -20,6 +20,8 @@ type value struct {
 	text  string
 	plain bool
 	null  bool
+	// hidesDefault says that defaults has the same key.
+	hidesDefault bool
 	// broken says that a mistake in it has been reported.
 	broken   bool
 	children []*value
@@ -49,9 +51,7 @@ func (v *value) over(base *value) *value {
 	if base == nil || v.broken {
 		return v
 	}
-	if v.null && base.kind != yaml.ScalarNode {
-		return base
-	}
+	v.hidesDefault = !base.null
 	if v.kind != yaml.MappingNode || base.kind != yaml.MappingNode {
 		return v
 	}
@@ -154,10 +154,11 @@ func (r *resolver) resolveEntries(v *value, n *yaml.Node, depth int) {
 		case key.Kind != yaml.ScalarNode:
 			v.broken, place.path = true, v.path
 			r.reject(place, "a key must be text; if this is a {{ template }}, fill it in first")
-		case key.ShortTag() == "!!merge":
-			merged = append(merged, r.resolveMerge(n.Content[i+1], v.path, depth)...)
 		case repeated:
 			r.reject(place, "duplicate key, first set on line %d; keep one of the two", first)
+		case key.ShortTag() == "!!merge":
+			lines[key.Value] = line
+			merged = r.resolveMerge(n.Content[i+1], v.path, depth)
 		default:
 			lines[key.Value] = line
 			child := r.resolve(n.Content[i+1], place.path, depth)
