@@ -1,0 +1,192 @@
+// Package ignition applies an Ignition config to a host that has already booted. docs/ignition.md gives the rules.
+package ignition
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/ignition/accounts"
+	"github.com/muster/muster/agent/internal/ignition/fetch"
+	"github.com/muster/muster/agent/internal/ignition/tree"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/ignconfig"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/wire"
+)
+
+// Options say where and how to apply a config.
+type Options struct {
+	Host host.Host
+	// DryRun only works out the Result.
+	DryRun bool
+	// LinkUnits enables and disables units by symbolic link, for a root in which no systemd runs.
+	// A process node always does so.
+	LinkUnits bool
+	// ExcludeUnits are written, but not linked.
+	ExcludeUnits []string
+}
+
+// Result says what Apply did, or would do. It holds no contents or hashes of passwords, and is safe to print.
+type Result struct {
+	Changes []string
+	// Notes name what was left out.
+	Notes []string
+	// Units are all that the config names, ExcludeUnits too.
+	Units []steps.Unit
+}
+
+// Apply makes the host match the bundle. It finds every conflict before its first write. If it is killed,
+// another run ends with the same tree, and a run after that changes nothing.
+func Apply(ctx context.Context, bundle *fetch.Bundle, options Options) (Result, error) {
+	files, err := tree.Open(options.Host.Root())
+	if err != nil {
+		return Result{}, err
+	}
+	defer files.Close()
+	if !options.DryRun {
+		unlock, err := files.Lock(ctx, wire.AgentStateDir)
+		if err != nil {
+			return Result{}, fmt.Errorf("cannot lock %s against another run: %w", wire.AgentStateDir, err)
+		}
+		defer unlock()
+	}
+	p := &plan{Options: options, bundle: bundle, tree: files, process: options.Host.Kind() == wire.Process, privileged: os.Geteuid() == 0}
+	if err := p.build(); err != nil {
+		return Result{}, err
+	}
+	if options.DryRun {
+		return p.result(p.actions), nil
+	}
+
+	var done []accounts.Action
+	if len(p.actions) > 0 {
+		// Paths are claimed first, or a file from /etc/skel would become a conflict half way.
+		if err := p.ledger.save(ctx, options.Host.Root(), false); err != nil {
+			return Result{}, err
+		}
+		if done, err = p.makeAccounts(ctx); err != nil {
+			return Result{}, err
+		}
+		// Only now are the new ids and homes known.
+		if err := p.build(); err != nil {
+			return Result{}, err
+		}
+		if len(p.actions) > 0 {
+			return Result{}, fmt.Errorf("cannot %s: %s succeeded, but the account files do not show it", p.actions[0].Summary, p.actions[0].Program)
+		}
+	}
+	if err := p.ledger.save(ctx, options.Host.Root(), true); err != nil {
+		return Result{}, err
+	}
+	result := p.result(done)
+	if !p.ledger.found && !p.ledger.empty() {
+		// The first ledger may have brought directories that are staged too.
+		if err := p.build(); err != nil {
+			return Result{}, err
+		}
+	}
+	if err := files.Commit(ctx); err != nil {
+		return Result{}, err
+	}
+	return result, p.relabel(ctx)
+}
+
+// plan is all that one config would change on one host.
+type plan struct {
+	Options
+	bundle              *fetch.Bundle
+	tree                *tree.Tree
+	process, privileged bool
+
+	// build fills in the rest.
+	ledger   *ledger
+	accounts accounts.Database
+	actions  []accounts.Action
+	// entries gives the config's path for each resolved one.
+	entries  map[string]string
+	notes    []string
+	problems []string
+}
+
+// build stages the whole config, and reports every conflict at once.
+func (p *plan) build() (err error) {
+	p.tree.Reset()
+	p.entries, p.notes, p.problems = map[string]string{}, nil, nil
+	if p.ledger, err = loadLedger(p.tree); err != nil {
+		return err
+	}
+	if ignored := ignconfig.Unapplied(p.bundle.Config); len(ignored) > 0 {
+		p.note("ignored %s", strings.Join(ignored, ", "))
+	}
+	if err := p.planAccounts(); err != nil {
+		return err
+	}
+	p.eachKeyHolder(p.stageKeyDirectories)
+	p.stageStorage()
+	p.eachKeyHolder(p.stageKeys)
+	p.stageUnits()
+	if len(p.problems) == 0 {
+		return nil
+	}
+	const shown = 10
+	if more := len(p.problems) - shown; more > 0 {
+		p.problems = append(p.problems[:shown], fmt.Sprintf("and %d more", more))
+	}
+	return errors.New("cannot apply the Ignition config: " + strings.Join(p.problems, "; "))
+}
+
+func (p *plan) check(what string, err error) {
+	if err != nil {
+		p.problems = append(p.problems, text.Line(what, 200)+": "+text.Line(err.Error(), 400))
+	}
+}
+
+func (p *plan) note(format string, args ...any) {
+	if note := text.Line(fmt.Sprintf(format, args...), 300); !slices.Contains(p.notes, note) {
+		p.notes = append(p.notes, note)
+	}
+}
+
+func (p *plan) result(actions []accounts.Action) Result {
+	result := Result{Notes: p.notes, Units: listUnits(p.bundle)}
+	for _, action := range actions {
+		result.Changes = append(result.Changes, text.Line(action.Summary, 1000))
+	}
+	for _, change := range p.tree.Changes() {
+		result.Changes = append(result.Changes, text.Line(change.String(), 1000))
+	}
+	return result
+}
+
+// relabel covers unchanged paths too, because a killed run may have written them and not come this far.
+func (p *plan) relabel(ctx context.Context) error {
+	selinux, err := p.tree.Stat("/sys/fs/selinux/enforce")
+	paths := p.tree.Paths()
+	if err != nil || selinux.Kind == tree.Absent || p.Host.Kind() != wire.Machine || len(paths) == 0 {
+		return nil //nolint:nilerr // Where the agent cannot see selinuxfs, it cannot label either.
+	}
+	var list strings.Builder
+	for _, name := range paths {
+		list.WriteString(filepath.Join(p.Host.Root(), name) + "\x00")
+	}
+	return p.run(ctx, "restore SELinux labels", "restorecon", []string{"-i", "-0", "-f", "-"}, list.String())
+}
+
+func (p *plan) run(ctx context.Context, purpose, program string, args []string, stdin string) error {
+	var output bytes.Buffer
+	err := p.Host.Run(ctx, host.Command{Name: program, Args: args, Stdin: strings.NewReader(stdin), Stderr: &output})
+	if err == nil {
+		return nil
+	}
+	if said := strings.Join(text.Tail(output.String(), 3), " "); said != "" && !strings.Contains(err.Error(), said) {
+		err = fmt.Errorf("%w: %s", err, said)
+	}
+	return fmt.Errorf("cannot %s: %w", text.Line(purpose, 300), err)
+}

@@ -1,0 +1,150 @@
+package fetch
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"crypto/sha512"
+	"crypto/x509"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/util"
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"github.com/vincent-petithory/dataurl"
+)
+
+// request asks for one resource.
+type request struct {
+	types.Resource
+	limit int
+	// config is set for a config, which muster's endpoint may give. With onlyMuster, no other server may.
+	config, onlyMuster bool
+}
+
+// origin is who gave a resource.
+type origin int
+
+const (
+	inline origin = iota
+	musterEndpoint
+	otherServer
+)
+
+// get returns a resource decompressed and verified. The bytes are never nil.
+func (l *loader) get(ctx context.Context, r request) (data []byte, from origin, err error) {
+	switch scheme, rest, _ := strings.Cut(*r.Source, ":"); strings.ToLower(scheme) {
+	case "":
+		data = []byte{}
+	case "data":
+		data, err = decode("data:" + rest)
+	default:
+		data, from, err = l.download(ctx, r)
+	}
+	if err == nil && util.NotEmpty(r.Compression) {
+		data, err = gunzip(data, r.limit)
+	}
+	if err == nil {
+		err = verify(data, r.Verification)
+	}
+	if l.room -= len(data); err == nil && l.room < 0 {
+		err = fmt.Errorf("the config and its files come to more than %d MiB", maxTotalSize>>20)
+	}
+	if err != nil {
+		return nil, from, failure(*r.Source, err)
+	}
+	return data, from, nil
+}
+
+func decode(source string) ([]byte, error) {
+	decoded, err := dataurl.DecodeString(source)
+	if err != nil {
+		return nil, errors.New("it is malformed") // The library's message quotes the data.
+	}
+	return append([]byte{}, decoded.Data...), nil
+}
+
+func gunzip(data []byte, limit int) ([]byte, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(data))
+	if err == nil {
+		data, err = readAll(reader, limit)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot decompress it: %w", err)
+	}
+	return data, nil
+}
+
+var errTooLarge = errors.New("it is larger than the limit")
+
+func readAll(reader io.Reader, limit int) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(reader, int64(limit)+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("%w of %d MiB", errTooLarge, limit>>20)
+	}
+	return data, err
+}
+
+func verify(data []byte, verification types.Verification) error {
+	function, want, err := verification.HashParts()
+	if err != nil || function == "" {
+		return err
+	}
+	hash := sha512.New()
+	if function == "sha256" {
+		hash = sha256.New()
+	}
+	hash.Write(data)
+	if !strings.EqualFold(hex.EncodeToString(hash.Sum(nil)), want) {
+		return fmt.Errorf("its %s hash is not the one in the config", function)
+	}
+	return nil
+}
+
+// adopt takes on a config's settings for later requests.
+func (l *loader) adopt(ctx context.Context, settings types.Ignition) error {
+	l.timeouts.HTTPResponseHeaders = cmp.Or(settings.Timeouts.HTTPResponseHeaders, l.timeouts.HTTPResponseHeaders)
+	l.timeouts.HTTPTotal = cmp.Or(settings.Timeouts.HTTPTotal, l.timeouts.HTTPTotal)
+	l.proxy.HTTPProxy = cmp.Or(settings.Proxy.HTTPProxy, l.proxy.HTTPProxy)
+	l.proxy.HTTPSProxy = cmp.Or(settings.Proxy.HTTPSProxy, l.proxy.HTTPSProxy)
+	l.proxy.NoProxy = append(l.proxy.NoProxy, settings.Proxy.NoProxy...)
+	for _, resource := range settings.Security.TLS.CertificateAuthorities {
+		pem, _, err := l.get(ctx, request{Resource: resource, limit: 4 << 20})
+		if err != nil {
+			return fmt.Errorf("cannot get a certificate authority: %w", err)
+		}
+		if err := l.trust(pem); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loader) trust(pem []byte) error {
+	if !x509.NewCertPool().AppendCertsFromPEM(pem) {
+		return errors.New("cannot use a certificate authority: it holds no PEM certificate")
+	}
+	l.cas = append(append(l.cas, pem...), '\n')
+	return nil
+}
+
+// fillEtcdIndex does what the first machine config servers did. muster's serves the same bytes to all, so that they can be checked.
+func fillEtcdIndex(units []types.Unit, index int) {
+	fill := func(contents *string) {
+		if contents != nil {
+			*contents = strings.ReplaceAll(*contents, "{{.etcd_index}}", strconv.Itoa(index))
+		}
+	}
+	for _, unit := range units {
+		fill(unit.Contents)
+		for _, dropin := range unit.Dropins {
+			fill(dropin.Contents)
+		}
+	}
+}

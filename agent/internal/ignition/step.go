@@ -1,0 +1,97 @@
+package ignition
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+const (
+	defaultTimeout = 10 * time.Minute
+	memoryVersion  = 1
+)
+
+// Step waits for the node's config, applies it, and hands its units to the later steps.
+func Step() steps.Step {
+	return steps.Step{
+		Name:  "ignition",
+		Needs: needs,
+		Timeout: func(in steps.Input) time.Duration {
+			return cmp.Or(time.Duration(cmp.Or(in.Assignment.Ignition, &wire.Ignition{}).Timeout), defaultTimeout)
+		},
+		Run: run,
+	}
+}
+
+// needs leaves out how a served config arrives, so that removing the bootstrap node disturbs nothing.
+func needs(in steps.Input) any {
+	if in.Assignment.Ignition == nil {
+		return nil
+	}
+	source := *in.Assignment.Ignition
+	source.Timeout = 0
+	if source.Served != "" {
+		source = wire.Ignition{Served: source.Served, Ignore: source.Ignore, ExcludeUnits: source.ExcludeUnits}
+	}
+	return struct {
+		Source    wire.Ignition
+		Kind      cluster.Kind
+		EtcdIndex int
+	}{source, in.Assignment.Kind, in.Assignment.EtcdIndex}
+}
+
+// memory is kept once a config from another server is applied. The machine config operator owns its files from then on.
+type memory struct {
+	Version int          `json:"version"`
+	Units   []steps.Unit `json:"units"`
+}
+
+func run(ctx context.Context, in steps.Input, job steps.Job) error {
+	source := in.Assignment.Ignition
+	handOn := func(units []steps.Unit) {
+		job.SetUnits(slices.DeleteFunc(slices.Clone(units), func(u steps.Unit) bool { return slices.Contains(source.ExcludeUnits, u.Name) }))
+	}
+	var applied memory
+	if err := job.Recall(&applied); err != nil {
+		return fmt.Errorf("cannot tell whether the config was applied before: %w", err)
+	}
+	if applied.Version > memoryVersion {
+		return fmt.Errorf("cannot read this step's record: it has format %d, and this agent knows only %d", applied.Version, memoryVersion)
+	}
+	if applied.Version > 0 {
+		job.Note("kept the config from a server that is not muster's: it is applied once; replace the node to apply another")
+		handOn(applied.Units)
+		return nil
+	}
+
+	bundle, err := await(ctx, in, job)
+	if err != nil {
+		return err
+	}
+	job.Working()
+	result, err := Apply(ctx, bundle, Options{Host: in.Host, ExcludeUnits: source.ExcludeUnits})
+	if err != nil {
+		return err
+	}
+	for _, change := range result.Changes {
+		_, _ = fmt.Fprintln(job, change)
+	}
+	_, _ = fmt.Fprintln(job, "made "+text.Count(len(result.Changes), "change"))
+	for _, note := range result.Notes {
+		job.Note("%s", note)
+	}
+	if bundle.Foreign {
+		if err := job.Remember(memory{memoryVersion, result.Units}); err != nil {
+			return fmt.Errorf("cannot record that the config is applied: %w", err)
+		}
+	}
+	handOn(result.Units)
+	return nil
+}

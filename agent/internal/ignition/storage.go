@@ -1,0 +1,195 @@
+package ignition
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/util"
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+
+	"github.com/muster/muster/agent/internal/ignition/tree"
+)
+
+// entry is one of the config's files, directories or links. want says what should stand where old does.
+type entry struct {
+	types.Node
+	last bool
+	want func(name string, old tree.Node) (tree.Node, error)
+}
+
+// stageStorage goes shallow first, and hard links last, as Ignition does.
+func (p *plan) stageStorage() {
+	var entries []entry
+	storage := p.bundle.Config.Storage
+	for _, d := range storage.Directories {
+		entries = append(entries, entry{d.Node, false, func(name string, old tree.Node) (tree.Node, error) { return p.directory(d, name, old) }})
+	}
+	for _, f := range storage.Files {
+		entries = append(entries, entry{f.Node, false, func(name string, old tree.Node) (tree.Node, error) { return p.file(f, name, old) }})
+	}
+	for _, l := range storage.Links {
+		entries = append(entries, entry{l.Node, util.IsTrue(l.Hard), func(name string, old tree.Node) (tree.Node, error) { return p.link(l, name, old) }})
+	}
+	rank := func(e entry) int {
+		if e.last {
+			return math.MaxInt
+		}
+		return e.Depth()
+	}
+	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(rank(a), rank(b)) })
+	for _, e := range entries {
+		p.check(e.Path, p.stage(e))
+	}
+}
+
+func (p *plan) stage(e entry) error {
+	name, err := p.tree.Resolve(e.Path)
+	if err != nil {
+		return err
+	}
+	if other, taken := p.entries[name]; taken {
+		return fmt.Errorf("a link makes it the same path as %s", other)
+	}
+	p.entries[name] = e.Path
+	old, err := p.tree.Stat(name)
+	if err != nil {
+		return err
+	}
+	node, err := e.want(name, old)
+	if err != nil {
+		return err
+	}
+	if node.Kind != tree.Dir && (strings.HasPrefix(ledgerPath+"/", name+"/") || strings.HasPrefix(p.ledger.path+"/", name+"/")) {
+		return fmt.Errorf("it would displace %s, which the agent needs", ledgerPath)
+	}
+	if node.Kind != tree.HardLink {
+		if node.Owner, err = p.owner(e.Node, node.Owner); err != nil {
+			return err
+		}
+	}
+	return p.tree.Put(name, node)
+}
+
+// mayReplace reports whether the config may put something new at name, and claims the path if it is free.
+func (p *plan) mayReplace(n types.Node, name string, old tree.Node) bool {
+	if util.IsTrue(n.Overwrite) {
+		return true
+	}
+	if old.Kind == tree.Absent {
+		p.ledger.Made[name] = true
+	}
+	return p.ledger.Made[name] && old.Kind != tree.Dir
+}
+
+func occupied(old tree.Node) error {
+	return fmt.Errorf("a different %s is there already, and overwrite is not true; set it, or remove the %[1]s", old.Kind)
+}
+
+func (p *plan) file(f types.File, name string, old tree.Node) (tree.Node, error) {
+	contents := p.bundle.Files[f.Path]
+	node := tree.Node{Kind: tree.File, Mode: 0o644, Owner: p.defaultOwner()}
+	if contents.Data != nil {
+		node.Data = contents.Data
+		if len(contents.Append) > 0 {
+			node.Data = bytes.Join(append([][]byte{contents.Data}, contents.Append...), nil)
+		}
+		if !p.mayReplace(f.Node, name, old) {
+			if same, err := p.tree.Holds(name, node.Data); !same {
+				return node, cmp.Or(err, occupied(old))
+			}
+			node.Mode, node.Owner = old.Mode, old.Owner
+		}
+		return p.withMode(node, f.Mode, f.Path), nil
+	}
+
+	switch old.Kind {
+	case tree.Absent:
+		node.Data = []byte{}
+	case tree.File:
+		node.Mode, node.Owner = old.Mode, old.Owner
+	default:
+		return node, fmt.Errorf("a %s is there, and an entry without contents needs a regular file", old.Kind)
+	}
+	if len(contents.Append) > 0 {
+		current, err := p.tree.Read(name)
+		if err != nil {
+			return node, err
+		}
+		node.Data = p.ledger.extend(name, current, contents.Append)
+	}
+	return p.withMode(node, f.Mode, f.Path), nil
+}
+
+// directory never empties one that exists: on a booted host it may hold packages' files, a mounted volume or live data.
+func (p *plan) directory(d types.Directory, name string, old tree.Node) (tree.Node, error) {
+	node := tree.Node{Kind: tree.Dir, Mode: 0o755, Owner: p.defaultOwner()}
+	switch {
+	case util.IsTrue(d.Overwrite) || old.Kind == tree.Absent:
+	case old.Kind == tree.Dir:
+		node.Mode, node.Owner = old.Mode, old.Owner
+	case !p.ledger.Made[name]:
+		return node, occupied(old)
+	}
+	return p.withMode(node, d.Mode, d.Path), nil
+}
+
+func (p *plan) link(l types.Link, name string, old tree.Node) (tree.Node, error) {
+	if !util.IsTrue(l.Hard) {
+		node := tree.Node{Kind: tree.Symlink, Target: *l.Target, Owner: p.defaultOwner()}
+		if p.mayReplace(l.Node, name, old) {
+			return node, nil
+		}
+		if old.Kind != tree.Symlink || path.Clean(old.Target) != path.Clean(node.Target) {
+			return node, occupied(old)
+		}
+		return old, nil
+	}
+	target, err := p.tree.Resolve(*l.Target)
+	if err != nil {
+		return tree.Node{}, err
+	}
+	switch shared, err := p.tree.Stat(target); {
+	case err != nil:
+		return tree.Node{}, err
+	case shared.Kind == tree.Absent || shared.Kind == tree.Dir || target == name:
+		return tree.Node{}, errors.New("its target " + *l.Target + " is not another file that exists")
+	case !p.mayReplace(l.Node, name, old) && !p.tree.Linked(name, target):
+		return tree.Node{}, occupied(old)
+	}
+	return tree.Node{Kind: tree.HardLink, Target: target}, nil
+}
+
+func (p *plan) withMode(node tree.Node, mode *int, name string) tree.Node {
+	if mode == nil {
+		return node
+	}
+	if node.Mode = uint32(*mode & 0o777); *mode > 0o777 {
+		p.note("dropped the setuid, setgid and sticky bits of %s, as Ignition does up to spec 3.5", name)
+	}
+	needed := uint32(0o400)
+	if node.Kind == tree.Dir {
+		needed = 0o700
+	}
+	if !p.privileged && !p.DryRun && node.Mode&needed != needed {
+		node.Mode |= needed
+		p.note("kept the owner's access to %s: only root could do without it", name)
+	}
+	return node
+}
+
+// ensureDirectory stages a private directory at name, unless there is a directory. It follows no link there.
+func ensureDirectory(files *tree.Tree, name string, owner tree.Owner) error {
+	switch old, err := files.Stat(name); {
+	case err != nil || old.Kind == tree.Dir:
+		return err
+	case old.Kind != tree.Absent:
+		return fmt.Errorf("%s is a %s, not a directory", name, old.Kind)
+	}
+	return files.Put(name, tree.Node{Kind: tree.Dir, Mode: 0o700, Owner: owner})
+}

@@ -1,0 +1,168 @@
+package tree
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The kernel's limits, in bytes.
+const (
+	maxName = 255
+	maxPath = 4095
+)
+
+// Change is the difference at one path between the disk and what is staged.
+type Change struct {
+	Path     string
+	Old, New Node
+	// Replaced is set when New takes the place of Old, and not only gives it another mode or owner.
+	Replaced bool
+}
+
+// Put stages node at name, with any directories that are missing above it. An Absent node removes what is there.
+func (t *Tree) Put(name string, node Node) error {
+	switch base := path.Base(name); {
+	case name == "/" || base == tempName:
+		return fmt.Errorf("the name %s is reserved", base)
+	case len(base) > maxName || len(name) > maxPath || len(node.Target) > maxPath:
+		return fmt.Errorf("a name is over %d bytes, or a path over %d", maxName, maxPath)
+	}
+	if node.Kind != Absent {
+		if err := t.putParent(path.Dir(name)); err != nil {
+			return err
+		}
+	}
+	current, err := t.Stat(name)
+	if err != nil {
+		return err
+	}
+	if current.Kind == Dir && node.Kind != Dir {
+		if i := slices.IndexFunc(t.order, func(other string) bool { return below(other, name) }); i >= 0 {
+			return fmt.Errorf("%s must stay a directory, to hold %s", name, t.order[i])
+		}
+	}
+	change := Change{Path: name, Old: current, New: node}
+	if earlier := t.staged[name]; earlier != nil {
+		change.Old = earlier.Old
+	}
+	if change.Replaced, err = t.replaces(change); err != nil {
+		return err
+	}
+	if t.staged[name] == nil {
+		t.order = append(t.order, name)
+	}
+	if node.Kind == File && node.Data == nil {
+		change.New.info = change.Old.info
+	}
+	t.staged[name] = &change
+	return nil
+}
+
+func (t *Tree) putParent(dir string) error {
+	switch node, err := t.Stat(dir); {
+	case err != nil || node.Kind == Dir:
+		return err
+	case node.Kind != Absent:
+		return fmt.Errorf("%s is a %s, not a directory", dir, node.Kind)
+	}
+	return t.Put(dir, Node{Kind: Dir, Mode: 0o755, Owner: Owner{-1, -1}})
+}
+
+func (t *Tree) replaces(c Change) (bool, error) {
+	switch {
+	case c.New.Kind == HardLink:
+		return !t.shares(c.Old, c.New.Target), nil
+	case c.New.Kind != c.Old.Kind:
+		return true, nil
+	case c.New.Kind == File && c.New.Data != nil:
+		same, err := t.holds(c.Path, c.Old, c.New.Data)
+		return !same, err
+	}
+	return c.New.Target != c.Old.Target, nil
+}
+
+// Changes returns what differs from the disk, parents before their children.
+func (t *Tree) Changes() []Change {
+	var changes []Change
+	for _, name := range t.order {
+		if c := *t.staged[name]; c.Replaced || c.newMode() || c.newOwner() {
+			changes = append(changes, c)
+		}
+	}
+	return changes
+}
+
+// Paths returns every staged path that will exist, changed or not, and the directories above them.
+func (t *Tree) Paths() []string {
+	var paths []string
+	for _, name := range t.order {
+		for ; name != "/" && (t.staged[name] == nil || t.staged[name].New.Kind != Absent); name = path.Dir(name) {
+			paths = append(paths, name)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+func (c Change) newMode() bool {
+	return (c.New.Kind == File || c.New.Kind == Dir) && c.New.Mode != c.Old.Mode
+}
+
+func (c Change) newOwner() bool {
+	differs := func(want, have int) bool { return want != -1 && want != have }
+	return c.New.Kind != Absent && c.New.Kind != HardLink && (differs(c.New.UID, c.Old.UID) || differs(c.New.GID, c.Old.GID))
+}
+
+// String describes the change on one line, without any contents.
+func (c Change) String() string {
+	verb, kind, details := "change", c.New.Kind, []string(nil)
+	switch {
+	case c.New.Kind == Absent:
+		return fmt.Sprintf("remove %s %s", c.Old.Kind, c.Path)
+	case c.Old.Kind == Absent:
+		verb = "create"
+	case c.Old.Kind == Dir && c.Replaced:
+		details = append(details, "in place of a directory and all that it holds")
+	case c.Old.Kind != kind:
+		details = append(details, "in place of a "+string(c.Old.Kind))
+	}
+	fresh := c.Old.Kind != kind
+	detail := func(changed bool, label, old, next string) {
+		if fresh {
+			details = append(details, label+" "+next)
+		} else if changed {
+			details = append(details, label+" "+old+" -> "+next)
+		}
+	}
+	switch kind {
+	case File:
+		if fresh {
+			details = append(details, fmt.Sprintf("size %d", len(c.New.Data)))
+		} else if c.Replaced {
+			details = append(details, fmt.Sprintf("new contents, size %d -> %d", c.Old.info.Size(), len(c.New.Data)))
+		}
+		fallthrough
+	case Dir:
+		detail(c.newMode(), "mode", fmt.Sprintf("%04o", c.Old.Mode), fmt.Sprintf("%04o", c.New.Mode))
+	default:
+		detail(c.Replaced, "target", c.Old.Target, c.New.Target)
+	}
+	if c.newOwner() {
+		detail(true, "owner", c.Old.Owner.String(), c.New.Owner.String())
+	}
+	return fmt.Sprintf("%s %s %s (%s)", verb, kind, c.Path, strings.Join(details, ", "))
+}
+
+// String gives uid:gid, with a question mark for an id that is not known yet.
+func (o Owner) String() string {
+	id := func(n int) string {
+		if n < 0 {
+			return "?"
+		}
+		return strconv.Itoa(n)
+	}
+	return id(o.UID) + ":" + id(o.GID)
+}
