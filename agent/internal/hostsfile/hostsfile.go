@@ -14,7 +14,7 @@ const (
 	end   = "# END muster"
 )
 
-var hostName = regexp.MustCompile(`^\w[\w.-]{0,252}$`)
+var hostName = regexp.MustCompile(`^\w[\w.-]*$`)
 
 // Block returns the entries between their markers, or "" when there are none.
 func Block(entries []wire.HostsEntry) (string, error) {
@@ -24,7 +24,7 @@ func Block(entries []wire.HostsEntry) (string, error) {
 			return "", fmt.Errorf("cannot put %q with names %q in a hosts file", entry.Address, entry.Names)
 		}
 		for _, name := range entry.Names {
-			if !hostName.MatchString(name) {
+			if len(name) > 253 || !hostName.MatchString(name) {
 				return "", fmt.Errorf("cannot put %q in a hosts file: it is not a host name", name)
 			}
 		}

@@ -1,9 +1,76 @@
 // Package prepare has the steps that ready a host for its Ignition config. docs/bring-up.md describes them.
+//
+// The values of cluster.Prepare have been validated, so they are safe as words of a file or as arguments.
 package prepare
 
-import "github.com/muster/muster/agent/internal/steps"
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
 
 // Steps returns the steps that come before Ignition, in order.
 func Steps() []steps.Step {
-	return []steps.Step{hostsStep()}
+	return []steps.Step{
+		hostsStep(),
+		{Name: "repos", Needs: reposNeeds, Run: runRepos},
+		{Name: "packages", Needs: packagesNeeds, Run: withPrograms(runPackages)},
+		{Name: "storage", Needs: storageNeeds, Run: withKernel(runStorage)},
+		{Name: "kernel", Needs: kernelNeeds, Run: withKernel(runKernel)},
+		{Name: "runtime", Needs: runtimeNeeds, Run: withPrograms(runRuntime)},
+		{Name: "node-packages", Needs: nodePackagesNeeds, Run: withPrograms(runNodePackages)},
+		{Name: "credentials", Needs: credentialsNeeds, Run: runCredentials},
+		{Name: "users", Needs: usersNeeds, Run: withPrograms(runUsers)},
+	}
+}
+
+const generated = "# Written by muster, which overwrites changes.\n"
+
+type runFunc = func(context.Context, steps.Input, steps.Job) error
+
+func withPrograms(step runFunc) runFunc {
+	return func(ctx context.Context, in steps.Input, job steps.Job) error {
+		if in.Host.Kind() == wire.Process {
+			job.Note("skipped: a process node runs no programs")
+			return nil
+		}
+		return step(ctx, in, job)
+	}
+}
+
+func withKernel(step runFunc) runFunc {
+	return func(ctx context.Context, in steps.Input, job steps.Job) error {
+		if kind := in.Host.Kind(); kind != wire.Machine {
+			job.Note("skipped: a %s node shares its kernel and disks", kind)
+			return nil
+		}
+		return step(ctx, in, job)
+	}
+}
+
+// run runs a program with its output in the step's log.
+func run(ctx context.Context, h host.Host, job steps.Job, name string, args ...string) error {
+	_, _ = fmt.Fprintln(job, "+", name, strings.Join(args, " "))
+	env := []string{"LC_ALL=C", "DEBIAN_FRONTEND=noninteractive", "NEEDRESTART_SUSPEND=1"}
+	return h.Run(ctx, host.Command{Name: name, Args: args, Env: env, Stdout: job, Stderr: job})
+}
+
+func contents(in steps.Input, name cluster.File) ([]byte, error) {
+	data := in.Assignment.Files[name]
+	if len(data) == 0 {
+		return nil, fmt.Errorf("cannot use %s: the file is empty", name)
+	}
+	return data, nil
+}
+
+func switchedOn(setting *bool, byDefault bool) bool {
+	if setting == nil {
+		return byDefault
+	}
+	return *setting
 }

@@ -35,8 +35,8 @@ func IsRunning(ctx context.Context, h host.Host, name string) (bool, error) {
 	return v.err == nil && (s.queued || !s.stopped()), v.err
 }
 
-// Start enables and starts one unit that an earlier step depends on, and waits for the result.
-func Start(ctx context.Context, h host.Host, name string) error {
+// Enable links a unit for the next boot, and reloads.
+func Enable(ctx context.Context, h host.Host, name string) error {
 	systemd, err := h.Systemd(ctx)
 	if err != nil {
 		return err
@@ -45,29 +45,67 @@ func Start(ctx context.Context, h host.Host, name string) error {
 	if _, _, err := systemd.EnableUnitFilesContext(ctx, []string{name}, false, true); err != nil {
 		return fmt.Errorf("cannot enable %s: %w", name, err)
 	}
-	if err := systemd.ReloadContext(ctx); err != nil {
-		return fmt.Errorf("cannot reload systemd: %w", err)
+	return Reload(ctx, h)
+}
+
+// Start starts one unit that another step depends on, and waits for the result.
+func Start(ctx context.Context, h host.Host, name string) error {
+	return runJob(ctx, h, "start", name, host.Systemd.StartUnitContext)
+}
+
+// Restart is Start for a unit that may be running with an old configuration.
+func Restart(ctx context.Context, h host.Host, name string) error {
+	return runJob(ctx, h, "restart", name, host.Systemd.RestartUnitContext)
+}
+
+// Stop stops one unit if it runs, and waits for the result.
+func Stop(ctx context.Context, h host.Host, name string) error {
+	if running, err := IsRunning(ctx, h, name); !running {
+		return err
 	}
+	return runJob(ctx, h, "stop", name, host.Systemd.StopUnitContext)
+}
+
+type queueJob func(systemd host.Systemd, ctx context.Context, name, mode string, done chan<- string) (int, error)
+
+func runJob(ctx context.Context, h host.Host, verb, name string, queue queueJob) error {
+	pause := retry.Backoff{First: time.Second, Max: 10 * time.Second}
+	for {
+		result, err := jobResult(ctx, h, name, queue)
+		switch {
+		case err != nil:
+			return fmt.Errorf("cannot %s %s: %w", verb, name, err)
+		case result == "done":
+			return nil
+		case result != "":
+			return fmt.Errorf("cannot %s %s: its job ended as %q: %s", verb, name, result, strings.Join(journal(ctx, h, name), " | "))
+		}
+		if err := pause.Wait(ctx); err != nil {
+			return fmt.Errorf("cannot %s %s: %w", verb, name, err)
+		}
+	}
+}
+
+// jobResult returns no result when the connection ended first, as it does when D-Bus restarts.
+func jobResult(ctx context.Context, h host.Host, name string, queue queueJob) (string, error) {
+	systemd, err := h.Systemd(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer systemd.Close()
 	_ = systemd.ResetFailedUnitContext(ctx, name) // refused for a unit that is not loaded, which has nothing to reset
 	done := make(chan string, 1)
-	if _, err := systemd.StartUnitContext(ctx, name, "replace", done); err != nil {
-		return fmt.Errorf("cannot start %s: %w", name, err)
+	if _, err := queue(systemd, ctx, name, "replace", done); err != nil {
+		return "", err
 	}
 	for systemd.Connected() {
 		select {
 		case result := <-done:
-			if result == "done" {
-				return nil
-			}
-			return fmt.Errorf("cannot start %s: its job ended as %q: %s", name, result, strings.Join(journal(ctx, h, name), " | "))
+			return result, nil
 		case <-ctx.Done():
-			return fmt.Errorf("cannot start %s: %w", name, context.Cause(ctx))
+			return "", context.Cause(ctx)
 		case <-time.After(beat):
 		}
 	}
-	// D-Bus has restarted, and the result went with it.
-	if err := retry.Sleep(ctx, beat, nil); err != nil {
-		return err
-	}
-	return Start(ctx, h, name)
+	return "", nil
 }

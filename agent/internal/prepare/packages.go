@@ -1,0 +1,170 @@
+package prepare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// installNeeds has the repositories in it, so that mending one runs a failed install again.
+func installNeeds(in steps.Input, rest ...any) any {
+	return append(rest, in.Assignment.Prepare.PackageManager, reposNeeds(in))
+}
+
+func packagesNeeds(in steps.Input) any {
+	if names := in.Assignment.Prepare.Packages; len(names) > 0 {
+		return installNeeds(in, names)
+	}
+	return nil
+}
+
+func runPackages(ctx context.Context, in steps.Input, job steps.Job) error {
+	return install(ctx, in, job, in.Assignment.Prepare.Packages)
+}
+
+func nodePackagesNeeds(in steps.Input) any {
+	if names := in.Assignment.Prepare.NodePackages; len(names) > 0 {
+		return installNeeds(in, names, booleansOf(in, "node-packages"))
+	}
+	return nil
+}
+
+func runNodePackages(ctx context.Context, in steps.Input, job steps.Job) error {
+	if err := install(ctx, in, job, in.Assignment.Prepare.NodePackages); err != nil {
+		return err
+	}
+	return setBooleans(ctx, in, job, "node-packages")
+}
+
+// manager is a package manager.
+type manager interface {
+	// locks are the files on which it takes POSIX locks.
+	locks() []string
+	installed(ctx context.Context, names []string) bool
+	// install first mends what an install that began at interrupted, unless that is zero, has left.
+	install(ctx context.Context, names []string, interrupted time.Time) error
+}
+
+func managerName(h host.Host, wanted cluster.PackageManager) (string, error) {
+	switch {
+	case wanted.Name != "":
+		return wanted.Name, nil
+	case h.Has("apt-get") && host.Exists(h, "/etc/debian_version"): // either family can have the other's tools
+		return "apt", nil
+	case h.Has("dnf"):
+		return "dnf", nil
+	case h.Has("yum"):
+		return "yum", nil
+	}
+	return "", errors.New("cannot install packages: the image has no dnf, yum or apt; use an image that has the packages, and remove the keys")
+}
+
+// installMemory is what a step that installs packages remembers.
+type installMemory struct {
+	// Began is set while an install is under way, so finding it means that one was killed.
+	Began time.Time `json:"began,omitzero"`
+	// Config is the digest of the file that the runtime was last started with.
+	Config string `json:"config,omitempty"`
+}
+
+// installAttempts rides out a mirror's hiccup. Losing a race for the lock does not count.
+const installAttempts = 3
+
+func install(ctx context.Context, in steps.Input, job steps.Job, names []string) error {
+	wanted := in.Assignment.Prepare.PackageManager
+	name, err := managerName(in.Host, wanted)
+	if err != nil {
+		return err
+	}
+	var m manager = rpmManager{in.Host, job, name, wanted.Releasever}
+	if name == "apt" {
+		m = aptManager{in.Host, job}
+	}
+	var memory installMemory
+	if err := job.Recall(&memory); err != nil {
+		return err
+	}
+	interrupted := memory.Began
+	if interrupted.IsZero() && m.installed(ctx, names) {
+		return nil
+	}
+	pause := retry.Backoff{First: time.Second, Max: 10 * time.Second}
+	for failures := 0; ; {
+		if err := awaitLocks(ctx, in.Host, job, m.locks()); err != nil {
+			return err
+		}
+		if memory.Began.IsZero() {
+			memory.Began = time.Now()
+			if err := job.Remember(memory); err != nil {
+				return err
+			}
+		}
+		if err = m.install(ctx, names, interrupted); err == nil || ctx.Err() != nil {
+			break
+		}
+		if heldLock(in.Host, m.locks()) == "" {
+			if failures++; failures == installAttempts {
+				break
+			}
+		}
+		if pause.Wait(ctx) != nil {
+			break
+		}
+	}
+	if err != nil {
+		err = fmt.Errorf("cannot install %s: %w", strings.Join(names, ", "), err)
+		if ctx.Err() != nil || host.ExitCode(err) < 0 || !interrupted.IsZero() {
+			return err // there may be something to mend
+		}
+	}
+	memory.Began = time.Time{}
+	return errors.Join(err, job.Remember(memory))
+}
+
+func awaitLocks(ctx context.Context, h host.Host, job steps.Job, locks []string) error {
+	pause, said := retry.Backoff{First: 200 * time.Millisecond, Max: 2 * time.Second}, ""
+	for held := heldLock(h, locks); held != ""; held = heldLock(h, locks) {
+		if held != said {
+			said = held
+			job.Waiting("waiting for another package manager: %s", held)
+		}
+		if err := pause.Wait(ctx); err != nil {
+			return err
+		}
+	}
+	if said != "" {
+		job.Working()
+	}
+	return nil
+}
+
+// heldLock describes the first lock that another process holds, without taking any.
+func heldLock(h host.Host, locks []string) string {
+	for _, name := range locks {
+		path, err := host.Path(h, name)
+		if err != nil {
+			continue
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			continue
+		}
+		lock := unix.Flock_t{Type: unix.F_WRLCK}
+		err = unix.FcntlFlock(file.Fd(), unix.F_GETLK, &lock)
+		_ = file.Close()
+		if err == nil && lock.Type != unix.F_UNLCK {
+			return fmt.Sprintf("process %d holds %s", lock.Pid, name)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,124 @@
+package prepare
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+func reposNeeds(in steps.Input) any {
+	role := &in.Assignment.Prepare
+	if len(role.Repos) == 0 {
+		return nil
+	}
+	needs := []any{role.PackageManager.Name, role.Repos}
+	for _, repo := range role.Repos {
+		needs = append(needs, in.Assignment.Files[repo.GPGKey], in.Assignment.Files[repo.CAFile])
+	}
+	return needs
+}
+
+func runRepos(_ context.Context, in steps.Input, job steps.Job) error {
+	role := &in.Assignment.Prepare
+	if in.Host.Kind() == wire.Process && role.PackageManager.Name == "" {
+		job.Note("skipped: a process node has no package manager")
+		return nil
+	}
+	manager, err := managerName(in.Host, role.PackageManager)
+	if err != nil {
+		return err
+	}
+	render := rpmRepo
+	if manager == "apt" {
+		render = aptRepo
+	}
+	files := map[string][]byte{}
+	for _, repo := range role.Repos {
+		for _, name := range []cluster.File{repo.GPGKey, repo.CAFile} {
+			if _, err := contents(in, name); name != "" && err != nil {
+				return err
+			}
+		}
+		maps.Copy(files, render(repo, in.Assignment.Files[repo.GPGKey], in.Assignment.Files[repo.CAFile]))
+	}
+	return replaceFiles(in.Host, job, files)
+}
+
+// replaceFiles writes files, and removes those that the step wrote before and no longer wants.
+func replaceFiles(h host.Host, job steps.Job, files map[string][]byte) error {
+	var written struct {
+		Files []string `json:"files"`
+	}
+	if err := job.Recall(&written); err != nil {
+		return err
+	}
+	for _, name := range written.Files {
+		if _, wanted := files[name]; !wanted {
+			if err := host.Remove(h, name); err != nil {
+				return err
+			}
+		}
+	}
+	written.Files = slices.Sorted(maps.Keys(files))
+	if err := job.Remember(written); err != nil {
+		return err
+	}
+	for _, name := range written.Files {
+		if _, err := host.WriteFile(h, name, files[name], 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func rpmRepo(repo cluster.Repo, key, ca []byte) map[string][]byte {
+	id, files := "muster-"+repo.Name, map[string][]byte{}
+	lines := []string{"[" + id + "]", "name=" + repo.Name, "baseurl=" + repo.URL, "enabled=1", "skip_if_unavailable=0", "sslverify=1"}
+	if repo.InsecureSkipSignatures {
+		lines = append(lines, "gpgcheck=0", "repo_gpgcheck=0")
+	} else {
+		lines = append(lines, "gpgcheck=1")
+	}
+	if key != nil {
+		name := "/etc/pki/rpm-gpg/RPM-GPG-KEY-" + id
+		files[name], lines = key, append(lines, "gpgkey=file://"+name)
+	}
+	if ca != nil {
+		name := "/etc/pki/tls/certs/" + id + ".pem"
+		files[name], lines = ca, append(lines, "sslcacert="+name)
+	}
+	files["/etc/yum.repos.d/"+id+".repo"] = []byte(generated + strings.Join(lines, "\n") + "\n")
+	return files
+}
+
+func aptRepo(repo cluster.Repo, key, ca []byte) map[string][]byte {
+	id, files := "muster-"+repo.Name, map[string][]byte{}
+	words := []string{"deb"}
+	if repo.InsecureSkipSignatures {
+		words = append(words, "[trusted=yes]")
+	} else if key != nil {
+		// apt goes by the file's extension.
+		name := "/etc/apt/keyrings/" + id + ".gpg"
+		if bytes.Contains(key, []byte("-----BEGIN PGP")) {
+			name = "/etc/apt/keyrings/" + id + ".asc"
+		}
+		files[name], words = key, append(words, "[signed-by="+name+"]")
+	}
+	if u, err := url.Parse(repo.URL); err == nil && ca != nil {
+		name := "/etc/apt/" + id + ".pem"
+		files[name] = ca
+		files["/etc/apt/apt.conf.d/80"+id+".conf"] = []byte(generated + "Acquire::https::" + u.Hostname() + `::CaInfo "` + name + "\";\n")
+	}
+	words = append(append(words, repo.URL, cmp.Or(repo.Suite, "./")), repo.Components...)
+	files["/etc/apt/sources.list.d/"+id+".list"] = []byte(generated + strings.Join(words, " ") + "\n")
+	return files
+}

@@ -1,0 +1,204 @@
+package prepare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/unit"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/units"
+	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+func storageNeeds(in steps.Input) any {
+	role := &in.Assignment.Prepare
+	if role.Storage.Path == "" {
+		return nil
+	}
+	needs := []any{role.Storage, role.Runtime.Name}
+	if in.Directory != nil {
+		needs = append(needs, in.Directory.VolumeID)
+	}
+	return needs
+}
+
+func runStorage(ctx context.Context, in steps.Input, job steps.Job) error {
+	if !in.Assignment.HasVolume {
+		return errors.New("cannot set up storage: the node has no volume; set the role's volume.size")
+	}
+	v, err := awaitVolume(ctx, in.Host, job)
+	if err != nil {
+		return err
+	}
+	if err := mountVolume(ctx, in.Host, job, v, &in.Assignment.Prepare); err != nil {
+		return fmt.Errorf("cannot mount volume %s at %s: %w", v.id, in.Assignment.Prepare.Storage.Path, err)
+	}
+	return nil
+}
+
+// volume is an attached Cinder volume.
+type volume struct {
+	// link is its name under /dev/disk/by-id, and device is where that leads.
+	id, link, device string
+}
+
+// serialLength is how much of a volume's id virtio keeps.
+const serialLength = 20
+
+// findVolume returns a volume with no link while the disk is not there.
+func findVolume(h host.Host, id string) (volume, error) {
+	v, serial := volume{id: id}, id[:min(len(id), serialLength)]
+	for _, link := range host.List(h, "/dev/disk/by-id", "*") {
+		if !strings.HasSuffix(link, id) && !strings.HasSuffix(link, serial) {
+			continue
+		}
+		device, err := host.Path(h, link)
+		switch {
+		case err != nil || !host.Exists(h, link):
+		case v.link == "":
+			v.link, v.device = link, device
+		case device != v.device:
+			return v, fmt.Errorf("cannot tell which disk is volume %s: both %s and %s have its id", id, v.link, link)
+		}
+	}
+	return v, nil
+}
+
+func awaitVolume(ctx context.Context, h host.Host, job steps.Job) (volume, error) {
+	pause := retry.Backoff{First: 100 * time.Millisecond, Max: 2 * time.Second}
+	for {
+		if directory := job.Directory(); directory == nil || directory.VolumeID == "" {
+			job.Waiting("waiting for the cloud to make the volume")
+		} else if v, err := findVolume(h, directory.VolumeID); err != nil || v.link != "" {
+			job.Working()
+			return v, err
+		} else {
+			job.Waiting("waiting for volume %s to appear under /dev/disk/by-id", v.id)
+		}
+		if err := retry.Sleep(ctx, pause.Next(), job.Wake()); err != nil {
+			return volume{}, err
+		}
+	}
+}
+
+func mountVolume(ctx context.Context, h host.Host, job steps.Job, v volume, role *cluster.Prepare) error {
+	storage := role.Storage
+	// Every refusal comes before the first change.
+	mounted, err := isMounted(h, v, storage)
+	if err != nil {
+		return err
+	}
+	old, err := host.ReadFile(h, fstab)
+	if err != nil {
+		return err
+	}
+	table, err := withVolume(string(old), v.link, storage)
+	if err != nil {
+		return err
+	}
+	if !mounted {
+		if err := makeRoom(ctx, h, job, v, role); err != nil {
+			return err
+		}
+	}
+	for name, runtime := range runtimes {
+		// nofail takes the mount out of the boot's order, and a runtime that came first would write underneath it.
+		dropIn := path.Join("/etc/systemd/system", runtime.unit+".d", "muster-storage.conf")
+		if name == role.Runtime.Name || strings.HasPrefix(storage.Path+"/", runtime.dataRoot+"/") {
+			_, err = host.WriteFile(h, dropIn, []byte(generated+"[Unit]\nRequiresMountsFor="+storage.Path+"\n"), 0o644)
+		} else {
+			err = host.Remove(h, dropIn)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if _, err := host.EditFile(h, fstab, func(string) string { return table }); err != nil {
+		return err
+	}
+	if err := units.Reload(ctx, h); err != nil {
+		return err
+	}
+	// systemd mounts it now as it will at boot, so a wrong option shows at once.
+	if err := units.Start(ctx, h, unit.UnitNamePathEscape(storage.Path)+".mount"); err != nil {
+		return err
+	}
+	if host.Exists(h, "/sys/fs/selinux/enforce") {
+		// A new file system's root has no label. What is below it is left as it is.
+		return run(ctx, h, job, "restorecon", storage.Path)
+	}
+	return nil
+}
+
+// makeRoom readies the volume, and the directory that it will cover.
+func makeRoom(ctx context.Context, h host.Host, job steps.Job, v volume, role *cluster.Prepare) error {
+	hidden, err := firstFile(h, role.Storage.Path)
+	if err != nil {
+		return err
+	}
+	if hidden != "" && !role.Storage.MountOver {
+		return fmt.Errorf("that would hide files such as %s; move them away, or set storage.mountOver", hidden)
+	}
+	if err := ensureFilesystem(ctx, h, job, v, role.Storage); err != nil {
+		return err
+	}
+	runtime, managed := runtimes[role.Runtime.Name]
+	if hidden == "" || !managed {
+		return nil
+	}
+	// A socket left listening would start the runtime again before the mount is there.
+	if err := units.Stop(ctx, h, strings.TrimSuffix(runtime.unit, "service")+"socket"); err != nil {
+		return err
+	}
+	return units.Stop(ctx, h, runtime.unit)
+}
+
+// isMounted fails when the volume is mounted in another way, or something else has its place.
+func isMounted(h host.Host, v volume, storage cluster.Storage) (bool, error) {
+	table, err := host.ReadFile(h, "/proc/self/mounts")
+	if err != nil {
+		return false, err
+	}
+	var elsewhere error
+	for line := range strings.Lines(string(table)) {
+		m := parseMount(line)
+		device, _ := host.Path(h, m.source)
+		switch {
+		case m.target == storage.Path && device != v.device:
+			return false, fmt.Errorf("%s is mounted there; unmount it, or choose another storage.path", m.source)
+		case m.target == storage.Path && m.filesystem != storage.Filesystem:
+			return false, fmt.Errorf("it is mounted there as %s; set storage.filesystem to that", m.filesystem)
+		case m.target == storage.Path:
+			return true, nil
+		case device == v.device:
+			elsewhere = fmt.Errorf("it is mounted at %s; unmount it first", m.target)
+		}
+	}
+	return false, elsewhere
+}
+
+// firstFile returns something below dir that is not a directory, or "".
+func firstFile(h host.Host, dir string) (string, error) {
+	root, err := host.Path(h, dir)
+	if err != nil || !host.Exists(h, dir) {
+		return "", err
+	}
+	found := ""
+	err = filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		found = dir + strings.TrimPrefix(name, root)
+		return fs.SkipAll
+	})
+	return found, err
+}
