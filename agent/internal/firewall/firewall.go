@@ -1,0 +1,92 @@
+// Package firewall opens a node's ports through firewalld or nftables, and blocks the rest when the role asks.
+package firewall
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/units"
+	"github.com/muster/muster/internal/wire"
+)
+
+// Step returns the step "firewall".
+func Step() steps.Step { return steps.Step{Name: "firewall", Needs: needs, Run: run} }
+
+func needs(in steps.Input) any {
+	a := in.Assignment
+	if a.Prepare.Firewall.Skip || (len(a.Ports) == 0 && !a.Prepare.Firewall.Block) {
+		return nil
+	}
+	// Retries lets the operator have the step look again, after starting firewalld or moving sshd.
+	return []any{a.Ports, a.Prepare.Firewall, a.Networks, a.Retries, configStartsFirewalld(in)}
+}
+
+func configStartsFirewalld(in steps.Input) bool {
+	return slices.ContainsFunc(in.Units, func(u steps.Unit) bool {
+		return u.Name == firewalldUnit && !u.Masked && u.Enabled != nil && *u.Enabled
+	})
+}
+
+func run(ctx context.Context, in steps.Input, job steps.Job) error {
+	h, settings, ports := in.Host, in.Assignment.Prepare.Firewall, in.Assignment.Ports
+	if h.Kind() == wire.Process {
+		job.Note("skipped: a process node has no firewall of its own")
+		return nil
+	}
+	if settings.Block {
+		if !h.Has("nft") {
+			return errors.New("cannot block other ports: the image has no nft; add nftables to the role's packages")
+		}
+		ports = slices.Concat(sshPorts(ctx, h), ports)
+	}
+	firewalld, err := usesFirewalld(ctx, in)
+	if err != nil {
+		return err
+	}
+	if firewalld {
+		if err := openInFirewalld(ctx, h, job, in.Assignment.Networks, ports); err != nil {
+			return err
+		}
+	}
+
+	others, err := otherFilters(ctx, h)
+	var notes []string
+	switch {
+	case settings.Block: // also beside firewalld, whose zones let through more than the list
+		err = loadTable(ctx, h, ruleset(ports, settings))
+	case firewalld:
+		err = removeTable(ctx, h)
+	case !h.Has("nft"):
+		notes, err = append(notes, "opened nothing: the node has neither a running firewalld nor nft"), nil
+	case err != nil && !tableKept(h):
+		notes, err = append(notes, "opened nothing: "+err.Error()), nil
+	default:
+		err = loadTable(ctx, h, ruleset(ports, settings))
+	}
+	if !firewalld && legacyFilters(ctx, h) {
+		others = append(others, "iptables")
+	}
+	if len(others) > 0 {
+		notes = append(notes, "rules in "+strings.Join(others, ", ")+" may still drop the role's ports; muster does not change them, so allow the ports there")
+	}
+	if len(notes) > 0 {
+		job.Note("%s", strings.Join(notes, "; "))
+	}
+	return errors.Join(err, context.Cause(ctx))
+}
+
+func usesFirewalld(ctx context.Context, in steps.Input) (bool, error) {
+	if !in.Host.Has("firewall-cmd") {
+		return false, nil
+	}
+	if !configStartsFirewalld(in) {
+		if running, err := units.IsRunning(ctx, in.Host, firewalldUnit); !running {
+			return false, err
+		}
+	}
+	// This waits for one that is still starting. One that the units step started later would shut the node's ports.
+	return true, units.Start(ctx, in.Host, firewalldUnit)
+}

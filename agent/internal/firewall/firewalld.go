@@ -1,0 +1,150 @@
+package firewall
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+const firewalldUnit = "firewalld.service"
+
+// opened has the ports that muster added to firewalld, by zone. Ports that were open already are someone else's.
+type opened struct {
+	Permanent map[string][]cluster.Port `json:"permanent"`
+	Runtime   map[string][]cluster.Port `json:"runtime"`
+}
+
+// change takes one of firewalld's port lists to the wanted ports.
+type change struct {
+	remove, add []cluster.Port
+	// own is what muster has opened once the change is made.
+	own []cluster.Port
+}
+
+// planChange removes ranges only as they were added, because an old firewalld cannot remove part of one.
+func planChange(open, own, wanted []cluster.Port) change {
+	var c change
+	for _, port := range own {
+		switch {
+		case covered(port, wanted):
+			c.own = append(c.own, port)
+		case covered(port, open):
+			c.remove = append(c.remove, port)
+		default: // someone has closed it, or a part of it
+			whole := []cluster.Port{port}
+			c.remove = append(c.remove, without(whole, without(whole, open))...)
+		}
+	}
+	c.add = without(wanted, without(open, c.remove))
+	c.own = append(c.own, without(c.add, c.own)...)
+	return c
+}
+
+// openInFirewalld changes the permanent and the running configuration separately: a reload would drop
+// the rules that others have added to the running one.
+func openInFirewalld(ctx context.Context, h host.Host, job steps.Job, networks []wire.Network, ports []cluster.Port) error {
+	zones, err := zonesOf(ctx, h, networks)
+	if err != nil {
+		return fmt.Errorf("cannot find firewalld's zones: %w", err)
+	}
+	memory := opened{map[string][]cluster.Port{}, map[string][]cluster.Port{}}
+	if err := job.Recall(&memory); err != nil {
+		return err
+	}
+	// update returns the ports that are open afterwards.
+	update := func(zone string, own map[string][]cluster.Port, wanted []cluster.Port, args ...string) ([]cluster.Port, error) {
+		call := func(more ...string) (string, error) {
+			return host.Output(ctx, h, "firewall-cmd", slices.Concat(args, []string{"--zone=" + zone}, more)...)
+		}
+		listing, err := call("--list-ports")
+		if err != nil {
+			return nil, err
+		}
+		open := parsePorts(strings.Fields(listing))
+		c := planChange(open, own[zone], wanted)
+		if len(c.remove) > 0 {
+			if _, err := call(flags("--remove-port=", c.remove)...); err != nil {
+				return nil, err
+			}
+		}
+		// Remembered before they are added, so that a kill leaves no port of muster's looking like someone else's.
+		if own[zone] = c.own; len(c.own) == 0 {
+			delete(own, zone)
+		}
+		if err := job.Remember(memory); err != nil {
+			return nil, err
+		}
+		if len(c.add) > 0 {
+			_, err = call(flags("--add-port=", c.add)...)
+		}
+		return append(without(open, c.remove), c.add...), err
+	}
+	all := slices.Concat(zones, slices.Collect(maps.Keys(memory.Permanent)), slices.Collect(maps.Keys(memory.Runtime)))
+	slices.Sort(all)
+	for _, zone := range slices.Compact(all) {
+		var wanted []cluster.Port
+		if slices.Contains(zones, zone) {
+			wanted = ports
+		}
+		permanent, err := update(zone, memory.Permanent, wanted, "--permanent")
+		if err == nil {
+			// What someone has made permanent is theirs, although muster was the first to open it in the running firewall.
+			theirs := without(permanent, memory.Permanent[zone])
+			kept := without(memory.Runtime[zone], without(memory.Runtime[zone], theirs))
+			_, err = update(zone, memory.Runtime, slices.Concat(wanted, kept))
+		}
+		if err != nil && (wanted != nil || host.ExitCode(err) != invalidZone) {
+			return fmt.Errorf("cannot change the ports of firewalld's zone %s: %w", zone, err)
+		}
+	}
+	return nil
+}
+
+// The statuses with which firewall-cmd says that an interface is in no zone, and that a zone does not exist.
+const (
+	noZone      = 2
+	invalidZone = 112
+)
+
+// zonesOf returns the zones of the interfaces that are on the node's networks.
+func zonesOf(ctx context.Context, h host.Host, networks []wire.Network) ([]string, error) {
+	addresses, err := h.Addresses()
+	if err != nil {
+		return nil, err
+	}
+	var interfaces, zones []string
+	for _, a := range addresses {
+		ours := slices.ContainsFunc(networks, func(n wire.Network) bool { return n.CIDR.Contains(a.Prefix.Addr()) })
+		if ours && !slices.Contains(interfaces, a.Interface) {
+			interfaces = append(interfaces, a.Interface)
+		}
+	}
+	for _, name := range interfaces {
+		zone, err := host.Output(ctx, h, "firewall-cmd", "--get-zone-of-interface="+name)
+		if err == nil {
+			zones = append(zones, strings.TrimSpace(zone))
+		} else if host.ExitCode(err) != noZone {
+			return nil, err
+		}
+	}
+	if len(zones) > 0 && len(zones) == len(interfaces) {
+		return zones, nil
+	}
+	zone, err := host.Output(ctx, h, "firewall-cmd", "--get-default-zone")
+	return append(zones, strings.TrimSpace(zone)), err
+}
+
+func flags(flag string, ports []cluster.Port) []string {
+	args := make([]string, len(ports))
+	for i, port := range ports {
+		args[i] = flag + port.String()
+	}
+	return args
+}

@@ -1,0 +1,116 @@
+package firewall
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/units"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+const (
+	table     = "inet muster"
+	rulesPath = "/etc/muster/firewall.nft"
+	unitName  = "muster-firewall.service"
+	unitPath  = "/etc/systemd/system/" + unitName
+	generated = "# Written by muster, which overwrites changes.\n"
+	// dropTable works whether or not the table is there.
+	dropTable = "add table " + table + "\ndelete table " + table + "\n"
+)
+
+// unitText follows nftables.service, whose usual configuration flushes every table.
+const unitText = generated + `[Unit]
+Description=muster's nftables table
+DefaultDependencies=no
+Wants=network-pre.target
+Before=network-pre.target
+After=local-fs.target nftables.service
+PartOf=nftables.service
+ReloadPropagatedFrom=nftables.service
+ConditionPathExists=` + rulesPath + `
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=%[1]s -f ` + rulesPath + `
+ExecReload=%[1]s -f ` + rulesPath + `
+
+[Install]
+WantedBy=multi-user.target nftables.service
+`
+
+// ruleset replaces muster's table. nft applies a file as one transaction.
+func ruleset(ports []cluster.Port, settings cluster.Firewall) string {
+	rules := []string{"type filter hook input priority 0; policy accept;"}
+	if settings.Block {
+		rules = []string{
+			"type filter hook input priority 0; policy drop;",
+			"ct state established,related accept",
+			`iifname "lo" accept`,
+			"meta l4proto { 1, 58 } accept # ICMP, and ICMPv6 with neighbour discovery",
+			"meta nfproto ipv4 udp sport 67 udp dport 68 accept # DHCP",
+			"meta nfproto ipv6 udp sport 547 udp dport 546 accept",
+		}
+		for _, name := range settings.TrustedInterfaces {
+			rules = append(rules, fmt.Sprintf("iifname %q accept", name))
+		}
+	}
+	for _, port := range without(ports, nil) {
+		rules = append(rules, port.Protocol+" dport "+port.Range()+" accept")
+	}
+	return generated + dropTable + "table " + table + " {\n\tchain input {\n\t\t" + strings.Join(rules, "\n\t\t") + "\n\t}\n}\n"
+}
+
+func nft(ctx context.Context, h host.Host, script string) error {
+	var complaint strings.Builder
+	err := h.Run(ctx, host.Command{Name: "nft", Args: []string{"-f", "/dev/stdin"}, Stdin: strings.NewReader(script), Stderr: &complaint})
+	if err != nil {
+		return fmt.Errorf("cannot change the nftables table %s: %w: %s", table, err, strings.TrimSpace(complaint.String()))
+	}
+	return nil
+}
+
+func tableKept(h host.Host) bool { return host.Exists(h, rulesPath) }
+
+// loadTable keeps the rules for the next boot only once the kernel has taken them.
+func loadTable(ctx context.Context, h host.Host, rules string) error {
+	if err := nft(ctx, h, rules); err != nil {
+		return err
+	}
+	// An old systemd wants a program's whole path.
+	program := "/usr/sbin/nft"
+	for _, other := range []string{"/sbin/nft", "/usr/bin/nft", "/usr/local/sbin/nft"} {
+		if !host.Exists(h, program) && host.Exists(h, other) {
+			program = other
+		}
+	}
+	if _, err := host.WriteFile(h, rulesPath, []byte(rules), 0o644); err != nil {
+		return err
+	}
+	if _, err := host.WriteFile(h, unitPath, fmt.Appendf(nil, unitText, program), 0o644); err != nil {
+		return err
+	}
+	if err := units.Enable(ctx, h, unitName); err != nil {
+		return err
+	}
+	return units.Start(ctx, h, unitName)
+}
+
+// removeTable leaves the unit, which does nothing without its file.
+func removeTable(ctx context.Context, h host.Host) error {
+	if !h.Has("nft") {
+		return nil
+	}
+	if _, err := host.Output(ctx, h, "nft", "list", "table", "inet", "muster"); err != nil && !tableKept(h) {
+		return nil //nolint:nilerr // there is no table
+	}
+	if err := nft(ctx, h, dropTable); err != nil {
+		return err
+	}
+	if err := host.Remove(h, rulesPath); err != nil {
+		return err
+	}
+	return units.Stop(ctx, h, unitName)
+}

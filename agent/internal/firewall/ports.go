@@ -1,0 +1,80 @@
+package firewall
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// without returns the parts of ports that are in none of the holes. No two of them overlap.
+func without(ports, holes []cluster.Port) []cluster.Port {
+	var result []cluster.Port
+	for _, port := range ports {
+		pieces := []cluster.Port{port}
+		for _, hole := range slices.Concat(holes, result) {
+			var left []cluster.Port
+			for _, p := range pieces {
+				if p.Protocol != hole.Protocol {
+					left = append(left, p)
+					continue
+				}
+				if p.From < hole.From {
+					left = append(left, cluster.Port{From: p.From, To: min(p.To, hole.From-1), Protocol: p.Protocol})
+				}
+				if p.To > hole.To {
+					left = append(left, cluster.Port{From: max(p.From, hole.To+1), To: p.To, Protocol: p.Protocol})
+				}
+			}
+			pieces = left
+		}
+		result = append(result, pieces...)
+	}
+	return result
+}
+
+func covered(port cluster.Port, by []cluster.Port) bool {
+	return len(without([]cluster.Port{port}, by)) == 0
+}
+
+// parsePorts passes over what is not TCP or UDP.
+func parsePorts(words []string) []cluster.Port {
+	var ports []cluster.Port
+	for _, word := range words {
+		var port cluster.Port
+		if port.UnmarshalText([]byte(word)) == nil {
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}
+
+// sshSources are the places that can know sshd's port: its configuration, which may be newer than the running daemon;
+// the daemon's sockets, since its arguments may name a port; and systemd, which may listen for it.
+var sshSources = []struct {
+	command string
+	port    *regexp.Regexp
+}{
+	{"sshd -T", regexp.MustCompile(`(?m)^(?:port |listenaddress \S*:)(\d+)\b`)},
+	// An sshd's listeners on loopback are forwarded ports.
+	{"ss -ltnp", regexp.MustCompile(`(?m)^LISTEN +\d+ +\d+ +(?:127\.\S*|\[?::1\]?:\d+|\S*:(\d+)) .*"sshd"`)},
+	{"systemctl list-sockets --full --no-legend", regexp.MustCompile(`(?m)^\S*:(\d+) +sshd?\.socket\b`)},
+}
+
+func sshPorts(ctx context.Context, h host.Host) []cluster.Port {
+	var found []string
+	for _, source := range sshSources {
+		command := strings.Fields(source.command)
+		listing, _ := host.Output(ctx, h, command[0], command[1:]...) // an image need not have all three
+		for _, match := range source.port.FindAllStringSubmatch(listing, -1) {
+			found = append(found, match[1])
+		}
+	}
+	if ports := without(parsePorts(found), nil); len(ports) > 0 {
+		return ports
+	}
+	return parsePorts([]string{"22"})
+}
