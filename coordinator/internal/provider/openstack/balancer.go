@@ -1,0 +1,279 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
+
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
+	"github.com/muster/muster/internal/retry"
+)
+
+var balancerKey = keyOf(kindBalancer, "api")
+
+func (s *survey) haveBalancers() {
+	for b, o := range s.balancers.owned() {
+		o.address, o.inUse, o.created = parseAddress(b.VipAddress), len(b.Listeners) > 0, b.CreatedAt
+		o.Fields = []plan.Field{
+			field("name", b.Name), field("network", b.VipNetworkID), field("subnet", b.VipSubnetID),
+			field("address", addressText(o.address)), field("provider", b.Provider),
+		}
+		o.holds = []string{b.VipSubnetID, b.VipNetworkID}
+		// An amphora keeps a port on the members' subnet for as long as it lives.
+		o.Needs = []plan.Key{keyOf(kindSubnet, s.spec.Primary().Name)}
+		if o.Broken = brokenIf(b.ProvisioningStatus); strings.HasPrefix(b.ProvisioningStatus, "PENDING_") {
+			o.Unfinished = "is still " + b.ProvisioningStatus
+		}
+		o.remove = func(ctx context.Context) error { return s.removeBalancer(ctx, b.ID) }
+	}
+	balancerOf := map[string]string{}
+	for _, p := range s.pools.rows {
+		for _, b := range p.Loadbalancers {
+			balancerOf[p.ID] = b.ID
+		}
+	}
+	for l, o := range s.listeners.owned() {
+		var parent string
+		for _, b := range l.Loadbalancers {
+			parent = b.ID
+		}
+		o.Fields = []plan.Field{field("loadBalancer", parent), field("port", strconv.Itoa(l.ProtocolPort))}
+		s.havePart(o, l.ProvisioningStatus, parent)
+	}
+	for p, o := range s.pools.owned() {
+		var ids []string
+		for _, l := range p.Listeners {
+			ids = append(ids, l.ID)
+		}
+		o.Fields = []plan.Field{field("listener", plan.JoinIDs(ids...))}
+		s.havePart(o, p.ProvisioningStatus, balancerOf[p.ID], ids...)
+	}
+	for m, o := range s.monitors.owned() {
+		var pool string
+		for _, p := range m.Pools {
+			pool = p.ID
+		}
+		o.Fields = []plan.Field{field("pool", pool)}
+		s.havePart(o, m.ProvisioningStatus, balancerOf[pool], pool)
+	}
+	for m, o := range s.members.owned() {
+		o.Fields = []plan.Field{field("pool", m.PoolID), field("address", addressText(parseAddress(m.Address))), field("port", strconv.Itoa(m.ProtocolPort))}
+		s.havePart(o, m.ProvisioningStatus, balancerOf[m.PoolID], m.PoolID, m.SubnetID)
+	}
+}
+
+func brokenIf(status string) string {
+	if status == "ERROR" || status == "PENDING_DELETE" {
+		return "is in the state " + status
+	}
+	return ""
+}
+
+// havePart describes a listener, pool, monitor or member.
+func (s *survey) havePart(o *object, status, balancerID string, holds ...string) {
+	o.Broken, o.holds = brokenIf(status), append(holds, balancerID)
+	removeAlone := o.remove
+	o.remove = func(ctx context.Context) error {
+		if s.doomed[balancerID] {
+			// One call takes every part, where each alone would take seconds. It also works on a balancer in ERROR.
+			return s.removeBalancer(ctx, balancerID)
+		}
+		return s.changeBalancer(ctx, balancerID, func() error { return removeAlone(ctx) })
+	}
+}
+
+func (s *survey) findDoomedBalancers() {
+	wanted, existing := s.Resources()
+	for _, change := range plan.Diff(wanted, existing, nil) {
+		if change.Kind == kindBalancer && (change.Action == plan.Delete || change.Action == plan.Replace) {
+			s.doomed[change.ID] = true
+		}
+	}
+}
+
+// settleBalancer returns the provisioning status once no change is pending.
+func (s *survey) settleBalancer(ctx context.Context, id string) (string, error) {
+	for start := time.Now(); ; {
+		b, err := s.balancers.fetch(ctx, id)
+		if b == nil || b.ProvisioningStatus == "DELETED" {
+			return gone, err
+		}
+		if !strings.HasPrefix(b.ProvisioningStatus, "PENDING_") {
+			return b.ProvisioningStatus, nil
+		}
+		if err := retry.Sleep(ctx, pollPause(s.options.Poll/2, start), nil); err != nil {
+			return "", err
+		}
+	}
+}
+
+// changeBalancer makes a change when the load balancer is ready for one, and waits for it to take effect.
+func (s *survey) changeBalancer(ctx context.Context, id string, change func() error) error {
+	select {
+	case s.balancerTurn <- struct{}{}:
+		defer func() { <-s.balancerTurn }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if _, err := s.settleBalancer(ctx, id); err != nil {
+		return err
+	}
+	if err := change(); err != nil {
+		return err
+	}
+	return s.awaitBalancer(ctx, id)
+}
+
+func (s *survey) awaitBalancer(ctx context.Context, id string) error {
+	status, err := s.settleBalancer(ctx, id)
+	if status == "ERROR" {
+		return fmt.Errorf("load balancer %s went to ERROR, and Octavia tells only the cloud's administrator why", id)
+	}
+	return err
+}
+
+func (s *survey) removeBalancer(ctx context.Context, id string) error {
+	return s.changeBalancer(ctx, id, func() error {
+		return s.conn.Insist(ctx, func() error {
+			return session.IgnoreGone(loadbalancers.Delete(ctx, s.octavia, id, loadbalancers.DeleteOpts{Cascade: true}).Err)
+		})
+	})
+}
+
+// createPart makes a listener, pool, monitor or member.
+func createPart[T any](ctx context.Context, t *table[T], key plan.Key, balancer ref, post func() (*T, error)) (id string, err error) {
+	s := t.survey
+	err = s.changeBalancer(ctx, s.resolve(balancer), func() error {
+		id, err = t.createID(ctx, key, post)
+		return err
+	})
+	return id, err
+}
+
+// wantBalancer returns the fronts whose pools the masters join.
+func (s *survey) wantBalancer(l *layout) ([]front, error) {
+	spec, fronts := s.cloud.LoadBalancer, frontsOf(s.spec, s.cloud)
+	if spec == nil {
+		return nil, nil
+	}
+	if spec.Name != "" {
+		return fronts, s.lookUpFronts(fronts)
+	}
+	name, on, address := s.cloud.Prefix+"-api-lb", l.primary, spec.Address
+	if kuryr := s.cloud.Kuryr; kuryr != nil {
+		on, address = l.segments[kuryrService], kuryr.ServiceCIDR.Addr().Next()
+	}
+	w := s.want(balancerKey, field("name", name), fixed(refField("network", on.network)))
+	if on.subnet != (ref{}) {
+		w.Fields = append(w.Fields, fixed(refField("subnet", on.subnet)))
+	}
+	if address.IsValid() {
+		w.Fields = append(w.Fields, fixed(field("address", address.String())))
+	}
+	if spec.Provider != "" {
+		w.Fields = append(w.Fields, fixed(field("provider", spec.Provider)))
+	}
+	w.Needs, w.cost = l.routing, usage{}
+	if s.kept[balancerKey] == nil {
+		w.cost[quotaPorts] = 1
+	}
+	w.create = func(ctx context.Context) (string, error) {
+		options := loadbalancers.CreateOpts{
+			Name: name, Description: s.mark.of(balancerKey), Provider: spec.Provider,
+			VipNetworkID: s.resolve(on.network), VipSubnetID: s.resolve(on.subnet), VipAddress: addressText(address),
+		}
+		made, id, err := s.balancers.create(ctx, balancerKey, func() (*loadbalancers.LoadBalancer, error) {
+			return loadbalancers.Create(ctx, s.octavia, options).Extract()
+		})
+		if err != nil {
+			return "", err
+		}
+		s.note(balancerKey, facts{address: parseAddress(made.VipAddress)})
+		return id, s.awaitBalancer(ctx, id)
+	}
+	w.update = func(ctx context.Context, id string) error {
+		return s.changeBalancer(ctx, id, func() error {
+			if s.has(balancerKey, "name") == name {
+				return nil
+			}
+			return s.conn.Insist(ctx, func() error {
+				return loadbalancers.Update(ctx, s.octavia, id, loadbalancers.UpdateOpts{Name: &name}).Err
+			})
+		})
+	}
+	if len(l.pools) > 0 && enabled(spec.FloatingIP) {
+		s.wantFloatingIP(keyOf(kindBalancerIP, balancerKey.Name), ref{key: balancerKey}, l)
+	}
+	for i := range fronts {
+		s.wantFront(&fronts[i])
+	}
+	return fronts, nil
+}
+
+func (s *survey) wantFront(f *front) {
+	listener, monitor := ref{key: keyOf(kindListener, f.name)}, keyOf(kindMonitor, f.name)
+	f.balancer, f.pool = ref{key: balancerKey}, ref{key: keyOf(kindPool, f.name)}
+	stem := s.cloud.Prefix + "-" + f.name + "-lb"
+
+	w := s.want(listener.key, fixed(refField("loadBalancer", f.balancer)), fixed(field("port", strconv.Itoa(f.port))))
+	w.create = func(ctx context.Context) (string, error) {
+		options := listeners.CreateOpts{
+			Name: stem + "-listener", Description: s.mark.of(listener.key), LoadbalancerID: s.resolve(f.balancer),
+			Protocol: listeners.ProtocolTCP, ProtocolPort: f.port,
+		}
+		return createPart(ctx, s.listeners, listener.key, f.balancer, func() (*listeners.Listener, error) {
+			return listeners.Create(ctx, s.octavia, options).Extract()
+		})
+	}
+	s.want(f.pool.key, fixed(refField("listener", listener))).create = func(ctx context.Context) (string, error) {
+		options := pools.CreateOpts{
+			Name: stem + "-pool", Description: s.mark.of(f.pool.key), ListenerID: s.resolve(listener),
+			Protocol: pools.ProtocolTCP, LBMethod: pools.LBMethodRoundRobin,
+		}
+		if s.cloud.LoadBalancer.Provider == "ovn" { // which has no other method
+			options.LBMethod = pools.LBMethodSourceIpPort
+		}
+		return createPart(ctx, s.pools, f.pool.key, f.balancer, func() (*pools.Pool, error) { return pools.Create(ctx, s.octavia, options).Extract() })
+	}
+	s.want(monitor, fixed(refField("pool", f.pool))).create = func(ctx context.Context) (string, error) {
+		options := monitors.CreateOpts{Name: s.mark.of(monitor), PoolID: s.resolve(f.pool), Type: monitors.TypeTCP, Delay: 5, Timeout: 4, MaxRetries: 2}
+		return createPart(ctx, s.monitors, monitor, f.balancer, func() (*monitors.Monitor, error) {
+			return monitors.Create(ctx, s.octavia, options).Extract()
+		})
+	}
+}
+
+// lookUpFronts finds the pool behind each front's port on an existing load balancer.
+func (s *survey) lookUpFronts(fronts []front) error {
+	balancer, err := s.balancers.lookUp(s.cloud.LoadBalancer.Name, nil)
+	if err != nil {
+		return err
+	}
+	if s.kept[balancerKey] == nil {
+		s.note(balancerKey, facts{address: parseAddress(balancer.VipAddress)})
+	}
+	var problems []error
+	for i := range fronts {
+		f := &fronts[i]
+		f.balancer = ref{id: balancer.ID}
+		for _, l := range s.listeners.rows {
+			if l.ProtocolPort == f.port && len(l.Loadbalancers) > 0 && l.Loadbalancers[0].ID == balancer.ID {
+				f.pool.id = cmp.Or(f.pool.id, l.DefaultPoolID)
+			}
+		}
+		if f.pool.id == "" {
+			problems = append(problems, fmt.Errorf("cannot use load balancer %q: it needs a listener on port %d with a default pool", s.cloud.LoadBalancer.Name, f.port))
+		}
+	}
+	return errors.Join(problems...)
+}

@@ -1,0 +1,232 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/portsecurity"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
+
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// The names of the networks that are not in the cluster file's list. The slash keeps them apart from those that are.
+const (
+	flannelData  = "flannel/data"
+	kuryrPod     = "kuryr/pod"
+	kuryrService = "kuryr/service"
+)
+
+// network has the fields of two extensions, which gophercloud's type lacks.
+type network struct {
+	ID           string   `json:"id"`
+	Name         string   `json:"name"`
+	Description  string   `json:"description"`
+	Subnets      []string `json:"subnets"`
+	External     bool     `json:"router:external"`
+	PortSecurity *bool    `json:"port_security_enabled"`
+}
+
+// segment is a network with the subnet that the cluster uses on it. A provider network has no subnet.
+type segment struct {
+	name            string
+	cidr            netip.Prefix
+	network, subnet ref
+	// unguarded means that ports there have no port security, and so can have no security groups.
+	unguarded bool
+}
+
+// layout is the cluster's place in Neutron.
+type layout struct {
+	segments map[string]segment
+	primary  segment
+	// routing has the router and its interfaces, for which servers and floating IPs wait.
+	routing []plan.Key
+	pools   []*network
+}
+
+// blueprint describes a network and subnet to make.
+type blueprint struct {
+	name, stem  string
+	cidr        netip.Prefix
+	gateway     netip.Addr
+	pool        cluster.AddressPool
+	nameservers []netip.Addr
+	noDHCP      bool
+	unguarded   bool
+}
+
+// blueprints gives only the primary network a gateway among a node's networks, so that a node has one default route.
+func (s *survey) blueprints() []blueprint {
+	var all []blueprint
+	prefix := s.cloud.Prefix
+	for i, n := range s.spec.Networks {
+		b := blueprint{name: n.Name, stem: prefix + "-" + n.Name, cidr: n.CIDR, pool: n.Pool, nameservers: n.Nameservers}
+		if i == 0 {
+			b.stem, b.gateway = prefix, n.CIDR.Addr().Next()
+		}
+		if n.Create {
+			all = append(all, b)
+		}
+	}
+	if flannel := s.cloud.Flannel; flannel != nil {
+		all = append(all, blueprint{name: flannelData, stem: prefix + "-data", cidr: flannel.CIDR, unguarded: true})
+	}
+	if kuryr := s.cloud.Kuryr; kuryr != nil {
+		// Kubernetes hands out the lower half of the service range, so Neutron keeps to the upper.
+		service := kuryr.ServiceCIDR
+		gateway := lastAddress(service).Prev()
+		upper := lastAddress(netip.PrefixFrom(service.Addr(), service.Bits()+1)).Next()
+		all = append(all,
+			blueprint{name: kuryrPod, stem: prefix + "-pod", cidr: kuryr.PodCIDR, gateway: kuryr.PodCIDR.Addr().Next(), noDHCP: true},
+			blueprint{name: kuryrService, stem: prefix + "-service", cidr: service, gateway: gateway, noDHCP: true,
+				pool: cluster.AddressPool{Start: upper.Next(), End: gateway.Prev()}})
+	}
+	return all
+}
+
+func lastAddress(prefix netip.Prefix) netip.Addr {
+	bytes := prefix.Addr().AsSlice()
+	for bit := prefix.Bits(); bit < 8*len(bytes); bit++ {
+		bytes[bit/8] |= 0x80 >> (bit % 8)
+	}
+	last, _ := netip.AddrFromSlice(bytes)
+	return last
+}
+
+func (s *survey) wantNetworks() (*layout, error) {
+	l := &layout{segments: map[string]segment{}}
+	var problems []error
+	for i, n := range s.spec.Networks {
+		if !n.Create {
+			found, err := s.lookUpSegment(n, i == 0)
+			l.segments[n.Name], problems = found, append(problems, err)
+		}
+	}
+	blueprints := s.blueprints()
+	for _, b := range blueprints {
+		l.segments[b.name] = segment{name: b.name, cidr: b.cidr, network: s.wantNetwork(b), subnet: s.wantSubnet(b), unguarded: b.unguarded}
+	}
+	l.primary = l.segments[s.spec.Primary().Name]
+	return l, errors.Join(append(problems, s.wantRouting(l, blueprints))...)
+}
+
+func (s *survey) lookUpSegment(n cluster.Network, primary bool) (segment, error) {
+	found, err := s.networks.lookUp(cmp.Or(n.Existing, n.Name), nil)
+	if errors.As(err, &notFound{}) && n.Existing == "" {
+		fallback := s.cloud.Prefix + "-" + n.Name + "-net"
+		if primary {
+			fallback = s.cloud.Prefix + "-net"
+		}
+		if found, err = s.networks.lookUp(fallback, nil); errors.As(err, &notFound{}) {
+			err = fmt.Errorf("cannot find network %q or %q: give its name or id as existing, or set create", n.Name, fallback)
+		}
+	}
+	if err != nil {
+		return segment{}, err
+	}
+	result := segment{name: n.Name, cidr: n.CIDR, network: ref{id: found.ID}, unguarded: !enabled(found.PortSecurity)}
+	if n.ProviderNetwork {
+		return result, nil
+	}
+	var ranges []string
+	for _, subnet := range s.subnets.rows {
+		if subnet.NetworkID != found.ID || (n.Subnet != "" && n.Subnet != subnet.ID && n.Subnet != subnet.Name) {
+			continue
+		}
+		if canonicalRange(subnet.CIDR) == n.CIDR.String() {
+			result.subnet = ref{id: subnet.ID}
+			return result, nil
+		}
+		ranges = append(ranges, subnet.CIDR)
+	}
+	return result, fmt.Errorf("cannot find a subnet %s on network %q (found: %s): correct the cidr or subnet of %s",
+		strings.TrimSpace(n.Subnet+" "+n.CIDR.String()), found.Name, cmp.Or(strings.Join(ranges, ", "), "none"), n.Name)
+}
+
+func (s *survey) haveNetworks() {
+	for n, o := range s.networks.owned() {
+		o.Fields = []plan.Field{field("name", n.Name), field("portSecurity", strconv.FormatBool(enabled(n.PortSecurity)))}
+		o.inUse, o.cost = len(n.Subnets) > 0, usage{quotaNetworks: 1}
+	}
+	for n, o := range s.subnets.owned() {
+		var pools, nameservers []string
+		for _, pool := range n.AllocationPools {
+			pools = append(pools, addressText(parseAddress(pool.Start))+"-"+addressText(parseAddress(pool.End)))
+		}
+		for _, server := range n.DNSNameservers {
+			nameservers = append(nameservers, addressText(parseAddress(server)))
+		}
+		o.Fields = []plan.Field{
+			field("name", n.Name), field("network", n.NetworkID), field("cidr", canonicalRange(n.CIDR)),
+			field("gateway", addressText(parseAddress(n.GatewayIP))), field("pool", strings.Join(pools, ",")),
+			field("nameservers", strings.Join(nameservers, ",")), field("dhcp", strconv.FormatBool(n.EnableDHCP)),
+		}
+		o.holds, o.cost = []string{n.NetworkID}, usage{quotaSubnets: 1}
+	}
+}
+
+func (s *survey) wantNetwork(b blueprint) ref {
+	key, name := keyOf(kindNetwork, b.name), b.stem+"-net"
+	w := s.want(key, field("name", name))
+	w.cost = usage{quotaNetworks: 1}
+	var security *bool // the cloud's default, unless it must be off
+	if b.unguarded {
+		security = new(false)
+		w.Fields = append(w.Fields, field("portSecurity", "false"))
+	}
+	w.create = func(ctx context.Context) (string, error) {
+		return s.networks.createID(ctx, key, func() (*network, error) {
+			options := networks.CreateOpts{Name: name, Description: s.mark.of(key)}
+			made := new(network)
+			return made, networks.Create(ctx, s.neutron, portsecurity.NetworkCreateOptsExt{CreateOptsBuilder: options, PortSecurityEnabled: security}).ExtractInto(made)
+		})
+	}
+	w.update = func(ctx context.Context, id string) error {
+		options := portsecurity.NetworkUpdateOptsExt{UpdateOptsBuilder: networks.UpdateOpts{Name: &name}, PortSecurityEnabled: security}
+		return s.conn.Write(ctx, func() error { return networks.Update(ctx, s.neutron, id, options).Err })
+	}
+	return ref{key: key}
+}
+
+func (s *survey) wantSubnet(b blueprint) ref {
+	key, parent, name := keyOf(kindSubnet, b.name), ref{key: keyOf(kindNetwork, b.name)}, b.stem+"-subnet"
+	pool := subnets.AllocationPool{
+		Start: cmp.Or(b.pool.Start, b.cidr.Addr().Next().Next()).String(),
+		End:   cmp.Or(b.pool.End, lastAddress(b.cidr).Prev()).String(),
+	}
+	gateway, dhcp, nameservers := addressText(b.gateway), !b.noDHCP, []string{}
+	for _, server := range b.nameservers {
+		nameservers = append(nameservers, server.String())
+	}
+	w := s.want(key, field("name", name), fixed(refField("network", parent)), fixed(field("cidr", b.cidr.String())),
+		field("gateway", gateway), field("pool", pool.Start+"-"+pool.End),
+		field("nameservers", strings.Join(nameservers, ",")), field("dhcp", strconv.FormatBool(dhcp)))
+	w.cost = usage{quotaSubnets: 1}
+	w.create = func(ctx context.Context) (string, error) {
+		options := subnets.CreateOpts{
+			Name: name, Description: s.mark.of(key), NetworkID: s.resolve(parent), CIDR: b.cidr.String(), IPVersion: gophercloud.IPv4,
+			GatewayIP: &gateway, AllocationPools: []subnets.AllocationPool{pool}, DNSNameservers: nameservers, EnableDHCP: &dhcp,
+		}
+		if b.cidr.Addr().Is6() {
+			options.IPVersion, options.IPv6AddressMode, options.IPv6RAMode = gophercloud.IPv6, "dhcpv6-stateful", "dhcpv6-stateful"
+		}
+		return s.subnets.createID(ctx, key, func() (*subnets.Subnet, error) { return subnets.Create(ctx, s.neutron, options).Extract() })
+	}
+	w.update = func(ctx context.Context, id string) error {
+		options := subnets.UpdateOpts{Name: &name, AllocationPools: []subnets.AllocationPool{pool}, DNSNameservers: &nameservers, EnableDHCP: &dhcp}
+		if s.has(key, "gateway") != gateway { // Neutron may refuse to be told the gateway that a router holds
+			options.GatewayIP = &gateway
+		}
+		return s.conn.Write(ctx, func() error { return subnets.Update(ctx, s.neutron, id, options).Err })
+	}
+	return ref{key: key}
+}

@@ -1,0 +1,94 @@
+// Package openstack makes a cluster from Nova, Neutron, Cinder and Octavia resources.
+//
+// A survey lists each kind of resource once (read.go), and keeps those with the cluster's mark (mark.go). Each
+// kind's file then describes what exists and what is wanted, with the calls that create, update and delete it.
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+
+	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+const (
+	surveyTimeout = 10 * time.Minute
+	taskTimeout   = 30 * time.Minute
+	consoleLines  = 100
+)
+
+// Options tune a provider. The zero value suits a real cloud.
+type Options struct {
+	// CloudsFile is the clouds.yaml to read. Without it, the usual places are searched.
+	CloudsFile string
+	// Poll is the shortest time between two looks at what is being built or deleted.
+	Poll time.Duration
+	// Pause is the first pause before a retry.
+	Pause time.Duration
+}
+
+type cloud struct {
+	session *session.Session
+	options Options
+}
+
+// New returns a provider that signs in when it is first used. It takes the cloud, region and interface from spec,
+// and all else from the spec of each survey.
+func New(spec cluster.OpenStack) provider.Provider { return NewWith(spec, Options{}) }
+
+// NewWith is New with options.
+func NewWith(spec cluster.OpenStack, options Options) provider.Provider {
+	options.Poll = cmp.Or(options.Poll, time.Second)
+	options.Pause = cmp.Or(options.Pause, 500*time.Millisecond)
+	config := session.Config{Cloud: spec.Cloud, Region: spec.Region, Interface: spec.Interface, File: options.CloudsFile, Pause: options.Pause}
+	return &cloud{session.New(config), options}
+}
+
+func (c *cloud) Survey(ctx context.Context, request provider.Cluster) (provider.Survey, error) {
+	ctx, cancel := withDeadline(ctx, surveyTimeout)
+	defer cancel()
+	conn, err := c.session.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := newSurvey(conn, request, c.options)
+	if err := s.read(ctx); err != nil {
+		return nil, err
+	}
+	s.describeExisting()
+	if !request.Destroy {
+		if err := s.describeWanted(); err != nil {
+			return nil, err
+		}
+	}
+	s.findDoomedBalancers()
+	return s, nil
+}
+
+func (c *cloud) Console(ctx context.Context, serverID string) (log string, err error) {
+	conn, err := c.session.Connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	err = conn.Read(ctx, func() error {
+		nova, err := conn.Client(session.Nova)
+		if err == nil {
+			log, err = servers.ShowConsoleOutput(ctx, nova, serverID, servers.ShowConsoleOutputOpts{Length: consoleLines}).Extract()
+		}
+		return err
+	})
+	if err != nil {
+		return "", fmt.Errorf("cannot read the console log of server %s: %w", serverID, err)
+	}
+	return log, nil
+}
+
+func withDeadline(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the cloud did not finish within %s", limit))
+}

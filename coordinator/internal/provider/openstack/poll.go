@@ -1,0 +1,96 @@
+package openstack
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
+	"github.com/muster/muster/internal/retry"
+)
+
+// gone is the status of a resource for which the cloud answers 404.
+const gone = "gone"
+
+// poller lets any number of tasks wait on resources of one kind, at the cost of one listing per round.
+type poller struct {
+	conn     *session.Conn
+	interval time.Duration
+	// list gives statuses by id. get is asked about each resource that list leaves out.
+	list func(context.Context) (map[string]string, error)
+	get  func(ctx context.Context, id string) (string, error)
+
+	mu   sync.Mutex
+	next *round // the round that has not begun to list yet; guarded by mu
+}
+
+type round struct {
+	done     chan struct{}
+	statuses map[string]string
+	err      error
+	// abandoned means that the task that led the round ended first.
+	abandoned bool
+}
+
+// wait returns the resource's status once busy is false for it.
+func (p *poller) wait(ctx context.Context, id string, busy func(status string) bool) (string, error) {
+	for start := time.Now(); ; {
+		statuses, err := p.join(ctx, pollPause(p.interval, start))
+		if err != nil {
+			return "", err
+		}
+		status, listed := statuses[id]
+		if !listed {
+			if status, err = p.get(ctx, id); err != nil {
+				return "", err
+			}
+		}
+		if !busy(status) {
+			return status, nil
+		}
+	}
+}
+
+// pollPause grows with the wait, so that a slow build is not asked about every second.
+func pollPause(interval time.Duration, start time.Time) time.Duration {
+	return min(max(interval, time.Since(start)/16), 5*interval)
+}
+
+// join returns a listing that began after the call. The first task to want one makes it, for all.
+func (p *poller) join(ctx context.Context, pause time.Duration) (map[string]string, error) {
+	for ctx.Err() == nil {
+		p.mu.Lock()
+		r, leads := p.next, p.next == nil
+		if leads {
+			r = &round{done: make(chan struct{})}
+			p.next = r
+		}
+		p.mu.Unlock()
+		if leads {
+			p.lead(ctx, r, pause)
+		}
+		select {
+		case <-ctx.Done():
+		case <-r.done:
+			if !r.abandoned {
+				return r.statuses, r.err
+			}
+		}
+	}
+	return nil, context.Cause(ctx)
+}
+
+func (p *poller) lead(ctx context.Context, r *round, pause time.Duration) {
+	defer close(r.done)
+	r.err = retry.Sleep(ctx, pause, nil)
+	p.mu.Lock()
+	p.next = nil
+	p.mu.Unlock()
+	if r.err == nil {
+		r.err = p.conn.Write(ctx, func() (err error) {
+			r.statuses, err = p.list(ctx)
+			return err
+		})
+	}
+	r.abandoned = ctx.Err() != nil
+}

@@ -1,0 +1,183 @@
+package openstack
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/portsecurity"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
+
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// port has the port security field, which gophercloud's type lacks.
+type port struct {
+	ID             string     `json:"id"`
+	Name           string     `json:"name"`
+	Description    string     `json:"description"`
+	NetworkID      string     `json:"network_id"`
+	DeviceID       string     `json:"device_id"`
+	FixedIPs       []ports.IP `json:"fixed_ips"`
+	SecurityGroups []string   `json:"security_groups"`
+	Up             bool       `json:"admin_state_up"`
+	PortSecurity   *bool      `json:"port_security_enabled"`
+}
+
+// fixedIP returns the address that lies in one of the cluster's ranges: a dual-stack network adds others, in any order.
+func (s *survey) fixedIP(p *port) ports.IP {
+	for _, ip := range p.FixedIPs {
+		address := parseAddress(ip.IPAddress)
+		if slices.ContainsFunc(s.spec.Networks, func(n cluster.Network) bool { return n.CIDR.Contains(address) }) {
+			return ip
+		}
+	}
+	if len(p.FixedIPs) > 0 {
+		return p.FixedIPs[0]
+	}
+	return ports.IP{}
+}
+
+func (s *survey) havePorts() {
+	for p, o := range s.ports.owned() {
+		ip := s.fixedIP(p)
+		o.address = parseAddress(ip.IPAddress)
+		o.Fields = []plan.Field{
+			field("name", p.Name), field("network", p.NetworkID), field("subnet", ip.SubnetID), field("address", addressText(o.address)),
+			field("securityGroups", plan.JoinIDs(p.SecurityGroups...)), field("portSecurity", strconv.FormatBool(enabled(p.PortSecurity))),
+			field("enabled", strconv.FormatBool(p.Up)), field("device", p.DeviceID),
+		}
+		o.holds = append([]string{p.NetworkID, ip.SubnetID}, p.SecurityGroups...)
+		o.inUse, o.cost = p.DeviceID != "", usage{quotaPorts: 1}
+		if o.Kind == kindInterface {
+			s.haveInterface(p, o)
+			continue
+		}
+		o.remove = func(ctx context.Context) error {
+			if err := s.detachPort(ctx, p.DeviceID, p.ID); err != nil {
+				return err
+			}
+			return s.ports.remove(ctx, p.ID)
+		}
+	}
+}
+
+// runsPods reports whether a role's nodes are on the pod network.
+func runsPods(role *cluster.Role) bool {
+	hostType, _ := role.HostTypes()
+	return role.Kind == cluster.Worker || slices.Contains([]string{"master", "node", "cns"}, hostType)
+}
+
+// portSpec describes a port to make.
+type portSpec struct {
+	name    string
+	on      segment
+	address netip.Addr
+	groups  []ref
+	owner   string
+}
+
+// wantPorts returns a node's ports in the order of its interfaces.
+func (s *survey) wantPorts(node cluster.Node, groups []ref, l *layout) []ref {
+	var refs []ref
+	for _, n := range s.spec.NetworksOf(node.Role) {
+		spec := portSpec{name: node.Name + "-" + n.Name, on: l.segments[n.Name], groups: groups}
+		if addresses := node.Role.FixedIPs[n.Name]; node.Index < len(addresses) {
+			spec.address = addresses[node.Index]
+		}
+		refs = append(refs, s.wantPort(keyOf(kindPort, node.Name, n.Name), spec))
+	}
+	if s.cloud.Flannel != nil && runsPods(node.Role) {
+		refs = append(refs, s.wantPort(keyOf(kindPort, node.Name, flannelData), portSpec{name: node.Name + "-data", on: l.segments[flannelData]}))
+	}
+	return refs
+}
+
+func (s *survey) wantPort(key plan.Key, spec portSpec) ref {
+	w := s.want(key, field("name", spec.name), fixed(refField("network", spec.on.network)), field("enabled", "true"))
+	w.cost = usage{quotaPorts: 1}
+	if spec.on.subnet != (ref{}) {
+		w.Fields = append(w.Fields, fixed(refField("subnet", spec.on.subnet)))
+	}
+	if spec.address.IsValid() {
+		w.Fields = append(w.Fields, field("address", spec.address.String()))
+		w.obstacle = s.addressTaken(spec.on, spec.address)
+	}
+	// With no groups to give, a port keeps the project's default one.
+	guarded := !spec.on.unguarded && len(spec.groups) > 0
+	if guarded {
+		w.Fields = append(w.Fields, refField("securityGroups", spec.groups...), field("portSecurity", "true"))
+	} else if spec.on.name == flannelData {
+		w.Fields = append(w.Fields, field("portSecurity", "false"))
+	}
+	settings := func() (groups *[]string, ips any) {
+		if guarded {
+			groups = new(s.resolveAll(spec.groups))
+		} else if spec.on.name == flannelData {
+			groups = &[]string{}
+		}
+		if ip := (ports.IP{SubnetID: s.resolve(spec.on.subnet), IPAddress: addressText(spec.address)}); ip != (ports.IP{}) {
+			ips = []ports.IP{ip}
+		}
+		return groups, ips
+	}
+	w.create = func(ctx context.Context) (string, error) {
+		options := ports.CreateOpts{Name: spec.name, Description: s.mark.of(key), NetworkID: s.resolve(spec.on.network), DeviceOwner: spec.owner}
+		options.SecurityGroups, options.FixedIPs = settings()
+		made, id, err := s.createPort(ctx, key, options)
+		if err != nil {
+			return "", err
+		}
+		return id, s.notePort(key, made, spec.on)
+	}
+	w.update = func(ctx context.Context, id string) error {
+		options := ports.UpdateOpts{Name: &spec.name, AdminStateUp: new(true)}
+		options.SecurityGroups, options.FixedIPs = settings()
+		if !spec.address.IsValid() || spec.address == s.address(key) {
+			options.FixedIPs = nil
+		}
+		extended := portsecurity.PortUpdateOptsExt{UpdateOptsBuilder: options}
+		// Many clouds let only a network's owner name this field, so it is sent only to change it.
+		if options.SecurityGroups != nil && s.has(key, "portSecurity") != strconv.FormatBool(guarded) {
+			extended.PortSecurityEnabled = &guarded
+		}
+		updated := new(port)
+		if err := s.conn.Write(ctx, func() error { return ports.Update(ctx, s.neutron, id, extended).ExtractInto(updated) }); err != nil {
+			return err
+		}
+		return s.notePort(key, updated, spec.on)
+	}
+	return ref{key: key}
+}
+
+func (s *survey) createPort(ctx context.Context, key plan.Key, options ports.CreateOpts) (*port, string, error) {
+	return s.ports.create(ctx, key, func() (*port, error) {
+		made := new(port)
+		return made, ports.Create(ctx, s.neutron, options).ExtractInto(made)
+	})
+}
+
+func (s *survey) notePort(key plan.Key, p *port, on segment) error {
+	address := parseAddress(s.fixedIP(p).IPAddress)
+	s.note(key, facts{address: address})
+	if address.IsValid() && !on.cidr.Contains(address) {
+		return fmt.Errorf("it was given %s, which is outside %s: correct the cidr of network %s", address, on.cidr, on.name)
+	}
+	return nil
+}
+
+// addressTaken names the port of someone else's that has a wanted address, if the project can see one.
+func (s *survey) addressTaken(on segment, address netip.Addr) error {
+	network := s.resolve(on.network)
+	for _, p := range s.ports.rows {
+		if p.NetworkID == network && !strings.HasPrefix(p.Description, string(s.mark)) &&
+			slices.ContainsFunc(p.FixedIPs, func(ip ports.IP) bool { return parseAddress(ip.IPAddress) == address }) {
+			return fmt.Errorf("cannot use %s on network %s: port %s has it: choose another address", address, on.name, p.ID)
+		}
+	}
+	return nil
+}
