@@ -42,6 +42,17 @@ func TestLoadReadsNamedFiles(t *testing.T) {
 	}
 }
 
+func TestFilesOfPrepareKeys(t *testing.T) {
+	b, err := cluster.Load(clusterDir(t, oneRole(`ignition: {file: a.ign}, runtime: {name: docker, configFile: daemon.json},
+  repos: [{name: one, url: "https://a.test", gpgKey: key}, {name: two, url: "https://b.test", gpgKey: key, caFile: ca}]`), "a.ign", "daemon.json", "key", "ca"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff([]cluster.File{"ca", "daemon.json", "key"}, b.Spec.Roles[0].Files()); diff != "" || len(b.Files) != 4 {
+		t.Errorf("read %d files, want 4\n%s", len(b.Files), diff)
+	}
+}
+
 func TestLoadRefusesFiles(t *testing.T) {
 	path := clusterDir(t, fileHead+`- {name: a, count: 1, ignition: {file: none}}
 - {name: b, count: 1, ignition: {file: .}}

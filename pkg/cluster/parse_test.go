@@ -293,7 +293,7 @@ func TestMistakesInForm(t *testing.T) {
 		{"role key at the top", smallFile + "image: x", "f:7: image: unknown key here; it belongs in a role, or under defaults"},
 		{"no space", fileHead + "- {name: a, count:1}", "put a space after the colon"},
 		{"provider as text", edited(smallFile, "{process: {}}", "process"), "f:3: provider: expected a set of keys, not \"process\"; write {process: {}}"},
-		{"mistyped provider", edited(smallFile, "process", "proces"), `f:3: provider.proces: unknown key; did you mean "process"?`},
+		{"mistyped provider", edited(smallFile, "process", "prcess"), `f:3: provider.prcess: unknown key; did you mean "process"?`},
 		{"other provider", edited(smallFile, "process", "aws"), "the providers are openstack, docker, process"},
 		{"key under process", edited(smallFile, "{}", "{a: b}"), "provider.process takes none"},
 		{"null provider", edited(smallFile, "{}", "null"), "null could mean on or off"},

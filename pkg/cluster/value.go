@@ -74,10 +74,10 @@ func (v *value) over(base *value) *value {
 }
 
 func (v *value) describe() string {
-	switch {
-	case v.kind == yaml.MappingNode:
+	switch v.kind {
+	case yaml.MappingNode:
 		return "a set of keys"
-	case v.kind == yaml.SequenceNode:
+	case yaml.SequenceNode:
 		return "a list"
 	}
 	return quoted(v.text)

@@ -41,6 +41,9 @@ func checkContents(b *cluster.Bundle) []cluster.Problem {
 	for i := range b.Spec.Roles {
 		role, path := &b.Spec.Roles[i], fmt.Sprintf("roles[%d]", i)
 		c.checkCA(path+".ignition.caFile", role.Ignition.CAFile)
+		for r, repo := range role.Repos {
+			c.checkCA(fmt.Sprintf("%s.repos[%d].caFile", path, r), repo.CAFile)
+		}
 		if config, ok := c.config(path+".ignition.file", role.Ignition.File); ok {
 			c.checkSupport(path+".ignition.file", role.Ignition.File, config, role)
 		}

@@ -85,11 +85,12 @@ func TestContents(t *testing.T) {
 - {name: ignores, kind: worker, count: 1, ignition: {ignore: [disks]}}
 - {name: own, kind: worker, count: 1, ignition: {file: whole.ign}}
 - {name: applies, kind: worker, count: 1}`, []string{":6: roles[0].serve.worker: disks.ign, for role applies"}},
-		"CA":           {plain + "endpoint: {caFile: ca.pem}", nil},
-		"CA not PEM":   {plain + "endpoint: {caFile: whole.ign}", []string{":7: endpoint.caFile: cannot use whole.ign: it holds no PEM certificate"}},
-		"CA cut short": {plain + "endpoint: {caFile: cut.pem}", []string{"cut short"}},
-		"CA with key":  {plain + "endpoint: {caFile: key.pem}", []string{"keep only the certificates"}},
-		"CA damaged":   {"- {name: a, count: 1, ignition: {url: 'https://example.test/a', caFile: junk.pem}}", []string{"roles[0].ignition.caFile: cannot use junk.pem: certificate 1 is damaged"}},
+		"CA":                 {plain + "endpoint: {caFile: ca.pem}", nil},
+		"CA not PEM":         {plain + "endpoint: {caFile: whole.ign}", []string{":7: endpoint.caFile: cannot use whole.ign: it holds no PEM certificate"}},
+		"CA cut short":       {plain + "endpoint: {caFile: cut.pem}", []string{"cut short"}},
+		"CA with key":        {plain + "endpoint: {caFile: key.pem}", []string{"keep only the certificates"}},
+		"CA damaged":         {"- {name: a, count: 1, ignition: {url: 'https://example.test/a', caFile: junk.pem}}", []string{"roles[0].ignition.caFile: cannot use junk.pem: certificate 1 is damaged"}},
+		"CA of a repository": {"- {name: a, count: 1, repos: [{name: r, url: 'https://example.test/r', caFile: key.pem}]}", []string{":6: roles[0].repos[0].caFile: cannot use key.pem"}},
 		"one list": {"- {name: a, count: -1}\n- {name: b, count: 1, ignition: {file: cut.ign}}\ndomian: x",
 			[]string{":6: roles[0].count", ":7: roles[1].ignition.file", ":8: domian"}},
 	} {
