@@ -19,6 +19,13 @@ type NodeContainer struct {
 	State ContainerState `json:"state"`
 }
 
+func (c NodeContainer) String() string {
+	if c.Name == "" {
+		return string(c.State)
+	}
+	return c.Name + " " + string(c.State)
+}
+
 // Report is the detail behind a node's summary. It travels only on the uplink.
 type Report struct {
 	AgentVersion string       `json:"agentVersion"`

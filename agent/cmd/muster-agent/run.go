@@ -1,0 +1,31 @@
+package main
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/agent/internal/node"
+)
+
+func nodeRootFlag(command *cobra.Command) *string {
+	return command.Flags().String("root", "/", "a process node's directory")
+}
+
+func runCommand() *cobra.Command {
+	command := &cobra.Command{Use: "run", Short: "Enrol, gossip and bring this node up", Args: cobra.NoArgs}
+	root := nodeRootFlag(command)
+	var level slog.Level
+	command.Flags().TextVar(&level, "log-level", level, "debug, info, warn or error")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
+		dir, err := filepath.Abs(*root)
+		if err != nil {
+			return err
+		}
+		return node.Run(command.Context(), dir)
+	}
+	return command
+}

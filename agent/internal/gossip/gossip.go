@@ -1,0 +1,141 @@
+// Package gossip makes the node a member of the cluster's memberlist, and keeps it one.
+package gossip
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+
+	"github.com/muster/muster/internal/bell"
+	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/wire"
+)
+
+// Config is what cannot change without leaving and joining again.
+type Config struct {
+	ClusterID string
+	Self      wire.Peer
+	// Keys has the key to encrypt with first.
+	Keys [][]byte
+}
+
+// Gossip is this node's voice in the cluster.
+type Gossip struct {
+	*View
+	republish, rejoin bell.Bell
+
+	mu      sync.Mutex
+	summary []byte
+	peers   []wire.Peer
+}
+
+// New returns a Gossip that is silent until Join.
+func New(view *View) *Gossip { return &Gossip{View: view, republish: bell.New(), rejoin: bell.New()} }
+
+// Publish sets the node's signed summary.
+func (g *Gossip) Publish(summary []byte) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.summary = summary
+	g.republish.Ring()
+}
+
+// SetPeers sets the members that this node should see.
+func (g *Gossip) SetPeers(peers []wire.Peer) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !slices.Equal(peers, g.peers) {
+		g.peers = peers
+		g.rejoin.Ring()
+	}
+}
+
+// Join binds the node's ports, and returns the function that gossips until ctx ends.
+// It then stops without a farewell, so a quick restart goes unnoticed.
+func (g *Gossip) Join(c Config) (run func(context.Context) error, err error) {
+	if len(c.Keys) == 0 {
+		return nil, errors.New("the assignment has no gossip key")
+	}
+	conf := memberlist.DefaultLANConfig()
+	if conf.Keyring, err = memberlist.NewKeyring(c.Keys, c.Keys[0]); err != nil {
+		return nil, err
+	}
+	conf.Name, conf.Label = c.Self.Identity.String(), c.ClusterID
+	conf.BindAddr, conf.BindPort = c.Self.Address.Addr().String(), int(c.Self.Address.Port())
+	conf.AdvertiseAddr, conf.AdvertisePort = conf.BindAddr, conf.BindPort
+	conf.UDPBufferSize = 1200              // fits any MTU that can carry IPv6
+	conf.DeadNodeReclaimTime = time.Second // a node may come back at another address
+	conf.EnableCompression = false         // signatures do not compress
+	conf.Delegate, conf.Events = delegate{g}, g.View
+	conf.Logger = slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
+	list, err := memberlist.Create(conf)
+	if err != nil {
+		return nil, fmt.Errorf("cannot gossip on %s: %w", c.Self.Address, err)
+	}
+	return func(ctx context.Context) error {
+		// Both can be stuck in memberlist for seconds. They end by themselves.
+		go g.keepJoined(ctx, list, c.Self.Identity)
+		go g.keepPublished(ctx, list)
+		<-ctx.Done()
+		defer g.lose()
+		return list.Shutdown()
+	}, nil
+}
+
+func (g *Gossip) keepPublished(ctx context.Context, list *memberlist.Memberlist) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-g.republish:
+			// The update is queued either way. The wait only spaces a burst of changes.
+			_ = list.UpdateNode(200 * time.Millisecond)
+		}
+	}
+}
+
+// keepJoined tries the peers that this node should see and does not: memberlist never heals a long partition.
+func (g *Gossip) keepJoined(ctx context.Context, list *memberlist.Memberlist, self wire.Identity) {
+	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: 15 * time.Second}
+	var tried []wire.Peer
+	for {
+		g.mu.Lock()
+		peers := g.peers
+		g.mu.Unlock()
+		if !slices.Equal(peers, tried) {
+			tried = peers
+			backoff.Reset()
+		}
+		// One at a time: a join brings the peer's whole view, which usually holds the rest.
+		for _, peer := range append(slices.Clone(peers), g.anyDead()...) {
+			if ctx.Err() == nil && peer.Identity != self && !g.alive(peer.Identity) {
+				if _, err := list.Join([]string{peer.Address.String()}); err != nil {
+					slog.Debug("cannot join", "peer", peer.Node, "error", err)
+				}
+			}
+		}
+		if retry.Sleep(ctx, backoff.Next(), g.rejoin) != nil {
+			return
+		}
+	}
+}
+
+// delegate gives memberlist the summary. muster sends no messages of its own.
+type delegate struct{ *Gossip }
+
+func (d delegate) NodeMeta(int) []byte {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.summary
+}
+
+func (delegate) NotifyMsg([]byte)                {}
+func (delegate) GetBroadcasts(int, int) [][]byte { return nil }
+func (delegate) LocalState(bool) []byte          { return nil }
+func (delegate) MergeRemoteState([]byte, bool)   {}

@@ -1,0 +1,133 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+
+	"github.com/muster/muster/agent/internal/configserver"
+	"github.com/muster/muster/agent/internal/facts"
+	"github.com/muster/muster/agent/internal/gossip"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/wire"
+)
+
+// loop makes the node follow its assignment. Its own fields belong to one goroutine.
+type loop struct {
+	*node
+	memory memory
+	// given is what the runner last got.
+	given steps.Input
+
+	watcher  service[watch]
+	member   service[gossip.Config]
+	endpoint service[netip.AddrPort]
+}
+
+// watch is a question about facts. A new mark starts the watch afresh, so that it forgets what it has seen.
+type watch struct {
+	facts.Query
+	marks int
+}
+
+func (l *loop) run(ctx context.Context) {
+	l.watcher = service[watch]{name: "facts", start: l.startWatch, changed: l.look.Ring}
+	l.member = service[gossip.Config]{name: "gossip", start: l.gossip.Join, changed: l.look.Ring}
+	l.endpoint = service[netip.AddrPort]{name: "endpoint", start: l.startEndpoint, changed: l.look.Ring}
+	defer l.watcher.set(ctx, nil)
+	defer l.member.set(ctx, nil)
+	defer l.endpoint.set(ctx, nil)
+	for {
+		var a assigned
+		var directory *wire.Directory
+		l.locked(func() { a, directory = l.assigned, l.directory })
+		if a.Assignment != nil && directory != nil {
+			l.follow(ctx, a, directory)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.look:
+		}
+	}
+}
+
+func (l *loop) follow(ctx context.Context, current assigned, directory *wire.Directory) {
+	a := current.Assignment
+	if l.given.Assignment != a || l.given.Directory != directory {
+		l.given = steps.Input{Host: l.host, Identity: l.config.Identity(), Assignment: a, Directory: directory,
+			Certificate: l.certificate, Roots: l.config.Roots}
+		l.runner.Update(l.given)
+		l.gossip.SetPeers(directory.Peers)
+	}
+	l.watcher.set(ctx, &watch{facts.Query{Networks: a.Networks, Allocated: directory.Addresses, Containers: a.Containers}, a.Marks})
+	var seen *facts.Facts
+	l.locked(func() { seen = l.facts })
+	if seen == nil {
+		return
+	}
+
+	var member *gossip.Config
+	var endpoint *netip.AddrPort
+	primary, found := seen.Addresses[a.Networks[0].Name]
+	if found {
+		self := wire.Peer{Identity: l.config.Identity(), Address: netip.AddrPortFrom(primary, uint16(a.GossipPort))}
+		member = &gossip.Config{ClusterID: l.config.ClusterID, Self: self, Keys: a.GossipKeys}
+		if a.Serve != nil {
+			endpoint = new(netip.AddrPortFrom(primary, uint16(a.Serve.Port)))
+		}
+	}
+	l.member.set(ctx, member)
+	l.endpoint.set(ctx, endpoint)
+
+	status := l.runner.Status()
+	gossiping, trouble := l.member.status()
+	if !found {
+		trouble = fmt.Errorf("no interface has an address on the primary network %s (%s)", a.Networks[0].Name, a.Networks[0].CIDR)
+	}
+	status = withService(status, l.member.name, gossiping, trouble)
+	serving, trouble := l.endpoint.status()
+	if a.Serve != nil {
+		status = withService(status, l.endpoint.name, serving, trouble)
+	}
+	if err := l.publish(current, *seen, status, serving); err != nil {
+		slog.Error("cannot publish the node's summary", "error", err)
+	}
+}
+
+// withService shows a service that is not up as a step that holds the node back.
+func withService(status steps.Status, name string, up bool, trouble error) steps.Status {
+	if trouble != nil {
+		status.State = wire.Failed
+		status.Steps = append([]wire.StepReport{{Name: name, State: wire.StepFailed, Message: trouble.Error()}}, status.Steps...)
+	} else if !up && status.State == wire.Ready {
+		status.State = wire.Configuring
+	}
+	return status
+}
+
+func (l *loop) startWatch(w watch) (func(context.Context) error, error) {
+	return func(ctx context.Context) error {
+		facts.Watch(ctx, l.host, w.Query, func(f facts.Facts) {
+			l.locked(func() { l.facts = &f })
+			l.look.Ring()
+		})
+		l.locked(func() { l.facts = nil })
+		return nil
+	}, nil
+}
+
+func (l *loop) startEndpoint(address netip.AddrPort) (func(context.Context) error, error) {
+	listener, err := net.Listen("tcp", address.String())
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve configs: %w", err)
+	}
+	options := configserver.Options{Certificate: l.certificate, Roots: l.config.Roots,
+		Current: func() (serve *wire.Serve, clients map[string]wire.Client) {
+			l.locked(func() { serve, clients = l.assigned.Assignment.Serve, l.directory.Clients })
+			return serve, clients
+		}}
+	return func(ctx context.Context) error { return configserver.Serve(ctx, listener, options) }, nil
+}

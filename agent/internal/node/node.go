@@ -1,0 +1,142 @@
+// Package node is the running agent: it ties the uplink, gossip, facts and steps together.
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"sync"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+
+	"github.com/muster/muster/agent/internal/facts"
+	"github.com/muster/muster/agent/internal/gossip"
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/ignition"
+	"github.com/muster/muster/agent/internal/prepare"
+	"github.com/muster/muster/agent/internal/state"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/units"
+	"github.com/muster/muster/agent/internal/uplink"
+	"github.com/muster/muster/internal/bell"
+	"github.com/muster/muster/internal/wire"
+)
+
+// The files in the state directory, besides the steps'.
+const (
+	identityFile   = "identity"
+	assignmentFile = "assignment"
+	directoryFile  = "directory"
+	memoryFile     = "memory"
+)
+
+type assigned struct {
+	ID         uint64           `json:"id,string"`
+	Assignment *wire.Assignment `json:"assignment"`
+}
+
+// memory is what the node must not forget about itself.
+type memory struct {
+	Sequence uint64 `json:"sequence,string"`
+	// Installed is set for good once the node container has been seen, until Marks changes.
+	Installed bool `json:"installed"`
+	Marks     int  `json:"marks"`
+}
+
+type node struct {
+	config state.Config
+	dir    *state.Dir
+	host   host.Host
+	dialer uplink.Dialer
+	gossip *gossip.Gossip
+	runner *steps.Runner
+	// certificate is set once, by enrol, before the loops start.
+	certificate tls.Certificate
+	// look wakes the main loop, and send the uplink.
+	look, send bell.Bell
+
+	mu        sync.Mutex // guards the rest
+	assigned  assigned
+	directory *wire.Directory
+	// heardSequence is the highest that the coordinator has from this node.
+	heardSequence uint64
+	facts         *facts.Facts // nil before the first reading
+	summary       wire.Summary
+	signed        []byte
+	report        wire.Report
+	// uplinkTrouble is empty while the uplink is open.
+	uplinkTrouble string
+}
+
+// Run is the agent of the node whose files are below root. It returns when ctx ends.
+func Run(ctx context.Context, root string) error {
+	config, err := state.ReadConfig(root)
+	if err != nil {
+		return err
+	}
+	dir, err := state.Open(root)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+
+	n := &node{config: config, dir: dir, host: host.NewLocal(config.Host), dialer: uplink.Dialer{Roots: config.Roots},
+		look: bell.New(), send: bell.New(), uplinkTrouble: "not tried yet"}
+	if config.Host == wire.Process {
+		n.host, n.dialer.From = host.NewProcess(root, config.Addresses), config.Addresses[0]
+	}
+	n.gossip = gossip.New(gossip.NewView(n.heard))
+	if n.runner, err = steps.NewRunner(dir, append(prepare.Steps(), ignition.Step(), units.Step()), n.look.Ring); err != nil {
+		return err
+	}
+	id, err := n.loadIdentity()
+	if err != nil {
+		return err
+	}
+	main := &loop{node: n}
+	if err := n.load(&main.memory); err != nil {
+		return err
+	}
+	stopControl, err := n.serveControl(root)
+	if err != nil {
+		return err
+	}
+	defer stopControl()
+	if _, err := daemon.SdNotify(true, daemon.SdNotifyReady); err != nil {
+		slog.Warn("cannot tell systemd that the agent has started", "error", err)
+	}
+
+	if err := n.enrol(ctx, id); err != nil || ctx.Err() != nil {
+		return err
+	}
+	var loops sync.WaitGroup
+	loops.Go(func() { n.runner.Run(ctx) })
+	loops.Go(func() { n.keepUplink(ctx) })
+	main.run(ctx)
+	loops.Wait()
+	return nil
+}
+
+func (n *node) load(m *memory) error {
+	if err := n.dir.Load(assignmentFile, &n.assigned); err != nil {
+		return err
+	}
+	if err := n.dir.Load(directoryFile, &n.directory); err != nil {
+		return err
+	}
+	return n.dir.Load(memoryFile, m)
+}
+
+// heard takes a change from gossip. What a peer says is at most a hint.
+func (n *node) heard(member wire.Member) {
+	n.send.Ring()
+	if summary, err := wire.ParseSummary(member.Summary); err == nil && member.Alive && summary.Serving {
+		n.runner.Hint()
+	}
+}
+
+func (n *node) locked(do func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	do()
+}

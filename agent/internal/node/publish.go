@@ -1,0 +1,64 @@
+package node
+
+import (
+	"crypto/ed25519"
+	"log/slog"
+	"reflect"
+
+	"github.com/muster/muster/agent/internal/facts"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/version"
+	"github.com/muster/muster/internal/wire"
+)
+
+// publish sends out the node's report, and its summary if that has changed.
+func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, serving bool) error {
+	memory := l.memory.after(current.Assignment.Marks, seen.Installed)
+	summary := wire.Summary{
+		Sequence: memory.Sequence, Assignment: current.ID, State: status.State, Serving: serving, Container: seen.Container,
+		New: seen.Container.State == wire.Absent && !memory.Installed,
+	}
+	for _, network := range current.Assignment.Networks {
+		if address, ok := seen.Addresses[network.Name]; ok {
+			summary.Addresses = append(summary.Addresses, address)
+		}
+	}
+
+	var last wire.Summary
+	var signed []byte
+	var heard uint64
+	l.locked(func() { last, signed, heard = l.summary, l.signed, l.heardSequence })
+	// A number that the coordinator knew when the uplink opened may have been used for other facts before a lost write.
+	changed := !reflect.DeepEqual(summary, last) || heard >= summary.Sequence
+	if changed {
+		memory.Sequence = max(memory.Sequence, heard) + 1
+		summary.Sequence = memory.Sequence
+		var err error
+		if signed, err = summary.Sign(l.config.ClusterID, l.config.Identity(), l.certificate.PrivateKey.(ed25519.PrivateKey)); err != nil {
+			return err
+		}
+	}
+	if memory != l.memory {
+		// A node with a full disk should still be heard.
+		if err := l.dir.Save(memoryFile, memory); err != nil {
+			slog.Error("cannot record the node's summary", "error", err)
+		}
+		l.memory = memory
+	}
+	l.locked(func() {
+		l.summary, l.signed = summary, signed
+		l.report = wire.Report{AgentVersion: version.Version, Steps: status.Steps, Units: status.Units}
+	})
+	if changed {
+		l.gossip.Publish(signed)
+	}
+	l.send.Ring()
+	return nil
+}
+
+// after returns the memory once the node has seen these facts.
+func (m memory) after(marks int, installed bool) memory {
+	m.Installed = installed || (m.Installed && m.Marks == marks)
+	m.Marks = marks
+	return m
+}

@@ -1,0 +1,57 @@
+package state
+
+import (
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/muster/muster/internal/wire"
+)
+
+// Config is the agent's config file, checked.
+type Config struct {
+	wire.AgentConfig
+	Roots *x509.CertPool
+}
+
+// Identity returns the node that the config is for.
+func (c Config) Identity() wire.Identity {
+	return wire.Identity{Node: c.Node, Generation: c.Generation}
+}
+
+// ReadConfig reads the config below root.
+func ReadConfig(root string) (Config, error) {
+	path := filepath.Join(root, wire.AgentConfigPath)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Config{}, fmt.Errorf("%w: muster's user-data writes it; for a process node, pass --root", err)
+	} else if err != nil {
+		return Config{}, err
+	}
+	c := Config{Roots: x509.NewCertPool()}
+	if err := json.Unmarshal(data, &c.AgentConfig); err != nil {
+		return Config{}, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	var mistake string
+	switch {
+	case c.Version != wire.AgentConfigVersion:
+		mistake = fmt.Sprintf("its version is %d and this agent reads version %d", c.Version, wire.AgentConfigVersion)
+	case c.ClusterID == "" || c.Node == "" || c.Generation == 0 || c.Coordinator == "":
+		mistake = "it needs clusterID, node, generation and coordinator"
+	case !c.Roots.AppendCertsFromPEM([]byte(c.RootCA)):
+		mistake = "rootCA is not a PEM certificate"
+	case c.Host != wire.Machine && c.Host != wire.Container && c.Host != wire.Process:
+		mistake = fmt.Sprintf("host is %q, and must be machine, container or process", c.Host)
+	case c.Host == wire.Process && (len(c.Addresses) == 0 || root == "/"):
+		mistake = "a process node needs addresses and a --root of its own"
+	case c.Host != wire.Process && root != "/":
+		mistake = "only a process node runs under --root"
+	default:
+		return c, nil
+	}
+	return Config{}, fmt.Errorf("cannot use %s: %s", path, mistake)
+}

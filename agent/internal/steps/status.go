@@ -1,0 +1,43 @@
+package steps
+
+import (
+	"slices"
+
+	"github.com/muster/muster/internal/wire"
+)
+
+// Status is how far the bring-up has come, for the input last given to Update.
+type Status struct {
+	State wire.NodeState
+	Steps []wire.StepReport
+	Units []wire.UnitReport
+}
+
+// Status returns a copy.
+func (r *Runner) Status() Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var s Status
+	finished, failed := r.input.Assignment != nil, false
+	for _, e := range r.entries {
+		switch {
+		case e.done():
+			s.Steps, s.Units = append(s.Steps, e.record.Report), append(s.Units, e.units...)
+			finished = finished && (e.Watch == nil || e.watched)
+		case e.hash != "":
+			s.Steps = append(s.Steps, e.attempt)
+			finished, failed = false, failed || e.attempt.State == wire.StepFailed
+		}
+	}
+	// While a step is at work, a failed unit may be just what it is about to mend.
+	if failed || (finished && unitFailed(s.Units)) {
+		s.State = wire.Failed
+	} else if finished {
+		s.State = wire.Ready
+	}
+	return s
+}
+
+func unitFailed(units []wire.UnitReport) bool {
+	return slices.ContainsFunc(units, func(u wire.UnitReport) bool { return u.Failed })
+}

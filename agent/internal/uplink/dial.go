@@ -1,0 +1,56 @@
+// Package uplink is the agent's side of its talk with the coordinator.
+package uplink
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"github.com/muster/muster/internal/wire"
+)
+
+// attemptTimeout bounds an enrolment, and the opening of an uplink.
+const attemptTimeout = 30 * time.Second
+
+// Dialer reaches the coordinator, and trusts nothing but the cluster's root.
+type Dialer struct {
+	Roots *x509.CertPool
+	// From, if valid, is the source address.
+	From netip.Addr
+}
+
+func (d Dialer) client(certificates ...tls.Certificate) *http.Client {
+	dialer := &net.Dialer{Timeout: 5 * time.Second}
+	if d.From.IsValid() {
+		dialer.LocalAddr = net.TCPAddrFromAddrPort(netip.AddrPortFrom(d.From, 0))
+	}
+	return &http.Client{Transport: &http.Transport{
+		DialContext:       dialer.DialContext,
+		DisableKeepAlives: true,
+		TLSClientConfig: &tls.Config{
+			MinVersion: tls.VersionTLS13, RootCAs: d.Roots, ServerName: wire.CoordinatorName, Certificates: certificates},
+	}}
+}
+
+// Explain says what a failure to reach the coordinator at address means. Its text does not vary between like failures.
+func Explain(address string, err error) (wire.Cause, string) {
+	if refusal, ok := errors.AsType[*wire.Refusal](err); ok {
+		return refusal.Cause, refusal.Message
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return wire.CauseClock, fmt.Sprintf("this node's clock is wrong: the coordinator's certificate is valid from %s to %s; set the time",
+			invalid.Cert.NotBefore.Format(time.DateOnly), invalid.Cert.NotAfter.Format(time.DateOnly))
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return wire.CauseCertificate, fmt.Sprintf("the server at %s is not this cluster's coordinator", address)
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		err = op.Err
+	}
+	return wire.CauseNoRoute, fmt.Sprintf("cannot reach the coordinator at %s: %v", address, err)
+}
