@@ -47,7 +47,7 @@ type Job struct {
 	// Cluster's Known is taken from the Journal.
 	Cluster provider.Cluster
 	Journal Journal
-	// Doomed has the ids of the precious resources that the operator agreed to lose.
+	// Doomed has the ids of the precious resources that the operator agreed to lose. A destroy needs none.
 	Doomed []string
 	// First is a fresh view to start from, if there is one.
 	First *View
@@ -69,7 +69,7 @@ func Converge(ctx context.Context, job Job) error {
 			return fmt.Errorf("%s still needs a change after %d rounds (%s): something else may be changing it", c.Key, round, c.Reason)
 		}
 		for _, c := range view.Changes {
-			if c.Destructive && !slices.Contains(job.Doomed, c.ID) {
+			if c.Destructive && !job.Cluster.Destroy && !slices.Contains(job.Doomed, c.ID) {
 				return fmt.Errorf("the cloud changed after the plan was approved, and muster would now %s %s (%s): run apply again to review that",
 					c.Action, c.Key, c.Reason)
 			}

@@ -1,0 +1,57 @@
+// Package api is how the CLI talks to the daemon: JSON over HTTP, on a Unix socket in the state directory.
+package api
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// Socket returns the API's path.
+func Socket(stateDir string) string { return filepath.Join(stateDir, "muster.sock") }
+
+// PlanRequest has one field set.
+type PlanRequest struct {
+	Bundle  *cluster.Bundle `json:"bundle,omitempty"`
+	Destroy bool            `json:"destroy,omitempty"`
+}
+
+// Plan is the output of "muster plan -o json".
+type Plan struct {
+	// ID is for approving the plan. It is empty when there never was a cluster to destroy.
+	ID      string `json:"id,omitempty"`
+	Cluster string `json:"cluster"`
+	// Revision is that of the stored spec. The plan runs against no other.
+	Revision int           `json:"revision"`
+	Changes  []plan.Change `json:"changes"`
+}
+
+// Destructive returns the changes that delete or replace a server or a volume.
+func (p Plan) Destructive() []plan.Change {
+	return slices.DeleteFunc(slices.Clone(p.Changes), func(c plan.Change) bool { return !c.Destructive })
+}
+
+// Approval is the operator's word on a plan.
+type Approval struct {
+	AllowDelete bool `json:"allowDelete"`
+}
+
+// Approved gives the spec's revision now.
+type Approved struct {
+	Revision int `json:"revision"`
+}
+
+// InventoryQuery picks one form of the inventory.
+type InventoryQuery struct {
+	// Format is json, yaml or workers. With Host, it is ignored.
+	Format       string `json:"format"`
+	Host         string `json:"host,omitempty"`
+	AllowPartial bool   `json:"allowPartial,omitempty"`
+}
+
+// Message is a sentence for the operator: an outcome, or the cause of a status of 400 or more.
+type Message struct {
+	Message string `json:"message"`
+}

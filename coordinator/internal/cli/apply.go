@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/internal/output"
+)
+
+const defaultTimeout = 30 * time.Minute
+
+// consent is what the operator has said on the command line about carrying out a plan.
+type consent struct {
+	yes, allowDelete, noWait bool
+	timeout                  time.Duration
+}
+
+func (c *consent) flags(command *cobra.Command) {
+	command.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask")
+	command.Flags().DurationVar(&c.timeout, "timeout", defaultTimeout, "how long to wait; the daemon carries on after that")
+}
+
+func (s *session) applyCommand() *cobra.Command {
+	command := &cobra.Command{Use: "apply -f FILE", Short: "Make the cluster match a file, and wait until every node is ready", Args: cobra.NoArgs}
+	path := fileFlag(command)
+	var c consent
+	c.flags(command)
+	command.Flags().BoolVar(&c.allowDelete, "allow-delete", false, "allow servers and volumes to be deleted or replaced")
+	command.Flags().BoolVar(&c.noWait, "no-wait", false, "wait only until the cloud's resources exist")
+	command.RunE = func(command *cobra.Command, _ []string) error { return s.apply(command.Context(), *path, c) }
+	return command
+}
+
+func (s *session) destroyCommand() *cobra.Command {
+	command := &cobra.Command{Use: "destroy", Short: "Delete all that muster made, and nothing else", Args: cobra.NoArgs}
+	var c consent
+	c.flags(command)
+	command.RunE = func(command *cobra.Command, _ []string) error { return s.destroy(command.Context(), c) }
+	return command
+}
+
+func (s *session) apply(ctx context.Context, path string, c consent) error {
+	p, err := s.planFile(ctx, path)
+	if err != nil {
+		return err
+	}
+	return s.carryOut(ctx, p, c)
+}
+
+func (s *session) destroy(ctx context.Context, c consent) error {
+	p, err := s.client().Plan(ctx, api.PlanRequest{Destroy: true})
+	if err != nil {
+		return err
+	} else if p.ID == "" {
+		_, err := fmt.Fprintln(s.out, "There is nothing to destroy.")
+		return err
+	}
+	c.allowDelete = c.yes
+	return s.carryOut(ctx, p, c)
+}
+
+// carryOut shows a plan, gets the operator's word, and follows the daemon's work on it.
+func (s *session) carryOut(ctx context.Context, p api.Plan, c consent) error {
+	if c.timeout <= 0 {
+		return errors.New("--timeout must be more than 0; to leave the nodes to it, pass --no-wait")
+	}
+	if err := output.Print(s.out, output.Text, p, describePlan); err != nil {
+		return err
+	}
+	if err := s.confirm(ctx, p, c); err != nil {
+		return fmt.Errorf("nothing was changed: %w", err)
+	}
+	// Once sent, an approval may take effect, so an interrupt waits to learn whether it did.
+	approved, err := s.client().Approve(context.WithoutCancel(ctx), p.ID, api.Approval{AllowDelete: true})
+	if err != nil {
+		return err
+	}
+	return s.await(ctx, approved.Revision, c)
+}
+
+func (s *session) confirm(ctx context.Context, p api.Plan, c consent) error {
+	var losses []string
+	for _, change := range p.Destructive() {
+		losses = append(losses, change.Key.String())
+	}
+	const shown = 8
+	if len(losses) > shown {
+		losses = append(losses[:shown], fmt.Sprintf("and %d more", len(losses)-shown))
+	}
+	lost := strings.Join(losses, ", ")
+
+	switch {
+	case lost != "" && !c.allowDelete && c.yes:
+		return fmt.Errorf("the plan deletes or replaces %s: pass --allow-delete as well", lost)
+	case lost != "" && !c.allowDelete:
+		answer, err := s.ask(ctx, fmt.Sprintf("This deletes or replaces %s. What they hold is lost.\nType the cluster's name, %s, to go on: ", lost, p.Cluster))
+		if err == nil && answer != p.Cluster {
+			err = errors.New("that is not the cluster's name")
+		}
+		return err
+	case !c.yes && len(p.Changes) > 0:
+		answer, err := s.ask(ctx, "Make these changes? [y/N] ")
+		if err == nil && !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
+			err = errors.New("the answer was not yes")
+		}
+		return err
+	}
+	return nil
+}
+
+func (s *session) ask(ctx context.Context, question string) (string, error) {
+	fmt.Fprint(s.err, question)
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(io.LimitReader(s.in, 1024)).ReadString('\n') // at the end of input, what there is
+		answers <- answer
+	}()
+	select {
+	case <-ctx.Done():
+		fmt.Fprintln(s.err)
+		return "", errors.New("interrupted")
+	case answer := <-answers:
+		if answer == "" {
+			fmt.Fprintln(s.err)
+			return "", errors.New("no answer came; in a script, pass --yes")
+		}
+		return strings.TrimSpace(answer), nil
+	}
+}

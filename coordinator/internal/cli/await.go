@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/text"
+)
+
+const (
+	// settleTime is how long nodes may all be ready or stuck before apply gives up: a unit often recovers in seconds.
+	settleTime = 15 * time.Second
+	// daemonPatience is how long a restart of the daemon may take.
+	daemonPatience = 20 * time.Second
+	refreshPause   = 50 * time.Millisecond
+)
+
+// follow calls see with each new status until that returns true. It rides out a restart of the daemon.
+func (s *session) follow(ctx context.Context, see func(fleet.Status) bool) error {
+	client := s.client()
+	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: 2 * time.Second}
+	var version uint64
+	var answered time.Time
+	for {
+		status, err := client.Status(ctx, version)
+		pause := refreshPause
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil && time.Since(answered) > daemonPatience:
+			return err
+		case err != nil:
+			version, pause = 0, backoff.Next()
+		case see(status):
+			return nil
+		default:
+			version, answered = status.Version, time.Now()
+			backoff.Reset()
+		}
+		if err := retry.Sleep(ctx, pause, nil); err != nil {
+			return ctx.Err()
+		}
+	}
+}
+
+// outlook is whether waiting can still help.
+type outlook int
+
+const (
+	underWay outlook = iota
+	// stuck means that each node is ready, or will not be without help.
+	stuck
+	finished
+)
+
+func assess(status fleet.Status, noWait bool) outlook {
+	if status.Work.Running {
+		return underWay
+	}
+	result := finished
+	for _, n := range status.Nodes {
+		switch {
+		case noWait || n.Phase == roster.Ready:
+		case n.Phase == roster.Booting || n.Phase == roster.Configuring:
+			return underWay
+		default:
+			result = stuck
+		}
+	}
+	return result
+}
+
+// await shows progress until the approved revision is done, and names each node that is not ready.
+func (s *session) await(ctx context.Context, revision int, c consent) error {
+	started := time.Now()
+	waiting, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	display := newDisplay(s.err)
+	var last fleet.Status
+	lastMoved := started
+	err := s.follow(waiting, func(status fleet.Status) bool {
+		last = status
+		display.show(status, time.Since(started))
+		outlook := assess(status, c.noWait)
+		if outlook == underWay {
+			lastMoved = time.Now()
+		}
+		// Once the cloud has failed, other nodes may wait in vain for what it did not make.
+		failed := !status.Work.Running && status.Work.Error != ""
+		return status.Revision != revision || failed || outlook == finished || time.Since(lastMoved) > settleTime
+	})
+	display.clear()
+
+	const carriesOn = "the daemon carries on; follow it with muster nodes --watch"
+	switch {
+	case ctx.Err() != nil:
+		return errors.New("interrupted: " + carriesOn)
+	case waiting.Err() != nil:
+		return fmt.Errorf("not done after %s: %s%s", c.timeout, carriesOn, stragglers(last))
+	case err != nil:
+		return fmt.Errorf("%w; it will carry on with the plan", err)
+	case last.Revision != revision:
+		return errors.New("another apply or destroy has taken this one's place")
+	case last.Work.Error != "":
+		return fmt.Errorf("the plan was not carried out in full; mend the cause and run it again:\n  %s%s",
+			strings.ReplaceAll(last.Work.Error, "\n", "\n  "), stragglers(last))
+	case assess(last, c.noWait) != finished:
+		return errors.New("the cluster is not ready" + stragglers(last))
+	}
+	_, err = fmt.Fprintf(s.out, "Done in %s: %s.\n", time.Since(started).Round(10*time.Millisecond), tally(last))
+	return err
+}
+
+// stragglers names each node that is not ready, and why.
+func stragglers(status fleet.Status) string {
+	var lines []string
+	for _, n := range status.Nodes {
+		if n.Phase != roster.Ready {
+			lines = append(lines, "  "+describeNode(n))
+		}
+	}
+	if len(lines) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("\n%d of %s not ready; muster why NODE tells more:\n%s", len(lines), text.Count(len(status.Nodes), "node"), strings.Join(lines, "\n"))
+}

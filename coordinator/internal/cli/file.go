@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/coordinator/internal/specfile"
+	"github.com/muster/muster/internal/text"
+)
+
+func (s *session) initCommand() *cobra.Command {
+	command := &cobra.Command{Use: "init", Short: "Print a cluster file to start from", Args: cobra.NoArgs}
+	provider := command.Flags().String("provider", "openstack", "openstack, docker or process")
+	name := command.Flags().String("name", "demo", "the cluster's name")
+	command.RunE = func(*cobra.Command, []string) error { return s.write(specfile.Template(*provider, *name)) }
+	return command
+}
+
+func (s *session) validateCommand() *cobra.Command {
+	command := &cobra.Command{Use: "validate -f FILE", Short: "List every mistake in a cluster file and the files that it names", Args: cobra.NoArgs}
+	path := fileFlag(command)
+	command.RunE = func(*cobra.Command, []string) error {
+		bundle, err := specfile.Load(*path)
+		if err != nil {
+			return err
+		}
+		spec := &bundle.Spec
+		_, err = fmt.Fprintf(s.out, "%s is valid: %s in %s.\n", *path, text.Count(len(spec.Nodes()), "node"), text.Count(len(spec.Roles), "role"))
+		return err
+	}
+	return command
+}
+
+func (s *session) configCommand() *cobra.Command {
+	return &cobra.Command{Use: "config", Short: "Print the stored spec, with its defaults filled in", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return s.write(s.client().Config(command.Context())) }}
+}

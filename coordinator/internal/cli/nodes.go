@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/internal/output"
+)
+
+func (s *session) nodesCommand() *cobra.Command {
+	command := &cobra.Command{Use: "nodes", Short: "List the nodes, their phases and their facts", Args: cobra.NoArgs}
+	format := output.Flag(command)
+	watch := command.Flags().BoolP("watch", "w", false, "keep showing changes; as JSON, the whole list on a line each time")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		if *watch {
+			return s.watchNodes(command.Context(), *format)
+		}
+		return s.listNodes(command.Context(), *format)
+	}
+	return command
+}
+
+func (s *session) listNodes(ctx context.Context, format output.Format) error {
+	status, err := s.client().Status(ctx, 0)
+	if err != nil {
+		return err
+	}
+	return output.Print(s.out, format, status.Nodes, nodeTable)
+}
+
+func (s *session) watchNodes(ctx context.Context, format output.Format) error {
+	started, display := time.Now(), newDisplay(s.out)
+	var last []roster.Status
+	var failure error
+	err := s.follow(ctx, func(status fleet.Status) bool {
+		if format == output.Text {
+			display.show(status, time.Since(started))
+		} else if !reflect.DeepEqual(status.Nodes, last) {
+			last, failure = status.Nodes, json.NewEncoder(s.out).Encode(status.Nodes)
+		}
+		return failure != nil
+	})
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return cmp.Or(err, failure)
+}
+
+func nodeTable(w io.Writer, nodes []roster.Status) {
+	networks := map[string]bool{}
+	floating := false
+	for _, n := range nodes {
+		for network := range n.Addresses {
+			networks[network] = true
+		}
+		floating = floating || n.FloatingIP.IsValid()
+	}
+	sorted := slices.Sorted(maps.Keys(networks))
+	address := func(a netip.Addr) string {
+		if !a.IsValid() {
+			return "-"
+		}
+		return a.String()
+	}
+	row := func(name, role, phase string, addresses []string, floatingIP, container, reason string) {
+		if floating {
+			addresses = append(addresses, floatingIP)
+		}
+		fmt.Fprintln(w, strings.Join(slices.Concat([]string{name, role, phase}, addresses, []string{container, reason}), "\t"))
+	}
+
+	row("NAME", "ROLE", "PHASE", strings.Fields(strings.ToUpper(strings.Join(sorted, " "))), "FLOATING", "CONTAINER", "REASON")
+	for _, n := range nodes {
+		var addresses []string
+		for _, network := range sorted {
+			addresses = append(addresses, address(n.Addresses[network]))
+		}
+		row(n.Name, n.Role, string(n.Phase), addresses, address(n.FloatingIP), n.Container.String(), n.Reason)
+	}
+}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/specfile"
+	"github.com/muster/muster/internal/output"
+	"github.com/muster/muster/internal/text"
+)
+
+func (s *session) planCommand() *cobra.Command {
+	command := &cobra.Command{Use: "plan -f FILE", Short: "Show what apply would change", Args: cobra.NoArgs}
+	path, format := fileFlag(command), output.Flag(command)
+	detailed := command.Flags().Bool("detailed-exitcode", false, "exit with 2 when there are changes")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		p, err := s.planFile(command.Context(), *path)
+		if err != nil {
+			return err
+		}
+		p.ID = "" // two plans of the same changes print the same
+		if err := output.Print(s.out, *format, p, describePlan); err != nil {
+			return err
+		}
+		if *detailed && len(p.Changes) > 0 {
+			return errChanges
+		}
+		return nil
+	}
+	return command
+}
+
+func (s *session) planFile(ctx context.Context, path string) (api.Plan, error) {
+	bundle, err := specfile.Load(path)
+	if err != nil {
+		return api.Plan{}, err
+	}
+	return s.client().Plan(ctx, api.PlanRequest{Bundle: bundle})
+}
+
+func describePlan(w io.Writer, p api.Plan) {
+	if len(p.Changes) == 0 {
+		fmt.Fprintln(w, "No changes.")
+		return
+	}
+	signs := map[plan.Action]string{plan.Create: "+", plan.Update: "~", plan.Replace: "!", plan.Delete: "-"}
+	counts := map[plan.Action]int{}
+	show := func(value string) string { return cmp.Or(text.Line(value, 200), "(none)") }
+	for _, c := range p.Changes {
+		counts[c.Action]++
+		fmt.Fprintf(w, "%s %s %s: %s\n", signs[c.Action], c.Action, show(c.Key.String()), text.Line(c.Reason, 500))
+		for _, field := range c.Fields {
+			switch {
+			case c.Action == plan.Create:
+				fmt.Fprintf(w, "    %s: %s\n", show(field.Name), show(field.To))
+			case field.Replaces:
+				fmt.Fprintf(w, "    %s: %s -> %s (forces replacement)\n", show(field.Name), show(field.From), show(field.To))
+			default:
+				fmt.Fprintf(w, "    %s: %s -> %s\n", show(field.Name), show(field.From), show(field.To))
+			}
+		}
+	}
+	var totals []string
+	for _, action := range []plan.Action{plan.Create, plan.Update, plan.Replace, plan.Delete} {
+		if counts[action] > 0 {
+			totals = append(totals, fmt.Sprintf("%d to %s", counts[action], action))
+		}
+	}
+	fmt.Fprintf(w, "\nPlan for %s: %s.\n", p.Cluster, strings.Join(totals, ", "))
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/why"
+	"github.com/muster/muster/internal/output"
+)
+
+func (s *session) whyCommand() *cobra.Command {
+	command := &cobra.Command{Use: "why NODE", Short: "Tell how far a node has come, what holds it there, and what to try", Args: cobra.ExactArgs(1)}
+	format := output.Flag(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		story, err := s.client().Why(command.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		return output.Print(s.out, *format, story, tellStory)
+	}
+	return command
+}
+
+func tellStory(w io.Writer, story why.Story) {
+	fmt.Fprintf(w, "%s\n\n", describeNode(story.Node))
+	for _, event := range story.Timeline {
+		when := ""
+		if !event.Time.IsZero() {
+			when = event.Time.Local().Format(time.DateTime)
+		}
+		fmt.Fprintf(w, "  %s\t%s\t%s\n", when, event.Stage, event.What)
+	}
+	if finding := story.Finding; finding != nil {
+		fmt.Fprintf(w, "\nCause: %s\nTry:   %s\n", finding.Message, finding.Advice)
+	}
+	if len(story.Evidence) > 0 {
+		fmt.Fprintln(w, "\nEvidence:")
+	}
+	for _, line := range story.Evidence {
+		fmt.Fprintln(w, " ", line)
+	}
+}
+
+func (s *session) retryCommand() *cobra.Command {
+	return &cobra.Command{Use: "retry NODE", Short: "Run a node's failed step again, or give its token more time", Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			return s.say(s.client().Retry(command.Context(), args[0]))
+		}}
+}
+
+func (s *session) markCommand() *cobra.Command {
+	command := &cobra.Command{Use: "mark NODE --new", Short: "Have a node forget that it was installed", Args: cobra.ExactArgs(1)}
+	asNew := command.Flags().Bool("new", false, "let the node be in new_nodes again")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if !*asNew {
+			return errors.New("say how to mark the node: --new")
+		}
+		return s.say(s.client().MarkNew(command.Context(), args[0]))
+	}
+	return command
+}
+
+func (s *session) say(outcome api.Message, err error) error {
+	return s.write([]byte(outcome.Message+"\n"), err)
+}

@@ -1,0 +1,113 @@
+// Package daemon is the coordinator: it plans, carries out approved plans, and serves the nodes and the operator.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/gate"
+	"github.com/muster/muster/coordinator/internal/store"
+	"github.com/muster/muster/internal/unixsock"
+)
+
+// Options start a daemon.
+type Options struct {
+	StateDir string
+	// Agent is the path of the muster-agent that nodes get.
+	Agent string
+}
+
+// Daemon is a running coordinator.
+type Daemon struct {
+	store     *store.Store
+	fleet     *fleet.Fleet
+	agents    *gate.Agents
+	gate      *gate.Gate
+	providers *providers
+	api       *http.Server
+
+	// life ends at Close, which then waits for tasks.
+	life  context.Context
+	end   context.CancelFunc
+	tasks sync.WaitGroup
+
+	mu sync.Mutex // guards the rest, and is held throughout an approval
+	// proposals are the latest plans, oldest first.
+	proposals []*proposal
+	// epoch rises when a run starts. A survey from an earlier epoch is out of date.
+	epoch int
+	// stopRun cancels the run and waits for it. It is nil before the first.
+	stopRun func()
+}
+
+// Start opens the state, carries on with any unfinished plan, and returns once the API answers.
+func Start(o Options) (_ *Daemon, err error) {
+	if o.StateDir, err = filepath.Abs(o.StateDir); err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(o.Agent); err != nil {
+		return nil, fmt.Errorf("cannot find the agent to hand out (%w): put muster-agent beside muster, or pass --agent", err)
+	}
+	if err := os.MkdirAll(o.StateDir, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot make the state directory (%w): pass another --state-dir", err)
+	}
+	db, stored, err := store.Open(filepath.Join(o.StateDir, "muster.db"))
+	if errors.Is(err, store.ErrInUse) {
+		return nil, fmt.Errorf("another muster serve is running on %s: use that one, or pass another --state-dir", o.StateDir)
+	} else if err != nil {
+		return nil, err
+	}
+	d := &Daemon{store: db, agents: gate.NewAgents(o.Agent, filepath.Join(o.StateDir, "agents")), providers: &providers{Options: o}}
+	if d.fleet, err = fleet.Open(db, stored); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot use the state in %s: %w", o.StateDir, err), db.Close())
+	}
+	d.gate = gate.New(d.fleet, d.agents)
+	d.life, d.end = context.WithCancel(context.Background())
+	d.api = &http.Server{Handler: api.Handler(d), ReadTimeout: time.Minute}
+	if err := d.open(o.StateDir); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+func (d *Daemon) open(stateDir string) error {
+	state, work := d.fleet.Desired()
+	if state.Live() {
+		if err := d.gate.Listen(state.Spec()); err != nil {
+			return err
+		}
+	}
+	listener, err := unixsock.Listen(api.Socket(stateDir))
+	if err != nil {
+		return err
+	}
+	if work.Pending {
+		slog.Info("carrying on with the approved plan", "revision", state.Revision)
+		d.startRun(nil)
+	}
+	d.tasks.Go(func() { d.fleet.Run(d.life) })
+	d.tasks.Go(func() { d.watchCloud(d.life) })
+	d.tasks.Go(func() { _ = d.api.Serve(listener) }) // ends at Close
+	slog.Info("serving", "stateDir", stateDir, "clusterID", d.fleet.CA.ClusterID)
+	return nil
+}
+
+// Close stops the daemon. Nodes keep running, and an unfinished plan waits for the next start.
+func (d *Daemon) Close() error {
+	d.api.Close()
+	d.mu.Lock()
+	d.end()
+	d.mu.Unlock()
+	d.tasks.Wait()
+	d.gate.Close()
+	return errors.Join(d.fleet.Save(), d.store.Close())
+}

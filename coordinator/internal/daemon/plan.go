@@ -1,0 +1,123 @@
+package daemon
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/apply"
+	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/specfile"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+const (
+	surveyTimeout = 10 * time.Minute
+	keptProposals = 8
+)
+
+// proposal is a plan that has been shown, and can be approved.
+type proposal struct {
+	api.Plan
+	// state has the revision that it gets if approved.
+	state desired.State
+	view  apply.View
+	made  time.Time
+	// epoch is the daemon's when the survey began, or -1 if a run was changing the cloud.
+	epoch int
+}
+
+// Plan implements api.Backend.
+func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, error) {
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	d.mu.Lock()
+	current, work := d.fleet.Desired()
+	p := &proposal{Plan: api.Plan{ID: rand.Text(), Revision: current.Revision, Changes: []plan.Change{}}, epoch: d.epoch, made: time.Now()}
+	d.mu.Unlock()
+	if work.Pending {
+		p.epoch = -1
+	}
+	inUse := current.Bundle != nil && (work.Pending || len(d.fleet.Known()) > 0)
+
+	switch {
+	case request.Destroy == (request.Bundle != nil):
+		return api.Plan{}, errors.New("a plan needs either a bundle or destroy")
+	case request.Destroy && current.Bundle == nil:
+		return api.Plan{Changes: p.Changes}, nil
+	case request.Destroy:
+		p.state = current.Destroyed()
+	default:
+		if err := specfile.Check(request.Bundle); err != nil {
+			return api.Plan{}, err
+		}
+		p.state = current.With(request.Bundle)
+		if err := d.checkSpec(current, p.state, inUse); err != nil {
+			return api.Plan{}, err
+		}
+	}
+	if err := d.survey(ctx, current, p); err != nil {
+		return api.Plan{}, err
+	}
+
+	differences, err := desired.Differences(current, p.state)
+	if err != nil {
+		return api.Plan{}, err
+	}
+	if len(differences) > 0 || current.Destroy != p.state.Destroy {
+		p.state.Revision++
+	}
+	p.Cluster, p.Changes = p.state.Spec().Name, append(append(p.Changes, differences...), p.view.Changes...)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.proposals = append(slices.Delete(d.proposals, 0, max(0, len(d.proposals)+1-keptProposals)), p)
+	return p.Plan, nil
+}
+
+// checkSpec makes the refusals that need nothing from the cloud.
+func (d *Daemon) checkSpec(current, next desired.State, inUse bool) error {
+	if inUse {
+		if err := desired.CheckSuccession(current, next); err != nil {
+			return err
+		}
+	}
+	spec := next.Spec()
+	checked := map[*cluster.Role]bool{}
+	standIn := func() (string, error) { return fmt.Sprintf("%x", sha256.Sum256(nil)), nil }
+	for _, node := range slices.Backward(next.Nodes()) {
+		if !checked[node.Role] {
+			checked[node.Role] = true
+			if _, err := d.boot(spec, wire.Identity{Node: node.Name, Generation: 1}, node.Role, standIn); err != nil {
+				return fmt.Errorf("role %s: %w", node.Role.Name, err)
+			}
+		}
+	}
+	return d.gate.Check(spec)
+}
+
+// survey fills in the proposal's view, and makes the refusals that depend on it.
+func (d *Daemon) survey(ctx context.Context, current desired.State, p *proposal) (err error) {
+	cloud, target := d.target(p.state)
+	if p.view, err = apply.Look(ctx, cloud, target); err != nil {
+		return err
+	}
+	if _, err := plan.Tasks(p.view.Changes); err != nil || p.state.Destroy {
+		return err
+	}
+	if current.Bundle != nil {
+		if err := desired.CheckCloud(current, p.state, target.Known, p.view.Changes); err != nil {
+			return err
+		}
+	}
+	if err := p.state.CheckSources(p.view.Changes); err != nil {
+		return err
+	}
+	return p.view.Check(ctx, p.view.Changes)
+}

@@ -1,0 +1,62 @@
+package daemon
+
+import (
+	"reflect"
+	"sync"
+
+	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/provider/docker"
+	"github.com/muster/muster/coordinator/internal/provider/process"
+	"github.com/muster/muster/coordinator/internal/userdata"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// providers keeps the last provider used, and with it its connections and its token.
+type providers struct {
+	Options
+
+	mu       sync.Mutex
+	settings cluster.Provider
+	last     provider.Provider
+}
+
+func (p *providers) get(settings cluster.Provider) provider.Provider {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.last != nil && reflect.DeepEqual(settings, p.settings) {
+		return p.last
+	}
+	switch p.settings = settings; {
+	case settings.Docker != nil:
+		p.last = docker.New()
+	default:
+		p.last = process.New(p.StateDir, p.Agent)
+	}
+	return p.last
+}
+
+// target returns the provider of a state, and what to ask it for.
+func (d *Daemon) target(state desired.State) (provider.Provider, provider.Cluster) {
+	return d.providers.get(state.Spec().Provider),
+		provider.Cluster{ID: d.fleet.CA.ClusterID, Spec: state.Spec(), Destroy: state.Destroy, Known: d.fleet.Known()}
+}
+
+// boot returns what a server starts from. agentSum is called only where the agent is downloaded.
+func (d *Daemon) boot(spec *cluster.Spec, id wire.Identity, role *cluster.Role, agentSum func() (string, error)) (provider.Boot, error) {
+	ca := d.fleet.CA
+	boot := provider.Boot{Config: wire.AgentConfig{Version: wire.AgentConfigVersion, ClusterID: ca.ClusterID, Node: id.Node, Generation: id.Generation,
+		Coordinator: spec.CoordinatorAddress(), RootCA: ca.RootPEM(), Token: ca.Token(id), Host: wire.Machine}}
+	if spec.Provider.Process != nil {
+		boot.Config.Host = wire.Process
+		return boot, nil
+	} else if spec.Provider.Docker != nil {
+		boot.Config.Host = wire.Container
+	}
+	sum, err := agentSum()
+	if err == nil {
+		boot.UserData, err = userdata.Build(userdata.Input{Config: boot.Config, AgentSHA256: sum, SSHUser: role.SSHUser, SSHKeys: role.SSHKeys})
+	}
+	return boot, err
+}

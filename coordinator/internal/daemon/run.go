@@ -1,0 +1,101 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/apply"
+	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// freshFor is how long a plan's own survey can stand in for a new one.
+const freshFor = 10 * time.Second
+
+// Approve implements api.Backend.
+func (d *Daemon) Approve(id string, approval api.Approval) (api.Approved, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	at := slices.IndexFunc(d.proposals, func(p *proposal) bool { return p.ID == id })
+	if at < 0 || d.life.Err() != nil {
+		return api.Approved{}, errors.New("the daemon no longer holds that plan: run the command again")
+	}
+	p := d.proposals[at]
+	current, work := d.fleet.Desired()
+	if p.Revision != current.Revision {
+		return api.Approved{}, fmt.Errorf("the plan was made against revision %d, and the spec is now at %d: run the command again", p.Revision, current.Revision)
+	}
+	var doomed []string
+	covered := true
+	for _, change := range p.Destructive() {
+		doomed, covered = append(doomed, change.ID), covered && slices.Contains(work.Doomed, change.ID)
+	}
+	if len(doomed) > 0 && !approval.AllowDelete {
+		return api.Approved{}, errors.New("the plan deletes or replaces servers or volumes, and that was not allowed")
+	}
+	d.proposals = slices.Delete(d.proposals, at, at+1)
+	approved := api.Approved{Revision: p.state.Revision}
+	if work.Pending && p.state.Revision == current.Revision && covered {
+		return approved, nil // the run under way is this plan's
+	}
+
+	if p.state.Live() {
+		if err := d.gate.Listen(p.state.Spec()); err != nil {
+			return api.Approved{}, err
+		}
+	}
+	if d.stopRun != nil {
+		d.stopRun()
+	}
+	err := d.fleet.Approve(p.state, doomed)
+	if _, work = d.fleet.Desired(); err == nil && p.epoch == d.epoch && time.Since(p.made) < freshFor {
+		d.startRun(&p.view)
+	} else if work.Pending {
+		d.startRun(nil) // the new plan, or the earlier one if the new could not be stored
+	}
+	return approved, err
+}
+
+// startRun carries out the stored plan. The caller holds mu, or is alone.
+func (d *Daemon) startRun(first *apply.View) {
+	ctx, cancel := context.WithCancel(d.life)
+	done := make(chan struct{})
+	d.epoch++
+	d.stopRun = func() {
+		cancel()
+		<-done
+	}
+
+	state, work := d.fleet.Desired()
+	agentSum := sync.OnceValues(d.agents.Current)
+	job := apply.Job{Doomed: work.Doomed, First: first, Journal: fleet.Journal{
+		Fleet:    d.fleet,
+		Stopping: func() bool { return ctx.Err() != nil },
+		Make: func(id wire.Identity, role *cluster.Role) (provider.Boot, error) {
+			return d.boot(state.Spec(), id, role, agentSum)
+		},
+	}}
+	job.Provider, job.Cluster = d.target(state)
+	d.tasks.Go(func() {
+		defer close(done)
+		defer cancel()
+		failure := apply.Converge(ctx, job)
+		if ctx.Err() != nil {
+			return
+		}
+		if failure != nil {
+			slog.Error("the plan failed", "revision", state.Revision, "error", failure)
+		}
+		if err := d.fleet.Conclude(failure); err != nil {
+			slog.Error("cannot record the plan's end", "error", err)
+		}
+	})
+}

@@ -1,0 +1,91 @@
+package daemon
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/why"
+	"github.com/muster/muster/internal/retry"
+)
+
+const (
+	pollInterval = 45 * time.Second
+	// consolesPerPoll keeps the calls per poll from growing with the node count.
+	consolesPerPoll = 5
+	consoleTimeout  = 30 * time.Second
+)
+
+// watchCloud asks the cloud about nodes that are not up, so that their reasons stay true. It changes nothing there.
+func (d *Daemon) watchCloud(ctx context.Context) {
+	backoff := retry.Backoff{First: pollInterval, Max: 30 * time.Minute}
+	for backoff.Wait(ctx) == nil {
+		if err := d.poll(ctx); err == nil {
+			backoff.Reset()
+		} else if ctx.Err() == nil {
+			slog.Warn("cannot read the cloud", "error", err)
+		}
+	}
+}
+
+func (d *Daemon) poll(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	d.mu.Lock()
+	state, work := d.fleet.Desired()
+	epoch := d.epoch
+	d.mu.Unlock()
+	notUp := func(n roster.Status) bool { return n.Phase != roster.Ready && n.Phase != roster.Configuring }
+	if !state.Live() || !slices.ContainsFunc(d.fleet.Status(ctx, 0).Nodes, notUp) {
+		return nil
+	}
+
+	if !work.Pending {
+		cloud, target := d.target(state)
+		survey, err := cloud.Survey(ctx, target)
+		if err != nil {
+			return err
+		}
+		d.mu.Lock()
+		if epoch == d.epoch {
+			d.fleet.Observe(survey)
+		}
+		d.mu.Unlock()
+	}
+	overdue := d.fleet.Overdue()
+	for _, i := range rand.Perm(len(overdue))[:min(len(overdue), consolesPerPoll)] {
+		if console := d.console(ctx, &overdue[i]); console.Err == nil {
+			finding, _ := why.ReadConsole(console.Log)
+			d.fleet.Explain(overdue[i].Identity(), finding.Message)
+		}
+	}
+	return nil
+}
+
+func (d *Daemon) console(ctx context.Context, n *roster.Node) *why.Console {
+	ctx, cancel := context.WithTimeout(ctx, consoleTimeout)
+	defer cancel()
+	state, _ := d.fleet.Desired()
+	log, err := d.providers.get(state.Spec().Provider).Console(ctx, n.Machine.ServerID)
+	return &why.Console{Log: log, Err: err}
+}
+
+// Why implements api.Backend.
+func (d *Daemon) Why(ctx context.Context, name string) (why.Story, error) {
+	n, status, err := d.fleet.Node(name)
+	if err != nil {
+		return why.Story{}, err
+	}
+	var console *why.Console
+	if why.NeedsConsole(&n) {
+		console = d.console(ctx, &n)
+	}
+	return why.Tell(&n, status, console), nil
+}
+
+// Fleet implements api.Backend.
+func (d *Daemon) Fleet() *fleet.Fleet { return d.fleet }

@@ -1,0 +1,100 @@
+package desired
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// Template is what the assignments of a role's nodes share. Configs are large, so it is hashed once.
+type Template struct {
+	shared wire.Assignment
+	hash   []byte
+}
+
+// Particulars are the parts of an assignment that differ from node to node.
+type Particulars struct{ Index, EtcdIndex, Retries, Marks int }
+
+// Template returns a role's.
+func (s State) Template(role *cluster.Role, gossipKeys [][]byte) (*Template, error) {
+	spec := s.Spec()
+	a := wire.Assignment{
+		Cluster: spec.Name, Role: role.Name, Kind: role.Kind, Coordinator: spec.CoordinatorAddress(),
+		GossipPort: spec.GossipPort, GossipKeys: gossipKeys, Containers: role.Containers,
+		Ports:   append(spec.ServicePorts(role), spec.GossipPorts()...),
+		Prepare: role.Prepare, HasVolume: spec.Provider.OpenStack != nil && role.Volume.Size > 0,
+		Files: map[cluster.File][]byte{}, Ignition: s.ignition(role),
+	}
+	for _, network := range spec.NetworksOf(role) {
+		a.Networks = append(a.Networks, wire.Network{Name: network.Name, CIDR: network.CIDR})
+	}
+	for _, file := range role.Files() {
+		a.Files[file] = s.Bundle.Files[file]
+	}
+	if role.Serve != (cluster.Serve{}) {
+		a.Serve = &wire.Serve{Endpoint: endpointOf(spec), Configs: s.Served}
+	}
+	hash := sha256.New()
+	err := json.NewEncoder(hash).Encode(a)
+	return &Template{a, hash.Sum(nil)}, err
+}
+
+// Shared returns the assignment without any node's particulars. It must not be changed.
+func (t *Template) Shared() *wire.Assignment { return &t.shared }
+
+// For returns one node's assignment.
+func (t *Template) For(p Particulars) *wire.Assignment {
+	a := t.shared
+	a.Index, a.EtcdIndex, a.Retries, a.Marks = p.Index, p.EtcdIndex, p.Retries, p.Marks
+	return &a
+}
+
+// ID identifies what For returns.
+func (t *Template) ID(p Particulars) uint64 {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%x %d %d %d %d", t.hash, p.Index, p.EtcdIndex, p.Retries, p.Marks))
+	return binary.BigEndian.Uint64(sum[:])
+}
+
+func endpointOf(spec *cluster.Spec) wire.Endpoint {
+	return wire.Endpoint{Port: spec.Endpoint.Port, Path: spec.Endpoint.Path}
+}
+
+// reliesOnBootstrap reports whether a role's config is the bootstrap node's to give.
+func (s State) reliesOnBootstrap(role *cluster.Role) bool {
+	return s.HadBootstrap && (role.Kind == cluster.Master || role.Kind == cluster.Worker) && role.Ignition.File == "" && role.Ignition.URL == ""
+}
+
+func (s State) hasBootstrapNode() bool {
+	role := s.Spec().BootstrapRole()
+	return role != nil && role.Count > 0
+}
+
+func (s State) ignition(role *cluster.Role) *wire.Ignition {
+	own, spec, files := role.Ignition, s.Spec(), s.Bundle.Files
+	source := &wire.Ignition{Ignore: own.Ignore, ExcludeUnits: own.ExcludeUnits, Timeout: own.Timeout}
+	served, stored := s.Served[role.Kind]
+	switch {
+	case own.File != "" || own.URL != "":
+		source.Config, source.URL = files[own.File], own.URL
+		source.CA, source.InsecureSkipVerify = files[own.CAFile], own.InsecureSkipVerify
+	case !s.reliesOnBootstrap(role):
+		return nil
+	case !stored:
+		source.Endpoint = new(endpointOf(spec))
+		source.CA, source.InsecureSkipVerify = files[spec.Endpoint.CAFile], spec.Endpoint.InsecureSkipVerify
+	default:
+		sum := sha256.Sum256(served)
+		source.Served = hex.EncodeToString(sum[:])
+		if s.hasBootstrapNode() {
+			source.Endpoint = new(endpointOf(spec))
+		} else {
+			source.Config = served
+		}
+	}
+	return source
+}

@@ -1,0 +1,102 @@
+package desired
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// CheckSuccession lists the changes of a spec that muster will not make while the cluster has resources.
+// Most would turn a new name into the loss of servers.
+func CheckSuccession(from, to State) error {
+	before, after := from.Spec(), to.Spec()
+	if before.Name != after.Name {
+		return fmt.Errorf("this daemon holds the cluster %q, and the file names %q: put the name back, use another --state-dir, or destroy the cluster first",
+			before.Name, after.Name)
+	}
+	if was, now := before.Provider.Name(), after.Provider.Name(); was != now {
+		return fmt.Errorf("the cluster runs on the %s provider, and cannot move to %s: destroy it first", was, now)
+	}
+
+	type seat struct {
+		role  string
+		index int
+	}
+	seats, names := map[seat]string{}, map[string]cluster.Node{}
+	for _, node := range to.Nodes() {
+		seats[seat{node.Role.Name, node.Index}], names[node.Name] = node.Name, node
+	}
+	var refusals []error
+	refused := map[string]bool{} // one message for each role
+	for _, node := range from.Nodes() {
+		role := node.Role
+		kept, stays := names[node.Name]
+		renamed := seats[seat{role.Name, node.Index}]
+		var refusal error
+		switch {
+		case renamed != "" && renamed != node.Name:
+			refusal = fmt.Errorf("node %s would be renamed to %s, and a node keeps its name for life: keep it with hostnameMap, or remove the node first",
+				node.Name, renamed)
+		case stays && kept.Role.Kind != role.Kind:
+			refusal = fmt.Errorf("node %s would change its kind from %q to %q: add a role of the new kind instead", node.Name, role.Kind, kept.Role.Kind)
+		case !stays && !hasRole(after, role.Name):
+			if heir := heirOf(role, before, after); heir != "" {
+				refusal = fmt.Errorf("role %s is gone and role %s is new, which would replace its servers: to rename it, keep its nodes' names "+
+					"with hostnameFormat; to replace it, keep role %s with count: 0 for this apply", role.Name, heir, role.Name)
+			}
+		}
+		if refusal != nil && !refused[role.Name] {
+			refused[role.Name], refusals = true, append(refusals, refusal)
+		}
+	}
+	return errors.Join(refusals...)
+}
+
+func hasRole(spec *cluster.Spec, name string) bool {
+	return slices.ContainsFunc(spec.Roles, func(r cluster.Role) bool { return r.Name == name })
+}
+
+// heirOf returns a new role that looks like gone under another name.
+func heirOf(gone *cluster.Role, before, after *cluster.Spec) string {
+	for _, role := range after.Roles {
+		if role.Kind == gone.Kind && role.Count > 0 && !hasRole(before, role.Name) {
+			return role.Name
+		}
+	}
+	return ""
+}
+
+// CheckSources refuses a new server that would wait for a config which nothing will serve.
+func (s State) CheckSources(changes []plan.Change) error {
+	made := map[string]bool{}
+	for _, change := range changes {
+		if change.Kind == plan.Server && (change.Action == plan.Create || change.Action == plan.Replace) {
+			made[change.Name] = true
+		}
+	}
+	for _, node := range s.Nodes() {
+		if _, stored := s.Served[node.Role.Kind]; made[node.Name] && s.reliesOnBootstrap(node.Role) && !stored && !s.hasBootstrapNode() {
+			return fmt.Errorf("node %s would have no Ignition config: there is no bootstrap node, and muster holds no served %s config; "+
+				"give role %s an ignition.file or ignition.url", node.Name, node.Role.Kind, node.Role.Name)
+		}
+	}
+	return nil
+}
+
+// CheckCloud refuses another cloud name under which the cluster's servers are not found: they would be made twice.
+func CheckCloud(from, to State, known map[plan.Key]string, changes []plan.Change) error {
+	before, after := from.Spec().Provider.OpenStack, to.Spec().Provider.OpenStack
+	if before == nil || after == nil || before.Cloud == after.Cloud {
+		return nil
+	}
+	for _, change := range changes {
+		if change.Action == plan.Create && known[change.Key] != "" {
+			return fmt.Errorf("the cloud changes from %q to %q, and %s is not there: a cluster cannot move to another cloud or project",
+				before.Cloud, after.Cloud, change.Key)
+		}
+	}
+	return nil
+}

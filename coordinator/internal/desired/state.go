@@ -1,0 +1,67 @@
+// Package desired holds what the operator has asked for, and works out what follows from it. It does no I/O.
+package desired
+
+import (
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// State is the stored spec. It is never changed, only succeeded.
+type State struct {
+	// Revision rises with each approved plan that changes the State.
+	Revision int `json:"revision"`
+	// Bundle is nil before the first apply.
+	Bundle *cluster.Bundle `json:"bundle,omitempty"`
+	// Destroy means that nothing is wanted. Bundle then says where to look for what is left.
+	Destroy bool `json:"destroy,omitempty"`
+	// HadBootstrap and Served outlast the bootstrap role, for the nodes that come after it.
+	HadBootstrap bool                    `json:"hadBootstrap,omitempty"`
+	Served       map[cluster.Kind][]byte `json:"served,omitempty"`
+}
+
+// Spec returns nil before the first apply.
+func (s State) Spec() *cluster.Spec {
+	if s.Bundle == nil {
+		return nil
+	}
+	return &s.Bundle.Spec
+}
+
+// Live reports whether a cluster is wanted.
+func (s State) Live() bool { return s.Bundle != nil && !s.Destroy }
+
+// Nodes returns the wanted nodes.
+func (s State) Nodes() []cluster.Node {
+	if !s.Live() {
+		return nil
+	}
+	return s.Spec().Nodes()
+}
+
+// With returns the State after an apply of bundle, at the same revision.
+func (s State) With(bundle *cluster.Bundle) State {
+	next := State{Revision: s.Revision, Bundle: bundle}
+	if s.Live() {
+		next.HadBootstrap, next.Served = s.HadBootstrap, s.Served
+	}
+	role := bundle.Spec.BootstrapRole()
+	if role == nil {
+		return next
+	}
+	next.HadBootstrap = true
+	served := map[cluster.Kind][]byte{}
+	for kind, config := range next.Served {
+		if role.Count == 0 {
+			served[kind] = config
+		}
+	}
+	for kind, file := range map[cluster.Kind]cluster.File{cluster.Master: role.Serve.Master, cluster.Worker: role.Serve.Worker} {
+		if file != "" {
+			served[kind] = bundle.Files[file]
+		}
+	}
+	next.Served = served
+	return next
+}
+
+// Destroyed returns the State after a destroy, at the same revision.
+func (s State) Destroyed() State { return State{Revision: s.Revision, Bundle: s.Bundle, Destroy: true} }

@@ -1,0 +1,177 @@
+// Package fleet is the daemon's live state: the spec, the roster and the uplinks under one lock, kept in the store.
+package fleet
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/names"
+	"github.com/muster/muster/coordinator/internal/pki"
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/store"
+	"github.com/muster/muster/internal/bell"
+	"github.com/muster/muster/internal/retry"
+)
+
+// Fleet is safe for concurrent use.
+type Fleet struct {
+	CA *pki.Authority
+
+	store *store.Store
+	// writing keeps the store's writes in the order of their snapshots. It is taken before mu.
+	writing sync.Mutex
+	unsaved bell.Bell
+
+	mu       sync.Mutex // guards the rest
+	desired  desired.State
+	work     store.Work
+	progress progress
+	roster   *roster.Roster
+	known    map[plan.Key]string
+	balancer netip.Addr
+	names    names.Table
+	links    map[string]*Link
+	// servers are the links of bootstrap nodes.
+	servers map[*Link]bool
+	// witnesses counts the links that relay gossip.
+	witnesses int
+
+	dirtyNodes map[*roster.Node]bool
+	dirtyKeys  map[plan.Key]bool
+	// version rises, and changed is closed and replaced, whenever Status may give something new.
+	version uint64
+	changed chan struct{}
+}
+
+// Open takes up the stored state, or founds a cluster's identity in an empty store.
+func Open(s *store.Store, stored store.Contents) (*Fleet, error) {
+	if stored.Secrets == nil {
+		secrets, err := pki.NewSecrets(time.Now())
+		if err != nil {
+			return nil, err
+		}
+		if err := s.Write(store.Contents{Secrets: &secrets}); err != nil {
+			return nil, err
+		}
+		stored.Secrets = &secrets
+	}
+	f := &Fleet{store: s, unsaved: bell.New(), known: stored.Resources, links: map[string]*Link{}, servers: map[*Link]bool{},
+		work: orZero(stored.Work), balancer: orZero(stored.Balancer),
+		dirtyNodes: map[*roster.Node]bool{}, dirtyKeys: map[plan.Key]bool{}, version: 1, changed: make(chan struct{})}
+	var err error
+	if f.CA, err = pki.Open(*stored.Secrets); err != nil {
+		return nil, err
+	}
+	if f.roster, err = roster.Restore(stored.Nodes, time.Now()); err != nil {
+		return nil, err
+	}
+	state := orZero(stored.Desired)
+	templates, err := f.templates(state)
+	if err != nil {
+		return nil, err
+	}
+	f.want(state, templates)
+	return f, nil
+}
+
+func orZero[T any](p *T) (v T) {
+	if p != nil {
+		v = *p
+	}
+	return v
+}
+
+// Run saves what the nodes say and notices their silence, until ctx ends.
+func (f *Fleet) Run(ctx context.Context) {
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	backoff := retry.Backoff{First: time.Second, Max: time.Minute}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+			f.locked(func() {
+				for _, n := range f.roster.Nodes() {
+					f.judge(n)
+				}
+			})
+		case <-f.unsaved:
+			if err := f.Save(); err != nil {
+				slog.Error("cannot save the roster", "error", err)
+				_ = backoff.Wait(ctx)
+			} else {
+				backoff.Reset()
+			}
+		}
+	}
+}
+
+func (f *Fleet) locked(do func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	do()
+}
+
+// judge updates whether a node is unreachable. The caller holds mu, as for all lower-case methods that take no lock.
+func (f *Fleet) judge(n *roster.Node) {
+	if f.roster.Judge(n, time.Now()) {
+		slog.Info("reachability changed", "node", n.Name, "unreachable", n.Unreachable)
+		f.touch(n)
+	}
+}
+
+// touch notes that a node's record has changed.
+func (f *Fleet) touch(n *roster.Node) {
+	f.dirtyNodes[n] = true
+	f.unsaved.Ring()
+	f.announce()
+}
+
+func (f *Fleet) announce() {
+	f.version++
+	close(f.changed)
+	f.changed = make(chan struct{})
+}
+
+// Save returns once every change so far is on disk. Callers that come together share one write.
+func (f *Fleet) Save() error {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	return f.write(store.Contents{})
+}
+
+// write stores extra along with every unsaved change. The caller holds writing, and not mu.
+func (f *Fleet) write(extra store.Contents) error {
+	var nodes map[*roster.Node]bool
+	var keys map[plan.Key]bool
+	f.locked(func() {
+		nodes, f.dirtyNodes = f.dirtyNodes, map[*roster.Node]bool{}
+		keys, f.dirtyKeys = f.dirtyKeys, map[plan.Key]bool{}
+		for n := range nodes {
+			extra.Nodes = append(extra.Nodes, n.Record)
+		}
+		extra.Resources, extra.Balancer = map[plan.Key]string{}, new(f.balancer)
+		for key := range keys {
+			extra.Resources[key] = f.known[key]
+		}
+	})
+	if len(nodes) == 0 && len(keys) == 0 && extra.Work == nil {
+		return nil
+	}
+	err := f.store.Write(extra)
+	if err != nil {
+		f.locked(func() {
+			maps.Copy(f.dirtyNodes, nodes)
+			maps.Copy(f.dirtyKeys, keys)
+		})
+		f.unsaved.Ring()
+	}
+	return err
+}

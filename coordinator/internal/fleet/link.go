@@ -1,0 +1,190 @@
+package fleet
+
+import (
+	"math/rand/v2"
+	"net/netip"
+	"reflect"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/internal/bell"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+const (
+	wantedWitnesses = 3
+	wantedPeers     = 4
+)
+
+// Link is the coordinator's end of one uplink. The fleet's mutex guards its fields.
+type Link struct {
+	// Wake fires when Next may have something.
+	Wake bell.Bell
+
+	fleet *Fleet
+	node  *roster.Node
+	end   func()
+
+	greeted      bool
+	assignmentID uint64          // the one that the agent has
+	directory    *wire.Directory // as last sent
+	stale        bool
+	witness      bool
+	// unsent gathers the small parts of the next message.
+	unsent wire.Down
+}
+
+// Attach opens a link for an admitted node, in place of any that it has. end must close the connection, and not block.
+func (f *Fleet) Attach(id wire.Identity, end func()) (*Link, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	n := f.roster.Living(id)
+	if n == nil {
+		return nil, stranger
+	}
+	f.hangUp(n)
+	l := &Link{Wake: bell.New(), fleet: f, node: n, end: end, stale: true, unsent: wire.Down{Sequence: n.Summary.Sequence}}
+	f.links[n.Name], n.Connected = l, true
+	if n.Kind == cluster.Bootstrap {
+		f.servers[l] = true
+	}
+	f.appointWitnesses()
+	f.judge(n)
+	f.announce()
+	return l, nil
+}
+
+// Close ends the link, unless a newer one has taken its place.
+func (l *Link) Close() {
+	l.fleet.locked(func() {
+		if l.current() {
+			l.fleet.hangUp(l.node)
+		}
+	})
+}
+
+func (l *Link) current() bool { return l.fleet.links[l.node.Name] == l }
+
+func (f *Fleet) hangUp(n *roster.Node) {
+	l := f.links[n.Name]
+	if l == nil {
+		return
+	}
+	l.end()
+	delete(f.links, n.Name)
+	delete(f.servers, l)
+	n.Connected = false
+	if l.witness {
+		f.witnesses--
+		f.roster.Dismiss(n.Name)
+		f.appointWitnesses()
+	}
+	f.announce()
+}
+
+func (f *Fleet) appointWitnesses() {
+	for _, l := range f.links { // in random order
+		if f.witnesses == wantedWitnesses {
+			return
+		}
+		if !l.witness {
+			l.witness, l.unsent.Witness = true, true
+			f.witnesses++
+			l.Wake.Ring()
+		}
+	}
+}
+
+// refresh has the link look for news. It does nothing on nil, a node with no link.
+func (l *Link) refresh() {
+	if l != nil {
+		l.stale = true
+		l.Wake.Ring()
+	}
+}
+
+// Receive takes in one message. It never fails: what does not verify is dropped.
+func (l *Link) Receive(up wire.Up) error {
+	f := l.fleet
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !l.current() {
+		return nil
+	}
+	if up.Hello != nil {
+		l.greeted, l.assignmentID = true, up.Hello.AssignmentID
+		l.refresh()
+	}
+	if up.Report != nil {
+		l.node.SetReport(*up.Report)
+		f.touch(l.node)
+	}
+	f.hear(l.node, up.Summary)
+	for _, member := range up.Heard {
+		if n := f.roster.Living(member.Identity); n != nil && l.witness {
+			f.hear(n, member.Summary)
+			f.roster.Witnessed(l.node.Name, member.Identity, member.Alive)
+			f.judge(n)
+		}
+	}
+	return nil
+}
+
+func (f *Fleet) hear(n *roster.Node, signed []byte) {
+	if n.Hear(signed, f.CA.ClusterID, time.Now()) {
+		f.touch(n)
+	}
+}
+
+// Next returns what the agent has yet to be told, or nil.
+func (l *Link) Next() *wire.Down {
+	l.fleet.mu.Lock()
+	defer l.fleet.mu.Unlock()
+	if !l.greeted || !l.current() {
+		return nil
+	}
+	down, n := l.unsent, l.node
+	l.unsent = wire.Down{}
+	if l.stale && n.Wanted() {
+		l.stale = false
+		if id := n.Template.ID(n.Particulars()); id != l.assignmentID {
+			l.assignmentID, down.AssignmentID, down.Assignment = id, id, n.Template.For(n.Particulars())
+		}
+		if directory := l.freshDirectory(); !reflect.DeepEqual(directory, l.directory) {
+			l.directory, down.Directory = directory, directory
+		}
+	}
+	if down == (wire.Down{}) {
+		return nil
+	}
+	return &down
+}
+
+func (l *Link) freshDirectory() *wire.Directory {
+	f, n, spec := l.fleet, l.node, l.fleet.desired.Spec()
+	d := &wire.Directory{Addresses: n.Machine.Addresses, VolumeID: n.Machine.VolumeID,
+		Bootstrap: f.names.Bootstrap, Hosts: f.names.Hosts(), Missing: f.names.Awaited(n.Kind)}
+
+	var kept []wire.Identity
+	if l.directory != nil {
+		for _, peer := range l.directory.Peers {
+			kept = append(kept, peer.Identity)
+		}
+	}
+	for _, peer := range f.roster.Peers(n, kept, wantedPeers, int(rand.Int32N(1<<30))) {
+		if address, ok := peer.Machine.Addresses[spec.Primary().Name]; ok {
+			d.Peers = append(d.Peers, wire.Peer{Identity: peer.Identity(), Address: netip.AddrPortFrom(address, uint16(spec.GossipPort))})
+		}
+	}
+
+	if n.Template.Shared().Serve != nil {
+		d.Clients = map[string]wire.Client{}
+		for _, client := range f.roster.Nodes() {
+			if client.Wanted() && !client.Spent && (client.Kind == cluster.Master || client.Kind == cluster.Worker) {
+				d.Clients[client.Name] = wire.Client{Kind: client.Kind, Generation: client.Generation, EtcdIndex: client.EtcdIndex}
+			}
+		}
+	}
+	return d
+}

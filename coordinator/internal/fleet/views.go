@@ -1,0 +1,135 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/inventory"
+	"github.com/muster/muster/coordinator/internal/names"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// ErrNoCluster means that there is no spec to speak of.
+var ErrNoCluster = errors.New("there is no cluster: run muster apply -f FILE first")
+
+// Status is the whole fleet at one instant.
+type Status struct {
+	// Version rises when anything here may have changed.
+	Version  uint64          `json:"version"`
+	Revision int             `json:"revision"`
+	Work     Work            `json:"work"`
+	Nodes    []roster.Status `json:"nodes"`
+}
+
+// Work is the standing of the last approved plan.
+type Work struct {
+	Running bool     `json:"running"`
+	Done    int      `json:"done"`
+	Total   int      `json:"total"`
+	Doing   []string `json:"doing,omitempty"`
+	Error   string   `json:"error,omitempty"`
+}
+
+// Status returns once the version differs from seen, or ctx has ended.
+func (f *Fleet) Status(ctx context.Context, seen uint64) Status {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if changed := f.changed; f.version == seen {
+		f.mu.Unlock()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+		f.mu.Lock()
+	}
+	s := Status{Version: f.version, Revision: f.desired.Revision, Nodes: []roster.Status{},
+		Work: Work{f.work.Pending, f.progress.done, f.progress.total, slices.Clone(f.progress.doing), f.work.Error}}
+	for _, n := range f.roster.Nodes() {
+		s.Nodes = append(s.Nodes, f.status(n))
+	}
+	return s
+}
+
+func (f *Fleet) status(n *roster.Node) roster.Status { return n.Status(f.work.Pending, time.Now()) }
+
+func (f *Fleet) find(name string) (*roster.Node, error) {
+	if n := f.roster.Node(name); n != nil {
+		return n, nil
+	}
+	return nil, fmt.Errorf("there is no node %q: muster nodes lists them", name)
+}
+
+// Node returns a snapshot of one node.
+func (f *Fleet) Node(name string) (roster.Node, roster.Status, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	n, err := f.find(name)
+	if err != nil {
+		return roster.Node{}, roster.Status{}, err
+	}
+	return *n, f.status(n), nil
+}
+
+// Inventory fails, unless allowPartial, when a wanted node has not reported the addresses that the inventory needs.
+func (f *Fleet) Inventory(allowPartial bool) (*inventory.Inventory, error) {
+	var spec *cluster.Spec
+	var hosts []inventory.Host
+	var lacking []string
+	f.locked(func() {
+		if !f.desired.Live() {
+			return
+		}
+		spec = f.desired.Spec()
+		for _, n := range f.roster.Nodes() {
+			if !n.Wanted() {
+				continue
+			}
+			if status := f.status(n); !n.Reported() {
+				lacking = append(lacking, fmt.Sprintf("%s has never reported (it is %s)", n.Name, status.Phase))
+			} else if network := unaddressed(spec, n.Role, status); network != "" {
+				lacking = append(lacking, fmt.Sprintf("%s has no address on %s", n.Name, network))
+			} else {
+				hosts = append(hosts, inventory.Host{Name: n.Name, Role: n.Role, Addresses: status.Addresses, FloatingIP: status.FloatingIP,
+					Container: status.Container, New: status.New, Unreachable: n.Unreachable})
+			}
+		}
+	})
+	if spec == nil {
+		return nil, ErrNoCluster
+	}
+	if len(lacking) > 0 && !allowPartial {
+		const shown = 20
+		if len(lacking) > shown {
+			lacking = append(lacking[:shown], fmt.Sprintf("and %d more", len(lacking)-shown))
+		}
+		return nil, fmt.Errorf("the inventory is not whole; see muster why NODE, or pass --allow-partial:\n  %s", strings.Join(lacking, "\n  "))
+	}
+	return inventory.Build(spec, hosts), nil
+}
+
+// unaddressed returns a network that host variables come from, and on which the node should have an address and has none.
+func unaddressed(spec *cluster.Spec, role *cluster.Role, status roster.Status) string {
+	for _, network := range []string{spec.Primary().Name, spec.ServiceNetwork} {
+		if slices.Contains(role.Networks, network) && !status.Addresses[network].IsValid() {
+			return network
+		}
+	}
+	return ""
+}
+
+// Names fails while the table is not whole.
+func (f *Fleet) Names() (names.Table, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.desired.Live() {
+		return names.Table{}, ErrNoCluster
+	} else if len(f.names.Missing) > 0 {
+		return names.Table{}, fmt.Errorf("the cloud has yet to give an address to %s", strings.Join(f.names.Missing, ", "))
+	}
+	return f.names, nil
+}

@@ -1,0 +1,112 @@
+package fleet
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/names"
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/store"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// Desired returns the stored spec, and the standing of the plan that was last approved.
+func (f *Fleet) Desired() (desired.State, store.Work) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.desired, f.work
+}
+
+// Known returns the ids of what muster has made.
+func (f *Fleet) Known() map[plan.Key]string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return maps.Clone(f.known)
+}
+
+// Approve stores a spec with the intent to carry it out. If it fails, nothing has changed.
+func (f *Fleet) Approve(state desired.State, doomed []string) error {
+	templates, err := f.templates(state)
+	if err != nil {
+		return err
+	}
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	work := store.Work{Pending: true, Doomed: doomed}
+	if err := f.write(store.Contents{Desired: &state, Work: &work}); err != nil {
+		return err
+	}
+	f.locked(func() {
+		f.work, f.progress = work, progress{}
+		for _, n := range f.roster.Nodes() {
+			n.CloudError = ""
+		}
+		f.want(state, templates)
+	})
+	return nil
+}
+
+// Conclude records how the approved plan ended.
+func (f *Fleet) Conclude(failure error) error {
+	var work store.Work
+	if failure != nil {
+		work.Error = failure.Error()
+	}
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	err := f.write(store.Contents{Work: &work})
+	f.locked(func() {
+		f.work = work
+		f.announce()
+	})
+	return err
+}
+
+func (f *Fleet) templates(state desired.State) (map[string]*desired.Template, error) {
+	templates := map[string]*desired.Template{}
+	if !state.Live() {
+		return templates, nil
+	}
+	for i, role := range state.Spec().Roles {
+		var err error
+		if templates[role.Name], err = state.Template(&state.Spec().Roles[i], f.CA.GossipKeys); err != nil {
+			return nil, err
+		}
+	}
+	return templates, nil
+}
+
+func (f *Fleet) want(state desired.State, templates map[string]*desired.Template) {
+	f.desired = state
+	f.roster.Want(state.Nodes(), templates, time.Now())
+	for _, n := range f.roster.Nodes() {
+		f.touch(n)
+	}
+	f.announce()
+	f.rename()
+}
+
+// rename works out the cluster's names afresh, and has every uplink look for news.
+func (f *Fleet) rename() {
+	f.names = names.Table{}
+	if f.desired.Live() {
+		spec := f.desired.Spec()
+		var members []names.Member
+		for _, n := range f.roster.Nodes() {
+			if n.Wanted() && isNamed(n) {
+				service := slices.Contains(n.Role.Networks, spec.ServiceNetwork)
+				members = append(members, names.Member{Name: n.Name, Kind: n.Kind, EtcdIndex: n.EtcdIndex, Addresses: n.Machine.Addresses, Service: service})
+			}
+		}
+		f.names = names.Build(spec, members, f.balancer)
+	}
+	for _, l := range f.links {
+		l.refresh()
+	}
+}
+
+// isNamed reports whether the cluster's names depend on the node's addresses.
+func isNamed(n *roster.Node) bool { return n.Kind == cluster.Bootstrap || n.Kind == cluster.Master }

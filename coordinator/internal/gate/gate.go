@@ -1,0 +1,128 @@
+// Package gate is the coordinator's port for nodes: the agent's download, enrolment and the uplinks.
+package gate
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/wire"
+)
+
+const (
+	maxEnrolment    = 16 << 10
+	requestTimeout  = 30 * time.Second
+	downloadTimeout = 15 * time.Minute
+)
+
+// Gate serves nodes. None of the operator's API is behind it.
+type Gate struct {
+	fleet  *fleet.Fleet
+	agents *Agents
+	server *http.Server
+	// hangUp ends the uplinks, which the server no longer tracks once they are WebSockets.
+	hangUp  context.CancelFunc
+	uplinks sync.RWMutex // each uplink holds it for reading
+
+	ports
+}
+
+// New returns a gate that listens nowhere yet.
+func New(f *fleet.Fleet, agents *Agents) *Gate {
+	g := &Gate{fleet: f, agents: agents, ports: ports{listeners: map[string]net.Listener{}}}
+	var open context.Context
+	open, g.hangUp = context.WithCancel(context.Background())
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET "+wire.AgentPath+"{sum}", g.download)
+	routes.HandleFunc("POST "+wire.EnrolPath, g.enrol)
+	routes.HandleFunc("GET "+wire.UplinkPath, func(w http.ResponseWriter, r *http.Request) { g.uplink(open, w, r) })
+	g.server = &http.Server{Handler: routes, MaxHeaderBytes: 16 << 10,
+		ReadTimeout: requestTimeout, WriteTimeout: downloadTimeout, IdleTimeout: requestTimeout,
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)}
+	return g
+}
+
+// Close returns once no uplink is left.
+func (g *Gate) Close() {
+	g.server.Close()
+	g.hangUp()
+	g.uplinks.Lock()
+	defer g.uplinks.Unlock()
+	g.closeListeners()
+}
+
+func (g *Gate) download(w http.ResponseWriter, r *http.Request) {
+	sum := r.PathValue("sum")
+	if hash, err := hex.DecodeString(sum); err != nil || len(hash) != sha256.Size {
+		http.NotFound(w, r)
+		return
+	}
+	http.ServeFileFS(w, r, g.agents.files, sum)
+}
+
+func (g *Gate) enrol(w http.ResponseWriter, r *http.Request) {
+	var enrolment wire.Enrolment
+	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxEnrolment)).Decode(&enrolment); err != nil {
+		http.Error(w, "the enrolment is malformed", http.StatusBadRequest)
+		return
+	}
+	chain, err := g.fleet.Enrol(enrolment)
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	_ = json.NewEncoder(w).Encode(wire.Enrolled{Chain: chain})
+}
+
+func refuse(w http.ResponseWriter, err error) {
+	if refusal, ok := errors.AsType[*wire.Refusal](err); ok {
+		w.WriteHeader(http.StatusForbidden)
+		_ = json.NewEncoder(w).Encode(refusal)
+		return
+	}
+	slog.Error("cannot serve a node", "error", err)
+	http.Error(w, "try again", http.StatusServiceUnavailable)
+}
+
+func (g *Gate) uplink(ctx context.Context, w http.ResponseWriter, r *http.Request) {
+	g.uplinks.RLock()
+	defer g.uplinks.RUnlock()
+	if len(r.TLS.VerifiedChains) == 0 {
+		http.Error(w, "the uplink needs a node's certificate", http.StatusUnauthorized)
+		return
+	}
+	certificate := r.TLS.VerifiedChains[0][0]
+	id, err := wire.IdentityOf(certificate)
+	if err == nil {
+		err = g.fleet.Admit(id, certificate.PublicKey)
+	}
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	conn, err := websocket.Accept(w, r, nil)
+	if err != nil {
+		return // Accept has answered
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	l, err := g.fleet.Attach(id, cancel)
+	if err != nil {
+		_ = conn.CloseNow()
+		return
+	}
+	defer l.Close()
+	err = link.End[wire.Up, wire.Down]{MaxIn: wire.MaxUp, Receive: l.Receive, Next: l.Next, Wake: l.Wake}.Run(ctx, conn)
+	slog.Debug("uplink closed", "node", id.Node, "cause", err)
+}

@@ -1,0 +1,92 @@
+// Package names gives the cluster's API and etcd names their addresses. It does no I/O.
+package names
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// Member is a bootstrap node or a master, with the addresses that the cloud has allocated to it so far.
+type Member struct {
+	Name      string
+	Kind      cluster.Kind
+	EtcdIndex int
+	Addresses map[string]netip.Addr
+	// Service says whether it is on the service network, which then carries etcd.
+	Service bool
+}
+
+// Table is the cluster's names.
+type Table struct {
+	cluster, domain string
+	// Bootstrap has each bootstrap node's primary address.
+	Bootstrap []netip.Addr
+	// API is the load balancer, or else the bootstrap nodes and then the masters.
+	API  []netip.Addr
+	etcd []etcdMember
+	// Missing names the members that have no address yet.
+	Missing []string
+}
+
+type etcdMember struct {
+	index   int
+	address netip.Addr
+}
+
+// Build returns the table. balancer is not valid when there is none.
+func Build(spec *cluster.Spec, members []Member, balancer netip.Addr) Table {
+	t := Table{cluster: spec.Name, domain: spec.Domain}
+	var masters []netip.Addr
+	for _, m := range slices.SortedStableFunc(slices.Values(members), func(a, b Member) int { return cmp.Compare(a.EtcdIndex, b.EtcdIndex) }) {
+		primary := m.Addresses[spec.Primary().Name]
+		switch {
+		case !primary.IsValid():
+			t.Missing = append(t.Missing, m.Name)
+		case m.Kind == cluster.Bootstrap:
+			t.Bootstrap = append(t.Bootstrap, primary)
+		case m.Service && !m.Addresses[spec.ServiceNetwork].IsValid():
+			t.Missing = append(t.Missing, m.Name)
+		default:
+			masters = append(masters, primary)
+			t.etcd = append(t.etcd, etcdMember{m.EtcdIndex, cmp.Or(m.Addresses[spec.ServiceNetwork], primary)})
+		}
+	}
+	if t.API = slices.Concat(t.Bootstrap, masters); balancer.IsValid() {
+		t.API = []netip.Addr{balancer}
+	}
+	return t
+}
+
+func (t Table) apiNames() []string {
+	return []string{t.cluster + "-api." + t.domain, "api." + t.cluster + "." + t.domain, "api-int." + t.cluster + "." + t.domain}
+}
+
+// etcdNames returns the name of OpenShift 4.0, then that of later releases.
+func (t Table) etcdNames(index int) []string {
+	return []string{fmt.Sprintf("%s-etcd-%d.%s", t.cluster, index, t.domain), fmt.Sprintf("etcd-%d.%s.%s", index, t.cluster, t.domain)}
+}
+
+// Hosts returns the lines of a hosts file. etcd comes first, so that a master's address resolves back to its own name.
+func (t Table) Hosts() []wire.HostsEntry {
+	var entries []wire.HostsEntry
+	for _, member := range t.etcd {
+		entries = append(entries, wire.HostsEntry{Address: member.address, Names: t.etcdNames(member.index)})
+	}
+	for _, address := range t.API {
+		entries = append(entries, wire.HostsEntry{Address: address, Names: t.apiNames()})
+	}
+	return entries
+}
+
+// Awaited returns what a node of this kind must wait for. etcd needs every peer; a worker needs only some way to the API.
+func (t Table) Awaited(kind cluster.Kind) []string {
+	if kind == cluster.Master || kind == cluster.Bootstrap || (kind == cluster.Worker && len(t.API) == 0) {
+		return t.Missing
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+// Package roster joins what is wanted, what the cloud holds and what the nodes say. It does no I/O and no locking.
+package roster
+
+import (
+	"crypto/ed25519"
+	"fmt"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// Record is what is stored about a node. Its maps and slices are replaced, never changed, so a copy is a snapshot.
+type Record struct {
+	Name string `json:"name"`
+	// Generation rises with each new server. It is 0 before the first.
+	Generation uint64 `json:"generation"`
+	// Removed leaves a record of the name and generation alone, so that neither is used twice.
+	Removed bool `json:"removed,omitempty"`
+
+	RoleName  string       `json:"role,omitempty"`
+	Kind      cluster.Kind `json:"kind,omitempty"`
+	EtcdIndex int          `json:"etcdIndex,omitempty"`
+	Retries   int          `json:"retries,omitempty"`
+	Marks     int          `json:"marks,omitempty"`
+	Planned   time.Time    `json:"planned,omitzero"`
+
+	Machine provider.Machine `json:"machine,omitzero"`
+	// CloudError is why the last approved plan failed for this node.
+	CloudError string `json:"cloudError,omitempty"`
+
+	Life `json:"life,omitzero"`
+}
+
+// Life is the part of a Record that belongs to one generation.
+type Life struct {
+	// Spent means that the generation belongs to an earlier node of this name, or that there has been none.
+	Spent bool `json:"spent,omitempty"`
+	// HadServer means that the cloud has shown a server for this generation.
+	HadServer    bool              `json:"hadServer,omitempty"`
+	TokenExpires time.Time         `json:"tokenExpires,omitzero"`
+	PublicKey    ed25519.PublicKey `json:"publicKey,omitempty"`
+	// Signed is the newest summary, already verified.
+	Signed      []byte      `json:"summary,omitempty"`
+	Report      wire.Report `json:"report,omitzero"`
+	Unreachable bool        `json:"unreachable,omitempty"`
+
+	Requested time.Time `json:"requested,omitzero"`
+	Active    time.Time `json:"active,omitzero"`
+	Enrolled  time.Time `json:"enrolled,omitzero"`
+	Ready     time.Time `json:"ready,omitzero"`
+}
+
+// Node is a Record and what is known only while the daemon runs.
+type Node struct {
+	Record
+	// Role and Template are nil for a node that is no longer wanted.
+	Role     *cluster.Role
+	Template *desired.Template
+	Index    int
+
+	Summary   wire.Summary
+	Connected bool
+	// Busy counts the cloud's tasks under way for the node.
+	Busy int
+	// Refusal is the last one given to the holder of this generation's token.
+	Refusal *wire.Refusal
+	// Silence is what the console log says about a server that has not called.
+	Silence string
+
+	// vouched is when the uplink or gossip last showed the node alive.
+	vouched time.Time
+}
+
+// Identity returns the node's present life.
+func (n *Node) Identity() wire.Identity { return wire.Identity{Node: n.Name, Generation: n.Generation} }
+
+// Wanted reports whether the node is in the spec.
+func (n *Node) Wanted() bool { return n.Role != nil }
+
+// Reported reports whether Summary is set.
+func (n *Node) Reported() bool { return n.Signed != nil }
+
+// Particulars returns the node's own part of its assignment.
+func (n *Node) Particulars() desired.Particulars {
+	return desired.Particulars{Index: n.Index, EtcdIndex: n.EtcdIndex, Retries: n.Retries, Marks: n.Marks}
+}
+
+// SetMachine takes in the cloud's view.
+func (n *Node) SetMachine(machine provider.Machine, now time.Time) {
+	n.Machine = machine
+	n.HadServer = n.HadServer || machine.ServerID != ""
+	if machine.State == provider.Active && n.Active.IsZero() {
+		n.Active = now
+	}
+}
+
+// Boot prepares for a new server. A create that may have failed keeps its generation, as its server may yet appear.
+func (n *Node) Boot(now time.Time, tokenLifetime time.Duration) {
+	if n.Spent || n.HadServer || (n.PublicKey != nil && !n.Connected) {
+		n.Generation++
+		n.Life, n.Summary, n.Refusal, n.Silence, n.Connected = Life{Requested: now}, wire.Summary{}, nil, "", false
+	}
+	n.TokenExpires = now.Add(tokenLifetime)
+}
+
+// Enrol binds a key to this generation, for a caller that has shown its token.
+func (n *Node) Enrol(key ed25519.PublicKey, now time.Time) *wire.Refusal {
+	switch {
+	case n.PublicKey.Equal(key):
+		return nil
+	case n.PublicKey != nil:
+		n.Refusal = &wire.Refusal{Cause: wire.CauseTokenSpent, Message: fmt.Sprintf(
+			"the token of %s is spent: it enrolled another key at %s; if this is that node and it lost its key, delete its server and run muster apply",
+			n.Name, n.Enrolled.UTC().Format(time.DateTime+" MST"))}
+	case now.After(n.TokenExpires):
+		n.Refusal = &wire.Refusal{Cause: wire.CauseTokenExpired, Message: fmt.Sprintf(
+			"the token of %s expired at %s: run muster retry %s", n.Name, n.TokenExpires.UTC().Format(time.DateTime+" MST"), n.Name)}
+	default:
+		n.PublicKey, n.Enrolled, n.vouched, n.Refusal = key, now, now, nil
+	}
+	return n.Refusal
+}
+
+// Hear keeps a summary if it is newer than the one held and the node signed it, whichever way it came.
+func (n *Node) Hear(signed []byte, clusterID string, now time.Time) (kept bool) {
+	summary, err := wire.ParseSummary(signed)
+	if err != nil || summary.Sequence <= n.Summary.Sequence || !wire.VerifySummary(signed, clusterID, n.Identity(), n.PublicKey) {
+		return false
+	}
+	n.Signed, n.Summary = signed, summary
+	if summary.State == wire.Ready && n.Ready.IsZero() {
+		n.Ready = now
+	}
+	return true
+}

@@ -1,0 +1,55 @@
+package roster
+
+import (
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/wire"
+)
+
+// What is kept of a report.
+const (
+	maxSteps    = 64
+	maxUnits    = 256
+	maxLogLines = 20
+	maxName     = 256
+	maxMessage  = 1000
+)
+
+// SetReport keeps a node's report, cut to size and made safe to print.
+func (n *Node) SetReport(report wire.Report) {
+	clean := wire.Report{AgentVersion: text.Line(report.AgentVersion, maxName)}
+	for _, step := range report.Steps[:min(len(report.Steps), maxSteps)] {
+		step.Name, step.State = text.Line(step.Name, maxName), wire.StepState(text.Line(string(step.State), maxName))
+		step.Message, step.Log = text.Line(step.Message, maxMessage), cleanLog(step.Log)
+		clean.Steps = append(clean.Steps, step)
+	}
+	for i, unit := range report.Units {
+		if len(clean.Units) < 2*maxUnits && (i < maxUnits || unit.Failed) {
+			unit.Name, unit.State, unit.Journal = text.Line(unit.Name, maxName), text.Line(unit.State, maxName), cleanLog(unit.Journal)
+			clean.Units = append(clean.Units, unit)
+		}
+	}
+	n.Report = clean
+}
+
+func cleanLog(lines []string) []string {
+	var clean []string
+	for _, line := range lines[max(0, len(lines)-maxLogLines):] {
+		clean = append(clean, text.Line(line, maxName))
+	}
+	return clean
+}
+
+// Obstacle returns the first step that is not done, and else the first failed unit. Either or both are nil.
+func (n *Node) Obstacle() (*wire.StepReport, *wire.UnitReport) {
+	for _, step := range n.Report.Steps {
+		if step.State != wire.StepDone {
+			return &step, nil
+		}
+	}
+	for _, unit := range n.Report.Units {
+		if unit.Failed {
+			return nil, &unit
+		}
+	}
+	return nil, nil
+}

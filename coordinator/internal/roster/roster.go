@@ -1,0 +1,126 @@
+package roster
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// Roster is every node of one cluster.
+type Roster struct {
+	nodes map[string]*Node
+	// order has the wanted nodes as the spec lists them, then the others by name.
+	order []*Node
+	// views has, for each witness, whether gossip calls each member alive.
+	views map[string]map[wire.Identity]bool
+}
+
+// Restore returns a roster of stored records, none of which is wanted until Want.
+func Restore(records []Record, now time.Time) (*Roster, error) {
+	r := &Roster{nodes: map[string]*Node{}, views: map[string]map[wire.Identity]bool{}}
+	for _, record := range records {
+		n := &Node{Record: record}
+		if n.Reported() {
+			var err error
+			if n.Summary, err = wire.ParseSummary(n.Signed); err != nil {
+				return nil, fmt.Errorf("node %s: %w", n.Name, err)
+			}
+		}
+		n.vouched, r.nodes[n.Name] = now, n
+	}
+	return r, nil
+}
+
+// Want makes the roster follow a spec. templates has one for each role, by name.
+func (r *Roster) Want(wanted []cluster.Node, templates map[string]*desired.Template, now time.Time) {
+	for _, n := range r.nodes {
+		n.Role, n.Template = nil, nil
+	}
+	r.order = nil
+	etcdIndexes := map[int]bool{}
+	var newMasters []*Node
+	for _, want := range wanted {
+		n := r.nodes[want.Name]
+		if n == nil {
+			n = &Node{Record: Record{Name: want.Name, Removed: true}}
+			r.nodes[n.Name] = n
+		}
+		if master := want.Role.Kind == cluster.Master; master && (n.Removed || n.Kind != cluster.Master || etcdIndexes[n.EtcdIndex]) {
+			newMasters = append(newMasters, n)
+		} else if master {
+			etcdIndexes[n.EtcdIndex] = true
+		}
+		if n.Removed {
+			// The generation is spent, so the next server starts a new one.
+			n.Record = Record{Name: n.Name, Generation: n.Generation, Planned: now, Life: Life{Spent: true}}
+		}
+		n.Role, n.Template, n.Index = want.Role, templates[want.Role.Name], want.Index
+		n.RoleName, n.Kind = want.Role.Name, want.Role.Kind
+		r.order = append(r.order, n)
+	}
+	// A new master takes the lowest free place, so it succeeds one that was removed.
+	free := 0
+	for _, n := range newMasters {
+		for etcdIndexes[free] {
+			free++
+		}
+		n.EtcdIndex, etcdIndexes[free] = free, true
+	}
+
+	for _, n := range r.nodes {
+		if !n.Wanted() && !n.Removed {
+			r.order = append(r.order, n)
+		}
+	}
+	slices.SortFunc(r.order[len(wanted):], func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Nodes returns those that are wanted or still exist.
+func (r *Roster) Nodes() []*Node {
+	return slices.DeleteFunc(slices.Clone(r.order), func(n *Node) bool { return n.Removed })
+}
+
+// Node returns nil for an unknown or removed node.
+func (r *Roster) Node(name string) *Node {
+	if n := r.nodes[name]; n != nil && !n.Removed {
+		return n
+	}
+	return nil
+}
+
+// Living returns the node if id is its present life, or nil.
+func (r *Roster) Living(id wire.Identity) *Node {
+	if n := r.Node(id.Node); n != nil && n.Generation == id.Generation && !n.Spent {
+		return n
+	}
+	return nil
+}
+
+// Peers returns up to count enrolled nodes other than self: those of kept that still qualify, then the ones from start on.
+func (r *Roster) Peers(self *Node, kept []wire.Identity, count, start int) []*Node {
+	var peers []*Node
+	consider := func(n *Node) {
+		if n != nil && n != self && n.Wanted() && n.PublicKey != nil && !slices.Contains(peers, n) {
+			peers = append(peers, n)
+		}
+	}
+	for _, id := range kept {
+		consider(r.Living(id))
+	}
+	for i := 0; i < len(r.order) && len(peers) < count; i++ {
+		if n := r.order[(start+i)%len(r.order)]; !n.Unreachable {
+			consider(n)
+		}
+	}
+	return peers
+}
+
+// Remove forgets all but the node's name and generation.
+func (n *Node) Remove() {
+	*n = Node{Record: Record{Name: n.Name, Generation: n.Generation, Removed: true}}
+}

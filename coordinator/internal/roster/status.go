@@ -1,0 +1,162 @@
+package roster
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/internal/wire"
+)
+
+// Phase is where a node is in its life.
+type Phase string
+
+// The phases.
+const (
+	Planned     Phase = "planned"
+	Creating    Phase = "creating"
+	Booting     Phase = "booting"
+	Configuring Phase = "configuring"
+	Ready       Phase = "ready"
+	Failed      Phase = "failed"
+	Unreachable Phase = "unreachable"
+	Deleting    Phase = "deleting"
+)
+
+// Phases lists them in order.
+var Phases = []Phase{Planned, Creating, Booting, Configuring, Ready, Failed, Unreachable, Deleting}
+
+const (
+	// BootPatience is how long a running server may take to call before its console log is read.
+	BootPatience = 2 * time.Minute
+	// bootDeadline is when it shows as failed. It may still call after that.
+	bootDeadline = 10 * time.Minute
+)
+
+// Status is one entry of "muster nodes -o json".
+type Status struct {
+	Name   string `json:"name"`
+	Role   string `json:"role"`
+	Phase  Phase  `json:"phase"`
+	Reason string `json:"reason"`
+	// Addresses are the node's own word, or the cloud's until it has reported.
+	Addresses  map[string]netip.Addr `json:"addresses"`
+	Container  wire.NodeContainer    `json:"container"`
+	ServerID   string                `json:"serverID"`
+	FloatingIP netip.Addr            `json:"floatingIP,omitzero"`
+	Generation uint64                `json:"generation"`
+	New        bool                  `json:"new"`
+}
+
+// Status describes the node. working says whether an approved plan is being carried out.
+func (n *Node) Status(working bool, now time.Time) Status {
+	s := Status{Name: n.Name, Role: n.RoleName, Addresses: map[string]netip.Addr{}, Container: wire.NodeContainer{State: wire.Unknown},
+		ServerID: n.Machine.ServerID, FloatingIP: n.Machine.FloatingIP, Generation: n.Generation}
+	s.Phase, s.Reason = n.phase(working, now)
+	if n.Reported() {
+		s.Container, s.New = n.Summary.Container, n.Summary.New && !n.Unreachable
+	}
+	if n.Reported() && n.Wanted() {
+		s.Addresses = n.Summary.AddressesOn(n.Template.Shared().Networks)
+	} else {
+		maps.Copy(s.Addresses, n.Machine.Addresses)
+	}
+	return s
+}
+
+func (n *Node) phase(working bool, now time.Time) (Phase, string) {
+	gone := n.HadServer && n.Machine.ServerID == ""
+	switch {
+	case !n.Wanted():
+		return Deleting, n.CloudError
+	case n.CloudError != "":
+		return Failed, n.CloudError
+	case gone && working:
+		return Creating, "getting a new server"
+	case n.Unreachable:
+		return Unreachable, "its uplink is silent and gossip does not hear it" + n.cloudAside(gone)
+	case gone:
+		return Failed, "its server is gone from the cloud: run muster apply"
+	case n.Reported():
+		return n.reportedPhase()
+	case n.PublicKey != nil:
+		return Configuring, "enrolled, and has yet to report"
+	}
+
+	switch n.Machine.State {
+	case provider.Active:
+		return n.bootPhase(now)
+	case provider.Faulty:
+		return Failed, "its server is in error: " + n.Machine.Fault
+	case provider.Stopped:
+		return Failed, "its server stopped before it enrolled"
+	case provider.Building:
+		return Creating, "the cloud is building its server"
+	}
+	if !working {
+		return Planned, "has no server: run muster apply"
+	} else if n.Busy > 0 || len(n.Machine.Addresses) > 0 {
+		return Creating, ""
+	}
+	return Planned, ""
+}
+
+func (n *Node) cloudAside(gone bool) string {
+	switch {
+	case gone:
+		return "; its server is gone from the cloud"
+	case n.Machine.State == provider.Stopped:
+		return "; its server is stopped"
+	case n.Machine.State == provider.Faulty:
+		return "; its server is in error: " + n.Machine.Fault
+	}
+	return ""
+}
+
+func (n *Node) bootPhase(now time.Time) (Phase, string) {
+	switch waited := now.Sub(n.Active); {
+	case n.Refusal != nil:
+		return Failed, n.Refusal.Message
+	case waited < BootPatience:
+		return Booting, "waiting for its agent to call"
+	case waited < bootDeadline:
+		return Booting, "its server runs, and its agent has not called: " + cmp.Or(n.Silence, "see muster why")
+	}
+	return Failed, fmt.Sprintf("its server has run for over %s, and its agent has not called: %s", bootDeadline, cmp.Or(n.Silence, "see muster why"))
+}
+
+func (n *Node) reportedPhase() (Phase, string) {
+	if n.Summary.Assignment != n.Template.ID(n.Particulars()) {
+		if !n.Connected {
+			return Configuring, "cannot get its new assignment: its uplink is silent"
+		}
+		return Configuring, "taking up its new assignment"
+	}
+	phase := map[wire.NodeState]Phase{wire.Configuring: Configuring, wire.Ready: Ready, wire.Failed: Failed}[n.Summary.State]
+	step, unit := n.Obstacle()
+	switch {
+	case !n.Connected:
+		return phase, "its uplink is silent, so this is as gossip last had it"
+	case phase == Ready:
+		return phase, n.missingAddress()
+	case unit != nil:
+		return phase, fmt.Sprintf("unit %s is %s", unit.Name, unit.State)
+	case step != nil:
+		return phase, fmt.Sprintf("step %s: %s", step.Name, cmp.Or(step.Message, string(step.State)))
+	}
+	return phase, ""
+}
+
+func (n *Node) missingAddress() string {
+	networks := n.Template.Shared().Networks
+	reported := n.Summary.AddressesOn(networks)
+	for _, network := range networks {
+		if !reported[network.Name].IsValid() {
+			return "no interface has an address on " + network.Name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,80 @@
+package why
+
+import (
+	"strings"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/wire"
+)
+
+// Finding is why a node is where it is.
+type Finding struct {
+	// ID is stable, for scripts.
+	ID      string `json:"id"`
+	Message string `json:"message"`
+	Advice  string `json:"advice,omitempty"`
+}
+
+// findings explains each cause that a node can write to its console.
+var findings = map[wire.Cause]Finding{
+	wire.CauseNoRoute: {Message: "it cannot reach the coordinator",
+		Advice: "check that coordinator.address is right, and that routes, security groups and the coordinator's firewall let the node reach it"},
+	wire.CauseClock: {Message: "its clock is wrong, so it rejects the coordinator's certificate",
+		Advice: "set the time on the node or its hypervisor; it carries on by itself"},
+	wire.CauseCertificate: {Message: "something other than this coordinator answers at the coordinator's address",
+		Advice: "check coordinator.address, and any proxy or other muster on that port"},
+	wire.CauseDownload: {Message: "it cannot download the agent",
+		Advice: "check the node's free space, the path's MTU, and the agents folder of the state directory; it keeps trying"},
+	wire.CauseInstall: {Message: "it cannot install the agent",
+		Advice: "the image needs curl, sha256sum, systemd and a writable /usr/bin"},
+	wire.CauseInstalled: {Message: "the agent is installed, and has not called",
+		Advice: "read journalctl -u muster-agent on the node"},
+	wire.CauseTokenSpent: {Message: "its token is spent: another key enrolled with it",
+		Advice: "if the node did not lose its disk, someone else has read its user-data; delete its server and run muster apply"},
+	wire.CauseTokenExpired: {Message: "its token has expired",
+		Advice: "run muster retry on the node, which gives the token more time"},
+	wire.CauseTokenInvalid: {Message: "this coordinator does not know its token",
+		Advice: "the server belongs to an earlier life of the node, or to other state; delete it and run muster apply"},
+	wire.CauseEnrolled: {Message: "it enrolled, and has not reported",
+		Advice: "read muster-agent status and journalctl -u muster-agent on the node"},
+}
+
+func findingFor(cause wire.Cause) (Finding, bool) {
+	finding, known := findings[cause]
+	finding.ID = string(cause)
+	return finding, known
+}
+
+// ReadConsole says how far a server came, by its console log, and returns muster's last line there.
+func ReadConsole(log string) (finding Finding, said string) {
+	for line := range strings.Lines(log) {
+		_, rest, _ := strings.Cut(line, wire.ConsolePrefix)
+		cause, _, _ := strings.Cut(rest, ":")
+		if found, known := findingFor(wire.Cause(cause)); known {
+			finding, said = found, text.Line(wire.ConsolePrefix+rest, 400)
+		}
+	}
+	switch {
+	case said != "":
+	case strings.TrimSpace(log) == "":
+		finding = Finding{"console-empty", "its console log is empty", "check that the image boots, and writes to the serial console"}
+	case !strings.Contains(strings.ToLower(log), "cloud-init"):
+		finding = Finding{"no-cloud-init", "cloud-init has not started", "give it time to boot; the image needs cloud-init and systemd"}
+	default:
+		finding = Finding{"no-user-data", "cloud-init has not run muster's user-data",
+			"give it time to boot; if the network has no metadata service, set configDrive: true on the role"}
+	}
+	return finding, said
+}
+
+// cloudInitStages returns cloud-init's own lines about its stages.
+func cloudInitStages(log string) []string {
+	var stages []string
+	for line := range strings.Lines(log) {
+		if _, rest, found := strings.Cut(line, "Cloud-init v. "); found {
+			_, stage, _ := strings.Cut(rest, " ")
+			stages = append(stages, text.Line(stage, 200))
+		}
+	}
+	return stages[max(0, len(stages)-5):]
+}

@@ -1,0 +1,117 @@
+// Package why tells one node's story: how far it came, what holds it there, and what to try. It does no I/O.
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/wire"
+)
+
+// Story is the output of "muster why".
+type Story struct {
+	Node     roster.Status `json:"node"`
+	Timeline []Event       `json:"timeline"`
+	// Finding is absent for a node that is ready, or simply under way.
+	Finding  *Finding `json:"finding,omitempty"`
+	Evidence []string `json:"evidence,omitempty"`
+}
+
+// Event is one line of a timeline. It has no time when it has not begun, or came from the console log.
+type Event struct {
+	Time  time.Time `json:"time,omitzero"`
+	Stage string    `json:"stage"`
+	What  string    `json:"what"`
+}
+
+// Console is the outcome of reading a server's console log.
+type Console struct {
+	Log string
+	Err error
+}
+
+// NeedsConsole reports whether only the console log can speak for the node.
+func NeedsConsole(n *roster.Node) bool {
+	return n.Wanted() && n.Machine.ServerID != "" && n.CloudError == "" && (!n.Reported() || n.Unreachable)
+}
+
+// Tell returns the story. console is nil when it was not read.
+func Tell(n *roster.Node, status roster.Status, console *Console) Story {
+	s := Story{Node: status, Timeline: timeline(n, console)}
+	step, unit := n.Obstacle()
+	retry := "muster retry " + n.Name
+	switch {
+	case n.CloudError != "":
+		s.Finding = &Finding{"cloud-error", n.CloudError, "mend the cause, then run the same apply or destroy again"}
+	case !n.Wanted():
+	case n.Refusal != nil && !n.Connected:
+		finding, _ := findingFor(n.Refusal.Cause)
+		s.Finding, s.Evidence = &finding, []string{"the coordinator said: " + n.Refusal.Message}
+	case n.Unreachable && n.Reported():
+		s.Finding = &Finding{"unreachable", status.Reason, "check that the server and muster-agent.service run, and that the primary network is up"}
+	case console != nil && console.Err == nil && n.Machine.Fault == "":
+		finding, said := ReadConsole(console.Log)
+		if s.Finding = &finding; said != "" {
+			s.Evidence = []string{"the node said: " + said}
+		}
+	case !n.Reported() && status.Phase == roster.Failed:
+		s.Finding = &Finding{"no-server", status.Reason, "muster plan shows what an apply would do about it"}
+	case n.Reported() && !n.Connected:
+		s.Finding = &Finding{"uplink-silent", "it is not connected to the coordinator, so its steps and units may be out of date",
+			"muster-agent status on the node says why"}
+	case step != nil && step.State == wire.StepFailed:
+		s.Finding = &Finding{"step-failed", fmt.Sprintf("step %s failed: %s", step.Name, step.Message),
+			"mend the cause; a step that waits carries on by itself, and any other runs again on " + retry}
+		s.Evidence = step.Log
+	case step != nil && step.State == wire.StepWaiting:
+		s.Finding = &Finding{"step-waiting", fmt.Sprintf("step %s: %s", step.Name, step.Message), "it carries on by itself once that is mended"}
+	case unit != nil:
+		s.Finding = &Finding{"unit-failed", fmt.Sprintf("unit %s is %s", unit.Name, unit.State),
+			"the node is ready again once the unit recovers; " + retry + " starts it afresh"}
+		s.Evidence = unit.Journal
+	}
+	if console != nil && console.Err != nil {
+		s.Evidence = append(s.Evidence, "cannot read the console log: "+text.Line(console.Err.Error(), 400))
+	} else if console != nil {
+		for _, line := range text.Tail(console.Log, 10) {
+			s.Evidence = append(s.Evidence, "console: "+line)
+		}
+	}
+	return s
+}
+
+func timeline(n *roster.Node, console *Console) []Event {
+	events := []Event{}
+	add := func(at time.Time, stage, what string) {
+		if !at.IsZero() {
+			events = append(events, Event{at, stage, what})
+		}
+	}
+	add(n.Planned, "plan", "wanted as a node of role "+n.RoleName)
+	add(n.Requested, "cloud", fmt.Sprintf("server asked for, generation %d", n.Generation))
+	add(n.Active, "cloud", "server active")
+	if console != nil && !n.Reported() {
+		for _, stage := range cloudInitStages(console.Log) {
+			events = append(events, Event{Stage: "cloud-init", What: stage})
+		}
+	}
+	add(n.Enrolled, "enrolment", "the agent is installed, and traded its token for a certificate")
+	for _, step := range n.Report.Steps {
+		what := string(step.State)
+		if step.State == wire.StepDone {
+			what += " in " + step.Finished.Sub(step.Started).Round(time.Millisecond).String()
+		}
+		if step.Message != "" {
+			what += ": " + step.Message
+		}
+		events = append(events, Event{step.Started, "step " + step.Name, what})
+	}
+	for _, unit := range n.Report.Units {
+		events = append(events, Event{Stage: "unit " + unit.Name, What: cmp.Or(unit.State, "unknown")})
+	}
+	add(n.Ready, "ready", "for the first time")
+	return events
+}
