@@ -33,8 +33,9 @@ WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./coordinator/cmd/muster ./agent/cmd/muster-agent
 
+# The end-to-end tests build the programs themselves, so a cached result could be stale.
 test:
-	go test $(RACE) ./...
+	go test $(RACE) -count=1 -timeout 20m ./...
 
 test-real: build images
 	$(WITH_CLOUD); go test $(RACE) -tags real -count=1 -p 1 -timeout 50m -run '^TestReal' ./...

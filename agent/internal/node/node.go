@@ -10,6 +10,7 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 
 	"github.com/muster/muster/agent/internal/facts"
+	"github.com/muster/muster/agent/internal/firewall"
 	"github.com/muster/muster/agent/internal/gossip"
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition"
@@ -86,7 +87,7 @@ func Run(ctx context.Context, root string) error {
 		n.host, n.dialer.From = host.NewProcess(root, config.Addresses), config.Addresses[0]
 	}
 	n.gossip = gossip.New(gossip.NewView(n.heard))
-	if n.runner, err = steps.NewRunner(dir, append(prepare.Steps(), ignition.Step(), units.Step()), n.look.Ring); err != nil {
+	if n.runner, err = steps.NewRunner(dir, append(prepare.Steps(), ignition.Step(), firewall.Step(), units.Step()), n.look.Ring); err != nil {
 		return err
 	}
 	id, err := n.loadIdentity()

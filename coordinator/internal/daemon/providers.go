@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/docker"
+	"github.com/muster/muster/coordinator/internal/provider/openstack"
 	"github.com/muster/muster/coordinator/internal/provider/process"
 	"github.com/muster/muster/coordinator/internal/userdata"
 	"github.com/muster/muster/internal/wire"
@@ -29,6 +30,8 @@ func (p *providers) get(settings cluster.Provider) provider.Provider {
 		return p.last
 	}
 	switch p.settings = settings; {
+	case settings.OpenStack != nil:
+		p.last = openstack.New(*settings.OpenStack)
 	case settings.Docker != nil:
 		p.last = docker.New()
 	default:
