@@ -120,7 +120,7 @@ func (s *survey) wantInterface(router ref, b blueprint, on segment) plan.Key {
 	w := s.want(key, fixed(refField("router", router)), fixed(refField("subnet", on.subnet)), fixed(field("address", b.gateway.String())))
 	w.cost = usage{quotaPorts: 1}
 	w.update = func(ctx context.Context, id string) error {
-		return s.conn.Write(ctx, func() error {
+		return s.conn.Insist(ctx, func() error {
 			current, err := s.ports.get(ctx, id)
 			if err != nil || (current != nil && current.DeviceID != "") {
 				return err

@@ -151,8 +151,8 @@ func (b *rulebook) addOwn(spec *cluster.Spec, cloud cluster.OpenStack) {
 	for i := range spec.Roles {
 		role := &spec.Roles[i]
 		b.fromGroup(groupOfKind(role.Kind), groupCommon, spec.ServicePorts(&cluster.Role{Kind: role.Kind}))
-		b.fromGroup(groupOfRole(role), groupCommon, role.Ports)
 		b.fromRanges(groupOfRole(role), cloud.Ingress.Node, role.Ports)
+		b.fromGroup(groupOfRole(role), groupCommon, role.Ports)
 	}
 	// A load balancer is in none of the groups. It connects from an address on the members' network or its own.
 	inside := []netip.Prefix{spec.Primary().CIDR}

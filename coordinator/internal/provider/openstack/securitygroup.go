@@ -97,7 +97,7 @@ func (s *survey) wantSecurityGroups() {
 			}
 		}
 		w.update = func(ctx context.Context, id string) error {
-			return s.conn.Write(ctx, func() error { return s.mendGroup(ctx, id, title, wanted, nameOf) })
+			return s.conn.Insist(ctx, func() error { return s.mendGroup(ctx, id, title, wanted, nameOf) })
 		}
 		w.create = func(ctx context.Context) (string, error) {
 			options := groups.CreateOpts{Name: title, Description: s.mark.of(key)}

@@ -81,7 +81,7 @@ func (s *survey) wantTrunk(node cluster.Node, parent ref, l *layout) []plan.Key 
 	}
 	// A subport that is no longer wanted leaves the trunk when it is deleted.
 	w.update = func(ctx context.Context, id string) error {
-		return s.conn.Write(ctx, func() error {
+		return s.conn.Insist(ctx, func() error {
 			current, err := s.trunks.get(ctx, id)
 			if err == nil && current == nil {
 				err = errVanished

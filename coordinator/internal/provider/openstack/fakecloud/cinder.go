@@ -1,0 +1,60 @@
+package fakecloud
+
+import (
+	"net/http"
+	"time"
+)
+
+func (c *Cloud) cinder(q request) answer {
+	switch {
+	case q.kind == "limits":
+		size := 0
+		for _, volume := range c.store[volumes] {
+			size += volume.number("size")
+		}
+		return ok(Object{"limits": Object{"absolute": Object{
+			"maxTotalVolumes": c.limit("volumes"), "totalVolumesUsed": len(c.store[volumes]),
+			"maxTotalVolumeGigabytes": c.limit("gigabytes"), "totalGigabytesUsed": size,
+		}}})
+	case q.action == "action":
+		volume := c.need(volumes, q.id, http.StatusNotFound)
+		status := volume["status"]
+		require(status == "available" || (status == "in-use" && q.header.Get("OpenStack-API-Version") == "volume 3.42"),
+			http.StatusBadRequest, "Invalid volume: status must be available to extend.")
+		volume["status"] = "extending"
+		c.after("volumev3", func() { volume["status"], volume["size"] = status, q.body.child("os-extend")["new_size"] })
+		return answer{status: http.StatusAccepted}
+	}
+	return c.rest(q, hooks{create: c.createVolume, remove: c.removeVolume, view: func(o Object) Object {
+		attachments := []Object{}
+		if o["status"] == "in-use" || o["status"] == "detaching" {
+			attachments = append(attachments, Object{"server_id": o["server"], "volume_id": o.id()})
+		}
+		return Object{"attachments": attachments}
+	}})
+}
+
+func (c *Cloud) createVolume(o Object) {
+	o.defaults(Object{"availability_zone": "nova", "volume_type": "__DEFAULT__", "bootable": "false"})
+	o["status"], o["created_at"] = "creating", time.Now().UTC().Format(bareTime)
+	c.after("volumev3", func() {
+		// No back end has this type.
+		if o["status"] = "available"; o["volume_type"] == "unschedulable" {
+			o["status"] = "error"
+		}
+	})
+}
+
+func (c *Cloud) removeVolume(o Object) bool {
+	require(o["status"] == "available" || o["status"] == "error", http.StatusBadRequest, "Invalid volume: status must be available or error.")
+	o["status"] = "deleting"
+	c.after("volumev3", func() { c.drop(volumes, "id", o.id()) })
+	return false
+}
+
+func (c *Cloud) reserve(volume, server Object) {
+	require(volume["status"] == "available", http.StatusBadRequest, "Invalid volume: status must be available to reserve.")
+	volume["status"], volume["server"] = "reserved", server.id()
+}
+
+func release(volume Object) { volume["status"], volume["server"] = "available", nil }

@@ -1,0 +1,210 @@
+// Package fakecloud is a stateful OpenStack for tests, served over HTTP on loopback, into which faults can be injected.
+//
+// It keeps the rules that muster depends on: what is in use cannot be deleted, and servers, volumes and load balancers
+// are busy for a while after a change. Its time is counted in requests, not seconds.
+//
+// A new cloud is like the test lab. It has the networks lab (10.213.0.0/24) and public (external), the image blank,
+// the flavors m1.tiny, m1.small, m1.medium and m1.large, and the zones nova and second.
+package fakecloud
+
+import (
+	"encoding/base64"
+	"encoding/pem"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+)
+
+// The credentials that the cloud accepts. The entry is the name that WriteClouds gives them.
+const (
+	Entry            = "mycloud"
+	Project          = "0123456789abcdef0123456789abcdef"
+	User             = "member"
+	Password         = "fake-password"
+	CredentialID     = "fake-credential"
+	CredentialSecret = "fake-secret"
+	Region           = "RegionOne"
+)
+
+// Config varies a cloud. The zero value has everything.
+type Config struct {
+	// Without has the catalog types and Neutron extensions to leave out, such as load-balancer or trunk.
+	Without []string
+	// PageSize, if set, splits each list into pages.
+	PageSize int
+	// NovaMinor is the N of the newest microversion, 2.N.
+	NovaMinor int
+	// TLS serves with a certificate from a private CA.
+	TLS bool
+}
+
+// Cloud is one project in one region. It is safe for concurrent use.
+type Cloud struct {
+	t      testing.TB
+	config Config
+	server *httptest.Server
+
+	mu        sync.Mutex // guards the rest
+	store     map[string][]Object
+	serial    int
+	pending   []*transition
+	lag       int
+	password  string
+	tokens    map[string]bool
+	quotas    map[string]int
+	consoles  map[string]string
+	badBuilds map[string]int
+	hidden    map[string]bool
+	calls     []Call
+	intercept func(Call) Fault
+	late      []func()
+}
+
+// New starts a cloud that stops when the test ends.
+func New(t testing.TB) *Cloud { return NewWith(t, Config{}) }
+
+// NewWith is New with a configuration.
+func NewWith(t testing.TB, config Config) *Cloud {
+	if config.NovaMinor == 0 {
+		config.NovaMinor = 93
+	}
+	c := &Cloud{
+		t: t, config: config, lag: 1, password: Password, store: map[string][]Object{}, tokens: map[string]bool{},
+		quotas: map[string]int{}, consoles: map[string]string{}, badBuilds: map[string]int{}, hidden: map[string]bool{},
+	}
+	c.server = httptest.NewUnstartedServer(c)
+	if config.TLS {
+		c.server.StartTLS()
+	} else {
+		c.server.Start()
+	}
+	t.Cleanup(c.server.Close)
+	c.AddNetwork("lab", "10.213.0.0/24")
+	c.AddPool("public", "10.213.252.0/22")
+	c.AddImage("blank")
+	for name, ram := range map[string]int{"m1.tiny": 512, "m1.small": 1024, "m1.medium": 4096, "m1.large": 8192} {
+		c.add(flavors, Object{"name": name, "ram": ram, "vcpus": 1, "disk": 20})
+	}
+	c.add(securityGroups, Object{"name": "default"})
+	return c
+}
+
+// AuthURL returns Keystone's address.
+func (c *Cloud) AuthURL() string { return c.server.URL + "/identity/v3" }
+
+// WriteClouds writes a clouds.yaml in dir, and returns its path, for OS_CLIENT_CONFIG_FILE. With TLS, it writes ca.pem too.
+func (c *Cloud) WriteClouds(dir string) string {
+	c.t.Helper()
+	write := func(name string, content []byte) string {
+		path := filepath.Join(dir, name)
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			c.t.Fatal(err)
+		}
+		return path
+	}
+	entry := fmt.Sprintf(`clouds:
+  %s:
+    region_name: %s
+    auth: {auth_url: %q, username: %s, password: %s, project_name: demo, user_domain_name: Default, project_domain_name: Default}
+`, Entry, Region, c.AuthURL(), User, Password)
+	if c.config.TLS {
+		entry += "    cacert: " + write("ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.server.Certificate().Raw})) + "\n"
+	}
+	return write("clouds.yaml", []byte(entry))
+}
+
+func (c *Cloud) locked(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f()
+}
+
+// AddNetwork adds a shared network with one subnet, and returns the network's id.
+func (c *Cloud) AddNetwork(name, cidr string) string { return c.addNetwork(name, cidr, false) }
+
+// AddPool adds an external network, and returns its id.
+func (c *Cloud) AddPool(name, cidr string) string { return c.addNetwork(name, cidr, true) }
+
+func (c *Cloud) addNetwork(name, cidr string, external bool) (id string) {
+	c.locked(func() {
+		id = c.add(networks, Object{"name": name, "router:external": external, "port_security_enabled": true, "project_id": "admin"}).id()
+		subnet := Object{"name": name, "network_id": id, "cidr": cidr, "project_id": "admin"}
+		c.createSubnet(subnet)
+		c.add(subnets, subnet)
+	})
+	return id
+}
+
+// AddImage adds an active image, and returns its id.
+func (c *Cloud) AddImage(name string) (id string) {
+	c.locked(func() { id = c.add(images, Object{"name": name, "status": "active"}).id() })
+	return id
+}
+
+// AddKeyPair adds a key pair.
+func (c *Cloud) AddKeyPair(name string) {
+	c.locked(func() { c.add(keyPairs, Object{"id": name, "name": name}) })
+}
+
+// SetConsole sets the console log of each server with a name, now or later.
+func (c *Cloud) SetConsole(server, log string) { c.locked(func() { c.consoles[server] = log }) }
+
+// FailBuilds sends the next n servers with a name to ERROR, for want of a host.
+func (c *Cloud) FailBuilds(server string, n int) { c.locked(func() { c.badBuilds[server] = n }) }
+
+// SetQuota sets a limit, by its name in the API: instances, cores, ram, port, floatingip, volumes, gigabytes and so on.
+// The cloud reports quotas, but does not enforce them.
+func (c *Cloud) SetQuota(name string, limit int) { c.locked(func() { c.quotas[name] = limit }) }
+
+// SetLag sets how many requests to a service see a resource busy after each later change. It starts at 1.
+func (c *Cloud) SetLag(requests int) { c.locked(func() { c.lag = requests }) }
+
+// SetPassword changes the user's password, which revokes every token.
+func (c *Cloud) SetPassword(password string) {
+	c.locked(func() {
+		c.password = password
+		clear(c.tokens)
+	})
+}
+
+// Hide leaves a resource out of lists, as Nova does for a cell that is down.
+func (c *Cloud) Hide(id string) { c.locked(func() { c.hidden[id] = true }) }
+
+// Set changes a field of a resource, with no checks.
+func (c *Cloud) Set(id, field string, value any) {
+	c.locked(func() {
+		for kind := range c.store {
+			if o := c.find(kind, id); o != nil {
+				o[field] = value
+			}
+		}
+	})
+}
+
+// UserData returns what the newest server with a name was given, or nil.
+func (c *Cloud) UserData(server string) (data []byte) {
+	c.locked(func() {
+		for _, o := range c.where(servers, "name", server) {
+			data, _ = base64.StdEncoding.DecodeString(o.text("user_data")) // checked when the server was made
+		}
+	})
+	return data
+}
+
+// Holdings returns "COLLECTION NAME" for all that is in the cloud, sorted, once nothing is busy.
+func (c *Cloud) Holdings() (all []string) {
+	c.locked(func() {
+		c.settle()
+		for kind, objects := range c.store {
+			for _, o := range objects {
+				all = append(all, kind+" "+o.text("name"))
+			}
+		}
+	})
+	slices.Sort(all)
+	return all
+}

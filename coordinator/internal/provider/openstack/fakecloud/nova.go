@@ -1,0 +1,184 @@
+package fakecloud
+
+import (
+	"encoding/base64"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	taskState  = "OS-EXT-STS:task_state"
+	launchedAt = "OS-SRV-USG:launched_at"
+	// The time formats of Nova's usage fields and of Cinder.
+	bareTime = "2006-01-02T15:04:05.000000"
+)
+
+var (
+	zones       = []string{"nova", "second"}
+	keyPairName = regexp.MustCompile(`^[a-zA-Z0-9_ -]+$`)
+)
+
+func (c *Cloud) nova(q request) answer {
+	minor, _ := strconv.Atoi(strings.TrimPrefix(q.header.Get("X-OpenStack-Nova-API-Version"), "2.")) // 0 is the base version
+	require(minor <= c.config.NovaMinor, http.StatusNotAcceptable, "Version 2.%d is not supported by the API.", minor)
+	switch {
+	case q.kind == "limits":
+		return c.novaLimits()
+	case q.kind == "os-availability-zone":
+		var all []Object
+		for _, zone := range zones {
+			all = append(all, Object{"zoneName": zone, "zoneState": Object{"available": true}})
+		}
+		return ok(Object{"availabilityZoneInfo": all})
+	case q.kind == servers && q.action != "":
+		return c.serverAction(c.need(servers, q.id, http.StatusNotFound), q)
+	}
+	return c.rest(q, map[string]hooks{
+		servers: {
+			create: func(o Object) { c.createServer(o, q.body.child("os:scheduler_hints"), minor) },
+			remove: c.removeServer,
+			view: func(o Object) Object {
+				return Object{"os-extended-volumes:volumes_attached": links(c.where(volumes, "server", o.id())...), "user_data": nil}
+			},
+		},
+		keyPairs: {create: func(o Object) {
+			require(keyPairName.MatchString(o.text("name")), http.StatusBadRequest, "Keypair name contains unsafe characters")
+			require(c.find(keyPairs, o.text("name")) == nil, http.StatusConflict, "Key pair already exists.")
+			o["id"] = o["name"]
+		}},
+		serverGroups: {
+			create: func(o Object) {
+				require(minor >= 15 || !strings.Contains(o.text("policies"), "soft-"), http.StatusBadRequest, "Invalid input for field/attribute policies.")
+			},
+			view: func(o Object) Object { return Object{"members": ids(c.where(servers, "group", o.id()))} },
+		},
+	}[q.kind])
+}
+
+func (c *Cloud) novaLimits() answer {
+	ram := 0
+	for _, server := range c.store[servers] {
+		ram += c.find(flavors, server.child("flavor").id()).number("ram")
+	}
+	count := len(c.store[servers])
+	return ok(Object{"limits": Object{"absolute": Object{
+		"maxTotalInstances": c.limit("instances"), "totalInstancesUsed": count, "maxTotalCores": c.limit("cores"), "totalCoresUsed": count,
+		"maxTotalRAMSize": c.limit("ram"), "totalRAMUsed": ram, "maxServerGroups": c.limit("server_groups"), "totalServerGroupsUsed": len(c.store[serverGroups]),
+	}}})
+}
+
+// createServer takes hold of ports only when the build ends, as Nova does: until then a second server may ask for them too.
+func (c *Cloud) createServer(o, hints Object, minor int) {
+	const bad = http.StatusBadRequest
+	_, err := base64.StdEncoding.DecodeString(o.text("user_data"))
+	require(err == nil && len(o.text("user_data")) <= 65535, bad, "Invalid input for field/attribute user_data.")
+	for key, value := range o.child("metadata") {
+		require(len(key) <= 255 && len([]rune(value.(string))) <= 255, bad, "Invalid input for field/attribute %s.", key)
+	}
+	o["flavor"], o["image"] = Object{"id": c.need(flavors, o.text("flavorRef"), bad).id()}, ""
+	if image := o.text("imageRef"); image != "" {
+		o["image"] = Object{"id": c.need(images, image, bad).id()}
+	}
+	if name := o.text("key_name"); name != "" {
+		c.need(keyPairs, name, bad)
+	}
+	if group := hints.text("group"); group != "" {
+		o["group"] = c.need(serverGroups, group, bad).id()
+	}
+	for _, nic := range o.children("networks") {
+		require(c.need(ports, nic.text("port"), bad).text("device_id") == "", http.StatusConflict, "Port %s is still in use.", nic.text("port"))
+	}
+	for _, disk := range o.children("block_device_mapping_v2") {
+		require(disk["volume_type"] == nil || minor >= 67, bad, "Additional properties are not allowed ('volume_type' was unexpected)")
+		if disk["source_type"] == "volume" {
+			c.reserve(c.need(volumes, disk.text("uuid"), bad), o)
+		}
+	}
+	o.defaults(Object{"availability_zone": zones[0]})
+	o["OS-EXT-AZ:availability_zone"], o["scheduler_hints"] = o["availability_zone"], hints
+	o["status"], o["created"], o["config_drive"] = "BUILD", time.Now().UTC().Format(time.RFC3339), map[any]string{true: "True"}[o["config_drive"]]
+	c.after("compute", func() { c.finishBuild(o) })
+}
+
+func (c *Cloud) finishBuild(o Object) {
+	fault := ""
+	if c.badBuilds[o.text("name")] > 0 {
+		c.badBuilds[o.text("name")]--
+		fault = "No valid host was found."
+	}
+	for _, nic := range o.children("networks") {
+		if port := c.find(ports, nic.text("port")); port == nil || port.text("device_id") != "" {
+			fault = "Failed to allocate the network(s), not rescheduling."
+		}
+	}
+	if fault != "" {
+		o["status"], o["fault"] = "ERROR", Object{"code": 500, "message": fault}
+		return
+	}
+	o["status"], o[launchedAt] = "ACTIVE", time.Now().UTC().Format(bareTime)
+	for _, nic := range o.children("networks") {
+		c.find(ports, nic.text("port"))["device_id"] = o.id()
+	}
+	for _, disk := range o.children("block_device_mapping_v2") {
+		if disk["source_type"] == "image" && disk["destination_type"] == "volume" {
+			c.add(volumes, Object{"size": disk["volume_size"], "server": o.id(), "bootable": "true", "ephemeral": disk["delete_on_termination"]})
+		}
+	}
+	for _, volume := range c.where(volumes, "server", o.id()) {
+		volume["status"] = "in-use"
+	}
+}
+
+func (c *Cloud) removeServer(o Object) bool {
+	o[taskState] = "deleting"
+	c.after("compute", func() {
+		for _, port := range c.where(ports, "device_id", o.id()) {
+			port["device_id"] = ""
+		}
+		for _, volume := range c.where(volumes, "server", o.id()) {
+			if release(volume); volume["ephemeral"] == true {
+				c.removeVolume(volume)
+			}
+		}
+		c.drop(servers, "id", o.id())
+	})
+	return false
+}
+
+func (c *Cloud) serverAction(o Object, q request) answer {
+	if q.action == "action" {
+		require(q.body["os-getConsoleOutput"] != nil, http.StatusBadRequest, "There is no such action")
+		return ok(Object{"output": c.consoles[o.text("name")]})
+	}
+	require(o["status"] != "BUILD" && o["status"] != "ERROR" && o[taskState] == nil, http.StatusConflict, "Cannot change instance %s in this state", o.id())
+	switch q.method + " " + q.action {
+	case "PUT metadata":
+		o["metadata"] = q.body["metadata"]
+		return ok(q.body)
+	case "POST os-interface":
+		port := c.need(ports, q.body.child("interfaceAttachment").text("port_id"), http.StatusNotFound)
+		require(port.text("device_id") == "", http.StatusConflict, "Port %s is still in use.", port.id())
+		port["device_id"] = o.id()
+		return ok(q.body)
+	case "DELETE os-interface":
+		require(c.find(ports, q.item).text("device_id") == o.id(), http.StatusNotFound, "Port %s is not attached", q.item)
+		c.find(ports, q.item)["device_id"] = ""
+	case "POST os-volume_attachments":
+		volume := c.need(volumes, q.body.child("volumeAttachment").text("volumeId"), http.StatusNotFound)
+		c.reserve(volume, o)
+		c.after("volumev3", func() { volume["status"] = "in-use" })
+		return ok(q.body)
+	case "DELETE os-volume_attachments":
+		volume := c.find(volumes, q.item)
+		require(volume.text("server") == o.id(), http.StatusNotFound, "Instance %s is not attached to volume %s", o.id(), q.item)
+		require(volume["status"] == "in-use", http.StatusBadRequest, "Invalid volume: status must be in-use.")
+		volume["status"] = "detaching"
+		c.after("volumev3", func() { release(volume) })
+	default:
+		require(false, http.StatusNotFound, "The resource could not be found.")
+	}
+	return answer{status: http.StatusAccepted}
+}

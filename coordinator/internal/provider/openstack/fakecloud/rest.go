@@ -1,0 +1,122 @@
+package fakecloud
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// hooks are what one collection adds to plain storage. Each may be nil.
+type hooks struct {
+	// create checks and completes a new resource. It already has its id.
+	create func(o Object)
+	// update checks a patch, and may change it.
+	update func(o, patch Object)
+	// remove checks a deletion, and returns false to leave the resource in place for now.
+	remove func(o Object) bool
+	// view adds the fields that come from other resources.
+	view func(o Object) Object
+}
+
+func plural(kind string) string { return strings.ReplaceAll(strings.TrimPrefix(kind, "os-"), "-", "_") }
+
+func singular(kind string) string { return strings.TrimSuffix(plural(kind), "s") }
+
+// rest lists, shows, creates, updates and deletes.
+func (c *Cloud) rest(q request, h hooks) answer {
+	view := func(o Object) Object {
+		if h.view == nil {
+			return o
+		}
+		return o.with(h.view(o))
+	}
+	wrap := func(status int, o Object) answer {
+		return answer{status: status, body: Object{singular(q.kind): view(o)}}
+	}
+	switch {
+	case q.method == http.MethodGet && (q.id == "" || q.id == "detail"):
+		return c.list(q, view)
+	case q.method == http.MethodPost:
+		o := q.body.child(singular(q.kind))
+		require(o != nil, http.StatusBadRequest, "the body has no %s", singular(q.kind))
+		require(len(o.text("name")) <= 255 && len(o.text("description")) <= 255, http.StatusBadRequest, "a name or description is too long")
+		if o["id"] = c.newID(); h.create != nil {
+			h.create(o)
+		}
+		status := map[string]int{servers: http.StatusAccepted, volumes: http.StatusAccepted, serverGroups: http.StatusOK, keyPairs: http.StatusOK}[q.kind]
+		if status == 0 {
+			status = http.StatusCreated
+		}
+		return wrap(status, c.add(q.kind, o))
+	}
+	o := c.need(q.kind, q.id, http.StatusNotFound)
+	switch q.method {
+	case http.MethodPut:
+		patch := q.body.child(singular(q.kind))
+		if h.update != nil {
+			h.update(o, patch)
+		}
+		maps.Copy(o, patch)
+	case http.MethodDelete:
+		if h.remove == nil || h.remove(o) {
+			c.drop(q.kind, "id", q.id)
+		}
+		return answer{status: http.StatusNoContent}
+	}
+	return wrap(http.StatusOK, o)
+}
+
+func (c *Cloud) list(q request, view func(Object) Object) answer {
+	found := c.filter(q.kind, func(o Object) bool {
+		for key := range q.query {
+			if key != "marker" && o.text(key) != q.query.Get(key) {
+				return false
+			}
+		}
+		// Ids rise, so a marker works even when its resource has gone.
+		return !c.hidden[o.id()] && o.id() > q.query.Get("marker")
+	})
+	many := plural(q.kind)
+	body := Object{}
+	if size := c.config.PageSize; size > 0 && len(found) > size && !slices.Contains([]string{keyPairs, serverGroups}, q.kind) {
+		found = found[:size]
+		q.query.Set("marker", found[size-1].id())
+		// Like a service behind a proxy, the link has a path that the client cannot use.
+		next := c.server.URL + "/inner/" + q.kind + "?" + q.query.Encode()
+		if q.kind == images {
+			body["next"] = "/v2/images?" + q.query.Encode()
+		} else {
+			body[many+"_links"] = []Object{{"rel": "next", "href": next}}
+		}
+	}
+	items := []Object{}
+	for _, o := range found {
+		switch {
+		case q.kind == keyPairs:
+			items = append(items, Object{"keypair": o})
+		case q.id == "" && (q.kind == servers || q.kind == volumes):
+			items = append(items, Object{"id": o.id(), "name": o["name"]})
+		default:
+			items = append(items, view(o))
+		}
+	}
+	body[many] = items
+	return answer{status: http.StatusOK, body: body}
+}
+
+func ok(body Object) answer { return answer{status: http.StatusOK, body: body} }
+
+func (c *Cloud) limit(name string) int {
+	if limit, set := c.quotas[name]; set {
+		return limit
+	}
+	return -1
+}
+
+func (c *Cloud) glance(q request) answer {
+	if q.id != "" {
+		return ok(c.need(images, q.id, http.StatusNotFound))
+	}
+	return c.rest(q, hooks{})
+}
