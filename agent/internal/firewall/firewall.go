@@ -56,7 +56,7 @@ func run(ctx context.Context, in steps.Input, job steps.Job) error {
 	var notes []string
 	switch {
 	case settings.Block: // also beside firewalld, whose zones let through more than the list
-		err = loadTable(ctx, h, ruleset(ports, settings))
+		err = loadTable(ctx, h, ports, settings)
 	case firewalld:
 		err = removeTable(ctx, h)
 	case !h.Has("nft"):
@@ -64,7 +64,7 @@ func run(ctx context.Context, in steps.Input, job steps.Job) error {
 	case err != nil && !tableKept(h):
 		notes, err = append(notes, "opened nothing: "+err.Error()), nil
 	default:
-		err = loadTable(ctx, h, ruleset(ports, settings))
+		err = loadTable(ctx, h, ports, settings)
 	}
 	if !firewalld && legacyFilters(ctx, h) {
 		others = append(others, "iptables")

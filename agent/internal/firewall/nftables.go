@@ -2,6 +2,7 @@ package firewall
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -11,34 +12,38 @@ import (
 )
 
 const (
-	table     = "inet muster"
-	rulesPath = "/etc/muster/firewall.nft"
-	unitName  = "muster-firewall.service"
-	unitPath  = "/etc/systemd/system/" + unitName
-	generated = "# Written by muster, which overwrites changes.\n"
+	table      = "inet muster"
+	rulesPath  = "/etc/muster/firewall.nft"
+	unitName   = "muster-firewall.service"
+	unitPath   = "/etc/systemd/system/" + unitName
+	dropInPath = "/etc/systemd/system/nftables.service.d/muster.conf"
+	generated  = "# Written by muster, which overwrites changes.\n"
 	// dropTable works whether or not the table is there.
 	dropTable = "add table " + table + "\ndelete table " + table + "\n"
 )
 
-// unitText follows nftables.service, whose usual configuration flushes every table.
 const unitText = generated + `[Unit]
 Description=muster's nftables table
 DefaultDependencies=no
 Wants=network-pre.target
 Before=network-pre.target
-After=local-fs.target nftables.service
-PartOf=nftables.service
-ReloadPropagatedFrom=nftables.service
+After=local-fs.target
 ConditionPathExists=` + rulesPath + `
 
 [Service]
 Type=oneshot
 RemainAfterExit=yes
-ExecStart=%[1]s -f ` + rulesPath + `
-ExecReload=%[1]s -f ` + rulesPath + `
+ExecStart=%s
 
 [Install]
-WantedBy=multi-user.target nftables.service
+WantedBy=multi-user.target
+`
+
+// dropInText puts the table back whenever nftables.service, as it usually does, has flushed every table.
+const dropInText = generated + `[Service]
+ExecStartPost=-%[1]s
+ExecReload=-%[1]s
+ExecStopPost=-%[1]s
 `
 
 // ruleset replaces muster's table. nft applies a file as one transaction.
@@ -75,7 +80,8 @@ func nft(ctx context.Context, h host.Host, script string) error {
 func tableKept(h host.Host) bool { return host.Exists(h, rulesPath) }
 
 // loadTable keeps the rules for the next boot only once the kernel has taken them.
-func loadTable(ctx context.Context, h host.Host, rules string) error {
+func loadTable(ctx context.Context, h host.Host, ports []cluster.Port, settings cluster.Firewall) error {
+	rules := ruleset(ports, settings)
 	if err := nft(ctx, h, rules); err != nil {
 		return err
 	}
@@ -86,16 +92,20 @@ func loadTable(ctx context.Context, h host.Host, rules string) error {
 			program = other
 		}
 	}
-	if _, err := host.WriteFile(h, rulesPath, []byte(rules), 0o644); err != nil {
+	load := program + " -f " + rulesPath
+	for name, text := range map[string]string{rulesPath: rules, unitPath: fmt.Sprintf(unitText, load)} {
+		if _, err := host.WriteFile(h, name, []byte(text), 0o644); err != nil {
+			return err
+		}
+	}
+	// A table that only accepts is not missed after a flush, which spares most nodes a reload.
+	if err := units.Enable(ctx, h, unitName); err != nil || !settings.Block {
 		return err
 	}
-	if _, err := host.WriteFile(h, unitPath, fmt.Appendf(nil, unitText, program), 0o644); err != nil {
+	if _, err := host.WriteFile(h, dropInPath, fmt.Appendf(nil, dropInText, load), 0o644); err != nil {
 		return err
 	}
-	if err := units.Enable(ctx, h, unitName); err != nil {
-		return err
-	}
-	return units.Start(ctx, h, unitName)
+	return units.Reload(ctx, h)
 }
 
 // removeTable leaves the unit, which does nothing without its file.
@@ -103,14 +113,8 @@ func removeTable(ctx context.Context, h host.Host) error {
 	if !h.Has("nft") {
 		return nil
 	}
-	if _, err := host.Output(ctx, h, "nft", "list", "table", "inet", "muster"); err != nil && !tableKept(h) {
-		return nil //nolint:nilerr // there is no table
+	if _, err := host.Output(ctx, h, "nft", "list", "table", "inet", "muster"); err == nil || tableKept(h) {
+		return errors.Join(nft(ctx, h, dropTable), host.Remove(h, dropInPath), units.Reload(ctx, h), host.Remove(h, rulesPath))
 	}
-	if err := nft(ctx, h, dropTable); err != nil {
-		return err
-	}
-	if err := host.Remove(h, rulesPath); err != nil {
-		return err
-	}
-	return units.Stop(ctx, h, unitName)
+	return nil
 }

@@ -57,6 +57,9 @@ func runRuntime(ctx context.Context, in steps.Input, job steps.Job) error {
 	if err := units.Enable(ctx, in.Host, runtime.unit); err != nil {
 		return err
 	}
+	if err := units.Reload(ctx, in.Host); err != nil {
+		return err
+	}
 	var memory installMemory
 	if err := job.Recall(&memory); err != nil {
 		return err

@@ -35,7 +35,7 @@ func IsRunning(ctx context.Context, h host.Host, name string) (bool, error) {
 	return v.err == nil && (s.queued || !s.stopped()), v.err
 }
 
-// Enable links a unit for the next boot, and reloads.
+// Enable links a unit for the next boot. It does not reload.
 func Enable(ctx context.Context, h host.Host, name string) error {
 	systemd, err := h.Systemd(ctx)
 	if err != nil {
@@ -45,7 +45,7 @@ func Enable(ctx context.Context, h host.Host, name string) error {
 	if _, _, err := systemd.EnableUnitFilesContext(ctx, []string{name}, false, true); err != nil {
 		return fmt.Errorf("cannot enable %s: %w", name, err)
 	}
-	return Reload(ctx, h)
+	return nil
 }
 
 // Start starts one unit that another step depends on, and waits for the result.
