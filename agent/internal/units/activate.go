@@ -82,11 +82,6 @@ func submit(ctx context.Context, h host.Host, systemd host.Systemd, units []step
 	for name, digest := range p.changed {
 		r.Units[name] = entry{Digest: digest, Since: loaded}
 	}
-	for _, name := range p.start {
-		e := r.Units[name]
-		e.Asked = true
-		r.Units[name] = e
-	}
 	if err := r.save(h); err != nil {
 		return err
 	}

@@ -75,9 +75,9 @@ func (h *health) judge(v *view) []verdict {
 				need := v.status(broken[0])
 				d.failed, d.cause, d.run = true, broken[0], need.up
 				d.state += ": it needs " + broken[0] + ", which is " + need.String()
-			} else if h.known[name].Asked && !s.startedSince(h.known[name].Since) {
+			} else if !s.startedSince(h.known[name].Since) && v.due(name) {
 				d.failed = true
-				d.state += ": systemd dropped its start"
+				d.state += ": its start was dropped; a unit that it needs may have failed at the time"
 			}
 		}
 		verdicts[i] = d

@@ -29,8 +29,6 @@ type entry struct {
 	Digest string `json:"digest,omitempty"`
 	// Since is when systemd had loaded that digest, on the monotonic clock. With 0, any start of this boot will do.
 	Since time.Duration `json:"since,omitempty"`
-	// Asked says that the unit was told to start in this boot.
-	Asked bool `json:"asked,omitempty"`
 }
 
 func loadRecord(h host.Host) (record, error) {

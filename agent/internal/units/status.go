@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,7 +24,7 @@ type status struct {
 	// began is when it last left the inactive state, and up when its present run started.
 	began, up time.Duration
 
-	after, requires, requiredBy []string
+	after, requires, requiredBy, wantedBy []string
 }
 
 func (s status) stopped() bool    { return s.active == "inactive" || s.active == "failed" }
@@ -60,6 +61,7 @@ func parseStatus(p map[string]any) status {
 		up:         max(micros("InactiveExitTimestampMonotonic"), micros("ActiveEnterTimestampMonotonic"), micros("ExecMainStartTimestampMonotonic")),
 		after:      names("After"),
 		requires:   slices.Concat(names("Requires"), names("Requisite"), names("BindsTo")),
+		wantedBy:   names("WantedBy"),
 		requiredBy: slices.Concat(names("RequiredBy"), names("BoundBy")),
 	}
 }
@@ -127,6 +129,13 @@ func (v *view) brokenNeeds(name string) []string {
 	return slices.DeleteFunc(down, func(need string) bool {
 		s := v.status(need)
 		return s.load == "loaded" && s.active != "failed" && !s.crashed()
+	})
+}
+
+// due says whether a target that wants the unit has been reached, so that the unit has had its turn.
+func (v *view) due(name string) bool {
+	return slices.ContainsFunc(v.status(name).wantedBy, func(by string) bool {
+		return strings.HasSuffix(by, ".target") && v.status(by).active == "active"
 	})
 }
 
