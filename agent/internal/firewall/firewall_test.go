@@ -1,0 +1,119 @@
+package firewall
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/muster/muster/agent/internal/host/hosttest"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// Whatever lists the role goes through, the open ports are the operator's and the newest list's.
+func TestOnlyOwnPortsAreClosed(t *testing.T) {
+	lists := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) cluster.Port {
+		from := rapid.IntRange(1, 20).Draw(t, "from")
+		return cluster.Port{From: from, To: rapid.IntRange(from, 20).Draw(t, "to"), Protocol: rapid.SampledFrom([]string{"tcp", "udp"}).Draw(t, "protocol")}
+	}), 0, 4)
+	each := func(ports []cluster.Port) []string {
+		var all []string
+		for _, p := range ports {
+			for n := p.From; n <= p.To; n++ {
+				all = append(all, fmt.Sprint(n, p.Protocol))
+			}
+		}
+		slices.Sort(all)
+		return slices.Compact(all)
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		theirs := lists.Draw(t, "theirs")
+		open, own := theirs, []cluster.Port(nil)
+		for range 4 {
+			wanted := lists.Draw(t, "wanted")
+			c := planChange(open, own, wanted)
+			open, own = without(open, c.remove), c.own
+			if rapid.Bool().Draw(t, "killed before adding") {
+				continue
+			}
+			open = append(open, c.add...)
+			if got, want := each(open), each(slices.Concat(theirs, wanted)); !slices.Equal(got, want) {
+				t.Fatalf("open: %v, want %v", got, want)
+			}
+			if again := planChange(open, own, wanted); len(again.add)+len(again.remove) > 0 {
+				t.Fatalf("a second run makes %+v", again)
+			}
+		}
+	})
+}
+
+func TestSSHPorts(t *testing.T) {
+	h := hosttest.New(t)
+	if got := fmt.Sprint(sshPorts(t.Context(), h)); got != "[22/tcp]" {
+		t.Errorf("with nothing to ask: %s", got)
+	}
+	h.Programs["sshd"] = hosttest.Prints("port 2201\nlistenaddress [::]:2201\nlistenaddress 10.0.0.1:2202\ngatewayports no\n", 0)
+	h.Programs["ss"] = hosttest.Prints(`LISTEN 0 128 [::]:2203 [::]:* users:(("sshd",pid=1,fd=3))
+LISTEN 0 128 127.0.0.1:6010 0.0.0.0:* users:(("sshd",pid=2,fd=3))
+LISTEN 0 128 [::1]:6010 [::]:* users:(("sshd",pid=2,fd=3))
+LISTEN 0 128 *:80 *:* users:(("nginx",pid=3,fd=3))
+`, 0)
+	h.Programs["systemctl"] = hosttest.Prints("[::]:2204 ssh.socket ssh.service\n[::]:9090 cockpit.socket cockpit.service\n", 0)
+	if got := fmt.Sprint(sshPorts(t.Context(), h)); got != "[2201/tcp 2202/tcp 2203/tcp 2204/tcp]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestDroppingTables(t *testing.T) {
+	table := func(name, input, other string) string {
+		return "table " + name + " {\n\tchain in {\n\t\ttype filter hook input priority 0; " + input + "\n\t}\n\n\tchain other {\n\t\t" + other + "\n\t}\n}\n"
+	}
+	got := droppingTables(table("inet policy", "policy drop;", "") + table("ip jumps", "\n\t\tjump other", "xt target REJECT") +
+		table("ip docker", "policy accept;", "type filter hook forward priority 0; policy drop;") +
+		table("inet muster", "policy drop;", "") + table("inet firewalld", "\n\t\treject", ""))
+	if want := []string{"the nftables table inet policy", "the nftables table ip jumps"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestHostWithoutAFirewall(t *testing.T) {
+	for name, c := range map[string]struct {
+		nft           hosttest.Program
+		block         bool
+		note, problem string
+	}{
+		"no nft":                {nil, false, "neither", ""},
+		"no nft, blocking":      {nil, true, "", "add nftables"},
+		"nft refuses":           {hosttest.Prints("", 1), false, "opened nothing", ""},
+		"nft refuses, blocking": {hosttest.Prints("", 1), true, "", "cannot change the nftables table"},
+	} {
+		h, job := hosttest.New(t), new(stepstest.Job)
+		h.Programs["nft"] = c.nft
+		a := &wire.Assignment{Ports: parsePorts([]string{"80"})}
+		a.Prepare.Firewall.Block = c.block
+		err := Step().Run(t.Context(), steps.Input{Host: h, Assignment: a}, job)
+		if (err != nil) != (c.problem != "") || !strings.Contains(fmt.Sprint(err), c.problem) || !strings.Contains(job.Noted(), c.note) {
+			t.Errorf("%s: error %v, note %q", name, err, job.Noted())
+		}
+		if tableKept(h) || h.Called("systemd") {
+			t.Errorf("%s: the node was changed: %v", name, h.Calls)
+		}
+	}
+}
+
+func TestFirewalldOfTheConfigGetsThePorts(t *testing.T) {
+	h := hosttest.New(t)
+	h.Programs["firewall-cmd"] = hosttest.Prints("public\n", 0)
+	in := steps.Input{Host: h, Assignment: &wire.Assignment{Ports: parsePorts([]string{"80"})}, Units: []steps.Unit{{Name: firewalldUnit, Enabled: new(true)}}}
+	if err := Step().Run(t.Context(), in, new(stepstest.Job)); err != nil {
+		t.Fatal(err)
+	}
+	if h.Calls[0] != "systemd start "+firewalldUnit || !h.Called("firewall-cmd --zone=public --add-port=80/tcp") {
+		t.Errorf("calls: %q", h.Calls)
+	}
+}

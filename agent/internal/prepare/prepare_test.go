@@ -1,0 +1,271 @@
+package prepare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/host/hosttest"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// node runs one step at a time on a fake machine.
+type node struct {
+	*hosttest.Host
+	wire.Assignment
+	job stepstest.Job
+	t   *testing.T
+}
+
+func newNode(t *testing.T, role cluster.Prepare, programs ...string) *node {
+	n := &node{Host: hosttest.New(t, programs...), t: t}
+	n.Prepare, n.HasVolume = role, true
+	n.job.SetDirectory(&wire.Directory{})
+	return n
+}
+
+func (n *node) input() steps.Input {
+	return steps.Input{Host: n.Host, Assignment: &n.Assignment, Directory: n.job.Directory()}
+}
+
+func step(name string) steps.Step {
+	return Steps()[slices.IndexFunc(Steps(), func(s steps.Step) bool { return s.Name == name })]
+}
+
+func (n *node) run(name string) error { return step(name).Run(n.t.Context(), n.input(), &n.job) }
+
+func (n *node) mustRun(name string) {
+	n.t.Helper()
+	if err := n.run(name); err != nil {
+		n.t.Fatal(err)
+	}
+}
+
+func (n *node) refuses(name, complaint string) {
+	n.t.Helper()
+	if err := n.run(name); err == nil || !strings.Contains(err.Error(), complaint) {
+		n.t.Errorf("error = %v, want %q", err, complaint)
+	}
+}
+
+func (n *node) holds(file, want string) {
+	n.t.Helper()
+	if got := strings.TrimPrefix(n.Get(file), generated); got != want {
+		n.t.Errorf("%s holds %q, want %q", file, got, want)
+	}
+}
+
+func (n *node) called(want ...string) {
+	n.t.Helper()
+	if !slices.Equal(n.Calls, want) {
+		n.t.Errorf("calls: %q, want %q", n.Calls, want)
+	}
+	n.Calls = nil
+}
+
+func TestWhichStepsRun(t *testing.T) {
+	off := new(false)
+	allOff := cluster.Prepare{EtcdUser: off, Kernel: cluster.Kernel{DisableSwap: off, IPForward: off, Overlay: off, ContainerManageCgroup: off}}
+	for name, c := range map[string]struct {
+		assignment wire.Assignment
+		want       string
+	}{
+		"plain server":            {wire.Assignment{Ignition: &wire.Ignition{}}, ""},
+		"master without Ignition": {wire.Assignment{Kind: cluster.Master}, ""},
+		"master":                  {wire.Assignment{Kind: cluster.Master, Ignition: &wire.Ignition{}}, "kernel users"},
+		"worker":                  {wire.Assignment{Kind: cluster.Worker, Ignition: &wire.Ignition{}}, "kernel"},
+		"all switched off":        {wire.Assignment{Kind: cluster.Master, Ignition: &wire.Ignition{}, Prepare: allOff}, ""},
+		"everything":              {wire.Assignment{Prepare: everything()}, "repos packages storage kernel runtime node-packages credentials users"},
+	} {
+		var got []string
+		for _, s := range Steps() {
+			if s.Needs(steps.Input{Assignment: &c.assignment, Directory: &wire.Directory{}}) != nil {
+				got = append(got, s.Name)
+			}
+		}
+		if strings.Join(got, " ") != c.want {
+			t.Errorf("%s: got %v, want %q", name, got, c.want)
+		}
+	}
+}
+
+func everything() cluster.Prepare {
+	return cluster.Prepare{
+		Repos: []cluster.Repo{{Name: "r"}}, Packages: []string{"a"}, NodePackages: []string{"b"}, EtcdUser: new(true),
+		Storage: cluster.Storage{Path: "/data"}, Kernel: cluster.Kernel{DisableSwap: new(true)},
+		Runtime: cluster.Runtime{Name: "crio"}, AWS: cluster.AWS{AccessKeyID: "AKIA1"},
+	}
+}
+
+func TestSharedMachinesAreLeftAlone(t *testing.T) {
+	for kind, names := range map[wire.HostKind]string{
+		wire.Container: "storage kernel",
+		wire.Process:   "repos packages storage kernel runtime node-packages users",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			n := newNode(t, everything())
+			n.As = kind
+			n.mustRun(name)
+			if files := host.List(n.Host, "/", "*"); len(files)+len(n.Calls) > 0 || !strings.HasPrefix(n.job.Noted(), "skipped") {
+				t.Errorf("%s on a %s node: files %v, calls %v, note %q", name, kind, files, n.Calls, n.job.Noted())
+			}
+		}
+	}
+}
+
+func TestHostsWaitsAndIsRestored(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNode(t, cluster.Prepare{})
+		n.Put("/etc/hosts", "::1 localhost\n")
+		n.job.SetDirectory(&wire.Directory{Missing: []string{"demo-master-1"}})
+		done := make(chan error)
+		go func() { done <- n.run("hosts") }()
+		synctest.Wait()
+		if !strings.Contains(n.job.WaitingFor(), "demo-master-1") {
+			t.Errorf("waiting for %q", n.job.WaitingFor())
+		}
+		n.holds("/etc/hosts", "::1 localhost\n")
+
+		n.job.SetDirectory(&wire.Directory{Hosts: []wire.HostsEntry{{Address: netip.MustParseAddr("10.0.0.1"), Names: []string{"api"}}}})
+		if err := <-done; err != nil {
+			t.Fatal(err)
+		}
+		whole := n.Get("/etc/hosts")
+		if !strings.HasPrefix(whole, "::1 localhost\n") || !strings.Contains(whole, "\n10.0.0.1 api\n") {
+			t.Errorf("/etc/hosts holds %q", whole)
+		}
+
+		go step("hosts").Watch(t.Context(), n.input(), func([]wire.UnitReport) {})
+		synctest.Wait()
+		n.Put("/etc/hosts", "::1 localhost\n")
+		time.Sleep(hostsInterval)
+		synctest.Wait()
+		n.holds("/etc/hosts", whole)
+	})
+}
+
+func TestRepos(t *testing.T) {
+	n := newNode(t, cluster.Prepare{Repos: []cluster.Repo{{Name: "a", URL: "http://m/a", Suite: "stable", Components: []string{"main"}, GPGKey: "key"}}}, "apt-get", "dnf")
+	n.Put("/etc/debian_version", "12")
+	n.refuses("repos", "key: the file is empty")
+
+	n.Files = map[cluster.File][]byte{"key": {0x99}}
+	n.mustRun("repos")
+	n.holds("/etc/apt/sources.list.d/muster-a.list", "deb [signed-by=/etc/apt/keyrings/muster-a.gpg] http://m/a stable main\n")
+
+	n.Put("/etc/apt/sources.list.d/muster-theirs.list", "kept")
+	n.Prepare.PackageManager.Name, n.Prepare.Repos = "yum", []cluster.Repo{{Name: "b", URL: "http://m/$basearch"}}
+	n.mustRun("repos")
+	n.holds("/etc/yum.repos.d/muster-b.repo", "[muster-b]\nname=b\nbaseurl=http://m/$basearch\nenabled=1\nskip_if_unavailable=0\nsslverify=1\ngpgcheck=1\n")
+	n.holds("/etc/apt/sources.list.d/muster-a.list", "")
+	n.holds("/etc/apt/sources.list.d/muster-theirs.list", "kept")
+}
+
+func TestInstallTriesAFewTimes(t *testing.T) {
+	for failures, succeeds := range map[int]bool{installAttempts - 1: true, installAttempts: false} {
+		synctest.Test(t, func(t *testing.T) {
+			n := newNode(t, cluster.Prepare{Packages: []string{"a", "b"}})
+			n.refuses("packages", "no dnf, yum or apt")
+			n.Programs["yum"] = func(ctx context.Context, command host.Command) error {
+				if slices.Contains(command.Args, "install") && failures > 0 {
+					failures--
+					return hosttest.Prints("", 1)(ctx, command)
+				}
+				return nil
+			}
+			if err := n.run("packages"); (err == nil) != succeeds {
+				t.Errorf("error = %v", err)
+			}
+			if last := n.Calls[len(n.Calls)-1]; !strings.HasSuffix(last, "skip_missing_names_on_install=False install a b") || string(n.job.Memory) != "{}" {
+				t.Errorf("last call %q, memory %s", last, n.job.Memory)
+			}
+		})
+	}
+}
+
+func TestKernel(t *testing.T) {
+	n := newNode(t, cluster.Prepare{Kernel: cluster.Kernel{Modules: []string{"br-netfilter"}, Sysctls: map[string]string{"vm.typo": "1"}}}, "modprobe", "swapoff")
+	n.Assignment.Kind, n.Ignition = cluster.Worker, &wire.Ignition{}
+	n.Put("/sys/module/overlay/x", "")
+	n.Put("/proc/sys/net/ipv4/ip_forward", "0\n")
+	n.Put("/proc/swaps", "Filename Type\n/swapfile file\n")
+	n.Put("/etc/systemd/system/x", "")
+	n.Put(fstab, "LABEL=swap / ext4 defaults\n/swapfile none swap sw 0 0\n")
+	n.refuses("kernel", "vm.typo")
+	n.holds("/etc/sysctl.d/99-zz-muster.conf", "")
+
+	n.Prepare.Kernel.Sysctls = nil
+	for range 2 {
+		n.Calls = nil
+		n.mustRun("kernel")
+		n.called("modprobe -- br-netfilter", "swapoff --all")
+		n.holds("/proc/sys/net/ipv4/ip_forward", "1\n")
+		n.holds("/etc/sysctl.d/99-zz-muster.conf", "net.ipv4.ip_forward = 1\n")
+		n.holds("/etc/modules-load.d/muster.conf", "overlay\nbr-netfilter\n")
+		n.holds(fstab, "LABEL=swap / ext4 defaults\n#muster: /swapfile none swap sw 0 0\n")
+	}
+}
+
+func TestRuntimeBringsItsBoolean(t *testing.T) {
+	role := cluster.Prepare{Runtime: cluster.Runtime{Name: "crio", ConfigFile: "c"}, Kernel: cluster.Kernel{ContainerManageCgroup: new(true)}}
+	n := newNode(t, role, "setsebool")
+	n.Files = map[cluster.File][]byte{"c": []byte("[crio]")}
+	n.Put("/sys/fs/selinux/enforce", "1")
+	n.Programs["dnf"] = func(_ context.Context, command host.Command) error {
+		if slices.Contains(command.Args, "cri-o") {
+			n.Put("/sys/fs/selinux/booleans/container_manage_cgroup", "0 0")
+			n.Programs["crio"] = hosttest.Prints("", 0)
+		}
+		return nil
+	}
+	n.mustRun("kernel")
+	n.called()
+	n.mustRun("runtime")
+	n.Calls = n.Calls[2:]
+	n.called("setsebool -P container_manage_cgroup=true", "systemd enable crio.service", "systemd reload", "systemd restart crio.service")
+	n.mustRun("runtime")
+	n.called("setsebool -P container_manage_cgroup=true", "systemd enable crio.service", "systemd reload", "systemd start crio.service")
+
+	n.Prepare.Kernel.SELinuxBooleans = map[string]bool{"typo": true}
+	n.refuses("runtime", "boolean typo")
+}
+
+func TestCredentials(t *testing.T) {
+	n := newNode(t, cluster.Prepare{AWS: cluster.AWS{AccessKeyID: "AKIA1", SecretAccessKeyFile: "secret"}})
+	n.Put(kubeletEnv, "AWS_ACCESS_KEY_ID=old\nOTHER=1")
+	n.Files = map[cluster.File][]byte{"secret": []byte("hush\nEVIL=1")}
+	if err := n.run("credentials"); err == nil || strings.Contains(fmt.Sprint(err), "hush") {
+		t.Errorf("error = %v", err)
+	}
+	n.Files["secret"] = []byte("hush/+\r\n")
+	for range 2 {
+		n.mustRun("credentials")
+		n.holds(kubeletEnv, "OTHER=1\nAWS_ACCESS_KEY_ID=AKIA1\nAWS_SECRET_ACCESS_KEY=hush/+\n")
+	}
+	if info, err := os.Stat(n.Root() + kubeletEnv); err != nil || info.Mode() != 0o600 {
+		t.Errorf("the file is %v: %v", info, err)
+	}
+}
+
+func TestUserResumesAfterItsGroup(t *testing.T) {
+	n := newNode(t, cluster.Prepare{}, "getent", "useradd")
+	n.Refuse = func(call string) error {
+		if call == "getent passwd etcd" {
+			return errors.New("no such user")
+		}
+		return nil
+	}
+	n.mustRun("users")
+	n.called("getent group etcd", "useradd --system --gid etcd --home-dir /var/lib/etcd --no-create-home --shell /sbin/nologin etcd")
+}

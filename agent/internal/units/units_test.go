@@ -1,0 +1,176 @@
+package units
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/muster/muster/agent/internal/host/hosttest"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/wire"
+)
+
+const minute = time.Minute
+
+var (
+	never    = status{load: "loaded", active: "inactive", sub: "dead"}
+	running  = status{load: "loaded", active: "active", sub: "running", began: 10 * minute, up: 10 * minute}
+	finished = status{load: "loaded", active: "inactive", sub: "dead", oneShot: true, began: 10 * minute}
+	failed   = status{load: "loaded", active: "failed", sub: "failed", began: 10 * minute}
+	crashed  = status{load: "loaded", active: "activating", sub: "auto-restart", result: "exit-code", began: 10 * minute}
+)
+
+func viewOf(now time.Duration, known map[string]status) *view { return &view{known: known, now: now} }
+
+func TestPlan(t *testing.T) {
+	on, off := new(true), new(false)
+	required := running
+	required.requiredBy = []string{"b.service"}
+	applied, pending := entry{Digest: "1", Since: 9 * minute}, entry{Digest: "1", Since: 11 * minute}
+	for name, c := range map[string]struct {
+		unit   steps.Unit
+		record entry
+		status status
+		want   string
+	}{
+		"new":                       {steps.Unit{Enabled: on, Digest: "1"}, entry{}, never, "start"},
+		"unchanged":                 {steps.Unit{Enabled: on, Digest: "1"}, applied, running, ""},
+		"changed":                   {steps.Unit{Enabled: on, Digest: "2"}, applied, running, "start restart"},
+		"killed before the restart": {steps.Unit{Enabled: on, Digest: "1"}, pending, running, "start restart"},
+		"after a reboot":            {steps.Unit{Enabled: on, Digest: "1"}, entry{Digest: "1"}, running, ""},
+		"the image's, running":      {steps.Unit{Enabled: on}, entry{}, running, ""},
+		"finished":                  {steps.Unit{Enabled: on, Digest: "1"}, applied, finished, ""},
+		"finished, then changed":    {steps.Unit{Enabled: on, Digest: "2"}, applied, finished, "start"},
+		"failed":                    {steps.Unit{Enabled: on, Digest: "1"}, applied, failed, "start reset"},
+		"crash-looping":             {steps.Unit{Enabled: on, Digest: "1"}, applied, crashed, "start restart reset"},
+		"drop-in, running":          {steps.Unit{Digest: "1"}, entry{}, running, "restart"},
+		"drop-in, stopped":          {steps.Unit{Digest: "1"}, entry{}, never, ""},
+		"disabled":                  {steps.Unit{Enabled: off}, entry{}, running, "stop"},
+		"disabled, but required":    {steps.Unit{Enabled: off}, entry{}, required, ""},
+		"masked":                    {steps.Unit{Enabled: on, Masked: true}, entry{}, required, "stop"},
+	} {
+		c.unit.Name = "a.service"
+		p := makePlan([]steps.Unit{c.unit}, map[string]entry{"a.service": c.record}, viewOf(0, map[string]status{"a.service": c.status}))
+		var got []string
+		for i, names := range [][]string{p.start, p.restart, p.stop, p.reset} {
+			if len(names) > 0 {
+				got = append(got, []string{"start", "restart", "stop", "reset"}[i])
+			}
+		}
+		if strings.Join(got, " ") != c.want {
+			t.Errorf("%s: got %v, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestReadinessAndOneShots(t *testing.T) {
+	units := []steps.Unit{{Name: "bootkube.service", Enabled: new(true)}, {Name: "late.service", Enabled: new(true)}, {Name: "web.service", Enabled: new(true)}}
+	working := status{load: "loaded", active: "activating", sub: "start", oneShot: true, queued: true, began: minute}
+	behind := func(name string) status {
+		return status{load: "loaded", active: "inactive", queued: true, after: []string{name}}
+	}
+	known := map[string]status{
+		"bootkube.service": working, "multi-user.target": behind("bootkube.service"), "late.service": behind("multi-user.target"),
+		"cloud-final.service": working, "web.service": behind("cloud-final.service"),
+	}
+	if slow, _ := starting(units, nil, nil, viewOf(minute+time.Second, known)); len(slow) != 3 {
+		t.Errorf("while the one-shot is young, waiting for %v, want all three", slow)
+	}
+	// A one-shot of the image's is part of the boot, so what is behind it is still waited for.
+	if slow, _ := starting(units, nil, nil, viewOf(2*minute, known)); !slices.Equal(slow, []string{"web.service (behind cloud-final.service)"}) {
+		t.Errorf("later, waiting for %v", slow)
+	}
+}
+
+func TestCrashLoopClearsOnlyWithTime(t *testing.T) {
+	up := func(at time.Duration, restarts uint32) status {
+		return status{load: "loaded", active: "active", sub: "running", up: at, restarts: restarts}
+	}
+	clean := crashed
+	clean.result = "success"
+	const s = time.Second
+	var h history
+	for i, c := range []struct {
+		now     time.Duration
+		status  status
+		looping bool
+	}{
+		{1 * s, up(0, 0), false},
+		{2 * s, crashed, true},
+		{4 * s, up(3*s, 0), true}, // systemd 219 counts no restarts
+		{8 * s, up(3*s, 0), false},
+		{10 * s, up(9*s, 1), true}, // the pause between two runs was missed
+		{15 * s, up(9*s, 1), true}, // after a relapse, five seconds prove nothing
+		{19 * s, up(9*s, 1), false},
+		{20 * s, clean, false},
+		{21 * s, up(21*s, 2), false},
+	} {
+		if got := h.observe(c.status, c.now); got != c.looping {
+			t.Errorf("reading %d: looping = %v", i, got)
+		}
+	}
+}
+
+func TestOneReloadAndOneJob(t *testing.T) {
+	h := hosttest.New(t, "journalctl")
+	units := []steps.Unit{{Name: "a.service", Enabled: new(true), Digest: "1"}, {Name: "t@.service", Enabled: new(true)}, {Name: "b.service", Enabled: new(false)}}
+	h.Units[target] = map[string]any{"ActiveState": "active"}
+	h.Units["a.service"] = map[string]any{"LoadState": "loaded", "ActiveState": "inactive", "WantedBy": []string{target}}
+	reports, err := Activate(t.Context(), h, units, io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []string{"systemd disable b.service", "systemd enable a.service t@.service", "systemd reload", "systemd restart " + target}
+	if diff := cmp.Diff(want, h.Calls[:len(want)]); diff != "" {
+		t.Error(diff)
+	}
+	// The fake starts nothing, as systemd does when it breaks an ordering cycle.
+	if len(reports) != 1 || !reports[0].Failed {
+		t.Errorf("reports = %+v, want a.service failed", reports)
+	}
+	if text := h.Get(runtimeDir + "/" + target); !strings.Contains(text, "Wants=a.service\n") || strings.Count(text, "Wants=") != 1 {
+		t.Errorf("the target is:\n%s", text)
+	}
+}
+
+func TestRefusalsChangeNothing(t *testing.T) {
+	for _, c := range []struct{ name, record string }{
+		{"a.service\nWants=reboot.target", `{"version": 1}`},
+		{"../a.service", `{"version": 1}`},
+		{"a.service", `{"version": 2}`},
+		{"a.service", `{"ver`},
+	} {
+		h := hosttest.New(t)
+		h.Put(recordPath, c.record)
+		if _, err := Activate(t.Context(), h, []steps.Unit{{Name: c.name, Enabled: new(true)}}, io.Discard); err == nil || len(h.Calls) > 0 {
+			t.Errorf("%q: error %v after %v", c, err, h.Calls)
+		}
+	}
+}
+
+func TestRecordForgetsTimesAtBoot(t *testing.T) {
+	h := hosttest.New(t)
+	h.Put(recordPath, `{"version": 1, "boot": "this", "units": {"a.service": {"digest": "1", "since": 5}}}`)
+	for boot, want := range map[string]entry{"this": {"1", 5}, "": {Digest: "1"}} {
+		h.Put(bootPath, boot)
+		if r, err := loadRecord(h); err != nil || r.Units["a.service"] != want {
+			t.Errorf("in boot %q: %+v, %v", boot, r, err)
+		}
+	}
+}
+
+func TestProcessNodeStartsNothing(t *testing.T) {
+	h := hosttest.New(t)
+	h.As = wire.Process
+	reports, err := Activate(t.Context(), h, []steps.Unit{{Name: "a.service", Enabled: new(true)}, {Name: "b.service"}}, io.Discard)
+	if diff := cmp.Diff([]wire.UnitReport{{Name: "a.service", State: "not started"}}, reports); diff != "" || err != nil || len(h.Calls) > 0 {
+		t.Errorf("error %v, calls %v\n%s", err, h.Calls, diff)
+	}
+	if Step().Needs(steps.Input{}) != nil {
+		t.Error("the step runs without units")
+	}
+}
