@@ -208,8 +208,8 @@ func (p *plan) unlinkUnit(name unitName, file string) error {
 		if node.Kind != tree.Symlink || node.Target == maskTarget || link == top+"/"+full || p.entries[link] != "" {
 			continue
 		}
-		sameFile := file != "" && path.Base(node.Target) == path.Base(file)
-		if path.Base(link) == full || sameFile && (name.instance == "" || parseUnitName(path.Base(link)).instance == name.instance) {
+		// Other instances share an instance's file, so only its name tells its links.
+		if path.Base(link) == full || name.instance == "" && file != "" && path.Base(node.Target) == path.Base(file) {
 			if err := p.tree.Put(link, tree.Node{}); err != nil {
 				return err
 			}

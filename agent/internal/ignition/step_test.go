@@ -201,3 +201,29 @@ func TestStepFailsAtOnceWhenNoServerIsToBlame(t *testing.T) {
 		t.Errorf("error = %v, want the mistake in the config", err)
 	}
 }
+
+func TestEndpointVerifiesItsClients(t *testing.T) {
+	m := newMaster(t)
+	m.serveMuster(func() (*wire.Serve, map[string]wire.Client) { return serving(masterConfig), enrolled })
+	head := func(certificate tls.Certificate) (status int, length int64) {
+		client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{
+			RootCAs: m.ca.pool(), ServerName: wire.EndpointName,
+			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &certificate, nil },
+		}}}
+		response, err := client.Head(fmt.Sprintf("https://%s/config/master", m.listener.Addr()))
+		if err != nil {
+			return 0, 0
+		}
+		defer response.Body.Close()
+		return response.StatusCode, response.ContentLength
+	}
+	if status, length := head(m.in.Certificate); status != http.StatusOK || length != int64(len(masterConfig)) {
+		t.Errorf("an enrolled node got status %d and length %d", status, length)
+	}
+	if status, _ := head(tls.Certificate{}); status != http.StatusForbidden {
+		t.Errorf("a client without a certificate got status %d", status)
+	}
+	if status, _ := head(newAuthority(t).issue(t, "master#1")); status != 0 {
+		t.Errorf("a node of another cluster got status %d, want no connection", status)
+	}
+}

@@ -39,18 +39,15 @@ func Plan(db Database, want types.Passwd) ([]Action, Database, error) {
 			errs = append(errs, fmt.Errorf("%s %s: %w", kind, name, err))
 		}
 	}
-	for _, user := range want.Users {
-		if util.IsFalse(user.ShouldExist) {
-			note("user", user.Name, p.removeUser(user.Name))
-		}
-	}
 	for _, group := range want.Groups {
 		if !util.IsFalse(group.ShouldExist) {
 			note("group", group.Name, p.ensureGroup(group))
 		}
 	}
 	for _, user := range want.Users {
-		if !util.IsFalse(user.ShouldExist) {
+		if util.IsFalse(user.ShouldExist) {
+			note("user", user.Name, p.removeUser(user.Name))
+		} else {
 			note("user", user.Name, p.ensureUser(user))
 		}
 	}
