@@ -1,6 +1,7 @@
 package why
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/muster/muster/internal/text"
@@ -44,6 +45,11 @@ func findingFor(cause wire.Cause) (Finding, bool) {
 	finding.ID = string(cause)
 	return finding, known
 }
+
+// decoration matches the colours and cursor movements that systemd writes. Nova drops the escape character, and leaves the rest.
+var decoration = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]|\[[0-9;]+m|\r`)
+
+func plain(log string) string { return decoration.ReplaceAllString(log, "") }
 
 // ReadConsole says how far a server came, by its console log, and returns muster's last line there.
 func ReadConsole(log string) (finding Finding, said string) {

@@ -76,7 +76,7 @@ func Tell(n *roster.Node, status roster.Status, console *Console) Story {
 	if console != nil && console.Err != nil {
 		s.Evidence = append(s.Evidence, "cannot read the console log: "+text.Line(console.Err.Error(), 400))
 	} else if console != nil {
-		for _, line := range text.Tail(console.Log, 10) {
+		for _, line := range text.Tail(plain(console.Log), 10) {
 			s.Evidence = append(s.Evidence, "console: "+line)
 		}
 	}
