@@ -114,5 +114,6 @@ func answer(r *http.Request, serve *wire.Serve, clients map[string]wire.Client) 
 	case client.Kind != kind:
 		return http.StatusForbidden, fmt.Sprintf("this node is a %s, not a %s", client.Kind, kind), nil
 	}
+	slog.Info("served a config", "kind", kind, "node", id.Node)
 	return http.StatusOK, "", config
 }
