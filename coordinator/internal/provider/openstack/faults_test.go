@@ -186,3 +186,14 @@ func TestCallsDoNotGrowWithNodes(t *testing.T) {
 	}
 	same(t, "calls of an empty plan for 300 servers, against 30", plans[0], plans[1])
 }
+
+func TestCloudThatKeepsDeletedServers(t *testing.T) {
+	t.Parallel()
+	cloud := fakecloud.NewWith(t, fakecloud.Config{SoftDelete: true})
+	s := newSite(t, hasty(t, cloud), fakecloud.Project)
+	before, c := cloud.Holdings(), s.cluster(oneNode)
+	s.call("DELETE", "nova/servers/"+c.Apply(t).Machine(node).ServerID, "")
+	change(t, c, "replace server "+node+"!")
+	c.Destroy(t)
+	same(t, "the cloud", before, cloud.Holdings())
+}

@@ -45,8 +45,7 @@ func (s *survey) serverStatuses(ctx context.Context) (map[string]string, error) 
 
 func (s *survey) serverStatus(ctx context.Context, id string) (string, error) {
 	v, err := s.servers.fetch(ctx, id)
-	// A cloud that keeps deleted servers for a while has released their quota, and will release their ports.
-	if v == nil || v.Status == "DELETED" || v.Status == "SOFT_DELETED" {
+	if v == nil || v.Status == "DELETED" {
 		return gone, err
 	}
 	if v.Status == serverError && v.TaskState == "deleting" {
@@ -154,10 +153,19 @@ func (s *survey) awaitServer(ctx context.Context, key plan.Key, id string) (*ser
 }
 
 func (s *survey) removeServer(ctx context.Context, v *servers.Server) error {
-	if err := s.servers.remove(ctx, v.ID); err != nil {
-		return err
+	if v.Status != serverSoftDeleted {
+		if err := s.servers.remove(ctx, v.ID); err != nil {
+			return err
+		}
 	}
-	status, err := s.serverPoll.wait(ctx, v.ID, func(status string) bool { return status != gone && status != serverError })
+	going := func(status string) bool { return status != gone && status != serverError }
+	status, err := s.serverPoll.wait(ctx, v.ID, func(status string) bool { return going(status) && status != serverSoftDeleted })
+	if status == serverSoftDeleted {
+		// A cloud that keeps deleted servers for a while keeps their ports and volumes too.
+		if err = s.conn.Insist(ctx, func() error { return session.IgnoreGone(servers.ForceDelete(ctx, s.nova, v.ID).Err) }); err == nil {
+			status, err = s.serverPoll.wait(ctx, v.ID, going)
+		}
+	}
 	if status == serverError {
 		return fmt.Errorf("it went to ERROR instead: openstack server show %s has the fault", v.ID)
 	}

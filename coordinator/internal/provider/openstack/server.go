@@ -19,9 +19,10 @@ import (
 )
 
 const (
-	serverActive   = "ACTIVE"
-	serverBuilding = "BUILD"
-	serverError    = "ERROR"
+	serverActive      = "ACTIVE"
+	serverBuilding    = "BUILD"
+	serverError       = "ERROR"
+	serverSoftDeleted = "SOFT_DELETED"
 
 	metadataPrefix = "metadata."
 	// ownPrefix starts the metadata items in which a server keeps what Nova would not report back.
@@ -38,7 +39,7 @@ func factsOf(v *servers.Server) facts {
 		return facts{state: provider.Building}
 	case serverError:
 		return facts{state: provider.Faulty, fault: text.Line(cmp.Or(v.Fault.Message, "Nova gives no reason"), maxFault)}
-	case "SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED", "RESCUE":
+	case "SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED", "RESCUE", serverSoftDeleted:
 		return facts{state: provider.Stopped}
 	}
 	return facts{state: provider.Active}
@@ -69,6 +70,8 @@ func (s *survey) haveServers() {
 		switch {
 		case v.TaskState == "deleting":
 			o.Broken, o.Precious = "is being deleted", false
+		case v.Status == serverSoftDeleted:
+			o.Broken = "was deleted, though the cloud could still restore it"
 		case v.Status == serverError:
 			o.Broken, o.Precious = "is in ERROR: "+o.fault, !v.LaunchedAt.IsZero()
 		case v.Status == serverBuilding:

@@ -38,6 +38,8 @@ type Config struct {
 	PageSize int
 	// NovaMinor is the N of the newest microversion, 2.N.
 	NovaMinor int
+	// SoftDelete keeps a deleted server, unlisted, until its deletion is forced.
+	SoftDelete bool
 	// TLS serves with a certificate from a private CA.
 	TLS bool
 }

@@ -133,6 +133,10 @@ func (c *Cloud) finishBuild(o Object) {
 }
 
 func (c *Cloud) removeServer(o Object) bool {
+	if c.config.SoftDelete && o["status"] == "ACTIVE" {
+		o["status"], c.hidden[o.id()] = "SOFT_DELETED", true
+		return false
+	}
 	o[taskState] = "deleting"
 	c.after("compute", func() {
 		for _, port := range c.where(ports, "device_id", o.id()) {
@@ -149,6 +153,11 @@ func (c *Cloud) removeServer(o Object) bool {
 }
 
 func (c *Cloud) serverAction(o Object, q request) answer {
+	if _, forced := q.body["forceDelete"]; forced {
+		o["status"] = "SOFT_DELETED"
+		c.removeServer(o)
+		return answer{status: http.StatusAccepted}
+	}
 	if q.action == "action" {
 		require(q.body["os-getConsoleOutput"] != nil, http.StatusBadRequest, "There is no such action")
 		return ok(Object{"output": c.consoles[o.text("name")]})

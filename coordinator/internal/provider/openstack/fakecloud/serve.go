@@ -32,7 +32,7 @@ type Fault struct {
 // Effect is what a failed call does.
 type Effect int
 
-// A call that fails may do nothing, take effect at once, or take effect only once the client has looked and sent it again.
+// A call that fails may do nothing, take effect at once, or take effect only just before the client's next change.
 const (
 	NoEffect Effect = iota
 	TakesEffect
