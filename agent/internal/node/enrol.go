@@ -97,7 +97,7 @@ func (n *node) noteTrouble(message string) (news bool) {
 // console is the node's only voice before it has enrolled: "muster why" reads it through the cloud.
 func (n *node) console(cause wire.Cause, detail string) {
 	line := fmt.Sprintf("%s%s: %s\n", wire.ConsolePrefix, cause, text.Line(detail, 300))
-	if n.config.Host != wire.Machine {
+	if n.config.Host == wire.Process {
 		fmt.Fprint(os.Stderr, line)
 		return
 	}

@@ -49,8 +49,8 @@ func (r *Runner) begin(e *entry) *job {
 	if e.deadline.IsZero() {
 		e.deadline = time.Now().Add(e.timeout())
 		e.attempt = wire.StepReport{Name: e.Name, State: wire.StepRunning, Started: time.Now()}
-	} else if time.Now().After(e.deadline) {
-		j.waiting = "waiting" // overdue before it was interrupted, and still not to be cancelled for that
+	} else {
+		j.waiting = "waiting" // it may be overdue already, and is still not to be cancelled for that
 	}
 	j.started = e.attempt.Started
 	e.record = record{Units: e.record.Units}

@@ -90,10 +90,16 @@ func (e *entry) retry() {
 	if unitFailed(e.units) {
 		e.record.Hash = ""
 	}
-	if e.attempt.State == wire.StepFailed {
-		e.attempt.State, e.attempt.Log = wire.StepWaiting, nil
-		e.gaveUp, e.deadline = false, time.Now().Add(e.timeout())
+	if e.gaveUp {
+		e.reset()
+	} else if e.attempt.State == wire.StepFailed {
+		e.attempt.State, e.attempt.Log, e.deadline = wire.StepWaiting, nil, time.Now().Add(e.timeout())
 	}
+}
+
+// reset forgets any attempt.
+func (e *entry) reset() {
+	e.attempt, e.deadline, e.gaveUp = wire.StepReport{Name: e.Name, State: wire.StepPending}, time.Time{}, false
 }
 
 // Hint tells a waiting step to try now.
@@ -105,8 +111,8 @@ func (r *Runner) evaluate() {
 	for _, e := range r.entries {
 		e.input = in
 		if hash := hashOf(e.Needs(in)); hash != e.hash {
-			e.hash, e.gaveUp, e.deadline = hash, false, time.Time{}
-			e.attempt = wire.StepReport{Name: e.Name, State: wire.StepPending}
+			e.hash = hash
+			e.reset()
 		}
 		if e.hash != "" && e.record.Units != nil {
 			in.Units = e.record.Units
@@ -202,8 +208,8 @@ func (r *Runner) finish(j *job, err error) {
 	switch {
 	case err == nil:
 		slog.Info("step done", "step", e.Name, "took", time.Since(j.started).Round(time.Millisecond), "note", j.notes)
-		e.record, e.deadline = result, time.Time{}
-		e.attempt = wire.StepReport{Name: e.Name, State: wire.StepPending}
+		e.record = result
+		e.reset()
 	case !j.interrupted && j.current():
 		slog.Error("step failed", "step", e.Name, "error", err)
 		e.gaveUp = true

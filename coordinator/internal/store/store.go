@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -62,7 +63,14 @@ type Contents struct {
 type Store struct{ db *bolt.DB }
 
 // Open reads the store at path whole, or makes an empty one. It leaves a file that it cannot read as it is.
-func Open(path string) (*Store, Contents, error) {
+func Open(path string) (_ *Store, _ Contents, err error) {
+	// bbolt maps the file, and panics or faults on pages that are damaged or missing.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("cannot read %s: it is damaged (%v): restore a copy", path, cause)
+		}
+	}()
 	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, Contents{}, ErrInUse
