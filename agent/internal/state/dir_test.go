@@ -1,0 +1,38 @@
+package state
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/muster/muster/internal/wire"
+)
+
+func TestFiles(t *testing.T) {
+	root := t.TempDir()
+	dir, err := Open(root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer dir.Close()
+	value := "untouched"
+	if err := dir.Load("x", &value); err != nil || value != "untouched" {
+		t.Errorf("a missing file gave %q, %v", value, err)
+	}
+	if err := dir.Save("x", "secret"); err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(root, wire.AgentStateDir, "x.json")
+	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 || dir.Load("x", &value) != nil || value != "secret" {
+		t.Errorf("got %q from %v (%v)", value, info, err)
+	}
+	for contents, says := range map[string]string{`{"version": 2, "data": "x"}`: "has format 2", `{"vers`: "is damaged"} {
+		if err := os.WriteFile(path, []byte(contents), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if err := dir.Load("x", &value); err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), says) {
+			t.Errorf("%s gave %v", contents, err)
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+func task(name string, after ...int) plan.Task {
+	return plan.Task{Change: plan.Change{Key: plan.Key{Name: name}}, After: after}
+}
+
+func TestGraphKeepsToItsLimitAndUsesIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		started := time.Now()
+		err := runGraph(t.Context(), slices.Repeat([]plan.Task{task("a")}, 9), 3, func(plan.Task) error {
+			time.Sleep(time.Second)
+			return nil
+		})
+		if took := time.Since(started); err != nil || took != 3*time.Second {
+			t.Errorf("nine tasks of a second, three at a time, took %s: %v", took, err)
+		}
+	})
+}
+
+func TestFailureStopsOnlyWhatDependsOnIt(t *testing.T) {
+	var ran []string
+	failure := errors.New("no valid host")
+	err := runGraph(t.Context(), []plan.Task{task("bad"), task("after bad", 0), task("later", 1, 3), task("good"), task("after good", 3)}, 1,
+		func(task plan.Task) error {
+			ran = append(ran, task.Name)
+			return map[string]error{"bad": failure}[task.Name]
+		})
+	if !slices.Equal(ran, []string{"bad", "good", "after good"}) || !errors.Is(err, failure) || !strings.Contains(err.Error(), "2 changes") {
+		t.Errorf("ran %v: %v", ran, err)
+	}
+}
+
+// stubborn is a cloud with one precious server that is not wanted. It may ignore a deletion.
+type stubborn struct {
+	provider.Provider
+	ignores bool
+
+	mu      sync.Mutex
+	deletes int
+}
+
+type stubbornSurvey struct {
+	provider.Survey
+	*stubborn
+}
+
+func (s *stubborn) Survey(context.Context, provider.Cluster) (provider.Survey, error) {
+	return stubbornSurvey{stubborn: s}, nil
+}
+
+func (s stubbornSurvey) Resources() (_, existing []plan.Resource) {
+	if s.ignores || s.deletes == 0 {
+		existing = []plan.Resource{{Key: plan.Key{Kind: plan.Server, Name: "s"}, ID: "id", Precious: true}}
+	}
+	return nil, existing
+}
+
+func (s stubbornSurvey) Do(context.Context, plan.Task, provider.BootFunc) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.deletes++
+	return "", nil
+}
+
+type silent struct{ Journal }
+
+func (silent) Known() map[plan.Key]string                               { return nil }
+func (silent) Surveyed(View) error                                      { return nil }
+func (silent) Started(plan.Task)                                        {}
+func (silent) Finished(provider.Survey, plan.Task, string, error) error { return nil }
+
+func TestConverge(t *testing.T) {
+	for name, test := range map[string]struct {
+		doomed           string
+		destroy, ignores bool
+		deletes          int
+		says             string
+	}{
+		"an approved deletion":            {doomed: "id", deletes: 1},
+		"a deletion that nobody saw":      {doomed: "other", says: "after the plan was approved"},
+		"a destroy takes late arrivals":   {destroy: true, deletes: 1},
+		"a cloud that undoes each change": {doomed: "id", ignores: true, deletes: maxRounds, says: "something else may be changing it"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cloud := &stubborn{ignores: test.ignores}
+			err := Converge(t.Context(), Job{Provider: cloud, Journal: silent{}, Doomed: []string{test.doomed},
+				Cluster: provider.Cluster{Spec: &cluster.Spec{}, Destroy: test.destroy}})
+			if cloud.deletes != test.deletes || (err == nil) != (test.says == "") || (err != nil && !strings.Contains(err.Error(), test.says)) {
+				t.Errorf("%d deletions: %v", cloud.deletes, err)
+			}
+		})
+	}
+}
