@@ -151,13 +151,13 @@ func (c Change) String() string {
 		detail(c.Replaced, "target", c.Old.Target, c.New.Target)
 	}
 	if c.newOwner() {
-		detail(true, "owner", c.Old.Owner.String(), c.New.Owner.String())
+		detail(true, "owner", describeOwner(c.Old.Owner), describeOwner(c.New.Owner))
 	}
 	return fmt.Sprintf("%s %s %s (%s)", verb, kind, c.Path, strings.Join(details, ", "))
 }
 
-// String gives uid:gid, with a question mark for an id that is not known yet.
-func (o Owner) String() string {
+// describeOwner gives uid:gid, with a question mark for an id that is not known yet.
+func describeOwner(o Owner) string {
 	id := func(n int) string {
 		if n < 0 {
 			return "?"
