@@ -95,8 +95,9 @@ func (j *job) supervise(ctx context.Context) error {
 func (j *job) review(cancel context.CancelCauseFunc) <-chan time.Time {
 	e := j.entry
 	switch left := time.Until(e.deadline); {
-	// A wait makes way for an earlier step, which may be what it waits for. Work is left to finish.
-	case !j.current() || (j.waiting != "" && j.runner.next() != e):
+	// A wait makes way for an earlier step, which may be what it waits for, and starts over with a new assignment,
+	// which may name another source of the same thing. Work is left to finish.
+	case !j.current() || (j.waiting != "" && (j.runner.next() != e || j.input.Assignment != e.input.Assignment)):
 		j.interrupted = true
 		cancel(errors.New("interrupted"))
 	case left > 0:

@@ -225,8 +225,8 @@ func TestWaitOutlastsItsDeadlineAndMakesWay(t *testing.T) {
 		}
 		b.assign("c", "x", 0)
 		b.expect(wire.Failed, "first=c second=x")
-		b.assign("c", "x", 1)
-		b.expect(wire.Configuring, "")
+		b.assign("c", "x", 1) // the same needs, in a new assignment
+		b.expect(wire.Configuring, "second=x")
 		time.Sleep(time.Hour)
 		b.expect(wire.Failed, "")
 		close(arrived)
