@@ -28,9 +28,11 @@ func (c NodeContainer) String() string {
 
 // Report is the detail behind a node's summary. It travels only on the uplink.
 type Report struct {
-	AgentVersion string       `json:"agentVersion"`
-	Steps        []StepReport `json:"steps,omitempty"`
-	Units        []UnitReport `json:"units,omitempty"`
+	AgentVersion string `json:"agentVersion"`
+	// UserData is when cloud-init wrote the agent's config, by the node's clock. A process node has none.
+	UserData time.Time    `json:"userData,omitzero"`
+	Steps    []StepReport `json:"steps,omitempty"`
+	Units    []UnitReport `json:"units,omitempty"`
 }
 
 // StepState is how far a step has come.

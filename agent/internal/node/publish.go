@@ -47,7 +47,7 @@ func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, 
 	}
 	l.locked(func() {
 		l.summary, l.signed = summary, signed
-		l.report = wire.Report{AgentVersion: version.Version, Steps: status.Steps, Units: status.Units}
+		l.report = wire.Report{AgentVersion: version.Version, UserData: l.config.Written, Steps: status.Steps, Units: status.Units}
 	})
 	if changed {
 		l.gossip.Publish(signed)

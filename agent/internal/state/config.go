@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/muster/muster/internal/wire"
 )
@@ -16,6 +17,8 @@ import (
 type Config struct {
 	wire.AgentConfig
 	Roots *x509.CertPool
+	// Written is when user-data wrote the file. It is zero on a process node.
+	Written time.Time
 }
 
 // Identity returns the node that the config is for.
@@ -35,6 +38,9 @@ func ReadConfig(root string) (Config, error) {
 	c := Config{Roots: x509.NewCertPool()}
 	if err := json.Unmarshal(data, &c.AgentConfig); err != nil {
 		return Config{}, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	if info, err := os.Stat(path); err == nil && c.Host != wire.Process {
+		c.Written = info.ModTime()
 	}
 	var mistake string
 	switch {

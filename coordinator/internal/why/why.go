@@ -98,6 +98,7 @@ func timeline(n *roster.Node, console *Console) []Event {
 			events = append(events, Event{Stage: "cloud-init", What: stage})
 		}
 	}
+	add(n.Report.UserData, "cloud-init", "ran muster's user-data")
 	add(n.Enrolled, "enrolment", "the agent is installed, and traded its token for a certificate")
 	for _, step := range n.Report.Steps {
 		what := string(step.State)

@@ -1,0 +1,53 @@
+package why
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+func reported(report wire.Report) roster.Node {
+	now := time.Now()
+	return roster.Node{Role: &cluster.Role{}, Connected: true, Record: roster.Record{Name: "n", Planned: now,
+		Life: roster.Life{Signed: []byte{1}, Report: report, Requested: now, Active: now, Enrolled: now}}}
+}
+
+func TestTimelineIsInOrder(t *testing.T) {
+	n := reported(wire.Report{UserData: time.Now(), Steps: []wire.StepReport{{Name: "hosts", State: wire.StepDone}}, Units: []wire.UnitReport{{Name: "u"}}})
+	story := Tell(&n, roster.Status{}, nil)
+	var stages []string
+	for _, event := range story.Timeline {
+		stages = append(stages, event.Stage)
+	}
+	if !slices.Equal(stages, []string{"plan", "cloud", "cloud", "cloud-init", "enrolment", "step hosts", "unit u"}) || story.Finding != nil {
+		t.Errorf("got %v and %+v", stages, story.Finding)
+	}
+}
+
+func TestFindingAndEvidence(t *testing.T) {
+	silent := roster.Node{Role: &cluster.Role{}}
+	refused := silent
+	refused.Refusal = &wire.Refusal{Cause: wire.CauseTokenSpent, Message: "spent at noon"}
+	for _, test := range []struct {
+		node         roster.Node
+		console      *Console
+		id, evidence string
+	}{
+		{reported(wire.Report{Steps: []wire.StepReport{{State: wire.StepFailed, Log: []string{"E: no package"}}}}), nil, "step-failed", "E: no package"},
+		{reported(wire.Report{Units: []wire.UnitReport{{}, {Failed: true, Journal: []string{"segfault"}}}}), nil, "unit-failed", "segfault"},
+		{silent, &Console{Log: "muster-boot: clock: it reads 1970\nlogin:"}, "clock", "it reads 1970"},
+		{silent, &Console{Err: errors.New("Nova is down")}, "no-server", "Nova is down"},
+		{refused, &Console{Log: "muster-boot: installed: ok"}, "token-spent", "spent at noon"},
+	} {
+		story := Tell(&test.node, roster.Status{Phase: roster.Failed}, test.console)
+		if story.Finding == nil || story.Finding.ID != test.id || !strings.Contains(strings.Join(story.Evidence, "\n"), test.evidence) {
+			t.Errorf("want %s with %q, got %+v and %q", test.id, test.evidence, story.Finding, story.Evidence)
+		}
+	}
+}
