@@ -40,7 +40,7 @@ const (
 export GNUPGHOME=$PWD/gnupg; mkdir -m 700 gnupg repo
 for key in right wrong; do
 	gpg --batch --passphrase '' --quick-generate-key $key rsa2048 sign never
-	gpg --armor --export $key >$key.asc
+	gpg -a --export $key >$key.asc
 done
 hang='touch /run/hanging; while [ -e /run/hang ]; do sleep 0.1; done; touch /run/configured'
 `

@@ -49,7 +49,7 @@ func (s *session) relay(ctx context.Context, updates <-chan *dbus.PropertiesUpda
 		select {
 		case <-ctx.Done():
 			return
-		case <-overflows:
+		case <-overflows: //nolint:errcheck // it says only that updates were lost, which is a reason to read again
 		case update := <-updates:
 			if interest := s.interest.Load(); interest != nil {
 				if _, ok := (*interest)[update.UnitName]; !ok {
