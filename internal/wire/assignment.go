@@ -53,6 +53,8 @@ type Ignition struct {
 	// Served is the SHA-256, in hex, of the role's config under "serve". With Endpoint, the server is muster's own.
 	// With Config, that is the stored copy, and it stands in for what the endpoint would have given this node.
 	Served string `json:"served,omitempty"`
+	// Stored is set, beside a Config or URL of the role's own, once the bootstrap node is gone.
+	Stored *Stored `json:"stored,omitempty"`
 	// CA (PEM) and InsecureSkipVerify concern URL, or an Endpoint that is not muster's.
 	CA                 []byte           `json:"ca,omitempty"`
 	InsecureSkipVerify bool             `json:"insecureSkipVerify,omitempty"`
@@ -65,6 +67,13 @@ type Ignition struct {
 type Endpoint struct {
 	Port int    `json:"port"`
 	Path string `json:"path"`
+}
+
+// Stored stands in for muster's endpoint, should a pointer config or a URL lead there.
+type Stored struct {
+	Endpoint Endpoint `json:"endpoint"`
+	// Config is what it served to the node's kind.
+	Config []byte `json:"config"`
 }
 
 // Serve is what a bootstrap node hands out.

@@ -82,6 +82,9 @@ func (s State) ignition(role *cluster.Role) *wire.Ignition {
 	case own.File != "" || own.URL != "":
 		source.Config, source.URL = files[own.File], own.URL
 		source.CA, source.InsecureSkipVerify = files[own.CAFile], own.InsecureSkipVerify
+		if stored && !s.hasBootstrapNode() {
+			source.Stored = &wire.Stored{Endpoint: endpointOf(spec), Config: served}
+		}
 	case !s.reliesOnBootstrap(role):
 		return nil
 	case !stored:

@@ -44,7 +44,8 @@ func TestWhereAWorkerGetsItsConfig(t *testing.T) {
 		"another's endpoint":            {[]string{f(serving, 1), f(foreign, 1)}, "endpoint"},
 		"another's endpoint, now gone":  {[]string{f(foreign, 1), f(foreign, 0)}, "endpoint, refused"},
 		"and its role removed":          {[]string{f(foreign, 1), worker}, "endpoint, refused"},
-		"its own file beats the server": {[]string{f(serving, 1), "{name: w, kind: worker, count: 1, ignition: {file: own.ign}}"}, "own"},
+		"its own file may be a pointer": {[]string{f(serving, 1), "{name: w, kind: worker, count: 1, ignition: {file: own.ign}}"}, "own, or served"},
+		"its own file beats the server": {[]string{f(serving, 1) + ", {name: x, kind: worker, count: 1, ignition: {file: own.ign}}"}, "own"},
 	} {
 		s := after(t, State{}, test.history...)
 		roles := s.Spec().Roles
@@ -52,6 +53,9 @@ func TestWhereAWorkerGetsItsConfig(t *testing.T) {
 		if source := s.ignition(&roles[len(roles)-1]); source != nil {
 			if got = string(source.Config); source.Endpoint != nil {
 				got += "endpoint"
+			}
+			if source.Stored != nil {
+				got += ", or " + string(source.Stored.Config)
 			}
 			if source.Served != "" {
 				got += ", checked"
