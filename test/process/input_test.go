@@ -50,6 +50,7 @@ func TestBadInputChangesNothing(t *testing.T) {
 	refuses(strings.Replace(f.workers(1), "name: demo", "name: other", 1), `holds the cluster "demo"`)
 	refuses(strings.Replace(f.workers(1), "name: Worker", "name: Compute", 1), "role Worker is gone and role Compute is new")
 	refuses(f.workers(1)+"hostnameMap: {demo-worker-0: big-one}\n", "would be renamed to big-one")
+	refuses(strings.ReplaceAll(f.workers(1), "internal_api", "inner"), "network internal_api would be renamed to inner")
 	if diff := cmp.Diff(nodes, f.Nodes()); diff != "" || f.Run("config") != spec {
 		t.Errorf("a refusal changed something:\n%s", diff)
 	}

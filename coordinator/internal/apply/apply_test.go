@@ -106,3 +106,19 @@ func TestConverge(t *testing.T) {
 		})
 	}
 }
+
+func (stubbornSurvey) Place() string { return "here" }
+
+func TestAnotherPlaceMustHoldTheCluster(t *testing.T) {
+	for _, test := range []struct {
+		place, known string
+		refused      bool
+	}{{"there", "lost", true}, {"there", "s", false}, {"here", "lost", false}, {"", "lost", false}} {
+		for _, destroy := range []bool{false, true} {
+			known := map[plan.Key]string{{Kind: plan.Server, Name: test.known}: "id"}
+			if _, err := Look(t.Context(), &stubborn{}, provider.Cluster{Place: test.place, Known: known, Destroy: destroy}); (err != nil) != test.refused {
+				t.Errorf("%+v: %v", test, err)
+			}
+		}
+	}
+}

@@ -38,7 +38,27 @@ func Look(ctx context.Context, p provider.Provider, c provider.Cluster) (View, e
 		return View{}, err
 	}
 	wanted, existing := survey.Resources()
+	if c.Place != "" && c.Place != survey.Place() {
+		if err := checkAllPresent(c.Known, existing); err != nil {
+			return View{}, fmt.Errorf("the cluster was made in %s, and the daemon now looks in %s, where %w: "+
+				"put back the cloud, region and credentials that it had; a cluster cannot move", c.Place, survey.Place(), err)
+		}
+	}
 	return View{survey, plan.Diff(wanted, existing, c.Known)}, nil
+}
+
+// checkAllPresent tells a cloud under a new address from another cloud, where everything would be made a second time.
+func checkAllPresent(known map[plan.Key]string, existing []plan.Resource) error {
+	found := map[plan.Key]bool{}
+	for _, resource := range existing {
+		found[resource.Key] = true
+	}
+	for key := range known {
+		if !found[key] {
+			return fmt.Errorf("%s is not", key)
+		}
+	}
+	return nil
 }
 
 // Job is an approved plan.

@@ -63,7 +63,7 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 			return api.Plan{}, err
 		}
 	}
-	if err := d.survey(ctx, current, p); err != nil {
+	if err := d.survey(ctx, p); err != nil {
 		return api.Plan{}, err
 	}
 
@@ -103,18 +103,14 @@ func (d *Daemon) checkSpec(current, next desired.State, inUse bool) error {
 }
 
 // survey fills in the proposal's view, and makes the refusals that depend on it.
-func (d *Daemon) survey(ctx context.Context, current desired.State, p *proposal) (err error) {
+func (d *Daemon) survey(ctx context.Context, p *proposal) (err error) {
 	cloud, target := d.target(p.state)
 	if p.view, err = apply.Look(ctx, cloud, target); err != nil {
 		return err
 	}
+	p.state.Place = p.view.Place()
 	if _, err := plan.Tasks(p.view.Changes); err != nil || p.state.Destroy {
 		return err
-	}
-	if current.Bundle != nil {
-		if err := desired.CheckCloud(current, p.state, target.Known, p.view.Changes); err != nil {
-			return err
-		}
 	}
 	if err := p.state.CheckSources(p.view.Changes); err != nil {
 		return err

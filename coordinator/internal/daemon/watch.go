@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/why"
@@ -46,7 +47,7 @@ func (d *Daemon) poll(ctx context.Context) error {
 
 	if !work.Pending {
 		cloud, target := d.target(state)
-		survey, err := cloud.Survey(ctx, target)
+		survey, err := apply.Look(ctx, cloud, target)
 		if err != nil {
 			return err
 		}

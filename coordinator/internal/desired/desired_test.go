@@ -1,7 +1,6 @@
 package desired
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -101,20 +100,6 @@ func TestSuccession(t *testing.T) {
 		if err := CheckSuccession(from, after(t, from, roles)); (err == nil) != (says == "") || !strings.Contains(fmt.Sprint(err), says) {
 			t.Errorf("%s: got %v", roles, err)
 		}
-	}
-}
-
-func TestAnotherCloudNameMustHoldTheServers(t *testing.T) {
-	in := func(cloud string) State {
-		return State{Bundle: &cluster.Bundle{Spec: cluster.Spec{Provider: cluster.Provider{OpenStack: &cluster.OpenStack{Cloud: cloud}}}}}
-	}
-	key := plan.Key{Kind: plan.Server, Name: "s"}
-	known, missing := map[plan.Key]string{key: "id"}, []plan.Change{{Action: plan.Create, Key: key}}
-	if CheckCloud(in("a"), in("b"), known, missing) == nil {
-		t.Error("a server would be made again in another cloud")
-	}
-	if err := errors.Join(CheckCloud(in("a"), in("a"), known, missing), CheckCloud(in("a"), in("b"), known, nil)); err != nil {
-		t.Error(err)
 	}
 }
 

@@ -21,6 +21,15 @@ func CheckSuccession(from, to State) error {
 		return fmt.Errorf("the cluster runs on the %s provider, and cannot move to %s: destroy it first", was, now)
 	}
 
+	for _, was := range before.Networks {
+		for _, now := range after.Networks {
+			if was.CIDR == now.CIDR && was.Name != now.Name {
+				return fmt.Errorf("network %s would be renamed to %s, which would give every node on it a new port and address: put the name back",
+					was.Name, now.Name)
+			}
+		}
+	}
+
 	type seat struct {
 		role  string
 		index int
@@ -81,21 +90,6 @@ func (s State) CheckSources(changes []plan.Change) error {
 		if _, stored := s.Served[node.Role.Kind]; made[node.Name] && s.reliesOnBootstrap(node.Role) && !stored && !s.hasBootstrapNode() {
 			return fmt.Errorf("node %s would have no Ignition config: there is no bootstrap node, and muster holds no served %s config; "+
 				"give role %s an ignition.file or ignition.url", node.Name, node.Role.Kind, node.Role.Name)
-		}
-	}
-	return nil
-}
-
-// CheckCloud refuses another cloud name under which the cluster's servers are not found: they would be made twice.
-func CheckCloud(from, to State, known map[plan.Key]string, changes []plan.Change) error {
-	before, after := from.Spec().Provider.OpenStack, to.Spec().Provider.OpenStack
-	if before == nil || after == nil || before.Cloud == after.Cloud {
-		return nil
-	}
-	for _, change := range changes {
-		if change.Action == plan.Create && known[change.Key] != "" {
-			return fmt.Errorf("the cloud changes from %q to %q, and %s is not there: a cluster cannot move to another cloud or project",
-				before.Cloud, after.Cloud, change.Key)
 		}
 	}
 	return nil

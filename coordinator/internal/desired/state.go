@@ -5,6 +5,8 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
+const keptAddresses = 3
+
 // State is the stored spec. It is never changed, only succeeded.
 type State struct {
 	// Revision rises with each approved plan that changes the State.
@@ -13,6 +15,10 @@ type State struct {
 	Bundle *cluster.Bundle `json:"bundle,omitempty"`
 	// Destroy means that nothing is wanted. Bundle then says where to look for what is left.
 	Destroy bool `json:"destroy,omitempty"`
+	// Place is where the provider found the cluster.
+	Place string `json:"place,omitempty"`
+	// Earlier has the coordinator's last few addresses before a move, which a node that was away may still use.
+	Earlier []cluster.Coordinator `json:"earlier,omitempty"`
 	// HadBootstrap and Served outlast the bootstrap role, for the nodes that come after it.
 	HadBootstrap bool                    `json:"hadBootstrap,omitempty"`
 	Served       map[cluster.Kind][]byte `json:"served,omitempty"`
@@ -39,9 +45,13 @@ func (s State) Nodes() []cluster.Node {
 
 // With returns the State after an apply of bundle, at the same revision.
 func (s State) With(bundle *cluster.Bundle) State {
-	next := State{Revision: s.Revision, Bundle: bundle}
+	next := State{Revision: s.Revision, Bundle: bundle, Place: s.Place}
 	if s.Live() {
-		next.HadBootstrap, next.Served = s.HadBootstrap, s.Served
+		next.HadBootstrap, next.Served, next.Earlier = s.HadBootstrap, s.Served, s.Earlier
+		if was := s.Spec(); was.CoordinatorAddress() != bundle.Spec.CoordinatorAddress() {
+			left := cluster.Coordinator{Address: was.CoordinatorAddress(), Listen: was.Coordinator.Listen}
+			next.Earlier = append([]cluster.Coordinator{left}, s.Earlier[:min(len(s.Earlier), keptAddresses-1)]...)
+		}
 	}
 	role := bundle.Spec.BootstrapRole()
 	if role == nil {
@@ -64,4 +74,6 @@ func (s State) With(bundle *cluster.Bundle) State {
 }
 
 // Destroyed returns the State after a destroy, at the same revision.
-func (s State) Destroyed() State { return State{Revision: s.Revision, Bundle: s.Bundle, Destroy: true} }
+func (s State) Destroyed() State {
+	return State{Revision: s.Revision, Bundle: s.Bundle, Place: s.Place, Destroy: true}
+}

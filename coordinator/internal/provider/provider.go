@@ -25,12 +25,16 @@ type Cluster struct {
 	Spec *cluster.Spec
 	// Destroy wants nothing. What the spec looks up, such as an image, need not exist then.
 	Destroy bool
+	// Place is what Survey.Place gave when the last plan was approved.
+	Place string
 	// Known has the ids that muster last recorded. One that a list leaves out is gone only if a look-up by id says so.
 	Known map[plan.Key]string
 }
 
 // Survey is one view of a cloud, which follows the tasks done through it. It is safe for concurrent use.
 type Survey interface {
+	// Place says where the survey looked, such as a project and region. The daemon's environment can change that.
+	Place() string
 	// Resources returns what is wanted and what carries the cluster's mark, as they were when surveyed.
 	// Of several existing resources with one key, the one to keep comes first.
 	Resources() (wanted, existing []plan.Resource)

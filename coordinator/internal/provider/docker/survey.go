@@ -190,3 +190,5 @@ func (s *survey) Machine(node string) provider.Machine {
 	defer s.mu.Unlock()
 	return s.machines[node]
 }
+
+func (s *survey) Place() string { return "Docker at " + s.api.DaemonHost() }

@@ -288,3 +288,5 @@ func (s *survey) Machine(node string) provider.Machine {
 }
 
 func (s *survey) Balancer() netip.Addr { return s.address(balancerKey) }
+
+func (s *survey) Place() string { return "project " + s.conn.Project + " at " + s.nova.Endpoint }

@@ -181,3 +181,6 @@ func (s *survey) Do(ctx context.Context, task plan.Task, boot provider.BootFunc)
 	}
 	return found.ID, err
 }
+
+// Place is empty: the nodes move with the state directory.
+func (s *survey) Place() string { return "" }
