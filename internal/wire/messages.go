@@ -65,8 +65,8 @@ type Down struct {
 	Assignment   *Assignment `json:"assignment,omitempty"`
 	AssignmentID uint64      `json:"assignmentID,string,omitempty"`
 	Directory    *Directory  `json:"directory,omitempty"`
-	// Sequence is that of the newest summary that the coordinator has. A node whose disk lost writes goes on from there.
-	Sequence uint64 `json:"sequence,string,omitempty"`
+	// Held is the newest summary that the coordinator has from the node. One whose disk lost writes numbers on from there.
+	Held []byte `json:"held,omitempty"`
 	// Witness asks the agent to send what it hears, for the rest of this uplink.
 	Witness bool `json:"witness,omitempty"`
 }

@@ -61,8 +61,11 @@ func TestDaemonKilled(t *testing.T) {
 	f.kill("demo-worker-0")
 	f.runAgent(f.path("demo-worker-0"))
 	f.awaitMembers("demo-worker-0", 4)
+	for _, node := range nodes {
+		f.Eventually(node.Name+" has heard of the change", func() error { return equal(f.heardAsNew(node.Name, "demo-worker-1"), false) })
+	}
 	f.Serve()
-	f.awaitGroup("new_nodes", "demo-master-0", "demo-worker-0")
+	must(t, sameList(f.Group("new_nodes"), []string{"demo-master-0", "demo-worker-0"})) // in the very first inventory
 	nodes[3].New = false
 	f.Eventually("the roster is as before", func() error { return equal(cmp.Diff(nodes, f.Nodes()), "") })
 	must(t, equal(f.pid("demo-master-0"), pid))

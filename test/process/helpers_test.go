@@ -136,21 +136,20 @@ func (f fleet) runAgent(root string) string {
 	return log.Name()
 }
 
+type member struct {
+	Node       string
+	Alive, New bool
+}
+
 // alive returns the members that a node's own gossip calls alive.
-func (f fleet) alive(node string) []string {
+func (f fleet) alive(node string) (members []member) {
 	result := harness.Capture(exec.Command(harness.Agent, "members", "--root", f.path(node), "-o", "json"))
-	var members []struct {
-		Node  string
-		Alive bool
-	}
 	_ = json.Unmarshal([]byte(result.Stdout), &members) // an agent that is starting has none
-	var names []string
-	for _, member := range members {
-		if member.Alive {
-			names = append(names, member.Node)
-		}
-	}
-	return names
+	return slices.DeleteFunc(members, func(m member) bool { return !m.Alive })
+}
+
+func (f fleet) heardAsNew(by, node string) bool {
+	return !slices.Contains(f.alive(by), member{Node: node, Alive: true, New: false})
 }
 
 func (f fleet) awaitMembers(node string, count int) {

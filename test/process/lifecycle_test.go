@@ -1,6 +1,7 @@
 package process
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/test/harness"
 )
 
@@ -128,13 +130,52 @@ func TestInstalledNodeIsNeverNewAgain(t *testing.T) {
 
 func TestCoordinatorMoves(t *testing.T) {
 	f := start(t)
-	f.Apply(f.workers(2))
-	f.Apply(f.workers(2) + "coordinator: {address: '" + f.service + ".1:7900'}\n")
-	f.Stop(syscall.SIGTERM)
-	f.Serve() // at the new address alone
-	for _, name := range []string{"demo-worker-0", "demo-worker-1"} {
-		f.Await(name, "has its uplink", func(n harness.Node) bool { return n.Phase == "ready" && n.Reason == "" })
+	restart := func() {
+		t.Helper()
+		f.Stop(syscall.SIGTERM)
+		f.Serve()
+		for _, name := range []string{"demo-worker-0", "demo-worker-1"} {
+			f.Await(name, "has its uplink", func(n harness.Node) bool { return n.Phase == "ready" && n.Reason == "" })
+		}
 	}
+	f.Apply(f.workers(2))
+	f.kill("demo-worker-1")
+	moved := f.service + ".1:7900"
+	f.Apply(f.workers(2)+"coordinator: {address: '"+moved+"'}\n", "--no-wait")
+	f.Stop(syscall.SIGTERM)
+	f.runAgent(f.path("demo-worker-1")) // it knows only the first address
+	f.Serve()
+	f.Apply(f.Run("config"))
+
+	restart()
+	first, err := net.Listen("tcp", f.primary+".1:7847")
+	must(t, err) // every node has moved, so the daemon has let go of it
+	first.Close()
+
+	// Nothing answers at this address, so the nodes fall back on the last that worked.
+	f.Apply(f.workers(2) + "coordinator: {address: '" + f.service + ".1:7901', listen: '" + moved + "'}\n")
+	restart()
+}
+
+func TestCloneRunsItsOwnSteps(t *testing.T) {
+	f := start(t)
+	relay, coordinator := f.relayed()
+	file := "roles: [{name: Worker, kind: worker, count: %d, ignition: {file: worker.ign}}]\ncoordinator: {" + coordinator + "}"
+	f.Apply(f.file(file, 1))
+	relay.cutOff(f.primary + ".3")
+	f.Apply(f.file(file, 2), "--no-wait")
+	const clone = "demo-worker-1"
+	f.kill(clone)
+	state, err := filepath.Glob(f.path("demo-worker-0", wire.AgentStateDir, "*.json"))
+	must(t, err)
+	for _, path := range state {
+		below := filepath.Join(wire.AgentStateDir, filepath.Base(path))
+		must(t, os.WriteFile(f.path(clone, below), []byte(f.read("demo-worker-0", below)), 0o600))
+	}
+	relay.cutOff("")
+	f.runAgent(f.path(clone))
+	f.AwaitPhase(clone, "ready")
+	must(t, equal(f.read(clone, "etc/kind"), "worker"))
 }
 
 func TestDemoCleansUp(t *testing.T) {

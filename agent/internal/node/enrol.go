@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/uplink"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/text"
@@ -35,10 +36,9 @@ func (n *node) loadIdentity() (identity, error) {
 	if id.ClusterID == n.config.ClusterID && id.Identity == n.config.Identity() && len(id.Key) == ed25519.PrivateKeySize {
 		return id, nil
 	}
-	if id.ClusterID != "" {
-		if err := n.dir.Save(assignmentFile, assigned{}); err != nil {
-			return id, err
-		}
+	// A clone runs its own steps. It is as installed as the disk that it came from.
+	if err := n.dir.Forget(assignmentFile, directoryFile, reachedFile, steps.RecordPrefix, steps.MemoPrefix); err != nil {
+		return id, err
 	}
 	_, key, err := ed25519.GenerateKey(nil)
 	if err != nil {

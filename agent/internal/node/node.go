@@ -4,6 +4,7 @@ package node
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"log/slog"
 	"sync"
 
@@ -29,6 +30,7 @@ const (
 	assignmentFile = "assignment"
 	directoryFile  = "directory"
 	memoryFile     = "memory"
+	reachedFile    = "reached"
 )
 
 type assigned struct {
@@ -53,18 +55,20 @@ type node struct {
 	runner *steps.Runner
 	// certificate is set once, by enrol, before the loops start.
 	certificate tls.Certificate
+	// reached is where the uplink last opened, if not at the config's address. It belongs to the uplink's goroutine.
+	reached string
 	// look wakes the main loop, and send the uplink.
 	look, send bell.Bell
 
 	mu        sync.Mutex // guards the rest
 	assigned  assigned
 	directory *wire.Directory
-	// heardSequence is the highest that the coordinator has from this node.
-	heardSequence uint64
-	facts         *facts.Facts // nil before the first reading
-	summary       wire.Summary
-	signed        []byte
-	report        wire.Report
+	// usedSequence is the highest under which the coordinator holds a summary other than the present one.
+	usedSequence uint64
+	facts        *facts.Facts // nil before the first reading
+	summary      wire.Summary
+	signed       []byte
+	report       wire.Report
 	// uplinkTrouble is empty while the uplink is open.
 	uplinkTrouble string
 }
@@ -86,12 +90,12 @@ func Run(ctx context.Context, root string) error {
 	if config.Host == wire.Process {
 		n.host, n.dialer.From = host.NewProcess(root, config.Addresses), config.Addresses[0]
 	}
-	n.gossip = gossip.New(gossip.NewView(n.heard))
-	if n.runner, err = steps.NewRunner(dir, append(prepare.Steps(), ignition.Step(), firewall.Step(), units.Step()), n.look.Ring); err != nil {
-		return err
-	}
 	id, err := n.loadIdentity()
 	if err != nil {
+		return err
+	}
+	n.gossip = gossip.New(gossip.NewView(n.heard))
+	if n.runner, err = steps.NewRunner(dir, append(prepare.Steps(), ignition.Step(), firewall.Step(), units.Step()), n.look.Ring); err != nil {
 		return err
 	}
 	main := &loop{node: n}
@@ -119,13 +123,8 @@ func Run(ctx context.Context, root string) error {
 }
 
 func (n *node) load(m *memory) error {
-	if err := n.dir.Load(assignmentFile, &n.assigned); err != nil {
-		return err
-	}
-	if err := n.dir.Load(directoryFile, &n.directory); err != nil {
-		return err
-	}
-	return n.dir.Load(memoryFile, m)
+	return errors.Join(n.dir.Load(assignmentFile, &n.assigned), n.dir.Load(directoryFile, &n.directory),
+		n.dir.Load(reachedFile, &n.reached), n.dir.Load(memoryFile, m))
 }
 
 // heard takes a change from gossip. What a peer says is at most a hint.

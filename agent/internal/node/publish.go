@@ -26,12 +26,11 @@ func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, 
 
 	var last wire.Summary
 	var signed []byte
-	var heard uint64
-	l.locked(func() { last, signed, heard = l.summary, l.signed, l.heardSequence })
-	// A number that the coordinator knew when the uplink opened may have been used for other facts before a lost write.
-	changed := !reflect.DeepEqual(summary, last) || heard >= summary.Sequence
+	var used uint64
+	l.locked(func() { last, signed, used = l.summary, l.signed, l.usedSequence })
+	changed := !reflect.DeepEqual(summary, last) || used >= summary.Sequence
 	if changed {
-		memory.Sequence = max(memory.Sequence, heard) + 1
+		memory.Sequence = max(memory.Sequence, used) + 1
 		summary.Sequence = memory.Sequence
 		var err error
 		if signed, err = summary.Sign(l.config.ClusterID, l.config.Identity(), l.certificate.PrivateKey.(ed25519.PrivateKey)); err != nil {

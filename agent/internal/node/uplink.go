@@ -2,6 +2,7 @@ package node
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"log/slog"
 	"reflect"
@@ -27,6 +28,7 @@ func (n *node) keepUplink(ctx context.Context) {
 			if err == nil {
 				slog.Info("uplink open", "coordinator", address)
 				n.noteTrouble("")
+				n.remember(address)
 				opened, s := time.Now(), &session{node: n}
 				err = link.End[wire.Down, wire.Up]{MaxIn: wire.MaxDown, Receive: s.receive, Next: s.next, Wake: n.send}.Run(ctx, conn)
 				if time.Since(opened) > time.Second {
@@ -49,14 +51,30 @@ func (n *node) keepUplink(ctx context.Context) {
 	}
 }
 
-// coordinators returns the address that the node was last told, then the one in its config, which an operator can edit.
+// coordinators returns the address that the node was last told, the last that worked, in case that was a mistake,
+// and the one in its config, which an operator can edit.
 func (n *node) coordinators() (addresses []string) {
+	var told string
 	n.locked(func() {
 		if a := n.assigned.Assignment; a != nil {
-			addresses = []string{a.Coordinator}
+			told = a.Coordinator
 		}
 	})
-	return slices.Compact(append(addresses, n.config.Coordinator))
+	for _, address := range []string{told, n.reached, n.config.Coordinator} {
+		if address != "" && !slices.Contains(addresses, address) {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
+
+func (n *node) remember(address string) {
+	if address != cmp.Or(n.reached, n.config.Coordinator) {
+		n.reached = address
+		if err := n.dir.Save(reachedFile, address); err != nil {
+			slog.Error("cannot record the coordinator's address", "error", err)
+		}
+	}
 }
 
 // session is one uplink. The node's mutex guards its fields.
@@ -89,14 +107,15 @@ func (s *session) next() *wire.Up {
 	return &up
 }
 
-// receive stores what it gets before acting on it, so the node never runs on something that a reboot would take away.
+// receive stores an assignment before acting on it, so the node never runs on something that a reboot would take away.
 func (s *session) receive(down wire.Down) error {
-	if down == (wire.Down{}) {
+	if reflect.ValueOf(down).IsZero() {
 		return nil
 	}
 	if down.Directory != nil {
 		if err := s.dir.Save(directoryFile, down.Directory); err != nil {
-			return err
+			// One comes with every uplink, and a node with a full disk should still be heard.
+			slog.Error("cannot record the directory", "error", err)
 		}
 	}
 	fresh := assigned{down.AssignmentID, down.Assignment}
@@ -116,7 +135,9 @@ func (s *session) receive(down wire.Down) error {
 			s.witness = true
 			s.gossip.Rewind()
 		}
-		s.heardSequence = max(s.heardSequence, down.Sequence)
+		if held, err := wire.ParseSummary(down.Held); err == nil && !bytes.Equal(down.Held, s.signed) {
+			s.usedSequence = max(s.usedSequence, held.Sequence)
+		}
 	})
 	s.look.Ring()
 	s.send.Ring()

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
@@ -95,4 +97,15 @@ func (d *Dir) Save(name string, v any) error {
 	}
 	defer dir.Close()
 	return dir.Sync()
+}
+
+// Forget removes each value whose name starts with one of the prefixes.
+func (d *Dir) Forget(prefixes ...string) error {
+	entries, err := os.ReadDir(d.path)
+	for _, entry := range entries {
+		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(entry.Name(), prefix) }) {
+			err = errors.Join(err, os.Remove(filepath.Join(d.path, entry.Name())))
+		}
+	}
+	return err
 }

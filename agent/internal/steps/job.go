@@ -63,7 +63,7 @@ func (j *job) supervise(ctx context.Context) error {
 	r, e := j.runner, j.entry
 	// Otherwise a kill now, and a return to the earlier needs, would pass half-done work for done.
 	if j.hadRecord {
-		if err := r.store.Save("step-"+e.Name, record{}); err != nil {
+		if err := r.store.Save(RecordPrefix+e.Name, record{}); err != nil {
 			return err
 		}
 	}
@@ -178,6 +178,6 @@ func (j *job) Directory() (directory *wire.Directory) {
 }
 
 func (j *job) Wake() <-chan struct{} { return j.runner.hint }
-func (j *job) Remember(v any) error  { return j.runner.store.Save("memo-"+j.entry.Name, v) }
-func (j *job) Recall(v any) error    { return j.runner.store.Load("memo-"+j.entry.Name, v) }
+func (j *job) Remember(v any) error  { return j.runner.store.Save(MemoPrefix+j.entry.Name, v) }
+func (j *job) Recall(v any) error    { return j.runner.store.Load(MemoPrefix+j.entry.Name, v) }
 func (j *job) SetUnits(units []Unit) { j.locked(func() { j.units = units }) }

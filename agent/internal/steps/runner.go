@@ -20,6 +20,12 @@ type Store interface {
 	Save(name string, v any) error
 }
 
+// A step's name follows these in the Store, for its last success and for what it gave to Remember.
+const (
+	RecordPrefix = "step-"
+	MemoPrefix   = "memo-"
+)
+
 // record is a step's last success. A failure is not stored, so a restart tries again.
 type record struct {
 	Hash   string          `json:"hash"`
@@ -64,7 +70,7 @@ func NewRunner(store Store, steps []Step, changed func()) (*Runner, error) {
 	r := &Runner{store: store, changed: changed, look: bell.New(), hint: bell.New()}
 	for _, step := range steps {
 		e := &entry{Step: step}
-		if err := store.Load("step-"+step.Name, &e.record); err != nil {
+		if err := store.Load(RecordPrefix+step.Name, &e.record); err != nil {
 			return nil, err
 		}
 		r.entries = append(r.entries, e)
@@ -199,7 +205,7 @@ func (r *Runner) finish(j *job, err error) {
 		Name: e.Name, State: wire.StepDone, Started: j.started, Finished: time.Now(), Message: j.notes}}
 	r.mu.Unlock()
 	if err == nil {
-		err = r.store.Save("step-"+e.Name, result)
+		err = r.store.Save(RecordPrefix+e.Name, result)
 	}
 
 	r.mu.Lock()

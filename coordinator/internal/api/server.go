@@ -45,7 +45,7 @@ func Handler(b Backend) http.Handler {
 		}
 		return nil, fleet.ErrNoCluster
 	})
-	route(routes, "POST /v1/inventory", func(_ *http.Request, query InventoryQuery) ([]byte, error) { return inventory(f, query) })
+	route(routes, "POST /v1/inventory", func(r *http.Request, query InventoryQuery) ([]byte, error) { return inventory(r.Context(), f, query) })
 	route(routes, "GET /v1/dns/{format}", func(r *http.Request, _ none) ([]byte, error) { return dns(f, r.PathValue("format")) })
 	route(routes, "GET /v1/nodes/{node}/why", func(r *http.Request, _ none) (why.Story, error) { return b.Why(r.Context(), r.PathValue("node")) })
 	for action, do := range map[string]func(string) (string, error){"retry": f.Retry, "mark-new": f.MarkNew} {
@@ -87,8 +87,8 @@ func reply(w http.ResponseWriter, status int, v any) {
 	_ = json.NewEncoder(w).Encode(v) // fails only when the caller has gone
 }
 
-func inventory(f *fleet.Fleet, query InventoryQuery) ([]byte, error) {
-	built, err := f.Inventory(query.AllowPartial)
+func inventory(ctx context.Context, f *fleet.Fleet, query InventoryQuery) ([]byte, error) {
+	built, err := f.Inventory(ctx, query.AllowPartial)
 	switch {
 	case err != nil:
 		return nil, err

@@ -60,7 +60,7 @@ const (
 )
 
 func assess(status fleet.Status, noWait bool) outlook {
-	if status.Work.Running {
+	if status.Work.Running || (status.InDoubt > 0 && !noWait) {
 		return underWay
 	}
 	result := finished

@@ -41,6 +41,7 @@ func TestWhenWaitingCanStillHelp(t *testing.T) {
 	}{
 		{statusOf(), false, finished},
 		{working, true, underWay},
+		{fleet.Status{InDoubt: 1}, false, underWay},
 		{statusOf(roster.Booting), true, finished},
 		{statusOf(roster.Failed, roster.Configuring), false, underWay},
 		{statusOf(roster.Ready, roster.Unreachable), false, stuck},

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/gate"
 	"github.com/muster/muster/coordinator/internal/store"
@@ -82,6 +83,7 @@ func Start(o Options) (_ *Daemon, err error) {
 func (d *Daemon) open(stateDir string) error {
 	state, work := d.fleet.Desired()
 	if state.Live() {
+		d.listenForStragglers(state)
 		if err := d.gate.Listen(state.Spec()); err != nil {
 			return err
 		}
@@ -99,6 +101,20 @@ func (d *Daemon) open(stateDir string) error {
 	d.tasks.Go(func() { _ = d.api.Serve(listener) }) // ends at Close
 	slog.Info("serving", "stateDir", stateDir, "clusterID", d.fleet.CA.ClusterID)
 	return nil
+}
+
+// listenForStragglers keeps the addresses from before a move open, while some node may not have heard of it.
+func (d *Daemon) listenForStragglers(state desired.State) {
+	if d.fleet.AllInformed() {
+		return
+	}
+	for _, earlier := range state.Earlier {
+		spec := *state.Spec()
+		spec.Coordinator = earlier
+		if err := d.gate.Listen(&spec); err != nil {
+			slog.Warn("cannot keep an earlier address open", "address", earlier.Address, "error", err)
+		}
+	}
 }
 
 // Close stops the daemon. Nodes keep running, and an unfinished plan waits for the next start.

@@ -43,8 +43,8 @@ func (d *Daemon) Approve(id string, approval api.Approval) (api.Approved, error)
 	}
 	d.proposals = slices.Delete(d.proposals, at, at+1)
 	approved := api.Approved{Revision: p.state.Revision}
-	if work.Pending && p.state.Revision == current.Revision && covered {
-		return approved, nil // the run under way is this plan's
+	if work.Pending && p.state.Revision == current.Revision && covered && d.fleet.Status(d.life, 0).Work.Failed == 0 {
+		return approved, nil // the run under way is this plan's, and has given up on nothing
 	}
 
 	if p.state.Live() {

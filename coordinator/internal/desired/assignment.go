@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
@@ -13,6 +14,9 @@ import (
 
 // Template is what the assignments of a role's nodes share. Configs are large, so it is hashed once.
 type Template struct {
+	// Vital names the role's networks that host variables come from: the primary, and the service network.
+	Vital []string
+
 	shared wire.Assignment
 	hash   []byte
 }
@@ -41,7 +45,8 @@ func (s State) Template(role *cluster.Role, gossipKeys [][]byte) (*Template, err
 	}
 	hash := sha256.New()
 	err := json.NewEncoder(hash).Encode(a)
-	return &Template{a, hash.Sum(nil)}, err
+	vital := slices.DeleteFunc(slices.Clone(role.Networks), func(name string) bool { return name != spec.Primary().Name && name != spec.ServiceNetwork })
+	return &Template{vital, a, hash.Sum(nil)}, err
 }
 
 // Shared returns the assignment without any node's particulars. It must not be changed.

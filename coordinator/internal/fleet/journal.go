@@ -19,8 +19,8 @@ import (
 )
 
 type progress struct {
-	done, total int
-	doing       []string
+	done, total, failed int
+	doing               []string
 }
 
 // Journal records an approved plan's run in the fleet.
@@ -47,6 +47,13 @@ func (j Journal) Surveyed(view apply.View) error {
 		}
 		for key, id := range found {
 			j.know(key, id)
+		}
+		// A round starts only when nothing in this run has failed, so an error here is an earlier run's.
+		for _, n := range j.roster.Nodes() {
+			if n.CloudError != "" {
+				n.CloudError = ""
+				j.touch(n)
+			}
 		}
 		j.progress.total = j.progress.done + len(view.Changes)
 		j.observe(view, j.roster.Nodes()...)
@@ -149,6 +156,8 @@ func (j Journal) Finished(survey provider.Survey, task plan.Task, id string, fai
 		deletion := task.Action == plan.Delete
 		if failure == nil && (!deletion || !task.Replacing) {
 			j.progress.done++
+		} else if failure != nil {
+			j.progress.failed++
 		}
 		if !deletion && id != "" {
 			j.know(task.Key, id)

@@ -44,7 +44,7 @@ func (f *Fleet) Attach(id wire.Identity, end func()) (*Link, error) {
 		return nil, stranger
 	}
 	f.hangUp(n)
-	l := &Link{Wake: bell.New(), fleet: f, node: n, end: end, stale: true, unsent: wire.Down{Sequence: n.Summary.Sequence}}
+	l := &Link{Wake: bell.New(), fleet: f, node: n, end: end, stale: true, unsent: wire.Down{Held: n.Signed}}
 	f.links[n.Name], n.Connected = l, true
 	if n.Kind == cluster.Bootstrap {
 		f.servers[l] = true
@@ -120,10 +120,10 @@ func (l *Link) Receive(up wire.Up) error {
 		l.node.SetReport(*up.Report)
 		f.touch(l.node)
 	}
-	f.hear(l.node, up.Summary)
+	f.hear(l.node, up.Summary, true)
 	for _, member := range up.Heard {
 		if n := f.roster.Living(member.Identity); n != nil && l.witness {
-			f.hear(n, member.Summary)
+			f.hear(n, member.Summary, member.Alive)
 			f.roster.Witnessed(l.node.Name, member.Identity, member.Alive)
 			f.judge(n)
 		}
@@ -131,8 +131,8 @@ func (l *Link) Receive(up wire.Up) error {
 	return nil
 }
 
-func (f *Fleet) hear(n *roster.Node, signed []byte) {
-	if n.Hear(signed, f.CA.ClusterID, time.Now()) {
+func (f *Fleet) hear(n *roster.Node, signed []byte, alive bool) {
+	if n.Hear(signed, alive, f.CA.ClusterID, time.Now()) {
 		f.touch(n)
 	}
 }
@@ -155,7 +155,7 @@ func (l *Link) Next() *wire.Down {
 			l.directory, down.Directory = directory, directory
 		}
 	}
-	if down == (wire.Down{}) {
+	if reflect.ValueOf(down).IsZero() {
 		return nil
 	}
 	return &down

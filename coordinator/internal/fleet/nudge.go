@@ -37,10 +37,10 @@ func (f *Fleet) Retry(name string) (string, error) {
 		case n.PublicKey == nil:
 			n.TokenExpires, n.Refusal = time.Now().Add(time.Duration(f.desired.Spec().Coordinator.TokenLifetime)), nil
 			return fmt.Sprintf("The token of %s is now good until %s.", name, n.TokenExpires.Format(time.DateTime+" MST")), nil
-		case n.Summary.State == wire.Ready:
-			return fmt.Sprintf("No step of %s has failed.", name), nil
 		}
-		n.Retries++
+		if n.Retries++; n.Summary.State == wire.Ready {
+			return "No step has failed. " + name + " will check its firewall again" + whenHeard(n), nil
+		}
 		return name + " will try again" + whenHeard(n), nil
 	})
 }

@@ -24,6 +24,8 @@ type Status struct {
 	Revision int             `json:"revision"`
 	Work     Work            `json:"work"`
 	Nodes    []roster.Status `json:"nodes"`
+	// InDoubt counts the nodes that are shown as stored, and have yet to be heard or called unreachable.
+	InDoubt int `json:"inDoubt"`
 }
 
 // Work is the standing of the last approved plan.
@@ -31,6 +33,7 @@ type Work struct {
 	Running bool     `json:"running"`
 	Done    int      `json:"done"`
 	Total   int      `json:"total"`
+	Failed  int      `json:"failed"`
 	Doing   []string `json:"doing,omitempty"`
 	Error   string   `json:"error,omitempty"`
 }
@@ -48,9 +51,12 @@ func (f *Fleet) Status(ctx context.Context, seen uint64) Status {
 		f.mu.Lock()
 	}
 	s := Status{Version: f.version, Revision: f.desired.Revision, Nodes: []roster.Status{},
-		Work: Work{f.work.Pending, f.progress.done, f.progress.total, slices.Clone(f.progress.doing), f.work.Error}}
+		Work: Work{f.work.Pending, f.progress.done, f.progress.total, f.progress.failed, slices.Clone(f.progress.doing), f.work.Error}}
 	for _, n := range f.roster.Nodes() {
 		s.Nodes = append(s.Nodes, f.status(n))
+		if n.Wanted() && n.InDoubt() {
+			s.InDoubt++
+		}
 	}
 	return s
 }
@@ -76,7 +82,8 @@ func (f *Fleet) Node(name string) (roster.Node, roster.Status, error) {
 }
 
 // Inventory fails, unless allowPartial, when a wanted node has not reported the addresses that the inventory needs.
-func (f *Fleet) Inventory(allowPartial bool) (*inventory.Inventory, error) {
+func (f *Fleet) Inventory(ctx context.Context, allowPartial bool) (*inventory.Inventory, error) {
+	f.awaitCertainty(ctx)
 	var spec *cluster.Spec
 	var hosts []inventory.Host
 	var lacking []string
@@ -91,11 +98,11 @@ func (f *Fleet) Inventory(allowPartial bool) (*inventory.Inventory, error) {
 			}
 			if status := f.status(n); !n.Reported() {
 				lacking = append(lacking, fmt.Sprintf("%s has never reported (it is %s)", n.Name, status.Phase))
-			} else if network := unaddressed(spec, n.Role, status); network != "" {
+			} else if network := n.Unaddressed(); network != "" {
 				lacking = append(lacking, fmt.Sprintf("%s has no address on %s", n.Name, network))
 			} else {
 				hosts = append(hosts, inventory.Host{Name: n.Name, Role: n.Role, Addresses: status.Addresses, FloatingIP: status.FloatingIP,
-					Container: status.Container, New: status.New, Unreachable: n.Unreachable})
+					Container: status.Container, New: status.New && !n.InDoubt(), Unreachable: n.Unreachable})
 			}
 		}
 	})
@@ -112,14 +119,24 @@ func (f *Fleet) Inventory(allowPartial bool) (*inventory.Inventory, error) {
 	return inventory.Build(spec, hosts), nil
 }
 
-// unaddressed returns a network that host variables come from, and on which the node should have an address and has none.
-func unaddressed(spec *cluster.Spec, role *cluster.Role, status roster.Status) string {
-	for _, network := range []string{spec.Primary().Name, spec.ServiceNetwork} {
-		if slices.Contains(role.Networks, network) && !status.Addresses[network].IsValid() {
-			return network
+// awaitCertainty gives the nodes a moment after a restart of the daemon: one that was new may have been installed meanwhile.
+func (f *Fleet) awaitCertainty(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, roster.Grace+2*time.Second)
+	defer cancel()
+	for ctx.Err() == nil {
+		var doubt bool
+		var changed <-chan struct{}
+		f.locked(func() {
+			doubt, changed = slices.ContainsFunc(f.roster.Nodes(), func(n *roster.Node) bool { return n.Wanted() && n.InDoubt() }), f.changed
+		})
+		if !doubt {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
 		}
 	}
-	return ""
 }
 
 // Names fails while the table is not whole.
@@ -132,4 +149,11 @@ func (f *Fleet) Names() (names.Table, error) {
 		return names.Table{}, fmt.Errorf("the cloud has yet to give an address to %s", strings.Join(f.names.Missing, ", "))
 	}
 	return f.names, nil
+}
+
+// AllInformed reports whether every wanted node has taken up its assignment.
+func (f *Fleet) AllInformed() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return !slices.ContainsFunc(f.roster.Nodes(), func(n *roster.Node) bool { return n.Wanted() && !n.Informed() })
 }

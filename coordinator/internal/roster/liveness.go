@@ -6,8 +6,8 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-// grace is how long a silent node keeps its standing when no witness knows of it. Agents reconnect well within it.
-const grace = 15 * time.Second
+// Grace is how long a silent node keeps its standing when no witness knows of it. Agents reconnect well within it.
+const Grace = 15 * time.Second
 
 // Witnessed records what a witness's gossip says of a node.
 func (r *Roster) Witnessed(witness string, id wire.Identity, alive bool) {
@@ -34,8 +34,8 @@ func (r *Roster) Judge(n *Node, now time.Time) (changed bool) {
 	was := n.Unreachable
 	if alive {
 		n.vouched, n.Unreachable = now, false
-	} else if dead || now.Sub(n.vouched) > grace {
-		n.Unreachable = true
+	} else if dead || now.Sub(n.vouched) > Grace {
+		n.Unreachable, n.confirmed = true, false
 	}
 	return n.Unreachable != was
 }

@@ -2,6 +2,7 @@
 package roster
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"fmt"
 	"time"
@@ -70,6 +71,8 @@ type Node struct {
 	// Silence is what the console log says about a server that has not called.
 	Silence string
 
+	// confirmed means that the living node has stood by Summary since the daemon started, and since it was last unreachable.
+	confirmed bool
 	// vouched is when the uplink or gossip last showed the node alive.
 	vouched time.Time
 }
@@ -87,6 +90,9 @@ func (n *Node) Reported() bool { return n.Signed != nil }
 func (n *Node) Particulars() desired.Particulars {
 	return desired.Particulars{Index: n.Index, EtcdIndex: n.EtcdIndex, Retries: n.Retries, Marks: n.Marks}
 }
+
+// Informed reports whether a wanted node's summary refers to its present assignment.
+func (n *Node) Informed() bool { return n.Summary.Assignment == n.Template.ID(n.Particulars()) }
 
 // SetMachine takes in the cloud's view.
 func (n *Node) SetMachine(machine provider.Machine, now time.Time) {
@@ -124,13 +130,21 @@ func (n *Node) Enrol(key ed25519.PublicKey, now time.Time) *wire.Refusal {
 	return n.Refusal
 }
 
+// InDoubt reports whether the node may have changed unheard, and may yet say so.
+func (n *Node) InDoubt() bool { return n.Reported() && !n.confirmed && !n.Unreachable }
+
 // Hear keeps a summary if it is newer than the one held and the node signed it, whichever way it came.
-func (n *Node) Hear(signed []byte, clusterID string, now time.Time) (kept bool) {
+// alive is false for a dead member's last words.
+func (n *Node) Hear(signed []byte, alive bool, clusterID string, now time.Time) (news bool) {
+	if n.Reported() && bytes.Equal(signed, n.Signed) {
+		news, n.confirmed = alive && !n.confirmed, n.confirmed || alive
+		return news
+	}
 	summary, err := wire.ParseSummary(signed)
 	if err != nil || summary.Sequence <= n.Summary.Sequence || !wire.VerifySummary(signed, clusterID, n.Identity(), n.PublicKey) {
 		return false
 	}
-	n.Signed, n.Summary = signed, summary
+	n.Signed, n.Summary, n.confirmed = signed, summary, alive
 	if summary.State == wire.Ready && n.Ready.IsZero() {
 		n.Ready = now
 	}

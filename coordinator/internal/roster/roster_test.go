@@ -3,6 +3,7 @@ package roster
 import (
 	"crypto/ed25519"
 	"fmt"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -25,7 +26,7 @@ func public(key ed25519.PrivateKey) ed25519.PublicKey { return key.Public().(ed2
 func want(t *testing.T, r *Roster, masters string) {
 	t.Helper()
 	spec, err := cluster.Parse("test", fmt.Appendf(nil, "{apiVersion: muster/v1, name: c, provider: {process: {}}, "+
-		"networks: [{name: n, cidr: 127.1.0.0/24}], roles: [{name: m, kind: master, %s}]}", masters))
+		"networks: [{name: n, cidr: 127.1.0.0/24}, {name: storage, cidr: 127.2.0.0/24}], roles: [{name: m, kind: master, %s}]}", masters))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,7 +50,7 @@ func booted(t *testing.T) (*Roster, *Node) {
 
 func signed(t *testing.T, n *Node, key ed25519.PrivateKey, sequence uint64, state wire.NodeState) []byte {
 	summary := wire.Summary{Sequence: sequence, State: state, New: true, Assignment: n.Template.ID(n.Particulars()),
-		Container: wire.NodeContainer{State: wire.Absent}}
+		Container: wire.NodeContainer{State: wire.Absent}, Addresses: []netip.Addr{netip.MustParseAddr("127.1.0.2")}}
 	data, err := summary.Sign("id", n.Identity(), key)
 	if err != nil {
 		t.Fatal(err)
@@ -59,7 +60,7 @@ func signed(t *testing.T, n *Node, key ed25519.PrivateKey, sequence uint64, stat
 
 func ready(t *testing.T) (*Roster, *Node) {
 	r, n := booted(t)
-	if n.Enrol(public(key), start) != nil || !n.Hear(signed(t, n, key, 5, wire.Ready), "id", start) {
+	if n.Enrol(public(key), start) != nil || !n.Hear(signed(t, n, key, 5, wire.Ready), true, "id", start) {
 		t.Fatal("the node was not let in")
 	}
 	return r, n
@@ -110,12 +111,39 @@ func TestTokenEnrolsOneKeyInTime(t *testing.T) {
 
 func TestOnlyANewerSummaryOfTheNodesOwnIsKept(t *testing.T) {
 	_, n := ready(t)
-	if n.Hear(signed(t, n, key, 4, wire.Failed), "id", start) || n.Hear(signed(t, n, key, 5, wire.Failed), "id", start) ||
-		n.Hear(signed(t, n, otherKey, 6, wire.Failed), "id", start) || n.Summary.State != wire.Ready {
+	if n.Hear(signed(t, n, key, 4, wire.Failed), true, "id", start) || n.Hear(signed(t, n, key, 5, wire.Failed), true, "id", start) ||
+		n.Hear(signed(t, n, otherKey, 6, wire.Failed), true, "id", start) || n.Summary.State != wire.Ready {
 		t.Errorf("kept a stale or forged summary: %+v", n.Summary)
 	}
-	if !n.Hear(signed(t, n, key, 6, wire.Failed), "id", start) {
+	if !n.Hear(signed(t, n, key, 6, wire.Failed), true, "id", start) {
 		t.Error("dropped a newer summary")
+	}
+}
+
+func TestStoredSummaryIsInDoubtUntilTheLivingNodeStandsByIt(t *testing.T) {
+	_, stored := ready(t)
+	r, err := Restore([]Record{stored.Record}, start)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want(t, r, "count: 1")
+	n := r.Node(stored.Name)
+	for _, step := range []struct {
+		what  string
+		do    func()
+		doubt bool
+	}{
+		{"a restart", func() {}, true},
+		{"an older summary", func() { n.Hear(signed(t, n, key, 4, wire.Ready), true, "id", start) }, true},
+		{"a dead member's summary", func() { n.Hear(n.Signed, false, "id", start) }, true},
+		{"the same from the living", func() { n.Hear(n.Signed, true, "id", start) }, false},
+		{"unreachable", func() { r.Judge(n, start.Add(time.Hour)) }, false},
+		{"back, with nothing said yet", func() { n.Connected = true; r.Judge(n, start.Add(time.Hour)) }, true},
+		{"a newer summary", func() { n.Hear(signed(t, n, key, 6, wire.Ready), true, "id", start) }, false},
+	} {
+		if step.do(); n.InDoubt() != step.doubt {
+			t.Errorf("after %s, in doubt: %t", step.what, n.InDoubt())
+		}
 	}
 }
 
@@ -130,8 +158,8 @@ func TestUnreachable(t *testing.T) {
 		"gossip outweighs a silent uplink":   {witnesses: []bool{true}, after: time.Hour},
 		"one witness that hears it will do":  {witnesses: []bool{false, true, false}, was: true},
 		"silent and dead":                    {witnesses: []bool{false}, want: true},
-		"no word yet, as after a restart":    {after: grace},
-		"no word for long":                   {after: grace + time.Second, want: true},
+		"no word yet, as after a restart":    {after: Grace},
+		"no word for long":                   {after: Grace + time.Second, want: true},
 		"a restart does not bring back dead": {was: true, want: true},
 	} {
 		r, n := ready(t)
@@ -172,7 +200,9 @@ func TestPhases(t *testing.T) {
 		{booted, func(n *Node) { n.Machine.State, n.Machine.Fault = provider.Faulty, "No valid host" }, 0, "failed: its server is in error: No valid host"},
 		{booted, func(n *Node) { n.Role = nil }, 0, "deleting"},
 		{ready, func(*Node) {}, 0, "ready: its uplink is silent"},
-		{ready, func(n *Node) { n.Connected = true }, 0, "ready: no interface has an address on n"},
+		{ready, func(n *Node) { n.Connected = true }, 0, "ready: no interface has an address on storage"},
+		{ready, func(n *Node) { n.Summary.Addresses = nil }, 0, "configuring: no interface has an address on n, which the inventory needs"},
+		{ready, func(n *Node) { n.Summary.Addresses = nil }, time.Hour, "failed: no interface has an address on n"},
 		{ready, func(n *Node) { n.Retries++ }, 0, "configuring: cannot get its new assignment"},
 		{ready, func(n *Node) { n.Machine = provider.Machine{} }, 0, "failed: its server is gone"},
 		{ready, func(n *Node) { n.Connected, n.Summary.State = true, wire.Failed; n.SetReport(failedStep) }, 0, `failed: step repos: no\x1b[2J key`},

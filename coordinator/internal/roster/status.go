@@ -34,6 +34,10 @@ const (
 	BootPatience = 2 * time.Minute
 	// bootDeadline is when it shows as failed. It may still call after that.
 	bootDeadline = 10 * time.Minute
+	// addressPatience is how long after its steps a node may take to bring up the service network.
+	addressPatience = 2 * time.Minute
+
+	noAddress = "no interface has an address on "
 )
 
 // Status is one entry of "muster nodes -o json".
@@ -81,7 +85,7 @@ func (n *Node) phase(working bool, now time.Time) (Phase, string) {
 	case gone:
 		return Failed, "its server is gone from the cloud: run muster apply"
 	case n.Reported():
-		return n.reportedPhase()
+		return n.reportedPhase(now)
 	case n.PublicKey != nil:
 		return Configuring, "enrolled, and has yet to report"
 	}
@@ -128,8 +132,8 @@ func (n *Node) bootPhase(now time.Time) (Phase, string) {
 	return Failed, fmt.Sprintf("its server has run for over %s, and its agent has not called: %s", bootDeadline, cmp.Or(n.Silence, "see muster why"))
 }
 
-func (n *Node) reportedPhase() (Phase, string) {
-	if n.Summary.Assignment != n.Template.ID(n.Particulars()) {
+func (n *Node) reportedPhase(now time.Time) (Phase, string) {
+	if !n.Informed() {
 		if !n.Connected {
 			return Configuring, "cannot get its new assignment: its uplink is silent"
 		}
@@ -138,10 +142,15 @@ func (n *Node) reportedPhase() (Phase, string) {
 	phase := map[wire.NodeState]Phase{wire.Configuring: Configuring, wire.Ready: Ready, wire.Failed: Failed}[n.Summary.State]
 	step, unit := n.Obstacle()
 	switch {
+	case phase == Ready && n.Unaddressed() != "":
+		if phase = Configuring; now.Sub(n.Ready) > addressPatience {
+			phase = Failed
+		}
+		return phase, noAddress + n.Unaddressed() + ", which the inventory needs: the image must bring up every interface"
 	case !n.Connected:
 		return phase, "its uplink is silent, so this is as gossip last had it"
-	case phase == Ready:
-		return phase, n.missingAddress()
+	case phase == Ready && n.lacking(n.Role.Networks) != "":
+		return phase, noAddress + n.lacking(n.Role.Networks)
 	case unit != nil:
 		return phase, fmt.Sprintf("unit %s is %s", unit.Name, unit.State)
 	case step != nil:
@@ -150,12 +159,14 @@ func (n *Node) reportedPhase() (Phase, string) {
 	return phase, ""
 }
 
-func (n *Node) missingAddress() string {
-	networks := n.Template.Shared().Networks
-	reported := n.Summary.AddressesOn(networks)
+// Unaddressed returns a network that the inventory needs, and on which a wanted node has reported no address.
+func (n *Node) Unaddressed() string { return n.lacking(n.Template.Vital) }
+
+func (n *Node) lacking(networks []string) string {
+	reported := n.Summary.AddressesOn(n.Template.Shared().Networks)
 	for _, network := range networks {
-		if !reported[network.Name].IsValid() {
-			return "no interface has an address on " + network.Name
+		if !reported[network].IsValid() {
+			return network
 		}
 	}
 	return ""
