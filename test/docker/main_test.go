@@ -27,7 +27,10 @@ const (
 	commandTimeout = 5 * time.Minute
 )
 
-var idleService = ignitiontest.Service("ExecStart=/bin/sleep infinity")
+var (
+	idleService    = ignitiontest.Service("ExecStart=/bin/sleep infinity")
+	endlessOneShot = ignitiontest.Service("Type=oneshot", "ExecStart=/bin/sleep infinity")
+)
 
 // lab is a cluster on docker nodes. A node's name is also its container's.
 type lab struct {

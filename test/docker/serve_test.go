@@ -26,7 +26,8 @@ func TestRealServedCluster(t *testing.T) {
 	for kind, version := range map[string]string{"bootstrap": "3.4.0", "master": "2.2.0", "worker": "3.2.0"} {
 		l.Write(kind+".ign", ignitiontest.Config{
 			Files: map[string]string{"/etc/kubernetes/kind": kind},
-			Units: map[string]string{servedUnits[0]: idleService, servedUnits[1]: idleService},
+			// At a later boot the one-shot holds up multi-user.target, which the agent must not wait for.
+			Units: map[string]string{servedUnits[0]: idleService, servedUnits[1]: idleService, "bootkube.service": endlessOneShot},
 		}.JSON(version))
 	}
 

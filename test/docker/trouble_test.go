@@ -19,8 +19,6 @@ const (
 	troubleNode = "trouble-worker-0"
 )
 
-var endlessOneShot = ignitiontest.Service("Type=oneshot", "ExecStart=/bin/sleep infinity")
-
 // TestRealTrouble takes one node through refused plans, a failed step and a crashing unit.
 func TestRealTrouble(t *testing.T) {
 	l := start(t, "trouble")
