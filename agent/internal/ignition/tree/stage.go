@@ -51,6 +51,11 @@ func (t *Tree) Put(name string, node Node) error {
 	if change.Replaced, err = t.replaces(change); err != nil {
 		return err
 	}
+	if change.Replaced && change.Old.Kind != Absent {
+		if err := t.checkUnmounted(name); err != nil {
+			return err
+		}
+	}
 	if t.staged[name] == nil {
 		t.order = append(t.order, name)
 	}

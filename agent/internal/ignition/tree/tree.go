@@ -57,6 +57,7 @@ type Tree struct {
 	root   *os.Root
 	staged map[string]*Change
 	order  []string
+	mounts []string // nil until a change needs them
 }
 
 // Open returns the tree below dir, with nothing staged.
