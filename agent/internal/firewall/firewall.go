@@ -36,11 +36,8 @@ func run(ctx context.Context, in steps.Input, job steps.Job) error {
 		job.Note("skipped: a process node has no firewall of its own")
 		return nil
 	}
-	if settings.Block {
-		if !h.Has("nft") {
-			return errors.New("cannot block other ports: the image has no nft; add nftables to the role's packages")
-		}
-		ports = slices.Concat(sshPorts(ctx, h), ports)
+	if settings.Block && !h.Has("nft") {
+		return errors.New("cannot block other ports: the image has no nft; add nftables to the role's packages")
 	}
 	firewalld, err := usesFirewalld(ctx, in)
 	if err != nil {
@@ -56,7 +53,8 @@ func run(ctx context.Context, in steps.Input, job steps.Job) error {
 	var notes []string
 	switch {
 	case settings.Block: // also beside firewalld, whose zones let through more than the list
-		err = loadTable(ctx, h, ports, settings)
+		// SSH is spared here and not opened in firewalld, where the operator may have limited it.
+		err = loadTable(ctx, h, slices.Concat(sshPorts(ctx, h), ports), settings)
 	case firewalld:
 		err = removeTable(ctx, h)
 	case !h.Has("nft"):

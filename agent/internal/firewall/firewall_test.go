@@ -117,3 +117,25 @@ func TestFirewalldOfTheConfigGetsThePorts(t *testing.T) {
 		t.Errorf("calls: %q", h.Calls)
 	}
 }
+
+func withFirewalld(t *testing.T, state map[string]any, ports ...string) (*hosttest.Host, steps.Input) {
+	h := hosttest.New(t, "nft")
+	h.Programs["firewall-cmd"], h.Units[firewalldUnit] = hosttest.Prints("public\n", 0), state
+	return h, steps.Input{Host: h, Assignment: &wire.Assignment{Ports: parsePorts(ports)}}
+}
+
+func mustRun(t *testing.T, step steps.Step, in steps.Input) {
+	t.Helper()
+	if err := step.Run(t.Context(), in, new(stepstest.Job)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestBlockDoesNotOpenSSHInFirewalld(t *testing.T) {
+	h, in := withFirewalld(t, map[string]any{"ActiveState": "active"}, "80")
+	in.Assignment.Prepare.Firewall.Block = true
+	mustRun(t, Step(), in)
+	if !slices.Contains(h.Calls, "firewall-cmd --zone=public --add-port=80/tcp") || !strings.Contains(h.Get(rulesPath), "dport 22 ") {
+		t.Errorf("calls %q, and the table:\n%s", h.Calls, h.Get(rulesPath))
+	}
+}

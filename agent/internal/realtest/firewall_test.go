@@ -168,12 +168,14 @@ func withFirewalld(t *testing.T, n node) {
 	n.firewall(t, false, "8080 7846/udp")
 	n.reaches(t, "with fewer ports", "22 8080 9000 31000 7846/udp")
 
+	// The operator, not muster, lets sshd's port through firewalld.
+	n.sh(t, "firewall-cmd --permanent --add-port=2222/tcp; firewall-cmd --add-port=2222/tcp")
 	n.firewall(t, true, "8080 7846/udp")
 	n.reaches(t, "when blocking", "2222 8080 7846/udp")
 	n.reboot(t)
 	n.reaches(t, "after a reboot", "2222 8080 7846/udp")
 
 	n.firewall(t, false, "2379")
-	n.reaches(t, "when no longer blocking", "22 2379 31000")
-	expect(t, "permanent ports", n.sh(t, "firewall-cmd --permanent --list-ports"), "2379/tcp 31000/tcp")
+	n.reaches(t, "when no longer blocking", "22 2222 2379 31000")
+	expect(t, "permanent ports", n.sh(t, "firewall-cmd --permanent --list-ports"), "2222/tcp 2379/tcp 31000/tcp")
 }
