@@ -20,14 +20,20 @@ func needs(in steps.Input) any {
 	if a.Prepare.Firewall.Skip || (len(a.Ports) == 0 && !a.Prepare.Firewall.Block) {
 		return nil
 	}
+	starts, _ := firewalldIn(in.Units)
 	// Retries lets the operator have the step look again, after starting firewalld or moving sshd.
-	return []any{a.Ports, a.Prepare.Firewall, a.Networks, a.Retries, configStartsFirewalld(in)}
+	return []any{a.Ports, a.Prepare.Firewall, a.Networks, a.Retries, starts}
 }
 
-func configStartsFirewalld(in steps.Input) bool {
-	return slices.ContainsFunc(in.Units, func(u steps.Unit) bool {
-		return u.Name == firewalldUnit && !u.Masked && u.Enabled != nil && *u.Enabled
-	})
+// firewalldIn says what a config's units do to firewalld.
+func firewalldIn(list []steps.Unit) (starts, stops bool) {
+	for _, u := range list {
+		if u.Name == firewalldUnit && (u.Masked || u.Enabled != nil) {
+			starts = !u.Masked && *u.Enabled
+			return starts, !starts
+		}
+	}
+	return false, false
 }
 
 func run(ctx context.Context, in steps.Input, job steps.Job) error {
@@ -80,11 +86,15 @@ func usesFirewalld(ctx context.Context, in steps.Input) (bool, error) {
 	if !in.Host.Has("firewall-cmd") {
 		return false, nil
 	}
-	if !configStartsFirewalld(in) {
-		if running, err := units.IsRunning(ctx, in.Host, firewalldUnit); !running {
+	if starts, stops := firewalldIn(in.Units); !starts {
+		counts := units.WillRun
+		if stops {
+			counts = units.IsRunning
+		}
+		if yes, err := counts(ctx, in.Host, firewalldUnit); !yes {
 			return false, err
 		}
 	}
-	// This waits for one that is still starting. One that the units step started later would shut the node's ports.
+	// This waits for one that is still starting. One that the units step or the next boot started would shut the node's ports.
 	return true, units.Start(ctx, in.Host, firewalldUnit)
 }

@@ -139,3 +139,14 @@ func TestBlockDoesNotOpenSSHInFirewalld(t *testing.T) {
 		t.Errorf("calls %q, and the table:\n%s", h.Calls, h.Get(rulesPath))
 	}
 }
+
+func TestEnabledFirewalldGetsThePorts(t *testing.T) {
+	for _, masked := range []bool{false, true} {
+		h, in := withFirewalld(t, map[string]any{"ActiveState": "inactive", "UnitFileState": "enabled"}, "80")
+		in.Units = []steps.Unit{{Name: firewalldUnit, Masked: masked}}
+		mustRun(t, Step(), in)
+		if h.Called("systemd start "+firewalldUnit) == masked || h.Called("firewall-cmd --permanent --zone=public --add-port=80/tcp") == masked {
+			t.Errorf("masked by the config: %t; calls: %q", masked, h.Calls)
+		}
+	}
+}

@@ -25,6 +25,15 @@ func Reload(ctx context.Context, h host.Host) error {
 
 // IsRunning says whether a unit is active or on its way there.
 func IsRunning(ctx context.Context, h host.Host, name string) (bool, error) {
+	return ask(ctx, h, name, func(s status) bool { return s.queued || !s.stopped() })
+}
+
+// WillRun says whether a unit is running, or is enabled for the next boot.
+func WillRun(ctx context.Context, h host.Host, name string) (bool, error) {
+	return ask(ctx, h, name, func(s status) bool { return s.queued || !s.stopped() || s.file == "enabled" })
+}
+
+func ask(ctx context.Context, h host.Host, name string, question func(status) bool) (bool, error) {
 	systemd, err := h.Systemd(ctx)
 	if err != nil {
 		return false, err
@@ -32,7 +41,7 @@ func IsRunning(ctx context.Context, h host.Host, name string) (bool, error) {
 	defer systemd.Close()
 	v := newView(ctx, systemd)
 	s := v.status(name)
-	return v.err == nil && (s.queued || !s.stopped()), v.err
+	return v.err == nil && question(s), v.err
 }
 
 // Enable links a unit for the next boot. It does not reload.

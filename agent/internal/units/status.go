@@ -15,6 +15,8 @@ import (
 // status is what systemd says of a unit. Its times are on the monotonic clock, and 0 for never.
 type status struct {
 	load, active, sub string
+	// file is "enabled", "disabled", "static" and so on.
+	file string
 	// result is of the last run: "success", "exit-code" and so on.
 	result   string
 	oneShot  bool
@@ -52,6 +54,7 @@ func parseStatus(p map[string]any) status {
 		load:       property[string](p, "LoadState"),
 		active:     property[string](p, "ActiveState"),
 		sub:        property[string](p, "SubState"),
+		file:       property[string](p, "UnitFileState"),
 		result:     property[string](p, "Result"),
 		oneShot:    property[string](p, "Type") == "oneshot",
 		queued:     len(job) > 0 && job[0] != uint32(0),
