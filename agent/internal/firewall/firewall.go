@@ -50,7 +50,7 @@ func run(ctx context.Context, in steps.Input, job steps.Job) error {
 		return err
 	}
 	if firewalld {
-		if err := openInFirewalld(ctx, h, job, in.Assignment.Networks, ports); err != nil {
+		if err := openInFirewalld(ctx, h, in.Assignment.Networks, ports, true); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package firewall
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/host/hosttest"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
@@ -147,6 +149,37 @@ func TestEnabledFirewalldGetsThePorts(t *testing.T) {
 		mustRun(t, Step(), in)
 		if h.Called("systemd start "+firewalldUnit) == masked || h.Called("firewall-cmd --permanent --zone=public --add-port=80/tcp") == masked {
 			t.Errorf("masked by the config: %t; calls: %q", masked, h.Calls)
+		}
+	}
+}
+
+func TestEarlyStepOnlyOpens(t *testing.T) {
+	h, in := withFirewalld(t, map[string]any{"ActiveState": "inactive"}, "80")
+	if EarlyStep(h).Needs(in) != nil {
+		t.Error("a host with no sign of firewalld has the step")
+	}
+	h.Put("/run/firewalld/x", "")
+	early := EarlyStep(h)
+	if mustRun(t, early, in); early.Needs(in) == nil || len(h.Calls) > 0 {
+		t.Errorf("beside a stopped firewalld: needs %v, calls %q", early.Needs(in), h.Calls)
+	}
+	h.Units[firewalldUnit]["ActiveState"] = "active"
+	mustRun(t, early, in)
+	if !h.Called("firewall-cmd --zone=public --add-port=80/tcp") {
+		t.Errorf("calls: %q", h.Calls)
+	}
+
+	h.Programs["firewall-cmd"] = func(ctx context.Context, command host.Command) error {
+		if slices.Contains(command.Args, "--list-ports") {
+			return hosttest.Prints("80/tcp\n", 0)(ctx, command)
+		}
+		return hosttest.Prints("public\n", 0)(ctx, command)
+	}
+	in.Assignment.Ports = parsePorts([]string{"81"})
+	for _, step := range []steps.Step{early, Step()} {
+		mustRun(t, step, in)
+		if h.Called("firewall-cmd --zone=public --remove-port=80/tcp") != (step.Name == "firewall") {
+			t.Errorf("after the step %s: %q", step.Name, h.Calls)
 		}
 	}
 }

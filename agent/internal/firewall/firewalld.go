@@ -2,13 +2,13 @@ package firewall
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 )
@@ -16,9 +16,39 @@ import (
 const firewalldUnit = "firewalld.service"
 
 // opened has the ports that muster added to firewalld, by zone. Ports that were open already are someone else's.
+// Two steps open them, so it is a file and not a step's memory.
 type opened struct {
+	Version   int                       `json:"version"`
 	Permanent map[string][]cluster.Port `json:"permanent"`
 	Runtime   map[string][]cluster.Port `json:"runtime"`
+}
+
+const (
+	openedPath    = wire.AgentStateDir + "/firewalld.json"
+	openedVersion = 1
+)
+
+func loadOpened(h host.Host) (opened, error) {
+	o := opened{openedVersion, map[string][]cluster.Port{}, map[string][]cluster.Port{}}
+	data, err := host.ReadFile(h, openedPath)
+	if err == nil && data != nil {
+		err = json.Unmarshal(data, &o)
+	}
+	if err == nil && (o.Version != openedVersion || o.Permanent == nil || o.Runtime == nil) {
+		err = fmt.Errorf("it is not in format %d", openedVersion)
+	}
+	if err != nil {
+		return o, fmt.Errorf("cannot read %s: %w", openedPath, err)
+	}
+	return o, nil
+}
+
+func (o opened) save(h host.Host) error {
+	data, err := json.Marshal(o)
+	if err == nil {
+		_, err = host.WriteFile(h, openedPath, data, 0o600)
+	}
+	return err
 }
 
 // change takes one of firewalld's port lists to the wanted ports.
@@ -49,13 +79,13 @@ func planChange(open, own, wanted []cluster.Port) change {
 
 // openInFirewalld changes the permanent and the running configuration separately: a reload would drop
 // the rules that others have added to the running one.
-func openInFirewalld(ctx context.Context, h host.Host, job steps.Job, networks []wire.Network, ports []cluster.Port) error {
+func openInFirewalld(ctx context.Context, h host.Host, networks []wire.Network, ports []cluster.Port, closeOld bool) error {
 	zones, err := zonesOf(ctx, h, networks)
 	if err != nil {
 		return fmt.Errorf("cannot find firewalld's zones: %w", err)
 	}
-	memory := opened{map[string][]cluster.Port{}, map[string][]cluster.Port{}}
-	if err := job.Recall(&memory); err != nil {
+	memory, err := loadOpened(h)
+	if err != nil {
 		return err
 	}
 	// update returns the ports that are open afterwards.
@@ -68,6 +98,9 @@ func openInFirewalld(ctx context.Context, h host.Host, job steps.Job, networks [
 			return nil, err
 		}
 		open := parsePorts(strings.Fields(listing))
+		if !closeOld {
+			wanted = slices.Concat(wanted, own[zone])
+		}
 		c := planChange(open, own[zone], wanted)
 		if len(c.remove) > 0 {
 			if _, err := call(flags("--remove-port=", c.remove)...); err != nil {
@@ -78,7 +111,7 @@ func openInFirewalld(ctx context.Context, h host.Host, job steps.Job, networks [
 		if own[zone] = c.own; len(c.own) == 0 {
 			delete(own, zone)
 		}
-		if err := job.Remember(memory); err != nil {
+		if err := memory.save(h); err != nil {
 			return nil, err
 		}
 		if len(c.add) > 0 {

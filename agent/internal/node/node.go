@@ -95,7 +95,8 @@ func Run(ctx context.Context, root string) error {
 		return err
 	}
 	n.gossip = gossip.New(gossip.NewView(n.heard))
-	if n.runner, err = steps.NewRunner(dir, append(prepare.Steps(), ignition.Step(), firewall.Step(), units.Step()), n.look.Ring); err != nil {
+	bringUp := append([]steps.Step{firewall.EarlyStep(n.host)}, prepare.Steps()...)
+	if n.runner, err = steps.NewRunner(dir, append(bringUp, ignition.Step(), firewall.Step(), units.Step()), n.look.Ring); err != nil {
 		return err
 	}
 	main := &loop{node: n}

@@ -5,7 +5,6 @@ package realtest
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -23,21 +22,20 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
-// firewallCommand runs the step in a node, for the assignment on its input, and prints the note.
+// firewallCommand runs both steps in a node, for the assignment on its input, and prints the note.
 func firewallCommand() error {
-	const memory = "/var/tmp/firewall.json"
 	in, job := steps.Input{Host: machine}, new(stepstest.Job)
 	if err := json.NewDecoder(os.Stdin).Decode(&in.Assignment); err != nil {
 		return err
 	}
-	if data, _ := os.ReadFile(memory); len(data) > 0 {
-		job.Memory = data
-	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
+	if err := firewall.EarlyStep(machine).Run(ctx, in, job); err != nil {
+		return err
+	}
 	err := firewall.Step().Run(ctx, in, job)
 	fmt.Print(job.Noted())
-	return errors.Join(err, os.WriteFile(memory, job.Memory, 0o600))
+	return err
 }
 
 func (n node) firewall(t *testing.T, block bool, ports string) (note string) {

@@ -1,0 +1,43 @@
+package firewall
+
+import (
+	"context"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/units"
+)
+
+// EarlyStep returns the step "ports". It opens the ports in the image's firewalld, so that gossip and the endpoint need
+// not wait for the other steps. A host that shows no sign of firewalld now has no such step.
+func EarlyStep(h host.Host) steps.Step {
+	likely := h.Has("firewall-cmd") &&
+		(host.Exists(h, "/run/firewalld") || len(host.List(h, "/etc/systemd/system/multi-user.target.wants", firewalldUnit)) > 0)
+	return steps.Step{
+		Name: "ports",
+		Needs: func(in steps.Input) any {
+			if a := in.Assignment; likely && !a.Prepare.Firewall.Skip && len(a.Ports) > 0 {
+				return []any{a.Ports, a.Networks}
+			}
+			return nil
+		},
+		Run: func(ctx context.Context, in steps.Input, job steps.Job) error {
+			// The steps in between may mend firewalld, so only the firewall step fails for it.
+			if err := openEarly(ctx, in); err != nil {
+				job.Note("left to the firewall step: %v", err)
+			}
+			return context.Cause(ctx)
+		},
+	}
+}
+
+func openEarly(ctx context.Context, in steps.Input) error {
+	if running, err := units.IsRunning(ctx, in.Host, firewalldUnit); !running {
+		return err
+	}
+	// It may still be starting.
+	if err := units.Start(ctx, in.Host, firewalldUnit); err != nil {
+		return err
+	}
+	return openInFirewalld(ctx, in.Host, in.Assignment.Networks, in.Assignment.Ports, false)
+}
