@@ -39,6 +39,7 @@ func withPrograms(step runFunc) runFunc {
 			job.Note("skipped: a process node runs no programs")
 			return nil
 		}
+		job.Working() // it may be resuming a wait for the package manager
 		return step(ctx, in, job)
 	}
 }

@@ -269,3 +269,19 @@ func TestUserResumesAfterItsGroup(t *testing.T) {
 	n.mustRun("users")
 	n.called("getent group etcd", "useradd --system --gid etcd --home-dir /var/lib/etcd --no-create-home --shell /sbin/nologin etcd")
 }
+
+func TestResumedInstallCountsAsWork(t *testing.T) {
+	for _, name := range []string{"packages", "runtime", "node-packages"} {
+		n := newNode(t, everything())
+		n.Programs["dnf"] = func(context.Context, host.Command) error {
+			if n.job.WaitingFor() != "" {
+				t.Errorf("%s ran dnf while it counted as waiting", name)
+			}
+			return nil
+		}
+		n.job.Waiting("waiting")
+		if n.mustRun(name); !n.Called("dnf") {
+			t.Errorf("%s did not run dnf", name)
+		}
+	}
+}

@@ -55,7 +55,8 @@ type Job interface {
 	// Writer takes the step's log, whose last lines are reported on failure. Keep secrets out of it.
 	io.Writer
 	// Waiting says what the step waits for and what it last saw. Past its deadline a waiting step shows as failed
-	// but is not cancelled. Working ends the wait, and starts the deadline afresh.
+	// but is not cancelled. Working ends the wait, and starts the deadline afresh. A step that was interrupted
+	// in a wait starts out as waiting, so one that may wait must call Working before it works.
 	Waiting(format string, args ...any)
 	Working()
 	// Note stays on the finished step, as in "skipped swap: the kernel is shared".

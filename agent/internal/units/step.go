@@ -27,6 +27,7 @@ func Step() steps.Step {
 				job.Note("units are not started on a process node")
 				return nil
 			}
+			job.Working() // it may be resuming a wait
 			_, err := activate(ctx, in.Host, in.Units, job, func(what string) { job.Waiting("%s", what) })
 			return err
 		},
