@@ -36,19 +36,30 @@ func hostsStep() steps.Step {
 			return wire.Directory{Hosts: in.Directory.Hosts, Missing: in.Directory.Missing}
 		},
 		Run: func(ctx context.Context, in steps.Input, job steps.Job) error {
+			// A node that is up must not fall back because a newer one has no address.
+			var memory struct {
+				Written bool `json:"written"`
+			}
+			if err := job.Recall(&memory); err != nil {
+				return err
+			}
 			directory := in.Directory
-			for ; len(directory.Missing) > 0; directory = job.Directory() {
+			for ; !memory.Written && len(directory.Missing) > 0; directory = job.Directory() {
 				job.Waiting("waiting for the cloud to give an address to %s", strings.Join(directory.Missing, ", "))
 				if err := retry.Sleep(ctx, time.Minute, job.Wake()); err != nil {
 					return err
 				}
 			}
 			job.Working()
-			return write(ctx, in.Host, directory.Hosts)
+			if err := write(ctx, in.Host, directory.Hosts); err != nil || memory.Written {
+				return err
+			}
+			memory.Written = true
+			return job.Remember(memory)
 		},
 		Watch: func(ctx context.Context, in steps.Input, report func([]wire.UnitReport)) {
 			report(nil)
-			if in.Host.Kind() == wire.Process || len(in.Directory.Missing) > 0 {
+			if in.Host.Kind() == wire.Process {
 				<-ctx.Done()
 				return
 			}

@@ -146,6 +146,14 @@ func TestHostsWaitsAndIsRestored(t *testing.T) {
 			t.Errorf("/etc/hosts holds %q", whole)
 		}
 
+		// Only the first run waits.
+		n.job.SetDirectory(&wire.Directory{Hosts: n.job.Directory().Hosts, Missing: []string{"demo-master-3"}})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if err := step("hosts").Run(ctx, n.input(), &n.job); err != nil {
+			t.Fatal(err)
+		}
+
 		go step("hosts").Watch(t.Context(), n.input(), func([]wire.UnitReport) {})
 		synctest.Wait()
 		n.Put("/etc/hosts", "::1 localhost\n")
