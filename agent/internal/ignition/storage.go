@@ -14,6 +14,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 
 	"github.com/muster/muster/agent/internal/ignition/tree"
+	"github.com/muster/muster/agent/internal/prepare/kubeletenv"
 )
 
 // entry is one of the config's files, directories or links. want says what should stand where old does.
@@ -92,6 +93,14 @@ func occupied(old tree.Node) error {
 }
 
 func (p *plan) file(f types.File, name string, old tree.Node) (tree.Node, error) {
+	if f.Path == kubeletenv.Path {
+		current, err := p.tree.Read(name)
+		if rest, own := kubeletenv.Split(current); own != nil {
+			return p.fileWithCredentials(f, name, old, rest, own)
+		} else if err != nil {
+			return old, err
+		}
+	}
 	contents := p.bundle.Files[f.Path]
 	node := tree.Node{Kind: tree.File, Mode: 0o644, Owner: p.defaultOwner()}
 	if contents.Data != nil {
@@ -124,6 +133,24 @@ func (p *plan) file(f types.File, name string, old tree.Node) (tree.Node, error)
 		node.Data = p.ledger.extend(name, current, contents.Append)
 	}
 	return p.withMode(node, f.Mode, f.Path), nil
+}
+
+// fileWithCredentials applies an entry to the rest of the file, so that the role's credentials stay, and stay private.
+func (p *plan) fileWithCredentials(f types.File, name string, old tree.Node, rest, own []byte) (tree.Node, error) {
+	contents := p.bundle.Files[f.Path]
+	node := tree.Node{Kind: tree.File, Mode: kubeletenv.Mode, Owner: old.Owner}
+	if contents.Data == nil {
+		node.Data = kubeletenv.Join(p.ledger.extend(name, rest, contents.Append), own)
+		return node, nil
+	}
+	node.Data = kubeletenv.Join(bytes.Join(append([][]byte{contents.Data}, contents.Append...), nil), own)
+	if len(rest) == 0 {
+		old = tree.Node{}
+	}
+	if !p.mayReplace(f.Node, name, old) && !bytes.Equal(node.Data, kubeletenv.Join(rest, own)) {
+		return node, occupied(old)
+	}
+	return node, nil
 }
 
 // directory never empties one that exists: on a booted host it may hold packages' files, a mounted volume or live data.

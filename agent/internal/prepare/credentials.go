@@ -7,15 +7,11 @@ import (
 	"regexp"
 
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/prepare/kubeletenv"
 	"github.com/muster/muster/agent/internal/steps"
 )
 
-const kubeletEnv = "/etc/kubernetes/kubelet-env"
-
-var (
-	awsSecret   = regexp.MustCompile(`^[\w/+=.-]+$`)
-	awsVariable = regexp.MustCompile(`^\s*(export\s+)?AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY)=`)
-)
+var awsSecret = regexp.MustCompile(`^[\w/+=.-]+$`)
 
 func credentialsNeeds(in steps.Input) any {
 	if aws := in.Assignment.Prepare.AWS; aws.AccessKeyID != "" {
@@ -30,17 +26,11 @@ func runCredentials(_ context.Context, in steps.Input, _ steps.Job) error {
 	if !awsSecret.Match(secret) {
 		return fmt.Errorf("cannot use %s: it must hold the secret access key and nothing else", aws.SecretAccessKeyFile)
 	}
-	old, err := host.ReadFile(in.Host, kubeletEnv)
+	old, err := host.ReadFile(in.Host, kubeletenv.Path)
 	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", kubeletEnv, err)
+		return fmt.Errorf("cannot read %s: %w", kubeletenv.Path, err)
 	}
-	var env []byte
-	for line := range bytes.Lines(old) {
-		if !awsVariable.Match(line) {
-			env = fmt.Appendf(env, "%s\n", bytes.TrimSuffix(line, []byte("\n")))
-		}
-	}
-	env = fmt.Appendf(env, "AWS_ACCESS_KEY_ID=%s\nAWS_SECRET_ACCESS_KEY=%s\n", aws.AccessKeyID, secret)
-	_, err = host.WriteFile(in.Host, kubeletEnv, env, 0o600)
+	rest, _ := kubeletenv.Split(old)
+	_, err = host.WriteFile(in.Host, kubeletenv.Path, kubeletenv.Join(rest, kubeletenv.Block(aws.AccessKeyID, secret)), kubeletenv.Mode)
 	return err
 }

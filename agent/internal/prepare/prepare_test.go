@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/host/hosttest"
+	"github.com/muster/muster/agent/internal/prepare/kubeletenv"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
 	"github.com/muster/muster/internal/wire"
@@ -251,7 +252,7 @@ func TestRuntimeBringsItsBoolean(t *testing.T) {
 
 func TestCredentials(t *testing.T) {
 	n := newNode(t, cluster.Prepare{AWS: cluster.AWS{AccessKeyID: "AKIA1", SecretAccessKeyFile: "secret"}})
-	n.Put(kubeletEnv, "AWS_ACCESS_KEY_ID=old\nOTHER=1")
+	n.Put(kubeletenv.Path, "AWS_ACCESS_KEY_ID=old\nOTHER=1")
 	n.Files = map[cluster.File][]byte{"secret": []byte("hush\nEVIL=1")}
 	if err := n.run("credentials"); err == nil || strings.Contains(fmt.Sprint(err), "hush") {
 		t.Errorf("error = %v", err)
@@ -259,9 +260,9 @@ func TestCredentials(t *testing.T) {
 	n.Files["secret"] = []byte("hush/+\r\n")
 	for range 2 {
 		n.mustRun("credentials")
-		n.holds(kubeletEnv, "OTHER=1\nAWS_ACCESS_KEY_ID=AKIA1\nAWS_SECRET_ACCESS_KEY=hush/+\n")
+		n.holds(kubeletenv.Path, "AWS_ACCESS_KEY_ID=old\nOTHER=1\n# The next two lines are kept by muster.\nAWS_ACCESS_KEY_ID=AKIA1\nAWS_SECRET_ACCESS_KEY=hush/+\n")
 	}
-	if info, err := os.Stat(n.Root() + kubeletEnv); err != nil || info.Mode() != 0o600 {
+	if info, err := os.Stat(n.Root() + kubeletenv.Path); err != nil || info.Mode() != 0o600 {
 		t.Errorf("the file is %v: %v", info, err)
 	}
 }
