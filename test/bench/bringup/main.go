@@ -18,6 +18,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/muster/muster/test/bench/sample"
 )
 
 const targetRatio = 20
@@ -61,9 +63,9 @@ func compare(ctx context.Context, nodes, rounds int, network netip.Prefix) error
 	fmt.Printf("%d nodes, %d files and %d units each, %d rounds\n\n", nodes, fileCount, len(units), rounds)
 	fmt.Printf("%-8s %9s %9s %9s\n", "", "median", "fastest", "slowest")
 	for _, c := range []*contender{ansible, muster} {
-		fmt.Printf("%-8s %8.2fs %8.2fs %8.2fs\n", c.name, median(c.times), slices.Min(c.times).Seconds(), slices.Max(c.times).Seconds())
+		fmt.Printf("%-8s %8.2fs %8.2fs %8.2fs\n", c.name, sample.Median(c.times).Seconds(), slices.Min(c.times).Seconds(), slices.Max(c.times).Seconds())
 	}
-	fmt.Printf("\nratio of the medians: %.1f (target: %d)\n", median(ansible.times)/median(muster.times), targetRatio)
+	fmt.Printf("\nratio of the medians: %.1f (target: %d)\n", sample.Median(ansible.times).Seconds()/sample.Median(muster.times).Seconds(), targetRatio)
 	return nil
 }
 
@@ -91,10 +93,4 @@ func round(ctx context.Context, nodes int, network netip.Prefix, order []*conten
 		slog.Info("measured", "round", len(contender.times), "with", contender.name, "took", took.Round(time.Millisecond))
 	}
 	return nil
-}
-
-// median is in seconds.
-func median(times []time.Duration) float64 {
-	sorted := slices.Sorted(slices.Values(times))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]).Seconds() / 2
 }

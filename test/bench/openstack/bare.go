@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
@@ -18,7 +17,7 @@ import (
 // callsAtOnce is more than the lab can serve at once.
 const callsAtOnce = 16
 
-// bare makes four calls for each server, and polls with the cheapest lists. It checks, marks and retries nothing.
+// bare makes four calls for each server, and polls as cheaply as it can. It checks, marks and retries nothing.
 type bare struct {
 	lab   *lab
 	count int
@@ -50,17 +49,14 @@ func (b *bare) build(ctx context.Context) error {
 	for i := range b.count {
 		b.nodes = append(b.nodes, bareNode{name: fmt.Sprintf("%s-bare-%d", l.name, i)})
 	}
-	if err := b.each(func(n *bareNode) error { return b.prepare(ctx, n) }); err != nil {
-		return err
-	}
-	err := await(ctx, func() (bool, error) {
-		creating, err := l.volumesWith(ctx, "creating")
-		return !slices.ContainsFunc(b.nodes, func(n bareNode) bool { return creating[n.volume] }), err
+	// No server waits for another's parts.
+	err := b.each(func(n *bareNode) error {
+		if err := b.prepare(ctx, n); err != nil {
+			return err
+		}
+		return b.launch(ctx, n)
 	})
 	if err != nil {
-		return err
-	}
-	if err := b.each(func(n *bareNode) error { return b.launch(ctx, n) }); err != nil {
 		return err
 	}
 	return await(ctx, func() (bool, error) {
@@ -82,10 +78,14 @@ func (b *bare) prepare(ctx context.Context, n *bareNode) error {
 	}
 	n.port = port.ID
 	floating, err := floatingips.Create(ctx, l.neutron, floatingips.CreateOpts{FloatingNetworkID: l.pool, PortID: port.ID}).Extract()
-	if err == nil {
-		n.floatingIP = floating.ID
+	if err != nil {
+		return err
 	}
-	return err
+	n.floatingIP = floating.ID
+	return await(ctx, func() (bool, error) {
+		volume, err := volumes.Get(ctx, l.cinder, n.volume).Extract()
+		return err == nil && volume.Status != "creating", err
+	})
 }
 
 func (b *bare) launch(ctx context.Context, n *bareNode) error {

@@ -11,9 +11,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"text/tabwriter"
 	"time"
+
+	"github.com/muster/muster/test/bench/sample"
 )
 
 const (
@@ -28,17 +31,21 @@ type builder interface {
 	remove(ctx context.Context) error
 }
 
-type result struct {
-	took     time.Duration
-	requests int
+// contender is a builder with its result in each round.
+type contender struct {
+	name     string
+	builder  func(count int) builder
+	times    []time.Duration
+	requests []int
 }
 
 func main() {
 	count := flag.Int("count", 30, "how many servers to build")
+	rounds := flag.Int("rounds", 2, "how many times to measure each")
 	binary := flag.String("muster", "bin/muster", "the muster executable")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *count, *binary)
+	err := run(ctx, *count, *rounds, *binary)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -46,9 +53,9 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, count int, binary string) (err error) {
-	if count < 1 || count > 200 {
-		return errors.New("the count must be from 1 to 200")
+func run(ctx context.Context, count, rounds int, binary string) (err error) {
+	if count < 1 || count > 200 || rounds < 1 {
+		return errors.New("give a count from 1 to 200, and at least one round")
 	}
 	lab, err := openLab(ctx)
 	if err != nil {
@@ -64,18 +71,25 @@ func run(ctx context.Context, count int, binary string) (err error) {
 	}
 	defer daemon.stop()
 
+	calls := &contender{name: "bare API calls", builder: func(count int) builder { return &bare{lab: lab, count: count} }}
+	stack := &contender{name: "Heat", builder: func(count int) builder { return &heat{lab: lab, count: count} }}
+	own := &contender{name: "muster", builder: func(int) builder { return daemon }}
 	// Whoever came first would otherwise pay for the services' imports and caches.
-	if _, err := measure(ctx, lab, "warm-up", &bare{lab: lab, count: 1}, 1); err != nil {
-		return err
-	}
-	names := []string{"bare API calls", "Heat", "muster"}
-	results := make([]result, len(names))
-	for i, b := range []builder{&bare{lab: lab, count: count}, &heat{lab: lab, count: count}, daemon} {
-		if results[i], err = measure(ctx, lab, names[i], b, count); err != nil {
+	for _, c := range []contender{*calls, *stack} {
+		if err := c.measure(ctx, lab, 1); err != nil {
 			return err
 		}
 	}
-	return report(count, names, results)
+	order := []*contender{calls, stack, own}
+	for range rounds {
+		for _, c := range order {
+			if err := c.measure(ctx, lab, count); err != nil {
+				return err
+			}
+		}
+		slices.Reverse(order) // the services slow down as their tables fill with deleted rows
+	}
+	return report(count, calls, stack, own)
 }
 
 // cleanUp goes on after an interrupt.
@@ -85,7 +99,8 @@ func cleanUp(ctx context.Context, remove func(context.Context) error) error {
 	return remove(ctx)
 }
 
-func measure(ctx context.Context, lab *lab, name string, b builder, count int) (r result, err error) {
+func (c *contender) measure(ctx context.Context, lab *lab, count int) (err error) {
+	name, b := c.name, c.builder(count)
 	fmt.Fprintf(os.Stderr, "%s: building %d\n", name, count)
 	defer func() {
 		fmt.Fprintf(os.Stderr, "%s: removing\n", name)
@@ -97,32 +112,35 @@ func measure(ctx context.Context, lab *lab, name string, b builder, count int) (
 	defer cancel()
 	before, err := loggedRequests(ctx)
 	if err != nil {
-		return r, err
+		return err
 	}
 	start := time.Now()
 	if err := b.build(ctx); err != nil {
-		return r, err
+		return err
 	}
-	r.took = time.Since(start)
+	took := time.Since(start)
 	after, err := loggedRequests(ctx)
 	if err != nil {
-		return r, err
+		return err
 	}
-	r.requests = after - before
-	return r, lab.verify(ctx, count)
+	c.times, c.requests = append(c.times, took), append(c.requests, after-before)
+	fmt.Fprintf(os.Stderr, "%s: %.1f s, %d requests\n", name, took.Seconds(), after-before)
+	return lab.verify(ctx, count)
 }
 
-func report(count int, names []string, results []result) error {
-	bare, heat, muster := results[0], results[1], results[2]
+func report(count int, bare, heat, muster *contender) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(table, "%d servers\tseconds\tagainst the bare calls\trequests\tagainst Heat\n", count)
-	for i, r := range results {
-		fmt.Fprintf(table, "%s\t%.1f\t%.2f\t%d\t%.2f\n", names[i], r.took.Seconds(), ratio(r.took, bare.took), r.requests, ratio(r.requests, heat.requests))
+	fmt.Fprintf(table, "%d servers\tmedian\tfastest\tslowest\tagainst the bare calls\trequests\tagainst Heat\n", count)
+	for _, c := range []*contender{bare, heat, muster} {
+		fmt.Fprintf(table, "%s\t%.1fs\t%.1fs\t%.1fs\t%.2f\t%d\t%.2f\n", c.name, sample.Median(c.times).Seconds(), slices.Min(c.times).Seconds(),
+			slices.Max(c.times).Seconds(), ratio(c.times, bare.times), sample.Median(c.requests), ratio(c.requests, heat.requests))
 	}
 	verdict := map[bool]string{true: "met", false: "missed"}
-	fmt.Fprintf(table, "\ntarget of at most %.1f times the bare calls' time: %s\n", timeTarget, verdict[ratio(muster.took, bare.took) <= timeTarget])
+	fmt.Fprintf(table, "\ntarget of at most %.1f times the bare calls' time: %s\n", timeTarget, verdict[ratio(muster.times, bare.times) <= timeTarget])
 	fmt.Fprintf(table, "target of at most %.1f times Heat's requests: %s\n", requestTarget, verdict[ratio(muster.requests, heat.requests) <= requestTarget])
 	return table.Flush()
 }
 
-func ratio[T int | time.Duration](a, b T) float64 { return float64(a) / float64(b) }
+func ratio[T int | time.Duration](a, b []T) float64 {
+	return float64(sample.Median(a)) / float64(sample.Median(b))
+}
