@@ -1,0 +1,78 @@
+//go:build real
+
+package openstack
+
+import (
+	"crypto/rand"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/muster/muster/test/harness"
+)
+
+// hostAddress is this machine's on the network lab.
+const hostAddress = "10.213.0.1"
+
+func TestMain(m *testing.M) { os.Exit(harness.Main(m, harness.Static)) }
+
+// lab is one cluster in the lab's cloud.
+type lab struct {
+	*harness.Cluster
+	cloud *cloud
+	// name is random, and is how the test tells the cluster's resources from others in the project.
+	name        string
+	coordinator string
+}
+
+func cloudsFile(t *testing.T) string {
+	t.Helper()
+	dir := os.Getenv("MUSTER_LAB_DIR")
+	if dir == "" {
+		t.Fatal("MUSTER_LAB_DIR is not set; see docs/testing.md")
+	}
+	return filepath.Join(dir, "clouds.yaml")
+}
+
+// startLab starts a daemon that signs in with the given clouds.yaml.
+func startLab(t *testing.T, credentials string) *lab {
+	t.Helper()
+	l := &lab{name: "t" + strings.ToLower(rand.Text()[:8])}
+	l.cloud = signIn(t, l.name)
+	listener, err := net.Listen("tcp", net.JoinHostPort(hostAddress, "0"))
+	if err != nil {
+		t.Fatalf("cannot listen on the lab's network: %v", err)
+	}
+	l.coordinator = listener.Addr().String()
+	listener.Close()
+	l.Cluster = harness.Start(t, "OS_CLIENT_CONFIG_FILE="+credentials)
+	l.Patience = 10 * time.Minute
+	return l
+}
+
+// file completes a cluster file.
+func (l *lab) file(rest string) string {
+	return "apiVersion: muster/v1\nname: " + l.name + "\ndomain: example.test\ncoordinator: {address: " + l.coordinator + "}\n" + rest
+}
+
+// node returns the name of the node that is given as ROLE-INDEX.
+func (l *lab) node(suffix string) string { return l.name + "-" + suffix }
+
+func (l *lab) destroyLeavesNothing() {
+	l.T.Helper()
+	l.Run("destroy", "--yes")
+	l.holdsNothing()
+}
+
+func (l *lab) holdsNothing() {
+	l.T.Helper()
+	if left := l.cloud.resources(); len(left) > 0 {
+		l.T.Errorf("the cloud holds %v, want nothing", left)
+	}
+	if nodes := l.Nodes(); len(nodes) > 0 {
+		l.T.Errorf("the roster holds %+v, want nothing", nodes)
+	}
+}
