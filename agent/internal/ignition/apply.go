@@ -156,6 +156,9 @@ func (p *plan) note(format string, args ...any) {
 
 func (p *plan) result(actions []accounts.Action) Result {
 	result := Result{Notes: p.notes, Units: listUnits(p.bundle)}
+	for i, u := range result.Units {
+		result.Units[i].OnDemand = u.Enabled != nil && *u.Enabled && p.onDemand(u.Name)
+	}
 	for _, action := range actions {
 		result.Changes = append(result.Changes, text.Line(action.Summary, 1000))
 	}

@@ -46,6 +46,8 @@ type Unit struct {
 	// Enabled is nil when the config leaves the unit as it is.
 	Enabled *bool `json:"enabled,omitempty"`
 	Masked  bool  `json:"masked,omitempty"`
+	// OnDemand marks an enabled unit that a boot would not start: a shutdown hook, or the service of a timer.
+	OnDemand bool `json:"onDemand,omitempty"`
 	// Digest changes when the unit's file or one of its drop-ins does.
 	Digest string `json:"digest,omitempty"`
 }

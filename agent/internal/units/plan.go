@@ -24,6 +24,9 @@ func checkNames(units []steps.Unit) error {
 func enabled(u steps.Unit) bool  { return !u.Masked && u.Enabled != nil && *u.Enabled }
 func disabled(u steps.Unit) bool { return !u.Masked && u.Enabled != nil && !*u.Enabled }
 
+// wanted says whether the unit should run now.
+func wanted(u steps.Unit) bool { return enabled(u) && !u.OnDemand }
+
 // templateOf returns a@.service for both a@b.service and a@.service, and "" for a plain unit.
 func templateOf(name string) string {
 	prefix, _, found := strings.Cut(name, "@")
@@ -47,7 +50,7 @@ func namesOf(units []steps.Unit, pick func(steps.Unit) bool) []string {
 
 // toRun returns the units that are started and watched.
 func toRun(units []steps.Unit) []string {
-	return namesOf(units, func(u steps.Unit) bool { return enabled(u) && !isTemplate(u.Name) })
+	return namesOf(units, func(u steps.Unit) bool { return wanted(u) && !isTemplate(u.Name) })
 }
 
 // inConfig says whether the config names the unit or its template.
@@ -83,10 +86,10 @@ func makePlan(units []steps.Unit, known map[string]entry, v *view) plan {
 		case u.Masked || (disabled(u) && len(s.requiredBy) == 0):
 			// After a boot it would not be running. One that others require would be.
 			p.stop = append(p.stop, u.Name)
-		case !current || (enabled(u) && s.crashed()):
+		case !current || (wanted(u) && s.crashed()):
 			p.restart = append(p.restart, u.Name)
 		}
-		if !enabled(u) {
+		if !wanted(u) {
 			continue
 		}
 		broken := s.active == "failed" || s.crashed()

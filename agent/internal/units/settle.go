@@ -70,7 +70,7 @@ func starting(units []steps.Unit, known map[string]entry, verdicts []verdict, v 
 	for _, u := range units {
 		failed := slices.ContainsFunc(verdicts, func(d verdict) bool { return d.name == u.Name && d.failed })
 		// A unit that the config only changes is waited for too, while it restarts.
-		if failed || isTemplate(u.Name) || (!enabled(u) && known[u.Name].Since == 0) {
+		if failed || isTemplate(u.Name) || (!wanted(u) && known[u.Name].Since == 0) {
 			continue
 		}
 		switch s := v.status(u.Name); {

@@ -51,6 +51,7 @@ func TestPlan(t *testing.T) {
 		"drop-in, stopped":          {steps.Unit{Digest: "1"}, entry{}, never, ""},
 		"disabled":                  {steps.Unit{Enabled: off}, entry{}, running, "stop"},
 		"disabled, but required":    {steps.Unit{Enabled: off}, entry{}, required, ""},
+		"on demand":                 {steps.Unit{Enabled: on, OnDemand: true, Digest: "1"}, entry{}, never, ""},
 		"masked":                    {steps.Unit{Enabled: on, Masked: true}, entry{}, required, "stop"},
 	} {
 		c.unit.Name = "a.service"

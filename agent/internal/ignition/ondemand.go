@@ -1,0 +1,58 @@
+package ignition
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+)
+
+var (
+	// eventTarget matches the targets that no ordinary boot reaches.
+	eventTarget = regexp.MustCompile(`^(shutdown|reboot|soft-reboot|halt|poweroff|kexec|exit|final|umount|` +
+		`sleep|suspend|hibernate|hybrid-sleep|suspend-then-hibernate|rescue|emergency|system-update)\.target$`)
+	triggerKinds = []string{".timer", ".path", ".socket"}
+	triggerKey   = regexp.MustCompile(`(?m)^\s*(?:Unit|Service)\s*=\s*(\S+)`)
+)
+
+// onDemand says whether a unit is for an event, and not for now. One that cannot be read is left to systemd to report.
+func (p *plan) onDemand(full string) bool {
+	name := parseUnitName(full)
+	file, err := p.findUnit(name)
+	if err != nil || file == "" || file == maskTarget {
+		return false
+	}
+	install, err := p.readInstall(name, file)
+	if err != nil {
+		return false
+	}
+	if by := slices.Concat(install["WantedBy"], install["RequiredBy"], install["UpheldBy"]); len(by) > 0 {
+		return !slices.ContainsFunc(by, func(unit string) bool { return !eventTarget.MatchString(unit) })
+	}
+	if name.kind != ".service" {
+		return false
+	}
+	if slices.ContainsFunc(p.bundle.Config.Systemd.Units, func(u types.Unit) bool { return triggered(u) == full }) {
+		return true
+	}
+	// A trigger that only Also= enables is not started, so its service must be.
+	return len(install["Also"]) == 0 && slices.ContainsFunc(triggerKinds, func(kind string) bool {
+		name.kind = kind
+		file, _ := p.findUnit(name)
+		return file != "" && file != maskTarget
+	})
+}
+
+// triggered returns the unit that a timer, path or socket starts, and "" for any other.
+func triggered(u types.Unit) string {
+	kind := parseUnitName(u.Name).kind
+	if !slices.Contains(triggerKinds, kind) {
+		return ""
+	}
+	if match := triggerKey.FindStringSubmatch(*cmp.Or(u.Contents, new(""))); match != nil {
+		return match[1]
+	}
+	return strings.TrimSuffix(u.Name, kind) + ".service"
+}
