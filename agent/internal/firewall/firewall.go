@@ -86,7 +86,11 @@ func usesFirewalld(ctx context.Context, in steps.Input) (bool, error) {
 	if !in.Host.Has("firewall-cmd") {
 		return false, nil
 	}
-	if starts, stops := firewalldIn(in.Units); !starts {
+	held, err := units.Held(in.Host, in.Units)
+	if err != nil {
+		return false, err
+	}
+	if starts, stops := firewalldIn(held); !starts {
 		counts := units.WillRun
 		if stops {
 			counts = units.IsRunning

@@ -88,6 +88,9 @@ func run(ctx context.Context, in steps.Input, job steps.Job) error {
 		job.Note("%s", note)
 	}
 	if bundle.Foreign {
+		for i := range result.Units {
+			result.Units[i].Once = true
+		}
 		if err := job.Remember(memory{memoryVersion, result.Units}); err != nil {
 			return fmt.Errorf("cannot record that the config is applied: %w", err)
 		}

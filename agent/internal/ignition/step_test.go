@@ -158,7 +158,7 @@ func TestStepOutlastsEveryFaultOfAMachineConfigServer(t *testing.T) {
 	before := requests.Load()
 	must(t, m.start(&wire.Ignition{Config: m.in.Assignment.Ignition.Config, ExcludeUnits: []string{"etcd.service"}})())
 	expect(t, m.in.Host.Root(), map[string]string{"/etc/role": "0644 changed"})
-	if requests.Load() != before || len(m.units) != 1 || m.units[0].Name != "progress.service" {
+	if requests.Load() != before || len(m.units) != 1 || m.units[0].Name != "progress.service" || !m.units[0].Once {
 		t.Errorf("a second run made %d requests and handed on %v", requests.Load()-before, m.units)
 	}
 }

@@ -48,6 +48,8 @@ type Unit struct {
 	Masked  bool  `json:"masked,omitempty"`
 	// OnDemand marks an enabled unit that a boot would not start: a shutdown hook, or the service of a timer.
 	OnDemand bool `json:"onDemand,omitempty"`
+	// Once marks a unit of a config that is applied once. After its first activation it is only observed.
+	Once bool `json:"once,omitempty"`
 	// Digest changes when the unit's file or one of its drop-ins does.
 	Digest string `json:"digest,omitempty"`
 }

@@ -72,7 +72,7 @@ func submit(ctx context.Context, h host.Host, systemd host.Systemd, units []step
 	if err := writeTarget(h, toRun(units), p); err != nil {
 		return err
 	}
-	if err := setEnabled(ctx, systemd, units, v, log); err != nil {
+	if err := setEnabled(ctx, systemd, r.held(units), v, log); err != nil {
 		return err
 	}
 	if err := systemd.ReloadContext(ctx); err != nil {

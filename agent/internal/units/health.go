@@ -64,6 +64,7 @@ func (h *health) judge(v *view) []verdict {
 		}
 		d := verdict{name: name, state: s.String(), cause: name, run: s.up}
 		switch looping := h.history[name].observe(s, v.now); {
+		case h.known[name].Released && s.retired():
 		case looping:
 			d.failed, d.state = true, "activating (auto-restart)"
 		case s.queued || !s.stopped():

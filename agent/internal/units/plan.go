@@ -75,6 +75,13 @@ func makePlan(units []steps.Unit, known map[string]entry, v *view) plan {
 		if isTemplate(u.Name) {
 			continue
 		}
+		if e := known[u.Name]; e.Released {
+			if s := v.status(u.Name); wanted(u) && !s.retired() && (s.active == "failed" || s.crashed() || v.stuck(u.Name, e.Since)) {
+				p.start = append(p.start, u.Name)
+				p.reset = append(append(p.reset, u.Name), v.brokenNeeds(u.Name)...)
+			}
+			continue
+		}
 		s, digest := v.status(u.Name), u.Digest+digests[templateOf(u.Name)]
 		changed := digest != known[u.Name].Digest
 		if changed {

@@ -4,9 +4,11 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -29,6 +31,8 @@ type entry struct {
 	Digest string `json:"digest,omitempty"`
 	// Since is when systemd had loaded that digest, on the monotonic clock. With 0, any start of this boot will do.
 	Since time.Duration `json:"since,omitempty"`
+	// Released is set once a unit of a config that is applied once has been activated. Someone else owns it from then on.
+	Released bool `json:"released,omitempty"`
 }
 
 func loadRecord(h host.Host) (record, error) {
@@ -53,7 +57,7 @@ func loadRecord(h host.Host) (record, error) {
 	if r.Boot == "" || r.Boot != string(boot) {
 		r.Boot = rand.Text()
 		for name, e := range r.Units {
-			r.Units[name] = entry{Digest: e.Digest}
+			r.Units[name] = entry{Digest: e.Digest, Released: e.Released}
 		}
 	}
 	return r, nil
@@ -69,4 +73,29 @@ func (r record) save(h host.Host) error {
 	}
 	_, err = host.WriteFile(h, recordPath, data, 0o600)
 	return err
+}
+
+// release lets go of the units that are applied once. An enabled one that has never been there stays a failure.
+func (r record) release(h host.Host, units []steps.Unit, v *view) error {
+	changed := false
+	for _, u := range units {
+		if e := r.Units[u.Name]; u.Once && !e.Released && (!enabled(u) || isTemplate(u.Name) || v.status(u.Name).load == "loaded") {
+			e.Released, changed = true, true
+			r.Units[u.Name] = e
+		}
+	}
+	if v.err != nil || !changed {
+		return v.err
+	}
+	return r.save(h)
+}
+
+func (r record) held(units []steps.Unit) []steps.Unit {
+	return slices.DeleteFunc(slices.Clone(units), func(u steps.Unit) bool { return r.Units[u.Name].Released })
+}
+
+// Held returns those of the units that muster still enables, disables and stops.
+func Held(h host.Host, units []steps.Unit) ([]steps.Unit, error) {
+	r, err := loadRecord(h)
+	return r.held(units), err
 }

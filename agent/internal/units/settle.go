@@ -31,7 +31,7 @@ func settle(ctx context.Context, h host.Host, s *session, units []steps.Unit, r 
 		slow, young := starting(units, r.Units, verdicts, v)
 		stale := slices.ContainsFunc(units, func(u steps.Unit) bool {
 			since := r.Units[u.Name].Since
-			if since == 0 || u.Masked || disabled(u) {
+			if since == 0 || r.Units[u.Name].Released || u.Masked || disabled(u) {
 				return false
 			}
 			unit := v.status(u.Name)
@@ -43,7 +43,7 @@ func settle(ctx context.Context, h host.Host, s *session, units []steps.Unit, r 
 		case stale:
 			return nil, errStale
 		case len(slow) == 0 && young == 0:
-			return health.reports(ctx, h, verdicts, v.now), nil
+			return health.reports(ctx, h, verdicts, v.now), r.release(h, units, v)
 		case len(slow) > 0 && v.now-began > quietWait:
 			if message := waitMessage(slow, verdicts); message != said {
 				said = message

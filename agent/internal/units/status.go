@@ -34,6 +34,11 @@ func (s status) restarting() bool { return s.sub == "auto-restart" || s.sub == "
 func (s status) crashed() bool    { return s.restarting() && s.result != "success" }
 func (s status) working() bool    { return s.oneShot && s.active == "activating" && !s.restarting() }
 
+// retired says whether the unit has been removed, masked, or disabled and stopped.
+func (s status) retired() bool {
+	return s.load == "not-found" || s.load == "masked" || (s.file == "disabled" && s.active == "inactive")
+}
+
 // startedSince says whether the unit's last start was at or after that time.
 func (s status) startedSince(t time.Duration) bool {
 	return (t == 0 && !s.stopped()) || (s.began > 0 && s.began >= t)
@@ -140,6 +145,15 @@ func (v *view) due(name string) bool {
 	return slices.ContainsFunc(v.status(name).wantedBy, func(by string) bool {
 		return strings.HasSuffix(by, ".target") && v.status(by).active == "active"
 	})
+}
+
+// stuck says whether a stopped unit has missed its start, or lacks something that it needs.
+func (v *view) stuck(name string, since time.Duration) bool {
+	s := v.status(name)
+	if !s.stopped() || s.queued || s.skipped || (s.oneShot && s.startedSince(since)) {
+		return false
+	}
+	return len(v.brokenNeeds(name)) > 0 || (!s.startedSince(since) && v.due(name))
 }
 
 // ahead returns the units whose jobs must end before that of name can run.

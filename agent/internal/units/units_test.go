@@ -156,7 +156,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 func TestRecordForgetsTimesAtBoot(t *testing.T) {
 	h := hosttest.New(t)
 	h.Put(recordPath, `{"version": 1, "boot": "this", "units": {"a.service": {"digest": "1", "since": 5}}}`)
-	for boot, want := range map[string]entry{"this": {"1", 5}, "": {Digest: "1"}} {
+	for boot, want := range map[string]entry{"this": {Digest: "1", Since: 5}, "": {Digest: "1"}} {
 		h.Put(bootPath, boot)
 		if r, err := loadRecord(h); err != nil || r.Units["a.service"] != want {
 			t.Errorf("in boot %q: %+v, %v", boot, r, err)
@@ -173,5 +173,46 @@ func TestProcessNodeStartsNothing(t *testing.T) {
 	}
 	if Step().Needs(steps.Input{}) != nil {
 		t.Error("the step runs without units")
+	}
+}
+
+func TestUnitsAppliedOnceAreOnlyObserved(t *testing.T) {
+	h := hosttest.New(t, "journalctl")
+	units := []steps.Unit{{Name: "off.service", Enabled: new(false), Once: true}}
+	for _, name := range []string{"removed", "masked", "stopped", "failed", "never"} {
+		units = append(units, steps.Unit{Name: name + ".service", Enabled: new(true), Digest: "1", Once: true})
+	}
+	set := func(name, load, active string) {
+		h.Units[name+".service"] = map[string]any{"LoadState": load, "ActiveState": active}
+	}
+	set("never", "not-found", "inactive")
+	if _, err := Activate(t.Context(), h, units, io.Discard); err != nil || !h.Called("systemd disable off.service") {
+		t.Fatalf("error %v, calls %q", err, h.Calls)
+	}
+
+	h.Calls = nil
+	h.Put(bootPath, "another")
+	set("off", "loaded", "active")
+	set("removed", "not-found", "inactive")
+	set("masked", "masked", "failed")
+	set("failed", "loaded", "failed")
+	reports, err := Activate(t.Context(), h, units, io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var failures []string
+	for _, report := range reports {
+		if report.Failed {
+			failures = append(failures, report.Name)
+		}
+	}
+	if diff := cmp.Diff([]string{"failed.service", "never.service"}, failures); diff != "" {
+		t.Error(diff)
+	}
+	if diff := cmp.Diff([]string{"systemd enable never.service", "systemd reload", "systemd restart " + target}, h.Calls[:3]); diff != "" {
+		t.Error(diff)
+	}
+	if text := h.Get(runtimeDir + "/" + target); !strings.Contains(text, "Wants=failed.service\nWants=never.service\n") || strings.Count(text, "Wants=") != 2 {
+		t.Errorf("the target is:\n%s", text)
 	}
 }
