@@ -82,6 +82,7 @@ func Apply(ctx context.Context, bundle *fetch.Bundle, options Options) (Result, 
 			return Result{}, fmt.Errorf("cannot %s: %s succeeded, but the account files do not show it", p.actions[0].Summary, p.actions[0].Program)
 		}
 	}
+	p.claimSettings()
 	if err := p.ledger.save(ctx, options.Host.Root(), true); err != nil {
 		return Result{}, err
 	}
@@ -95,7 +96,12 @@ func Apply(ctx context.Context, bundle *fetch.Bundle, options Options) (Result, 
 	if err := files.Commit(ctx); err != nil {
 		return Result{}, err
 	}
-	return result, p.relabel(ctx)
+	if err := p.relabel(ctx); err != nil {
+		return Result{}, err
+	}
+	err = p.applySettings(ctx)
+	result.Notes = p.notes
+	return result, err
 }
 
 // plan is all that one config would change on one host.

@@ -59,6 +59,11 @@ func TestRealApplyOnABootedHost(t *testing.T) {
 	if output := mustAgentApply(t, config(901)); invocation() == first {
 		t.Errorf("a changed template did not restart its instance:\n%s", output)
 	}
+	mustAgentApply(t, spec3(`"storage": {"files": [{"path": "/etc/tmpfiles.d/a.conf", "contents": `+source("d /run/from-tmpfiles\n")+`}]},
+		"systemd": {"units": [{"name": "last.service", "enabled": true,
+			"contents": "[Service]\nType=oneshot\nExecStart=/bin/rmdir /run/from-tmpfiles\n[Install]\nWantedBy=shutdown.target"}]}`))
+	command(t, "systemctl", "is-enabled", "last.service")
+	command(t, "test", "-d", "/run/from-tmpfiles")
 	broken := spec3(`"systemd": {"units": [{"name": "broken.service", "enabled": true, "contents": "[Service]\nExecStart=/missing\nType=exec"}]}`)
 	if output, err := agentApply(t, broken); err == nil || !strings.Contains(output, "cannot start broken.service") {
 		t.Errorf("a failed unit gave %v:\n%s", err, output)

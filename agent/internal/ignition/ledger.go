@@ -26,6 +26,8 @@ type ledger struct {
 	// Made has the paths that were free when a config first named them, so "overwrite: false" does not guard them.
 	Made    map[string]bool     `json:"made,omitempty"`
 	Appends map[string]appended `json:"appends,omitempty"`
+	// Pending are the changed files of sysctl.d and its kin that have yet to take effect.
+	Pending []string `json:"pending,omitempty"`
 
 	// path is the resolved ledgerPath, and found says that the file was there.
 	path  string
@@ -85,7 +87,7 @@ func (l *ledger) extend(name string, current []byte, pieces [][]byte) []byte {
 	return result
 }
 
-func (l *ledger) empty() bool { return len(l.Made)+len(l.Appends) == 0 }
+func (l *ledger) empty() bool { return len(l.Made)+len(l.Appends) == 0 && l.Pending == nil }
 
 func (l *ledger) save(ctx context.Context, root string, withAppends bool) error {
 	if withAppends {

@@ -1,11 +1,16 @@
 package ignition_test
 
 import (
+	"context"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/muster/muster/agent/internal/host/hosttest"
+	"github.com/muster/muster/agent/internal/ignition"
 	"github.com/muster/muster/agent/internal/prepare/kubeletenv"
+	"github.com/muster/muster/internal/wire"
 )
 
 func TestCredentialsOutliveTheConfigsEntry(t *testing.T) {
@@ -49,5 +54,34 @@ func TestUnitsForAnEventAreOnDemand(t *testing.T) {
 	}
 	if !maps.Equal(got, want) {
 		t.Errorf("on demand: %v, want %v", got, want)
+	}
+}
+
+func TestChangedSettingsTakeEffect(t *testing.T) {
+	const modules, sysctl = "/lib/systemd/systemd-modules-load", "/lib/systemd/systemd-sysctl"
+	var files []string
+	for _, name := range []string{"tmpfiles.d/a.conf", "sysctl.d/b.conf", "sysctl.d/a.conf", "sysctl.d/README", "modules-load.d/a.conf"} {
+		files = append(files, `{"path": "/etc/`+name+`", "overwrite": true, "contents": `+source("#")+`}`)
+	}
+	config := spec3(`"storage": {"files": [` + strings.Join(files, ",") + `]}`)
+	all := []string{modules + " /etc/modules-load.d/a.conf", sysctl + " /etc/sysctl.d/99-zz-muster.conf /etc/sysctl.d/a.conf /etc/sysctl.d/b.conf",
+		"systemd-tmpfiles --create /etc/tmpfiles.d/a.conf"}
+	for kind, want := range map[wire.HostKind][]string{wire.Machine: all, wire.Container: all[2:]} {
+		h := hosttest.New(t, modules, sysctl, "systemd-tmpfiles")
+		h.As = kind
+		h.Put("/etc/sysctl.d/99-zz-muster.conf", "")
+		ctx, kill := context.WithCancel(t.Context())
+		h.Refuse = func(string) error { kill(); return ctx.Err() }
+		if _, err := applyOn(ctx, config, ignition.Options{Host: h}); err == nil {
+			t.Fatal("the run was not killed")
+		}
+		kill()
+		h.Refuse = nil
+		for range 2 {
+			_, err := applyOn(t.Context(), config, ignition.Options{Host: h})
+			if must(t, err); !slices.Equal(h.Calls, want) {
+				t.Errorf("on a %s: calls %q, want %q", kind, h.Calls, want)
+			}
+		}
 	}
 }

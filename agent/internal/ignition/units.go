@@ -23,7 +23,7 @@ func (p *plan) stageUnits() {
 	for _, unit := range units {
 		p.check(unit.Name, p.stageUnit(unit))
 	}
-	if !p.LinkUnits && !p.process {
+	if p.live() {
 		return
 	}
 	// Disabling goes first, so that a unit that another's Also= enables ends the same in every run.
