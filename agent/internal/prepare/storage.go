@@ -122,6 +122,10 @@ func mountVolume(ctx context.Context, h host.Host, job steps.Job, v volume, role
 			return err
 		}
 	}
+	if mounted && table != string(old) {
+		// A remount would pass over some, such as XFS's quotas, without a word.
+		job.Note("the volume was mounted already: changed options take effect at the next reboot")
+	}
 	if _, err := host.EditFile(h, fstab, func(string) string { return table }); err != nil {
 		return err
 	}

@@ -65,6 +65,12 @@ func TestStorageWaitsForItsDisk(t *testing.T) {
 		n.called("systemd reload", "systemd start var-lib-docker.mount")
 		n.holds(fstab, "LABEL=root / ext4 defaults 0 1\n"+scsi+" /var/lib/docker xfs defaults,nofail,x-systemd.device-timeout=60s,prjquota,x-muster 0 2\n")
 		n.holds("/etc/systemd/system/docker.service.d/muster-storage.conf", "[Unit]\nRequiresMountsFor=/var/lib/docker\n")
+
+		before := n.job.Noted()
+		n.Prepare.Storage.Options = []string{"noatime"}
+		if n.mustRun("storage"); strings.Contains(before, "reboot") || !strings.Contains(n.job.Noted(), "reboot") {
+			t.Errorf("the note was %q, and with new options is %q", before, n.job.Noted())
+		}
 	})
 }
 
