@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/units"
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 )
 
@@ -72,6 +73,10 @@ func runRuntime(ctx context.Context, in steps.Input, job steps.Job) error {
 	}
 	memory.Config = digest
 	return job.Remember(memory)
+}
+
+func watchRuntime(ctx context.Context, in steps.Input, report func([]wire.UnitReport)) {
+	units.Guard(ctx, in, runtimes[in.Assignment.Prepare.Runtime.Name].unit, report)
 }
 
 func installRuntime(ctx context.Context, in steps.Input, job steps.Job, runtime containerRuntime) error {

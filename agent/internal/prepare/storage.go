@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 )
 
@@ -43,6 +44,19 @@ func runStorage(ctx context.Context, in steps.Input, job steps.Job) error {
 		return fmt.Errorf("cannot mount volume %s at %s: %w", v.id, in.Assignment.Prepare.Storage.Path, err)
 	}
 	return nil
+}
+
+func mountUnit(storage cluster.Storage) string {
+	return unit.UnitNamePathEscape(storage.Path) + ".mount"
+}
+
+func watchStorage(ctx context.Context, in steps.Input, report func([]wire.UnitReport)) {
+	if in.Host.Kind() != wire.Machine {
+		report(nil)
+		<-ctx.Done()
+		return
+	}
+	units.Guard(ctx, in, mountUnit(in.Assignment.Prepare.Storage), report)
 }
 
 // volume is an attached Cinder volume.
@@ -133,7 +147,7 @@ func mountVolume(ctx context.Context, h host.Host, job steps.Job, v volume, role
 		return err
 	}
 	// systemd mounts it now as it will at boot, so a wrong option shows at once.
-	if err := units.Start(ctx, h, unit.UnitNamePathEscape(storage.Path)+".mount"); err != nil {
+	if err := units.Start(ctx, h, mountUnit(storage)); err != nil {
 		return err
 	}
 	if host.Exists(h, "/sys/fs/selinux/enforce") {

@@ -37,7 +37,7 @@ func runUnits(t *testing.T, all ...steps.Unit) steps.Input {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	in, job := steps.Input{Host: machine, Units: all}, new(stepstest.Job)
+	in, job := steps.Input{Host: machine, Assignment: &wire.Assignment{}, Units: all}, new(stepstest.Job)
 	if err := units.Step().Run(ctx, in, job); err != nil {
 		t.Fatalf("%v, while %q\n%s", err, job.WaitingFor(), job.Log())
 	}

@@ -25,6 +25,8 @@ type record struct {
 	Version int              `json:"version"`
 	Boot    string           `json:"boot"`
 	Units   map[string]entry `json:"units"`
+	// newBoot says that nothing has been activated since the boot.
+	newBoot bool
 }
 
 type entry struct {
@@ -55,7 +57,7 @@ func loadRecord(h host.Host) (record, error) {
 		return record{}, fmt.Errorf("cannot read %s: %w", bootPath, err)
 	}
 	if r.Boot == "" || r.Boot != string(boot) {
-		r.Boot = rand.Text()
+		r.Boot, r.newBoot = rand.Text(), true
 		for name, e := range r.Units {
 			r.Units[name] = entry{Digest: e.Digest, Released: e.Released}
 		}

@@ -32,7 +32,7 @@ func Step() steps.Step {
 			return err
 		},
 		Watch: func(ctx context.Context, in steps.Input, report func([]wire.UnitReport)) {
-			watch(ctx, in.Host, in.Units, report)
+			watch(ctx, in, false, report)
 		},
 	}
 }

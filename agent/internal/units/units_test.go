@@ -1,10 +1,12 @@
 package units
 
 import (
+	"context"
 	"io"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -12,6 +14,7 @@ import (
 	"github.com/muster/muster/agent/internal/host/hosttest"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
 )
 
 const minute = time.Minute
@@ -214,5 +217,46 @@ func TestUnitsAppliedOnceAreOnlyObserved(t *testing.T) {
 	}
 	if text := h.Get(runtimeDir + "/" + target); !strings.Contains(text, "Wants=failed.service\nWants=never.service\n") || strings.Count(text, "Wants=") != 2 {
 		t.Errorf("the target is:\n%s", text)
+	}
+}
+
+// watchFor returns each report of a watch over that much time.
+func watchFor(t *testing.T, d time.Duration, watch func(context.Context, func([]wire.UnitReport))) (all [][]wire.UnitReport) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), d)
+		defer cancel()
+		watch(ctx, func(reports []wire.UnitReport) { all = append(all, reports) })
+	})
+	return all
+}
+
+func TestNewBootIsNotReadyUntilItsUnitsHaveStarted(t *testing.T) {
+	h := hosttest.New(t, "journalctl")
+	in := steps.Input{Host: h, Assignment: &wire.Assignment{}, Units: []steps.Unit{{Name: "a.service", Enabled: new(true)}}}
+	in.Assignment.Prepare.StepTimeout = cluster.Duration(minute)
+	watch := func(ctx context.Context, report func([]wire.UnitReport)) { Step().Watch(ctx, in, report) }
+	h.Units["a.service"] = map[string]any{"LoadState": "loaded", "ActiveState": "inactive", "Job": []any{uint32(7)}}
+	if all := watchFor(t, minute/2, watch); len(all) > 0 {
+		t.Errorf("while it is queued: %+v", all)
+	}
+	if all := watchFor(t, 2*minute, watch); len(all) != 1 || !all[0][0].Failed {
+		t.Errorf("past the deadline: %+v", all)
+	}
+	h.Units["a.service"] = map[string]any{"LoadState": "loaded", "ActiveState": "active", "SubState": "running"}
+	if all := watchFor(t, time.Second, watch); len(all) != 1 || all[0][0].Failed {
+		t.Errorf("once it runs: %+v", all)
+	}
+}
+
+func TestGuardReportsOnlyAFailure(t *testing.T) {
+	for state, want := range map[[2]string]int{{"loaded", "active"}: 0, {"masked", "inactive"}: 0, {"loaded", "failed"}: 1} {
+		h := hosttest.New(t, "journalctl")
+		h.Units["crio.service"] = map[string]any{"LoadState": state[0], "ActiveState": state[1]}
+		all := watchFor(t, time.Second, func(ctx context.Context, report func([]wire.UnitReport)) {
+			Guard(ctx, steps.Input{Host: h, Assignment: &wire.Assignment{}}, "crio.service", report)
+		})
+		if len(all) != 1 || len(all[0]) != want {
+			t.Errorf("%v: %+v", state, all)
+		}
 	}
 }

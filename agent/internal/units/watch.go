@@ -1,11 +1,13 @@
 package units
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
@@ -23,19 +25,33 @@ const (
 	quietReading = time.Minute
 	// outOfReach is how long systemd may be unreachable before the last states are no longer trusted.
 	outOfReach = 30 * time.Second
+	// bootTimeout stands in for a stepTimeout that is not set.
+	bootTimeout = 10 * time.Minute
 )
 
 type watcher struct {
 	host   host.Host
+	units  []steps.Unit
 	health *health
 	report func([]wire.UnitReport)
 
 	told   []wire.UnitReport
 	readAt time.Time
+	// bootBy is when the units of a new boot must have started. It is zero once they have.
+	bootBy time.Time
 }
 
-func watch(ctx context.Context, h host.Host, units []steps.Unit, report func([]wire.UnitReport)) {
-	names := toRun(units)
+// Guard is the Watch of a step that started one unit. It reports the unit only while it has failed.
+func Guard(ctx context.Context, in steps.Input, name string, report func([]wire.UnitReport)) {
+	in.Units = []steps.Unit{{Name: name, Enabled: new(true)}}
+	watch(ctx, in, true, func(reports []wire.UnitReport) {
+		report(slices.DeleteFunc(reports, func(r wire.UnitReport) bool { return !r.Failed }))
+	})
+}
+
+// watch reports on in.Units. With released, a unit that someone has removed or masked is no failure.
+func watch(ctx context.Context, in steps.Input, released bool, report func([]wire.UnitReport)) {
+	h, units, names := in.Host, in.Units, toRun(in.Units)
 	if h.Kind() == wire.Process || len(names) == 0 {
 		report(notStarted(units))
 		<-ctx.Done()
@@ -45,7 +61,13 @@ func watch(ctx context.Context, h host.Host, units []steps.Unit, report func([]w
 	if err != nil {
 		slog.Warn("watching units without their record", "error", err)
 	}
-	w := watcher{host: h, health: newHealth(names, r.Units), report: report, readAt: time.Now()}
+	if released {
+		r.Units = map[string]entry{names[0]: {Released: true}}
+	}
+	w := watcher{host: h, units: units, health: newHealth(names, r.Units), report: report, readAt: time.Now()}
+	if r.newBoot {
+		w.bootBy = time.Now().Add(cmp.Or(time.Duration(in.Assignment.Prepare.StepTimeout), bootTimeout))
+	}
 	pause := retry.Backoff{First: 100 * time.Millisecond, Max: 5 * time.Second}
 	for {
 		before := w.readAt
@@ -77,6 +99,26 @@ func (w *watcher) tell(reports []wire.UnitReport) {
 	}
 }
 
+// booting says whether the units of a new boot are still starting. Past the deadline it marks the slow ones as failed.
+func (w *watcher) booting(verdicts []verdict, v *view) bool {
+	if w.bootBy.IsZero() {
+		return false
+	}
+	slow, young := starting(w.units, w.health.known, verdicts, v)
+	if v.err == nil && len(slow) == 0 && young == 0 {
+		w.bootBy = time.Time{}
+		return false
+	}
+	for i, d := range verdicts {
+		at := slices.IndexFunc(slow, func(s string) bool { return strings.HasPrefix(s+" ", d.name+" ") })
+		if at >= 0 && time.Now().After(w.bootBy) {
+			verdicts[i].failed = true
+			verdicts[i].state += ": it has not started since the boot" + strings.TrimPrefix(slow[at], d.name)
+		}
+	}
+	return true
+}
+
 // follow reports for as long as one connection lasts.
 func (w *watcher) follow(ctx context.Context) error {
 	s, err := connect(ctx, w.host)
@@ -89,6 +131,7 @@ func (w *watcher) follow(ctx context.Context) error {
 	for {
 		v := newView(ctx, s)
 		verdicts := w.health.judge(v)
+		booting := w.booting(verdicts, v)
 		if v.err != nil {
 			return v.err
 		}
@@ -98,12 +141,15 @@ func (w *watcher) follow(ctx context.Context) error {
 			return ctx.Err()
 		}
 		w.readAt = time.Now()
-		w.tell(reports)
+		failing := slices.ContainsFunc(verdicts, func(d verdict) bool { return d.failed })
+		if !booting || failing {
+			w.tell(reports)
+		}
 		if err := retry.Sleep(ctx, readingGap, nil); err != nil {
 			return err
 		}
-		failing := slices.ContainsFunc(verdicts, func(d verdict) bool { return d.failed })
-		for due := false; !due; {
+		// A service comes of age without a signal.
+		for due := booting && retry.Sleep(ctx, firstBreath, nil) == nil; !due; {
 			select {
 			case <-ctx.Done():
 				return ctx.Err()
