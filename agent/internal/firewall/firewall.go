@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/agent/internal/ignition"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/wire"
@@ -21,8 +22,12 @@ func needs(in steps.Input) any {
 		return nil
 	}
 	starts, _ := firewalldIn(in.Units)
+	var config any
+	if a.Prepare.Firewall.Block {
+		config = ignition.Step().Needs(in) // a new config may move sshd
+	}
 	// Retries lets the operator have the step look again, after starting firewalld or moving sshd.
-	return []any{a.Ports, a.Prepare.Firewall, a.Networks, a.Retries, starts}
+	return []any{a.Ports, a.Prepare.Firewall, a.Networks, a.Retries, starts, config}
 }
 
 // firewalldIn says what a config's units do to firewalld.

@@ -3,6 +3,7 @@ package firewall
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -66,7 +67,8 @@ LISTEN 0 128 [::1]:6010 [::]:* users:(("sshd",pid=2,fd=3))
 LISTEN 0 128 *:80 *:* users:(("nginx",pid=3,fd=3))
 `, 0)
 	h.Programs["systemctl"] = hosttest.Prints("[::]:2204 ssh.socket ssh.service\n[::]:9090 cockpit.socket cockpit.service\n", 0)
-	if got := fmt.Sprint(sshPorts(t.Context(), h)); got != "[2201/tcp 2202/tcp 2203/tcp 2204/tcp]" {
+	h.Put("/etc/systemd/system/ssh.socket.d/port.conf", "[Socket]\nListenStream=\nListenStream=2205\nListenStream=[::]:2206\n#ListenStream=1\n")
+	if got := fmt.Sprint(sshPorts(t.Context(), h)); got != "[2201/tcp 2202/tcp 2203/tcp 2204/tcp 2205/tcp 2206/tcp]" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -180,6 +182,19 @@ func TestEarlyStepOnlyOpens(t *testing.T) {
 		mustRun(t, step, in)
 		if h.Called("firewall-cmd --zone=public --remove-port=80/tcp") != (step.Name == "firewall") {
 			t.Errorf("after the step %s: %q", step.Name, h.Calls)
+		}
+	}
+}
+
+func TestBlockLooksAgainAfterANewConfig(t *testing.T) {
+	for _, block := range []bool{false, true} {
+		needs := func(config string) any {
+			a := &wire.Assignment{Ports: parsePorts([]string{"80"}), Ignition: &wire.Ignition{Config: []byte(config)}}
+			a.Prepare.Firewall.Block = block
+			return Step().Needs(steps.Input{Assignment: a})
+		}
+		if reflect.DeepEqual(needs("a"), needs("b")) == block {
+			t.Errorf("with block %t, the needs are %v and %v", block, needs("a"), needs("b"))
 		}
 	}
 }

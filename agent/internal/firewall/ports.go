@@ -64,6 +64,8 @@ var sshSources = []struct {
 	{"systemctl list-sockets --full --no-legend", regexp.MustCompile(`(?m)^\S*:(\d+) +sshd?\.socket\b`)},
 }
 
+var listenStream = regexp.MustCompile(`(?m)^\s*ListenStream\s*=\s*(?:\S*:)?(\d+)\s*$`)
+
 func sshPorts(ctx context.Context, h host.Host) []cluster.Port {
 	var found []string
 	for _, source := range sshSources {
@@ -71,6 +73,16 @@ func sshPorts(ctx context.Context, h host.Host) []cluster.Port {
 		listing, _ := host.Output(ctx, h, command[0], command[1:]...) // an image need not have all three
 		for _, match := range source.port.FindAllStringSubmatch(listing, -1) {
 			found = append(found, match[1])
+		}
+	}
+	// systemd has not yet read what the config has just written.
+	const dir = "/etc/systemd/system"
+	for _, socket := range []string{dir + "/ssh.socket", dir + "/sshd.socket"} {
+		for _, name := range append(host.List(h, socket+".d", "*.conf"), socket) {
+			text, _ := host.ReadFile(h, name)
+			for _, match := range listenStream.FindAllSubmatch(text, -1) {
+				found = append(found, string(match[1]))
+			}
 		}
 	}
 	if ports := without(parsePorts(found), nil); len(ports) > 0 {
