@@ -5,6 +5,8 @@
 #
 # They hold the cluster's keys, so keep them out of version control.
 # Once the masters are ready and bootstrapping is complete, set the bootstrap count to 0 and apply again.
+#
+# This file has not been run against a real OpenShift. Fit the repository and the packages to your release.
 apiVersion: muster/v1
 name: demo              # metadata.name in install-config.yaml
 domain: example.test    # baseDomain in install-config.yaml
@@ -21,6 +23,13 @@ defaults:
   flavor: m1.xlarge
   keyName: ops
   sshUser: cloud-user
+  # The configs expect what CoreOS has built in.
+  repos:
+    # Your mirror of CRI-O and the node's packages. Add gpgKey unless the image trusts its key.
+    - {name: origin, url: "https://mirror.example.test/origin/$basearch"}
+  packages: [podman, systemd-journal-remote]
+  runtime: crio
+  nodePackages: [origin-node, origin-clients, origin-hyperkube]
 roles:
   # A whole config. Its own units start the machine config server, so the role has no "serve".
   - name: bootstrap
