@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"net/url"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -57,6 +58,17 @@ func fetchOptions(in steps.Input, directory *wire.Directory) fetch.Options {
 	node := &fetch.Node{Roots: in.Roots, Certificate: in.Certificate, EtcdIndex: in.Assignment.EtcdIndex, Hosts: directory.Hosts}
 	if in.Host.Kind() == wire.Process && len(in.Assignment.Networks) > 0 {
 		node.Address = directory.Addresses[in.Assignment.Networks[0].Name]
+	}
+	if stored := source.Stored; stored != nil {
+		node.Stored = func(reference string) []byte {
+			u, err := url.Parse(reference)
+			if err != nil || u.Scheme != "https" || cmp.Or(u.Port(), "443") != strconv.Itoa(stored.Endpoint.Port) ||
+				u.Path != path.Join("/", stored.Endpoint.Path, string(in.Assignment.Kind)) ||
+				!slices.Contains(apiNames(directory.Hosts), strings.ToLower(strings.TrimSuffix(u.Hostname(), "."))) {
+				return nil
+			}
+			return stored.Config
+		}
 	}
 	return fetch.Options{Ignore: source.Ignore, CA: source.CA, InsecureSkipVerify: source.InsecureSkipVerify, Node: node}
 }

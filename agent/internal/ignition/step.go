@@ -36,7 +36,7 @@ func needs(in steps.Input) any {
 		return nil
 	}
 	source := *in.Assignment.Ignition
-	source.Timeout = 0
+	source.Timeout, source.Stored = 0, nil
 	if source.Served != "" {
 		source = wire.Ignition{Served: source.Served, Ignore: source.Ignore, ExcludeUnits: source.ExcludeUnits}
 	}

@@ -102,6 +102,38 @@ func TestPointerAndURLReachMustersEndpoint(t *testing.T) {
 	}
 }
 
+func TestStoredCopyStandsInBehindAPointerOrURL(t *testing.T) {
+	for _, c := range []struct {
+		url             string
+		pointer, stored bool
+	}{
+		{"https://api-int.demo.test:%d/config/master?etcd_index=0", false, true},
+		{"https://api-int.demo.test:%d/config/master", true, true},
+		{"https://api-int.demo.test:%d/config/worker", true, false},
+		{"https://" + bootstrapAddress.String() + ":%d/config/master", false, false},
+	} {
+		m := newMaster(t)
+		must(t, m.listener.Close())
+		source := &wire.Ignition{URL: fmt.Sprintf(c.url, m.port)}
+		if c.pointer {
+			source = &wire.Ignition{Config: pointer(source.URL, m.ca.pem())}
+		}
+		m.in.Assignment.Ignition = source
+		needs := ignition.Step().Needs(m.in)
+		source.Stored = &wire.Stored{Endpoint: *m.endpoint("").Endpoint, Config: []byte(masterConfig)}
+		wait := m.start(source)
+		if !c.stored {
+			m.waitsFor("connection refused")
+			continue
+		}
+		must(t, wait())
+		expect(t, m.in.Host.Root(), map[string]string{"/etc/systemd/system/etcd.service": etcdUnit})
+		if m.memory != nil || !cmp.Equal(needs, ignition.Step().Needs(m.in)) {
+			t.Errorf("%+v: the stored copy counts as foreign, or changes the needs", c)
+		}
+	}
+}
+
 func TestStepOutlastsEveryFaultOfAMachineConfigServer(t *testing.T) {
 	type stage struct {
 		reason      string

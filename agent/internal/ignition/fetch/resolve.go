@@ -58,6 +58,8 @@ type Node struct {
 	EtcdIndex   int
 	// Hosts is asked before the system's resolver.
 	Hosts []wire.HostsEntry
+	// Stored, which may be nil, gives the config that muster's endpoint served at a URL before it was removed, or nil.
+	Stored func(url string) []byte
 	// Address, if valid, is the one to dial from.
 	Address netip.Addr
 }

@@ -45,7 +45,12 @@ func (l *loader) get(ctx context.Context, r request) (data []byte, from origin, 
 	case "data":
 		data, err = decode("data:" + rest)
 	default:
-		data, from, err = l.download(ctx, r)
+		if r.config && l.Node != nil && l.Node.Stored != nil {
+			data, from = l.Node.Stored(*r.Source), musterEndpoint
+		}
+		if data == nil {
+			data, from, err = l.download(ctx, r)
+		}
 	}
 	if err == nil && util.NotEmpty(r.Compression) {
 		data, err = gunzip(data, r.limit)
