@@ -74,6 +74,8 @@ func TestRealUnits(t *testing.T) {
 	t.Run("long one-shot", unitsBehindOneShot)
 	t.Run("failure and retry", unitsFailing)
 	t.Run("crash loop", unitsCrashLooping)
+	t.Run("applied once", unitsAppliedOnce)
+	t.Run("new boot", unitsOfANewBoot)
 	t.Run("restart of D-Bus", unitsAcrossDBusRestart)
 }
 
@@ -237,6 +239,35 @@ func unitsCrashLooping(t *testing.T) {
 	}
 	sh(t, "touch /run/calm")
 	watch.until(t, "it has recovered", healthy)
+}
+
+func unitsAppliedOnce(t *testing.T) {
+	var all []steps.Unit
+	for _, name := range []string{"removed", "hidden", "retired", "killed-once"} {
+		unit := service(t, name+".service", "", daemon)
+		unit.Once = true
+		all = append(all, unit)
+	}
+	runUnits(t, all...)
+	sh(t, `systemctl disable --now removed retired; systemctl stop hidden; cd /etc/systemd/system; rm removed.service
+		ln -sf /dev/null hidden.service; systemctl daemon-reload; systemctl kill --signal=KILL killed-once`)
+	eventually(t, "it has failed", func() bool { return sh(t, "systemctl is-active killed-once || :") == "failed" })
+	reports, err := units.Activate(t.Context(), machine, all, os.Stdout)
+	if must(t, err); !healthy(reports) {
+		t.Errorf("reports = %+v", reports)
+	}
+	expect(t, "states", sh(t, "(systemctl is-active retired killed-once; systemctl is-enabled retired) | xargs"), "inactive active disabled")
+}
+
+func unitsOfANewBoot(t *testing.T) {
+	unit := service(t, "tardy.service", "", "ExecStartPre=/bin/sleep 1\n"+daemon)
+	in := steps.Input{Host: machine, Assignment: &wire.Assignment{}, Units: []steps.Unit{unit}}
+	sh(t, "rm -f /run/muster-units.boot; systemctl daemon-reload; systemctl start --no-block tardy")
+	guard := follow(t, func(ctx context.Context, report func([]wire.UnitReport)) { units.Guard(ctx, in, unit.Name, report) })
+	expect(t, "first report", watchUnits(t, in).until(t, "there is a report", healthy)[0][0].State, "active (running)")
+	guard.until(t, "there is a report", healthy)
+	sh(t, "systemctl kill --signal=KILL tardy")
+	guard.until(t, "the failure is seen", func(r []wire.UnitReport) bool { return !healthy(r) })
 }
 
 func unitsAcrossDBusRestart(t *testing.T) {
