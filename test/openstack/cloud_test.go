@@ -12,6 +12,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/applicationcredentials"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
@@ -88,11 +89,19 @@ type resource struct {
 	FixedIP    string `json:"fixed_ip_address"`
 }
 
+func (c *cloud) get(service *gophercloud.ServiceClient, reply any, path ...string) error {
+	response, err := service.Get(c.t.Context(), service.ServiceURL(path...), reply, nil)
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
+
 // list returns those of a collection whose name or description has the cluster's name.
 func (c *cloud) list(service *gophercloud.ServiceClient, collection string) (ours []resource) {
 	c.t.Helper()
 	var page map[string][]resource
-	if _, err := service.Get(c.t.Context(), service.ServiceURL(collection), &page, nil); err != nil {
+	if err := c.get(service, &page, collection); err != nil {
 		c.t.Fatalf("cannot list %s: %v", collection, err)
 	}
 	key := strings.ReplaceAll(collection, "-", "_")
@@ -148,7 +157,7 @@ func (c *cloud) server(name string) resource {
 		c.t.Fatalf("the servers named %s are %v, want one", name, ids)
 	}
 	var reply struct{ Server resource }
-	if _, err := c.nova.Get(c.t.Context(), c.nova.ServiceURL("servers", ids[0]), &reply, nil); err != nil {
+	if err := c.get(c.nova, &reply, "servers", ids[0]); err != nil {
 		c.t.Fatalf("cannot read server %s: %v", name, err)
 	}
 	return reply.Server
@@ -158,7 +167,7 @@ func (c *cloud) server(name string) resource {
 func (c *cloud) nameOf(kind, id string) string {
 	c.t.Helper()
 	var reply map[string]resource
-	if _, err := c.nova.Get(c.t.Context(), c.nova.ServiceURL(kind+"s", id), &reply, nil); err != nil {
+	if err := c.get(c.nova, &reply, kind+"s", id); err != nil {
 		c.t.Fatalf("cannot read %s %s: %v", kind, id, err)
 	}
 	return reply[kind].Name
@@ -166,7 +175,7 @@ func (c *cloud) nameOf(kind, id string) string {
 
 func (c *cloud) deleteServer(id string) {
 	c.t.Helper()
-	if _, err := c.nova.Delete(c.t.Context(), c.nova.ServiceURL("servers", id), nil); err != nil {
+	if err := servers.Delete(c.t.Context(), c.nova, id).Err; err != nil {
 		c.t.Fatalf("cannot delete server %s: %v", id, err)
 	}
 }
@@ -174,7 +183,7 @@ func (c *cloud) deleteServer(id string) {
 // serverIsGone returns nil once Nova answers 404.
 func (c *cloud) serverIsGone(id string) error {
 	var reply struct{ Server resource }
-	_, err := c.nova.Get(c.t.Context(), c.nova.ServiceURL("servers", id), &reply, nil)
+	err := c.get(c.nova, &reply, "servers", id)
 	if gophercloud.ResponseCodeIs(err, http.StatusNotFound) {
 		return nil
 	} else if err == nil {
