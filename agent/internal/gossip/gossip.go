@@ -66,7 +66,7 @@ func (g *Gossip) Join(c Config) (run func(context.Context) error, err error) {
 	if conf.Keyring, err = memberlist.NewKeyring(c.Keys, c.Keys[0]); err != nil {
 		return nil, err
 	}
-	conf.Name, conf.Label = c.Self.Identity.String(), c.ClusterID
+	conf.Name, conf.Label = c.Self.String(), c.ClusterID
 	conf.BindAddr, conf.BindPort = c.Self.Address.Addr().String(), int(c.Self.Address.Port())
 	conf.AdvertiseAddr, conf.AdvertisePort = conf.BindAddr, conf.BindPort
 	conf.UDPBufferSize = 1200              // fits any MTU that can carry IPv6

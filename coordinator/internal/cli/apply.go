@@ -89,7 +89,7 @@ func (s *session) carryOut(ctx context.Context, p api.Plan, c consent) error {
 func (s *session) confirm(ctx context.Context, p api.Plan, c consent) error {
 	var losses []string
 	for _, change := range p.Destructive() {
-		losses = append(losses, change.Key.String())
+		losses = append(losses, change.String())
 	}
 	const shown = 8
 	if len(losses) > shown {

@@ -55,7 +55,7 @@ func describePlan(w io.Writer, p api.Plan) {
 	show := func(value string) string { return cmp.Or(text.Line(value, 200), "(none)") }
 	for _, c := range p.Changes {
 		counts[c.Action]++
-		fmt.Fprintf(w, "%s %s %s: %s\n", signs[c.Action], c.Action, show(c.Key.String()), text.Line(c.Reason, 500))
+		fmt.Fprintf(w, "%s %s %s: %s\n", signs[c.Action], c.Action, show(c.String()), text.Line(c.Reason, 500))
 		for _, field := range c.Fields {
 			switch {
 			case c.Action == plan.Create:

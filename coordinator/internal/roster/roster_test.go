@@ -77,7 +77,7 @@ func TestGeneration(t *testing.T) {
 	}{
 		{"the first server", func() {}, 1},
 		{"a retried create", func() {}, 1},
-		{"a server that the cloud has not listed, and whose agent has called", func() { n.Enrol(public(key), start); n.Connected = true }, 1},
+		{"a server that the cloud has not listed, and whose agent has called", func() { n.Connected = n.Enrol(public(key), start) == nil }, 1},
 		{"a server that came and went unseen", func() { n.Connected = false }, 2},
 		{"a replacement", func() { n.SetMachine(active, start); n.SetMachine(provider.Machine{}, start) }, 3},
 		{"a new node of the same name", func() {
