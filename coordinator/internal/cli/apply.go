@@ -128,8 +128,10 @@ func (s *session) ask(ctx context.Context, question string) (string, error) {
 		fmt.Fprintln(s.err)
 		return "", errors.New("interrupted")
 	case answer := <-answers:
-		if answer == "" {
+		if answer == "" || terminal(s.in) == nil { // nothing has echoed the line's end
 			fmt.Fprintln(s.err)
+		}
+		if answer == "" {
 			return "", errors.New("no answer came; in a script, pass --yes")
 		}
 		return strings.TrimSpace(answer), nil

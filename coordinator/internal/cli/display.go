@@ -24,8 +24,16 @@ type display interface {
 	clear()
 }
 
+// terminal returns nil unless a stream is one.
+func terminal(stream any) *os.File {
+	if file, ok := stream.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return file
+	}
+	return nil
+}
+
 func newDisplay(w io.Writer) display {
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+	if file := terminal(w); file != nil && os.Getenv("TERM") != "dumb" {
 		return &screen{file: file}
 	}
 	return &lines{w: w}
