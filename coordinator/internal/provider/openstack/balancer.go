@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -70,6 +71,40 @@ func (s *survey) haveBalancers() {
 		o.Fields = []plan.Field{field("pool", m.PoolID), field("address", addressText(parseAddress(m.Address))), field("port", strconv.Itoa(m.ProtocolPort))}
 		s.havePart(o, m.ProvisioningStatus, balancerOf[m.PoolID], m.PoolID, m.SubnetID)
 	}
+	s.guardStrangers(balancerOf)
+}
+
+// guardStrangers keeps a load balancer or pool that holds parts which others added, as Octavia would delete those with it.
+func (s *survey) guardStrangers(balancerOf map[string]string) {
+	strangers := map[string][]string{}
+	note := func(kind string, who identity, holders ...string) {
+		if s.objects[who.id] == nil {
+			for _, id := range holders {
+				strangers[id] = append(strangers[id], fmt.Sprintf("%s %q (%s)", kind, who.name, path.Base(who.id)))
+			}
+		}
+	}
+	for _, l := range s.listeners.rows {
+		for _, b := range l.Loadbalancers {
+			note(kindListener, s.listeners.identify(&l), b.ID)
+		}
+	}
+	for _, p := range s.pools.rows {
+		note(kindPool, s.pools.identify(&p), balancerOf[p.ID])
+	}
+	for _, m := range s.monitors.rows {
+		for _, p := range m.Pools {
+			note(kindMonitor, s.monitors.identify(&m), p.ID, balancerOf[p.ID])
+		}
+	}
+	for _, m := range s.members.rows {
+		note(kindMember, s.members.identify(&m), m.PoolID, balancerOf[m.PoolID])
+	}
+	for id, names := range strangers {
+		if o := s.objects[id]; o != nil {
+			o.obstacle = fmt.Errorf("that would also delete %s, which muster did not make: remove that first", strings.Join(names, ", "))
+		}
+	}
 }
 
 func brokenIf(status string) string {
@@ -95,7 +130,7 @@ func (s *survey) havePart(o *object, status, balancerID string, holds ...string)
 func (s *survey) findDoomedBalancers() {
 	wanted, existing := s.Resources()
 	for _, change := range plan.Diff(wanted, existing, nil) {
-		if change.Kind == kindBalancer && (change.Action == plan.Delete || change.Action == plan.Replace) {
+		if change.Kind == kindBalancer && (change.Action == plan.Delete || change.Action == plan.Replace) && s.objects[change.ID].obstacle == nil {
 			s.doomed[change.ID] = true
 		}
 	}

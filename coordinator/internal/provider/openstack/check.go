@@ -51,6 +51,10 @@ func (s *survey) Check(ctx context.Context, changes []plan.Change) error {
 	needed, zones, versions := usage{}, map[string]bool{}, map[string]string{}
 	var problems []error
 	for _, change := range changes {
+		// A destroy goes as far as it can.
+		if o := s.object(change.ID); o != nil && change.Action != plan.Update && o.obstacle != nil && !s.cluster.Destroy {
+			problems = append(problems, fmt.Errorf("cannot %s %s: %w", change.Action, change.Key, o.obstacle))
+		}
 		w := s.wants[change.Key]
 		if w == nil || change.Action == plan.Delete {
 			continue

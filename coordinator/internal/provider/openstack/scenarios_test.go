@@ -16,6 +16,7 @@ var scenarios = map[string]func(*testing.T, *site){
 	"mending":    mending,
 	"changes":    changesInPlace,
 	"lookups":    lookups,
+	"additions":  additionsToTheBalancer,
 }
 
 func testScenarios(t *testing.T, open func(*testing.T) *site) {
@@ -164,17 +165,7 @@ func lookups(t *testing.T, s *site) {
 	group := s.lend("neutron/security-groups", `{"security_group": {"name": "site-audit"}}`)
 	spread := s.lend("nova/os-server-groups", `{"server_group": {"name": "spread", "policies": ["affinity"]}}`)
 	balancer := s.lend("octavia/lbaas/loadbalancers", `{"loadbalancer": {"name": "front", "vip_subnet_id": %q}}`, subnet)
-	add := func(list, body string, args ...any) string {
-		id := ""
-		if list != "" {
-			id = s.call("POST", "octavia/lbaas/"+list, body, args...).text("id")
-		}
-		s.await("the load balancer", func() bool {
-			return s.get("octavia/lbaas/loadbalancers/"+balancer).text("provisioning_status") == "ACTIVE"
-		})
-		return id
-	}
-	add("", "")
+	add := s.balancerParts(balancer)
 	listener := add("listeners", `{"listener": {"loadbalancer_id": %q, "protocol": "TCP", "protocol_port": 8443}}`, balancer)
 	pool := add("pools", `{"pool": {"listener_id": %q, "protocol": "TCP", "lb_algorithm": "ROUND_ROBIN"}}`, listener)
 	add("healthmonitors", `{"healthmonitor": {"pool_id": %q, "type": "TCP", "delay": 5, "timeout": 4, "max_retries": 1}}`, pool)

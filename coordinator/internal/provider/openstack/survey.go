@@ -26,7 +26,9 @@ type object struct {
 	created time.Time
 	cost    usage
 	facts
-	remove func(context.Context) error
+	// obstacle is why the resource must not be deleted.
+	obstacle error
+	remove   func(context.Context) error
 }
 
 // facts are what Machine and Balancer report of a resource.
@@ -223,6 +225,9 @@ func (s *survey) remove(ctx context.Context, id string) error {
 	o := s.object(id)
 	if o == nil {
 		return errors.New("it does not carry the cluster's mark")
+	}
+	if o.obstacle != nil {
+		return o.obstacle
 	}
 	if err := o.remove(ctx); err != nil {
 		return err

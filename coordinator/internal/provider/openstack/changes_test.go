@@ -1,0 +1,53 @@
+package openstack_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/muster/muster/coordinator/internal/apply"
+	"github.com/muster/muster/coordinator/internal/provider"
+)
+
+func (s *site) awaitBalancer(id string) {
+	s.t.Helper()
+	s.await("the load balancer", func() bool {
+		return s.get("octavia/lbaas/loadbalancers/"+id).text("provisioning_status") == "ACTIVE"
+	})
+}
+
+// balancerParts returns a function that adds a part to a load balancer, and gives its id.
+func (s *site) balancerParts(balancer string) func(list, body string, args ...any) string {
+	s.awaitBalancer(balancer)
+	return func(list, body string, args ...any) string {
+		defer s.awaitBalancer(balancer)
+		return s.call("POST", "octavia/lbaas/"+list, body, args...).text("id")
+	}
+}
+
+func additionsToTheBalancer(t *testing.T, s *site) {
+	const file = header + `
+provider: {openstack: {cloud: mycloud, createSecurityGroups: false, loadBalancer: {}}}
+networks: [{name: nodes, cidr: 10.213.97.0/24, create: true}]
+roles: [{name: master, kind: master, count: 1, image: blank, flavor: m1.tiny}]`
+	c := s.cluster(file)
+	c.Apply(t)
+	balancer, pool := s.id("octavia/lbaas/loadbalancers", "demo-api-lb"), s.id("octavia/lbaas/pools", "demo-api-lb-pool")
+	add := s.balancerParts(balancer)
+	listener := add("listeners", `{"listener": {"name": "web", "loadbalancer_id": %q, "protocol": "TCP", "protocol_port": 80}}`, balancer)
+	member := add("pools/"+pool+"/members", `{"member": {"address": "10.213.97.99", "protocol_port": 8443}}`)
+	c.Settled(t)
+
+	c.Spec = parse(t, strings.Replace(file, ", loadBalancer: {}", "", 1))
+	_, err := c.TryPlan()
+	wantError(t, err, "cannot delete load-balancer api", `listener "web" (`+listener, member)
+	c.Spec = parse(t, file+"\napiPort: 9443")
+	_, err = c.TryPlan()
+	wantError(t, err, "cannot replace pool api", member)
+
+	for _, stranger := range [][2]string{{member, "pools/" + pool + "/members/"}, {listener, "listeners/"}} {
+		job := apply.Job{Provider: c.Provider, Journal: c.Journal, Cluster: provider.Cluster{ID: c.ID, Spec: c.Spec, Destroy: true}}
+		wantError(t, apply.Converge(t.Context(), job), stranger[0], "muster did not make")
+		s.remove("octavia/lbaas/" + stranger[1] + stranger[0]) // which fails if it is gone
+		s.awaitBalancer(balancer)
+	}
+}
