@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
 )
 
 func (s *site) awaitBalancer(id string) {
@@ -50,4 +51,17 @@ roles: [{name: master, kind: master, count: 1, image: blank, flavor: m1.tiny}]`
 		s.remove("octavia/lbaas/" + stranger[1] + stranger[0]) // which fails if it is gone
 		s.awaitBalancer(balancer)
 	}
+}
+
+func TestVolumeLargerThanAskedFor(t *testing.T) {
+	t.Parallel()
+	_, c := fakeCluster(t, fakecloud.Config{VolumeStep: 8}, oneNode)
+	c.Apply(t)
+	c.Settled(t)
+	for _, size := range []int{3, 9} {
+		c.Spec.Roles[0].Volume.Size = size
+		change(t, c, "update volume "+node)
+	}
+	c.Spec.Roles[0].Volume.Size = 8
+	change(t, c, "replace volume "+node+"!", "update server "+node)
 }

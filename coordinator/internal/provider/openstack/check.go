@@ -60,9 +60,14 @@ func (s *survey) Check(ctx context.Context, changes []plan.Change) error {
 			continue
 		}
 		for quota, amount := range w.cost {
-			if needed[quota] += amount; change.Action != plan.Create {
-				needed[quota] -= s.kept[change.Key].cost[quota]
+			switch change.Action {
+			case plan.Replace:
+				amount -= s.kept[change.Key].cost[quota]
+			case plan.Update:
+				amount = max(0, amount-s.kept[change.Key].cost[quota])
+			default:
 			}
+			needed[quota] += amount
 		}
 		if change.Action == plan.Update {
 			continue

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -22,6 +23,8 @@ const (
 	volumeInUse     = "in-use"
 	volumeDeleting  = "deleting"
 	volumeError     = "error"
+	// sizeItem records the size that was asked for. A back end may round it up, or someone may extend the volume.
+	sizeItem = ownPrefix + "size"
 	// growAttachedVersion is the Cinder version that can extend a volume which is in use.
 	growAttachedVersion = "3.42"
 )
@@ -63,7 +66,11 @@ func (s *survey) awaitVolume(ctx context.Context, id string, busy func(string) b
 
 func (s *survey) haveVolumes() {
 	for v, o := range s.volumes.owned() {
-		o.Fields = []plan.Field{field("name", v.Name), field("size", strconv.Itoa(v.Size)), field("type", v.VolumeType), field("zone", v.AvailabilityZone)}
+		size := v.Size
+		if asked, err := strconv.Atoi(v.Metadata[sizeItem]); err == nil {
+			size = min(size, asked)
+		}
+		o.Fields = []plan.Field{field("name", v.Name), field("size", strconv.Itoa(size)), field("type", v.VolumeType), field("zone", v.AvailabilityZone)}
 		o.Precious, o.inUse, o.created = true, len(v.Attachments) > 0, v.CreatedAt
 		o.cost = usage{quotaVolumes: 1, quotaGigabytes: v.Size}
 		switch {
@@ -100,7 +107,7 @@ func (s *survey) wantVolume(node cluster.Node) []ref {
 	w.create = func(ctx context.Context) (string, error) {
 		return s.createVolume(ctx, key, volumes.CreateOpts{
 			Name: name, Size: spec.Size, VolumeType: spec.Type, AvailabilityZone: spec.Zone,
-			Metadata: map[string]string{markItem: s.mark.of(key), "purpose": "openshift_docker_storage"},
+			Metadata: map[string]string{markItem: s.mark.of(key), sizeItem: size.Value, "purpose": "openshift_docker_storage"},
 		})
 	}
 	w.update = func(ctx context.Context, id string) error { return s.mendVolume(ctx, id, name, spec.Size) }
@@ -125,16 +132,13 @@ func (s *survey) mendVolume(ctx context.Context, id, name string, size int) erro
 		return err
 	}
 	growing := false
+	metadata := map[string]string{}
 	err := s.conn.Write(ctx, func() error {
 		current, err := s.volumes.get(ctx, id)
 		if err != nil || current == nil {
 			return cmp.Or(err, errVanished)
 		}
-		if current.Name != name {
-			if err := volumes.Update(ctx, s.cinder, id, volumes.UpdateOpts{Name: &name}).Err; err != nil {
-				return err
-			}
-		}
+		maps.Copy(metadata, current.Metadata)
 		if current.Size >= size || current.Status == "extending" {
 			return nil
 		}
@@ -148,7 +152,13 @@ func (s *survey) mendVolume(ctx context.Context, id, name string, size int) erro
 	if err == nil && growing {
 		_, err = s.awaitVolume(ctx, id, volumeChanging, volumeAvailable, volumeInUse)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	metadata[sizeItem] = strconv.Itoa(size)
+	return s.conn.Write(ctx, func() error {
+		return volumes.Update(ctx, s.cinder, id, volumes.UpdateOpts{Name: &name, Metadata: metadata}).Err
+	})
 }
 
 // detachVolume takes a volume from one of the cluster's servers, and waits until it is free.

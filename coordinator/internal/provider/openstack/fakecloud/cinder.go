@@ -21,6 +21,7 @@ func (c *Cloud) cinder(q request) answer {
 		status := volume["status"]
 		require(status == "available" || (status == "in-use" && q.header.Get("OpenStack-API-Version") == "volume 3.42"),
 			http.StatusBadRequest, "Invalid volume: status must be available to extend.")
+		require(q.body.child("os-extend").number("new_size") > volume.number("size"), http.StatusBadRequest, "New size for extend must be greater than current size.")
 		volume["status"] = "extending"
 		c.after("volumev3", func() { volume["status"], volume["size"] = status, q.body.child("os-extend")["new_size"] })
 		return answer{status: http.StatusAccepted}
@@ -36,6 +37,9 @@ func (c *Cloud) cinder(q request) answer {
 
 func (c *Cloud) createVolume(o Object) {
 	o.defaults(Object{"availability_zone": "nova", "volume_type": "__DEFAULT__", "bootable": "false"})
+	if step := c.config.VolumeStep; step > 0 {
+		o["size"] = (o.number("size") + step - 1) / step * step
+	}
 	o["status"], o["created_at"] = "creating", time.Now().UTC().Format(bareTime)
 	c.after("volumev3", func() {
 		// No back end has this type.

@@ -40,6 +40,8 @@ type Config struct {
 	NovaMinor int
 	// SoftDelete keeps a deleted server, unlisted, until its deletion is forced.
 	SoftDelete bool
+	// VolumeStep, if set, rounds the size of a new volume up to a multiple, as some back ends do.
+	VolumeStep int
 	// TLS serves with a certificate from a private CA.
 	TLS bool
 }
