@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"math"
 	"net/netip"
 	"slices"
 	"strings"
@@ -193,6 +194,9 @@ func (b *rulebook) add(name string, r rule, ports [][]cluster.Port) {
 	for _, r.ports = range slices.Concat(ports...) {
 		if r.ports.Protocol == "icmp" && r.ipv6 {
 			r.ports.Protocol = "ipv6-icmp"
+		}
+		if r.ports.From == 1 && r.ports.To == math.MaxUint16 { // Neutron stores that as no range
+			r.ports.From, r.ports.To = 0, 0
 		}
 		// A project has 100 rules by default, so one that another covers is not worth its place.
 		covering := rule{ports: r.ports, ipv6: r.ipv6, from: anywhere(r.ipv6)}

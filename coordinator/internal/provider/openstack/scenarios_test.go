@@ -135,6 +135,10 @@ roles:
 	edit("[8080]", "[53/udp]", "update security-group role-master")
 	same(t, "the role's rules", []string{"udp 53-53 0.0.0.0/0"}, s.ingress("demo-role-master-secgrp"))
 
+	edit("[53/udp]", "[1-65535/udp]", "update security-group role-master")
+	s.expect(s.one("neutron/security-group-rules?direction=ingress", "security_group_id", s.id("neutron/security-groups", "demo-role-master-secgrp")),
+		"protocol", "udp", "port_range_min", "", "port_range_max", "")
+
 	edit("10.213.84.10]", "10.213.84.11]", "update port demo-master-0/nodes", "replace member demo-master-0/api", "replace member demo-master-0/config")
 	same(t, "the members", []string{"10.213.84.11:6443"}, s.members("6443"))
 

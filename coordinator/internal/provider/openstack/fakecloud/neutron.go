@@ -162,6 +162,9 @@ func (c *Cloud) removePort(o Object) bool {
 
 func (c *Cloud) createRule(rule Object) {
 	group := c.need(securityGroups, rule.text("security_group_id"), http.StatusNotFound)
+	if rule.number("port_range_min") == 1 && rule.number("port_range_max") == 65535 {
+		rule["port_range_min"], rule["port_range_max"] = nil, nil
+	}
 	if remote := rule.text("remote_group_id"); remote != "" {
 		c.need(securityGroups, remote, http.StatusNotFound)
 	}
