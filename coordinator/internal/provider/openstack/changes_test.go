@@ -65,3 +65,12 @@ func TestVolumeLargerThanAskedFor(t *testing.T) {
 	c.Spec.Roles[0].Volume.Size = 8
 	change(t, c, "replace volume "+node+"!", "update server "+node)
 }
+
+func TestImageWhoseNameStartsTheOldOne(t *testing.T) {
+	t.Parallel()
+	cloud, c := fakeCluster(t, fakecloud.Config{}, strings.Replace(oneNode, "blank", "blank (deprecated)", 1))
+	cloud.AddImage("blank (deprecated)")
+	c.Apply(t)
+	c.Spec.Roles[0].Image = "blank"
+	change(t, c, "replace server "+node+"!")
+}

@@ -134,7 +134,8 @@ func choiceField(name, actual string, metadata map[string]string) plan.Field {
 // wantChoice keeps a server while the file's words are the same or mean the same:
 // a cloud that publishes a new image under an old name must not cause the whole cluster to be replaced.
 func (s *survey) wantChoice(key plan.Key, name, words, id string) plan.Field {
-	if has := s.has(key, name); strings.HasPrefix(has, words+" (") || (id != "" && strings.HasSuffix(has, " ("+id+")")) {
+	has := s.has(key, name)
+	if had := has[:max(0, strings.LastIndex(has, " ("))]; had == words || (id != "" && strings.HasSuffix(has, " ("+id+")")) {
 		return fixed(field(name, has))
 	}
 	return fixed(field(name, choiceText(words, id)))
