@@ -107,7 +107,9 @@ func (s *survey) wantPort(key plan.Key, spec portSpec) ref {
 		w.Fields = append(w.Fields, field("address", spec.address.String()))
 		w.obstacle = s.addressTaken(spec.on, spec.address)
 	}
-	// With no groups to give, a port keeps the project's default one.
+	if len(spec.groups) == 0 {
+		spec.groups = s.defaultGroup()
+	}
 	guarded := !spec.on.unguarded && len(spec.groups) > 0
 	if guarded {
 		w.Fields = append(w.Fields, refField("securityGroups", spec.groups...), field("portSecurity", "true"))

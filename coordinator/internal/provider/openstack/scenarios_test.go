@@ -161,6 +161,10 @@ roles:
 		s.id("neutron/security-groups", "demo-etcd-secgrp"))
 	change(t, c, "update server demo-master-0", "update port demo-master-0/nodes", "update security-group etcd")
 	s.expect(s.server("demo-master-0"), "id", server)
+
+	edit("cloud: mycloud", "cloud: mycloud, createSecurityGroups: false", "update port demo-master-0/nodes", "delete security-group common",
+		"delete security-group etcd", "delete security-group master", "delete security-group node", "delete security-group role-master")
+	s.expect(s.named("neutron/ports", "demo-master-0-nodes"), "security_groups", s.id("neutron/security-groups", "default"))
 }
 
 func lookups(t *testing.T, s *site) {

@@ -31,6 +31,16 @@ func (s *survey) groupRefs(names ...string) (refs []ref) {
 	return refs
 }
 
+// defaultGroup points at the group that Neutron gives a port which names none, if the cloud has one.
+func (s *survey) defaultGroup() []ref {
+	for _, g := range s.groups.rows {
+		if g.Name == "default" && cmp.Or(g.ProjectID, g.TenantID) == s.conn.Project {
+			return []ref{{id: g.ID}}
+		}
+	}
+	return nil
+}
+
 // ingressOf returns a group's ingress rules by id. nameOf gives the name of one of the cluster's groups.
 func ingressOf(g *groups.SecGroup, nameOf func(id string) string) map[string]rule {
 	found := map[string]rule{}
