@@ -74,3 +74,31 @@ func TestImageWhoseNameStartsTheOldOne(t *testing.T) {
 	c.Spec.Roles[0].Image = "blank"
 	change(t, c, "replace server "+node+"!")
 }
+
+func (s *site) lendRouter(name, pool string) string {
+	return s.lend("neutron/routers", `{"router": {"name": %q, "external_gateway_info": {"network_id": %q}}}`, name, s.id("neutron/networks", pool))
+}
+
+func rerouting(t *testing.T, s *site) {
+	edge := s.lendRouter("edge", "public")
+	file := strings.Replace(oneNode, ", volume: {size: 1}", "", 1)
+	c := s.cluster(file)
+	was := c.Apply(t).Machine(node)
+	for _, edit := range [][2]string{{"public", "public, router: edge"}, {"10.213.82.", "10.213.98."}} {
+		file = strings.Replace(file, edit[0], edit[1], 1)
+		c.Spec = parse(t, file)
+		c.Apply(t)
+		same(t, "the server", was.ServerID, c.Settled(t).Machine(node).ServerID)
+		s.expect(s.one("neutron/floatingips", "floating_ip_address", was.FloatingIP.String()), "port_id", s.id("neutron/ports", node+"-nodes"))
+		s.expect(s.named("neutron/ports", "demo-subnet-router-port"), "device_id", edge)
+	}
+}
+
+func TestAnotherExternalNetwork(t *testing.T) {
+	t.Parallel()
+	cloud, c := fakeCluster(t, fakecloud.Config{}, oneNode+"\nparallelism: 1")
+	cloud.AddPool("other", "10.213.96.0/24")
+	c.Apply(t)
+	c.Spec.Provider.OpenStack.ExternalNetwork = "other"
+	same(t, "the address", "10.213.96.2", change(t, c, "update router main", "replace floating-ip "+node).Machine(node).FloatingIP.String())
+}

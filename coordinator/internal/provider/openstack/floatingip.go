@@ -77,6 +77,23 @@ func (s *survey) wantFloatingIP(key plan.Key, target ref, l *layout) {
 	}
 }
 
+// releaseFloatingIPs takes some of the cluster's addresses off their ports, as Neutron keeps a route that one uses.
+// The next survey finds them loose, and they are attached again.
+func (s *survey) releaseFloatingIPs(ctx context.Context, affected func(floatingips.FloatingIP) bool) error {
+	for _, f := range s.floatingIPs.rows {
+		if f.PortID == "" || s.object(f.ID) == nil || !affected(f) {
+			continue
+		}
+		err := s.conn.Write(ctx, func() error {
+			return session.IgnoreGone(floatingips.Update(ctx, s.neutron, f.ID, floatingips.UpdateOpts{PortID: new("")}).Err)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *survey) portOf(ctx context.Context, target ref) (string, error) {
 	if target.key != balancerKey {
 		return s.resolve(target), nil

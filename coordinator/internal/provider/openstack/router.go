@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
@@ -88,7 +90,10 @@ func (s *survey) wantRouter(gateway string) {
 	}
 	w.update = func(ctx context.Context, id string) error {
 		options := routers.UpdateOpts{Name: name}
-		if s.has(routerKey, "gateway") != gateway {
+		if old := s.has(routerKey, "gateway"); old != gateway {
+			if err := s.releaseFloatingIPs(ctx, func(f floatingips.FloatingIP) bool { return f.FloatingNetworkID == old }); err != nil {
+				return err
+			}
 			options.GatewayInfo = &routers.GatewayInfo{NetworkID: gateway}
 		}
 		return s.conn.Insist(ctx, func() error { return routers.Update(ctx, s.neutron, id, options).Err })
@@ -104,7 +109,13 @@ func (s *survey) haveInterface(p *port, o *object) {
 	o.Fields = append(o.Fields, field("router", p.DeviceID))
 	o.holds = append(o.holds, p.DeviceID)
 	o.remove = func(ctx context.Context) error {
-		err := s.conn.Insist(ctx, func() error {
+		err := s.releaseFloatingIPs(ctx, func(f floatingips.FloatingIP) bool {
+			return !slices.ContainsFunc(s.ports.rows, func(target port) bool { return target.ID == f.PortID && target.NetworkID != p.NetworkID })
+		})
+		if err != nil {
+			return err
+		}
+		err = s.conn.Insist(ctx, func() error {
 			return session.IgnoreGone(routers.RemoveInterface(ctx, s.neutron, p.DeviceID, routers.RemoveInterfaceOpts{PortID: p.ID}).Err)
 		})
 		if err != nil {

@@ -16,6 +16,7 @@ var scenarios = map[string]func(*testing.T, *site){
 	"mending":    mending,
 	"changes":    changesInPlace,
 	"lookups":    lookups,
+	"rerouting":  rerouting,
 	"additions":  additionsToTheBalancer,
 }
 

@@ -49,7 +49,7 @@ func (c *Cloud) neutron(q request) answer {
 			view:   func(o Object) Object { return Object{"subnets": ids(c.where(subnets, "network_id", o.id()))} },
 		},
 		subnets:     {create: c.createSubnet, remove: c.removeSubnet},
-		routers:     {remove: c.removeRouter},
+		routers:     {update: c.updateRouter, remove: c.removeRouter},
 		ports:       {create: c.createPort, update: c.updatePort, remove: c.removePort},
 		trunks:      {create: c.createTrunk, remove: c.removeTrunk},
 		floatingIPs: {create: c.createFloatingIP, update: func(o, patch Object) { c.checkTarget(o.with(patch)) }},

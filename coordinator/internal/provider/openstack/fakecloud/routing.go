@@ -12,6 +12,23 @@ func (c *Cloud) removeRouter(o Object) bool {
 	return true
 }
 
+func gatewayOf(router Object) string { return router.child("external_gateway_info").text("network_id") }
+
+func (c *Cloud) updateRouter(o, patch Object) {
+	if gatewayOf(o.with(patch)) == gatewayOf(o) {
+		return
+	}
+	for _, port := range c.where(ports, "device_id", o.id()) {
+		require(!c.carriesFloatingIPs(port), http.StatusConflict, "Gateway cannot be updated, since it is required by one or more floating IPs.")
+	}
+}
+
+func (c *Cloud) carriesFloatingIPs(routerPort Object) bool {
+	return slices.ContainsFunc(c.portsOn(firstIP(routerPort).text("subnet_id")), func(behind Object) bool {
+		return len(c.where(floatingIPs, "port_id", behind.id())) > 0
+	})
+}
+
 func (c *Cloud) changeInterface(router Object, q request) answer {
 	port := c.need(ports, q.body.text("port_id"), http.StatusNotFound)
 	if q.action == "add_router_interface" {
@@ -20,9 +37,7 @@ func (c *Cloud) changeInterface(router Object, q request) answer {
 		return ok(Object{"id": router.id()})
 	}
 	require(port.text("device_id") == router.id(), http.StatusNotFound, "Router %s does not have that interface", router.id())
-	for _, behind := range c.portsOn(firstIP(port).text("subnet_id")) {
-		require(len(c.where(floatingIPs, "port_id", behind.id())) == 0, http.StatusConflict, "Router interface is required by one or more floating IPs.")
-	}
+	require(!c.carriesFloatingIPs(port), http.StatusConflict, "Router interface is required by one or more floating IPs.")
 	c.drop(ports, "id", port.id())
 	return ok(Object{"id": router.id()})
 }
