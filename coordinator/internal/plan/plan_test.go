@@ -50,6 +50,9 @@ func TestDiffAndOrder(t *testing.T) {
 		"a replacement reaches what refers to it": {wanted("b", "i"), existing(), []string{
 			"update server s < create port p", "delete port p", "create port p < delete port p < create network n",
 			"delete network n < delete port p", "create network n < delete network n"}},
+		"what a server holds changes once it has gone": {
+			[]Resource{wanted("a", "j")[0], {Key: port, Fields: []Field{{Name: "network", Value: "other"}}}}, existing()[1:],
+			[]string{"delete server s*", "create server s* < delete server s* < update port p", "update port p < delete server s*"}},
 		"a duplicate goes, and the first stays": {wanted("a", "i"), append(existing(), Resource{Key: server, ID: "s2"}), []string{"delete server s"}},
 		"an unfinished server is waited for": {wanted("a", "i"),
 			changed(func(r []Resource) []Resource { r[2].Unfinished = "building"; return r }), []string{"update server s"}},

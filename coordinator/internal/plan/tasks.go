@@ -1,6 +1,9 @@
 package plan
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Task is one call to a provider. Its action is never Replace.
 type Task struct {
@@ -41,6 +44,10 @@ func Tasks(changes []Change) ([]Task, error) {
 			continue
 		}
 		for _, held := range task.holds {
+			// What a server holds cannot safely change while it goes. For other holders this rule could make a cycle.
+			if later, ok := makes[held]; ok && task.Action == Delete && task.Kind == Server && !slices.Contains(tasks[later].After, i) {
+				tasks[later].After = append(tasks[later].After, i)
+			}
 			for _, later := range deletes[held] {
 				// An update lets go of what is no longer wanted. It cannot precede a replacement, whose result it needs.
 				if task.Action == Delete || !tasks[later].Replacing {

@@ -128,7 +128,7 @@ func (s *survey) createVolume(ctx context.Context, key plan.Key, options volumes
 }
 
 func (s *survey) mendVolume(ctx context.Context, id, name string, size int) error {
-	if _, err := s.volumePoll.wait(ctx, id, volumeChanging); err != nil {
+	if _, err := s.volumePoll.wait(ctx, id, func(status string) bool { return volumeChanging(status) || status == "detaching" }); err != nil {
 		return err
 	}
 	growing := false
