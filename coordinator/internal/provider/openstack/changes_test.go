@@ -102,3 +102,25 @@ func TestAnotherExternalNetwork(t *testing.T) {
 	c.Spec.Provider.OpenStack.ExternalNetwork = "other"
 	same(t, "the address", "10.213.96.2", change(t, c, "update router main", "replace floating-ip "+node).Machine(node).FloatingIP.String())
 }
+
+func TestTrunkUnderAServerThatStays(t *testing.T) {
+	t.Parallel()
+	_, s := fakeSite(t)
+	plain := strings.Replace(oneNode, "name: app", "name: app, kind: worker", 1)
+	kuryr := strings.Replace(plain, "public", "public, kuryr: {subports: 1}", 1)
+	c := s.cluster(plain)
+	server := c.Apply(t).Machine(node).ServerID
+
+	c.Spec = parse(t, kuryr)
+	_, err := c.TryPlan()
+	wantError(t, err, "cannot create trunk "+node, "openstack server delete "+server)
+	c.Spec.Roles[0].Flavor.Name = "m1.small"
+	server = c.Apply(t).Machine(node).ServerID
+
+	c.Spec = parse(t, strings.Replace(plain, "m1.tiny", "m1.small", 1))
+	_, err = c.TryPlan()
+	wantError(t, err, "cannot delete trunk "+node, "openstack server delete "+server)
+	s.remove("nova/servers/" + server)
+	c.Apply(t)
+	same(t, "trunks", 0, len(s.get("neutron/trunks").items()))
+}

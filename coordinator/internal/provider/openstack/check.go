@@ -83,7 +83,7 @@ func (s *survey) Check(ctx context.Context, changes []plan.Change) error {
 		}
 	}
 	maps.DeleteFunc(needed, func(_ string, amount int) bool { return amount <= 0 })
-	return distinct(append(problems, s.checkZones(ctx, zones), s.checkVersions(ctx, versions), s.checkQuotas(ctx, needed)))
+	return distinct(append(problems, s.checkTrunks(changes), s.checkZones(ctx, zones), s.checkVersions(ctx, versions), s.checkQuotas(ctx, needed)))
 }
 
 // distinct says each thing once, however many nodes it concerns.

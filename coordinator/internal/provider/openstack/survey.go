@@ -46,6 +46,8 @@ type want struct {
 	role *cluster.Role
 	// zone is a server's availability zone, if it has one.
 	zone string
+	// parent is a trunk's port.
+	parent ref
 	// obstacle is why the resource cannot be created. It does not matter while the resource exists.
 	obstacle error
 	// create returns the id once there is one, even with an error. A server has launch in its place.

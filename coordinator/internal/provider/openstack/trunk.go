@@ -74,7 +74,7 @@ func (s *survey) wantTrunk(node cluster.Node, parent ref, l *layout) []plan.Key 
 	}
 	key := keyOf(kindTrunk, node.Name)
 	w := s.want(key, field("name", node.Name), fixed(refField("port", parent)), refField("subports", refs...))
-	w.cost = usage{quotaTrunks: 1}
+	w.cost, w.parent = usage{quotaTrunks: 1}, parent
 	w.create = func(ctx context.Context) (string, error) {
 		options := trunks.CreateOpts{Name: node.Name, Description: s.mark.of(key), PortID: s.resolve(parent), Subports: subports()}
 		return s.trunks.createID(ctx, key, func() (*trunks.Trunk, error) { return trunks.Create(ctx, s.neutron, options).Extract() })
@@ -97,4 +97,31 @@ func (s *survey) wantTrunk(node cluster.Node, parent ref, l *layout) []plan.Key 
 		})
 	}
 	return []plan.Key{key}
+}
+
+// checkTrunks refuses to make or delete a trunk on the port of a server that stays.
+func (s *survey) checkTrunks(changes []plan.Change) error {
+	going := map[string]bool{}
+	for _, change := range changes {
+		going[change.ID] = change.Action == plan.Delete || change.Action == plan.Replace
+	}
+	var problems []error
+	for _, change := range changes {
+		if change.Kind != kindTrunk || change.Action == plan.Update {
+			continue
+		}
+		parent := s.has(change.Key, "port")
+		if change.Action == plan.Create {
+			if parent = s.resolve(s.wants[change.Key].parent); going[parent] {
+				continue
+			}
+		}
+		for _, p := range s.ports.rows {
+			if p.ID == parent && s.object(p.DeviceID) != nil && !going[p.DeviceID] {
+				problems = append(problems, fmt.Errorf("cannot %s %s while its server has the port: undo the change, or run openstack server delete %s and apply again, which makes a new server",
+					change.Action, change.Key, p.DeviceID))
+			}
+		}
+	}
+	return errors.Join(problems...)
 }
