@@ -30,12 +30,12 @@ func validateOpenStack(s *Spec, p *problems) {
 	}
 	validateCloudKeys(s, cloud, p)
 	validateCloudOverlays(s, cloud, p)
-	validateCloudBalancer(s, cloud, p)
+	taken := map[netip.Addr]string{}
+	validateCloudBalancer(s, cloud, taken, p)
 	validateMetadata(s.Metadata, "metadata", p)
 	for i, network := range s.Networks {
 		validateCloudNetwork(network, fmt.Sprintf("networks[%d]", i), p)
 	}
-	taken := map[netip.Addr]string{}
 	for i := range s.Roles {
 		role, path := &s.Roles[i], fmt.Sprintf("roles[%d]", i)
 		validateCloudServer(role, path, p)
@@ -104,7 +104,7 @@ func validateCloudOverlays(s *Spec, cloud *OpenStack, p *problems) {
 	}
 }
 
-func validateCloudBalancer(s *Spec, cloud *OpenStack, p *problems) {
+func validateCloudBalancer(s *Spec, cloud *OpenStack, taken map[netip.Addr]string, p *problems) {
 	const path = openStackPath + ".loadBalancer"
 	balancer := cloud.LoadBalancer
 	if balancer == nil {
@@ -117,6 +117,9 @@ func validateCloudBalancer(s *Spec, cloud *OpenStack, p *problems) {
 		p.add(path+".address", "under Kuryr it is the first service address: remove it")
 	} else if address.IsValid() && !s.Primary().CIDR.Contains(address) {
 		p.add(path+".address", "must lie in %s, the first network", s.Primary().CIDR)
+	} else if address.IsValid() {
+		validateReserved(s.Networks[0], address, path+".address", p)
+		taken[address] = path + ".address"
 	}
 	validateFloatingIP(s, balancer.FloatingIP, path, p)
 }
@@ -199,11 +202,24 @@ func validateFixedIPs(s *Spec, role *Role, path string, taken map[netip.Addr]str
 				p.add(entry, "%s is outside %s: choose an address in that range", address, networks[at].CIDR)
 			} else if other := taken[address]; other != "" {
 				p.add(entry, "%s is also given at %s: choose another", address, other)
+			} else {
+				validateReserved(networks[at], address, entry, p)
 			}
 			taken[address] = entry
 		}
 		if usable < role.Count {
 			p.add(path, "has addresses for %d of the role's %d nodes, by index: add the rest", usable, role.Count)
 		}
+	}
+}
+
+// validateReserved keeps a chosen address where no other port can take it first. An existing network's pool is not known here.
+func validateReserved(n Network, address netip.Addr, path string, p *problems) {
+	switch {
+	case !n.Create:
+	case !n.CIDR.Addr().Next().Less(address):
+		p.add(path, "must come after %s, which is kept for the gateway", n.CIDR.Addr().Next())
+	case n.Pool == AddressPool{} || (!address.Less(n.Pool.Start) && !n.Pool.End.Less(address)):
+		p.add(path, "Neutron may give %s to another port: set a pool on network %s that leaves it out", address, n.Name)
 	}
 }
