@@ -175,7 +175,11 @@ func (s *survey) checkQuotas(ctx context.Context, needed usage) error {
 			})
 		}
 	}
-	problems := []error{together(ctx, from(session.Nova, s.novaQuotas), from(session.Neutron, s.neutronQuotas), from(session.Cinder, s.cinderQuotas))}
+	loaders := []loader{from(session.Nova, s.novaQuotas), from(session.Neutron, s.neutronQuotas)}
+	if needed[quotaVolumes]+needed[quotaGigabytes] > 0 {
+		loaders = append(loaders, from(session.Cinder, s.cinderQuotas))
+	}
+	problems := []error{together(ctx, loaders...)}
 	for _, name := range slices.Sorted(maps.Keys(needed)) {
 		quota, known := all[name]
 		if short := quota.used + needed[name] - quota.limit; known && quota.limit >= 0 && short > 0 {

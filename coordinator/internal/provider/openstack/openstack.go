@@ -31,6 +31,8 @@ type Options struct {
 	Poll time.Duration
 	// Pause is the first pause before a retry.
 	Pause time.Duration
+	// Probe is how long a survey waits for a service that the cluster does not use.
+	Probe time.Duration
 }
 
 type cloud struct {
@@ -46,6 +48,7 @@ func New(spec cluster.OpenStack) provider.Provider { return NewWith(spec, Option
 func NewWith(spec cluster.OpenStack, options Options) provider.Provider {
 	options.Poll = cmp.Or(options.Poll, time.Second)
 	options.Pause = cmp.Or(options.Pause, 500*time.Millisecond)
+	options.Probe = cmp.Or(options.Probe, 5*time.Second)
 	config := session.Config{Cloud: spec.Cloud, Region: spec.Region, Interface: spec.Interface, File: options.CloudsFile, Pause: options.Pause}
 	return &cloud{session.New(config), options}
 }
@@ -77,7 +80,7 @@ func (c *cloud) Console(ctx context.Context, serverID string) (log string, err e
 		return "", err
 	}
 	err = conn.Read(ctx, func() error {
-		nova, err := conn.Client(session.Nova)
+		nova, err := conn.Client(ctx, session.Nova)
 		if err == nil {
 			log, err = servers.ShowConsoleOutput(ctx, nova, serverID, servers.ShowConsoleOutputOpts{Length: consoleLines}).Extract()
 		}

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
@@ -82,6 +83,28 @@ func TestUnusedServiceMayBeForbidden(t *testing.T) {
 	})
 	c.Apply(t)
 	c.Settled(t)
+}
+
+func TestUnusedServiceGetsOneShortAttempt(t *testing.T) {
+	t.Parallel()
+	for _, hang := range []bool{false, true} {
+		cloud := fakecloud.New(t)
+		options, attempts := hasty(t, cloud), 0
+		if hang {
+			options.Probe = 100 * time.Millisecond
+		}
+		cloud.Intercept(func(call fakecloud.Call) fakecloud.Fault {
+			if !strings.HasPrefix(call.Path, "/volumev3") && !strings.HasPrefix(call.Path, "/load-balancer") {
+				return fakecloud.Fault{}
+			}
+			attempts++
+			return fakecloud.Fault{Status: 503, Hang: hang}
+		})
+		providertest.NewCluster(t, harness(t, options, strings.Replace(oneNode, "size: 1", "size: 0", 1))).Plan(t)
+		if cloud.Intercept(nil); attempts > 2 {
+			t.Errorf("with hang = %t, Cinder and Octavia got %d calls, want one each", hang, attempts)
+		}
+	}
 }
 
 func TestReplacementFitsAFullQuota(t *testing.T) {

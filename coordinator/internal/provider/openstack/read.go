@@ -88,7 +88,7 @@ func (s *survey) read(ctx context.Context) (err error) {
 
 func (s *survey) client(ctx context.Context, service session.Service) (client *gophercloud.ServiceClient, err error) {
 	err = s.conn.Read(ctx, func() error {
-		client, err = s.conn.Client(service)
+		client, err = s.conn.Client(ctx, service)
 		return err
 	})
 	if err != nil {
@@ -180,13 +180,15 @@ func (s *survey) readNova(ctx context.Context) error {
 }
 
 func (s *survey) readCinder(ctx context.Context) (err error) {
+	wanted := slices.ContainsFunc(s.nodes, func(n cluster.Node) bool { return n.Role.Volume.Size > 0 || n.Role.BootVolume.Size > 0 })
+	ctx, cancel := s.patience(ctx, wanted || s.recorded(kindVolume))
+	defer cancel()
 	s.cinder, err = s.client(ctx, session.Cinder)
 	s.volumes = newTable(s, detailed[volumes.Volume](s.cinder, "volumes"), nil,
 		func(v *volumes.Volume) identity { return identity{v.ID, v.Name, v.Metadata[markItem]} }, kindVolume)
 	if err == nil {
 		err = s.volumes.load(ctx)
 	}
-	wanted := slices.ContainsFunc(s.nodes, func(n cluster.Node) bool { return n.Role.Volume.Size > 0 || n.Role.BootVolume.Size > 0 })
 	if s.dispensable(err, wanted, kindVolume) {
 		s.cinder = nil
 		return nil
@@ -195,7 +197,10 @@ func (s *survey) readCinder(ctx context.Context) (err error) {
 }
 
 func (s *survey) readOctavia(ctx context.Context) (err error) {
-	s.octavia, err = s.client(ctx, session.Octavia)
+	used := s.cloud.LoadBalancer != nil || s.recorded(kindBalancer, kindMember)
+	first, cancel := s.patience(ctx, used)
+	defer cancel()
+	s.octavia, err = s.client(first, session.Octavia)
 	s.balancers = newTable(s, collection[loadbalancers.LoadBalancer](s.octavia, "lbaas/loadbalancers"), s.inProject(),
 		func(b *loadbalancers.LoadBalancer) identity { return identity{b.ID, b.Name, b.Description} }, kindBalancer)
 	s.listeners = newTable(s, collection[listeners.Listener](s.octavia, "lbaas/listeners"), s.inProject(),
@@ -206,13 +211,14 @@ func (s *survey) readOctavia(ctx context.Context) (err error) {
 		func(m *monitors.Monitor) identity { return identity{m.ID, m.Name, m.Name} }, kindMonitor)
 	s.members = s.memberTable(s.poolsWithMembers)
 	if err == nil {
-		err = s.balancers.load(ctx)
+		err = s.balancers.load(first)
 	}
 	if s.dispensable(err, s.cloud.LoadBalancer != nil, kindBalancer, kindMember) {
 		s.octavia = nil
 		return nil
 	}
-	if err != nil || len(s.balancers.rows) == 0 {
+	concerns := func(b loadbalancers.LoadBalancer) bool { _, ours := s.mark.read(b.Description); return used || ours }
+	if err != nil || !slices.ContainsFunc(s.balancers.rows, concerns) {
 		return explainNeed(err, "remove loadBalancer and kuryr")
 	}
 	if err := together(ctx, s.listeners.load, s.pools.load, s.monitors.load); err != nil {
@@ -221,16 +227,28 @@ func (s *survey) readOctavia(ctx context.Context) (err error) {
 	return s.members.load(ctx)
 }
 
+// patience gives a service that the cluster does not use one short attempt, which finds what was made but never recorded.
+func (s *survey) patience(ctx context.Context, used bool) (context.Context, context.CancelFunc) {
+	if used {
+		return ctx, func() {}
+	}
+	return withDeadline(session.Once(ctx), s.options.Probe)
+}
+
+func (s *survey) recorded(kinds ...string) bool {
+	for key := range s.cluster.Known {
+		if slices.Contains(kinds, key.Kind) {
+			return true
+		}
+	}
+	return false
+}
+
 // dispensable reports whether a survey can do without a service that failed with err: many clouds lack one,
 // keep it from ordinary members or have it out of order, which must not stop a cluster that has no use for it.
 func (s *survey) dispensable(err error, wanted bool, kinds ...string) bool {
-	if err == nil {
+	if err == nil || s.recorded(kinds...) {
 		return false
-	}
-	for key := range s.cluster.Known {
-		if slices.Contains(kinds, key.Kind) {
-			return false
-		}
 	}
 	neverUsable := errors.Is(err, session.ErrNoService) || session.Is(err, http.StatusForbidden)
 	return !wanted || (s.cluster.Destroy && neverUsable)

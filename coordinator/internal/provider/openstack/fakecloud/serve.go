@@ -24,6 +24,8 @@ type Fault struct {
 	// Status is the answer. Drop closes the connection without one.
 	Status int
 	Drop   bool
+	// Hang holds the answer back until the client gives up, or the test ends.
+	Hang bool
 	// Effect says whether the call is carried out all the same.
 	Effect     Effect
 	RetryAfter string
@@ -99,6 +101,12 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	})
 	if err != nil {
 		c.t.Errorf("cannot encode the answer to %s %s: %v", r.Method, r.URL, err)
+	}
+	if fault.Hang {
+		select {
+		case <-r.Context().Done():
+		case <-c.t.Context().Done():
+		}
 	}
 	if fault.Drop {
 		panic(http.ErrAbortHandler)

@@ -30,6 +30,11 @@ const (
 	maxMessage    = 400
 )
 
+type onceKey struct{}
+
+// Once returns a context in which no call is tried again.
+func Once(ctx context.Context) context.Context { return context.WithValue(ctx, onceKey{}, true) }
+
 // Read runs op until it succeeds, or fails in a way that will not pass.
 func (c *Conn) Read(ctx context.Context, op func() error) error {
 	return c.retry(ctx, readAttempts, Transient, op)
@@ -57,7 +62,7 @@ func (c *Conn) retry(ctx context.Context, attempts int, passes func(error) bool,
 		}
 		asked := retryAfter(err)
 		switch {
-		case !passes(err):
+		case !passes(err), ctx.Value(onceKey{}) != nil:
 			return explain(err)
 		case asked > maxRetryAfter:
 			return fmt.Errorf("%w (try again in %s)", explain(err), asked.Round(time.Second))

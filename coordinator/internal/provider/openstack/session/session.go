@@ -162,11 +162,23 @@ type Conn struct {
 }
 
 // Client returns a service's client, which must not be changed. The first call may ask the service for its versions.
-func (c *Conn) Client(service Service) (*gophercloud.ServiceClient, error) {
+func (c *Conn) Client(ctx context.Context, service Service) (*gophercloud.ServiceClient, error) {
 	if client, ok := c.clients.Load(service); ok {
 		return client.(*gophercloud.ServiceClient), nil
 	}
-	client, err := constructors[service](c.provider, c.endpoint)
+	// gophercloud takes no context here, so a call that is given up on is left to its own time-out.
+	var client *gophercloud.ServiceClient
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		client, err = constructors[service](c.provider, c.endpoint)
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 	if _, missing := errors.AsType[*gophercloud.ErrEndpointNotFound](err); missing {
 		return nil, fmt.Errorf("%s is %w for region %q and interface %q", service, ErrNoService, c.endpoint.Region, c.endpoint.Availability)
 	}
