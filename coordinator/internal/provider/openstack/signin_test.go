@@ -87,10 +87,11 @@ func TestPrivateCA(t *testing.T) {
 	options := hasty(t, cloud)
 	h := harness(t, options, oneNode)
 	request := provider.Cluster{ID: "id", Spec: h.Spec}
-	_, err := h.New().Survey(t.Context(), request)
+	p := h.New()
+	_, err := p.Survey(t.Context(), request)
 	must(t, err)
 	rewrite(t, options.CloudsFile, "cacert:", "#")
-	_, err = h.New().Survey(t.Context(), request)
+	_, err = p.Survey(t.Context(), request)
 	wantError(t, err, "certificate", "set cacert")
 }
 

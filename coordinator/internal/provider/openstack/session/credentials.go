@@ -35,7 +35,11 @@ type credentials struct {
 func (c credentials) digest() [sha256.Size]byte {
 	auth := c.auth
 	auth.Scope = nil
-	return sha256.Sum256(fmt.Appendf(nil, "%#v %#v %#v %t", auth, c.auth.Scope, c.endpoint, c.tls.InsecureSkipVerify))
+	all := fmt.Appendf(nil, "%#v %#v %#v %t", auth, c.auth.Scope, c.endpoint, c.tls.InsecureSkipVerify)
+	for _, client := range c.tls.Certificates {
+		all = fmt.Appendf(all, " %x", client.Certificate)
+	}
+	return sha256.Sum256(all)
 }
 
 func (c Config) read() (credentials, error) {

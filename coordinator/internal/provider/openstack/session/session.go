@@ -4,6 +4,7 @@ package session
 import (
 	"context"
 	"crypto/sha256"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -59,7 +60,7 @@ func (s *Session) Connect(ctx context.Context) (*Conn, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.conn != nil && s.conn.digest == creds.digest() {
+	if s.conn != nil && s.conn.digest == creds.digest() && s.conn.roots.Equal(creds.tls.RootCAs) {
 		return s.conn, nil
 	}
 	conn, err := s.signIn(ctx, creds)
@@ -103,7 +104,7 @@ func (s *Session) signIn(ctx context.Context, creds credentials) (*Conn, error) 
 	transport.TLSClientConfig, transport.MaxIdleConnsPerHost = creds.tls, idleConns
 	provider.HTTPClient = http.Client{Transport: transport, Timeout: requestTimeout}
 	provider.UserAgent.Prepend("muster/" + version.Version)
-	conn := &Conn{provider: provider, endpoint: creds.endpoint, digest: creds.digest(), pause: s.config.Pause}
+	conn := &Conn{provider: provider, endpoint: creds.endpoint, digest: creds.digest(), roots: creds.tls.RootCAs, pause: s.config.Pause}
 
 	err = conn.Read(ctx, func() error { return openstack.Authenticate(ctx, provider, creds.auth) })
 	if Is(err, http.StatusUnauthorized) {
@@ -157,6 +158,7 @@ type Conn struct {
 	provider *gophercloud.ProviderClient
 	endpoint gophercloud.EndpointOpts
 	digest   [sha256.Size]byte
+	roots    *x509.CertPool
 	pause    time.Duration
 	clients  sync.Map // of Service to *gophercloud.ServiceClient
 }
