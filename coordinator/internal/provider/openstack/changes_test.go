@@ -124,3 +124,35 @@ func TestTrunkUnderAServerThatStays(t *testing.T) {
 	c.Apply(t)
 	same(t, "trunks", 0, len(s.get("neutron/trunks").items()))
 }
+
+func severalPools(t *testing.T, s *site) {
+	network, subnet := s.lendNetwork("nodes", "10.213.99.0/24")
+	for i, pool := range []string{"public", "public-small"} {
+		router := "neutron/routers/" + s.lendRouter(pool, pool)
+		port := s.call("POST", "neutron/ports", `{"port": {"network_id": %q, "fixed_ips": [{"subnet_id": %q, "ip_address": "10.213.99.%d"}]}}`, network, subnet, 1+200*i).text("id")
+		s.call("PUT", router+"/add_router_interface", `{"port_id": %q}`, port)
+		t.Cleanup(func() { s.call("PUT", router+"/remove_router_interface", `{"port_id": %q}`, port) })
+	}
+	// Use up the small pool, but for one address.
+	small := s.id("neutron/networks", "public-small")
+	allocation := `{"floatingip": {"floating_network_id": "` + small + `"}}`
+	spare := s.call("POST", "neutron/floatingips", "%s", allocation)
+	for range 8 {
+		if taken, err := s.try("POST", "neutron/floatingips", allocation); err == nil {
+			t.Cleanup(func() { s.remove("neutron/floatingips/" + taken.text("id")) })
+		}
+	}
+	s.remove("neutron/floatingips/" + spare.text("id"))
+
+	c := s.cluster(header + `
+provider: {openstack: {cloud: mycloud, createSecurityGroups: false, floatingIPPools: [public-small, public]}}
+networks: [{name: nodes, cidr: 10.213.99.0/24}]
+roles: [{name: app, count: 2, image: blank, flavor: m1.tiny}]`)
+	c.Apply(t)
+	c.Settled(t)
+	var pools []string
+	for _, name := range []string{node, "demo-app-1"} {
+		pools = append(pools, s.one("neutron/floatingips", "port_id", s.id("neutron/ports", name+"-nodes")).text("floating_network_id"))
+	}
+	same(t, "the nodes' pools", []string{small, s.id("neutron/networks", "public")}, pools)
+}

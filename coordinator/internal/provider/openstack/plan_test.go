@@ -22,18 +22,19 @@ func TestPlanRefuses(t *testing.T) {
 		from, to string
 		want     string
 	}{
-		"unknown image":  {from: "blank", to: "blan", want: `cannot find image "blan"`},
-		"two images":     {prepare: func(c *fakecloud.Cloud) { c.AddImage("blank") }, want: `images named "blank": give one of the ids 0000`},
-		"queued image":   {prepare: func(c *fakecloud.Cloud) { c.Set(c.AddImage("new"), "status", "queued") }, from: "blank", to: "new", want: "which is queued"},
-		"small disk":     {prepare: func(c *fakecloud.Cloud) { c.Set(c.AddImage("big"), "min_disk", 40) }, from: "blank", to: "big", want: "disk of 20 GB: it needs 40"},
-		"unknown flavor": {from: "m1.tiny", to: "m1", want: `cannot find flavor "m1"`},
-		"no such RAM":    {from: "m1.tiny", to: "{ram: 2000, include: small}", want: `2000 MB or more whose name contains "small"`},
-		"unknown key":    {from: role, to: role + ", keyName: ops", want: `cannot find key-pair "ops"`},
-		"unknown group":  {from: role, to: role + ", securityGroups: [web]", want: `cannot find security-group "web"`},
-		"unknown zone":   {from: role, to: role + ", availabilityZone: [nova, third]", want: `zone "third": choose from ["nova" "second"]`},
-		"unknown net":    {from: nodes, to: "cidr: 10.213.82.0/24", want: `cannot find network "nodes" or "demo-net"`},
-		"wrong range":    {from: nodes, to: "cidr: 10.213.82.0/24, existing: lab", want: "(found: 10.213.0.0/24)"},
-		"not external":   {from: "public", to: "lab", want: `cannot find external network "lab"`},
+		"unknown image":      {from: "blank", to: "blan", want: `cannot find image "blan"`},
+		"two images":         {prepare: func(c *fakecloud.Cloud) { c.AddImage("blank") }, want: `images named "blank": give one of the ids 0000`},
+		"queued image":       {prepare: func(c *fakecloud.Cloud) { c.Set(c.AddImage("new"), "status", "queued") }, from: "blank", to: "new", want: "which is queued"},
+		"small disk":         {prepare: func(c *fakecloud.Cloud) { c.Set(c.AddImage("big"), "min_disk", 40) }, from: "blank", to: "big", want: "disk of 20 GB: it needs 40"},
+		"unknown flavor":     {from: "m1.tiny", to: "m1", want: `cannot find flavor "m1"`},
+		"no such RAM":        {from: "m1.tiny", to: "{ram: 2000, include: small}", want: `2000 MB or more whose name contains "small"`},
+		"unknown key":        {from: role, to: role + ", keyName: ops", want: `cannot find key-pair "ops"`},
+		"unknown group":      {from: role, to: role + ", securityGroups: [web]", want: `cannot find security-group "web"`},
+		"unknown zone":       {from: role, to: role + ", availabilityZone: [nova, third]", want: `zone "third": choose from ["nova" "second"]`},
+		"unknown net":        {from: nodes, to: "cidr: 10.213.82.0/24", want: `cannot find network "nodes" or "demo-net"`},
+		"wrong range":        {from: nodes, to: "cidr: 10.213.82.0/24, existing: lab", want: "(found: 10.213.0.0/24)"},
+		"not external":       {from: "public", to: "lab", want: `cannot find external network "lab"`},
+		"pool with no route": {from: "public", to: "public, floatingIPPools: [public-small, public]", want: `from "public-small", as the router's gateway is not on it`},
 		"two networks": {prepare: func(c *fakecloud.Cloud) { c.AddPool("public", "10.213.96.0/24") },
 			want: `networks named "public": give one of the ids`},
 		"server quota": {prepare: func(c *fakecloud.Cloud) { c.SetQuota("ram", 1024) }, want: "RAM (MB), which is short by 512: the plan needs 1536 more, and 0 of 1024 are in use"},
@@ -160,19 +161,16 @@ roles: [{name: app, count: 1, image: gone, flavor: gone, keyName: gone, security
 
 func TestPlacement(t *testing.T) {
 	t.Parallel()
-	cloud, s := fakeSite(t)
-	small := cloud.AddPool("small", "10.213.96.0/30")
-	file := strings.NewReplacer(
+	_, s := fakeSite(t)
+	file := strings.Replace(oneNode,
 		"count: 1", `count: 3, skipIndexes: [1], availabilityZone: [nova, second], schedulerHints: {"capabilities:node": "app-%index%"}, bootVolume: {size: 9, type: ssd}`,
-		"public", "public, floatingIPPools: [small, public]").Replace(oneNode)
+		1)
 	c := s.cluster(file)
 	c.Apply(t)
 	c.Settled(t)
 	for name, want := range map[string][2]string{node: {"nova", "app-0"}, "demo-app-2": {"nova", "app-2"}, "demo-app-3": {"second", "app-3"}} {
 		s.expect(s.server(name), "OS-EXT-AZ:availability_zone", want[0], "scheduler_hints.capabilities:node", want[1])
 	}
-	same(t, "addresses from the first pool, which has one", 1, len(s.where("neutron/floatingips", "floating_network_id", small)))
-	same(t, "addresses in all", 3, len(s.get("neutron/floatingips").items()))
 }
 
 func TestAddressesComeBeforeServers(t *testing.T) {

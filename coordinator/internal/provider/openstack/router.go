@@ -60,7 +60,12 @@ func (s *survey) wantRouting(l *layout, blueprints []blueprint) error {
 		if err != nil {
 			return err
 		}
-		router = ref{id: found.ID}
+		router, gateway = ref{id: found.ID}, found.GatewayInfo.NetworkID
+	}
+	for _, pool := range l.pools {
+		if s.spec.Primary().Create && pool.ID != gateway {
+			return fmt.Errorf("cannot take floating IPs from %q, as the router's gateway is not on it: name only the gateway's network, or use an existing network with a router to each pool", pool.Name)
+		}
 	}
 	for _, b := range blueprints {
 		if b.gateway.IsValid() {

@@ -48,14 +48,14 @@ func (c *Cloud) createFloatingIP(o Object) {
 	o["floating_ip_address"] = c.allocate(pool.id(), nil)["ip_address"]
 }
 
-// checkTarget wants a router with a gateway in front of the port. Unlike Neutron, it lets that be on any pool.
+// checkTarget wants a router in front of the port, with its gateway on the address's pool.
 func (c *Cloud) checkTarget(floating Object) {
 	if floating.text("port_id") == "" {
 		return
 	}
 	port := c.need(ports, floating.text("port_id"), http.StatusNotFound)
 	routed := slices.ContainsFunc(c.portsOn(firstIP(port).text("subnet_id")), func(p Object) bool {
-		return c.find(routers, p.text("device_id")).child("external_gateway_info").text("network_id") != ""
+		return gatewayOf(c.find(routers, p.text("device_id"))) == floating.text("floating_network_id")
 	})
 	require(routed, http.StatusNotFound, "External network is not reachable from the port's subnet.")
 	for _, other := range c.where(floatingIPs, "port_id", port.id()) {
