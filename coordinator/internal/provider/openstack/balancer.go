@@ -29,7 +29,7 @@ func (s *survey) haveBalancers() {
 			field("name", b.Name), field("network", b.VipNetworkID), field("subnet", b.VipSubnetID),
 			field("address", addressText(o.address)), field("provider", b.Provider),
 		}
-		o.holds = []string{b.VipSubnetID, b.VipNetworkID}
+		o.holds, o.cost = []string{b.VipSubnetID, b.VipNetworkID}, usage{quotaBalancers: 1}
 		// An amphora keeps a port on the members' subnet for as long as it lives.
 		o.Needs = []plan.Key{keyOf(kindSubnet, s.spec.Primary().Name)}
 		if o.Broken = brokenIf(b.ProvisioningStatus); strings.HasPrefix(b.ProvisioningStatus, "PENDING_") {
@@ -218,7 +218,7 @@ func (s *survey) wantBalancer(l *layout) ([]front, error) {
 	if spec.Provider != "" {
 		w.Fields = append(w.Fields, fixed(field("provider", spec.Provider)))
 	}
-	w.Needs, w.cost = l.routing, usage{}
+	w.Needs, w.cost = l.routing, usage{quotaBalancers: 1}
 	if s.kept[balancerKey] == nil {
 		w.cost[quotaPorts] = 1
 	}

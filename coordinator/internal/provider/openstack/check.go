@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ const (
 	quotaCores        = "cores"
 	quotaRAM          = "RAM (MB)"
 	quotaServerGroups = "server groups"
+	quotaMembers      = "members of server group "
+	quotaBalancers    = "load balancers"
 	quotaNetworks     = "networks"
 	quotaSubnets      = "subnets"
 	quotaRouters      = "routers"
@@ -49,6 +52,7 @@ func (s *survey) Check(ctx context.Context, changes []plan.Change) error {
 	defer cancel()
 	// What an unrelated deletion frees is not counted: it may come after the creation.
 	needed, zones, versions := usage{}, map[string]bool{}, map[string]string{}
+	groupSizes := usage{}
 	var problems []error
 	for _, change := range changes {
 		// A destroy goes as far as it can.
@@ -73,6 +77,11 @@ func (s *survey) Check(ctx context.Context, changes []plan.Change) error {
 			continue
 		}
 		problems = append(problems, w.obstacle)
+		if members := s.membersOfGroup(w.group); w.group != (ref{}) && !slices.Contains(members, change.ID) {
+			quota := quotaMembers + cmp.Or(w.role.ServerGroup.Name, w.role.Name)
+			needed[quota]++
+			groupSizes[quota] = len(members)
+		}
 		if w.zone != "" {
 			zones[w.zone] = true
 		}
@@ -83,7 +92,7 @@ func (s *survey) Check(ctx context.Context, changes []plan.Change) error {
 		}
 	}
 	maps.DeleteFunc(needed, func(_ string, amount int) bool { return amount <= 0 })
-	return distinct(append(problems, s.checkTrunks(changes), s.checkZones(ctx, zones), s.checkVersions(ctx, versions), s.checkQuotas(ctx, needed)))
+	return distinct(append(problems, s.checkTrunks(changes), s.checkZones(ctx, zones), s.checkVersions(ctx, versions), s.checkQuotas(ctx, needed, groupSizes)))
 }
 
 // distinct says each thing once, however many nodes it concerns.
@@ -158,7 +167,7 @@ func (s *survey) checkVersions(ctx context.Context, wanted map[string]string) er
 	return errors.Join(problems...)
 }
 
-func (s *survey) checkQuotas(ctx context.Context, needed usage) error {
+func (s *survey) checkQuotas(ctx context.Context, needed, groupSizes usage) error {
 	if len(needed) == 0 {
 		return nil
 	}
@@ -179,7 +188,15 @@ func (s *survey) checkQuotas(ctx context.Context, needed usage) error {
 	if needed[quotaVolumes]+needed[quotaGigabytes] > 0 {
 		loaders = append(loaders, from(session.Cinder, s.cinderQuotas))
 	}
+	if needed[quotaBalancers] > 0 {
+		loaders = append(loaders, from(session.Octavia, s.octaviaQuotas))
+	}
 	problems := []error{together(ctx, loaders...)}
+	if each, known := all[quotaMembers]; known {
+		for name, size := range groupSizes {
+			all[name] = allowance{each.limit, size}
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(needed)) {
 		quota, known := all[name]
 		if short := quota.used + needed[name] - quota.limit; known && quota.limit >= 0 && short > 0 {
@@ -200,6 +217,7 @@ func (s *survey) novaQuotas(ctx context.Context) (map[string]allowance, error) {
 		quotaServers:      {a.MaxTotalInstances, a.TotalInstancesUsed},
 		quotaCores:        {a.MaxTotalCores, a.TotalCoresUsed},
 		quotaRAM:          {a.MaxTotalRAMSize, a.TotalRAMUsed},
+		quotaMembers:      {limit: a.MaxServerGroupMembers},
 		quotaServerGroups: {a.MaxServerGroups, a.TotalServerGroupsUsed},
 	}, nil
 }
@@ -240,4 +258,16 @@ func (s *survey) cinderQuotas(ctx context.Context) (map[string]allowance, error)
 		quotaVolumes:   {a.MaxTotalVolumes, a.TotalVolumesUsed},
 		quotaGigabytes: {a.MaxTotalVolumeGigabytes, a.TotalGigabytesUsed},
 	}, nil
+}
+
+func (s *survey) octaviaQuotas(ctx context.Context) (map[string]allowance, error) {
+	// gophercloud's type would show a quota that is not set as a limit of 0.
+	type quota struct {
+		Balancers *int `json:"load_balancer"`
+	}
+	found, err := collection[quota](s.octavia, "lbaas/quotas").Get(ctx, s.conn.Project)
+	if found == nil || found.Balancers == nil {
+		return nil, err
+	}
+	return map[string]allowance{quotaBalancers: {*found.Balancers, len(s.balancers.rows)}}, nil
 }

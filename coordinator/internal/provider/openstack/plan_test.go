@@ -40,10 +40,14 @@ func TestPlanRefuses(t *testing.T) {
 		"server quota": {prepare: func(c *fakecloud.Cloud) { c.SetQuota("ram", 1024) }, want: "RAM (MB), which is short by 512: the plan needs 1536 more, and 0 of 1024 are in use"},
 		"port quota":   {prepare: func(c *fakecloud.Cloud) { c.SetQuota("port", 0) }, want: "ports, which is short by 4"},
 		"volume quota": {prepare: func(c *fakecloud.Cloud) { c.SetQuota("gigabytes", 2) }, want: "(GB), which is short by 1"},
-		"no Octavia":   {config: without("load-balancer"), from: cloudKey, to: cloudKey + ", loadBalancer: {}", want: "Octavia is not in the cloud's catalog"},
-		"no Cinder":    {config: without("volumev3"), want: "remove volume"},
-		"no trunks":    {config: without("trunk"), from: cloudKey, to: cloudKey + ", kuryr: {}", want: "trunk extension, which this cloud lacks: remove kuryr"},
-		"old Nova":     {config: fakecloud.Config{NovaMinor: 60}, from: role, to: role + ", bootVolume: {size: 9, type: ssd}", want: "needs Nova's API 2.67, and this cloud has 2.60"},
+		"group quota": {prepare: func(c *fakecloud.Cloud) { c.SetQuota("server_group_members", 2) },
+			from: role, to: role + ", serverGroup: {policy: affinity}", want: "members of server group app, which is short by 1"},
+		"balancer quota": {prepare: func(c *fakecloud.Cloud) { c.SetQuota("load_balancer", 0) },
+			from: cloudKey, to: cloudKey + ", loadBalancer: {}", want: "load balancers, which is short by 1"},
+		"no Octavia": {config: without("load-balancer"), from: cloudKey, to: cloudKey + ", loadBalancer: {}", want: "Octavia is not in the cloud's catalog"},
+		"no Cinder":  {config: without("volumev3"), want: "remove volume"},
+		"no trunks":  {config: without("trunk"), from: cloudKey, to: cloudKey + ", kuryr: {}", want: "trunk extension, which this cloud lacks: remove kuryr"},
+		"old Nova":   {config: fakecloud.Config{NovaMinor: 60}, from: role, to: role + ", bootVolume: {size: 9, type: ssd}", want: "needs Nova's API 2.67, and this cloud has 2.60"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -119,6 +123,24 @@ func TestReplacementFitsAFullQuota(t *testing.T) {
 	if len(got) != 1 || got[0].Reason != "image cannot change in place" || !strings.HasPrefix(got[0].Fields[0].To, "newer (") {
 		t.Errorf("plan = %+v, want the server replaced for its image", got)
 	}
+}
+
+func TestQuotasOfAChange(t *testing.T) {
+	t.Parallel()
+	cloud, c := fakeCluster(t, fakecloud.Config{}, strings.Replace(oneNode, "count: 1", "count: 1, serverGroup: {policy: affinity}", 1))
+	cloud.SetQuota("gigabytes", 10)
+	cloud.SetQuota("server_group_members", 1)
+	c.Apply(t)
+	role := &c.Spec.Roles[0]
+	role.BootVolume.Size = 10
+	_, err := c.TryPlan()
+	wantError(t, err, "(GB), which is short by 1:")
+	for _, role.BootVolume.Size = range []int{8, 9} {
+		change(t, c, "replace server "+node+"!")
+	}
+	role.Count = 2
+	_, err = c.TryPlan()
+	wantError(t, err, "server group app, which is short by 1: the plan needs 1 more, and 1 of 1 are in use")
 }
 
 func TestWhatNeverReplacesAServer(t *testing.T) {

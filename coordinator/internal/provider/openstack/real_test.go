@@ -87,7 +87,8 @@ func TestRealSignInAndRefusals(t *testing.T) {
 		t.Errorf("error = %q, which holds the password", err)
 	}
 	wantError(t, plan(p.options, strings.Replace(oneNode, "blank", "absent", 1)), `cannot find image "absent"`)
-	wantError(t, plan(p.options, strings.Replace(oneNode, "count: 1", "count: 60", 1)),
+	wantError(t, plan(p.options, strings.Replace(oneNode, "count: 1", "count: 60, serverGroup: {policy: affinity}", 1)),
+		"members of server group app, which is short by 50",
 		"servers, which is short by 50", "floating IPs, which is short by 10", "volumes, which is short by 50")
 
 	member, endpoint := signIn(t, p.options.CloudsFile, "mycloud")

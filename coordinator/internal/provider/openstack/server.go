@@ -83,6 +83,10 @@ func (s *survey) haveServers() {
 		if flavor, _ := s.flavors.lookUp(idIn(v.Flavor), nil); flavor != nil {
 			o.cost[quotaCores], o.cost[quotaRAM] = flavor.VCPUs, flavor.RAM
 		}
+		bootSize, _, _ := strings.Cut(v.Metadata[ownPrefix+"bootVolume"], " ")
+		if size, err := strconv.Atoi(bootSize); err == nil {
+			o.cost[quotaVolumes], o.cost[quotaGigabytes] = 1, size
+		}
 		o.remove = func(ctx context.Context) error { return s.removeServer(ctx, v) }
 	}
 }
@@ -181,9 +185,7 @@ func (s *survey) wantServer(node cluster.Node, recipe *recipe, ports, volumes []
 	cost := usage{quotaServers: 1, quotaCores: recipe.flavor.VCPUs, quotaRAM: recipe.flavor.RAM}
 	if boot := role.BootVolume; boot.Size > 0 {
 		spec.own[ownPrefix+"bootVolume"] = short(strings.TrimSpace(fmt.Sprintf("%d GB %s", boot.Size, boot.Type)))
-		if s.kept[key] == nil {
-			cost[quotaVolumes], cost[quotaGigabytes] = 1, boot.Size
-		}
+		cost[quotaVolumes], cost[quotaGigabytes] = 1, boot.Size
 	}
 	maps.DeleteFunc(spec.own, func(_, value string) bool { return value == "" })
 
@@ -203,6 +205,7 @@ func (s *survey) wantServer(node cluster.Node, recipe *recipe, ports, volumes []
 	w.Fields = append(w.Fields, metadataFields(spec.metadata)...)
 	s.compareSet(w, metadataPrefix)
 	w.Needs = append(needs, recipe.keyPair.key, recipe.serverGroup.key)
+	w.group = recipe.serverGroup
 	w.role, w.cost, w.obstacle = role, cost, cmp.Or(recipe.obstacle, s.portsTaken(key, ports))
 	w.launch = func(ctx context.Context, boot provider.BootFunc) (string, error) { return s.launch(ctx, spec, boot) }
 	w.update = func(ctx context.Context, id string) error { return s.mendServer(ctx, id, spec) }

@@ -64,3 +64,12 @@ func (s *survey) serverGroupOf(role *cluster.Role) (ref, error) {
 	}
 	return ref{key: key}, nil
 }
+
+func (s *survey) membersOfGroup(group ref) []string {
+	for _, g := range s.serverGroups.rows {
+		if g.ID == s.resolve(group) {
+			return g.Members
+		}
+	}
+	return nil
+}

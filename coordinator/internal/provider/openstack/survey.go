@@ -46,6 +46,8 @@ type want struct {
 	role *cluster.Role
 	// zone is a server's availability zone, if it has one.
 	zone string
+	// group is a server's group, if it has one.
+	group ref
 	// parent is a trunk's port.
 	parent ref
 	// obstacle is why the resource cannot be created. It does not matter while the resource exists.

@@ -67,6 +67,7 @@ func (c *Cloud) novaLimits() answer {
 	return ok(Object{"limits": Object{"absolute": Object{
 		"maxTotalInstances": c.limit("instances"), "totalInstancesUsed": count, "maxTotalCores": c.limit("cores"), "totalCoresUsed": count,
 		"maxTotalRAMSize": c.limit("ram"), "totalRAMUsed": ram, "maxServerGroups": c.limit("server_groups"), "totalServerGroupsUsed": len(c.store[serverGroups]),
+		"maxServerGroupMembers": c.limit("server_group_members"),
 	}}})
 }
 

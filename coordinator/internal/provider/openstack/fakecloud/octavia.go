@@ -6,6 +6,9 @@ const provisioning = "provisioning_status"
 
 // A part keeps the id of its load balancer, and of its listener or pool, in the fields that its create call has.
 func (c *Cloud) octavia(q request) answer {
+	if q.kind == "quotas" {
+		return ok(Object{"quota": Object{"load_balancer": c.limit("load_balancer")}})
+	}
 	var pool Object
 	if q.action == members {
 		pool = c.need(pools, q.id, http.StatusNotFound)
