@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -23,6 +24,12 @@ apiPort: 443
 networks: [{name: nodes, cidr: 10.213.64.0/24, create: true}]
 roles: [{name: master, kind: master, count: 1, image: blank, flavor: m1.tiny, volume: {size: 1}, serverGroup: {policy: affinity}}]`
 
+// sideBySide has what everyKind lacks. Its calls come in no set order.
+const sideBySide = header + `
+provider: {openstack: {cloud: mycloud, createSecurityGroups: false, flannel: {}}}
+networks: [{name: lab, cidr: 10.213.0.0/24}]
+roles: [{name: worker, kind: worker, count: 2, image: blank, flavor: m1.tiny, bootVolume: {size: 9}, volume: {size: 1}}]`
+
 // mishap is what happens at one call.
 type mishap struct {
 	name  string
@@ -38,6 +45,7 @@ var mishaps = []mishap{
 	{"fails before", fakecloud.Fault{Status: 500}, false, true},
 	{"fails after", fakecloud.Fault{Status: 504, Effect: fakecloud.TakesEffect}, false, false},
 	{"takes effect late", fakecloud.Fault{Drop: true, Effect: fakecloud.TakesEffectLate}, false, false},
+	{"killed, and takes effect late", fakecloud.Fault{Drop: true, Effect: fakecloud.TakesEffectLate}, true, false},
 }
 
 // coordinator is what is left after a kill: the cloud and the journal.
@@ -47,10 +55,10 @@ type coordinator struct {
 	journal *providertest.Journal
 }
 
-func newCoordinator(t *testing.T) coordinator {
+func newCoordinator(t *testing.T, file string) coordinator {
 	cloud := fakecloud.New(t)
 	journal := providertest.NewJournal(func(node string) (provider.Boot, error) { return boot("", node) })
-	return coordinator{harness(t, hasty(t, cloud), everyKind), cloud, journal}
+	return coordinator{harness(t, hasty(t, cloud), file), cloud, journal}
 }
 
 // mortalJournal records nothing once its process is dead.
@@ -92,9 +100,13 @@ type point struct {
 	nth  int
 }
 
+// anyID matches the fake's ids, which depend on the order in which things were made.
+var anyID = regexp.MustCompile(`0{8}-[-0-9]+`)
+
 type counter map[fakecloud.Call]int
 
 func (c counter) next(call fakecloud.Call) point {
+	call.Path = anyID.ReplaceAllString(call.Path, "ID")
 	c[call]++
 	return point{call, c[call]}
 }
@@ -120,7 +132,16 @@ func (c coordinator) strike(t *testing.T, at point, m mishap, destroy bool) (str
 
 func TestMishapAtEveryCall(t *testing.T) {
 	t.Parallel()
-	model := newCoordinator(t)
+	testMishaps(t, everyKind, true)
+}
+
+func TestMishapAtEveryChangeInParallel(t *testing.T) {
+	t.Parallel()
+	testMishaps(t, sideBySide, false)
+}
+
+func testMishaps(t *testing.T, file string, reads bool) {
+	model := newCoordinator(t, file)
 	empty := model.cloud.Holdings()
 	for _, destroy := range []bool{false, true} {
 		must(t, model.run(t.Context(), destroy))
@@ -131,12 +152,12 @@ func TestMishapAtEveryCall(t *testing.T) {
 		for _, call := range model.cloud.Calls() {
 			at := seen.next(call)
 			for _, m := range mishaps {
-				if call.Method == http.MethodGet && !m.reads {
+				if call.Method == http.MethodGet && (!reads || !m.reads) {
 					continue
 				}
-				t.Run(fmt.Sprintf("destroy=%t/%s #%d/%s", destroy, call, at.nth, m.name), func(t *testing.T) {
+				t.Run(fmt.Sprintf("destroy=%t/%s #%d/%s", destroy, at.call, at.nth, m.name), func(t *testing.T) {
 					t.Parallel()
-					c := newCoordinator(t)
+					c := newCoordinator(t, file)
 					if destroy {
 						must(t, c.run(t.Context(), false))
 					}
@@ -158,14 +179,14 @@ func TestMishapAtEveryCall(t *testing.T) {
 
 func TestDestroyOfHalfBuiltCluster(t *testing.T) {
 	t.Parallel()
-	model := newCoordinator(t)
+	model := newCoordinator(t, everyKind)
 	empty, seen := model.cloud.Holdings(), counter{}
 	must(t, model.run(t.Context(), false))
 	for _, call := range model.cloud.Calls() {
 		if at := seen.next(call); call.Method != http.MethodGet {
-			t.Run(fmt.Sprintf("%s #%d", call, at.nth), func(t *testing.T) {
+			t.Run(fmt.Sprintf("%s #%d", at.call, at.nth), func(t *testing.T) {
 				t.Parallel()
-				c := newCoordinator(t)
+				c := newCoordinator(t, everyKind)
 				if struck, err := c.strike(t, at, mishaps[1], false); !struck || err == nil {
 					t.Fatalf("struck = %t, error = %v, want the apply to be killed", struck, err)
 				}

@@ -151,7 +151,10 @@ func TestWhatNeverReplacesAServer(t *testing.T) {
 	same(t, "the user-data", "#cloud-config\n# "+node+"\n", string(cloud.UserData(node)))
 
 	c.Journal = providertest.NewJournal(func(string) (provider.Boot, error) { return provider.Boot{UserData: []byte("other")}, nil })
-	c.Settled(t)
+	c.Spec.Roles[0].Count, c.Spec.Roles[0].Metadata = 2, map[string]string{"team": "apps"}
+	change(t, c, "update server "+node, "create server demo-app-1", "create port demo-app-1/nodes", "create floating-ip demo-app-1", "create volume demo-app-1")
+	same(t, "the old server's user-data", "#cloud-config\n# "+node+"\n", string(cloud.UserData(node)))
+	same(t, "the new server's user-data", "other", string(cloud.UserData("demo-app-1")))
 
 	old := s.id("glance/images", "blank")
 	c.Spec.Roles[0].Image = old

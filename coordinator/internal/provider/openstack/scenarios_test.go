@@ -170,8 +170,8 @@ roles:
 }
 
 func lookups(t *testing.T, s *site) {
-	_, subnet := s.lendNetwork("theirs", "10.213.86.0/24")
-	s.lend("neutron/routers", `{"router": {"name": "edge", "external_gateway_info": {"network_id": %q}}}`, s.id("neutron/networks", "public"))
+	network, subnet := s.lendNetwork("theirs", "10.213.86.0/24")
+	router := s.lendRouter("edge", "public")
 	group := s.lend("neutron/security-groups", `{"security_group": {"name": "site-audit"}}`)
 	spread := s.lend("nova/os-server-groups", `{"server_group": {"name": "spread", "policies": ["affinity"]}}`)
 	balancer := s.lend("octavia/lbaas/loadbalancers", `{"loadbalancer": {"name": "front", "vip_subnet_id": %q}}`, subnet)
@@ -180,7 +180,22 @@ func lookups(t *testing.T, s *site) {
 	pool := add("pools", `{"pool": {"listener_id": %q, "protocol": "TCP", "lb_algorithm": "ROUND_ROBIN"}}`, listener)
 	add("healthmonitors", `{"healthmonitor": {"pool_id": %q, "type": "TCP", "delay": 5, "timeout": 4, "max_retries": 1}}`, pool)
 	add("pools/"+pool+"/members", `{"member": {"address": "10.213.86.99", "protocol_port": 8443}}`)
-	before, rules := s.holdings(), s.get("neutron/security-groups/"+group).text("security_group_rules.id")
+	// fields leaves out what the services change by themselves, and the lists of members, which are checked apart.
+	fields := func() map[string]any {
+		all := map[string]any{}
+		for _, address := range []string{
+			"neutron/networks/" + network, "neutron/subnets/" + subnet, "neutron/routers/" + router, "neutron/security-groups/" + group,
+			"nova/os-server-groups/" + spread, "octavia/lbaas/loadbalancers/" + balancer, "octavia/lbaas/listeners/" + listener, "octavia/lbaas/pools/" + pool,
+		} {
+			for key, value := range s.get(address).value.(map[string]any) {
+				if !slices.Contains([]string{"updated_at", "revision_number", "operating_status", "availability_zones", "members", "security_group_rules"}, key) {
+					all[address+" "+key] = value
+				}
+			}
+		}
+		return all
+	}
+	before, theirs, rules := s.holdings(), fields(), s.get("neutron/security-groups/"+group).text("security_group_rules.id")
 
 	c := s.cluster(header + fmt.Sprintf(`
 provider: {openstack: {cloud: mycloud, router: edge, floatingIPPools: [public], createSecurityGroups: false, loadBalancer: {name: front}}}
@@ -196,7 +211,10 @@ roles: [{name: master, kind: master, count: 1, image: %s, flavor: "%s", security
 	s.expect(s.get("octavia/lbaas/loadbalancers/"+balancer), "vip_address", view.Balancer().String())
 	same(t, "the members", []string{"10.213.86.99:8443", machine.Addresses["nodes"].String() + ":8443"}, s.members("8443"))
 
+	same(t, "the fields of what was looked up", theirs, fields())
+
 	c.Destroy(t)
+	same(t, "those fields after destroy", theirs, fields())
 	same(t, "the project after destroy", before, s.holdings())
 	same(t, "the members after destroy", []string{"10.213.86.99:8443"}, s.members("8443"))
 	same(t, "the group's rules", slices.Sorted(strings.SplitSeq(rules, ",")), strings.Split(s.get("neutron/security-groups/"+group).text("security_group_rules.id"), ","))

@@ -200,16 +200,39 @@ func (c *Cloud) UserData(server string) (data []byte) {
 	return data
 }
 
-// Holdings returns "COLLECTION NAME" for all that is in the cloud, sorted, once nothing is busy.
+// Holdings returns "COLLECTION NAME" for all that is in the cloud, and "COLLECTION NAME -> NAME" for what
+// each port, volume, floating IP, trunk and member is attached to. It is sorted, and made once nothing is busy.
 func (c *Cloud) Holdings() (all []string) {
 	c.locked(func() {
 		c.settle()
 		for kind, objects := range c.store {
 			for _, o := range objects {
 				all = append(all, kind+" "+o.text("name"))
+				for _, other := range c.attachments(kind, o) {
+					if other != nil {
+						all = append(all, kind+" "+o.text("name")+" -> "+other.text("name"))
+					}
+				}
 			}
 		}
 	})
 	slices.Sort(all)
 	return all
+}
+
+func (c *Cloud) attachments(kind string, o Object) (others []Object) {
+	switch kind {
+	case ports:
+		return []Object{c.find(servers, o.text("device_id")), c.find(routers, o.text("device_id"))}
+	case volumes:
+		return []Object{c.find(servers, o.text("server"))}
+	case floatingIPs, trunks:
+		for _, part := range append(o.children("sub_ports"), o) {
+			others = append(others, c.find(ports, part.text("port_id")))
+		}
+	case members:
+		behind := c.filter(ports, func(p Object) bool { return firstIP(p).text("ip_address") == o.text("address") })
+		return append(behind, c.find(pools, o.text("pool_id")))
+	}
+	return others
 }
