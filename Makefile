@@ -24,6 +24,8 @@ SOURCES := git ls-files --cached --others --exclude-standard --deduplicate | whi
 # $(call scripts,SUFFIX,INTERPRETER) lists those with the suffix, or with the interpreter in their shebang.
 scripts = $(SOURCES) | xargs -d '\n' awk 'FILENAME ~ /\.$(1)$$/ || /^\043!.*[\/ ]$(2)( |$$)/ { print FILENAME } { nextfile }'
 
+REAL_PACKAGES = ./test/openstack $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestReal' .)))
+
 # Starts the cloud, and removes it when the rest of the line ends, however it ends.
 WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
 
@@ -37,8 +39,9 @@ build:
 test:
 	go test $(RACE) -count=1 -timeout 20m ./...
 
+# Two packages at a time, the slowest first. Each has address ranges and cloud resources of its own.
 test-real: build images
-	$(WITH_CLOUD); go test $(RACE) -tags real -count=1 -p 1 -timeout 50m -run '^TestReal' ./...
+	$(WITH_CLOUD); go test $(RACE) -tags real -count=1 -p 2 -timeout 50m -run '^TestReal' $(REAL_PACKAGES)
 
 lint: lint-go lint-shell lint-python
 

@@ -43,11 +43,12 @@ start_cloud() {
 	say "starting the cloud"
 	local began=$SECONDS
 	# NET_ADMIN and tun are for the guests' bridge, SYS_ADMIN for mounting their volumes.
+	# Its dozens of processes would otherwise get one node's share of a busy machine.
 	# The anonymous volumes keep heavy writes off Docker's storage driver.
 	docker create --name $CLOUD --hostname cloud --label "$LABEL=1" --init \
 		--network muster-lab --ip $CLOUD_ADDRESS --dns 127.0.0.1 \
 		--cap-add NET_ADMIN --cap-add SYS_ADMIN --device /dev/net/tun \
-		--memory 12g --tmpfs /run \
+		--memory 12g --cpu-shares 4096 --tmpfs /run \
 		--volume=/var/{lib/{glance,lab,mysql,nova},log/lab} \
 		--volume "$(realpath "$LAB_DIR/guest"):/guest:ro" \
 		--env LAB_ADDRESS=$CLOUD_ADDRESS/24 \
