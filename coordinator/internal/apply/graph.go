@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/text"
 )
 
 // runGraph runs each task once those before it have succeeded, at most limit at a time.
+// Earlier tasks go first, so the first servers build while the ports of the last are still being made.
 func runGraph(ctx context.Context, tasks []plan.Task, limit int, do func(plan.Task) error) error {
 	blockers := make([]int, len(tasks))
 	followers := make([][]int, len(tasks))
@@ -48,7 +50,8 @@ func runGraph(ctx context.Context, tasks []plan.Task, limit int, do func(plan.Ta
 		}
 		for _, next := range followers[r.task] {
 			if blockers[next]--; blockers[next] == 0 {
-				ready = append(ready, next)
+				at, _ := slices.BinarySearch(ready, next)
+				ready = slices.Insert(ready, at, next)
 			}
 		}
 	}

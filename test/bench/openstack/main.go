@@ -80,7 +80,7 @@ func run(ctx context.Context, count, rounds int, binary string) (err error) {
 			return err
 		}
 	}
-	order := []*contender{calls, stack, own}
+	order := []*contender{own, calls, stack}
 	for range rounds {
 		for _, c := range order {
 			if err := c.measure(ctx, lab, count); err != nil {

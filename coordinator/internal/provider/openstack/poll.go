@@ -3,6 +3,7 @@ package openstack
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
@@ -20,6 +21,8 @@ type poller struct {
 	list func(context.Context) (map[string]string, error)
 	get  func(ctx context.Context, id string) (string, error)
 
+	waiters atomic.Int32
+
 	mu   sync.Mutex
 	next *round // the round that has not begun to list yet; guarded by mu
 }
@@ -34,8 +37,12 @@ type round struct {
 
 // wait returns the resource's status once busy is false for it.
 func (p *poller) wait(ctx context.Context, id string, busy func(status string) bool) (string, error) {
+	p.waiters.Add(1)
+	defer p.waiters.Add(-1)
 	for start := time.Now(); ; {
-		statuses, err := p.join(ctx, pollPause(p.interval, start))
+		// While many wait, the cloud is busy and the end is not near.
+		crowded := min(time.Duration(p.waiters.Load())*p.interval/3, 3*p.interval)
+		statuses, err := p.join(ctx, max(pollPause(p.interval, start), crowded))
 		if err != nil {
 			return "", err
 		}

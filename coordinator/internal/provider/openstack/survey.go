@@ -178,7 +178,10 @@ func (s *survey) wantNode(node cluster.Node, recipe *recipe, layout *layout) {
 	ports := s.wantPorts(node, recipe.groups, layout)
 	needs := slices.Concat(layout.routing, s.wantTrunk(node, ports[0], layout))
 	if len(layout.pools) > 0 && enabled(node.Role.FloatingIP) {
-		s.wantFloatingIP(keyOf(kindFloatingIP, node.Name), ports[0], layout)
+		// Put on a port that a server has already, it makes Nova read all of that server's networking again.
+		floating := keyOf(kindFloatingIP, node.Name)
+		s.wantFloatingIP(floating, ports[0], layout)
+		needs = append(needs, floating)
 	}
 	s.wantServer(node, recipe, ports, s.wantVolume(node), needs)
 }
