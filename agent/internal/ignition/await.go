@@ -21,9 +21,9 @@ import (
 
 // await tries until a whole, good config has arrived. It gives up only on a fault that no server had a part in.
 func await(ctx context.Context, in steps.Input, job steps.Job) (*fetch.Bundle, error) {
-	backoff := retry.Backoff{First: 50 * time.Millisecond, Max: 3 * time.Second}
+	backoff := retry.Backoff{First: 50 * time.Millisecond}
 	var lastSeen string
-	for {
+	for start := time.Now(); ; {
 		directory := cmp.Or(job.Directory(), &wire.Directory{})
 		options, asked := fetchOptions(in, directory), false
 		options.Requesting = func(url string) {
@@ -47,6 +47,8 @@ func await(ctx context.Context, in steps.Input, job steps.Job) (*fetch.Bundle, e
 			job.Waiting("waiting for the Ignition config: %s", now)
 			_, _ = fmt.Fprintln(job, now)
 		}
+		// A fleet that has waited for long can spare its server, and hardly notices a few more seconds.
+		backoff.Max = min(max(time.Second, time.Since(start)/60), 5*time.Second)
 		if err := retry.Sleep(ctx, backoff.Next(), job.Wake()); err != nil {
 			return nil, err
 		}

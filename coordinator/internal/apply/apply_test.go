@@ -32,6 +32,17 @@ func TestGraphKeepsToItsLimitAndUsesIt(t *testing.T) {
 	})
 }
 
+func TestOneNodesWorkGoesBeforeTheNextOnes(t *testing.T) {
+	var ran []string
+	err := runGraph(t.Context(), []plan.Task{task("port 0"), task("server 0", 0), task("port 1"), task("server 1", 2)}, 1, func(task plan.Task) error {
+		ran = append(ran, task.Name)
+		return nil
+	})
+	if err != nil || !slices.Equal(ran, []string{"port 0", "server 0", "port 1", "server 1"}) {
+		t.Errorf("ran %v: %v", ran, err)
+	}
+}
+
 func TestFailureStopsOnlyWhatDependsOnIt(t *testing.T) {
 	var ran []string
 	failure := errors.New("no valid host")
