@@ -2,6 +2,7 @@ package openstack_test
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -245,4 +246,17 @@ func TestConsole(t *testing.T) {
 	log, err := c.Provider.Console(t.Context(), c.Apply(t).Machine(node).ServerID)
 	must(t, err)
 	same(t, "the log", "no route to host\n", log)
+}
+
+func TestServerWaitsForItsFloatingIP(t *testing.T) {
+	t.Parallel()
+	_, c := fakeCluster(t, fakecloud.Config{}, oneNode)
+	tasks, err := plan.Tasks(c.Plan(t).Changes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := tasks[slices.IndexFunc(tasks, func(task plan.Task) bool { return task.Kind == plan.Server })]
+	if !slices.ContainsFunc(server.After, func(i int) bool { return tasks[i].Kind == "floating-ip" }) {
+		t.Errorf("the server waits for tasks %v of %v", server.After, tasks)
+	}
 }
