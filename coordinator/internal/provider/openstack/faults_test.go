@@ -86,7 +86,8 @@ func TestLastingFailureEnds(t *testing.T) {
 	})
 	view, err := c.TryApply()
 	wantError(t, err, "cannot create floating-ip", "answered 502", "tried 9 times")
-	same(t, "the server, which does not depend on it", provider.Active, view.Machine(node).State)
+	same(t, "the server, which waits for it", provider.State(""), view.Machine(node).State)
+	same(t, "whether the volume, which does not depend on it, was made", true, view.Machine(node).VolumeID != "")
 }
 
 func TestPagedLists(t *testing.T) {
