@@ -67,7 +67,7 @@ func (s *survey) createNetwork(ctx context.Context, name string) (string, error)
 		Driver:     network.NetworkBridge,
 		Internal:   !s.cluster.Spec.Provider.Docker.Egress,
 		EnableIPv6: new(want.CIDR.Addr().Is6()),
-		IPAM:       &network.IPAM{Config: []network.IPAMConfig{{Subnet: want.CIDR.String(), Gateway: ipam.Gateway(want.CIDR).String()}}},
+		IPAM:       &network.IPAM{Config: []network.IPAMConfig{{Subnet: want.CIDR.String(), Gateway: want.Gateway().String()}}},
 		Labels:     s.labels(map[string]string{labelNetwork: name}),
 	}
 	var made network.Summary

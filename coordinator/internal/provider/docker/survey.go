@@ -164,7 +164,7 @@ func (s *survey) machine(id string, state container.ContainerState, links []link
 	return machine
 }
 
-func (s *survey) gateway() string { return ipam.Gateway(s.cluster.Spec.Primary().CIDR).String() }
+func (s *survey) gateway() string { return s.cluster.Spec.Primary().Gateway().String() }
 
 func (s *survey) want() {
 	spec := s.cluster.Spec

@@ -11,9 +11,6 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
-// Gateway returns a network's first usable address, which is the coordinator's.
-func Gateway(cidr netip.Prefix) netip.Addr { return cidr.Masked().Addr().Next() }
-
 // Table has addresses by node.
 type Table map[string][]netip.Addr
 
@@ -58,13 +55,13 @@ func (a *Allocator) Assign(clusterID string, spec *cluster.Spec, held Table, res
 				continue
 			}
 			address := within(network.CIDR, former[node.Name])
-			if usable(network.CIDR, address) && (!taken[address] || slices.Contains(held[node.Name], address)) {
+			if usable(network, address) && (!taken[address] || slices.Contains(held[node.Name], address)) {
 				taken[address], assigned[node.Name] = true, append(assigned[node.Name], address)
 			} else {
 				needy = append(needy, node.Name)
 			}
 		}
-		for address := Gateway(network.CIDR).Next(); len(needy) > 0 && usable(network.CIDR, address); address = address.Next() {
+		for address := network.Gateway().Next(); len(needy) > 0 && usable(network, address); address = address.Next() {
 			if !taken[address] {
 				assigned[needy[0]], needy = append(assigned[needy[0]], address), needy[1:]
 			}
@@ -78,8 +75,8 @@ func (a *Allocator) Assign(clusterID string, spec *cluster.Spec, held Table, res
 }
 
 // usable leaves out the network's own address, the gateway and the last, which is IPv4's broadcast.
-func usable(cidr netip.Prefix, address netip.Addr) bool {
-	return cidr.Contains(address) && Gateway(cidr).Less(address) && cidr.Contains(address.Next())
+func usable(network cluster.Network, address netip.Addr) bool {
+	return network.CIDR.Contains(address) && network.Gateway().Less(address) && network.CIDR.Contains(address.Next())
 }
 
 func within(cidr netip.Prefix, addresses []netip.Addr) netip.Addr {
