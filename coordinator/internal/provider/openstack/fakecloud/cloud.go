@@ -56,7 +56,6 @@ type Cloud struct {
 	store     map[string][]Object
 	serial    int
 	pending   []*transition
-	lag       int
 	password  string
 	tokens    map[string]bool
 	quotas    map[string]int
@@ -77,7 +76,7 @@ func NewWith(t testing.TB, config Config) *Cloud {
 		config.NovaMinor = 93
 	}
 	c := &Cloud{
-		t: t, config: config, lag: 1, password: Password, store: map[string][]Object{}, tokens: map[string]bool{},
+		t: t, config: config, password: Password, store: map[string][]Object{}, tokens: map[string]bool{},
 		quotas: map[string]int{}, consoles: map[string]string{}, badBuilds: map[string]int{}, hidden: map[string]bool{},
 	}
 	c.server = httptest.NewUnstartedServer(c)
@@ -150,11 +149,6 @@ func (c *Cloud) AddImage(name string) (id string) {
 	return id
 }
 
-// AddKeyPair adds a key pair.
-func (c *Cloud) AddKeyPair(name string) {
-	c.locked(func() { c.add(keyPairs, Object{"id": name, "name": name}) })
-}
-
 // SetConsole sets the console log of each server with a name, now or later.
 func (c *Cloud) SetConsole(server, log string) { c.locked(func() { c.consoles[server] = log }) }
 
@@ -164,9 +158,6 @@ func (c *Cloud) FailBuilds(server string, n int) { c.locked(func() { c.badBuilds
 // SetQuota sets a limit, by its name in the API: instances, cores, ram, port, floatingip, volumes, gigabytes and so on.
 // The cloud reports quotas, but does not enforce them.
 func (c *Cloud) SetQuota(name string, limit int) { c.locked(func() { c.quotas[name] = limit }) }
-
-// SetLag sets how many requests to a service see a resource busy after each later change. It starts at 1.
-func (c *Cloud) SetLag(requests int) { c.locked(func() { c.lag = requests }) }
 
 // SetPassword changes the user's password, which revokes every token.
 func (c *Cloud) SetPassword(password string) {

@@ -152,7 +152,7 @@ type transition struct {
 }
 
 func (c *Cloud) after(service string, finish func()) {
-	c.pending = append(c.pending, &transition{service, c.lag, finish})
+	c.pending = append(c.pending, &transition{service, 1, finish})
 }
 
 func (c *Cloud) tick(service string) {
