@@ -44,3 +44,11 @@ func Count(n int, noun string) string {
 	}
 	return strconv.Itoa(n) + " " + noun
 }
+
+// Abridge returns the first n items, and then how many more there are.
+func Abridge(items []string, n int) []string {
+	if len(items) <= n {
+		return items
+	}
+	return append(items[:n:n], "and "+strconv.Itoa(len(items)-n)+" more")
+}

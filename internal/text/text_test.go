@@ -26,3 +26,10 @@ func TestTail(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAbridge(t *testing.T) {
+	items := []string{"a", "b", "c"}
+	if short, whole := Abridge(items, 1), Abridge(items, 3); !slices.Equal(short, []string{"a", "and 2 more"}) || !slices.Equal(whole, []string{"a", "b", "c"}) {
+		t.Errorf("got %q and %q", short, whole)
+	}
+}

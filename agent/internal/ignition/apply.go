@@ -141,11 +141,7 @@ func (p *plan) build() (err error) {
 	if len(p.problems) == 0 {
 		return nil
 	}
-	const shown = 10
-	if more := len(p.problems) - shown; more > 0 {
-		p.problems = append(p.problems[:shown], fmt.Sprintf("and %d more", more))
-	}
-	return errors.New("cannot apply the Ignition config: " + strings.Join(p.problems, "; "))
+	return errors.New("cannot apply the Ignition config: " + strings.Join(text.Abridge(p.problems, 10), "; "))
 }
 
 func (p *plan) check(what string, err error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/internal/output"
+	"github.com/muster/muster/internal/text"
 )
 
 const defaultTimeout = 30 * time.Minute
@@ -91,11 +92,7 @@ func (s *session) confirm(ctx context.Context, p api.Plan, c consent) error {
 	for _, change := range p.Destructive() {
 		losses = append(losses, change.String())
 	}
-	const shown = 8
-	if len(losses) > shown {
-		losses = append(losses[:shown], fmt.Sprintf("and %d more", len(losses)-shown))
-	}
-	lost := strings.Join(losses, ", ")
+	lost := strings.Join(text.Abridge(losses, 8), ", ")
 
 	switch {
 	case lost != "" && !c.allowDelete && c.yes:

@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/coordinator/internal/names"
 	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/cluster"
 )
 
@@ -110,11 +111,7 @@ func (f *Fleet) Inventory(ctx context.Context, allowPartial bool) (*inventory.In
 		return nil, ErrNoCluster
 	}
 	if len(lacking) > 0 && !allowPartial {
-		const shown = 20
-		if len(lacking) > shown {
-			lacking = append(lacking[:shown], fmt.Sprintf("and %d more", len(lacking)-shown))
-		}
-		return nil, fmt.Errorf("the inventory is not whole; see muster why NODE, or pass --allow-partial:\n  %s", strings.Join(lacking, "\n  "))
+		return nil, fmt.Errorf("the inventory is not whole; see muster why NODE, or pass --allow-partial:\n  %s", strings.Join(text.Abridge(lacking, 20), "\n  "))
 	}
 	return inventory.Build(spec, hosts), nil
 }
