@@ -17,17 +17,27 @@ type Assignment struct {
 	// Coordinator replaces the address in the AgentConfig.
 	Coordinator string `json:"coordinator"`
 	// Networks are the role's, the primary first.
-	Networks   []Network `json:"networks"`
-	GossipPort int       `json:"gossipPort"`
+	Networks []Network `json:"networks"`
+	// OtherNetworks are the rest of the cluster's. There the node has a name, and its primary address stands in.
+	OtherNetworks []Network `json:"otherNetworks,omitempty"`
+	Domain        string    `json:"domain,omitempty"`
+	// Services gives each of the role's services one of Networks, by name.
+	Services map[string]string `json:"services,omitempty"`
+	// SSHUser must be able to log in before the node is ready.
+	SSHUser    string `json:"sshUser,omitempty"`
+	GossipPort int    `json:"gossipPort"`
 	// GossipKeys has the key to encrypt with first.
 	GossipKeys [][]byte `json:"gossipKeys"`
 	Containers []string `json:"containers,omitempty"`
 	// Ports are the role's service ports and the gossip ports. SSH is not among them.
 	Ports   []cluster.Port  `json:"ports,omitempty"`
 	Prepare cluster.Prepare `json:"prepare,omitzero"`
+	Steps   cluster.Steps   `json:"steps,omitzero"`
+	// ExtraConfig is the cluster's hieradata.
+	ExtraConfig map[string]cluster.Data `json:"extraConfig,omitempty"`
 	// HasVolume says that the cloud attaches a data volume, whose id comes in the Directory.
 	HasVolume bool `json:"hasVolume,omitempty"`
-	// Files has the contents of the files that Prepare names.
+	// Files has the contents of the files that Prepare and Steps name.
 	Files map[cluster.File][]byte `json:"files,omitempty"`
 	// Ignition is nil for a node with no Ignition step.
 	Ignition *Ignition `json:"ignition,omitempty"`
@@ -36,12 +46,6 @@ type Assignment struct {
 	// Retries rises with each "muster retry", and Marks with each "muster mark --new".
 	Retries int `json:"retries,omitempty"`
 	Marks   int `json:"marks,omitempty"`
-}
-
-// Network is a network that the node is on.
-type Network struct {
-	Name string       `json:"name"`
-	CIDR netip.Prefix `json:"cidr"`
 }
 
 // Ignition is the source of a node's config: exactly one of Config, URL and Endpoint.

@@ -44,7 +44,8 @@ type Up struct {
 	Summary []byte  `json:"summary,omitempty"`
 	Report  *Report `json:"report,omitempty"`
 	// Heard comes from a witness: first every member, then each that changes.
-	Heard []Member `json:"heard,omitempty"`
+	Heard   []Member `json:"heard,omitempty"`
+	Replies []Reply  `json:"replies,omitempty"`
 }
 
 // Hello says what an agent has already.
@@ -68,5 +69,6 @@ type Down struct {
 	// Held is the newest summary that the coordinator has from the node. One whose disk lost writes numbers on from there.
 	Held []byte `json:"held,omitempty"`
 	// Witness asks the agent to send what it hears, for the rest of this uplink.
-	Witness bool `json:"witness,omitempty"`
+	Witness  bool      `json:"witness,omitempty"`
+	Requests []Request `json:"requests,omitempty"`
 }

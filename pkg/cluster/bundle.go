@@ -132,10 +132,12 @@ func readAtMost(path string, limit int) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, int64(limit)))
 }
 
-// Files returns the files that the keys name, sorted, each once.
-func (p *Prepare) Files() []File {
+// NodeFiles returns the files that go to the role's nodes, sorted, each once.
+func (r *Role) NodeFiles() []File {
 	var files []File
-	walkFiles(reflect.ValueOf(p), "", func(_ string, name File) { files = append(files, name) })
+	for _, keys := range []any{r.Prepare, r.Steps} {
+		walkFiles(reflect.ValueOf(keys), "", func(_ string, name File) { files = append(files, name) })
+	}
 	slices.Sort(files)
 	return slices.Compact(files)
 }

@@ -48,7 +48,7 @@ func TestFilesOfPrepareKeys(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff([]cluster.File{"ca", "daemon.json", "key"}, b.Spec.Roles[0].Files()); diff != "" || len(b.Files) != 4 {
+	if diff := cmp.Diff([]cluster.File{"ca", "daemon.json", "key"}, b.Spec.Roles[0].NodeFiles()); diff != "" || len(b.Files) != 4 {
 		t.Errorf("read %d files, want 4\n%s", len(b.Files), diff)
 	}
 }

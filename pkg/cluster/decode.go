@@ -56,6 +56,8 @@ func (s *source) decode(v *value, path string, out reflect.Value) {
 	_, isText := target.(encoding.TextUnmarshaler)
 	short, hasShorthand := target.(shorthand)
 	switch kind := out.Kind(); {
+	case out.Type() == reflect.TypeFor[Data]():
+		out.SetString(s.data(v, path))
 	case kind == reflect.Pointer:
 		out.Set(reflect.New(out.Type().Elem()))
 		if out.Elem().Kind() == reflect.Struct && v.null && v.text != "" {

@@ -68,3 +68,11 @@ func (s *Spec) BootstrapRole() *Role {
 	}
 	return nil
 }
+
+// NetworkFor returns the name of a network if the role is on it, and otherwise the primary's.
+func (s *Spec) NetworkFor(role *Role, network string) string {
+	if slices.Contains(role.Networks, network) {
+		return network
+	}
+	return s.Primary().Name
+}

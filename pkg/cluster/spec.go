@@ -48,6 +48,14 @@ type Spec struct {
 	Metadata       map[string]string `json:"metadata,omitempty"`
 	Roles          []Role            `json:"roles"`
 	HostnameMap    map[string]string `json:"hostnameMap,omitempty"`
+	// ServiceNetMap gives a service, such as haproxy, its network. One that is left out is on the primary.
+	ServiceNetMap map[string]string `json:"serviceNetMap,omitempty"`
+	// UserData are cloud-init parts for every server: each a cloud-config, a script or a multipart.
+	UserData []File `json:"userData,omitempty"`
+	// ExtraConfig is hieradata for every role.
+	ExtraConfig map[string]Data `json:"extraConfig,omitempty"`
+	// Inventory has the cluster's settings for Ansible.
+	Inventory Inventory `json:"inventory,omitzero"`
 }
 
 // Coordinator says where nodes reach the coordinator. Each address is host or host:port.
@@ -93,6 +101,7 @@ type Network struct {
 	Name string       `json:"name"`
 	CIDR netip.Prefix `json:"cidr"`
 	NetworkCloud
+	Isolation
 }
 
 // Endpoint describes the config server on the bootstrap node.
@@ -136,8 +145,14 @@ type Role struct {
 	Ports    []Port   `json:"ports,omitempty"`
 	Ignition Ignition `json:"ignition,omitzero"`
 	Serve    Serve    `json:"serve,omitzero"`
+	// UserData are cloud-init parts that follow the cluster's.
+	UserData []File `json:"userData,omitempty"`
+	// Inventory has the role's own groups and variables.
+	Inventory Ansible `json:"inventory,omitzero"`
+	RoleNames
 	RoleCloud
 	Prepare
+	Steps
 }
 
 // Ignition says where a role's config comes from, and how it is applied. At most one of File and URL is set.

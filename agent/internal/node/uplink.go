@@ -7,7 +7,10 @@ import (
 	"log/slog"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
+
+	"github.com/coder/websocket"
 
 	"github.com/muster/muster/agent/internal/uplink"
 	"github.com/muster/muster/internal/link"
@@ -29,8 +32,8 @@ func (n *node) keepUplink(ctx context.Context) {
 				slog.Info("uplink open", "coordinator", address)
 				n.noteTrouble("")
 				n.remember(address)
-				opened, s := time.Now(), &session{node: n}
-				err = link.End[wire.Down, wire.Up]{MaxIn: wire.MaxDown, Receive: s.receive, Next: s.next, Wake: n.send}.Run(ctx, conn)
+				opened := time.Now()
+				err = n.converse(ctx, conn)
 				if time.Since(opened) > time.Second {
 					backoff.Reset()
 				}
@@ -83,12 +86,30 @@ type session struct {
 	greeted, witness bool
 	sentSummary      []byte
 	sentReport       wire.Report
+	replies          []wire.Reply
+}
+
+// converse returns once the uplink has closed, and the requests that came on it have ended.
+func (n *node) converse(ctx context.Context, conn *websocket.Conn) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var requests sync.WaitGroup
+	defer requests.Wait()
+	defer cancel()
+	s := &session{node: n}
+	receive := func(down wire.Down) error {
+		for _, request := range down.Requests {
+			requests.Go(func() { s.answer(ctx, request) })
+		}
+		return s.receive(down)
+	}
+	return link.End[wire.Down, wire.Up]{MaxIn: wire.MaxDown, Receive: receive, Next: s.next, Wake: n.send}.Run(ctx, conn)
 }
 
 func (s *session) next() *wire.Up {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var up wire.Up
+	up.Replies, s.replies = s.replies, nil
 	if !s.greeted {
 		s.greeted, up.Hello = true, &wire.Hello{AssignmentID: s.assigned.ID}
 	}

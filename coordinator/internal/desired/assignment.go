@@ -31,13 +31,12 @@ func (s State) Template(role *cluster.Role, gossipKeys [][]byte) (*Template, err
 		Cluster: spec.Name, Role: role.Name, Kind: role.Kind, Coordinator: spec.CoordinatorAddress(),
 		GossipPort: spec.GossipPort, GossipKeys: gossipKeys, Containers: role.Containers,
 		Ports:   append(spec.ServicePorts(role), spec.GossipPorts()...),
+		SSHUser: role.SSHUser, Steps: role.Steps, ExtraConfig: spec.ExtraConfig,
 		Prepare: role.Prepare, HasVolume: spec.Provider.OpenStack != nil && role.Volume.Size > 0,
 		Files: map[cluster.File][]byte{}, Ignition: s.ignition(role),
 	}
-	for _, network := range spec.NetworksOf(role) {
-		a.Networks = append(a.Networks, wire.Network{Name: network.Name, CIDR: network.CIDR})
-	}
-	for _, file := range role.Files() {
+	assignNetworks(&a, spec, role)
+	for _, file := range role.NodeFiles() {
 		a.Files[file] = s.Bundle.Files[file]
 	}
 	if role.Serve != (cluster.Serve{}) {

@@ -1,8 +1,6 @@
 package fleet
 
 import (
-	"math/rand/v2"
-	"net/netip"
 	"reflect"
 	"time"
 
@@ -12,10 +10,7 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
-const (
-	wantedWitnesses = 3
-	wantedPeers     = 4
-)
+const wantedWitnesses = 3
 
 // Link is the coordinator's end of one uplink. The fleet's mutex guards its fields.
 type Link struct {
@@ -33,6 +28,8 @@ type Link struct {
 	witness      bool
 	// unsent gathers the small parts of the next message.
 	unsent wire.Down
+	// asked has where each open request's reply goes.
+	asked map[uint64]chan<- wire.Reply
 }
 
 // Attach opens a link for an admitted node, in place of any that it has. end must close the connection, and not block.
@@ -44,7 +41,8 @@ func (f *Fleet) Attach(id wire.Identity, end func()) (*Link, error) {
 		return nil, stranger
 	}
 	f.hangUp(n)
-	l := &Link{Wake: bell.New(), fleet: f, node: n, end: end, stale: true, unsent: wire.Down{Held: n.Signed}}
+	l := &Link{Wake: bell.New(), fleet: f, node: n, end: end, stale: true, unsent: wire.Down{Held: n.Signed},
+		asked: map[uint64]chan<- wire.Reply{}}
 	f.links[n.Name], n.Connected = l, true
 	if n.Kind == cluster.Bootstrap {
 		f.servers[l] = true
@@ -72,6 +70,7 @@ func (f *Fleet) hangUp(n *roster.Node) {
 		return
 	}
 	l.end()
+	l.abandonRequests()
 	delete(f.links, n.Name)
 	delete(f.servers, l)
 	n.Connected = false
@@ -120,6 +119,7 @@ func (l *Link) Receive(up wire.Up) error {
 		l.node.SetReport(*up.Report)
 		f.touch(l.node)
 	}
+	l.deliver(up.Replies)
 	f.hear(l.node, up.Summary, true)
 	for _, member := range up.Heard {
 		if n := f.roster.Living(member.Identity); n != nil && l.witness {
@@ -159,32 +159,4 @@ func (l *Link) Next() *wire.Down {
 		return nil
 	}
 	return &down
-}
-
-func (l *Link) freshDirectory() *wire.Directory {
-	f, n, spec := l.fleet, l.node, l.fleet.desired.Spec()
-	d := &wire.Directory{Addresses: n.Machine.Addresses, VolumeID: n.Machine.VolumeID,
-		Bootstrap: f.names.Bootstrap, Hosts: f.names.Hosts(), Missing: f.names.Awaited(n.Kind)}
-
-	var kept []wire.Identity
-	if l.directory != nil {
-		for _, peer := range l.directory.Peers {
-			kept = append(kept, peer.Identity)
-		}
-	}
-	for _, peer := range f.roster.Peers(n, kept, wantedPeers, int(rand.Int32N(1<<30))) {
-		if address, ok := peer.Machine.Addresses[spec.Primary().Name]; ok {
-			d.Peers = append(d.Peers, wire.Peer{Identity: peer.Identity(), Address: netip.AddrPortFrom(address, uint16(spec.GossipPort))})
-		}
-	}
-
-	if n.Template.Shared().Serve != nil {
-		d.Clients = map[string]wire.Client{}
-		for _, client := range f.roster.Nodes() {
-			if client.Wanted() && !client.Spent && (client.Kind == cluster.Master || client.Kind == cluster.Worker) {
-				d.Clients[client.Name] = wire.Client{Kind: client.Kind, Generation: client.Generation, EtcdIndex: client.EtcdIndex}
-			}
-		}
-	}
-	return d
 }

@@ -2,15 +2,11 @@ package fleet
 
 import (
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/desired"
-	"github.com/muster/muster/coordinator/internal/names"
 	"github.com/muster/muster/coordinator/internal/plan"
-	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // Desired returns the stored spec, and the standing of the plan that was last approved.
@@ -88,25 +84,3 @@ func (f *Fleet) want(state desired.State, templates map[string]*desired.Template
 	f.announce()
 	f.rename()
 }
-
-// rename works out the cluster's names afresh, and has every uplink look for news.
-func (f *Fleet) rename() {
-	f.names = names.Table{}
-	if f.desired.Live() {
-		spec := f.desired.Spec()
-		var members []names.Member
-		for _, n := range f.roster.Nodes() {
-			if n.Wanted() && isNamed(n) {
-				service := slices.Contains(n.Role.Networks, spec.ServiceNetwork)
-				members = append(members, names.Member{Name: n.Name, Kind: n.Kind, EtcdIndex: n.EtcdIndex, Addresses: n.Machine.Addresses, Service: service})
-			}
-		}
-		f.names = names.Build(spec, members, f.balancer)
-	}
-	for _, l := range f.links {
-		l.refresh()
-	}
-}
-
-// isNamed reports whether the cluster's names depend on the node's addresses.
-func isNamed(n *roster.Node) bool { return n.Kind == cluster.Bootstrap || n.Kind == cluster.Master }

@@ -1,0 +1,23 @@
+package node
+
+import (
+	"context"
+	"errors"
+
+	"github.com/muster/muster/internal/wire"
+)
+
+// answer carries out a request beside the uplink, and queues the reply.
+func (s *session) answer(ctx context.Context, request wire.Request) {
+	reply := wire.Reply{ID: request.ID}
+	var err error
+	if reply.Output, err = s.carryOut(ctx, request); err != nil {
+		reply.Error = err.Error()
+	}
+	s.locked(func() { s.replies = append(s.replies, reply) })
+	s.send.Ring()
+}
+
+func (n *node) carryOut(ctx context.Context, request wire.Request) ([]string, error) {
+	return nil, errors.New("its agent is too old for this request: upgrade it")
+}

@@ -1,0 +1,64 @@
+package fleet
+
+import (
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+
+	"github.com/muster/muster/coordinator/internal/names"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+const wantedPeers = 4
+
+func (l *Link) freshDirectory() *wire.Directory {
+	f, n, spec := l.fleet, l.node, l.fleet.desired.Spec()
+	d := &wire.Directory{Addresses: n.Machine.Addresses, VolumeID: n.Machine.VolumeID,
+		Bootstrap: f.names.Bootstrap, Hosts: f.names.Hosts(), Missing: f.names.Awaited(n.Kind)}
+
+	var kept []wire.Identity
+	if l.directory != nil {
+		for _, peer := range l.directory.Peers {
+			kept = append(kept, peer.Identity)
+		}
+	}
+	for _, peer := range f.roster.Peers(n, kept, wantedPeers, int(rand.Int32N(1<<30))) {
+		if address, ok := peer.Machine.Addresses[spec.Primary().Name]; ok {
+			d.Peers = append(d.Peers, wire.Peer{Identity: peer.Identity(), Address: netip.AddrPortFrom(address, uint16(spec.GossipPort))})
+		}
+	}
+
+	if n.Template.Shared().Serve != nil {
+		d.Clients = map[string]wire.Client{}
+		for _, client := range f.roster.Nodes() {
+			if client.Wanted() && !client.Spent && (client.Kind == cluster.Master || client.Kind == cluster.Worker) {
+				d.Clients[client.Name] = wire.Client{Kind: client.Kind, Generation: client.Generation, EtcdIndex: client.EtcdIndex}
+			}
+		}
+	}
+	return d
+}
+
+// rename works out the cluster's names afresh, and has every uplink look for news.
+func (f *Fleet) rename() {
+	f.names = names.Table{}
+	if f.desired.Live() {
+		spec := f.desired.Spec()
+		var members []names.Member
+		for _, n := range f.roster.Nodes() {
+			if n.Wanted() && isNamed(n) {
+				service := slices.Contains(n.Role.Networks, spec.ServiceNetwork)
+				members = append(members, names.Member{Name: n.Name, Kind: n.Kind, EtcdIndex: n.EtcdIndex, Addresses: n.Machine.Addresses, Service: service})
+			}
+		}
+		f.names = names.Build(spec, members, f.balancer)
+	}
+	for _, l := range f.links {
+		l.refresh()
+	}
+}
+
+// isNamed reports whether the cluster's names depend on the node's addresses.
+func isNamed(n *roster.Node) bool { return n.Kind == cluster.Bootstrap || n.Kind == cluster.Master }
