@@ -1,0 +1,119 @@
+// Package hook runs an operator's script on the node.
+package hook
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/wire"
+)
+
+const (
+	scriptDir = wire.AgentStateDir + "/hooks"
+	keptBytes = 8 << 10
+	keptLines = 15
+)
+
+// ErrNotRun is what Run returns on a process node.
+var ErrNotRun = errors.New("a process node runs no programs")
+
+// Script is what to run, as the agent's user: root.
+type Script struct {
+	// Text goes to the interpreter that its "#!" line names, or else to bash, or to sh where there is no bash.
+	Text []byte
+	// Env is added to the agent's own, and usually comes from Variables.
+	Env []string
+	// Timeout must be more than 0. When it passes, the script's whole process group is killed.
+	Timeout time.Duration
+	// Log, which may be nil, gets all output as it comes.
+	Log io.Writer
+}
+
+// Result is how a script ended.
+type Result struct {
+	// Status is the exit status, or -1 if the script did not exit by itself.
+	Status int
+	// Output has the last lines of stdout and stderr, safe to print.
+	Output []string
+}
+
+// Run returns once the script has ended. The error is nil only for exit status 0, and the result is valid either way.
+func Run(ctx context.Context, h host.Host, script Script) (Result, error) {
+	if h.Kind() == wire.Process {
+		return Result{Status: -1}, ErrNotRun
+	}
+	// A file, since arguments are public and a script may read its stdin.
+	name := path.Join(scriptDir, rand.Text())
+	file, err := host.Path(h, name)
+	if err == nil {
+		_, err = host.WriteFile(h, name, script.Text, 0o600)
+	}
+	if err != nil {
+		return Result{Status: -1}, err
+	}
+	defer func() { _ = os.Remove(file) }()
+
+	overdue := fmt.Errorf("killed at its time limit of %s", script.Timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, script.Timeout, overdue)
+	defer cancel()
+	last := &tail{}
+	output := io.Writer(last)
+	if script.Log != nil {
+		output = io.MultiWriter(last, script.Log)
+	}
+	words := append(interpreter(h, script.Text), file)
+	// systemd gives a system service no HOME, and many tools want one.
+	env := append([]string{"HOME=/root"}, script.Env...)
+	err = h.Run(ctx, host.Command{Name: words[0], Args: words[1:], Env: env, Stdout: output, Stderr: output})
+
+	result := Result{Status: host.ExitCode(err), Output: text.Tail(string(*last), keptLines)}
+	if result.Status > 0 {
+		err = fmt.Errorf("exit status %d", result.Status)
+	} else if errors.Is(err, overdue) {
+		err = overdue
+	}
+	return result, err
+}
+
+// Sweep removes the scripts that a killed agent left. Call it before any Run.
+func Sweep(h host.Host) error {
+	dir, err := host.Path(h, scriptDir)
+	if err != nil {
+		return err
+	}
+	return os.RemoveAll(dir)
+}
+
+// interpreter reads "#!" as the kernel does, which would refuse to start the file itself where /var is mounted noexec.
+func interpreter(h host.Host, script []byte) []string {
+	first, _, _ := bytes.Cut(script, []byte("\n"))
+	line, named := strings.CutPrefix(string(first), "#!")
+	line = strings.TrimSpace(line)
+	switch gap := strings.IndexAny(line, " \t"); {
+	case named && gap > 0:
+		return []string{line[:gap], strings.TrimSpace(line[gap:])}
+	case named && line != "":
+		return []string{line}
+	case h.Has("bash"):
+		return []string{"bash"}
+	}
+	return []string{"sh"}
+}
+
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	*t = append(*t, p...)
+	*t = (*t)[max(0, len(*t)-keptBytes):]
+	return len(p), nil
+}
