@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"net/netip"
@@ -8,8 +9,8 @@ import (
 	"strings"
 )
 
-// Gateway returns the network's first usable address. With docker and process, it is the host's.
-func (n Network) Gateway() netip.Addr { return n.CIDR.Masked().Addr().Next() }
+// Gateway returns the network's router. With docker and process, it is the host's.
+func (n Network) Gateway() netip.Addr { return cmp.Or(n.GatewayIP, n.CIDR.Masked().Addr().Next()) }
 
 // CoordinatorAddress returns the host:port at which nodes reach the coordinator.
 func (s *Spec) CoordinatorAddress() string {

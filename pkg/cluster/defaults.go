@@ -20,7 +20,7 @@ func (s *Spec) fillDefaults() {
 	}
 	s.APIPort = cmp.Or(s.APIPort, 8443)
 	if len(s.Networks) > 0 {
-		s.ServiceNetwork = cmp.Or(s.ServiceNetwork, s.Primary().Name)
+		s.ServiceNetwork = cmp.Or(s.ServiceNetwork, s.ServiceNetMap[masterService], s.Primary().Name)
 	}
 	for i := range s.Roles {
 		s.fillRoleDefaults(&s.Roles[i])

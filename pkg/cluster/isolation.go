@@ -1,18 +1,26 @@
 package cluster
 
-import "net/netip"
+import (
+	"cmp"
+	"net/netip"
+	"strings"
+)
+
+// masterService is the service whose network is the cluster's serviceNetwork.
+const masterService = "openshift_master"
 
 // Isolation holds the keys of a network that TripleO calls isolated.
 type Isolation struct {
-	// Label stands for the network in host names. Without it, the name does, less its underscores.
+	// Label stands for the network in host names. Without it, the name does, less its underscores. At most 32 characters.
 	Label string `json:"label,omitempty"`
 	// Unattached means that muster reserves each node's address, and leaves the interface to the role's network step.
+	// The first network cannot be unattached.
 	Unattached bool `json:"unattached,omitempty"`
-	// VLAN is passed to the network step.
+	// VLAN, from 1 to 4094, is passed to the network step.
 	VLAN int `json:"vlan,omitempty"`
-	// GatewayIP is the network's router. Without it, the range's first address is.
+	// GatewayIP is the network's router, whose address no node gets. Without it, the range's first address is.
 	GatewayIP netip.Addr `json:"gateway,omitzero"`
-	// Routes are passed to the network step.
+	// Routes, at most 64, are passed to the network step.
 	Routes []Route `json:"routes,omitempty"`
 }
 
@@ -20,7 +28,7 @@ type Isolation struct {
 type Route struct {
 	// Destination is the range.
 	Destination netip.Prefix `json:"destination"`
-	// Nexthop is the router.
+	// Nexthop is the router, which is on this network.
 	Nexthop netip.Addr `json:"nexthop"`
 }
 
@@ -30,4 +38,23 @@ type RoleNames struct {
 	HostnameNetwork string `json:"hostnameNetwork,omitempty"`
 	// Services are what the role runs, as in haproxy. serviceNetMap picks the network of each.
 	Services []string `json:"services,omitempty"`
+	// InHostsFiles is true unless set. When false, the role's nodes are left out of other nodes' /etc/hosts, to keep
+	// that small in a large fleet. A node always has its own lines, and muster hosts prints every node's.
+	InHostsFiles *bool `json:"inHostsFiles,omitempty"`
+}
+
+// DNSLabel returns what stands for the network in host names.
+func (n Network) DNSLabel() string { return cmp.Or(n.Label, strings.ReplaceAll(n.Name, "_", "")) }
+
+// NetworkOfService returns the name of the network on which a role's nodes run a service.
+func (s *Spec) NetworkOfService(role *Role, service string) string {
+	if service == masterService {
+		return s.NetworkFor(role, s.ServiceNetwork)
+	}
+	return s.NetworkFor(role, s.ServiceNetMap[service])
+}
+
+// HostnameNetworkOf returns the name of the network on which the own names of a role's nodes resolve.
+func (s *Spec) HostnameNetworkOf(role *Role) string {
+	return s.NetworkFor(role, cmp.Or(role.HostnameNetwork, s.ServiceNetwork))
 }

@@ -74,12 +74,14 @@ type NetworkCloud struct {
 	Subnet string `json:"subnet,omitempty"`
 	// ProviderNetwork means that fixed addresses are the public ones: no subnet, router or floating IP is involved.
 	ProviderNetwork bool `json:"providerNetwork,omitempty"`
-	// Pool and Nameservers concern a network that muster makes.
-	Pool        AddressPool  `json:"pool,omitzero"`
+	// Pool is where nodes without a fixed address get theirs, on a network that muster makes, with any provider.
+	// Without it, the whole range is. The gateway and the fixed addresses are always left out.
+	Pool AddressPool `json:"pool,omitzero"`
+	// Nameservers are given out by DHCP, on a Neutron network that muster makes.
 	Nameservers []netip.Addr `json:"nameservers,omitempty"`
 }
 
-// AddressPool is the range that Neutron allocates from.
+// AddressPool is a range of addresses, both ends included.
 type AddressPool struct {
 	Start netip.Addr `json:"start,omitzero"`
 	End   netip.Addr `json:"end,omitzero"`
@@ -97,7 +99,7 @@ type RoleCloud struct {
 	ConfigDrive    bool              `json:"configDrive,omitempty"`
 	BootVolume     BootVolume        `json:"bootVolume,omitzero"`
 	Volume         Volume            `json:"volume,omitzero"`
-	// FixedIPs has a list for each network, read by a node's index.
+	// FixedIPs has a list for each network, read by a node's index, with any provider. It must cover every node of the role.
 	FixedIPs map[string][]netip.Addr `json:"fixedIPs,omitempty"`
 	// FloatingIP is true unless set, where the cluster has a pool.
 	FloatingIP *bool `json:"floatingIP,omitempty"`

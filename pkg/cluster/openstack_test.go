@@ -56,8 +56,6 @@ func TestOpenStackMistakes(t *testing.T) {
 		{"unknown network", role("fixedIPs: {other: 10.2.0.5}"), "is on no network of that name"},
 		{"address outside", role("fixedIPs: {net: [10.2.0.5, 10.3.0.5]}"), "fixedIPs.net[1]: 10.3.0.5 is outside"},
 		{"address twice", role("fixedIPs: {net: [10.2.0.5, 10.2.0.5]}"), "is also given at roles[0].fixedIPs.net[0]"},
-		{"address in the pool", cloudFile("", "create: true, pool: {start: 10.2.0.6, end: 10.2.0.9}", "fixedIPs: {net: [10.2.0.5, 10.2.0.6]}"), "Neutron may give 10.2.0.6 to another port"},
-		{"balancer in the default pool", cloud("loadBalancer: {address: 10.2.0.9}"), "set a pool on network net that leaves it out"},
 		{"balancer on the gateway", cloud("loadBalancer: {address: 10.2.0.1}"), "kept for the gateway"},
 		{"balancer's address twice", cloudFile("loadBalancer: {address: 10.2.0.5}", "", "fixedIPs: {net: [10.2.0.5, 10.2.0.6]}"), "is also given at provider.openstack.loadBalancer.address"},
 		{"too few addresses", role("skipIndexes: 0, fixedIPs: {net: [10.2.0.5, 10.2.0.6]}"), "addresses for 1 of the role's 2 nodes"},

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -30,8 +29,7 @@ func validateOpenStack(s *Spec, p *problems) {
 	}
 	validateCloudKeys(s, cloud, p)
 	validateCloudOverlays(s, cloud, p)
-	taken := map[netip.Addr]string{}
-	validateCloudBalancer(s, cloud, taken, p)
+	validateCloudBalancer(s, cloud, p)
 	validateMetadata(s.Metadata, "metadata", p)
 	for i, network := range s.Networks {
 		validateCloudNetwork(network, fmt.Sprintf("networks[%d]", i), p)
@@ -41,7 +39,6 @@ func validateOpenStack(s *Spec, p *problems) {
 		validateCloudServer(role, path, p)
 		validateCloudDisks(role, path, p)
 		validateRoleMetadata(s, role, path, p)
-		validateFixedIPs(s, role, path, taken, p)
 		validateFloatingIP(s, role.FloatingIP, path, p)
 	}
 }
@@ -104,7 +101,7 @@ func validateCloudOverlays(s *Spec, cloud *OpenStack, p *problems) {
 	}
 }
 
-func validateCloudBalancer(s *Spec, cloud *OpenStack, taken map[netip.Addr]string, p *problems) {
+func validateCloudBalancer(s *Spec, cloud *OpenStack, p *problems) {
 	const path = openStackPath + ".loadBalancer"
 	balancer := cloud.LoadBalancer
 	if balancer == nil {
@@ -118,8 +115,7 @@ func validateCloudBalancer(s *Spec, cloud *OpenStack, taken map[netip.Addr]strin
 	} else if address.IsValid() && !s.Primary().CIDR.Contains(address) {
 		p.add(path+".address", "must lie in %s, the first network", s.Primary().CIDR)
 	} else if address.IsValid() {
-		validateReserved(s.Networks[0], address, path+".address", p)
-		taken[address] = path + ".address"
+		s.checkChosen(s.Primary(), address, path+".address", p)
 	}
 	validateFloatingIP(s, balancer.FloatingIP, path, p)
 }
@@ -139,10 +135,6 @@ func validateCloudNetwork(n Network, path string, p *problems) {
 		p.add(path, "muster does not change an existing network: remove pool and nameservers, or set create")
 	case n.ProviderNetwork && n.Subnet != "":
 		p.add(path+".subnet", "Neutron picks the subnet of a provider network: remove subnet or providerNetwork")
-	case hasPool && (!n.CIDR.Contains(n.Pool.Start) || !n.CIDR.Contains(n.Pool.End) || n.Pool.End.Less(n.Pool.Start)):
-		p.add(path+".pool", "needs a start and an end, in that order, within %s", n.CIDR)
-	case hasPool && !n.CIDR.Addr().Next().Less(n.Pool.Start):
-		p.add(path+".pool.start", "must come after %s, which is kept for the gateway", n.CIDR.Addr().Next())
 	}
 }
 
@@ -178,48 +170,5 @@ func validateCloudDisks(role *Role, path string, p *problems) {
 	}
 	if role.BootVolume.Size < 0 {
 		p.add(path+".bootVolume.size", "must be 1 GB or more, or 0 for the flavor's disk")
-	}
-}
-
-func validateFixedIPs(s *Spec, role *Role, path string, taken map[netip.Addr]string, p *problems) {
-	networks := s.NetworksOf(role)
-	for _, name := range slices.Sorted(maps.Keys(role.FixedIPs)) {
-		path := path + ".fixedIPs." + name
-		at := slices.IndexFunc(networks, func(n Network) bool { return n.Name == name })
-		if at < 0 {
-			p.add(path, "role %s is on no network of that name: use one of %s", role.Name, strings.Join(role.Networks, ", "))
-			continue
-		}
-		addresses := role.FixedIPs[name]
-		usable := 0
-		for index, address := range addresses {
-			if slices.Contains(role.SkipIndexes, index) {
-				continue
-			}
-			usable++
-			entry := fmt.Sprintf("%s[%d]", path, index)
-			if !networks[at].CIDR.Contains(address) {
-				p.add(entry, "%s is outside %s: choose an address in that range", address, networks[at].CIDR)
-			} else if other := taken[address]; other != "" {
-				p.add(entry, "%s is also given at %s: choose another", address, other)
-			} else {
-				validateReserved(networks[at], address, entry, p)
-			}
-			taken[address] = entry
-		}
-		if usable < role.Count {
-			p.add(path, "has addresses for %d of the role's %d nodes, by index: add the rest", usable, role.Count)
-		}
-	}
-}
-
-// validateReserved keeps a chosen address where no other port can take it first. An existing network's pool is not known here.
-func validateReserved(n Network, address netip.Addr, path string, p *problems) {
-	switch {
-	case !n.Create:
-	case !n.CIDR.Addr().Next().Less(address):
-		p.add(path, "must come after %s, which is kept for the gateway", n.CIDR.Addr().Next())
-	case n.Pool == AddressPool{} || (!address.Less(n.Pool.Start) && !n.Pool.End.Less(address)):
-		p.add(path, "Neutron may give %s to another port: set a pool on network %s that leaves it out", address, n.Name)
 	}
 }

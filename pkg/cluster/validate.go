@@ -36,7 +36,7 @@ func (s *Spec) check(p *problems) {
 		return
 	}
 	s.checkNodeNames(p)
-	s.checkCapacity(p)
+	s.checkAddresses(p)
 	validateOpenStack(s, p)
 	for i := range s.Roles {
 		validatePrepare(s, &s.Roles[i], itemPath("roles", i), p)

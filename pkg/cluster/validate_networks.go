@@ -20,10 +20,9 @@ var (
 )
 
 func (s *Spec) checkNetworks(p *problems) {
-	// A network's DNS label is its name without the underscores.
 	labels := map[string]string{}
 	for i, network := range s.Networks {
-		path, label := itemPath("networks", i)+".name", strings.ReplaceAll(network.Name, "_", "")
+		path, label := itemPath("networks", i)+".name", network.DNSLabel()
 		switch other := labels[label]; {
 		case network.Name == "":
 			p.add(path, "is missing; give the network a name, such as ctlplane")
@@ -31,15 +30,18 @@ func (s *Spec) checkNetworks(p *problems) {
 			p.add(path, "%s cannot be part of a variable's name; use up to 32 lower-case letters, digits and underscores, starting with a letter", quoted(network.Name))
 		case slices.Contains(reservedNetworks, network.Name):
 			p.add(path, "%q would clash with a variable that muster sets; choose another name", network.Name)
-		case other == network.Name:
-			p.add(path, "there is already a network named %q; rename one", other)
+		case slices.Contains(s.networkNames()[:i], network.Name):
+			p.add(path, "there is already a network named %q; rename one", network.Name)
+		case other != "" && network.Label != "":
+			p.add(parentPath(path)+".label", "%q and %q give the same DNS label, %s; choose another", other, network.Name, label)
 		case other != "":
 			p.add(path, "%q and %q give the same DNS label, %s; rename one", other, network.Name, label)
 		}
 		labels[label] = network.Name
 		s.checkCIDR(i, p)
+		s.checkIsolation(i, p)
 	}
-	s.checkNetworkName("serviceNetwork", s.ServiceNetwork, p)
+	s.checkServiceNetMap(p)
 }
 
 func (s *Spec) checkCIDR(i int, p *problems) {
@@ -65,28 +67,5 @@ func (s *Spec) checkNetworkName(path, name string, p *problems) {
 	// Until every network has a name, there is no telling which was meant.
 	if names := s.networkNames(); len(names) > 0 && !slices.Contains(names, name) && !slices.Contains(names, "") {
 		p.add(path, "there is no network %s; choose from %s", quoted(name), strings.Join(names, ", "))
-	}
-}
-
-// checkCapacity concerns the providers for which muster hands out the addresses.
-func (s *Spec) checkCapacity(p *problems) {
-	if s.Provider.Docker == nil && s.Provider.Process == nil {
-		return
-	}
-	for i, network := range s.Networks {
-		hostBits := network.CIDR.Addr().BitLen() - network.CIDR.Bits()
-		if !network.CIDR.IsValid() || hostBits > 16 {
-			continue
-		}
-		wanted := 0
-		for _, role := range s.Roles {
-			if slices.Contains(role.Networks, network.Name) {
-				wanted += max(role.Count, 0)
-			}
-		}
-		// No node gets the range's own address, the host's or the last.
-		if room := 1<<hostBits - 3; wanted > room {
-			p.add(itemPath("networks", i)+".cidr", "%s has room for %d of its %d nodes, as the first address is the host's; choose a larger range", network.CIDR, max(room, 0), wanted)
-		}
 	}
 }

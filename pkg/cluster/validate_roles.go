@@ -24,6 +24,7 @@ func (s *Spec) checkRoles(p *problems) {
 		role, path := &s.Roles[i], itemPath("roles", i)
 		s.checkKind(role, path, p)
 		s.checkRoleKeys(role, path, p)
+		s.checkRoleServices(role, path, p)
 		role.checkLogin(path, p)
 		role.Ignition.check(path+".ignition", p)
 	}

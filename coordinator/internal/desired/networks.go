@@ -1,9 +1,7 @@
 package desired
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
@@ -14,7 +12,7 @@ func assignNetworks(a *wire.Assignment, spec *cluster.Spec, role *cluster.Role) 
 	a.Domain = spec.Domain
 	for _, network := range spec.Networks {
 		given := wire.Network{Name: network.Name, CIDR: network.CIDR, Isolation: network.Isolation}
-		given.Label = cmp.Or(given.Label, strings.ReplaceAll(network.Name, "_", ""))
+		given.Label = network.DNSLabel()
 		if slices.Contains(role.Networks, network.Name) {
 			a.Networks = append(a.Networks, given)
 		} else {
@@ -23,6 +21,6 @@ func assignNetworks(a *wire.Assignment, spec *cluster.Spec, role *cluster.Role) 
 	}
 	a.Services = map[string]string{}
 	for _, service := range role.Services {
-		a.Services[service] = spec.NetworkFor(role, spec.ServiceNetMap[service])
+		a.Services[service] = spec.NetworkOfService(role, service)
 	}
 }

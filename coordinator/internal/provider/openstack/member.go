@@ -94,8 +94,8 @@ func (s *survey) wantMembers(node cluster.Node, fronts []front, l *layout) {
 	if current := s.address(port); l.primary.cidr.Contains(current) {
 		address = current.String()
 	}
-	if fixedIPs := node.Role.FixedIPs[l.primary.name]; node.Index < len(fixedIPs) {
-		address = fixedIPs[node.Index].String()
+	if chosen := node.FixedIP(l.primary.name); chosen.IsValid() {
+		address = chosen.String()
 	}
 	for _, f := range fronts {
 		key := keyOf(kindMember, node.Name, f.name)

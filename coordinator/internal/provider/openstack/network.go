@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -58,20 +59,24 @@ type blueprint struct {
 	name, stem  string
 	cidr        netip.Prefix
 	gateway     netip.Addr
-	pool        cluster.AddressPool
+	pools       []cluster.AddressPool
 	nameservers []netip.Addr
 	noDHCP      bool
 	unguarded   bool
+	// unrouted keeps the router off a network that has a gateway of someone else's.
+	unrouted bool
 }
 
-// blueprints gives only the primary network a gateway among a node's networks, so that a node has one default route.
+// blueprints gives only the primary network a gateway among a node's attached networks, so that a node has one default route.
 func (s *survey) blueprints() []blueprint {
 	var all []blueprint
 	prefix := s.cloud.Prefix
 	for i, n := range s.spec.Networks {
-		b := blueprint{name: n.Name, stem: prefix + "-" + n.Name, cidr: n.CIDR, pool: n.Pool, nameservers: n.Nameservers}
+		b := blueprint{name: n.Name, stem: prefix + "-" + n.Name, cidr: n.CIDR, pools: s.spec.FreeRanges(n), nameservers: n.Nameservers}
 		if i == 0 {
-			b.stem, b.gateway = prefix, n.CIDR.Addr().Next()
+			b.stem, b.gateway = prefix, n.Gateway()
+		} else if n.Unattached {
+			b.gateway, b.unrouted = n.GatewayIP, true
 		}
 		if n.Create {
 			all = append(all, b)
@@ -83,23 +88,14 @@ func (s *survey) blueprints() []blueprint {
 	if kuryr := s.cloud.Kuryr; kuryr != nil {
 		// Kubernetes hands out the lower half of the service range, so Neutron keeps to the upper.
 		service := kuryr.ServiceCIDR
-		gateway := lastAddress(service).Prev()
-		upper := lastAddress(netip.PrefixFrom(service.Addr(), service.Bits()+1)).Next()
+		gateway := cluster.LastAddress(service).Prev()
+		upper := cluster.LastAddress(netip.PrefixFrom(service.Addr(), service.Bits()+1)).Next()
 		all = append(all,
 			blueprint{name: kuryrPod, stem: prefix + "-pod", cidr: kuryr.PodCIDR, gateway: kuryr.PodCIDR.Addr().Next(), noDHCP: true},
 			blueprint{name: kuryrService, stem: prefix + "-service", cidr: service, gateway: gateway, noDHCP: true,
-				pool: cluster.AddressPool{Start: upper.Next(), End: gateway.Prev()}})
+				pools: []cluster.AddressPool{{Start: upper.Next(), End: gateway.Prev()}}})
 	}
 	return all
-}
-
-func lastAddress(prefix netip.Prefix) netip.Addr {
-	bytes := prefix.Addr().AsSlice()
-	for bit := prefix.Bits(); bit < 8*len(bytes); bit++ {
-		bytes[bit/8] |= 0x80 >> (bit % 8)
-	}
-	last, _ := netip.AddrFromSlice(bytes)
-	return last
 }
 
 func (s *survey) wantNetworks() (*layout, error) {
@@ -158,20 +154,27 @@ func (s *survey) haveNetworks() {
 		o.inUse, o.cost = len(n.Subnets) > 0, usage{quotaNetworks: 1}
 	}
 	for n, o := range s.subnets.owned() {
-		var pools, nameservers []string
-		for _, pool := range n.AllocationPools {
-			pools = append(pools, addressText(parseAddress(pool.Start))+"-"+addressText(parseAddress(pool.End)))
-		}
+		var nameservers []string
 		for _, server := range n.DNSNameservers {
 			nameservers = append(nameservers, addressText(parseAddress(server)))
 		}
 		o.Fields = []plan.Field{
 			field("name", n.Name), field("network", n.NetworkID), field("cidr", canonicalRange(n.CIDR)),
-			field("gateway", addressText(parseAddress(n.GatewayIP))), field("pool", strings.Join(pools, ",")),
+			field("gateway", addressText(parseAddress(n.GatewayIP))), poolField(n.AllocationPools),
 			field("nameservers", strings.Join(nameservers, ",")), field("dhcp", strconv.FormatBool(n.EnableDHCP)),
 		}
 		o.holds, o.cost = []string{n.NetworkID}, usage{quotaSubnets: 1}
 	}
+}
+
+// poolField sorts the ranges, as Neutron gives them back in any order.
+func poolField(pools []subnets.AllocationPool) plan.Field {
+	var ranges []string
+	for _, pool := range pools {
+		ranges = append(ranges, addressText(parseAddress(pool.Start))+"-"+addressText(parseAddress(pool.End)))
+	}
+	slices.Sort(ranges)
+	return field("pool", strings.Join(ranges, ","))
 }
 
 func (s *survey) wantNetwork(b blueprint) ref {
@@ -199,22 +202,25 @@ func (s *survey) wantNetwork(b blueprint) ref {
 
 func (s *survey) wantSubnet(b blueprint) ref {
 	key, parent, name := keyOf(kindSubnet, b.name), ref{key: keyOf(kindNetwork, b.name)}, b.stem+"-subnet"
-	pool := subnets.AllocationPool{
-		Start: cmp.Or(b.pool.Start, b.cidr.Addr().Next().Next()).String(),
-		End:   cmp.Or(b.pool.End, lastAddress(b.cidr).Prev()).String(),
+	if b.pools == nil {
+		b.pools = s.spec.FreeRanges(cluster.Network{CIDR: b.cidr})
+	}
+	var pools []subnets.AllocationPool
+	for _, pool := range b.pools {
+		pools = append(pools, subnets.AllocationPool{Start: pool.Start.String(), End: pool.End.String()})
 	}
 	gateway, dhcp, nameservers := addressText(b.gateway), !b.noDHCP, []string{}
 	for _, server := range b.nameservers {
 		nameservers = append(nameservers, server.String())
 	}
 	w := s.want(key, field("name", name), fixed(refField("network", parent)), fixed(field("cidr", b.cidr.String())),
-		field("gateway", gateway), field("pool", pool.Start+"-"+pool.End),
+		field("gateway", gateway), poolField(pools),
 		field("nameservers", strings.Join(nameservers, ",")), field("dhcp", strconv.FormatBool(dhcp)))
 	w.cost = usage{quotaSubnets: 1}
 	w.create = func(ctx context.Context) (string, error) {
 		options := subnets.CreateOpts{
 			Name: name, Description: s.mark.of(key), NetworkID: s.resolve(parent), CIDR: b.cidr.String(), IPVersion: gophercloud.IPv4,
-			GatewayIP: &gateway, AllocationPools: []subnets.AllocationPool{pool}, DNSNameservers: nameservers, EnableDHCP: &dhcp,
+			GatewayIP: &gateway, AllocationPools: pools, DNSNameservers: nameservers, EnableDHCP: &dhcp,
 		}
 		if b.cidr.Addr().Is6() {
 			options.IPVersion, options.IPv6AddressMode, options.IPv6RAMode = gophercloud.IPv6, "dhcpv6-stateful", "dhcpv6-stateful"
@@ -222,7 +228,7 @@ func (s *survey) wantSubnet(b blueprint) ref {
 		return s.subnets.createID(ctx, key, func() (*subnets.Subnet, error) { return subnets.Create(ctx, s.neutron, options).Extract() })
 	}
 	w.update = func(ctx context.Context, id string) error {
-		options := subnets.UpdateOpts{Name: &name, AllocationPools: []subnets.AllocationPool{pool}, DNSNameservers: &nameservers, EnableDHCP: &dhcp}
+		options := subnets.UpdateOpts{Name: &name, AllocationPools: pools, DNSNameservers: &nameservers, EnableDHCP: &dhcp}
 		if s.has(key, "gateway") != gateway { // Neutron may refuse to be told the gateway that a router holds
 			options.GatewayIP = &gateway
 		}

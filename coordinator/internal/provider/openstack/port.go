@@ -81,20 +81,20 @@ type portSpec struct {
 	owner   string
 }
 
-// wantPorts returns a node's ports in the order of its interfaces.
-func (s *survey) wantPorts(node cluster.Node, groups []ref, l *layout) []ref {
-	var refs []ref
+// wantPorts returns a node's ports in the order of its interfaces, and apart from them those that only hold an address.
+func (s *survey) wantPorts(node cluster.Node, groups []ref, l *layout) (refs []ref, unattached []plan.Key) {
 	for _, n := range s.spec.NetworksOf(node.Role) {
-		spec := portSpec{name: node.Name + "-" + n.Name, on: l.segments[n.Name], groups: groups}
-		if addresses := node.Role.FixedIPs[n.Name]; node.Index < len(addresses) {
-			spec.address = addresses[node.Index]
+		spec := portSpec{name: node.Name + "-" + n.Name, on: l.segments[n.Name], address: node.FixedIP(n.Name), groups: groups}
+		if made := s.wantPort(keyOf(kindPort, node.Name, n.Name), spec); n.Unattached {
+			unattached = append(unattached, made.key)
+		} else {
+			refs = append(refs, made)
 		}
-		refs = append(refs, s.wantPort(keyOf(kindPort, node.Name, n.Name), spec))
 	}
 	if s.cloud.Flannel != nil && runsPods(node.Role) {
 		refs = append(refs, s.wantPort(keyOf(kindPort, node.Name, flannelData), portSpec{name: node.Name + "-data", on: l.segments[flannelData]}))
 	}
-	return refs
+	return refs, unattached
 }
 
 func (s *survey) wantPort(key plan.Key, spec portSpec) ref {

@@ -68,7 +68,7 @@ func (s *survey) wantRouting(l *layout, blueprints []blueprint) error {
 		}
 	}
 	for _, b := range blueprints {
-		if b.gateway.IsValid() {
+		if b.gateway.IsValid() && !b.unrouted {
 			l.routing = append(l.routing, s.wantInterface(router, b, l.segments[b.name]))
 		}
 	}

@@ -175,8 +175,8 @@ func (s *survey) describeWanted() error {
 }
 
 func (s *survey) wantNode(node cluster.Node, recipe *recipe, layout *layout) {
-	ports := s.wantPorts(node, recipe.groups, layout)
-	needs := slices.Concat(layout.routing, s.wantTrunk(node, ports[0], layout))
+	ports, unattached := s.wantPorts(node, recipe.groups, layout)
+	needs := slices.Concat(layout.routing, unattached, s.wantTrunk(node, ports[0], layout))
 	if len(layout.pools) > 0 && enabled(node.Role.FloatingIP) {
 		// Put on a port that a server has already, it makes Nova read all of that server's networking again.
 		floating := keyOf(kindFloatingIP, node.Name)
