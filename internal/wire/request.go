@@ -1,6 +1,11 @@
 package wire
 
-import "github.com/muster/muster/pkg/cluster"
+import (
+	"fmt"
+	"regexp"
+
+	"github.com/muster/muster/pkg/cluster"
+)
 
 // Request asks an agent to do one thing now. It is lost, and cancelled, with its uplink. One of Logs and Hook is set.
 type Request struct {
@@ -13,6 +18,24 @@ type Request struct {
 type LogsRequest struct {
 	Unit  string `json:"unit,omitempty"`
 	Lines int    `json:"lines"`
+}
+
+// MaxLogLines is the most that a LogsRequest may ask for.
+const MaxLogLines = 10000
+
+// ProcessLog is where, in its root, a process node's agent logs.
+const ProcessLog = "agent.log"
+
+var unitName = regexp.MustCompile(`^([\w:@\\][\w:@\\.-]{0,254})?$`)
+
+// Check says what is wrong with the request.
+func (r LogsRequest) Check() error {
+	if !unitName.MatchString(r.Unit) {
+		return fmt.Errorf("%q is not a unit's name: give one such as etcd.service", r.Unit)
+	} else if r.Lines < 1 || r.Lines > MaxLogLines {
+		return fmt.Errorf("cannot show %d lines: ask for 1 to %d", r.Lines, MaxLogLines)
+	}
+	return nil
 }
 
 // HookRequest asks for one of a rollout's hooks to be run.

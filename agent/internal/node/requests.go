@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -19,5 +20,8 @@ func (s *session) answer(ctx context.Context, request wire.Request) {
 }
 
 func (n *node) carryOut(ctx context.Context, request wire.Request) ([]string, error) {
+	if request.Logs != nil {
+		return journal.Read(ctx, n.host, *request.Logs)
+	}
 	return nil, errors.New("its agent is too old for this request: upgrade it")
 }

@@ -109,7 +109,9 @@ func (s *session) next() *wire.Up {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var up wire.Up
-	up.Replies, s.replies = s.replies, nil
+	if len(s.replies) > 0 { // one at a time, as each can be large
+		up.Replies, s.replies = s.replies[:1], s.replies[1:]
+	}
 	if !s.greeted {
 		s.greeted, up.Hello = true, &wire.Hello{AssignmentID: s.assigned.ID}
 	}

@@ -24,6 +24,7 @@ type Backend interface {
 	Approve(id string, approval Approval) (Approved, error)
 	Why(ctx context.Context, node string) (why.Story, error)
 	Fleet() *fleet.Fleet
+	PageURL() string
 }
 
 // Handler serves the API.
@@ -31,6 +32,7 @@ func Handler(b Backend) http.Handler {
 	f, routes := b.Fleet(), http.NewServeMux()
 	route(routes, "POST /v1/plans", func(r *http.Request, request PlanRequest) (Plan, error) { return b.Plan(r.Context(), request) })
 	route(routes, "POST /v1/plans/{id}/approve", func(r *http.Request, approval Approval) (Approved, error) {
+		approval.User = caller(r)
 		return b.Approve(r.PathValue("id"), approval)
 	})
 	route(routes, "GET /v1/status", func(r *http.Request, _ none) (fleet.Status, error) {
@@ -51,9 +53,13 @@ func Handler(b Backend) http.Handler {
 	for action, do := range map[string]func(string) (string, error){"retry": f.Retry, "mark-new": f.MarkNew} {
 		route(routes, "POST /v1/nodes/{node}/"+action, func(r *http.Request, _ none) (Message, error) {
 			outcome, err := do(r.PathValue("node"))
+			if err == nil {
+				audit(r, f.Events, r.PathValue("node"), "ran %s: %s", action, outcome)
+			}
 			return Message{outcome}, err
 		})
 	}
+	seeingRoutes(routes, b)
 	return routes
 }
 

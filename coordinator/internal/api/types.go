@@ -2,10 +2,13 @@
 package api
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/cluster"
 )
 
@@ -33,9 +36,24 @@ func (p Plan) Destructive() []plan.Change {
 	return slices.DeleteFunc(slices.Clone(p.Changes), func(c plan.Change) bool { return !c.Destructive })
 }
 
+// Summary names the first changes, with the destructive ones ahead.
+func (p Plan) Summary() string {
+	var destructive, others []string
+	for _, c := range p.Changes {
+		if line := string(c.Action) + " " + c.Key.String(); c.Destructive {
+			destructive = append(destructive, line)
+		} else {
+			others = append(others, line)
+		}
+	}
+	return cmp.Or(strings.Join(text.Abridge(append(destructive, others...), 10), ", "), "no changes")
+}
+
 // Approval is the operator's word on a plan.
 type Approval struct {
 	AllowDelete bool `json:"allowDelete"`
+	// User is who the kernel says has called.
+	User string `json:"-"`
 }
 
 // Approved gives the spec's revision now.

@@ -14,7 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/daemon"
 	"github.com/muster/muster/coordinator/internal/demo"
+	"github.com/muster/muster/coordinator/internal/selector"
 	"github.com/muster/muster/internal/output"
 )
 
@@ -30,7 +32,7 @@ func (s *session) demo(ctx context.Context, image string) (err error) {
 	if s.stateDir, err = os.MkdirTemp("", "muster-demo-"); err != nil {
 		return err
 	}
-	d, err := s.startDaemon("", slog.LevelError)
+	d, err := s.startDaemon(daemon.Options{}, slog.LevelError)
 	if err != nil {
 		return errors.Join(err, os.RemoveAll(s.stateDir))
 	}
@@ -62,7 +64,7 @@ func (s *session) tour(ctx context.Context, image string, agreed consent) error 
 	}{
 		{"cat cluster.yaml", func() error { return s.write(os.ReadFile(path)) }},
 		{"muster apply -f cluster.yaml --yes", func() error { return s.apply(ctx, path, agreed) }},
-		{"muster nodes", func() error { return s.listNodes(ctx, output.Text) }},
+		{"muster nodes", func() error { return s.listNodes(ctx, output.Text, &selector.Selector{}) }},
 		{"muster inventory --format yaml", func() error { return s.write(s.client().Inventory(ctx, api.InventoryQuery{Format: "yaml"})) }},
 	} {
 		if i > 0 {

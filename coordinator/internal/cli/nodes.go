@@ -18,36 +18,43 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/selector"
 	"github.com/muster/muster/internal/output"
 )
 
 func (s *session) nodesCommand() *cobra.Command {
 	command := &cobra.Command{Use: "nodes", Short: "List the nodes, their phases and their facts", Args: cobra.NoArgs}
 	format := output.Flag(command)
+	picks := selectorFlags(command)
 	watch := command.Flags().BoolP("watch", "w", false, "keep showing changes; as JSON, the whole list on a line each time")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *watch {
-			return s.watchNodes(command.Context(), *format)
+			return s.watchNodes(command.Context(), *format, picks)
 		}
-		return s.listNodes(command.Context(), *format)
+		return s.listNodes(command.Context(), *format, picks)
 	}
 	return command
 }
 
-func (s *session) listNodes(ctx context.Context, format output.Format) error {
+func (s *session) listNodes(ctx context.Context, format output.Format, picks *selector.Selector) error {
 	status, err := s.client().Status(ctx, 0)
+	if err == nil {
+		err = narrow(&status, picks)
+	}
 	if err != nil {
 		return err
 	}
 	return output.Print(s.out, format, status.Nodes, nodeTable)
 }
 
-func (s *session) watchNodes(ctx context.Context, format output.Format) error {
+func (s *session) watchNodes(ctx context.Context, format output.Format, picks *selector.Selector) error {
 	started, display := time.Now(), newDisplay(s.out)
 	var last []roster.Status
 	var failure error
 	err := s.follow(ctx, func(status fleet.Status) bool {
-		if format == output.Text {
+		if failure = narrow(&status, picks); failure != nil {
+			return true
+		} else if format == output.Text {
 			display.show(status, time.Since(started))
 		} else if !reflect.DeepEqual(status.Nodes, last) {
 			last, failure = status.Nodes, json.NewEncoder(s.out).Encode(status.Nodes)

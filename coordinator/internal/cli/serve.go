@@ -8,15 +8,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/daemon"
+	"github.com/muster/muster/coordinator/internal/page"
 )
 
 func (s *session) serveCommand() *cobra.Command {
 	command := &cobra.Command{Use: "serve", Short: "Run the daemon of one cluster", Args: cobra.NoArgs}
-	agent := command.Flags().String("agent", "", "the muster-agent that nodes get (default: the one beside this program)")
+	var o daemon.Options
+	command.Flags().StringVar(&o.HTTP, "http", page.DefaultAddress, "the loopback address of the status page and the metrics; port 0 picks a free one")
+	command.Flags().StringVar(&o.Agent, "agent", "", "the muster-agent that nodes get (default: the one beside this program)")
 	var level slog.Level
 	command.Flags().TextVar(&level, "log-level", level, "debug, info, warn or error")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		d, err := s.startDaemon(*agent, level)
+		d, err := s.startDaemon(o, level)
 		if err != nil {
 			return err
 		}
@@ -26,18 +29,19 @@ func (s *session) serveCommand() *cobra.Command {
 	return command
 }
 
-func (s *session) startDaemon(agent string, level slog.Level) (*daemon.Daemon, error) {
+func (s *session) startDaemon(o daemon.Options, level slog.Level) (*daemon.Daemon, error) {
 	slog.SetDefault(slog.New(slog.NewTextHandler(s.err, &slog.HandlerOptions{Level: level})))
-	if agent == "" {
+	if o.Agent == "" {
 		self, err := os.Executable()
 		if err != nil {
 			return nil, err
 		}
-		agent = filepath.Join(filepath.Dir(self), "muster-agent")
+		o.Agent = filepath.Join(filepath.Dir(self), "muster-agent")
 	}
-	agent, err := filepath.Abs(agent)
+	agent, err := filepath.Abs(o.Agent)
 	if err != nil {
 		return nil, err
 	}
-	return daemon.Start(daemon.Options{StateDir: s.stateDir, Agent: agent})
+	o.StateDir, o.Agent = s.stateDir, agent
+	return daemon.Start(o)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/gate"
+	"github.com/muster/muster/coordinator/internal/page"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/unixsock"
 )
@@ -25,6 +26,8 @@ type Options struct {
 	StateDir string
 	// Agent is the path of the muster-agent that nodes get.
 	Agent string
+	// HTTP is the loopback address of the status page and the metrics. Empty means any port.
+	HTTP string
 }
 
 // Daemon is a running coordinator.
@@ -35,6 +38,7 @@ type Daemon struct {
 	gate      *gate.Gate
 	providers *providers
 	api       *http.Server
+	page      *page.Server
 
 	// life ends at Close, which then waits for tasks.
 	life  context.Context
@@ -73,14 +77,17 @@ func Start(o Options) (_ *Daemon, err error) {
 	}
 	d.gate = gate.New(d.fleet, d.agents)
 	d.life, d.end = context.WithCancel(context.Background())
-	d.api = &http.Server{Handler: api.Handler(d), ReadTimeout: time.Minute}
-	if err := d.open(o.StateDir); err != nil {
+	d.api = &http.Server{Handler: api.Handler(d), ReadTimeout: time.Minute, ConnContext: api.WithCaller}
+	if err := d.open(o); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
 }
 
-func (d *Daemon) open(stateDir string) error {
+func (d *Daemon) open(o Options) error {
+	if err := d.startSeeing(o.HTTP); err != nil {
+		return err
+	}
 	state, work := d.fleet.Desired()
 	if state.Live() {
 		d.listenForStragglers(state)
@@ -88,7 +95,7 @@ func (d *Daemon) open(stateDir string) error {
 			return err
 		}
 	}
-	listener, err := unixsock.Listen(api.Socket(stateDir))
+	listener, err := unixsock.Listen(api.Socket(o.StateDir))
 	if err != nil {
 		return err
 	}
@@ -99,7 +106,7 @@ func (d *Daemon) open(stateDir string) error {
 	d.tasks.Go(func() { d.fleet.Run(d.life) })
 	d.tasks.Go(func() { d.watchCloud(d.life) })
 	d.tasks.Go(func() { _ = d.api.Serve(listener) }) // ends at Close
-	slog.Info("serving", "stateDir", stateDir, "clusterID", d.fleet.CA.ClusterID)
+	slog.Info("serving", "stateDir", o.StateDir, "clusterID", d.fleet.CA.ClusterID)
 	return nil
 }
 
@@ -125,5 +132,5 @@ func (d *Daemon) Close() error {
 	d.mu.Unlock()
 	d.tasks.Wait()
 	d.gate.Close()
-	return errors.Join(d.fleet.Save(), d.store.Close())
+	return errors.Join(d.fleet.Save(), d.fleet.Events.Save(), d.store.Close())
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/apply"
+	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/internal/wire"
@@ -56,6 +57,10 @@ func (d *Daemon) Approve(id string, approval api.Approval) (api.Approved, error)
 		d.stopRun()
 	}
 	err := d.fleet.Approve(p.state, doomed)
+	if err == nil {
+		d.fleet.Events.Add(events.Event{Kind: events.Command, User: approval.User, Message: fmt.Sprintf("approved revision %d: %s", p.state.Revision, p.Summary())})
+		_ = d.fleet.Events.Save() // the approval stands; the log tries again, and reports failures
+	}
 	if _, work = d.fleet.Desired(); err == nil && p.epoch == d.epoch && time.Since(p.made) < freshFor {
 		d.startRun(&p.view)
 	} else if work.Pending {

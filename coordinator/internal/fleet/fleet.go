@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/names"
 	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/coordinator/internal/plan"
@@ -21,7 +22,8 @@ import (
 
 // Fleet is safe for concurrent use.
 type Fleet struct {
-	CA *pki.Authority
+	CA     *pki.Authority
+	Events *events.Log
 
 	store *store.Store
 	// writing keeps the store's writes in the order of their snapshots. It is taken before mu.
@@ -66,6 +68,9 @@ func Open(s *store.Store, stored store.Contents) (*Fleet, error) {
 		dirtyNodes: map[*roster.Node]bool{}, dirtyKeys: map[plan.Key]bool{}, version: 1, changed: make(chan struct{})}
 	var err error
 	if f.CA, err = pki.Open(*stored.Secrets); err != nil {
+		return nil, err
+	}
+	if f.Events, err = events.Open(s); err != nil {
 		return nil, err
 	}
 	if f.roster, err = roster.Restore(stored.Nodes, time.Now()); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/names"
 	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/selector"
 )
 
 // ErrNoCluster means that there is no spec to speak of.
@@ -24,6 +25,10 @@ type Status struct {
 	Nodes    []roster.Status `json:"nodes"`
 	// InDoubt counts the nodes that are shown as stored, and have yet to be heard or called unreachable.
 	InDoubt int `json:"inDoubt"`
+	// Cluster, PrimaryNetwork and Labels, which are by role, are empty before the first apply.
+	Cluster        string                       `json:"cluster,omitempty"`
+	PrimaryNetwork string                       `json:"primaryNetwork,omitempty"`
+	Labels         map[string]map[string]string `json:"labels,omitempty"`
 }
 
 // Work is the standing of the last approved plan.
@@ -50,6 +55,9 @@ func (f *Fleet) Status(ctx context.Context, seen uint64) Status {
 	}
 	s := Status{Version: f.version, Revision: f.desired.Revision, Nodes: []roster.Status{},
 		Work: Work{f.work.Pending, f.progress.done, f.progress.total, f.progress.failed, slices.Clone(f.progress.doing), f.work.Error}}
+	if spec := f.desired.Spec(); spec != nil {
+		s.Cluster, s.PrimaryNetwork, s.Labels = spec.Name, spec.Primary().Name, selector.LabelsOf(spec)
+	}
 	for _, n := range f.roster.Nodes() {
 		s.Nodes = append(s.Nodes, f.status(n))
 		if n.Wanted() && n.InDoubt() {

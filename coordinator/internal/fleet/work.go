@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/store"
 )
@@ -48,9 +49,11 @@ func (f *Fleet) Approve(state desired.State, doomed []string) error {
 // Conclude records how the approved plan ended.
 func (f *Fleet) Conclude(failure error) error {
 	var work store.Work
+	outcome := "the cloud matches the spec"
 	if failure != nil {
-		work.Error = failure.Error()
+		work.Error, outcome = failure.Error(), "the plan failed: "+failure.Error()
 	}
+	f.Events.Add(events.Event{Kind: events.Daemon, Message: outcome})
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	err := f.write(store.Contents{Work: &work})

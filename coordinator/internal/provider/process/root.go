@@ -20,7 +20,7 @@ import (
 // The provider's own files in a node's root.
 const (
 	recordName = "muster-node.json"
-	logName    = "agent.log"
+	logName    = wire.ProcessLog
 )
 
 const recordVersion = 1

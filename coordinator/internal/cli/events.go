@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/events"
+	"github.com/muster/muster/internal/output"
+	"github.com/muster/muster/internal/retry"
+)
+
+func (s *session) eventsCommand() *cobra.Command {
+	command := &cobra.Command{Use: "events", Short: "Show who changed what, oldest first", Args: cobra.NoArgs,
+		Long: fmt.Sprintf("Show operators' commands, the daemon's decisions, changes in the cloud and changes of the nodes.\n"+
+			"The newest %d of each kind are kept. As JSON, each event is one line.", events.Kept)}
+	format := output.Flag(command)
+	follow := command.Flags().Bool("follow", false, "keep showing new events")
+	var query api.EventsQuery
+	command.Flags().StringVar(&query.Node, "node", "", "show only this node's")
+	command.Flags().IntVarP(&query.Last, "last", "n", 0, "start with only so many of the newest (default: all)")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		err := s.showEvents(command.Context(), query, *format, *follow)
+		if *follow && command.Context().Err() != nil {
+			return nil
+		}
+		return err
+	}
+	return command
+}
+
+func (s *session) showEvents(ctx context.Context, query api.EventsQuery, format output.Format, follow bool) error {
+	client := s.client()
+	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: 2 * time.Second}
+	var lost time.Time
+	for {
+		found, err := client.Events(ctx, query)
+		if err != nil {
+			// A follower rides out a restart of the daemon.
+			if lost = cmp.Or(lost, time.Now()); !query.Wait || time.Since(lost) > daemonPatience || backoff.Wait(ctx) != nil {
+				return err
+			}
+			continue
+		}
+		for _, e := range found {
+			if err := s.printEvent(e, format); err != nil {
+				return err
+			}
+			query.After = e.Sequence
+		}
+		if !follow {
+			return nil
+		}
+		query.Last, query.Wait, lost = 0, true, time.Time{}
+		backoff.Reset()
+	}
+}
+
+func (s *session) printEvent(e events.Event, format output.Format) error {
+	if format == output.JSON {
+		return json.NewEncoder(s.out).Encode(e)
+	}
+	_, err := fmt.Fprintf(s.out, "%s  %-7s  %s\n", e.Time.Local().Format(time.DateTime), e.Kind, strings.TrimSpace(cmp.Or(e.User, e.Node)+" "+e.Message))
+	return err
+}
+
+func (s *session) logsCommand() *cobra.Command {
+	command := &cobra.Command{Use: "logs NODE [UNIT]", Short: "Show the end of a unit's journal, or the agent's, without SSH", Args: cobra.RangeArgs(1, 2),
+		Long: "Ask a node's agent for the end of a unit's journal; with no unit, for its own.\n" +
+			"For a node whose agent does not answer, muster why shows the console log."}
+	lines := command.Flags().IntP("lines", "n", 100, "how many; at most 10000, and 1 MiB in all")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		node, unit := args[0], strings.Join(args[1:], "")
+		found, err := s.client().Logs(command.Context(), node, unit, *lines)
+		if err == nil && len(found) == 0 {
+			fmt.Fprintf(s.err, "The journal of %s has nothing from %s.\n", node, cmp.Or(unit, "the agent"))
+			return nil
+		}
+		return s.write([]byte(strings.Join(found, "\n")+"\n"), err)
+	}
+	return command
+}
+
+func (s *session) pageCommand() *cobra.Command {
+	return &cobra.Command{Use: "page", Short: "Print the address of the status page", Args: cobra.NoArgs,
+		Long: "Print the address of the read-only status page. It ends in a key, which lasts until the daemon stops.",
+		RunE: func(command *cobra.Command, _ []string) error {
+			page, err := s.client().Page(command.Context())
+			return s.write([]byte(page.URL+"\n"), err)
+		}}
+}

@@ -1,0 +1,47 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/events"
+	"github.com/muster/muster/coordinator/internal/page"
+	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/version"
+)
+
+// startSeeing serves the status page, and starts the record of events.
+func (d *Daemon) startSeeing(address string) (err error) {
+	if d.page, err = page.Listen(cmp.Or(address, page.DefaultAddress), d.api.Handler); err != nil {
+		return err
+	}
+	context.AfterFunc(d.life, d.page.Close)
+	d.fleet.Events.Add(events.Event{Kind: events.Daemon, Message: "started, version " + version.Version})
+	d.tasks.Go(d.page.Serve)
+	d.tasks.Go(func() { d.fleet.Events.Run(d.life) })
+	d.tasks.Go(func() { d.chronicle(d.life) })
+	return nil
+}
+
+// PageURL implements api.Backend.
+func (d *Daemon) PageURL() string { return d.page.URL }
+
+// chronicle turns changes of the nodes into events. It looks at the whole fleet, so it pauses longer the larger that is.
+func (d *Daemon) chronicle(ctx context.Context) {
+	const (
+		pause, pausePerNode = 50 * time.Millisecond, 200 * time.Microsecond
+		// longestWait is for the phases that change with time alone.
+		longestWait = 10 * time.Second
+	)
+	last := d.fleet.Status(ctx, 0)
+	for retry.Sleep(ctx, pause+time.Duration(len(last.Nodes))*pausePerNode, nil) == nil {
+		waiting, cancel := context.WithTimeout(ctx, longestWait)
+		status := d.fleet.Status(waiting, last.Version)
+		cancel()
+		for _, e := range events.Between(last.Nodes, status.Nodes) {
+			d.fleet.Events.Add(e)
+		}
+		last = status
+	}
+}

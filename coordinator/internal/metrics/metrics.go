@@ -1,0 +1,95 @@
+// Package metrics shows the fleet to Prometheus. No series is per node, so their number does not grow with the fleet.
+package metrics
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/internal/version"
+)
+
+var (
+	build       = prometheus.NewDesc("muster_build_info", "The coordinator's version.", []string{"version"}, nil)
+	revision    = prometheus.NewDesc("muster_spec_revision", "The revision of the stored spec.", nil, nil)
+	nodes       = prometheus.NewDesc("muster_nodes", "Nodes, by role and phase.", []string{"role", "phase"}, nil)
+	newNodes    = prometheus.NewDesc("muster_new_nodes", "Nodes on which OpenShift was never installed.", []string{"role"}, nil)
+	uplinks     = prometheus.NewDesc("muster_uplinks", "Nodes whose uplink is open.", nil, nil)
+	planRunning = prometheus.NewDesc("muster_plan_running", "1 while an approved plan is carried out.", nil, nil)
+	planFailed  = prometheus.NewDesc("muster_plan_failed", "1 if the last approved plan failed.", nil, nil)
+	planChanges = prometheus.NewDesc("muster_plan_changes", "The cloud changes of the last approved plan.", []string{"state"}, nil)
+	bringUp     = prometheus.NewDesc("muster_bring_up_seconds", "How long the present nodes took from asking for a server to ready.", nil, nil)
+)
+
+var bringUpBounds = []float64{1, 5, 15, 30, 60, 120, 300, 600, 1200, 3600}
+
+// Handler serves the fleet's metrics, and those of the daemon's own process.
+func Handler(f *fleet.Fleet) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+			collect(out, f.Status(context.Background(), 0), f.Snapshot())
+		}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4, Timeout: 30 * time.Second})
+}
+
+func collect(out chan<- prometheus.Metric, status fleet.Status, all []roster.Node) {
+	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	}
+	gauge(build, 1, version.Version)
+	gauge(revision, status.Revision)
+	gauge(planRunning, oneIf(status.Work.Running))
+	gauge(planFailed, oneIf(status.Work.Error != ""))
+	gauge(planChanges, status.Work.Done, "done")
+	gauge(planChanges, status.Work.Failed, "failed")
+	gauge(planChanges, max(0, status.Work.Total-status.Work.Done-status.Work.Failed), "left")
+
+	// Every role has every phase, so that an alert on "failed" has a series before anything fails.
+	phases, fresh := map[string]map[roster.Phase]int{}, map[string]int{}
+	for role := range status.Labels {
+		phases[role] = map[roster.Phase]int{}
+	}
+	for _, n := range status.Nodes {
+		if phases[n.Role] == nil {
+			phases[n.Role] = map[roster.Phase]int{}
+		}
+		phases[n.Role][n.Phase]++
+		fresh[n.Role] += oneIf(n.New)
+	}
+	for role, counts := range phases {
+		gauge(newNodes, fresh[role], role)
+		for _, phase := range roster.Phases {
+			gauge(nodes, counts[phase], role, string(phase))
+		}
+	}
+
+	connected, count, sum, buckets := 0, uint64(0), 0.0, map[float64]uint64{}
+	for i := range all {
+		n := &all[i]
+		connected += oneIf(n.Connected)
+		if n.Ready.IsZero() || n.Requested.IsZero() {
+			continue
+		}
+		took := n.Ready.Sub(n.Requested).Seconds()
+		count, sum = count+1, sum+took
+		for _, bound := range bringUpBounds {
+			buckets[bound] += uint64(oneIf(took <= bound))
+		}
+	}
+	gauge(uplinks, connected)
+	out <- prometheus.MustNewConstHistogram(bringUp, count, sum, buckets)
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}

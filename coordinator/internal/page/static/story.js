@@ -1,0 +1,28 @@
+// One node's story, and the events.
+import { byID, clock, make, setChildren, setText } from "./dom.js";
+
+/** @typedef {{time?: string, stage: string, what: string}} Moment */
+/** @typedef {{node: import("./fleet.js").FleetNode, timeline: Moment[], finding?: {message: string, advice: string}, evidence?: string[]}} Story */
+/** @typedef {{sequence: number, time: string, kind: string, user?: string, node?: string, message: string}} FleetEvent */
+
+/** @type {(time: string | undefined, ...cells: string[]) => HTMLElement} */
+const row = (time, ...cells) => make("tr", "", make("td", "dim", clock(time)), ...cells.map((text) => make("td", "", text)));
+
+/** @type {(name: string, story: Story | string) => void} */
+export function showStory(name, story) {
+  setText(byID("story-title"), name);
+  if (typeof story === "string") return setChildren(byID("story-body"), make("p", "dim", story));
+  const { node, finding, evidence } = story;
+  const addresses = Object.entries({ ...node.addresses, floating: node.floatingIP }).filter(([, address]) => address);
+  setChildren(byID("story-body"),
+    make("p", "", make("b", node.phase, node.phase), node.reason && !finding ? `: ${node.reason}` : ""),
+    make("p", "dim", addresses.map((pair) => pair.join(" ")).join(" · ")),
+    ...(finding ? [make("p", "", make("b", "", "Cause: "), finding.message), make("p", "", make("b", "", "Try: "), finding.advice)] : []),
+    ...(evidence ? [make("pre", "", evidence.join("\n"))] : []),
+    make("table", "", ...story.timeline.map((moment) => row(moment.time, moment.stage, moment.what))));
+}
+
+/** @type {(events: FleetEvent[]) => void} */
+export function showEvents(events) {
+  setChildren(byID("events"), ...events.toReversed().map((e) => row(e.time, e.user ?? e.node ?? e.kind, e.message)));
+}

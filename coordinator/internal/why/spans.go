@@ -1,0 +1,74 @@
+package why
+
+import (
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/roster"
+)
+
+// BringUp is where one node's time went, from the plan until it was first ready.
+type BringUp struct {
+	Node  string `json:"node"`
+	Spans []Span `json:"spans"`
+}
+
+// Span is one stage, by the coordinator's clock. One that is under way ends now.
+type Span struct {
+	// Stage is queue, cloud, boot or steps.
+	Stage string    `json:"stage"`
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
+	// Steps has the seconds of each step that finished within the stage "steps".
+	Steps map[string]float64 `json:"steps,omitempty"`
+}
+
+// Spans returns a node's stages so far.
+func Spans(n *roster.Node, now time.Time) BringUp {
+	b := BringUp{Node: n.Name, Spans: []Span{}}
+	stages := []string{"queue", "cloud", "boot", "steps"}
+	marks := []time.Time{n.Planned, n.Requested, n.Active, n.Enrolled, n.Ready}
+	if n.Generation > 1 {
+		marks[0] = time.Time{} // it was planned for an earlier server
+	}
+	// A fast agent calls before the cloud has said that its server runs.
+	if marks[2].IsZero() || (!n.Enrolled.IsZero() && marks[2].After(n.Enrolled)) {
+		marks[2] = n.Enrolled
+	}
+	for i, stage := range stages {
+		start, end := marks[i], marks[i+1]
+		if start.IsZero() {
+			continue
+		}
+		for _, later := range marks[i+1:] {
+			if end = later; !end.IsZero() {
+				break
+			}
+		}
+		if end.IsZero() {
+			end = now
+		}
+		span := Span{Stage: stage, Start: start, End: end}
+		if stage == "steps" {
+			span.Steps = firstRuns(n, end.Sub(start))
+		}
+		b.Spans = append(b.Spans, span)
+	}
+	return b
+}
+
+// firstRuns leaves out steps that ran again later. Their times are by the node's clock, so only differences count.
+func firstRuns(n *roster.Node, within time.Duration) map[string]float64 {
+	var first time.Time
+	for _, step := range n.Report.Steps {
+		if !step.Started.IsZero() && (first.IsZero() || step.Started.Before(first)) {
+			first = step.Started
+		}
+	}
+	seconds := map[string]float64{}
+	for _, step := range n.Report.Steps {
+		if !step.Started.IsZero() && step.Finished.After(step.Started) && step.Finished.Sub(first) <= within {
+			seconds[step.Name] = step.Finished.Sub(step.Started).Seconds()
+		}
+	}
+	return seconds
+}

@@ -1,0 +1,33 @@
+package why_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/why"
+	"github.com/muster/muster/internal/wire"
+)
+
+func TestSpans(t *testing.T) {
+	at := func(seconds int64) time.Time { return time.Unix(1000+seconds, 0) }
+	report := wire.Report{Steps: []wire.StepReport{ // the node's clock is an hour ahead, and hosts ran again later
+		{Name: "hosts", Started: at(9000), Finished: at(9001)}, {Name: "units", Started: at(3630), Finished: at(3634)}}}
+	for want, record := range map[string]roster.Record{
+		"queue 99 ": {Planned: at(1)},
+		"queue 1 cloud 8 boot 20 steps 5 map[units:4]": {Planned: at(1), Generation: 1,
+			Life: roster.Life{Requested: at(2), Active: at(10), Enrolled: at(30), Ready: at(35), Report: report}},
+		"cloud 3 boot 0 steps 45 map[]": {Planned: at(1), Generation: 2, Life: roster.Life{Requested: at(52), Active: at(56), Enrolled: at(55)}},
+	} {
+		got := ""
+		for _, span := range why.Spans(&roster.Node{Record: record}, at(100)).Spans {
+			if got += fmt.Sprint(span.Stage, " ", span.End.Sub(span.Start).Seconds(), " "); span.Steps != nil {
+				got += fmt.Sprint(span.Steps)
+			}
+		}
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
