@@ -88,12 +88,14 @@ type Serve struct {
 
 // Directory is what the cloud has allocated. It changes as the cluster grows, and never depends on readiness.
 type Directory struct {
-	// Addresses are the ones that the cloud gave this node, by network.
+	// Addresses are the ones that the cloud gave this node, by network, attached or not.
 	Addresses map[string]netip.Addr `json:"addresses,omitempty"`
 	VolumeID  string                `json:"volumeID,omitempty"`
 	// Bootstrap has the primary address of each bootstrap node.
 	Bootstrap []netip.Addr `json:"bootstrap,omitempty"`
-	// Hosts are the lines of the node's block in /etc/hosts.
+	// Own are the node's own lines of a hosts file, when the HostsTable leaves its role out.
+	Own []HostsEntry `json:"own,omitempty"`
+	// Hosts are the API's and etcd's lines.
 	Hosts []HostsEntry `json:"hosts,omitempty"`
 	// Missing names what has no address yet. Until it is empty, Hosts is not whole.
 	Missing []string `json:"missing,omitempty"`

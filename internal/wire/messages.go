@@ -51,6 +51,7 @@ type Up struct {
 // Hello says what an agent has already.
 type Hello struct {
 	AssignmentID uint64 `json:"assignmentID,string"`
+	HostsID      uint64 `json:"hostsID,string,omitempty"`
 }
 
 // Member is one node as gossip has it.
@@ -66,6 +67,8 @@ type Down struct {
 	Assignment   *Assignment `json:"assignment,omitempty"`
 	AssignmentID uint64      `json:"assignmentID,string,omitempty"`
 	Directory    *Directory  `json:"directory,omitempty"`
+	// Hosts are changes to the node's HostsTable, in order.
+	Hosts [][]byte `json:"hosts,omitempty"`
 	// Held is the newest summary that the coordinator has from the node. One whose disk lost writes numbers on from there.
 	Held []byte `json:"held,omitempty"`
 	// Witness asks the agent to send what it hears, for the rest of this uplink.

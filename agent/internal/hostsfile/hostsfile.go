@@ -28,7 +28,7 @@ func Block(entries []wire.HostsEntry) (string, error) {
 				return "", fmt.Errorf("cannot put %q in a hosts file: it is not a host name", name)
 			}
 		}
-		lines.WriteString(entry.Address.String() + " " + strings.Join(entry.Names, " ") + "\n")
+		lines.WriteString(entry.String() + "\n")
 	}
 	if lines.Len() == 0 {
 		return "", nil

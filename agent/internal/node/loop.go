@@ -57,7 +57,7 @@ func (l *loop) run(ctx context.Context) {
 func (l *loop) follow(ctx context.Context, current assigned, directory *wire.Directory) {
 	a := current.Assignment
 	if l.given.Assignment != a || l.given.Directory != directory {
-		l.given = steps.Input{Host: l.host, Identity: l.config.Identity(), Assignment: a, Directory: directory,
+		l.given = steps.Input{Host: l.host, Identity: l.config.Identity(), Assignment: a, Directory: directory, Hosts: &l.hosts,
 			Certificate: l.certificate, Roots: l.config.Roots}
 		l.runner.Update(l.given)
 		l.gossip.SetPeers(directory.Peers)

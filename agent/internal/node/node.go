@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/agent/internal/firewall"
 	"github.com/muster/muster/agent/internal/gossip"
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/hostsfile"
 	"github.com/muster/muster/agent/internal/ignition"
 	"github.com/muster/muster/agent/internal/prepare"
 	"github.com/muster/muster/agent/internal/state"
@@ -53,6 +54,7 @@ type node struct {
 	dialer uplink.Dialer
 	gossip *gossip.Gossip
 	runner *steps.Runner
+	hosts  hostsfile.Source
 	// certificate is set once, by enrol, before the loops start.
 	certificate tls.Certificate
 	// reached is where the uplink last opened, if not at the config's address. It belongs to the uplink's goroutine.
@@ -60,9 +62,10 @@ type node struct {
 	// look wakes the main loop, and send the uplink.
 	look, send bell.Bell
 
-	mu        sync.Mutex // guards the rest
-	assigned  assigned
-	directory *wire.Directory
+	mu         sync.Mutex // guards the rest
+	assigned   assigned
+	directory  *wire.Directory
+	hostsTable wire.HostsTable
 	// usedSequence is the highest under which the coordinator holds a summary other than the present one.
 	usedSequence uint64
 	facts        *facts.Facts // nil before the first reading
@@ -103,6 +106,7 @@ func Run(ctx context.Context, root string) error {
 	if err := n.load(&main.memory); err != nil {
 		return err
 	}
+	n.hosts.Set(n.hostsTable, n.directory)
 	stopControl, err := n.serveControl(root)
 	if err != nil {
 		return err
@@ -125,7 +129,7 @@ func Run(ctx context.Context, root string) error {
 
 func (n *node) load(m *memory) error {
 	return errors.Join(n.dir.Load(assignmentFile, &n.assigned), n.dir.Load(directoryFile, &n.directory),
-		n.dir.Load(reachedFile, &n.reached), n.dir.Load(memoryFile, m))
+		n.dir.Load(hostsFile, &n.hostsTable), n.dir.Load(reachedFile, &n.reached), n.dir.Load(memoryFile, m))
 }
 
 // heard takes a change from gossip. What a peer says is at most a hint.

@@ -113,7 +113,7 @@ func (s *session) next() *wire.Up {
 		up.Replies, s.replies = s.replies[:1], s.replies[1:]
 	}
 	if !s.greeted {
-		s.greeted, up.Hello = true, &wire.Hello{AssignmentID: s.assigned.ID}
+		s.greeted, up.Hello = true, &wire.Hello{AssignmentID: s.assigned.ID, HostsID: s.hostsTable.ID}
 	}
 	if !bytes.Equal(s.sentSummary, s.signed) {
 		s.sentSummary, up.Summary = s.signed, s.signed
@@ -134,6 +134,9 @@ func (s *session) next() *wire.Up {
 func (s *session) receive(down wire.Down) error {
 	if reflect.ValueOf(down).IsZero() {
 		return nil
+	}
+	if err := s.takeHosts(down); err != nil {
+		return err
 	}
 	if down.Directory != nil {
 		if err := s.dir.Save(directoryFile, down.Directory); err != nil {

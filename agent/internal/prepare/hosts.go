@@ -1,6 +1,7 @@
 package prepare
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"strings"
@@ -17,23 +18,26 @@ import (
 // hostsInterval is how soon a block that something else has removed is put back.
 const hostsInterval = 5 * time.Second
 
+// hostsStep writes the block once. Its watch follows the changes, so a node stays ready while others come and go.
 func hostsStep() steps.Step {
 	var writing sync.Mutex // keeps a watch that is ending from undoing the next run
-	write := func(ctx context.Context, h host.Host, entries []wire.HostsEntry) error {
+	write := func(ctx context.Context, in steps.Input) (changed <-chan struct{}, err error) {
 		writing.Lock()
 		defer writing.Unlock()
-		if err := context.Cause(ctx); err != nil {
-			return err
+		block, changed, err := in.Hosts.Block()
+		if err = cmp.Or(context.Cause(ctx), err); err == nil {
+			err = writeHosts(in.Host, block)
 		}
-		return writeHosts(h, entries)
+		return changed, err
 	}
 	return steps.Step{
 		Name: "hosts",
+		// The node's own names are in place before any later step runs for a change of them.
 		Needs: func(in steps.Input) any {
-			if in.Directory == nil || len(in.Directory.Hosts)+len(in.Directory.Missing) == 0 {
+			if in.Directory == nil || in.Hosts == nil {
 				return nil
 			}
-			return wire.Directory{Hosts: in.Directory.Hosts, Missing: in.Directory.Missing}
+			return []any{in.Assignment.Hostnames(in.Identity.Node), in.Directory.Addresses}
 		},
 		Run: func(ctx context.Context, in steps.Input, job steps.Job) error {
 			// A node that is up must not fall back because a newer one has no address.
@@ -43,15 +47,14 @@ func hostsStep() steps.Step {
 			if err := job.Recall(&memory); err != nil {
 				return err
 			}
-			directory := in.Directory
-			for ; !memory.Written && len(directory.Missing) > 0; directory = job.Directory() {
+			for directory := in.Directory; !memory.Written && len(directory.Missing) > 0; directory = job.Directory() {
 				job.Waiting("waiting for the cloud to give an address to %s", strings.Join(directory.Missing, ", "))
 				if err := retry.Sleep(ctx, time.Minute, job.Wake()); err != nil {
 					return err
 				}
 			}
 			job.Working()
-			if err := write(ctx, in.Host, directory.Hosts); err != nil || memory.Written {
+			if _, err := write(ctx, in); err != nil || memory.Written {
 				return err
 			}
 			memory.Written = true
@@ -59,28 +62,24 @@ func hostsStep() steps.Step {
 		},
 		Watch: func(ctx context.Context, in steps.Input, report func([]wire.UnitReport)) {
 			report(nil)
-			if in.Host.Kind() == wire.Process {
-				<-ctx.Done()
-				return
-			}
-			for failing := false; ctx.Err() == nil; _ = retry.Sleep(ctx, hostsInterval, nil) {
-				err := write(ctx, in.Host, in.Directory.Hosts)
+			for failing := false; ctx.Err() == nil; {
+				changed, err := write(ctx, in)
 				if err != nil && !failing && ctx.Err() == nil {
-					slog.Warn("cannot restore the hosts block", "error", err)
+					slog.Warn("cannot keep the hosts block", "error", err)
 				}
-				failing = err != nil
+				pause := hostsInterval
+				if failing = err != nil; !failing && in.Host.Kind() == wire.Process {
+					pause = time.Hour // nothing else writes there
+				}
+				_ = retry.Sleep(ctx, pause, changed)
 			}
 		},
 	}
 }
 
-func writeHosts(h host.Host, entries []wire.HostsEntry) error {
-	block, err := hostsfile.Block(entries)
-	if err != nil {
-		return err
-	}
+func writeHosts(h host.Host, block string) error {
 	fromTemplate := false
-	_, err = host.EditFile(h, "/etc/hosts", func(old string) string {
+	_, err := host.EditFile(h, "/etc/hosts", func(old string) string {
 		fromTemplate = strings.Contains(old, "manage_etc_hosts")
 		return hostsfile.Splice(old, block)
 	})

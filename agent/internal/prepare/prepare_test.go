@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/host/hosttest"
+	"github.com/muster/muster/agent/internal/hostsfile"
 	"github.com/muster/muster/agent/internal/prepare/kubeletenv"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
@@ -25,8 +27,9 @@ import (
 type node struct {
 	*hosttest.Host
 	wire.Assignment
-	job stepstest.Job
-	t   *testing.T
+	job   stepstest.Job
+	hosts hostsfile.Source
+	t     *testing.T
 }
 
 func newNode(t *testing.T, role cluster.Prepare, programs ...string) *node {
@@ -37,7 +40,7 @@ func newNode(t *testing.T, role cluster.Prepare, programs ...string) *node {
 }
 
 func (n *node) input() steps.Input {
-	return steps.Input{Host: n.Host, Assignment: &n.Assignment, Directory: n.job.Directory()}
+	return steps.Input{Host: n.Host, Assignment: &n.Assignment, Directory: n.job.Directory(), Hosts: &n.hosts}
 }
 
 func step(name string) steps.Step {
@@ -138,7 +141,10 @@ func TestHostsWaitsAndIsRestored(t *testing.T) {
 		}
 		n.holds("/etc/hosts", "::1 localhost\n")
 
-		n.job.SetDirectory(&wire.Directory{Hosts: []wire.HostsEntry{{Address: netip.MustParseAddr("10.0.0.1"), Names: []string{"api"}}}})
+		directory := &wire.Directory{Hosts: []wire.HostsEntry{{Address: netip.MustParseAddr("10.0.0.1"), Names: []string{"api"}}}}
+		n.hosts.Set(wire.HostsTable{}, directory)
+		n.job.SetDirectory(directory)
+		needs := step("hosts").Needs(n.input())
 		if err := <-done; err != nil {
 			t.Fatal(err)
 		}
@@ -161,6 +167,16 @@ func TestHostsWaitsAndIsRestored(t *testing.T) {
 		time.Sleep(hostsInterval)
 		synctest.Wait()
 		n.holds("/etc/hosts", whole)
+
+		// Another node is in the file at once, and gives the step no cause to run again.
+		row := wire.HostsRow{Name: "b", Addresses: []netip.Addr{netip.MustParseAddr("10.0.0.2")}}
+		n.hosts.Set(wire.HostsTable{Domain: "test", Rows: []wire.HostsRow{row}}, directory)
+		n.job.SetDirectory(&wire.Directory{})
+		synctest.Wait()
+		n.holds("/etc/hosts", strings.Replace(whole, "10.0.0.1", "10.0.0.2 b.test b\n10.0.0.1", 1))
+		if now := step("hosts").Needs(n.input()); needs == nil || !reflect.DeepEqual(now, needs) {
+			t.Errorf("the step's needs went from %v to %v", needs, now)
+		}
 	})
 }
 

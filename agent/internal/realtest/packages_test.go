@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/hostsfile"
 	"github.com/muster/muster/agent/internal/prepare"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
@@ -31,6 +32,8 @@ func runStep(ctx context.Context, name string, h host.Host, role cluster.Prepare
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	in := steps.Input{Host: h, Assignment: &wire.Assignment{Prepare: role, Files: files, HasVolume: true}, Directory: job.Directory()}
+	in.Hosts = new(hostsfile.Source)
+	in.Hosts.Set(wire.HostsTable{}, in.Directory)
 	return prepareStep(name).Run(ctx, in, job)
 }
 

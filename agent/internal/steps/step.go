@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/hostsfile"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -33,6 +34,8 @@ type Input struct {
 	Identity   wire.Identity
 	Assignment *wire.Assignment
 	Directory  *wire.Directory
+	// Hosts has the newest block of /etc/hosts. It is never part of a step's needs.
+	Hosts *hostsfile.Source
 	// Certificate is the node's own, and Roots holds the cluster's root.
 	Certificate tls.Certificate
 	Roots       *x509.CertPool

@@ -102,6 +102,11 @@ func (c *Client) WorkerFiles(ctx context.Context, allowPartial bool) (map[string
 	return decode[map[string][]byte](c.Inventory(ctx, InventoryQuery{Format: "workers", AllowPartial: allowPartial}))
 }
 
+// Hosts returns every node's lines of a hosts file.
+func (c *Client) Hosts(ctx context.Context, allowPartial bool) ([]byte, error) {
+	return c.raw(ctx, callTimeout, http.MethodGet, fmt.Sprint("/hosts?allowPartial=", allowPartial), nil)
+}
+
 // DNS returns the cluster's names for a name server.
 func (c *Client) DNS(ctx context.Context, format string) ([]byte, error) {
 	return c.raw(ctx, callTimeout, http.MethodGet, "/dns/"+url.PathEscape(format), nil)

@@ -48,6 +48,7 @@ func Handler(b Backend) http.Handler {
 		return nil, fleet.ErrNoCluster
 	})
 	route(routes, "POST /v1/inventory", func(r *http.Request, query InventoryQuery) ([]byte, error) { return inventory(r.Context(), f, query) })
+	route(routes, "GET /v1/hosts", func(r *http.Request, _ none) ([]byte, error) { return f.Hosts(r.FormValue("allowPartial") == "true") })
 	route(routes, "GET /v1/dns/{format}", func(r *http.Request, _ none) ([]byte, error) { return dns(f, r.PathValue("format")) })
 	route(routes, "GET /v1/nodes/{node}/why", func(r *http.Request, _ none) (why.Story, error) { return b.Why(r.Context(), r.PathValue("node")) })
 	for action, do := range map[string]func(string) (string, error){"retry": f.Retry, "mark-new": f.MarkNew} {

@@ -49,7 +49,7 @@ func Main() int {
 	root.PersistentFlags().StringVar(&s.stateDir, "state-dir", cmp.Or(os.Getenv("MUSTER_STATE_DIR"), defaultStateDir()),
 		"the cluster's state directory; also MUSTER_STATE_DIR")
 	root.AddCommand(s.initCommand(), s.validateCommand(), s.serveCommand(), s.planCommand(), s.applyCommand(), s.destroyCommand(),
-		s.nodesCommand(), s.whyCommand(), s.retryCommand(), s.markCommand(), s.configCommand(), s.inventoryCommand(), s.dnsCommand(), s.demoCommand())
+		s.nodesCommand(), s.whyCommand(), s.retryCommand(), s.markCommand(), s.configCommand(), s.inventoryCommand(), s.hostsCommand(), s.dnsCommand(), s.demoCommand())
 	root.AddCommand(s.eventsCommand(), s.logsCommand(), s.waitCommand(), s.pageCommand())
 
 	err := root.ExecuteContext(ctx)

@@ -3,6 +3,7 @@ package fleet
 import (
 	"math/rand/v2"
 	"net/netip"
+	"reflect"
 	"slices"
 
 	"github.com/muster/muster/coordinator/internal/names"
@@ -16,7 +17,7 @@ const wantedPeers = 4
 func (l *Link) freshDirectory() *wire.Directory {
 	f, n, spec := l.fleet, l.node, l.fleet.desired.Spec()
 	d := &wire.Directory{Addresses: n.Machine.Addresses, VolumeID: n.Machine.VolumeID,
-		Bootstrap: f.names.Bootstrap, Hosts: f.names.Hosts(), Missing: f.names.Awaited(n.Kind)}
+		Bootstrap: f.names.Bootstrap, Own: f.ownHosts(n), Hosts: f.names.Hosts(), Missing: f.names.Awaited(n.Kind)}
 
 	var kept []wire.Identity
 	if l.directory != nil {
@@ -43,6 +44,14 @@ func (l *Link) freshDirectory() *wire.Directory {
 
 // rename works out the cluster's names afresh, and has every uplink look for news.
 func (f *Fleet) rename() {
+	f.buildNames()
+	f.publishHosts()
+	f.refreshAll()
+}
+
+// buildNames works out the API's and etcd's names, and reports whether they changed.
+func (f *Fleet) buildNames() bool {
+	before := f.names
 	f.names = names.Table{}
 	if f.desired.Live() {
 		spec := f.desired.Spec()
@@ -55,10 +64,14 @@ func (f *Fleet) rename() {
 		}
 		f.names = names.Build(spec, members, f.balancer)
 	}
+	return !reflect.DeepEqual(before, f.names)
+}
+
+func (f *Fleet) refreshAll() {
 	for _, l := range f.links {
 		l.refresh()
 	}
 }
 
-// isNamed reports whether the cluster's names depend on the node's addresses.
+// isNamed reports whether the API's and etcd's names depend on the node's addresses.
 func isNamed(n *roster.Node) bool { return n.Kind == cluster.Bootstrap || n.Kind == cluster.Master }

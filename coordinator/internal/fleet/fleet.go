@@ -38,6 +38,7 @@ type Fleet struct {
 	known    map[plan.Key]string
 	balancer netip.Addr
 	names    names.Table
+	hosts    sharedHosts
 	links    map[string]*Link
 	// servers are the links of bootstrap nodes.
 	servers map[*Link]bool
@@ -106,6 +107,7 @@ func (f *Fleet) Run(ctx context.Context) {
 				for _, n := range f.roster.Nodes() {
 					f.judge(n)
 				}
+				f.flushHosts()
 			})
 		case <-f.unsaved:
 			if err := f.Save(); err != nil {

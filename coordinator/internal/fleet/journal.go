@@ -58,6 +58,7 @@ func (j Journal) Surveyed(view apply.View) error {
 		}
 		j.progress.total = j.progress.done + len(view.Changes)
 		j.observe(view, j.roster.Nodes()...)
+		j.publishHosts()
 	})
 	return j.Save()
 }
@@ -88,9 +89,10 @@ func (f *Fleet) observe(survey provider.Survey, nodes ...*roster.Node) {
 		case !n.Wanted() && machine.ServerID == "":
 			f.hangUp(n)
 			n.Remove()
-			news = true
 		case !reflect.DeepEqual(machine, n.Machine):
-			news = news || (isNamed(n) && !maps.Equal(machine.Addresses, n.Machine.Addresses))
+			if !maps.Equal(machine.Addresses, n.Machine.Addresses) {
+				f.hosts.stale, news = true, news || isNamed(n)
+			}
 			n.SetMachine(machine, time.Now())
 			f.links[n.Name].refresh()
 		default:
@@ -98,8 +100,8 @@ func (f *Fleet) observe(survey provider.Survey, nodes ...*roster.Node) {
 		}
 		f.touch(n)
 	}
-	if news {
-		f.rename()
+	if news && f.buildNames() {
+		f.refreshAll()
 	}
 	f.announce()
 }

@@ -23,6 +23,7 @@ type Link struct {
 
 	greeted      bool
 	assignmentID uint64          // the one that the agent has
+	hostsID      uint64          // likewise
 	directory    *wire.Directory // as last sent
 	stale        bool
 	witness      bool
@@ -112,7 +113,7 @@ func (l *Link) Receive(up wire.Up) error {
 		return nil
 	}
 	if up.Hello != nil {
-		l.greeted, l.assignmentID = true, up.Hello.AssignmentID
+		l.greeted, l.assignmentID, l.hostsID = true, up.Hello.AssignmentID, up.Hello.HostsID
 		l.refresh()
 	}
 	if up.Report != nil {
@@ -154,6 +155,9 @@ func (l *Link) Next() *wire.Down {
 		if directory := l.freshDirectory(); !reflect.DeepEqual(directory, l.directory) {
 			l.directory, down.Directory = directory, directory
 		}
+	}
+	if n.Wanted() {
+		down.Hosts, l.hostsID = l.fleet.hosts.Since(l.hostsID)
 	}
 	if reflect.ValueOf(down).IsZero() {
 		return nil

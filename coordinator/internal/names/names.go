@@ -1,4 +1,4 @@
-// Package names gives the cluster's API and etcd names their addresses. It does no I/O.
+// Package names gives the names of the nodes, the API and etcd their addresses. It does no I/O.
 package names
 
 import (
@@ -21,7 +21,7 @@ type Member struct {
 	Service bool
 }
 
-// Table is the cluster's names.
+// Table is the API's and etcd's names.
 type Table struct {
 	cluster, domain string
 	// Bootstrap has each bootstrap node's primary address.
@@ -71,7 +71,7 @@ func (t Table) etcdNames(index int) []string {
 	return []string{fmt.Sprintf("%s-etcd-%d.%s", t.cluster, index, t.domain), fmt.Sprintf("etcd-%d.%s.%s", index, t.cluster, t.domain)}
 }
 
-// Hosts returns the lines of a hosts file. etcd comes first, so that a master's address resolves back to its own name.
+// Hosts returns the lines of a hosts file. etcd comes first, so that a master's address does not resolve back to the API's name.
 func (t Table) Hosts() []wire.HostsEntry {
 	var entries []wire.HostsEntry
 	for _, member := range t.etcd {

@@ -53,6 +53,8 @@ type Status struct {
 	FloatingIP netip.Addr            `json:"floatingIP,omitzero"`
 	Generation uint64                `json:"generation"`
 	New        bool                  `json:"new"`
+	// Hostnames is TripleO's hostname map: the node's FQDN on each network, and the canonical one.
+	Hostnames map[string]string `json:"hostnames,omitempty"`
 }
 
 // Status describes the node. working says whether an approved plan is being carried out.
@@ -62,6 +64,9 @@ func (n *Node) Status(working bool, now time.Time) Status {
 	s.Phase, s.Reason = n.phase(working, now)
 	if n.Reported() {
 		s.Container, s.New = n.Summary.Container, n.Summary.New && !n.Unreachable
+	}
+	if n.Wanted() {
+		s.Hostnames = n.Template.Shared().Hostnames(n.Name)
 	}
 	if n.Reported() && n.Wanted() {
 		s.Addresses = n.Summary.AddressesOn(n.Template.Shared().Networks)
@@ -146,7 +151,7 @@ func (n *Node) reportedPhase(now time.Time) (Phase, string) {
 		if phase = Configuring; now.Sub(n.Ready) > addressPatience {
 			phase = Failed
 		}
-		return phase, noAddress + n.Unaddressed() + ", which the inventory needs: the image must bring up every interface"
+		return phase, noAddress + n.Unaddressed() + ", which the inventory needs: the image or the role's networkConfig must bring it up"
 	case !n.Connected:
 		return phase, "its uplink is silent, so this is as gossip last had it"
 	case phase == Ready && n.lacking(n.Role.Networks) != "":

@@ -1,0 +1,152 @@
+package fleet
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// portsOnly is a cloud in which one node has addresses, on as many of seven networks as it is told.
+type portsOnly struct {
+	emptyCloud
+	number, networks int
+}
+
+func (p portsOnly) Machine(string) provider.Machine {
+	addresses := map[string]netip.Addr{}
+	for i := range p.networks {
+		addresses[fmt.Sprint("n", i)] = netip.AddrFrom4([4]byte{127, byte(i), byte(1 + p.number>>8), byte(p.number)})
+	}
+	return provider.Machine{Addresses: addresses}
+}
+
+func sevenNetworks(t *testing.T, roles string) *Fleet {
+	var networks []string
+	for i := range 7 {
+		networks = append(networks, fmt.Sprintf("{name: n%d, cidr: 127.%[1]d.0.0/16}", i))
+	}
+	spec, err := cluster.Parse("test", fmt.Appendf(nil,
+		"{apiVersion: muster/v1, name: c, provider: {process: {}}, networks: [%s], roles: [%s]}", strings.Join(networks, ", "), roles))
+	must(t, err)
+	f := restarter(t)().Fleet
+	must(t, f.Approve(desired.State{}.With(&cluster.Bundle{Spec: *spec}), nil))
+	return f
+}
+
+func connect(t *testing.T, f *Fleet, n *roster.Node) *Link {
+	n.Spent, n.PublicKey = false, make([]byte, 32)
+	l, err := f.Attach(n.Identity(), func() {})
+	must(t, err)
+	must(t, l.Receive(wire.Up{Hello: &wire.Hello{}}))
+	return l
+}
+
+// storm is what it cost to give every node its ports, one by one, while all were connected.
+type storm struct {
+	allocations uint64
+	// messages and bytes are those of one uplink.
+	messages, bytes int
+}
+
+func runStorm(t *testing.T, count int) (cost storm) {
+	const seconds = 20
+	f := sevenNetworks(t, fmt.Sprintf("{name: m, kind: master, count: 3}, {name: w, kind: worker, count: %d}", count-3))
+	nodes := f.roster.Nodes()
+	var links []*Link
+	for _, n := range nodes {
+		links = append(links, connect(t, f, n))
+	}
+	var held wire.HostsTable
+	tick := func() {
+		time.Sleep(time.Second)
+		f.locked(f.flushHosts)
+		for i, l := range links {
+			down := l.Next()
+			if down == nil || i > 0 {
+				continue
+			}
+			encoded, err := json.Marshal(down)
+			must(t, err)
+			cost.messages, cost.bytes = cost.messages+1, cost.bytes+len(encoded)
+			for _, change := range down.Hosts {
+				held, err = held.After(change)
+				must(t, err)
+			}
+		}
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for i, n := range nodes {
+		for networks := 1; networks <= 7; networks++ {
+			f.locked(func() { f.observe(portsOnly{number: i, networks: networks}, n) })
+		}
+		if (i+1)%(count/seconds) == 0 {
+			tick()
+		}
+	}
+	for range 6 {
+		tick()
+	}
+	runtime.ReadMemStats(&after)
+	cost.allocations = after.TotalAlloc - before.TotalAlloc
+
+	want, err := f.Hosts(false)
+	must(t, err)
+	var got []byte
+	for _, entry := range held.Entries() {
+		got = fmt.Appendln(got, entry)
+	}
+	if lines := strings.Count(string(got), "\n"); lines != 8*count || string(got) != string(want) {
+		t.Errorf("a node has %d lines, want the %d of muster hosts", lines, 8*count)
+	}
+	if cost.messages > seconds+1 {
+		t.Errorf("a node got %d messages in %d seconds", cost.messages, seconds)
+	}
+	return cost
+}
+
+// Memory allocated stands for work done, as it does not depend on the machine.
+func TestHostsCostIsLinear(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		small, large := runStorm(t, 1000), runStorm(t, 5000)
+		t.Logf("1,000 nodes: %+v; 5,000 nodes: %+v", small, large)
+		if large.allocations > 6*small.allocations {
+			t.Errorf("five times the nodes took %d bytes in place of %d", large.allocations, small.allocations)
+		}
+		if large.bytes > 40*5000 {
+			t.Errorf("an uplink carried %d bytes, over 40 for each node", large.bytes)
+		}
+	})
+}
+
+func TestUnlistedRoleHasOnlyItsOwnLines(t *testing.T) {
+	f := sevenNetworks(t, "{name: a, count: 1}, {name: b, count: 2, inHostsFiles: false}")
+	if _, err := f.Hosts(false); err == nil || !strings.Contains(err.Error(), "c-a-0, c-b-0, c-b-1") {
+		t.Errorf("error = %v, want the nodes with no address", err)
+	}
+	nodes := f.roster.Nodes()
+	for i, n := range nodes {
+		f.observe(portsOnly{number: i, networks: 7}, n)
+	}
+	f.publishHosts()
+	down := connect(t, f, nodes[2]).Next()
+	table, err := wire.HostsTable{}.After(down.Hosts[0])
+	must(t, err)
+	if own := down.Directory.Own; len(table.Rows) != 1 || table.Rows[0].Name != "c-a-0" || len(own) != 8 || own[0].String() != "127.0.1.2 c-b-1.localdomain c-b-1" {
+		t.Errorf("got the table %+v and the own lines %v", table, own)
+	}
+	if all, err := f.Hosts(false); err != nil || strings.Count(string(all), "\n") != 24 {
+		t.Errorf("muster hosts = %s, %v; want all three nodes", all, err)
+	}
+}

@@ -1,0 +1,123 @@
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// HostsTable is the compact form of every node's lines in a hosts file. It is never changed, only succeeded.
+type HostsTable struct {
+	// ID is a hash of the rest, and 0 for no table.
+	ID     uint64 `json:"id,string"`
+	Domain string `json:"domain"`
+	// Labels are the networks', in the order of a node's lines.
+	Labels []string `json:"labels"`
+	// Rows are in the order of their places.
+	Rows []HostsRow `json:"rows,omitempty"`
+}
+
+// HostsRow is one node.
+type HostsRow struct {
+	Name string `json:"n"`
+	// Role is the position of the node's role in the cluster file. With Index, it gives the row's place.
+	Role  int `json:"r,omitempty"`
+	Index int `json:"i,omitempty"`
+	// Addresses has that of the node's own name, and then one for each label. One that is not valid gives no line.
+	Addresses []netip.Addr `json:"a"`
+}
+
+// Entries returns the lines of TripleO's hosts_entry, node by node.
+func (t HostsTable) Entries() []HostsEntry {
+	suffixes := []string{""}
+	for _, label := range t.Labels {
+		suffixes = append(suffixes, "."+label)
+	}
+	var entries []HostsEntry
+	for _, row := range t.Rows {
+		for i, address := range row.Addresses {
+			if address.IsValid() && i < len(suffixes) {
+				short := row.Name + suffixes[i]
+				entries = append(entries, HostsEntry{address, []string{short + "." + t.Domain, short}})
+			}
+		}
+	}
+	return entries
+}
+
+// hostsChange leads from one table to another. Its table has only the rows that are new or differ.
+type hostsChange struct {
+	// From is 0 for a change that replaces any table.
+	From uint64 `json:"from,string"`
+	HostsTable
+	Gone []string `json:"gone,omitempty"`
+}
+
+// Since returns, as gzipped JSON, the change that turns old into t. With the zero table for old, it fits any.
+func (t HostsTable) Since(old HostsTable) []byte {
+	left := make(map[string]HostsRow, len(old.Rows))
+	for _, row := range old.Rows {
+		left[row.Name] = row
+	}
+	change := hostsChange{From: old.ID, HostsTable: HostsTable{ID: t.ID, Domain: t.Domain, Labels: t.Labels}}
+	for _, row := range t.Rows {
+		if was, had := left[row.Name]; !had || comparePlaces(was, row) != 0 || !slices.Equal(was.Addresses, row.Addresses) {
+			change.Rows = append(change.Rows, row)
+		}
+		delete(left, row.Name)
+	}
+	for name := range left {
+		change.Gone = append(change.Gone, name)
+	}
+	var packed bytes.Buffer
+	compressor := gzip.NewWriter(&packed)
+	// Neither fails: the types have a JSON form, and the writer is memory.
+	_ = json.NewEncoder(compressor).Encode(change)
+	_ = compressor.Close()
+	return packed.Bytes()
+}
+
+// After returns the table that a change from Since leads to.
+func (t HostsTable) After(packed []byte) (HostsTable, error) {
+	var change hostsChange
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	if err == nil {
+		err = json.NewDecoder(io.LimitReader(reader, MaxDown)).Decode(&change)
+	}
+	switch {
+	case err != nil:
+		return t, fmt.Errorf("cannot read a change of the hosts table: %w", err)
+	case change.From == 0:
+		return change.HostsTable, nil
+	case change.From != t.ID:
+		return t, fmt.Errorf("got a change of the hosts table %x, and hold %x", change.From, t.ID)
+	}
+	dropped := map[string]bool{}
+	for _, name := range change.Gone {
+		dropped[name] = true
+	}
+	for _, row := range change.Rows {
+		dropped[row.Name] = true
+	}
+	next := change.HostsTable
+	for _, row := range t.Rows {
+		if !dropped[row.Name] {
+			next.Rows = append(next.Rows, row)
+		}
+	}
+	slices.SortFunc(next.Rows, comparePlaces)
+	return next, nil
+}
+
+func comparePlaces(a, b HostsRow) int {
+	return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Index, b.Index))
+}
+
+// String returns the entry as a line of a hosts file, without its newline.
+func (e HostsEntry) String() string { return e.Address.String() + " " + strings.Join(e.Names, " ") }
