@@ -55,7 +55,7 @@ type StepReport struct {
 	Finished time.Time `json:"finished,omitzero"`
 	// Message says what the step waits for, why it failed, or what it left out.
 	Message string `json:"message,omitempty"`
-	// Log has the last lines of a failed step's output.
+	// Log has the last lines of output from a hook, or from any step that failed.
 	Log []string `json:"log,omitempty"`
 }
 

@@ -32,6 +32,7 @@ func (s *Spec) check(p *problems) {
 	}
 	s.checkNetworks(p)
 	s.checkRoles(p)
+	s.checkSteps(p)
 	if !sound {
 		return
 	}

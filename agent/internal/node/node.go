@@ -11,15 +11,11 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 
 	"github.com/muster/muster/agent/internal/facts"
-	"github.com/muster/muster/agent/internal/firewall"
 	"github.com/muster/muster/agent/internal/gossip"
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/hostsfile"
-	"github.com/muster/muster/agent/internal/ignition"
-	"github.com/muster/muster/agent/internal/prepare"
 	"github.com/muster/muster/agent/internal/state"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/agent/internal/uplink"
 	"github.com/muster/muster/internal/bell"
 	"github.com/muster/muster/internal/wire"
@@ -98,8 +94,8 @@ func Run(ctx context.Context, root string) error {
 		return err
 	}
 	n.gossip = gossip.New(gossip.NewView(n.heard))
-	bringUp := append([]steps.Step{firewall.EarlyStep(n.host)}, prepare.Steps()...)
-	if n.runner, err = steps.NewRunner(dir, append(bringUp, ignition.Step(), firewall.Step(), units.Step()), n.look.Ring); err != nil {
+	n.tidy(ctx)
+	if n.runner, err = steps.NewRunner(dir, bringUp(n.host), n.look.Ring); err != nil {
 		return err
 	}
 	main := &loop{node: n}

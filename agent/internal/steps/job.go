@@ -52,7 +52,7 @@ func (r *Runner) begin(e *entry) *job {
 	} else {
 		j.waiting = "waiting" // it may be overdue already, and is still not to be cancelled for that
 	}
-	j.started = e.attempt.Started
+	j.started, e.allowed = e.attempt.Started, e.timeout()
 	e.record = record{Units: e.record.Units}
 	r.changed()
 	return j

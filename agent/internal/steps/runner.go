@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/bell"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -45,6 +46,8 @@ type entry struct {
 	deadline time.Time
 	// gaveUp means that the step failed, and waits for a retry or for other needs.
 	gaveUp bool
+	// allowed is the timeout that the attempt began with.
+	allowed time.Duration
 
 	stopWatch context.CancelFunc // nil when Watch is not running
 	watched   bool
@@ -116,7 +119,7 @@ func (r *Runner) evaluate() {
 	in := r.input
 	for _, e := range r.entries {
 		e.input = in
-		if hash := hashOf(e.Needs(in)); hash != e.hash {
+		if hash := hashOf(e.Needs(in)); hash != e.hash || (e.gaveUp && e.allowed != e.timeout()) {
 			e.hash = hash
 			e.reset()
 		}
@@ -203,6 +206,9 @@ func (r *Runner) finish(j *job, err error) {
 	r.mu.Lock()
 	result := record{Hash: j.hash, Units: j.units, Report: wire.StepReport{
 		Name: e.Name, State: wire.StepDone, Started: j.started, Finished: time.Now(), Message: j.notes}}
+	if e.KeepLog {
+		result.Report.Log = text.Tail(string(j.log), keptLogLines)
+	}
 	r.mu.Unlock()
 	if err == nil {
 		err = r.store.Save(RecordPrefix+e.Name, result)

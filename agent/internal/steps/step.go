@@ -19,8 +19,10 @@ type Step struct {
 	// Needs returns, without I/O, all that the step's result depends on, or nil when the role does not configure the step.
 	// The step runs again when the JSON of that value changes, and is cancelled if it is running then. Only a hash is kept.
 	Needs func(Input) any
-	// Timeout may be nil, for the role's stepTimeout.
+	// Timeout may be nil, for the role's stepTimeout. A step that has failed runs again when its timeout changes.
 	Timeout func(Input) time.Duration
+	// KeepLog has the last lines of the log reported on success too.
+	KeepLog bool
 	// Run may be killed at any instant, and is then called again.
 	Run func(context.Context, Input, Job) error
 	// Watch, which may be nil, runs for as long as the step stays done, also after a restart of the agent.

@@ -34,6 +34,9 @@ func tellStory(w io.Writer, story why.Story) {
 			when = event.Time.Local().Format(time.DateTime)
 		}
 		fmt.Fprintf(w, "  %s\t%s\t%s\n", when, event.Stage, event.What)
+		for _, line := range event.Output {
+			fmt.Fprintf(w, "  \t\t| %s\n", line)
+		}
 	}
 	if finding := story.Finding; finding != nil {
 		fmt.Fprintf(w, "\nCause: %s\nTry:   %s\n", finding.Message, finding.Advice)

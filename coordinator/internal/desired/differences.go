@@ -24,7 +24,7 @@ func Differences(from, to State) ([]plan.Change, error) {
 	compare := func(kind, name string, a, b any) error {
 		fields, err := differingKeys(a, b)
 		if len(fields) > 0 {
-			changes = append(changes, plan.Change{Action: plan.Update, Key: plan.Key{Kind: kind, Name: name}, Reason: "its settings change", Fields: fields})
+			changes = append(changes, plan.Change{Action: plan.Update, Key: plan.Key{Kind: kind, Name: name}, Reason: "its settings change" + settingsReach(b, fields), Fields: fields})
 		}
 		return err
 	}
@@ -53,7 +53,7 @@ func Differences(from, to State) ([]plan.Change, error) {
 	}
 	for _, file := range slices.Sorted(maps.Keys(to.Bundle.Files)) {
 		if old, held := from.Bundle.Files[file]; held && !bytes.Equal(old, to.Bundle.Files[file]) {
-			changes = append(changes, plan.Change{Action: plan.Update, Key: plan.Key{Kind: "file", Name: string(file)}, Reason: "its contents change"})
+			changes = append(changes, plan.Change{Action: plan.Update, Key: plan.Key{Kind: "file", Name: string(file)}, Reason: "its contents change" + fileReach(after, file)})
 		}
 	}
 	return changes, nil
@@ -76,7 +76,7 @@ func differingKeys(a, b any) ([]plan.FieldChange, error) {
 	var fields []plan.FieldChange
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		if !bytes.Equal(keys[0][key], keys[1][key]) {
-			fields = append(fields, plan.FieldChange{Name: key, From: brief(keys[0][key]), To: brief(keys[1][key])})
+			fields = append(fields, describe(key, keys[0][key], keys[1][key])...)
 		}
 	}
 	return fields, nil

@@ -25,6 +25,8 @@ type Event struct {
 	Time  time.Time `json:"time,omitzero"`
 	Stage string    `json:"stage"`
 	What  string    `json:"what"`
+	// Output has the last lines of a hook that succeeded. Those of a failure are the Evidence.
+	Output []string `json:"output,omitempty"`
 }
 
 // Console is the outcome of reading a server's console log.
@@ -87,7 +89,7 @@ func timeline(n *roster.Node, console *Console) []Event {
 	events := []Event{}
 	add := func(at time.Time, stage, what string) {
 		if !at.IsZero() {
-			events = append(events, Event{at, stage, what})
+			events = append(events, Event{Time: at, Stage: stage, What: what})
 		}
 	}
 	add(n.Planned, "plan", "wanted as a node of role "+n.RoleName)
@@ -101,14 +103,15 @@ func timeline(n *roster.Node, console *Console) []Event {
 	add(n.Report.UserData, "cloud-init", "ran muster's user-data")
 	add(n.Enrolled, "enrolment", "the agent is installed, and traded its token for a certificate")
 	for _, step := range n.Report.Steps {
-		what := string(step.State)
+		what, output := string(step.State), []string(nil)
 		if step.State == wire.StepDone {
+			output = step.Log
 			what += " in " + step.Finished.Sub(step.Started).Round(time.Millisecond).String()
 		}
 		if step.Message != "" {
 			what += ": " + step.Message
 		}
-		events = append(events, Event{step.Started, "step " + step.Name, what})
+		events = append(events, Event{step.Started, "step " + step.Name, what, output})
 	}
 	for _, unit := range n.Report.Units {
 		events = append(events, Event{Stage: "unit " + unit.Name, What: cmp.Or(unit.State, "unknown")})

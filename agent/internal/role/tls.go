@@ -1,0 +1,141 @@
+package role
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// trustStore is where a family of systems takes further roots, and what makes it read them.
+type trustStore struct {
+	dir, program, argument string
+}
+
+var trustStores = []trustStore{
+	{"/etc/pki/ca-trust/source/anchors", "update-ca-trust", "extract"},
+	{"/usr/local/share/ca-certificates", "update-ca-certificates", "--fresh"},
+}
+
+// certificates is what the node is to hold, as PEM.
+type certificates struct {
+	Path    string
+	Service []byte
+	Roots   [][]byte
+}
+
+// TLS returns the step "tls".
+func TLS() steps.Step {
+	return steps.Step{
+		Name: "tls",
+		Needs: func(in steps.Input) any {
+			if wanted := certificatesOf(in); wanted.Path != "" || len(wanted.Roots) > 0 {
+				return wanted
+			}
+			return nil
+		},
+		Run: func(ctx context.Context, in steps.Input, job steps.Job) error {
+			wanted := certificatesOf(in)
+			if err := installService(ctx, in.Host, job, wanted); err != nil {
+				return err
+			}
+			return trust(ctx, in.Host, job, wanted.Roots)
+		},
+	}
+}
+
+func certificatePath(t cluster.TLS) string {
+	if t.CertificateFile == "" {
+		return ""
+	}
+	return cmp.Or(t.Path, cluster.DefaultTLSPath)
+}
+
+func certificatesOf(in steps.Input) certificates {
+	t := in.Assignment.Steps.TLS
+	blocks := func(name cluster.File, kind string) (found [][]byte) {
+		for block, rest := pem.Decode(fileOf(in, name)); block != nil; block, rest = pem.Decode(rest) {
+			if strings.HasSuffix(block.Type, kind) {
+				found = append(found, pem.EncodeToMemory(block))
+			}
+		}
+		return found
+	}
+	wanted := certificates{Path: certificatePath(t),
+		Service: bytes.Join(append(blocks(t.CertificateFile, "CERTIFICATE"), blocks(t.KeyFile, "PRIVATE KEY")...), nil)}
+	for _, file := range t.CAFiles {
+		wanted.Roots = append(wanted.Roots, blocks(file, "CERTIFICATE")...)
+	}
+	return wanted
+}
+
+// installService writes the certificate and key, and leaves no copy of a key at an earlier path.
+func installService(ctx context.Context, h host.Host, job steps.Job, wanted certificates) error {
+	var memory struct {
+		Path string `json:"path"`
+	}
+	if err := job.Recall(&memory); err != nil {
+		return err
+	}
+	if memory.Path != "" && memory.Path != wanted.Path {
+		if err := host.Remove(h, memory.Path); err != nil {
+			return err
+		}
+	}
+	memory.Path = wanted.Path
+	if err := job.Remember(memory); err != nil || wanted.Path == "" {
+		return err
+	}
+	if _, err := host.WriteFile(h, wanted.Path, wanted.Service, 0o440); err != nil {
+		return err
+	}
+	if _, err := host.Output(ctx, h, "getent", "group", "haproxy"); err != nil {
+		job.Note("there is no group haproxy, so only root can read %s", wanted.Path)
+		return context.Cause(ctx)
+	}
+	_, err := host.Output(ctx, h, "chgrp", "haproxy", wanted.Path)
+	return err
+}
+
+// trust makes roots the only ones that muster has added.
+func trust(ctx context.Context, h host.Host, job steps.Job, roots [][]byte) error {
+	i := slices.IndexFunc(trustStores, func(s trustStore) bool { return h.Has(s.program) })
+	switch {
+	case i < 0 && len(roots) == 0:
+		return nil
+	case h.Kind() == wire.Process:
+		job.Note("skipped caFiles: a process node has no trust store")
+		return nil
+	case i < 0:
+		return errors.New("cannot trust caFiles: the node has neither update-ca-trust nor update-ca-certificates; add ca-certificates to the role's packages")
+	}
+	store := trustStores[i]
+	// Debian's program takes one certificate a file, and only under this suffix.
+	var names []string
+	for _, root := range roots {
+		name := fmt.Sprintf("%s/muster-%.8x.crt", store.dir, sha256.Sum256(root))
+		if _, err := host.WriteFile(h, name, root, 0o644); err != nil {
+			return err
+		}
+		names = append(names, name)
+	}
+	for _, name := range host.List(h, store.dir, "muster-*.crt") {
+		if !slices.Contains(names, name) {
+			if err := host.Remove(h, name); err != nil {
+				return err
+			}
+		}
+	}
+	// Also when nothing changed just now: a kill may have come between the files and this.
+	return h.Run(ctx, host.Command{Name: store.program, Args: []string{store.argument}, Stdout: job, Stderr: job})
+}
