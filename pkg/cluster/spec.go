@@ -91,6 +91,9 @@ type Docker struct {
 	Egress bool `json:"egress,omitempty"`
 	// Labels go on every container and network.
 	Labels map[string]string `json:"labels,omitempty"`
+	// IPv4Ranges gives an IPv6 network, by name, the IPv4 range that Docker wants beside it, and that muster does not use.
+	// Without it, Docker chooses, and may take a range that another of the cluster's networks needs.
+	IPv4Ranges map[string]netip.Prefix `json:"ipv4Ranges,omitempty"`
 }
 
 // Process makes each node a muster-agent process on loopback addresses.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -42,6 +43,26 @@ func (s *Spec) checkNetworks(p *problems) {
 		s.checkIsolation(i, p)
 	}
 	s.checkServiceNetMap(p)
+	if s.Provider.Docker != nil {
+		s.checkIPv4Ranges(p)
+	}
+}
+
+func (s *Spec) checkIPv4Ranges(p *problems) {
+	taken := slices.Clone(s.Networks)
+	for _, name := range slices.Sorted(maps.Keys(s.Provider.Docker.IPv4Ranges)) {
+		cidr, path := s.Provider.Docker.IPv4Ranges[name], keyPath("provider.docker.ipv4Ranges", name)
+		switch {
+		case !slices.ContainsFunc(s.Networks, func(n Network) bool { return n.Name == name && n.CIDR.Addr().Is6() && !n.Unattached }):
+			p.add(path, "there is no attached IPv6 network of this name; remove the entry")
+		case !cidr.Addr().Is4() || cidr != cidr.Masked() || cidr.Overlaps(loopbackRange) || slices.ContainsFunc(unusableRanges, cidr.Overlaps):
+			p.add(path, "must be an ordinary IPv4 range, written with its first address")
+		case slices.ContainsFunc(taken, func(n Network) bool { return n.CIDR.Overlaps(cidr) }):
+			p.add(path, "%s overlaps another of the cluster's ranges; give each its own", cidr)
+		default:
+			taken = append(taken, Network{CIDR: cidr})
+		}
+	}
 }
 
 func (s *Spec) checkCIDR(i int, p *problems) {

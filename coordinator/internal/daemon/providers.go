@@ -43,7 +43,8 @@ func (p *providers) get(settings cluster.Provider) provider.Provider {
 // target returns the provider of a state, and what to ask it for.
 func (d *Daemon) target(state desired.State) (provider.Provider, provider.Cluster) {
 	return d.providers.get(state.Spec().Provider),
-		provider.Cluster{ID: d.fleet.CA.ClusterID, Spec: state.Spec(), Destroy: state.Destroy, Place: state.Place, Known: d.fleet.Known()}
+		provider.Cluster{ID: d.fleet.CA.ClusterID, Spec: state.Spec(), Destroy: state.Destroy, Place: state.Place, Known: d.fleet.Known(),
+			Addresses: d.fleet.Addresses}
 }
 
 // boot returns what a server starts from. agentSum is called only where the agent is downloaded.

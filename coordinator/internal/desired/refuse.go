@@ -27,6 +27,10 @@ func CheckSuccession(from, to State) error {
 				return fmt.Errorf("network %s would be renamed to %s, which would give every node on it a new port and address: put the name back",
 					was.Name, now.Name)
 			}
+			if was.Name == now.Name && was.Unattached != now.Unattached {
+				return fmt.Errorf("network %s cannot change between attached and unattached under running nodes: put that back, "+
+					"or remove the network in one apply and add it in the next", was.Name)
+			}
 		}
 	}
 

@@ -29,6 +29,9 @@ type Cluster struct {
 	Place string
 	// Known has the ids that muster last recorded. One that a list leaves out is gone only if a look-up by id says so.
 	Known map[plan.Key]string
+	// Addresses, which may be nil, returns those that muster last recorded for each node, by network.
+	// A provider that has no ports keeps a node's addresses by them.
+	Addresses func() map[string]map[string]netip.Addr
 }
 
 // Survey is one view of a cloud, which follows the tasks done through it. It is safe for concurrent use.
@@ -60,13 +63,13 @@ type Boot struct {
 	UserData []byte
 }
 
-// Machine is what the cloud holds for one node. Its ports may have addresses before it has a server.
+// Machine is what the cloud holds for one node. It may have addresses before it has a server.
 type Machine struct {
 	ServerID string `json:"serverID,omitempty"`
 	State    State  `json:"state,omitempty"`
 	// Fault is the cloud's reason for the state Faulty.
 	Fault string `json:"fault,omitempty"`
-	// Addresses has the fixed address on each of the cluster's networks, by name.
+	// Addresses has the fixed address on each of the cluster's networks, attached or not, by name.
 	Addresses  map[string]netip.Addr `json:"addresses,omitempty"`
 	FloatingIP netip.Addr            `json:"floatingIP,omitzero"`
 	VolumeID   string                `json:"volumeID,omitempty"`

@@ -54,7 +54,15 @@ func (s *survey) checkImage(ctx context.Context, role *cluster.Role) error {
 
 func (s *survey) checkNetwork(name string) error {
 	want, _ := s.specNetwork(name)
-	replaced := s.network(name)
+	err := s.checkRange(want)
+	if spare, given := s.cluster.Spec.Provider.Docker.IPv4Ranges[name]; given && err == nil {
+		err = s.checkRange(cluster.Network{Name: name, CIDR: spare})
+	}
+	return err
+}
+
+func (s *survey) checkRange(want cluster.Network) error {
+	name, replaced := want.Name, s.network(want.Name)
 	for _, other := range s.allNetworks {
 		if other.ID == replaced.ID {
 			continue

@@ -17,7 +17,6 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
-	"github.com/muster/muster/coordinator/internal/provider/ipam"
 	"github.com/muster/muster/internal/retry"
 )
 
@@ -43,7 +42,7 @@ const (
 // New returns the provider for the Docker daemon that DOCKER_HOST and its kin name. It connects only when used.
 func New() provider.Provider { return &docker{} }
 
-type docker struct{ allocator ipam.Allocator }
+type docker struct{}
 
 // connect gives a new client each time, so that the API version is negotiated afresh. Its idle connections expire.
 func connect() (*client.Client, error) {
@@ -69,7 +68,7 @@ func (d *docker) Survey(ctx context.Context, c provider.Cluster) (provider.Surve
 	if err != nil {
 		return nil, fmt.Errorf("cannot list Docker's containers: %w", err)
 	}
-	s := newSurvey(c, networks, containers, &d.allocator)
+	s := newSurvey(c, networks, containers)
 	s.api = api
 	return s, nil
 }

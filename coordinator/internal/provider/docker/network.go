@@ -38,7 +38,7 @@ func (s *survey) specNetwork(name string) (cluster.Network, bool) {
 func (s *survey) outdated(name string) bool {
 	want, wanted := s.specNetwork(name)
 	have := s.network(name)
-	return wanted && !s.cluster.Destroy && (cidrOf(have) != want.CIDR || have.Internal == s.cluster.Spec.Provider.Docker.Egress)
+	return wanted && !s.cluster.Destroy && (cidrOf(have) != want.CIDR || gatewayOf(have) != want.Gateway().String() || have.Internal == s.cluster.Spec.Provider.Docker.Egress)
 }
 
 func subnets(n network.Summary) []netip.Prefix {
@@ -51,7 +51,7 @@ func subnets(n network.Summary) []netip.Prefix {
 	return prefixes
 }
 
-// cidrOf returns the range that muster gave a network. Docker adds an IPv4 range of its own to an IPv6 one.
+// cidrOf returns the range that muster gave a network. Docker wants an IPv4 range beside an IPv6 one.
 func cidrOf(n network.Summary) netip.Prefix {
 	for _, prefix := range subnets(n) {
 		if prefix.Addr().Is6() == n.EnableIPv6 {
@@ -59,6 +59,16 @@ func cidrOf(n network.Summary) netip.Prefix {
 		}
 	}
 	return netip.Prefix{}
+}
+
+func gatewayOf(n network.Summary) string {
+	own := cluster.Network{CIDR: cidrOf(n)}
+	for _, config := range n.IPAM.Config {
+		if address, _ := netip.ParseAddr(config.Gateway); own.CIDR.Contains(address) {
+			own.GatewayIP = address
+		}
+	}
+	return own.Gateway().String()
 }
 
 func (s *survey) createNetwork(ctx context.Context, name string) (string, error) {
@@ -69,6 +79,9 @@ func (s *survey) createNetwork(ctx context.Context, name string) (string, error)
 		EnableIPv6: new(want.CIDR.Addr().Is6()),
 		IPAM:       &network.IPAM{Config: []network.IPAMConfig{{Subnet: want.CIDR.String(), Gateway: want.Gateway().String()}}},
 		Labels:     s.labels(map[string]string{labelNetwork: name}),
+	}
+	if spare, given := s.cluster.Spec.Provider.Docker.IPv4Ranges[name]; given {
+		options.IPAM.Config = append(options.IPAM.Config, network.IPAMConfig{Subnet: spare.String()})
 	}
 	var made network.Summary
 	err := persist(ctx, func() error {
@@ -160,7 +173,7 @@ func (s *survey) rewire(ctx context.Context, node, id string) error {
 		if err != nil {
 			return err
 		}
-		missing := ipam.ByNetwork(s.cluster.Spec, s.addresses[node])
+		missing := ipam.ByNetwork(s.cluster.Spec, s.addresses.Attached(s.cluster.Spec, node))
 		for _, l := range s.links(found.NetworkSettings.Networks) {
 			if address, wanted := missing[l.network]; wanted && l.live && address == l.address {
 				delete(missing, l.network)

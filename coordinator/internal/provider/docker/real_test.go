@@ -11,7 +11,6 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
-	"github.com/muster/muster/coordinator/internal/provider/ipam"
 	"github.com/muster/muster/coordinator/internal/provider/providertest"
 	"github.com/muster/muster/pkg/cluster"
 )
@@ -150,7 +149,7 @@ func TestRealRefusalsChangeNothing(t *testing.T) {
 	}
 
 	// The same range, as the host's route alone.
-	s := newSurvey(provider.Cluster{ID: "id", Spec: testSpec()}, nil, nil, new(ipam.Allocator))
+	s := newSurvey(provider.Cluster{ID: "id", Spec: testSpec()}, nil, nil)
 	s.cluster.Spec.Networks[1] = overlapping
 	if err := s.checkNetwork("api"); err == nil || !strings.Contains(err.Error(), "the host's route to 10.213.12.0/24") {
 		t.Errorf("error = %v, want the host's route", err)

@@ -2,6 +2,7 @@ package docker
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -37,7 +38,7 @@ type survey struct {
 }
 
 // newSurvey works out what is wanted and what exists from Docker's two lists.
-func newSurvey(c provider.Cluster, networks []network.Summary, containers []container.Summary, allocator *ipam.Allocator) *survey {
+func newSurvey(c provider.Cluster, networks []network.Summary, containers []container.Summary) *survey {
 	s := &survey{
 		cluster: c, allNetworks: networks, strangers: map[string]bool{}, keys: map[string]string{}, nodes: map[string]cluster.Node{},
 		networks: map[string]network.Summary{}, machines: map[string]provider.Machine{},
@@ -77,7 +78,7 @@ func newSurvey(c provider.Cluster, networks []network.Summary, containers []cont
 		}
 	}
 	if !c.Destroy {
-		s.addresses, s.shortage = allocator.Assign(c.ID, c.Spec, held, reserved)
+		s.addresses, s.shortage = ipam.Assign(c, held, reserved)
 		s.want()
 	}
 	return s
@@ -96,18 +97,21 @@ func serverKey(node string) plan.Key { return plan.Key{Kind: plan.Server, Name: 
 
 func networkKey(name string) plan.Key { return plan.Key{Kind: networkKind, Name: name} }
 
-func networkFields(cidr netip.Prefix, egress bool) []plan.Field {
+func networkFields(cidr netip.Prefix, gateway string, egress bool) []plan.Field {
 	return []plan.Field{
 		{Name: "cidr", Value: cidr.String(), Fixed: true},
+		{Name: "gateway", Value: gateway, Fixed: true},
 		{Name: "egress", Value: strconv.FormatBool(egress), Fixed: true},
 	}
 }
 
 // serverFields fixes the primary network's gateway, because that is where the node's config says the coordinator is.
-func serverFields(image, gateway string, addresses []netip.Addr) []plan.Field {
+// It fixes the primary address, because gossip refuses a known member at a new one.
+func serverFields(image, gateway, primary string, addresses []netip.Addr) []plan.Field {
 	return []plan.Field{
 		{Name: "image", Value: image, Fixed: true},
 		{Name: "gateway", Value: gateway, Fixed: true},
+		{Name: "primaryAddress", Value: primary, Fixed: true},
 		{Name: "addresses", Value: ipam.Join(slices.SortedFunc(slices.Values(addresses), netip.Addr.Compare))},
 	}
 }
@@ -118,7 +122,7 @@ func (s *survey) foundNetwork(n network.Summary) {
 	if _, duplicate := s.networks[name]; !duplicate {
 		s.networks[name] = n
 	}
-	s.existing = append(s.existing, plan.Resource{Key: networkKey(name), ID: n.ID, Fields: networkFields(cidrOf(n), !n.Internal)})
+	s.existing = append(s.existing, plan.Resource{Key: networkKey(name), ID: n.ID, Fields: networkFields(cidrOf(n), gatewayOf(n), !n.Internal)})
 }
 
 func (s *survey) foundContainer(node string, c container.Summary, links []link) {
@@ -130,7 +134,7 @@ func (s *survey) foundContainer(node string, c container.Summary, links []link) 
 			lasting = append(lasting, l.address)
 		}
 	}
-	r.Fields = serverFields(c.Labels[labelImage], c.Labels[labelGateway], lasting)
+	r.Fields = serverFields(c.Labels[labelImage], c.Labels[labelGateway], c.Labels[labelAddress], lasting)
 	switch c.State {
 	case container.StateCreated:
 		// It may lack its user-data, and holds nothing yet.
@@ -169,13 +173,19 @@ func (s *survey) gateway() string { return s.cluster.Spec.Primary().Gateway().St
 func (s *survey) want() {
 	spec := s.cluster.Spec
 	for _, n := range spec.Networks {
-		s.wanted = append(s.wanted, plan.Resource{Key: networkKey(n.Name), Fields: networkFields(n.CIDR, spec.Provider.Docker.Egress)})
+		if !n.Unattached {
+			s.wanted = append(s.wanted, plan.Resource{Key: networkKey(n.Name), Fields: networkFields(n.CIDR, n.Gateway().String(), spec.Provider.Docker.Egress)})
+		}
 	}
 	for _, node := range spec.Nodes() {
 		s.nodes[node.Name] = node
-		r := plan.Resource{Key: serverKey(node.Name), Node: node.Name, Fields: serverFields(node.Role.Image, s.gateway(), s.addresses[node.Name])}
-		for _, name := range node.Role.Networks {
-			r.Needs = append(r.Needs, networkKey(name))
+		attached := s.addresses.Attached(spec, node.Name)
+		primary := ipam.ByNetwork(spec, attached)[spec.Primary().Name]
+		r := plan.Resource{Key: serverKey(node.Name), Node: node.Name, Fields: serverFields(node.Role.Image, s.gateway(), primary.String(), attached)}
+		for _, n := range spec.NetworksOf(node.Role) {
+			if !n.Unattached {
+				r.Needs = append(r.Needs, networkKey(n.Name))
+			}
 		}
 		s.wanted = append(s.wanted, r)
 	}
@@ -185,10 +195,13 @@ func (s *survey) Resources() (wanted, existing []plan.Resource) { return s.wante
 
 func (s *survey) Balancer() netip.Addr { return netip.Addr{} }
 
+// Machine adds to what a container holds the addresses that are kept for its node.
 func (s *survey) Machine(node string) provider.Machine {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.machines[node]
+	machine := s.machines[node]
+	machine.Addresses = ipam.ByNetwork(s.cluster.Spec, slices.Concat(slices.Collect(maps.Values(machine.Addresses)), s.addresses[node]))
+	return machine
 }
 
 func (s *survey) Place() string { return "Docker at " + s.api.DaemonHost() }

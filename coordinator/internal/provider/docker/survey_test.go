@@ -13,7 +13,6 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
-	"github.com/muster/muster/coordinator/internal/provider/ipam"
 	"github.com/muster/muster/pkg/cluster"
 )
 
@@ -68,6 +67,16 @@ func TestChanges(t *testing.T) {
 			[]string{"replace server " + node + " (destructive)"}},
 		{"egress", func(cl *provider.Cluster, _ *container.Summary) { cl.Spec.Provider.Docker.Egress = true },
 			[]string{"replace network ctl", "update server " + node}},
+		{"another gateway", func(cl *provider.Cluster, _ *container.Summary) {
+			cl.Spec.Networks[0].GatewayIP = netip.MustParseAddr("10.213.10.254")
+		}, []string{"replace network ctl", "replace server " + node + " (destructive)"}},
+		{"another fixed primary address", func(cl *provider.Cluster, _ *container.Summary) {
+			cl.Spec.Roles[0].FixedIPs = map[string][]netip.Addr{"ctl": {netip.MustParseAddr("10.213.10.8")}}
+		}, []string{"replace server " + node + " (destructive)"}},
+		{"an unattached network", func(cl *provider.Cluster, _ *container.Summary) {
+			cl.Spec.Networks, cl.Spec.Roles[0].Networks = testSpec().Networks, []string{"ctl", "api"}
+			cl.Spec.Networks[1].Unattached = true
+		}, nil},
 		{"a new primary range", func(cl *provider.Cluster, _ *container.Summary) {
 			cl.Spec.Networks[0].CIDR = netip.MustParsePrefix("10.213.13.0/24")
 		}, []string{"replace network ctl", "replace server " + node + " (destructive)"}},
@@ -90,7 +99,7 @@ func TestChanges(t *testing.T) {
 				},
 			}
 			test.alter(&c, &found)
-			wanted, existing := newSurvey(c, []network.Summary{ctl}, []container.Summary{found}, new(ipam.Allocator)).Resources()
+			wanted, existing := newSurvey(c, []network.Summary{ctl}, []container.Summary{found}).Resources()
 			changes := plan.Diff(wanted, existing, c.Known)
 			if got := summarise(changes); !slices.Equal(got, test.want) {
 				t.Errorf("changes = %q, want %q", got, test.want)

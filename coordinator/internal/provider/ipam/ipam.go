@@ -2,81 +2,104 @@
 package ipam
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/pkg/cluster"
 )
 
 // Table has addresses by node.
 type Table map[string][]netip.Addr
 
-// Allocator remembers what nodes held, so that a server that vanished can be made again at the same addresses.
-// The zero value is ready, and it is safe for concurrent use.
-type Allocator struct {
-	mu     sync.Mutex
-	former map[string]Table // by cluster id; guarded by mu
-}
+// outsider owns what is reserved. No node has that name.
+const outsider = "something outside the cluster"
 
-// Assign gives each wanted node an address on each of its networks, in the spec's order: the one that it holds, else the
-// one that it last held if that is free, else the lowest free. Nothing held or reserved goes to another node.
-// When a network is full, the error comes with a table that lacks those addresses.
-func (a *Allocator) Assign(clusterID string, spec *cluster.Spec, held Table, reserved []netip.Addr) (Table, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.former == nil {
-		a.former = map[string]Table{}
-	}
-	if a.former[clusterID] == nil {
-		a.former[clusterID] = Table{}
-	}
-	former, taken := a.former[clusterID], map[netip.Addr]bool{}
-	for _, address := range reserved {
-		taken[address] = true
-	}
-	for node, addresses := range held {
-		// The newest come first. An older one stays for a network that the node has lost.
-		lost := slices.DeleteFunc(former[node], func(old netip.Addr) bool { return slices.Contains(addresses, old) })
-		former[node] = slices.Concat(addresses, lost)
-		for _, address := range addresses {
-			taken[address] = true
+// Assign gives each wanted node an address on each of its networks, in the spec's order: its fixed one, else the one that
+// its server holds, else the one on record, else the lowest free in the pool. A node that is leaving keeps those on record,
+// and nothing held, recorded or reserved goes to another node. An error comes with a table that lacks some addresses.
+func Assign(c provider.Cluster, held Table, reserved []netip.Addr) (Table, error) {
+	recorded := Table{}
+	if c.Addresses != nil {
+		for node, addresses := range c.Addresses() {
+			recorded[node] = slices.SortedFunc(maps.Values(addresses), netip.Addr.Compare)
 		}
 	}
+	a := assigner{spec: c.Spec, held: held, recorded: recorded, owners: map[netip.Addr]string{}, assigned: maps.Clone(recorded)}
+	for _, table := range []Table{recorded, {outsider: reserved}, held} {
+		for node, addresses := range table {
+			for _, address := range addresses {
+				a.owners[address] = node
+			}
+		}
+	}
+	nodes := c.Spec.Nodes()
+	for _, node := range nodes {
+		a.assigned[node.Name] = nil
+	}
+	var err error
+	for _, network := range c.Spec.Networks {
+		err = cmp.Or(err, a.assign(network, nodes))
+	}
+	return a.assigned, err
+}
 
-	var full error
-	nodes, assigned := spec.Nodes(), Table{}
+type assigner struct {
+	spec                     *cluster.Spec
+	held, recorded, assigned Table
+	owners                   map[netip.Addr]string
+}
+
+func (a *assigner) give(node string, address netip.Addr) {
+	a.owners[address], a.assigned[node] = node, append(a.assigned[node], address)
+}
+
+func (a *assigner) assign(network cluster.Network, nodes []cluster.Node) (err error) {
+	var needy []string
+	for _, node := range nodes {
+		if !slices.Contains(node.Role.Networks, network.Name) {
+			continue
+		}
+		fixed := node.FixedIP(network.Name)
+		address := cmp.Or(fixed, within(network.CIDR, a.held[node.Name]), within(network.CIDR, a.recorded[node.Name]))
+		switch owner := a.owners[address]; {
+		case network.Usable(address) && (owner == "" || owner == node.Name):
+			a.give(node.Name, address)
+		case fixed.IsValid():
+			err = cmp.Or(err, fmt.Errorf("cannot give %s the address %s on network %s: %s has it; choose another, or free it in an earlier apply",
+				node.Name, fixed, network.Name, owner))
+		default:
+			needy = append(needy, node.Name)
+		}
+	}
+	for _, pool := range a.spec.FreeRanges(network) {
+		for address := pool.Start; len(needy) > 0 && !pool.End.Less(address); address = address.Next() {
+			if a.owners[address] == "" {
+				a.give(needy[0], address)
+				needy = needy[1:]
+			}
+		}
+	}
+	if len(needy) > 0 && err == nil {
+		err = fmt.Errorf("cannot give %s an address: network %s (%s) is full, and needs room for %d more; widen its cidr or pool, or lower a count",
+			needy[0], network.Name, network.CIDR, len(needy))
+	}
+	return err
+}
+
+// Attached returns those of a node's addresses that its server is given, in the spec's order.
+func (t Table) Attached(spec *cluster.Spec, node string) []netip.Addr {
+	var attached []netip.Addr
 	for _, network := range spec.Networks {
-		var needy []string
-		for _, node := range nodes {
-			if !slices.Contains(node.Role.Networks, network.Name) {
-				continue
-			}
-			address := within(network.CIDR, former[node.Name])
-			if usable(network, address) && (!taken[address] || slices.Contains(held[node.Name], address)) {
-				taken[address], assigned[node.Name] = true, append(assigned[node.Name], address)
-			} else {
-				needy = append(needy, node.Name)
-			}
-		}
-		for address := network.Gateway().Next(); len(needy) > 0 && usable(network, address); address = address.Next() {
-			if !taken[address] {
-				assigned[needy[0]], needy = append(assigned[needy[0]], address), needy[1:]
-			}
-		}
-		if len(needy) > 0 && full == nil {
-			full = fmt.Errorf("cannot give %s an address: network %s (%s) is full, and needs room for %d more; widen its cidr or lower a count",
-				needy[0], network.Name, network.CIDR, len(needy))
+		if address := within(network.CIDR, t[node]); address.IsValid() && !network.Unattached {
+			attached = append(attached, address)
 		}
 	}
-	return assigned, full
-}
-
-// usable leaves out the network's own address, the gateway and the last, which is IPv4's broadcast.
-func usable(network cluster.Network, address netip.Addr) bool {
-	return network.CIDR.Contains(address) && network.Gateway().Less(address) && network.CIDR.Contains(address.Next())
+	return attached
 }
 
 func within(cidr netip.Prefix, addresses []netip.Addr) netip.Addr {
@@ -86,8 +109,11 @@ func within(cidr netip.Prefix, addresses []netip.Addr) netip.Addr {
 	return netip.Addr{}
 }
 
-// ByNetwork matches addresses to the spec's networks, and leaves out those that lie in none.
+// ByNetwork matches addresses to the spec's networks, and leaves out those that lie in none. Of two in one network, the first counts.
 func ByNetwork(spec *cluster.Spec, addresses []netip.Addr) map[string]netip.Addr {
+	if len(addresses) == 0 {
+		return nil
+	}
 	named := map[string]netip.Addr{}
 	for _, network := range spec.Networks {
 		if address := within(network.CIDR, addresses); address.IsValid() {

@@ -105,7 +105,7 @@ func (s *survey) wantPort(key plan.Key, spec portSpec) ref {
 	}
 	if spec.address.IsValid() {
 		w.Fields = append(w.Fields, field("address", spec.address.String()))
-		w.obstacle = s.addressTaken(spec.on, spec.address)
+		w.chosen, s.chosen[spot{s.resolve(spec.on.network), spec.address}] = true, w
 	}
 	if len(spec.groups) == 0 {
 		spec.groups = s.defaultGroup()
@@ -172,14 +172,23 @@ func (s *survey) notePort(key plan.Key, p *port, on segment) error {
 	return nil
 }
 
-// addressTaken names the port of someone else's that has a wanted address, if the project can see one.
-func (s *survey) addressTaken(on segment, address netip.Addr) error {
-	network := s.resolve(on.network)
+// spot is an address on a Neutron network.
+type spot struct {
+	network string
+	address netip.Addr
+}
+
+// findTakenAddresses names the port that has a chosen address and will keep it, if the project can see one.
+func (s *survey) findTakenAddresses() {
 	for _, p := range s.ports.rows {
-		if p.NetworkID == network && !strings.HasPrefix(p.Description, string(s.mark)) &&
-			slices.ContainsFunc(p.FixedIPs, func(ip ports.IP) bool { return parseAddress(ip.IPAddress) == address }) {
-			return fmt.Errorf("cannot use %s on network %s: port %s has it: choose another address", address, on.name, p.ID)
+		key, ours := s.mark.read(p.Description)
+		if holder := s.wants[key]; ours && (holder == nil || holder.chosen) {
+			continue
+		}
+		for _, ip := range p.FixedIPs {
+			if w := s.chosen[spot{p.NetworkID, parseAddress(ip.IPAddress)}]; w != nil {
+				w.obstacle = fmt.Errorf("cannot use %s for %s: port %s has it: choose another address", ip.IPAddress, w.Key, strings.TrimSpace(p.ID+" "+p.Name))
+			}
 		}
 	}
-	return nil
 }

@@ -17,6 +17,7 @@ var scenarios = map[string]func(*testing.T, *site){
 	"changes":    changesInPlace,
 	"lookups":    lookups,
 	"rerouting":  rerouting,
+	"isolation":  isolatedNetworks,
 	"pools":      severalPools,
 	"additions":  additionsToTheBalancer,
 }

@@ -50,6 +50,8 @@ type want struct {
 	group ref
 	// parent is a trunk's port.
 	parent ref
+	// chosen marks a port whose address the file gives.
+	chosen bool
 	// obstacle is why the resource cannot be created. It does not matter while the resource exists.
 	obstacle error
 	// create returns the id once there is one, even with an error. A server has launch in its place.
@@ -74,6 +76,7 @@ type survey struct {
 	order    []*want
 	wants    map[plan.Key]*want
 	kept     map[plan.Key]*object
+	chosen   map[spot]*want
 	// doomed has the ids of the load balancers that are to go, with all their parts.
 	doomed map[string]bool
 
@@ -91,7 +94,7 @@ func newSurvey(conn *session.Conn, c provider.Cluster, options Options) *survey 
 	s := &survey{
 		conn: conn, cluster: c, spec: c.Spec, options: options, mark: newMarker(c.ID), nodes: c.Spec.Nodes(),
 		cloud: *cmp.Or(c.Spec.Provider.OpenStack, &cluster.OpenStack{}),
-		wants: map[plan.Key]*want{}, kept: map[plan.Key]*object{}, doomed: map[string]bool{},
+		wants: map[plan.Key]*want{}, kept: map[plan.Key]*object{}, chosen: map[spot]*want{}, doomed: map[string]bool{},
 		objects: map[string]*object{}, ids: map[plan.Key]string{}, facts: map[plan.Key]facts{},
 		balancerTurn: make(chan struct{}, 1),
 	}
@@ -171,6 +174,7 @@ func (s *survey) describeWanted() error {
 		s.wantNode(node, roles[node.Role], layout)
 		s.wantMembers(node, fronts, layout)
 	}
+	s.findTakenAddresses()
 	return nil
 }
 

@@ -24,10 +24,7 @@ func (s *survey) Check(_ context.Context, changes []plan.Change) error {
 			starting[change.Name] = true
 		}
 	}
-	if len(starting) == 0 {
-		return nil
-	}
-	if s.shortage != nil {
+	if len(starting) == 0 || s.shortage != nil {
 		return s.shortage
 	}
 	agentPath, err := filepath.Abs(s.agentPath)

@@ -26,7 +26,6 @@ func New(stateDir, agentPath string) provider.Provider {
 
 type processes struct {
 	stateDir, agentPath string
-	allocator           ipam.Allocator
 }
 
 // list returns the nodes' directory, and the nodes of every cluster in it, by name.
@@ -87,9 +86,9 @@ func (p *processes) Survey(_ context.Context, c provider.Cluster) (provider.Surv
 	}
 	if !c.Destroy {
 		s.nodes = c.Spec.Nodes()
-		s.addresses, s.shortage = p.allocator.Assign(c.ID, c.Spec, held, reserved)
+		s.addresses, s.shortage = ipam.Assign(c, held, reserved)
 		for _, node := range s.nodes {
-			s.wanted = append(s.wanted, resource(node.Name, s.addresses[node.Name]))
+			s.wanted = append(s.wanted, resource(node.Name, s.addresses.Attached(c.Spec, node.Name)))
 		}
 	}
 	return s, nil
@@ -143,10 +142,11 @@ func (s *survey) server(node string) server {
 
 func (s *survey) Machine(node string) provider.Machine {
 	found := s.server(node)
+	addresses := ipam.ByNetwork(s.cluster.Spec, slices.Concat(found.Addresses, s.addresses[node]))
 	if found.ID == "" {
-		return provider.Machine{}
+		return provider.Machine{Addresses: addresses}
 	}
-	machine := provider.Machine{ServerID: found.ID, State: provider.Stopped, Addresses: ipam.ByNetwork(s.cluster.Spec, found.Addresses)}
+	machine := provider.Machine{ServerID: found.ID, State: provider.Stopped, Addresses: addresses}
 	if found.running {
 		machine.State = provider.Active
 	} else if found.Stage == claimed || found.Stage == configured {
@@ -163,7 +163,7 @@ func (s *survey) Do(ctx context.Context, task plan.Task, boot provider.BootFunc)
 		if s.shortage != nil {
 			return "", s.shortage
 		}
-		if found.record, err = dir.create(s.cluster.ID, s.addresses[task.Name], boot); err == nil {
+		if found.record, err = dir.create(s.cluster.ID, s.addresses.Attached(s.cluster.Spec, task.Name), boot); err == nil {
 			err = dir.launch(ctx, &found, s.agentPath)
 		}
 	case plan.Update:

@@ -35,7 +35,7 @@ func NewCluster(t testing.TB, h Harness) *Cluster {
 }
 
 func (c *Cluster) request(destroy bool) provider.Cluster {
-	return provider.Cluster{ID: c.ID, Spec: c.Spec, Destroy: destroy, Known: c.Journal.Known()}
+	return provider.Cluster{ID: c.ID, Spec: c.Spec, Destroy: destroy, Known: c.Journal.Known(), Addresses: c.Journal.Addresses}
 }
 
 // TryPlan surveys, and checks the changes.

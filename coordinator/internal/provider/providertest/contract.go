@@ -204,7 +204,14 @@ func (c *contract) namesake(t *testing.T) {
 		t.Fatalf("another cluster's survey holds %+v", existing)
 	}
 	for _, name := range c.names() {
-		same(t, "another cluster's "+name, provider.Machine{}, survey.Machine(name))
+		machine := survey.Machine(name)
+		for network, address := range machine.Addresses {
+			if address == c.machines[name].Addresses[network] {
+				t.Errorf("another cluster's %s is given %s too", name, address)
+			}
+		}
+		machine.Addresses = nil // a provider with no ports chooses them before it makes anything
+		same(t, "another cluster's "+name, provider.Machine{}, machine)
 	}
 	if changes := other.Destroy(t).Changes; len(changes) > 0 {
 		t.Errorf("another cluster's destroy did %+v", changes)
@@ -216,6 +223,7 @@ func (c *contract) mend(t *testing.T) {
 	name := c.names()[0]
 	old := c.machines[name]
 	c.harness.Delete(t, name, old.ServerID)
+	c.Provider = c.harness.New()
 	if machine := c.Plan(t).Machine(name); machine.ServerID != "" || machine.State != "" {
 		t.Errorf("%s is %+v, want no server", name, machine)
 	}

@@ -2,6 +2,7 @@ package providertest
 
 import (
 	"maps"
+	"net/netip"
 	"sync"
 
 	"github.com/muster/muster/coordinator/internal/apply"
@@ -13,10 +14,11 @@ import (
 type Journal struct {
 	boot provider.BootFunc
 
-	mu    sync.Mutex // guards the rest
-	known map[plan.Key]string
-	tasks []plan.Task
-	boots []string
+	mu        sync.Mutex // guards the rest
+	known     map[plan.Key]string
+	addresses map[string]map[string]netip.Addr
+	tasks     []plan.Task
+	boots     []string
 }
 
 // NewJournal returns an empty journal whose servers start from what boot gives.
@@ -31,12 +33,25 @@ func (j *Journal) Known() map[plan.Key]string {
 	return maps.Clone(j.known)
 }
 
+// Addresses returns those of the nodes that the last survey wanted.
+func (j *Journal) Addresses() map[string]map[string]netip.Addr {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.addresses
+}
+
 // Surveyed implements apply.Journal.
 func (j *Journal) Surveyed(view apply.View) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	clear(j.known)
-	_, existing := view.Resources()
+	wanted, existing := view.Resources()
+	j.addresses = map[string]map[string]netip.Addr{}
+	for _, resource := range wanted {
+		if resource.Kind == plan.Server {
+			j.addresses[resource.Node] = view.Machine(resource.Node).Addresses
+		}
+	}
 	for _, resource := range existing {
 		if _, duplicate := j.known[resource.Key]; !duplicate {
 			j.known[resource.Key] = resource.ID

@@ -116,11 +116,14 @@ func (c *Cloud) allocate(networkID string, wanted Object) Object {
 		require(!taken[address], http.StatusConflict, "IP address %s already allocated in subnet %s", address, subnet.id())
 		return Object{"subnet_id": subnet.id(), "ip_address": address}
 	}
-	address := cidr.Addr().Next().Next()
-	for _, pool := range subnet.children("allocation_pools") {
-		address = netip.MustParseAddr(pool.text("start"))
+	pools := subnet.children("allocation_pools")
+	address := cidr.Addr().Next()
+	free := func() bool {
+		return !taken[address.String()] && (len(pools) == 0 && address != cidr.Addr().Next() || slices.ContainsFunc(pools, func(pool Object) bool {
+			return !address.Less(netip.MustParseAddr(pool.text("start"))) && !netip.MustParseAddr(pool.text("end")).Less(address)
+		}))
 	}
-	for taken[address.String()] {
+	for !free() && cidr.Contains(address.Next()) {
 		address = address.Next()
 	}
 	require(cidr.Contains(address.Next()), http.StatusConflict, "No more IP addresses available on network %s.", networkID)
