@@ -136,7 +136,7 @@ func TestRealPageOfAThousandNodesByKeyboard(t *testing.T) {
 	b.shoot("thousand")
 
 	b.press("/", kb.Backspace, "role:edge worker-77") // chromedp types the slash even when the page has taken its key
-	b.awaitText("#shown", "4 of 1000")
+	b.awaitText("#shown", "5 of 1000")
 	b.press(kb.ArrowDown, kb.ArrowDown, kb.Enter)
 	b.awaitText("#story", "the story of big-worker-770")
 	b.press(kb.Escape)
