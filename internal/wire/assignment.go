@@ -35,6 +35,8 @@ type Assignment struct {
 	Steps   cluster.Steps   `json:"steps,omitzero"`
 	// ExtraConfig is the cluster's hieradata.
 	ExtraConfig map[string]cluster.Data `json:"extraConfig,omitempty"`
+	// HasUserData says that the role's user-data has parts of the operator's.
+	HasUserData bool `json:"hasUserData,omitempty"`
 	// HasVolume says that the cloud attaches a data volume, whose id comes in the Directory.
 	HasVolume bool `json:"hasVolume,omitempty"`
 	// Files has the contents of the files that Prepare and Steps name.

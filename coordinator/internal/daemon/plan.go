@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/specfile"
+	"github.com/muster/muster/coordinator/internal/userdata"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 )
@@ -94,7 +95,11 @@ func (d *Daemon) checkSpec(current, next desired.State, inUse bool) error {
 	for _, node := range slices.Backward(next.Nodes()) {
 		if !checked[node.Role] {
 			checked[node.Role] = true
-			if _, err := d.boot(spec, wire.Identity{Node: node.Name, Generation: 1}, node.Role, standIn); err != nil {
+			boot, err := d.boot(next.Bundle, wire.Identity{Node: node.Name, Generation: 1}, node.Role, standIn)
+			if err == nil {
+				err = userdata.CheckRoom(boot.UserData)
+			}
+			if err != nil {
 				return fmt.Errorf("role %s: %w", node.Role.Name, err)
 			}
 		}

@@ -48,8 +48,8 @@ func (d *Daemon) target(state desired.State) (provider.Provider, provider.Cluste
 }
 
 // boot returns what a server starts from. agentSum is called only where the agent is downloaded.
-func (d *Daemon) boot(spec *cluster.Spec, id wire.Identity, role *cluster.Role, agentSum func() (string, error)) (provider.Boot, error) {
-	ca := d.fleet.CA
+func (d *Daemon) boot(bundle *cluster.Bundle, id wire.Identity, role *cluster.Role, agentSum func() (string, error)) (provider.Boot, error) {
+	ca, spec := d.fleet.CA, &bundle.Spec
 	boot := provider.Boot{Config: wire.AgentConfig{Version: wire.AgentConfigVersion, ClusterID: ca.ClusterID, Node: id.Node, Generation: id.Generation,
 		Coordinator: spec.CoordinatorAddress(), RootCA: ca.RootPEM(), Token: ca.Token(id), Host: wire.Machine}}
 	if spec.Provider.Process != nil {
@@ -60,7 +60,8 @@ func (d *Daemon) boot(spec *cluster.Spec, id wire.Identity, role *cluster.Role, 
 	}
 	sum, err := agentSum()
 	if err == nil {
-		boot.UserData, err = userdata.Build(userdata.Input{Config: boot.Config, AgentSHA256: sum, SSHUser: role.SSHUser, SSHKeys: role.SSHKeys})
+		boot.UserData, err = userdata.Build(userdata.Input{Config: boot.Config, AgentSHA256: sum, SSHUser: role.SSHUser, SSHKeys: role.SSHKeys,
+			Files: userdata.FilesOf(bundle, role)})
 	}
 	return boot, err
 }

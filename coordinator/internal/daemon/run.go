@@ -85,7 +85,7 @@ func (d *Daemon) startRun(first *apply.View) {
 		Fleet:    d.fleet,
 		Stopping: func() bool { return ctx.Err() != nil },
 		Make: func(id wire.Identity, role *cluster.Role) (provider.Boot, error) {
-			return d.boot(state.Spec(), id, role, agentSum)
+			return d.boot(state.Bundle, id, role, agentSum)
 		},
 	}}
 	job.Provider, job.Cluster = d.target(state)

@@ -31,7 +31,7 @@ func (s State) Template(role *cluster.Role, gossipKeys [][]byte) (*Template, err
 		Cluster: spec.Name, Role: role.Name, Kind: role.Kind, Coordinator: spec.CoordinatorAddress(),
 		GossipPort: spec.GossipPort, GossipKeys: gossipKeys, Containers: role.Containers,
 		Ports:   append(spec.ServicePorts(role), spec.GossipPorts()...),
-		SSHUser: role.SSHUser, Steps: role.Steps, ExtraConfig: spec.ExtraConfig,
+		SSHUser: role.SSHUser, Steps: role.Steps, ExtraConfig: spec.ExtraConfig, HasUserData: len(spec.UserData)+len(role.UserData) > 0,
 		Prepare: role.Prepare, HasVolume: spec.Provider.OpenStack != nil && role.Volume.Size > 0,
 		Files: map[cluster.File][]byte{}, Ignition: s.ignition(role),
 	}

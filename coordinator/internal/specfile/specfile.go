@@ -42,6 +42,7 @@ func checkContents(b *cluster.Bundle) []cluster.Problem {
 		role, path := &b.Spec.Roles[i], fmt.Sprintf("roles[%d]", i)
 		c.checkCA(path+".ignition.caFile", role.Ignition.CAFile)
 		c.checkSteps(path, role)
+		c.checkUserData(path, role)
 		for r, repo := range role.Repos {
 			c.checkCA(fmt.Sprintf("%s.repos[%d].caFile", path, r), repo.CAFile)
 		}

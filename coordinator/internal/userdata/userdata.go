@@ -5,13 +5,11 @@ import (
 	"bytes"
 	"compress/gzip"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"mime/multipart"
-	"net/textproto"
 	"regexp"
 	"strconv"
 	"strings"
@@ -34,6 +32,8 @@ type Input struct {
 	// SSHUser replaces the image's default user. Without one, SSHKeys go to that user.
 	SSHUser string
 	SSHKeys []string
+	// Files are the operator's parts, in order.
+	Files []File
 }
 
 var (
@@ -77,11 +77,11 @@ func build(in Input) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	parts := []part{setupPart}
-	if in.SSHUser != "" || len(in.SSHKeys) > 0 {
-		parts = []part{userPart, setupPart}
+	bodies, err := render([]part{setupPart}, v)
+	if err != nil {
+		return nil, err
 	}
-	message, err := assemble(parts, v)
+	message, err := assemble(bodies)
 	if err != nil {
 		return nil, err
 	}
@@ -94,10 +94,7 @@ func build(in Input) ([]byte, error) {
 	if err := errors.Join(err, compressor.Close()); err != nil {
 		return nil, err
 	}
-	if size := base64.StdEncoding.EncodedLen(packed.Len()); size > novaLimit {
-		return nil, fmt.Errorf("it is %d bytes once compressed and in base64, and Nova takes %d; give the role fewer sshKeys", size, novaLimit)
-	}
-	return packed.Bytes(), nil
+	return packed.Bytes(), checkSize(packed.Bytes(), 0)
 }
 
 func prepare(in Input) (values, error) {
@@ -121,15 +118,10 @@ func prepare(in Input) (values, error) {
 	}, err
 }
 
-func assemble(parts []part, v values) ([]byte, error) {
-	bodies, digest := make([][]byte, len(parts)), sha256.New()
-	for i, p := range parts {
-		var body bytes.Buffer
-		if err := templates.ExecuteTemplate(&body, p.template, v); err != nil {
-			return nil, err
-		}
-		bodies[i] = body.Bytes()
-		digest.Write(bodies[i])
+func assemble(bodies []body) ([]byte, error) {
+	digest := sha256.New()
+	for _, b := range bodies {
+		digest.Write(b.data)
 	}
 
 	var message bytes.Buffer
@@ -139,13 +131,11 @@ func assemble(parts []part, v values) ([]byte, error) {
 		return nil, err
 	}
 	fmt.Fprintf(&message, "MIME-Version: 1.0\r\nContent-Type: multipart/mixed; boundary=%q\r\n\r\n", writer.Boundary())
-	for i, p := range parts {
-		body, err := writer.CreatePart(textproto.MIMEHeader{
-			"Content-Type":        {p.mediaType + `; charset="us-ascii"`},
-			"Content-Disposition": {`attachment; filename="` + p.filename + `"`},
-		})
+	for _, b := range bodies {
+		header, data := b.header()
+		w, err := writer.CreatePart(header)
 		if err == nil {
-			_, err = body.Write(bodies[i])
+			_, err = w.Write(data)
 		}
 		if err != nil {
 			return nil, err
