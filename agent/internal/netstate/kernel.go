@@ -59,10 +59,10 @@ var (
 	routeProtocols = []int{unix.RTPROT_KERNEL, unix.RTPROT_BOOT, unix.RTPROT_STATIC, unix.RTPROT_DHCP, unix.RTPROT_RA}
 )
 
-func readKernel() (s *State, err error) {
+func readKernel(primary netip.Addr) (s *State, err error) {
 	pause := retry.Backoff{First: 10 * time.Millisecond, Max: time.Second}
 	for range 10 {
-		if s, err = listKernel(); !errors.Is(err, netlink.ErrDumpInterrupted) {
+		if s, err = listKernel(primary); !errors.Is(err, netlink.ErrDumpInterrupted) {
 			break
 		}
 		time.Sleep(pause.Next())
@@ -70,14 +70,14 @@ func readKernel() (s *State, err error) {
 	return s, err
 }
 
-func listKernel() (*State, error) {
+func listKernel(primary netip.Addr) (*State, error) {
 	links, err1 := netlink.LinkList()
 	addresses, err2 := netlink.AddrList(nil, netlink.FAMILY_ALL)
 	routes, err3 := netlink.RouteListFiltered(netlink.FAMILY_ALL, &netlink.Route{}, netlink.RT_FILTER_TABLE)
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return nil, err
 	}
-	s, names := &State{}, map[int]string{}
+	s, names := &State{Primary: primary}, map[int]string{}
 	for _, link := range links {
 		names[link.Attrs().Index] = link.Attrs().Name
 	}
@@ -89,7 +89,7 @@ func listKernel() (*State, error) {
 	for _, a := range addresses {
 		prefix, leased := prefixOf(a.IPNet), a.Flags&unix.IFA_F_PERMANENT == 0
 		// A virtual IP may have moved meanwhile, and putting it back would give it two owners.
-		virtual := prefix.IsSingleIP() && !leased
+		virtual := prefix.IsSingleIP() && !leased && prefix.Addr() != primary
 		if link := names[a.LinkIndex]; !containerLink.MatchString(link) && !virtual && !prefix.Addr().IsLinkLocalUnicast() {
 			s.Addresses = append(s.Addresses, Address{link, prefix, leased})
 		}
@@ -153,7 +153,7 @@ func (s *State) restoreKernel(ctx context.Context, h host.Host) error {
 			}
 		},
 	} {
-		now, err := readKernel()
+		now, err := readKernel(s.Primary)
 		if err != nil {
 			return err
 		}

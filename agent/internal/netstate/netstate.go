@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"os"
 	"path"
 	"path/filepath"
@@ -26,6 +27,8 @@ var reloads = [][]string{{"nmcli", "connection", "reload"}, {"netplan", "generat
 
 // State names interfaces and not their numbers, so it holds across a reboot.
 type State struct {
+	// Primary is the node's own address, whatever it looks like.
+	Primary   netip.Addr      `json:"primary"`
 	Files     map[string]File `json:"files"`
 	Links     []Link          `json:"links"`
 	Addresses []Address       `json:"addresses"`
@@ -40,8 +43,8 @@ type File struct {
 }
 
 // Read returns the present state.
-func Read(h host.Host) (*State, error) {
-	s, err := readKernel()
+func Read(h host.Host, primary netip.Addr) (*State, error) {
+	s, err := readKernel(primary)
 	if err == nil {
 		s.Files, err = readFiles(h)
 	}

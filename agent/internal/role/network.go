@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"reflect"
 	"slices"
 	"strings"
@@ -44,14 +45,21 @@ type networkMemory struct {
 
 // wiring is the machine's network. Tests replace it.
 type wiring interface {
-	Read() (*netstate.State, error)
+	Read(steps.Input) (*netstate.State, error)
 	Restore(context.Context, *netstate.State) error
 	Probe(context.Context, steps.Input) reach
 }
 
 type liveWiring struct{ host host.Host }
 
-func (w liveWiring) Read() (*netstate.State, error) { return netstate.Read(w.host) }
+func (w liveWiring) Read(in steps.Input) (*netstate.State, error) {
+	return netstate.Read(w.host, primaryOf(in))
+}
+
+func primaryOf(in steps.Input) netip.Addr {
+	return in.Directory.Addresses[in.Assignment.Networks[0].Name]
+}
+
 func (w liveWiring) Restore(ctx context.Context, s *netstate.State) error {
 	return s.Restore(ctx, w.host)
 }
@@ -147,7 +155,7 @@ func (n *networkRun) run(ctx context.Context) error {
 	var err error
 	poll(ctx, min(bootSettle, settleOf(n.in)), func() bool {
 		var now *netstate.State
-		if now, err = n.Read(); err == nil {
+		if now, err = n.Read(n.in); err == nil {
 			lost = without(n.memory.Made, now.Holdings())
 		}
 		return len(lost) == 0
@@ -199,7 +207,7 @@ var errUnclear = errors.New("what stopped answering is still silent without the 
 
 // try makes a change, and keeps it only if the node then reaches what it did before.
 func (n *networkRun) try(ctx context.Context, c *change, before reach) error {
-	state, err := n.Read()
+	state, err := n.Read(n.in)
 	if err != nil {
 		return err
 	}
@@ -262,7 +270,7 @@ func (n *networkRun) execute(ctx context.Context, c *change) (hook.Result, error
 }
 
 func (n *networkRun) keep(c *change, before *netstate.State, result hook.Result) error {
-	after, err := n.Read()
+	after, err := n.Read(n.in)
 	if err != nil {
 		return err
 	}

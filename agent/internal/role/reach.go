@@ -37,7 +37,7 @@ func (r reach) lack(before reach) string {
 	case before.coordinator && !r.coordinator:
 		return "the coordinator's machine stopped answering"
 	// Peers may be in their own network step, so they count only where nothing else shows that the network works.
-	case before.peer && !r.peer && !(r.coordinator && r.direct):
+	case before.peer && !r.peer && (!r.coordinator || !r.direct):
 		return "every peer stopped answering"
 	}
 	return ""
@@ -45,7 +45,7 @@ func (r reach) lack(before reach) string {
 
 // Probe tries the coordinator's port, and the gossip port of the node's peers.
 func (w liveWiring) Probe(ctx context.Context, in steps.Input) (r reach) {
-	own := in.Directory.Addresses[in.Assignment.Networks[0].Name]
+	own := primaryOf(in)
 	addresses, _ := w.host.Addresses() // a listing that a change interrupts is one failed probe
 	if r.primary = slices.ContainsFunc(addresses, func(a host.Address) bool { return a.Prefix.Addr() == own }); !r.primary {
 		return r

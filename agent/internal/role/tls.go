@@ -46,7 +46,24 @@ func TLS() steps.Step {
 		},
 		Run: func(ctx context.Context, in steps.Input, job steps.Job) error {
 			wanted := certificatesOf(in)
-			if err := installService(ctx, in.Host, job, wanted); err != nil {
+			var memory struct {
+				Path string `json:"path"`
+				// Trusted says that muster has ever added a root.
+				Trusted bool `json:"trusted"`
+			}
+			err := job.Recall(&memory)
+			// No copy of a key stays at an earlier path.
+			if err == nil && memory.Path != "" && memory.Path != wanted.Path {
+				err = host.Remove(in.Host, memory.Path)
+			}
+			if err == nil {
+				memory.Path, memory.Trusted = wanted.Path, memory.Trusted || len(wanted.Roots) > 0
+				err = job.Remember(memory)
+			}
+			if err == nil && wanted.Path != "" {
+				err = installService(ctx, in.Host, job, wanted)
+			}
+			if err != nil || !memory.Trusted {
 				return err
 			}
 			return trust(ctx, in.Host, job, wanted.Roots)
@@ -79,23 +96,7 @@ func certificatesOf(in steps.Input) certificates {
 	return wanted
 }
 
-// installService writes the certificate and key, and leaves no copy of a key at an earlier path.
 func installService(ctx context.Context, h host.Host, job steps.Job, wanted certificates) error {
-	var memory struct {
-		Path string `json:"path"`
-	}
-	if err := job.Recall(&memory); err != nil {
-		return err
-	}
-	if memory.Path != "" && memory.Path != wanted.Path {
-		if err := host.Remove(h, memory.Path); err != nil {
-			return err
-		}
-	}
-	memory.Path = wanted.Path
-	if err := job.Remember(memory); err != nil || wanted.Path == "" {
-		return err
-	}
 	if _, err := host.WriteFile(h, wanted.Path, wanted.Service, 0o440); err != nil {
 		return err
 	}
