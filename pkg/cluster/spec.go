@@ -54,6 +54,8 @@ type Spec struct {
 	UserData []File `json:"userData,omitempty"`
 	// ExtraConfig is hieradata for every role.
 	ExtraConfig map[string]Data `json:"extraConfig,omitempty"`
+	// Repair says what happens to a node that stays unreachable. By default, nothing does.
+	Repair Repair `json:"repair,omitzero"`
 	// Inventory has the cluster's settings for Ansible.
 	Inventory Inventory `json:"inventory,omitzero"`
 }
@@ -152,6 +154,10 @@ type Role struct {
 	UserData []File `json:"userData,omitempty"`
 	// Inventory has the role's own groups and variables.
 	Inventory Ansible `json:"inventory,omitzero"`
+	// Rollout says how a change reaches the running nodes.
+	Rollout Rollout `json:"rollout,omitzero"`
+	// Hooks run when a node is removed or replaced.
+	Hooks Hooks `json:"hooks,omitzero"`
 	RoleNames
 	RoleCloud
 	Prepare

@@ -66,8 +66,25 @@ func TestRealChanges(t *testing.T) {
 		return l.Answer(l.name+"\n", "apply", "-f", "cluster.yaml", "--no-wait")
 	})
 
+	t.Log("replace keeps the port, the floating IP and the volume")
+	l.replaceKeepsTheRest(l.node("master-0"))
+
 	l.checkTenant()
 	l.destroyLeavesNothing()
+}
+
+func (l *lab) replaceKeepsTheRest(name string) {
+	before, volumes, resources := l.Node(name), l.cloud.server(name).Volumes, l.cloud.resources()
+	l.Run("replace", name, "--yes", "--no-wait")
+	if server := l.checkNewServer(before); len(volumes) != 1 || !slices.Equal(server.Volumes, volumes) {
+		l.T.Errorf("the new server has the volumes %v, want the old one's, %v", server.Volumes, volumes)
+	}
+	after := l.cloud.resources()
+	for _, kind := range []string{"ports", "floatingips", "volumes"} {
+		if diff := cmp.Diff(resources[kind], after[kind]); diff != "" || len(after[kind]) == 0 {
+			l.T.Errorf("the cloud's %s are %v, and differ (-before +after):\n%s", kind, after[kind], diff)
+		}
+	}
 }
 
 // killDuringApply ends the command as well, so that only the daemon can finish the work.

@@ -213,7 +213,7 @@ func (r *relay) pass(conn net.Conn, back string) {
 	defer conn.Close()
 	from := conn.RemoteAddr().(*net.TCPAddr).IP.String()
 	r.mu.Lock()
-	cut := r.cut == from
+	cut := r.cut == from || r.cut == everyone
 	r.conns[from] = append(r.conns[from], conn)
 	r.mu.Unlock()
 	if cut {
@@ -230,12 +230,18 @@ func (r *relay) pass(conn net.Conn, back string) {
 	_, _ = io.Copy(conn, far)
 }
 
-// cutOff breaks the connections of one address, and refuses its new ones. An empty one mends the cut.
+const everyone = "*"
+
+// cutOff breaks the connections of one address, or of everyone, and refuses its new ones. An empty one mends the cut.
 func (r *relay) cutOff(address string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.cut = address
-	for _, conn := range r.conns[address] {
-		conn.Close()
+	for from, conns := range r.conns {
+		for _, conn := range conns {
+			if from == address || address == everyone {
+				conn.Close()
+			}
+		}
 	}
 }

@@ -3,7 +3,9 @@ package node
 import (
 	"context"
 	"errors"
+	"time"
 
+	"github.com/muster/muster/agent/internal/hook"
 	"github.com/muster/muster/agent/internal/journal"
 	"github.com/muster/muster/internal/wire"
 )
@@ -22,6 +24,13 @@ func (s *session) answer(ctx context.Context, request wire.Request) {
 func (n *node) carryOut(ctx context.Context, request wire.Request) ([]string, error) {
 	if request.Logs != nil {
 		return journal.Read(ctx, n.host, *request.Logs)
+	}
+	if h := request.Hook; h != nil {
+		result, err := hook.Run(ctx, n.host, hook.Script{Text: h.Script, Env: h.Env, Timeout: time.Duration(h.Timeout)})
+		if errors.Is(err, hook.ErrNotRun) {
+			return []string{"skipped: " + err.Error()}, nil
+		}
+		return result.Output, err
 	}
 	return nil, errors.New("its agent is too old for this request: upgrade it")
 }

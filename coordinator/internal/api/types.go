@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/cluster"
 )
@@ -15,10 +16,21 @@ import (
 // Socket returns the API's path.
 func Socket(stateDir string) string { return filepath.Join(stateDir, "muster.sock") }
 
-// PlanRequest has one field set.
+// PlanRequest has one field set, besides the waivers.
 type PlanRequest struct {
 	Bundle  *cluster.Bundle `json:"bundle,omitempty"`
 	Destroy bool            `json:"destroy,omitempty"`
+	Scale   *Scale          `json:"scale,omitempty"`
+	// Remove and Replace name nodes.
+	Remove  []string `json:"remove,omitempty"`
+	Replace []string `json:"replace,omitempty"`
+	rollout.Waivers
+}
+
+// Scale is a role's new count.
+type Scale struct {
+	Role  string `json:"role"`
+	Count int    `json:"count"`
 }
 
 // Plan is the output of "muster plan -o json".
@@ -29,6 +41,9 @@ type Plan struct {
 	// Revision is that of the stored spec. The plan runs against no other.
 	Revision int           `json:"revision"`
 	Changes  []plan.Change `json:"changes"`
+	Notes    []string      `json:"notes,omitempty"`
+	// Undoes says what the file would undo of commands that have edited the stored spec.
+	Undoes []string `json:"undoes,omitempty"`
 }
 
 // Destructive returns the changes that delete or replace a server or a volume.
@@ -52,7 +67,8 @@ func (p Plan) Summary() string {
 // Approval is the operator's word on a plan.
 type Approval struct {
 	AllowDelete bool `json:"allowDelete"`
-	// User is who the kernel says has called.
+	UndoEdits   bool `json:"undoEdits,omitempty"`
+	// User is who the kernel says has called. It is empty for repair.
 	User string `json:"-"`
 }
 

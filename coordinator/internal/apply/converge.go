@@ -2,6 +2,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -44,7 +45,22 @@ func Look(ctx context.Context, p provider.Provider, c provider.Cluster) (View, e
 				"put back the cloud, region and credentials that it had; a cluster cannot move", c.Place, survey.Place(), err)
 		}
 	}
-	return View{survey, plan.Diff(wanted, existing, c.Known)}, nil
+	return View{survey, plan.Diff(wanted, judged(existing, c), c.Known)}, nil
+}
+
+// judged returns the resources with the condemned servers broken, and the spared ones' image and flavor left uncompared.
+func judged(existing []plan.Resource, c provider.Cluster) []plan.Resource {
+	existing = slices.Clone(existing)
+	for i := range existing {
+		switch r := &existing[i]; {
+		case r.Kind != plan.Server:
+		case c.Condemned[r.Name] == r.ID:
+			r.Broken = cmp.Or(r.Broken, "a new server was asked for")
+		case slices.Contains(c.Spared, r.ID):
+			r.Fields = slices.DeleteFunc(slices.Clone(r.Fields), func(f plan.Field) bool { return f.Name == "image" || f.Name == "flavor" })
+		}
+	}
+	return existing
 }
 
 // checkAllPresent tells a cloud under a new address from another cloud, where everything would be made a second time.
@@ -69,6 +85,8 @@ type Job struct {
 	Journal Journal
 	// Doomed has the ids of the precious resources that the operator agreed to lose. A destroy needs none.
 	Doomed []string
+	// Waits, which may be nil, picks the changes to leave for a later job.
+	Waits func(plan.Change) bool
 	// First is a fresh view to start from, if there is one.
 	First *View
 }
@@ -80,6 +98,9 @@ func Converge(ctx context.Context, job Job) error {
 		view, err := job.view(ctx, round)
 		if err != nil {
 			return err
+		}
+		if job.Waits != nil {
+			view.Changes, _ = plan.Split(view.Changes, job.Waits)
 		}
 		if err := job.Journal.Surveyed(view); err != nil || len(view.Changes) == 0 {
 			return err

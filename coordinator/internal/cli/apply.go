@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/internal/output"
 	"github.com/muster/muster/internal/text"
 )
@@ -20,8 +21,9 @@ const defaultTimeout = 30 * time.Minute
 
 // consent is what the operator has said on the command line about carrying out a plan.
 type consent struct {
-	yes, allowDelete, noWait bool
-	timeout                  time.Duration
+	yes, allowDelete, undoEdits, noWait bool
+	waivers                             rollout.Waivers
+	timeout                             time.Duration
 }
 
 func (c *consent) flags(command *cobra.Command) {
@@ -29,13 +31,19 @@ func (c *consent) flags(command *cobra.Command) {
 	command.Flags().DurationVar(&c.timeout, "timeout", defaultTimeout, "how long to wait; the daemon carries on after that")
 }
 
+func (c *consent) changeFlags(command *cobra.Command) {
+	c.flags(command)
+	command.Flags().BoolVar(&c.noWait, "no-wait", false, "wait only until the cloud's resources exist")
+	waiverFlags(command, &c.waivers)
+}
+
 func (s *session) applyCommand() *cobra.Command {
 	command := &cobra.Command{Use: "apply -f FILE", Short: "Make the cluster match a file, and wait until every node is ready", Args: cobra.NoArgs}
 	path := fileFlag(command)
 	var c consent
-	c.flags(command)
+	c.changeFlags(command)
 	command.Flags().BoolVar(&c.allowDelete, "allow-delete", false, "allow servers and volumes to be deleted or replaced")
-	command.Flags().BoolVar(&c.noWait, "no-wait", false, "wait only until the cloud's resources exist")
+	command.Flags().BoolVar(&c.undoEdits, "undo-edits", false, "let the file win over what scale or remove changed in the stored spec")
 	command.RunE = func(command *cobra.Command, _ []string) error { return s.apply(command.Context(), *path, c) }
 	return command
 }
@@ -49,7 +57,7 @@ func (s *session) destroyCommand() *cobra.Command {
 }
 
 func (s *session) apply(ctx context.Context, path string, c consent) error {
-	p, err := s.planFile(ctx, path)
+	p, err := s.planFile(ctx, path, c.waivers)
 	if err != nil {
 		return err
 	}
@@ -80,7 +88,7 @@ func (s *session) carryOut(ctx context.Context, p api.Plan, c consent) error {
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
 	// Once sent, an approval may take effect, so an interrupt waits to learn whether it did.
-	approved, err := s.client().Approve(context.WithoutCancel(ctx), p.ID, api.Approval{AllowDelete: true})
+	approved, err := s.client().Approve(context.WithoutCancel(ctx), p.ID, api.Approval{AllowDelete: true, UndoEdits: true})
 	if err != nil {
 		return err
 	}
@@ -95,6 +103,9 @@ func (s *session) confirm(ctx context.Context, p api.Plan, c consent) error {
 	lost := strings.Join(text.Abridge(losses, 8), ", ")
 
 	switch {
+	case len(p.Undoes) > 0 && !c.undoEdits:
+		return fmt.Errorf("the file would undo a command's change to the stored spec: %s; update the file from muster config, or pass --undo-edits",
+			strings.Join(p.Undoes, "; "))
 	case lost != "" && !c.allowDelete && c.yes:
 		return fmt.Errorf("the plan deletes or replaces %s: pass --allow-delete as well", lost)
 	case lost != "" && !c.allowDelete:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/text"
@@ -64,6 +65,12 @@ func assess(status fleet.Status, noWait bool) outlook {
 		return underWay
 	}
 	result := finished
+	if r := status.Rollout; r.Servers > 0 || (!noWait && r.Left+len(r.Batch) > 0) {
+		if r.State == rollout.Running {
+			return underWay
+		}
+		result = stuck
+	}
 	for _, n := range status.Nodes {
 		switch {
 		case noWait || n.Phase == roster.Ready:
@@ -74,6 +81,12 @@ func assess(status fleet.Status, noWait bool) outlook {
 		}
 	}
 	return result
+}
+
+// halted reports whether nodes wait for a rollout that only the operator can move on.
+func halted(status fleet.Status) bool {
+	r := status.Rollout
+	return !status.Work.Running && (r.State == rollout.Stopped || (r.State == rollout.Paused && r.Left > 0))
 }
 
 // await shows progress until the approved revision is done, and names each node that is not ready.
@@ -93,6 +106,7 @@ func (s *session) await(ctx context.Context, revision int, c consent) error {
 		}
 		// Once the cloud has failed, other nodes may wait in vain for what it did not make.
 		failed := !status.Work.Running && status.Work.Error != ""
+		failed = failed || (outlook != finished && halted(status))
 		return status.Revision != revision || failed || outlook == finished || time.Since(lastMoved) > settleTime
 	})
 	display.clear()
@@ -110,6 +124,10 @@ func (s *session) await(ctx context.Context, revision int, c consent) error {
 	case last.Work.Error != "":
 		return fmt.Errorf("the plan was not carried out in full; mend the cause and run it again:\n  %s%s",
 			strings.ReplaceAll(last.Work.Error, "\n", "\n  "), stragglers(last))
+	case assess(last, c.noWait) != finished && last.Rollout.State == rollout.Stopped:
+		return fmt.Errorf("%s\nMend the cause and run muster rollout resume, or apply the earlier file", last.Rollout.Message)
+	case assess(last, c.noWait) != finished && last.Rollout.Left > 0:
+		return errors.New(last.Rollout.Message + stragglers(last))
 	case assess(last, c.noWait) != finished:
 		return errors.New("the cluster is not ready" + stragglers(last))
 	}

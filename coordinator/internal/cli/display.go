@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/output"
 	"github.com/muster/muster/internal/text"
@@ -79,6 +80,9 @@ func (l *lines) show(status fleet.Status, elapsed time.Duration) {
 			say(text.Line(task, 300))
 		}
 	}
+	if r := status.Rollout; r.State == rollout.Running && len(r.Batch) > 0 && r.Message != l.last.Rollout.Message {
+		say(r.Message)
+	}
 	before := map[string]roster.Status{}
 	for _, n := range l.last.Nodes {
 		before[n.Name] = n
@@ -136,6 +140,9 @@ func frame(status fleet.Status, elapsed time.Duration, width, height int) []stri
 	rows := []string{fmt.Sprintf("%s  %s", elapsed.Round(time.Second), tally(status))}
 	if work := status.Work; work.Running {
 		rows = append(rows, fmt.Sprintf("%d of %s made  %s", work.Done, text.Count(work.Total, "change"), text.Line(strings.Join(work.Doing, ", "), width)))
+	}
+	if message := status.Rollout.Message; message != "" {
+		rows = append(rows, text.Line(message, width))
 	}
 	nodes, room := status.Nodes, height-len(rows)-2
 	if len(nodes) > room {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/specfile"
 	"github.com/muster/muster/internal/output"
 	"github.com/muster/muster/internal/text"
@@ -20,8 +21,10 @@ func (s *session) planCommand() *cobra.Command {
 	command := &cobra.Command{Use: "plan -f FILE", Short: "Show what apply would change", Args: cobra.NoArgs}
 	path, format := fileFlag(command), output.Flag(command)
 	detailed := command.Flags().Bool("detailed-exitcode", false, "exit with 2 when there are changes")
+	var waivers rollout.Waivers
+	waiverFlags(command, &waivers)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		p, err := s.planFile(command.Context(), *path)
+		p, err := s.planFile(command.Context(), *path, waivers)
 		if err != nil {
 			return err
 		}
@@ -37,15 +40,23 @@ func (s *session) planCommand() *cobra.Command {
 	return command
 }
 
-func (s *session) planFile(ctx context.Context, path string) (api.Plan, error) {
+func (s *session) planFile(ctx context.Context, path string, waivers rollout.Waivers) (api.Plan, error) {
 	bundle, err := specfile.Load(path)
 	if err != nil {
 		return api.Plan{}, err
 	}
-	return s.client().Plan(ctx, api.PlanRequest{Bundle: bundle})
+	return s.client().Plan(ctx, api.PlanRequest{Bundle: bundle, Waivers: waivers})
 }
 
 func describePlan(w io.Writer, p api.Plan) {
+	defer func() {
+		for _, undone := range p.Undoes {
+			fmt.Fprintf(w, "This undoes a command's change to the stored spec: %s.\n", undone)
+		}
+		for _, note := range p.Notes {
+			fmt.Fprintln(w, note)
+		}
+	}()
 	if len(p.Changes) == 0 {
 		fmt.Fprintln(w, "No changes.")
 		return

@@ -51,6 +51,7 @@ func Main() int {
 	root.AddCommand(s.initCommand(), s.validateCommand(), s.serveCommand(), s.planCommand(), s.applyCommand(), s.destroyCommand(),
 		s.nodesCommand(), s.whyCommand(), s.retryCommand(), s.markCommand(), s.configCommand(), s.inventoryCommand(), s.hostsCommand(), s.dnsCommand(), s.demoCommand())
 	root.AddCommand(s.eventsCommand(), s.logsCommand(), s.waitCommand(), s.pageCommand())
+	root.AddCommand(s.scaleCommand(), s.removeCommand(), s.replaceCommand(), s.rolloutCommand())
 
 	err := root.ExecuteContext(ctx)
 	if errors.Is(err, errChanges) {

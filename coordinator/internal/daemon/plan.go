@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,7 +12,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/plan"
-	"github.com/muster/muster/coordinator/internal/specfile"
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/userdata"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
@@ -28,9 +27,10 @@ const (
 type proposal struct {
 	api.Plan
 	// state has the revision that it gets if approved.
-	state desired.State
-	view  apply.View
-	made  time.Time
+	state  desired.State
+	view   apply.View
+	orders map[string]rollout.Order
+	made   time.Time
 	// epoch is the daemon's when the survey began, or -1 if a run was changing the cloud.
 	epoch int
 }
@@ -48,24 +48,25 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 	}
 	inUse := current.Bundle != nil && (work.Pending || len(d.fleet.Known()) > 0)
 
-	switch {
-	case request.Destroy == (request.Bundle != nil):
-		return api.Plan{}, errors.New("a plan needs either a bundle or destroy")
-	case request.Destroy && current.Bundle == nil:
-		return api.Plan{Changes: p.Changes}, nil
-	case request.Destroy:
-		p.state = current.Destroyed()
-	default:
-		if err := specfile.Check(request.Bundle); err != nil {
-			return api.Plan{}, err
-		}
-		p.state = current.With(request.Bundle)
-		if err := d.checkSpec(current, p.state, inUse); err != nil {
-			return api.Plan{}, err
-		}
-	}
-	if err := d.survey(ctx, p); err != nil {
+	var err error
+	if p.state, err = asked(current, request); err != nil {
 		return api.Plan{}, err
+	} else if p.state.Bundle == nil {
+		return api.Plan{Changes: p.Changes}, nil // there never was a cluster to destroy
+	} else if p.state.Live() {
+		err = d.checkSpec(current, p.state, inUse)
+	}
+	if err == nil {
+		err = d.survey(ctx, p, d.condemned(request))
+	}
+	if err == nil {
+		err = d.schedule(p, current, request)
+	}
+	if err != nil {
+		return api.Plan{}, err
+	}
+	if request.Bundle != nil && current.Live() {
+		p.Undoes = current.Undone(p.state.Spec())
 	}
 
 	differences, err := desired.Differences(current, p.state)
@@ -108,8 +109,9 @@ func (d *Daemon) checkSpec(current, next desired.State, inUse bool) error {
 }
 
 // survey fills in the proposal's view, and makes the refusals that depend on it.
-func (d *Daemon) survey(ctx context.Context, p *proposal) (err error) {
+func (d *Daemon) survey(ctx context.Context, p *proposal, condemned map[string]string) (err error) {
 	cloud, target := d.target(p.state)
+	target.Condemned = condemned
 	if p.view, err = apply.Look(ctx, cloud, target); err != nil {
 		return err
 	}

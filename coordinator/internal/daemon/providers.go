@@ -42,9 +42,10 @@ func (p *providers) get(settings cluster.Provider) provider.Provider {
 
 // target returns the provider of a state, and what to ask it for.
 func (d *Daemon) target(state desired.State) (provider.Provider, provider.Cluster) {
+	servers := d.fleet.Servers()
 	return d.providers.get(state.Spec().Provider),
 		provider.Cluster{ID: d.fleet.CA.ClusterID, Spec: state.Spec(), Destroy: state.Destroy, Place: state.Place, Known: d.fleet.Known(),
-			Addresses: d.fleet.Addresses}
+			Addresses: d.fleet.Addresses, Condemned: servers.Ordered, Spared: servers.Spared}
 }
 
 // boot returns what a server starts from. agentSum is called only where the agent is downloaded.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -42,9 +43,12 @@ func (d *Daemon) Approve(id string, approval api.Approval) (api.Approved, error)
 	if len(doomed) > 0 && !approval.AllowDelete {
 		return api.Approved{}, errors.New("the plan deletes or replaces servers or volumes, and that was not allowed")
 	}
+	if len(p.Undoes) > 0 && !approval.UndoEdits {
+		return api.Approved{}, errors.New("the plan undoes what a command changed in the stored spec, and that was not allowed")
+	}
 	d.proposals = slices.Delete(d.proposals, at, at+1)
 	approved := api.Approved{Revision: p.state.Revision}
-	if work.Pending && p.state.Revision == current.Revision && covered && d.fleet.Status(d.life, 0).Work.Failed == 0 {
+	if work.Pending && p.state.Revision == current.Revision && covered && maps.Equal(p.orders, work.Orders) && d.fleet.Status(d.life, 0).Work.Failed == 0 {
 		return approved, nil // the run under way is this plan's, and has given up on nothing
 	}
 
@@ -56,9 +60,13 @@ func (d *Daemon) Approve(id string, approval api.Approval) (api.Approved, error)
 	if d.stopRun != nil {
 		d.stopRun()
 	}
-	err := d.fleet.Approve(p.state, doomed)
+	err := d.fleet.Approve(p.state, doomed, p.orders)
 	if err == nil {
-		d.fleet.Events.Add(events.Event{Kind: events.Command, User: approval.User, Message: fmt.Sprintf("approved revision %d: %s", p.state.Revision, p.Summary())})
+		event := events.Event{Kind: events.Command, User: approval.User, Message: fmt.Sprintf("approved revision %d: %s", p.state.Revision, p.Summary())}
+		if approval.User == "" {
+			event = events.Event{Kind: events.Daemon, Message: "repair will " + p.Summary()}
+		}
+		d.fleet.Events.Add(event)
 		_ = d.fleet.Events.Save() // the approval stands; the log tries again, and reports failures
 	}
 	if _, work = d.fleet.Desired(); err == nil && p.epoch == d.epoch && time.Since(p.made) < freshFor {
@@ -81,7 +89,7 @@ func (d *Daemon) startRun(first *apply.View) {
 
 	state, work := d.fleet.Desired()
 	agentSum := sync.OnceValues(d.agents.Current)
-	job := apply.Job{Doomed: work.Doomed, First: first, Journal: fleet.Journal{
+	job := apply.Job{Doomed: work.Doomed, First: first, Waits: d.fleet.Waits, Journal: fleet.Journal{
 		Fleet:    d.fleet,
 		Stopping: func() bool { return ctx.Err() != nil },
 		Make: func(id wire.Identity, role *cluster.Role) (provider.Boot, error) {

@@ -4,7 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -16,6 +16,8 @@ import (
 type Template struct {
 	// Vital names the role's networks that host variables come from: the primary, and the service network.
 	Vital []string
+	// Version identifies the settings that go out in batches.
+	Version string
 
 	shared wire.Assignment
 	hash   []byte
@@ -42,10 +44,10 @@ func (s State) Template(role *cluster.Role, gossipKeys [][]byte) (*Template, err
 	if role.Serve != (cluster.Serve{}) {
 		a.Serve = &wire.Serve{Endpoint: endpointOf(spec), Configs: s.Served}
 	}
-	hash := sha256.New()
-	err := json.NewEncoder(hash).Encode(a)
+	hash, err := hashOf(a)
+	version, versionErr := versionOf(a)
 	vital := slices.DeleteFunc(slices.Clone(role.Networks), func(name string) bool { return name != spec.Primary().Name && name != spec.ServiceNetwork })
-	return &Template{vital, a, hash.Sum(nil)}, err
+	return &Template{vital, version, a, hash}, errors.Join(err, versionErr)
 }
 
 // Shared returns the assignment without any node's particulars. It must not be changed.

@@ -10,7 +10,7 @@ import (
 )
 
 // hookKeys hold commands, and so perhaps passwords.
-var hookKeys = []string{"preNetwork", "networkConfig", "upgradeInit", "preConfig", "configCommand"}
+var hookKeys = []string{"preNetwork", "networkConfig", "upgradeInit", "preConfig", "configCommand", "hooks"}
 
 // describe shows how one key differs. Of extra config and hooks it shows the inner keys, and never a value or a command.
 func describe(key string, from, to json.RawMessage) []plan.FieldChange {
@@ -25,7 +25,7 @@ func describe(key string, from, to json.RawMessage) []plan.FieldChange {
 	var fields []plan.FieldChange
 	for _, inner := range slices.Sorted(maps.Keys(all)) {
 		show := func(value json.RawMessage) string {
-			if value != nil && (key == "extraConfig" || inner == "command") {
+			if value != nil && (key == "extraConfig" || key == "hooks" || inner == "command") {
 				return "(not shown)"
 			}
 			return brief(value)

@@ -2,6 +2,7 @@
 package desired
 
 import (
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 )
 
@@ -22,6 +23,10 @@ type State struct {
 	// HadBootstrap and Served outlast the bootstrap role, for the nodes that come after it.
 	HadBootstrap bool                    `json:"hadBootstrap,omitempty"`
 	Served       map[cluster.Kind][]byte `json:"served,omitempty"`
+	// Former has the settings that running nodes were on when this State was approved, by version. A node keeps them until its turn.
+	Former map[string]*wire.Assignment `json:"former,omitempty"`
+	// Edited names the roles whose nodes a command has changed since a file was last applied.
+	Edited []string `json:"edited,omitempty"`
 }
 
 // Spec returns nil before the first apply.

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/names"
 	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/bell"
@@ -30,16 +31,18 @@ type Fleet struct {
 	writing sync.Mutex
 	unsaved bell.Bell
 
-	mu       sync.Mutex // guards the rest
-	desired  desired.State
-	work     store.Work
-	progress progress
-	roster   *roster.Roster
-	known    map[plan.Key]string
-	balancer netip.Addr
-	names    names.Table
-	hosts    sharedHosts
-	links    map[string]*Link
+	mu        sync.Mutex // guards the rest
+	desired   desired.State
+	work      store.Work
+	progress  progress
+	templates templates
+	rollout   rollout.Status
+	roster    *roster.Roster
+	known     map[plan.Key]string
+	balancer  netip.Addr
+	names     names.Table
+	hosts     sharedHosts
+	links     map[string]*Link
 	// servers are the links of bootstrap nodes.
 	servers map[*Link]bool
 	// witnesses counts the links that relay gossip.
@@ -78,7 +81,7 @@ func Open(s *store.Store, stored store.Contents) (*Fleet, error) {
 		return nil, err
 	}
 	state := orZero(stored.Desired)
-	templates, err := f.templates(state)
+	templates, err := f.templatesOf(state)
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func sevenNetworks(t *testing.T, roles string) *Fleet {
 		"{apiVersion: muster/v1, name: c, provider: {process: {}}, networks: [%s], roles: [%s]}", strings.Join(networks, ", "), roles))
 	must(t, err)
 	f := restarter(t)().Fleet
-	must(t, f.Approve(desired.State{}.With(&cluster.Bundle{Spec: *spec}), nil))
+	must(t, f.Approve(desired.State{}.With(&cluster.Bundle{Spec: *spec}), nil, nil))
 	return f
 }
 

@@ -53,7 +53,7 @@ func approveOneNode(t *testing.T, j Journal) {
 	spec, err := cluster.Parse("test", []byte(
 		"{apiVersion: muster/v1, name: c, provider: {process: {}}, networks: [{name: n, cidr: 127.1.0.0/24}], roles: [{name: r, count: 1}]}"))
 	must(t, err)
-	must(t, j.Approve(desired.State{}.With(&cluster.Bundle{Spec: *spec}), nil))
+	must(t, j.Approve(desired.State{}.With(&cluster.Bundle{Spec: *spec}), nil, nil))
 }
 
 func TestCreateRetriedAfterAKillCarriesTheSameToken(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/wire"
 )
@@ -15,7 +16,7 @@ func (f *Fleet) edit(name string, change func(*roster.Node) (string, error)) (ou
 		var n *roster.Node
 		if n, err = f.find(name); err != nil {
 			return
-		} else if !n.Wanted() {
+		} else if !n.Wanted() && n.Turn.Failure == "" {
 			err = fmt.Errorf("node %s is being deleted", name)
 		} else if outcome, err = change(n); err == nil {
 			f.touch(n)
@@ -31,7 +32,13 @@ func (f *Fleet) edit(name string, change func(*roster.Node) (string, error)) (ou
 // Retry has a node run its failed step again, or gives its token more time.
 func (f *Fleet) Retry(name string) (string, error) {
 	return f.edit(name, func(n *roster.Node) (string, error) {
+		stopped := n.Turn.Failure != ""
+		if stopped {
+			n.Turn = n.Turn.Again(time.Now())
+		}
 		switch {
+		case stopped && n.Turn.Stage != rollout.Settle:
+			return "The rollout tries " + name + " again.", nil
 		case n.Machine.ServerID == "" && !n.Connected:
 			return "", fmt.Errorf("node %s has no server: run muster apply", name)
 		case n.PublicKey == nil:

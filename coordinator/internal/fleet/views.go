@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/names"
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/selector"
 )
@@ -22,6 +23,7 @@ type Status struct {
 	Version  uint64          `json:"version"`
 	Revision int             `json:"revision"`
 	Work     Work            `json:"work"`
+	Rollout  rollout.Status  `json:"rollout"`
 	Nodes    []roster.Status `json:"nodes"`
 	// InDoubt counts the nodes that are shown as stored, and have yet to be heard or called unreachable.
 	InDoubt int `json:"inDoubt"`
@@ -53,7 +55,7 @@ func (f *Fleet) Status(ctx context.Context, seen uint64) Status {
 		}
 		f.mu.Lock()
 	}
-	s := Status{Version: f.version, Revision: f.desired.Revision, Nodes: []roster.Status{},
+	s := Status{Version: f.version, Revision: f.desired.Revision, Rollout: f.rollout, Nodes: []roster.Status{},
 		Work: Work{f.work.Pending, f.progress.done, f.progress.total, f.progress.failed, slices.Clone(f.progress.doing), f.work.Error}}
 	if spec := f.desired.Spec(); spec != nil {
 		s.Cluster, s.PrimaryNetwork, s.Labels = spec.Name, spec.Primary().Name, selector.LabelsOf(spec)
@@ -67,7 +69,13 @@ func (f *Fleet) Status(ctx context.Context, seen uint64) Status {
 	return s
 }
 
-func (f *Fleet) status(n *roster.Node) roster.Status { return n.Status(f.work.Pending, time.Now()) }
+func (f *Fleet) status(n *roster.Node) roster.Status {
+	s := n.Status(f.work.Pending, time.Now())
+	if reason := n.TurnReason(f.orderOf(n)); reason != "" && s.Phase != roster.Failed && s.Phase != roster.Unreachable {
+		s.Reason = reason
+	}
+	return s
+}
 
 func (f *Fleet) find(name string) (*roster.Node, error) {
 	if n := f.roster.Node(name); n != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/store"
 )
 
@@ -25,65 +26,64 @@ func (f *Fleet) Known() map[plan.Key]string {
 }
 
 // Approve stores a spec with the intent to carry it out. If it fails, nothing has changed.
-func (f *Fleet) Approve(state desired.State, doomed []string) error {
-	templates, err := f.templates(state)
+func (f *Fleet) Approve(state desired.State, doomed []string, orders map[string]rollout.Order) error {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	work := store.Work{Pending: true, Doomed: doomed, Orders: map[string]rollout.Order{}}
+	maps.Copy(work.Orders, orders)
+	f.locked(func() {
+		if !state.Live() {
+			return
+		}
+		state.Former, work.Paused = f.settingsInUse(), f.work.Paused
+		// A node that began to leave after the plan was made has to go through with it.
+		for _, n := range f.roster.Nodes() {
+			if order := f.orderOf(n); order != nil && n.Turn.Committed() {
+				if _, again := orders[n.Name]; !again {
+					work.Orders[n.Name], work.Doomed = *order, append(work.Doomed, order.ServerID)
+				}
+			}
+		}
+	})
+	templates, err := f.templatesOf(state)
 	if err != nil {
 		return err
 	}
-	f.writing.Lock()
-	defer f.writing.Unlock()
-	work := store.Work{Pending: true, Doomed: doomed}
+	state.Former = maps.Clone(state.Former)
+	for _, latest := range templates.latest {
+		delete(state.Former, latest.Version)
+	}
 	if err := f.write(store.Contents{Desired: &state, Work: &work}); err != nil {
 		return err
 	}
 	f.locked(func() {
 		f.work, f.progress = work, progress{}
 		for _, n := range f.roster.Nodes() {
-			n.CloudError = ""
+			_, ordered := work.Orders[n.Name]
+			n.CloudError, n.Turn = "", n.Turn.UnderNewPlan(ordered, time.Now())
+			if !state.Live() {
+				n.Turn = rollout.Turn{}
+			}
 		}
 		f.want(state, templates)
 	})
 	return nil
 }
 
-// Conclude records how the approved plan ended.
+// Conclude records how the cloud's work ended.
 func (f *Fleet) Conclude(failure error) error {
-	var work store.Work
-	outcome := "the cloud matches the spec"
-	if failure != nil {
+	outcome := "the cloud's work is done"
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	_, work := f.Desired()
+	if work.Pending, work.Error = false, ""; failure != nil {
 		work.Error, outcome = failure.Error(), "the plan failed: "+failure.Error()
 	}
 	f.Events.Add(events.Event{Kind: events.Daemon, Message: outcome})
-	f.writing.Lock()
-	defer f.writing.Unlock()
 	err := f.write(store.Contents{Work: &work})
 	f.locked(func() {
 		f.work = work
 		f.announce()
 	})
 	return err
-}
-
-func (f *Fleet) templates(state desired.State) (map[string]*desired.Template, error) {
-	templates := map[string]*desired.Template{}
-	if !state.Live() {
-		return templates, nil
-	}
-	for i, role := range state.Spec().Roles {
-		var err error
-		if templates[role.Name], err = state.Template(&state.Spec().Roles[i], f.CA.GossipKeys); err != nil {
-			return nil, err
-		}
-	}
-	return templates, nil
-}
-
-func (f *Fleet) want(state desired.State, templates map[string]*desired.Template) {
-	f.desired = state
-	f.roster.Want(state.Nodes(), templates, time.Now())
-	for _, n := range f.roster.Nodes() {
-		f.touch(n)
-	}
-	f.announce()
-	f.rename()
 }

@@ -11,20 +11,23 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/version"
 )
 
 var (
-	build       = prometheus.NewDesc("muster_build_info", "The coordinator's version.", []string{"version"}, nil)
-	revision    = prometheus.NewDesc("muster_spec_revision", "The revision of the stored spec.", nil, nil)
-	nodes       = prometheus.NewDesc("muster_nodes", "Nodes, by role and phase.", []string{"role", "phase"}, nil)
-	newNodes    = prometheus.NewDesc("muster_new_nodes", "Nodes on which OpenShift was never installed.", []string{"role"}, nil)
-	uplinks     = prometheus.NewDesc("muster_uplinks", "Nodes whose uplink is open.", nil, nil)
-	planRunning = prometheus.NewDesc("muster_plan_running", "1 while an approved plan is carried out.", nil, nil)
-	planFailed  = prometheus.NewDesc("muster_plan_failed", "1 if the last approved plan failed.", nil, nil)
-	planChanges = prometheus.NewDesc("muster_plan_changes", "The cloud changes of the last approved plan.", []string{"state"}, nil)
-	bringUp     = prometheus.NewDesc("muster_bring_up_seconds", "How long the present nodes took from asking for a server to ready.", nil, nil)
+	build        = prometheus.NewDesc("muster_build_info", "The coordinator's version.", []string{"version"}, nil)
+	revision     = prometheus.NewDesc("muster_spec_revision", "The revision of the stored spec.", nil, nil)
+	nodes        = prometheus.NewDesc("muster_nodes", "Nodes, by role and phase.", []string{"role", "phase"}, nil)
+	newNodes     = prometheus.NewDesc("muster_new_nodes", "Nodes on which OpenShift was never installed.", []string{"role"}, nil)
+	uplinks      = prometheus.NewDesc("muster_uplinks", "Nodes whose uplink is open.", nil, nil)
+	planRunning  = prometheus.NewDesc("muster_plan_running", "1 while an approved plan is carried out.", nil, nil)
+	planFailed   = prometheus.NewDesc("muster_plan_failed", "1 if the last approved plan failed.", nil, nil)
+	planChanges  = prometheus.NewDesc("muster_plan_changes", "The cloud changes of the last approved plan.", []string{"state"}, nil)
+	rolloutState = prometheus.NewDesc("muster_rollout_state", "1 for the state that rollouts are in.", []string{"state"}, nil)
+	rolloutLeft  = prometheus.NewDesc("muster_rollout_nodes_left", "Nodes that wait for their turn.", nil, nil)
+	bringUp      = prometheus.NewDesc("muster_bring_up_seconds", "How long the present nodes took from asking for a server to ready.", nil, nil)
 )
 
 var bringUpBounds = []float64{1, 5, 15, 30, 60, 120, 300, 600, 1200, 3600}
@@ -50,6 +53,10 @@ func collect(out chan<- prometheus.Metric, status fleet.Status, all []roster.Nod
 	gauge(planChanges, status.Work.Done, "done")
 	gauge(planChanges, status.Work.Failed, "failed")
 	gauge(planChanges, max(0, status.Work.Total-status.Work.Done-status.Work.Failed), "left")
+	gauge(rolloutLeft, status.Rollout.Left)
+	for _, state := range []rollout.State{rollout.Idle, rollout.Running, rollout.Paused, rollout.Waiting, rollout.Stopped} {
+		gauge(rolloutState, oneIf(status.Rollout.State == state), string(state))
+	}
 
 	// Every role has every phase, so that an alert on "failed" has a series before anything fails.
 	phases, fresh := map[string]map[roster.Phase]int{}, map[string]int{}

@@ -26,7 +26,7 @@ func Diff(wanted, existing []Resource, known map[Key]string) []Change {
 		case d.wanted[have.Key] == nil:
 			deletion.Reason = "no longer wanted"
 		case d.kept[have.Key] != nil:
-			deletion.Reason = "a duplicate of " + d.kept[have.Key].ID
+			deletion.Reason, deletion.Duplicate = "a duplicate of "+d.kept[have.Key].ID, true
 		default:
 			d.kept[have.Key] = &existing[i]
 			continue

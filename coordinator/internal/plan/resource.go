@@ -68,6 +68,8 @@ type Change struct {
 	Fields []FieldChange `json:"fields,omitempty"`
 	// Destructive marks the deletion or replacement of a precious resource.
 	Destructive bool `json:"destructive,omitempty"`
+	// Duplicate marks the deletion of a second resource under one key.
+	Duplicate bool `json:"-"`
 
 	// needs come from the wanted resource, and holds from the existing one.
 	needs, holds []Key

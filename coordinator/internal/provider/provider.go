@@ -16,6 +16,8 @@ type Provider interface {
 	Survey(ctx context.Context, c Cluster) (Survey, error)
 	// Console returns the end of a server's console log.
 	Console(ctx context.Context, serverID string) (string, error)
+	// Reboot cuts a server's power and starts it again, also from a stop. It need not wait for the boot.
+	Reboot(ctx context.Context, serverID string) error
 }
 
 // Cluster is what a provider is asked for.
@@ -27,6 +29,10 @@ type Cluster struct {
 	Destroy bool
 	// Place is what Survey.Place gave when the last plan was approved.
 	Place string
+	// Condemned has, by node, the id of a server to replace although nothing about it differs.
+	Condemned map[string]string
+	// Spared has the ids of servers that keep their image and flavor.
+	Spared []string
 	// Known has the ids that muster last recorded. One that a list leaves out is gone only if a look-up by id says so.
 	Known map[plan.Key]string
 	// Addresses, which may be nil, returns those that muster last recorded for each node, by network.

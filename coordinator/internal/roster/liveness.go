@@ -1,6 +1,7 @@
 package roster
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/muster/muster/internal/wire"
@@ -33,9 +34,10 @@ func (r *Roster) Judge(n *Node, now time.Time) (changed bool) {
 	}
 	was := n.Unreachable
 	if alive {
-		n.vouched, n.Unreachable = now, false
+		n.vouched, n.Unreachable, n.Silent, n.Rebooted = now, false, time.Time{}, time.Time{}
 	} else if dead || now.Sub(n.vouched) > Grace {
-		n.Unreachable, n.confirmed = true, false
+		n.Unreachable, n.confirmed, n.Silent = true, false, cmp.Or(n.Silent, now)
 	}
+	n.CalledDead = dead && !alive
 	return n.Unreachable != was
 }

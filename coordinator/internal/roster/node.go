@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 )
@@ -23,10 +24,15 @@ type Record struct {
 
 	RoleName  string       `json:"role,omitempty"`
 	Kind      cluster.Kind `json:"kind,omitempty"`
+	Index     int          `json:"index,omitempty"`
 	EtcdIndex int          `json:"etcdIndex,omitempty"`
 	Retries   int          `json:"retries,omitempty"`
 	Marks     int          `json:"marks,omitempty"`
 	Planned   time.Time    `json:"planned,omitzero"`
+
+	// Settings is the version of the role's settings that the node is to run on, and Turn its part in a rollout.
+	Settings string       `json:"settings,omitempty"`
+	Turn     rollout.Turn `json:"turn,omitzero"`
 
 	Machine provider.Machine `json:"machine,omitzero"`
 	// CloudError is why the last approved plan failed for this node.
@@ -52,15 +58,16 @@ type Life struct {
 	Active    time.Time `json:"active,omitzero"`
 	Enrolled  time.Time `json:"enrolled,omitzero"`
 	Ready     time.Time `json:"ready,omitzero"`
+	// Rebooted is when repair rebooted the server, unless the node has been heard since.
+	Rebooted time.Time `json:"rebooted,omitzero"`
 }
 
 // Node is a Record and what is known only while the daemon runs.
 type Node struct {
 	Record
-	// Role and Template are nil for a node that is no longer wanted.
-	Role     *cluster.Role
-	Template *desired.Template
-	Index    int
+	// Role and the templates are nil for a node that is no longer wanted. Template is what the node gets, and Latest its role's.
+	Role             *cluster.Role
+	Template, Latest *desired.Template
 
 	Summary   wire.Summary
 	Connected bool
@@ -70,6 +77,10 @@ type Node struct {
 	Refusal *wire.Refusal
 	// Silence is what the console log says about a server that has not called.
 	Silence string
+
+	// Silent is since when this daemon has called the node unreachable, and CalledDead says that gossip does too.
+	Silent     time.Time
+	CalledDead bool
 
 	// confirmed means that the living node has stood by Summary since the daemon started, and since it was last unreachable.
 	confirmed bool
@@ -108,6 +119,8 @@ func (n *Node) Boot(now time.Time, tokenLifetime time.Duration) {
 	if n.Spent || n.HadServer || (n.PublicKey != nil && !n.Connected) {
 		n.Generation++
 		n.Life, n.Summary, n.Refusal, n.Silence, n.Connected = Life{Requested: now}, wire.Summary{}, nil, "", false
+		n.Silent, n.CalledDead = time.Time{}, false
+		n.Follow(n.Latest)
 	}
 	n.TokenExpires = now.Add(tokenLifetime)
 }

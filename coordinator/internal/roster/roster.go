@@ -39,7 +39,7 @@ func Restore(records []Record, now time.Time) (*Roster, error) {
 // Want makes the roster follow a spec. templates has one for each role, by name.
 func (r *Roster) Want(wanted []cluster.Node, templates map[string]*desired.Template, now time.Time) {
 	for _, n := range r.nodes {
-		n.Role, n.Template = nil, nil
+		n.Role, n.Template, n.Latest = nil, nil, nil
 	}
 	r.order = nil
 	etcdIndexes := map[int]bool{}
@@ -59,7 +59,8 @@ func (r *Roster) Want(wanted []cluster.Node, templates map[string]*desired.Templ
 			// The generation is spent, so the next server starts a new one.
 			n.Record = Record{Name: n.Name, Generation: n.Generation, Planned: now, Life: Life{Spent: true}}
 		}
-		n.Role, n.Template, n.Index = want.Role, templates[want.Role.Name], want.Index
+		n.Role, n.Index, n.Latest = want.Role, want.Index, templates[want.Role.Name]
+		n.Template = n.Latest
 		n.RoleName, n.Kind = want.Role.Name, want.Role.Kind
 		r.order = append(r.order, n)
 	}
@@ -91,6 +92,14 @@ func (r *Roster) Node(name string) *Node {
 		return n
 	}
 	return nil
+}
+
+// LastGeneration returns the generation on record for a name, also that of a removed node.
+func (r *Roster) LastGeneration(name string) uint64 {
+	if n := r.nodes[name]; n != nil {
+		return n.Generation
+	}
+	return 0
 }
 
 // Living returns the node if id is its present life, or nil.

@@ -147,14 +147,14 @@ func (n *Node) reportedPhase(now time.Time) (Phase, string) {
 	phase := map[wire.NodeState]Phase{wire.Configuring: Configuring, wire.Ready: Ready, wire.Failed: Failed}[n.Summary.State]
 	step, unit := n.Obstacle()
 	switch {
-	case phase == Ready && n.Unaddressed() != "":
+	case phase == Ready && n.Unaddressed() != "" && !n.Behind():
 		if phase = Configuring; now.Sub(n.Ready) > addressPatience {
 			phase = Failed
 		}
 		return phase, noAddress + n.Unaddressed() + ", which the inventory needs: the image or the role's networkConfig must bring it up"
 	case !n.Connected:
 		return phase, "its uplink is silent, so this is as gossip last had it"
-	case phase == Ready && n.lacking(n.Role.Networks) != "":
+	case phase == Ready && n.lacking(n.Role.Networks) != "" && !n.Behind():
 		return phase, noAddress + n.lacking(n.Role.Networks)
 	case unit != nil:
 		return phase, fmt.Sprintf("unit %s is %s", unit.Name, unit.State)

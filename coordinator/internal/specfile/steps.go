@@ -23,6 +23,10 @@ func (c *checker) checkSteps(path string, role *cluster.Role) {
 	c.checkText(path+".upgradeInit.file", role.UpgradeInit.File, checkScript)
 	c.checkText(path+".preConfig.file", role.PreConfig.File, checkScript)
 	c.checkText(path+".configCommand.file", role.ConfigCommand.File, checkScript)
+	c.checkText(path+".hooks.drain.file", role.Hooks.Drain.File, checkScript)
+	c.checkText(path+".hooks.leave.file", role.Hooks.Leave.File, checkScript)
+	c.checkText(path+".hooks.join.file", role.Hooks.Join.File, checkScript)
+	c.checkText(path+".hooks.ready.file", role.Hooks.Ready.File, checkScript)
 	c.checkText(path+".networkConfig.osNetConfig", role.NetworkConfig.OSNetConfig, func(data []byte) error {
 		variables := sampleVariables(&c.Spec, role)
 		if variables == nil {

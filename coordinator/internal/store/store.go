@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 )
 
@@ -40,11 +41,14 @@ var ErrInUse = errors.New("the store is in use")
 
 // Work is the standing of the last approved plan.
 type Work struct {
-	// Pending is set until the plan has succeeded or failed. A daemon that starts with it set carries on.
+	// Pending is set while the cloud has work to do. A daemon that starts with it set carries on.
 	Pending bool `json:"pending,omitempty"`
 	// Doomed has the ids of the servers and volumes that the operator agreed to lose.
 	Doomed []string `json:"doomed,omitempty"`
 	Error  string   `json:"error,omitempty"`
+	// Orders are the changes to servers that wait for a turn, by node. Paused keeps further batches from starting.
+	Orders map[string]rollout.Order `json:"orders,omitempty"`
+	Paused bool                     `json:"paused,omitempty"`
 }
 
 // Contents is all that is stored, or, given to Write, the parts that have changed.

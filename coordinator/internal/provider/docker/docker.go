@@ -97,6 +97,15 @@ func (d *docker) Console(ctx context.Context, serverID string) (string, error) {
 	return decoration.ReplaceAllString(string(log), ""), nil
 }
 
+func (d *docker) Reboot(ctx context.Context, serverID string) error {
+	api, err := connect()
+	if err != nil {
+		return err
+	}
+	defer api.Close()
+	return api.ContainerRestart(ctx, serverID, container.StopOptions{Timeout: new(0)})
+}
+
 func (s *survey) Do(ctx context.Context, task plan.Task, boot provider.BootFunc) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, taskTimeout)
 	defer cancel()

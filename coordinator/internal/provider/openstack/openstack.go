@@ -92,6 +92,20 @@ func (c *cloud) Console(ctx context.Context, serverID string) (log string, err e
 	return log, nil
 }
 
+func (c *cloud) Reboot(ctx context.Context, serverID string) error {
+	conn, err := c.session.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	return conn.Write(ctx, func() error {
+		nova, err := conn.Client(ctx, session.Nova)
+		if err != nil {
+			return err
+		}
+		return servers.Reboot(ctx, nova, serverID, servers.RebootOpts{Type: servers.HardReboot}).ExtractErr()
+	})
+}
+
 func withDeadline(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("the cloud did not finish within %s", limit))
 }

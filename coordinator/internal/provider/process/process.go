@@ -54,17 +54,36 @@ func (p *processes) list() (string, map[string]server, error) {
 	return dir, servers, nil
 }
 
-func (p *processes) Console(_ context.Context, serverID string) (string, error) {
+func (p *processes) find(serverID string) (root, error) {
 	dir, servers, err := p.list()
 	if err != nil {
 		return "", err
 	}
 	for name, found := range servers {
 		if found.ID == serverID {
-			return root(filepath.Join(dir, name)).logTail()
+			return root(filepath.Join(dir, name)), nil
 		}
 	}
-	return "", fmt.Errorf("cannot read the log of server %s: it is not in %s", serverID, dir)
+	return "", fmt.Errorf("server %s is not in %s", serverID, dir)
+}
+
+func (p *processes) Console(_ context.Context, serverID string) (string, error) {
+	dir, err := p.find(serverID)
+	if err != nil {
+		return "", err
+	}
+	return dir.logTail()
+}
+
+func (p *processes) Reboot(ctx context.Context, serverID string) error {
+	dir, err := p.find(serverID)
+	if err == nil {
+		err = dir.stop(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return dir.start(ctx, p.agentPath)
 }
 
 func (p *processes) Survey(_ context.Context, c provider.Cluster) (provider.Survey, error) {

@@ -44,6 +44,7 @@ func Run(t *testing.T, h Harness) {
 		{"scale up", func(t *testing.T) { c.scale(t, scaled+1) }},
 		{"a namesake sees nothing", c.namesake},
 		{"a deleted server is mended", c.mend},
+		{"a reboot keeps the server", c.reboot},
 		{"scale down", func(t *testing.T) { c.scale(t, scaled) }},
 		{"scale to zero", func(t *testing.T) { c.scale(t, 0) }},
 		{"destroy leaves nothing", c.destroy},
@@ -232,6 +233,17 @@ func (c *contract) mend(t *testing.T) {
 		t.Errorf("the new server has the old one's id, %s", old.ServerID)
 	}
 	same(t, "the new server's addresses", old.Addresses, c.machines[name].Addresses)
+}
+
+func (c *contract) reboot(t *testing.T) {
+	name := c.names()[0]
+	if err := c.Provider.Reboot(t.Context(), c.machines[name].ServerID); err != nil {
+		t.Fatal(err)
+	}
+	same(t, "the machines after a reboot", c.machines, c.observe(t, c.Settled(t)))
+	if c.Provider.Reboot(t.Context(), uuid.NewString()) == nil {
+		t.Error("a server that does not exist was rebooted")
+	}
 }
 
 func (c *contract) destroy(t *testing.T) {

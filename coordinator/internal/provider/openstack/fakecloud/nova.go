@@ -160,6 +160,10 @@ func (c *Cloud) serverAction(o Object, q request) answer {
 		return answer{status: http.StatusAccepted}
 	}
 	if q.action == "action" {
+		if q.body["reboot"] != nil {
+			o["status"] = "ACTIVE"
+			return answer{status: http.StatusAccepted}
+		}
 		require(q.body["os-getConsoleOutput"] != nil, http.StatusBadRequest, "There is no such action")
 		return ok(Object{"output": c.consoles[o.text("name")]})
 	}

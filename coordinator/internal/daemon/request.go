@@ -1,0 +1,109 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/coordinator/internal/specfile"
+)
+
+// asked returns the state that a request asks for, at the current revision.
+func asked(current desired.State, request api.PlanRequest) (next desired.State, err error) {
+	given := []bool{request.Bundle != nil, request.Destroy, request.Scale != nil, len(request.Remove) > 0, len(request.Replace) > 0}
+	switch {
+	case len(slices.DeleteFunc(given, func(set bool) bool { return !set })) != 1:
+		return next, errors.New("a plan needs one of bundle, destroy, scale, remove and replace")
+	case request.Destroy:
+		return current.Destroyed(), nil
+	case request.Bundle != nil:
+		if err := specfile.Check(request.Bundle); err != nil {
+			return next, err
+		}
+		return current.With(request.Bundle), nil
+	case !current.Live():
+		return next, fleet.ErrNoCluster
+	case request.Scale != nil:
+		next, err = current.Scaled(request.Scale.Role, request.Scale.Count)
+	case len(request.Remove) > 0:
+		next, err = current.Without(request.Remove)
+	default:
+		_, err = desired.Pick(current.Nodes(), request.Replace)
+		return current, err
+	}
+	if err == nil {
+		err = specfile.Check(next.Bundle)
+	}
+	return next, err
+}
+
+// condemned returns the servers that a plan replaces although nothing about them differs, by node.
+// A command keeps the replacements that are waiting; a file drops those that have not begun.
+func (d *Daemon) condemned(request api.PlanRequest) map[string]string {
+	servers := d.fleet.Servers()
+	if request.Bundle != nil {
+		return servers.Committed
+	}
+	known := d.fleet.Known()
+	for _, name := range request.Replace {
+		servers.Ordered[name] = known[plan.Key{Kind: plan.Server, Name: name}]
+	}
+	return servers.Ordered
+}
+
+// schedule works out which of a proposal's changes wait for their node's turn.
+func (d *Daemon) schedule(p *proposal, current desired.State, request api.PlanRequest) error {
+	if p.state.Destroy {
+		return nil
+	}
+	if err := desired.CheckHooksStay(current, p.state); err != nil {
+		return err
+	}
+	_, work := d.fleet.Desired()
+	changed := map[string]bool{}
+	for _, c := range p.view.Changes {
+		changed[c.Node] = changed[c.Node] || c.Kind == plan.Server
+	}
+	waiting := d.fleet.Servers().Ordered
+	waivers := func(node string) rollout.Waivers {
+		w := request.Waivers
+		if waiting[node] != "" { // the operator need not say it twice
+			w.SkipDrain, w.SkipMembership = w.SkipDrain || work.Orders[node].SkipDrain, w.SkipMembership || work.Orders[node].SkipMembership
+		}
+		return w
+	}
+	s, err := rollout.Plan(p.view.Changes, d.fleet.Subjects(p.state), waivers)
+	p.orders, p.Notes = s.Orders, append(p.Notes, s.Notes...)
+	for _, node := range slices.Sorted(maps.Keys(waiting)) {
+		if !changed[node] {
+			p.Notes = append(p.Notes, fmt.Sprintf("%s was waiting to lose its server, and now keeps it. Its drain hook may have run.", node))
+		}
+	}
+	if err != nil || request.Bundle != nil {
+		return err
+	}
+	return checkOnlyAsked(p, current, request.Replace, work.Doomed)
+}
+
+// checkOnlyAsked keeps the --yes of scale, remove or replace from covering a loss that the command did not name.
+func checkOnlyAsked(p *proposal, current desired.State, replaced, doomed []string) error {
+	leaving := map[string]bool{}
+	for _, node := range current.Nodes() {
+		leaving[node.Name] = true
+	}
+	for _, node := range p.state.Nodes() {
+		delete(leaving, node.Name)
+	}
+	for _, c := range p.view.Changes {
+		if c.Destructive && !leaving[c.Node] && (c.Kind != plan.Server || !slices.Contains(replaced, c.Node)) && !slices.Contains(doomed, c.ID) {
+			return fmt.Errorf("this would also %s %s (%s): review that with muster apply first", c.Action, c.Key, c.Reason)
+		}
+	}
+	return nil
+}

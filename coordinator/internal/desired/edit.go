@@ -1,0 +1,102 @@
+package desired
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// edit returns the State after a command has changed a copy of the spec. change returns the roles whose nodes it changed.
+func (s State) edit(change func(*cluster.Spec) (roles []string, err error)) (State, error) {
+	bundle := &cluster.Bundle{Files: s.Bundle.Files}
+	data, err := json.Marshal(s.Spec())
+	if err == nil {
+		err = json.Unmarshal(data, &bundle.Spec)
+	}
+	if err != nil {
+		return State{}, err
+	}
+	roles, err := change(&bundle.Spec)
+	next := s.With(bundle)
+	next.Edited = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Edited, roles))))
+	return next, err
+}
+
+// Scaled returns the State with another count for a role. Scaling down drops its highest indexes.
+func (s State) Scaled(name string, count int) (State, error) {
+	return s.edit(func(spec *cluster.Spec) ([]string, error) {
+		role, err := findRole(spec, name)
+		if err != nil || role.Count == count {
+			return nil, err
+		}
+		role.Count = count
+		return []string{role.Name}, nil
+	})
+}
+
+// Without returns the State that lacks these nodes. Their indexes are skipped from then on, so no other node changes.
+func (s State) Without(names []string) (State, error) {
+	return s.edit(func(spec *cluster.Spec) (roles []string, _ error) {
+		nodes, err := Pick(spec.Nodes(), names)
+		for _, node := range nodes {
+			node.Role.Count--
+			node.Role.SkipIndexes = slices.Sorted(slices.Values(append(node.Role.SkipIndexes, node.Index)))
+			roles = append(roles, node.Role.Name)
+		}
+		return roles, err
+	})
+}
+
+// Pick returns the named nodes, each once.
+func Pick(nodes []cluster.Node, names []string) (picked []cluster.Node, _ error) {
+	byName := map[string]cluster.Node{}
+	for _, node := range nodes {
+		byName[node.Name] = node
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		node, found := byName[name]
+		if !found {
+			return nil, fmt.Errorf("the spec has no node %q: muster nodes lists them", name)
+		}
+		picked = append(picked, node)
+	}
+	return picked, nil
+}
+
+func findRole(spec *cluster.Spec, name string) (*cluster.Role, error) {
+	var names []string
+	for i, role := range spec.Roles {
+		if strings.EqualFold(role.Name, name) {
+			return &spec.Roles[i], nil
+		}
+		names = append(names, role.Name)
+	}
+	return nil, fmt.Errorf("there is no role %q: the roles are %s", name, strings.Join(names, ", "))
+}
+
+// Undone says what a file's spec would undo of the commands that have edited the stored one since the last apply.
+func (s State) Undone(file *cluster.Spec) (undone []string) {
+	for _, name := range s.Edited {
+		stored, _ := findRole(s.Spec(), name)
+		written, err := findRole(file, name)
+		if stored == nil || err != nil {
+			continue
+		}
+		if has, gets := seats(stored), seats(written); has != gets {
+			undone = append(undone, fmt.Sprintf("role %s has %s, and the file says %s", name, has, gets))
+		}
+	}
+	return undone
+}
+
+// seats describes which nodes a role has.
+func seats(role *cluster.Role) string {
+	description := fmt.Sprint("count ", role.Count)
+	if len(role.SkipIndexes) > 0 {
+		description += fmt.Sprint(" and skipIndexes ", slices.Sorted(slices.Values(role.SkipIndexes)))
+	}
+	return description
+}

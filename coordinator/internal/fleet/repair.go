@@ -1,0 +1,50 @@
+package fleet
+
+import (
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/repair"
+	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// RepairDue returns what repair would do now, going by the last survey of the cloud.
+func (f *Fleet) RepairDue() repair.Decision {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.desired.Live() {
+		return repair.Decision{}
+	}
+	settings := f.desired.Spec().Repair
+	if !settings.Enabled && !settings.Masters {
+		return repair.Decision{}
+	}
+	var nodes []repair.Node
+	for _, n := range f.roster.Nodes() {
+		if n.Wanted() && n.PublicKey != nil {
+			nodes = append(nodes, repair.Node{Name: n.Name, Master: n.Kind == cluster.Master, Connected: n.Connected, Spared: n.Kind == cluster.Bootstrap,
+				Silent: n.Silent, Rebooted: n.Rebooted, Confirmed: n.CalledDead || n.Machine.State != provider.Active, HasServer: n.Machine.ServerID != ""})
+		}
+	}
+	due := repair.Decide(settings, nodes, time.Now())
+	calm := f.rollout.State == rollout.Idle || (f.rollout.State == rollout.Waiting && len(f.rollout.Batch) == 0)
+	switch {
+	case due.Action == "":
+	case f.work.Error != "":
+		return repair.Decision{Refusal: "the last plan failed: run muster apply"}
+	case f.work.Pending || !calm:
+		return repair.Decision{Refusal: "a plan or a rollout is under way, paused or stopped"}
+	}
+	return due
+}
+
+// NoteReboot records a repair's reboot before it is asked for, and returns the node's server.
+func (f *Fleet) NoteReboot(name string) (serverID string, err error) {
+	_, err = f.edit(name, func(n *roster.Node) (string, error) {
+		n.Rebooted, serverID = time.Now(), n.Machine.ServerID
+		return "", nil
+	})
+	return serverID, err
+}

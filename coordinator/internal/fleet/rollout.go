@@ -1,0 +1,175 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/events"
+	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/store"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+func (f *Fleet) rolloutNode(n *roster.Node, roles map[string]*cluster.Role, now time.Time) rollout.Node {
+	view := rollout.Node{Name: n.Name, Role: roles[n.RoleName], Master: n.Kind == cluster.Master, Enrolled: n.PublicKey != nil,
+		Connected: n.Connected, HasServer: n.Machine.ServerID != "", Behind: n.Behind(), Order: f.orderOf(n), Turn: n.Turn}
+	view.Health, view.Trouble = n.Health(f.work.Pending, now)
+	return view
+}
+
+// rolloutView has only the nodes that bear on a decision, so an idle fleet costs little.
+func (f *Fleet) rolloutView() rollout.Fleet {
+	view := rollout.Fleet{Paused: f.work.Paused, CloudBusy: f.work.Pending, CloudError: f.work.Error}
+	roles, now := rolesOf(f.desired), time.Now()
+	for _, n := range f.roster.Nodes() {
+		if n.Kind == cluster.Master || n.Turn.Open() || n.Behind() || f.orderOf(n) != nil {
+			view.Nodes = append(view.Nodes, f.rolloutNode(n, roles, now))
+		}
+	}
+	return view
+}
+
+// Changed returns a channel that is closed at the next change.
+func (f *Fleet) Changed() <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.changed
+}
+
+// Roll takes one decision, stores it, and then gives the released nodes their settings. The hooks and the cloud are the caller's.
+func (f *Fleet) Roll() (rollout.Decision, error) {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	var d rollout.Decision
+	var work store.Work
+	var extra store.Contents
+	before := map[*roster.Node]roster.Record{}
+	f.locked(func() {
+		d, work = rollout.Decide(f.rolloutView(), time.Now()), f.work
+		change := func(name string) *roster.Node {
+			n := f.roster.Node(name)
+			if _, noted := before[n]; !noted {
+				before[n], f.dirtyNodes[n] = n.Record, true
+			}
+			return n
+		}
+		for name, turn := range d.Turns {
+			change(name).Turn = turn
+		}
+		for _, name := range d.Release {
+			n := change(name)
+			n.Settings = n.Latest.Version
+		}
+	})
+	if d.WakeCloud {
+		work.Pending, work.Error, extra.Work = true, "", &work
+	}
+	var err error
+	if len(before) > 0 {
+		err = f.write(extra)
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err != nil {
+		for n, record := range before {
+			n.Turn, n.Settings = record.Turn, record.Settings
+		}
+		return rollout.Decision{}, err
+	}
+	if d.WakeCloud {
+		f.work, f.progress = work, progress{}
+	}
+	for _, name := range d.Release {
+		n := f.roster.Node(name)
+		n.Follow(n.Latest)
+		f.links[name].refresh()
+	}
+	if d.Status.Message != f.rollout.Message {
+		f.Events.Add(events.Event{Kind: events.Daemon, Message: cmp.Or(d.Status.Message, "the rollout is done")})
+	}
+	if len(before) > 0 || d.Status.Message != f.rollout.Message {
+		f.announce()
+	}
+	f.rollout = d.Status
+	return d, nil
+}
+
+// Pause keeps further batches from starting, or lets them go on and tries again where the rollout stopped.
+func (f *Fleet) Pause(paused bool) error {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	state, work := f.Desired()
+	if !state.Live() {
+		return ErrNoCluster
+	}
+	work.Paused = paused
+	if err := f.write(store.Contents{Work: &work}); err != nil {
+		return err
+	}
+	f.locked(func() {
+		f.work = work
+		for _, n := range f.roster.Nodes() {
+			if !paused && n.Turn.Failure != "" {
+				n.Turn = n.Turn.Again(time.Now())
+				f.touch(n)
+			}
+		}
+		f.rollout = rollout.Decide(f.rolloutView(), time.Now()).Status
+		f.announce()
+	})
+	return f.write(store.Contents{})
+}
+
+// HookRequest returns what runs a hook, or nil when the turn has moved on.
+func (f *Fleet) HookRequest(call rollout.HookCall) *wire.HookRequest {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	n := f.roster.Node(call.Node)
+	if n == nil || n.Turn != call.Turn || f.templates.latest[n.RoleName] == nil {
+		return nil
+	}
+	view, spec := f.rolloutNode(n, rolesOf(f.desired), time.Now()), f.desired.Spec()
+	hook := view.Hook(call.Turn.Stage)
+	request := &wire.HookRequest{Name: string(call.Turn.Stage), Script: []byte(hook.Command), Timeout: cmp.Or(hook.Timeout, view.Role.StepTimeout)}
+	if hook.File != "" {
+		request.Script, _ = text.Saved(f.desired.Bundle.Files[hook.File]) // the plan has refused what is not text
+	}
+	var peers []string
+	for _, peer := range f.roster.Nodes() {
+		if peer != n && peer.Kind == cluster.Master && peer.PublicKey != nil && peer.Wanted() {
+			peers = append(peers, peer.Machine.Addresses[spec.NetworkFor(peer.Role, spec.ServiceNetwork)].String())
+		}
+	}
+	request.Env = slices.Concat(f.templates.latest[n.RoleName].For(n.Particulars()).Variables(n.Name, &wire.Directory{Addresses: n.Machine.Addresses}),
+		[]string{"MUSTER_HOOK=" + request.Name, fmt.Sprint("MUSTER_ETCD_INDEX=", n.EtcdIndex), "MUSTER_MASTERS=" + strings.Join(peers, " ")})
+	return request
+}
+
+// HookEnded moves a turn on, or stops it with a failure, unless it has changed since the hook was called.
+func (f *Fleet) HookEnded(call rollout.HookCall, output []string, failure error) error {
+	f.locked(func() {
+		n := f.roster.Node(call.Node)
+		if n == nil || n.Turn != call.Turn {
+			return
+		}
+		if failure == nil {
+			n.Turn = rollout.After(n.Turn, time.Now())
+			f.Events.Add(events.Event{Kind: events.Daemon, Node: n.Name, Message: fmt.Sprintf("its %s hook ran on %s, with exit status 0: %s",
+				call.Turn.Stage, call.On, cmp.Or(strings.Join(output, " | "), "no output"))})
+		} else {
+			n.Turn.Failure = strings.Join(append([]string{fmt.Sprintf("its %s hook failed on %s: %v", call.Turn.Stage, call.On, failure)},
+				output[max(0, len(output)-maxHookLines):]...), "\n    ")
+		}
+		f.touch(n)
+	})
+	return f.Save()
+}
+
+const maxHookLines = 20

@@ -1,0 +1,273 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/internal/text"
+)
+
+// patience is how long a node in its turn may look failed before that stops the rollout: a unit often recovers in seconds.
+const patience = 10 * time.Second
+
+// Fleet is all that a decision rests on.
+type Fleet struct {
+	// Nodes are in the spec's order.
+	Nodes  []Node
+	Paused bool
+	// CloudBusy means that the cloud is at work, and CloudError is why it last failed.
+	CloudBusy  bool
+	CloudError string
+}
+
+// Decision is what to do now. It is stored before it is acted on.
+type Decision struct {
+	// Turns has the new turn of each node whose turn changes.
+	Turns map[string]Turn
+	// Release names the nodes that get their role's present settings.
+	Release []string
+	// Hooks are due. One that is running already is listed again.
+	Hooks []HookCall
+	// WakeCloud asks for the cloud's part of the turns in the stage Cloud.
+	WakeCloud bool
+	Status    Status
+}
+
+// HookCall is a hook about one node, to be run on another or the same.
+type HookCall struct {
+	Node, On string
+	Turn     Turn
+}
+
+type decider struct {
+	Fleet
+	Decision
+	now time.Time
+	// obstacle is why some node cannot have its turn, or go on with it.
+	obstacle string
+}
+
+// Decide moves each turn on, and starts the next batch once none is open. It gives the same again until the fleet changes or time passes.
+func Decide(fleet Fleet, now time.Time) Decision {
+	d := &decider{Fleet: fleet, Decision: Decision{Turns: map[string]Turn{}}, now: now}
+	d.Nodes = slices.Clone(d.Nodes)
+	queued := slices.ContainsFunc(d.Nodes, func(n Node) bool { return n.waits() })
+	for i := range d.Nodes {
+		if n := &d.Nodes[i]; n.Turn.Open() && n.Turn.Failure == "" {
+			d.set(n, d.advance(n, queued))
+		}
+	}
+	if !d.Paused && !d.CloudBusy && d.CloudError == "" && !slices.ContainsFunc(d.Nodes, func(n Node) bool { return n.Turn.Open() }) {
+		d.startBatch()
+	}
+	d.Status = d.status()
+	return d.Decision
+}
+
+func (n *Node) waits() bool { return !n.Turn.Open() && (n.Behind || n.Order != nil) }
+
+func (d *decider) set(n *Node, turn Turn) {
+	if turn != n.Turn {
+		n.Turn, d.Turns[n.Name] = turn, turn
+	}
+}
+
+// After returns the turn that follows a finished stage.
+func After(t Turn, now time.Time) Turn {
+	next := map[Stage]Stage{Drain: Leave, Leave: Join, Join: Cloud, Cloud: Settle, Settle: ReadyHook}[t.Stage]
+	if next == "" || !t.NewServer {
+		return Turn{}
+	}
+	return Turn{Stage: next, Began: now, NewServer: true}
+}
+
+// advance returns a node's turn after every stage that has nothing left to do.
+func (d *decider) advance(n *Node, queued bool) Turn {
+	t := n.Turn
+	for done := true; done && t.Open(); {
+		switch t.Stage {
+		case Cloud:
+			done = d.cloud(n, &t)
+		case Settle:
+			done = d.settle(n, &t, queued)
+		default:
+			done = d.hook(n, &t)
+		}
+		if done {
+			t = After(t, d.now)
+		}
+	}
+	return t
+}
+
+func (d *decider) hook(n *Node, t *Turn) (done bool) {
+	if !n.needsHook(t.Stage) {
+		return true
+	}
+	on := n
+	if t.Stage == Leave || t.Stage == Join {
+		at := slices.IndexFunc(d.Nodes, func(peer Node) bool { return peer.Name != n.Name && peer.Master && peer.Health == Up && peer.Connected })
+		if on = nil; at >= 0 {
+			on = &d.Nodes[at]
+		}
+	}
+	switch {
+	case on != nil && on.Connected:
+		d.Hooks = append(d.Hooks, HookCall{n.Name, on.Name, *t})
+	case d.now.Sub(t.Began) > time.Duration(n.settings().Timeout):
+		t.Failure = fmt.Sprintf("no node that could run its %s hook was connected in time", t.Stage)
+	default:
+		d.obstacle = fmt.Sprintf("no node that could run the %s hook of %s is connected", t.Stage, n.Name)
+	}
+	return false
+}
+
+func (n *Node) needsHook(stage Stage) bool {
+	switch order := n.Order; {
+	case !n.Hook(stage).IsSet():
+		return false
+	case stage == ReadyHook:
+		return true
+	case order == nil:
+		return false
+	case stage == Drain:
+		return !order.SkipDrain && n.Enrolled && n.HasServer && n.Health != Unreachable
+	case stage == Leave:
+		return !order.SkipMembership && order.Action != Add
+	default:
+		return !order.SkipMembership && order.Action != Remove
+	}
+}
+
+func (d *decider) cloud(n *Node, t *Turn) (done bool) {
+	switch {
+	case d.CloudBusy:
+	case n.Order == nil && n.HasServer:
+		return true
+	case !t.Asked:
+		t.Asked, d.WakeCloud = true, true
+	default:
+		t.Failure = cmp.Or(d.CloudError, "the cloud did not change its server")
+	}
+	return false
+}
+
+// settle waits for the node to be ready and, if others are queued behind it, to stay so.
+func (d *decider) settle(n *Node, t *Turn, queued bool) (done bool) {
+	settings := n.settings()
+	if n.Health == Up {
+		t.Well = cmp.Or(t.Well, d.now)
+		return !queued || d.now.Sub(t.Well) >= time.Duration(settings.MinReady)
+	}
+	ill := n.Health != Busy && !d.CloudBusy // the cloud may be about to give it another server
+	if t.Well = (time.Time{}); ill {
+		t.Ill = cmp.Or(t.Ill, d.now)
+	}
+	if ill && d.now.Sub(t.Ill) >= patience {
+		t.Failure = cmp.Or(n.Trouble, "it failed")
+	} else if d.now.Sub(t.Began) > time.Duration(settings.Timeout) {
+		t.Failure = fmt.Sprintf("it was not ready within %s: %s", time.Duration(settings.Timeout), n.Trouble)
+	}
+	return false
+}
+
+func (d *decider) startBatch() {
+	var queue []*Node
+	for i := range d.Nodes {
+		switch n := &d.Nodes[i]; {
+		case !n.waits():
+		case n.Order == nil && n.Health == Failed:
+			// It has nothing to lose, the change may be its cure, and masters may only be able to recover together.
+			d.Release, n.Behind = append(d.Release, n.Name), false
+		case n.Order == nil && (!n.Connected || n.Health != Up):
+			d.obstacle = cmp.Or(d.obstacle, fmt.Sprintf("%s cannot take its new settings yet: %s", n.Name, firstLine(n.Trouble)))
+		case n.Master && !d.quorumAllows(n):
+			d.obstacle = fmt.Sprintf("%s has to wait: too few of the other masters are ready to keep a quorum", n.Name)
+		default:
+			queue = append(queue, n)
+		}
+	}
+	// Masters come first; among them, those that are down or leave, then newcomers, which may take their places.
+	rank := func(n *Node) int {
+		leaves := n.Order != nil && n.Order.Action == Remove
+		return slices.Index([]bool{n.Master && n.Health != Up && n.Enrolled, n.Master && leaves, n.Master && !n.Enrolled, n.Master, n.Health != Up, true}, true)
+	}
+	slices.SortStableFunc(queue, func(a, b *Node) int { return cmp.Compare(rank(a), rank(b)) })
+	if len(queue) == 0 {
+		return
+	}
+	first, size := queue[0], 1
+	if !first.Master && first.Role != nil {
+		size = first.settings().MaxUnavailable.Of(first.Role.Count)
+	}
+	queue = slices.DeleteFunc(queue, func(n *Node) bool { return n.Role != first.Role })
+	for _, n := range queue[:min(size, len(queue))] {
+		if n.Order == nil {
+			d.Release, n.Behind = append(d.Release, n.Name), false
+			d.set(n, Turn{Stage: Settle, Began: d.now})
+		} else {
+			d.set(n, Turn{Stage: Drain, Began: d.now, NewServer: true})
+		}
+	}
+}
+
+// quorumAllows reports whether the other masters can carry on while this one takes its turn.
+func (d *decider) quorumAllows(n *Node) bool {
+	members, othersUp := 1, 0
+	for _, other := range d.Nodes {
+		if other.Master && other.Name != n.Name && other.Enrolled {
+			if members++; other.Health == Up {
+				othersUp++
+			}
+		}
+	}
+	// One or two masters have no quorum to spare, and could otherwise never change.
+	return othersUp > members/2 || othersUp == members-1 || (n.Health != Up && n.Order != nil && n.Order.SkipMembership)
+}
+
+func (d *decider) status() Status {
+	var s Status
+	var stopped *Node
+	for i := range d.Nodes {
+		n := &d.Nodes[i]
+		if n.Order != nil || n.Turn.Stage == Cloud {
+			s.Servers++
+		}
+		if n.waits() {
+			s.Left++
+		} else if n.Turn.Open() {
+			s.Batch = append(s.Batch, n.Name)
+		}
+		if n.Turn.Failure != "" && stopped == nil {
+			stopped = n
+		}
+	}
+	left := text.Count(s.Left, "more node") + " to go"
+	switch {
+	case stopped != nil:
+		s.State, s.Message = Stopped, fmt.Sprintf("the rollout stopped at %s, with %s: %s", stopped.Name, left, stopped.Turn.Failure)
+	case len(s.Batch) > 0 && d.obstacle != "" && len(d.Turns)+len(d.Hooks) == 0:
+		s.State, s.Message = Waiting, "the rollout waits: "+d.obstacle
+	case len(s.Batch) > 0:
+		s.State, s.Message = Running, fmt.Sprintf("changing %s, with %s", list(s.Batch), left)
+	case d.Paused:
+		s.State, s.Message = Paused, "rollouts are paused, with "+left
+	case s.Left == 0:
+		s.State = Idle
+	case d.CloudBusy || len(d.Release) > 0:
+		s.State, s.Message = Running, "waiting for the cloud, with "+left
+	case d.CloudError != "":
+		s.State, s.Message = Stopped, "the rollout stopped, with "+left+", because the plan failed"
+	default:
+		s.State, s.Message = Waiting, fmt.Sprintf("the rollout waits, with %s: %s", left, d.obstacle)
+	}
+	return s
+}
+
+func firstLine(s string) string {
+	line, _, _ := strings.Cut(s, "\n")
+	return line
+}

@@ -1,0 +1,164 @@
+// Package rollout decides when each running node takes a change: new settings, a new server, or its removal. It does no I/O.
+package rollout
+
+import (
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// Action is what an order does to a node.
+type Action string
+
+// The actions.
+const (
+	Replace Action = "replace"
+	Remove  Action = "remove"
+	// Add makes a master that has to join the others.
+	Add Action = "add"
+)
+
+// Order is an approved change to a node's server that waits for its turn. It is carried out once the node's generation has risen, or the node is gone.
+type Order struct {
+	Action     Action `json:"action"`
+	Generation uint64 `json:"generation"`
+	// ServerID is the server that goes, if there still is one.
+	ServerID string `json:"serverID,omitempty"`
+	Waivers
+}
+
+// Waivers are what the operator has said to do without.
+type Waivers struct {
+	SkipDrain      bool `json:"skipDrain,omitempty"`
+	SkipMembership bool `json:"skipMembership,omitempty"`
+}
+
+// Holds reports whether a change must wait for the order's turn. A new master's ports need not: joining takes its addresses.
+func (o Order) Holds(c plan.Change) bool { return c.Kind == plan.Server || o.Action == Remove }
+
+// Stage is how far a turn has come.
+type Stage string
+
+// The stages, in order. New settings have only Settle.
+const (
+	Drain     Stage = "drain"
+	Leave     Stage = "leave"
+	Join      Stage = "join"
+	Cloud     Stage = "cloud"
+	Settle    Stage = "settle"
+	ReadyHook Stage = "ready"
+)
+
+// Turn is stored with a node while it takes a change. The zero value means that it takes none.
+type Turn struct {
+	Stage Stage `json:"stage,omitempty"`
+	// Began is when the stage began, or was last tried again.
+	Began time.Time `json:"began,omitzero"`
+	// NewServer means that the turn came from an order.
+	NewServer bool `json:"newServer,omitempty"`
+	// Asked means that the cloud has been set to work for the stage Cloud.
+	Asked bool `json:"asked,omitempty"`
+	// Well is since when the node has been ready, and Ill when it was first seen failed or unreachable, in the stage Settle.
+	Well time.Time `json:"well,omitzero"`
+	Ill  time.Time `json:"ill,omitzero"`
+	// Failure stops the rollout until the operator acts. It is the cause, and then lines of output.
+	Failure string `json:"failure,omitempty"`
+}
+
+// Open reports whether the node is taking a change.
+func (t Turn) Open() bool { return t.Stage != "" }
+
+// Committed reports whether the node may have left etcd, or lost its server, so that the only way is on.
+func (t Turn) Committed() bool { return t.Stage == Leave || t.Stage == Join || t.Stage == Cloud }
+
+// Again returns the turn with its stage started afresh.
+func (t Turn) Again(now time.Time) Turn {
+	if !t.Open() {
+		return t
+	}
+	return Turn{Stage: t.Stage, Began: now, NewServer: t.NewServer}
+}
+
+// UnderNewPlan returns the turn once another plan is approved, which has an order for the node or not. A failure gets another try.
+func (t Turn) UnderNewPlan(ordered bool, now time.Time) Turn {
+	switch {
+	case !t.Committed() && ordered != (t.Stage == Drain):
+		return Turn{} // the order is called off, or the node is to have a new turn
+	case t.Failure != "" || t.Stage == Settle:
+		return t.Again(now)
+	}
+	return t
+}
+
+// Health is a node's phase, as far as a rollout cares.
+type Health int
+
+// The kinds of health.
+const (
+	// Busy is neither up nor known to be down.
+	Busy Health = iota
+	Up
+	Failed
+	Unreachable
+)
+
+// Node is what a rollout knows of a node.
+type Node struct {
+	Name string
+	// Role is nil when the node's role has left the spec.
+	Role   *cluster.Role
+	Master bool
+	// Enrolled means that its present server has run the agent, and so may hold data and a place in etcd.
+	Enrolled, Connected bool
+	HasServer           bool
+	Health              Health
+	// Trouble says why it is not up, and then gives lines of evidence.
+	Trouble string
+	// Behind means that it runs on older settings than its role's.
+	Behind bool
+	// Order is nil unless one is still to be carried out.
+	Order *Order
+	Turn  Turn
+}
+
+func (n *Node) settings() cluster.Rollout {
+	if n.Role == nil {
+		return cluster.Rollout{}.WithDefaults()
+	}
+	return n.Role.Rollout.WithDefaults()
+}
+
+// Hook returns the role's hook for a stage.
+func (n *Node) Hook(stage Stage) cluster.Hook {
+	if n.Role == nil {
+		return cluster.Hook{}
+	}
+	hooks := n.Role.Hooks
+	return map[Stage]cluster.Hook{Drain: hooks.Drain, Leave: hooks.Leave, Join: hooks.Join, ReadyHook: hooks.Ready}[stage]
+}
+
+// State is the standing of a rollout.
+type State string
+
+// The states.
+const (
+	Idle    State = "idle"
+	Running State = "running"
+	Paused  State = "paused"
+	// Waiting goes on by itself once nodes come back. Stopped needs the operator.
+	Waiting State = "waiting"
+	Stopped State = "stopped"
+)
+
+// Status is the output of "muster rollout status".
+type Status struct {
+	State State `json:"state"`
+	// Message is empty when the state is idle.
+	Message string `json:"message,omitempty"`
+	// Batch has the nodes that are taking a change, and Left counts those that have yet to.
+	Batch []string `json:"batch,omitempty"`
+	Left  int      `json:"left"`
+	// Servers counts the servers that are still to be made, replaced or deleted.
+	Servers int `json:"servers"`
+}

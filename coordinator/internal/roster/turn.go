@@ -1,0 +1,68 @@
+package roster
+
+import (
+	"strings"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// Follow puts a node on a template.
+func (n *Node) Follow(template *desired.Template) {
+	n.Template, n.Settings = template, template.Version
+}
+
+// Behind reports whether a wanted node runs on older settings than its role's.
+func (n *Node) Behind() bool { return n.Wanted() && n.Settings != n.Latest.Version }
+
+// InService reports whether a change could disturb what the node does, and so waits for a rollout. The bootstrap node
+// never waits, since the others fetch their configs from it. Nor does one that is settling into a change already.
+func (n *Node) InService() bool {
+	return !n.Ready.IsZero() && n.Kind != cluster.Bootstrap && n.Turn.Stage != rollout.Settle
+}
+
+// Health says how a rollout sees the node and, unless it is up, why.
+func (n *Node) Health(working bool, now time.Time) (rollout.Health, string) {
+	phase, reason := n.phase(working, now)
+	if !n.Wanted() && n.Reported() {
+		phase = map[wire.NodeState]Phase{wire.Ready: Ready, wire.Failed: Failed}[n.Summary.State]
+	}
+	switch {
+	case n.Unreachable && phase != Creating:
+		return rollout.Unreachable, "it is unreachable"
+	case n.InDoubt():
+		return rollout.Busy, "it has not been heard since the daemon started"
+	case phase == Ready:
+		return rollout.Up, reason
+	case phase != Failed:
+		return rollout.Busy, strings.TrimSuffix("it is "+string(phase)+": "+reason, ": ")
+	}
+	lines := []string{reason}
+	if step, unit := n.Obstacle(); step != nil {
+		lines = append(lines, step.Log...)
+	} else if unit != nil {
+		lines = append(lines, unit.Journal...)
+	}
+	return rollout.Failed, strings.Join(lines, "\n    ")
+}
+
+// TurnReason says what a rollout has in store for the node, or nothing.
+func (n *Node) TurnReason(order *rollout.Order) string {
+	failure, _, _ := strings.Cut(n.Turn.Failure, "\n")
+	switch stage := n.Turn.Stage; {
+	case failure != "":
+		return "the rollout stopped here: " + failure
+	case stage == rollout.Cloud || stage == rollout.Settle:
+		return ""
+	case n.Turn.Open():
+		return "at its " + string(stage) + " hook"
+	case order != nil:
+		return "waits its turn to be " + map[rollout.Action]string{rollout.Replace: "replaced", rollout.Remove: "removed", rollout.Add: "made"}[order.Action]
+	case n.Behind():
+		return "waits its turn for new settings"
+	}
+	return ""
+}

@@ -1,0 +1,100 @@
+package cluster
+
+import (
+	"cmp"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Rollout says how a change reaches a role's running nodes.
+type Rollout struct {
+	// MaxUnavailable is the size of a batch: a count, or a share of the role, as in 25%. The default is 1. Masters always go singly.
+	MaxUnavailable Amount `json:"maxUnavailable,omitempty"`
+	// MinReady is how long a batch must stay ready before the next starts. The default is 5s.
+	MinReady Duration `json:"minReady,omitempty"`
+	// Timeout is how long a node has to be ready again before the rollout stops. The default is 1h.
+	Timeout Duration `json:"timeout,omitempty"`
+}
+
+// Hooks run on nodes when one of the role's is removed or replaced. Each may run twice.
+type Hooks struct {
+	// Drain runs on a node before it goes, unless it is unreachable.
+	Drain Hook `json:"drain,omitzero"`
+	// Leave runs on another master, to take a master out of etcd's membership.
+	Leave Hook `json:"leave,omitzero"`
+	// Join runs on another master, to add a master to etcd's membership before its server is made.
+	Join Hook `json:"join,omitzero"`
+	// Ready runs on a replacement, or on a master that has joined, once it is ready.
+	Ready Hook `json:"ready,omitzero"`
+}
+
+// Repair has the daemon reboot, and then replace, a node that stays unreachable.
+type Repair struct {
+	// Enabled turns repair on for nodes other than masters.
+	Enabled bool `json:"enabled,omitempty"`
+	// Masters turns repair on for masters. Without the hooks leave and join, a master is only rebooted.
+	Masters bool `json:"masters,omitempty"`
+	// After is how long a node must be unreachable before its reboot, and again before its replacement. The default is 10m.
+	After Duration `json:"after,omitempty"`
+	// MaxUnreachable stops repair while more nodes than this are unreachable: a count, or a share of the cluster. The default is 10%.
+	// Repair also stops at half the nodes, whatever this says.
+	MaxUnreachable Amount `json:"maxUnreachable,omitempty"`
+}
+
+// Amount is a count, or a share written as "25%".
+type Amount string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (a *Amount) UnmarshalText(text []byte) error {
+	number, share := strings.CutSuffix(string(text), "%")
+	if n, err := strconv.Atoi(number); err != nil || n < 1 || (share && n > 100) {
+		return errors.New("write a count of 1 or more, or a share from 1% to 100%")
+	}
+	*a = Amount(text)
+	return nil
+}
+
+// Of returns the count for a whole. A share is rounded down, but is at least 1.
+func (a Amount) Of(whole int) int {
+	number, share := strings.CutSuffix(string(a), "%")
+	n, _ := strconv.Atoi(number) // UnmarshalText has checked it
+	if share {
+		n = n * whole / 100
+	}
+	return max(1, n)
+}
+
+// WithDefaults fills in what the file leaves out.
+func (r Rollout) WithDefaults() Rollout {
+	return Rollout{cmp.Or(r.MaxUnavailable, "1"), cmp.Or(r.MinReady, Duration(5*time.Second)), cmp.Or(r.Timeout, Duration(time.Hour))}
+}
+
+// WithDefaults fills in what the file leaves out.
+func (r Repair) WithDefaults() Repair {
+	r.After, r.MaxUnreachable = cmp.Or(r.After, Duration(10*time.Minute)), cmp.Or(r.MaxUnreachable, "10%")
+	return r
+}
+
+func (s *Spec) checkRollouts(p *problems) {
+	durations := map[string]Duration{"repair.after": s.Repair.After}
+	for i, role := range s.Roles {
+		at := itemPath("roles", i)
+		durations[at+".rollout.minReady"], durations[at+".rollout.timeout"] = role.Rollout.MinReady, role.Rollout.Timeout
+		role.Hooks.Drain.checkStep(at+".hooks.drain", p)
+		role.Hooks.Leave.checkStep(at+".hooks.leave", p)
+		role.Hooks.Join.checkStep(at+".hooks.join", p)
+		role.Hooks.Ready.checkStep(at+".hooks.ready", p)
+		if leave, join := role.Hooks.Leave.IsSet(), role.Hooks.Join.IsSet(); (leave || join) && role.Kind != Master {
+			p.add(at+".hooks", "leave and join are for masters; move them to a role of kind master")
+		} else if leave != join {
+			p.add(at+".hooks", "leave and join come together, as a replacement needs both; add the other")
+		}
+	}
+	for path, duration := range durations {
+		if duration < 0 {
+			p.add(path, "must be more than 0")
+		}
+	}
+}

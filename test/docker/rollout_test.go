@@ -1,0 +1,162 @@
+//go:build real
+
+package docker
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/muster/muster/test/harness"
+	"github.com/muster/muster/test/ignitiontest"
+)
+
+//go:embed testdata/etcd_rolling.sh
+var etcdRolling string
+
+// rollingFile has the membership hooks of docs/changes.md.
+func rollingFile(l lab, masterImage string) string {
+	return l.file(`
+networks: [{name: ctlplane, cidr: 10.213.100.0/24}]
+roles:
+  - name: master
+    kind: master
+    count: 3
+    image: %s
+    ignition: {file: master.ign}
+    hooks:
+      drain: echo "draining $(hostname)"
+      leave: |
+        set -e
+        members=$(etcdctl member list)
+        id=$(echo "$members" | awk -F', ' -v peer="//etcd-$MUSTER_ETCD_INDEX." 'index($4, peer) {print $1}')
+        [ -z "$id" ] || until etcdctl member remove "$id"; do sleep 1; done
+      join: |
+        peer=http://etcd-$MUSTER_ETCD_INDEX.roll.example.test:2380
+        until etcdctl member list | grep -F "$peer"; do etcdctl member add "etcd-$MUSTER_ETCD_INDEX" --peer-urls "$peer" || sleep 1; done
+      ready: until etcdctl endpoint health --cluster; do sleep 1; done
+  - {name: worker, kind: worker, count: 3, image: %s, ignition: {file: worker.ign}, rollout: {minReady: 2s}, hooks: {drain: "! cat /run/busy"}}
+`, masterImage, image)
+}
+
+func TestRealRollouts(t *testing.T) {
+	l := start(t, "roll")
+	l.Write("master.ign", ignitiontest.Config{
+		Files: map[string]string{"/opt/etcd.sh": etcdRolling},
+		Units: map[string]string{"etcd-member.service": ignitiontest.Service("Type=notify", "User=etcd", "TimeoutStartSec=5min", "ExecStart=/bin/sh /opt/etcd.sh")},
+	}.JSON("3.2.0"))
+	l.Write("worker.ign", ignitiontest.Config{Units: map[string]string{"kubelet.service": idleService}}.JSON("3.2.0"))
+	l.Apply(rollingFile(l, image))
+	l.stage("a config whose unit fails stops after one batch", failingUnitStopsTheRollout)
+	l.stage("a failing drain hook keeps its node", failingDrainKeepsTheNode)
+	l.stage("etcd loses no write while its masters are replaced", etcdOutlivesItsMasters)
+}
+
+func failingUnitStopsTheRollout(l lab) {
+	others := func() string {
+		return l.runs(l.node("worker-1"), "kubelet.service") + l.runs(l.node("worker-2"), "kubelet.service")
+	}
+	before := others()
+	broken := ignitiontest.Service("ExecStart=/bin/sh -c 'echo no such flag; exit 2'")
+	l.Write("worker.ign", ignitiontest.Config{Units: map[string]string{"kubelet.service": broken}}.JSON("3.2.0"))
+	l.Refuses([]string{"apply", "-f", "cluster.yaml", "--yes"},
+		"the rollout stopped at roll-worker-0, with 2 more nodes to go: unit kubelet.service is failed", "no such flag")
+	harness.Contains(l.T, l.Run("logs", l.node("worker-0"), "kubelet"), "no such flag")
+	harness.Contains(l.T, l.Run("logs", l.node("worker-0")), "uplink open")
+
+	l.Write("worker.ign", ignitiontest.Config{Units: map[string]string{"kubelet.service": idleService}}.JSON("3.2.0"))
+	harness.Contains(l.T, l.Apply(rollingFile(l, image)), "6 nodes ready")
+	l.checkActive(l.node("worker-0"), "kubelet.service")
+	l.equal("the other workers' runs", others(), before)
+}
+
+func failingDrainKeepsTheNode(l lab) {
+	node := l.node("worker-1")
+	l.sh(node, "echo a pod will not move >/run/busy")
+	l.Refuses([]string{"remove", node, "--yes"}, "its drain hook failed on "+node+": exit status 1", "a pod will not move")
+	l.sh(node, "rm /run/busy")
+	l.checkRemoves([]string{node}, func() {
+		l.Run("rollout", "resume")
+		l.Run("wait", "--for", "gone", node)
+	})
+}
+
+// etcdCall uses etcd's JSON gateway, in which keys are base64.
+func etcdCall(address, path string, request, reply any) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	response, err := (&http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}).
+		Post("http://"+address+":2379/v3/kv/"+path, "application/json", bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if body, err = io.ReadAll(response.Body); err != nil || response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s (%w)", response.Status, body, err)
+	}
+	return json.Unmarshal(body, reply)
+}
+
+// keepWriting returns the keys whose writes were acknowledged, once ctx has ended.
+func keepWriting(ctx context.Context, addresses []string) (acknowledged []string) {
+	for i, tick := 0, time.Tick(20*time.Millisecond); ctx.Err() == nil; i++ {
+		key := fmt.Sprintf("w%07d", i)
+		if etcdCall(addresses[i%len(addresses)], "put", map[string][]byte{"key": []byte(key)}, &struct{}{}) == nil {
+			acknowledged = append(acknowledged, key)
+		}
+		<-tick
+	}
+	return acknowledged
+}
+
+func etcdOutlivesItsMasters(l lab) {
+	first := l.node("master-0")
+	memberIDs := func() []string { return sortedWords(l.sh(first, "etcdctl member list | cut -d, -f1")) }
+	l.sh(first, "ETCDCTL_API=2 etcdctl set formed yes")
+	before, oldIDs := l.Nodes()[:3], memberIDs()
+	var addresses []string
+	for _, n := range before {
+		addresses = append(addresses, n.Addresses["ctlplane"])
+	}
+	ctx, stop := context.WithCancel(l.T.Context())
+	defer stop()
+	written := make(chan []string, 1)
+	go func() { written <- keepWriting(ctx, addresses) }()
+
+	// The same image under another name is a new image to muster.
+	l.Apply(strings.Replace(rollingFile(l, image+":latest"), "name: worker, kind: worker, count: 3", "name: worker, kind: worker, count: 2, skipIndexes: 1", 1), "--allow-delete")
+	stop()
+	acknowledged := <-written
+
+	for i, n := range l.Nodes()[:3] {
+		if n.ServerID == before[i].ServerID || n.Addresses["ctlplane"] != addresses[i] {
+			l.T.Errorf("%s was %+v, and is %+v", n.Name, before[i], n)
+		}
+		var reply struct{ KVs []struct{ Key []byte } }
+		if err := etcdCall(addresses[i], "range", map[string][]byte{"key": []byte("w"), "range_end": []byte("x")}, &reply); err != nil {
+			l.T.Fatal(err)
+		}
+		held := map[string]bool{}
+		for _, kv := range reply.KVs {
+			held[string(kv.Key)] = true
+		}
+		if lost := slices.DeleteFunc(slices.Clone(acknowledged), func(key string) bool { return held[key] }); len(lost) > 0 || len(acknowledged) < 30 {
+			l.T.Errorf("%s lacks %d of %d acknowledged writes", n.Name, len(lost), len(acknowledged))
+		}
+	}
+	if ids := memberIDs(); len(ids) != 3 || slices.ContainsFunc(ids, func(id string) bool { return slices.Contains(oldIDs, id) }) {
+		l.T.Errorf("etcd's members were %v, and are %v", oldIDs, ids)
+	}
+	harness.Contains(l.T, l.Run("events", "--node", first), "draining "+first, "its leave hook ran on roll-master-1", "its join hook ran", "its ready hook ran")
+	l.T.Logf("%d writes were acknowledged", len(acknowledged))
+}
