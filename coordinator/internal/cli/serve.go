@@ -9,13 +9,14 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/daemon"
 	"github.com/muster/muster/coordinator/internal/page"
+	"github.com/muster/muster/coordinator/internal/release"
 )
 
 func (s *session) serveCommand() *cobra.Command {
 	command := &cobra.Command{Use: "serve", Short: "Run the daemon of one cluster", Args: cobra.NoArgs}
 	var o daemon.Options
 	command.Flags().StringVar(&o.HTTP, "http", page.DefaultAddress, "the loopback address of the status page and the metrics; port 0 picks a free one")
-	command.Flags().StringVar(&o.Agent, "agent", "", "the muster-agent that nodes get (default: the one beside this program)")
+	command.Flags().StringVar(&o.Agent, "agent", "", "the muster-agent that a new cluster gets, or a package's lib/muster/agent (default: what came with this program)")
 	var level slog.Level
 	command.Flags().TextVar(&level, "log-level", level, "debug, info, warn or error")
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -36,7 +37,7 @@ func (s *session) startDaemon(o daemon.Options, level slog.Level) (*daemon.Daemo
 		if err != nil {
 			return nil, err
 		}
-		o.Agent = filepath.Join(filepath.Dir(self), "muster-agent")
+		o.Agent = release.Beside(self)
 	}
 	agent, err := filepath.Abs(o.Agent)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/gate"
 	"github.com/muster/muster/coordinator/internal/page"
+	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/unixsock"
 )
@@ -24,7 +25,7 @@ import (
 // Options start a daemon.
 type Options struct {
 	StateDir string
-	// Agent is the path of the muster-agent that nodes get.
+	// Agent is the source of the installed release: see release.Beside.
 	Agent string
 	// HTTP is the loopback address of the status page and the metrics. Empty means any port.
 	HTTP string
@@ -34,7 +35,7 @@ type Options struct {
 type Daemon struct {
 	store     *store.Store
 	fleet     *fleet.Fleet
-	agents    *gate.Agents
+	agents    *release.Offer
 	gate      *gate.Gate
 	providers *providers
 	api       *http.Server
@@ -59,9 +60,6 @@ func Start(o Options) (_ *Daemon, err error) {
 	if o.StateDir, err = filepath.Abs(o.StateDir); err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(o.Agent); err != nil {
-		return nil, fmt.Errorf("cannot find the agent to hand out (%w): put muster-agent beside muster, or pass --agent", err)
-	}
 	if err := os.MkdirAll(o.StateDir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the state directory (%w): pass another --state-dir", err)
 	}
@@ -71,7 +69,11 @@ func Start(o Options) (_ *Daemon, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	d := &Daemon{store: db, agents: gate.NewAgents(o.Agent, filepath.Join(o.StateDir, "agents")), providers: &providers{Options: o}}
+	agents, err := release.Open(context.Background(), o.StateDir, o.Agent)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	d := &Daemon{store: db, agents: agents, providers: &providers{stateDir: o.StateDir, agents: agents}}
 	if d.fleet, err = fleet.Open(db, stored); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot use the state in %s: %w", o.StateDir, err), db.Close())
 	}
@@ -90,6 +92,9 @@ func (d *Daemon) open(o Options) error {
 	}
 	state, work := d.fleet.Desired()
 	if state.Live() {
+		if current, installed := d.agents.Current(), d.agents.Installed(); !current.Same(installed) {
+			slog.Info("the cluster keeps its agent until it is upgraded", "agent", current.Version, "installed", installed.Version)
+		}
 		d.listenForStragglers(state)
 		if err := d.gate.Listen(state.Spec()); err != nil {
 			return err

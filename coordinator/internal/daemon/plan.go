@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"time"
@@ -92,11 +91,10 @@ func (d *Daemon) checkSpec(current, next desired.State, inUse bool) error {
 	}
 	spec := next.Spec()
 	checked := map[*cluster.Role]bool{}
-	standIn := func() (string, error) { return fmt.Sprintf("%x", sha256.Sum256(nil)), nil }
 	for _, node := range slices.Backward(next.Nodes()) {
 		if !checked[node.Role] {
 			checked[node.Role] = true
-			boot, err := d.boot(next.Bundle, wire.Identity{Node: node.Name, Generation: 1}, node.Role, standIn)
+			boot, err := d.boot(next.Bundle, wire.Identity{Node: node.Name, Generation: 1}, node.Role)
 			if err == nil {
 				err = userdata.CheckRoom(boot.UserData)
 			}

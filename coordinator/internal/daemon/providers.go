@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"reflect"
+	"runtime"
 	"sync"
 
 	"github.com/muster/muster/coordinator/internal/desired"
@@ -9,6 +10,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/provider/docker"
 	"github.com/muster/muster/coordinator/internal/provider/openstack"
 	"github.com/muster/muster/coordinator/internal/provider/process"
+	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/coordinator/internal/userdata"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
@@ -16,7 +18,8 @@ import (
 
 // providers keeps the last provider used, and with it its connections and its token.
 type providers struct {
-	Options
+	stateDir string
+	agents   *release.Offer
 
 	mu       sync.Mutex
 	settings cluster.Provider
@@ -35,7 +38,8 @@ func (p *providers) get(settings cluster.Provider) provider.Provider {
 	case settings.Docker != nil:
 		p.last = docker.New()
 	default:
-		p.last = process.New(p.StateDir, p.Agent)
+		p.last = nil // it has nothing to keep, and the agent may change
+		return process.New(p.stateDir, p.agents.Executable())
 	}
 	return p.last
 }
@@ -48,8 +52,8 @@ func (d *Daemon) target(state desired.State) (provider.Provider, provider.Cluste
 			Addresses: d.fleet.Addresses, Condemned: servers.Ordered, Spared: servers.Spared}
 }
 
-// boot returns what a server starts from. agentSum is called only where the agent is downloaded.
-func (d *Daemon) boot(bundle *cluster.Bundle, id wire.Identity, role *cluster.Role, agentSum func() (string, error)) (provider.Boot, error) {
+// boot returns what a server starts from.
+func (d *Daemon) boot(bundle *cluster.Bundle, id wire.Identity, role *cluster.Role) (provider.Boot, error) {
 	ca, spec := d.fleet.CA, &bundle.Spec
 	boot := provider.Boot{Config: wire.AgentConfig{Version: wire.AgentConfigVersion, ClusterID: ca.ClusterID, Node: id.Node, Generation: id.Generation,
 		Coordinator: spec.CoordinatorAddress(), RootCA: ca.RootPEM(), Token: ca.Token(id), Host: wire.Machine}}
@@ -59,10 +63,8 @@ func (d *Daemon) boot(bundle *cluster.Bundle, id wire.Identity, role *cluster.Ro
 	} else if spec.Provider.Docker != nil {
 		boot.Config.Host = wire.Container
 	}
-	sum, err := agentSum()
-	if err == nil {
-		boot.UserData, err = userdata.Build(userdata.Input{Config: boot.Config, AgentSHA256: sum, SSHUser: role.SSHUser, SSHKeys: role.SSHKeys,
-			Files: userdata.FilesOf(bundle, role)})
-	}
+	var err error
+	boot.UserData, err = userdata.Build(userdata.Input{Config: boot.Config, AgentSHA256: d.agents.Current().Files[runtime.GOARCH].Binary, SSHUser: role.SSHUser, SSHKeys: role.SSHKeys,
+		Files: userdata.FilesOf(bundle, role)})
 	return boot, err
 }

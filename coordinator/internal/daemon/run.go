@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
@@ -57,6 +56,11 @@ func (d *Daemon) Approve(id string, approval api.Approval) (api.Approved, error)
 			return api.Approved{}, err
 		}
 	}
+	if !current.Live() { // a new cluster starts on the installed agent
+		if err := d.agents.Choose(d.agents.Installed()); err != nil {
+			return api.Approved{}, err
+		}
+	}
 	if d.stopRun != nil {
 		d.stopRun()
 	}
@@ -88,12 +92,11 @@ func (d *Daemon) startRun(first *apply.View) {
 	}
 
 	state, work := d.fleet.Desired()
-	agentSum := sync.OnceValues(d.agents.Current)
 	job := apply.Job{Doomed: work.Doomed, First: first, Waits: d.fleet.Waits, Journal: fleet.Journal{
 		Fleet:    d.fleet,
 		Stopping: func() bool { return ctx.Err() != nil },
 		Make: func(id wire.Identity, role *cluster.Role) (provider.Boot, error) {
-			return d.boot(state.Bundle, id, role, agentSum)
+			return d.boot(state.Bundle, id, role)
 		},
 	}}
 	job.Provider, job.Cluster = d.target(state)

@@ -3,8 +3,6 @@ package gate
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"log/slog"
@@ -16,6 +14,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/wire"
 )
@@ -29,7 +28,6 @@ const (
 // Gate serves nodes. None of the operator's API is behind it.
 type Gate struct {
 	fleet  *fleet.Fleet
-	agents *Agents
 	server *http.Server
 	// hangUp ends the uplinks, which the server no longer tracks once they are WebSockets.
 	hangUp  context.CancelFunc
@@ -39,12 +37,12 @@ type Gate struct {
 }
 
 // New returns a gate that listens nowhere yet.
-func New(f *fleet.Fleet, agents *Agents) *Gate {
-	g := &Gate{fleet: f, agents: agents, ports: ports{listeners: map[string]net.Listener{}}}
+func New(f *fleet.Fleet, agents *release.Offer) *Gate {
+	g := &Gate{fleet: f, ports: ports{listeners: map[string]net.Listener{}}}
 	var open context.Context
 	open, g.hangUp = context.WithCancel(context.Background())
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET "+wire.AgentPath+"{sum}", g.download)
+	routes.HandleFunc("GET "+wire.AgentPath+"{sum}", func(w http.ResponseWriter, r *http.Request) { agents.Serve(w, r, r.PathValue("sum")) })
 	routes.HandleFunc("POST "+wire.EnrolPath, g.enrol)
 	routes.HandleFunc("GET "+wire.UplinkPath, func(w http.ResponseWriter, r *http.Request) { g.uplink(open, w, r) })
 	g.server = &http.Server{Handler: routes, MaxHeaderBytes: 16 << 10,
@@ -60,15 +58,6 @@ func (g *Gate) Close() {
 	g.uplinks.Lock()
 	defer g.uplinks.Unlock()
 	g.closeListeners()
-}
-
-func (g *Gate) download(w http.ResponseWriter, r *http.Request) {
-	sum := r.PathValue("sum")
-	if hash, err := hex.DecodeString(sum); err != nil || len(hash) != sha256.Size {
-		http.NotFound(w, r)
-		return
-	}
-	http.ServeFileFS(w, r, g.agents.files, sum)
 }
 
 func (g *Gate) enrol(w http.ResponseWriter, r *http.Request) {
