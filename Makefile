@@ -34,6 +34,7 @@ WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./coordinator/cmd/muster ./agent/cmd/muster-agent
+	ln -sf muster bin/muster-inventory
 
 # The end-to-end tests build the programs themselves, so a cached result could be stale.
 test:

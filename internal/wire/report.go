@@ -33,6 +33,8 @@ type Report struct {
 	UserData time.Time    `json:"userData,omitzero"`
 	Steps    []StepReport `json:"steps,omitempty"`
 	Units    []UnitReport `json:"units,omitempty"`
+	// HostKeys are sshd's public keys, each as its type and its base64.
+	HostKeys []string `json:"hostKeys,omitempty"`
 }
 
 // StepState is how far a step has come.

@@ -18,6 +18,8 @@ type Summary struct {
 	Assignment uint64
 	State      NodeState
 	New        bool
+	// MasterAPI says that a master has had a master API container.
+	MasterAPI bool
 	// Serving says that the node's config endpoint is up.
 	Serving   bool
 	Container NodeContainer
@@ -47,6 +49,7 @@ const (
 	summaryVersion = 1
 	flagNew        = 1 << 0
 	flagServing    = 1 << 1
+	flagMasterAPI  = 1 << 2
 )
 
 var (
@@ -71,6 +74,9 @@ func (s Summary) Sign(clusterID string, id Identity, key ed25519.PrivateKey) ([]
 		uint8(len(s.Container.Name)), uint8(len(s.Addresses))}
 	if s.New {
 		head.Flags |= flagNew
+	}
+	if s.MasterAPI {
+		head.Flags |= flagMasterAPI
 	}
 	if s.Serving {
 		head.Flags |= flagServing
@@ -111,7 +117,7 @@ func ParseSummary(signed []byte) (Summary, error) {
 	}
 	s := Summary{
 		Sequence: head.Sequence, Assignment: head.Assignment, State: NodeState(head.State),
-		New: head.Flags&flagNew != 0, Serving: head.Flags&flagServing != 0,
+		New: head.Flags&flagNew != 0, Serving: head.Flags&flagServing != 0, MasterAPI: head.Flags&flagMasterAPI != 0,
 		Container: NodeContainer{Name: string(name), State: containerStates[head.Container]},
 	}
 	for range head.AddressCount {

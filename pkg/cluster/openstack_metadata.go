@@ -40,27 +40,37 @@ func (s *Spec) ServerMetadata(node Node) map[string]string {
 	return metadata
 }
 
-func (s *Spec) upstreamMetadata(node Node) map[string]string {
-	clusterID := strings.TrimSuffix(s.Name+"."+s.Domain, ".")
-	hostType, subType := node.Role.HostTypes()
-	group, region := hostType, "default"
+// Labels returns the role's nodeLabels or, without any, the region that openshift-ansible gives its type.
+func (r *Role) Labels() map[string]string {
+	if len(r.NodeLabels) > 0 {
+		return r.NodeLabels
+	}
+	return map[string]string{"region": cmp.Or(map[string]string{"infra_hosts": "infra", "app": "primary"}[r.TypeGroup()], "default")}
+}
+
+func (s *Spec) clusterID() string { return strings.TrimSuffix(s.Name+"."+s.Domain, ".") }
+
+// MetadataGroup returns the group that openshift-ansible names in a server's metadata, such as masters.demo.example.com.
+func (r *Role) MetadataGroup(s *Spec) string {
+	group, subType := r.HostTypes()
 	switch {
 	case subType == "infra":
-		group, region = "infra", "infra"
+		group = "infra"
 	case subType == "app":
-		group, region = "nodes", "primary"
-	case hostType == "master", hostType == "etcd":
+		group = "nodes"
+	case group == "master", group == "etcd":
 		group += "s"
 	}
-	labels := node.Role.NodeLabels
-	if len(labels) == 0 {
-		labels = map[string]string{"region": region}
-	}
-	labelText, _ := json.Marshal(labels) // a map of strings always encodes
+	return group + "." + s.clusterID()
+}
+
+func (s *Spec) upstreamMetadata(node Node) map[string]string {
+	hostType, subType := node.Role.HostTypes()
+	labelText, _ := json.Marshal(node.Role.Labels()) // a map of strings always encodes
 	return map[string]string{
-		"group":              group + "." + clusterID,
+		"group":              node.Role.MetadataGroup(s),
 		"environment":        cmp.Or(s.Environment, s.Domain, s.Name),
-		"clusterid":          clusterID,
+		"clusterid":          s.clusterID(),
 		"host-type":          hostType,
 		"sub-host-type":      subType,
 		"node_labels":        string(labelText),

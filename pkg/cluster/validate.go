@@ -33,6 +33,7 @@ func (s *Spec) check(p *problems) {
 	s.checkNetworks(p)
 	s.checkRoles(p)
 	s.checkSteps(p)
+	s.checkInventory(p)
 	s.checkRollouts(p)
 	if !sound {
 		return

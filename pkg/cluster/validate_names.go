@@ -21,7 +21,7 @@ var (
 	builtInGroups = map[string]Kind{
 		"bootstrap": Bootstrap, "masters": Master, "workers": Worker,
 		"all": "", "ungrouped": "", "localhost": "", "nodes": "", "new_nodes": "", "new_masters": "",
-		"OSEv3": "", "etcd": "", "new_etcd": "", "cluster_hosts": "", "infra_hosts": "",
+		"overcloud": "", "OSEv3": "", "etcd": "", "new_etcd": "", "cluster_hosts": "", "infra_hosts": "",
 	}
 )
 

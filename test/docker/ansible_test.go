@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/test/harness"
 )
@@ -51,11 +50,7 @@ func (v ansibleView) hosts(group string) []string {
 
 // setUpAnsible keeps Ansible and SSH away from this machine's settings, and returns the inventory script.
 func setUpAnsible(l lab) string {
-	var knownHosts strings.Builder
-	for _, node := range l.names() {
-		fmt.Fprintln(&knownHosts, l.address(node), l.sh(node, "cat /etc/ssh/ssh_host_ed25519_key.pub"))
-	}
-	l.Write("known_hosts", knownHosts.String())
+	l.Write("known_hosts", l.Run("known-hosts"))
 	l.Write("ansible.cfg", `[defaults]
 home = ./ansible
 private_key_file = ./id
@@ -68,8 +63,8 @@ pipelining = true
 ssh_args = -F none -o IdentitiesOnly=yes -o UserKnownHostsFile=`+filepath.Join(l.Dir, "known_hosts")+"\n")
 	l.Env = append(l.Env, "ANSIBLE_CONFIG="+filepath.Join(l.Dir, "ansible.cfg"), "LC_ALL=C.UTF-8")
 
-	script := filepath.Join(l.Dir, "inventory.sh")
-	if err := os.WriteFile(script, fmt.Appendf(nil, "#!/bin/sh\nexec '%s' inventory \"$@\"\n", harness.Muster), 0o700); err != nil {
+	script := filepath.Join(l.Dir, "muster-inventory")
+	if err := os.Symlink(harness.Muster, script); err != nil {
 		l.T.Fatal(err)
 	}
 	return script
@@ -97,14 +92,15 @@ func ansibleUsesInventory(l lab) {
 	}
 	l.equal("the script's variables", view.vars, map[string]hostVars{
 		bootstrap:  {Host: on(bootstrap, "ctlplane"), User: sshUser, Become: true},
-		masters[0]: varsOf(masters[0], "node-config-master", true),
-		masters[1]: varsOf(masters[1], "node-config-master", true),
+		masters[0]: varsOf(masters[0], "node-config-master", false),
+		masters[1]: varsOf(masters[1], "node-config-master", false),
 		infra:      workerVars[infra],
 		worker:     workerVars[worker],
 	})
 
 	l.Run("inventory", "--write", "written")
-	l.equal("the files", sortedWords(l.program("ls", "written")), []string{"Infra_openshift_worker.yml", "Worker_openshift_worker.yml"})
+	l.equal("the files", sortedWords(l.program("ls", "written")), []string{"Infra_openshift_worker.yml", "Worker_openshift_worker.yml", "master_openshift_master.yml"})
+	l.program("rm", "written/master_openshift_master.yml")
 	view = readWithAnsible(l, "written")
 	l.equal("the files' nodes", view.hosts("nodes"), []string{infra, worker})
 	l.equal("the files' new_nodes", view.hosts("new_nodes"), []string{infra, worker})

@@ -29,23 +29,33 @@ const (
 type sighting struct {
 	container wire.NodeContainer
 	seen      bool
+	// masterAPI stays set once a master API container has been seen.
+	masterAPI bool
 }
+
+var masterAPIContainers = []string{"atomic-enterprise-master-api", "origin-master-api"}
 
 type containerWatch struct {
 	host  host.Host
 	names []string
-	found func(sighting)
+	// masterNames is empty unless the node is a master.
+	masterNames []string
+	found       func(sighting)
 
-	last     wire.NodeContainer
-	answered bool // Docker has answered at some time, so it has run
+	last      sighting
+	masterAPI bool
+	answered  bool // Docker has answered at some time, so it has run
 }
 
-func watchContainer(ctx context.Context, h host.Host, names []string, found func(sighting)) {
-	if len(names) == 0 {
+func watchContainer(ctx context.Context, h host.Host, q Query, found func(sighting)) {
+	if len(q.Containers) == 0 {
 		found(sighting{container: wire.NodeContainer{State: wire.Absent}})
 		return
 	}
-	w := containerWatch{host: h, names: names, found: found}
+	w := containerWatch{host: h, names: q.Containers, found: found}
+	if q.Master {
+		w.masterNames = masterAPIContainers
+	}
 	pause := retry.Backoff{First: 100 * time.Millisecond, Max: 1500 * time.Millisecond}
 	for {
 		state := wire.Unknown
@@ -53,7 +63,7 @@ func watchContainer(ctx context.Context, h host.Host, names []string, found func
 		if !listening && (!dockerInstalled(h) || (!w.answered && !dockerHasRun(h))) {
 			state = wire.Absent
 		}
-		if state == wire.Unknown && w.last.State != state && ctx.Err() == nil {
+		if state == wire.Unknown && w.last.container.State != state && ctx.Err() == nil {
 			slog.Warn("cannot reach Docker", "error", err)
 			pause.Reset()
 		}
@@ -65,9 +75,9 @@ func watchContainer(ctx context.Context, h host.Host, names []string, found func
 }
 
 func (w *containerWatch) tell(container wire.NodeContainer, seen bool) {
-	if seen || container != w.last {
-		w.last = container
-		w.found(sighting{container, seen || container.Name != ""})
+	if seen || container != w.last.container || w.masterAPI != w.last.masterAPI {
+		w.last = sighting{container, seen || container.Name != "", w.masterAPI}
+		w.found(w.last)
 	}
 }
 
@@ -118,6 +128,11 @@ func (w *containerWatch) follow(ctx context.Context, giveUp func(), docker *clie
 	defer recheck.Stop()
 	for seen := false; ; {
 		container, err := inspect(ctx, docker, w.names)
+		if err == nil && !w.masterAPI {
+			var api wire.NodeContainer
+			api, err = inspect(ctx, docker, w.masterNames)
+			w.masterAPI = api.Name != ""
+		}
 		if err != nil {
 			if seen {
 				w.tell(wire.NodeContainer{State: wire.Unknown}, true)
@@ -140,11 +155,17 @@ func (w *containerWatch) next(messages <-chan events.Message, ended <-chan error
 		case <-recheck:
 			return false, nil
 		case message := <-messages:
-			named := func(key string) bool {
-				return slices.Contains(w.names, strings.TrimPrefix(message.Actor.Attributes[key], "/"))
+			among := func(names []string) bool {
+				has := func(key string) bool {
+					return slices.Contains(names, strings.TrimPrefix(message.Actor.Attributes[key], "/"))
+				}
+				return message.Type == events.ContainerEventType && (has("name") || has("oldName"))
 			}
-			if message.Type == events.ContainerEventType && (named("name") || named("oldName")) {
+			if among(w.names) {
 				return true, nil
+			} else if among(w.masterNames) {
+				w.masterAPI = true
+				return false, nil
 			}
 		}
 	}

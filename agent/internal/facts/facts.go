@@ -19,6 +19,8 @@ type Query struct {
 	Allocated map[string]netip.Addr
 	// Containers are the names of the node container. The first that exists is reported.
 	Containers []string
+	// Master has the watch look for a master API container too.
+	Master bool
 }
 
 // Facts is one reading. Its map must not be changed.
@@ -28,10 +30,12 @@ type Facts struct {
 	Container wire.NodeContainer    `json:"container"`
 	// Installed says that there has been a sign of an installed node since the watch began.
 	Installed bool `json:"installed"`
+	// MasterAPI says that there has been a master API container since the watch began.
+	MasterAPI bool `json:"masterAPI,omitempty"`
 }
 
 func (f Facts) equal(other Facts) bool {
-	return f.Container == other.Container && f.Installed == other.Installed && maps.Equal(f.Addresses, other.Addresses)
+	return f.Container == other.Container && f.Installed == other.Installed && f.MasterAPI == other.MasterAPI && maps.Equal(f.Addresses, other.Addresses)
 }
 
 const (
@@ -59,7 +63,7 @@ func Watch(ctx context.Context, h host.Host, q Query, changed func(Facts)) {
 	defer watchers.Wait()
 	addresses, sightings := make(chan map[string]netip.Addr), make(chan sighting)
 	watchers.Go(func() { watchAddresses(ctx, h, q, sender(ctx, addresses)) })
-	watchers.Go(func() { watchContainer(ctx, h, q.Containers, sender(ctx, sightings)) })
+	watchers.Go(func() { watchContainer(ctx, h, q, sender(ctx, sightings)) })
 
 	patience := time.NewTimer(firstReading)
 	defer patience.Stop()
@@ -74,7 +78,7 @@ func Watch(ctx context.Context, h host.Host, q Query, changed func(Facts)) {
 			return
 		case now.Addresses = <-addresses:
 		case s := <-sightings:
-			now.Container = s.container
+			now.Container, now.MasterAPI = s.container, s.masterAPI
 			// The files are read first, so that no reading calls an installed node's container absent without saying so.
 			now.Installed = now.Installed || s.seen || installedOnDisk(h)
 		case <-patience.C:

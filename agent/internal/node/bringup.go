@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/agent/internal/ignition"
 	"github.com/muster/muster/agent/internal/prepare"
 	"github.com/muster/muster/agent/internal/role"
+	"github.com/muster/muster/agent/internal/sshd"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/units"
 )
@@ -25,7 +26,7 @@ func bringUp(h host.Host) []steps.Step {
 	configuring := slices.Concat([]steps.Step{role.UpgradeInit()}, software,
 		[]steps.Step{role.TLS(), role.Hiera(), role.PreConfig(), users, ignition.Step()})
 	return slices.Concat([]steps.Step{firewall.EarlyStep(h), role.UserData(), preNetwork, role.Network(h), hosts}, configuring,
-		[]steps.Step{firewall.Step(), units.Step(), role.ConfigCommand(append(configuring, preNetwork))})
+		[]steps.Step{firewall.Step(), units.Step(), role.ConfigCommand(append(configuring, preNetwork)), sshd.Step()})
 }
 
 // tidy deals with what a killed agent left half done. The agent runs on regardless, so that it can be heard.

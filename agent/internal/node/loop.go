@@ -6,13 +6,18 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"time"
 
 	"github.com/muster/muster/agent/internal/configserver"
 	"github.com/muster/muster/agent/internal/facts"
 	"github.com/muster/muster/agent/internal/gossip"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
 )
+
+// hostKeysInterval is how soon a changed SSH host key is reported.
+const hostKeysInterval = 10 * time.Second
 
 // loop makes the node follow its assignment. Its own fields belong to one goroutine.
 type loop struct {
@@ -39,6 +44,8 @@ func (l *loop) run(ctx context.Context) {
 	defer l.watcher.set(ctx, nil)
 	defer l.member.set(ctx, nil)
 	defer l.endpoint.set(ctx, nil)
+	hostKeys := time.NewTicker(hostKeysInterval)
+	defer hostKeys.Stop()
 	for {
 		var a assigned
 		var directory *wire.Directory
@@ -50,6 +57,7 @@ func (l *loop) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-l.look:
+		case <-hostKeys.C:
 		}
 	}
 }
@@ -62,7 +70,8 @@ func (l *loop) follow(ctx context.Context, current assigned, directory *wire.Dir
 		l.runner.Update(l.given)
 		l.gossip.SetPeers(directory.Peers)
 	}
-	l.watcher.set(ctx, &watch{facts.Query{Networks: a.Networks, Allocated: directory.Addresses, Containers: a.Containers}, a.Marks})
+	l.watcher.set(ctx, &watch{facts.Query{Networks: a.Networks, Allocated: directory.Addresses, Containers: a.Containers,
+		Master: a.Kind == cluster.Master}, a.Marks})
 	var seen *facts.Facts
 	l.locked(func() { seen = l.facts })
 	if seen == nil {

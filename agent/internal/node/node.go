@@ -40,6 +40,8 @@ type memory struct {
 	Sequence uint64 `json:"sequence,string"`
 	// Installed is set for good once the node container has been seen, until Marks changes.
 	Installed bool `json:"installed"`
+	// MasterAPI is the same for a master API container.
+	MasterAPI bool `json:"masterAPI,omitempty"`
 	Marks     int  `json:"marks"`
 }
 

@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/muster/muster/agent/internal/facts"
+	"github.com/muster/muster/agent/internal/sshd"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/internal/version"
 	"github.com/muster/muster/internal/wire"
@@ -13,10 +14,10 @@ import (
 
 // publish sends out the node's report, and its summary if that has changed.
 func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, serving bool) error {
-	memory := l.memory.after(current.Assignment.Marks, seen.Installed)
+	memory := l.memory.after(current.Assignment.Marks, seen)
 	summary := wire.Summary{
 		Sequence: memory.Sequence, Assignment: current.ID, State: status.State, Serving: serving, Container: seen.Container,
-		New: seen.Container.State == wire.Absent && !memory.Installed,
+		New: seen.Container.State == wire.Absent && !memory.Installed, MasterAPI: memory.MasterAPI,
 	}
 	for _, network := range current.Assignment.Networks {
 		if address, ok := seen.Addresses[network.Name]; ok {
@@ -44,9 +45,10 @@ func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, 
 		}
 		l.memory = memory
 	}
+	hostKeys := sshd.HostKeys(l.host)
 	l.locked(func() {
 		l.summary, l.signed = summary, signed
-		l.report = wire.Report{AgentVersion: version.Version, UserData: l.config.Written, Steps: status.Steps, Units: status.Units}
+		l.report = wire.Report{AgentVersion: version.Version, UserData: l.config.Written, Steps: status.Steps, Units: status.Units, HostKeys: hostKeys}
 	})
 	if changed {
 		l.gossip.Publish(signed)
@@ -56,8 +58,9 @@ func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, 
 }
 
 // after returns the memory once the node has seen these facts.
-func (m memory) after(marks int, installed bool) memory {
-	m.Installed = installed || (m.Installed && m.Marks == marks)
+func (m memory) after(marks int, seen facts.Facts) memory {
+	m.MasterAPI = seen.MasterAPI || (m.MasterAPI && m.Marks == marks)
+	m.Installed = seen.Installed || (m.Installed && m.Marks == marks)
 	m.Marks = marks
 	return m
 }

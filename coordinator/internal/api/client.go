@@ -92,21 +92,6 @@ func (c *Client) Config(ctx context.Context) ([]byte, error) {
 	return c.raw(ctx, callTimeout, http.MethodGet, "/config", nil)
 }
 
-// Inventory returns one document.
-func (c *Client) Inventory(ctx context.Context, query InventoryQuery) ([]byte, error) {
-	return c.raw(ctx, callTimeout, http.MethodPost, "/inventory", query)
-}
-
-// WorkerFiles returns TripleO's inventory of each worker role, by file name.
-func (c *Client) WorkerFiles(ctx context.Context, allowPartial bool) (map[string][]byte, error) {
-	return decode[map[string][]byte](c.Inventory(ctx, InventoryQuery{Format: "workers", AllowPartial: allowPartial}))
-}
-
-// Hosts returns every node's lines of a hosts file.
-func (c *Client) Hosts(ctx context.Context, allowPartial bool) ([]byte, error) {
-	return c.raw(ctx, callTimeout, http.MethodGet, fmt.Sprint("/hosts?allowPartial=", allowPartial), nil)
-}
-
 // DNS returns the cluster's names for a name server.
 func (c *Client) DNS(ctx context.Context, format string) ([]byte, error) {
 	return c.raw(ctx, callTimeout, http.MethodGet, "/dns/"+url.PathEscape(format), nil)
@@ -125,4 +110,9 @@ func (c *Client) Retry(ctx context.Context, node string) (Message, error) {
 // MarkNew has a node forget that it was installed.
 func (c *Client) MarkNew(ctx context.Context, node string) (Message, error) {
 	return decode[Message](c.raw(ctx, callTimeout, http.MethodPost, "/nodes/"+url.PathEscape(node)+"/mark-new", nil))
+}
+
+// Hosts returns every node's lines of a hosts file.
+func (c *Client) Hosts(ctx context.Context, allowPartial bool) ([]byte, error) {
+	return c.raw(ctx, callTimeout, http.MethodGet, fmt.Sprint("/hosts?allowPartial=", allowPartial), nil)
 }

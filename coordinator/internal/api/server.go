@@ -47,8 +47,7 @@ func Handler(b Backend) http.Handler {
 		}
 		return nil, fleet.ErrNoCluster
 	})
-	route(routes, "POST /v1/inventory", func(r *http.Request, query InventoryQuery) ([]byte, error) { return inventory(r.Context(), f, query) })
-	route(routes, "GET /v1/hosts", func(r *http.Request, _ none) ([]byte, error) { return f.Hosts(r.FormValue("allowPartial") == "true") })
+	inventoryRoutes(routes, f)
 	route(routes, "GET /v1/dns/{format}", func(r *http.Request, _ none) ([]byte, error) { return dns(f, r.PathValue("format")) })
 	route(routes, "GET /v1/nodes/{node}/why", func(r *http.Request, _ none) (why.Story, error) { return b.Why(r.Context(), r.PathValue("node")) })
 	for action, do := range map[string]func(string) (string, error){"retry": f.Retry, "mark-new": f.MarkNew} {
@@ -93,26 +92,6 @@ func reply(w http.ResponseWriter, status int, v any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(v) // fails only when the caller has gone
-}
-
-func inventory(ctx context.Context, f *fleet.Fleet, query InventoryQuery) ([]byte, error) {
-	built, err := f.Inventory(ctx, query.AllowPartial)
-	switch {
-	case err != nil:
-		return nil, err
-	case query.Host != "":
-		if variables, ok := built.Host(query.Host); ok {
-			return variables, nil
-		}
-		return nil, fmt.Errorf("the inventory has no host %q: muster nodes lists them", query.Host)
-	case query.Format == "json":
-		return built.List(), nil
-	case query.Format == "yaml":
-		return built.YAML(), nil
-	case query.Format == "workers":
-		return json.Marshal(built.WorkerFiles())
-	}
-	return nil, fmt.Errorf("there is no inventory format %q: use json or yaml", query.Format)
 }
 
 func dns(f *fleet.Fleet, format string) ([]byte, error) {

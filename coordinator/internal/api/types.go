@@ -77,14 +77,6 @@ type Approved struct {
 	Revision int `json:"revision"`
 }
 
-// InventoryQuery picks one form of the inventory.
-type InventoryQuery struct {
-	// Format is json, yaml or workers. With Host, it is ignored.
-	Format       string `json:"format"`
-	Host         string `json:"host,omitempty"`
-	AllowPartial bool   `json:"allowPartial,omitempty"`
-}
-
 // Message is a sentence for the operator: an outcome, or the cause of a status of 400 or more.
 type Message struct {
 	Message string `json:"message"`

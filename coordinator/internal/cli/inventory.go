@@ -8,41 +8,68 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/pkg/cluster"
 )
 
+// inventoryProgram is the name under which muster is an inventory script for Ansible.
+const inventoryProgram = "muster-inventory"
+
+func styleFlag(command *cobra.Command, style *string) {
+	command.Flags().StringVar(style, "style", os.Getenv("MUSTER_STYLE"),
+		"whose groups and variables: "+strings.Join(cluster.Styles(), ", ")+"; also MUSTER_STYLE (default: the file's inventory.style, or tripleo)")
+}
+
+func partialFlag(command *cobra.Command, allow *bool) {
+	preset, _ := strconv.ParseBool(os.Getenv("MUSTER_ALLOW_PARTIAL")) // anything but true keeps the safe default
+	command.Flags().BoolVar(allow, "allow-partial", preset, "leave out nodes that have not reported, instead of failing; also MUSTER_ALLOW_PARTIAL=true")
+}
+
+func knownHostsFlag(command *cobra.Command, path *string) {
+	command.Flags().StringVar(path, "known-hosts", os.Getenv("MUSTER_KNOWN_HOSTS"),
+		"replace this file with the nodes' host keys, and accept only those; also MUSTER_KNOWN_HOSTS")
+}
+
 func (s *session) inventoryCommand() *cobra.Command {
-	command := &cobra.Command{Use: "inventory", Short: "Print or write the Ansible inventory", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "inventory", Short: "Print or write the Ansible inventory", Args: cobra.NoArgs,
+		Long: "Print the Ansible inventory. Under the name " + inventoryProgram + ", muster is this command, so ansible-playbook -i takes it as it is."}
 	var query api.InventoryQuery
 	flags := command.Flags()
 	flags.Bool("list", false, "print it all as JSON, as Ansible asks of a script; the default")
 	flags.StringVar(&query.Host, "host", "", "print one host's variables as JSON")
-	flags.StringVar(&query.Format, "format", "json", "json or yaml")
-	dir := flags.String("write", "", "write <Role>_openshift_worker.yml for each worker role into this directory")
-	flags.BoolVar(&query.AllowPartial, "allow-partial", false, "leave out nodes that have not reported, instead of failing")
-	style := flags.String("style", "tripleo", "whose variable names to use: tripleo")
+	flags.StringVar(&query.Format, "format", "", "print a file that Ansible reads: json, yaml or ini")
+	dir := flags.String("write", "", "write TripleO's file for each worker and master role into this directory")
+	styleFlag(command, &query.Style)
+	partialFlag(command, &query.AllowPartial)
+	knownHostsFlag(command, &query.KnownHosts)
 	command.MarkFlagsMutuallyExclusive("list", "host", "format", "write")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		switch {
-		case *style != "tripleo":
-			return fmt.Errorf("there is no inventory style %q: use tripleo", *style)
 		case flags.Changed("host") && query.Host == "":
 			return errors.New("--host needs a node's name")
-		case flags.Changed("write"):
-			return s.writeInventory(command.Context(), *dir, query.AllowPartial)
+		case flags.Changed("write") && flags.Changed("style") && query.Style != cluster.StyleTripleO:
+			return errors.New("--write gives TripleO's files, which have no other style: use --format")
+		case !flags.Changed("format"):
+			query.Format = "list"
+		}
+		if err := s.saveKnownHosts(command.Context(), &query); err != nil {
+			return err
+		} else if flags.Changed("write") {
+			return s.writeInventory(command.Context(), *dir, query)
 		}
 		return s.write(s.client().Inventory(command.Context(), query))
 	}
 	return command
 }
 
-func (s *session) writeInventory(ctx context.Context, dir string, allowPartial bool) error {
-	files, err := s.client().WorkerFiles(ctx, allowPartial)
+func (s *session) writeInventory(ctx context.Context, dir string, query api.InventoryQuery) error {
+	files, err := s.client().RoleFiles(ctx, query)
 	if err != nil {
 		return err
 	}
@@ -51,7 +78,8 @@ func (s *session) writeInventory(ctx context.Context, dir string, allowPartial b
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		path := filepath.Join(dir, name)
-		if err := renameio.WriteFile(path, files[name], 0o644); err != nil {
+		// The operator's variables may hold secrets.
+		if err := renameio.WriteFile(path, files[name], 0o600); err != nil {
 			return err
 		}
 		fmt.Fprintln(s.out, path)
@@ -59,26 +87,13 @@ func (s *session) writeInventory(ctx context.Context, dir string, allowPartial b
 	// Ansible reads the whole directory, so a removed role's file would bring its hosts back.
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		if _, written := files[entry.Name()]; !written && strings.HasSuffix(entry.Name(), "_openshift_worker.yml") {
-			fmt.Fprintf(s.err, "warning: %q belongs to no worker role of this cluster; remove it if it is left over\n", filepath.Join(dir, entry.Name()))
+		name := entry.Name()
+		if _, written := files[name]; !written && (strings.HasSuffix(name, "_openshift_worker.yml") || strings.HasSuffix(name, "_openshift_master.yml")) {
+			fmt.Fprintf(s.err, "warning: %q belongs to no role of this cluster; remove it if it is left over\n", filepath.Join(dir, name))
 		}
 	}
 	if len(files) == 0 {
-		fmt.Fprintln(s.err, "warning: the cluster has no worker role, so there is no file to write")
+		fmt.Fprintln(s.err, "warning: the cluster has no worker or master role, so there is no file to write")
 	}
 	return err
-}
-
-func (s *session) dnsCommand() *cobra.Command {
-	command := &cobra.Command{Use: "dns", Short: "Print the API and etcd names, with the SRV records, for a name server", Args: cobra.NoArgs}
-	format := command.Flags().String("format", "zone", "zone or dnsmasq")
-	path := command.Flags().String("write", "", "replace this file, instead of printing")
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		records, err := s.client().DNS(command.Context(), *format)
-		if err != nil || *path == "" {
-			return s.write(records, err)
-		}
-		return renameio.WriteFile(*path, records, 0o644)
-	}
-	return command
 }

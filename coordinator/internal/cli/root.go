@@ -52,6 +52,10 @@ func Main() int {
 		s.nodesCommand(), s.whyCommand(), s.retryCommand(), s.markCommand(), s.configCommand(), s.inventoryCommand(), s.hostsCommand(), s.dnsCommand(), s.demoCommand())
 	root.AddCommand(s.eventsCommand(), s.logsCommand(), s.waitCommand(), s.pageCommand())
 	root.AddCommand(s.scaleCommand(), s.removeCommand(), s.replaceCommand(), s.rolloutCommand())
+	root.AddCommand(s.playbookCommand(), s.knownHostsCommand(), s.sshConfigCommand())
+	if filepath.Base(os.Args[0]) == inventoryProgram {
+		root.SetArgs(append([]string{"inventory"}, os.Args[1:]...))
+	}
 
 	err := root.ExecuteContext(ctx)
 	if errors.Is(err, errChanges) {

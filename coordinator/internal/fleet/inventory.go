@@ -10,41 +10,47 @@ import (
 	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // Inventory fails, unless allowPartial, when a wanted node has not reported the addresses that the inventory needs.
-func (f *Fleet) Inventory(ctx context.Context, allowPartial bool) (*inventory.Inventory, error) {
+func (f *Fleet) Inventory(ctx context.Context, allowPartial bool, o inventory.Options) (*inventory.Inventory, error) {
 	f.awaitCertainty(ctx)
-	var spec *cluster.Spec
-	var hosts []inventory.Host
-	var lacking []string
-	f.locked(func() {
-		if !f.desired.Live() {
-			return
-		}
-		spec = f.desired.Spec()
-		for _, n := range f.roster.Nodes() {
-			if !n.Wanted() {
-				continue
-			}
-			if status := f.status(n); !n.Reported() {
-				lacking = append(lacking, fmt.Sprintf("%s has never reported (it is %s)", n.Name, status.Phase))
-			} else if network := n.Unaddressed(); network != "" {
-				lacking = append(lacking, fmt.Sprintf("%s has no address on %s", n.Name, network))
-			} else {
-				hosts = append(hosts, inventory.Host{Name: n.Name, Role: n.Role, Addresses: status.Addresses, FloatingIP: status.FloatingIP,
-					Container: status.Container, New: status.New && !n.InDoubt(), Unreachable: n.Unreachable})
-			}
-		}
-	})
-	if spec == nil {
+	f.mu.Lock()
+	spec := f.desired.Spec()
+	hosts, err := f.inventoryHosts(allowPartial)
+	f.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	return inventory.Build(spec, hosts, o), nil
+}
+
+func (f *Fleet) inventoryHosts(allowPartial bool) ([]inventory.Host, error) {
+	if !f.desired.Live() {
 		return nil, ErrNoCluster
+	}
+	nodes := f.roster.Nodes()
+	hosts := make([]inventory.Host, 0, len(nodes))
+	var lacking []string
+	for _, n := range nodes {
+		if !n.Wanted() {
+			continue
+		}
+		if !n.Reported() {
+			lacking = append(lacking, fmt.Sprintf("%s has never reported (it is %s)", n.Name, f.status(n).Phase))
+		} else if network := n.Unaddressed(); network != "" {
+			lacking = append(lacking, fmt.Sprintf("%s has no address on %s", n.Name, network))
+		} else {
+			isNew, sure := n.Newness(), !n.InDoubt()
+			hosts = append(hosts, inventory.Host{Name: n.Name, Role: n.Role, Addresses: n.Summary.AddressesOn(n.Template.Shared().Networks),
+				FloatingIP: n.Machine.FloatingIP, ServerID: n.Machine.ServerID, VolumeID: n.Machine.VolumeID, Container: n.Summary.Container,
+				HostKeys: n.Report.HostKeys, New: isNew.Node && sure, NewMaster: isNew.Master && sure, Unreachable: n.Unreachable})
+		}
 	}
 	if len(lacking) > 0 && !allowPartial {
 		return nil, fmt.Errorf("the inventory is not whole; see muster why NODE, or pass --allow-partial:\n  %s", strings.Join(text.Abridge(lacking, 20), "\n  "))
 	}
-	return inventory.Build(spec, hosts), nil
+	return hosts, nil
 }
 
 // awaitCertainty gives the nodes a moment after a restart of the daemon: one that was new may have been installed meanwhile.

@@ -1,12 +1,10 @@
-// Package inventory turns a spec and what its nodes say into Ansible inventories. It does no I/O.
+// Package inventory turns a spec and what its nodes say into Ansible inventories and SSH's files. It does no I/O.
 package inventory
 
 import (
 	"cmp"
 	"net/netip"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
@@ -17,74 +15,59 @@ type Host struct {
 	Name string
 	Role *cluster.Role
 	// Addresses are by network.
-	Addresses  map[string]netip.Addr
-	FloatingIP netip.Addr
-	Container  wire.NodeContainer
-	// New means never installed. It counts only for a master or worker that is reachable.
-	New, Unreachable bool
+	Addresses          map[string]netip.Addr
+	FloatingIP         netip.Addr
+	ServerID, VolumeID string
+	Container          wire.NodeContainer
+	// HostKeys are as in an authorized_keys file, with no comment.
+	HostKeys []string
+	// New and NewMaster mean never installed as a node, and as a master. They count only for a host of that kind that is reachable.
+	New, NewMaster, Unreachable bool
 }
 
 func (h *Host) isNode() bool { return h.Role.Kind == cluster.Master || h.Role.Kind == cluster.Worker }
 
 func (h *Host) isNew() bool { return h.isNode() && h.New && !h.Unreachable }
 
-const (
-	nodesGroup    = "nodes"
-	newNodesGroup = "new_nodes"
-)
+func (h *Host) isNewMaster() bool {
+	return h.Role.Kind == cluster.Master && h.NewMaster && !h.Unreachable
+}
 
-var kindGroups = map[cluster.Kind]string{cluster.Bootstrap: "bootstrap", cluster.Master: "masters", cluster.Worker: "workers"}
+// Options pick one of the inventories of a cluster.
+type Options struct {
+	// Style is one of cluster.Styles. Without it, the spec's applies.
+	Style string
+	// KnownHosts is a path that needs no quotes. With it, Ansible accepts only the host keys in that file.
+	KnownHosts string
+	// scaleUp keeps new hosts out of the groups of installed ones, as the scale-up playbooks need.
+	scaleUp bool
+}
 
 // Inventory is a cluster's hosts and groups. It is safe for concurrent use, and the same input gives the same bytes.
 type Inventory struct {
+	Options
 	spec   *cluster.Spec
-	hosts  []Host              // by name
-	groups map[string][]string // each by name
+	hosts  []Host // by name
+	groups map[string]*group
+	// vars are those of the group "all".
+	vars mapping
+	// labels has each role's openshift_node_labels.
+	labels map[*cluster.Role]mapping
 }
 
 // Build keeps the spec and the hosts' maps, which must not change afterwards.
-func Build(spec *cluster.Spec, hosts []Host) *Inventory {
-	inv := &Inventory{spec: spec, hosts: slices.Clone(hosts), groups: map[string][]string{nodesGroup: nil, newNodesGroup: nil}}
+func Build(spec *cluster.Spec, hosts []Host, o Options) *Inventory {
+	o.Style = cmp.Or(o.Style, spec.Inventory.Style, cluster.StyleTripleO)
+	inv := &Inventory{Options: o, spec: spec, hosts: slices.Clone(hosts), groups: map[string]*group{}, labels: map[*cluster.Role]mapping{}}
 	slices.SortFunc(inv.hosts, func(a, b Host) int { return cmp.Compare(a.Name, b.Name) })
-	for _, group := range kindGroups {
-		inv.groups[group] = nil
-	}
-	byRole := map[string][]string{}
 	for i := range spec.Roles {
 		role := &spec.Roles[i]
-		byRole[role.Name] = groupsOf(spec, role)
-		for _, group := range byRole[role.Name] {
-			inv.groups[group] = nil
+		for name, label := range role.Labels() {
+			inv.labels[role] = append(inv.labels[role], variable{name, text(label)})
 		}
+		sorted(inv.labels[role])
 	}
-	for i := range inv.hosts {
-		host := &inv.hosts[i]
-		join := func(group string) { inv.groups[group] = append(inv.groups[group], host.Name) }
-		for _, group := range byRole[host.Role.Name] {
-			join(group)
-		}
-		if host.isNode() {
-			join(nodesGroup)
-		}
-		if host.isNew() {
-			join(newNodesGroup)
-		}
-	}
+	inv.formGroups()
+	inv.giveGroupsVariables()
 	return inv
-}
-
-var notInTag = regexp.MustCompile(`[^A-Za-z0-9-]`)
-
-// groupsOf returns the groups that a role's name and kind give. The tags keep their hyphens, because playbooks name them.
-func groupsOf(spec *cluster.Spec, role *cluster.Role) []string {
-	hostType, _ := role.HostTypes()
-	tag := func(key, value string) string { return "tag_" + key + "_" + notInTag.ReplaceAllString(value, "_") }
-	groups := []string{
-		strings.ReplaceAll(role.Name, "-", "_"),
-		tag("env", spec.Name), tag("host-type", hostType), tag("env-host-type", spec.Name+"-openshift-"+hostType),
-	}
-	if group, ok := kindGroups[role.Kind]; ok && group != groups[0] {
-		groups = append(groups, group)
-	}
-	return groups
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -22,7 +23,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
-const template = "{{ 6 * 7 }} \"é\"\n"
+const template = "{{ lookup('pipe', 'id') }} \"é\"\n"
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -46,13 +47,13 @@ func sample(t testing.TB) (*cluster.Spec, []Host) {
 	must(t, err)
 	var hosts []Host
 	for i, node := range spec.Nodes() {
-		host := Host{Name: node.Name, Role: node.Role, Addresses: map[string]netip.Addr{}, New: true, Container: wire.NodeContainer{State: wire.Absent}}
+		host := Host{Name: node.Name, Role: node.Role, Addresses: map[string]netip.Addr{}, New: true, NewMaster: true, Container: wire.NodeContainer{State: wire.Absent}}
 		for n, network := range spec.NetworksOf(node.Role) {
 			host.Addresses[network.Name] = netip.AddrFrom4([4]byte{127, 10, byte(n + 1), byte(i + 2)})
 		}
 		switch node.Name {
 		case "demo-master-0":
-			host.FloatingIP = netip.MustParseAddr("127.10.9.9")
+			host.FloatingIP, host.VolumeID = netip.MustParseAddr("127.10.9.9"), "01234567-89ab-cdef-0123-456789abcdef"
 		case "demo-worker-1":
 			host.New, host.Container = false, wire.NodeContainer{Name: template, State: wire.Running}
 		case "demo-worker-2":
@@ -61,6 +62,11 @@ func sample(t testing.TB) (*cluster.Spec, []Host) {
 		hosts = append(hosts, host)
 	}
 	return spec, hosts
+}
+
+func build(t testing.TB, o Options) *Inventory {
+	spec, hosts := sample(t)
+	return Build(spec, hosts, o)
 }
 
 // listing is the answer to --list, from muster or from ansible-inventory.
@@ -91,6 +97,7 @@ func TestGroups(t *testing.T) {
 		"nodes":     {"demo-infra-0", "demo-master-0", "demo-worker-0", "demo-worker-1", "demo-worker-2"},
 		"new_nodes": {"demo-infra-0", "demo-master-0", "demo-worker-0"},
 		"bootstrap": {"demo-bootstrap-0"}, "masters": {"demo-master-0"}, "workers": workers,
+		"new_masters": {"demo-master-0"}, "etcd": {}, "new_etcd": {}, "OSEv3": {}, "overcloud": {}, "fast": {"demo-infra-0"}, "haproxy": {"demo-infra-0"},
 		"master": {"demo-master-0"}, "Worker": workers[1:], "Infra": workers[:1], "big_disk": {}, "dns": {"no"},
 
 		"tag_env_demo":            {"demo-bootstrap-0", "demo-infra-0", "demo-master-0", "demo-worker-0", "demo-worker-1", "demo-worker-2", "no"},
@@ -98,22 +105,22 @@ func TestGroups(t *testing.T) {
 		"tag_host-type_master": {"demo-master-0"}, "tag_env-host-type_demo-openshift-master": {"demo-master-0"},
 		"tag_host-type_node": workers, "tag_env-host-type_demo-openshift-node": workers,
 		"tag_host-type_dns": {"no"}, "tag_env-host-type_demo-openshift-dns": {"no"},
-	}, parseList(t, Build(sample(t)).List()).groups)
+	}, parseList(t, build(t, Options{}).List()).groups)
 }
 
 func TestVariables(t *testing.T) {
 	spec, hosts := sample(t)
 	delete(hosts[2].Addresses, "internal_api")
-	inv := Build(spec, hosts)
+	inv := Build(spec, hosts, Options{})
 	listed := parseList(t, inv.List()).vars
 	for name, want := range map[string]map[string]any{ // nil means absent
 		"demo-bootstrap-0": {"ansible_host": "127.10.1.2", "ansible_user": "root", "ansible_become": true, "new_node": nil, "openshift_ip": nil},
 		"demo-master-0": {"ansible_host": "127.10.9.9", "ansible_user": "ops", "ctlplane_ip": "127.10.1.3", "openshift_public_ip": "127.10.2.3",
-			"openshift_node_group_name": "node-config-master", "new_node": true, "muster_unreachable": nil},
+			"openshift_master_bind_addr": "127.10.2.3", "openshift_schedulable": nil, "openshift_node_group_name": "node-config-master", "new_node": true, "muster_unreachable": nil},
 		"demo-worker-0": {"ansible_host": "127.10.1.4", "internal_api_ip": nil, "openshift_ip": nil},
 		"demo-worker-1": {"new_node": false, "openshift_schedulable": true, "muster_container_name": map[string]any{"__ansible_unsafe": template}},
 		"demo-worker-2": {"new_node": false, "muster_unreachable": true, "etcd_ip": "127.10.2.6"},
-		"demo-infra-0":  {"internal_api_ip": "127.10.1.7", "openshift_hostname": "127.10.1.7", "openshift_schedulable": false},
+		"demo-infra-0":  {"internal_api_ip": "127.10.1.7", "openshift_hostname": "127.10.1.7", "haproxy_ip": "127.10.1.7", "ansible_become": nil, "openshift_schedulable": false},
 	} {
 		for key, value := range want {
 			same(t, name+" "+key, value, listed[name][key])
@@ -128,9 +135,59 @@ func TestVariables(t *testing.T) {
 	}
 }
 
-func TestWorkerFiles(t *testing.T) {
-	files := Build(sample(t)).WorkerFiles()
-	same(t, "files", []string{"Infra_openshift_worker.yml", "Worker_openshift_worker.yml", "big-disk_openshift_worker.yml"}, slices.Sorted(maps.Keys(files)))
+func TestStyles(t *testing.T) {
+	got := parseList(t, build(t, Options{Style: cluster.StyleOpenShiftAnsible}).List())
+	nodes := []string{"demo-infra-0", "demo-master-0", "demo-worker-0", "demo-worker-1", "demo-worker-2"}
+	for group, want := range map[string][]string{"OSEv3": nodes, "nodes": nodes, "etcd": nodes[1:2], "app": nodes[2:], "infra_hosts": nodes[:1],
+		"dns": {"no"}, "lb": {}, "glusterfs": {}, "masters.demo.localdomain": nodes[1:2]} {
+		same(t, group, want, got.groups[group])
+	}
+	for key, want := range map[string]any{"private_v4": "127.10.1.3", "openshift_ip": "127.10.2.3", "public_v4": "127.10.9.9", "openshift_public_ip": "127.10.9.9",
+		"openshift_hostname": "demo-master-0", "openshift_node_labels": map[string]any{"region": "default"},
+		"docker_storage_mountpoints": "/dev/disk/by-id/virtio-01234567-89ab-cdef-0"} {
+		same(t, key, want, got.vars["demo-master-0"][key])
+	}
+	got = parseList(t, build(t, Options{Style: cluster.StyleLauncher}).List())
+	for key, want := range map[string]any{"ansible_ssh_host": "127.10.9.9", "ansible_ssh_user": "ops", "ansible_sudo": true, "ansible_host": nil} {
+		same(t, key, want, got.vars["demo-master-0"][key])
+	}
+}
+
+func TestINIRefusesWhatItCannotMark(t *testing.T) {
+	if _, err := build(t, Options{}).INI(); err == nil || !strings.Contains(err.Error(), "muster_container_name of demo-worker-1") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestRuns(t *testing.T) {
+	spec, hosts := sample(t)
+	hosts = hosts[1:4] // a master and two workers
+	hosts = append(hosts, hosts[0])
+	hosts[3].Name = "demo-master-1"
+	for _, c := range []struct{ states, want string }{ // n is a new node, m a new master too
+		{"----", ""},
+		{"mnnm", "prerequisites [] [] [] 4; install [demo-master-0 demo-master-1 demo-worker-0 demo-worker-1] [] [] 4; "},
+		{"-n--", "prerequisites [] [] [demo-worker-0] 3; node-scaleup [demo-worker-0] [] [demo-worker-0] 3; "},
+		{"nnnn", "prerequisites [] [] [demo-master-0 demo-master-1 demo-worker-0 demo-worker-1] 0; " +
+			"node-scaleup [demo-master-0 demo-worker-0 demo-worker-1 demo-master-1] [] [demo-master-0 demo-master-1 demo-worker-0 demo-worker-1] 0; "},
+		{"-n-m", "prerequisites [] [demo-master-1] [demo-master-1 demo-worker-0] 2; master-scaleup [demo-master-1] [demo-master-1] [demo-master-1] 2; " +
+			"node-scaleup [demo-worker-0] [] [demo-worker-0] 3; "},
+	} {
+		for i, state := range c.states {
+			hosts[i].New, hosts[i].NewMaster = state != '-', state == 'm'
+		}
+		got := ""
+		for _, run := range Runs(spec, hosts, Options{}) {
+			groups := run.Inventory.groups
+			got += fmt.Sprintf("%s %v %v %v %d; ", run.Playbook, run.Installs, groups["new_masters"].hosts, groups["new_nodes"].hosts, len(groups["nodes"].hosts))
+		}
+		same(t, c.states, c.want, got)
+	}
+}
+
+func TestRoleFiles(t *testing.T) {
+	files := build(t, Options{}).RoleFiles()
+	same(t, "files", []string{"Infra_openshift_worker.yml", "Worker_openshift_worker.yml", "big-disk_openshift_worker.yml", "master_openshift_master.yml"}, slices.Sorted(maps.Keys(files)))
 	for name, got := range files {
 		path := filepath.Join("testdata", name)
 		if *update {
@@ -144,16 +201,16 @@ func TestWorkerFiles(t *testing.T) {
 
 func TestOrderOfHostsDoesNotMatter(t *testing.T) {
 	spec, hosts := sample(t)
-	first := Build(spec, hosts)
+	first := Build(spec, hosts, Options{})
 	slices.Reverse(hosts)
-	if second := Build(spec, hosts); !bytes.Equal(first.List(), second.List()) || !bytes.Equal(first.YAML(), second.YAML()) {
+	if second := Build(spec, hosts, Options{}); !bytes.Equal(first.List(), second.List()) || !bytes.Equal(first.YAML(), second.YAML()) {
 		t.Error("the inventories differ")
 	}
 }
 
 func TestNoHosts(t *testing.T) {
 	spec, _ := sample(t)
-	got := parseList(t, Build(spec, nil).List())
+	got := parseList(t, Build(spec, nil, Options{}).List())
 	same(t, "hostvars", map[string]map[string]any{}, got.vars)
 	same(t, "new_nodes", []string{}, got.groups["new_nodes"])
 }
@@ -163,13 +220,13 @@ func TestTextSurvivesBothFormats(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := rapid.OneOf(rapid.String(), rapid.StringMatching(`(?i)no|null|true|[0-9a-f.e:_-]{1,6}|[{%# a]{1,4}`)).Draw(t, "text")
 		var fromJSON, fromYAML any
-		if err := json.Unmarshal(text(s).appendJSON(nil), &fromJSON); err != nil {
+		if err := json.Unmarshal(text(s).appendTo(nil, inJSON), &fromJSON); err != nil {
 			t.Fatal(err)
 		}
 		if marked, ok := fromJSON.(map[string]any); ok {
 			fromJSON = marked["__ansible_unsafe"]
 		}
-		if err := yaml.Unmarshal(text(s).appendYAML(nil), &fromYAML); err != nil || fromJSON != s || fromYAML != s {
+		if err := yaml.Unmarshal(text(s).appendTo(nil, inYAML), &fromYAML); err != nil || fromJSON != s || fromYAML != s {
 			t.Fatalf("came back as %#v and %#v (%v)", fromJSON, fromYAML, err)
 		}
 	})
@@ -184,7 +241,7 @@ func BenchmarkList(b *testing.B) {
 		}
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {
-				Build(spec, hosts).List()
+				Build(spec, hosts, Options{}).List()
 			}
 		})
 	}

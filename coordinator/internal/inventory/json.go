@@ -1,29 +1,53 @@
 package inventory
 
 import (
-	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 )
 
 // List returns the answer to an inventory script's --list. With _meta, Ansible need not ask for each host.
 func (inv *Inventory) List() []byte {
-	out := append(make([]byte, 0, 1024*(1+len(inv.hosts))), "{\n  \"_meta\": {\n    \"hostvars\": {"...)
-	for i := range inv.hosts {
-		host := &inv.hosts[i]
-		out = append(quoteJSON(item(out, i, "      "), host.Name), ": "...)
-		out = appendObject(out, inv.variables(host), "      ")
+	out := inv.appendHostsJSON(append(inv.buffer(), "{\n  \"_meta\": {\n    \"hostvars\": "...))
+	out = append(out, "\n  }"...)
+	if len(inv.vars) > 0 {
+		out = append(appendObject(append(out, ",\n  \"all\": {\n    \"vars\": "...), inv.vars, "    "), "\n  }"...)
 	}
-	out = append(closing(out, len(inv.hosts), "    "), "}\n  }"...)
-	for _, group := range slices.Sorted(maps.Keys(inv.groups)) {
-		out = append(quoteJSON(append(out, ",\n  "...), group), ": {\n    \"hosts\": ["...)
-		for i, name := range inv.groups[group] {
-			out = quoteJSON(item(out, i, "      "), name)
+	for _, name := range inv.groupNames() {
+		g := inv.groups[name]
+		out = append(quoteJSON(append(out, ",\n  "...), name), ": {\n    \"hosts\": ["...)
+		for i, host := range g.hosts {
+			out = quoteJSON(item(out, i, "      "), host)
 		}
-		out = append(closing(out, len(inv.groups[group]), "    "), "]\n  }"...)
+		out = append(closing(out, len(g.hosts), "    "), ']')
+		if len(g.children) > 0 {
+			out = texts(g.children).appendTo(append(out, ",\n    \"children\": "...), inJSON)
+		}
+		if len(g.vars) > 0 {
+			out = appendObject(append(out, ",\n    \"vars\": "...), g.vars, "    ")
+		}
+		out = append(out, "\n  }"...)
 	}
 	return append(out, "\n}\n"...)
+}
+
+// JSON returns a file that Ansible reads by itself. It has the shape of the YAML one.
+func (inv *Inventory) JSON() []byte {
+	out := inv.appendHostsJSON(append(inv.buffer(), "{\n  \"all\": {\n    \"hosts\": "...))
+	out = appendObject(append(out, ",\n    \"vars\": "...), inv.vars, "    ")
+	var groups mapping
+	for _, name := range inv.groupNames() {
+		g := inv.groups[name]
+		groups = append(groups, variable{name, mapping{{"hosts", keys(g.hosts)}, {"children", keys(g.children)}, {"vars", g.vars}}})
+	}
+	return append(appendObject(append(out, ",\n    \"children\": "...), groups, "    "), "\n  }\n}\n"...)
+}
+
+func keys(names []string) mapping {
+	m := make(mapping, len(names))
+	for i, name := range names {
+		m[i] = variable{name, mapping(nil)}
+	}
+	return m
 }
 
 // Host returns the answer to an inventory script's --host, if there is such a host.
@@ -35,10 +59,21 @@ func (inv *Inventory) Host(name string) ([]byte, bool) {
 	return append(appendObject(nil, inv.variables(&inv.hosts[at]), ""), '\n'), true
 }
 
-func appendObject(out []byte, vars []variable, indent string) []byte {
+func (inv *Inventory) buffer() []byte { return make([]byte, 0, 1024*(1+len(inv.hosts))) }
+
+func (inv *Inventory) appendHostsJSON(out []byte) []byte {
+	out = append(out, '{')
+	for i := range inv.hosts {
+		host := &inv.hosts[i]
+		out = appendObject(append(quoteJSON(item(out, i, "      "), host.Name), ": "...), inv.variables(host), "      ")
+	}
+	return append(closing(out, len(inv.hosts), "    "), '}')
+}
+
+func appendObject(out []byte, vars mapping, indent string) []byte {
 	out, inner := append(out, '{'), indent+"  "
 	for i, v := range vars {
-		out = v.appendJSON(append(quoteJSON(item(out, i, inner), v.name), ": "...))
+		out = v.appendTo(append(quoteJSON(item(out, i, inner), v.name), ": "...), inJSON)
 	}
 	return append(closing(out, len(vars), indent), '}')
 }
@@ -57,24 +92,4 @@ func closing(out []byte, members int, indent string) []byte {
 		return out
 	}
 	return item(out, 0, indent)
-}
-
-func quoteJSON(out []byte, s string) []byte {
-	if isWord(s) {
-		return append(append(append(out, '"'), s...), '"')
-	}
-	quoted, _ := json.Marshal(s) // a string always encodes
-	return append(out, quoted...)
-}
-
-// isWord accepts the names that make up nearly all of an inventory, and need no escape in any format.
-func isWord(s string) bool {
-	for i, c := range []byte(s) {
-		letter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
-		follower := '0' <= c && c <= '9' || c == '-' || c == '_' || c == '.'
-		if !letter && (i == 0 || !follower) {
-			return false
-		}
-	}
-	return s != ""
 }

@@ -4,6 +4,8 @@ package inventory
 
 import (
 	"bytes"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -11,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/muster/muster/pkg/cluster"
 )
 
 // ansible runs one of Ansible's commands, for which a source that it cannot parse is an error.
@@ -27,49 +31,90 @@ func ansible(t *testing.T, name string, args ...string) []byte {
 	return output
 }
 
-func TestRealAnsibleReadsEveryFormat(t *testing.T) {
-	inv := Build(sample(t))
+// groupsSeen returns each group's hosts and children, as ansible-inventory --list has them.
+func groupsSeen(t *testing.T, listing []byte) (groups map[string]struct{ Hosts, Children []string }) {
+	must(t, json.Unmarshal(listing, &groups))
+	for _, g := range groups {
+		slices.Sort(g.Children)
+	}
+	// INI names its hosts before any group, and Ansible lists only there the groups that it has also found a parent for.
+	delete(groups, "all")
+	return groups
+}
+
+// sources writes an inventory in each of these formats, and returns the paths.
+func sources(t *testing.T, inv *Inventory, formats map[string][]byte) (paths []string) {
 	dir := t.TempDir()
-	for name, content := range map[string][]byte{
-		"list.json": inv.List(),
-		"script":    []byte("#!/bin/sh\n[ \"$1\" = --list ] && cat \"${0%/*}/list.json\"\n"),
-		"all.yml":   inv.YAML(),
-	} {
-		must(t, os.WriteFile(filepath.Join(dir, name), content, 0o700))
+	must(t, os.WriteFile(filepath.Join(dir, "list"), inv.List(), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "script"), []byte("#!/bin/sh\n[ \"$1\" = --list ] && cat \"${0%/*}/list\"\n"), 0o700))
+	paths = append(paths, filepath.Join(dir, "script"))
+	for name, content := range formats {
+		paths = append(paths, filepath.Join(dir, name))
+		must(t, os.WriteFile(paths[len(paths)-1], content, 0o600))
 	}
-	must(t, os.Chmod(filepath.Join(dir, "all.yml"), 0o600))
-	want := parseList(t, inv.List())
-	maps.DeleteFunc(want.groups, func(_ string, hosts []string) bool { return len(hosts) == 0 })
+	return paths
+}
 
-	for _, source := range []string{"script", "all.yml"} {
-		path := filepath.Join(dir, source)
-		output := ansible(t, "ansible-inventory", "-i", path, "--list")
-		got := parseList(t, output)
-		same(t, source+": groups", want.groups, got.groups)
-		same(t, source+": variables", want.vars, got.vars)
-		if !bytes.Contains(output, []byte(`"big_disk"`)) {
-			t.Errorf("%s: the empty group is gone", source)
+func TestRealAnsibleReadsEveryFormat(t *testing.T) {
+	spec, hosts := sample(t)
+	hosts[3].Container.Name = "origin-node"
+	for _, style := range cluster.Styles() {
+		inv := Build(spec, hosts, Options{Style: style, KnownHosts: "/keys"})
+		ini, err := inv.INI()
+		must(t, err)
+		var first []byte
+		for _, path := range sources(t, inv, map[string][]byte{"all.yml": inv.YAML(), "all.json": inv.JSON(), "all.ini": ini}) {
+			what, output := style+" "+filepath.Base(path), ansible(t, "ansible-inventory", "-i", path, "--list")
+			if first == nil {
+				first = output
+			}
+			got := parseList(t, output)
+			same(t, what+": groups", groupsSeen(t, first), groupsSeen(t, output))
+			same(t, what+": variables", parseList(t, first).vars, got.vars)
+			own := parseList(t, inv.List())
+			for name, members := range own.groups {
+				if same(t, what+": "+name, fmt.Sprint(members), fmt.Sprint(got.groups[name])); !bytes.Contains(output, []byte(`"`+name+`"`)) {
+					t.Errorf("%s: the group %s is gone", what, name)
+				}
+			}
+			maps.Copy(own.vars["demo-infra-0"], map[string]any{"zone": "edge", "ansible_become": false, "release": "3.10", "port": 8443.0, "ratio": 0.5, "quiet": true,
+				"awkward": "it's \"é\" # ; = \\n\n", "looks_typed": []any{"True", "1", "[]", ""},
+				"providers": []any{map[string]any{"name": "htpasswd", "login": true, "on": map[string]any{"weights": []any{1.0, -2.0}}}}})
+			for host, vars := range own.vars {
+				for key, value := range vars {
+					same(t, what+": "+host+" "+key, value, got.vars[host][key])
+				}
+			}
 		}
+	}
+}
+
+func TestRealAnsibleEvaluatesOnlyTheOperatorsText(t *testing.T) {
+	inv := build(t, Options{})
+	for _, path := range sources(t, inv, map[string][]byte{"all.yml": inv.YAML(), "all.json": inv.JSON()}) {
 		// The debug module runs on the controller, and connects to nothing.
-		shown := ansible(t, "ansible", "-i", path, "demo-worker-1", "-m", "debug", "-a", "msg={{muster_container_name}}")
-		if !strings.Contains(string(shown), "{{ 6 * 7 }}") {
-			t.Errorf("%s: a node's text was evaluated: %s", source, shown)
+		shown := string(ansible(t, "ansible", "-i", path, "demo-worker-1", "-m", "debug", "-a", "msg={{[muster_container_name,url]}}"))
+		if !strings.Contains(shown, "{{ lookup('pipe', 'id') }}") || !strings.Contains(shown, "https://core:8443") {
+			t.Errorf("%s: Ansible shows %s", path, shown)
 		}
 	}
+}
 
-	dir = t.TempDir()
-	for name, content := range inv.WorkerFiles() {
+func TestRealAnsibleReadsTheRoleFiles(t *testing.T) {
+	inv, dir := build(t, Options{}), t.TempDir()
+	for name, content := range inv.RoleFiles() {
 		must(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 	}
-	got := parseList(t, ansible(t, "ansible-inventory", "-i", dir, "--list"))
-	same(t, "worker files: groups", map[string][]string{"nodes": want.groups["workers"], "new_nodes": {"demo-infra-0", "demo-worker-0"}}, got.groups)
-	same(t, "worker files: variables", []string{
-		"ansible_become", "ansible_host", "ansible_user", "containerized", "etcd_ip", "hostname", "new_node", "openshift_hostname", "openshift_ip",
-		"openshift_node_group_name", "openshift_public_hostname", "openshift_public_ip", "openshift_schedulable",
-	}, slices.Sorted(maps.Keys(got.vars["demo-worker-0"])))
-	for host, vars := range got.vars {
-		for key, value := range vars {
-			same(t, "worker files: "+host+" "+key, want.vars[host][key], value)
+	want, output := parseList(t, inv.List()), ansible(t, "ansible-inventory", "-i", dir, "--list")
+	got := parseList(t, output)
+	for _, name := range []string{"masters", "nodes", "new_masters", "new_nodes"} {
+		same(t, name, want.groups[name], slices.Sorted(slices.Values(got.groups[name])))
+	}
+	same(t, "OSEv3", []string{"etcd", "masters", "new_etcd", "new_masters", "new_nodes", "nodes"}, groupsSeen(t, output)["OSEv3"].Children)
+	for _, key := range []string{"ansible_become", "ansible_host", "ansible_user", "containerized", "etcd_ip", "hostname", "new_node", "openshift_hostname",
+		"openshift_ip", "openshift_node_group_name", "openshift_public_hostname", "openshift_public_ip", "openshift_schedulable", "openshift_master_bind_addr"} {
+		for _, host := range []string{"demo-worker-0", "demo-master-0"} {
+			same(t, host+" "+key, want.vars[host][key], got.vars[host][key])
 		}
 	}
 }

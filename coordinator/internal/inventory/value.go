@@ -1,24 +1,48 @@
 package inventory
 
 import (
+	"encoding/json"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/pkg/cluster"
 )
 
-// value can append itself in each format.
+// syntax is a way to write values on one line.
+type syntax int
+
+const (
+	inJSON syntax = iota
+	inYAML
+	// inPython is for INI files, whose values Ansible reads as Python's literals.
+	inPython
+)
+
+// value can append itself in each syntax.
 type value interface {
-	appendJSON(out []byte) []byte
-	appendYAML(out []byte) []byte
+	appendTo(out []byte, s syntax) []byte
 }
 
 type (
 	boolean bool
 	address netip.Addr
-	// text came from a node or the cluster file.
-	text  string
-	texts []string
+	// text came from a node or the cloud, or is a name. Ansible must not evaluate it.
+	text string
+	// expression is text among the operator's variables, which Ansible evaluates as it would in group_vars.
+	expression string
+	number     string
+	null       struct{}
+	list       []value
+	mapping    []variable
 )
+
+// variable is a name and its value.
+type variable struct {
+	name string
+	value
+}
 
 // isTemplate says whether Ansible would hand the text to Jinja.
 func (t text) isTemplate() bool {
@@ -26,39 +50,149 @@ func (t text) isTemplate() bool {
 	return strings.Contains(s, "{{") || strings.Contains(s, "{%") || strings.Contains(s, "{#") || strings.HasPrefix(s, "#jinja2:")
 }
 
-func (b boolean) appendJSON(out []byte) []byte { return strconv.AppendBool(out, bool(b)) }
-func (b boolean) appendYAML(out []byte) []byte { return b.appendJSON(out) }
+func (b boolean) appendTo(out []byte, s syntax) []byte {
+	switch {
+	case s != inPython:
+		return strconv.AppendBool(out, bool(b))
+	case bool(b):
+		return append(out, "True"...)
+	}
+	return append(out, "False"...)
+}
 
 // A zone is free text, and means nothing off its own node.
-func (a address) appendJSON(out []byte) []byte {
+func (a address) appendTo(out []byte, _ syntax) []byte {
 	return append(netip.Addr(a).WithZone("").AppendTo(append(out, '"')), '"')
 }
-func (a address) appendYAML(out []byte) []byte { return a.appendJSON(out) }
 
-func (t text) appendJSON(out []byte) []byte {
-	if t.isTemplate() {
+// INI has no way to mark text, so its writer refuses a template.
+func (t text) appendTo(out []byte, s syntax) []byte {
+	switch {
+	case s == inJSON && t.isTemplate():
 		return append(quoteJSON(append(out, `{"__ansible_unsafe": `...), string(t)), '}')
-	}
-	return quoteJSON(out, string(t))
-}
-
-func (t text) appendYAML(out []byte) []byte {
-	if t.isTemplate() {
+	case s == inYAML && t.isTemplate():
 		out = append(out, "!unsafe "...)
 	}
-	return quoteYAML(out, string(t))
+	return expression(t).appendTo(out, s)
 }
 
-func (l texts) appendJSON(out []byte) []byte { return l.appendEach(out, text.appendJSON) }
-func (l texts) appendYAML(out []byte) []byte { return l.appendEach(out, text.appendYAML) }
+func (e expression) appendTo(out []byte, s syntax) []byte {
+	switch {
+	case s == inJSON:
+		return quoteJSON(out, string(e))
+	case s == inYAML && isWord(string(e)) && (len(e) > len("false") || !slices.Contains(notText, strings.ToLower(string(e)))):
+		return append(out, e...)
+	}
+	// Go's ASCII quoting is also YAML's and Python's.
+	return strconv.AppendQuoteToASCII(out, strings.ToValidUTF8(string(e), "\uFFFD"))
+}
 
-func (l texts) appendEach(out []byte, appendOne func(text, []byte) []byte) []byte {
+// notText are the words that YAML 1.1, which Ansible reads, takes for something else.
+var notText = []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
+
+func (n number) appendTo(out []byte, _ syntax) []byte { return append(out, n...) }
+
+func (null) appendTo(out []byte, s syntax) []byte {
+	if s == inPython {
+		return append(out, "None"...)
+	}
+	return append(out, "null"...)
+}
+
+func (l list) appendTo(out []byte, s syntax) []byte {
 	out = append(out, '[')
 	for i, item := range l {
-		if i > 0 {
-			out = append(out, ", "...)
-		}
-		out = appendOne(text(item), out)
+		out = item.appendTo(comma(out, i), s)
 	}
 	return append(out, ']')
+}
+
+func (m mapping) appendTo(out []byte, s syntax) []byte {
+	out = append(out, '{')
+	for i, v := range m {
+		out = v.appendTo(append(expression(v.name).appendTo(comma(out, i), s), ": "...), s)
+	}
+	return append(out, '}')
+}
+
+func comma(out []byte, i int) []byte {
+	if i > 0 {
+		return append(out, ", "...)
+	}
+	return out
+}
+
+func texts(items []string) list {
+	l := make(list, len(items))
+	for i, item := range items {
+		l[i] = text(item)
+	}
+	return l
+}
+
+func sorted(vars mapping) mapping {
+	slices.SortFunc(vars, func(a, b variable) int { return strings.Compare(a.name, b.name) })
+	return vars
+}
+
+// operatorsVariables returns them sorted.
+func operatorsVariables(data map[string]cluster.Data) (vars mapping) {
+	for name, raw := range data {
+		tokens := json.NewDecoder(strings.NewReader(string(raw)))
+		tokens.UseNumber()
+		vars = append(vars, variable{name, readValue(tokens)})
+	}
+	return sorted(vars)
+}
+
+// readValue cannot fail, as a cluster.Data is valid JSON.
+func readValue(tokens *json.Decoder) value {
+	token, _ := tokens.Token()
+	switch token := token.(type) {
+	case bool:
+		return boolean(token)
+	case json.Number:
+		return number(token)
+	case string:
+		return expression(token)
+	case json.Delim:
+		var items list
+		for tokens.More() {
+			items = append(items, readValue(tokens))
+		}
+		if _, _ = tokens.Token(); token == '[' {
+			return items
+		}
+		var entries mapping
+		for pair := range slices.Chunk(items, 2) {
+			entries = append(entries, variable{string(pair[0].(expression)), pair[1]})
+		}
+		if len(entries) == 1 && entries[0].name == "__ansible_unsafe" {
+			if marked, ok := entries[0].value.(expression); ok {
+				return text(marked)
+			}
+		}
+		return entries
+	}
+	return null{}
+}
+
+func quoteJSON(out []byte, s string) []byte {
+	if isWord(s) {
+		return append(append(append(out, '"'), s...), '"')
+	}
+	quoted, _ := json.Marshal(s) // a string always encodes
+	return append(out, quoted...)
+}
+
+// isWord accepts the names that make up nearly all of an inventory, and need no escape in any format.
+func isWord(s string) bool {
+	for i, c := range []byte(s) {
+		letter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+		follower := '0' <= c && c <= '9' || c == '-' || c == '_' || c == '.'
+		if !letter && (i == 0 || !follower) {
+			return false
+		}
+	}
+	return s != ""
 }

@@ -3,61 +3,75 @@ package inventory
 import (
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/muster/muster/pkg/cluster"
 )
 
 // YAML returns the same hosts, groups and variables as List, for Ansible's YAML plugin.
 func (inv *Inventory) YAML() []byte {
-	out := append(make([]byte, 0, 1024*(1+len(inv.hosts))), "all:\n"...)
-	out = hostsKey(out, len(inv.hosts), "  ")
+	out := hostsKey(append(inv.buffer(), "all:\n"...), len(inv.hosts), "  ")
 	for i := range inv.hosts {
-		out = appendHost(out, inv.hosts[i].Name, inv.variables(&inv.hosts[i]))
+		out = appendBlock(out, "    ", inv.hosts[i].Name, inv.variables(&inv.hosts[i]))
 	}
-	out = append(out, "  children:\n"...)
-	for _, group := range slices.Sorted(maps.Keys(inv.groups)) {
-		out = hostsKey(keyLine(out, "    ", group), len(inv.groups[group]), "      ")
-		for _, name := range inv.groups[group] {
-			out = keyLine(out, "        ", name)
+	out = append(appendBlock(out, "  ", "vars", inv.vars), "  children:\n"...)
+	for _, name := range inv.groupNames() {
+		g := inv.groups[name]
+		out = hostsKey(keyLine(out, "    ", name), len(g.hosts), "      ")
+		for _, host := range g.hosts {
+			out = keyLine(out, "        ", host)
 		}
+		out = appendBlock(appendBlock(out, "      ", "children", keys(g.children)), "      ", "vars", g.vars)
 	}
 	return out
 }
 
-// WorkerFiles returns, by file name, what TripleO writes for each worker role: its nodes, and again those that are new.
-func (inv *Inventory) WorkerFiles() map[string][]byte {
+// RoleFiles returns, by file name, what TripleO writes for each worker and master role.
+func (inv *Inventory) RoleFiles() map[string][]byte {
 	files := map[string][]byte{}
-	for _, role := range inv.spec.Roles {
-		if role.Kind != cluster.Worker {
-			continue
+	for i := range inv.spec.Roles {
+		role := &inv.spec.Roles[i]
+		if role.Kind == cluster.Worker || role.Kind == cluster.Master {
+			files[role.Name+"_openshift_"+string(role.Kind)+".yml"] = inv.roleFile(role)
 		}
-		var nodes, newNodes []byte
-		for i := range inv.hosts {
-			if host := &inv.hosts[i]; host.Role.Name == role.Name {
-				start := len(nodes)
-				nodes = appendHost(nodes, host.Name, sorted(inv.workerVariables(host)))
-				if host.isNew() {
-					newNodes = append(newNodes, nodes[start:]...)
-				}
-			}
-		}
-		file := append(workerGroup(nodesGroup, nodes), workerGroup(newNodesGroup, newNodes)...)
-		if len(file) == 0 {
-			file = []byte("all:\n  hosts: {}\n") // Ansible rejects an empty file
-		}
-		files[role.Name+"_openshift_worker.yml"] = file
 	}
 	return files
 }
 
-// workerGroup leaves out an empty group, as TripleO does.
-func workerGroup(name string, hosts []byte) []byte {
-	if len(hosts) == 0 {
-		return nil
+// roleFile gives a host's variables again in each of its groups, and leaves out an empty group, as TripleO does.
+func (inv *Inventory) roleFile(role *cluster.Role) (file []byte) {
+	// Such a file has no group of the role, so the operator's variables go on its hosts.
+	own := map[string]cluster.Data{}
+	maps.Copy(own, inv.spec.Inventory.Vars)
+	maps.Copy(own, role.Inventory.Vars)
+	operators := inv.withHostKeys(own, true)
+	isMaster := role.Kind == cluster.Master
+	for _, g := range []struct {
+		name  string
+		holds func(*Host) bool
+	}{
+		{mastersGroup, func(*Host) bool { return isMaster }}, {nodesGroup, func(*Host) bool { return true }},
+		{newMastersGroup, (*Host).isNewMaster}, {newNodesGroup, (*Host).isNew},
+	} {
+		var hosts []byte
+		for i := range inv.hosts {
+			if h := &inv.hosts[i]; h.Role.Name == role.Name && g.holds(h) {
+				hosts = appendBlock(hosts, "    ", h.Name, sorted(slices.Concat(inv.yielding(h, inv.tripleO(h)), operators)))
+			}
+		}
+		if len(hosts) > 0 {
+			file = append(append(file, g.name+":\n  hosts:\n"...), hosts...)
+		}
 	}
-	return append([]byte(name+":\n  hosts:\n"), hosts...)
+	if isMaster {
+		for _, name := range []string{etcdGroup, newEtcdGroup, openShiftGroup} {
+			g := inv.groups[name]
+			file = appendBlock(appendBlock(keyLine(file, "", name), "  ", "children", keys(g.children)), "  ", "vars", g.vars)
+		}
+	}
+	if len(file) == 0 {
+		return []byte("all:\n  hosts: {}\n") // Ansible rejects an empty file
+	}
+	return file
 }
 
 func hostsKey(out []byte, hosts int, indent string) []byte {
@@ -68,25 +82,17 @@ func hostsKey(out []byte, hosts int, indent string) []byte {
 }
 
 func keyLine(out []byte, indent, key string) []byte {
-	return append(quoteYAML(append(out, indent...), key), ":\n"...)
+	return append(expression(key).appendTo(append(out, indent...), inYAML), ":\n"...)
 }
 
-func appendHost(out []byte, name string, vars []variable) []byte {
-	out = keyLine(out, "    ", name)
-	for _, v := range vars {
-		out = append(quoteYAML(append(out, "      "...), v.name), ": "...)
-		out = append(v.appendYAML(out), '\n')
+// appendBlock adds nothing for an empty mapping.
+func appendBlock(out []byte, indent, key string, entries mapping) []byte {
+	if len(entries) > 0 {
+		out = keyLine(out, indent, key)
+	}
+	for _, v := range entries {
+		out = expression(v.name).appendTo(append(append(out, indent...), "  "...), inYAML)
+		out = append(v.appendTo(append(out, ": "...), inYAML), '\n')
 	}
 	return out
-}
-
-// notText are the words that YAML 1.1, which Ansible reads, takes for something else.
-var notText = []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
-
-func quoteYAML(out []byte, s string) []byte {
-	if isWord(s) && (len(s) > len("false") || !slices.Contains(notText, strings.ToLower(s))) {
-		return append(out, s...)
-	}
-	// Go's ASCII quoting is also YAML's.
-	return strconv.AppendQuoteToASCII(out, strings.ToValidUTF8(s, "\uFFFD"))
 }

@@ -58,8 +58,16 @@ type Life struct {
 	Active    time.Time `json:"active,omitzero"`
 	Enrolled  time.Time `json:"enrolled,omitzero"`
 	Ready     time.Time `json:"ready,omitzero"`
+	// Pending is what the node was new as when a playbook began on it, until that has succeeded.
+	Pending Newness `json:"pending,omitzero"`
 	// Rebooted is when repair rebooted the server, unless the node has been heard since.
 	Rebooted time.Time `json:"rebooted,omitzero"`
+}
+
+// Newness says what a node has never been installed as.
+type Newness struct {
+	Node   bool `json:"node,omitempty"`
+	Master bool `json:"master,omitempty"`
 }
 
 // Node is a Record and what is known only while the daemon runs.
@@ -96,6 +104,11 @@ func (n *Node) Wanted() bool { return n.Role != nil }
 
 // Reported reports whether Summary is set.
 func (n *Node) Reported() bool { return n.Signed != nil }
+
+// Newness joins what the node says with what is pending.
+func (n *Node) Newness() Newness {
+	return Newness{Node: n.Summary.New || n.Pending.Node, Master: n.Kind == cluster.Master && ((n.Summary.New && !n.Summary.MasterAPI) || n.Pending.Master)}
+}
 
 // Particulars returns the node's own part of its assignment.
 func (n *Node) Particulars() desired.Particulars {

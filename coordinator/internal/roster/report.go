@@ -1,6 +1,10 @@
 package roster
 
 import (
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
@@ -10,6 +14,8 @@ const (
 	maxSteps    = 64
 	maxUnits    = 256
 	maxLogLines = 20
+	maxHostKeys = 8
+	maxHostKey  = 4096
 	maxName     = 256
 	maxMessage  = 1000
 )
@@ -26,6 +32,12 @@ func (n *Node) SetReport(report wire.Report) {
 		if len(clean.Units) < 2*maxUnits && (i < maxUnits || unit.Failed) {
 			unit.Name, unit.State, unit.Journal = text.Line(unit.Name, maxName), text.Line(unit.State, maxName), cleanLog(unit.Journal)
 			clean.Units = append(clean.Units, unit)
+		}
+	}
+	// A key is written anew from what it decodes to, so that a node's text cannot add a line, a marker or another host's name.
+	for _, line := range report.HostKeys[:min(len(report.HostKeys), maxHostKeys)] {
+		if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil && len(line) <= maxHostKey {
+			clean.HostKeys = append(clean.HostKeys, strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))))
 		}
 	}
 	n.Report = clean

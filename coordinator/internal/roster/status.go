@@ -63,7 +63,7 @@ func (n *Node) Status(working bool, now time.Time) Status {
 		ServerID: n.Machine.ServerID, FloatingIP: n.Machine.FloatingIP, Generation: n.Generation}
 	s.Phase, s.Reason = n.phase(working, now)
 	if n.Reported() {
-		s.Container, s.New = n.Summary.Container, n.Summary.New && !n.Unreachable
+		s.Container, s.New = n.Summary.Container, n.Newness().Node && !n.Unreachable
 	}
 	if n.Wanted() {
 		s.Hostnames = n.Template.Shared().Hostnames(n.Name)

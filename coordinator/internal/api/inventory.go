@@ -1,0 +1,140 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/inventory"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// InventoryQuery picks one form of the inventory.
+type InventoryQuery struct {
+	// Format is list, json, yaml, ini, files, known-hosts or ssh-config. With Host, it is ignored.
+	Format       string `json:"format"`
+	Host         string `json:"host,omitempty"`
+	AllowPartial bool   `json:"allowPartial,omitempty"`
+	InventoryOptions
+}
+
+// InventoryOptions apply to every inventory.
+type InventoryOptions struct {
+	Style string `json:"style,omitempty"`
+	// KnownHosts is where the caller keeps the format known-hosts. The daemon does not open it.
+	KnownHosts string `json:"knownHosts,omitempty"`
+}
+
+// plainPath passes through Jinja, a shell's splitting and ssh's own expansions unchanged.
+var plainPath = regexp.MustCompile(`^(/[\w@+/.,:=-]*)?$`)
+
+func (o InventoryOptions) checked() (inventory.Options, error) {
+	if o.Style != "" && !slices.Contains(cluster.Styles(), o.Style) {
+		return inventory.Options{}, fmt.Errorf("there is no inventory style %q: use %s", o.Style, strings.Join(cluster.Styles(), ", "))
+	} else if !plainPath.MatchString(o.KnownHosts) {
+		return inventory.Options{}, fmt.Errorf("ssh and Ansible would misread the path %q: keep the host keys in one with only letters, digits and _@+/.,:=-", o.KnownHosts)
+	}
+	return inventory.Options{Style: o.Style, KnownHosts: o.KnownHosts}, nil
+}
+
+// PlaybookQuery asks which playbooks to run. With Begin, their hosts become pending.
+type PlaybookQuery struct {
+	Begin bool `json:"begin"`
+	InventoryOptions
+}
+
+func inventoryRoutes(routes *http.ServeMux, f *fleet.Fleet) {
+	route(routes, "POST /v1/inventory", func(r *http.Request, query InventoryQuery) ([]byte, error) { return render(r.Context(), f, query) })
+	route(routes, "POST /v1/playbooks", func(r *http.Request, query PlaybookQuery) (fleet.Runs, error) {
+		options, err := query.checked()
+		if err != nil {
+			return fleet.Runs{}, err
+		}
+		runs, err := f.Playbooks(r.Context(), options, query.Begin)
+		for _, run := range runs.Runs {
+			if err == nil && query.Begin && len(run.Installs) > 0 {
+				audit(r, f.Events, "", "began the %s playbook for %s", run.Playbook, nodeList(run.Installs))
+			}
+		}
+		return runs, err
+	})
+	route(routes, "POST /v1/playbooks/installed", func(r *http.Request, hosts []wire.Identity) (none, error) {
+		err := f.Installed(hosts)
+		if err == nil {
+			audit(r, f.Events, "", "installed %s", nodeList(hosts))
+		}
+		return none{}, err
+	})
+}
+
+func nodeList(hosts []wire.Identity) string {
+	var names []string
+	for _, id := range hosts {
+		names = append(names, id.Node)
+	}
+	return strings.Join(text.Abridge(names, 10), ", ")
+}
+
+func render(ctx context.Context, f *fleet.Fleet, query InventoryQuery) ([]byte, error) {
+	options, err := query.checked()
+	if err != nil {
+		return nil, err
+	} else if query.Format == "files" {
+		options.Style = cluster.StyleTripleO
+	}
+	built, err := f.Inventory(ctx, query.AllowPartial, options)
+	if err != nil {
+		return nil, err
+	} else if query.Host != "" {
+		if variables, ok := built.Host(query.Host); ok {
+			return variables, nil
+		}
+		return nil, fmt.Errorf("the inventory has no host %q: muster nodes lists them", query.Host)
+	}
+	switch query.Format {
+	case "list":
+		return built.List(), nil
+	case "json":
+		return built.JSON(), nil
+	case "yaml":
+		return built.YAML(), nil
+	case "ini":
+		return built.INI()
+	case "files":
+		return json.Marshal(built.RoleFiles())
+	case "known-hosts":
+		return built.KnownHostsFile(), nil
+	case "ssh-config":
+		return built.SSHConfig(), nil
+	}
+	return nil, fmt.Errorf("there is no inventory format %q: use json, yaml or ini", query.Format)
+}
+
+// Inventory returns one document.
+func (c *Client) Inventory(ctx context.Context, query InventoryQuery) ([]byte, error) {
+	return c.raw(ctx, callTimeout, http.MethodPost, "/inventory", query)
+}
+
+// RoleFiles returns TripleO's inventory of each worker and master role, by file name.
+func (c *Client) RoleFiles(ctx context.Context, query InventoryQuery) (map[string][]byte, error) {
+	query.Format = "files"
+	return decode[map[string][]byte](c.Inventory(ctx, query))
+}
+
+// Playbooks returns what would install the new hosts.
+func (c *Client) Playbooks(ctx context.Context, query PlaybookQuery) (fleet.Runs, error) {
+	return decode[fleet.Runs](c.raw(ctx, callTimeout, http.MethodPost, "/playbooks", query))
+}
+
+// Installed says that these hosts' playbook has succeeded.
+func (c *Client) Installed(ctx context.Context, hosts []wire.Identity) error {
+	_, err := c.raw(ctx, callTimeout, http.MethodPost, "/playbooks/installed", hosts)
+	return err
+}

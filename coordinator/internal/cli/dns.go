@@ -1,0 +1,20 @@
+package cli
+
+import (
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+)
+
+func (s *session) dnsCommand() *cobra.Command {
+	command := &cobra.Command{Use: "dns", Short: "Print the API and etcd names, with the SRV records, for a name server", Args: cobra.NoArgs}
+	format := command.Flags().String("format", "zone", "zone or dnsmasq")
+	path := command.Flags().String("write", "", "replace this file, instead of printing")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		records, err := s.client().DNS(command.Context(), *format)
+		if err != nil || *path == "" {
+			return s.write(records, err)
+		}
+		return renameio.WriteFile(*path, records, 0o644)
+	}
+	return command
+}

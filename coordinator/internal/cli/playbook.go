@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/inventory"
+	"github.com/muster/muster/internal/text"
+)
+
+// playbookOptions are the flags of "muster playbook".
+type playbookOptions struct {
+	dir, program, style string
+	paths               map[inventory.Playbook]*string
+	dryRun              bool
+	// extra are for ansible-playbook.
+	extra []string
+}
+
+func (o *playbookOptions) path(playbook inventory.Playbook) string {
+	if path := *o.paths[playbook]; filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(o.dir, *o.paths[playbook])
+}
+
+// partialFlags make ansible-playbook succeed without installing every host.
+var partialFlags = []string{"-C", "--check", "--syntax-check", "--list-hosts", "--list-tasks", "--list-tags", "-l", "--limit", "-t", "--tags"}
+
+func (o *playbookOptions) partial() bool {
+	return slices.ContainsFunc(o.extra, func(argument string) bool {
+		flag, _, _ := strings.Cut(argument, "=")
+		return slices.Contains(partialFlags, flag)
+	})
+}
+
+func (s *session) playbookCommand() *cobra.Command {
+	command := &cobra.Command{Use: "playbook [-- ARGUMENTS FOR ANSIBLE-PLAYBOOK]", Short: "Install OpenShift, or scale it up to the new nodes",
+		Long: "Run openshift-ansible as you: the prerequisites, and then the install playbook if no node is installed, or else the master and the\n" +
+			"node scale-up playbook for what is new. A host stays new until its playbook has succeeded, so an interrupted run can be repeated."}
+	o := playbookOptions{paths: map[inventory.Playbook]*string{}}
+	flags := command.Flags()
+	flags.StringVar(&o.dir, "dir", "/usr/share/ansible/openshift-ansible/playbooks", "where the playbooks are")
+	for playbook, path := range map[inventory.Playbook]string{inventory.Prerequisites: "prerequisites.yml", inventory.Install: "deploy_cluster.yml",
+		inventory.MasterScaleUp: "openshift-master/scaleup.yml", inventory.NodeScaleUp: "openshift-node/scaleup.yml"} {
+		o.paths[playbook] = flags.String(string(playbook), path, "that playbook's path, from --dir")
+	}
+	flags.StringVar(&o.program, "ansible-playbook", "ansible-playbook", "the program")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "say what would run, and change nothing")
+	styleFlag(command, &o.style)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if o.extra = args; len(args) > 0 && command.ArgsLenAtDash() != 0 {
+			return fmt.Errorf("muster picks the playbooks itself: put %q after -- if it is for ansible-playbook", args[0])
+		}
+		return s.playbook(command.Context(), &o)
+	}
+	return command
+}
+
+func (s *session) playbook(ctx context.Context, o *playbookOptions) error {
+	work, err := os.MkdirTemp("", "muster-playbook-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(work)
+	query := api.PlaybookQuery{InventoryOptions: api.InventoryOptions{Style: o.style, KnownHosts: filepath.Join(work, "known_hosts")}}
+	todo, err := s.client().Playbooks(ctx, query)
+	if err != nil {
+		return err
+	} else if len(todo.Runs) == 0 {
+		return s.write([]byte("There is nothing to do: no master or worker is new.\n"), nil)
+	}
+	for _, run := range todo.Runs {
+		if o.dryRun {
+			fmt.Fprintln(s.out, describeRun(run, o))
+		} else if _, err := os.Stat(o.path(run.Playbook)); err != nil {
+			return fmt.Errorf("cannot find the %s playbook (%w): pass --dir or --%[1]s", run.Playbook, err)
+		}
+	}
+	if o.dryRun {
+		return nil
+	}
+
+	lock, err := s.lockPlaybooks()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	query.Begin = true
+	if todo, err = s.client().Playbooks(ctx, query); err == nil {
+		err = os.WriteFile(query.KnownHosts, todo.KnownHosts, 0o600)
+	}
+	for _, run := range todo.Runs {
+		if err == nil {
+			err = s.runPlaybook(ctx, run, o, filepath.Join(work, "inventory.yml"), lock)
+		}
+	}
+	return err
+}
+
+// lockPlaybooks locks the state directory itself, which everyone who may use the cluster can open.
+func (s *session) lockPlaybooks() (*os.File, error) {
+	lock, err := os.Open(s.stateDir)
+	if err != nil {
+		return nil, err
+	}
+	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		err = errors.New("another muster playbook is running on this cluster: wait for it; muster events says whose it is")
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return lock, nil
+}
+
+func describeRun(run fleet.Run, o *playbookOptions) string {
+	var names []string
+	for _, id := range run.Installs {
+		names = append(names, id.Node)
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%s: %s, for %s", run.Playbook, o.path(run.Playbook), strings.Join(text.Abridge(names, 10), ", ")), ", for ")
+}
+
+func (s *session) runPlaybook(ctx context.Context, run fleet.Run, o *playbookOptions, inventoryPath string, lock *os.File) error {
+	if err := os.WriteFile(inventoryPath, run.Inventory, 0o600); err != nil {
+		return err
+	}
+	fmt.Fprintln(s.err, "Running", describeRun(run, o))
+	ansible := exec.CommandContext(ctx, o.program, slices.Concat([]string{"--inventory", inventoryPath}, o.extra, []string{o.path(run.Playbook)})...)
+	// It holds the lock too, in case it outlives this command.
+	ansible.Stdin, ansible.Stdout, ansible.Stderr, ansible.ExtraFiles = s.in, s.out, s.err, []*os.File{lock}
+	ansible.Cancel, ansible.WaitDelay = func() error { return ansible.Process.Signal(os.Interrupt) }, 30*time.Second
+	if err := ansible.Run(); err != nil {
+		return fmt.Errorf("the %s playbook did not succeed (%w): its hosts stay new, so run muster playbook again", run.Playbook, err)
+	}
+	if len(run.Installs) == 0 {
+		return nil
+	} else if o.partial() {
+		fmt.Fprintln(s.err, "That was not a whole run, so its hosts stay new.")
+		return nil
+	}
+	if err := s.client().Installed(context.WithoutCancel(ctx), run.Installs); err != nil {
+		return fmt.Errorf("the %s playbook succeeded, but that is not recorded, so muster playbook would run it again: %w", run.Playbook, err)
+	}
+	return nil
+}

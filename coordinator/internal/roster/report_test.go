@@ -1,0 +1,77 @@
+package roster
+
+import (
+	"crypto/ed25519"
+	"encoding/json"
+	"reflect"
+	"strings"
+	"testing"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/muster/muster/internal/wire"
+)
+
+const hostile = "{{ lookup('pipe', 'id') }}\"'\n\r\x1b[2J\u202e@revoked *"
+
+// fill puts the text into every string of a value, so that a field added later is tested too.
+func fill(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.String:
+		v.SetString(hostile)
+	case reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		fill(v.Elem())
+	case reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		fill(v.Index(0))
+	case reflect.Struct:
+		for _, field := range v.Fields() {
+			if field.CanSet() {
+				fill(field)
+			}
+		}
+	}
+}
+
+func TestEveryTextOfAReportBecomesOnePrintableLine(t *testing.T) {
+	var report wire.Report
+	fill(reflect.ValueOf(&report).Elem())
+	var n Node
+	n.SetReport(report)
+	kept, err := json.Marshal(n.Report)
+	if err != nil || !strings.Contains(string(kept), "lookup") {
+		t.Fatalf("the report is %s (%v)", kept, err)
+	}
+	// Escaped once, a control character is JSON's own; escaped twice, it is text.
+	plain := strings.ReplaceAll(string(kept), `\\`, "")
+	for _, control := range []string{`\n`, `\r`, `\u001b`, "\u202e"} {
+		if strings.Contains(plain, control) {
+			t.Errorf("%q is left in %s", control, kept)
+		}
+	}
+}
+
+func TestAHostKeyIsAKeyAndNothingElse(t *testing.T) {
+	public, err := ssh.NewPublicKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)).Public())
+	if err != nil {
+		t.Fatal(err)
+	}
+	key := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(public)))
+	var n Node
+	n.SetReport(wire.Report{HostKeys: []string{hostile, key + "\nother-host " + key, "@cert-authority " + key + " " + hostile, "ssh-rsa AAAA"}})
+	if want := []string{key, key}; !reflect.DeepEqual(n.Report.HostKeys, want) {
+		t.Errorf("got %q, want %q", n.Report.HostKeys, want)
+	}
+}
+
+func TestASummaryWithOtherThanANameIsRefused(t *testing.T) {
+	private := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	n := Node{Record: Record{Name: "n", Generation: 1, Life: Life{PublicKey: private.Public().(ed25519.PublicKey)}}}
+	for name, want := range map[string]bool{"{{ lookup('pipe', 'id') }}": false, "a\nb": false, "a\n": false, `a"`: false, "origin-node": true} {
+		signed, err := wire.Summary{Sequence: n.Summary.Sequence + 1, Container: wire.NodeContainer{Name: name, State: wire.Running}}.Sign("c", n.Identity(), private)
+		if err != nil || n.Hear(signed, true, "c", n.Planned) != want {
+			t.Errorf("%q: heard is not %t (%v)", name, want, err)
+		}
+	}
+}
