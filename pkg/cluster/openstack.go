@@ -7,68 +7,80 @@ import (
 
 // OpenStack makes each node a Nova server. Wherever a key names something in the cloud, an id will do too.
 type OpenStack struct {
-	// Cloud is an entry of the daemon's clouds.yaml. Without it, the daemon's OS_* variables apply.
+	// Cloud is an entry of the daemon's clouds.yaml. Without it, the daemon's `OS_*` variables apply.
 	Cloud string `json:"cloud,omitempty"`
-	// Region and Interface override those of the credentials.
-	Region    string `json:"region,omitempty"`
-	Interface string `json:"interface,omitempty"`
-	// Prefix starts the names of what the nodes share, as in <prefix>-net. Without it, the cluster's name does.
+	// Region overrides that of the credentials.
+	Region string `json:"region,omitempty"`
+	// Interface picks the services' endpoints, and overrides that of the credentials.
+	Interface string `json:"interface,omitempty" oneof:"public,internal,admin"`
+	// Prefix starts the names of what the nodes share, as in `<prefix>-net`. At most 100 characters. Default: the cluster's name.
 	Prefix string `json:"prefix,omitempty"`
 	// ExternalNetwork is the gateway of the router that muster makes, and the default floating IP pool.
 	ExternalNetwork string `json:"externalNetwork,omitempty"`
 	// Router is an existing router, to which the networks that muster makes are joined.
 	Router string `json:"router,omitempty"`
-	// FloatingIPPools are external networks, tried in order.
+	// FloatingIPPools are external networks, tried in order. Default: ExternalNetwork.
 	FloatingIPPools []string `json:"floatingIPPools,omitempty"`
-	// PublicKey is uploaded as the key pair of each role that has no keyName.
+	// PublicKey is the line in a .pub file. It is uploaded as the key pair of each role that has no keyName.
 	PublicKey string `json:"publicKey,omitempty"`
 	// CreateSecurityGroups is true unless set. When false, ports get only their role's securityGroups.
-	CreateSecurityGroups *bool         `json:"createSecurityGroups,omitempty"`
-	Ingress              Ingress       `json:"ingress,omitzero"`
-	LoadBalancer         *LoadBalancer `json:"loadBalancer,omitempty"`
-	Flannel              *Flannel      `json:"flannel,omitempty"`
-	Kuryr                *Kuryr        `json:"kuryr,omitempty"`
+	CreateSecurityGroups *bool `json:"createSecurityGroups,omitempty"`
+	// Ingress says who may connect from outside the cluster.
+	Ingress Ingress `json:"ingress,omitzero"`
+	// LoadBalancer puts an Octavia load balancer in front of the API. `{}` makes one on the first network.
+	LoadBalancer *LoadBalancer `json:"loadBalancer,omitempty"`
+	// Flannel gives masters and workers a data port without port security. `{}` turns it on.
+	Flannel *Flannel `json:"flannel,omitempty"`
+	// Kuryr gives masters and workers a trunk, and the cluster a pod network, a service network and a load balancer. `{}` turns it on. Not
+	// with flannel.
+	Kuryr *Kuryr `json:"kuryr,omitempty"`
 }
 
 // Ingress says who may connect from outside the cluster. An empty list means anyone.
 type Ingress struct {
-	// SSH covers ping too.
+	// SSH has the ranges that may use SSH and ping. Default: anywhere.
 	SSH []netip.Prefix `json:"ssh,omitempty"`
+	// API has the ranges that may reach the masters' API. Default: anywhere.
 	API []netip.Prefix `json:"api,omitempty"`
-	// Node covers node ports and each role's own ports.
+	// Node has the ranges that may reach node ports and each role's own ports. Default: anywhere.
 	Node []netip.Prefix `json:"node,omitempty"`
 }
 
 // LoadBalancer is the Octavia load balancer in front of the API.
 type LoadBalancer struct {
-	// Name is an existing load balancer, whose pools the masters join. Without it, muster makes one.
-	Name    string     `json:"name,omitempty"`
+	// Name is an existing load balancer, whose pools the masters join. Not with the other keys. Without it, muster makes one.
+	Name string `json:"name,omitempty"`
+	// Address is its fixed address, on the first network. Default: Octavia's choice.
 	Address netip.Addr `json:"address,omitzero"`
 	// Provider is Octavia's driver, such as amphora or ovn.
 	Provider string `json:"provider,omitempty"`
-	// FloatingIP is true unless set, where the cluster has a pool.
+	// FloatingIP gives it a floating IP. Default: true, where the cluster has a pool.
 	FloatingIP *bool `json:"floatingIP,omitempty"`
 }
 
 // Flannel gives masters and workers a data port without port security.
 type Flannel struct {
+	// CIDR is the data network's IPv4 range. Default: 10.128.0.0/14.
 	CIDR netip.Prefix `json:"cidr,omitzero"`
 }
 
 // Kuryr gives masters and workers a trunk, and the cluster a pod and a service network.
 type Kuryr struct {
-	PodCIDR     netip.Prefix `json:"podCIDR,omitzero"`
+	// PodCIDR is the pod network's IPv4 range. Default: 10.11.0.0/16.
+	PodCIDR netip.Prefix `json:"podCIDR,omitzero"`
+	// ServiceCIDR is the service network's IPv4 range, whose first address is the load balancer's. Default: 172.30.0.0/16.
 	ServiceCIDR netip.Prefix `json:"serviceCIDR,omitzero"`
-	// Subports is how many pod ports each trunk starts with.
-	Subports    int    `json:"subports,omitempty"`
+	// Subports is how many pod ports each trunk starts with, up to 4094. Default: 0.
+	Subports int `json:"subports,omitempty"`
+	// DeviceOwner is the owner that those ports are made with. Default: compute:kuryr.
 	DeviceOwner string `json:"deviceOwner,omitempty"`
 }
 
 // NetworkCloud holds a network's OpenStack keys.
 type NetworkCloud struct {
-	// Create makes the network and its subnet. Otherwise both are looked up.
+	// Create makes the Neutron network and its subnet. Otherwise both are looked up.
 	Create bool `json:"create,omitempty"`
-	// Existing is the network to look up, when the cloud has another name for it.
+	// Existing is the Neutron network to look up, when the cloud has another name for it.
 	Existing string `json:"existing,omitempty"`
 	// Subnet picks an existing subnet, when its range alone does not.
 	Subnet string `json:"subnet,omitempty"`
@@ -83,30 +95,39 @@ type NetworkCloud struct {
 
 // AddressPool is a range of addresses, both ends included.
 type AddressPool struct {
+	// Start is the pool's first address.
 	Start netip.Addr `json:"start,omitzero"`
-	End   netip.Addr `json:"end,omitzero"`
+	// End is the pool's last address.
+	End netip.Addr `json:"end,omitzero"`
 }
 
 // RoleCloud holds a role's OpenStack keys.
 type RoleCloud struct {
-	Flavor  Flavor `json:"flavor,omitzero"`
+	// Flavor is the servers' size, which the openstack provider needs.
+	Flavor Flavor `json:"flavor,omitzero"`
+	// KeyName is an existing key pair.
 	KeyName string `json:"keyName,omitempty"`
-	// AvailabilityZone spreads the role's nodes over its entries, by index.
+	// AvailabilityZone spreads the role's nodes over its entries, by index. Default: Nova's choice.
 	AvailabilityZone []string `json:"availabilityZone,omitempty"`
-	// SchedulerHints have %index% expanded in their values.
+	// SchedulerHints go to Nova. `%index%` in a value is the node's index.
 	SchedulerHints map[string]string `json:"schedulerHints,omitempty"`
-	ServerGroup    ServerGroup       `json:"serverGroup,omitzero"`
-	ConfigDrive    bool              `json:"configDrive,omitempty"`
-	BootVolume     BootVolume        `json:"bootVolume,omitzero"`
-	Volume         Volume            `json:"volume,omitzero"`
+	// ServerGroup keeps the servers together or apart.
+	ServerGroup ServerGroup `json:"serverGroup,omitzero"`
+	// ConfigDrive passes user-data on a drive, for a network with no metadata service.
+	ConfigDrive bool `json:"configDrive,omitempty"`
+	// BootVolume is a root disk in Cinder, which goes when its server does.
+	BootVolume BootVolume `json:"bootVolume,omitzero"`
+	// Volume is each node's data volume, which outlives a replaced server.
+	Volume Volume `json:"volume,omitzero"`
 	// FixedIPs has a list for each network, read by a node's index, with any provider. It must cover every node of the role.
 	FixedIPs map[string][]netip.Addr `json:"fixedIPs,omitempty"`
-	// FloatingIP is true unless set, where the cluster has a pool.
+	// FloatingIP gives each node a floating IP. Default: true, where the cluster has a pool.
 	FloatingIP *bool `json:"floatingIP,omitempty"`
 	// SecurityGroups are existing groups, added to muster's.
 	SecurityGroups []string `json:"securityGroups,omitempty"`
-	// HostType is the host-type of openshift-ansible, when the role's kind and name do not give it.
-	HostType   string            `json:"hostType,omitempty"`
+	// HostType is the host-type of openshift-ansible, such as etcd, lb or cns, when the role's kind and name do not give it.
+	HostType string `json:"hostType,omitempty"`
+	// NodeLabels are the node_labels metadata, and labels that `muster nodes --label` selects by. Default: a region.
 	NodeLabels map[string]string `json:"nodeLabels,omitempty"`
 	// ServiceMetadata wins over the role's metadata and the cluster's.
 	ServiceMetadata map[string]string `json:"serviceMetadata,omitempty"`
@@ -114,9 +135,11 @@ type RoleCloud struct {
 
 // Flavor picks a flavor. Plain text in the file sets Name, which may also be an id.
 type Flavor struct {
+	// Name is a flavor's name or id.
 	Name string `json:"name,omitempty"`
-	// RAM, in MB, picks the smallest flavor that has as much and whose name contains Include.
-	RAM     int    `json:"ram,omitempty"`
+	// RAM picks the smallest flavor that has as many MB, in place of Name.
+	RAM int `json:"ram,omitempty"`
+	// Include limits that choice to flavors whose name contains this text.
 	Include string `json:"include,omitempty"`
 }
 
@@ -124,23 +147,27 @@ func (f *Flavor) setShorthand(text string) { f.Name = text }
 
 // ServerGroup is made with Policy, or looked up by Name. Plain text in the file sets Name.
 type ServerGroup struct {
-	Name   string `json:"name,omitempty"`
-	Policy string `json:"policy,omitempty"`
+	// Name is an existing group.
+	Name string `json:"name,omitempty"`
+	// Policy has muster make a group, in place of Name.
+	Policy string `json:"policy,omitempty" oneof:"affinity,anti-affinity,soft-affinity,soft-anti-affinity"`
 }
 
 func (g *ServerGroup) setShorthand(text string) { g.Name = text }
 
 // BootVolume is a root disk in Cinder, which goes when its server does. With no size, the flavor's disk is used.
 type BootVolume struct {
-	// Size is in GB.
-	Size int    `json:"size,omitempty"`
+	// Size is in GB. Without it, the flavor's disk is used.
+	Size int `json:"size,omitempty"`
+	// Type is Cinder's volume type. It needs Nova 2.67.
 	Type string `json:"type,omitempty"`
 }
 
 // Volume is a node's data volume, which outlives a replaced server. With no size, the node has none.
 type Volume struct {
-	// Size is in GB.
-	Size int    `json:"size,omitempty"`
+	// Size is in GB, up to 1024. Without it, the node has no data volume.
+	Size int `json:"size,omitempty"`
+	// Type is Cinder's volume type. Default: Cinder's choice.
 	Type string `json:"type,omitempty"`
 	// Zone is Cinder's availability zone, which need not be the server's.
 	Zone string `json:"zone,omitempty"`

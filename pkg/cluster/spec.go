@@ -1,6 +1,9 @@
 // Package cluster reads and checks muster's cluster file.
 //
 // The json tag of each field is its key in the file. A Spec from Load or Parse is valid and has every default filled in.
+//
+// A field's comment is its entry in the manual and the schema, so it is written for operators. A tag named oneof lists the
+// values that an editor offers. Run "make docs" after changing either.
 package cluster
 
 import (
@@ -31,23 +34,36 @@ type File string
 
 // Spec is a cluster file. Its defaults key has been merged into each role.
 type Spec struct {
-	APIVersion  string      `json:"apiVersion"`
-	Name        string      `json:"name"`
-	Environment string      `json:"environment,omitempty"`
-	Domain      string      `json:"domain,omitempty"`
+	// APIVersion is the version of the file's format.
+	APIVersion string `json:"apiVersion" oneof:"muster/v1"`
+	// Name starts each node's name. Up to 63 lower-case letters, digits and hyphens.
+	Name string `json:"name"`
+	// Environment is a word such as dev, of up to 63 characters, for the servers' metadata and the inventory.
+	Environment string `json:"environment,omitempty"`
+	// Domain is the nodes' DNS domain: up to 150 characters, in lower case. Default: localdomain.
+	Domain string `json:"domain,omitempty"`
+	// Coordinator says where nodes reach the daemon.
 	Coordinator Coordinator `json:"coordinator,omitzero"`
-	Provider    Provider    `json:"provider"`
-	// Parallelism is how many changes are made in the cloud at once.
+	// Provider says what makes the nodes. Give exactly one of its keys.
+	Provider Provider `json:"provider"`
+	// Parallelism is how many changes are made in the cloud at once, from 1 to 256. Default: 16.
 	Parallelism int `json:"parallelism,omitempty"`
-	// Networks has the primary network first.
-	Networks       []Network         `json:"networks"`
-	ServiceNetwork string            `json:"serviceNetwork,omitempty"`
-	GossipPort     int               `json:"gossipPort,omitempty"`
-	APIPort        int               `json:"apiPort,omitempty"`
-	Endpoint       Endpoint          `json:"endpoint,omitzero"`
-	Metadata       map[string]string `json:"metadata,omitempty"`
-	Roles          []Role            `json:"roles"`
-	HostnameMap    map[string]string `json:"hostnameMap,omitempty"`
+	// Networks lists 1 to 16 networks. The first is the primary: it carries gossip and SSH, and every role is on it.
+	Networks []Network `json:"networks"`
+	// ServiceNetwork is the network that gives openshift_ip and its kin in the inventory. Default: the primary.
+	ServiceNetwork string `json:"serviceNetwork,omitempty"`
+	// GossipPort is used among the nodes, for TCP and UDP. Default: 7846.
+	GossipPort int `json:"gossipPort,omitempty"`
+	// APIPort is the port of the masters' API. Default: 8443, or 6443 with a bootstrap role.
+	APIPort int `json:"apiPort,omitempty"`
+	// Endpoint is the server on the bootstrap node from which masters and workers fetch their Ignition configs.
+	Endpoint Endpoint `json:"endpoint,omitzero"`
+	// Metadata has keys and values for every server, each one line of at most 255 bytes.
+	Metadata map[string]string `json:"metadata,omitempty"`
+	// Roles lists 1 to 256 sets of like nodes, with at most 10,000 nodes in all.
+	Roles []Role `json:"roles"`
+	// HostnameMap replaces whole node names, as in `{demo-worker-0: big-one}`. At most 10,000 entries.
+	HostnameMap map[string]string `json:"hostnameMap,omitempty"`
 	// ServiceNetMap gives a service, such as haproxy, its network. One that is left out is on the primary.
 	ServiceNetMap map[string]string `json:"serviceNetMap,omitempty"`
 	// UserData are cloud-init parts for every server: each a cloud-config, a script or a multipart.
@@ -62,18 +78,23 @@ type Spec struct {
 
 // Coordinator says where nodes reach the coordinator. Each address is host or host:port.
 type Coordinator struct {
+	// Address is host or host:port, as in 10.0.0.5 or `"[fd00::5]:7847"`. The port is 7847 unless given. The openstack provider needs it.
+	// With docker and process, the default is the host's address on the primary network.
 	Address string `json:"address,omitempty"`
-	// Listen is where the coordinator binds, when that is not Address (behind NAT or a tunnel).
+	// Listen is where the daemon binds, behind NAT or a tunnel. Default: the same as Address.
 	Listen string `json:"listen,omitempty"`
-	// TokenLifetime is how long a new server has to enrol.
+	// TokenLifetime is how long a new server has to enrol. Default: 24h.
 	TokenLifetime Duration `json:"tokenLifetime,omitempty"`
 }
 
 // Provider has exactly one field set.
 type Provider struct {
+	// OpenStack makes each node a Nova server. It needs coordinator.address, and an image and a flavor for each role.
 	OpenStack *OpenStack `json:"openstack,omitempty"`
-	Docker    *Docker    `json:"docker,omitempty"`
-	Process   *Process   `json:"process,omitempty"`
+	// Docker makes each node a container with systemd and cloud-init. It needs an image for each role.
+	Docker *Docker `json:"docker,omitempty"`
+	// Process makes each node a muster-agent process. It needs networks within 127.0.0.0/8, and has no keys: write `process: {}`.
+	Process *Process `json:"process,omitempty"`
 }
 
 // Name returns the provider's key.
@@ -91,7 +112,7 @@ func (p Provider) Name() string {
 type Docker struct {
 	// Egress lets nodes reach beyond the host. Without it the networks are internal.
 	Egress bool `json:"egress,omitempty"`
-	// Labels go on every container and network.
+	// Labels go on every container and network. Each key and value is one line of at most 255 bytes.
 	Labels map[string]string `json:"labels,omitempty"`
 	// IPv4Ranges gives an IPv6 network, by name, the IPv4 range that Docker wants beside it, and that muster does not use.
 	// Without it, Docker chooses, and may take a range that another of the cluster's networks needs.
@@ -103,7 +124,10 @@ type Process struct{}
 
 // Network is one of the cluster's networks. No two overlap.
 type Network struct {
-	Name string       `json:"name"`
+	// Name becomes part of variable names, so it is up to 32 lower-case letters, digits and underscores. Two names must differ in more
+	// than underscores, unless Label tells them apart. etcd, openshift, openshift_public and canonical are taken.
+	Name string `json:"name"`
+	// CIDR is an IPv4 or IPv6 range, written with its first address. No two may overlap.
 	CIDR netip.Prefix `json:"cidr"`
 	NetworkCloud
 	Isolation
@@ -111,11 +135,13 @@ type Network struct {
 
 // Endpoint describes the config server on the bootstrap node.
 type Endpoint struct {
+	// Port is where the server listens. Default: 49500.
 	Port int `json:"port,omitempty"`
-	// Path comes before the pool's name: "/config" gives /config/worker.
+	// Path comes before the kind of node. Default: /config, which gives /config/master and /config/worker.
 	Path string `json:"path,omitempty"`
-	// CAFile and InsecureSkipVerify concern a server that is not muster's own.
-	CAFile             File `json:"caFile,omitempty"`
+	// CAFile has PEM certificates to trust, when the server is not muster's own.
+	CAFile File `json:"caFile,omitempty"`
+	// InsecureSkipVerify trusts any certificate from the server. Not with CAFile.
 	InsecureSkipVerify bool `json:"insecureSkipVerify,omitempty"`
 }
 
@@ -131,25 +157,38 @@ const (
 
 // Role is a set of like nodes.
 type Role struct {
-	Name  string `json:"name"`
-	Kind  Kind   `json:"kind,omitempty"`
-	Count int    `json:"count"`
+	// Name is also the role's Ansible group. Up to 63 letters, digits, hyphens and underscores, starting with a letter.
+	Name string `json:"name"`
+	// Kind is the role's part in OpenShift. At most one role is bootstrap. Default: a plain server.
+	Kind Kind `json:"kind,omitempty" oneof:"bootstrap,master,worker"`
+	// Count is how many nodes the role has. 0 removes them all.
+	Count int `json:"count"`
 	// SkipIndexes are passed over: a count of 3 that skips 1 gives 0, 2 and 3.
-	SkipIndexes    []int  `json:"skipIndexes,omitempty"`
+	SkipIndexes []int `json:"skipIndexes,omitempty"`
+	// HostnameFormat names the nodes: `%stackname%` is the cluster's name, and `%index%` counts from 0. Default:
+	// `%stackname%-<role>-%index%`.
 	HostnameFormat string `json:"hostnameFormat,omitempty"`
-	NodeGroup      string `json:"nodeGroup,omitempty"`
-	// Networks always includes the primary, and is in the cluster's order.
-	Networks []string          `json:"networks,omitempty"`
-	Image    string            `json:"image,omitempty"`
-	SSHUser  string            `json:"sshUser,omitempty"`
-	SSHKeys  []string          `json:"sshKeys,omitempty"`
+	// NodeGroup is openshift_node_group_name in the inventory. Default: node-config-compute for workers, and node-config-master for
+	// masters.
+	NodeGroup string `json:"nodeGroup,omitempty"`
+	// Networks names the role's networks. The primary is always added, so `[]` means the primary alone. Default: all.
+	Networks []string `json:"networks,omitempty"`
+	// Image is what the nodes boot, and needs cloud-init and systemd. The openstack and docker providers need one. At most 255 bytes.
+	Image string `json:"image,omitempty"`
+	// SSHUser is a login user to make, with sudo. At most 32 characters.
+	SSHUser string `json:"sshUser,omitempty"`
+	// SSHKeys are the public keys of SSHUser: each the line in a .pub file, with no options before it.
+	SSHKeys []string `json:"sshKeys,omitempty"`
+	// Metadata has keys and values for the role's servers, each one line of at most 255 bytes. They win over the cluster's.
 	Metadata map[string]string `json:"metadata,omitempty"`
-	// Containers are the names of the node container; the first that exists is reported.
+	// Containers are the names of the node container; the first that exists is reported. Default: atomic-enterprise-node and origin-node.
 	Containers []string `json:"containers,omitempty"`
-	// Ports are opened in the firewall and the security groups, besides those of the role's kind.
-	Ports    []Port   `json:"ports,omitempty"`
+	// Ports are opened in the firewall and the security groups, besides those of the role's kind: 80, 53/udp or 30000-32767/tcp.
+	Ports []Port `json:"ports,omitempty"`
+	// Ignition says where the role's config comes from. A master or worker with neither file nor url asks the bootstrap node.
 	Ignition Ignition `json:"ignition,omitzero"`
-	Serve    Serve    `json:"serve,omitzero"`
+	// Serve has, on the bootstrap role, the whole configs that its agent hands out.
+	Serve Serve `json:"serve,omitzero"`
 	// UserData are cloud-init parts that follow the cluster's.
 	UserData []File `json:"userData,omitempty"`
 	// Inventory has the role's own groups and variables.
@@ -166,22 +205,27 @@ type Role struct {
 
 // Ignition says where a role's config comes from, and how it is applied. At most one of File and URL is set.
 type Ignition struct {
-	File File   `json:"file,omitempty"`
-	URL  string `json:"url,omitempty"`
-	// CAFile and InsecureSkipVerify concern URL.
-	CAFile             File `json:"caFile,omitempty"`
+	// File is a config or a pointer config.
+	File File `json:"file,omitempty"`
+	// URL is an http or https URL that the node fetches. Not with File.
+	URL string `json:"url,omitempty"`
+	// CAFile has PEM certificates to trust for the URL.
+	CAFile File `json:"caFile,omitempty"`
+	// InsecureSkipVerify trusts any certificate for the URL. Not with CAFile.
 	InsecureSkipVerify bool `json:"insecureSkipVerify,omitempty"`
-	// Ignore names sections that muster would otherwise refuse.
-	Ignore []string `json:"ignore,omitempty"`
+	// Ignore names sections to pass over, which muster would otherwise refuse.
+	Ignore []string `json:"ignore,omitempty" oneof:"disks,raid,luks,filesystems,kernelArguments"`
 	// ExcludeUnits are written, but neither enabled nor started.
 	ExcludeUnits []string `json:"excludeUnits,omitempty"`
-	// Timeout is how long a node waits for its config before it shows as failed. It keeps trying.
+	// Timeout is how long a node waits for its config before it shows as failed. It keeps trying. Default: 10m.
 	Timeout Duration `json:"timeout,omitempty"`
 }
 
 // Serve names the whole configs that a bootstrap node's agent hands out.
 type Serve struct {
+	// Master is the config of the masters. It cannot be a pointer config.
 	Master File `json:"master,omitempty"`
+	// Worker is the config of the workers. It cannot be a pointer config.
 	Worker File `json:"worker,omitempty"`
 }
 
