@@ -62,7 +62,7 @@ func (s *Spec) checkInventory(p *problems) {
 	for i := range s.Roles {
 		role, at := &s.Roles[i], itemPath("roles", i)
 		role.Inventory.check(at+".inventory", p)
-		if other := slices.IndexFunc(s.Roles, func(r Role) bool { return r.Name != role.Name && r.TypeGroup() == role.Name }); other >= 0 {
+		if other := slices.IndexFunc(s.Roles, func(r Role) bool { return r.Name != role.Name && r.TypeGroup() == role.Name }); other >= 0 && role.Name != "" {
 			p.add(at+".name", "the inventory's group %s would also hold role %s; rename this role", role.Name, s.Roles[other].Name)
 		}
 	}
