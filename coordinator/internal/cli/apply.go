@@ -38,7 +38,11 @@ func (c *consent) changeFlags(command *cobra.Command) {
 }
 
 func (s *session) applyCommand() *cobra.Command {
-	command := &cobra.Command{Use: "apply -f FILE", Short: "Make the cluster match a file, and wait until every node is ready", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "apply -f FILE", Short: "Make the cluster match a file, and wait until every node is ready", Args: cobra.NoArgs,
+		Long: "Show the plan, ask, carry it out, and wait until every node is ready. It gives up before the time limit when the cloud\n" +
+			"refuses a change, or when for 15 seconds every node has been either ready or in need of help, and then names each node\n" +
+			"that is not ready and why. After that, a time-out or Ctrl-C, the daemon and the nodes carry on. A plan that failed is\n" +
+			"not tried again until the next apply."}
 	path := fileFlag(command)
 	var c consent
 	c.changeFlags(command)
@@ -49,7 +53,8 @@ func (s *session) applyCommand() *cobra.Command {
 }
 
 func (s *session) destroyCommand() *cobra.Command {
-	command := &cobra.Command{Use: "destroy", Short: "Delete all that muster made, and nothing else", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "destroy", Short: "Delete all that muster made, and nothing else", Args: cobra.NoArgs,
+		Long: "Delete all that muster made, and nothing else. It shows the plan, and asks for the cluster's name unless it has --yes."}
 	var c consent
 	c.flags(command)
 	command.RunE = func(command *cobra.Command, _ []string) error { return s.destroy(command.Context(), c) }

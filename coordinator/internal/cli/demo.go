@@ -21,7 +21,9 @@ import (
 )
 
 func (s *session) demoCommand() *cobra.Command {
-	command := &cobra.Command{Use: "demo", Short: "Bring up six nodes on this machine, show them, and clean up", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "demo", Short: "Bring up six nodes on this machine, show them, and clean up", Args: cobra.NoArgs,
+		Long: "Bring up six nodes on this machine, show them, and clean up. It has a daemon and state of its own, and touches no\n" +
+			"other cluster."}
 	image := command.Flags().String("docker-image", "", "make the nodes containers of this image, instead of processes")
 	command.RunE = func(command *cobra.Command, _ []string) error { return s.demo(command.Context(), *image) }
 	return command

@@ -6,7 +6,9 @@ import (
 )
 
 func (s *session) dnsCommand() *cobra.Command {
-	command := &cobra.Command{Use: "dns", Short: "Print the API and etcd names, with the SRV records, for a name server", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "dns", Short: "Print the API and etcd names, with the SRV records, for a name server", Args: cobra.NoArgs,
+		Long: "Print the API and etcd names, with the SRV records, for a name server. Write them again after each apply. The zone\n" +
+			"format has no SOA or NS record: $INCLUDE it in the zone."}
 	format := command.Flags().String("format", "zone", "zone or dnsmasq")
 	path := command.Flags().String("write", "", "replace this file, instead of printing")
 	command.RunE = func(command *cobra.Command, _ []string) error {

@@ -10,7 +10,8 @@ import (
 )
 
 func (s *session) initCommand() *cobra.Command {
-	command := &cobra.Command{Use: "init", Short: "Print a cluster file to start from", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "init", Short: "Print a cluster file to start from", Args: cobra.NoArgs,
+		Long: "Print a commented cluster file for a provider. It is valid as it is, and names no other file. It needs no daemon."}
 	provider := command.Flags().String("provider", "openstack", "openstack, docker or process")
 	name := command.Flags().String("name", "demo", "the cluster's name")
 	command.RunE = func(*cobra.Command, []string) error { return s.write(specfile.Template(*provider, *name)) }
@@ -18,7 +19,9 @@ func (s *session) initCommand() *cobra.Command {
 }
 
 func (s *session) validateCommand() *cobra.Command {
-	command := &cobra.Command{Use: "validate -f FILE", Short: "List every mistake in a cluster file and the files that it names", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "validate -f FILE", Short: "List every mistake in a cluster file and the files that it names", Args: cobra.NoArgs,
+		Long: "List every mistake in a cluster file and the files that it names, each with its line. It needs no daemon and no cloud,\n" +
+			"and fetches no URL."}
 	path := fileFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {
 		bundle, err := specfile.Load(*path)
@@ -34,5 +37,6 @@ func (s *session) validateCommand() *cobra.Command {
 
 func (s *session) configCommand() *cobra.Command {
 	return &cobra.Command{Use: "config", Short: "Print the stored spec, with its defaults filled in", Args: cobra.NoArgs,
+		Long: "Print the last cluster file applied, with what scale and remove have changed since, and its defaults filled in.",
 		RunE: func(command *cobra.Command, _ []string) error { return s.write(s.client().Config(command.Context())) }}
 }

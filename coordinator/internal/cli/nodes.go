@@ -23,7 +23,8 @@ import (
 )
 
 func (s *session) nodesCommand() *cobra.Command {
-	command := &cobra.Command{Use: "nodes", Short: "List the nodes, their phases and their facts", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "nodes", Short: "List the nodes, their phases and their facts", Args: cobra.NoArgs,
+		Long: "List the nodes, each with its phase, addresses and node container, and the reason why it is not ready."}
 	format := output.Flag(command)
 	picks := selectorFlags(command)
 	watch := command.Flags().BoolP("watch", "w", false, "keep showing changes; as JSON, the whole list on a line each time")

@@ -18,7 +18,10 @@ import (
 )
 
 func (s *session) planCommand() *cobra.Command {
-	command := &cobra.Command{Use: "plan -f FILE", Short: "Show what apply would change", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "plan -f FILE", Short: "Show what apply would change", Args: cobra.NoArgs,
+		Long: "List each resource to create (+), update in place (~), replace (!) or delete (-), with the reason and the fields that\n" +
+			"differ. It reads the cloud afresh, so it shows changes made behind muster's back. It also lists changes to the stored\n" +
+			"spec: the kinds cluster, role and file. It changes nothing."}
 	path, format := fileFlag(command), output.Flag(command)
 	detailed := command.Flags().Bool("detailed-exitcode", false, "exit with 2 when there are changes")
 	var waivers rollout.Waivers

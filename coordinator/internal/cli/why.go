@@ -14,7 +14,9 @@ import (
 )
 
 func (s *session) whyCommand() *cobra.Command {
-	command := &cobra.Command{Use: "why NODE", Short: "Tell how far a node has come, what holds it there, and what to try", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{Use: "why NODE", Short: "Tell how far a node has come, what holds it there, and what to try", Args: cobra.ExactArgs(1),
+		Long: "Print a node's timeline, then the cause, what to try, and the evidence: a step's log, a unit's journal or the server's\n" +
+			"console log. Steps are timed by the node's clock."}
 	format := output.Flag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		story, err := s.client().Why(command.Context(), args[0])
@@ -51,13 +53,16 @@ func tellStory(w io.Writer, story why.Story) {
 
 func (s *session) retryCommand() *cobra.Command {
 	return &cobra.Command{Use: "retry NODE", Short: "Run a node's failed step again, or give its token more time", Args: cobra.ExactArgs(1),
+		Long: "Run a node's failed step or hook again, start its failed units afresh and check its firewall. For a node that has not\n" +
+			"enrolled, give its token the full lifetime again.",
 		RunE: func(command *cobra.Command, args []string) error {
 			return s.say(s.client().Retry(command.Context(), args[0]))
 		}}
 }
 
 func (s *session) markCommand() *cobra.Command {
-	command := &cobra.Command{Use: "mark NODE --new", Short: "Have a node forget that it was installed", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{Use: "mark NODE --new", Short: "Have a node forget that it was installed", Args: cobra.ExactArgs(1),
+		Long: "Have a node forget that OpenShift was installed on it, so that it can be in the inventory's new_nodes again."}
 	asNew := command.Flags().Bool("new", false, "let the node be in new_nodes again")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if !*asNew {
