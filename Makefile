@@ -3,7 +3,7 @@
 SHELL := /bin/bash
 .SHELLFLAGS := -eu -o pipefail -c
 
-VERSION ?= $(shell git describe --always --dirty 2>/dev/null || echo unknown)
+VERSION ?= $(shell packaging/version)
 LDFLAGS = -s -w -X github.com/muster/muster/internal/version.Version=$(VERSION)
 
 # The race detector needs a C compiler; `make test RACE=` does without.
@@ -14,6 +14,11 @@ export MUSTER_LAB_DIR := $(abspath $(shell $(LAB) dir))
 
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(MUSTER_LAB_DIR)/bin/golangci-lint
+
+NFPM_VERSION := v2.48.0
+NFPM := $(MUSTER_LAB_DIR)/bin/nfpm
+# What `make packages` builds, and so which nodes its coordinator can serve.
+ARCHES ?= amd64 arm64
 
 # Debian's, even where another Python comes first in PATH.
 FLAKE8 ?= /usr/bin/flake8
@@ -29,12 +34,15 @@ REAL_PACKAGES = ./test/openstack $(sort $(dir $(shell grep -rl --include='*_test
 # Starts the cloud, and removes it when the rest of the line ends, however it ends.
 WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
 
-.PHONY: build test lint lint-go lint-shell lint-python golangci-lint test-real demo demo-docker \
+.PHONY: build packages nfpm test lint lint-go lint-shell lint-python golangci-lint test-real demo demo-docker \
 	bench-openstack bench-bringup images image-node image-cloud image-guest clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./coordinator/cmd/muster ./agent/cmd/muster-agent
 	ln -sf muster bin/muster-inventory
+
+packages: nfpm
+	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' ARCHES='$(ARCHES)' NFPM='$(NFPM)' packaging/build
 
 # The end-to-end tests build the programs themselves, so a cached result could be stale.
 test:
@@ -64,6 +72,10 @@ lint-python:
 golangci-lint:
 	@[ "v$$($(GOLANGCI_LINT) version --short 2>/dev/null)" = $(GOLANGCI_LINT_VERSION) ] || \
 		GOBIN=$(dir $(GOLANGCI_LINT)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+nfpm:
+	@[[ $$(go version -m $(NFPM) 2>/dev/null) == *nfpm/v2?$(NFPM_VERSION)* ]] || \
+		GOBIN=$(dir $(NFPM)) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
 demo: build
 	bin/muster demo

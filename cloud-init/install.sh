@@ -1,12 +1,12 @@
 #!/bin/sh
 # Installs and starts the agent, however long the coordinator takes to answer. It runs at each boot until it has.
 set -eu
-export LC_ALL=C
+export LC_ALL=C DEBIAN_FRONTEND=noninteractive
 
 dir=/var/lib/muster-install
 agent=/usr/bin/muster-agent
-draft=/usr/bin/.muster-agent.new
-read -r sha256 url <"$dir/source"
+# Where the agent comes from, its version and the coordinator's URL. Each later line is "ARCH FORMAT SHA256".
+read -r from version url <"$dir/source"
 coordinator=${url#https://}
 coordinator=${coordinator%%/*}
 said=
@@ -22,8 +22,14 @@ say() {
     if [ -c /dev/console ]; then printf '\n%s\n' "$line" >/dev/console || true; fi
 }
 
-is_agent() {
-    [ -f "$1" ] && [ "$(sha256sum <"$1")" = "$sha256  -" ]
+# digest FORMAT: prints the SHA-256 of that file for this machine, if the coordinator has one.
+digest() {
+    sed -n "s/^$arch $1 //p" "$dir/source"
+}
+
+# matches FILE FORMAT
+matches() {
+    [ -f "$1" ] && [ "$(sha256sum <"$1")" = "$(digest "$2")  -" ]
 }
 
 # explain STATUS MESSAGE: says why curl failed.
@@ -51,13 +57,13 @@ download() {
     message=$(curl -q --silent --show-error --fail --globoff --noproxy '*' --proto =https \
         --cacert "$dir/root.pem" --capath "$dir/empty" \
         --connect-timeout 10 --speed-limit 1024 --speed-time 30 --max-time 1800 --max-filesize 268435456 \
-        --output "$draft" "$url" 2>&1) || status=$?
+        --output "$draft" "$url$(digest "$format")" 2>&1) || status=$?
     if [ "$status" != 0 ]; then
         explain "$status" "$(printf '%s\n' "$message" | head -n 1 | tr -cd ' -~' | cut -c 1-200)"
         return 1
     fi
-    is_agent "$draft" && return
-    say download "the file from $coordinator fails its checksum" "its SHA-256 should be $sha256"
+    matches "$draft" "$format" && return
+    say download "the file from $coordinator fails its checksum" "its SHA-256 should be $(digest "$format")"
     return 1
 }
 
@@ -76,19 +82,78 @@ attempt() {
     exit 1
 }
 
-origin="came with the image"
-if ! is_agent "$agent"; then
-    origin="came from $coordinator"
-    until download; do
+give_up() {
+    say install "$1"
+    exit 1
+}
+
+from_coordinator() {
+    until matches "$draft" "$format" || download; do
         rm -f "$draft" || true
         back_off
     done
-    attempt chmod 755 "$draft"
-    attempt sync "$draft"
-    attempt mv -f "$draft" "$agent"
+    # Whichever version the image has gives way. The SHA-256 stands in for a signature.
+    case $format in
+    rpm) attempt rpm --upgrade --oldpackage --replacepkgs --nosignature "$draft" ;;
+    deb) attempt dpkg --force-confold --install "$draft" ;;
+    binary)
+        attempt chmod 755 "$draft"
+        attempt sync "$draft"
+        attempt mv -f "$draft" "$agent"
+        ;;
+    esac
+}
+
+# The repository's own signatures vouch for the package, which its keeper may have signed again.
+from_repository() {
+    case $format in
+    rpm) attempt "$(command -v dnf || echo yum)" -y install "muster-agent-$version" ;;
+    deb)
+        apt-get -q update >/dev/null 2>&1 || true # another of its sources may be out of reach
+        attempt apt-get -qy --allow-downgrades -o Dpkg::Options::=--force-confold install "muster-agent=$version-1"
+        ;;
+    binary) give_up "neither rpm nor dpkg manages this image, so agentFrom cannot be repository" ;;
+    esac
+}
+
+arch=$(uname -m)
+case $arch in
+x86_64) arch=amd64 ;;
+aarch64) arch=arm64 ;;
+esac
+
+# An image can have both tools. The one that counts is the one that installed the system.
+if [ -n "$(digest deb)" ] && dpkg-query --search /usr/bin/env >/dev/null 2>&1; then
+    format=deb draft=$dir/muster-agent.deb
+elif [ -n "$(digest rpm)" ] && rpm --query --file /usr/bin/env >/dev/null 2>&1; then
+    format=rpm draft=$dir/muster-agent.rpm
+else
+    format=binary draft=/usr/bin/.muster-agent.new
+fi
+
+origin="came with the image"
+if [ "$from" = image ]; then
+    [ -f "$agent" ] || give_up "agentFrom is image, and the image has no $agent"
+elif [ -z "$(digest binary)" ]; then
+    give_up "the coordinator has no agent for $arch; install muster from a package, which has amd64 and arm64"
+elif [ -e "$dir/unfinished" ] || ! matches "$agent" binary; then
+    # A package that was cut short can have left the right binary, and no unit.
+    attempt touch "$dir/unfinished"
+    if [ "$from" = repository ]; then
+        from_repository
+        origin="came from a repository ($format)"
+    else
+        from_coordinator
+        origin="came from $coordinator ($format)"
+    fi
+    matches "$agent" binary || give_up "$agent is not the agent $version: its SHA-256 should be $(digest binary)"
+    attempt sync "$agent"
+    rm -f "$draft" "$dir/unfinished"
 fi
 attempt chmod 755 "$agent"
 if selinuxenabled 2>/dev/null; then attempt restorecon "$agent"; fi
+# A unit in /etc would hide the package's.
+[ -f /usr/lib/systemd/system/muster-agent.service ] || attempt install -m 644 "$dir/muster-agent.service" /etc/systemd/system/
 attempt systemctl enable muster-agent.service
 # Said first, because the last line counts and the agent may have its own to add.
 say installed "the agent $origin"

@@ -23,7 +23,7 @@ put 644 /var/lib/muster-install/root.pem <<'MUSTER_END'
 MUSTER_END
 
 put 644 /var/lib/muster-install/source <<'MUSTER_END'
-{{.AgentSHA256}} {{.AgentURL}}
+{{.AgentSource}}
 MUSTER_END
 
 put 644 /var/lib/muster-install/install.sh <<'MUSTER_END'
@@ -34,7 +34,7 @@ put 644 /etc/systemd/system/muster-install.service <<'MUSTER_END'
 {{template "muster-install.service"}}
 MUSTER_END
 
-put 644 /etc/systemd/system/muster-agent.service <<'MUSTER_END'
+put 644 /var/lib/muster-install/muster-agent.service <<'MUSTER_END'
 {{.AgentUnit}}
 MUSTER_END
 

@@ -197,6 +197,10 @@ type Role struct {
 	Rollout Rollout `json:"rollout,omitzero"`
 	// Hooks run when a node is removed or replaced.
 	Hooks Hooks `json:"hooks,omitzero"`
+	// AgentFrom is where a new server gets the agent. With coordinator, the default, it downloads the RPM, deb or plain
+	// binary that suits it, unless its image has that very agent. With repository, dnf, yum or apt installs the cluster's
+	// version from the repositories that the image or userData sets up. With image, it runs whichever agent the image has.
+	AgentFrom AgentSource `json:"agentFrom,omitempty"`
 	RoleNames
 	RoleCloud
 	Prepare

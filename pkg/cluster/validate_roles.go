@@ -26,6 +26,7 @@ func (s *Spec) checkRoles(p *problems) {
 		s.checkRoleKeys(role, path, p)
 		s.checkRoleServices(role, path, p)
 		role.checkLogin(path, p)
+		role.AgentFrom.check(path+".agentFrom", p)
 		role.Ignition.check(path+".ignition", p)
 	}
 }

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -10,10 +11,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/agent/internal/state"
+	"github.com/muster/muster/internal/manual"
 	"github.com/muster/muster/internal/version"
 )
 
-var commands = []func() *cobra.Command{runCommand, statusCommand, factsCommand, membersCommand}
+var commands = []func() *cobra.Command{runCommand, statusCommand, factsCommand, membersCommand, manual.Command}
+
+// exitClone is the status after which muster-agent.service does not restart the agent.
+const exitClone = 78
 
 func main() {
 	root := &cobra.Command{
@@ -31,6 +37,9 @@ func main() {
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "muster-agent:", err)
+		if errors.Is(err, state.ErrClone) {
+			os.Exit(exitClone)
+		}
 		os.Exit(1)
 	}
 }

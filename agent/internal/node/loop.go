@@ -46,6 +46,7 @@ func (l *loop) run(ctx context.Context) {
 	defer l.endpoint.set(ctx, nil)
 	hostKeys := time.NewTicker(hostKeysInterval)
 	defer hostKeys.Stop()
+	l.looping.Store(true)
 	for {
 		var a assigned
 		var directory *wire.Directory
@@ -57,6 +58,7 @@ func (l *loop) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-l.look:
+		case <-l.turn:
 		case <-hostKeys.C:
 		}
 	}

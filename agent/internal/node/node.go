@@ -5,10 +5,8 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"log/slog"
 	"sync"
-
-	"github.com/coreos/go-systemd/v22/daemon"
+	"sync/atomic"
 
 	"github.com/muster/muster/agent/internal/facts"
 	"github.com/muster/muster/agent/internal/gossip"
@@ -18,6 +16,7 @@ import (
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/uplink"
 	"github.com/muster/muster/internal/bell"
+	"github.com/muster/muster/internal/watchdog"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -59,6 +58,9 @@ type node struct {
 	reached string
 	// look wakes the main loop, and send the uplink.
 	look, send bell.Bell
+	// turn is taken by the main loop between its rounds, once looping is set.
+	turn    chan struct{}
+	looping atomic.Bool
 
 	mu         sync.Mutex // guards the rest
 	assigned   assigned
@@ -85,9 +87,12 @@ func Run(ctx context.Context, root string) error {
 		return err
 	}
 	defer dir.Close()
+	if err := dir.Claim(root, config); err != nil {
+		return err
+	}
 
 	n := &node{config: config, dir: dir, host: host.NewLocal(config.Host), dialer: uplink.Dialer{Roots: config.Roots},
-		look: bell.New(), send: bell.New(), uplinkTrouble: "not tried yet"}
+		look: bell.New(), send: bell.New(), turn: make(chan struct{}), uplinkTrouble: "not tried yet"}
 	if config.Host == wire.Process {
 		n.host, n.dialer.From = host.NewProcess(root, config.Addresses), config.Addresses[0]
 	}
@@ -110,9 +115,7 @@ func Run(ctx context.Context, root string) error {
 		return err
 	}
 	defer stopControl()
-	if _, err := daemon.SdNotify(true, daemon.SdNotifyReady); err != nil {
-		slog.Warn("cannot tell systemd that the agent has started", "error", err)
-	}
+	watchdog.Start(ctx, func() { n.pulse(ctx) })
 
 	if err := n.enrol(ctx, id); err != nil || ctx.Err() != nil {
 		return err

@@ -49,9 +49,9 @@ func (c *Client) raw(ctx context.Context, timeout time.Duration, method, path st
 	response, err := c.http.Do(request)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED):
-		return nil, fmt.Errorf("no daemon is running on %s: start one with muster serve, or pass another --state-dir", c.stateDir)
+		return nil, fmt.Errorf("no daemon is running on %s: start one with muster serve or systemctl start muster@CLUSTER, or pass another --cluster or --state-dir", c.stateDir)
 	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("cannot open %s: permission denied; run as the daemon's user", Socket(c.stateDir))
+		return nil, fmt.Errorf("cannot open %s: permission denied; run as the daemon's user or, for muster@.service, join the group muster and log in again", Socket(c.stateDir))
 	case err != nil:
 		return nil, fmt.Errorf("the daemon on %s did not answer: %w", c.stateDir, errors.Unwrap(err))
 	}

@@ -2,7 +2,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/internal/manual"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/version"
 )
@@ -46,8 +46,8 @@ func Main() int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.PersistentFlags().StringVar(&s.stateDir, "state-dir", cmp.Or(os.Getenv("MUSTER_STATE_DIR"), defaultStateDir()),
-		"the cluster's state directory; also MUSTER_STATE_DIR")
+	s.chooseStateDir(root)
+	root.AddCommand(manual.Command())
 	root.AddCommand(s.initCommand(), s.validateCommand(), s.serveCommand(), s.planCommand(), s.applyCommand(), s.destroyCommand(),
 		s.nodesCommand(), s.whyCommand(), s.retryCommand(), s.markCommand(), s.configCommand(), s.inventoryCommand(), s.hostsCommand(), s.dnsCommand(), s.demoCommand())
 	root.AddCommand(s.eventsCommand(), s.logsCommand(), s.waitCommand(), s.pageCommand())
@@ -74,14 +74,6 @@ func printable(message string) string {
 		lines[i] = line[:len(line)-len(strings.TrimLeft(line, " "))] + text.Line(line, 2000)
 	}
 	return strings.Join(lines, "\n")
-}
-
-func defaultStateDir() string {
-	base := "/var/lib"
-	if home, err := os.UserHomeDir(); err == nil && os.Geteuid() != 0 {
-		base = cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state"))
-	}
-	return filepath.Join(base, "muster", "default")
 }
 
 // fileFlag adds the required -f.

@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/daemon"
 	"github.com/muster/muster/coordinator/internal/page"
 	"github.com/muster/muster/coordinator/internal/release"
+	"github.com/muster/muster/internal/watchdog"
 )
 
 func (s *session) serveCommand() *cobra.Command {
@@ -17,6 +18,7 @@ func (s *session) serveCommand() *cobra.Command {
 	var o daemon.Options
 	command.Flags().StringVar(&o.HTTP, "http", page.DefaultAddress, "the loopback address of the status page and the metrics; port 0 picks a free one")
 	command.Flags().StringVar(&o.Agent, "agent", "", "the muster-agent that a new cluster gets, or a package's lib/muster/agent (default: what came with this program)")
+	command.Flags().BoolVar(&o.GroupAccess, "group-access", false, "let members of the daemon's group use its socket, and so run every command")
 	var level slog.Level
 	command.Flags().TextVar(&level, "log-level", level, "debug, info, warn or error")
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -24,6 +26,7 @@ func (s *session) serveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		watchdog.Start(command.Context(), d.Pulse)
 		<-command.Context().Done()
 		return d.Close()
 	}

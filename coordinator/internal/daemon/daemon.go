@@ -29,6 +29,8 @@ type Options struct {
 	Agent string
 	// HTTP is the loopback address of the status page and the metrics. Empty means any port.
 	HTTP string
+	// GroupAccess opens the API's socket to the daemon's group.
+	GroupAccess bool
 }
 
 // Daemon is a running coordinator.
@@ -103,6 +105,11 @@ func (d *Daemon) open(o Options) error {
 	listener, err := unixsock.Listen(api.Socket(o.StateDir))
 	if err != nil {
 		return err
+	}
+	if o.GroupAccess {
+		if err := os.Chmod(api.Socket(o.StateDir), 0o660); err != nil {
+			return errors.Join(err, listener.Close())
+		}
 	}
 	if work.Pending {
 		slog.Info("carrying on with the approved plan", "revision", state.Revision)

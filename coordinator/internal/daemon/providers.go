@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"reflect"
-	"runtime"
 	"sync"
 
 	"github.com/muster/muster/coordinator/internal/desired"
@@ -64,7 +63,7 @@ func (d *Daemon) boot(bundle *cluster.Bundle, id wire.Identity, role *cluster.Ro
 		boot.Config.Host = wire.Container
 	}
 	var err error
-	boot.UserData, err = userdata.Build(userdata.Input{Config: boot.Config, AgentSHA256: d.agents.Current().Files[runtime.GOARCH].Binary, SSHUser: role.SSHUser, SSHKeys: role.SSHKeys,
-		Files: userdata.FilesOf(bundle, role)})
+	boot.UserData, err = userdata.Build(userdata.Input{Config: boot.Config, Agent: d.agents.Current(), AgentFrom: role.AgentFrom,
+		SSHUser: role.SSHUser, SSHKeys: role.SSHKeys, Files: userdata.FilesOf(bundle, role)})
 	return boot, err
 }

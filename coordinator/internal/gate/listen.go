@@ -60,7 +60,8 @@ func bind(address string) (net.Listener, error) {
 	}}
 	listener, err := config.Listen(context.Background(), "tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("cannot listen for nodes on %s: %w: stop what holds the port, or give coordinator.address another", address, syscall.EADDRINUSE)
+		return nil, fmt.Errorf("cannot listen for nodes on %s: %w: stop what holds the port, or give coordinator.address another; "+
+			"each cluster on this machine needs its own, written as HOST:PORT", address, syscall.EADDRINUSE)
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot listen for nodes: %w: check coordinator.address and coordinator.listen", err)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/docker"
 	"github.com/muster/muster/coordinator/internal/provider/providertest"
+	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 )
@@ -68,7 +69,8 @@ func boot(t *testing.T, image string, in Input) node {
 }
 
 func input(root *tls.Certificate) Input {
-	return Input{Config: wire.AgentConfig{Node: nodeName, Coordinator: coordinator, RootCA: asPEM(root), Token: token}, AgentSHA256: standInSHA256}
+	return Input{Config: wire.AgentConfig{Node: nodeName, Coordinator: coordinator, RootCA: asPEM(root), Token: token},
+		Agent: release.Release{Version: "1", Files: map[string]release.Files{"amd64": {Binary: standInSHA256}}}}
 }
 
 func (n node) sh(stdin, script string) string {

@@ -17,7 +17,9 @@ import (
 	"text/template"
 
 	cloudinit "github.com/muster/muster/cloud-init"
+	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
 	"github.com/muster/muster/systemd"
 )
 
@@ -27,8 +29,9 @@ const novaLimit = 65535
 // Input is what differs from one node's user-data to another's.
 type Input struct {
 	Config wire.AgentConfig
-	// AgentSHA256 is the agent binary's, in lower-case hex.
-	AgentSHA256 string
+	// Agent is what the node installs, and AgentFrom where it gets that.
+	Agent     release.Release
+	AgentFrom cluster.AgentSource
 	// SSHUser replaces the image's default user. Without one, SSHKeys go to that user.
 	SSHUser string
 	SSHKeys []string
@@ -37,8 +40,7 @@ type Input struct {
 }
 
 var (
-	hexDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
-	hostPort  = regexp.MustCompile(`^([\w.-]+|\[[0-9A-Fa-f:.]+\]):\d+$`)
+	hostPort = regexp.MustCompile(`^([\w.-]+|\[[0-9A-Fa-f:.]+\]):\d+$`)
 
 	// Go's ASCII quoting is also YAML's, and keeps every part to 7 bits.
 	templates = template.Must(template.New("").Funcs(template.FuncMap{"yaml": strconv.QuoteToASCII}).ParseFS(cloudinit.Parts, "*"))
@@ -50,7 +52,7 @@ var (
 // values are the templates'. None can hold a line that would end a here-document.
 type values struct {
 	Input
-	ConfigPath, ConfigJSON, RootCA, AgentURL, AgentUnit string
+	ConfigPath, ConfigJSON, RootCA, AgentSource, AgentUnit string
 }
 
 type part struct {
@@ -102,19 +104,21 @@ func prepare(in Input) (values, error) {
 	switch {
 	case root == nil || root.Type != "CERTIFICATE":
 		return values{}, errors.New("the root certificate is not PEM")
-	case !hexDigest.MatchString(in.AgentSHA256):
-		return values{}, fmt.Errorf("%q is not a SHA-256 in hex", in.AgentSHA256)
 	case !hostPort.MatchString(in.Config.Coordinator):
 		return values{}, fmt.Errorf("the coordinator's address %q is not host:port", in.Config.Coordinator)
 	}
+	source, err := agentSource(in)
+	if err != nil {
+		return values{}, err
+	}
 	config, err := json.Marshal(in.Config)
 	return values{
-		Input:      in,
-		ConfigPath: wire.AgentConfigPath,
-		ConfigJSON: string(config),
-		RootCA:     strings.TrimSpace(string(pem.EncodeToMemory(&pem.Block{Type: root.Type, Bytes: root.Bytes}))),
-		AgentURL:   "https://" + in.Config.Coordinator + wire.AgentPath + in.AgentSHA256,
-		AgentUnit:  strings.TrimSpace(systemd.AgentUnit),
+		Input:       in,
+		ConfigPath:  wire.AgentConfigPath,
+		ConfigJSON:  string(config),
+		RootCA:      strings.TrimSpace(string(pem.EncodeToMemory(&pem.Block{Type: root.Type, Bytes: root.Bytes}))),
+		AgentSource: source,
+		AgentUnit:   strings.TrimSpace(systemd.AgentUnit),
 	}, err
 }
 

@@ -18,9 +18,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
 	"github.com/muster/muster/systemd"
 )
+
+var sumA, sumB = strings.Repeat("a", 64), strings.Repeat("b", 64)
 
 func sample() Input {
 	return Input{
@@ -28,7 +32,9 @@ func sample() Input {
 			Version: wire.AgentConfigVersion, Node: "c-worker-0", Coordinator: "[fd01::1]:7847", Token: "$(secret)\nMUSTER_END\n",
 			RootCA: "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\nMUSTER_END\n",
 		},
-		AgentSHA256: strings.Repeat("ab", 32),
+		Agent: release.Release{Version: "1.0~rc1", Files: map[string]release.Files{
+			"arm64": {Binary: sumA}, "amd64": {Binary: sumB, RPM: sumA, Deb: sumB},
+		}},
 	}
 }
 
@@ -95,8 +101,9 @@ func TestSetupCarriesEachFileWhole(t *testing.T) {
 		t.Error(diff)
 	}
 	for name, want := range map[string]string{
-		"644 /etc/systemd/system/muster-agent.service": systemd.AgentUnit,
-		"644 /var/lib/muster-install/source":           in.AgentSHA256 + " https://[fd01::1]:7847/v1/agent/" + in.AgentSHA256 + "\n",
+		"644 /var/lib/muster-install/muster-agent.service": systemd.AgentUnit,
+		"644 /var/lib/muster-install/source": "coordinator 1.0~rc1 https://[fd01::1]:7847/v1/agent/\n" +
+			"amd64 binary " + sumB + "\namd64 rpm " + sumA + "\namd64 deb " + sumB + "\narm64 binary " + sumA + "\n",
 	} {
 		if files[name] != want {
 			t.Errorf("%s = %q, want %q", name, files[name], want)
@@ -137,9 +144,11 @@ func TestRefusals(t *testing.T) {
 	must(t, err)
 	for want, spoil := range map[string]func(*Input){
 		`c-worker-0: it is 7\d{4} bytes .* Nova takes 65535`: func(in *Input) { in.SSHKeys = []string{base64.StdEncoding.EncodeToString(noise)} },
-		"not a SHA-256": func(in *Input) { in.AgentSHA256 += "\n" },
-		"not host:port": func(in *Input) { in.Config.Coordinator = "a b:1" },
-		"not PEM":       func(in *Input) { in.Config.RootCA = "" },
+		"a SHA-256 in hex": func(in *Input) { in.Agent.Files["arm64"] = release.Files{Binary: sumA + "\nMUSTER_END"} },
+		"needs a version":  func(in *Input) { in.Agent.Version = "" },
+		"from no package":  func(in *Input) { in.AgentFrom = cluster.FromRepository },
+		"not host:port":    func(in *Input) { in.Config.Coordinator = "a b:1" },
+		"not PEM":          func(in *Input) { in.Config.RootCA = "" },
 	} {
 		in := sample()
 		spoil(&in)

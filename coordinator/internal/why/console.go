@@ -27,7 +27,7 @@ var findings = map[wire.Cause]Finding{
 	wire.CauseDownload: {Message: "it cannot download the agent",
 		Advice: "check the node's free space, the path's MTU, and the agents folder of the state directory; it keeps trying"},
 	wire.CauseInstall: {Message: "it cannot install the agent",
-		Advice: "the image needs curl, sha256sum, systemd and a writable /usr/bin"},
+		Advice: "the image needs curl, sha256sum, systemd and a writable /usr/bin, and whatever the role's agentFrom names"},
 	wire.CauseInstalled: {Message: "the agent is installed, and has not called",
 		Advice: "read journalctl -u muster-agent on the node"},
 	wire.CauseTokenSpent: {Message: "its token is spent: another key enrolled with it",
