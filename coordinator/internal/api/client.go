@@ -1,68 +1,34 @@
 package api
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"net/http"
 	"net/url"
-	"syscall"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/why"
-	"github.com/muster/muster/internal/unixsock"
+	"github.com/muster/muster/pkg/client"
 )
 
 // A plan reads a whole cloud. Other calls are answered from memory, or after one call to the cloud.
 const (
-	planTimeout = 11 * time.Minute
+	planTimeout = client.DefaultTimeout
 	callTimeout = time.Minute
 )
 
-// Client talks to the daemon of one state directory.
-type Client struct {
-	stateDir string
-	http     *http.Client
-}
+// Client is the CLI's. It has every route, with the daemon's own types.
+type Client struct{ public *client.Client }
 
 // NewClient does not connect yet.
-func NewClient(stateDir string) *Client { return &Client{stateDir, unixsock.Client(Socket(stateDir))} }
+func NewClient(stateDir string) *Client { return &Client{client.New(stateDir)} }
 
 func (c *Client) raw(ctx context.Context, timeout time.Duration, method, path string, in any) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	var body bytes.Buffer
-	if in != nil {
-		if err := json.NewEncoder(&body).Encode(in); err != nil {
-			return nil, err
-		}
-	}
-	request, err := http.NewRequestWithContext(ctx, method, "http://muster/v1"+path, &body)
-	if err != nil {
-		return nil, err
-	}
-	response, err := c.http.Do(request)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED):
-		return nil, fmt.Errorf("no daemon is running on %s: start one with muster serve or systemctl start muster@CLUSTER, or pass another --cluster or --state-dir", c.stateDir)
-	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("cannot open %s: permission denied; run as the daemon's user or, for muster@.service, join the group muster and log in again", Socket(c.stateDir))
-	case err != nil:
-		return nil, fmt.Errorf("the daemon on %s did not answer: %w", c.stateDir, errors.Unwrap(err))
-	}
-	defer response.Body.Close()
-	data, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		failure := Message{fmt.Sprintf("the daemon answered %s: is it older than this command?", response.Status)}
-		_ = json.Unmarshal(data, &failure) // an unknown route has no JSON
-		err = errors.New(failure.Message)
-	}
-	return data, err
+	return c.public.Call(ctx, method, "/v1"+path, in)
 }
 
 func decode[Out any](data []byte, err error) (out Out, _ error) {

@@ -52,6 +52,7 @@ type PlaybookQuery struct {
 
 func inventoryRoutes(routes *http.ServeMux, f *fleet.Fleet) {
 	route(routes, "POST /v1/inventory", func(r *http.Request, query InventoryQuery) ([]byte, error) { return render(r.Context(), f, query) })
+	route(routes, "GET /v1/hosts", func(r *http.Request, _ none) ([]byte, error) { return f.Hosts(r.FormValue("allowPartial") == "true") })
 	route(routes, "POST /v1/playbooks", func(r *http.Request, query PlaybookQuery) (fleet.Runs, error) {
 		options, err := query.checked()
 		if err != nil {

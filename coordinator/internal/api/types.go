@@ -3,18 +3,18 @@ package api
 
 import (
 	"cmp"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/client"
 	"github.com/muster/muster/pkg/cluster"
 )
 
 // Socket returns the API's path.
-func Socket(stateDir string) string { return filepath.Join(stateDir, "muster.sock") }
+func Socket(stateDir string) string { return client.Socket(stateDir) }
 
 // PlanRequest has one field set, besides the waivers.
 type PlanRequest struct {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -27,7 +28,7 @@ func (s *session) eventsCommand() *cobra.Command {
 	command.Flags().IntVarP(&query.Last, "last", "n", 0, "start with only so many of the newest (default: all)")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		err := s.showEvents(command.Context(), query, *format, *follow)
-		if *follow && command.Context().Err() != nil {
+		if *follow && errors.Is(err, context.Canceled) {
 			return nil
 		}
 		return err
@@ -43,8 +44,10 @@ func (s *session) showEvents(ctx context.Context, query api.EventsQuery, format 
 		found, err := client.Events(ctx, query)
 		if err != nil {
 			// A follower rides out a restart of the daemon.
-			if lost = cmp.Or(lost, time.Now()); !query.Wait || time.Since(lost) > daemonPatience || backoff.Wait(ctx) != nil {
+			if lost = cmp.Or(lost, time.Now()); !query.Wait || time.Since(lost) > daemonPatience {
 				return err
+			} else if backoff.Wait(ctx) != nil {
+				return ctx.Err()
 			}
 			continue
 		}

@@ -1,0 +1,114 @@
+// Package client talks to a muster daemon through its API, which docs/api.md describes.
+//
+// Every call ends at its context's deadline or, without one, after DefaultTimeout.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/muster/muster/internal/unixsock"
+)
+
+// DefaultTimeout is long enough for a plan, which reads a whole cloud.
+const DefaultTimeout = 11 * time.Minute
+
+// ErrNoDaemon is wrapped in the error of a call that found no daemon.
+var ErrNoDaemon = errors.New("no daemon is running")
+
+// Error is the daemon's refusal.
+type Error struct {
+	// Status is the HTTP status.
+	Status int `json:"-"`
+	// Message names the cause and the fix.
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Client is safe for concurrent use.
+type Client struct {
+	stateDir string
+	http     *http.Client
+}
+
+// Socket returns the path of the API in a state directory.
+func Socket(stateDir string) string { return filepath.Join(stateDir, "muster.sock") }
+
+// New returns a client of the daemon on a state directory. It does not connect yet.
+func New(stateDir string) *Client { return &Client{stateDir, unixsock.Client(Socket(stateDir))} }
+
+// Call makes any request, such as GET /v1/hosts, and returns the body of the answer. A body that is not nil is sent as JSON.
+func (c *Client) Call(ctx context.Context, method, path string, body any) ([]byte, error) {
+	if _, bounded := ctx.Deadline(); !bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, DefaultTimeout)
+		defer cancel()
+	}
+	var encoded bytes.Buffer
+	if body != nil {
+		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, "http://muster"+path, &encoded)
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.http.Do(request)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED):
+		return nil, fmt.Errorf("%w on %s: start one with muster serve or systemctl start muster@CLUSTER, or pass another --cluster or --state-dir", ErrNoDaemon, c.stateDir)
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("cannot open %s: %w; run as the daemon's user or, for muster@.service, join the group muster and log in again", Socket(c.stateDir), fs.ErrPermission)
+	case err != nil:
+		return nil, fmt.Errorf("the daemon on %s did not answer: %w", c.stateDir, errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		refusal := &Error{response.StatusCode, fmt.Sprintf("the daemon answered %s: is it older than this program?", response.Status)}
+		_ = json.Unmarshal(data, refusal) // an unknown route has no JSON
+		return nil, refusal
+	}
+	return data, err
+}
+
+func call[Out any](ctx context.Context, c *Client, method, path string, body any) (out Out, err error) {
+	data, err := c.Call(ctx, method, path, body)
+	if err == nil {
+		err = json.Unmarshal(data, &out)
+	}
+	return out, err
+}
+
+// Status returns the fleet. Given the Version of an earlier answer, it first waits up to two seconds for a change; given 0, it does not.
+func (c *Client) Status(ctx context.Context, seen uint64) (Status, error) {
+	return call[Status](ctx, c, http.MethodGet, fmt.Sprint("/v1/status?seen=", seen), nil)
+}
+
+// Plan works out what a request would change, and changes nothing.
+func (c *Client) Plan(ctx context.Context, request PlanRequest) (Plan, error) {
+	return call[Plan](ctx, c, http.MethodPost, "/v1/plans", request)
+}
+
+// Approve has the daemon carry out a plan, and returns the spec's revision at once. Status shows the work.
+func (c *Client) Approve(ctx context.Context, planID string, approval Approval) (revision int, err error) {
+	approved, err := call[struct{ Revision int }](ctx, c, http.MethodPost, "/v1/plans/"+url.PathEscape(planID)+"/approve", approval)
+	return approved.Revision, err
+}
+
+// Events returns those after a sequence number, oldest first. With wait, and none yet, it first waits up to 20 seconds for one.
+func (c *Client) Events(ctx context.Context, after uint64, wait bool) ([]Event, error) {
+	return call[[]Event](ctx, c, http.MethodGet, fmt.Sprintf("/v1/events?after=%d&wait=%t", after, wait), nil)
+}
