@@ -131,6 +131,18 @@ func TestRealVirtualMachines(t *testing.T) {
 		t.Errorf("in the end the worker differs (-want +got):\n%s", diff)
 	}
 
+	stage("a replacement mounts the volume again")
+	l.Run("replace", worker.name, "--yes", "--timeout", "15m")
+	l.Write("known_hosts", l.Run("known-hosts")) // ssh refuses a known address with another key
+	replaced := worker.look()
+	if replaced.Boot == want.Boot || worker.try("test -e /swapfile").Code != 1 {
+		t.Error("the worker still has its old server")
+	}
+	want.Boot = replaced.Boot
+	if diff := cmp.Diff(want, replaced); diff != "" {
+		t.Errorf("the replaced worker differs (-want +got):\n%s", diff)
+	}
+
 	stage("destroy")
 	if diff := cmp.Diff(map[string]int{"servers": 3, "ports": 3, "volumes": 1, "security-groups": 4}, l.cloud.counts()); diff != "" {
 		t.Errorf("the cloud differs (-want +got):\n%s", diff)
