@@ -27,6 +27,8 @@ type Resource struct {
 	// The rest describes an existing resource.
 
 	ID string
+	// Generation is what a server was marked with when it was made. It tells a restored coordinator whose certificate to take.
+	Generation uint64
 	// Precious marks a server or volume that may hold data. Deleting or replacing it needs the operator's word.
 	Precious bool
 	// Unfinished says why a resource with the right fields is not usable yet. It gets an update, to wait for it or finish it.

@@ -26,7 +26,7 @@ func (s *survey) createContainer(ctx context.Context, node string, boot provider
 	if err != nil {
 		return "", err
 	}
-	id, err := s.claim(ctx, node)
+	id, err := s.claim(ctx, node, start.Config.Generation)
 	if err != nil {
 		return "", err
 	}
@@ -49,13 +49,14 @@ func (s *survey) createContainer(ctx context.Context, node string, boot provider
 }
 
 // claim makes a node's container, on the primary network alone because older Dockers take only one.
-func (s *survey) claim(ctx context.Context, node string) (id string, err error) {
+func (s *survey) claim(ctx context.Context, node string, generation uint64) (id string, err error) {
 	spec, image, address := s.cluster.Spec, s.nodes[node].Role.Image, s.addresses[node][0]
 	primary := s.network(spec.Primary().Name).Name
 	config := &container.Config{
-		Image:      image,
-		Hostname:   node,
-		Labels:     s.labels(map[string]string{labelNode: node, labelImage: image, labelAddress: address.String(), labelGateway: s.gateway()}),
+		Image:    image,
+		Hostname: node,
+		Labels: s.labels(map[string]string{labelNode: node, labelImage: image, labelAddress: address.String(), labelGateway: s.gateway(),
+			labelGeneration: fmt.Sprint(generation)}),
 		StopSignal: "SIGRTMIN+3",
 		Tty:        true, // gives the node a /dev/console
 		// A Docker inside the node cannot keep its layers on an overlay.

@@ -22,13 +22,14 @@ import (
 
 // The marks. Docker fixes labels at creation, so they also keep what only a replacement can change.
 const (
-	labelClusterID = "muster.cluster-id"
-	labelCluster   = "muster.cluster"
-	labelNetwork   = "muster.network"
-	labelNode      = "muster.node"
-	labelImage     = "muster.image"
-	labelAddress   = "muster.address"
-	labelGateway   = "muster.gateway"
+	labelClusterID  = "muster.cluster-id"
+	labelCluster    = "muster.cluster"
+	labelNetwork    = "muster.network"
+	labelNode       = "muster.node"
+	labelGeneration = "muster.generation"
+	labelImage      = "muster.image"
+	labelAddress    = "muster.address"
+	labelGateway    = "muster.gateway"
 )
 
 const (

@@ -127,6 +127,7 @@ func (s *survey) foundNetwork(n network.Summary) {
 
 func (s *survey) foundContainer(node string, c container.Summary, links []link) {
 	r := plan.Resource{Key: serverKey(node), Node: node, ID: c.ID, Precious: true}
+	r.Generation, _ = strconv.ParseUint(c.Labels[labelGeneration], 10, 64) // 0 without the label
 	var lasting []netip.Addr
 	for _, l := range links {
 		r.Needs = append(r.Needs, networkKey(l.network))

@@ -61,7 +61,7 @@ func (s *survey) launch(ctx context.Context, spec serverSpec, boot provider.Boot
 		return "", err
 	}
 	version, _ := microversionFor(plan.Server, spec.node.Role)
-	options, hints := s.launchOptions(spec, start.UserData)
+	options, hints := s.launchOptions(spec, start)
 	backoff := retry.Backoff{First: 8 * s.options.Pause, Max: 64 * s.options.Pause}
 	// A volume that the survey saw may still be coming off the node's last server.
 	reused := s.kept[keyOf(kindVolume, spec.node.Name)] != nil
@@ -97,14 +97,15 @@ func (s *survey) launch(ctx context.Context, spec serverSpec, boot provider.Boot
 	}
 }
 
-func (s *survey) launchOptions(spec serverSpec, userData []byte) (servers.CreateOptsBuilder, servers.SchedulerHintOpts) {
+func (s *survey) launchOptions(spec serverSpec, start provider.Boot) (servers.CreateOptsBuilder, servers.SchedulerHintOpts) {
 	role, recipe := spec.node.Role, spec.recipe
 	options := servers.CreateOpts{
 		Name: spec.node.Name, ImageRef: recipe.image.ID, FlavorRef: recipe.flavor.ID, AvailabilityZone: spec.zone, Metadata: maps.Clone(spec.metadata),
 		// gophercloud guesses whether user-data is base64 already, and cannot be wrong about this.
-		UserData: base64.StdEncoding.AppendEncode(nil, userData),
+		UserData: base64.StdEncoding.AppendEncode(nil, start.UserData),
 	}
 	maps.Copy(options.Metadata, spec.own)
+	options.Metadata[generationItem] = fmt.Sprint(start.Config.Generation)
 	if role.ConfigDrive {
 		options.ConfigDrive = new(true)
 	}

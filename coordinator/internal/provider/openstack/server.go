@@ -26,8 +26,9 @@ const (
 
 	metadataPrefix = "metadata."
 	// ownPrefix starts the metadata items in which a server keeps what Nova would not report back.
-	ownPrefix = "muster:"
-	maxFault  = 400
+	ownPrefix      = "muster:"
+	generationItem = ownPrefix + "generation"
+	maxFault       = 400
 )
 
 // recorded are the fields that are read from the item of the same name, after ownPrefix.
@@ -55,6 +56,7 @@ func (s *survey) haveServers() {
 	for v, o := range s.servers.owned() {
 		o.facts, o.created, o.inUse, o.Precious = factsOf(v), v.Created, len(portsOf[v.ID]) > 0, true
 		o.Fields = serverFields(v)
+		o.Generation, _ = strconv.ParseUint(v.Metadata[generationItem], 10, 64) // 0 if someone has changed it
 		var volumes []string
 		for _, attached := range v.AttachedVolumes {
 			if s.objects[attached.ID] != nil {

@@ -123,7 +123,7 @@ func resource(node string, addresses []netip.Addr) plan.Resource {
 
 func describe(node string, found server) plan.Resource {
 	r := resource(node, found.Addresses)
-	r.ID, r.Precious = found.ID, true
+	r.ID, r.Generation, r.Precious = found.ID, found.Generation, true
 	switch found.Stage {
 	case claimed:
 		r.Broken, r.Precious = "its creation was interrupted", false

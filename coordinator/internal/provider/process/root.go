@@ -27,11 +27,12 @@ const recordVersion = 1
 
 // record is the first file in a root and the last to go, so that whatever a kill leaves is known for what it is.
 type record struct {
-	Version   int          `json:"version"`
-	ClusterID string       `json:"clusterID"`
-	ID        string       `json:"id"`
-	Addresses []netip.Addr `json:"addresses"`
-	Stage     stage        `json:"stage"`
+	Version    int          `json:"version"`
+	ClusterID  string       `json:"clusterID"`
+	ID         string       `json:"id"`
+	Generation uint64       `json:"generation"`
+	Addresses  []netip.Addr `json:"addresses"`
+	Stage      stage        `json:"stage"`
 }
 
 type stage string
@@ -124,7 +125,7 @@ func (r root) create(clusterID string, addresses []netip.Addr, boot provider.Boo
 	if err := os.MkdirAll(string(r), 0o700); err != nil {
 		return record{}, err
 	}
-	rec := record{Version: recordVersion, ClusterID: clusterID, ID: uuid.NewString(), Addresses: addresses}
+	rec := record{Version: recordVersion, ClusterID: clusterID, ID: uuid.NewString(), Generation: start.Config.Generation, Addresses: addresses}
 	if err := r.advance(&rec, claimed); err != nil {
 		return record{}, err
 	}

@@ -29,7 +29,11 @@ func NewCluster(t testing.TB, h Harness) *Cluster {
 	spec := *h.Spec
 	spec.Roles = slices.Clone(spec.Roles)
 	c := &Cluster{ID: uuid.NewString(), Spec: &spec, Provider: h.New()}
-	c.Journal = NewJournal(func(node string) (provider.Boot, error) { return h.Boot(c.ID, node) })
+	c.Journal = NewJournal(func(node string) (provider.Boot, error) {
+		start, err := h.Boot(c.ID, node)
+		start.Config.Generation = generation
+		return start, err
+	})
 	t.Cleanup(func() { c.Destroy(t) })
 	return c
 }

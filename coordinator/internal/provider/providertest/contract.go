@@ -15,6 +15,9 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
+// generation is that of every server that a Cluster makes. It is as large as those that follow a restore.
+const generation = 1_800_000_001
+
 // Harness is what the contract needs to know about one provider.
 type Harness struct {
 	// New returns a provider that shares only the cloud with those before it.
@@ -116,6 +119,12 @@ func (c *contract) observe(t *testing.T, survey provider.Survey) map[string]prov
 				t.Errorf("%s has %v on %s, want an address of its own in %s", node.Name, address, network.Name, network.CIDR)
 			}
 			taken[address.String()] = true
+		}
+	}
+	_, existing := survey.Resources()
+	for _, r := range existing {
+		if r.Kind == plan.Server && r.Generation != generation {
+			t.Errorf("%s is marked with generation %d, want %d", r.Key, r.Generation, generation)
 		}
 	}
 	return machines

@@ -29,6 +29,8 @@ type Fault struct {
 	// Effect says whether the call is carried out all the same.
 	Effect     Effect
 	RetryAfter string
+	// Date is the header of a cloud whose clock is wrong.
+	Date string
 }
 
 // Effect is what a failed call does.
@@ -110,6 +112,9 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if fault.Drop {
 		panic(http.ErrAbortHandler)
+	}
+	if fault.Date != "" {
+		w.Header().Set("Date", fault.Date)
 	}
 	if fault.RetryAfter != "" {
 		w.Header().Set("Retry-After", fault.RetryAfter)
