@@ -34,7 +34,7 @@ REAL_PACKAGES = ./test/openstack $(sort $(dir $(shell grep -rl --include='*_test
 # Starts the cloud, and removes it when the rest of the line ends, however it ends.
 WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
 
-.PHONY: build packages nfpm test lint lint-go lint-shell lint-python golangci-lint test-real demo demo-docker \
+.PHONY: build docs packages nfpm test lint lint-go lint-shell lint-python golangci-lint test-real demo demo-docker \
 	bench-openstack bench-bringup images image-node image-cloud image-guest clean
 
 build:
@@ -43,6 +43,10 @@ build:
 
 packages: nfpm
 	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' ARCHES='$(ARCHES)' NFPM='$(NFPM)' packaging/build
+
+# Rewrites the schema and the generated parts of the reference pages. `make test` fails while one is stale.
+docs:
+	MUSTER_WRITE_DOCS=1 go test -count=1 -run '^TestDocsAreCurrent$$' ./test/reference
 
 # The end-to-end tests build the programs themselves, so a cached result could be stale.
 test:

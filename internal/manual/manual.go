@@ -1,22 +1,33 @@
-// Package manual writes a program's man pages from its commands.
+// Package manual writes a program's man pages, and its part of the reference page, from its commands.
 package manual
 
 import (
+	"errors"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
 )
 
-// Command returns the hidden command with which the packages are built. The pages are dated by SOURCE_DATE_EPOCH.
+// Command returns the hidden command with which the packages and the docs are built. The pages are dated by SOURCE_DATE_EPOCH.
 func Command() *cobra.Command {
-	return &cobra.Command{Use: "man DIR", Short: "Write a man page for each command", Hidden: true, Args: cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			if err := os.MkdirAll(args[0], 0o755); err != nil {
-				return err
-			}
-			root := command.Root()
-			root.DisableAutoGenTag = true
-			return doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: root.Name() + " " + root.Version, Manual: "muster"}, args[0])
-		}}
+	command := &cobra.Command{Use: "man DIR", Short: "Write a man page for each command", Hidden: true}
+	asMarkdown := command.Flags().Bool("markdown", false, "print the reference as Markdown instead")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		root := command.Root()
+		switch {
+		case *asMarkdown && len(args) == 0:
+			_, err := io.WriteString(command.OutOrStdout(), markdown(root))
+			return err
+		case *asMarkdown || len(args) != 1:
+			return errors.New("give either a directory or --markdown")
+		}
+		if err := os.MkdirAll(args[0], 0o755); err != nil {
+			return err
+		}
+		root.DisableAutoGenTag = true
+		return doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: root.Name() + " " + root.Version, Manual: "muster"}, args[0])
+	}
+	return command
 }

@@ -15,7 +15,8 @@ func nodeRootFlag(command *cobra.Command) *string {
 }
 
 func runCommand() *cobra.Command {
-	command := &cobra.Command{Use: "run", Short: "Enrol, gossip and bring this node up", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "run", Short: "Enrol, gossip and bring this node up", Args: cobra.NoArgs,
+		Long: "Run the agent: enrol, gossip and bring this node up. muster-agent.service starts it."}
 	root := nodeRootFlag(command)
 	var level slog.Level
 	command.Flags().TextVar(&level, "log-level", level, "debug, info, warn or error")

@@ -14,7 +14,9 @@ import (
 )
 
 func (s *session) serveCommand() *cobra.Command {
-	command := &cobra.Command{Use: "serve", Short: "Run the daemon of one cluster", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "serve", Short: "Run the daemon of one cluster", Args: cobra.NoArgs,
+		Long: "Run the daemon of one cluster, in the foreground. One state directory holds one cluster. Nodes keep running while the\n" +
+			"daemon is stopped, and a plan that was under way carries on when it starts again."}
 	var o daemon.Options
 	command.Flags().StringVar(&o.HTTP, "http", page.DefaultAddress, "the loopback address of the status page and the metrics; port 0 picks a free one")
 	command.Flags().StringVar(&o.Agent, "agent", "", "the muster-agent that a new cluster gets, or a package's lib/muster/agent (default: what came with this program)")
