@@ -10,6 +10,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/yamldoc"
 )
 
 // Check looks for further mistakes, which join the same list and get their lines from their paths.
@@ -18,7 +20,7 @@ type Check func(*Bundle) []Problem
 
 // Load reads and checks a cluster file and the files that it names. Mistakes in them come as an *Error.
 func Load(path string, checks ...Check) (*Bundle, error) {
-	data, err := readAtMost(path, maxSpecSize+1)
+	data, err := readAtMost(path, yamldoc.MaxSize+1)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the cluster file: %w", err)
 	}
@@ -40,6 +42,9 @@ func Load(path string, checks ...Check) (*Bundle, error) {
 
 // Validate fills in the defaults of a bundle that did not come from Load, and checks it as Load does. Any error is an *Error.
 func (b *Bundle) Validate(checks ...Check) error {
+	if found := b.Spec.placeholders(); len(found) > 0 {
+		return &Error{Problems: found}
+	}
 	var p problems
 	b.Spec.check(&p)
 	walkFiles(reflect.ValueOf(b.Spec), "", func(path string, name File) {
@@ -144,26 +149,33 @@ func (r *Role) NodeFiles() []File {
 
 // walkFiles visits each File that is set, anywhere in v.
 func walkFiles(v reflect.Value, path string, visit func(path string, name File)) {
+	walkTexts(v, path, func(path string, text reflect.Value) {
+		if text.Type() == reflect.TypeFor[File]() && text.Len() > 0 {
+			visit(path, File(text.String()))
+		}
+	})
+}
+
+// walkTexts visits each string, of whatever type, anywhere in v.
+func walkTexts(v reflect.Value, path string, visit func(path string, text reflect.Value)) {
 	switch v.Kind() {
 	case reflect.String:
-		if v.Type() == reflect.TypeFor[File]() && v.Len() > 0 {
-			visit(path, File(v.String()))
-		}
+		visit(path, v)
 	case reflect.Pointer:
-		walkFiles(v.Elem(), path, visit)
+		walkTexts(v.Elem(), path, visit)
 	case reflect.Struct:
 		for _, f := range fieldsOf(v.Type()) {
-			walkFiles(v.FieldByIndex(f.index), keyPath(path, f.key), visit)
+			walkTexts(v.FieldByIndex(f.index), keyPath(path, f.key), visit)
 		}
 	case reflect.Slice:
 		for i := range v.Len() {
-			walkFiles(v.Index(i), itemPath(path, i), visit)
+			walkTexts(v.Index(i), itemPath(path, i), visit)
 		}
 	case reflect.Map:
 		keys := v.MapKeys()
 		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 		for _, key := range keys {
-			walkFiles(v.MapIndex(key), keyPath(path, key.String()), visit)
+			walkTexts(v.MapIndex(key), keyPath(path, key.String()), visit)
 		}
 	}
 }

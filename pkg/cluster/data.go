@@ -2,18 +2,22 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/muster/muster/internal/yamldoc"
 )
 
 // Data is a value that muster passes on to Ansible or hiera, as compact JSON. It has the type that they would give it in YAML.
+// Text under Ansible's !unsafe tag becomes {"__ansible_unsafe": text}.
 type Data string
 
 // MarshalJSON implements json.Marshaler.
-func (d Data) MarshalJSON() ([]byte, error) { return []byte(d), nil }
+func (d Data) MarshalJSON() ([]byte, error) { return []byte(cmp.Or(d, "null")), nil }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (d *Data) UnmarshalJSON(raw []byte) error {
@@ -24,44 +28,37 @@ func (d *Data) UnmarshalJSON(raw []byte) error {
 	return err
 }
 
-var (
-	plainNumber = regexp.MustCompile(`^(0|-?[1-9][0-9]*|-?(0|[1-9][0-9]*)\.(0|[0-9]*[1-9]))$`)
-	// oddNumber is what YAML readers would change, or disagree on: 3.10, 0644, 1_000, 1e3, 0x1f, 22:22.
-	oddNumber = regexp.MustCompile(`^[-+]?([0-9][0-9_]*(\.[0-9_]*)?([eE][-+]?[0-9]+)?|\.[0-9]+|0[xob][0-9a-fA-F_]+|[1-9][0-9]*(:[0-5]?[0-9])+|\.(inf|Inf|INF|nan|NaN|NAN))$`)
-)
+var inventoryPath = regexp.MustCompile(`^(defaults\.|roles\[\d+\]\.)?inventory\.`)
 
-// data returns v as JSON.
-func (s *source) data(v *value, path string) string {
+// data returns v as JSON. Unsafe says that it lies under that tag. No message shows a value, as it may be a password.
+func (s *source) data(v *value, path string, unsafe bool) string {
+	if v.Tag == yamldoc.UnsafeTag {
+		if unsafe = true; !inventoryPath.MatchString(path) {
+			s.fail(v, path, "only Ansible knows the tag !unsafe, and this is hieradata; remove the tag")
+		}
+	}
 	var parts []string
-	for _, child := range v.children {
-		part := s.data(child, path)
-		if v.kind == yaml.MappingNode {
-			part = jsonText(child.key) + ":" + part
+	for _, child := range v.Children {
+		part := s.data(child, path, unsafe && child.Key != "__ansible_unsafe")
+		if v.Kind == yaml.MappingNode {
+			part = yamldoc.JSONText(child.Key) + ":" + part
 		}
 		parts = append(parts, part)
 	}
-	truth, isBoolean := booleans[strings.ToLower(v.text)]
-	switch {
-	case v.kind == yaml.MappingNode:
+	switch v.Kind {
+	case yaml.MappingNode:
 		return "{" + strings.Join(parts, ",") + "}"
-	case v.kind == yaml.SequenceNode:
+	case yaml.SequenceNode:
 		return "[" + strings.Join(parts, ",") + "]"
-	case v.null:
-		return "null"
-	case !v.plain:
-	case isBoolean && truth:
-		return "true"
-	case isBoolean:
-		return "false"
-	case plainNumber.MatchString(v.text):
-		return v.text
-	case oddNumber.MatchString(v.text):
-		s.fail(v, path, "%s could be a number or text; put it in quotes, or write the number in plain digits", v.text)
 	}
-	return jsonText(v.text)
-}
-
-func jsonText(text string) string {
-	encoded, _ := json.Marshal(text) // a string cannot fail
-	return string(encoded)
+	scalar, err := v.Scalar()
+	switch fix := yamldoc.Typography(v.Text); {
+	case err != nil:
+		s.fail(v, path, "%v", err)
+	case v.Plain && fix != "":
+		s.fail(v, path, "%s", fix)
+	case unsafe && strings.HasPrefix(scalar, `"`):
+		return `{"__ansible_unsafe":` + scalar + "}"
+	}
+	return scalar
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"encoding"
 	"errors"
+	"fmt"
 	"net/netip"
 	"reflect"
 	"regexp"
@@ -11,7 +12,21 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/muster/muster/internal/yamldoc"
 )
+
+type value = yamldoc.Value
+
+func describe(v *value) string {
+	switch v.Kind {
+	case yaml.MappingNode:
+		return "a set of keys"
+	case yaml.SequenceNode:
+		return "a list"
+	}
+	return quoted(v.Text)
+}
 
 // field is one key of a struct.
 type field struct {
@@ -36,6 +51,10 @@ func fieldsOf(t reflect.Type) []field {
 // shorthand is a struct that may also be written as plain text.
 type shorthand interface{ setShorthand(text string) }
 
+func (s *source) reject(v *value, format string, args ...any) {
+	s.problems = append(s.problems, Problem{Line: v.Line, Path: v.Path, Message: fmt.Sprintf(format, args...)})
+}
+
 func (s *source) fail(v *value, path, format string, args ...any) {
 	s.unread[path] = true
 	s.reject(v, format, args...)
@@ -44,12 +63,17 @@ func (s *source) fail(v *value, path, format string, args ...any) {
 // decode stores v in out, whose place in the Spec is path.
 func (s *source) decode(v *value, path string, out reflect.Value) {
 	s.written[path] = v
-	if v.broken {
+	if v.Broken {
 		s.unread[path] = true
 		return
 	}
-	if fix := typography(v.text); v.plain && fix != "" {
+	if fix := yamldoc.Typography(v.Text); v.Plain && fix != "" {
 		s.fail(v, path, "%s", fix)
+		return
+	}
+	if v.Text == Placeholder && path != "" {
+		s.unread[path] = true
+		s.problems = append(s.problems, Problem{Line: v.Line, Path: v.Path, Message: placeholderMessage})
 		return
 	}
 	target := out.Addr().Interface()
@@ -57,26 +81,26 @@ func (s *source) decode(v *value, path string, out reflect.Value) {
 	short, hasShorthand := target.(shorthand)
 	switch kind := out.Kind(); {
 	case out.Type() == reflect.TypeFor[Data]():
-		out.SetString(s.data(v, path))
+		out.SetString(s.data(v, path, false))
 	case kind == reflect.Pointer:
 		out.Set(reflect.New(out.Type().Elem()))
-		if out.Elem().Kind() == reflect.Struct && v.null && v.text != "" {
-			s.fail(v, path, "%s could mean on or off; write {} to turn it on, or remove the key", v.text)
+		if out.Elem().Kind() == reflect.Struct && v.Null && v.Text != "" {
+			s.fail(v, path, "%s could mean on or off; write {} to turn it on, or remove the key", v.Text)
 			return
 		}
 		s.decode(v, path, out.Elem())
 	case isText || (kind != reflect.Struct && kind != reflect.Slice && kind != reflect.Map):
 		s.decodeScalar(v, path, out)
-	case v.null && v.hidesDefault:
+	case v.Null && s.hidesDefault[v]:
 		s.fail(v, path, "has no value, and defaults sets it too; give it a value, or remove the key to inherit")
-	case v.null:
+	case v.Null:
 		// All that was under the key has been commented out.
 	case kind == reflect.Slice:
 		s.decodeList(v, path, out)
-	case hasShorthand && v.kind == yaml.ScalarNode:
-		short.setShorthand(v.text)
-	case v.kind != yaml.MappingNode:
-		s.fail(v, path, "expected a set of keys, not %s; write %s", v.describe(), example(out.Type(), v.text))
+	case hasShorthand && v.Kind == yaml.ScalarNode:
+		short.setShorthand(v.Text)
+	case v.Kind != yaml.MappingNode:
+		s.fail(v, path, "expected a set of keys, not %s; write %s", describe(v), example(out.Type(), v.Text))
 	case kind == reflect.Map:
 		s.decodeMap(v, path, out)
 	default:
@@ -101,14 +125,14 @@ func example(t reflect.Type, text string) string {
 func (s *source) decodeStruct(v *value, path string, out reflect.Value) {
 	fields := fieldsOf(out.Type())
 	var unknown []*value
-	for _, child := range v.children {
-		i := slices.IndexFunc(fields, func(f field) bool { return f.key == child.key })
+	for _, child := range v.Children {
+		i := slices.IndexFunc(fields, func(f field) bool { return f.key == child.Key })
 		if i < 0 {
 			unknown = append(unknown, child)
 			continue
 		}
 		target := out.FieldByIndex(fields[i].index)
-		s.decode(child, keyPath(path, child.key), target)
+		s.decode(child, keyPath(path, child.Key), target)
 		if kind := target.Kind(); fields[i].omitEmpty && (kind == reflect.Slice || kind == reflect.Map) && target.Len() == 0 {
 			target.SetZero()
 		}
@@ -130,16 +154,16 @@ func keysOf(t reflect.Type) []string {
 }
 
 func (s *source) unknownKey(v *value, path string, t reflect.Type) {
-	key, _, lacksSpace := strings.Cut(v.key, ":")
+	key, _, lacksSpace := strings.Cut(v.Key, ":")
 	meant, near := nearestWord(key, keysOf(t))
 	// One mistake gets one message: the key that was meant is not also missing.
 	if near && s.written[keyPath(path, meant)] == nil {
 		s.unread[keyPath(path, meant)] = true
 	}
 	switch {
-	case v.broken && typography(v.key) != "":
+	case v.Broken && yamldoc.Typography(v.Key) != "":
 	case meant == "":
-		s.reject(v, "unknown key; %s takes none", parentPath(v.path))
+		s.reject(v, "unknown key; %s takes none", parentPath(v.Path))
 	case t == reflect.TypeFor[Provider]() && !near:
 		s.fail(v, path, "unknown key; the providers are %s", strings.Join(providerNames, ", "))
 	case t == reflect.TypeFor[Provider]():
@@ -157,20 +181,20 @@ func (s *source) unknownKey(v *value, path string, t reflect.Type) {
 
 func (s *source) decodeMap(v *value, path string, out reflect.Value) {
 	out.Set(reflect.MakeMap(out.Type()))
-	for _, child := range v.children {
+	for _, child := range v.Children {
 		key, element := reflect.New(out.Type().Key()).Elem(), reflect.New(out.Type().Elem()).Elem()
-		if err := setScalar(child.key, key); err != nil {
-			s.fail(child, keyPath(path, child.key), "cannot use the key %s: %v", quoted(child.key), err)
+		if err := setScalar(child.Key, key); err != nil {
+			s.fail(child, keyPath(path, child.Key), "cannot use the key %s: %v", quoted(child.Key), err)
 			continue
 		}
-		s.decode(child, keyPath(path, child.key), element)
+		s.decode(child, keyPath(path, child.Key), element)
 		out.SetMapIndex(key, element)
 	}
 }
 
 func (s *source) decodeList(v *value, path string, out reflect.Value) {
-	items := v.children
-	switch v.kind {
+	items := v.Children
+	switch v.Kind {
 	case yaml.MappingNode:
 		s.fail(v, path, `expected a list, not a set of keys; start each item with "- "`)
 		return
@@ -179,7 +203,7 @@ func (s *source) decodeList(v *value, path string, out reflect.Value) {
 	}
 	out.Set(reflect.MakeSlice(out.Type(), len(items), len(items)))
 	for i, item := range items {
-		if item.null {
+		if item.Null {
 			s.fail(item, itemPath(path, i), "this item is empty; fill it in or remove it")
 			continue
 		}
@@ -189,21 +213,18 @@ func (s *source) decodeList(v *value, path string, out reflect.Value) {
 
 func (s *source) decodeScalar(v *value, path string, out reflect.Value) {
 	switch {
-	case v.kind != yaml.ScalarNode:
-		s.fail(v, path, "expected a single value, not %s; if it is text, put it in quotes", v.describe())
-	case v.null:
+	case v.Kind != yaml.ScalarNode:
+		s.fail(v, path, "expected a single value, not %s; if it is text, put it in quotes", describe(v))
+	case v.Null:
 		s.fail(v, path, "has no value; give it one or remove the key")
 	default:
-		if err := setScalar(v.text, out); err != nil {
-			s.fail(v, path, "cannot use %s: %v", quoted(v.text), err)
+		if err := setScalar(v.Text, out); err != nil {
+			s.fail(v, path, "cannot use %s: %v", quoted(v.Text), err)
 		}
 	}
 }
 
-var (
-	leadingZero = regexp.MustCompile(`^[-+]?0[0-9]+$`)
-	booleans    = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
-)
+var leadingZero = regexp.MustCompile(`^[-+]?0[0-9]+$`)
 
 // setScalar reads text as the type that the key has. YAML's own guess plays no part, so 1.10 and "no" stay text, and "3" is a number.
 func setScalar(text string, out reflect.Value) error {
@@ -221,7 +242,7 @@ func setScalar(text string, out reflect.Value) error {
 	case out.Kind() == reflect.String:
 		out.SetString(text)
 	case out.Kind() == reflect.Bool:
-		b, ok := booleans[strings.ToLower(text)]
+		b, ok := yamldoc.Boolean(text)
 		if !ok {
 			return errors.New("write true or false")
 		}

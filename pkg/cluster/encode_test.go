@@ -93,6 +93,7 @@ func TestSpecRoundTrips(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	for _, file := range []string{
 		smallFile, fullFile, "a: &a {<<: *a}",
+		smallFile + "extraConfig: {a: [1, 1.5, yes, '22:22', ~, {b: !!float 1e3}]}\ninventory: {vars: {c: !unsafe '{{ d }}'}}",
 		oneRole("ports: [80, 1-2/udp], ignition: {url: 'https://a.test', timeout: 1m}") + "defaults: &d {metadata: {a: b}, skipIndexes: 0}",
 		edited(fullFile, "cloud: mycloud", "kuryr: , router: r, ingress: {ssh: 10.0.0.0/8}", "count: 3", "count: 1, fixedIPs: {ctlplane: [10.213.1.9]}"),
 	} {

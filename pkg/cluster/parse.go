@@ -2,23 +2,21 @@ package cluster
 
 import (
 	"reflect"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/muster/muster/internal/yamldoc"
 )
 
-// The limits on a cluster file. docs/cluster-file.md lists them.
+// The limits on a cluster file, besides yamldoc's. docs/cluster-file.md lists them.
 const (
-	maxSpecSize     = 4 << 20
-	maxExpandedSize = 16 << 20
-	// valueOverhead is what a key or a value counts towards maxExpandedSize, besides its text.
-	valueOverhead = 32
-	maxDepth      = 32
-	maxFileSize   = 32 << 20
-	maxFilesSize  = 64 << 20
-	maxNodes      = 10_000
-	maxRoles      = 256
-	maxNetworks   = 16
-	maxNameText   = 255
+	maxFileSize  = 32 << 20
+	maxFilesSize = 64 << 20
+	maxNodes     = 10_000
+	maxRoles     = 256
+	maxNetworks  = 16
+	maxNameText  = 255
 )
 
 // Parse reads and checks a cluster file, but not the files that it names. The name is for messages. Any error is an *Error.
@@ -36,19 +34,17 @@ func Parse(name string, data []byte) (*Spec, error) {
 
 // decodeSpec returns as much of the Spec as could be read, or nil when the file is beyond checking.
 func decodeSpec(name string, data []byte) (*Spec, *source) {
-	src := &source{name: name, written: map[string]*value{}, unread: map[string]bool{}}
-	node, problem := readDocument(data)
-	if problem != nil {
-		src.problems = []Problem{*problem}
-		return nil, src
+	src := &source{name: name, written: map[string]*value{}, unread: map[string]bool{}, hidesDefault: map[*value]bool{}}
+	root, found := yamldoc.Read(data, yamldoc.UnsafeTag)
+	for _, p := range found {
+		src.problems = append(src.problems, Problem{Line: p.Line, Path: p.Path, Message: p.Message})
 	}
-	r := resolver{source: src}
-	root := r.resolve(node, "", 0)
-	if root.kind == yaml.MappingNode {
-		root = r.applyDefaults(root)
+	if root == nil && len(found) == 0 {
+		src.problems = []Problem{{Line: 1, Message: `the file is empty; "muster init" prints one to start from`}}
+	} else if root != nil {
+		root = src.applyDefaults(root)
 	}
-	if r.stopped {
-		src.problems = src.problems[:1]
+	if root == nil {
 		return nil, src
 	}
 	var spec Spec
@@ -60,26 +56,64 @@ func decodeSpec(name string, data []byte) (*Spec, *source) {
 	return &spec, src
 }
 
-// applyDefaults returns the file with its defaults key merged into each role.
-func (r *resolver) applyDefaults(root *value) *value {
-	defaults, roles := root.entry("defaults"), root.entry("roles")
-	if defaults == nil || r.stopped {
+// applyDefaults returns the file with its defaults key merged into each role, or nil if that is too large.
+func (s *source) applyDefaults(root *value) *value {
+	defaults, roles := root.Entry("defaults"), root.Entry("roles")
+	if defaults == nil {
 		return root
 	}
-	if name := defaults.entry("name"); name != nil {
-		r.reject(name, "roles cannot share a name; give each role its own")
-		defaults = defaults.without("name")
+	if name := defaults.Entry("name"); name != nil {
+		s.reject(name, "roles cannot share a name; give each role its own")
+		defaults = without(defaults, "name")
 	}
 	// This finds the mistakes in values that every role overrides.
-	r.decode(defaults, "defaults", reflect.ValueOf(new(Role)).Elem())
-	if roles != nil && roles.kind == yaml.SequenceNode && defaults.kind == yaml.MappingNode {
-		for i, role := range roles.children {
-			if r.spend(role.line, defaults.size); !r.stopped && !role.null {
-				roles.children[i] = role.over(defaults)
+	s.decode(defaults, "defaults", reflect.ValueOf(new(Role)).Elem())
+	if roles != nil && roles.Kind == yaml.SequenceNode && defaults.Kind == yaml.MappingNode {
+		if root.Size+len(roles.Children)*defaults.Size > yamldoc.MaxExpandedSize {
+			s.problems = nil
+			s.reject(defaults, "the file grows past %d MiB once each role has these; repeat less", yamldoc.MaxExpandedSize>>20)
+			return nil
+		}
+		for i, role := range roles.Children {
+			if !role.Null {
+				roles.Children[i] = s.over(role, defaults)
 			}
 		}
 	}
-	return root.without("defaults")
+	return without(root, "defaults")
+}
+
+func without(v *value, key string) *value {
+	rest := *v
+	rest.Children = slices.DeleteFunc(slices.Clone(v.Children), func(c *value) bool { return c.Key == key })
+	return &rest
+}
+
+// over lays v over base: mappings merge key by key, and anything else replaces.
+func (s *source) over(v, base *value) *value {
+	if base == nil || v.Broken {
+		return v
+	}
+	s.hidesDefault[v] = !base.Null
+	if v.Kind != yaml.MappingNode || base.Kind != yaml.MappingNode {
+		return v
+	}
+	inherited := make(map[string]*value, len(base.Children))
+	for _, child := range base.Children {
+		inherited[child.Key] = child
+	}
+	merged := *v
+	merged.Children = nil
+	for _, child := range v.Children {
+		merged.Children = append(merged.Children, s.over(child, inherited[child.Key]))
+		delete(inherited, child.Key)
+	}
+	for _, child := range base.Children {
+		if inherited[child.Key] != nil {
+			merged.Children = append(merged.Children, child)
+		}
+	}
+	return &merged
 }
 
 // checkZeros deals with what only the file can tell: whether a zero was written, or the key left out.
@@ -100,7 +134,7 @@ func (s *source) checkZeros(spec *Spec) {
 		if s.written[path+".count"] == nil && !s.isUnread(path+".count") {
 			s.reject(s.written[path], "count is missing; say how many nodes the role has, even if that is 0")
 		}
-		if v := s.written[path+".networks"]; v != nil && v.kind == yaml.SequenceNode && len(v.children) == 0 && len(spec.Networks) > 0 {
+		if v := s.written[path+".networks"]; v != nil && v.Kind == yaml.SequenceNode && len(v.Children) == 0 && len(spec.Networks) > 0 {
 			role.Networks = []string{spec.Primary().Name}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/yamldoc"
 )
 
 // Problem is one mistake in a cluster file.
@@ -56,6 +57,8 @@ type source struct {
 	written map[string]*value
 	// unread has the paths whose values could not be read, so that validation adds nothing about them.
 	unread map[string]bool
+	// hidesDefault has the values of roles whose key defaults has too.
+	hidesDefault map[*value]bool
 	// problems were found while reading, and have their lines.
 	problems []Problem
 }
@@ -69,10 +72,10 @@ func (s *source) report(found []Problem) error {
 			continue
 		}
 		if at, v := s.locate(p.Path); v != nil {
-			p.Line = v.line
-			if strings.HasPrefix(v.path, "defaults.") {
+			p.Line = v.Line
+			if strings.HasPrefix(v.Path, "defaults.") {
 				// Every role inherits this mistake, so the first speaks for them all.
-				own := v.path + p.Path[len(at):]
+				own := v.Path + p.Path[len(at):]
 				firstHeir[own] = cmp.Or(firstHeir[own], p.Path)
 				if firstHeir[own] != p.Path {
 					continue
@@ -112,14 +115,9 @@ func (s *source) isUnread(path string) bool {
 
 func parentPath(path string) string { return path[:max(0, strings.LastIndexAny(path, ".["))] }
 
-func keyPath(path, key string) string {
-	if path == "" {
-		return key
-	}
-	return path + "." + key
-}
+func keyPath(path, key string) string { return yamldoc.KeyPath(path, key) }
 
-func itemPath(path string, index int) string { return path + "[" + strconv.Itoa(index) + "]" }
+func itemPath(path string, index int) string { return yamldoc.ItemPath(path, index) }
 
 // nearestWord returns the known word most like the given one, and whether it is close enough to be what was meant.
 func nearestWord(word string, known []string) (string, bool) {

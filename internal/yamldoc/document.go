@@ -1,4 +1,7 @@
-package cluster
+// Package yamldoc reads YAML as operators save it, with lines and limits, and writes YAML that every reader takes alike.
+//
+// No message repeats a value from the file, as it may be a password.
+package yamldoc
 
 import (
 	"bytes"
@@ -10,27 +13,59 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/muster/muster/internal/text"
 )
 
-// readDocument returns the one YAML document in data, or else what is wrong.
-func readDocument(data []byte) (*yaml.Node, *Problem) {
-	if len(data) > maxSpecSize {
-		return nil, &Problem{Message: fmt.Sprintf("the file is larger than %d MiB, the limit for a cluster file; check that it is the right file", maxSpecSize>>20)}
+// The limits on a file.
+const (
+	MaxSize         = 4 << 20
+	MaxExpandedSize = 16 << 20
+	// valueOverhead is what a key or a value counts towards MaxExpandedSize, besides its text.
+	valueOverhead = 32
+	maxDepth      = 32
+)
+
+// Problem is one mistake in a file. Its line is 0 when unknown.
+type Problem struct {
+	Line    int
+	Path    string
+	Message string
+}
+
+// Read returns the one document in data, and its mistakes. It allows the given tags besides YAML's own.
+// The value is nil when the file is beyond reading, or is empty, which is no mistake.
+func Read(data []byte, tags ...string) (*Value, []Problem) {
+	node, problem := readDocument(data)
+	if problem != nil {
+		return nil, []Problem{*problem}
+	} else if node == nil {
+		return nil, nil
 	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	r := resolver{tags: tags}
+	root := r.resolve(node, "", 0)
+	if r.stopped {
+		return nil, r.problems[:1]
+	}
+	return root, r.problems
+}
+
+func readDocument(data []byte) (*yaml.Node, *Problem) {
+	if len(data) > MaxSize {
+		return nil, &Problem{Message: fmt.Sprintf("the file is larger than %d MiB, the limit; check that it is the right file", MaxSize>>20)}
+	}
+	data, err := text.Saved(data)
 	if err != nil {
-		return nil, &Problem{Message: fmt.Sprintf("cannot read the file as text (%v); save it as UTF-8", err)}
+		return nil, &Problem{Message: "this is not text, or is UTF-16 with no byte order mark; save the file as UTF-8"}
 	}
 	documents, err := parseYAML(data)
 	switch {
 	case err != nil:
 		return nil, explainSyntax(err, data)
 	case len(documents) == 0:
-		return nil, &Problem{Line: 1, Message: `the file is empty; "muster init" prints one to start from`}
+		return nil, nil
 	case len(documents) > 1:
-		return nil, &Problem{Line: documents[1].Line, Message: `a second YAML document starts here; a file describes one cluster, so remove the "---" or split the file`}
+		return nil, &Problem{Line: documents[1].Line, Message: `a second YAML document starts here; a file holds one, so remove the "---" or split the file`}
 	}
 	return documents[0].Content[0], nil
 }
@@ -57,7 +92,10 @@ const (
 	curlyQuotes  = `there are curly quotes here, which YAML does not take as quotes; retype them as "`
 )
 
-var syntaxError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+var (
+	syntaxError   = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)'`)
+)
 
 // syntaxCauses are what usually lies behind the parser's errors, which name only the symptom.
 var syntaxCauses = []struct {
@@ -76,11 +114,14 @@ func explainSyntax(err error, data []byte) *Problem {
 	parts := syntaxError.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1])
 	symptom := "not valid YAML (" + parts[2] + "): "
-	switch {
-	case strings.Contains(parts[2], "UTF-8"), strings.Contains(parts[2], "Unicode"), strings.Contains(parts[2], "control characters"):
+	if strings.Contains(parts[2], "UTF-8") || strings.Contains(parts[2], "Unicode") || strings.Contains(parts[2], "control characters") {
 		return &Problem{Line: line, Message: symptom + "save the file as UTF-8 text, with no control characters"}
-	case strings.Contains(parts[2], "anchor"):
-		return &Problem{Line: line, Message: symptom + "define the &anchor above its first use, or put a value that starts with * in quotes"}
+	}
+	if anchor := unknownAnchor.FindStringSubmatch(parts[2]); anchor != nil {
+		return &Problem{
+			Line:    matchNear(regexp.MustCompile(`^[^#]*\*`+regexp.QuoteMeta(anchor[1])), data, 1),
+			Message: "not valid YAML (unknown anchor): define the &anchor above its first use, or put a value that starts with * in quotes",
+		}
 	}
 	// A cause is blamed only if the error changes without it: a tab in a script is innocent. The repaired text is never used.
 	for _, cause := range syntaxCauses {
@@ -98,9 +139,9 @@ func explainSyntax(err error, data []byte) *Problem {
 // The parser names either the line where it gave up or the one where the enclosing block began.
 func matchNear(pattern *regexp.Regexp, data []byte, line int) int {
 	found, number := line, 0
-	for text := range bytes.Lines(data) {
+	for written := range bytes.Lines(data) {
 		number++
-		if pattern.Match(text) {
+		if pattern.Match(written) {
 			if found = number; number >= line {
 				break
 			}
