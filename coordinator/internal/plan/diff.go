@@ -59,7 +59,7 @@ func (d *differ) decide(key Key) *Change {
 }
 
 func (d *differ) compare(want, have *Resource) *Change {
-	change := &Change{Key: want.Key, Node: want.Node, needs: slices.Clone(want.Needs)}
+	change := &Change{Key: want.Key, Node: want.Node, needs: slices.Clone(want.Needs), unbound: want.Unbound}
 	for _, field := range want.Fields {
 		change.needs = append(change.needs, field.Refs...)
 	}

@@ -1,14 +1,14 @@
 package plan
 
 // Split sets aside the changes that wait picks, with all that cannot be done without them:
-// what needs something that they would make, and the deletion of what they still hold.
+// what needs something that they would make, the deletion of what they still hold, and what is made only once they let go.
 func Split(changes []Change, wait func(Change) bool) (now, later []Change) {
 	needers, deleters := map[Key][]int{}, map[Key][]int{}
 	for i, c := range changes {
 		for _, need := range c.needs {
 			needers[need] = append(needers[need], i)
 		}
-		if c.Action == Delete || c.Action == Replace {
+		if c.Action == Delete || c.Action == Replace || (c.Action == Create && c.unbound) {
 			deleters[c.Key] = append(deleters[c.Key], i)
 		}
 	}

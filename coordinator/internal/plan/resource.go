@@ -23,6 +23,8 @@ type Resource struct {
 	// Needs are made before this resource and deleted after it, as are those that Fields refer to.
 	// On an existing resource they order its deletion.
 	Needs []Key
+	// Unbound, on a wanted resource, means that it cannot be made while a server that needs it exists.
+	Unbound bool
 
 	// The rest describes an existing resource.
 
@@ -75,6 +77,7 @@ type Change struct {
 
 	// needs come from the wanted resource, and holds from the existing one.
 	needs, holds []Key
+	unbound      bool
 }
 
 // FieldChange is a field that differs, or a field of a new resource.

@@ -37,6 +37,8 @@ func Tasks(changes []Change) ([]Task, error) {
 			for _, need := range task.needs {
 				if first, ok := makes[need]; ok {
 					tasks[i].After = append(tasks[i].After, first)
+				} else if task.Action == Create && task.Kind == Server { // it would take hold of what is going
+					tasks[i].After = append(tasks[i].After, deletes[need]...)
 				}
 			}
 		}

@@ -55,11 +55,11 @@ func (s *survey) dropSubport(ctx context.Context, trunkID, portID string) error 
 	})
 }
 
-// wantTrunk returns what the server waits for: most drivers cannot make a trunk of a port that is in use.
+// wantTrunk returns what the server waits for: most drivers cannot make or delete the trunk of a port that is in use.
 func (s *survey) wantTrunk(node cluster.Node, parent ref, l *layout) []plan.Key {
-	kuryr := s.cloud.Kuryr
+	kuryr, key := s.cloud.Kuryr, keyOf(kindTrunk, node.Name)
 	if kuryr == nil || !runsPods(node.Role) {
-		return nil
+		return []plan.Key{key}
 	}
 	var refs []ref
 	for vlan := 1; vlan <= kuryr.Subports; vlan++ {
@@ -72,9 +72,8 @@ func (s *survey) wantTrunk(node cluster.Node, parent ref, l *layout) []plan.Key 
 		}
 		return all
 	}
-	key := keyOf(kindTrunk, node.Name)
 	w := s.want(key, field("name", node.Name), fixed(refField("port", parent)), refField("subports", refs...))
-	w.cost, w.parent = usage{quotaTrunks: 1}, parent
+	w.cost, w.parent, w.Unbound = usage{quotaTrunks: 1}, parent, true
 	w.create = func(ctx context.Context) (string, error) {
 		options := trunks.CreateOpts{Name: node.Name, Description: s.mark.of(key), PortID: s.resolve(parent), Subports: subports()}
 		return s.trunks.createID(ctx, key, func() (*trunks.Trunk, error) { return trunks.Create(ctx, s.neutron, options).Extract() })
