@@ -45,6 +45,9 @@ type Assignment struct {
 	Ignition *Ignition `json:"ignition,omitempty"`
 	// Serve is set on a bootstrap node whose agent is the endpoint.
 	Serve *Serve `json:"serve,omitempty"`
+	// Adopted marks the assignment of a server that muster did not make. AdoptedSteps are the only steps that it runs.
+	Adopted      bool     `json:"adopted,omitempty"`
+	AdoptedSteps []string `json:"adoptedSteps,omitempty"`
 	// Retries rises with each "muster retry", and Marks with each "muster mark --new".
 	Retries int `json:"retries,omitempty"`
 	Marks   int `json:"marks,omitempty"`

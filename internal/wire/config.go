@@ -28,6 +28,8 @@ type AgentConfig struct {
 	RootCA string   `json:"rootCA"`
 	Token  string   `json:"token"`
 	Host   HostKind `json:"host"`
+	// Adopted marks a server that muster did not make. It runs only its assignment's AdoptedSteps, and no hook.
+	Adopted bool `json:"adopted,omitempty"`
 	// Addresses are a process node's loopback addresses, the primary first. Other nodes read their interfaces.
 	Addresses []netip.Addr `json:"addresses,omitempty"`
 }

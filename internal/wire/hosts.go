@@ -26,7 +26,7 @@ type HostsTable struct {
 // HostsRow is one node.
 type HostsRow struct {
 	Name string `json:"n"`
-	// Role is the position of the node's role in the cluster file. With Index, it gives the row's place.
+	// Role is the position of the node's role in the cluster file. With Index and then Name, it gives the row's place.
 	Role  int `json:"r,omitempty"`
 	Index int `json:"i,omitempty"`
 	// Addresses has that of the node's own name, and then one for each label. One that is not valid gives no line.
@@ -116,7 +116,7 @@ func (t HostsTable) After(packed []byte) (HostsTable, error) {
 }
 
 func comparePlaces(a, b HostsRow) int {
-	return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Index, b.Index))
+	return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Index, b.Index), cmp.Compare(a.Name, b.Name))
 }
 
 // String returns the entry as a line of a hosts file, without its newline.

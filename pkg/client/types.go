@@ -67,6 +67,8 @@ type Node struct {
 	Generation uint64 `json:"generation"`
 	// New means that OpenShift was never installed on it.
 	New bool `json:"new"`
+	// Adopted marks a server that muster did not make.
+	Adopted bool `json:"adopted,omitempty"`
 }
 
 // Container is the node container.

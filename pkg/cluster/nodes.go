@@ -13,7 +13,7 @@ type Node struct {
 	Index int
 }
 
-// Nodes returns the wanted servers, by role and then by index.
+// Nodes returns the servers that muster makes, and so no adopted one, by role and then by index.
 func (s *Spec) Nodes() []Node {
 	var nodes []Node
 	for r := range s.Roles {

@@ -8,7 +8,7 @@ import (
 
 // FixedIP returns the address that the file gives the node on a network. It is not valid when there is none.
 func (n Node) FixedIP(network string) netip.Addr {
-	if addresses := n.Role.FixedIPs[network]; n.Index < len(addresses) {
+	if addresses := n.Role.FixedIPs[network]; !n.Adopted() && n.Index < len(addresses) {
 		return addresses[n.Index]
 	}
 	return netip.Addr{}

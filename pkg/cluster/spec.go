@@ -95,6 +95,8 @@ type Provider struct {
 	Docker *Docker `json:"docker,omitempty"`
 	// Process makes each node a muster-agent process. It needs networks within 127.0.0.0/8, and has no keys: write `process: {}`.
 	Process *Process `json:"process,omitempty"`
+	// None makes nothing and needs no credentials, for a cluster of adopted servers alone. Every count is then 0.
+	None *None `json:"none,omitempty"`
 }
 
 // Name returns the provider's key.
@@ -104,6 +106,8 @@ func (p Provider) Name() string {
 		return "openstack"
 	case p.Docker != nil:
 		return "docker"
+	case p.None != nil:
+		return "none"
 	}
 	return "process"
 }
@@ -201,6 +205,7 @@ type Role struct {
 	// binary that suits it, unless its image has that very agent. With repository, dnf, yum or apt installs the cluster's
 	// version from the repositories that the image or userData sets up. With image, it runs whichever agent the image has.
 	AgentFrom AgentSource `json:"agentFrom,omitempty"`
+	Adoption
 	RoleNames
 	RoleCloud
 	Prepare

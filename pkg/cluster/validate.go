@@ -8,7 +8,7 @@ import (
 	"unicode"
 )
 
-var providerNames = []string{"openstack", "docker", "process"}
+var providerNames = []string{"openstack", "docker", "process", "none"}
 
 // check fills in the defaults, and then looks for mistakes.
 func (s *Spec) check(p *problems) {
@@ -39,6 +39,7 @@ func (s *Spec) check(p *problems) {
 		return
 	}
 	s.checkNodeNames(p)
+	s.checkAdoption(p)
 	s.checkAddresses(p)
 	validateOpenStack(s, p)
 	for i := range s.Roles {
@@ -112,13 +113,13 @@ func (s *Spec) checkIdentity(p *problems) {
 
 func (s *Spec) checkProvider(p *problems) {
 	var set []string
-	for i, isSet := range []bool{s.Provider.OpenStack != nil, s.Provider.Docker != nil, s.Provider.Process != nil} {
+	for i, isSet := range []bool{s.Provider.OpenStack != nil, s.Provider.Docker != nil, s.Provider.Process != nil, s.Provider.None != nil} {
 		if isSet {
 			set = append(set, providerNames[i])
 		}
 	}
 	if len(set) == 0 {
-		p.add("provider", "none is set; write one of openstack: {}, docker: {} and process: {} under provider")
+		p.add("provider", "is empty; write one of openstack: {}, docker: {}, process: {} and none: {} under provider")
 	} else if len(set) > 1 {
 		p.add("provider", "%s are set; keep one", strings.Join(set, " and "))
 	}
@@ -135,8 +136,8 @@ func (s *Spec) checkCoordinator(p *problems) {
 	host, _, err := splitCoordinator(c.Address)
 	ip, _ := netip.ParseAddr(host)
 	switch {
-	case c.Address == "" && s.Provider.OpenStack != nil:
-		p.add("coordinator.address", "is missing; with openstack, give the host or host:port at which servers reach this machine")
+	case c.Address == "" && (s.Provider.OpenStack != nil || s.Provider.None != nil):
+		p.add("coordinator.address", "is missing; with %s, give the host or host:port at which servers reach this machine", s.Provider.Name())
 	case c.Address == "":
 	case err != nil:
 		p.add("coordinator.address", "cannot use %s: %v", quoted(c.Address), err)

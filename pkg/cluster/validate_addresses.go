@@ -27,7 +27,9 @@ func (s *Spec) checkAddresses(p *problems) {
 func (n Network) hasRange() bool { return n.CIDR.IsValid() && n.CIDR == n.CIDR.Masked() }
 
 // makes reports whether muster makes a network, and so knows its gateway and pool.
-func (s *Spec) makes(n Network) bool { return s.Provider.OpenStack == nil || n.Create }
+func (s *Spec) makes(n Network) bool {
+	return s.Provider.None == nil && (s.Provider.OpenStack == nil || n.Create)
+}
 
 func (n Network) checkPool(path string, p *problems) (sound bool) {
 	switch pool := n.Pool; {

@@ -26,7 +26,7 @@ func TestClusterMistakes(t *testing.T) {
 		{"name with a newline", edited(smallFile, "demo", `"demo\n"`), "cannot be part of a host name"},
 		{"environment", smallFile + "environment: '{{ x }}'", "f:7: environment: cannot use"},
 		{"domain", smallFile + "domain: example.test.", "f:7: domain: "},
-		{"no provider", edited(smallFile, "{process: {}}", "{}"), "f:3: provider: none is set"},
+		{"no provider", edited(smallFile, "{process: {}}", "{}"), "f:3: provider: is empty"},
 		{"two providers", edited(docker, "docker: {}", "docker: {}, process: {}"), "f:3: provider: docker and process are set; keep one"},
 		{"no image", edited(docker, ", image: x", ""), "f:6: roles[0].image: is missing; with docker"},
 		{"no address", edited(fullFile, "  address: 10.213.1.1\n", ""), "f:5: coordinator.address: is missing; with openstack"},

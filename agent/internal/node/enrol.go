@@ -100,6 +100,8 @@ func (n *node) console(cause wire.Cause, detail string) {
 	if n.config.Host == wire.Process {
 		fmt.Fprint(os.Stderr, line)
 		return
+	} else if n.config.Adopted {
+		return // muster cannot read that console
 	}
 	if console, err := os.OpenFile("/dev/console", os.O_WRONLY|syscall.O_NOCTTY|syscall.O_NONBLOCK, 0); err == nil {
 		fmt.Fprint(console, "\n"+line)

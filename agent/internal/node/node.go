@@ -102,7 +102,7 @@ func Run(ctx context.Context, root string) error {
 	}
 	n.gossip = gossip.New(gossip.NewView(n.heard))
 	n.tidy(ctx)
-	if n.runner, err = steps.NewRunner(dir, bringUp(n.host), n.look.Ring); err != nil {
+	if n.runner, err = steps.NewRunner(dir, n.permitted(bringUp(n.host)), n.look.Ring); err != nil {
 		return err
 	}
 	main := &loop{node: n}

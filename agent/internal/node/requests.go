@@ -25,7 +25,9 @@ func (n *node) carryOut(ctx context.Context, request wire.Request) ([]string, er
 	if request.Logs != nil {
 		return journal.Read(ctx, n.host, *request.Logs)
 	}
-	if h := request.Hook; h != nil {
+	if h := request.Hook; h != nil && n.config.Adopted {
+		return nil, errors.New("an adopted server runs no hook")
+	} else if h != nil {
 		result, err := hook.Run(ctx, n.host, hook.Script{Text: h.Script, Env: h.Env, Timeout: time.Duration(h.Timeout)})
 		if errors.Is(err, hook.ErrNotRun) {
 			return []string{"skipped: " + err.Error()}, nil

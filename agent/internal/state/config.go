@@ -17,7 +17,7 @@ import (
 type Config struct {
 	wire.AgentConfig
 	Roots *x509.CertPool
-	// Written is when user-data wrote the file. It is zero on a process node.
+	// Written is when user-data wrote the file. It is zero on a process node and an adopted one.
 	Written time.Time
 }
 
@@ -31,17 +31,27 @@ func ReadConfig(root string) (Config, error) {
 	path := filepath.Join(root, wire.AgentConfigPath)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Config{}, fmt.Errorf("%w: muster's user-data writes it; for a process node, pass --root", err)
+		return Config{}, fmt.Errorf("%w: muster's user-data or muster-agent join writes it; for a process node, pass --root", err)
 	} else if err != nil {
 		return Config{}, err
 	}
-	c := Config{Roots: x509.NewCertPool()}
-	if err := json.Unmarshal(data, &c.AgentConfig); err != nil {
+	var stored wire.AgentConfig
+	if err := json.Unmarshal(data, &stored); err != nil {
 		return Config{}, fmt.Errorf("cannot read %s: %w", path, err)
 	}
-	if info, err := os.Stat(path); err == nil && c.Host != wire.Process {
+	c, err := CheckConfig(stored, root)
+	if err != nil {
+		return Config{}, fmt.Errorf("cannot use %s: %w", path, err)
+	}
+	if info, err := os.Stat(path); err == nil && c.Host != wire.Process && !c.Adopted {
 		c.Written = info.ModTime()
 	}
+	return c, nil
+}
+
+// CheckConfig says why an agent could not run on a config below root.
+func CheckConfig(config wire.AgentConfig, root string) (Config, error) {
+	c := Config{AgentConfig: config, Roots: x509.NewCertPool()}
 	var mistake string
 	switch {
 	case c.Version != wire.AgentConfigVersion:
@@ -59,5 +69,5 @@ func ReadConfig(root string) (Config, error) {
 	default:
 		return c, nil
 	}
-	return Config{}, fmt.Errorf("cannot use %s: %s", path, mistake)
+	return Config{}, errors.New(mistake)
 }

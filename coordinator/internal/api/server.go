@@ -61,6 +61,7 @@ func Handler(b Backend) http.Handler {
 	}
 	seeingRoutes(routes, b)
 	rolloutRoutes(routes, f)
+	adoptRoutes(routes, f)
 	return routes
 }
 

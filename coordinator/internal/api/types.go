@@ -24,6 +24,7 @@ type PlanRequest struct {
 	// Remove and Replace name nodes.
 	Remove  []string `json:"remove,omitempty"`
 	Replace []string `json:"replace,omitempty"`
+	Adopt   *Adopt   `json:"adopt,omitempty"`
 	rollout.Waivers
 }
 

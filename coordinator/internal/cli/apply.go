@@ -47,7 +47,7 @@ func (s *session) applyCommand() *cobra.Command {
 	var c consent
 	c.changeFlags(command)
 	command.Flags().BoolVar(&c.allowDelete, "allow-delete", false, "allow servers and volumes to be deleted or replaced")
-	command.Flags().BoolVar(&c.undoEdits, "undo-edits", false, "let the file win over what scale or remove changed in the stored spec")
+	command.Flags().BoolVar(&c.undoEdits, "undo-edits", false, "let the file win over what scale, remove or adopt changed in the stored spec")
 	command.RunE = func(command *cobra.Command, _ []string) error { return s.apply(command.Context(), *path, c) }
 	return command
 }

@@ -74,6 +74,7 @@ func assess(status fleet.Status, noWait bool) outlook {
 	for _, n := range status.Nodes {
 		switch {
 		case noWait || n.Phase == roster.Ready:
+		case n.Adopted && n.Phase == roster.Planned: // it joins when the operator gets to it
 		case n.Phase == roster.Booting || n.Phase == roster.Configuring:
 			return underWay
 		default:

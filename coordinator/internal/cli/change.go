@@ -52,7 +52,8 @@ func (s *session) scaleCommand() *cobra.Command {
 
 func (s *session) removeCommand() *cobra.Command {
 	return s.changeCommand(&cobra.Command{Use: "remove NODE...", Short: "Delete nodes, and renumber no other", Args: cobra.MinimumNArgs(1),
-		Long: "Delete nodes with their volumes. The stored spec gets a lower count, and their indexes in skipIndexes."},
+		Long: "Delete nodes with their volumes. The stored spec gets a lower count, and their indexes in skipIndexes. " +
+			"An adopted server is only forgotten."},
 		func(names []string) (api.PlanRequest, error) { return api.PlanRequest{Remove: names}, nil })
 }
 

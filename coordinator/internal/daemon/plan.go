@@ -45,7 +45,7 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 	if work.Pending {
 		p.epoch = -1
 	}
-	inUse := current.Bundle != nil && (work.Pending || len(d.fleet.Known()) > 0)
+	inUse := current.Bundle != nil && (work.Pending || len(d.fleet.Known()) > 0 || (current.Live() && current.Spec().HasAdopted()))
 
 	var err error
 	if p.state, err = asked(current, request); err != nil {
@@ -84,6 +84,9 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 
 // checkSpec makes the refusals that need nothing from the cloud.
 func (d *Daemon) checkSpec(current, next desired.State, inUse bool) error {
+	if err := d.fleet.CheckOrigins(next); err != nil {
+		return err
+	}
 	if inUse {
 		if err := desired.CheckSuccession(current, next); err != nil {
 			return err
@@ -92,7 +95,7 @@ func (d *Daemon) checkSpec(current, next desired.State, inUse bool) error {
 	spec := next.Spec()
 	checked := map[*cluster.Role]bool{}
 	for _, node := range slices.Backward(next.Nodes()) {
-		if !checked[node.Role] {
+		if !checked[node.Role] && !node.Adopted() {
 			checked[node.Role] = true
 			boot, err := d.boot(next.Bundle, wire.Identity{Node: node.Name, Generation: 1}, node.Role)
 			if err == nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/docker"
+	"github.com/muster/muster/coordinator/internal/provider/none"
 	"github.com/muster/muster/coordinator/internal/provider/openstack"
 	"github.com/muster/muster/coordinator/internal/provider/process"
 	"github.com/muster/muster/coordinator/internal/release"
@@ -36,6 +37,8 @@ func (p *providers) get(settings cluster.Provider) provider.Provider {
 		p.last = openstack.New(*settings.OpenStack)
 	case settings.Docker != nil:
 		p.last = docker.New()
+	case settings.None != nil:
+		p.last = none.New()
 	default:
 		p.last = nil // it has nothing to keep, and the agent may change
 		return process.New(p.stateDir, p.agents.Executable())

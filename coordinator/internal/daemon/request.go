@@ -12,14 +12,15 @@ import (
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/specfile"
+	"github.com/muster/muster/pkg/cluster"
 )
 
 // asked returns the state that a request asks for, at the current revision.
 func asked(current desired.State, request api.PlanRequest) (next desired.State, err error) {
-	given := []bool{request.Bundle != nil, request.Destroy, request.Scale != nil, len(request.Remove) > 0, len(request.Replace) > 0}
+	given := []bool{request.Bundle != nil, request.Destroy, request.Scale != nil, len(request.Remove) > 0, len(request.Replace) > 0, request.Adopt != nil}
 	switch {
 	case len(slices.DeleteFunc(given, func(set bool) bool { return !set })) != 1:
-		return next, errors.New("a plan needs one of bundle, destroy, scale, remove and replace")
+		return next, errors.New("a plan needs one of bundle, destroy, scale, remove, replace and adopt")
 	case request.Destroy:
 		return current.Destroyed(), nil
 	case request.Bundle != nil:
@@ -33,8 +34,13 @@ func asked(current desired.State, request api.PlanRequest) (next desired.State, 
 		next, err = current.Scaled(request.Scale.Role, request.Scale.Count)
 	case len(request.Remove) > 0:
 		next, err = current.Without(request.Remove)
+	case request.Adopt != nil:
+		next, err = current.Adopting(request.Adopt.Role, request.Adopt.Node)
 	default:
-		_, err = desired.Pick(current.Nodes(), request.Replace)
+		nodes, err := desired.Pick(current.Nodes(), request.Replace)
+		if at := slices.IndexFunc(nodes, cluster.Node.Adopted); at >= 0 {
+			err = fmt.Errorf("%s is an adopted server, which muster never deletes, rebuilds or reboots: muster remove forgets it", nodes[at].Name)
+		}
 		return current, err
 	}
 	if err == nil {

@@ -40,7 +40,9 @@ func (d *Daemon) poll(ctx context.Context) error {
 	state, work := d.fleet.Desired()
 	epoch := d.epoch
 	d.mu.Unlock()
-	notUp := func(n roster.Status) bool { return n.Phase != roster.Ready && n.Phase != roster.Configuring }
+	notUp := func(n roster.Status) bool {
+		return !n.Adopted && n.Phase != roster.Ready && n.Phase != roster.Configuring
+	}
 	if !state.Live() || !slices.ContainsFunc(d.fleet.Status(ctx, 0).Nodes, notUp) {
 		return nil
 	}

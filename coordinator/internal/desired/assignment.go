@@ -18,6 +18,8 @@ type Template struct {
 	Vital []string
 	// Version identifies the settings that go out in batches.
 	Version string
+	// Adopted is the template of the role's adopted servers. Only what State.Template returns has it.
+	Adopted *Template
 
 	shared wire.Assignment
 	hash   []byte
@@ -44,10 +46,26 @@ func (s State) Template(role *cluster.Role, gossipKeys [][]byte) (*Template, err
 	if role.Serve != (cluster.Serve{}) {
 		a.Serve = &wire.Serve{Endpoint: endpointOf(spec), Configs: s.Served}
 	}
+	vital := slices.DeleteFunc(slices.Clone(role.Networks), func(name string) bool { return name != spec.Primary().Name && name != spec.ServiceNetwork })
+	made, err := newTemplate(a, vital)
+	if err == nil {
+		made.Adopted, err = newTemplate(forAdopted(a, role.AdoptedSteps), vital)
+	}
+	return made, err
+}
+
+func newTemplate(a wire.Assignment, vital []string) (*Template, error) {
 	hash, err := hashOf(a)
 	version, versionErr := versionOf(a)
-	vital := slices.DeleteFunc(slices.Clone(role.Networks), func(name string) bool { return name != spec.Primary().Name && name != spec.ServiceNetwork })
-	return &Template{vital, version, a, hash}, errors.Join(err, versionErr)
+	return &Template{Vital: vital, Version: version, shared: a, hash: hash}, errors.Join(err, versionErr)
+}
+
+// Of returns a role's template for a node that is adopted, or for one that is not.
+func (t *Template) Of(adopted bool) *Template {
+	if adopted {
+		return t.Adopted
+	}
+	return t
 }
 
 // Shared returns the assignment without any node's particulars. It must not be changed.

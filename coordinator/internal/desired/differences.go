@@ -13,11 +13,12 @@ import (
 // Differences lists how the stored spec would change, so that a plan also shows what needs nothing from the cloud.
 func Differences(from, to State) ([]plan.Change, error) {
 	if !to.Live() {
-		return nil, nil
+		return adoptionChanges(from, to), nil
 	}
 	after := to.Spec()
 	if !from.Live() {
-		return []plan.Change{{Action: plan.Create, Key: plan.Key{Kind: "cluster", Name: after.Name}, Reason: "has not been applied yet"}}, nil
+		return append([]plan.Change{{Action: plan.Create, Key: plan.Key{Kind: "cluster", Name: after.Name}, Reason: "has not been applied yet"}},
+			adoptionChanges(from, to)...), nil
 	}
 	before := from.Spec()
 	var changes []plan.Change
@@ -40,6 +41,7 @@ func Differences(from, to State) ([]plan.Change, error) {
 		}
 		for _, next := range after.Roles {
 			if next.Name == role.Name {
+				role.Adopted, next.Adopted = nil, nil // each has a line of its own
 				if err := compare("role", role.Name, role, next); err != nil {
 					return nil, err
 				}
@@ -56,7 +58,7 @@ func Differences(from, to State) ([]plan.Change, error) {
 			changes = append(changes, plan.Change{Action: plan.Update, Key: plan.Key{Kind: "file", Name: string(file)}, Reason: "its contents change" + fileReach(after, file)})
 		}
 	}
-	return changes, nil
+	return append(changes, adoptionChanges(from, to)...), nil
 }
 
 // differingKeys compares two values by their keys in the cluster file.

@@ -40,11 +40,14 @@ func (s State) Scaled(name string, count int) (State, error) {
 // Without returns the State that lacks these nodes. Their indexes are skipped from then on, so no other node changes.
 func (s State) Without(names []string) (State, error) {
 	return s.edit(func(spec *cluster.Spec) (roles []string, _ error) {
-		nodes, err := Pick(spec.Nodes(), names)
+		nodes, err := Pick(spec.AllNodes(), names)
 		for _, node := range nodes {
+			if roles = append(roles, node.Role.Name); node.Adopted() {
+				node.Role.Adopted = slices.DeleteFunc(node.Role.Adopted, func(name string) bool { return name == node.Name })
+				continue
+			}
 			node.Role.Count--
 			node.Role.SkipIndexes = slices.Sorted(slices.Values(append(node.Role.SkipIndexes, node.Index)))
-			roles = append(roles, node.Role.Name)
 		}
 		return roles, err
 	})
@@ -89,7 +92,7 @@ func (s State) Undone(file *cluster.Spec) (undone []string) {
 			undone = append(undone, fmt.Sprintf("role %s has %s, and the file says %s", name, has, gets))
 		}
 	}
-	return undone
+	return append(undone, s.undoneAdoptions(file)...)
 }
 
 // seats describes which nodes a role has.

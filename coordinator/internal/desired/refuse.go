@@ -17,7 +17,7 @@ func CheckSuccession(from, to State) error {
 		return fmt.Errorf("this daemon holds the cluster %q, and the file names %q: put the name back, use another --state-dir, or destroy the cluster first",
 			before.Name, after.Name)
 	}
-	if was, now := before.Provider.Name(), after.Provider.Name(); was != now {
+	if was, now := before.Provider.Name(), after.Provider.Name(); was != now && before.Provider.None == nil {
 		return fmt.Errorf("the cluster runs on the %s provider, and cannot move to %s: destroy it first", was, now)
 	}
 
@@ -50,7 +50,8 @@ func CheckSuccession(from, to State) error {
 		renamed := seats[seat{role.Name, node.Index}]
 		var refusal error
 		switch {
-		case renamed != "" && renamed != node.Name:
+		case node.Adopted() && !stays: // it is only forgotten
+		case !node.Adopted() && renamed != "" && renamed != node.Name:
 			refusal = fmt.Errorf("node %s would be renamed to %s, and a node keeps its name for life: keep it with hostnameMap, or remove the node first",
 				node.Name, renamed)
 		case stays && kept.Role.Kind != role.Kind:

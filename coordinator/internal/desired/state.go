@@ -40,12 +40,12 @@ func (s State) Spec() *cluster.Spec {
 // Live reports whether a cluster is wanted.
 func (s State) Live() bool { return s.Bundle != nil && !s.Destroy }
 
-// Nodes returns the wanted nodes.
+// Nodes returns the wanted nodes, the adopted ones too.
 func (s State) Nodes() []cluster.Node {
 	if !s.Live() {
 		return nil
 	}
-	return s.Spec().Nodes()
+	return s.Spec().AllNodes()
 }
 
 // With returns the State after an apply of bundle, at the same revision.

@@ -12,7 +12,8 @@ import (
 
 // stranger is the answer to all that is not a present life of a node. It tells a guesser nothing.
 var stranger = &wire.Refusal{Cause: wire.CauseTokenInvalid,
-	Message: "the coordinator does not know this node: it was removed or replaced, or its token is wrong; delete this server"}
+	Message: "the coordinator does not know this node: it was removed or replaced, or its token is wrong; " +
+		"if muster made this server, delete it, and if it was adopted, stop its agent"}
 
 // Enrol trades a token for a certificate chain. A refusal is a *wire.Refusal, and changes nothing that is stored.
 func (f *Fleet) Enrol(e wire.Enrolment) ([][]byte, error) {

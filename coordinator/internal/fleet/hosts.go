@@ -89,7 +89,8 @@ func (f *Fleet) Hosts(allowPartial bool) ([]byte, error) {
 		}
 	}
 	if len(missing) > 0 && !allowPartial {
-		return nil, fmt.Errorf("the cloud has yet to give an address to %s: wait for muster apply, or pass --allow-partial", strings.Join(text.Abridge(missing, 5), ", "))
+		return nil, fmt.Errorf("an address is still missing for %s: wait for muster apply or muster-agent join, or pass --allow-partial",
+			strings.Join(text.Abridge(missing, 5), ", "))
 	}
 	lines := []byte{}
 	for _, entry := range names.HostsTable(spec, hosts).Entries() {

@@ -86,6 +86,8 @@ func (f *Fleet) observe(survey provider.Survey, nodes ...*roster.Node) {
 		machine := survey.Machine(n.Name)
 		machine.Addresses, machine.Fault = maps.Clone(machine.Addresses), text.Line(machine.Fault, 500)
 		switch {
+		case n.Adopted: // no cloud speaks for it
+			continue
 		case !n.Wanted() && machine.ServerID == "":
 			f.hangUp(n)
 			n.Remove()
@@ -112,7 +114,7 @@ func (j Journal) Boot(name string) (provider.Boot, error) {
 	var role *cluster.Role
 	j.locked(func() {
 		n := j.roster.Node(name)
-		if n == nil || !n.Wanted() {
+		if n == nil || !n.Wanted() || n.Adopted {
 			return
 		}
 		before := n.Generation

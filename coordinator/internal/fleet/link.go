@@ -134,6 +134,7 @@ func (l *Link) Receive(up wire.Up) error {
 
 func (f *Fleet) hear(n *roster.Node, signed []byte, alive bool) {
 	if n.Hear(signed, alive, f.CA.ClusterID, time.Now()) {
+		f.readdress(n)
 		f.touch(n)
 	}
 }

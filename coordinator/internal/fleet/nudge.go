@@ -39,7 +39,9 @@ func (f *Fleet) Retry(name string) (string, error) {
 		switch {
 		case stopped && n.Turn.Stage != rollout.Settle:
 			return "The rollout tries " + name + " again.", nil
-		case n.Machine.ServerID == "" && !n.Connected:
+		case n.Adopted && n.PublicKey == nil:
+			return "", fmt.Errorf("node %s has not joined: run %s", name, n.AdoptCommand())
+		case n.Machine.ServerID == "" && !n.Connected && !n.Adopted:
 			return "", fmt.Errorf("node %s has no server: run muster apply", name)
 		case n.PublicKey == nil:
 			n.TokenExpires, n.Refusal = time.Now().Add(time.Duration(f.desired.Spec().Coordinator.TokenLifetime)), nil

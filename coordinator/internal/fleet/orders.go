@@ -13,7 +13,7 @@ import (
 // orderOf returns the order that is still to be carried out for a node, or nil.
 func (f *Fleet) orderOf(n *roster.Node) *rollout.Order {
 	order, found := f.work.Orders[n.Name]
-	if !found || order.Generation != n.Generation {
+	if !found || n.Adopted || order.Generation != n.Generation {
 		return nil
 	}
 	// A later spec may have changed its mind about a node whose turn was under way.

@@ -24,7 +24,8 @@ func (f *Fleet) RepairDue() repair.Decision {
 	var nodes []repair.Node
 	for _, n := range f.roster.Nodes() {
 		if n.Wanted() && n.PublicKey != nil {
-			nodes = append(nodes, repair.Node{Name: n.Name, Master: n.Kind == cluster.Master, Connected: n.Connected, Spared: n.Kind == cluster.Bootstrap,
+			nodes = append(nodes, repair.Node{Name: n.Name, Master: n.Kind == cluster.Master, Connected: n.Connected,
+				Spared: n.Kind == cluster.Bootstrap || n.Adopted,
 				Silent: n.Silent, Rebooted: n.Rebooted, Confirmed: n.CalledDead || n.Machine.State != provider.Active, HasServer: n.Machine.ServerID != ""})
 		}
 	}

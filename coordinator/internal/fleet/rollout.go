@@ -17,7 +17,7 @@ import (
 )
 
 func (f *Fleet) rolloutNode(n *roster.Node, roles map[string]*cluster.Role, now time.Time) rollout.Node {
-	view := rollout.Node{Name: n.Name, Role: roles[n.RoleName], Master: n.Kind == cluster.Master, Enrolled: n.PublicKey != nil,
+	view := rollout.Node{Name: n.Name, Role: roles[n.RoleName], Master: n.Kind == cluster.Master, Enrolled: n.PublicKey != nil, Adopted: n.Adopted,
 		Connected: n.Connected, HasServer: n.Machine.ServerID != "", Behind: n.Behind(), Order: f.orderOf(n), Turn: n.Turn}
 	view.Health, view.Trouble = n.Health(f.work.Pending, now)
 	return view

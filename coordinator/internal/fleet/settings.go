@@ -27,6 +27,7 @@ func (f *Fleet) templatesOf(state desired.State) (t templates, err error) {
 		}
 		t.latest[role.Name], t.held[role.Name] = latest, map[string]*desired.Template{}
 		for version, former := range state.Former {
+			latest := latest.Of(former.Adopted)
 			if former.Role != role.Name || version == latest.Version {
 				continue
 			}
@@ -58,7 +59,11 @@ func (f *Fleet) want(state desired.State, t templates) {
 			n.Follow(held)
 		} else if n.Wanted() {
 			n.Follow(n.Latest)
+		} else if n.Adopted { // there is no server to wait for
+			f.hangUp(n)
+			n.Remove()
 		}
+		n.TakeAddresses()
 		f.touch(n)
 	}
 	f.rollout = rollout.Decide(f.rolloutView(), time.Now()).Status

@@ -52,6 +52,7 @@ func (f *Fleet) Approve(state desired.State, doomed []string, orders map[string]
 	state.Former = maps.Clone(state.Former)
 	for _, latest := range templates.latest {
 		delete(state.Former, latest.Version)
+		delete(state.Former, latest.Adopted.Version)
 	}
 	if err := f.write(store.Contents{Desired: &state, Work: &work}); err != nil {
 		return err

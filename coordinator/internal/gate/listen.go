@@ -38,7 +38,7 @@ func bindAddress(spec *cluster.Spec) string {
 		}
 		return net.JoinHostPort(strings.Trim(listen, "[]"), port)
 	}
-	if ip, err := netip.ParseAddr(host); err != nil || (spec.Provider.OpenStack != nil && !isLocal(ip)) {
+	if ip, err := netip.ParseAddr(host); err != nil || ((spec.Provider.OpenStack != nil || spec.Provider.None != nil) && !isLocal(ip)) {
 		host = ""
 	}
 	return net.JoinHostPort(host, port)

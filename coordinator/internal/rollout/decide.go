@@ -109,7 +109,9 @@ func (d *decider) hook(n *Node, t *Turn) (done bool) {
 	}
 	on := n
 	if t.Stage == Leave || t.Stage == Join {
-		at := slices.IndexFunc(d.Nodes, func(peer Node) bool { return peer.Name != n.Name && peer.Master && peer.Health == Up && peer.Connected })
+		at := slices.IndexFunc(d.Nodes, func(peer Node) bool {
+			return peer.Name != n.Name && peer.Master && !peer.Adopted && peer.Health == Up && peer.Connected
+		})
 		if on = nil; at >= 0 {
 			on = &d.Nodes[at]
 		}
@@ -201,7 +203,7 @@ func (d *decider) startBatch() {
 	}
 	first, size := queue[0], 1
 	if !first.Master && first.Role != nil {
-		size = first.settings().MaxUnavailable.Of(first.Role.Count)
+		size = first.settings().MaxUnavailable.Of(first.Role.Count + len(first.Role.Adopted))
 	}
 	queue = slices.DeleteFunc(queue, func(n *Node) bool { return n.Role != first.Role })
 	for _, n := range queue[:min(size, len(queue))] {

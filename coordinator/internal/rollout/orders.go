@@ -31,14 +31,15 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 	s := Schedule{Orders: map[string]Order{}}
 	masters, formed := 0, false
 	for _, n := range subjects {
-		if n.Master && n.Enrolled {
-			masters, formed = masters+1, formed || n.WasReady
+		if n.Master && n.Enrolled && !n.Adopted { // one that can run hooks
+			masters++
 		}
+		formed = formed || (n.Master && n.Enrolled && n.WasReady)
 	}
 	var lost, unhooked []string
 	for _, c := range changes {
 		n, known := subjects[c.Name]
-		if c.Kind != plan.Server || !known || c.Action == plan.Update || c.Duplicate {
+		if c.Kind != plan.Server || !known || n.Adopted || c.Action == plan.Update || c.Duplicate {
 			continue
 		}
 		waivers := waiversOf(n.Name)

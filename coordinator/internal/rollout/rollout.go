@@ -109,6 +109,8 @@ type Node struct {
 	// Role is nil when the node's role has left the spec.
 	Role   *cluster.Role
 	Master bool
+	// Adopted marks a server that muster did not make. It gets no order, and runs no hook.
+	Adopted bool
 	// Enrolled means that its present server has run the agent, and so may hold data and a place in etcd.
 	Enrolled, Connected bool
 	HasServer           bool

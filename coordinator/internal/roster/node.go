@@ -29,6 +29,8 @@ type Record struct {
 	Retries   int          `json:"retries,omitempty"`
 	Marks     int          `json:"marks,omitempty"`
 	Planned   time.Time    `json:"planned,omitzero"`
+	// Adopted marks a server that muster did not make. Its Machine has only the addresses that it reports.
+	Adopted bool `json:"adopted,omitempty"`
 
 	// Settings is the version of the role's settings that the node is to run on, and Turn its part in a rollout.
 	Settings string       `json:"settings,omitempty"`
@@ -130,26 +132,35 @@ func (n *Node) SetMachine(machine provider.Machine, now time.Time) {
 // Boot prepares for a new server. A create that may have failed keeps its generation, as its server may yet appear.
 func (n *Node) Boot(now time.Time, tokenLifetime time.Duration) {
 	if n.Spent || n.HadServer || (n.PublicKey != nil && !n.Connected) {
-		n.Generation++
-		n.Life, n.Summary, n.Refusal, n.Silence, n.Connected = Life{Requested: now}, wire.Summary{}, nil, "", false
-		n.Silent, n.CalledDead = time.Time{}, false
-		n.Follow(n.Latest)
+		n.startLife()
+		n.Requested = now
 	}
 	n.TokenExpires = now.Add(tokenLifetime)
 }
 
+func (n *Node) startLife() {
+	n.Generation++
+	n.Life, n.Summary, n.Refusal, n.Silence, n.Connected = Life{}, wire.Summary{}, nil, "", false
+	n.Silent, n.CalledDead = time.Time{}, false
+	n.Follow(n.Latest)
+}
+
 // Enrol binds a key to this generation, for a caller that has shown its token.
 func (n *Node) Enrol(key ed25519.PublicKey, now time.Time) *wire.Refusal {
+	ifLost, ifLate := "delete its server and run muster apply", "muster retry "+n.Name
+	if n.Adopted {
+		ifLost, ifLate = "run "+n.AdoptCommand(), n.AdoptCommand()
+	}
 	switch {
 	case n.PublicKey.Equal(key):
 		return nil
 	case n.PublicKey != nil:
 		n.Refusal = &wire.Refusal{Cause: wire.CauseTokenSpent, Message: fmt.Sprintf(
-			"the token of %s is spent: it enrolled another key at %s; if this is that node and it lost its key, delete its server and run muster apply",
-			n.Name, n.Enrolled.UTC().Format(time.DateTime+" MST"))}
+			"the token of %s is spent: it enrolled another key at %s; if this is that node and it lost its key, %s",
+			n.Name, n.Enrolled.UTC().Format(time.DateTime+" MST"), ifLost)}
 	case now.After(n.TokenExpires):
 		n.Refusal = &wire.Refusal{Cause: wire.CauseTokenExpired, Message: fmt.Sprintf(
-			"the token of %s expired at %s: run muster retry %s", n.Name, n.TokenExpires.UTC().Format(time.DateTime+" MST"), n.Name)}
+			"the token of %s expired at %s: run %s", n.Name, n.TokenExpires.UTC().Format(time.DateTime+" MST"), ifLate)}
 	default:
 		n.PublicKey, n.Enrolled, n.vouched, n.Refusal = key, now, now, nil
 	}

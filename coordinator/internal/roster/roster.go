@@ -59,8 +59,8 @@ func (r *Roster) Want(wanted []cluster.Node, templates map[string]*desired.Templ
 			// The generation is spent, so the next server starts a new one.
 			n.Record = Record{Name: n.Name, Generation: n.Generation, Planned: now, Life: Life{Spent: true}}
 		}
-		n.Role, n.Index, n.Latest = want.Role, want.Index, templates[want.Role.Name]
-		n.Template = n.Latest
+		n.Role, n.Index, n.Latest = want.Role, want.Index, templates[want.Role.Name].Of(want.Adopted())
+		n.Template, n.Adopted = n.Latest, want.Adopted()
 		n.RoleName, n.Kind = want.Role.Name, want.Role.Kind
 		r.order = append(r.order, n)
 	}
@@ -122,7 +122,7 @@ func (r *Roster) Peers(self *Node, kept []wire.Identity, count, start int) []*No
 		consider(r.Living(id))
 	}
 	for i := 0; i < len(r.order) && len(peers) < count; i++ {
-		if n := r.order[(start+i)%len(r.order)]; !n.Unreachable {
+		if n := r.order[(start+i)%len(r.order)]; !n.Unreachable && (!n.Adopted || len(n.Machine.Addresses) > 0) {
 			consider(n)
 		}
 	}

@@ -53,6 +53,8 @@ type Status struct {
 	FloatingIP netip.Addr            `json:"floatingIP,omitzero"`
 	Generation uint64                `json:"generation"`
 	New        bool                  `json:"new"`
+	// Adopted marks a server that muster did not make.
+	Adopted bool `json:"adopted,omitempty"`
 	// Hostnames is TripleO's hostname map: the node's FQDN on each network, and the canonical one.
 	Hostnames map[string]string `json:"hostnames,omitempty"`
 }
@@ -60,7 +62,7 @@ type Status struct {
 // Status describes the node. working says whether an approved plan is being carried out.
 func (n *Node) Status(working bool, now time.Time) Status {
 	s := Status{Name: n.Name, Role: n.RoleName, Addresses: map[string]netip.Addr{}, Container: wire.NodeContainer{State: wire.Unknown},
-		ServerID: n.Machine.ServerID, FloatingIP: n.Machine.FloatingIP, Generation: n.Generation}
+		ServerID: n.Machine.ServerID, FloatingIP: n.Machine.FloatingIP, Generation: n.Generation, Adopted: n.Adopted}
 	s.Phase, s.Reason = n.phase(working, now)
 	if n.Reported() {
 		s.Container, s.New = n.Summary.Container, n.Newness().Node && !n.Unreachable
@@ -93,6 +95,8 @@ func (n *Node) phase(working bool, now time.Time) (Phase, string) {
 		return n.reportedPhase(now)
 	case n.PublicKey != nil:
 		return Configuring, "enrolled, and has yet to report"
+	case n.Adopted:
+		return n.invitedPhase(now)
 	}
 
 	switch n.Machine.State {

@@ -49,6 +49,10 @@ func Tell(n *roster.Node, status roster.Status, console *Console) Story {
 	case n.CloudError != "":
 		s.Finding = &Finding{"cloud-error", n.CloudError, "mend the cause, then run the same apply or destroy again"}
 	case !n.Wanted():
+	case n.Adopted && n.PublicKey == nil:
+		s.Finding = &Finding{"not-joined", status.Reason, "if it has had its join file, muster-agent status on the server says what is wrong"}
+	case n.Adopted && n.Refusal != nil && !n.Connected:
+		s.Finding = &Finding{string(n.Refusal.Cause), "another key has shown its token", "if the server has lost its key, run " + n.AdoptCommand()}
 	case n.Refusal != nil && !n.Connected:
 		finding, _ := findingFor(n.Refusal.Cause)
 		s.Finding, s.Evidence = &finding, []string{"the coordinator said: " + n.Refusal.Message}

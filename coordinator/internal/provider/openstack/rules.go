@@ -148,6 +148,9 @@ func (b *rulebook) addUpstream(spec *cluster.Spec, cloud cluster.OpenStack) {
 // addOwn opens a kind's ports to the cluster alone: etcd is among them, and the config server asks for no credentials.
 func (b *rulebook) addOwn(spec *cluster.Spec, cloud cluster.OpenStack) {
 	b.fromGroup(groupCommon, groupCommon, spec.GossipPorts())
+	if spec.HasAdopted() { // they are in none of the groups
+		b.fromRanges(groupCommon, []netip.Prefix{spec.Primary().CIDR}, spec.GossipPorts())
+	}
 	b.fromRanges("bootstrap", cloud.Ingress.API, tcp(spec.APIPort))
 	for i := range spec.Roles {
 		role := &spec.Roles[i]

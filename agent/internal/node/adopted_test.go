@@ -1,0 +1,32 @@
+package node
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+func TestAnAdoptedServerRunsOnlyTheStepsThatAreNamed(t *testing.T) {
+	all := bringUp(host.NewProcess(t.TempDir(), nil))
+	for i := range all {
+		all[i].Needs = func(steps.Input) any { return true }
+	}
+	n := &node{}
+	n.config.Adopted = true
+	all = n.permitted(all)
+	for _, named := range [][]string{nil, {"hosts"}, cluster.AdoptableSteps()} {
+		var runs []string
+		for _, step := range all {
+			if step.Needs(steps.Input{Assignment: &wire.Assignment{AdoptedSteps: named}}) != nil {
+				runs = append(runs, step.Name)
+			}
+		}
+		if !slices.Equal(runs, named) {
+			t.Errorf("asked for %v, it runs %v", named, runs)
+		}
+	}
+}

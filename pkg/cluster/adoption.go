@@ -1,0 +1,92 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+)
+
+// None makes nothing and needs no credentials. Every node of the cluster is an adopted server.
+type None struct{}
+
+// Adoption holds a role's keys for servers that muster did not make.
+type Adoption struct {
+	// Adopted names existing servers that belong to the role, besides its count. muster never deletes, rebuilds or reboots one.
+	// "muster adopt" adds a name, and "muster remove" takes one out.
+	Adopted []string `json:"adopted,omitempty"`
+	// AdoptedSteps names the role's steps that its adopted servers run, such as hosts or firewall. Default: none.
+	AdoptedSteps []string `json:"adoptedSteps,omitempty"`
+}
+
+// AdoptedIndex is the index of every adopted node: it has a name of its own, and no place in the role's count.
+const AdoptedIndex = -1
+
+// AdoptableSteps lists the values of adoptedSteps. The other steps need user-data, an address or a volume that muster gave.
+func AdoptableSteps() []string {
+	return []string{"ports", "pre-network", "hosts", "upgrade-init", "repos", "packages", "kernel", "runtime", "node-packages",
+		"credentials", "tls", "hiera", "pre-config", "users", "ignition", "firewall", "units", "config-command"}
+}
+
+// Adopted reports whether the node is a server that muster did not make.
+func (n Node) Adopted() bool { return n.Index == AdoptedIndex }
+
+// AllNodes is Nodes with each role's adopted servers ahead of its others, by name.
+func (s *Spec) AllNodes() []Node {
+	var all []Node
+	made := s.Nodes()
+	for r := range s.Roles {
+		role := &s.Roles[r]
+		for _, name := range slices.Sorted(slices.Values(role.Adopted)) {
+			all = append(all, Node{Name: name, Role: role, Index: AdoptedIndex})
+		}
+		for ; len(made) > 0 && made[0].Role == role; made = made[1:] {
+			all = append(all, made[0])
+		}
+	}
+	return all
+}
+
+// HasAdopted reports whether any role has an adopted server.
+func (s *Spec) HasAdopted() bool {
+	return slices.ContainsFunc(s.Roles, func(r Role) bool { return len(r.Adopted) > 0 })
+}
+
+func (s *Spec) checkAdoption(p *problems) {
+	made, adoptedBy := map[string]*Role{}, map[string]*Role{}
+	for _, node := range s.Nodes() {
+		made[node.Name] = node.Role
+	}
+	for i := range s.Roles {
+		role, path := &s.Roles[i], itemPath("roles", i)
+		if s.Provider.None != nil && role.Count > 0 {
+			p.add(path+".count", "the provider none makes no servers; write 0 and use muster adopt, or choose another provider")
+		}
+		if role.Kind == Bootstrap && len(role.Adopted) > 0 {
+			p.add(path+".adopted", "a bootstrap node is made to be thrown away; adopt the server into another role")
+		}
+		if len(made)+len(adoptedBy)+len(role.Adopted) > maxNodes {
+			p.add(path+".adopted", "this takes the cluster past %d nodes, the limit", maxNodes)
+			return
+		}
+		for j, name := range role.Adopted {
+			at := itemPath(path+".adopted", j)
+			short, inDomain := strings.CutSuffix(name, "."+s.Domain)
+			switch mistake := nodeNameMistake(name); {
+			case inDomain:
+				p.add(at, "muster adds the domain to every name; write %s", quoted(short))
+			case mistake != "":
+				p.add(at, "%s", mistake)
+			case adoptedBy[name] != nil:
+				p.add(at, "%s is adopted into role %s already; a server has one role", quoted(name), adoptedBy[name].Name)
+			case made[name] != nil:
+				p.add(at, "%s is also the name of a server that muster makes for role %s; pass over that one with skipIndexes, or rename it with hostnameMap",
+					quoted(name), made[name].Name)
+			}
+			adoptedBy[name] = role
+		}
+		for j, step := range role.AdoptedSteps {
+			if !slices.Contains(AdoptableSteps(), step) {
+				p.add(itemPath(path+".adoptedSteps", j), "an adopted server cannot run %s; choose from %s", quoted(step), strings.Join(AdoptableSteps(), ", "))
+			}
+		}
+	}
+}
