@@ -35,7 +35,7 @@ REAL_PACKAGES = ./test/openstack $(sort $(dir $(shell grep -rl --include='*_test
 WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
 
 .PHONY: build docs packages nfpm test lint lint-go lint-shell lint-python golangci-lint test-real demo demo-docker \
-	bench-openstack bench-bringup images image-node image-cloud image-guest clean
+	bench-openstack bench-bringup bench-scale images image-node image-cloud image-guest clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./coordinator/cmd/muster ./agent/cmd/muster-agent
@@ -92,6 +92,12 @@ bench-openstack: build images
 
 bench-bringup: build image-node
 	go run -tags bench ./test/bench/bringup
+
+# So many agents run only in a capped container, under a time limit.
+bench-scale: build image-node
+	CGO_ENABLED=0 go build -trimpath -tags bench -o bin/bench/ ./coordinator/bench/scale
+	docker run --rm --label muster.test=1 --network none --cpus 1.5 --memory 12g --pids-limit 8192 --ulimit nofile=20000 \
+		--volume $(CURDIR)/bin:/muster muster-lab-node timeout 30m /muster/bench/scale -bin /muster $(BENCH_FLAGS)
 
 images: image-node image-cloud image-guest
 

@@ -16,6 +16,9 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
+// simulated is nil except in benchmarks.
+var simulated provider.Provider
+
 // providers keeps the last provider used, and with it its connections and its token.
 type providers struct {
 	stateDir string
@@ -27,6 +30,9 @@ type providers struct {
 }
 
 func (p *providers) get(settings cluster.Provider) provider.Provider {
+	if simulated != nil {
+		return simulated
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.last != nil && reflect.DeepEqual(settings, p.settings) {

@@ -1,0 +1,142 @@
+//go:build bench
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/muster/muster/internal/bell"
+	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/wire"
+)
+
+// agent enrols and holds a real uplink. It has no gossip and no steps: it is ready once it knows its addresses.
+type agent struct {
+	config wire.AgentConfig
+	key    ed25519.PrivateKey
+	tls    *tls.Config
+	wake   bell.Bell
+
+	mu      sync.Mutex // guards the rest
+	hello   wire.Hello
+	summary wire.Summary
+	signed  []byte
+	unsent  *wire.Up
+}
+
+func runAgent(ctx context.Context, config wire.AgentConfig) {
+	a := &agent{config: config, wake: bell.New(), tls: &tls.Config{RootCAs: x509.NewCertPool(), ServerName: wire.CoordinatorName, MinVersion: tls.VersionTLS13}}
+	a.tls.RootCAs.AppendCertsFromPEM([]byte(config.RootCA))
+	_, a.key, _ = ed25519.GenerateKey(nil) // cannot fail
+	// The same pauses as the real agent's.
+	for pause := (retry.Backoff{First: 100 * time.Millisecond}); ctx.Err() == nil; _ = pause.Wait(ctx) {
+		if a.tls.Certificates == nil && a.enrol(ctx) != nil {
+			continue
+		}
+		if a.converse(ctx) {
+			pause.Reset()
+		}
+	}
+}
+
+func (a *agent) identity() wire.Identity {
+	return wire.Identity{Node: a.config.Node, Generation: a.config.Generation}
+}
+
+func (a *agent) client() *http.Client {
+	return &http.Client{Transport: &http.Transport{TLSClientConfig: a.tls.Clone(), DisableKeepAlives: true}}
+}
+
+const attemptTimeout = 30 * time.Second
+
+func (a *agent) enrol(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	body, err := json.Marshal(wire.Enrolment{Identity: a.identity(), Token: a.config.Token, PublicKey: a.key.Public().(ed25519.PublicKey)})
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+a.config.Coordinator+wire.EnrolPath, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	response, err := a.client().Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	var enrolled wire.Enrolled
+	if err := json.NewDecoder(response.Body).Decode(&enrolled); err != nil || len(enrolled.Chain) == 0 {
+		return fmt.Errorf("the coordinator answered %s", response.Status)
+	}
+	a.tls.Certificates = []tls.Certificate{{Certificate: enrolled.Chain, PrivateKey: a.key}}
+	return nil
+}
+
+// converse reports whether the uplink opened.
+func (a *agent) converse(ctx context.Context) bool {
+	opening, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	//nolint:bodyclose // the library closes it
+	conn, _, err := websocket.Dial(opening, "https://"+a.config.Coordinator+wire.UplinkPath, &websocket.DialOptions{HTTPClient: a.client()})
+	if err != nil {
+		return false
+	}
+	a.mu.Lock()
+	a.unsent = &wire.Up{Hello: new(a.hello), Summary: a.signed}
+	a.mu.Unlock()
+	_ = link.End[news, wire.Up]{MaxIn: wire.MaxDown, Receive: a.receive, Next: a.next, Wake: a.wake}.Run(ctx, conn)
+	return true
+}
+
+// news is a wire.Down without the parts that 5,000 agents in one process have no room for.
+type news struct {
+	AssignmentID uint64 `json:"assignmentID,string"`
+	Directory    *wire.Directory
+	Hosts        *struct {
+		ID uint64 `json:"id,string"`
+	}
+}
+
+func (a *agent) receive(down news) (err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if down.Hosts != nil {
+		a.hello.HostsID = down.Hosts.ID
+	}
+	if down.AssignmentID == 0 || down.Directory == nil {
+		return nil
+	}
+	a.hello.AssignmentID = down.AssignmentID
+	a.summary = wire.Summary{Sequence: a.summary.Sequence + 1, Assignment: down.AssignmentID, State: wire.Ready, New: true, Container: wire.NodeContainer{State: wire.Absent}}
+	for _, address := range down.Directory.Addresses {
+		a.summary.Addresses = append(a.summary.Addresses, address)
+	}
+	a.signed, err = a.summary.Sign(a.config.ClusterID, a.identity(), a.key)
+	report := wire.Report{AgentVersion: "simulated"}
+	for _, step := range []string{"ports", "hosts", "kernel", "ignition", "firewall", "units"} {
+		report.Steps = append(report.Steps, wire.StepReport{Name: step, State: wire.StepDone, Started: time.Now(), Finished: time.Now()})
+	}
+	a.unsent = &wire.Up{Summary: a.signed, Report: &report}
+	a.wake.Ring()
+	return err
+}
+
+func (a *agent) next() (up *wire.Up) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	up, a.unsent = a.unsent, nil
+	return up
+}
