@@ -42,6 +42,9 @@ func flagTable(heading string, flags *pflag.FlagSet) string {
 			return
 		}
 		value, usage := pflag.UnquoteUsage(flag)
+		if flag.NoOptDefVal == "" {
+			value = cmp.Or(value, "string")
+		}
 		name, preset := strings.TrimSpace("--"+flag.Name+" "+value), ""
 		if flag.Shorthand != "" {
 			name = "-" + flag.Shorthand + ", " + name

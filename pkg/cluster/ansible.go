@@ -27,8 +27,8 @@ type Ansible struct {
 // Inventory holds the cluster's keys for Ansible.
 type Inventory struct {
 	Ansible
-	// Style is the default of "muster inventory --style": tripleo, openshift-ansible or launcher. Without it, tripleo is.
-	Style string `json:"style,omitempty"`
+	// Style is the default of `muster inventory --style`. Without it, tripleo is.
+	Style string `json:"style,omitempty" oneof:"tripleo,openshift-ansible,launcher"`
 	// GroupVars has the variables of any group, such as OSEv3. As in Ansible, muster's variables for a host win over them.
 	GroupVars map[string]map[string]Data `json:"groupVars,omitempty"`
 }

@@ -38,7 +38,7 @@ type Spec struct {
 	APIVersion string `json:"apiVersion" oneof:"muster/v1"`
 	// Name starts each node's name. Up to 63 lower-case letters, digits and hyphens.
 	Name string `json:"name"`
-	// Environment is a word such as dev, of up to 63 characters, for the servers' metadata and the inventory.
+	// Environment is a word such as dev, of up to 63 characters, for the servers' metadata. Default there: the domain.
 	Environment string `json:"environment,omitempty"`
 	// Domain is the nodes' DNS domain: up to 150 characters, in lower case. Default: localdomain.
 	Domain string `json:"domain,omitempty"`
@@ -204,7 +204,7 @@ type Role struct {
 	// AgentFrom is where a new server gets the agent. With coordinator, the default, it downloads the RPM, deb or plain
 	// binary that suits it, unless its image has that very agent. With repository, dnf, yum or apt installs the cluster's
 	// version from the repositories that the image or userData sets up. With image, it runs whichever agent the image has.
-	AgentFrom AgentSource `json:"agentFrom,omitempty"`
+	AgentFrom AgentSource `json:"agentFrom,omitempty" oneof:"coordinator,repository,image"`
 	Adoption
 	RoleNames
 	RoleCloud
