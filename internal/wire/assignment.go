@@ -48,6 +48,8 @@ type Assignment struct {
 	// Adopted marks the assignment of a server that muster did not make. AdoptedSteps are the only steps that it runs.
 	Adopted      bool     `json:"adopted,omitempty"`
 	AdoptedSteps []string `json:"adoptedSteps,omitempty"`
+	// Agent is what the node is to run. It is nil until an upgrade has reached the node, which keeps the agent that it has.
+	Agent *Agent `json:"agent,omitempty"`
 	// Retries rises with each "muster retry", and Marks with each "muster mark --new".
 	Retries int `json:"retries,omitempty"`
 	Marks   int `json:"marks,omitempty"`

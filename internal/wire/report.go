@@ -28,7 +28,9 @@ func (c NodeContainer) String() string {
 
 // Report is the detail behind a node's summary. It travels only on the uplink.
 type Report struct {
-	AgentVersion string `json:"agentVersion"`
+	AgentVersion string  `json:"agentVersion"`
+	AgentSHA256  string  `json:"agentSHA256,omitempty"`
+	Upgrade      Upgrade `json:"upgrade,omitzero"`
 	// UserData is when cloud-init wrote the agent's config, by the node's clock. A process node has none.
 	UserData time.Time    `json:"userData,omitzero"`
 	Steps    []StepReport `json:"steps,omitempty"`

@@ -16,6 +16,8 @@ const module = "github.com/muster/muster"
 // The programs under test, set by Main.
 var Muster, Agent string
 
+var agentRace bool
+
 // AgentBuild says how the agent is built.
 type AgentBuild bool
 
@@ -35,7 +37,8 @@ func Main(m *testing.M, agent AgentBuild) int {
 		info, _ := debug.ReadBuildInfo()
 		race := info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 		if err = build(Muster, "/coordinator/cmd/muster", race); err == nil {
-			err = build(Agent, "/agent/cmd/muster-agent", race && agent == LikeTests)
+			agentRace = race && agent == LikeTests
+			err = build(Agent, "/agent/cmd/muster-agent", agentRace)
 		}
 	}
 	if err != nil {
@@ -46,10 +49,14 @@ func Main(m *testing.M, agent AgentBuild) int {
 }
 
 // build uses the flags of "make test" or of "make build", to share their caches.
-func build(path, pkg string, race bool) error {
-	command := exec.Command("go", "build", "-race", "-ldflags=-w", "-o", path, module+pkg)
+func build(path, pkg string, race bool, variables ...string) error {
+	set := ""
+	for _, variable := range variables {
+		set += " -X " + module + variable
+	}
+	command := exec.Command("go", "build", "-race", "-ldflags=-w"+set, "-o", path, module+pkg)
 	if !race {
-		command = exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", path, module+pkg)
+		command = exec.Command("go", "build", "-trimpath", "-ldflags=-s -w"+set, "-o", path, module+pkg)
 		command.Env = append(os.Environ(), "CGO_ENABLED=0")
 	}
 	if output, err := command.CombinedOutput(); err != nil {

@@ -55,14 +55,14 @@ func (c *Cluster) Command(ctx context.Context, args ...string) *exec.Cmd {
 }
 
 // Serve starts the daemon, and returns once it answers.
-func (c *Cluster) Serve() {
+func (c *Cluster) Serve(flags ...string) {
 	c.T.Helper()
 	log, err := os.OpenFile(filepath.Join(c.Dir, "daemon.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		c.T.Fatal(err)
 	}
 	defer log.Close()
-	daemon := c.Command(context.Background(), "serve")
+	daemon := c.Command(context.Background(), append([]string{"serve"}, flags...)...)
 	daemon.Stdout, daemon.Stderr = log, log
 	if err := daemon.Start(); err != nil {
 		c.T.Fatal(err)

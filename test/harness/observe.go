@@ -18,10 +18,11 @@ type Node struct {
 		Name  string `json:"name"`
 		State string `json:"state"`
 	} `json:"container"`
-	ServerID   string `json:"serverID"`
-	FloatingIP string `json:"floatingIP"`
-	Generation int    `json:"generation"`
-	New        bool   `json:"new"`
+	ServerID     string `json:"serverID"`
+	FloatingIP   string `json:"floatingIP"`
+	Generation   int    `json:"generation"`
+	New          bool   `json:"new"`
+	AgentVersion string `json:"agentVersion"`
 }
 
 // Story is the output of "muster why -o json".

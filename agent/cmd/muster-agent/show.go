@@ -31,6 +31,10 @@ func statusCommand() *cobra.Command {
 	return showCommand("status", "Show this node's uplink, steps and units", func(s node.Snapshot) node.Status { return s.Status },
 		func(w io.Writer, s node.Status) {
 			fmt.Fprintf(w, "node\t%s, generation %d\nrole\t%s\nstate\t%s\nuplink\t%s\n", s.Node, s.Generation, s.Role, s.State, text.Line(s.Uplink, 500))
+			fmt.Fprintf(w, "agent\t%s\n", s.AgentVersion)
+			if upgrade := s.Upgrade.Doing + s.Upgrade.Failure; upgrade != "" {
+				fmt.Fprintf(w, "upgrade\t%s\n", text.Line(upgrade, 500))
+			}
 			for _, step := range s.Steps {
 				fmt.Fprintf(w, "step %s\t%s\n", step.Name, text.Line(string(step.State)+"  "+step.Message, 500))
 			}

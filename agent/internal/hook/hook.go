@@ -20,7 +20,6 @@ import (
 
 const (
 	scriptDir = wire.AgentStateDir + "/hooks"
-	keptBytes = 8 << 10
 	keptLines = 15
 )
 
@@ -66,7 +65,7 @@ func Run(ctx context.Context, h host.Host, script Script) (Result, error) {
 	overdue := fmt.Errorf("killed at its time limit of %s", script.Timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, script.Timeout, overdue)
 	defer cancel()
-	last := &tail{}
+	last := &text.Last{}
 	output := io.Writer(last)
 	if script.Log != nil {
 		output = io.MultiWriter(last, script.Log)
@@ -76,7 +75,7 @@ func Run(ctx context.Context, h host.Host, script Script) (Result, error) {
 	env := append([]string{"HOME=/root"}, script.Env...)
 	err = h.Run(ctx, host.Command{Name: words[0], Args: words[1:], Env: env, Stdout: output, Stderr: output})
 
-	result := Result{Status: host.ExitCode(err), Output: text.Tail(string(*last), keptLines)}
+	result := Result{Status: host.ExitCode(err), Output: last.Lines(keptLines)}
 	if result.Status > 0 {
 		err = fmt.Errorf("exit status %d", result.Status)
 	} else if errors.Is(err, overdue) {
@@ -108,12 +107,4 @@ func interpreter(h host.Host, script []byte) []string {
 		return []string{"bash"}
 	}
 	return []string{"sh"}
-}
-
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	*t = append(*t, p...)
-	*t = (*t)[max(0, len(*t)-keptBytes):]
-	return len(p), nil
 }

@@ -36,7 +36,7 @@ const pipeGrace = 2 * time.Second
 
 func (*local) Run(ctx context.Context, command Command) error {
 	cmd := exec.CommandContext(ctx, command.Name, command.Args...)
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), forAgentOnly), command.Env...)
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), ForAgentOnly), command.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = command.Stdin, command.Stdout, command.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -51,8 +51,8 @@ func (*local) Run(ctx context.Context, command Command) error {
 	return fmt.Errorf("cannot run %s: %w", command.Name, err)
 }
 
-// forAgentOnly picks the variables with which a child could speak to systemd in the agent's name.
-func forAgentOnly(variable string) bool {
+// ForAgentOnly picks the variables with which a child could speak to systemd in the agent's name.
+func ForAgentOnly(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
 	return name == "NOTIFY_SOCKET" || name == "WATCHDOG_PID" || name == "WATCHDOG_USEC"
 }

@@ -29,6 +29,7 @@ type loop struct {
 	watcher  service[watch]
 	member   service[gossip.Config]
 	endpoint service[netip.AddrPort]
+	download service[fetch]
 }
 
 // watch is a question about facts. A new mark starts the watch afresh, so that it forgets what it has seen.
@@ -41,6 +42,8 @@ func (l *loop) run(ctx context.Context) {
 	l.watcher = service[watch]{name: "facts", start: l.startWatch, changed: l.look.Ring}
 	l.member = service[gossip.Config]{name: "gossip", start: l.gossip.Join, changed: l.look.Ring}
 	l.endpoint = service[netip.AddrPort]{name: "endpoint", start: l.startEndpoint, changed: l.look.Ring}
+	l.download = service[fetch]{name: "download", start: l.startDownload, changed: l.look.Ring}
+	defer l.download.set(ctx, nil)
 	defer l.watcher.set(ctx, nil)
 	defer l.member.set(ctx, nil)
 	defer l.endpoint.set(ctx, nil)
@@ -103,7 +106,7 @@ func (l *loop) follow(ctx context.Context, current assigned, directory *wire.Dir
 	if a.Serve != nil {
 		status = withService(status, l.endpoint.name, serving, trouble)
 	}
-	if err := l.publish(current, *seen, status, serving); err != nil {
+	if err := l.publish(current, *seen, status, serving, l.pursueAgent(ctx, a, status)); err != nil {
 		slog.Error("cannot publish the node's summary", "error", err)
 	}
 }

@@ -59,8 +59,11 @@ type node struct {
 	// look wakes the main loop, and send the uplink.
 	look, send bell.Bell
 	// turn is taken by the main loop between its rounds, once looping is set.
-	turn    chan struct{}
-	looping atomic.Bool
+	turn     chan struct{}
+	looping  atomic.Bool
+	upgrader *upgrader
+	// stop ends serve.
+	stop func()
 
 	mu         sync.Mutex // guards the rest
 	assigned   assigned
@@ -74,25 +77,22 @@ type node struct {
 	report       wire.Report
 	// uplinkTrouble is empty while the uplink is open.
 	uplinkTrouble string
+	// session is the last uplink.
+	session *session
+	fetched fetched
 }
 
-// Run is the agent of the node whose files are below root. It returns when ctx ends.
-func Run(ctx context.Context, root string) error {
-	config, err := state.ReadConfig(root)
-	if err != nil {
-		return err
-	}
-	dir, err := state.Open(root)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
+// serve runs the node until ctx ends, or it stops for a trial.
+func (u *upgrader) serve(ctx context.Context, root string, config state.Config) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	dir := u.dir
 	if err := dir.Claim(root, config); err != nil {
 		return err
 	}
 
 	n := &node{config: config, dir: dir, host: host.NewLocal(config.Host), dialer: uplink.Dialer{Roots: config.Roots},
-		look: bell.New(), send: bell.New(), turn: make(chan struct{}), uplinkTrouble: "not tried yet"}
+		look: bell.New(), send: bell.New(), turn: make(chan struct{}), uplinkTrouble: "not tried yet", upgrader: u, stop: stop}
 	if config.Host == wire.Process {
 		n.host, n.dialer.From = host.NewProcess(root, config.Addresses), config.Addresses[0]
 	}
@@ -101,8 +101,14 @@ func Run(ctx context.Context, root string) error {
 		return err
 	}
 	n.gossip = gossip.New(gossip.NewView(n.heard))
-	n.tidy(ctx)
-	if n.runner, err = steps.NewRunner(dir, n.permitted(bringUp(n.host)), n.look.Ring); err != nil {
+	work := n.permitted(bringUp(n.host))
+	if u.onTrial() {
+		work = idle(work)
+		go n.testify(ctx)
+	} else {
+		n.tidy(ctx)
+	}
+	if n.runner, err = steps.NewRunner(dir, work, n.look.Ring); err != nil {
 		return err
 	}
 	main := &loop{node: n}
@@ -125,6 +131,7 @@ func Run(ctx context.Context, root string) error {
 	loops.Go(func() { n.keepUplink(ctx) })
 	main.run(ctx)
 	loops.Wait()
+	main.stopped()
 	return nil
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // publish sends out the node's report, and its summary if that has changed.
-func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, serving bool) error {
+func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, serving bool, upgrade wire.Upgrade) error {
 	memory := l.memory.after(current.Assignment.Marks, seen)
 	summary := wire.Summary{
 		Sequence: memory.Sequence, Assignment: current.ID, State: status.State, Serving: serving, Container: seen.Container,
@@ -48,7 +48,8 @@ func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, 
 	hostKeys := sshd.HostKeys(l.host)
 	l.locked(func() {
 		l.summary, l.signed = summary, signed
-		l.report = wire.Report{AgentVersion: version.Version, UserData: l.config.Written, Steps: status.Steps, Units: status.Units, HostKeys: hostKeys}
+		l.report = wire.Report{AgentVersion: version.Version, AgentSHA256: l.upgrader.self.Digest, Upgrade: upgrade,
+			UserData: l.config.Written, Steps: status.Steps, Units: status.Units, HostKeys: hostKeys}
 	})
 	if changed {
 		l.gossip.Publish(signed)

@@ -33,7 +33,7 @@ func (n *node) keepUplink(ctx context.Context) {
 				n.noteTrouble("")
 				n.remember(address)
 				opened := time.Now()
-				err = n.converse(ctx, conn)
+				err = n.converse(ctx, conn, address)
 				if time.Since(opened) > time.Second {
 					backoff.Reset()
 				}
@@ -83,19 +83,21 @@ func (n *node) remember(address string) {
 // session is one uplink. The node's mutex guards its fields.
 type session struct {
 	*node
-	greeted, witness bool
-	sentSummary      []byte
-	sentReport       wire.Report
-	replies          []wire.Reply
+	address                    string
+	greeted, answered, witness bool
+	sentSummary                []byte
+	sentReport                 wire.Report
+	replies                    []wire.Reply
 }
 
 // converse returns once the uplink has closed, and the requests that came on it have ended.
-func (n *node) converse(ctx context.Context, conn *websocket.Conn) error {
+func (n *node) converse(ctx context.Context, conn *websocket.Conn, address string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var requests sync.WaitGroup
 	defer requests.Wait()
 	defer cancel()
-	s := &session{node: n}
+	s := &session{node: n, address: address}
+	n.locked(func() { n.session = s })
 	receive := func(down wire.Down) error {
 		for _, request := range down.Requests {
 			requests.Go(func() { s.answer(ctx, request) })
@@ -134,6 +136,10 @@ func (s *session) next() *wire.Up {
 func (s *session) receive(down wire.Down) error {
 	if reflect.ValueOf(down).IsZero() {
 		return nil
+	}
+	s.locked(func() { s.answered = s.answered || down.Directory != nil })
+	if s.upgrader.onTrial() { // it is judged on what the node had; the next uplink brings the rest again
+		down.Assignment, down.Directory, down.Hosts = nil, nil, nil
 	}
 	if err := s.takeHosts(down); err != nil {
 		return err

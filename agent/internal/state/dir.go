@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
@@ -24,6 +25,8 @@ const formatVersion = 1
 type Dir struct {
 	path string
 	lock *os.File
+	// borrowed has what an agent on trial has saved, by path. It is nil otherwise.
+	borrowed *sync.Map
 }
 
 // Open makes and locks the state directory below root.
@@ -39,6 +42,12 @@ func Open(root string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Resume(root, lock)
+}
+
+// Resume is Open with the lock's file open already. Closing any other descriptor of that would release the lock.
+func Resume(root string, lock *os.File) (*Dir, error) {
+	path := filepath.Join(root, wire.AgentStateDir)
 	if err := unix.FcntlFlock(lock.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}); err != nil {
 		lock.Close()
 		if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
@@ -46,8 +55,11 @@ func Open(root string) (*Dir, error) {
 		}
 		return nil, fmt.Errorf("cannot lock %s: %w", path, err)
 	}
-	return &Dir{path, lock}, nil
+	return &Dir{path: path, lock: lock}, nil
 }
+
+// Lock is for the agent that takes over the process.
+func (d *Dir) Lock() *os.File { return d.lock }
 
 // Close releases the lock.
 func (d *Dir) Close() error { return d.lock.Close() }
@@ -60,7 +72,7 @@ type envelope struct {
 // Load reads what Save stored under name, and leaves v alone if there is nothing.
 func (d *Dir) Load(name string, v any) error {
 	path := filepath.Join(d.path, name+".json")
-	data, err := os.ReadFile(path)
+	data, err := d.read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -88,7 +100,12 @@ func (d *Dir) Save(name string, v any) error {
 	if data, err = json.Marshal(envelope{formatVersion, data}); err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(filepath.Join(d.path, name+".json"), data, 0o600, renameio.WithTempDir(d.path)); err != nil {
+	path := filepath.Join(d.path, name+".json")
+	if d.borrowed != nil {
+		d.borrowed.Store(path, data)
+		return nil
+	}
+	if err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(d.path)); err != nil {
 		return fmt.Errorf("cannot save the agent's state: %w", err)
 	}
 	dir, err := os.Open(d.path)
@@ -101,6 +118,9 @@ func (d *Dir) Save(name string, v any) error {
 
 // Forget removes each value whose name starts with one of the prefixes.
 func (d *Dir) Forget(prefixes ...string) error {
+	if d.borrowed != nil {
+		return errors.New("an agent on trial cannot discard the node's state")
+	}
 	entries, err := os.ReadDir(d.path)
 	for _, entry := range entries {
 		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(entry.Name(), prefix) }) {

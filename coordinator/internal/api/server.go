@@ -25,6 +25,7 @@ type Backend interface {
 	Why(ctx context.Context, node string) (why.Story, error)
 	Fleet() *fleet.Fleet
 	PageURL() string
+	Agents() []Agent
 }
 
 // Handler serves the API.
@@ -59,6 +60,7 @@ func Handler(b Backend) http.Handler {
 			return Message{outcome}, err
 		})
 	}
+	route(routes, "GET /v1/agents", func(*http.Request, none) ([]Agent, error) { return b.Agents(), nil })
 	seeingRoutes(routes, b)
 	rolloutRoutes(routes, f)
 	adoptRoutes(routes, f)

@@ -21,6 +21,7 @@ type PlanRequest struct {
 	Bundle  *cluster.Bundle `json:"bundle,omitempty"`
 	Destroy bool            `json:"destroy,omitempty"`
 	Scale   *Scale          `json:"scale,omitempty"`
+	Upgrade *Upgrade        `json:"upgrade,omitempty"`
 	// Remove and Replace name nodes.
 	Remove  []string `json:"remove,omitempty"`
 	Replace []string `json:"replace,omitempty"`

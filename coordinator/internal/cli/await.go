@@ -126,7 +126,7 @@ func (s *session) await(ctx context.Context, revision int, c consent) error {
 		return fmt.Errorf("the plan was not carried out in full; mend the cause and run it again:\n  %s%s",
 			strings.ReplaceAll(last.Work.Error, "\n", "\n  "), stragglers(last))
 	case assess(last, c.noWait) != finished && last.Rollout.State == rollout.Stopped:
-		return fmt.Errorf("%s\nMend the cause and run muster rollout resume, or apply the earlier file", last.Rollout.Message)
+		return fmt.Errorf("%s\n%s", last.Rollout.Message, wayOn(last.Rollout))
 	case assess(last, c.noWait) != finished && last.Rollout.Left > 0:
 		return errors.New(last.Rollout.Message + stragglers(last))
 	case assess(last, c.noWait) != finished:

@@ -51,7 +51,7 @@ func Main() int {
 	root.AddCommand(s.initCommand(), s.validateCommand(), s.serveCommand(), s.planCommand(), s.applyCommand(), s.destroyCommand(),
 		s.nodesCommand(), s.whyCommand(), s.retryCommand(), s.markCommand(), s.configCommand(), s.inventoryCommand(), s.hostsCommand(), s.dnsCommand(), s.demoCommand())
 	root.AddCommand(s.eventsCommand(), s.logsCommand(), s.waitCommand(), s.pageCommand())
-	root.AddCommand(s.scaleCommand(), s.removeCommand(), s.replaceCommand(), s.adoptCommand(), s.rolloutCommand())
+	root.AddCommand(s.scaleCommand(), s.removeCommand(), s.replaceCommand(), s.adoptCommand(), s.rolloutCommand(), s.upgradeCommand())
 	root.AddCommand(s.playbookCommand(), s.knownHostsCommand(), s.sshConfigCommand())
 	if filepath.Base(os.Args[0]) == inventoryProgram {
 		root.SetArgs(append([]string{"inventory"}, os.Args[1:]...))

@@ -119,6 +119,7 @@ func (d *Daemon) open(o Options) error {
 	d.tasks.Go(func() { d.watchCloud(d.life) })
 	d.tasks.Go(func() { d.roll(d.life) })
 	d.tasks.Go(func() { d.repair(d.life) })
+	d.tasks.Go(func() { d.tendAgents(d.life) })
 	d.tasks.Go(func() { _ = d.api.Serve(listener) }) // ends at Close
 	slog.Info("serving", "stateDir", o.StateDir, "clusterID", d.fleet.CA.ClusterID)
 	return nil

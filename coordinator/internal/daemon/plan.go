@@ -55,6 +55,9 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 	} else if p.state.Live() {
 		err = d.checkSpec(current, p.state, inUse)
 	}
+	if err == nil && request.Upgrade != nil {
+		err = d.planUpgrade(p, *request.Upgrade)
+	}
 	if err == nil {
 		err = d.survey(ctx, p, d.condemned(request))
 	}

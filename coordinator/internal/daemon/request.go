@@ -17,10 +17,10 @@ import (
 
 // asked returns the state that a request asks for, at the current revision.
 func asked(current desired.State, request api.PlanRequest) (next desired.State, err error) {
-	given := []bool{request.Bundle != nil, request.Destroy, request.Scale != nil, len(request.Remove) > 0, len(request.Replace) > 0, request.Adopt != nil}
+	given := []bool{request.Bundle != nil, request.Destroy, request.Scale != nil, request.Upgrade != nil, len(request.Remove) > 0, len(request.Replace) > 0, request.Adopt != nil}
 	switch {
 	case len(slices.DeleteFunc(given, func(set bool) bool { return !set })) != 1:
-		return next, errors.New("a plan needs one of bundle, destroy, scale, remove, replace and adopt")
+		return next, errors.New("a plan needs one of bundle, destroy, scale, upgrade, remove, replace and adopt")
 	case request.Destroy:
 		return current.Destroyed(), nil
 	case request.Bundle != nil:
@@ -30,6 +30,8 @@ func asked(current desired.State, request api.PlanRequest) (next desired.State, 
 		return current.With(request.Bundle), nil
 	case !current.Live():
 		return next, fleet.ErrNoCluster
+	case request.Upgrade != nil:
+		return current, nil
 	case request.Scale != nil:
 		next, err = current.Scaled(request.Scale.Role, request.Scale.Count)
 	case len(request.Remove) > 0:

@@ -45,6 +45,9 @@ func (d *Daemon) Approve(id string, approval api.Approval) (api.Approved, error)
 	if len(p.Undoes) > 0 && !approval.UndoEdits {
 		return api.Approved{}, errors.New("the plan undoes what a command changed in the stored spec, and that was not allowed")
 	}
+	if err := d.checkOnOffer(current, p.state); err != nil {
+		return api.Approved{}, err
+	}
 	d.proposals = slices.Delete(d.proposals, at, at+1)
 	approved := api.Approved{Revision: p.state.Revision}
 	if work.Pending && p.state.Revision == current.Revision && covered && maps.Equal(p.orders, work.Orders) && d.fleet.Status(d.life, 0).Work.Failed == 0 {
@@ -94,6 +97,7 @@ func (d *Daemon) startRun(first *apply.View) {
 	state, work := d.fleet.Desired()
 	job := apply.Job{Doomed: work.Doomed, First: first, Waits: d.fleet.Waits, Journal: fleet.Journal{
 		Fleet:    d.fleet,
+		Agent:    d.agents.Current().Agent().ID(),
 		Stopping: func() bool { return ctx.Err() != nil },
 		Make: func(id wire.Identity, role *cluster.Role) (provider.Boot, error) {
 			return d.boot(state.Bundle, id, role)

@@ -26,7 +26,10 @@ type Template struct {
 }
 
 // Particulars are the parts of an assignment that differ from node to node.
-type Particulars struct{ Index, EtcdIndex, Retries, Marks int }
+type Particulars struct {
+	Index, EtcdIndex, Retries, Marks int
+	Agent                            *wire.Agent
+}
 
 // Template returns a role's.
 func (s State) Template(role *cluster.Role, gossipKeys [][]byte) (*Template, error) {
@@ -74,13 +77,13 @@ func (t *Template) Shared() *wire.Assignment { return &t.shared }
 // For returns one node's assignment.
 func (t *Template) For(p Particulars) *wire.Assignment {
 	a := t.shared
-	a.Index, a.EtcdIndex, a.Retries, a.Marks = p.Index, p.EtcdIndex, p.Retries, p.Marks
+	a.Index, a.EtcdIndex, a.Retries, a.Marks, a.Agent = p.Index, p.EtcdIndex, p.Retries, p.Marks, p.Agent
 	return &a
 }
 
 // ID identifies what For returns.
 func (t *Template) ID(p Particulars) uint64 {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%x %d %d %d %d", t.hash, p.Index, p.EtcdIndex, p.Retries, p.Marks))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%x %d %d %d %d %s", t.hash, p.Index, p.EtcdIndex, p.Retries, p.Marks, p.Agent.ID()))
 	return binary.BigEndian.Uint64(sum[:])
 }
 

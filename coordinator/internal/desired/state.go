@@ -25,6 +25,9 @@ type State struct {
 	Served       map[cluster.Kind][]byte `json:"served,omitempty"`
 	// Former has the settings that running nodes were on when this State was approved, by version. A node keeps them until its turn.
 	Former map[string]*wire.Assignment `json:"former,omitempty"`
+	// Agent is what every node is to run, and nil before the first upgrade. FormerAgent is the way back.
+	Agent       *wire.Agent `json:"agent,omitempty"`
+	FormerAgent *wire.Agent `json:"formerAgent,omitempty"`
 	// Edited names the roles whose nodes a command has changed since a file was last applied.
 	Edited []string `json:"edited,omitempty"`
 }
@@ -53,6 +56,7 @@ func (s State) With(bundle *cluster.Bundle) State {
 	next := State{Revision: s.Revision, Bundle: bundle, Place: s.Place}
 	if s.Live() {
 		next.HadBootstrap, next.Served, next.Earlier = s.HadBootstrap, s.Served, s.Earlier
+		next.Agent, next.FormerAgent = s.Agent, s.FormerAgent
 		if was := s.Spec(); was.CoordinatorAddress() != bundle.Spec.CoordinatorAddress() {
 			left := cluster.Coordinator{Address: was.CoordinatorAddress(), Listen: was.Coordinator.Listen}
 			next.Earlier = append([]cluster.Coordinator{left}, s.Earlier[:min(len(s.Earlier), keptAddresses-1)]...)

@@ -29,6 +29,8 @@ type Journal struct {
 	*Fleet
 	// Make returns what a node's server starts from.
 	Make func(wire.Identity, *cluster.Role) (provider.Boot, error)
+	// Agent is the id of the release that Make's user-data names.
+	Agent string
 	// Stopping reports whether the run is being cancelled, which is no node's failure.
 	Stopping func() bool
 }
@@ -122,6 +124,7 @@ func (j Journal) Boot(name string) (provider.Boot, error) {
 			j.hangUp(n)
 		}
 		id, role = n.Identity(), n.Role
+		n.NoteOffer(j.Agent)
 		j.touch(n)
 		for l := range j.servers {
 			l.refresh()

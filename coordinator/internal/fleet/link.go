@@ -45,6 +45,9 @@ func (f *Fleet) Attach(id wire.Identity, end func()) (*Link, error) {
 	l := &Link{Wake: bell.New(), fleet: f, node: n, end: end, stale: true, unsent: wire.Down{Held: n.Signed},
 		asked: map[uint64]chan<- wire.Reply{}}
 	f.links[n.Name], n.Connected = l, true
+	if n.Refusal != nil && n.Refusal.Cause == wire.CauseProtocol {
+		n.Refusal = nil
+	}
 	if n.Kind == cluster.Bootstrap {
 		f.servers[l] = true
 	}

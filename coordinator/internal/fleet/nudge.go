@@ -47,7 +47,10 @@ func (f *Fleet) Retry(name string) (string, error) {
 			n.TokenExpires, n.Refusal = time.Now().Add(time.Duration(f.desired.Spec().Coordinator.TokenLifetime)), nil
 			return fmt.Sprintf("The token of %s is now good until %s.", name, n.TokenExpires.Format(time.DateTime+" MST")), nil
 		}
-		if n.Retries++; n.Summary.State == wire.Ready {
+		upgrade := n.UpgradeFailure() != ""
+		if n.Retries++; upgrade {
+			return fmt.Sprintf("%s will try the agent %s again%s", name, n.Agent.Version, whenHeard(n)), nil
+		} else if n.Summary.State == wire.Ready {
 			return "No step has failed. " + name + " will check its firewall again" + whenHeard(n), nil
 		}
 		return name + " will try again" + whenHeard(n), nil

@@ -20,6 +20,10 @@ func (f *Fleet) rolloutNode(n *roster.Node, roles map[string]*cluster.Role, now 
 	view := rollout.Node{Name: n.Name, Role: roles[n.RoleName], Master: n.Kind == cluster.Master, Enrolled: n.PublicKey != nil, Adopted: n.Adopted,
 		Connected: n.Connected, HasServer: n.Machine.ServerID != "", Behind: n.Behind(), Order: f.orderOf(n), Turn: n.Turn}
 	view.Health, view.Trouble = n.Health(f.work.Pending, now)
+	view.Outdated, view.Upgrading = n.Outdated(f.desired.Agent), n.Upgrading()
+	if failure := n.UpgradeFailure(); failure != "" {
+		view.AgentFailure = strings.Join(append([]string{failure}, n.Report.Upgrade.Log...), "\n    ")
+	}
 	return view
 }
 
@@ -28,7 +32,7 @@ func (f *Fleet) rolloutView() rollout.Fleet {
 	view := rollout.Fleet{Paused: f.work.Paused, CloudBusy: f.work.Pending, CloudError: f.work.Error}
 	roles, now := rolesOf(f.desired), time.Now()
 	for _, n := range f.roster.Nodes() {
-		if n.Kind == cluster.Master || n.Turn.Open() || n.Behind() || f.orderOf(n) != nil {
+		if n.Kind == cluster.Master || n.Turn.Open() || n.Behind() || n.Outdated(f.desired.Agent) || f.orderOf(n) != nil {
 			view.Nodes = append(view.Nodes, f.rolloutNode(n, roles, now))
 		}
 	}
@@ -66,6 +70,9 @@ func (f *Fleet) Roll() (rollout.Decision, error) {
 			n := change(name)
 			n.Settings = n.Latest.Version
 		}
+		for _, name := range d.Upgrade {
+			change(name).Agent = f.desired.Agent
+		}
 	})
 	if d.WakeCloud {
 		work.Pending, work.Error, extra.Work = true, "", &work
@@ -79,7 +86,7 @@ func (f *Fleet) Roll() (rollout.Decision, error) {
 	defer f.mu.Unlock()
 	if err != nil {
 		for n, record := range before {
-			n.Turn, n.Settings = record.Turn, record.Settings
+			n.Turn, n.Settings, n.Agent = record.Turn, record.Settings, record.Agent
 		}
 		return rollout.Decision{}, err
 	}
@@ -89,6 +96,11 @@ func (f *Fleet) Roll() (rollout.Decision, error) {
 	for _, name := range d.Release {
 		n := f.roster.Node(name)
 		n.Follow(n.Latest)
+		f.links[name].refresh()
+	}
+	for _, name := range d.Upgrade {
+		n := f.roster.Node(name)
+		n.Follow(n.Template)
 		f.links[name].refresh()
 	}
 	if d.Status.Message != f.rollout.Message {

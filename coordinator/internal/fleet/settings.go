@@ -55,6 +55,7 @@ func (f *Fleet) want(state desired.State, t templates) {
 	f.desired, f.templates = state, t
 	f.roster.Want(state.Nodes(), t.latest, time.Now())
 	for _, n := range f.roster.Nodes() {
+		n.Redirect(state.Agent)
 		if held := t.held[n.RoleName][n.Settings]; n.Wanted() && held != nil && n.InService() {
 			n.Follow(held)
 		} else if n.Wanted() {

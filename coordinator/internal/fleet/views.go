@@ -73,6 +73,8 @@ func (f *Fleet) status(n *roster.Node) roster.Status {
 	s := n.Status(f.work.Pending, time.Now())
 	if reason := n.TurnReason(f.orderOf(n)); reason != "" && s.Phase != roster.Failed && s.Phase != roster.Unreachable {
 		s.Reason = reason
+	} else if reason := n.AgentReason(f.desired.Agent, time.Now()); reason != "" && s.Phase != roster.Failed {
+		s.Reason = reason
 	}
 	return s
 }

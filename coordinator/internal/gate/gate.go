@@ -100,6 +100,11 @@ func (g *Gate) uplink(ctx context.Context, w http.ResponseWriter, r *http.Reques
 		refuse(w, err)
 		return
 	}
+	if refusal := wire.CheckProtocols(r.Header, wire.SayProtocols(w.Header())); refusal != nil {
+		g.fleet.Refused(id, refusal)
+		refuse(w, refusal)
+		return
+	}
 	conn, err := websocket.Accept(w, r, nil)
 	if err != nil {
 		return // Accept has answered

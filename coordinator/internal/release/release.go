@@ -1,4 +1,4 @@
-// Package release knows the agent releases on offer. Every file is kept under its SHA-256 and never removed, so
+// Package release knows the agent releases on offer. Every file is kept under its SHA-256 until nothing needs it, so
 // user-data that names an earlier release still works after muster is upgraded.
 package release
 

@@ -29,6 +29,8 @@ type Decision struct {
 	Turns map[string]Turn
 	// Release names the nodes that get their role's present settings.
 	Release []string
+	// Upgrade names the nodes that get the cluster's agent.
+	Upgrade []string
 	// Hooks are due. One that is running already is listed again.
 	Hooks []HookCall
 	// WakeCloud asks for the cloud's part of the turns in the stage Cloud.
@@ -67,7 +69,7 @@ func Decide(fleet Fleet, now time.Time) Decision {
 	return d.Decision
 }
 
-func (n *Node) waits() bool { return !n.Turn.Open() && (n.Behind || n.Order != nil) }
+func (n *Node) waits() bool { return !n.Turn.Open() && (n.Behind || n.Outdated || n.Order != nil) }
 
 func (d *decider) set(n *Node, turn Turn) {
 	if turn != n.Turn {
@@ -159,12 +161,17 @@ func (d *decider) cloud(n *Node, t *Turn) (done bool) {
 
 // settle waits for the node to be ready and, if others are queued behind it, to stay so.
 func (d *decider) settle(n *Node, t *Turn, queued bool) (done bool) {
-	settings := n.settings()
-	if n.Health == Up {
+	settings, health := n.settings(), n.Health
+	if t.Agent {
+		if health, t.Failure = n.agentHealth(), n.AgentFailure; t.Failure != "" {
+			return false
+		}
+	}
+	if health == Up {
 		t.Well = cmp.Or(t.Well, d.now)
 		return !queued || d.now.Sub(t.Well) >= time.Duration(settings.MinReady)
 	}
-	ill := n.Health != Busy && !d.CloudBusy // the cloud may be about to give it another server
+	ill := health != Busy && !d.CloudBusy // the cloud may be about to give it another server
 	if t.Well = (time.Time{}); ill {
 		t.Ill = cmp.Or(t.Ill, d.now)
 	}
@@ -181,6 +188,8 @@ func (d *decider) startBatch() {
 	for i := range d.Nodes {
 		switch n := &d.Nodes[i]; {
 		case !n.waits():
+		case n.onlyAgent():
+			d.obstacle = cmp.Or(d.obstacle, n.agentObstacle())
 		case n.Order == nil && n.Health == Failed:
 			// It has nothing to lose, the change may be its cure, and masters may only be able to recover together.
 			d.Release, n.Behind = append(d.Release, n.Name), false
@@ -191,6 +200,9 @@ func (d *decider) startBatch() {
 		default:
 			queue = append(queue, n)
 		}
+	}
+	if len(queue) == 0 {
+		queue = d.agentQueue()
 	}
 	// Masters come first; among them, those that are down or leave, then newcomers, which may take their places.
 	rank := func(n *Node) int {
@@ -207,7 +219,10 @@ func (d *decider) startBatch() {
 	}
 	queue = slices.DeleteFunc(queue, func(n *Node) bool { return n.Role != first.Role })
 	for _, n := range queue[:min(size, len(queue))] {
-		if n.Order == nil {
+		if n.onlyAgent() {
+			d.Upgrade, n.Outdated = append(d.Upgrade, n.Name), false
+			d.set(n, Turn{Stage: Settle, Began: d.now, Agent: true, Ailing: n.Health == Failed})
+		} else if n.Order == nil {
 			d.Release, n.Behind = append(d.Release, n.Name), false
 			d.set(n, Turn{Stage: Settle, Began: d.now})
 		} else {
@@ -251,6 +266,7 @@ func (d *decider) status() Status {
 	switch {
 	case stopped != nil:
 		s.State, s.Message = Stopped, fmt.Sprintf("the rollout stopped at %s, with %s: %s", stopped.Name, left, stopped.Turn.Failure)
+		s.Upgrade = stopped.Turn.Agent
 	case len(s.Batch) > 0 && d.obstacle != "" && len(d.Turns)+len(d.Hooks) == 0:
 		s.State, s.Message = Waiting, "the rollout waits: "+d.obstacle
 	case len(s.Batch) > 0:

@@ -57,6 +57,9 @@ type Turn struct {
 	Began time.Time `json:"began,omitzero"`
 	// NewServer means that the turn came from an order.
 	NewServer bool `json:"newServer,omitempty"`
+	// Agent means that the turn is for a new agent, and Ailing that the node had failed before it.
+	Agent  bool `json:"agent,omitempty"`
+	Ailing bool `json:"ailing,omitempty"`
 	// Asked means that the cloud has been set to work for the stage Cloud.
 	Asked bool `json:"asked,omitempty"`
 	// Well is since when the node has been ready, and Ill when it was first seen failed or unreachable, in the stage Settle.
@@ -77,7 +80,7 @@ func (t Turn) Again(now time.Time) Turn {
 	if !t.Open() {
 		return t
 	}
-	return Turn{Stage: t.Stage, Began: now, NewServer: t.NewServer}
+	return Turn{Stage: t.Stage, Began: now, NewServer: t.NewServer, Agent: t.Agent, Ailing: t.Ailing}
 }
 
 // UnderNewPlan returns the turn once another plan is approved, which has an order for the node or not. A failure gets another try.
@@ -119,6 +122,10 @@ type Node struct {
 	Trouble string
 	// Behind means that it runs on older settings than its role's.
 	Behind bool
+	// Outdated means that it has yet to be told of the cluster's agent, and Upgrading that it does not run the one that it was told.
+	Outdated, Upgrading bool
+	// AgentFailure says why it cannot, and then gives lines of evidence.
+	AgentFailure string
 	// Order is nil unless one is still to be carried out.
 	Order *Order
 	Turn  Turn
@@ -161,6 +168,8 @@ type Status struct {
 	// Batch has the nodes that are taking a change, and Left counts those that have yet to.
 	Batch []string `json:"batch,omitempty"`
 	Left  int      `json:"left"`
+	// Upgrade means that the rollout stopped at a new agent.
+	Upgrade bool `json:"upgrade,omitempty"`
 	// Servers counts the servers that are still to be made, replaced or deleted.
 	Servers int `json:"servers"`
 }

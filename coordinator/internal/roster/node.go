@@ -55,6 +55,9 @@ type Life struct {
 	Signed      []byte      `json:"summary,omitempty"`
 	Report      wire.Report `json:"report,omitzero"`
 	Unreachable bool        `json:"unreachable,omitempty"`
+	// Offered has the ids of the agents that user-data with this token has named. Agent is what an upgrade has told the node to run.
+	Offered []string    `json:"offered,omitempty"`
+	Agent   *wire.Agent `json:"agent,omitempty"`
 
 	Requested time.Time `json:"requested,omitzero"`
 	Active    time.Time `json:"active,omitzero"`
@@ -92,6 +95,8 @@ type Node struct {
 	Silent     time.Time
 	CalledDead bool
 
+	// told is Agent as of the last Follow, by when it is stored.
+	told *wire.Agent
 	// confirmed means that the living node has stood by Summary since the daemon started, and since it was last unreachable.
 	confirmed bool
 	// vouched is when the uplink or gossip last showed the node alive.
@@ -114,7 +119,7 @@ func (n *Node) Newness() Newness {
 
 // Particulars returns the node's own part of its assignment.
 func (n *Node) Particulars() desired.Particulars {
-	return desired.Particulars{Index: n.Index, EtcdIndex: n.EtcdIndex, Retries: n.Retries, Marks: n.Marks}
+	return desired.Particulars{Index: n.Index, EtcdIndex: n.EtcdIndex, Retries: n.Retries, Marks: n.Marks, Agent: n.told}
 }
 
 // Informed reports whether a wanted node's summary refers to its present assignment.

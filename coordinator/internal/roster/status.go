@@ -55,6 +55,8 @@ type Status struct {
 	New        bool                  `json:"new"`
 	// Adopted marks a server that muster did not make.
 	Adopted bool `json:"adopted,omitempty"`
+	// AgentVersion is what the node last said that it runs.
+	AgentVersion string `json:"agentVersion,omitempty"`
 	// Hostnames is TripleO's hostname map: the node's FQDN on each network, and the canonical one.
 	Hostnames map[string]string `json:"hostnames,omitempty"`
 }
@@ -62,7 +64,7 @@ type Status struct {
 // Status describes the node. working says whether an approved plan is being carried out.
 func (n *Node) Status(working bool, now time.Time) Status {
 	s := Status{Name: n.Name, Role: n.RoleName, Addresses: map[string]netip.Addr{}, Container: wire.NodeContainer{State: wire.Unknown},
-		ServerID: n.Machine.ServerID, FloatingIP: n.Machine.FloatingIP, Generation: n.Generation, Adopted: n.Adopted}
+		ServerID: n.Machine.ServerID, FloatingIP: n.Machine.FloatingIP, Generation: n.Generation, AgentVersion: n.Report.AgentVersion, Adopted: n.Adopted}
 	s.Phase, s.Reason = n.phase(working, now)
 	if n.Reported() {
 		s.Container, s.New = n.Summary.Container, n.Newness().Node && !n.Unreachable

@@ -12,7 +12,7 @@ import (
 
 // Follow puts a node on a template.
 func (n *Node) Follow(template *desired.Template) {
-	n.Template, n.Settings = template, template.Version
+	n.Template, n.Settings, n.told = template, template.Version, n.Agent
 }
 
 // Behind reports whether a wanted node runs on older settings than its role's.
@@ -21,7 +21,7 @@ func (n *Node) Behind() bool { return n.Wanted() && n.Settings != n.Latest.Versi
 // InService reports whether a change could disturb what the node does, and so waits for a rollout. The bootstrap node
 // never waits, since the others fetch their configs from it. Nor does one that is settling into a change already.
 func (n *Node) InService() bool {
-	return !n.Ready.IsZero() && n.Kind != cluster.Bootstrap && n.Turn.Stage != rollout.Settle
+	return !n.Ready.IsZero() && n.Kind != cluster.Bootstrap && (n.Turn.Stage != rollout.Settle || n.Turn.Agent)
 }
 
 // Health says how a rollout sees the node and, unless it is up, why.
@@ -31,6 +31,8 @@ func (n *Node) Health(working bool, now time.Time) (rollout.Health, string) {
 		phase = map[wire.NodeState]Phase{wire.Ready: Ready, wire.Failed: Failed}[n.Summary.State]
 	}
 	switch {
+	case n.Unreachable && n.onTrial(now):
+		return rollout.Busy, "it is silent while it tries a new agent"
 	case n.Unreachable && phase != Creating:
 		return rollout.Unreachable, "it is unreachable"
 	case n.InDoubt():

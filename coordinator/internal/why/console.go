@@ -36,6 +36,8 @@ var findings = map[wire.Cause]Finding{
 		Advice: "run muster retry on the node, which gives the token more time"},
 	wire.CauseTokenInvalid: {Message: "this coordinator does not know its token",
 		Advice: "the server belongs to an earlier life of the node, or to other state; delete it and run muster apply"},
+	wire.CauseProtocol: {Message: "its agent and the coordinator share no version of the protocol",
+		Advice: "run a muster that speaks to this agent, and upgrade from there; or replace the node"},
 	wire.CauseEnrolled: {Message: "it enrolled, and has not reported",
 		Advice: "read muster-agent status and journalctl -u muster-agent on the node"},
 }

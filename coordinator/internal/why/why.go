@@ -68,6 +68,9 @@ func Tell(n *roster.Node, status roster.Status, console *Console) Story {
 	case n.Reported() && !n.Connected:
 		s.Finding = &Finding{"uplink-silent", "it is not connected to the coordinator, so its steps and units may be out of date",
 			"muster-agent status on the node says why"}
+	case n.UpgradeFailure() != "":
+		s.Finding = &Finding{"upgrade-failed", n.UpgradeFailure(), retry + " tries that agent again; muster upgrade --to " + n.Report.AgentVersion + " calls the upgrade off"}
+		s.Evidence = n.Report.Upgrade.Log
 	case step != nil && step.State == wire.StepFailed:
 		s.Finding = &Finding{"step-failed", fmt.Sprintf("step %s failed: %s", step.Name, step.Message),
 			"mend the cause; a step that waits carries on by itself, and any other runs again on " + retry}

@@ -1,0 +1,49 @@
+package node
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/muster/muster/agent/internal/state"
+	"github.com/muster/muster/agent/internal/upgrade"
+)
+
+// Run is the agent of the node whose files are below root. It returns when ctx ends, unless another agent has taken over the process.
+func Run(ctx context.Context, root string) (err error) {
+	u := &upgrader{shelf: upgrade.ShelfOf(root)}
+	if u.self, err = u.shelf.Start(); err != nil {
+		return err
+	}
+	config, err := state.ReadConfig(root)
+	if err != nil {
+		return err
+	}
+	switch {
+	case u.onTrial():
+		u.dir = state.Borrow(root) // the watcher holds the lock
+	case u.self.Lock != nil:
+		u.dir, err = state.Resume(root, u.self.Lock)
+	default:
+		u.dir, err = state.Open(root)
+	}
+	if err != nil {
+		return err
+	}
+	defer u.dir.Close()
+	if err := u.dir.Load(attemptFile, &u.attempt); err != nil {
+		return err
+	}
+	for {
+		if !u.onTrial() {
+			if err := u.shelf.Tidy(); err != nil {
+				slog.Warn("cannot remove earlier agents", "error", err)
+			}
+		}
+		if err := u.serve(ctx, root, config); err != nil || ctx.Err() != nil || u.onTrial() {
+			return err
+		}
+		if u.try(ctx); ctx.Err() != nil {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,67 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/wire"
+)
+
+// idle returns steps that watch as usual and do no work: an agent on trial leaves the node as it found it.
+func idle(all []steps.Step) []steps.Step {
+	for i := range all {
+		all[i].Run = func(ctx context.Context, _ steps.Input, _ steps.Job) error {
+			<-ctx.Done()
+			return ctx.Err()
+		}
+	}
+	return all
+}
+
+// testify keeps the watcher informed, and stops the node if that has gone.
+func (n *node) testify(ctx context.Context) {
+	defer n.stop()
+	var before *session
+	n.upgrader.self.Testify(ctx, func() (amiss string) {
+		n.pulse(ctx)
+		n.locked(func() {
+			switch s := n.session; {
+			case n.uplinkTrouble != "":
+				amiss = "its uplink is not open: " + n.uplinkTrouble
+			case s == nil || s != before || !s.answered:
+				amiss = "its uplink does not stay open"
+			case s.sentReport.AgentVersion == "":
+				amiss = "it has not reported"
+			default:
+				amiss = n.upgrader.attempt.shortfall(n.summary.State, n.report)
+			}
+			before = n.session
+		})
+		return amiss
+	})
+}
+
+// shortfall says how a node under the new agent is worse off than before. A step that only the new agent has is no fault.
+func (a attempt) shortfall(state wire.NodeState, report wire.Report) string {
+	for _, step := range report.Steps {
+		if step.State != wire.StepDone && slices.Contains(a.Done, step.Name) {
+			return fmt.Sprintf("it would run the step %s again", step.Name)
+		} else if step.State == wire.StepFailed && a.Ready {
+			return fmt.Sprintf("%s fails: %s", step.Name, step.Message)
+		}
+	}
+	switch {
+	case !a.Ready || state == wire.Ready:
+		return ""
+	case state == wire.Configuring && slices.ContainsFunc(report.Steps, func(s wire.StepReport) bool { return s.State != wire.StepDone }):
+		return ""
+	}
+	failed := ""
+	if at := slices.IndexFunc(report.Units, func(u wire.UnitReport) bool { return u.Failed }); at >= 0 {
+		failed = "it finds the unit " + report.Units[at].Name + " failed"
+	}
+	return cmp.Or(failed, "the node does not become ready")
+}

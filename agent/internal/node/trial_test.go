@@ -1,0 +1,32 @@
+package node
+
+import (
+	"testing"
+
+	"github.com/muster/muster/internal/wire"
+)
+
+func TestANewAgentMustLeaveTheNodeNoWorseOff(t *testing.T) {
+	step := func(name string, state wire.StepState) wire.Report {
+		return wire.Report{Steps: []wire.StepReport{{Name: name, State: state, Message: "port in use"}}}
+	}
+	for _, c := range []struct {
+		wasReady bool
+		state    wire.NodeState
+		report   wire.Report
+		want     string
+	}{
+		{true, wire.Ready, step("config-command", wire.StepDone), ""},
+		{true, wire.Configuring, step("config-command", wire.StepRunning), "it would run the step config-command again"},
+		{false, wire.Configuring, step("config-command", wire.StepPending), "it would run the step config-command again"},
+		{true, wire.Configuring, step("brand-new", wire.StepRunning), ""},
+		{true, wire.Configuring, step("config-command", wire.StepDone), "the node does not become ready"},
+		{true, wire.Failed, step("gossip", wire.StepFailed), "gossip fails: port in use"},
+		{true, wire.Failed, wire.Report{Units: []wire.UnitReport{{Name: "a.service", Failed: true}}}, "it finds the unit a.service failed"},
+		{false, wire.Failed, step("gossip", wire.StepFailed), ""},
+	} {
+		if got := (attempt{Done: []string{"config-command"}, Ready: c.wasReady}).shortfall(c.state, c.report); got != c.want {
+			t.Errorf("%+v gave %q", c, got)
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package upgrade
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/text"
+)
+
+const (
+	// An agent on trial writes a line each beat: healthy, or what is amiss. It passes with steady healthy ones in a row.
+	healthy = "healthy"
+	beat    = time.Second
+	steady  = 5
+
+	keptLines = 15
+)
+
+// Testify tells the watcher how this agent is, until ctx ends or the watcher has gone. amiss returns nothing when all is well.
+func (self Self) Testify(ctx context.Context, amiss func() string) {
+	for retry.Sleep(ctx, beat, nil) == nil {
+		if _, err := fmt.Fprintln(self.Watcher, cmp.Or(text.Line(amiss(), 500), healthy)); err != nil {
+			return
+		}
+	}
+}
+
+// Try runs an agent on trial, with these arguments. It returns once that has ended, with its last output and nil if it passed.
+func (s Shelf) Try(ctx context.Context, digest string, args []string, limit time.Duration) (output []string, err error) {
+	lines, pipe, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer lines.Close()
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+
+	var last text.Last
+	agent := exec.CommandContext(ctx, s.path(digest), args...)
+	agent.Env = append(slices.DeleteFunc(os.Environ(), host.ForAgentOnly), digestVariable+"="+digest, trialVariable+"=3")
+	agent.ExtraFiles, agent.Stdout = []*os.File{pipe}, io.MultiWriter(&last, os.Stderr)
+	agent.Stderr, agent.WaitDelay = agent.Stdout, time.Second
+	// It has nothing to save, and must not outlive its watcher. The kernel ties that to the thread that starts it.
+	agent.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	agent.Cancel = func() error { return syscall.Kill(-agent.Process.Pid, syscall.SIGKILL) }
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	err = agent.Start()
+	pipe.Close()
+	if err != nil {
+		return nil, fmt.Errorf("it does not start: %w", err)
+	}
+
+	verdict := make(chan error, 1)
+	go func() {
+		err := judge(lines, limit)
+		if !errors.Is(err, io.EOF) {
+			verdict <- err
+			end()
+		}
+	}()
+	// Also ends one that has closed its pipe.
+	overdue := time.AfterFunc(limit+beat, end)
+	defer overdue.Stop()
+	_ = agent.Wait() // ProcessState has the result
+	select {
+	case err = <-verdict:
+	default:
+		err = fmt.Errorf("it ended (%s)", agent.ProcessState)
+	}
+	return last.Lines(keptLines), err
+}
+
+// judge reads what an agent says of itself. It returns io.EOF if that stops short.
+func judge(pipe *os.File, limit time.Duration) error {
+	if err := pipe.SetReadDeadline(time.Now().Add(limit)); err != nil {
+		return err
+	}
+	lines, amiss, well := bufio.NewScanner(pipe), "it hangs", 0
+	for lines.Scan() {
+		if lines.Text() != healthy {
+			amiss, well = text.Line(lines.Text(), 500), 0
+		} else if well++; well == steady {
+			return nil
+		}
+	}
+	if lines.Err() == nil {
+		return io.EOF
+	} else if well > 0 {
+		amiss = "it hangs, or was healthy too late"
+	}
+	return fmt.Errorf("it was not healthy within %s: %s", limit, amiss)
+}

@@ -1,0 +1,44 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+)
+
+// onlyAgent reports whether a new agent is all that the node waits for. It takes other changes first, in turns of their own.
+func (n *Node) onlyAgent() bool { return n.Outdated && !n.Behind && n.Order == nil }
+
+// agentObstacle says why the node cannot try an agent now, or nothing.
+func (n *Node) agentObstacle() string {
+	if n.Connected && (n.Health == Up || n.Health == Failed) {
+		return ""
+	}
+	return fmt.Sprintf("%s cannot take the new agent yet: %s", n.Name, firstLine(n.Trouble))
+}
+
+// agentQueue returns the nodes that can try a new agent now. No node gets one out of turn, whatever its health, since an agent
+// is tried on few first. Failed nodes come last, as they prove little. No quorum is at stake: the node's units keep running.
+func (d *decider) agentQueue() (queue []*Node) {
+	for i := range d.Nodes {
+		if n := &d.Nodes[i]; n.waits() && n.onlyAgent() && n.agentObstacle() == "" {
+			queue = append(queue, n)
+		}
+	}
+	if slices.ContainsFunc(queue, func(n *Node) bool { return n.Health == Up }) {
+		return slices.DeleteFunc(queue, func(n *Node) bool { return n.Health != Up })
+	}
+	return queue
+}
+
+// agentHealth is a node's health in a turn for an agent. One that had failed before only has to run the new agent.
+func (n *Node) agentHealth() Health {
+	switch {
+	case n.Health == Unreachable:
+		return Unreachable
+	case n.Upgrading:
+		return Busy
+	case n.Turn.Ailing && n.Health == Failed:
+		return Up
+	}
+	return n.Health
+}

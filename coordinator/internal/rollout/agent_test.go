@@ -1,0 +1,49 @@
+package rollout
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+// upgrade steps for some minutes, has try act on each node that is told, and returns the batches.
+func (w *world) upgrade(try func(*Node)) string {
+	var batches []string
+	for range 100 {
+		told := Decide(w.Fleet, w.now.Add(3*time.Second)).Upgrade
+		w.step()
+		for _, name := range told {
+			w.node(name).Outdated = false
+			try(w.node(name))
+		}
+		if len(told) > 0 {
+			batches = append(batches, strings.Join(told, " "))
+		}
+	}
+	return strings.Join(batches, ", ")
+}
+
+func TestWhoGetsAnAgentWhen(t *testing.T) {
+	passes := func(*Node) {}
+	for name, c := range map[string]struct {
+		before  func(*world)
+		try     func(*Node)
+		batches string
+		state   State
+	}{
+		"masters singly, and first": {func(*world) {}, passes, "m0, m1, w0 w1, w2", Idle},
+		"failed nodes last, and they may stay failed": {func(w *world) { w.node("m0").Health, w.node("w0").Health = Failed, Failed },
+			passes, "m1, w1 w2, m0, w0", Idle},
+		"not one that is coming up or away":                {func(w *world) { w.node("w0").Health, w.node("w1").Connected = Busy, false }, passes, "m0, m1, w2", Waiting},
+		"a failed trial stops it":                          {func(*world) {}, func(n *Node) { n.Upgrading, n.AgentFailure = true, "it hangs" }, "m0", Stopped},
+		"so does a node that fails after":                  {func(*world) {}, func(n *Node) { n.Health = Failed }, "m0", Stopped},
+		"or falls silent":                                  {func(*world) {}, func(n *Node) { n.Upgrading, n.Health = true, Unreachable }, "m0", Stopped},
+		"a ready node is not done until it runs the agent": {func(*world) {}, func(n *Node) { n.Upgrading = true }, "m0", Running},
+	} {
+		w := newWorld(2, 3, "2").all(func(n *Node) { n.Outdated = true })
+		c.before(w)
+		if got := w.upgrade(c.try); got != c.batches || w.status.State != c.state || w.status.Upgrade != (c.state == Stopped) {
+			t.Errorf("%s: got %q and %+v, want %q and %s", name, got, w.status, c.batches, c.state)
+		}
+	}
+}
