@@ -139,6 +139,8 @@ func TestRealAdoptionChangesNothingOnTheServer(t *testing.T) {
 		l.Run("destroy", "--yes")
 		awaitRefusal(l)
 		l.equal("changed", l.changedSince(server, before), []string{"/etc/hosts", "/etc/pre-config-ran"})
+		l.sh(server, "systemctl disable --now muster-agent; rm -r /etc/muster/agent.json /var/lib/muster-agent")
+		l.equal("the agent", strings.TrimSpace(l.trySh(server, "systemctl is-active muster-agent").Stdout), "inactive")
 	})
 }
 
