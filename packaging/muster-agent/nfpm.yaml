@@ -11,6 +11,7 @@ contents:
   - {src: usr/share/fish/vendor_completions.d/*, dst: /usr/share/fish/vendor_completions.d/}
   - {src: usr/share/zsh/site-functions/*, dst: /usr/share/zsh/site-functions/, packager: rpm}
   - {src: usr/share/zsh/site-functions/*, dst: /usr/share/zsh/vendor-completions/, packager: deb}
+  - {dst: /usr/share/licenses/muster-agent, type: dir, packager: rpm}
   - {src: usr/share/doc/muster-agent/LICENSE, dst: /usr/share/licenses/muster-agent/LICENSE, type: license, packager: rpm}
   - {src: usr/share/doc/muster-agent/LICENSE, dst: /usr/share/doc/muster-agent/copyright, packager: deb}
   - {dst: /etc/muster, type: dir}
