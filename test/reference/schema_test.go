@@ -11,7 +11,6 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/muster/muster/docs"
 	"github.com/muster/muster/pkg/cluster"
 	"github.com/muster/muster/test/harness"
 )
@@ -19,7 +18,7 @@ import (
 // editor returns a check of a cluster file against what "muster schema" prints. Compiling checks the schema itself.
 func editor(t *testing.T) func(file string) error {
 	t.Helper()
-	printed, err := jsonschema.UnmarshalJSON(strings.NewReader(string(docs.ClusterSchema)))
+	printed, err := jsonschema.UnmarshalJSON(strings.NewReader(output(t, harness.Muster, "schema")))
 	compiler := jsonschema.NewCompiler()
 	if err := cmp.Or(err, compiler.AddResource("cluster.schema.json", printed)); err != nil {
 		t.Fatal(err)
