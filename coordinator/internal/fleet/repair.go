@@ -25,7 +25,7 @@ func (f *Fleet) RepairDue() repair.Decision {
 	for _, n := range f.roster.Nodes() {
 		if n.Wanted() && n.PublicKey != nil {
 			nodes = append(nodes, repair.Node{Name: n.Name, Master: n.Kind == cluster.Master, Connected: n.Connected,
-				Spared: n.Kind == cluster.Bootstrap || n.Adopted,
+				Spared: n.Kind == cluster.Bootstrap || n.Adopted, RebootOnly: n.Kind == cluster.Master && !n.Role.Hooks.Leave.IsSet(),
 				Silent: n.Silent, Rebooted: n.Rebooted, Confirmed: n.CalledDead || n.Machine.State != provider.Active, HasServer: n.Machine.ServerID != ""})
 		}
 	}

@@ -14,6 +14,8 @@ type Node struct {
 	Master, Connected bool
 	// Spared marks a node that repair never touches: the bootstrap node, or an adopted one.
 	Spared bool
+	// RebootOnly marks a master that lacks the hooks for a replacement.
+	RebootOnly bool
 	// Silent is since when it has been unreachable, and Rebooted when repair last rebooted it. Either may be zero.
 	Silent, Rebooted time.Time
 	// Confirmed means that its peers call it dead, or that the cloud says its server does not run.
@@ -53,6 +55,9 @@ func Decide(settings cluster.Repair, nodes []Node, now time.Time) Decision {
 		}
 		silent++
 		allowed := !n.Spared && ((n.Master && settings.Masters) || (!n.Master && settings.Enabled))
+		if n.RebootOnly && (!n.Rebooted.IsZero() || !n.HasServer) {
+			continue // it would be due for ever, ahead of nodes that can be helped
+		}
 		// A reboot comes before any replacement, and then the node that has waited longest.
 		if allowed && n.Confirmed && now.Sub(n.Silent) >= after && now.Sub(n.Rebooted) >= after &&
 			(due == nil || n.Rebooted.Before(due.Rebooted)) {
