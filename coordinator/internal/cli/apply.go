@@ -97,7 +97,7 @@ func (s *session) carryOut(ctx context.Context, p api.Plan, c consent) error {
 	if err != nil {
 		return err
 	}
-	return s.await(ctx, approved.Revision, c)
+	return s.await(ctx, approved.Revision, p, c)
 }
 
 func (s *session) confirm(ctx context.Context, p api.Plan, c consent) error {

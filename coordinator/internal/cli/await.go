@@ -7,7 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/retry"
@@ -91,7 +93,7 @@ func halted(status fleet.Status) bool {
 }
 
 // await shows progress until the approved revision is done, and names each node that is not ready.
-func (s *session) await(ctx context.Context, revision int, c consent) error {
+func (s *session) await(ctx context.Context, revision int, p api.Plan, c consent) error {
 	started := time.Now()
 	waiting, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
@@ -131,6 +133,16 @@ func (s *session) await(ctx context.Context, revision int, c consent) error {
 		return errors.New(last.Rollout.Message + stragglers(last))
 	case assess(last, c.noWait) != finished:
 		return errors.New("the cluster is not ready" + stragglers(last))
+	}
+	// Calling off a replacement leaves the revision as it is.
+	doomed := map[string]bool{}
+	for _, change := range p.Destructive() {
+		doomed[change.ID] = change.Kind == plan.Server
+	}
+	for _, n := range last.Nodes {
+		if doomed[n.ServerID] {
+			return fmt.Errorf("another apply has taken this one's place, and %s keeps its server", n.Name)
+		}
 	}
 	_, err = fmt.Fprintf(s.out, "Done in %s: %s.\n", time.Since(started).Round(10*time.Millisecond), tally(last))
 	return err
