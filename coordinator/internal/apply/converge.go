@@ -94,6 +94,7 @@ type Job struct {
 // Converge makes changes until a fresh survey calls for none: a call that timed out may take effect late.
 // One task's failure stops only what depends on it. The error lists every failure.
 func Converge(ctx context.Context, job Job) error {
+	doomed := plan.SetOf(job.Doomed)
 	for round := 0; ; round++ {
 		view, err := job.view(ctx, round)
 		if err != nil {
@@ -110,7 +111,7 @@ func Converge(ctx context.Context, job Job) error {
 			return fmt.Errorf("%s still needs a change after %d rounds (%s): something else may be changing it", c.Key, round, c.Reason)
 		}
 		for _, c := range view.Changes {
-			if c.Destructive && !job.Cluster.Destroy && !slices.Contains(job.Doomed, c.ID) {
+			if c.Destructive && !job.Cluster.Destroy && !doomed[c.ID] {
 				return fmt.Errorf("the cloud changed after the plan was approved, and muster would now %s %s (%s): run apply again to review that",
 					c.Action, c.Key, c.Reason)
 			}

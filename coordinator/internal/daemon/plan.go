@@ -29,6 +29,8 @@ type proposal struct {
 	state  desired.State
 	view   apply.View
 	orders map[string]rollout.Order
+	// doomed is what the operator had agreed to lose when the plan was made.
+	doomed []string
 	made   time.Time
 	// epoch is the daemon's when the survey began, or -1 if a run was changing the cloud.
 	epoch int
@@ -40,7 +42,7 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 	defer cancel()
 	d.mu.Lock()
 	current, work := d.fleet.Desired()
-	p := &proposal{Plan: api.Plan{ID: rand.Text(), Revision: current.Revision, Changes: []plan.Change{}}, epoch: d.epoch, made: time.Now()}
+	p := &proposal{Plan: api.Plan{ID: rand.Text(), Revision: current.Revision, Changes: []plan.Change{}}, epoch: d.epoch, made: time.Now(), doomed: work.Doomed}
 	d.mu.Unlock()
 	if work.Pending {
 		p.epoch = -1
@@ -48,7 +50,7 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 	inUse := current.Bundle != nil && (work.Pending || len(d.fleet.Known()) > 0 || (current.Live() && current.Spec().HasAdopted()))
 
 	var err error
-	if p.state, err = asked(current, request); err != nil {
+	if p.state, err = asked(current, request, d.fleet.Servers().Leaving); err != nil {
 		return api.Plan{}, err
 	} else if p.state.Bundle == nil {
 		return api.Plan{Changes: p.Changes}, nil // there never was a cluster to destroy

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/desired"
@@ -15,8 +16,8 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
-// asked returns the state that a request asks for, at the current revision.
-func asked(current desired.State, request api.PlanRequest) (next desired.State, err error) {
+// asked returns the state that a request asks for, at the current revision. leaving has the nodes that wait to be removed.
+func asked(current desired.State, request api.PlanRequest, leaving map[string]string) (next desired.State, err error) {
 	given := []bool{request.Bundle != nil, request.Destroy, request.Scale != nil, request.Upgrade != nil, len(request.Remove) > 0, len(request.Replace) > 0, request.Adopt != nil}
 	switch {
 	case len(slices.DeleteFunc(given, func(set bool) bool { return !set })) != 1:
@@ -35,7 +36,7 @@ func asked(current desired.State, request api.PlanRequest) (next desired.State, 
 	case request.Scale != nil:
 		next, err = current.Scaled(request.Scale.Role, request.Scale.Count)
 	case len(request.Remove) > 0:
-		next, err = current.Without(request.Remove)
+		next, err = current.Without(slices.DeleteFunc(slices.Clone(request.Remove), func(name string) bool { return leaving[name] != "" }))
 	case request.Adopt != nil:
 		next, err = current.Adopting(request.Adopt.Role, request.Adopt.Node)
 	default:
@@ -70,7 +71,8 @@ func (d *Daemon) schedule(p *proposal, current desired.State, request api.PlanRe
 	if p.state.Destroy {
 		return nil
 	}
-	if err := desired.CheckHooksStay(current, p.state); err != nil {
+	servers := d.fleet.Servers()
+	if err := desired.CheckHooksStay(current, p.state, slices.Collect(maps.Values(servers.Leaving))); err != nil {
 		return err
 	}
 	_, work := d.fleet.Desired()
@@ -78,29 +80,32 @@ func (d *Daemon) schedule(p *proposal, current desired.State, request api.PlanRe
 	for _, c := range p.view.Changes {
 		changed[c.Node] = changed[c.Node] || c.Kind == plan.Server
 	}
-	waiting := d.fleet.Servers().Ordered
+	subjects, named := d.fleet.Subjects(p.state), plan.SetOf(slices.Concat(request.Replace, request.Remove))
 	waivers := func(node string) rollout.Waivers {
-		w := request.Waivers
-		if waiting[node] != "" { // the operator need not say it twice
-			w.SkipDrain, w.SkipMembership = w.SkipDrain || work.Orders[node].SkipDrain, w.SkipMembership || work.Orders[node].SkipMembership
+		earlier, waits := servers.Orders[node]
+		role := subjects[node].Role
+		scaled := request.Scale != nil && role != nil && strings.EqualFold(role.Name, request.Scale.Role) && earlier.Action != rollout.Replace
+		if waits && request.Bundle == nil && !named[node] && !scaled {
+			return earlier.Waivers // a command waives nothing for the nodes of another
 		}
-		return w
+		// The operator need not say it twice.
+		return rollout.Waivers{SkipDrain: request.SkipDrain || earlier.SkipDrain, SkipMembership: request.SkipMembership || earlier.SkipMembership}
 	}
-	s, err := rollout.Plan(p.view.Changes, d.fleet.Subjects(p.state), waivers)
+	s, err := rollout.Plan(p.view.Changes, subjects, waivers)
 	p.orders, p.Notes = s.Orders, append(p.Notes, s.Notes...)
-	for _, node := range slices.Sorted(maps.Keys(waiting)) {
-		if !changed[node] {
+	for _, node := range slices.Sorted(maps.Keys(servers.Orders)) {
+		if !changed[node] && servers.Orders[node].ServerID != "" && subjects[node].HasServer {
 			p.Notes = append(p.Notes, fmt.Sprintf("%s was waiting to lose its server, and now keeps it. Its drain hook may have run.", node))
 		}
 	}
 	if err != nil || request.Bundle != nil {
 		return err
 	}
-	return checkOnlyAsked(p, current, request.Replace, work.Doomed)
+	return checkOnlyAsked(p, current, plan.SetOf(request.Replace), plan.SetOf(work.Doomed))
 }
 
 // checkOnlyAsked keeps the --yes of scale, remove or replace from covering a loss that the command did not name.
-func checkOnlyAsked(p *proposal, current desired.State, replaced, doomed []string) error {
+func checkOnlyAsked(p *proposal, current desired.State, replaced, doomed map[string]bool) error {
 	leaving := map[string]bool{}
 	for _, node := range current.Nodes() {
 		leaving[node.Name] = true
@@ -109,7 +114,7 @@ func checkOnlyAsked(p *proposal, current desired.State, replaced, doomed []strin
 		delete(leaving, node.Name)
 	}
 	for _, c := range p.view.Changes {
-		if c.Destructive && !leaving[c.Node] && (c.Kind != plan.Server || !slices.Contains(replaced, c.Node)) && !slices.Contains(doomed, c.ID) {
+		if c.Destructive && !leaving[c.Node] && (c.Kind != plan.Server || !replaced[c.Node]) && !doomed[c.ID] {
 			return fmt.Errorf("this would also %s %s (%s): review that with muster apply first", c.Action, c.Key, c.Reason)
 		}
 	}

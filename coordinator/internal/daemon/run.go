@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
@@ -35,9 +36,13 @@ func (d *Daemon) Approve(id string, approval api.Approval) (api.Approved, error)
 		return api.Approved{}, fmt.Errorf("the plan was made against revision %d, and the spec is now at %d: run the command again", p.Revision, current.Revision)
 	}
 	var doomed []string
-	covered := true
+	covered, agreed := true, plan.SetOf(work.Doomed)
 	for _, change := range p.Destructive() {
-		doomed, covered = append(doomed, change.ID), covered && slices.Contains(work.Doomed, change.ID)
+		doomed, covered = append(doomed, change.ID), covered && agreed[change.ID]
+	}
+	// A replacement leaves the revision as it is, and a plan that knows nothing of it would call it off.
+	if seen := plan.SetOf(slices.Concat(p.doomed, doomed)); !p.state.Destroy && slices.ContainsFunc(work.Doomed, func(id string) bool { return id != "" && !seen[id] }) {
+		return api.Approved{}, errors.New("a replacement was approved after this plan was made: run the command again")
 	}
 	if len(doomed) > 0 && !approval.AllowDelete {
 		return api.Approved{}, errors.New("the plan deletes or replaces servers or volumes, and that was not allowed")

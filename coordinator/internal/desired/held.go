@@ -38,9 +38,8 @@ func hashOf(a wire.Assignment) ([]byte, error) {
 }
 
 // Holding returns the template of a node that stays on former settings for now.
-func (t *Template) Holding(version string, former *wire.Assignment) (*Template, error) {
+func (t *Template) Holding(version string, former *wire.Assignment) *Template {
 	held := &Template{Vital: t.Vital, Version: version, shared: withUrgent(*former, &t.shared)}
-	var err error
-	held.hash, err = hashOf(held.shared)
-	return held, err
+	held.hash, _ = hashOf(held.shared) // each of its parts has been encoded before
+	return held
 }

@@ -101,12 +101,13 @@ func (s State) CheckSources(changes []plan.Change) error {
 }
 
 // CheckHooksStay refuses to drop a role together with the hooks that its nodes need in order to go.
-func CheckHooksStay(from, to State) error {
+// leaving has the roles of the nodes that wait to be removed.
+func CheckHooksStay(from, to State, leaving []string) error {
 	if !from.Live() {
 		return nil
 	}
 	for _, role := range from.Spec().Roles {
-		if role.Count > 0 && (role.Hooks.Drain.IsSet() || role.Hooks.Leave.IsSet()) && !hasRole(to.Spec(), role.Name) {
+		if (role.Count > 0 || slices.Contains(leaving, role.Name)) && (role.Hooks.Drain.IsSet() || role.Hooks.Leave.IsSet()) && !hasRole(to.Spec(), role.Name) {
 			return fmt.Errorf("role %s is gone from the file, and its hooks with it: keep it with count: 0 until its nodes have gone", role.Name)
 		}
 	}

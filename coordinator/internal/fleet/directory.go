@@ -56,8 +56,15 @@ func (f *Fleet) buildNames() bool {
 	if f.desired.Live() {
 		spec := f.desired.Spec()
 		var members []names.Member
+		// A master that waits for its turn to go is still a member, so its successor has to wait for the name.
+		kept := map[int]bool{}
 		for _, n := range f.roster.Nodes() {
-			if n.Wanted() && isNamed(n) {
+			if n.Kind == cluster.Master && !n.Wanted() && f.orderOf(n) != nil && n.Machine.Addresses[spec.Primary().Name].IsValid() {
+				members, kept[n.EtcdIndex] = append(members, names.Member{Name: n.Name, Kind: n.Kind, EtcdIndex: n.EtcdIndex, Addresses: n.Machine.Addresses}), true
+			}
+		}
+		for _, n := range f.roster.Nodes() {
+			if n.Wanted() && isNamed(n) && (n.Kind != cluster.Master || !kept[n.EtcdIndex]) {
 				service := slices.Contains(n.Role.Networks, spec.ServiceNetwork)
 				members = append(members, names.Member{Name: n.Name, Kind: n.Kind, EtcdIndex: n.EtcdIndex, Addresses: n.Machine.Addresses, Service: service})
 			}

@@ -90,7 +90,8 @@ func (f *Fleet) observe(survey provider.Survey, nodes ...*roster.Node) {
 		switch {
 		case n.Adopted: // no cloud speaks for it
 			continue
-		case !n.Wanted() && machine.ServerID == "":
+		case !n.Wanted() && machine.ServerID == "" && !f.awaitsRemoval(n):
+			news = news || isNamed(n)
 			f.hangUp(n)
 			n.Remove()
 		case !reflect.DeepEqual(machine, n.Machine):

@@ -25,6 +25,35 @@ func (f *Fleet) orderOf(n *roster.Node) *rollout.Order {
 	return &order
 }
 
+// awaitsRemoval reports whether an unwanted node has hooks to come, even if its server is gone.
+func (f *Fleet) awaitsRemoval(n *roster.Node) bool {
+	return f.orderOf(n) != nil && n.Turn.Stage != rollout.Cloud
+}
+
+// liveOrders leaves out the orders whose nodes have another server by now. That need not have raised the generation:
+// a create that is tried again keeps it. The cloud must have been surveyed since the orders were given.
+func (f *Fleet) liveOrders() map[string]rollout.Order {
+	live := map[string]rollout.Order{}
+	for _, n := range f.roster.Nodes() {
+		if order := f.orderOf(n); order != nil && (!n.Wanted() || n.Machine.ServerID == "" || n.Machine.ServerID == order.ServerID) {
+			live[n.Name] = f.work.Orders[n.Name]
+		}
+	}
+	return live
+}
+
+// turnUnder returns a node's turn once a plan with these orders is approved, whose spec wants the node or not.
+func (f *Fleet) turnUnder(orders map[string]rollout.Order, n *roster.Node, wanted bool, now time.Time) rollout.Turn {
+	turn := n.Turn
+	if turn.Stage == rollout.Cloud && f.orderOf(n) == nil && n.PublicKey != nil {
+		turn = rollout.After(turn, now) // its new server runs, and another would need a whole turn
+	} else if turn.Committed() && wanted != n.Wanted() {
+		turn = rollout.Turn{Stage: rollout.Leave, Began: now, NewServer: true} // the hooks so far were for the other end
+	}
+	order, found := orders[n.Name]
+	return turn.UnderNewPlan(found && order.Generation == n.Generation, now)
+}
+
 // Waits reports whether a change has to wait for its node's turn.
 func (f *Fleet) Waits(c plan.Change) bool {
 	f.mu.Lock()
@@ -41,6 +70,9 @@ func (f *Fleet) Waits(c plan.Change) bool {
 type Servers struct {
 	// Ordered are to go. Committed are those among them that no later plan can save. Each is by node.
 	Ordered, Committed map[string]string
+	// Orders are those that have yet to be carried out, and Leaving has the role of each node that waits to be removed.
+	Orders  map[string]rollout.Order
+	Leaving map[string]string
 	// Spared have the ids of the bootstrap nodes' servers, which keep their image and flavor.
 	Spared []string
 }
@@ -49,11 +81,21 @@ type Servers struct {
 func (f *Fleet) Servers() Servers {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	s := Servers{Ordered: map[string]string{}, Committed: map[string]string{}}
+	s := Servers{Ordered: map[string]string{}, Committed: map[string]string{}, Orders: map[string]rollout.Order{}, Leaving: map[string]string{}}
+	doomed := plan.SetOf(f.work.Doomed)
 	for _, n := range f.roster.Nodes() {
-		if order := f.orderOf(n); order != nil && order.ServerID != "" {
-			if s.Ordered[n.Name] = order.ServerID; n.Turn.Committed() {
-				s.Committed[n.Name] = order.ServerID
+		// A server that waits for no turn has no order, and goes all the same.
+		if id := f.known[plan.Key{Kind: plan.Server, Name: n.Name}]; id != "" && doomed[id] {
+			s.Ordered[n.Name] = id
+		}
+		if order := f.orderOf(n); order != nil {
+			if s.Orders[n.Name] = *order; !n.Wanted() {
+				s.Leaving[n.Name] = n.RoleName
+			}
+			if order.ServerID != "" {
+				if s.Ordered[n.Name] = order.ServerID; n.Turn.Committed() {
+					s.Committed[n.Name] = order.ServerID
+				}
 			}
 		}
 		if n.Kind == cluster.Bootstrap && !n.Ready.IsZero() {
@@ -69,14 +111,14 @@ func (f *Fleet) Subjects(next desired.State) map[string]rollout.Subject {
 	defer f.mu.Unlock()
 	subjects, roles, now := map[string]rollout.Subject{}, rolesOf(next), time.Now()
 	for _, n := range f.roster.Nodes() {
-		subjects[n.Name] = rollout.Subject{Node: f.rolloutNode(n, roles, now), Generation: n.Generation, WasReady: !n.Ready.IsZero()}
+		subjects[n.Name] = rollout.Subject{Node: f.rolloutNode(n, roles, now), Generation: n.Generation, WasReady: !n.Ready.IsZero(), Leaving: true}
 	}
 	for _, node := range next.Nodes() {
 		subject, exists := subjects[node.Name]
 		if !exists {
 			subject.Name, subject.Master, subject.Generation = node.Name, node.Role.Kind == cluster.Master, f.roster.LastGeneration(node.Name)
 		}
-		subject.Role = node.Role
+		subject.Role, subject.Leaving = node.Role, false
 		subjects[node.Name] = subject
 	}
 	return subjects

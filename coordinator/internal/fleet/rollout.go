@@ -18,7 +18,8 @@ import (
 
 func (f *Fleet) rolloutNode(n *roster.Node, roles map[string]*cluster.Role, now time.Time) rollout.Node {
 	view := rollout.Node{Name: n.Name, Role: roles[n.RoleName], Master: n.Kind == cluster.Master, Enrolled: n.PublicKey != nil, Adopted: n.Adopted,
-		Connected: n.Connected, HasServer: n.Machine.ServerID != "", Behind: n.Behind(), Order: f.orderOf(n), Turn: n.Turn}
+		Connected: n.Connected, HasServer: n.Machine.ServerID != "", Behind: n.Behind(), Order: f.orderOf(n), Turn: n.Turn,
+		Joined: n.Joined, EtcdIndex: n.EtcdIndex}
 	view.Health, view.Trouble = n.Health(f.work.Pending, now)
 	view.Outdated, view.Upgrading = n.Outdated(f.desired.Agent), n.Upgrading()
 	if failure := n.UpgradeFailure(); failure != "" {
@@ -32,7 +33,7 @@ func (f *Fleet) rolloutView() rollout.Fleet {
 	view := rollout.Fleet{Paused: f.work.Paused, CloudBusy: f.work.Pending, CloudError: f.work.Error}
 	roles, now := rolesOf(f.desired), time.Now()
 	for _, n := range f.roster.Nodes() {
-		if n.Kind == cluster.Master || n.Turn.Open() || n.Behind() || n.Outdated(f.desired.Agent) || f.orderOf(n) != nil {
+		if n.Kind == cluster.Master || n.Turn != (rollout.Turn{}) || n.Behind() || n.Outdated(f.desired.Agent) || f.orderOf(n) != nil {
 			view.Nodes = append(view.Nodes, f.rolloutNode(n, roles, now))
 		}
 	}
@@ -64,7 +65,8 @@ func (f *Fleet) Roll() (rollout.Decision, error) {
 			return n
 		}
 		for name, turn := range d.Turns {
-			change(name).Turn = turn
+			n := change(name)
+			n.Turn, n.Joined = turn, n.Joined || (n.Kind == cluster.Master && turn.Committed())
 		}
 		for _, name := range d.Release {
 			n := change(name)
@@ -155,8 +157,10 @@ func (f *Fleet) HookRequest(call rollout.HookCall) *wire.HookRequest {
 	}
 	var peers []string
 	for _, peer := range f.roster.Nodes() {
-		if peer != n && peer.Kind == cluster.Master && peer.PublicKey != nil && peer.Wanted() {
-			peers = append(peers, peer.Machine.Addresses[spec.NetworkFor(peer.Role, spec.ServiceNetwork)].String())
+		if peer != n && peer.Kind == cluster.Master && peer.PublicKey != nil {
+			if address := cmp.Or(peer.Machine.Addresses[spec.ServiceNetwork], peer.Machine.Addresses[spec.Primary().Name]); address.IsValid() {
+				peers = append(peers, address.String())
+			}
 		}
 	}
 	request.Env = slices.Concat(f.templates.latest[n.RoleName].For(n.Particulars()).Variables(n.Name, &wire.Directory{Addresses: n.Machine.Addresses}),

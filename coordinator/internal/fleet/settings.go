@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"maps"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/desired"
@@ -10,41 +11,33 @@ import (
 
 // templates are a spec's.
 type templates struct {
-	// latest is by role, and held by role and then by the version of former settings.
-	latest map[string]*desired.Template
-	held   map[string]map[string]*desired.Template
+	// latest is by role. settings has theirs and the former ones, by version.
+	latest   map[string]*desired.Template
+	settings map[string]*wire.Assignment
 }
 
 func (f *Fleet) templatesOf(state desired.State) (t templates, err error) {
-	t = templates{map[string]*desired.Template{}, map[string]map[string]*desired.Template{}}
+	t = templates{map[string]*desired.Template{}, map[string]*wire.Assignment{}}
 	if !state.Live() {
 		return t, nil
 	}
+	maps.Copy(t.settings, state.Former)
 	for i, role := range state.Spec().Roles {
 		latest, err := state.Template(&state.Spec().Roles[i], f.CA.GossipKeys)
 		if err != nil {
 			return t, err
 		}
-		t.latest[role.Name], t.held[role.Name] = latest, map[string]*desired.Template{}
-		for version, former := range state.Former {
-			latest := latest.Of(former.Adopted)
-			if former.Role != role.Name || version == latest.Version {
-				continue
-			}
-			if t.held[role.Name][version], err = latest.Holding(version, former); err != nil {
-				return t, err
-			}
-		}
+		t.latest[role.Name], t.settings[latest.Version], t.settings[latest.Adopted.Version] = latest, latest.Shared(), latest.Adopted.Shared()
 	}
 	return t, nil
 }
 
-// settingsInUse returns what nodes run on now, by version.
+// settingsInUse returns what nodes run on now, by version. One that is to be removed may yet be wanted again.
 func (f *Fleet) settingsInUse() map[string]*wire.Assignment {
 	inUse := map[string]*wire.Assignment{}
 	for _, n := range f.roster.Nodes() {
-		if n.Wanted() {
-			inUse[n.Settings] = n.Template.Shared()
+		if settings := f.templates.settings[n.Settings]; settings != nil {
+			inUse[n.Settings] = settings
 		}
 	}
 	return inUse
@@ -54,10 +47,14 @@ func (f *Fleet) settingsInUse() map[string]*wire.Assignment {
 func (f *Fleet) want(state desired.State, t templates) {
 	f.desired, f.templates = state, t
 	f.roster.Want(state.Nodes(), t.latest, time.Now())
+	held := map[[2]string]*desired.Template{} // by role and version, as a role may have been renamed
 	for _, n := range f.roster.Nodes() {
 		n.Redirect(state.Agent)
-		if held := t.held[n.RoleName][n.Settings]; n.Wanted() && held != nil && n.InService() {
-			n.Follow(held)
+		if former, key := t.settings[n.Settings], [2]string{n.RoleName, n.Settings}; n.Behind() && former != nil && n.InService() {
+			if held[key] == nil {
+				held[key] = n.Latest.Holding(n.Settings, former)
+			}
+			n.Follow(held[key])
 		} else if n.Wanted() {
 			n.Follow(n.Latest)
 		} else if n.Adopted { // there is no server to wait for

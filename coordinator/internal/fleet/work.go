@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
 )
 
@@ -54,17 +55,35 @@ func (f *Fleet) Approve(state desired.State, doomed []string, orders map[string]
 		delete(state.Former, latest.Version)
 		delete(state.Former, latest.Adopted.Version)
 	}
+	wanted := map[string]bool{}
+	for _, node := range state.Nodes() {
+		wanted[node.Name] = true
+	}
+	// The turns are stored with the orders that they answer to.
+	before := map[*roster.Node]rollout.Turn{}
+	f.locked(func() {
+		for _, n := range f.roster.Nodes() {
+			turn := rollout.Turn{}
+			if state.Live() {
+				turn = f.turnUnder(work.Orders, n, wanted[n.Name], time.Now())
+			}
+			if turn != n.Turn {
+				before[n], n.Turn, f.dirtyNodes[n] = n.Turn, turn, true
+			}
+		}
+	})
 	if err := f.write(store.Contents{Desired: &state, Work: &work}); err != nil {
+		f.locked(func() {
+			for n, turn := range before {
+				n.Turn = turn
+			}
+		})
 		return err
 	}
 	f.locked(func() {
 		f.work, f.progress = work, progress{}
 		for _, n := range f.roster.Nodes() {
-			_, ordered := work.Orders[n.Name]
-			n.CloudError, n.Turn = "", n.Turn.UnderNewPlan(ordered, time.Now())
-			if !state.Live() {
-				n.Turn = rollout.Turn{}
-			}
+			n.CloudError = ""
 		}
 		f.want(state, templates)
 	})
@@ -79,6 +98,8 @@ func (f *Fleet) Conclude(failure error) error {
 	_, work := f.Desired()
 	if work.Pending, work.Error = false, ""; failure != nil {
 		work.Error, outcome = failure.Error(), "the plan failed: "+failure.Error()
+	} else {
+		f.locked(func() { work.Orders = f.liveOrders() })
 	}
 	f.Events.Add(events.Event{Kind: events.Daemon, Message: outcome})
 	err := f.write(store.Contents{Work: &work})

@@ -12,6 +12,15 @@ func JoinIDs(ids ...string) string {
 	return strings.Join(slices.Compact(ids), ",")
 }
 
+// SetOf is for looking up many ids.
+func SetOf(ids []string) map[string]bool {
+	set := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		set[id] = true
+	}
+	return set
+}
+
 // Diff returns the changes that turn existing into wanted: those to wanted resources in their order, then deletions.
 // Of several existing resources with one key, the first is kept. known has the ids that muster last recorded.
 func Diff(wanted, existing []Resource, known map[Key]string) []Change {

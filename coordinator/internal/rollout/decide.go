@@ -60,6 +60,8 @@ func Decide(fleet Fleet, now time.Time) Decision {
 	for i := range d.Nodes {
 		if n := &d.Nodes[i]; n.Turn.Open() && n.Turn.Failure == "" {
 			d.set(n, d.advance(n, queued))
+		} else if !n.Turn.Open() && n.Order == nil {
+			d.set(n, n.Turn.UnderNewPlan(false, now)) // it may be unproven
 		}
 	}
 	if !d.Paused && !d.CloudBusy && d.CloudError == "" && !slices.ContainsFunc(d.Nodes, func(n Node) bool { return n.Turn.Open() }) {
@@ -89,6 +91,10 @@ func After(t Turn, now time.Time) Turn {
 // advance returns a node's turn after every stage that has nothing left to do.
 func (d *decider) advance(n *Node, queued bool) Turn {
 	t := n.Turn
+	if t.Stage == Drain && n.Master && !d.quorumAllows(n) {
+		// A drain can take long, and this is the last chance to step back, and to let the master that is down go first.
+		return Turn{NewServer: t.Unproven, Unproven: t.Unproven}
+	}
 	for done := true; done && t.Open(); {
 		switch t.Stage {
 		case Cloud:
@@ -185,6 +191,9 @@ func (d *decider) settle(n *Node, t *Turn, queued bool) (done bool) {
 
 func (d *decider) startBatch() {
 	var queue []*Node
+	// A master that is neither up nor down, as after a restart of the daemon, does not let the workers overtake.
+	mastersFirst := slices.ContainsFunc(d.Nodes, func(n Node) bool { return n.Master && n.waits() && !n.onlyAgent() }) &&
+		slices.ContainsFunc(d.Nodes, func(n Node) bool { return n.Master && n.Enrolled && n.Health == Busy })
 	for i := range d.Nodes {
 		switch n := &d.Nodes[i]; {
 		case !n.waits():
@@ -197,17 +206,18 @@ func (d *decider) startBatch() {
 			d.obstacle = cmp.Or(d.obstacle, fmt.Sprintf("%s cannot take its new settings yet: %s", n.Name, firstLine(n.Trouble)))
 		case n.Master && !d.quorumAllows(n):
 			d.obstacle = fmt.Sprintf("%s has to wait: too few of the other masters are ready to keep a quorum", n.Name)
-		default:
+		case n.ordered(Add) && d.placeTaken(n):
+			d.obstacle = cmp.Or(d.obstacle, n.Name+" has to wait for the master whose place it takes")
+		case n.Master || !mastersFirst:
 			queue = append(queue, n)
 		}
 	}
 	if len(queue) == 0 {
 		queue = d.agentQueue()
 	}
-	// Masters come first; among them, those that are down or leave, then newcomers, which may take their places.
+	// Masters come first: those that are down, then newcomers, then those that leave. So as few as can be are missing.
 	rank := func(n *Node) int {
-		leaves := n.Order != nil && n.Order.Action == Remove
-		return slices.Index([]bool{n.Master && n.Health != Up && n.Enrolled, n.Master && leaves, n.Master && !n.Enrolled, n.Master, n.Health != Up, true}, true)
+		return slices.Index([]bool{n.member() && !n.sound(), n.Master && n.ordered(Add), n.Master && n.ordered(Remove), n.Master, !n.sound(), true}, true)
 	}
 	slices.SortStableFunc(queue, func(a, b *Node) int { return cmp.Compare(rank(a), rank(b)) })
 	if len(queue) == 0 {
@@ -226,17 +236,22 @@ func (d *decider) startBatch() {
 			d.Release, n.Behind = append(d.Release, n.Name), false
 			d.set(n, Turn{Stage: Settle, Began: d.now})
 		} else {
-			d.set(n, Turn{Stage: Drain, Began: d.now, NewServer: true})
+			d.set(n, Turn{Stage: Drain, Began: d.now, NewServer: true, Unproven: n.Turn.Unproven})
 		}
 	}
+}
+
+// placeTaken reports whether a master that has yet to leave has the etcd index of this new one.
+func (d *decider) placeTaken(n *Node) bool {
+	return slices.ContainsFunc(d.Nodes, func(other Node) bool { return other.Master && other.ordered(Remove) && other.EtcdIndex == n.EtcdIndex })
 }
 
 // quorumAllows reports whether the other masters can carry on while this one takes its turn.
 func (d *decider) quorumAllows(n *Node) bool {
 	members, othersUp := 1, 0
 	for _, other := range d.Nodes {
-		if other.Master && other.Name != n.Name && other.Enrolled {
-			if members++; other.Health == Up {
+		if other.member() && other.Name != n.Name {
+			if members++; other.sound() {
 				othersUp++
 			}
 		}

@@ -16,6 +16,8 @@ type Subject struct {
 	Generation uint64
 	// WasReady means that its present server has been ready, so that others may depend on it.
 	WasReady bool
+	// Leaving means that the plan's spec does not have it.
+	Leaving bool
 }
 
 // Schedule is how a plan's changes to servers will be made.
@@ -29,15 +31,18 @@ type Schedule struct {
 // It refuses to lose a master that nothing would take out of etcd's membership.
 func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(node string) Waivers) (Schedule, error) {
 	s := Schedule{Orders: map[string]Order{}}
-	masters, formed := 0, false
+	masters, staying, formed := 0, 0, false
 	for _, n := range subjects {
 		if n.Master && n.Enrolled && !n.Adopted { // one that can run hooks
 			masters++
 		}
+		if n.Master && !n.Leaving && !n.Adopted {
+			staying++
+		}
 		formed = formed || (n.Master && n.Enrolled && n.WasReady)
 	}
 	var lost, unhooked []string
-	for _, c := range changes {
+	for _, c := range slices.Concat(changes, serverless(changes, subjects)) {
 		n, known := subjects[c.Name]
 		if c.Kind != plan.Server || !known || n.Adopted || c.Action == plan.Update || c.Duplicate {
 			continue
@@ -47,19 +52,21 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 		membership := formed && n.Hook(Leave).IsSet() && !waivers.SkipMembership
 		waits := n.WasReady || (n.Enrolled && membership)
 		switch {
+		case c.Action == plan.Delete && n.Master:
+			order.Action, waits = Remove, n.WasReady || (n.member() && membership)
 		case c.Action == plan.Delete:
-			order.Action, waits = Remove, waits && (membership || (n.Hook(Drain).IsSet() && !waivers.SkipDrain))
+			order.Action, waits = Remove, waits && n.Hook(Drain).IsSet() && !waivers.SkipDrain
 		case c.Action == plan.Create && n.Enrolled:
 			waits = membership
 		case c.Action == plan.Create:
-			// One with a turn has joined already.
-			order.Action, waits = Add, membership && !n.Turn.Open()
+			order.Action, waits = Add, membership && !n.Joined
 		}
 		if waits || n.Turn.Committed() {
 			s.Orders[n.Name] = order
 		}
-		if n.Master && n.Enrolled && !waivers.SkipMembership {
-			if lost = append(lost, n.Name); !membership || masters == 1 {
+		if n.member() && (n.Enrolled || c.Action == plan.Delete) && !waivers.SkipMembership {
+			alone := staying == 0 || (n.Enrolled && masters == 1)
+			if lost = append(lost, n.Name); !membership || alone {
 				unhooked = append(unhooked, n.Name)
 			}
 		}
@@ -79,7 +86,26 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 		return s, fmt.Errorf("the plan removes or replaces %s, and nothing would change etcd's membership: that takes the role's hooks leave and join, "+
 			"and another master that is up to run them on; to go on without, pass --skip-membership", list(unhooked))
 	}
+	for _, c := range changes {
+		_, ordered := s.Orders[c.Node]
+		if n := subjects[c.Node]; c.Destructive && c.Kind != plan.Server && !c.Duplicate && n.Master && n.Enrolled && !n.Leaving && !ordered && !waiversOf(n.Name).SkipMembership {
+			return s, fmt.Errorf("the plan would %s %s under a running master, outside any batch and with no hook: "+
+				"change the role's image or flavor too, so that each volume goes in its server's turn, or pass --skip-membership", c.Action, c.Key)
+		}
+	}
 	return s, nil
+}
+
+// serverless returns a deletion for each master that goes and has no server left: it has to leave etcd all the same.
+func serverless(changes []plan.Change, subjects map[string]Subject) (deletions []plan.Change) {
+	for name, n := range subjects {
+		key := plan.Key{Kind: plan.Server, Name: name}
+		if n.Leaving && n.member() && !slices.ContainsFunc(changes, func(c plan.Change) bool { return c.Key == key }) {
+			deletions = append(deletions, plan.Change{Action: plan.Delete, Key: key, Node: name})
+		}
+	}
+	slices.SortFunc(deletions, func(a, b plan.Change) int { return strings.Compare(a.Name, b.Name) })
+	return deletions
 }
 
 func list(names []string) string { return strings.Join(text.Abridge(names, 8), ", ") }

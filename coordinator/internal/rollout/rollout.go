@@ -62,6 +62,9 @@ type Turn struct {
 	Ailing bool `json:"ailing,omitempty"`
 	// Asked means that the cloud has been set to work for the stage Cloud.
 	Asked bool `json:"asked,omitempty"`
+	// Unproven means that an order cut short the node's last turn before it had settled and passed its ready hook.
+	// It is first in line, and counts for no quorum. This outlasts the turn, until the node is past its drain hook.
+	Unproven bool `json:"unproven,omitempty"`
 	// Well is since when the node has been ready, and Ill when it was first seen failed or unreachable, in the stage Settle.
 	Well time.Time `json:"well,omitzero"`
 	Ill  time.Time `json:"ill,omitzero"`
@@ -80,14 +83,20 @@ func (t Turn) Again(now time.Time) Turn {
 	if !t.Open() {
 		return t
 	}
-	return Turn{Stage: t.Stage, Began: now, NewServer: t.NewServer, Agent: t.Agent, Ailing: t.Ailing}
+	return Turn{Stage: t.Stage, Began: now, NewServer: t.NewServer, Agent: t.Agent, Ailing: t.Ailing, Unproven: t.Unproven}
 }
 
 // UnderNewPlan returns the turn once another plan is approved, which has an order for the node or not. A failure gets another try.
 func (t Turn) UnderNewPlan(ordered bool, now time.Time) Turn {
 	switch {
-	case !t.Committed() && ordered != (t.Stage == Drain):
-		return Turn{} // the order is called off, or the node is to have a new turn
+	case ordered && (t.Stage == Settle || t.Stage == ReadyHook):
+		t.Stage, t.Failure, t.Unproven = "", "", true
+		return t
+	case !ordered && t.Unproven:
+		t.Stage, t.Unproven = Settle, false
+		return t.Again(now)
+	case !ordered && t.Stage == Drain:
+		return Turn{} // the order is called off
 	case t.Failure != "" || t.Stage == Settle:
 		return t.Again(now)
 	}
@@ -117,7 +126,10 @@ type Node struct {
 	// Enrolled means that its present server has run the agent, and so may hold data and a place in etcd.
 	Enrolled, Connected bool
 	HasServer           bool
-	Health              Health
+	// Joined means that a master may have a place in etcd from an earlier turn, whatever became of its server.
+	Joined    bool
+	EtcdIndex int
+	Health    Health
 	// Trouble says why it is not up, and then gives lines of evidence.
 	Trouble string
 	// Behind means that it runs on older settings than its role's.
@@ -130,6 +142,13 @@ type Node struct {
 	Order *Order
 	Turn  Turn
 }
+
+// member reports whether the node may have a place in etcd.
+func (n *Node) member() bool { return n.Master && (n.Enrolled || n.Joined) }
+
+func (n *Node) sound() bool { return n.Health == Up && !n.Turn.Unproven }
+
+func (n *Node) ordered(action Action) bool { return n.Order != nil && n.Order.Action == action }
 
 func (n *Node) settings() cluster.Rollout {
 	if n.Role == nil {

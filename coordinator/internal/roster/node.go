@@ -35,6 +35,8 @@ type Record struct {
 	// Settings is the version of the role's settings that the node is to run on, and Turn its part in a rollout.
 	Settings string       `json:"settings,omitempty"`
 	Turn     rollout.Turn `json:"turn,omitzero"`
+	// Joined means that a turn may have given this master a place in etcd, which outlasts its server.
+	Joined bool `json:"joined,omitempty"`
 
 	Machine provider.Machine `json:"machine,omitzero"`
 	// CloudError is why the last approved plan failed for this node.

@@ -31,6 +31,9 @@ func Restore(records []Record, now time.Time) (*Roster, error) {
 				return nil, fmt.Errorf("node %s: %w", n.Name, err)
 			}
 		}
+		if n.Turn.Open() {
+			n.Turn.Began = now // the time that the daemon was down is not the node's
+		}
 		n.vouched, r.nodes[n.Name] = now, n
 	}
 	return r, nil

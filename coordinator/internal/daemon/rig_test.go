@@ -1,0 +1,340 @@
+package daemon
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/gate"
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/release"
+	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/coordinator/internal/store"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// rig is a daemon whose loops the test turns by hand, with a cloud and agents in memory. It stops a turn at any stage.
+type rig struct {
+	*Daemon
+	t     *testing.T
+	dir   string
+	cloud *cloud
+	// trouble has "STAGE NODE" for a hook that fails, "hang STAGE NODE", "dead NODE" and "mute NODE" for a server that never calls.
+	trouble map[string]bool
+}
+
+// server is a fake one, with its agent.
+type server struct {
+	id, image  string
+	boot       wire.AgentConfig
+	link       *fleet.Link
+	assignment *wire.Assignment
+	summary    wire.Summary
+}
+
+// cloud gives each node a port, a volume and a server.
+type cloud struct {
+	provider.Provider
+	mu             sync.Mutex
+	image, storage string
+	servers        map[string]*server
+	ports          map[string]netip.Addr
+	volumes        map[string]string
+	// refuses has "ACTION NODE" for the server's tasks that fail.
+	refuses map[string]bool
+	serial  int
+	log     []string
+}
+
+var subnet = fmt.Sprintf("127.%d.1", 96+os.Getpid()%30)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// newRig brings up a cluster.
+func newRig(t *testing.T, roles ...string) *rig {
+	r := &rig{t: t, dir: t.TempDir(), trouble: map[string]bool{}, cloud: &cloud{image: "first", storage: "first",
+		servers: map[string]*server{}, ports: map[string]netip.Addr{}, volumes: map[string]string{}, refuses: map[string]bool{}}}
+	agent := filepath.Join(r.dir, "release", runtime.GOARCH, "muster-agent")
+	must(t, os.MkdirAll(filepath.Dir(agent), 0o700))
+	must(t, errors.Join(os.WriteFile(agent, []byte("agent"), 0o600), os.WriteFile(filepath.Join(r.dir, "release", "VERSION"), []byte("1"), 0o600)))
+	r.restart()
+	t.Cleanup(r.kill)
+	r.do(r.file(roles...))
+	r.run()
+	return r
+}
+
+// kill drops all that is not stored.
+func (r *rig) kill() {
+	r.end()
+	r.tasks.Wait()
+	r.gate.Close()
+	must(r.t, r.store.Close())
+}
+
+func (r *rig) restart() {
+	if r.Daemon != nil {
+		r.kill()
+	}
+	db, stored, err := store.Open(filepath.Join(r.dir, "muster.db"))
+	must(r.t, err)
+	r.Daemon = &Daemon{store: db, providers: &providers{last: r.cloud, settings: r.file(role("any", 1, "")).Bundle.Spec.Provider}}
+	r.agents, err = release.Open(r.t.Context(), r.dir, filepath.Join(r.dir, "release"))
+	must(r.t, err)
+	r.fleet, err = fleet.Open(db, stored)
+	must(r.t, err)
+	r.gate = gate.New(r.fleet, r.agents)
+	r.life, r.end = context.WithCancel(context.Background())
+	for _, s := range r.cloud.servers {
+		s.link = nil
+	}
+	if _, work := r.fleet.Desired(); work.Pending {
+		r.startRun(nil)
+	}
+}
+
+// role names its nodes after its first letter, as in m0.
+func role(name string, count int, rest string) string {
+	return fmt.Sprintf(`{name: %s, count: %d, hostnameFormat: "%c%%index%%", rollout: {minReady: 1ns}, %s}`, name, count, name[0], rest)
+}
+
+func masters(count int, rest ...string) string {
+	return role("master", count, "kind: master, hooks: {drain: x, leave: x, join: x, ready: x}, "+strings.Join(rest, ""))
+}
+
+func workers(count int, rest ...string) string {
+	return role("worker", count, "kind: worker, hooks: {drain: x}, "+strings.Join(rest, ""))
+}
+
+func (r *rig) file(roles ...string) api.PlanRequest {
+	r.t.Helper()
+	spec, err := cluster.Parse("test", fmt.Appendf(nil, "{apiVersion: muster/v1, name: c, provider: {process: {}}, networks: [{name: n, cidr: %s.0/24}], roles: [%s]}",
+		subnet, strings.Join(roles, ", ")))
+	must(r.t, err)
+	return api.PlanRequest{Bundle: &cluster.Bundle{Spec: *spec}}
+}
+
+func (r *rig) plan(request api.PlanRequest) api.Plan {
+	r.t.Helper()
+	p, err := r.Plan(r.t.Context(), request)
+	must(r.t, err)
+	return p
+}
+
+func (r *rig) approve(p api.Plan) error {
+	_, err := r.Approve(p.ID, api.Approval{AllowDelete: true, UndoEdits: true, User: "test"})
+	r.tasks.Wait()
+	return err
+}
+
+func (r *rig) do(request api.PlanRequest) {
+	r.t.Helper()
+	must(r.t, r.approve(r.plan(request)))
+}
+
+func (r *rig) refuses(request api.PlanRequest, says string) {
+	r.t.Helper()
+	if _, err := r.Plan(r.t.Context(), request); err == nil || !strings.Contains(err.Error(), says) {
+		r.t.Errorf("got %v, want a refusal with %q", err, says)
+	}
+}
+
+var agentKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+
+// agent enrols, and is ready on whatever it is assigned.
+func (r *rig) agent(name string, s *server) {
+	id := wire.Identity{Node: name, Generation: s.boot.Generation}
+	if r.trouble["dead "+name] && s.link != nil {
+		s.link.Close()
+		s.link = nil
+	}
+	if r.trouble["dead "+name] || (r.trouble["mute "+name] && s.assignment == nil) {
+		return
+	}
+	if s.link == nil {
+		_, err := r.fleet.Enrol(wire.Enrolment{Identity: id, Token: s.boot.Token, PublicKey: agentKey.Public().(ed25519.PublicKey)})
+		must(r.t, err)
+		s.link, err = r.fleet.Attach(id, func() {})
+		must(r.t, err)
+		must(r.t, s.link.Receive(wire.Up{Hello: &wire.Hello{AssignmentID: s.summary.Assignment}}))
+	}
+	if down := s.link.Next(); down != nil && down.Assignment != nil {
+		if s.assignment != nil {
+			r.cloud.log = append(r.cloud.log, "assign "+name)
+		}
+		s.assignment, s.summary = down.Assignment, wire.Summary{Sequence: s.summary.Sequence + 1, Assignment: down.AssignmentID, State: wire.Ready,
+			Container: wire.NodeContainer{State: wire.Unknown}, Addresses: []netip.Addr{r.cloud.ports[name]}}
+	}
+	up := wire.Up{}
+	up.Summary, _ = s.summary.Sign(r.fleet.CA.ClusterID, id, agentKey) // it has none before its first assignment
+	for _, n := range r.fleet.Status(r.t.Context(), 0).Nodes {
+		if r.trouble["dead "+n.Name] {
+			up.Heard = append(up.Heard, wire.Member{Peer: wire.Peer{Identity: wire.Identity{Node: n.Name, Generation: n.Generation}}})
+		}
+	}
+	must(r.t, s.link.Receive(up))
+}
+
+func (r *rig) hearAgents() {
+	for _, name := range slices.Sorted(maps.Keys(r.cloud.servers)) {
+		r.agent(name, r.cloud.servers[name])
+	}
+}
+
+// step takes one decision, and carries it out.
+func (r *rig) step() {
+	r.tasks.Wait()
+	decision, err := r.decide()
+	must(r.t, err)
+	r.tasks.Wait()
+	for _, call := range decision.Hooks {
+		what := fmt.Sprint(call.Turn.Stage, " ", call.Node)
+		if r.trouble["hang "+what] {
+			continue
+		}
+		if r.cloud.log = append(r.cloud.log, what); r.trouble[what] {
+			must(r.t, r.fleet.HookEnded(call, nil, errors.New("exit status 1")))
+		} else {
+			must(r.t, r.fleet.HookEnded(call, nil, nil))
+		}
+	}
+	r.hearAgents()
+}
+
+// run steps until nothing moves, and returns what has happened since it last ran.
+func (r *rig) run() string {
+	r.tasks.Wait()
+	r.hearAgents()
+	r.hearAgents()
+	for quiet := 0; quiet < 6; quiet++ {
+		before := len(r.cloud.log)
+		if r.step(); len(r.cloud.log) > before {
+			quiet = 0
+		}
+		time.Sleep(time.Microsecond) // minReady
+	}
+	log := strings.Join(r.cloud.log, ", ")
+	r.cloud.log = nil
+	return log
+}
+
+func (r *rig) expect(log string, state rollout.State) {
+	r.t.Helper()
+	got := r.run()
+	if status := r.fleet.Status(r.t.Context(), 0).Rollout; got != log || status.State != state {
+		r.t.Fatalf("\ngot  %s\nwant %s\nand %+v, want %s", got, log, status, state)
+	}
+}
+
+// lose deletes a server behind muster's back.
+func (r *rig) lose(name string) {
+	r.trouble["dead "+name] = true
+	r.run()
+	delete(r.trouble, "dead "+name)
+	delete(r.cloud.servers, name)
+}
+
+type survey struct {
+	*cloud
+	wanted, existing []plan.Resource
+}
+
+func (c *cloud) Survey(_ context.Context, target provider.Cluster) (provider.Survey, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := survey{cloud: c}
+	resource := func(kind, node, id, image string) plan.Resource {
+		r := plan.Resource{Key: plan.Key{Kind: kind, Name: node}, Node: node, ID: id, Precious: kind != "port", Fields: []plan.Field{{Name: "from", Value: image, Fixed: true}}}
+		if kind == plan.Server {
+			r.Needs = []plan.Key{{Kind: "port", Name: node}, {Kind: "volume", Name: node}}
+		}
+		return r
+	}
+	for _, n := range target.Spec.Nodes() {
+		if !target.Destroy {
+			s.wanted = append(s.wanted, resource("port", n.Name, "", ""), resource("volume", n.Name, "", c.storage), resource(plan.Server, n.Name, "", c.image))
+		}
+	}
+	for name, address := range c.ports {
+		s.existing = append(s.existing, resource("port", name, address.String(), ""))
+	}
+	for name, storage := range c.volumes {
+		s.existing = append(s.existing, resource("volume", name, name+storage, storage))
+	}
+	for name, made := range c.servers {
+		s.existing = append(s.existing, resource(plan.Server, name, made.id, made.image))
+	}
+	return s, nil
+}
+
+func (survey) Place() string                              { return "here" }
+func (survey) Balancer() netip.Addr                       { return netip.Addr{} }
+func (survey) Check(context.Context, []plan.Change) error { return nil }
+func (s survey) Resources() (_, _ []plan.Resource)        { return s.wanted, s.existing }
+
+func (s survey) Machine(node string) (m provider.Machine) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if address, found := s.ports[node]; found {
+		m.Addresses = map[string]netip.Addr{"n": address}
+	}
+	if made := s.servers[node]; made != nil {
+		m.ServerID, m.State = made.id, provider.Active
+	}
+	return m
+}
+
+func (s survey) Do(_ context.Context, task plan.Task, boot provider.BootFunc) (id string, err error) {
+	var start provider.Boot
+	if task.Kind == plan.Server && task.Action == plan.Create {
+		if start, err = boot(task.Node); err != nil {
+			return "", err
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if task.Kind == plan.Server {
+		what := fmt.Sprint(task.Action, " ", task.Node)
+		if s.refuses[what] {
+			return "", errors.New("over quota")
+		}
+		s.log = append(s.log, what)
+	}
+	switch s.serial++; fmt.Sprint(task.Action, " ", task.Kind) {
+	case "create port":
+		s.ports[task.Node] = netip.MustParseAddr(fmt.Sprint(subnet, ".", 1+s.serial))
+		id = s.ports[task.Node].String()
+	case "create volume":
+		s.volumes[task.Node], id = s.storage, task.Node+s.storage
+	case "create server":
+		id = fmt.Sprint("server-", s.serial)
+		s.servers[task.Node] = &server{id: id, image: s.image, boot: start.Config}
+	case "delete port":
+		delete(s.ports, task.Node)
+	case "delete volume":
+		delete(s.volumes, task.Node)
+	case "delete server":
+		delete(s.servers, task.Node)
+	}
+	return id, nil
+}

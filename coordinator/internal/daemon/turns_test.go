@@ -1,0 +1,317 @@
+package daemon
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/rollout"
+)
+
+func replace(nodes ...string) api.PlanRequest { return api.PlanRequest{Replace: nodes} }
+func remove(nodes ...string) api.PlanRequest  { return api.PlanRequest{Remove: nodes} }
+
+// turns returns the log of masters that are replaced.
+func turns(nodes ...string) string {
+	var all []string
+	for _, node := range nodes {
+		all = append(all, strings.ReplaceAll("drain N, leave N, join N, delete N, create N, ready N", "N", node))
+	}
+	return strings.Join(all, ", ")
+}
+
+func TestAKillAtAnyStepRepeatsAndSkipsNothing(t *testing.T) {
+	r := newRig(t, masters(3), workers(2))
+	r.cloud.image = "second"
+	r.do(r.file(masters(3), workers(1)))
+	for range 40 {
+		r.restart()
+		r.tasks.Wait()
+		r.hearAgents()
+		r.step()
+		r.step()
+	}
+	r.expect(turns("m0", "m1", "m2")+", drain w0, delete w0, create w0, drain w1, delete w1", rollout.Idle)
+}
+
+func TestApplyMendsAReplacementThatTheCloudRefused(t *testing.T) {
+	r := newRig(t, masters(3))
+	r.cloud.refuses["create m0"] = true
+	r.do(replace("m0"))
+	r.expect("drain m0, leave m0, join m0, delete m0", rollout.Stopped)
+	clear(r.cloud.refuses)
+	r.do(r.file(masters(3)))
+	r.expect("create m0, ready m0", rollout.Idle)
+}
+
+func TestAMasterThatFailedAtFirstJoinsLater(t *testing.T) {
+	r := newRig(t, workers(1))
+	r.cloud.refuses["create m2"] = true
+	r.do(r.file(masters(3), workers(1)))
+	r.run()
+	clear(r.cloud.refuses)
+	r.do(r.file(masters(3), workers(1)))
+	r.expect("join m2, create m2, ready m2", rollout.Idle)
+}
+
+func TestAMasterLeavesHoweverItGoes(t *testing.T) {
+	t.Run("its server was deleted by hand", func(t *testing.T) {
+		r := newRig(t, masters(3))
+		r.lose("m1")
+		r.do(remove("m1"))
+		r.expect("leave m1", rollout.Idle)
+		if nodes := r.fleet.Status(t.Context(), 0).Nodes; len(nodes) != 2 || len(r.cloud.volumes) != 2 {
+			t.Errorf("left are %+v and %v", nodes, r.cloud.volumes)
+		}
+	})
+	t.Run("it joined and got no server", func(t *testing.T) {
+		r := newRig(t, masters(3))
+		r.cloud.refuses["create m3"] = true
+		r.do(r.file(masters(4)))
+		r.expect("join m3", rollout.Stopped)
+		r.do(r.file(masters(3)))
+		r.expect("leave m3", rollout.Idle)
+	})
+	t.Run("its replacement never called", func(t *testing.T) {
+		r := newRig(t, masters(3))
+		r.trouble["mute m1"] = true
+		r.do(replace("m1"))
+		r.expect("drain m1, leave m1, join m1, delete m1, create m1", rollout.Running)
+		r.do(remove("m1"))
+		r.expect("leave m1, delete m1", rollout.Idle)
+	})
+	t.Run("it was to be replaced, and had joined again", func(t *testing.T) {
+		r := newRig(t, masters(3))
+		r.cloud.refuses["delete m1"] = true
+		r.do(replace("m1"))
+		r.expect("drain m1, leave m1, join m1", rollout.Stopped)
+		clear(r.cloud.refuses)
+		r.do(remove("m1"))
+		r.expect("leave m1, delete m1", rollout.Idle)
+	})
+	t.Run("without hooks, the operator has to say so", func(t *testing.T) {
+		r := newRig(t, role("master", 3, "kind: master"))
+		r.lose("m1")
+		r.refuses(remove("m1"), "--skip-membership")
+	})
+}
+
+func TestAMasterThatLeftAndIsWantedAgainJoins(t *testing.T) {
+	r := newRig(t, masters(3))
+	r.cloud.refuses["delete m2"] = true
+	r.do(r.file(masters(2)))
+	r.expect("drain m2, leave m2", rollout.Stopped)
+	clear(r.cloud.refuses)
+	r.do(r.file(masters(3)))
+	r.expect("leave m2, join m2, delete m2, create m2, ready m2", rollout.Idle)
+}
+
+func TestAMasterReplacedTwiceLeavesTwice(t *testing.T) {
+	r := newRig(t, masters(3))
+	r.do(replace("m1"))
+	for r.fleet.Status(t.Context(), 0).Nodes[1].Generation == 1 {
+		r.step()
+	}
+	r.do(replace("m1"))
+	r.expect("drain m1, leave m1, join m1, delete m1, create m1, "+turns("m1"), rollout.Idle)
+}
+
+func TestAMasterThatFailedItsReadyHookGoesFirst(t *testing.T) {
+	r := newRig(t, masters(3))
+	r.trouble["ready m1"] = true
+	r.do(replace("m1"))
+	r.expect(turns("m1"), rollout.Stopped)
+	clear(r.trouble)
+	r.cloud.image = "mended"
+	r.do(r.file(masters(3)))
+	r.expect(turns("m1", "m0", "m2"), rollout.Idle)
+}
+
+func TestAQuorumLostDuringTheDrainKeepsTheMaster(t *testing.T) {
+	r := newRig(t, masters(3))
+	r.trouble["hang drain m0"] = true
+	r.do(replace("m0"))
+	r.expect("", rollout.Running)
+	r.trouble = map[string]bool{"dead m1": true}
+	r.expect("", rollout.Waiting)
+	clear(r.trouble)
+	r.expect(turns("m0"), rollout.Idle)
+}
+
+func TestMastersAreRemovedSinglyEvenWithoutHooks(t *testing.T) {
+	r := newRig(t, role("master", 3, "kind: master"))
+	r.trouble["dead m0"] = true
+	r.run()
+	r.do(api.PlanRequest{Remove: []string{"m2"}, Waivers: rollout.Waivers{SkipMembership: true}})
+	r.expect("", rollout.Waiting)
+}
+
+func TestNewMastersTakeOverOneByOne(t *testing.T) {
+	r := newRig(t, masters(3))
+	r.refuses(r.file(masters(0), workers(1)), "another master")
+	etcd0 := func(node string) {
+		t.Helper()
+		table, err := r.fleet.Names()
+		must(t, err)
+		if hosts := fmt.Sprintln(table.Hosts()); strings.Count(hosts, "etcd-0.c") != 1 || table.Hosts()[0].Address != r.cloud.ports[node] {
+			t.Errorf("etcd-0 should be %s, at %s: %s", node, r.cloud.ports[node], hosts)
+		}
+	}
+	r.do(r.file(masters(3, "skipIndexes: [0, 1, 2]")))
+	etcd0("m0")
+	r.expect("drain m0, leave m0, delete m0, join m3, create m3, ready m3, drain m1, leave m1, delete m1, join m4, create m4, ready m4, "+
+		"drain m2, leave m2, delete m2, join m5, create m5, ready m5", rollout.Idle)
+	etcd0("m3")
+}
+
+func TestAMasterKeepsItsNameUntilItHasGone(t *testing.T) {
+	r := newRig(t, masters(3))
+	named := func() bool {
+		table, err := r.fleet.Names()
+		must(t, err)
+		return strings.Contains(fmt.Sprint(table.Hosts()), "etcd-2")
+	}
+	if r.do(r.file(masters(1))); !named() {
+		t.Error("a member that waits its turn has lost its name")
+	}
+	if r.expect("drain m1, leave m1, delete m1, drain m2, leave m2, delete m2", rollout.Idle); named() {
+		t.Error("a member that has gone keeps its name")
+	}
+}
+
+func TestMastersDoNotLoseTheirVolumesAtOnce(t *testing.T) {
+	r := newRig(t, masters(3))
+	r.cloud.storage = "smaller"
+	r.refuses(r.file(masters(3)), "volume m0")
+	r.cloud.image = "second"
+	r.do(r.file(masters(3)))
+	r.expect(turns("m0", "m1", "m2"), rollout.Idle)
+}
+
+func TestAWaiverCoversOnlyWhatTheCommandNames(t *testing.T) {
+	r := newRig(t, masters(3), workers(2))
+	r.do(replace("m0", "w0"))
+	r.do(api.PlanRequest{Replace: []string{"w1"}, Waivers: rollout.Waivers{SkipDrain: true, SkipMembership: true}})
+	r.expect(turns("m0")+", drain w0, delete w0, create w0, delete w1, create w1", rollout.Idle)
+}
+
+func TestARemovalWhoseDrainFailsCanSkipIt(t *testing.T) {
+	r := newRig(t, workers(3))
+	r.trouble["drain w0"] = true
+	r.do(remove("w0", "w1"))
+	r.expect("drain w0", rollout.Stopped)
+	r.do(api.PlanRequest{Remove: []string{"w0"}, Waivers: rollout.Waivers{SkipDrain: true}})
+	r.expect("delete w0, drain w1, delete w1", rollout.Idle)
+}
+
+func TestARoleStaysUntilItsNodesHaveDrained(t *testing.T) {
+	r := newRig(t, masters(1), workers(2))
+	r.do(r.file(masters(1), workers(0)))
+	r.refuses(r.file(masters(1)), "until its nodes have gone")
+	r.expect("drain w0, delete w0, drain w1, delete w1", rollout.Idle)
+	r.do(r.file(masters(1)))
+}
+
+func TestANodeThatNeverWasReadyIsReplacedAfterASlowAnswer(t *testing.T) {
+	r := newRig(t, workers(1))
+	r.trouble["mute w1"] = true
+	r.do(r.file(workers(2)))
+	r.run()
+	p := r.plan(replace("w1"))
+	r.proposals[len(r.proposals)-1].made = time.Now().Add(-time.Minute)
+	must(t, r.approve(p))
+	r.expect("delete w1, create w1", rollout.Idle)
+}
+
+func TestAnOlderPlanCallsNothingOff(t *testing.T) {
+	r := newRig(t, workers(2))
+	older := r.plan(replace("w0"))
+	r.do(replace("w1"))
+	if err := r.approve(older); err == nil || !strings.Contains(err.Error(), "run the command again") {
+		t.Errorf("got %v", err)
+	}
+	r.expect("drain w1, delete w1, create w1", rollout.Idle)
+}
+
+func TestAPlanThatTheRolloutOvertookSkipsNoHook(t *testing.T) {
+	r := newRig(t, masters(3))
+	r.trouble["hang ready m0"] = true
+	r.cloud.image = "second"
+	r.do(r.file(masters(3)))
+	again := r.plan(r.file(masters(3)))
+	r.expect("drain m0, leave m0, join m0, delete m0, create m0", rollout.Running)
+	must(t, r.approve(again))
+	clear(r.trouble)
+	r.expect("ready m0, "+turns("m1", "m2"), rollout.Idle)
+}
+
+func TestAnApprovalIsWholeAfterAKill(t *testing.T) {
+	r := newRig(t, workers(1))
+	r.trouble["drain w0"] = true
+	r.do(replace("w0"))
+	r.expect("drain w0", rollout.Stopped)
+	state, _ := r.fleet.Desired()
+	must(t, r.fleet.Approve(state, nil, nil))
+	r.restart()
+	r.expect("", rollout.Idle)
+}
+
+func TestTheTimeThatTheDaemonWasDownDoesNotCount(t *testing.T) {
+	brief := func(rest string) string { return strings.Replace(workers(2, rest), "1ns", "1ns, timeout: 1s", 1) }
+	r := newRig(t, brief(""))
+	r.do(r.file(brief("extraConfig: {a: 1}")))
+	r.step()
+	time.Sleep(1100 * time.Millisecond)
+	r.restart()
+	r.step()
+	r.expect("assign w0, assign w1", rollout.Idle)
+}
+
+func TestWorkersWaitForMastersThatHaveYetToBeHeard(t *testing.T) {
+	const changed = "extraConfig: {a: 1}"
+	r := newRig(t, masters(1), workers(1))
+	r.do(r.file(masters(1, changed), workers(1, changed)))
+	r.restart()
+	r.agent("w0", r.cloud.servers["w0"])
+	r.step()
+	r.expect("assign m0, assign w0", rollout.Idle)
+}
+
+func TestANodeKeepsItsSettingsUntilItsTurn(t *testing.T) {
+	const changed = "extraConfig: {a: 1}"
+	check := func(r *rig, log string) {
+		r.t.Helper()
+		r.expect("", rollout.Paused)
+		r.restart()
+		r.expect("", rollout.Paused)
+		must(r.t, r.fleet.Pause(false))
+		r.expect(log, rollout.Idle)
+	}
+	t.Run("when its removal is called off", func(t *testing.T) {
+		r := newRig(t, workers(2))
+		must(t, r.fleet.Pause(true))
+		r.do(r.file(workers(0, changed)))
+		r.do(r.file(workers(2, changed)))
+		check(r, "assign w0, assign w1")
+	})
+	t.Run("when its role is renamed", func(t *testing.T) {
+		r := newRig(t, role("master", 3, "kind: master"))
+		must(t, r.fleet.Pause(true))
+		r.do(r.file(role("main", 3, "kind: master, "+changed)))
+		check(r, "assign m0, assign m1, assign m2")
+	})
+}
+
+func TestDestroyEndsATurn(t *testing.T) {
+	r := newRig(t, masters(3))
+	r.trouble["hang join m0"] = true
+	r.do(replace("m0", "m1"))
+	r.expect("drain m0, leave m0", rollout.Running)
+	r.do(api.PlanRequest{Destroy: true})
+	r.run()
+	if status := r.fleet.Status(t.Context(), 0); len(status.Nodes)+len(r.cloud.servers)+len(r.cloud.volumes) > 0 || status.Rollout.State != rollout.Idle {
+		t.Errorf("left are %+v", status)
+	}
+}
