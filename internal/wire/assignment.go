@@ -72,6 +72,7 @@ type Ignition struct {
 	Ignore             []string         `json:"ignore,omitempty"`
 	ExcludeUnits       []string         `json:"excludeUnits,omitempty"`
 	Timeout            cluster.Duration `json:"timeout"`
+	Drift              cluster.Drift    `json:"drift,omitempty"`
 }
 
 // Endpoint is the config server at one of the Directory's bootstrap addresses. The node's kind follows Path.

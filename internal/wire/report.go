@@ -35,6 +35,8 @@ type Report struct {
 	UserData time.Time    `json:"userData,omitzero"`
 	Steps    []StepReport `json:"steps,omitempty"`
 	Units    []UnitReport `json:"units,omitempty"`
+	// Drift is nil for a node that has not been checked.
+	Drift *Drift `json:"drift,omitempty"`
 	// HostKeys are sshd's public keys, each as its type and its base64.
 	HostKeys []string `json:"hostKeys,omitempty"`
 }

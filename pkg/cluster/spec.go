@@ -226,6 +226,9 @@ type Ignition struct {
 	Ignore []string `json:"ignore,omitempty" oneof:"disks,raid,luks,filesystems,kernelArguments"`
 	// ExcludeUnits are written, but neither enabled nor started.
 	ExcludeUnits []string `json:"excludeUnits,omitempty"`
+	// Drift is what a node does when a file, link or unit of its config has been changed. A config from a server that is
+	// not muster's is never checked. Default: report.
+	Drift Drift `json:"drift,omitempty" oneof:"report,restore,ignore"`
 	// Timeout is how long a node waits for its config before it shows as failed. It keeps trying. Default: 10m.
 	Timeout Duration `json:"timeout,omitempty"`
 }

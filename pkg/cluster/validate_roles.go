@@ -159,6 +159,7 @@ func (ig *Ignition) check(path string, p *problems) {
 			p.add(itemPath(path+".excludeUnits", i), "%s is not a unit's name; write it with its type, as in kubelet.service", quoted(unit))
 		}
 	}
+	ig.Drift.check(path+".drift", p)
 	if ig.Timeout < 0 {
 		p.add(path+".timeout", "must be more than 0")
 	}

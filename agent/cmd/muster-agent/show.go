@@ -41,6 +41,11 @@ func statusCommand() *cobra.Command {
 			for _, unit := range s.Units {
 				fmt.Fprintf(w, "unit %s\t%s\n", text.Line(unit.Name, 256), unit.State)
 			}
+			if s.Drift != nil {
+				for _, d := range s.Drift.Found {
+					fmt.Fprintf(w, "drift\t%s\n", text.Line(d.String(), 500))
+				}
+			}
 		})
 }
 

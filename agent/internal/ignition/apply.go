@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/agent/internal/ignition/fetch"
 	"github.com/muster/muster/agent/internal/ignition/tree"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/ignconfig"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
@@ -31,6 +32,9 @@ type Options struct {
 	LinkUnits bool
 	// ExcludeUnits are written, but not linked.
 	ExcludeUnits []string
+	// Hold makes the config the node's one config: what only the last such config had is undone, and a unit's digest
+	// changes with the files that it names.
+	Hold bool
 }
 
 // Result says what Apply did, or would do. It holds no contents or hashes of passwords, and is safe to print.
@@ -45,19 +49,11 @@ type Result struct {
 // Apply makes the host match the bundle. It finds every conflict before its first write. If it is killed,
 // another run ends with the same tree, and a run after that changes nothing.
 func Apply(ctx context.Context, bundle *fetch.Bundle, options Options) (Result, error) {
-	files, err := tree.Open(options.Host.Root())
+	p, release, err := newPlan(ctx, bundle, options)
 	if err != nil {
 		return Result{}, err
 	}
-	defer files.Close()
-	if !options.DryRun {
-		unlock, err := files.Lock(ctx, wire.AgentStateDir)
-		if err != nil {
-			return Result{}, fmt.Errorf("cannot lock %s against another run: %w", wire.AgentStateDir, err)
-		}
-		defer unlock()
-	}
-	p := &plan{Options: options, bundle: bundle, tree: files, process: options.Host.Kind() == wire.Process, privileged: os.Geteuid() == 0}
+	defer release()
 	if err := p.build(); err != nil {
 		return Result{}, err
 	}
@@ -65,6 +61,9 @@ func Apply(ctx context.Context, bundle *fetch.Bundle, options Options) (Result, 
 		return p.result(p.actions), nil
 	}
 
+	if err := p.saveOriginals(); err != nil {
+		return Result{}, err
+	}
 	var done []accounts.Action
 	if len(p.actions) > 0 {
 		// Paths are claimed first, or a file from /etc/skel would become a conflict half way.
@@ -82,7 +81,10 @@ func Apply(ctx context.Context, bundle *fetch.Bundle, options Options) (Result, 
 			return Result{}, fmt.Errorf("cannot %s: %s succeeded, but the account files do not show it", p.actions[0].Summary, p.actions[0].Program)
 		}
 	}
-	p.claimSettings()
+	if p.claimSettings(); p.Hold {
+		p.markStale(p.tree.Changes())
+		p.countStale()
+	}
 	if err := p.ledger.save(ctx, options.Host.Root(), true); err != nil {
 		return Result{}, err
 	}
@@ -93,7 +95,7 @@ func Apply(ctx context.Context, bundle *fetch.Bundle, options Options) (Result, 
 			return Result{}, err
 		}
 	}
-	if err := files.Commit(ctx); err != nil {
+	if err := p.commit(ctx); err != nil {
 		return Result{}, err
 	}
 	if err := p.relabel(ctx); err != nil {
@@ -104,12 +106,44 @@ func Apply(ctx context.Context, bundle *fetch.Bundle, options Options) (Result, 
 	return result, err
 }
 
+// commit stops the dropped units while they still have their files.
+func (p *plan) commit(ctx context.Context) error {
+	if p.live() && len(p.retired) > 0 {
+		if err := units.Retire(ctx, p.Host, p.retired); err != nil {
+			return err
+		}
+	}
+	if err := p.tree.Commit(ctx); err != nil || !p.Hold {
+		return err
+	}
+	return p.forgetPruned(ctx)
+}
+
+// newPlan opens the root and, unless for a dry run, keeps other runs out of it until release.
+func newPlan(ctx context.Context, bundle *fetch.Bundle, options Options) (p *plan, release func(), err error) {
+	files, err := tree.Open(options.Host.Root())
+	if err != nil {
+		return nil, nil, err
+	}
+	unlock := func() {}
+	if !options.DryRun {
+		if unlock, err = files.Lock(ctx, wire.AgentStateDir); err != nil {
+			files.Close()
+			return nil, nil, fmt.Errorf("cannot lock %s against another run: %w", wire.AgentStateDir, err)
+		}
+	}
+	p = &plan{Options: options, bundle: bundle, tree: files, process: options.Host.Kind() == wire.Process, privileged: os.Geteuid() == 0}
+	return p, func() { unlock(); files.Close() }, nil
+}
+
 // plan is all that one config would change on one host.
 type plan struct {
 	Options
 	bundle              *fetch.Bundle
 	tree                *tree.Tree
 	process, privileged bool
+	// comparing is set in a check for drift.
+	comparing bool
 
 	// build fills in the rest.
 	ledger   *ledger
@@ -119,13 +153,25 @@ type plan struct {
 	entries  map[string]string
 	notes    []string
 	problems []string
+	// With Hold: the config's resolved paths and its units, the contents that it displaces, and the units to stop.
+	kept, named map[string]bool
+	originals   map[string][]byte
+	retired     []string
+	// relinked are the units whose enablement has drifted.
+	relinked []string
+}
+
+func (p *plan) reset() (err error) {
+	p.tree.Reset()
+	p.entries, p.notes, p.problems = map[string]string{}, nil, nil
+	p.kept, p.named, p.originals, p.retired = map[string]bool{}, map[string]bool{}, map[string][]byte{}, nil
+	p.ledger, err = loadLedger(p.tree)
+	return err
 }
 
 // build stages the whole config, and reports every conflict at once.
-func (p *plan) build() (err error) {
-	p.tree.Reset()
-	p.entries, p.notes, p.problems = map[string]string{}, nil, nil
-	if p.ledger, err = loadLedger(p.tree); err != nil {
+func (p *plan) build() error {
+	if err := p.reset(); err != nil {
 		return err
 	}
 	if ignored := ignconfig.Unapplied(p.bundle.Config); len(ignored) > 0 {
@@ -134,10 +180,21 @@ func (p *plan) build() (err error) {
 	if err := p.planAccounts(); err != nil {
 		return err
 	}
+	if p.Hold {
+		// What goes is staged first, as it may stand in the way of what comes.
+		paths := p.ownPaths()
+		p.holdUnits(paths)
+		p.prune(func(_ string, entry owned) bool { return !paths[entry.As] })
+	}
 	p.eachKeyHolder(p.stageKeyDirectories)
 	p.stageStorage()
 	p.eachKeyHolder(p.stageKeys)
 	p.stageUnits()
+	if p.Hold {
+		// A changed link has led these entries elsewhere.
+		paths := p.ownPaths()
+		p.prune(func(name string, entry owned) bool { return paths[entry.As] && !p.kept[name] && len(p.problems) == 0 })
+	}
 	if len(p.problems) == 0 {
 		return nil
 	}
@@ -160,6 +217,12 @@ func (p *plan) result(actions []accounts.Action) Result {
 	result := Result{Notes: p.notes, Units: listUnits(p.bundle)}
 	for i, u := range result.Units {
 		result.Units[i].OnDemand = u.Enabled != nil && *u.Enabled && p.onDemand(u.Name)
+	}
+	if p.Hold {
+		result.Units = p.heldUnits(result.Units)
+	}
+	for _, name := range p.retired {
+		result.Changes = append(result.Changes, "stop and disable "+text.Line(name, 300))
 	}
 	for _, action := range actions {
 		result.Changes = append(result.Changes, text.Line(action.Summary, 1000))

@@ -91,8 +91,8 @@ func (p *plan) findUnit(name unitName) (string, error) {
 	return "", nil
 }
 
-// readInstall returns the words of each [Install] key, drop-ins included.
-func (p *plan) readInstall(name unitName, file string) (map[string][]string, error) {
+// unitFiles returns a unit's file and then its drop-ins, in systemd's order.
+func (p *plan) unitFiles(name unitName, file string) ([]string, error) {
 	dropins := map[string]string{}
 	for _, candidate := range []string{name.with(name.instance), name.with("")} {
 		for _, dir := range unitDirs {
@@ -114,6 +114,15 @@ func (p *plan) readInstall(name unitName, file string) (map[string][]string, err
 	files := []string{file}
 	for _, base := range slices.Sorted(maps.Keys(dropins)) {
 		files = append(files, dropins[base])
+	}
+	return files, nil
+}
+
+// readInstall returns the words of each [Install] key, drop-ins included.
+func (p *plan) readInstall(name unitName, file string) (map[string][]string, error) {
+	files, err := p.unitFiles(name, file)
+	if err != nil {
+		return nil, err
 	}
 	install := map[string][]string{}
 	for _, file := range files {
@@ -180,21 +189,29 @@ func (p *plan) linkUnit(name unitName, file string, install map[string][]string)
 	return nil
 }
 
-// unlinkUnit removes every link that enables the unit or is its alias, whatever its [Install] section says now.
 func (p *plan) unlinkUnit(name unitName, file string) error {
+	links, err := p.unitLinks(name, file)
+	for _, link := range links {
+		err = cmp.Or(err, p.tree.Put(link, tree.Node{}))
+	}
+	return err
+}
+
+// unitLinks returns every link that enables the unit or is its alias, whatever its [Install] section says now.
+func (p *plan) unitLinks(name unitName, file string) (links []string, err error) {
 	top, err := p.tree.Follow(ignconfig.UnitDir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	paths, err := p.tree.List(top)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, dir := range paths {
 		if slices.Contains(slices.Collect(maps.Values(dependencyDirs)), path.Ext(dir)) {
 			inside, err := p.tree.List(dir)
 			if err != nil {
-				return err
+				return nil, err
 			}
 			paths = append(paths, inside...)
 		}
@@ -203,19 +220,17 @@ func (p *plan) unlinkUnit(name unitName, file string) error {
 	for _, link := range paths {
 		node, err := p.tree.Stat(link)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if node.Kind != tree.Symlink || node.Target == maskTarget || link == top+"/"+full || p.entries[link] != "" {
 			continue
 		}
 		// Other instances share an instance's file, so only its name tells its links.
 		if path.Base(link) == full || name.instance == "" && file != "" && path.Base(node.Target) == path.Base(file) {
-			if err := p.tree.Put(link, tree.Node{}); err != nil {
-				return err
-			}
+			links = append(links, link)
 		}
 	}
-	return nil
+	return links, nil
 }
 
 // expand fills in the specifiers that depend on the unit's name alone.

@@ -28,6 +28,11 @@ type ledger struct {
 	Appends map[string]appended `json:"appends,omitempty"`
 	// Pending are the changed files of sysctl.d and its kin that have yet to take effect.
 	Pending []string `json:"pending,omitempty"`
+	// Owned, by resolved path, and Units are those of the held config and, until they are undone, of the one before.
+	Owned map[string]owned    `json:"owned,omitempty"`
+	Units map[string]heldUnit `json:"units,omitempty"`
+	// Stale are the units that a restore has yet to see to. True means that one may have read other contents.
+	Stale map[string]bool `json:"stale,omitempty"`
 
 	// path is the resolved ledgerPath, and found says that the file was there.
 	path  string
@@ -45,7 +50,8 @@ type appended struct {
 }
 
 func loadLedger(files *tree.Tree) (*ledger, error) {
-	l := &ledger{Version: ledgerVersion, Made: map[string]bool{}, Appends: map[string]appended{}, planned: map[string]appended{}}
+	l := &ledger{Version: ledgerVersion, Made: map[string]bool{}, Appends: map[string]appended{}, planned: map[string]appended{},
+		Owned: map[string]owned{}, Units: map[string]heldUnit{}, Stale: map[string]bool{}}
 	var data []byte
 	var err error
 	if l.path, err = files.Follow(ledgerPath); err == nil {
@@ -57,7 +63,7 @@ func loadLedger(files *tree.Tree) (*ledger, error) {
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("cannot read %s: %w", ledgerPath, err)
-	case l.Version != ledgerVersion || l.Made == nil || l.Appends == nil:
+	case l.Version != ledgerVersion || l.Made == nil || l.Appends == nil || l.Owned == nil || l.Units == nil || l.Stale == nil:
 		return nil, fmt.Errorf("cannot read %s: it has format %d, and this agent knows only %d", ledgerPath, l.Version, ledgerVersion)
 	}
 	return l, nil
@@ -87,13 +93,15 @@ func (l *ledger) extend(name string, current []byte, pieces [][]byte) []byte {
 	return result
 }
 
-func (l *ledger) empty() bool { return len(l.Made)+len(l.Appends) == 0 && l.Pending == nil }
+func (l *ledger) empty() bool {
+	return len(l.Made)+len(l.Appends)+len(l.Owned)+len(l.Units) == 0 && l.Pending == nil
+}
 
 func (l *ledger) save(ctx context.Context, root string, withAppends bool) error {
 	if withAppends {
 		maps.Copy(l.Appends, l.planned)
 	}
-	if l.empty() {
+	if l.empty() && !l.found {
 		return nil
 	}
 	data, err := json.Marshal(l)

@@ -37,7 +37,8 @@ func (p *plan) live() bool { return !p.LinkUnits && !p.process }
 func (p *plan) claimSettings() {
 	for _, change := range p.tree.Changes() {
 		for _, s := range bootSettings {
-			if p.live() && change.Replaced && change.New.Kind != tree.Dir && isSetting(change.Path, s.dir) && !slices.Contains(p.ledger.Pending, change.Path) {
+			if p.live() && change.Replaced && change.New.Kind != tree.Dir && change.New.Kind != tree.Absent &&
+				isSetting(change.Path, s.dir) && !slices.Contains(p.ledger.Pending, change.Path) {
 				p.ledger.Pending = append(p.ledger.Pending, change.Path)
 			}
 		}

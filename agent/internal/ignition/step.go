@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
@@ -26,7 +27,8 @@ func Step() steps.Step {
 		Timeout: func(in steps.Input) time.Duration {
 			return cmp.Or(time.Duration(cmp.Or(in.Assignment.Ignition, &wire.Ignition{}).Timeout), defaultTimeout)
 		},
-		Run: run,
+		Run:  run,
+		Keep: keep,
 	}
 }
 
@@ -36,7 +38,7 @@ func needs(in steps.Input) any {
 		return nil
 	}
 	source := *in.Assignment.Ignition
-	source.Timeout, source.Stored = 0, nil
+	source.Timeout, source.Stored, source.Drift = 0, nil, ""
 	if source.Served != "" {
 		source = wire.Ignition{Served: source.Served, Ignore: source.Ignore, ExcludeUnits: source.ExcludeUnits}
 	}
@@ -55,8 +57,8 @@ type memory struct {
 
 func run(ctx context.Context, in steps.Input, job steps.Job) error {
 	source := in.Assignment.Ignition
-	handOn := func(units []steps.Unit) {
-		job.SetUnits(slices.DeleteFunc(slices.Clone(units), func(u steps.Unit) bool { return slices.Contains(source.ExcludeUnits, u.Name) }))
+	included := func(units []steps.Unit) []steps.Unit {
+		return slices.DeleteFunc(slices.Clone(units), func(u steps.Unit) bool { return slices.Contains(source.ExcludeUnits, u.Name) })
 	}
 	var applied memory
 	if err := job.Recall(&applied); err != nil {
@@ -67,8 +69,8 @@ func run(ctx context.Context, in steps.Input, job steps.Job) error {
 	}
 	if applied.Version > 0 {
 		job.Note("kept the config from a server that is not muster's: it is applied once; replace the node to apply another")
-		handOn(applied.Units)
-		return nil
+		job.SetUnits(included(applied.Units))
+		return host.Remove(in.Host, heldPath)
 	}
 
 	bundle, err := await(ctx, in, job)
@@ -76,7 +78,9 @@ func run(ctx context.Context, in steps.Input, job steps.Job) error {
 		return err
 	}
 	job.Working()
-	result, err := Apply(ctx, bundle, Options{Host: in.Host, ExcludeUnits: source.ExcludeUnits})
+	// Another server's config is never pruned, but one of muster's that it follows is.
+	hold := !bundle.Foreign || host.Exists(in.Host, heldPath)
+	result, err := Apply(ctx, bundle, Options{Host: in.Host, ExcludeUnits: source.ExcludeUnits, Hold: hold})
 	if err != nil {
 		return err
 	}
@@ -94,7 +98,9 @@ func run(ctx context.Context, in steps.Input, job steps.Job) error {
 		if err := job.Remember(memory{memoryVersion, result.Units}); err != nil {
 			return fmt.Errorf("cannot record that the config is applied: %w", err)
 		}
+		job.SetUnits(included(result.Units))
+		return host.Remove(in.Host, heldPath)
 	}
-	handOn(result.Units)
-	return nil
+	job.SetUnits(included(result.Units))
+	return saveHeld(in.Host, bundle, included(result.Units))
 }

@@ -51,7 +51,7 @@ func (p *plan) stageStorage() {
 
 func (p *plan) stage(e entry) error {
 	name, err := p.tree.Resolve(e.Path)
-	if err != nil {
+	if err != nil || p.comparing && name == hostsPath {
 		return err
 	}
 	if other, taken := p.entries[name]; taken {
@@ -62,7 +62,13 @@ func (p *plan) stage(e entry) error {
 	if err != nil {
 		return err
 	}
+	if _, isOwned := p.ledger.Owned[name]; p.comparing && isOwned && old.Kind == tree.Dir {
+		return errors.New("a directory is in its place; remove that")
+	}
 	node, err := e.want(name, old)
+	if err == nil && node.Kind != tree.Dir {
+		err = p.own(e.Path, name, old)
+	}
 	if err != nil {
 		return err
 	}
@@ -108,7 +114,9 @@ func (p *plan) file(f types.File, name string, old tree.Node) (tree.Node, error)
 		if len(contents.Append) > 0 {
 			node.Data = bytes.Join(append([][]byte{contents.Data}, contents.Append...), nil)
 		}
-		if !p.mayReplace(f.Node, name, old) {
+		if before, ok := p.accepted(name, node); ok && !util.IsTrue(f.Overwrite) && old.Kind != tree.Dir {
+			node.Mode, node.Owner = before.Mode, before.Owner
+		} else if !p.mayReplace(f.Node, name, old) {
 			if same, err := p.tree.Holds(name, node.Data); !same {
 				return node, cmp.Or(err, occupied(old))
 			}
@@ -169,6 +177,9 @@ func (p *plan) directory(d types.Directory, name string, old tree.Node) (tree.No
 func (p *plan) link(l types.Link, name string, old tree.Node) (tree.Node, error) {
 	if !util.IsTrue(l.Hard) {
 		node := tree.Node{Kind: tree.Symlink, Target: *l.Target, Owner: p.defaultOwner()}
+		if before, ok := p.accepted(name, node); ok && !util.IsTrue(l.Overwrite) && old.Kind != tree.Dir {
+			return before, nil
+		}
 		if p.mayReplace(l.Node, name, old) {
 			return node, nil
 		}

@@ -80,6 +80,9 @@ func (p *plan) putUnitPath(relative string, node tree.Node) error {
 	if old.Kind == tree.Dir {
 		return errors.New(name + " is a directory")
 	}
+	if err := p.own(path.Join(ignconfig.UnitDir, relative), name, old); err != nil {
+		return err
+	}
 	return p.tree.Put(name, node)
 }
 

@@ -49,7 +49,7 @@ func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, 
 	l.locked(func() {
 		l.summary, l.signed = summary, signed
 		l.report = wire.Report{AgentVersion: version.Version, AgentSHA256: l.upgrader.self.Digest, Upgrade: upgrade,
-			UserData: l.config.Written, Steps: status.Steps, Units: status.Units, HostKeys: hostKeys}
+			UserData: l.config.Written, Steps: status.Steps, Units: status.Units, Drift: status.Drift, HostKeys: hostKeys}
 	})
 	if changed {
 		l.gossip.Publish(signed)

@@ -52,6 +52,7 @@ type entry struct {
 	stopWatch context.CancelFunc // nil when Watch is not running
 	watched   bool
 	units     []wire.UnitReport
+	drift     *wire.Drift
 }
 
 func (e *entry) done() bool { return e.hash != "" && e.record.Hash == e.hash }
@@ -60,8 +61,8 @@ func (e *entry) done() bool { return e.hash != "" && e.record.Hash == e.hash }
 type Runner struct {
 	store   Store
 	changed func()
-	// look wakes Run, and hint wakes a waiting step.
-	look, hint bell.Bell
+	// look wakes Run, hint a waiting step, and trouble a Keep.
+	look, hint, trouble bell.Bell
 
 	mu      sync.Mutex // guards input and the entries' fields
 	input   Input
@@ -70,7 +71,7 @@ type Runner struct {
 
 // NewRunner reads the steps' records. changed is called when Status may have changed, and must not block.
 func NewRunner(store Store, steps []Step, changed func()) (*Runner, error) {
-	r := &Runner{store: store, changed: changed, look: bell.New(), hint: bell.New()}
+	r := &Runner{store: store, changed: changed, look: bell.New(), hint: bell.New(), trouble: bell.New()}
 	for _, step := range steps {
 		e := &entry{Step: step}
 		if err := store.Load(RecordPrefix+step.Name, &e.record); err != nil {
@@ -126,6 +127,9 @@ func (r *Runner) evaluate() {
 		if e.hash != "" && e.record.Units != nil {
 			in.Units = e.record.Units
 		}
+		if !e.done() {
+			e.drift = nil
+		}
 		if !e.done() && e.stopWatch != nil {
 			e.stopWatch()
 			e.stopWatch, e.watched, e.units = nil, false, nil
@@ -160,7 +164,10 @@ func (r *Runner) next() *entry {
 func (r *Runner) Run(ctx context.Context) {
 	var watches sync.WaitGroup
 	defer watches.Wait()
+	var keeping keepers
+	defer keeping.stop()
 	for ctx.Err() == nil {
+		r.keep(ctx, &keeping)
 		r.mu.Lock()
 		for _, e := range r.entries {
 			if e.Watch != nil && e.done() && e.stopWatch == nil {
@@ -174,6 +181,7 @@ func (r *Runner) Run(ctx context.Context) {
 		r.mu.Unlock()
 
 		if j != nil {
+			keeping.stop()
 			r.finish(j, j.supervise(ctx))
 			continue
 		}
@@ -193,7 +201,9 @@ func (r *Runner) watch(ctx context.Context, e *entry) func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			if ctx.Err() == nil {
-				e.watched, e.units = true, units
+				if e.watched, e.units = true, units; unitFailed(units) {
+					r.trouble.Ring()
+				}
 				r.changed()
 			}
 		})

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/muster/muster/internal/wire"
@@ -11,6 +12,7 @@ type Status struct {
 	State wire.NodeState
 	Steps []wire.StepReport
 	Units []wire.UnitReport
+	Drift *wire.Drift
 }
 
 // Status returns a copy.
@@ -23,6 +25,7 @@ func (r *Runner) Status() Status {
 		switch {
 		case e.done():
 			s.Steps, s.Units = append(s.Steps, e.record.Report), append(s.Units, e.units...)
+			s.Drift = cmp.Or(e.drift, s.Drift)
 			finished = finished && (e.Watch == nil || e.watched)
 		case e.hash != "":
 			s.Steps = append(s.Steps, e.attempt)

@@ -28,6 +28,9 @@ type Step struct {
 	// Watch, which may be nil, runs for as long as the step stays done, also after a restart of the agent.
 	// It calls report at once and on each change; a failed unit makes the node failed until it recovers.
 	Watch func(ctx context.Context, in Input, report func([]wire.UnitReport))
+	// Keep, which may be nil, looks for drift while every step is done. It is called afresh for each assignment, and has
+	// returned before a step runs. trouble fires when a unit has failed. What it reports does not change the node's state.
+	Keep func(ctx context.Context, in Input, trouble <-chan struct{}, report func(*wire.Drift))
 }
 
 // Input is what a step knows. It must not be changed.
@@ -55,7 +58,7 @@ type Unit struct {
 	OnDemand bool `json:"onDemand,omitempty"`
 	// Once marks a unit of a config that is applied once. After its first activation it is only observed.
 	Once bool `json:"once,omitempty"`
-	// Digest changes when the unit's file or one of its drop-ins does.
+	// Digest changes when the unit's file or one of its drop-ins does and, in a held config, a file that it names.
 	Digest string `json:"digest,omitempty"`
 }
 

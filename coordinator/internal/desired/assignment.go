@@ -103,7 +103,7 @@ func (s State) hasBootstrapNode() bool {
 
 func (s State) ignition(role *cluster.Role) *wire.Ignition {
 	own, spec, files := role.Ignition, s.Spec(), s.Bundle.Files
-	source := &wire.Ignition{Ignore: own.Ignore, ExcludeUnits: own.ExcludeUnits, Timeout: own.Timeout}
+	source := &wire.Ignition{Ignore: own.Ignore, ExcludeUnits: own.ExcludeUnits, Timeout: own.Timeout, Drift: own.Drift}
 	served, stored := s.Served[role.Kind]
 	switch {
 	case own.File != "" || own.URL != "":

@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/muster/muster/coordinator/internal/roster"
@@ -28,6 +29,9 @@ func Between(before, after []roster.Status) []Event {
 		}
 		if was != nil && was.Phase == roster.Ready && n.Phase == roster.Ready && was.Container != n.Container {
 			add(n.Name, "container is %s", n.Container)
+		}
+		for _, news := range driftNews(cmp.Or(was, &roster.Status{}).Drift, n.Drift) {
+			add(n.Name, "%s", news)
 		}
 	}
 	for _, was := range before {

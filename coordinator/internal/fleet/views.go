@@ -76,7 +76,7 @@ func (f *Fleet) status(n *roster.Node) roster.Status {
 	} else if reason := n.AgentReason(f.desired.Agent, time.Now()); reason != "" && s.Phase != roster.Failed {
 		s.Reason = reason
 	}
-	return s
+	return s.WithDrift()
 }
 
 func (f *Fleet) find(name string) (*roster.Node, error) {

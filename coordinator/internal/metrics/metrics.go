@@ -21,6 +21,7 @@ var (
 	revision     = prometheus.NewDesc("muster_spec_revision", "The revision of the stored spec.", nil, nil)
 	nodes        = prometheus.NewDesc("muster_nodes", "Nodes, by role and phase.", []string{"role", "phase"}, nil)
 	newNodes     = prometheus.NewDesc("muster_new_nodes", "Nodes on which OpenShift was never installed.", []string{"role"}, nil)
+	drifted      = prometheus.NewDesc("muster_drifted_nodes", "Nodes that differ from their Ignition config.", []string{"role"}, nil)
 	uplinks      = prometheus.NewDesc("muster_uplinks", "Nodes whose uplink is open.", nil, nil)
 	planRunning  = prometheus.NewDesc("muster_plan_running", "1 while an approved plan is carried out.", nil, nil)
 	planFailed   = prometheus.NewDesc("muster_plan_failed", "1 if the last approved plan failed.", nil, nil)
@@ -59,7 +60,7 @@ func collect(out chan<- prometheus.Metric, status fleet.Status, all []roster.Nod
 	}
 
 	// Every role has every phase, so that an alert on "failed" has a series before anything fails.
-	phases, fresh := map[string]map[roster.Phase]int{}, map[string]int{}
+	phases, fresh, adrift := map[string]map[roster.Phase]int{}, map[string]int{}, map[string]int{}
 	for role := range status.Labels {
 		phases[role] = map[roster.Phase]int{}
 	}
@@ -69,9 +70,11 @@ func collect(out chan<- prometheus.Metric, status fleet.Status, all []roster.Nod
 		}
 		phases[n.Role][n.Phase]++
 		fresh[n.Role] += oneIf(n.New)
+		adrift[n.Role] += oneIf(n.Drifted())
 	}
 	for role, counts := range phases {
 		gauge(newNodes, fresh[role], role)
+		gauge(drifted, adrift[role], role)
 		for _, phase := range roster.Phases {
 			gauge(nodes, counts[phase], role, string(phase))
 		}

@@ -41,6 +41,7 @@ func (n *Node) SetReport(report wire.Report) {
 			clean.HostKeys = append(clean.HostKeys, strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))))
 		}
 	}
+	clean.Drift = cleanDrift(report.Drift)
 	n.Report = clean
 }
 

@@ -59,12 +59,14 @@ type Status struct {
 	AgentVersion string `json:"agentVersion,omitempty"`
 	// Hostnames is TripleO's hostname map: the node's FQDN on each network, and the canonical one.
 	Hostnames map[string]string `json:"hostnames,omitempty"`
+	// Drift is absent for a node whose config is not checked.
+	Drift *wire.Drift `json:"drift,omitempty"`
 }
 
 // Status describes the node. working says whether an approved plan is being carried out.
 func (n *Node) Status(working bool, now time.Time) Status {
 	s := Status{Name: n.Name, Role: n.RoleName, Addresses: map[string]netip.Addr{}, Container: wire.NodeContainer{State: wire.Unknown},
-		ServerID: n.Machine.ServerID, FloatingIP: n.Machine.FloatingIP, Generation: n.Generation, AgentVersion: n.Report.AgentVersion, Adopted: n.Adopted}
+		ServerID: n.Machine.ServerID, FloatingIP: n.Machine.FloatingIP, Generation: n.Generation, Drift: n.Report.Drift, AgentVersion: n.Report.AgentVersion, Adopted: n.Adopted}
 	s.Phase, s.Reason = n.phase(working, now)
 	if n.Reported() {
 		s.Container, s.New = n.Summary.Container, n.Newness().Node && !n.Unreachable

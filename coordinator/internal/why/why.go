@@ -15,7 +15,7 @@ import (
 type Story struct {
 	Node     roster.Status `json:"node"`
 	Timeline []Event       `json:"timeline"`
-	// Finding is absent for a node that is ready, or simply under way.
+	// Finding is absent for a node that is ready and has not drifted, or simply under way.
 	Finding  *Finding `json:"finding,omitempty"`
 	Evidence []string `json:"evidence,omitempty"`
 }
@@ -82,6 +82,7 @@ func Tell(n *roster.Node, status roster.Status, console *Console) Story {
 			"the node is ready again once the unit recovers; " + retry + " starts it afresh"}
 		s.Evidence = unit.Journal
 	}
+	s.addDrift(n.Report.Drift)
 	if console != nil && console.Err != nil {
 		s.Evidence = append(s.Evidence, "cannot read the console log: "+text.Line(console.Err.Error(), 400))
 	} else if console != nil {

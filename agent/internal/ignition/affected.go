@@ -1,0 +1,190 @@
+package ignition
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coreos/go-systemd/v22/unit"
+	"github.com/coreos/ignition/v2/config/util"
+
+	"github.com/muster/muster/agent/internal/ignition/tree"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/units"
+)
+
+var (
+	// inputKey matches the keys of a unit that name what it reads when it starts.
+	inputKey = regexp.MustCompile(`^(ExecStart(Pre|Post)?|ExecCondition|Environment(File)?|StandardInput|LoadCredential(Encrypted)?|Bind(ReadOnly)?Paths)$`)
+	// pathWord matches an absolute path, also as in --config=/a, -f/a and /a:/b.
+	pathWord = regexp.MustCompile(`/[^\s"'=:,;|&<>()\\]+`)
+	comment  = regexp.MustCompile(`(?m)^\s*[#;].*$`)
+)
+
+// heldUnit is a unit that a held config names, or once did.
+type heldUnit struct {
+	// Brought says that it is there, or enabled, only because of a config. It is stopped and disabled when dropped.
+	Brought bool `json:"brought,omitempty"`
+	// Changes counts the runs that changed a file of its own or one that it names. It is part of the unit's digest.
+	Changes int `json:"changes,omitempty"`
+	// Gone is set once it is dropped. It stays listed, so that it restarts without the drop-in that went.
+	Gone bool `json:"gone,omitempty"`
+}
+
+// unitOf returns the unit whose file or drop-in is at a path, or "".
+func unitOf(name string) string {
+	if dir, isDropin := strings.CutSuffix(path.Dir(name), ".d"); isDropin && path.Ext(name) == ".conf" {
+		name = dir
+	}
+	if slices.Contains(unitDirs, path.Dir(name)) && units.IsName(path.Base(name)) {
+		return path.Base(name)
+	}
+	return ""
+}
+
+// holdUnits enters the config's units in the ledger, and disables those that only an earlier config brought.
+// It comes before anything is staged, since it asks how things were.
+func (p *plan) holdUnits(paths map[string]bool) {
+	enabled, given := map[string]bool{}, map[string]bool{}
+	for _, u := range p.bundle.Config.Systemd.Units {
+		p.named[u.Name], enabled[u.Name] = true, util.IsTrue(u.Enabled) && !slices.Contains(p.ExcludeUnits, u.Name)
+	}
+	for name := range paths {
+		// A link there is an alias, and its unit has a name of its own.
+		if _, isFile := p.bundle.Files[name]; unitOf(name) != "" && (isFile || p.named[unitOf(name)]) {
+			p.named[unitOf(name)], given[path.Base(name)] = true, true
+		}
+	}
+	for name := range p.named {
+		u := p.ledger.Units[name]
+		u.Gone, u.Brought = false, u.Brought || p.brings(parseUnitName(name), given[name], enabled[name])
+		p.ledger.Units[name] = u
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.ledger.Units)) {
+		file, _, _ := p.unitPath(name)
+		entry, isOwned := p.ledger.Owned[file]
+		losesFile := isOwned && !paths[entry.As] && entry.Before.Kind == tree.Absent
+		if p.ledger.Units[name].Brought && (!p.named[name] || losesFile) {
+			p.retired = append(p.retired, name)
+			// A file that cannot be parsed must not keep the config that drops it from being applied.
+			if err := p.setEnabled(name, false, map[string]bool{}); err != nil {
+				p.check(name, p.unlinkUnit(parseUnitName(name), ""))
+			}
+		}
+	}
+}
+
+// brings says whether the host would not run the unit but for the config. In doubt, it would.
+func (p *plan) brings(name unitName, given, enabled bool) bool {
+	file, err := p.findUnit(name)
+	if err != nil || file == "" {
+		return err == nil && (given || enabled)
+	}
+	if !enabled || file == maskTarget {
+		return false
+	}
+	install, _ := p.readInstall(name, file)
+	links, err := p.unitLinks(name, file)
+	return err == nil && len(links) == 0 && len(install["WantedBy"])+len(install["RequiredBy"])+len(install["UpheldBy"]) > 0
+}
+
+// markStale notes in the ledger each unit that the staged changes affect, so that a kill does not lose its restart.
+func (p *plan) markStale(changes []tree.Change) {
+	if len(changes) == 0 {
+		return
+	}
+	for full, u := range p.ledger.Units {
+		if u.Gone {
+			continue
+		}
+		name := parseUnitName(full)
+		inputs := p.inputs(name)
+		for _, c := range changes {
+			if own := unitOf(c.Path); own == full || own == name.with("") || inputs[c.Path] && c.New.Kind != tree.Dir {
+				p.ledger.Stale[full] = p.ledger.Stale[full] || c.Replaced
+			}
+		}
+	}
+}
+
+// countStale turns each mark into a new digest, for which the units step restarts the unit once.
+func (p *plan) countStale() {
+	for _, name := range p.retired {
+		p.ledger.Stale[name] = true // should the old config come back after a kill, the unit must start again
+	}
+	for name := range p.ledger.Stale {
+		u := p.ledger.Units[name]
+		u.Changes++
+		p.ledger.Units[name] = u
+	}
+	clear(p.ledger.Stale)
+}
+
+// heldUnits adds the units that the config has only files for or has dropped, and puts Changes into the digests.
+func (p *plan) heldUnits(list []steps.Unit) []steps.Unit {
+	for _, name := range slices.Sorted(maps.Keys(p.ledger.Units)) {
+		i := slices.IndexFunc(list, func(u steps.Unit) bool { return u.Name == name })
+		if i < 0 {
+			i, list = len(list), append(list, steps.Unit{Name: name})
+		}
+		if n := p.ledger.Units[name].Changes; n > 0 {
+			list[i].Digest += fmt.Sprint("+", n)
+		}
+	}
+	return list
+}
+
+// inputs returns the resolved paths that a unit or its environment files name. What cannot be read names none.
+func (p *plan) inputs(name unitName) map[string]bool {
+	found := map[string]bool{}
+	add := func(text string) (resolved []string) {
+		for _, word := range pathWord.FindAllString(text, -1) {
+			for _, named := range p.matches(word) {
+				link, _ := p.tree.Resolve(named)
+				target, _ := p.tree.Follow(named)
+				found[link], found[target], resolved = true, true, append(resolved, target)
+			}
+		}
+		return resolved
+	}
+	file, err := p.findUnit(name)
+	if err != nil || file == "" || file == maskTarget {
+		return nil
+	}
+	files, _ := p.unitFiles(name, file)
+	for _, file := range files {
+		data, _ := p.tree.ReadFollowing(file)
+		options, _ := unit.DeserializeOptions(bytes.NewReader(data))
+		for _, option := range options {
+			if !inputKey.MatchString(option.Name) {
+				continue
+			}
+			value := strings.NewReplacer("%E", "/etc", "%S", "/var/lib", "%t", "/run", "%I", unit.UnitNameUnescape(name.instance)).Replace(option.Value)
+			for _, named := range add(expand(value, name)) {
+				if option.Name == "EnvironmentFile" {
+					environment, _ := p.tree.Read(named)
+					add(comment.ReplaceAllString(string(environment), ""))
+				}
+			}
+		}
+	}
+	return found
+}
+
+// matches returns the paths of the ledger that a wildcard stands for, and any other word as it is.
+func (p *plan) matches(word string) []string {
+	if !strings.ContainsAny(word, "*?[") {
+		return []string{word}
+	}
+	var names []string
+	for name, entry := range p.ledger.Owned {
+		if match, _ := path.Match(word, entry.As); match {
+			names = append(names, name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,175 @@
+package ignition
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/util"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/ignition/fetch"
+	"github.com/muster/muster/agent/internal/ignition/tree"
+	"github.com/muster/muster/agent/internal/units"
+	"github.com/muster/muster/internal/ignconfig"
+	"github.com/muster/muster/internal/wire"
+)
+
+// hostsPath is not checked, since the agent itself writes the cluster's names there.
+const hostsPath = "/etc/hosts"
+
+// finding is the outcome of one comparison of the host with its held config.
+type finding struct {
+	// differences can be restored, and conflicts cannot.
+	differences, conflicts []wire.Difference
+	restored               bool
+	// paths are those that the outcome depends on.
+	paths []string
+}
+
+// inspect compares the host with its held config. With restore, it puts back what it can.
+func inspect(ctx context.Context, h host.Host, exclude []string, restore bool) (f finding, err error) {
+	config, err := loadHeld(h)
+	if err != nil {
+		return f, err
+	}
+	bundle := &fetch.Bundle{Config: config.Config, Files: config.Files}
+	p, done, err := newPlan(ctx, bundle, Options{Host: h, ExcludeUnits: exclude})
+	if err != nil {
+		return f, err
+	}
+	defer done()
+	if f, err = p.compare(); err != nil {
+		return f, err
+	}
+	if restore && len(f.differences) > 0 {
+		if err := p.restore(ctx); err != nil {
+			return f, err
+		}
+		f.restored = true
+	}
+	// This also finishes a restore that was killed.
+	if !restore || len(p.ledger.Stale)+len(p.ledger.Pending) == 0 {
+		return f, nil
+	}
+	if err := p.applySettings(ctx); err != nil {
+		return f, err
+	}
+	if p.live() {
+		if err := units.Refresh(ctx, h, config.Units, p.ledger.Stale); err != nil {
+			return f, err
+		}
+	}
+	clear(p.ledger.Stale)
+	return f, p.ledger.save(ctx, h.Root(), false)
+}
+
+// compare stages the config as build does, but changes no account, prunes nothing and goes on past a conflict.
+func (p *plan) compare() (f finding, err error) {
+	p.comparing = true
+	if err := p.reset(); err != nil {
+		return f, err
+	}
+	if !p.process {
+		if p.accounts, err = p.readAccounts(); err != nil {
+			return f, err
+		}
+	}
+	p.eachKeyHolder(p.stageKeyDirectories)
+	p.stageStorage()
+	p.eachKeyHolder(p.stageKeys)
+	for _, u := range p.bundle.Config.Systemd.Units {
+		p.check(u.Name, p.stageUnit(u))
+	}
+	files := map[string]bool{}
+	for _, c := range p.tree.Changes() {
+		// A directory that only holds what is listed would say nothing more.
+		if files[c.Path] = true; c.New.Kind != tree.Dir || p.entries[c.Path] != "" {
+			f.differences = append(f.differences, wire.Difference{Name: c.Path, What: c.Drift()})
+		}
+	}
+	p.compareEnabled()
+	for _, c := range p.tree.Changes() {
+		if d, isLink := enablement(c); !files[c.Path] && isLink && !slices.Contains(f.differences, d) {
+			f.differences, p.relinked = append(f.differences, d), append(p.relinked, d.Name)
+		}
+	}
+	for _, problem := range p.problems {
+		name, cause, _ := strings.Cut(problem, ": ")
+		f.conflicts = append(f.conflicts, wire.Difference{Name: name, What: "cannot be restored: " + cause})
+	}
+	f.paths = p.watched()
+	return f, nil
+}
+
+// compareEnabled stages the links that systemd would make or remove. What only systemd can work out is no drift.
+func (p *plan) compareEnabled() {
+	for _, enable := range []bool{false, true} {
+		for _, u := range p.bundle.Config.Systemd.Units {
+			if u.Enabled == nil || *u.Enabled != enable || util.IsTrue(u.Mask) || slices.Contains(p.ExcludeUnits, u.Name) {
+				continue
+			}
+			if name, old, err := p.unitPath(u.Name); err == nil && enable && old.Target == maskTarget && p.entries[name] == "" {
+				p.check(u.Name, p.tree.Put(name, tree.Node{}))
+			}
+			_ = p.setEnabled(u.Name, enable, map[string]bool{})
+		}
+	}
+}
+
+// enablement says what a link that must be made or removed means for its unit.
+func enablement(c tree.Change) (d wire.Difference, isLink bool) {
+	d = wire.Difference{Name: path.Base(c.Path), What: "disabled"}
+	target := cmp.Or(c.New.Target, c.Old.Target)
+	switch {
+	case target == maskTarget:
+		return wire.Difference{Name: d.Name, What: "masked"}, true
+	case c.New.Kind == tree.Absent:
+		d.What = "enabled"
+	}
+	if !strings.Contains(d.Name, "@") {
+		d.Name = path.Base(target) // the link may be an alias
+	}
+	return d, target != ""
+}
+
+// watched returns the staged paths, those in conflict, the links that lead to them, and the directories of units.
+func (p *plan) watched() []string {
+	paths := slices.AppendSeq(p.tree.Paths(), maps.Keys(p.entries))
+	paths = slices.AppendSeq(paths, maps.Keys(p.ledger.Owned))
+	above := map[string]bool{}
+	for _, name := range p.entries {
+		for dir := path.Dir(name); dir != "/" && !above[dir]; dir = path.Dir(dir) {
+			resolved, _ := p.tree.Resolve(dir)
+			above[dir], paths = true, append(paths, resolved)
+		}
+	}
+	if len(p.bundle.Config.Systemd.Units) > 0 {
+		top, _ := p.tree.Follow(ignconfig.UnitDir)
+		inside, _ := p.tree.List(top)
+		paths = append(append(paths, top), inside...)
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+func (p *plan) restore(ctx context.Context) error {
+	p.claimSettings()
+	p.markStale(p.tree.Changes())
+	for _, name := range p.relinked {
+		if _, listed := p.ledger.Units[name]; listed && !p.ledger.Stale[name] {
+			p.ledger.Stale[name] = false
+		}
+	}
+	if err := p.ledger.save(ctx, p.Host.Root(), true); err != nil {
+		return err
+	}
+	if err := p.tree.Commit(ctx); err != nil {
+		return fmt.Errorf("cannot restore the config: %w", err)
+	}
+	return p.relabel(ctx)
+}

@@ -1,0 +1,55 @@
+package ignition
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/ignition/fetch"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/wire"
+)
+
+const (
+	heldPath    = wire.AgentStateDir + "/ignition-held.json"
+	heldVersion = 1
+)
+
+// held is the config that the node last applied, whole. Its source may serve another by now, or be gone.
+type held struct {
+	Version int                       `json:"version"`
+	Config  types.Config              `json:"config"`
+	Files   map[string]fetch.Contents `json:"files"`
+	Units   []steps.Unit              `json:"units"`
+}
+
+func saveHeld(h host.Host, bundle *fetch.Bundle, units []steps.Unit) error {
+	// The sources would double the size, and may hold tokens.
+	config := bundle.Config
+	config.Storage.Files = slices.Clone(config.Storage.Files)
+	for i := range config.Storage.Files {
+		config.Storage.Files[i].Contents, config.Storage.Files[i].Append = types.Resource{}, nil
+	}
+	data, err := json.Marshal(held{heldVersion, config, bundle.Files, units})
+	if err == nil {
+		_, err = host.WriteFile(h, heldPath, data, 0o600)
+	}
+	return err
+}
+
+func loadHeld(h host.Host) (config held, err error) {
+	data, err := host.ReadFile(h, heldPath)
+	if err == nil {
+		err = json.Unmarshal(data, &config)
+	}
+	if err != nil {
+		return config, fmt.Errorf("cannot read %s: %w", heldPath, err)
+	}
+	if config.Version != heldVersion {
+		return config, fmt.Errorf("cannot read %s: it has format %d, and this agent knows only %d", heldPath, config.Version, heldVersion)
+	}
+	return config, nil
+}

@@ -1,0 +1,141 @@
+package ignition
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"log/slog"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/ignconfig"
+	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+const (
+	// lookInterval, and perPath for each path, pace the look at their inodes, so that its cost has a ceiling.
+	// The pause grows to slowestLook while they keep changing to no effect.
+	lookInterval = 10 * time.Second
+	perPath      = 20 * time.Millisecond
+	slowestLook  = 2 * time.Minute
+	// readInterval is how soon a change is seen that left the inode's times alone.
+	readInterval = time.Hour
+	// The pause between two restores doubles from firstTruce to longestTruce, until none was needed for peace after it.
+	firstTruce   = 10 * time.Second
+	longestTruce = time.Hour
+	peace        = 30 * time.Minute
+)
+
+// keeper reports a node's drift, and restores it where the role says so.
+type keeper struct {
+	host   host.Host
+	source *wire.Ignition
+	drift  wire.Drift
+
+	// paths had the stamp seen just before they were last read.
+	paths  []string
+	seen   uint64
+	readAt time.Time
+
+	truce retry.Backoff
+	// notBefore is the earliest time for the next restore, and owed says that one waits for it.
+	notBefore time.Time
+	owed      bool
+	failure   error
+}
+
+func keep(ctx context.Context, in steps.Input, trouble <-chan struct{}, report func(*wire.Drift)) {
+	source := in.Assignment.Ignition
+	switch isHeld := host.Exists(in.Host, heldPath); {
+	case !isHeld && source.Drift == cluster.RestoreDrift:
+		report(&wire.Drift{Message: "not checked or restored: the node holds no config of muster's; one from another server is applied once"})
+		return
+	case !isHeld || source.Drift == cluster.IgnoreDrift:
+		report(nil)
+		return
+	}
+	k := keeper{host: in.Host, source: source, truce: retry.Backoff{First: firstTruce, Max: longestTruce}}
+	pause := retry.Backoff{Max: slowestLook}
+	for first := true; ; first = false {
+		before := k.drift
+		read := k.look(ctx)
+		news := first || !reflect.DeepEqual(before, k.drift)
+		if news {
+			report(new(k.drift))
+		}
+		if pause.First = lookInterval + perPath*time.Duration(len(k.paths)); news || !read {
+			pause.Reset()
+		}
+		// A failed unit cuts the pause short, but one that flaps must not keep the agent busy.
+		if retry.Sleep(ctx, time.Second, nil) != nil || retry.Sleep(ctx, pause.Next()-time.Second, trouble) != nil {
+			return
+		}
+	}
+}
+
+// look brings k.drift up to date, and says whether it had to read the files.
+func (k *keeper) look(ctx context.Context) bool {
+	now, stamp := time.Now(), stampOf(k.host.Root(), k.paths)
+	restoring := k.source.Drift == cluster.RestoreDrift
+	allowed := restoring && !now.Before(k.notBefore)
+	if stamp == k.seen && now.Sub(k.readAt) < readInterval && (!k.owed || !allowed) {
+		return false
+	}
+	f, err := inspect(ctx, k.host, k.source.ExcludeUnits, allowed)
+	if ctx.Err() != nil {
+		return true
+	}
+	if k.seen, k.readAt = stamp, now; err != nil || !slices.Equal(f.paths, k.paths) {
+		k.paths, k.seen = f.paths, 0
+	}
+	if allowed && (f.restored || err != nil) {
+		if now.Sub(k.notBefore) > peace {
+			k.truce.Reset()
+		}
+		k.notBefore = now.Add(k.truce.Next())
+	}
+	if allowed || !restoring || err != nil {
+		k.failure = err
+	}
+	if f.restored {
+		slog.Info("restored the config", "differences", abridge(f.differences))
+		k.drift.Restored, k.drift.RestoredCount = abridge(f.differences), len(f.differences)
+		k.drift.RestoredAt, f.differences = now.UTC(), nil
+	}
+	found := append(f.conflicts, f.differences...)
+	k.drift.Count, k.drift.Found, k.drift.Message = len(found), abridge(found), ""
+	k.owed = restoring && (len(f.differences) > 0 || k.failure != nil)
+	if k.failure != nil {
+		k.drift.Message = k.failure.Error()
+	} else if k.owed {
+		k.drift.Message = "something keeps changing it, so the next restore waits until " + k.notBefore.UTC().Format(time.DateTime+" MST")
+	}
+	return true
+}
+
+func abridge(list []wire.Difference) []wire.Difference {
+	return list[:min(len(list), wire.MaxDifferences)]
+}
+
+// stampOf changes when anything at the paths does. It opens no file.
+func stampOf(root string, paths []string) uint64 {
+	hash := fnv.New64()
+	for _, name := range paths {
+		var s syscall.Stat_t
+		_ = syscall.Lstat(filepath.Join(root, name), &s) // what is missing counts as zeros
+		// What comes and goes in a directory matters only where it enables units.
+		if s.Mode&syscall.S_IFMT == syscall.S_IFDIR && !strings.HasPrefix(name, ignconfig.UnitDir) {
+			s.Size, s.Ctim = 0, syscall.Timespec{}
+		}
+		_, _ = fmt.Fprintln(hash, s.Ino, s.Mode, s.Uid, s.Gid, s.Size, s.Ctim.Nano())
+	}
+	return hash.Sum64()
+}

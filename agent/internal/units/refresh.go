@@ -1,0 +1,83 @@
+package units
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/steps"
+)
+
+// IsName says whether systemd allows a unit of that name.
+func IsName(name string) bool { return unitName.MatchString(name) && len(name) <= 255 }
+
+// Retire stops units that the config no longer has, and waits, since their files are about to go.
+func Retire(ctx context.Context, h host.Host, names []string) error {
+	// Services go last, or a socket or timer would start them again.
+	for _, services := range []bool{false, true} {
+		for _, name := range names {
+			if isTemplate(name) || strings.HasSuffix(name, ".service") != services {
+				continue
+			}
+			if err := Stop(ctx, h, name); err != nil {
+				return err
+			}
+		}
+	}
+	systemd, err := h.Systemd(ctx)
+	if err != nil {
+		return err
+	}
+	defer systemd.Close()
+	for _, name := range names {
+		_ = systemd.ResetFailedUnitContext(ctx, name) // refused for a unit that is not loaded, which has nothing to reset
+	}
+	return nil
+}
+
+// Refresh reloads systemd after files were put back, and queues what each unit in stale needs. Its value there says
+// whether the unit may have read other contents. No other unit is touched.
+func Refresh(ctx context.Context, h host.Host, units []steps.Unit, stale map[string]bool) error {
+	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
+	defer cancel()
+	systemd, err := h.Systemd(ctx)
+	if err != nil {
+		return err
+	}
+	defer systemd.Close()
+	if err := systemd.ReloadContext(ctx); err != nil {
+		return fmt.Errorf("cannot reload systemd: %w", err)
+	}
+	v := newView(ctx, systemd)
+	for _, u := range slices.DeleteFunc(slices.Clone(units), func(u steps.Unit) bool { return isTemplate(u.Name) }) {
+		misread, affected := stale[u.Name]
+		if !affected {
+			continue
+		}
+		verb, queue := remedy(u, v.status(u.Name), misread)
+		if v.err != nil || queue == nil {
+			continue
+		}
+		_ = systemd.ResetFailedUnitContext(ctx, u.Name) // as above
+		if _, refusal := queue(systemd, ctx, u.Name, "replace", nil); refusal != nil {
+			err = errors.Join(err, fmt.Errorf("cannot %s %s: %w", verb, u.Name, refusal))
+		}
+	}
+	return errors.Join(err, v.err)
+}
+
+func remedy(u steps.Unit, s status, misread bool) (verb string, queue queueJob) {
+	broken := s.active == "failed" || s.crashed()
+	switch {
+	case !s.stopped() && (u.Masked || (disabled(u) && len(s.requiredBy) == 0)):
+		return "stop", host.Systemd.StopUnitContext
+	case s.oneShot && !broken && s.began > 0:
+		// It has had its run, which may be what changed the file.
+	case wanted(u) && (s.stopped() || broken), misread && !s.stopped():
+		return "restart", host.Systemd.RestartUnitContext
+	}
+	return "", nil
+}

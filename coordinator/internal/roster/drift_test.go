@@ -1,0 +1,21 @@
+package roster
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/muster/muster/internal/wire"
+)
+
+func TestDriftIsCleanedAtTheDoor(t *testing.T) {
+	bad := "\x1b[2J\n" + strings.Repeat("x", 5000)
+	many := slices.Repeat([]wire.Difference{{Name: bad, What: bad}}, 1000)
+	var n Node
+	n.SetReport(wire.Report{Drift: &wire.Drift{Count: -1, Found: many, Restored: many, Message: bad}})
+	reason := Status{Phase: Ready, Drift: n.Report.Drift}.WithDrift().Reason
+	if all := fmt.Sprint(*n.Report.Drift, reason); strings.ContainsAny(all, "\x1b\n") || len(all) > 40_000 || !strings.HasSuffix(reason, ", 998 others") {
+		t.Errorf("kept %d bytes, and the reason is %q", len(all), reason)
+	}
+}
