@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/specfile"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/cluster"
 )
 
 func (s *session) initCommand() *cobra.Command {
@@ -25,7 +28,14 @@ func (s *session) validateCommand() *cobra.Command {
 	path := fileFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {
 		bundle, err := specfile.Load(*path)
-		if err != nil {
+		var mistakes *cluster.Error
+		if errors.As(err, &mistakes) && mistakes.OnlyPlaceholders() {
+			for line := range strings.SplitSeq(mistakes.Error(), "\n") {
+				fmt.Fprintln(s.err, "warning:", line)
+			}
+			_, err = fmt.Fprintf(s.out, "%s is valid, with %s to fill in.\n", *path, text.Count(len(mistakes.Problems), "placeholder"))
+			return err
+		} else if err != nil {
 			return err
 		}
 		spec := &bundle.Spec

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/coordinator/internal/importer"
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+func (s *session) importCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "import", Short: "Print a cluster file made from TripleO's or openshift-ansible's files", Args: cobra.NoArgs,
+		Long: "Needs no daemon, and copies no password. Each setting that is not carried over is listed on stderr, with its file and line.\n" +
+			"What the files cannot tell is written as " + cluster.Placeholder + ", which validate lists and plan and apply refuse.",
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New(`say what to import: "muster import tripleo FILE..." or "muster import openshift-ansible PATH..."`)
+		},
+	}
+	tripleO := &cobra.Command{
+		Use: "tripleo FILE...", Short: "Import roles data, network data and environment files", Args: cobra.MinimumNArgs(1),
+		Long: "The files are told apart by their content. Give the environments in the order of their -e options, as a later one wins.",
+	}
+	stack := tripleO.Flags().String("stack", "overcloud", "the stack's name, which becomes the cluster's")
+	tripleO.RunE = func(_ *cobra.Command, paths []string) error {
+		files, err := importer.ReadFiles(paths)
+		if err != nil {
+			return err
+		}
+		return s.printImport(importer.TripleO(*stack, files))
+	}
+	command.AddCommand(tripleO, &cobra.Command{
+		Use: "openshift-ansible PATH...", Short: "Import group_vars", Args: cobra.MinimumNArgs(1),
+		Long: "Each path is an inventory directory, its group_vars, or a group's file or directory.\n" +
+			"The variables that describe servers become keys. The rest go to inventory.groupVars, with their expressions as they are.",
+		RunE: func(_ *cobra.Command, paths []string) error {
+			files, notes, err := importer.ReadGroupVars(paths)
+			if err != nil {
+				return err
+			}
+			result, err := importer.OpenShiftAnsible(files)
+			result.Notes = append(notes, result.Notes...)
+			return s.printImport(result, err)
+		},
+	})
+	return command
+}
+
+func (s *session) printImport(result importer.Result, err error) error {
+	if err := s.write(result.File, err); err != nil {
+		return err
+	}
+	for _, note := range result.Notes {
+		fmt.Fprintln(s.err, note)
+	}
+	fmt.Fprintf(s.err, "The cluster file has %s, marked %s, to fill in.\n", text.Count(result.Placeholders, "placeholder"), cluster.Placeholder)
+	return nil
+}
