@@ -24,7 +24,7 @@ func (s *session) initCommand() *cobra.Command {
 func (s *session) validateCommand() *cobra.Command {
 	command := &cobra.Command{Use: "validate -f FILE", Short: "List every mistake in a cluster file and the files that it names", Args: cobra.NoArgs,
 		Long: "List every mistake in a cluster file and the files that it names, each with its line. It needs no daemon and no cloud,\n" +
-			"and fetches no URL."}
+			"and fetches no URL. A CHANGE-ME placeholder is only a warning here; plan and apply refuse it."}
 	path := fileFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {
 		bundle, err := specfile.Load(*path)

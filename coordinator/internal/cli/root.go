@@ -48,7 +48,7 @@ func Main() int {
 	}
 	s.chooseStateDir(root)
 	root.AddCommand(manual.Command())
-	root.AddCommand(s.initCommand(), s.validateCommand(), s.schemaCommand(), s.serveCommand(), s.planCommand(), s.applyCommand(), s.destroyCommand(),
+	root.AddCommand(s.initCommand(), s.importCommand(), s.validateCommand(), s.schemaCommand(), s.serveCommand(), s.planCommand(), s.applyCommand(), s.destroyCommand(),
 		s.nodesCommand(), s.whyCommand(), s.retryCommand(), s.markCommand(), s.configCommand(), s.inventoryCommand(), s.hostsCommand(), s.dnsCommand(), s.demoCommand())
 	root.AddCommand(s.eventsCommand(), s.logsCommand(), s.waitCommand(), s.pageCommand())
 	root.AddCommand(s.scaleCommand(), s.removeCommand(), s.replaceCommand(), s.adoptCommand(), s.rolloutCommand(), s.upgradeCommand())
