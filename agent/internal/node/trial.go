@@ -12,11 +12,12 @@ import (
 
 // idle returns steps that watch as usual and do no work: an agent on trial leaves the node as it found it.
 func idle(all []steps.Step) []steps.Step {
-	for i := range all {
-		all[i].Run = func(ctx context.Context, _ steps.Input, _ steps.Job) error {
-			<-ctx.Done()
-			return ctx.Err()
-		}
+	wait := func(ctx context.Context, _ steps.Input, _ steps.Job) error {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	for i, step := range all {
+		all[i] = steps.Step{Name: step.Name, Needs: step.Needs, Timeout: step.Timeout, Watch: step.Watch, Run: wait}
 	}
 	return all
 }

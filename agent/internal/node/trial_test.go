@@ -1,8 +1,12 @@
 package node
 
 import (
+	"context"
+	"errors"
 	"testing"
 
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -27,6 +31,16 @@ func TestANewAgentMustLeaveTheNodeNoWorseOff(t *testing.T) {
 	} {
 		if got := (attempt{Done: []string{"config-command"}, Ready: c.wasReady}).shortfall(c.state, c.report); got != c.want {
 			t.Errorf("%+v gave %q", c, got)
+		}
+	}
+}
+
+func TestAnAgentOnTrialRunsNoStepAndRestoresNoDrift(t *testing.T) {
+	over, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, step := range idle(bringUp(host.NewProcess(t.TempDir(), nil))) {
+		if err := step.Run(over, steps.Input{}, nil); !errors.Is(err, context.Canceled) || step.Keep != nil {
+			t.Errorf("step %s gave %v, or has a Keep", step.Name, err)
 		}
 	}
 }
