@@ -29,9 +29,9 @@ const (
 )
 
 // Testify tells the watcher how this agent is, until ctx ends or the watcher has gone. amiss returns nothing when all is well.
-func (self Self) Testify(ctx context.Context, amiss func() string) {
+func (s Self) Testify(ctx context.Context, amiss func() string) {
 	for retry.Sleep(ctx, beat, nil) == nil {
-		if _, err := fmt.Fprintln(self.Watcher, cmp.Or(text.Line(amiss(), 500), healthy)); err != nil {
+		if _, err := fmt.Fprintln(s.Watcher, cmp.Or(text.Line(amiss(), 500), healthy)); err != nil {
 			return
 		}
 	}
