@@ -52,6 +52,11 @@ type Up struct {
 type Hello struct {
 	AssignmentID uint64 `json:"assignmentID,string"`
 	HostsID      uint64 `json:"hostsID,string,omitempty"`
+	// These are the assignment's, for a coordinator that was restored from an older backup.
+	EtcdIndex int    `json:"etcdIndex,omitempty"`
+	Retries   int    `json:"retries,omitempty"`
+	Marks     int    `json:"marks,omitempty"`
+	Agent     *Agent `json:"agent,omitempty"`
 }
 
 // Member is one node as gossip has it.

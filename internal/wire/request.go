@@ -7,11 +7,13 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
-// Request asks an agent to do one thing now. It is lost, and cancelled, with its uplink. One of Logs and Hook is set.
+// Request asks an agent to do one thing now. It is lost, and cancelled, with its uplink. One of Logs, Hook and Clock is set.
 type Request struct {
 	ID   uint64       `json:"id,string"`
 	Logs *LogsRequest `json:"logs,omitempty"`
 	Hook *HookRequest `json:"hook,omitempty"`
+	// Clock asks for the time, in RFC 3339.
+	Clock bool `json:"clock,omitempty"`
 }
 
 // LogsRequest asks for the end of a unit's journal, or of the agent's.

@@ -22,6 +22,9 @@ func (s *session) answer(ctx context.Context, request wire.Request) {
 }
 
 func (n *node) carryOut(ctx context.Context, request wire.Request) ([]string, error) {
+	if request.Clock {
+		return []string{time.Now().Format(time.RFC3339Nano)}, nil
+	}
 	if request.Logs != nil {
 		return journal.Read(ctx, n.host, *request.Logs)
 	}

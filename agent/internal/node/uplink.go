@@ -116,6 +116,9 @@ func (s *session) next() *wire.Up {
 	}
 	if !s.greeted {
 		s.greeted, up.Hello = true, &wire.Hello{AssignmentID: s.assigned.ID, HostsID: s.hostsTable.ID}
+		if a := s.assigned.Assignment; a != nil {
+			up.Hello.EtcdIndex, up.Hello.Retries, up.Hello.Marks, up.Hello.Agent = a.EtcdIndex, a.Retries, a.Marks, a.Agent
+		}
 	}
 	if !bytes.Equal(s.sentSummary, s.signed) {
 		s.sentSummary, up.Summary = s.signed, s.signed

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/doctor"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/why"
 )
@@ -25,6 +26,8 @@ type Backend interface {
 	Why(ctx context.Context, node string) (why.Story, error)
 	Fleet() *fleet.Fleet
 	PageURL() string
+	Backup() ([]byte, error)
+	Doctor(context.Context) []doctor.Finding
 	Agents() []Agent
 }
 
@@ -63,6 +66,7 @@ func Handler(b Backend) http.Handler {
 	route(routes, "GET /v1/agents", func(*http.Request, none) ([]Agent, error) { return b.Agents(), nil })
 	seeingRoutes(routes, b)
 	rolloutRoutes(routes, f)
+	upkeepRoutes(routes, b)
 	adoptRoutes(routes, f)
 	return routes
 }

@@ -65,7 +65,7 @@ func Start(o Options) (_ *Daemon, err error) {
 	if err := os.MkdirAll(o.StateDir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the state directory (%w): pass another --state-dir", err)
 	}
-	db, stored, err := store.Open(filepath.Join(o.StateDir, "muster.db"))
+	db, stored, err := store.Open(filepath.Join(o.StateDir, store.FileName))
 	if errors.Is(err, store.ErrInUse) {
 		return nil, fmt.Errorf("another muster serve is running on %s: use that one, or pass another --state-dir", o.StateDir)
 	} else if err != nil {
@@ -116,6 +116,7 @@ func (d *Daemon) open(o Options) error {
 		d.startRun(nil)
 	}
 	d.tasks.Go(func() { d.fleet.Run(d.life) })
+	d.tasks.Go(func() { d.recognise(d.life) })
 	d.tasks.Go(func() { d.watchCloud(d.life) })
 	d.tasks.Go(func() { d.roll(d.life) })
 	d.tasks.Go(func() { d.repair(d.life) })

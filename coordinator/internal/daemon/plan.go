@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/userdata"
@@ -49,6 +50,9 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 	}
 	inUse := current.Bundle != nil && (work.Pending || len(d.fleet.Known()) > 0 || (current.Live() && current.Spec().HasAdopted()))
 
+	if d.fleet.Held() && request.Bundle == nil && !request.Destroy {
+		return api.Plan{}, fleet.ErrHeld
+	}
 	var err error
 	if p.state, err = asked(current, request, d.fleet.Servers().Leaving); err != nil {
 		return api.Plan{}, err
@@ -63,6 +67,9 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 	if err == nil {
 		err = d.survey(ctx, p, d.condemned(request))
 	}
+	if err == nil && d.fleet.Held() {
+		err = d.reviewHeld(p)
+	}
 	if err == nil {
 		err = d.schedule(p, current, request)
 	}
@@ -70,7 +77,7 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 		return api.Plan{}, err
 	}
 	if request.Bundle != nil && current.Live() {
-		p.Undoes = current.Undone(p.state.Spec())
+		p.Undoes = append(p.Undoes, current.Undone(p.state.Spec())...)
 	}
 
 	differences, err := desired.Differences(current, p.state)

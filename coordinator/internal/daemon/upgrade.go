@@ -105,6 +105,9 @@ func (d *Daemon) offerProven() error {
 }
 
 func (d *Daemon) pruneAgents() error {
+	if d.fleet.Held() { // the roster may lack nodes that need one
+		return nil
+	}
 	pruned, err := d.agents.Prune(func(a *wire.Agent) bool { return d.fleet.AgentUse(a).Needed })
 	for _, r := range pruned {
 		d.fleet.Events.Add(events.Event{Kind: events.Daemon, Message: "nothing needs the agent " + describeAgent(r.Agent()) + ", so it is no longer on offer"})

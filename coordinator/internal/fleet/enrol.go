@@ -48,6 +48,9 @@ func (f *Fleet) Enrol(e wire.Enrolment) ([][]byte, error) {
 func (f *Fleet) Admit(id wire.Identity, key crypto.PublicKey) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if err := f.admitRestored(id, key); err != nil {
+		return err
+	}
 	if n := f.roster.Living(id); n == nil || !n.PublicKey.Equal(key) {
 		return stranger
 	}

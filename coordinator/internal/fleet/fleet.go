@@ -47,6 +47,9 @@ type Fleet struct {
 	servers map[*Link]bool
 	// witnesses counts the links that relay gossip.
 	witnesses int
+	// restore is zero unless the store came from a backup. surveyed means that Recognise has run since the daemon started.
+	restore  store.Restore
+	surveyed bool
 
 	dirtyNodes map[*roster.Node]bool
 	dirtyKeys  map[plan.Key]bool
@@ -68,7 +71,7 @@ func Open(s *store.Store, stored store.Contents) (*Fleet, error) {
 		stored.Secrets = &secrets
 	}
 	f := &Fleet{store: s, unsaved: bell.New(), known: stored.Resources, links: map[string]*Link{}, servers: map[*Link]bool{},
-		work: orZero(stored.Work), balancer: orZero(stored.Balancer),
+		work: orZero(stored.Work), restore: orZero(stored.Restore), balancer: orZero(stored.Balancer),
 		dirtyNodes: map[*roster.Node]bool{}, dirtyKeys: map[plan.Key]bool{}, version: 1, changed: make(chan struct{})}
 	var err error
 	if f.CA, err = pki.Open(*stored.Secrets); err != nil {

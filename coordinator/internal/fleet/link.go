@@ -25,6 +25,7 @@ type Link struct {
 	assignmentID uint64          // the one that the agent has
 	hostsID      uint64          // likewise
 	directory    *wire.Directory // as last sent
+	agent        *wire.Agent     // the one in its assignment, if it is astray
 	stale        bool
 	witness      bool
 	// unsent gathers the small parts of the next message.
@@ -117,6 +118,7 @@ func (l *Link) Receive(up wire.Up) error {
 	}
 	if up.Hello != nil {
 		l.greeted, l.assignmentID, l.hostsID = true, up.Hello.AssignmentID, up.Hello.HostsID
+		l.catchUp(up.Hello)
 		l.refresh()
 	}
 	if up.Report != nil {
@@ -125,6 +127,7 @@ func (l *Link) Receive(up wire.Up) error {
 	}
 	l.deliver(up.Replies)
 	f.hear(l.node, up.Summary, true)
+	f.place(l.node)
 	for _, member := range up.Heard {
 		if n := f.roster.Living(member.Identity); n != nil && l.witness {
 			f.hear(n, member.Summary, member.Alive)
@@ -151,16 +154,17 @@ func (l *Link) Next() *wire.Down {
 	}
 	down, n := l.unsent, l.node
 	l.unsent = wire.Down{}
-	if l.stale && n.Wanted() {
+	told := n.Wanted() && !l.fleet.restore.Held
+	if l.stale && told {
 		l.stale = false
-		if id := n.Template.ID(n.Particulars()); id != l.assignmentID {
+		if id := n.Template.ID(n.Particulars()); id != l.assignmentID && !n.Astray() {
 			l.assignmentID, down.AssignmentID, down.Assignment = id, id, n.Template.For(n.Particulars())
 		}
 		if directory := l.freshDirectory(); !reflect.DeepEqual(directory, l.directory) {
 			l.directory, down.Directory = directory, directory
 		}
 	}
-	if n.Wanted() {
+	if told {
 		down.Hosts, l.hostsID = l.fleet.hosts.Since(l.hostsID)
 	}
 	if reflect.ValueOf(down).IsZero() {

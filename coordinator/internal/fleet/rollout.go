@@ -31,6 +31,9 @@ func (f *Fleet) rolloutNode(n *roster.Node, roles map[string]*cluster.Role, now 
 // rolloutView has only the nodes that bear on a decision, so an idle fleet costs little.
 func (f *Fleet) rolloutView() rollout.Fleet {
 	view := rollout.Fleet{Paused: f.work.Paused, CloudBusy: f.work.Pending, CloudError: f.work.Error}
+	if f.restore.Held {
+		return view
+	}
 	roles, now := rolesOf(f.desired), time.Now()
 	for _, n := range f.roster.Nodes() {
 		if n.Kind == cluster.Master || n.Turn != (rollout.Turn{}) || n.Behind() || n.Outdated(f.desired.Agent) || f.orderOf(n) != nil {

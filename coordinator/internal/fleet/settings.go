@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/desired"
@@ -46,11 +47,13 @@ func (f *Fleet) settingsInUse() map[string]*wire.Assignment {
 // want makes the roster follow a spec. A node in service stays on the settings that it has.
 func (f *Fleet) want(state desired.State, t templates) {
 	f.desired, f.templates = state, t
-	f.roster.Want(state.Nodes(), t.latest, time.Now())
+	f.roster.Want(slices.DeleteFunc(state.Nodes(), f.wentSinceBackup), t.latest, time.Now())
 	held := map[[2]string]*desired.Template{} // by role and version, as a role may have been renamed
 	for _, n := range f.roster.Nodes() {
 		n.Redirect(state.Agent)
-		if former, key := t.settings[n.Settings], [2]string{n.RoleName, n.Settings}; n.Behind() && former != nil && n.InService() {
+		if n.Floor = f.restore.Floor; n.Astray() && n.Wanted() {
+			f.place(n)
+		} else if former, key := t.settings[n.Settings], [2]string{n.RoleName, n.Settings}; n.Behind() && former != nil && n.InService() {
 			if held[key] == nil {
 				held[key] = n.Latest.Holding(n.Settings, former)
 			}

@@ -71,6 +71,9 @@ func (f *Fleet) Status(ctx context.Context, seen uint64) Status {
 
 func (f *Fleet) status(n *roster.Node) roster.Status {
 	s := n.Status(f.work.Pending, time.Now())
+	if f.restore.Held {
+		return f.heldStatus(n, s).WithDrift()
+	}
 	if reason := n.TurnReason(f.orderOf(n)); reason != "" && s.Phase != roster.Failed && s.Phase != roster.Unreachable {
 		s.Reason = reason
 	} else if reason := n.AgentReason(f.desired.Agent, time.Now()); reason != "" && s.Phase != roster.Failed {
@@ -113,5 +116,5 @@ func (f *Fleet) Names() (names.Table, error) {
 func (f *Fleet) AllInformed() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return !slices.ContainsFunc(f.roster.Nodes(), func(n *roster.Node) bool { return n.Wanted() && !n.Informed() })
+	return !slices.ContainsFunc(f.roster.Nodes(), func(n *roster.Node) bool { return n.Wanted() && (n.Astray() || !n.Informed()) })
 }

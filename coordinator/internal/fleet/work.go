@@ -72,7 +72,13 @@ func (f *Fleet) Approve(state desired.State, doomed []string, orders map[string]
 			}
 		}
 	})
-	if err := f.write(store.Contents{Desired: &state, Work: &work}); err != nil {
+	changed := store.Contents{Desired: &state, Work: &work}
+	f.locked(func() {
+		if f.restore.Held {
+			changed.Restore = &store.Restore{Taken: f.restore.Taken, Floor: f.restore.Floor}
+		}
+	})
+	if err := f.write(changed); err != nil {
 		f.locked(func() {
 			for n, turn := range before {
 				n.Turn = turn
@@ -82,6 +88,7 @@ func (f *Fleet) Approve(state desired.State, doomed []string, orders map[string]
 	}
 	f.locked(func() {
 		f.work, f.progress = work, progress{}
+		f.restore.Held = false
 		for _, n := range f.roster.Nodes() {
 			n.CloudError = ""
 		}

@@ -45,8 +45,8 @@ type Offer struct {
 	index index
 }
 
-// Open adds the release at source, which is the installed one. That becomes current only if none is.
-func Open(ctx context.Context, stateDir, source string) (*Offer, error) {
+// Stored reads what is on offer, and changes nothing. It has no installed release.
+func Stored(stateDir string) (*Offer, error) {
 	o := &Offer{stateDir: stateDir, index: index{Version: indexVersion}}
 	path := filepath.Join(stateDir, indexName)
 	data, err := os.ReadFile(path)
@@ -57,6 +57,15 @@ func Open(ctx context.Context, stateDir, source string) (*Offer, error) {
 		return nil, fmt.Errorf("cannot read %s: %w: remove it, and new nodes get the installed agent", path, err)
 	} else if o.index.Version > indexVersion {
 		return nil, fmt.Errorf("%s has version %d, and this muster knows %d: run a newer muster", path, o.index.Version, indexVersion)
+	}
+	return o, nil
+}
+
+// Open adds the release at source, which is the installed one. That becomes current only if none is.
+func Open(ctx context.Context, stateDir, source string) (*Offer, error) {
+	o, err := Stored(stateDir)
+	if err != nil {
+		return nil, err
 	}
 	if o.installed, o.native, err = o.add(ctx, source); err != nil {
 		return nil, err

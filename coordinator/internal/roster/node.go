@@ -50,7 +50,9 @@ type Life struct {
 	// Spent means that the generation belongs to an earlier node of this name, or that there has been none.
 	Spent bool `json:"spent,omitempty"`
 	// HadServer means that the cloud has shown a server for this generation.
-	HadServer    bool              `json:"hadServer,omitempty"`
+	HadServer bool `json:"hadServer,omitempty"`
+	// Found means that the generation began after the backup from which the store was restored.
+	Found        bool              `json:"found,omitempty"`
 	TokenExpires time.Time         `json:"tokenExpires,omitzero"`
 	PublicKey    ed25519.PublicKey `json:"publicKey,omitempty"`
 	// Signed is the newest summary, already verified.
@@ -83,6 +85,9 @@ type Node struct {
 	// Role and the templates are nil for a node that is no longer wanted. Template is what the node gets, and Latest its role's.
 	Role             *cluster.Role
 	Template, Latest *desired.Template
+
+	// Floor is a generation that the next has to be above, after a restore.
+	Floor uint64
 
 	Summary   wire.Summary
 	Connected bool
@@ -124,8 +129,10 @@ func (n *Node) Particulars() desired.Particulars {
 	return desired.Particulars{Index: n.Index, EtcdIndex: n.EtcdIndex, Retries: n.Retries, Marks: n.Marks, Agent: n.told}
 }
 
-// Informed reports whether a wanted node's summary refers to its present assignment.
-func (n *Node) Informed() bool { return n.Summary.Assignment == n.Template.ID(n.Particulars()) }
+// Informed reports whether a wanted node's summary refers to its present assignment, or it is to keep the one that it has.
+func (n *Node) Informed() bool {
+	return n.Astray() || n.Summary.Assignment == n.Template.ID(n.Particulars())
+}
 
 // SetMachine takes in the cloud's view.
 func (n *Node) SetMachine(machine provider.Machine, now time.Time) {
@@ -146,7 +153,7 @@ func (n *Node) Boot(now time.Time, tokenLifetime time.Duration) {
 }
 
 func (n *Node) startLife() {
-	n.Generation++
+	n.Generation = max(n.Generation, n.Floor) + 1
 	n.Life, n.Summary, n.Refusal, n.Silence, n.Connected = Life{}, wire.Summary{}, nil, "", false
 	n.Silent, n.CalledDead = time.Time{}, false
 	n.Follow(n.Latest)

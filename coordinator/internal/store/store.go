@@ -25,7 +25,7 @@ import (
 const format = 1
 
 var (
-	// metaBucket has the format, and one value for each of secrets, desired, work and balancer.
+	// metaBucket has the format, and one value for each of secrets, desired, work, balancer and restore.
 	metaBucket = []byte("meta")
 	// nodesBucket has a roster.Record for each name.
 	nodesBucket = []byte("nodes")
@@ -56,6 +56,7 @@ type Contents struct {
 	Secrets *pki.Secrets
 	Desired *desired.State
 	Work    *Work
+	Restore *Restore
 	// Balancer is the API load balancer's address, which is not valid when there is none.
 	Balancer *netip.Addr
 	Nodes    []roster.Record
@@ -110,6 +111,7 @@ func (c *Contents) read(tx *bolt.Tx) error {
 	}
 	return errors.Join(
 		get(meta, secretsKey, &c.Secrets), get(meta, desiredKey, &c.Desired), get(meta, workKey, &c.Work), get(meta, balancerKey, &c.Balancer),
+		get(meta, restoreKey, &c.Restore),
 		nodes.ForEach(func(_, value []byte) error {
 			c.Nodes = append(c.Nodes, roster.Record{})
 			return json.Unmarshal(value, &c.Nodes[len(c.Nodes)-1])
@@ -137,7 +139,7 @@ func (c Contents) write(tx *bolt.Tx) error {
 		return err
 	}
 	failures := []error{put(meta, formatKey, new(format)), put(meta, secretsKey, c.Secrets), put(meta, desiredKey, c.Desired),
-		put(meta, workKey, c.Work), put(meta, balancerKey, c.Balancer)}
+		put(meta, workKey, c.Work), put(meta, balancerKey, c.Balancer), put(meta, restoreKey, c.Restore)}
 	for _, record := range c.Nodes {
 		failures = append(failures, put(nodes, []byte(record.Name), &record))
 	}

@@ -1,0 +1,118 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/apply"
+	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/doctor"
+	"github.com/muster/muster/coordinator/internal/gate"
+	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/release"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/store"
+	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/text"
+)
+
+const clockTimeout = 20 * time.Second
+
+var heldFinding = doctor.Finding{Check: "store", Result: doctor.Warn, Message: "it comes from a backup, so nothing is changed or repaired",
+	Fix: "review muster plan -f FILE, and run muster apply"}
+
+// Doctor implements api.Backend.
+func (d *Daemon) Doctor(ctx context.Context) []doctor.Finding {
+	stored := doctor.Outcome("store", d.fleet.Probe(), "it takes writes", "free some space on its disk")
+	if stored.Result == doctor.OK && d.fleet.Held() {
+		stored = heldFinding
+	}
+	findings := []doctor.Finding{stored, checkAgents(d.agents), doctor.Certificates(time.Now(), d.fleet.CA.Root.Certificate, d.fleet.CA.Issuer.Certificate)}
+	state, _ := d.fleet.Desired()
+	if !state.Live() {
+		return append(findings, doctor.Skipped("cloud", "there is no cluster yet: muster plan -f FILE tries a file's cloud and port"))
+	}
+	findings = append(findings, d.checkCloud(ctx, state)...)
+	findings = append(findings, d.checkPorts(ctx, state)...)
+	ctx, cancel := context.WithTimeout(ctx, clockTimeout)
+	defer cancel()
+	return append(findings, doctor.Clocks("node-clocks", "those nodes", d.fleet.Clocks(ctx)))
+}
+
+func (d *Daemon) checkCloud(ctx context.Context, state desired.State) []doctor.Finding {
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout/2)
+	defer cancel()
+	cloud, target := d.target(state)
+	_, err := apply.Look(ctx, cloud, target)
+	findings := []doctor.Finding{doctor.Outcome("cloud", err, "the "+state.Spec().Provider.Name()+" provider can read all that the cluster has",
+		"mend that for the daemon, which has its own user and environment; it reads credentials afresh each time")}
+	if clocked, ok := cloud.(provider.Clocked); ok && err == nil {
+		ctx, cancel := context.WithTimeout(ctx, clockTimeout)
+		defer cancel()
+		reading := doctor.Reading{Name: "the cloud", Asked: time.Now()}
+		reading.Time, reading.Err = clocked.Clock(ctx)
+		reading.Answered = time.Now()
+		findings = append(findings, doctor.Clocks("cloud-clock", "the cloud's hosts", []doctor.Reading{reading}))
+	}
+	return findings
+}
+
+// checkPorts looks again for a while before it fails: a node that has just started or stopped is heard in only one way.
+func (d *Daemon) checkPorts(ctx context.Context, state desired.State) []doctor.Finding {
+	spec := state.Spec()
+	call := d.gate.Call(ctx, spec)
+	ctx, cancel := context.WithTimeout(ctx, roster.Grace)
+	defer cancel()
+	reach, backoff := d.fleet.Reach(), retry.Backoff{First: 100 * time.Millisecond, Max: time.Second}
+	for (len(reach.OnlyGossip) > 0 || (len(reach.OnlyUplink) > 0 && reach.Connected > 1) || d.fleet.Status(ctx, 0).InDoubt > 0) && backoff.Wait(ctx) == nil {
+		reach = d.fleet.Reach()
+	}
+	return []doctor.Finding{doctor.Port(spec.CoordinatorAddress(), call, reach), doctor.Gossip(spec.GossipPort, reach)}
+}
+
+func checkAgents(agents *release.Offer) doctor.Finding {
+	var err error
+	for _, r := range agents.All() {
+		if damage := agents.Check(r); damage != nil {
+			err = errors.Join(err, fmt.Errorf("agent %s: %w", r.Version, damage))
+		}
+	}
+	return doctor.Outcome("agents", err, fmt.Sprintf("%s on offer, and whole; new nodes get %s", text.Count(len(agents.All()), "release"), agents.Current().Version),
+		"restart the daemon, which mends the installed release; take the file of an earlier one from agents/ in a backup")
+}
+
+// DoctorStopped checks what can be checked of a state directory that no daemon has open.
+func DoctorStopped(stateDir string) []doctor.Finding {
+	path := filepath.Join(stateDir, store.FileName)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return []doctor.Finding{{Check: "store", Result: doctor.Warn, Message: "there is no " + path,
+			Fix: "check --state-dir; for a cluster that exists, run muster restore before you start the daemon"}}
+	}
+	db, stored, err := store.Open(path)
+	findings := []doctor.Finding{doctor.Outcome("store", err, "it can be read",
+		"run this as the daemon's user; a damaged store needs muster restore FILE --replace-store")}
+	if err != nil {
+		return findings
+	}
+	_ = db.Close() // nothing was written
+	if stored.Restore != nil && stored.Restore.Held {
+		findings[0] = heldFinding
+	}
+	if agents, err := release.Stored(stateDir); err != nil {
+		findings = append(findings, doctor.Outcome("agents", err, "", "do that, and start the daemon"))
+	} else {
+		findings = append(findings, checkAgents(agents))
+	}
+	if secrets := stored.Secrets; secrets != nil {
+		findings = append(findings, doctor.Certificates(time.Now(), secrets.Root.Certificate, secrets.Issuer.Certificate))
+	}
+	if state := stored.Desired; state != nil && state.Live() {
+		findings = append(findings, doctor.Outcome("port", gate.CheckFree(state.Spec()), "it is free", "the daemon cannot start until that is mended"))
+	}
+	return append(findings, doctor.Skipped("cloud", "only the daemon can try its credentials, and the clocks"))
+}

@@ -1,0 +1,167 @@
+// Package doctor judges what the daemon has measured. It does no I/O.
+package doctor
+
+import (
+	"cmp"
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/internal/text"
+)
+
+// Result is how a check came out. Only Fail makes muster doctor exit with 1.
+type Result string
+
+// The results.
+const (
+	OK   Result = "ok"
+	Skip Result = "skip"
+	Warn Result = "warn"
+	Fail Result = "fail"
+)
+
+// Finding is one entry of "muster doctor -o json". A warning or failure has a Fix.
+type Finding struct {
+	Check   string `json:"check"`
+	Result  Result `json:"result"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+// Outcome fails with err, or else passes with the message well.
+func Outcome(check string, err error, well, fix string) Finding {
+	if err != nil {
+		return Finding{check, Fail, err.Error(), fix}
+	}
+	return Finding{Check: check, Result: OK, Message: well}
+}
+
+// Skipped says why a check could not run.
+func Skipped(check, why string) Finding { return Finding{Check: check, Result: Skip, Message: why} }
+
+func list(names []string) string { return strings.Join(text.Abridge(names, 8), ", ") }
+
+// etcd complains of a second between its members, and tokens and new certificates go wrong at minutes.
+const (
+	notableSkew = 2 * time.Second
+	harmfulSkew = time.Minute
+)
+
+// Reading is another machine's clock, as it was at some instant from Asked to Answered by the coordinator's.
+type Reading struct {
+	Name            string
+	Asked, Answered time.Time
+	Time            time.Time
+	// Err is why there is no Time.
+	Err error
+}
+
+// skew returns the least by which the clock is ahead, so a slow answer, or one in whole seconds, is never taken for a wrong one.
+func (r Reading) skew() time.Duration {
+	if ahead := r.Time.Sub(r.Answered); ahead > 0 {
+		return ahead
+	}
+	return min(0, r.Time.Add(time.Second).Sub(r.Asked))
+}
+
+// Clocks compares readings with the coordinator's clock. whose names those machines, for the fix.
+func Clocks(check, whose string, readings []Reading) Finding {
+	readings = slices.Clone(readings)
+	slices.SortFunc(readings, func(a, b Reading) int {
+		return cmp.Or(cmp.Compare(b.skew().Abs(), a.skew().Abs()), cmp.Compare(a.Name, b.Name))
+	})
+	var off, silent []string
+	result := Warn
+	for _, r := range readings {
+		switch skew := r.skew(); {
+		case r.Err != nil:
+			silent = append(silent, fmt.Sprintf("%s (%v)", r.Name, r.Err))
+		case skew.Abs() > notableSkew:
+			off = append(off, fmt.Sprintf("%s is %s %s", r.Name, skew.Abs().Round(time.Second), map[bool]string{true: "ahead", false: "behind"}[skew > 0]))
+			if skew.Abs() > harmfulSkew {
+				result = Fail
+			}
+		}
+	}
+	switch {
+	case len(readings) == 0:
+		return Skipped(check, "there is no clock to ask")
+	case len(off) == len(readings):
+		return Finding{check, result, list(off), "see that this machine keeps time by NTP (chronyc tracking); if it does, have " + whose + " do so"}
+	case len(off) > 0:
+		return Finding{check, result, list(off), "see that " + whose + " keep time by NTP (chronyc tracking)"}
+	case len(silent) > 0:
+		return Finding{check, Warn, "no time came from " + list(silent), "mend that cause, and run muster doctor again"}
+	}
+	return Outcome(check, nil, fmt.Sprintf("%s within %s of this machine's", text.Count(len(readings), "clock"), notableSkew), "")
+}
+
+const (
+	day = 24 * time.Hour
+	// Nothing renews a CA, so the warning leaves time to move to another cluster.
+	warnBefore, failBefore = 365 * day, 30 * day
+)
+
+// Certificates checks the cluster's CAs, in DER. Every other certificate ends when its issuer does.
+func Certificates(now time.Time, authorities ...[]byte) Finding {
+	const check = "certificates"
+	var first *x509.Certificate
+	for _, der := range authorities {
+		c, err := x509.ParseCertificate(der)
+		if err != nil {
+			return Finding{check, Fail, "cannot read a CA: " + err.Error(), "restore a backup"}
+		} else if now.Before(c.NotBefore) {
+			return Finding{check, Fail, fmt.Sprintf("%q is not valid before %s", c.Subject.CommonName, c.NotBefore.Format(time.DateOnly)), "set this machine's clock"}
+		} else if first == nil || c.NotAfter.Before(first.NotAfter) {
+			first = c
+		}
+	}
+	f := Outcome(check, nil, fmt.Sprintf("the CA and the nodes' certificates end on %s", first.NotAfter.Format(time.DateOnly)), "")
+	if left := first.NotAfter.Sub(now); left < warnBefore {
+		f.Result, f.Fix = Warn, "check this machine's clock; muster cannot renew its CA, so move to a cluster with a new state directory before that day"
+		if left < failBefore {
+			f.Result = Fail
+		}
+	}
+	return f
+}
+
+// Reach is how the nodes are heard.
+type Reach struct {
+	Connected int
+	// OnlyGossip are alive to their peers, and have no uplink. OnlyUplink are the reverse. Unreachable have neither.
+	OnlyGossip, OnlyUplink, Unreachable []string
+}
+
+// Port judges the coordinator's port, given how a call from this machine to its address went.
+func Port(address string, call error, reach Reach) Finding {
+	const check = "port"
+	open := "let the nodes through to " + address + " in this machine's firewall and on the way there"
+	switch {
+	case len(reach.OnlyGossip) > 0:
+		return Finding{check, Fail, fmt.Sprintf("alive to their peers, and not connected to %s: %s", address, list(reach.OnlyGossip)), open}
+	case call != nil && reach.Connected == 0:
+		return Finding{check, Fail, fmt.Sprintf("%s does not lead to this daemon: %v", address, call), "check coordinator.address and coordinator.listen, and " + open}
+	case len(reach.Unreachable) > 0 && reach.Connected == 0:
+		return Finding{check, Fail, "no node is connected to " + address, open}
+	case len(reach.Unreachable) > 0:
+		return Finding{check, Warn, "unreachable: " + list(reach.Unreachable), "muster why NODE tells whether its server runs; if it does, " + open}
+	}
+	return Outcome(check, nil, fmt.Sprintf("%s leads to this daemon, with %s connected", address, text.Count(reach.Connected, "node")), "")
+}
+
+// Gossip judges the port that nodes use among themselves.
+func Gossip(port int, reach Reach) Finding {
+	const check = "gossip"
+	switch {
+	case reach.Connected < 2:
+		return Skipped(check, "fewer than two nodes are connected")
+	case len(reach.OnlyUplink) > 0:
+		return Finding{check, Fail, "connected, and not heard by their peers: " + list(reach.OnlyUplink),
+			fmt.Sprintf("open %[1]d/tcp and %[1]d/udp among the nodes, on the primary network", port)}
+	}
+	return Outcome(check, nil, fmt.Sprintf("the nodes hear each other on port %d", port), "")
+}

@@ -1,0 +1,40 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// FileName is the store's, in a state directory.
+const FileName = "muster.db"
+
+var restoreKey = []byte("restore")
+
+// Restore is what a store keeps of the last time that it came out of a backup.
+type Restore struct {
+	// Taken is when the backup was.
+	Taken time.Time `json:"taken"`
+	// Held keeps the daemon from changing the cloud or any node. The next approved plan ends it.
+	Held bool `json:"held,omitempty"`
+	// Floor is above every generation that was given out before the restore, also those that the backup never saw.
+	Floor uint64 `json:"floor"`
+	// Interrupted names the nodes that were in a rollout's turn in the backup.
+	Interrupted []string `json:"interrupted,omitempty"`
+}
+
+// Snapshot returns the whole file as of one transaction.
+func (s *Store) Snapshot() ([]byte, error) {
+	var file bytes.Buffer
+	err := s.db.View(func(tx *bolt.Tx) error {
+		file.Grow(int(tx.Size()))
+		_, err := tx.WriteTo(&file)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", s.db.Path(), err)
+	}
+	return file.Bytes(), nil
+}
