@@ -97,7 +97,8 @@ func TestRestoreOfAnOlderBackup(t *testing.T) {
 		return f.file("repair: {enabled: true, after: 1s, maxUnreachable: 100%%}\n"+
 			"roles: [{name: Worker, kind: worker, ignition: {file: %s.ign}, rollout: {minReady: 1ms}, %s}]", config, seats)
 	}
-	f.Apply(file("worker", "count: 3"))
+	f.Apply(file("worker", "count: 2"))
+	f.Run("scale", "Worker", "3", "--yes")
 	// The backup has a replacement that waits for its turn.
 	f.Run("rollout", "pause")
 	f.Refuses([]string{"replace", "demo-worker-0", "--yes"}, "paused")
@@ -152,13 +153,13 @@ func TestRestoreOfAnOlderBackup(t *testing.T) {
 	f.PlanIsEmpty()
 	must(t, sameList(f.Group("nodes"), []string{"demo-worker-0", "demo-worker-2", "demo-worker-3", "demo-worker-4"}))
 
-	// A second restore, and this time the backup's own file wins.
+	// A second restore, and this time the backup's settings win.
 	f.Run("remove", "demo-worker-4", "--yes")
 	f.Stop(syscall.SIGTERM)
 	harness.Contains(t, f.Run("restore", "backup.tgz", "--replace-store"), "muster.db.replaced-")
 	f.Serve()
 	f.Run("rollout", "resume")
-	f.Apply(file("worker", "count: 5, skipIndexes: [1]"))
+	f.Apply(file("worker", "count: 5, skipIndexes: [1]"), "--undo-edits")
 	for _, name := range []string{"demo-worker-0", "demo-worker-2", "demo-worker-3"} {
 		must(t, equal(f.read(name, "etc/kind"), "worker"))
 	}

@@ -77,6 +77,10 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 		return api.Plan{}, err
 	}
 	if request.Bundle != nil && current.Live() {
+		// Later commands may have overtaken a backup's edits. A file that has just the servers that exist undoes none.
+		if d.fleet.Held() && !slices.ContainsFunc(p.view.Changes, func(c plan.Change) bool { return c.Kind == plan.Server }) {
+			current.Edited = nil
+		}
 		p.Undoes = append(p.Undoes, current.Undone(p.state.Spec())...)
 	}
 
