@@ -20,7 +20,7 @@ var (
 	expression = regexp.MustCompile(`(?s)\{\{.*?\}\}|\{%.*?%\}`)
 	identifier = regexp.MustCompile(`[A-Za-z_]\w*`)
 	// simpleReference is a variable, perhaps with a literal default, and with filters that leave a sound value as it is.
-	simpleReference = regexp.MustCompile(`^\{\{\s*([A-Za-z_]\w*)\s*(?:\|\s*(?:default|d)\s*\(\s*('[^'\\]*'|"[^"\\]*"|\d+|[Tt]rue|[Ff]alse)\s*\)\s*)?(?:\|\s*(?:int|bool|string)\s*)*\}\}$`)
+	simpleReference = regexp.MustCompile(`^\{\{\s*([A-Za-z_]\w*)\s*(?:\|\s*(?:default|d)\s*\(\s*('[^'\\]*'|"[^"\\]*"|\d+|true|True|false|False)\s*\)\s*)?(?:\|\s*(?:int|bool|string)\s*)*\}\}$`)
 )
 
 func isTemplate(text string) bool {

@@ -51,7 +51,7 @@ func TestPublishedEnvironments(t *testing.T) {
 		"internal_api 192.168.103.0/24 vlan 20, tenant 192.168.102.0/24 vlan 50, external 192.168.0.0/24 via 192.168.0.1 vlan 10", networks(spec))
 	controller, compute := spec.Roles[0], spec.Roles[1]
 	is(t, "baremetal map[capabilities:node:controller-%index%]", controller.Flavor.Name, controller.SchedulerHints)
-	is(t, "baremetal map[cababilities:node:compute-%index%] [ctlplane storage internal_api tenant external]", compute.Flavor.Name, compute.SchedulerHints, compute.Networks)
+	is(t, "baremetal map[cababilities:node:compute-%index%] [ctlplane storage internal_api tenant external]", compute.Flavor.Name, compute.SchedulerHints, compute.Networks) //nolint:misspell // the file has it so
 	got.notes("overcloud-compute-0: warning: this key matches no host", "overcloud-compute-1: warning: this key matches no host")
 
 	renamed := run(t, tripleO, slices.Concat(list, files("format", "parameter_defaults: {ComputeHostnameFormat: '%stackname%-compute-%index%'}"))).spec().Nodes()
