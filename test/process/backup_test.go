@@ -1,6 +1,7 @@
 package process
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -201,4 +202,33 @@ func TestRestoreOfAdoptedServers(t *testing.T) {
 	f.Apply(f.file("roles: [{name: Worker, kind: worker, count: 1, adopted: [old-a, old-b]}]"), "--no-wait")
 	f.AwaitPhase("old-b", "ready")
 	must(t, equal(f.generations(), "old-a#1 old-b#1 worker-0#1"))
+}
+
+func TestRestoreKeepsLaterAgentsAndEtcdIndexes(t *testing.T) {
+	f := start(t)
+	file := func(seats string) string {
+		return f.file("roles: [{name: master, kind: master, ignition: {file: master.ign}, rollout: {minReady: 1ms}, %s}]", seats)
+	}
+	f.Apply(file("count: 2"))
+	f.Install(f.BuildAgent("2.0.0"))
+	f.Run("upgrade", "--yes")
+	f.Run("backup", "backup.tgz")
+	// The new master's index is then not the lowest that is free.
+	f.Run("scale", "master", "3", "--yes")
+	f.Run("remove", "demo-master-0", "--yes", "--skip-membership")
+	f.Install(f.BuildAgent("3.0.0"))
+	f.Run("upgrade", "--yes")
+	const generations = "master-1#1 master-2#1"
+	f.awaitUplinks(generations)
+	before, steps, names := f.traces(), f.stepRecords(), f.Run("dns")
+
+	f.loseState()
+	f.Run("restore", "backup.tgz")
+	f.Serve()
+	f.awaitUplinks(generations)
+	must(t, equal(f.Node("demo-master-1").Reason, ""))
+	f.untouched(before)
+	f.Apply(file("count: 2, skipIndexes: [0]"))
+	f.awaitUplinks(generations)
+	must(t, errors.Join(sameList(f.AgentVersions(), []string{"3.0.0", "3.0.0"}), equal(f.stepRecords(), steps), equal(f.Run("dns"), names)))
 }

@@ -113,3 +113,11 @@ func TestAWrongClockOnANodeIsFound(t *testing.T) {
 		t.Errorf("got %+v", f)
 	}
 }
+
+func TestProbeFailsWhenTheStoreTakesNoWrites(t *testing.T) {
+	j := restarter(t)()
+	must(t, errors.Join(j.Probe(), j.store.Close()))
+	if j.Probe() == nil {
+		t.Error("a closed store passed")
+	}
+}
