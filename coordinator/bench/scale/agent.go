@@ -4,13 +4,17 @@ package main
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"crypto/ed25519"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"regexp"
+	"strconv"
 	"sync"
 	"time"
 
@@ -89,32 +93,42 @@ func (a *agent) enrol(ctx context.Context) error {
 func (a *agent) converse(ctx context.Context) bool {
 	opening, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
+	header := http.Header{}
+	wire.SayProtocols(header)
 	//nolint:bodyclose // the library closes it
-	conn, _, err := websocket.Dial(opening, "https://"+a.config.Coordinator+wire.UplinkPath, &websocket.DialOptions{HTTPClient: a.client()})
+	conn, _, err := websocket.Dial(opening, "https://"+a.config.Coordinator+wire.UplinkPath, &websocket.DialOptions{HTTPClient: a.client(), HTTPHeader: header})
 	if err != nil {
 		return false
 	}
 	a.mu.Lock()
 	a.unsent = &wire.Up{Hello: new(a.hello), Summary: a.signed}
 	a.mu.Unlock()
-	_ = link.End[news, wire.Up]{MaxIn: wire.MaxDown, Receive: a.receive, Next: a.next, Wake: a.wake}.Run(ctx, conn)
+	_ = link.End[wire.Down, wire.Up]{MaxIn: wire.MaxDown, Receive: a.receive, Next: a.next, Wake: a.wake}.Run(ctx, conn)
 	return true
 }
 
-// news is a wire.Down without the parts that 5,000 agents in one process have no room for.
-type news struct {
-	AssignmentID uint64 `json:"assignmentID,string"`
-	Directory    *wire.Directory
-	Hosts        *struct {
-		ID uint64 `json:"id,string"`
+var tableID = regexp.MustCompile(`"id":"(\d+)"`)
+
+// hostsID reads only the start of a change: 5,000 agents in one process have no room for the table.
+func hostsID(change []byte) (uint64, error) {
+	unpacked, err := gzip.NewReader(bytes.NewReader(change))
+	if err != nil {
+		return 0, err
 	}
+	start, _ := io.ReadAll(io.LimitReader(unpacked, 100)) // a fault shows as a missing id
+	if found := tableID.FindSubmatch(start); found != nil {
+		return strconv.ParseUint(string(found[1]), 10, 64)
+	}
+	return 0, fmt.Errorf("a change of the hosts starts with %q", start)
 }
 
-func (a *agent) receive(down news) (err error) {
+func (a *agent) receive(down wire.Down) (err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if down.Hosts != nil {
-		a.hello.HostsID = down.Hosts.ID
+		if a.hello.HostsID, err = hostsID(down.Hosts); err != nil {
+			return err
+		}
 	}
 	if down.AssignmentID == 0 || down.Directory == nil {
 		return nil
