@@ -125,8 +125,8 @@ func hostsID(change []byte) (uint64, error) {
 func (a *agent) receive(down wire.Down) (err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if down.Hosts != nil {
-		if a.hello.HostsID, err = hostsID(down.Hosts); err != nil {
+	for _, change := range down.Hosts {
+		if a.hello.HostsID, err = hostsID(change); err != nil {
 			return err
 		}
 	}

@@ -57,7 +57,7 @@ func (p Plan) Destructive() []plan.Change {
 func (p Plan) Summary() string {
 	var destructive, others []string
 	for _, c := range p.Changes {
-		if line := string(c.Action) + " " + c.Key.String(); c.Destructive {
+		if line := string(c.Action) + " " + c.String(); c.Destructive {
 			destructive = append(destructive, line)
 		} else {
 			others = append(others, line)
