@@ -1,4 +1,4 @@
-// Package wire defines what the coordinator and the agents say to each other. docs/protocol.md describes it.
+// Package wire defines what the coordinator and the agents say to each other. docs/architecture.md describes it.
 // Released fields keep their names and meanings, and a reader ignores fields that it does not know.
 package wire
 
