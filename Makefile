@@ -15,6 +15,8 @@ export MUSTER_LAB_DIR := $(abspath $(shell $(LAB) dir))
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(MUSTER_LAB_DIR)/bin/golangci-lint
 
+SERF_VERSION := v0.11.0
+
 NFPM_VERSION := v2.48.0
 NFPM := $(MUSTER_LAB_DIR)/bin/nfpm
 # What `make packages` builds, and so which nodes its coordinator can serve.
@@ -35,7 +37,7 @@ REAL_PACKAGES = ./test/openstack $(sort $(dir $(shell grep -rl --include='*_test
 WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
 
 .PHONY: build docs packages nfpm test lint lint-go lint-shell lint-python golangci-lint test-real demo demo-docker \
-	bench-openstack bench-bringup bench-scale images image-node image-cloud image-guest clean
+	bench bench-programs bench-agents bench-gossip bench-scale bench-inventory bench-bringup bench-openstack images image-node image-cloud image-guest clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./coordinator/cmd/muster ./agent/cmd/muster-agent
@@ -53,7 +55,7 @@ test:
 	go test $(RACE) -count=1 -timeout 20m ./...
 
 # Two packages at a time, the slowest first. Each has address ranges and cloud resources of its own.
-test-real: build images
+test-real: bench-programs images
 	$(WITH_CLOUD); go test $(RACE) -tags real -count=1 -p 2 -timeout 50m -run '^TestReal' $(REAL_PACKAGES)
 
 lint: lint-go lint-shell lint-python
@@ -87,17 +89,22 @@ demo: build
 demo-docker: build image-node
 	bin/muster demo --docker-image muster-lab-node
 
-bench-openstack: build images
-	$(WITH_CLOUD); $(LAB) heat; go run -tags bench ./test/bench/openstack
+BENCHMARKS := agents gossip scale inventory bringup openstack
 
-bench-bringup: build image-node
-	go run -tags bench ./test/bench/bringup
+# One after the other, whatever --jobs says.
+bench:
+	for name in $(BENCHMARKS); do $(MAKE) bench-$$name; done
 
-# So many agents run only in a capped container, under a time limit.
-bench-scale: build image-node
-	CGO_ENABLED=0 go build -trimpath -tags bench -o bin/bench/ ./coordinator/bench/scale
-	docker run --rm --label muster.test=1 --network none --cpus 1.5 --memory 12g --pids-limit 8192 --ulimit nofile=20000 \
-		--volume $(CURDIR)/bin:/muster muster-lab-node timeout 30m /muster/bench/scale -bin /muster $(BENCH_FLAGS)
+bench-agents bench-gossip bench-scale bench-inventory bench-bringup: bench-%: bench-programs image-node
+	test/bench/run $* $(BENCH_FLAGS)
+
+bench-openstack: bench-programs images
+	$(WITH_CLOUD); test/bench/run openstack $(BENCH_FLAGS)
+
+# Serf is built as the agent is.
+bench-programs: build
+	CGO_ENABLED=0 go build -trimpath -tags bench -o bin/bench/ ./test/bench/... ./coordinator/bench/... ./agent/bench/...
+	CGO_ENABLED=0 GOBIN=$(CURDIR)/bin/bench go install -trimpath -ldflags '-s -w' github.com/hashicorp/serf/cmd/serf@$(SERF_VERSION)
 
 images: image-node image-cloud image-guest
 

@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"runtime/pprof"
 	"syscall"
@@ -18,17 +17,16 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/daemon"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/test/bench/rig"
 )
 
 // serve is the real daemon on a simulated cloud, in a process of its own so that its memory and CPU time can be read.
-func serve(o options, stateDir string) error {
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-	defer stop()
+func serve(ctx context.Context, stateDir string) error {
 	slog.SetLogLoggerLevel(slog.LevelWarn)
 	profile := func(kind string) (*os.File, error) {
-		return os.Create(filepath.Join(o.profiles, fmt.Sprintf("%s-%s.prof", kind, time.Now().Format("150405"))))
+		return os.Create(filepath.Join(*profiles, fmt.Sprintf("%s-%s.prof", kind, time.Now().Format("150405"))))
 	}
-	if o.profiles != "" {
+	if *profiles != "" {
 		file, err := profile("cpu")
 		if err != nil {
 			return err
@@ -39,12 +37,12 @@ func serve(o options, stateDir string) error {
 		defer pprof.StopCPUProfile()
 	}
 	daemon.Simulate(newCloud(os.Stdout))
-	d, err := daemon.Start(daemon.Options{StateDir: stateDir, Agent: filepath.Join(o.bin, "muster-agent")})
+	d, err := daemon.Start(daemon.Options{StateDir: stateDir, Agent: filepath.Join(*rig.Bin, "muster-agent")})
 	if err != nil {
 		return err
 	}
 	<-ctx.Done()
-	if o.profiles != "" {
+	if *profiles != "" {
 		var file *os.File
 		if file, err = profile("heap"); err == nil {
 			err = pprof.WriteHeapProfile(file)
@@ -57,12 +55,12 @@ func serve(o options, stateDir string) error {
 type coordinator struct{ command *exec.Cmd }
 
 // startCoordinator gives each server that it makes an agent, which runs until ctx ends.
-func startCoordinator(ctx context.Context, o options, stateDir string) (coordinator, error) {
+func startCoordinator(ctx context.Context, stateDir string) (coordinator, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return coordinator{}, err
 	}
-	command := exec.CommandContext(ctx, self, "-serve", stateDir, "-bin", o.bin, "-profiles", o.profiles)
+	command := exec.CommandContext(ctx, self, "-serve", stateDir, "-bin", *rig.Bin, "-profiles", *profiles)
 	command.Stderr = os.Stderr
 	boots, err := command.StdoutPipe()
 	if err != nil {
@@ -81,10 +79,10 @@ func startCoordinator(ctx context.Context, o options, stateDir string) (coordina
 }
 
 // stop returns the CPU time that it used, and its peak resident memory in MB.
-func (c coordinator) stop() (cpu time.Duration, peak int64, err error) {
+func (c coordinator) stop() (cpu time.Duration, peak float64, err error) {
 	if err := errors.Join(c.command.Process.Signal(syscall.SIGTERM), c.command.Wait()); err != nil {
 		return 0, 0, err
 	}
 	state := c.command.ProcessState
-	return state.UserTime() + state.SystemTime(), state.SysUsage().(*syscall.Rusage).Maxrss * 1024 / 1e6, nil
+	return state.UserTime() + state.SystemTime(), float64(state.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6, nil
 }

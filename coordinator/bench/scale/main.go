@@ -8,72 +8,57 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"time"
 
-	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/pkg/client"
+	"github.com/muster/muster/test/bench/rig"
 	"github.com/muster/muster/test/bench/sample"
 )
 
-type options struct {
-	bin, profiles string
-	nodes, rounds int
-}
+var profiles = flag.String("profiles", "", "write the coordinator's profiles into this directory")
 
 func main() {
-	var o options
-	flag.StringVar(&o.bin, "bin", "bin", "where muster and muster-agent are")
-	flag.StringVar(&o.profiles, "profiles", "", "write the coordinator's profiles into this directory")
-	flag.IntVar(&o.nodes, "nodes", 5000, "the larger size; the smaller is a tenth")
-	flag.IntVar(&o.rounds, "rounds", 3, "how often to run each size")
-	stateDir := flag.String("serve", "", "be the coordinator of this state directory")
-	flag.Parse()
-	var err error
-	if *stateDir != "" {
-		err = serve(o, *stateDir)
-	} else {
-		err = compare(o)
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "scale:", err)
-		os.Exit(1)
-	}
+	nodes := flag.Int("nodes", 5000, "the larger size, from 40; the smaller is a tenth")
+	held := flag.String("hold", "", "only bring the nodes up in this state directory, say so, and keep them until standard input ends")
+	served := flag.String("serve", "", "be the coordinator of this state directory")
+	rig.Main(func(ctx context.Context) error {
+		if *served != "" {
+			return serve(ctx, *served)
+		} else if *held != "" {
+			return hold(ctx, *held, *nodes)
+		}
+		return compare(ctx, *nodes)
+	})
 }
 
-// figures are one run's: times in milliseconds, and memory in MB.
-type figures map[string]int64
+// figures are those of one size.
+type figures struct {
+	nodes                       int
+	apply, cpu, restart, memory sample.Series
+}
 
-var rows = []string{"apply, ms", "coordinator's CPU, ms", "inventory --list, ms", "restart, ms", "peak memory, MB"}
+func newFigures(nodes int) *figures {
+	return &figures{nodes, sample.Series{Name: "apply, until all are ready, s"}, sample.Series{Name: "the coordinator's CPU time for that, s"},
+		sample.Series{Name: "a restart, until all are heard again, s"}, sample.Series{Name: "the coordinator's peak memory, MB"}}
+}
 
-func compare(o options) error {
-	sizes, all := []int{o.nodes / 10, o.nodes}, map[int][]figures{}
-	for range o.rounds {
-		for _, size := range sizes {
-			run, err := measure(o, size)
-			if err != nil {
-				return fmt.Errorf("with %d nodes: %w", size, err)
-			}
-			all[size] = append(all[size], run)
+func compare(ctx context.Context, nodes int) error {
+	small, large := newFigures(nodes/10), newFigures(nodes)
+	for range *rig.Rounds {
+		if err := errors.Join(small.measure(ctx), large.measure(ctx)); err != nil {
+			return err
 		}
 	}
-	fmt.Printf("%-22s %24d %24d %6s\n", "nodes", sizes[0], sizes[1], "ratio")
-	for _, row := range rows {
-		fmt.Printf("%-22s", row)
-		var medians []int64
-		for _, size := range sizes {
-			var values []int64
-			for _, run := range all[size] {
-				values = append(values, run[row])
-			}
-			medians = append(medians, sample.Median(values))
-			fmt.Printf(" %24s", fmt.Sprintf("%d (%d to %d)", sample.Median(values), slices.Min(values), slices.Max(values)))
-		}
-		fmt.Printf(" %6.1f\n", float64(medians[1])/float64(medians[0]))
+	for _, f := range []*figures{small, large} {
+		sample.Print(fmt.Sprintf("One coordinator, %d simulated agents", f.nodes), &f.apply, &f.cpu, &f.restart, &f.memory)
 	}
+	sample.AtMost("cost of ten times the nodes", large.apply.Median()/small.apply.Median(), 12)
+	sample.AtMost("the restart against the apply", large.restart.Median()/large.apply.Median(), 1)
+	sample.AtMost("memory, MB", large.memory.Median(), 500)
 	return nil
 }
 
@@ -87,64 +72,73 @@ roles:
   - {name: worker, kind: worker, count: %d}
 `
 
-func measure(o options, size int) (figures, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
+// bringUp starts a coordinator, and times its apply.
+func bringUp(ctx context.Context, dir string, nodes int) (c coordinator, took time.Duration, err error) {
+	file := filepath.Join(dir, "cluster.yaml")
+	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(file, fmt.Appendf(nil, clusterFile, nodes-4), 0o600),
+		os.WriteFile(filepath.Join(dir, "node.ign"), []byte(`{"ignition": {"version": "3.2.0"}}`), 0o600)); err != nil {
+		return c, 0, err
+	}
+	if c, err = startCoordinator(ctx, dir); err != nil {
+		return c, 0, err
+	}
+	if err := awaitRoster(ctx, dir, 0); err != nil {
+		return c, 0, err
+	}
+	began := time.Now()
+	if output, err := exec.CommandContext(ctx, filepath.Join(*rig.Bin, "muster"), "apply", "-f", file, "--yes", "--state-dir", dir).CombinedOutput(); err != nil {
+		return c, 0, fmt.Errorf("cannot apply %d nodes: %w\n%s", nodes, err, output[max(0, len(output)-2000):])
+	}
+	return c, time.Since(began), awaitRoster(ctx, dir, nodes)
+}
+
+func hold(ctx context.Context, dir string, nodes int) error {
+	c, _, err := bringUp(ctx, dir, nodes)
+	if err != nil {
+		return err
+	}
+	fmt.Println("ready")
+	_, err = io.Copy(io.Discard, os.Stdin)
+	_, _, stopErr := c.stop()
+	return errors.Join(err, stopErr)
+}
+
+func (f *figures) measure(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
 	dir, err := os.MkdirTemp("", "muster-scale-")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer os.RemoveAll(dir)
-	file := filepath.Join(dir, "cluster.yaml")
-	if err := errors.Join(os.WriteFile(file, fmt.Appendf(nil, clusterFile, size-4), 0o600),
-		os.WriteFile(filepath.Join(dir, "node.ign"), []byte(`{"ignition": {"version": "3.2.0"}}`), 0o600)); err != nil {
-		return nil, err
-	}
-	timed := func(args ...string) int64 {
-		command, began := exec.CommandContext(ctx, filepath.Join(o.bin, "muster"), append(args, "--state-dir", dir)...), time.Now()
-		if failure := command.Run(); failure != nil {
-			err = errors.Join(err, fmt.Errorf("muster %s: %w", args[0], failure))
-		}
-		return time.Since(began).Milliseconds()
-	}
-
-	first, err := startCoordinator(ctx, o, dir)
+	first, took, err := bringUp(ctx, dir, f.nodes)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	err = awaitRoster(ctx, dir, 0)
-	applied := timed("apply", "-f", file, "--yes")
-	var listings []int64
-	for range 9 {
-		listings = append(listings, timed("inventory", "--list"))
+	cpu, peak, err := first.stop()
+	if err != nil {
+		return err
 	}
-	err = errors.Join(err, awaitRoster(ctx, dir, size))
-	cpu, peak, stopErr := first.stop()
-	if err := errors.Join(err, stopErr); err != nil {
-		return nil, err
-	}
+	f.apply.AddTime(took)
+	f.cpu.AddTime(cpu)
 
 	began := time.Now()
-	second, err := startCoordinator(ctx, o, dir)
+	second, err := startCoordinator(ctx, dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	err = awaitRoster(ctx, dir, size)
-	restarted := time.Since(began)
+	err = awaitRoster(ctx, dir, f.nodes)
+	f.restart.AddTime(time.Since(began))
 	_, secondPeak, stopErr := second.stop()
-	return figures{rows[0]: applied, rows[1]: cpu.Milliseconds(), rows[2]: sample.Median(listings), rows[3]: restarted.Milliseconds(), rows[4]: max(peak, secondPeak)},
-		errors.Join(err, stopErr)
+	f.memory.Add(max(peak, secondPeak))
+	return errors.Join(err, stopErr)
 }
 
 // awaitRoster returns once the daemon has heard each of so many nodes since it started, and all are ready.
-func awaitRoster(ctx context.Context, stateDir string, size int) error {
-	for muster := client.New(stateDir); ; {
+func awaitRoster(ctx context.Context, stateDir string, nodes int) error {
+	muster := client.New(stateDir)
+	return rig.Poll(ctx, "the roster settles", 20*time.Millisecond+time.Duration(nodes)*100*time.Microsecond, func() bool {
 		status, err := muster.Status(ctx, 0)
-		if err == nil && len(status.Nodes) == size && status.Settled() {
-			return nil
-		}
-		if retry.Sleep(ctx, 20*time.Millisecond+time.Duration(size)*100*time.Microsecond, nil) != nil {
-			return fmt.Errorf("the roster did not settle: %w", errors.Join(err, ctx.Err()))
-		}
-	}
+		return err == nil && len(status.Nodes) == nodes && status.Settled()
+	})
 }

@@ -13,11 +13,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/test/bench/rig"
 	"github.com/muster/muster/test/ignitiontest"
 )
-
-// longWait is how long every node polls in vain, so that a backoff has reached its slowest.
-const longWait = 15 * time.Second
 
 // endpoint is the config server. Until it is up it answers 503, which lets it see who is waiting.
 type endpoint struct {
@@ -69,7 +67,7 @@ func (e *endpoint) goDown() {
 
 // awaitClients waits until this many nodes have each been asking for so long.
 func (e *endpoint) awaitClients(ctx context.Context, nodes int, asking time.Duration) error {
-	return poll(ctx, "every node asks for its config", func() bool {
+	return rig.Poll(ctx, "every node asks for its config", 100*time.Millisecond, func() bool {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		count := 0
@@ -84,7 +82,7 @@ func (e *endpoint) awaitClients(ctx context.Context, nodes int, asking time.Dura
 
 // comeUp waits for the nodes, and returns the time on the monotonic clock, which systemd in a container shares.
 func (e *endpoint) comeUp(ctx context.Context, nodes int) (time.Duration, error) {
-	if err := e.awaitClients(ctx, nodes, longWait); err != nil {
+	if err := e.awaitClients(ctx, nodes, *longWait); err != nil {
 		return 0, err
 	}
 	e.mu.Lock()

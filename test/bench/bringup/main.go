@@ -8,89 +8,65 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
-	"net/netip"
-	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 	"time"
 
+	"github.com/muster/muster/test/bench/rig"
 	"github.com/muster/muster/test/bench/sample"
 )
 
-const targetRatio = 20
+var (
+	nodeCount = flag.Int("nodes", 10, "how many nodes")
+	longWait  = flag.Duration("wait", 15*time.Second, "how long every node polls in vain, so that a backoff has reached its slowest")
+)
 
 // contender applies the config to the nodes, and returns how long that took.
 type contender struct {
-	name  string
-	run   func(context.Context, *cluster) (time.Duration, error)
-	times []time.Duration
+	sample.Series
+	run func(context.Context, *cluster) (time.Duration, error)
 }
 
-func main() {
-	var network netip.Prefix
-	nodes := flag.Int("nodes", 10, "how many nodes")
-	rounds := flag.Int("rounds", 3, "how many times to measure each")
-	flag.TextVar(&network, "network", netip.MustParsePrefix("10.213.38.0/24"), "a range that this machine does not route")
-	flag.Parse()
+func main() { rig.Main(compare) }
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := compare(ctx, *nodes, *rounds, network)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "bringup:", err)
-		os.Exit(1)
-	}
-}
-
-func compare(ctx context.Context, nodes, rounds int, network netip.Prefix) error {
-	if nodes < 1 || rounds < 1 || flag.NArg() > 0 {
-		return errors.New("give only flags, and at least one node and one round")
-	}
-	ansible, muster := &contender{name: "ansible", run: withAnsible}, &contender{name: "muster", run: withMuster}
+func compare(ctx context.Context) error {
+	ansible, muster := &contender{sample.Series{Name: "Ansible"}, withAnsible}, &contender{sample.Series{Name: "muster"}, withMuster}
 	order := []*contender{ansible, muster}
-	for range rounds {
-		if err := round(ctx, nodes, network, order); err != nil {
+	for range *rig.Rounds {
+		if err := round(ctx, order); err != nil {
 			return err
 		}
 		slices.Reverse(order) // whoever goes second finds the nodes' caches warm
 	}
-
-	fmt.Printf("%d nodes, %d files and %d units each, %d rounds\n\n", nodes, fileCount, len(units), rounds)
-	fmt.Printf("%-8s %9s %9s %9s\n", "", "median", "fastest", "slowest")
-	for _, c := range []*contender{ansible, muster} {
-		fmt.Printf("%-8s %8.2fs %8.2fs %8.2fs\n", c.name, sample.Median(c.times).Seconds(), slices.Min(c.times).Seconds(), slices.Max(c.times).Seconds())
-	}
-	fmt.Printf("\nratio of the medians: %.1f (target: %d)\n", sample.Median(ansible.times).Seconds()/sample.Median(muster.times).Seconds(), targetRatio)
+	sample.Print(fmt.Sprintf("%d files and %d units on %d nodes, s", fileCount, len(units), *nodeCount), &ansible.Series, &muster.Series)
+	sample.AtLeast("times faster", ansible.Median()/muster.Median(), 20)
 	return nil
 }
 
 // round has new nodes, because an agent applies a config from another server only once.
-func round(ctx context.Context, nodes int, network netip.Prefix, order []*contender) (err error) {
-	c, err := newCluster()
-	if err != nil {
+func round(ctx context.Context, order []*contender) (err error) {
+	c := &cluster{}
+	if c.Cluster, err = rig.Serve(ctx); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, c.remove(context.WithoutCancel(ctx))) }()
+	defer c.Close(&err)
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Minute)
 	defer cancel()
-	if err := c.boot(ctx, nodes, network); err != nil {
+	if err := c.boot(ctx); err != nil {
 		return err
 	}
 	for _, contender := range order {
 		took, err := contender.run(ctx, c)
 		if err == nil {
-			err = c.each(ctx, checkAndWipe())
+			err = c.Each(ctx, c.nodes, checkAndWipe())
 		}
 		if err != nil {
-			return fmt.Errorf("cannot measure %s: %w", contender.name, err)
+			return fmt.Errorf("cannot measure %s: %w", contender.Name, err)
 		}
-		contender.times = append(contender.times, took)
-		slog.Info("measured", "round", len(contender.times), "with", contender.name, "took", took.Round(time.Millisecond))
+		contender.AddTime(took)
+		slog.Info("measured", "with", contender.Name, "took", took.Round(time.Millisecond))
 	}
-	return nil
+	return c.endpoint.server.Close()
 }

@@ -59,6 +59,10 @@ func (b *bare) build(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return l.awaitBuilt(ctx)
+}
+
+func (l *lab) awaitBuilt(ctx context.Context) error {
 	return await(ctx, func() (bool, error) {
 		building, err := all(ctx, servers.ListSimple(l.nova, servers.ListOpts{Name: "^" + l.name + "-", Status: "BUILD"}), servers.ExtractServers)
 		return len(building) == 0, err

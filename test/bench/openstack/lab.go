@@ -41,7 +41,7 @@ const (
 	zone       = "nova"
 )
 
-// lab is the cloud, with a routed network that all three builders use.
+// lab is the cloud, with a routed network that all builders use.
 type lab struct {
 	cloudsFile string
 	// name starts the name of all that a run makes.

@@ -6,14 +6,11 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"syscall"
-	"time"
+
+	"github.com/muster/muster/test/bench/rig"
 )
 
-// Like the other two builders, this leaves the ports in the project's default security group.
+// Like the other builders, this leaves the ports in the project's default security group.
 const clusterFile = `apiVersion: muster/v1
 name: %s
 coordinator: {address: %q}
@@ -24,62 +21,26 @@ roles: [{name: node, count: %d, image: %s, flavor: %s, availabilityZone: %s, vol
 `
 
 // muster times a whole apply: sign-in, plan, quota check, user-data and the last survey are all counted.
-type muster struct {
-	binary, dir string
-	daemon      *exec.Cmd
-}
+type muster struct{ *rig.Cluster }
 
-func startMuster(ctx context.Context, l *lab, binary string, count int) (*muster, error) {
+func startMuster(ctx context.Context, l *lab, count int) (m muster, err error) {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return nil, err
+		return m, err
 	}
 	free.Close()
-	dir, err := os.MkdirTemp("", "muster-bench")
-	if err != nil {
-		return nil, err
+	if m.Cluster, err = rig.Serve(ctx, "OS_CLIENT_CONFIG_FILE="+l.cloudsFile); err != nil {
+		return m, err
 	}
-	m := &muster{binary: binary, dir: dir}
-	m.daemon = m.command(context.WithoutCancel(ctx), "serve")
-	m.daemon.Env = append(os.Environ(), "OS_CLIENT_CONFIG_FILE="+l.cloudsFile)
-	// A Ctrl-C must not reach the daemon, which still has to destroy the cluster.
-	m.daemon.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	file := fmt.Appendf(nil, clusterFile, l.name, free.Addr(), poolName, cidr, l.network, count, imageName, flavorName, zone)
-	if err = os.WriteFile(filepath.Join(dir, "cluster.yaml"), file, 0o600); err == nil {
-		err = m.daemon.Start()
+	if err = m.Write("cluster.yaml", fmt.Sprintf(clusterFile, l.name, free.Addr(), poolName, cidr, l.network, count, imageName, flavorName, zone)); err != nil {
+		m.Close(&err)
 	}
-	if err == nil {
-		starting, cancel := context.WithTimeout(ctx, time.Minute)
-		defer cancel()
-		err = await(starting, func() (bool, error) { return m.run(starting, "nodes") == nil, nil })
-	}
-	if err != nil {
-		m.stop()
-		return nil, fmt.Errorf("cannot start %s serve: %w", binary, err)
-	}
-	return m, nil
+	return m, err
 }
 
-func (m *muster) command(ctx context.Context, args ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, m.binary, append(args, "--state-dir", filepath.Join(m.dir, "state"))...)
-}
+func (m muster) build(ctx context.Context) error { return m.Apply(ctx, "--no-wait") }
 
-func (m *muster) run(ctx context.Context, args ...string) error {
-	if output, err := m.command(ctx, args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("muster %s: %w\n%s", args[0], err, output)
-	}
-	return nil
-}
-
-func (m *muster) build(ctx context.Context) error {
-	return m.run(ctx, "apply", "-f", filepath.Join(m.dir, "cluster.yaml"), "--yes", "--no-wait")
-}
-
-func (m *muster) remove(ctx context.Context) error { return m.run(ctx, "destroy", "--yes") }
-
-func (m *muster) stop() {
-	if m.daemon.Process != nil && m.daemon.Process.Signal(syscall.SIGTERM) == nil {
-		_ = m.daemon.Wait() // the measurements are over, however it ends
-	}
-	os.RemoveAll(m.dir)
+func (m muster) remove(ctx context.Context) error {
+	_, err := m.Run(ctx, m.Muster, "destroy", "--yes")
+	return err
 }

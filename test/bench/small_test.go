@@ -1,0 +1,22 @@
+//go:build real
+
+package bench
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+// Each benchmark checks its contenders' results itself. Its figures mean nothing at this size, on a busy machine.
+func TestRealBenchmarksRun(t *testing.T) {
+	for name, figures := range map[string]int{"agents": 12, "gossip": 1, "scale": 3, "inventory": 4, "bringup": 1, "openstack": 5} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			output, err := exec.CommandContext(t.Context(), "./run", "small", name).CombinedOutput()
+			if got := strings.Count(string(output), "(target: "); err != nil || got != figures {
+				t.Errorf("it ended with %v, and judged %d figures of %d:\n%s", err, got, figures, output)
+			}
+		})
+	}
+}
