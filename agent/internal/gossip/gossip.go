@@ -23,6 +23,8 @@ type Config struct {
 	Self      wire.Peer
 	// Keys has the key to encrypt with first.
 	Keys [][]byte
+	// Transport is nil for UDP and TCP.
+	Transport memberlist.Transport
 }
 
 // Gossip is this node's voice in the cluster.
@@ -72,7 +74,7 @@ func (g *Gossip) Join(c Config) (run func(context.Context) error, err error) {
 	conf.UDPBufferSize = 1200              // fits any MTU that can carry IPv6
 	conf.DeadNodeReclaimTime = time.Second // a node may come back at another address
 	conf.EnableCompression = false         // signatures do not compress
-	conf.Delegate, conf.Events = delegate{g}, g.View
+	conf.Delegate, conf.Events, conf.Transport = delegate{g}, g.View, c.Transport
 	conf.Logger = slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
 	list, err := memberlist.Create(conf)
 	if err != nil {

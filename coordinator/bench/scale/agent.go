@@ -45,7 +45,7 @@ func runAgent(ctx context.Context, config wire.AgentConfig) {
 	a.tls.RootCAs.AppendCertsFromPEM([]byte(config.RootCA))
 	_, a.key, _ = ed25519.GenerateKey(nil) // cannot fail
 	// The same pauses as the real agent's.
-	for pause := (retry.Backoff{First: 100 * time.Millisecond}); ctx.Err() == nil; _ = pause.Wait(ctx) {
+	for pause := (retry.Backoff{First: 100 * time.Millisecond, Max: 5 * time.Second}); ctx.Err() == nil; _ = pause.Wait(ctx) {
 		if a.tls.Certificates == nil && a.enrol(ctx) != nil {
 			continue
 		}
