@@ -16,6 +16,8 @@ import (
 const (
 	heartbeat = 5 * time.Second
 	silence   = 3 * heartbeat
+	// Overdue is the silence after which a heartbeat has been missed.
+	Overdue = heartbeat + 1500*time.Millisecond
 	// transfer bounds one message, which may hold a large config.
 	transfer = 5 * time.Minute
 )

@@ -73,6 +73,7 @@ func (g *Gossip) Join(c Config) (run func(context.Context) error, err error) {
 	conf.AdvertiseAddr, conf.AdvertisePort = conf.BindAddr, conf.BindPort
 	conf.UDPBufferSize = 1200              // fits any MTU that can carry IPv6
 	conf.DeadNodeReclaimTime = time.Second // a node may come back at another address
+	conf.SuspicionMult = 3                 // not 4: gossip's word counts only against a node whose uplink is silent too
 	conf.EnableCompression = false         // signatures do not compress
 	conf.Delegate, conf.Events, conf.Transport = delegate{g}, g.View, c.Transport
 	conf.Logger = slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
@@ -81,8 +82,9 @@ func (g *Gossip) Join(c Config) (run func(context.Context) error, err error) {
 		return nil, fmt.Errorf("cannot gossip on %s: %w", c.Self.Address, err)
 	}
 	return func(ctx context.Context) error {
-		// Both can be stuck in memberlist for seconds. They end by themselves.
+		// Each can be stuck in memberlist for seconds. They end by themselves.
 		go g.keepJoined(ctx, list, c.Self.Identity)
+		go g.keepUp(ctx, list, c.Self.Identity)
 		go g.keepPublished(ctx, list)
 		<-ctx.Done()
 		defer g.lose()
@@ -117,14 +119,19 @@ func (g *Gossip) keepJoined(ctx context.Context, list *memberlist.Memberlist, se
 		// One at a time: a join brings the peer's whole view, which usually holds the rest.
 		for _, peer := range append(slices.Clone(peers), g.anyDead()...) {
 			if ctx.Err() == nil && peer.Identity != self && !g.alive(peer.Identity) {
-				if _, err := list.Join([]string{peer.Address.String()}); err != nil {
-					slog.Debug("cannot join", "peer", peer.Node, "error", err)
-				}
+				exchange(list, peer)
 			}
 		}
 		if retry.Sleep(ctx, backoff.Next(), g.rejoin) != nil {
 			return
 		}
+	}
+}
+
+// exchange trades whole views with a peer.
+func exchange(list *memberlist.Memberlist, peer wire.Peer) {
+	if _, err := list.Join([]string{peer.Address.String()}); err != nil {
+		slog.Debug("cannot join", "peer", peer.Node, "error", err)
 	}
 }
 

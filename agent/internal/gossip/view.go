@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
+	"github.com/muster/muster/internal/bell"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -19,17 +20,21 @@ const rememberDead = time.Hour
 // View is what this node has heard. It outlives a restart of the gossip layer.
 type View struct {
 	heard func(wire.Member)
+	// stirred rings with each piece of news.
+	stirred bell.Bell
 
 	mu      sync.Mutex
 	members map[wire.Identity]wire.Member
 	died    map[wire.Identity]time.Time
+	// news counts what has been heard of living members.
+	news uint64
 	// unsent has the members that changed since Changes last ran; it is nil until Rewind.
 	unsent map[wire.Identity]bool
 }
 
 // NewView returns an empty view. heard gets each change under memberlist's lock, so it must not block.
 func NewView(heard func(wire.Member)) *View {
-	return &View{heard: heard, members: map[wire.Identity]wire.Member{}, died: map[wire.Identity]time.Time{}}
+	return &View{heard: heard, stirred: bell.New(), members: map[wire.Identity]wire.Member{}, died: map[wire.Identity]time.Time{}}
 }
 
 // NotifyJoin implements memberlist.EventDelegate.
@@ -60,6 +65,8 @@ func (v *View) set(member wire.Member) {
 	v.members[member.Identity] = member
 	if member.Alive {
 		delete(v.died, member.Identity)
+		v.news++
+		v.stirred.Ring()
 	} else {
 		v.died[member.Identity] = time.Now()
 	}
@@ -116,6 +123,24 @@ func (v *View) alive(id wire.Identity) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.members[id].Alive
+}
+
+func (v *View) tally() (members int, news uint64) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return len(v.members), v.news
+}
+
+// anyAlive returns one living member other than self, or none.
+func (v *View) anyAlive(self wire.Identity) []wire.Peer {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for id, member := range v.members { // in random order
+		if member.Alive && id != self {
+			return []wire.Peer{member.Peer}
+		}
+	}
+	return nil
 }
 
 // anyDead forgets the long dead, and returns one of the others, or none.

@@ -21,7 +21,6 @@ const (
 	settleTime = 15 * time.Second
 	// daemonPatience is how long a restart of the daemon may take.
 	daemonPatience = 20 * time.Second
-	refreshPause   = 50 * time.Millisecond
 )
 
 // follow calls see with each new status until that returns true. It rides out a restart of the daemon.
@@ -32,7 +31,7 @@ func (s *session) follow(ctx context.Context, see func(fleet.Status) bool) error
 	var answered time.Time
 	for {
 		status, err := client.Status(ctx, version)
-		pause := refreshPause
+		pause := fleet.Pause(len(status.Nodes))
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()

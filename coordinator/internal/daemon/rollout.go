@@ -15,10 +15,10 @@ import (
 
 // roll carries out the rollout's decisions, until ctx ends.
 func (d *Daemon) roll(ctx context.Context) {
-	const pause, longestWait = 50 * time.Millisecond, time.Second
+	const longestWait = time.Second
 	var hooked sync.Map // the nodes that a hook is running for
 	backoff := retry.Backoff{First: time.Second, Max: time.Minute}
-	for retry.Sleep(ctx, pause, nil) == nil {
+	for d.fleet.Rest(ctx) == nil {
 		changed := d.fleet.Changed()
 		decision, err := d.decide()
 		if err != nil {

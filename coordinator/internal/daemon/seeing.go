@@ -7,7 +7,6 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/page"
-	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/version"
 )
 
@@ -27,15 +26,12 @@ func (d *Daemon) startSeeing(address string) (err error) {
 // PageURL implements api.Backend.
 func (d *Daemon) PageURL() string { return d.page.URL }
 
-// chronicle turns changes of the nodes into events. It looks at the whole fleet, so it pauses longer the larger that is.
+// chronicle turns changes of the nodes into events.
 func (d *Daemon) chronicle(ctx context.Context) {
-	const (
-		pause, pausePerNode = 50 * time.Millisecond, 200 * time.Microsecond
-		// longestWait is for the phases that change with time alone.
-		longestWait = 10 * time.Second
-	)
+	// longestWait is for the phases that change with time alone.
+	const longestWait = 10 * time.Second
 	last := d.fleet.Status(ctx, 0)
-	for retry.Sleep(ctx, pause+time.Duration(len(last.Nodes))*pausePerNode, nil) == nil {
+	for d.fleet.Rest(ctx) == nil {
 		waiting, cancel := context.WithTimeout(ctx, longestWait)
 		status := d.fleet.Status(waiting, last.Version)
 		cancel()

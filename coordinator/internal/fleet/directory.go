@@ -1,10 +1,10 @@
 package fleet
 
 import (
-	"math/rand/v2"
 	"net/netip"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/muster/muster/coordinator/internal/names"
 	"github.com/muster/muster/coordinator/internal/roster"
@@ -25,7 +25,7 @@ func (l *Link) freshDirectory() *wire.Directory {
 			kept = append(kept, peer.Identity)
 		}
 	}
-	for _, peer := range f.roster.Peers(n, kept, wantedPeers, int(rand.Int32N(1<<30))) {
+	for _, peer := range f.roster.Peers(n, kept, wantedPeers, f.candidates) {
 		if address, ok := peer.Machine.Addresses[spec.Primary().Name]; ok {
 			d.Peers = append(d.Peers, wire.Peer{Identity: peer.Identity(), Address: netip.AddrPortFrom(address, uint16(spec.GossipPort))})
 		}
@@ -40,6 +40,36 @@ func (l *Link) freshDirectory() *wire.Directory {
 		}
 	}
 	return d
+}
+
+// announceClient has the bootstrap nodes told of a new client. They get the whole list, so a large fleet's news is gathered.
+func (f *Fleet) announceClient() {
+	if f.newClients || len(f.servers) == 0 {
+		return
+	}
+	f.newClients = true
+	time.AfterFunc(time.Duration(f.roster.Size())*hostsPause, func() {
+		f.locked(func() {
+			f.newClients = false
+			for l := range f.servers {
+				l.refresh()
+			}
+		})
+	})
+}
+
+// candidates has the linked nodes in random order, and then all. Most searches for peers end after a few.
+func (f *Fleet) candidates(yield func(*roster.Node) bool) {
+	for _, l := range f.links {
+		if !yield(l.node) {
+			return
+		}
+	}
+	for _, n := range f.roster.Nodes() {
+		if !yield(n) {
+			return
+		}
+	}
 }
 
 // rename works out the cluster's names afresh, and has every uplink look for news.

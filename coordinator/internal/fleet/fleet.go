@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/bell"
+	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/retry"
 )
 
@@ -43,8 +44,9 @@ type Fleet struct {
 	names     names.Table
 	hosts     sharedHosts
 	links     map[string]*Link
-	// servers are the links of bootstrap nodes.
-	servers map[*Link]bool
+	// servers are the links of bootstrap nodes. newClients is set while news for them waits for more.
+	servers    map[*Link]bool
+	newClients bool
 	// witnesses counts the links that relay gossip.
 	witnesses int
 	// restore is zero unless the store came from a backup. surveyed means that Recognise has run since the daemon started.
@@ -134,7 +136,12 @@ func (f *Fleet) locked(do func()) {
 
 // judge updates whether a node is unreachable. The caller holds mu, as for all lower-case methods that take no lock.
 func (f *Fleet) judge(n *roster.Node) {
-	if f.roster.Judge(n, time.Now()) {
+	now := time.Now()
+	// A frozen node's connection stays open. With gossip's word, one missed heartbeat is enough.
+	if l := f.links[n.Name]; l != nil && now.Sub(l.heard) > link.Overdue && f.roster.Mourned(n) {
+		f.hangUp(n)
+	}
+	if f.roster.Judge(n, now) {
 		slog.Info("reachability changed", "node", n.Name, "unreachable", n.Unreachable)
 		f.touch(n)
 	}

@@ -57,18 +57,9 @@ func (f *Fleet) inventoryHosts(allowPartial bool) ([]inventory.Host, error) {
 func (f *Fleet) awaitCertainty(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, roster.Grace+2*time.Second)
 	defer cancel()
-	for ctx.Err() == nil {
-		var doubt bool
-		var changed <-chan struct{}
+	for doubt := true; doubt; doubt = doubt && f.Rest(ctx) == nil {
 		f.locked(func() {
-			doubt, changed = slices.ContainsFunc(f.roster.Nodes(), func(n *roster.Node) bool { return n.Wanted() && n.InDoubt() }), f.changed
+			doubt = slices.ContainsFunc(f.roster.Nodes(), func(n *roster.Node) bool { return n.Wanted() && n.InDoubt() })
 		})
-		if !doubt {
-			return
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
 	}
 }

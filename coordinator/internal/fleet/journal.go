@@ -127,9 +127,7 @@ func (j Journal) Boot(name string) (provider.Boot, error) {
 		id, role = n.Identity(), n.Role
 		n.NoteOffer(j.Agent)
 		j.touch(n)
-		for l := range j.servers {
-			l.refresh()
-		}
+		j.announceClient()
 	})
 	if role == nil {
 		return provider.Boot{}, fmt.Errorf("node %s is not wanted", name)

@@ -21,6 +21,7 @@ type Link struct {
 	node  *roster.Node
 	end   func()
 
+	heard        time.Time
 	greeted      bool
 	assignmentID uint64          // the one that the agent has
 	hostsID      uint64          // likewise
@@ -43,7 +44,7 @@ func (f *Fleet) Attach(id wire.Identity, end func()) (*Link, error) {
 		return nil, stranger
 	}
 	f.hangUp(n)
-	l := &Link{Wake: bell.New(), fleet: f, node: n, end: end, stale: true, unsent: wire.Down{Held: n.Signed},
+	l := &Link{Wake: bell.New(), fleet: f, node: n, end: end, heard: time.Now(), stale: true, unsent: wire.Down{Held: n.Signed},
 		asked: map[uint64]chan<- wire.Reply{}}
 	f.links[n.Name], n.Connected = l, true
 	if n.Refusal != nil && n.Refusal.Cause == wire.CauseProtocol {
@@ -116,7 +117,7 @@ func (l *Link) Receive(up wire.Up) error {
 	if !l.current() {
 		return nil
 	}
-	if up.Hello != nil {
+	if l.heard = time.Now(); up.Hello != nil {
 		l.greeted, l.assignmentID, l.hostsID = true, up.Hello.AssignmentID, up.Hello.HostsID
 		l.catchUp(up.Hello)
 		l.refresh()

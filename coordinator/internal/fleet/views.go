@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/selector"
+	"github.com/muster/muster/internal/retry"
 )
 
 // ErrNoCluster means that there is no spec to speak of.
@@ -41,6 +42,18 @@ type Work struct {
 	Failed  int      `json:"failed"`
 	Doing   []string `json:"doing,omitempty"`
 	Error   string   `json:"error,omitempty"`
+}
+
+// Pause is the time to leave between two looks at so many nodes. It keeps a watcher's share of a core constant.
+func Pause(nodes int) time.Duration {
+	return 50*time.Millisecond + time.Duration(nodes)*100*time.Microsecond
+}
+
+// Rest waits for the fleet's Pause. It fails only when ctx ends.
+func (f *Fleet) Rest(ctx context.Context) error {
+	var nodes int
+	f.locked(func() { nodes = f.roster.Size() })
+	return retry.Sleep(ctx, Pause(nodes), nil)
 }
 
 // Status returns once the version differs from seen, or ctx has ended.

@@ -21,6 +21,19 @@ func (r *Roster) Witnessed(witness string, id wire.Identity, alive bool) {
 // Dismiss drops all that a witness has said.
 func (r *Roster) Dismiss(witness string) { delete(r.views, witness) }
 
+// Mourned reports whether some other witness calls the node dead, and none hears it.
+func (r *Roster) Mourned(n *Node) (dead bool) {
+	for witness, view := range r.views {
+		if heard, known := view[n.Identity()]; known && witness != n.Name {
+			if heard {
+				return false
+			}
+			dead = true
+		}
+	}
+	return dead
+}
+
 // Judge decides whether a node is unreachable: its uplink is silent, and no witness hears it. It reports a change.
 func (r *Roster) Judge(n *Node, now time.Time) (changed bool) {
 	if n.PublicKey == nil {

@@ -3,6 +3,7 @@ package roster
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -89,6 +90,9 @@ func (r *Roster) Nodes() []*Node {
 	return slices.DeleteFunc(slices.Clone(r.order), func(n *Node) bool { return n.Removed })
 }
 
+// Size is about the number of Nodes, and costs nothing.
+func (r *Roster) Size() int { return len(r.order) }
+
 // Node returns nil for an unknown or removed node.
 func (r *Roster) Node(name string) *Node {
 	if n := r.nodes[name]; n != nil && !n.Removed {
@@ -113,8 +117,8 @@ func (r *Roster) Living(id wire.Identity) *Node {
 	return nil
 }
 
-// Peers returns up to count enrolled nodes other than self: those of kept that still qualify, then the ones from start on.
-func (r *Roster) Peers(self *Node, kept []wire.Identity, count, start int) []*Node {
+// Peers returns up to count enrolled nodes other than self: those of kept that still qualify, then the first candidates.
+func (r *Roster) Peers(self *Node, kept []wire.Identity, count int, candidates iter.Seq[*Node]) []*Node {
 	var peers []*Node
 	consider := func(n *Node) {
 		if n != nil && n != self && n.Wanted() && n.PublicKey != nil && !slices.Contains(peers, n) {
@@ -124,8 +128,10 @@ func (r *Roster) Peers(self *Node, kept []wire.Identity, count, start int) []*No
 	for _, id := range kept {
 		consider(r.Living(id))
 	}
-	for i := 0; i < len(r.order) && len(peers) < count; i++ {
-		if n := r.order[(start+i)%len(r.order)]; !n.Unreachable && (!n.Adopted || len(n.Machine.Addresses) > 0) {
+	for n := range candidates {
+		if len(peers) >= count {
+			break
+		} else if !n.Unreachable && (!n.Adopted || len(n.Machine.Addresses) > 0) {
 			consider(n)
 		}
 	}
