@@ -2,8 +2,8 @@ package wire
 
 import (
 	"fmt"
-	"regexp"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/cluster"
 )
 
@@ -28,7 +28,7 @@ const MaxLogLines = 10000
 // ProcessLog is where, in its root, a process node's agent logs.
 const ProcessLog = "agent.log"
 
-var unitName = regexp.MustCompile(`^([\w:@\\][\w:@\\.-]{0,254})?$`)
+var unitName = text.NewPattern(`^([\w:@\\][\w:@\\.-]{0,254})?$`)
 
 // Check says what is wrong with the request.
 func (r LogsRequest) Check() error {

@@ -5,9 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // Write returns a node as a file.
@@ -64,8 +65,8 @@ func nodeFromJSON(tokens *json.Decoder) (*yaml.Node, error) {
 }
 
 var (
-	plainText  = regexp.MustCompile(`^[\w/][ -~]*$`)
-	scriptText = regexp.MustCompile(`^[!-~][ -~]*\n[ -~\n]*$`)
+	plainText  = text.NewPattern(`^[\w/][ -~]*$`)
+	scriptText = text.NewPattern(`^[!-~][ -~]*\n[ -~\n]*$`)
 )
 
 // styleOf quotes whatever this or another YAML reader could take for something else. The encoder adds quotes that the syntax needs.

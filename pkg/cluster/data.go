@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/yamldoc"
 )
 
@@ -28,7 +28,7 @@ func (d *Data) UnmarshalJSON(raw []byte) error {
 	return err
 }
 
-var inventoryPath = regexp.MustCompile(`^(defaults\.|roles\[\d+\]\.)?inventory\.`)
+var inventoryPath = text.NewPattern(`^(defaults\.|roles\[\d+\]\.)?inventory\.`)
 
 // data returns v as JSON. Unsafe says that it lies under that tag. No message shows a value, as it may be a password.
 func (s *source) data(v *value, path string, unsafe bool) string {

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"net/netip"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/yamldoc"
 )
 
@@ -224,7 +224,7 @@ func (s *source) decodeScalar(v *value, path string, out reflect.Value) {
 	}
 }
 
-var leadingZero = regexp.MustCompile(`^[-+]?0[0-9]+$`)
+var leadingZero = text.NewPattern(`^[-+]?0[0-9]+$`)
 
 // setScalar reads text as the type that the key has. YAML's own guess plays no part, so 1.10 and "no" stay text, and "3" is a number.
 func setScalar(text string, out reflect.Value) error {

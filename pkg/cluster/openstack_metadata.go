@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // Nova's limits on metadata. Of its 128 items, muster keeps some for its marks.
@@ -16,7 +17,7 @@ const (
 	maxMetadataItems  = 120
 )
 
-var metadataKey = regexp.MustCompile(`^[a-zA-Z0-9_:. -]{1,255}$`)
+var metadataKey = text.NewPattern(`^[a-zA-Z0-9_:. -]{1,255}$`)
 
 // HostTypes returns a role's host-type and sub-host-type, as openshift-ansible has them.
 func (r *Role) HostTypes() (hostType, subType string) {

@@ -3,11 +3,12 @@ package cluster
 import (
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/muster/muster/internal/text"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 )
 
 var (
-	cloudNamePart       = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,99}$`)
+	cloudNamePart       = text.NewPattern(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,99}$`)
 	serverGroupPolicies = []string{"affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"}
 )
 

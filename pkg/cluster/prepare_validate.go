@@ -4,33 +4,34 @@ import (
 	"maps"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // word is a kind of value that goes into a node's files or a program's arguments, and so has no room for syntax.
 type word struct {
 	what, example string
-	pattern       *regexp.Regexp
+	pattern       text.Pattern
 }
 
 var (
 	// To apt, a name that ends in a hyphen means "remove".
-	packageWord    = word{"a package's name", "origin-node", regexp.MustCompile(`^[A-Za-z0-9@]([\w.+:~^=*/-]*[\w+*~])?$`)}
-	releaseWord    = word{"a release", "9", regexp.MustCompile(`^\w[\w.-]*$`)}
-	repoWord       = word{"a repository's name", "origin", regexp.MustCompile(`^\w[\w.-]*$`)}
-	suiteWord      = word{"a suite", "bookworm", regexp.MustCompile(`^[\w./][\w./+~-]*$`)}
+	packageWord    = word{"a package's name", "origin-node", text.NewPattern(`^[A-Za-z0-9@]([\w.+:~^=*/-]*[\w+*~])?$`)}
+	releaseWord    = word{"a release", "9", text.NewPattern(`^\w[\w.-]*$`)}
+	repoWord       = word{"a repository's name", "origin", text.NewPattern(`^\w[\w.-]*$`)}
+	suiteWord      = word{"a suite", "bookworm", text.NewPattern(`^[\w./][\w./+~-]*$`)}
 	componentWord  = word{"a component", "main", suiteWord.pattern}
-	mountWord      = word{"a mount option", "prjquota", regexp.MustCompile(`^\w[\w.:=/+-]*$`)}
-	moduleWord     = word{"a module's name", "br_netfilter", regexp.MustCompile(`^\w[\w-]*$`)}
-	sysctlWord     = word{"a sysctl's name", "vm.max_map_count", regexp.MustCompile(`^[a-z]\w*(\.[\w-]+)+$`)}
-	sysctlValue    = word{"a sysctl's value", "262144", regexp.MustCompile(`^[!-~]([ -~]*[!-~])?$`)}
-	booleanWord    = word{"an SELinux boolean", "virt_use_nfs", regexp.MustCompile(`^\w+$`)}
-	interfaceWord  = word{"an interface's name", "tun0", regexp.MustCompile(`^\w[\w.-]{0,14}$`)}
-	storageWord    = word{"a directory's whole path", "/var/lib/docker", regexp.MustCompile(`^(/[\w.-]+)+$`)}
-	repoURLPattern = regexp.MustCompile(`^[\w:/.~%+$=&?\[\]-]+$`)
-	accessKeyID    = regexp.MustCompile(`^\w+$`)
+	mountWord      = word{"a mount option", "prjquota", text.NewPattern(`^\w[\w.:=/+-]*$`)}
+	moduleWord     = word{"a module's name", "br_netfilter", text.NewPattern(`^\w[\w-]*$`)}
+	sysctlWord     = word{"a sysctl's name", "vm.max_map_count", text.NewPattern(`^[a-z]\w*(\.[\w-]+)+$`)}
+	sysctlValue    = word{"a sysctl's value", "262144", text.NewPattern(`^[!-~]([ -~]*[!-~])?$`)}
+	booleanWord    = word{"an SELinux boolean", "virt_use_nfs", text.NewPattern(`^\w+$`)}
+	interfaceWord  = word{"an interface's name", "tun0", text.NewPattern(`^\w[\w.-]{0,14}$`)}
+	storageWord    = word{"a directory's whole path", "/var/lib/docker", text.NewPattern(`^(/[\w.-]+)+$`)}
+	repoURLPattern = text.NewPattern(`^[\w:/.~%+$=&?\[\]-]+$`)
+	accessKeyID    = text.NewPattern(`^\w+$`)
 
 	systemDirs = []string{"/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run", "/sbin", "/sys", "/usr", "/var/lib/muster-agent"}
 )

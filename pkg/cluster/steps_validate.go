@@ -3,13 +3,14 @@ package cluster
 import (
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/muster/muster/internal/text"
 )
 
-var tlsPathWord = word{"a file's whole path", DefaultTLSPath, regexp.MustCompile(`^(/[\w.-]+){2,}$`)}
+var tlsPathWord = word{"a file's whole path", DefaultTLSPath, text.NewPattern(`^(/[\w.-]+){2,}$`)}
 
 func (s *Spec) checkSteps(p *problems) {
 	checkHieraKeys("extraConfig", s.ExtraConfig, p)

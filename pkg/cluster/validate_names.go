@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 const labelRule = "use up to 63 lower-case letters, digits and hyphens, with no hyphen at either end"
@@ -25,14 +27,14 @@ var (
 	}
 )
 
-// nameRule keeps the length out of its pattern: counted repeats compile to large programs, at every start of the agent.
+// nameRule is a pattern and a greatest length.
 type nameRule struct {
-	pattern *regexp.Regexp
+	pattern text.Pattern
 	limit   int
 }
 
 func newNameRule(pattern string, limit int) nameRule {
-	return nameRule{regexp.MustCompile("^" + pattern + "$"), limit}
+	return nameRule{text.NewPattern("^" + pattern + "$"), limit}
 }
 
 func (r nameRule) allows(name string) bool {

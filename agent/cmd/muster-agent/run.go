@@ -4,6 +4,8 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +28,14 @@ func runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		keepSmall()
 		return node.Run(command.Context(), dir)
 	}
 	return command
+}
+
+// keepSmall keeps the agent small beside the node's real work. It mostly waits, and its live heap is a few megabytes.
+func keepSmall() {
+	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(35)
 }

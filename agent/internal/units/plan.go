@@ -2,14 +2,14 @@ package units
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/text"
 )
 
-var unitName = regexp.MustCompile(`^[\w:.\\-]+(@[\w:.\\@-]*)?\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$`)
+var unitName = text.NewPattern(`^[\w:.\\-]+(@[\w:.\\@-]*)?\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$`)
 
 // checkNames keeps anything but a unit's name out of the generated target and out of paths.
 func checkNames(units []steps.Unit) error {

@@ -11,10 +11,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"github.com/google/renameio/v2"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -23,7 +23,7 @@ const (
 	maxBinary   = 256 << 20
 )
 
-var validDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var validDigest = text.NewPattern(`^[0-9a-f]{64}$`)
 
 // Shelf is a directory of agents, each named by its SHA-256. The package's own file is never touched.
 type Shelf string

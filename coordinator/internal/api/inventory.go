@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -33,7 +32,7 @@ type InventoryOptions struct {
 }
 
 // plainPath passes through Jinja, a shell's splitting and ssh's own expansions unchanged.
-var plainPath = regexp.MustCompile(`^(/[\w@+/.,:=-]*)?$`)
+var plainPath = text.NewPattern(`^(/[\w@+/.,:=-]*)?$`)
 
 func (o InventoryOptions) checked() (inventory.Options, error) {
 	if o.Style != "" && !slices.Contains(cluster.Styles(), o.Style) {

@@ -5,19 +5,20 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // systemClusters is where muster@.service keeps each cluster's state.
 const systemClusters = "/var/lib/muster"
 
 var (
-	clusterName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,62}$`)
+	clusterName = text.NewPattern(`^[A-Za-z0-9][\w.-]{0,62}$`)
 	// clusterless commands work however many clusters there are.
 	clusterless = []string{"init", "validate", "schema", "import", "demo", "man", "help", "completion", cobra.ShellCompRequestCmd}
 )

@@ -7,6 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/yamldoc"
 )
 
@@ -18,13 +19,13 @@ const secretStems = `passw|pass_?phrase|passcode|secret|token|credential|apikey|
 
 var (
 	// These three match a name in snake case.
-	secretName = regexp.MustCompile(secretStems + `|(^|_)(pw|psk|ak|creds?|salt|cookie|community|authorization)\d*(_|$)|(pass|pwd)\d*(_|$)|` +
+	secretName = text.NewPattern(secretStems + `|(^|_)(pw|psk|ak|creds?|salt|cookie|community|authorization)\d*(_|$)|(pass|pwd)\d*(_|$)|` +
 		`keys?\d*(_(data|contents?|pem|value|hash|base64|b64))?$|hash_(path_)?(pre|suf)fix|(^|_)auth$|^rhsub_|^oreg_auth_user$|dockerconfigjson`)
-	publicName = regexp.MustCompile(`(pub|public|authorized|gpg)_?keys?$`)
+	publicName = text.NewPattern(`(pub|public|authorized|gpg)_?keys?$`)
 	// aboutSecret names something that only concerns one, as in token_expiration or private_key_file.
-	aboutSecret = regexp.MustCompile(`_(file|path|dir|name|ttl|expiration|timeout|seconds|provider|driver|length|type|algorithm)$`)
+	aboutSecret = text.NewPattern(`_(file|path|dir|name|ttl|expiration|timeout|seconds|provider|driver|length|type|algorithm)$`)
 
-	secretText = regexp.MustCompile(strings.Join([]string{
+	secretText = text.NewPattern(strings.Join([]string{
 		`\$ANSIBLE_VAULT`, `PRIVATE KEY`, `LS0tLS1CRUdJTi`, `PuTTY-User-Key`, // the third is PEM in base64
 		`://[^\s/]*@`, `://[^\s/:]*:[^/]*[^\d/][^\s]*@`, `(^|\s)[\w.-]+:[^\s/@]+@[\w-]+(\.|/|\s|$)`, // a login in a URL, or before a host
 		`\$(1|2[aby]?|5|6|y|apr1|argon2\w*|pbkdf2[\w-]*)\$`, `\{S?SHA\}`, // password hashes
@@ -35,10 +36,10 @@ var (
 		`(?i:\{[{%][^}]*(` + secretStems + `))`, // an expression, which may have a secret for its default
 	}, "|"))
 	// secretInScript is wider, as a command can pass a secret in any way.
-	secretInScript = regexp.MustCompile(`(?i)` + secretStems)
+	secretInScript = text.NewPattern(`(?i)` + secretStems)
 
 	// reference only says where a secret is kept: in another variable, the environment, a file or hiera.
-	reference = regexp.MustCompile(`^(\{\{\s*([A-Za-z_][\w.]*|lookup\(\s*['"](env|file)['"]\s*,\s*['"][\w./~-]+['"]\s*\))\s*(\|\s*\w+\s*)*\}\}|` +
+	reference = text.NewPattern(`^(\{\{\s*([A-Za-z_][\w.]*|lookup\(\s*['"](env|file)['"]\s*,\s*['"][\w./~-]+['"]\s*\))\s*(\|\s*\w+\s*)*\}\}|` +
 		`%\{(hiera|lookup|alias)\(['"][\w:.]+['"]\)\})$`)
 
 	camelJoint = regexp.MustCompile(`([a-z0-9])([A-Z])`)

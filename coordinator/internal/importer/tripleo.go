@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/cluster"
 )
 
@@ -63,7 +63,7 @@ func (j *job) nothingFound() error {
 }
 
 var (
-	stackName   = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+	stackName   = text.NewPattern(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 	sections    = []string{"parameter_defaults", "parameters", "resource_registry", "parameter_merge_strategies", "encrypted_param_names", "event_sinks"}
 	roleKeys    = []string{"CountDefault", "ServicesDefault", "HostnameFormatDefault", "RoleParametersDefault", "FlavorDefault", "ImageDefault", "networks", "tags"}
 	networkKeys = []string{"name_lower", "vip", "vlan", "enabled", "ip_subnet", "ipv6_subnet", "allocation_pools", "gateway_ip", "subnets", "mtu"}
@@ -237,18 +237,18 @@ func (o *overcloud) clusterFile() *yaml.Node {
 
 // tripleOHints say what takes the place of a setting, by its key.
 var tripleOHints = []struct {
-	key  *regexp.Regexp
+	key  text.Pattern
 	hint string
 }{
-	{regexp.MustCompile(`::Net::SoftwareConfig$|NetworkConfigTemplate$`), "write the role's networkConfig"},
-	{regexp.MustCompile(`::\w*UserData$`), "name a cloud-config or a script in userData"},
-	{regexp.MustCompile(`::PreNetworkConfig$`), "write the role's preNetwork"},
-	{regexp.MustCompile(`::\w*ExtraConfig(Pre)?$`), "write the role's preConfig"},
-	{regexp.MustCompile(`::NodeExtraConfigPost$`), "write the role's configCommand"},
-	{regexp.MustCompile(`^SSL|^CAMap$|::NodeTLS`), "save it as a PEM file, and name that under tls"},
-	{regexp.MustCompile(`^DnsServers$|^default_route_networks$|^mtu$|^BondInterface`), "it belongs in the role's networkConfig"},
-	{regexp.MustCompile(`^vip$|VirtualFixedIPs$|^ControlFixedIPs$|_virtual_ip$`), "muster makes no virtual IPs; keep their addresses out of the pools"},
-	{regexp.MustCompile(`^\w+(Count|Flavor|HostnameFormat|IPs|SchedulerHints|RemovalPolicies|ExtraConfig)$|::Ports::`), "it is for no role or network of these files, or muster has no such setting"},
+	{text.NewPattern(`::Net::SoftwareConfig$|NetworkConfigTemplate$`), "write the role's networkConfig"},
+	{text.NewPattern(`::\w*UserData$`), "name a cloud-config or a script in userData"},
+	{text.NewPattern(`::PreNetworkConfig$`), "write the role's preNetwork"},
+	{text.NewPattern(`::\w*ExtraConfig(Pre)?$`), "write the role's preConfig"},
+	{text.NewPattern(`::NodeExtraConfigPost$`), "write the role's configCommand"},
+	{text.NewPattern(`^SSL|^CAMap$|::NodeTLS`), "save it as a PEM file, and name that under tls"},
+	{text.NewPattern(`^DnsServers$|^default_route_networks$|^mtu$|^BondInterface`), "it belongs in the role's networkConfig"},
+	{text.NewPattern(`^vip$|VirtualFixedIPs$|^ControlFixedIPs$|_virtual_ip$`), "muster makes no virtual IPs; keep their addresses out of the pools"},
+	{text.NewPattern(`^\w+(Count|Flavor|HostnameFormat|IPs|SchedulerHints|RemovalPolicies|ExtraConfig)$|::Ports::`), "it is for no role or network of these files, or muster has no such setting"},
 }
 
 func tripleOReason(s *setting) string {

@@ -1,13 +1,14 @@
 package importer
 
 import (
-	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/muster/muster/internal/text"
 )
 
-var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+var variableName = text.NewPattern(`^[A-Za-z_]\w*$`)
 
 // copyVariables copies Ansible's variables, with their expressions as they are.
 func (j *job) copyVariables(variables []*setting) *yaml.Node {

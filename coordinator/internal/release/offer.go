@@ -9,12 +9,13 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"sync"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/muster/muster/internal/text"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 	indexVersion = 1
 )
 
-var validDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var validDigest = text.NewPattern(`^[0-9a-f]{64}$`)
 
 type index struct {
 	Version int     `json:"version"`

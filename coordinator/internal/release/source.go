@@ -8,10 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strings"
 	"time"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // A source is a muster-agent that runs on this machine, or a directory as "make packages" lays it out:
@@ -23,7 +24,7 @@ const (
 
 var (
 	architectures = []string{"amd64", "arm64"}
-	validVersion  = regexp.MustCompile(`^[\w.+~-]{1,100}$`)
+	validVersion  = text.NewPattern(`^[\w.+~-]{1,100}$`)
 )
 
 // Beside returns the source that came with the muster at executable.

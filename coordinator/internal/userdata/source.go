@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 )
 
-var sourceFormat = regexp.MustCompile(`^[a-z]+ [\w.+~-]+ \S+(\n\w+ (binary|rpm|deb) [0-9a-f]{64})+$`)
+var sourceFormat = text.NewPattern(`^[a-z]+ [\w.+~-]+ \S+(\n\w+ (binary|rpm|deb) [0-9a-f]{64})+$`)
 
 // agentSource returns the file from which install.sh picks what suits the node.
 func agentSource(in Input) (string, error) {

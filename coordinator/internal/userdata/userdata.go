@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"mime/multipart"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,6 +17,7 @@ import (
 
 	cloudinit "github.com/muster/muster/cloud-init"
 	"github.com/muster/muster/coordinator/internal/release"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 	"github.com/muster/muster/systemd"
@@ -40,7 +40,7 @@ type Input struct {
 }
 
 var (
-	hostPort = regexp.MustCompile(`^([\w.-]+|\[[0-9A-Fa-f:.]+\]):\d+$`)
+	hostPort = text.NewPattern(`^([\w.-]+|\[[0-9A-Fa-f:.]+\]):\d+$`)
 
 	// Go's ASCII quoting is also YAML's, and keeps every part to 7 bits.
 	templates = template.Must(template.New("").Funcs(template.FuncMap{"yaml": strconv.QuoteToASCII}).ParseFS(cloudinit.Parts, "*"))

@@ -1,0 +1,20 @@
+package text
+
+import (
+	"regexp"
+	"sync"
+)
+
+// Pattern is a regular expression that is compiled at its first use. Compiling them all would take a third of a short command's time.
+type Pattern struct{ compiled func() *regexp.Regexp }
+
+// NewPattern takes a constant: a mistake in it panics.
+func NewPattern(expression string) Pattern {
+	return Pattern{sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })}
+}
+
+// MatchString reports whether s holds a match.
+func (p Pattern) MatchString(s string) bool { return p.compiled().MatchString(s) }
+
+// FindStringIndex returns where the first match starts and ends, or nil.
+func (p Pattern) FindStringIndex(s string) []int { return p.compiled().FindStringIndex(s) }
