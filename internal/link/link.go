@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -39,16 +39,16 @@ type End[In, Out any] struct {
 func (e End[In, Out]) Run(ctx context.Context, conn *websocket.Conn) error {
 	defer func() { _ = conn.CloseNow() }()
 	conn.SetReadLimit(e.MaxIn)
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		for {
-			if err := e.receive(ctx, conn); err != nil {
-				return err
-			}
+	ctx, end := context.WithCancelCause(ctx)
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	sending.Go(func() { end(e.send(ctx, conn)) })
+	for {
+		if err := e.receive(ctx, conn); err != nil {
+			end(err)
+			return context.Cause(ctx)
 		}
-	})
-	group.Go(func() error { return e.send(ctx, conn) })
-	return group.Wait()
+	}
 }
 
 func (e End[In, Out]) receive(ctx context.Context, conn *websocket.Conn) error {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -59,6 +60,7 @@ type Daemon struct {
 
 // Start opens the state, carries on with any unfinished plan, and returns once the API answers.
 func Start(o Options) (_ *Daemon, err error) {
+	debug.SetGCPercent(50) // most of a large fleet's memory is its connections, which stay
 	if o.StateDir, err = filepath.Abs(o.StateDir); err != nil {
 		return nil, err
 	}

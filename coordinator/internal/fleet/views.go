@@ -68,7 +68,7 @@ func (f *Fleet) Status(ctx context.Context, seen uint64) Status {
 		}
 		f.mu.Lock()
 	}
-	s := Status{Version: f.version, Revision: f.desired.Revision, Rollout: f.rollout, Nodes: []roster.Status{},
+	s := Status{Version: f.version, Revision: f.desired.Revision, Rollout: f.rollout, Nodes: make([]roster.Status, 0, f.roster.Size()),
 		Work: Work{f.work.Pending, f.progress.done, f.progress.total, f.progress.failed, slices.Clone(f.progress.doing), f.work.Error}}
 	if spec := f.desired.Spec(); spec != nil {
 		s.Cluster, s.PrimaryNetwork, s.Labels = spec.Name, spec.Primary().Name, selector.LabelsOf(spec)

@@ -109,11 +109,21 @@ func (g *Gate) uplink(ctx context.Context, w http.ResponseWriter, r *http.Reques
 	if err != nil {
 		return // Accept has answered
 	}
+	// The request's goroutine has a large stack from the handshake, and each node would keep one.
+	go g.converse(ctx, id, conn)
+}
+
+func (g *Gate) converse(ctx context.Context, id wire.Identity, conn *websocket.Conn) {
+	g.uplinks.RLock()
+	defer g.uplinks.RUnlock()
+	defer func() { _ = conn.CloseNow() }()
+	if ctx.Err() != nil {
+		return // the gate has closed
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	l, err := g.fleet.Attach(id, cancel)
 	if err != nil {
-		_ = conn.CloseNow()
 		return
 	}
 	defer l.Close()

@@ -102,6 +102,9 @@ type Node struct {
 	Silent     time.Time
 	CalledDead bool
 
+	// hostnames are as the template namedBy gives them. Every status shares the map.
+	hostnames map[string]string
+	namedBy   *desired.Template
 	// told is Agent as of the last Follow, by when it is stored.
 	told *wire.Agent
 	// confirmed means that the living node has stood by Summary since the daemon started, and since it was last unreachable.

@@ -55,14 +55,14 @@ func cleanLog(lines []string) []string {
 
 // Obstacle returns the first step that is not done, and else the first failed unit. Either or both are nil.
 func (n *Node) Obstacle() (*wire.StepReport, *wire.UnitReport) {
-	for _, step := range n.Report.Steps {
+	for i, step := range n.Report.Steps {
 		if step.State != wire.StepDone {
-			return &step, nil
+			return &n.Report.Steps[i], nil
 		}
 	}
-	for _, unit := range n.Report.Units {
+	for i, unit := range n.Report.Units {
 		if unit.Failed {
-			return nil, &unit
+			return nil, &n.Report.Units[i]
 		}
 	}
 	return nil, nil

@@ -65,18 +65,22 @@ type Status struct {
 
 // Status describes the node. working says whether an approved plan is being carried out.
 func (n *Node) Status(working bool, now time.Time) Status {
-	s := Status{Name: n.Name, Role: n.RoleName, Addresses: map[string]netip.Addr{}, Container: wire.NodeContainer{State: wire.Unknown},
+	s := Status{Name: n.Name, Role: n.RoleName, Container: wire.NodeContainer{State: wire.Unknown},
 		ServerID: n.Machine.ServerID, FloatingIP: n.Machine.FloatingIP, Generation: n.Generation, Drift: n.Report.Drift, AgentVersion: n.Report.AgentVersion, Adopted: n.Adopted}
 	s.Phase, s.Reason = n.phase(working, now)
 	if n.Reported() {
 		s.Container, s.New = n.Summary.Container, n.Newness().Node && !n.Unreachable
 	}
 	if n.Wanted() {
-		s.Hostnames = n.Template.Shared().Hostnames(n.Name)
+		if n.namedBy != n.Template {
+			n.hostnames, n.namedBy = n.Template.Shared().Hostnames(n.Name), n.Template
+		}
+		s.Hostnames = n.hostnames
 	}
 	if n.Reported() && n.Wanted() {
 		s.Addresses = n.Summary.AddressesOn(n.Template.Shared().Networks)
 	} else {
+		s.Addresses = map[string]netip.Addr{}
 		maps.Copy(s.Addresses, n.Machine.Addresses)
 	}
 	return s
