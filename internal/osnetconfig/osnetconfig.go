@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/yamldoc"
 )
 
 // mention also matches the near misses, which os-net-config would take for an address.
@@ -46,14 +47,26 @@ func Fill(file []byte, variables []string) ([]byte, error) {
 	}
 	file = []byte(strings.Join(lines, "\n"))
 
-	var top map[string]yaml.Node
-	if err := yaml.Unmarshal(file, &top); err != nil {
-		return nil, fmt.Errorf("it is not a set of keys in YAML or JSON: %w", err)
-	}
-	if top["network_config"].Kind != yaml.SequenceNode {
-		return nil, errors.New("it has no network_config list at the top; give os-net-config's own file, not a Heat template")
+	if err := check(file); err != nil {
+		return nil, err
 	}
 	return file, nil
+}
+
+// check looks at the top of the file. What lies below is for os-net-config to judge.
+func check(file []byte) error {
+	root, problems := yamldoc.Read(file)
+	for _, p := range problems {
+		if root == nil || !strings.ContainsAny(p.Path, ".[") {
+			return fmt.Errorf("line %d: %s", max(p.Line, 1), p.Message)
+		}
+	}
+	if root != nil {
+		if list := root.Entry("network_config"); list != nil && list.Kind == yaml.SequenceNode {
+			return nil
+		}
+	}
+	return errors.New("it has no network_config list at the top; give os-net-config's own file, not a Heat template")
 }
 
 func routeList(routes string) string {

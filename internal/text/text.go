@@ -52,3 +52,18 @@ func Abridge(items []string, n int) []string {
 	}
 	return append(items[:n:n], "and "+strconv.Itoa(len(items)-n)+" more")
 }
+
+// maxMistakes is how many are listed. The wrong file can have one on each of its lines.
+const maxMistakes = 100
+
+// Mistakes returns the first of count mistakes, a line for each.
+func Mistakes(count int, line func(i int) string) string {
+	var lines []string
+	for i := range min(count, maxMistakes) {
+		lines = append(lines, line(i))
+	}
+	if count > maxMistakes {
+		lines = append(lines, "there are more mistakes; fix these first")
+	}
+	return strings.Join(lines, "\n")
+}

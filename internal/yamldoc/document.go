@@ -17,13 +17,15 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-// The limits on a file.
+// The limits on a file. docs/limits.md lists them.
 const (
 	MaxSize         = 4 << 20
 	MaxExpandedSize = 16 << 20
 	// valueOverhead is what a key or a value counts towards MaxExpandedSize, besides its text.
 	valueOverhead = 32
 	maxDepth      = 32
+	// maxProblems is more than anyone is shown.
+	maxProblems = 1000
 )
 
 // Problem is one mistake in a file. Its line is 0 when unknown.
@@ -57,6 +59,9 @@ func readDocument(data []byte) (*yaml.Node, *Problem) {
 	data, err := text.Saved(data)
 	if err != nil {
 		return nil, &Problem{Message: "this is not text, or is UTF-16 with no byte order mark; save the file as UTF-8"}
+	}
+	if err := CheckCount(data); err != nil {
+		return nil, &Problem{Message: err.Error()}
 	}
 	documents, err := parseYAML(data)
 	switch {
@@ -116,6 +121,9 @@ func explainSyntax(err error, data []byte) *Problem {
 	symptom := "not valid YAML (" + parts[2] + "): "
 	if strings.Contains(parts[2], "UTF-8") || strings.Contains(parts[2], "Unicode") || strings.Contains(parts[2], "control characters") {
 		return &Problem{Line: line, Message: symptom + "save the file as UTF-8 text, with no control characters"}
+	}
+	if strings.Contains(parts[2], "exceeded max depth") {
+		return &Problem{Line: max(line, 1), Message: fmt.Sprintf("values are nested more than %d deep; close the brackets, or nest less", maxDepth)}
 	}
 	if anchor := unknownAnchor.FindStringSubmatch(parts[2]); anchor != nil {
 		return &Problem{

@@ -63,7 +63,9 @@ type resolver struct {
 }
 
 func (r *resolver) reject(v *Value, format string, args ...any) {
-	r.problems = append(r.problems, Problem{Line: v.Line, Path: v.Path, Message: fmt.Sprintf(format, args...)})
+	if len(r.problems) < maxProblems {
+		r.problems = append(r.problems, Problem{Line: v.Line, Path: v.Path, Message: fmt.Sprintf(format, args...)})
+	}
 }
 
 func (r *resolver) stop(line int, format string, args ...any) {

@@ -64,7 +64,7 @@ func (s *Spec) checkAdoption(p *problems) {
 			p.add(path+".adopted", "a bootstrap node is made to be thrown away; adopt the server into another role")
 		}
 		if len(made)+len(adoptedBy)+len(role.Adopted) > maxNodes {
-			p.add(path+".adopted", "this takes the cluster past %d nodes, the limit", maxNodes)
+			p.add(path+".adopted", "this takes the cluster past %d nodes, the limit; adopt fewer", maxNodes)
 			return
 		}
 		for j, name := range role.Adopted {

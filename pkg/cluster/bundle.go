@@ -115,12 +115,16 @@ func readRegular(path string, room int) ([]byte, error) {
 		return nil, err
 	case !info.Mode().IsRegular():
 		return nil, errors.New("it is a directory, a pipe or a device; name a regular file")
+	case info.Size() > maxFileSize:
+		return nil, errFileSize
+	case info.Size() > int64(room):
+		return nil, errFilesSize
 	}
 	data, err := readAtMost(path, min(room, maxFileSize)+1)
 	switch {
 	case err != nil:
 		return nil, err
-	case len(data) > maxFileSize || info.Size() > maxFileSize:
+	case len(data) > maxFileSize: // it has grown, or is one of those in /proc that have no size
 		return nil, errFileSize
 	case len(data) > room:
 		return nil, errFilesSize

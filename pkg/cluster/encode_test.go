@@ -106,7 +106,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		var mistakes *cluster.Error
-		if !errors.As(err, &mistakes) || len(mistakes.Problems) != strings.Count(err.Error(), "\n")+1 {
+		if !errors.As(err, &mistakes) || min(len(mistakes.Problems), 101) != strings.Count(err.Error(), "\n")+1 {
 			t.Fatalf("want one line for each mistake, got %q", err)
 		}
 		if strings.ContainsFunc(err.Error(), func(r rune) bool { return r != '\n' && unicode.IsControl(r) }) {

@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/internal/yamldoc"
 )
 
-// The limits on a cluster file, besides yamldoc's. docs/cluster-file.md lists them.
+// The limits on a cluster file, besides yamldoc's. docs/limits.md lists them.
 const (
 	maxFileSize  = 32 << 20
 	maxFilesSize = 64 << 20

@@ -29,18 +29,16 @@ type Error struct {
 	Problems []Problem
 }
 
-// Error gives each mistake a line of its own: "file:line: path: cause and fix".
+// Error gives each of the first 100 mistakes a line of its own: "file:line: path: cause and fix".
 func (e *Error) Error() string {
-	lines := make([]string, len(e.Problems))
-	for i, p := range e.Problems {
-		place := text.Line(e.File, 4096)
+	return text.Mistakes(len(e.Problems), func(i int) string {
+		p, place := e.Problems[i], text.Line(e.File, 4096)
 		if p.Line > 0 {
 			place = cmp.Or(place, "cluster file") + ":" + strconv.Itoa(p.Line)
 		}
 		parts := []string{place, text.Line(p.Path, 200), text.Line(p.Message, 1000)}
-		lines[i] = strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": ")
-	}
-	return strings.Join(lines, "\n")
+		return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": ")
+	})
 }
 
 type problems struct{ list []Problem }

@@ -58,15 +58,15 @@ func (s *Spec) checkSize(p *problems) bool {
 	if len(s.Networks) == 0 {
 		refuse("networks", "a cluster needs a network; add one, as in [{name: ctlplane, cidr: 10.0.0.0/24}]")
 	} else if len(s.Networks) > maxNetworks {
-		refuse("networks", "there are %d networks; the limit is %d", len(s.Networks), maxNetworks)
+		refuse("networks", "there are %d networks; the limit is %d, so remove some", len(s.Networks), maxNetworks)
 	}
 	if len(s.Roles) == 0 {
 		p.add("roles", "a cluster needs a role; add one, as in [{name: worker, kind: worker, count: 1}]")
 	} else if len(s.Roles) > maxRoles {
-		refuse("roles", "there are %d roles; the limit is %d", len(s.Roles), maxRoles)
+		refuse("roles", "there are %d roles; the limit is %d, so join some", len(s.Roles), maxRoles)
 	}
 	if len(s.HostnameMap) > maxNodes {
-		refuse("hostnameMap", "there are %d entries; the limit is %d", len(s.HostnameMap), maxNodes)
+		refuse("hostnameMap", "there are %d entries; the limit is %d, so remove those that name no node", len(s.HostnameMap), maxNodes)
 	}
 	total := 0
 	for i, role := range s.Roles {

@@ -61,7 +61,7 @@ func (n Network) checkRouters(path string, p *problems) {
 
 func (s *Spec) checkServiceNetMap(p *problems) {
 	if len(s.ServiceNetMap) > maxServices {
-		p.add("serviceNetMap", "there are %d services; the limit is %d", len(s.ServiceNetMap), maxServices)
+		p.add("serviceNetMap", "there are %d services; the limit is %d, so remove some", len(s.ServiceNetMap), maxServices)
 		return
 	}
 	for _, service := range slices.Sorted(maps.Keys(s.ServiceNetMap)) {
@@ -90,7 +90,7 @@ func (s *Spec) checkRoleServices(role *Role, path string, p *problems) {
 		s.checkNetworkName(path+".hostnameNetwork", role.HostnameNetwork, p)
 	}
 	if len(role.Services) > maxServices {
-		p.add(path+".services", "there are %d services; the limit is %d", len(role.Services), maxServices)
+		p.add(path+".services", "there are %d services; the limit is %d, so remove some", len(role.Services), maxServices)
 		return
 	}
 	for i, service := range role.Services {

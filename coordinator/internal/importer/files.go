@@ -15,6 +15,7 @@ import (
 
 const (
 	maxFiles     = 256
+	maxTotalSize = 64 << 20
 	groupVarsDir = "group_vars"
 )
 
@@ -95,6 +96,7 @@ type reader struct {
 	files []File
 	notes []string
 	dirs  int
+	size  int
 }
 
 func (r *reader) skip(path, reason string) {
@@ -137,6 +139,9 @@ func (r *reader) file(path, group string) error {
 	}
 	defer f.Close()
 	data, err := io.ReadAll(io.LimitReader(f, yamldoc.MaxSize+1))
+	if r.size += len(data); r.size > maxTotalSize {
+		return fmt.Errorf("%s takes the files past %d MiB, the limit; import fewer", path, maxTotalSize>>20)
+	}
 	r.files = append(r.files, File{Name: path, Data: data, Group: group})
 	return err
 }

@@ -111,11 +111,11 @@ func (j *job) lines(notes []note) []string {
 }
 
 func (j *job) err() error {
-	var errs []error
-	for _, line := range j.lines(j.mistakes) {
-		errs = append(errs, errors.New(line))
+	lines := j.lines(j.mistakes)
+	if len(lines) == 0 {
+		return nil
 	}
-	return errors.Join(errs...)
+	return errors.New(text.Mistakes(len(lines), func(i int) string { return lines[i] }))
 }
 
 // finish checks the output as validate would, and traces each mistake in it back to the operator's line.

@@ -52,6 +52,12 @@ func (j *job) read(f File, tags ...string) *setting {
 		j.mistakes = append(j.mistakes, note{f.Name, p.Line, p.Path, p.Message})
 	}
 	if len(problems) > 0 {
+		// The import has failed, and goes on only to list more mistakes. So that this ends soon, a file counts at what it may have cost.
+		if root == nil {
+			j.expanded += yamldoc.MaxExpandedSize
+		} else {
+			j.expanded += root.Size
+		}
 		return nil
 	} else if root == nil || root.Kind != yaml.ScalarNode && len(root.Children) == 0 {
 		j.warn(whole, "the file is empty")

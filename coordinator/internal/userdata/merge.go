@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/yamldoc"
 )
 
 // The limits on a cloud-config with its aliases expanded. A value counts for valueSize besides its text.
@@ -163,6 +164,9 @@ func merge(old, next *yaml.Node, path string) (*yaml.Node, error) {
 }
 
 func (m *merger) parse(data []byte) (*yaml.Node, error) {
+	if err := yamldoc.CheckCount(data); err != nil {
+		return nil, err
+	}
 	root := &yaml.Node{Kind: yaml.MappingNode}
 	for decoder, found := yaml.NewDecoder(bytes.NewReader(data)), false; ; {
 		var document yaml.Node

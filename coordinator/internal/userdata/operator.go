@@ -81,9 +81,10 @@ func render(own []part, v values) ([]body, error) {
 	if err != nil {
 		return nil, err
 	}
+	var u unpacker
 	for i, file := range v.Files {
-		var u unpacker
-		err := u.add(file.Data, "", 0)
+		u.bodies = nil
+		err := u.addFile(file.Data)
 		for j, b := range u.bodies {
 			if b.mediaType != cloudConfig {
 				b.filename = fmt.Sprintf("10-part-%05d-%03d", i, j)

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// maxUnpacked bounds all that one file unpacks to.
+	// maxUnpacked bounds all that a role's files unpack to.
 	maxUnpacked = 4 << 20
 	maxNesting  = 8
 	maxParts    = 100
@@ -47,8 +47,16 @@ type body struct {
 
 // unpacker turns one of the operator's files into cloud-configs and scripts. No error quotes the contents.
 type unpacker struct {
-	bodies   []body
+	bodies []body
+	// unpacked counts the earlier files too.
 	unpacked int
+}
+
+func (u *unpacker) addFile(data []byte) error {
+	if err := u.count(data); err != nil {
+		return err
+	}
+	return u.add(data, "", 0)
 }
 
 func (u *unpacker) add(data []byte, mediaType string, depth int) error {
@@ -126,7 +134,9 @@ func (u *unpacker) addEntity(header textproto.MIMEHeader, content io.Reader, dep
 	}
 	if !strings.HasPrefix(mediaType, "multipart/") || depth > maxNesting {
 		data, err := u.read(content)
-		if err != nil {
+		if errors.Is(err, errUnpacked) {
+			return err
+		} else if err != nil {
 			return fmt.Errorf("cannot read it to its end (%w); check its encoding, and that a boundary line follows it", err)
 		}
 		return u.add(data, mediaType, depth)
@@ -148,10 +158,16 @@ func (u *unpacker) addEntity(header textproto.MIMEHeader, content io.Reader, dep
 
 func (u *unpacker) read(r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, int64(maxUnpacked-u.unpacked)+1))
+	return data, cmp.Or(u.count(data), err)
+}
+
+var errUnpacked = fmt.Errorf("the role's user-data comes to more than %d MiB unpacked, the limit; move large files to a hook or an Ignition config", maxUnpacked>>20)
+
+func (u *unpacker) count(data []byte) error {
 	if u.unpacked += len(data); u.unpacked > maxUnpacked {
-		return nil, fmt.Errorf("it unpacks to more than %d MiB", maxUnpacked>>20)
+		return errUnpacked
 	}
-	return data, err
+	return nil
 }
 
 // header also returns the data as that header describes it. cloud-init mangles what is beyond ASCII unless it is in base64.
