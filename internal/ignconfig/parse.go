@@ -26,6 +26,15 @@ import (
 // MaxSize is the size of the largest config, in bytes.
 const MaxSize = 32 << 20
 
+// maxValues bounds the work on configs: Ignition's library takes kilobytes for an entry that is written in three bytes.
+const maxValues = 100_000
+
+var (
+	// ErrTooLarge is about a config that is past MaxSize.
+	ErrTooLarge = fmt.Errorf("it is larger than %d MiB, the limit; check that it is the right file, and give large contents a URL", MaxSize>>20)
+	errValues   = fmt.Errorf("with the configs before it, if any, it has more than %d JSON values, the limit; pack small files into an archive", maxValues)
+)
+
 var (
 	specs2 = []string{"2.0.0", "2.1.0", "2.2.0", "2.3.0", "2.4.0"}
 	specs3 = map[string]reflect.Type{
@@ -40,15 +49,21 @@ var (
 
 // Parse reads and validates one config, without following its references. The defaults of 2.x are spelt out in the
 // result, whose Ignition.Version stays as it was written.
-func Parse(data []byte) (types.Config, error) {
-	config, err := parse(bytes.TrimPrefix(data, []byte("\ufeff")))
+func Parse(data []byte) (types.Config, error) { return new(Chain).Parse(data) }
+
+// Chain reads configs that are to be merged, and so share one limit on their values.
+type Chain struct{ values int }
+
+// Parse is as the function Parse.
+func (c *Chain) Parse(data []byte) (types.Config, error) {
+	config, err := c.parse(bytes.TrimPrefix(data, []byte("\ufeff")))
 	if err != nil {
 		return types.Config{}, fmt.Errorf("cannot read the Ignition config: %w", err)
 	}
 	return config, nil
 }
 
-func parse(data []byte) (types.Config, error) {
+func (c *Chain) parse(data []byte) (types.Config, error) {
 	version, err := specOf(data)
 	if err != nil {
 		return types.Config{}, err
@@ -60,7 +75,10 @@ func parse(data []byte) (types.Config, error) {
 		}
 		shape = reflect.TypeFor[config2]()
 	}
-	doc := scan(data, shape, version)
+	doc := scan(data, shape, version, maxValues-c.values)
+	if c.values += doc.values; c.values > maxValues {
+		return types.Config{}, errValues
+	}
 	if len(doc.problems) > 0 {
 		return types.Config{}, doc.describe(doc.problems)
 	}
@@ -93,7 +111,7 @@ func parse3(data []byte) (types.Config, []problem) {
 // specOf returns the config's version. After it, data is known to be well-formed JSON.
 func specOf(data []byte) (string, error) {
 	if len(data) > MaxSize {
-		return "", fmt.Errorf("it is larger than %d MiB", MaxSize>>20)
+		return "", ErrTooLarge
 	}
 	if len(bytes.TrimSpace(data)) == 0 {
 		return "", errors.New("it is empty")

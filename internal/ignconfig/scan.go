@@ -30,11 +30,13 @@ type document struct {
 	decoder  *json.Decoder
 	offsets  map[string]int
 	problems []problem
+	// The scan ends once it has seen more values than there is room for.
+	values, room int
 }
 
 // scan compares data, which is well-formed JSON, with the shape of its spec.
-func scan(data []byte, shape reflect.Type, spec string) *document {
-	d := &document{data: data, spec: spec, decoder: json.NewDecoder(bytes.NewReader(data)), offsets: map[string]int{}}
+func scan(data []byte, shape reflect.Type, spec string, room int) *document {
+	d := &document{data: data, spec: spec, decoder: json.NewDecoder(bytes.NewReader(data)), offsets: map[string]int{}, room: room}
 	d.decoder.UseNumber()
 	d.value("", shape)
 	return d
@@ -42,6 +44,7 @@ func scan(data []byte, shape reflect.Type, spec string) *document {
 
 // value consumes one value. A nil shape accepts anything.
 func (d *document) value(at string, shape reflect.Type) {
+	d.values++
 	if shape == nil || shape == reflect.TypeFor[json.RawMessage]() {
 		d.offsets[at] = int(d.decoder.InputOffset())
 		_ = d.decoder.Decode(new(json.RawMessage))
@@ -63,7 +66,7 @@ func (d *document) value(at string, shape reflect.Type) {
 		if shape != nil {
 			shape = shape.Elem()
 		}
-		for i := 0; d.decoder.More(); i++ {
+		for i := 0; d.more(); i++ {
 			d.value(at+"."+strconv.Itoa(i), shape)
 		}
 	default:
@@ -72,9 +75,11 @@ func (d *document) value(at string, shape reflect.Type) {
 	_, _ = d.decoder.Token()
 }
 
+func (d *document) more() bool { return d.values <= d.room && d.decoder.More() }
+
 func (d *document) object(at string, shape reflect.Type) {
 	fields, seen := d.fields(shape), map[string]bool{}
-	for d.decoder.More() {
+	for d.more() {
 		token, _ := d.decoder.Token()
 		key, _ := token.(string)
 		place := strings.TrimPrefix(at+"."+text.Line(key, 40), ".")

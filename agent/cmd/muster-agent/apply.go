@@ -158,7 +158,6 @@ func (a *applier) load(ctx context.Context, from string) (*fetch.Bundle, error) 
 	}
 }
 
-// readInput reads one byte past the limit, so that the parser sees a config as too large.
 func readInput(name string) ([]byte, error) {
 	file, err := os.Open(name)
 	if err != nil {
@@ -168,6 +167,8 @@ func readInput(name string) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(file, ignconfig.MaxSize+1))
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the file: %w", err)
+	} else if len(data) > ignconfig.MaxSize {
+		return nil, fmt.Errorf("cannot read %s: %w", name, ignconfig.ErrTooLarge)
 	}
 	return data, nil
 }

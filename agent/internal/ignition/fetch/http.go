@@ -63,11 +63,17 @@ func (l *loader) download(ctx context.Context, r request) ([]byte, origin, error
 	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusNoContent {
 		return nil, otherServer, refusal(response, trip.from == musterEndpoint)
 	}
+	if err := l.checkSize(response.ContentLength, r.limit); err != nil {
+		return nil, otherServer, err
+	}
 
 	stall := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("it sent nothing for %s", stallTimeout)) })
 	defer stall.Stop()
-	data, err := readAll(watched{response.Body, stall}, r.limit)
-	if err != nil && !errors.Is(err, errTooLarge) {
+	data, err := io.ReadAll(l.limited(watched{response.Body, stall}, r.limit))
+	if err := l.checkSize(int64(len(data)), r.limit); err != nil {
+		return nil, otherServer, err
+	}
+	if err != nil {
 		err = temporary{fmt.Errorf("its answer was cut short after %d bytes (%w)", len(data), cmp.Or(context.Cause(ctx), err))}
 	}
 	return data, trip.from, err

@@ -86,6 +86,7 @@ type loader struct {
 	cas      []byte
 	proxy    types.Proxy
 	timeouts types.Timeouts
+	chain    ignconfig.Chain
 	configs  int
 	room     int
 	foreign  bool
@@ -160,7 +161,7 @@ func (l *loader) follow(ctx context.Context, reference types.Resource, depth int
 
 // expand parses a config, and merges into it or replaces it with those that it refers to, depth first.
 func (l *loader) expand(ctx context.Context, data []byte, served bool, depth int) (types.Config, error) {
-	config, err := ignconfig.Parse(data)
+	config, err := l.chain.Parse(data)
 	if err != nil {
 		return types.Config{}, err
 	}

@@ -53,13 +53,13 @@ func (l *loader) get(ctx context.Context, r request) (data []byte, from origin, 
 		}
 	}
 	if err == nil && util.NotEmpty(r.Compression) {
-		data, err = gunzip(data, r.limit)
+		data, err = l.gunzip(data, r.limit)
 	}
 	if err == nil {
 		err = verify(data, r.Verification)
 	}
 	if l.room -= len(data); err == nil && l.room < 0 {
-		err = fmt.Errorf("the config and its files come to more than %d MiB", maxTotalSize>>20)
+		err = errNoRoom
 	}
 	if err != nil {
 		return nil, from, failure(*r.Source, err)
@@ -75,25 +75,38 @@ func decode(source string) ([]byte, error) {
 	return append([]byte{}, decoded.Data...), nil
 }
 
-func gunzip(data []byte, limit int) ([]byte, error) {
-	reader, err := gzip.NewReader(bytes.NewReader(data))
+// gunzip measures first, so that what is too large takes no memory, and the rest no more than its size.
+func (l *loader) gunzip(packed []byte, limit int) ([]byte, error) {
+	var size int64
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
 	if err == nil {
-		data, err = readAll(reader, limit)
+		size, err = io.Copy(io.Discard, l.limited(reader, limit))
 	}
-	if err != nil {
+	if err = cmp.Or(l.checkSize(size, limit), err); err != nil {
 		return nil, fmt.Errorf("cannot decompress it: %w", err)
 	}
-	return data, nil
-}
-
-var errTooLarge = errors.New("it is larger than the limit")
-
-func readAll(reader io.Reader, limit int) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(reader, int64(limit)+1))
-	if len(data) > limit {
-		return nil, fmt.Errorf("%w of %d MiB", errTooLarge, limit>>20)
+	data := make([]byte, size)
+	if err = reader.Reset(bytes.NewReader(packed)); err == nil {
+		_, err = io.ReadFull(reader, data)
 	}
 	return data, err
+}
+
+var errNoRoom = fmt.Errorf("the config and its files come to more than %d MiB, the limit; have a unit download the large ones", maxTotalSize>>20)
+
+// limited gives one byte more than checkSize allows.
+func (l *loader) limited(reader io.Reader, limit int) io.Reader {
+	return io.LimitReader(reader, int64(min(limit, l.room))+1)
+}
+
+func (l *loader) checkSize(size int64, limit int) error {
+	switch {
+	case size > int64(limit):
+		return fmt.Errorf("it is larger than the limit of %d MiB; check that it is the right one, or have a unit download it", limit>>20)
+	case size > int64(l.room):
+		return errNoRoom
+	}
+	return nil
 }
 
 func verify(data []byte, verification types.Verification) error {
