@@ -44,10 +44,12 @@ func Read(r io.Reader, o Options) (state.Config, error) {
 		return state.Config{}, fmt.Errorf("cannot read the join file: %w", err)
 	} else if len(bytes.TrimSpace(data)) == 0 {
 		return state.Config{}, errors.New("the join file is empty: " + hint)
+	} else if len(data) > maxFile {
+		return state.Config{}, fmt.Errorf("the join file is larger than %d KiB, the limit: %s", maxFile>>10, hint)
 	}
 	var config wire.AgentConfig
 	// The decoder's error is left out, as it may quote the token.
-	if saved, err := text.Saved(data); err != nil || len(data) > maxFile || json.Unmarshal(saved, &config) != nil || !config.Adopted {
+	if saved, err := text.Saved(data); err != nil || json.Unmarshal(saved, &config) != nil || !config.Adopted {
 		return state.Config{}, errors.New("this is not a whole join file: " + hint)
 	}
 	config.Host, config.Addresses = kindOf(o.Root), o.Addresses

@@ -26,8 +26,10 @@ const (
 	sumsName     = "SHA256SUMS"
 
 	maxManifest = 64 << 10
-	maxFile     = 4 << 30
+	maxUnpacked = 8 << 30
 	maxFiles    = 10_000
+	// maxPadding allows for the zeros that tar programs put at the end.
+	maxPadding = 1 << 20
 )
 
 var errForeign = errors.New("it is not a muster backup, or its start is damaged")
@@ -125,6 +127,7 @@ func (r *reader) each(take func(name string) error) error {
 	if r.Format > format {
 		return fmt.Errorf("it has format %d and this muster reads format %d: use muster %s or newer", r.Format, format, r.Muster)
 	}
+	room := int64(maxUnpacked)
 	for count := range maxFiles {
 		header, err := r.archive.Next()
 		switch {
@@ -132,9 +135,12 @@ func (r *reader) each(take func(name string) error) error {
 			return damaged(err)
 		case count > 0 && header.Name == sumsName:
 			return r.finish()
-		case header.Size > maxFile || (count == 0 && header.Name != store.FileName) || (count > 0 && !release.Owns(header.Name)):
+		case header.Size > room:
+			return fmt.Errorf("it unpacks to more than %d GiB, the limit: check that it is the right file, or use another copy", maxUnpacked>>30)
+		case (count == 0 && header.Name != store.FileName) || (count > 0 && !release.Owns(header.Name)):
 			return damaged(fmt.Errorf("it holds %.100q, of %d bytes, which does not belong there", header.Name, header.Size))
 		}
+		room -= header.Size
 		if err := take(header.Name); err != nil {
 			if _, local := errors.AsType[*os.PathError](err); local {
 				return err
@@ -142,7 +148,7 @@ func (r *reader) each(take func(name string) error) error {
 			return damaged(err)
 		}
 	}
-	return fmt.Errorf("it holds more than %d files", maxFiles)
+	return fmt.Errorf("it holds more than %d files, the limit: check that it is the right file, or use another copy", maxFiles)
 }
 
 func (r *reader) finish() error {
@@ -151,7 +157,10 @@ func (r *reader) finish() error {
 		err = errors.New("a checksum does not match")
 	}
 	if err == nil { // gzip checks its own sum at the end
-		_, err = io.Copy(io.Discard, r.unpacked)
+		var rest int64
+		if rest, err = io.Copy(io.Discard, io.LimitReader(r.unpacked, maxPadding+1)); rest > maxPadding {
+			err = errors.New("it goes on after its last file")
+		}
 	}
 	if err != nil {
 		return damaged(err)
