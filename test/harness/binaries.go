@@ -30,12 +30,18 @@ const (
 
 // Main builds the programs, runs a package's tests and returns the exit status.
 func Main(m *testing.M, agent AgentBuild) int {
+	info, _ := debug.ReadBuildInfo()
+	return run(m, info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}), agent)
+}
+
+// MainAsShipped is Main with both programs built as they ship, for tests of how much memory they take.
+func MainAsShipped(m *testing.M) int { return run(m, false, Static) }
+
+func run(m *testing.M, race bool, agent AgentBuild) int {
 	dir, err := os.MkdirTemp("", "muster-bin-")
 	if err == nil {
 		defer os.RemoveAll(dir)
 		Muster, Agent = filepath.Join(dir, "muster"), filepath.Join(dir, "muster-agent")
-		info, _ := debug.ReadBuildInfo()
-		race := info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 		if err = build(Muster, "/coordinator/cmd/muster", race); err == nil {
 			agentRace = race && agent == LikeTests
 			err = build(Agent, "/agent/cmd/muster-agent", agentRace)

@@ -1,0 +1,41 @@
+package limits
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/muster/muster/test/harness"
+)
+
+func TestImport(t *testing.T) {
+	for name, test := range map[string]struct {
+		file   string
+		copies int
+		says   string
+	}{
+		"aliases":          {aliasBomb(), 1, "grows past 16 MiB"},
+		"many files":       {"a: b", 257, "past the limit of 256 files; import fewer"},
+		"large files":      {filled(4*mib, "#"), 256, "past 64 MiB, the limit; import fewer"},
+		"aliases together": {"a: &a [" + strings.Repeat("x,", 1000) + "]\nb: [" + strings.Repeat("*a,", 300) + "]", 256, "past 64 MiB with their aliases written out"},
+		"many bombs":       {aliasBomb(), 256, "grows past 16 MiB"},
+		"many mistakes":    {strings.Repeat("a: b\n", 50_000), 256, "more mistakes"},
+	} {
+		for _, importer := range []string{"tripleo", "openshift-ansible"} {
+			t.Run(name+"/"+importer, func(t *testing.T) {
+				d := newDir(t)
+				files := slices.Repeat([]string{d.write("all.yml", test.file)}, test.copies)
+				d.refused(d.run(harness.Muster, append([]string{"import", importer}, files...)...), "all.yml", test.says)
+			})
+		}
+	}
+	t.Run("endless", func(t *testing.T) {
+		d := newDir(t)
+		d.refused(d.run(harness.Muster, "import", "tripleo", "/dev/zero"), "larger than 4 MiB")
+	})
+	t.Run("nodes", func(t *testing.T) {
+		d := newDir(t)
+		file := d.write("roles.yaml", "- {name: Compute, CountDefault: 2000000000}")
+		d.refused(d.run(harness.Muster, "import", "tripleo", file), "past 10000 nodes, the limit; lower the count")
+	})
+}
