@@ -10,6 +10,7 @@ import (
 	ignerrors "github.com/coreos/ignition/v2/config/shared/errors"
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"github.com/coreos/ignition/v2/config/validate"
+	"golang.org/x/net/http/httpguts"
 )
 
 // check validates a config that was built rather than read, except for the sections that muster never applies.
@@ -64,7 +65,7 @@ const (
 	badID       = "must be from 0 to 4294967294"
 )
 
-// checkNames refuses what Ignition lets through, but would mean something else in a path, an argument or /etc/passwd.
+// checkNames refuses what Ignition lets through, but would mean something else in a path, a request, an argument or /etc/passwd.
 func checkNames(config types.Config) []problem {
 	var f findings
 	node := func(n types.Node, list string, i int) {
@@ -72,8 +73,19 @@ func checkNames(config types.Config) []problem {
 		f.unless(isID(n.User.ID), badID, "storage.%s.%d.user.id", list, i)
 		f.unless(isID(n.Group.ID), badID, "storage.%s.%d.group.id", list, i)
 	}
+	for i, reference := range config.Ignition.Config.Merge {
+		f.headers(reference, "ignition.config.merge.%d", i)
+	}
+	f.headers(config.Ignition.Config.Replace, "ignition.config.replace")
+	for i, authority := range config.Ignition.Security.TLS.CertificateAuthorities {
+		f.headers(authority, "ignition.security.tls.certificateAuthorities.%d", i)
+	}
 	for i, file := range config.Storage.Files {
 		node(file.Node, "files", i)
+		f.headers(file.Contents, "storage.files.%d.contents", i)
+		for j, piece := range file.Append {
+			f.headers(piece, "storage.files.%d.append.%d", i, j)
+		}
 	}
 	for i, directory := range config.Storage.Directories {
 		node(directory.Node, "directories", i)
@@ -106,6 +118,15 @@ func checkNames(config types.Config) []problem {
 		}
 	}
 	return f
+}
+
+// headers refuses those that no request can carry, which would otherwise be tried for ever.
+func (f *findings) headers(resource types.Resource, format string, args ...any) {
+	for i, header := range resource.HTTPHeaders {
+		at := fmt.Sprintf(format, args...)
+		f.unless(httpguts.ValidHeaderFieldName(header.Name), "is not a header's name; leave out spaces and the colon", "%s.httpHeaders.%d.name", at, i)
+		f.unless(header.Value == nil || httpguts.ValidHeaderFieldValue(*header.Value), "must be one line, with no newline at its end", "%s.httpHeaders.%d.value", at, i)
+	}
 }
 
 func isID(id *int) bool { return id == nil || *id >= 0 && int64(*id) < math.MaxUint32 }

@@ -14,9 +14,11 @@ import (
 	"github.com/muster/muster/internal/yamldoc"
 )
 
-// The limits on a cloud-config with its aliases expanded. A value counts for valueSize besides its text.
+// The limits on a role's cloud-configs with their aliases expanded.
 const (
-	maxDepth  = 64
+	maxDepth = 64
+	maxUsers = 1000
+	// valueSize is what a value counts for besides its text. So does each piece that asList could cut from it.
 	valueSize = 16
 )
 
@@ -28,6 +30,7 @@ type merger struct {
 	admin string
 	added bool
 	size  int
+	users int
 }
 
 func newMerger(own []byte, admin string) (*merger, error) {
@@ -60,7 +63,10 @@ func (m *merger) add(data []byte) error {
 		return fmt.Errorf(`line %d: "user" would replace the role's sshUser; list the user under "users"`, user.Line)
 	}
 	users := take(config, "users")
-	if _, err := merge(m.root, config, ""); err != nil || users == nil || isNull(users) {
+	if _, err := merge(m.root, config, ""); err != nil {
+		return err
+	}
+	if err := checkOwnPartsRun(m.root); err != nil || users == nil || isNull(users) {
 		return err
 	}
 	return m.addUsers(asList(users, ","))
@@ -78,6 +84,9 @@ func checkMergeRule(rule string) error {
 func (m *merger) addUsers(users *yaml.Node) error {
 	if users.Kind != yaml.SequenceNode {
 		return fmt.Errorf("line %d: users is not a list; write one", users.Line)
+	}
+	if m.users += len(users.Content); m.users > maxUsers {
+		return fmt.Errorf("line %d: this takes the role past %d users, the limit; list fewer", users.Line, maxUsers)
 	}
 	all := get(m.root, "users")
 	if all == nil {
@@ -189,11 +198,15 @@ func (m *merger) parse(data []byte) (*yaml.Node, error) {
 
 // expand returns a copy without comments, aliases and merge keys, which would not survive a move to another document.
 func (m *merger) expand(n *yaml.Node, depth int) (*yaml.Node, error) {
-	if m.size += valueSize + len(n.Value); m.size > maxUnpacked || depth > maxDepth {
+	pieces := 1 + strings.Count(n.Value, "\n") + strings.Count(n.Value, ",")
+	if m.size += pieces*valueSize + len(n.Value); m.size > maxUnpacked || depth > maxDepth {
 		return nil, fmt.Errorf("the cloud-configs expand to more than %d MiB or %d levels; make them smaller", maxUnpacked>>20, maxDepth)
 	}
 	if n.Kind == yaml.AliasNode {
 		return m.expand(n.Alias, depth+1)
+	}
+	if err := checkTag(n); err != nil {
+		return nil, err
 	}
 	out := &yaml.Node{Kind: n.Kind, Tag: n.Tag, Value: n.Value, Line: n.Line, Style: n.Style & yaml.TaggedStyle}
 	if n.Kind == yaml.ScalarNode && n.Style&^yaml.TaggedStyle != 0 {
@@ -206,8 +219,8 @@ func (m *merger) expand(n *yaml.Node, depth int) (*yaml.Node, error) {
 		}
 		out.Content = append(out.Content, child)
 	}
-	if n.Kind != yaml.MappingNode {
-		return out, nil
+	if err := makeLoadable(out); err != nil || n.Kind != yaml.MappingNode {
+		return out, err
 	}
 
 	places := placesOf(out)

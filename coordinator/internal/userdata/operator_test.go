@@ -58,9 +58,27 @@ func TestCloudConfigsAddUp(t *testing.T) {
 		}
 	}
 	// These mean other things to cloud-init's YAML 1.1 once they are read and written as YAML 1.2.
-	const delicate = "a: 0644\nb: yes\nc: \"no\"\nd: 1:30\ne: !!binary \"aGk=\"\n"
+	const delicate = "a: 0644\nb: yes\nc: \"no\"\nd: 1:30\ne: !!binary \"aGk=\"\nf: 2030-02-28\ng: !!bool yes\nh: !!python/unicode x\n"
 	if got := unpack(t, withFiles("", c+delicate))[userPart.filename]; !strings.HasSuffix(got, delicate) {
 		t.Errorf("got %q, want it to end with %q", got, delicate)
+	}
+}
+
+func TestWhatCloudInitWouldMisreadIsQuoted(t *testing.T) {
+	got := unpack(t, withFiles("", "#cloud-config\nruncmd: [[test, =, <<, 2030-02-30]]"))[userPart.filename]
+	if want := `-"=" -"<<" -"2030-02-30"`; !strings.Contains(strings.Join(strings.Fields(strings.ReplaceAll(got, "- ", "-")), " "), want) {
+		t.Errorf("got %q, want it to hold %s", got, want)
+	}
+}
+
+func TestSettingsUnderWhichTheAgentIsInstalled(t *testing.T) {
+	for _, config := range []string{
+		"launch-index: 0", "cloud_final_modules: [puppet, scripts-user]", "cloud_final_modules: [[scripts_user, always]]",
+		"cloud_final_modules: []\ncloud_config_modules: [scripts-user]",
+	} {
+		if err := CheckFiles(withFiles("ops", "#cloud-config\n"+config)); err != nil {
+			t.Errorf("%s: %v", config, err)
+		}
 	}
 }
 
@@ -83,6 +101,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		},
 		"nested":           func(s string) string { return zipped(mixed(mixed("Content-Type: text/x-shellscript\n\n" + s))) },
 		"no final hyphens": func(s string) string { return strings.TrimSuffix(mixed("\n"+s), "--\n") + "\n" },
+		"another name for gzip": func(s string) string {
+			return mixed("Content-Type: application/x-gzip-compressed\n\n" + zipped(s))
+		},
 		"base64": func(s string) string {
 			return mixed("Content-Type: application/x-gzip\nContent-Transfer-Encoding: base64\n\n" + base64.StdEncoding.EncodeToString([]byte(zipped(s))))
 		},
@@ -117,6 +138,14 @@ func TestBadFiles(t *testing.T) {
 		{c + "user: other\n", "would replace the role's sshUser"},
 		{c + "merge_how: dict(replace)+list()\n", "does not append"},
 		{c + "a: &a [*a]\n", "levels"},
+		{c + "password: !s3cret\n", "line 2: cloud-init cannot read this value with its YAML tag"},
+		{c + "a: !!int s3cret\n", "with its YAML tag"},
+		{c + "a: !!str [s3cret]\n", "with its YAML tag"},
+		{c + "password: {{ s3cret }}\n", "line 2: a key must be text"},
+		{c + "launch-index: 1\n", "launches each server by itself"},
+		{c + "cloud_final_modules: [puppet]\n", "the agent would never be installed"},
+		{c + "users: [" + strings.Repeat("u,", maxUsers+1) + "]", "past 1000 users"},
+		{"#!/bin/sh\necho s3cret caf\xe9\n", "not UTF-8"},
 		{laughs, "expand to more than"},
 		{mixed("Content-Type: text/part-handler\n\nx"), `part 1: it has the type "text/part-handler"`},
 		{mixed("Merge-Type: list()\n\n" + c), "does not append"},

@@ -16,15 +16,16 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/muster/muster/internal/text"
 )
 
 const (
-	// maxUnpacked bounds all that a role's files unpack to.
+	// maxUnpacked and maxParts bound all of a role's files together.
 	maxUnpacked = 4 << 20
+	maxParts    = 1000
 	maxNesting  = 8
-	maxParts    = 100
 
 	cloudConfig = "text/cloud-config"
 	shellScript = "text/x-shellscript"
@@ -34,7 +35,9 @@ const (
 var (
 	scriptTypes = []string{shellScript, shellScript + "-per-boot", shellScript + "-per-instance", shellScript + "-per-once"}
 	// vagueTypes leave it to the contents to say what they are.
-	vagueTypes = []string{"", "text/plain", "text/x-not-multipart", "application/octet-stream", "application/gzip", "application/x-gzip", shellScript}
+	vagueTypes = []string{"", "text/plain", "text/x-not-multipart", "application/octet-stream", shellScript,
+		"application/gzip", "application/gzip-compressed", "application/gzipped", "application/x-compress", "application/x-compressed",
+		"application/x-gunzip", "application/x-gzip", "application/x-gzip-compressed"}
 	mimeStart  = regexp.MustCompile(`(?i)^(From .*\n)?([\w-]+:.*\n([ \t].*\n)*)*?Content-Type:`)
 	configLine = regexp.MustCompile(`(?i)^\s*#cloud-config(\s|$)`)
 )
@@ -48,8 +51,8 @@ type body struct {
 // unpacker turns one of the operator's files into cloud-configs and scripts. No error quotes the contents.
 type unpacker struct {
 	bodies []body
-	// unpacked counts the earlier files too.
-	unpacked int
+	// These count the earlier files too.
+	unpacked, parts int
 }
 
 func (u *unpacker) addFile(data []byte) error {
@@ -109,9 +112,13 @@ func (u *unpacker) add(data []byte, mediaType string, depth int) error {
 	case vague:
 		mediaType = shellScript
 	}
-	if u.bodies = append(u.bodies, body{mediaType: mediaType, data: data}); len(u.bodies) > maxParts {
-		return fmt.Errorf("it has more than %d parts; join some", maxParts)
+	if !utf8.Valid(data) {
+		return errors.New("it is not UTF-8, and cloud-init would drop it; save it as UTF-8, with binary data in base64")
 	}
+	if u.parts++; u.parts > maxParts {
+		return fmt.Errorf("the role's user-data has more than %d parts, the limit; join some", maxParts)
+	}
+	u.bodies = append(u.bodies, body{mediaType: mediaType, data: data})
 	return nil
 }
 

@@ -103,6 +103,15 @@ func TestTheConfigsProxyIsUsed(t *testing.T) {
 	expect(t, fetch.Source{Data: []byte(data)}, map[string]string{"/a": "via http://origin.invalid/"})
 }
 
+func TestTheProxyOfAReplacedConfigEndsWithIt(t *testing.T) {
+	files := config("", `{"path": "/a", "contents": {"source": "http://origin.invalid/file"}}`)
+	inner := site(t, map[string]string{"/new": files, "/file": "by the replaced config's proxy"})
+	replaced := config(fmt.Sprintf(`, "proxy": {"httpProxy": %q}, "config": {"replace": {"source": "http://origin.invalid/new"}}`, inner), "")
+	outer := site(t, map[string]string{"/replaced": replaced, "/file": "by the parent's proxy"})
+	parent := config(fmt.Sprintf(`, "proxy": {"httpProxy": %q}, "config": {"merge": [{"source": "http://origin.invalid/replaced"}]}`, outer), "")
+	expect(t, fetch.Source{Data: []byte(parent)}, map[string]string{"/a": "by the parent's proxy"})
+}
+
 func TestFailuresAreNamedWithoutSecrets(t *testing.T) {
 	url := site(t, map[string]string{
 		"/self": config(`, "config": {"merge": [{"source": "URL/self"}]}`, ""), "/round": "-> /round", "/plain": "SECRET",
@@ -123,6 +132,8 @@ func TestFailuresAreNamedWithoutSecrets(t *testing.T) {
 		{merging(url + `/plain"`), "/plain: cannot read the Ignition config", false},
 		{merging(url + `/plain", "verification": {"hash": "sha256-` + strings.Repeat("0", 64) + `"}`), "sha256 hash is not the one", false},
 		{merging(strings.Replace(url, "//", "//user:SECRET@", 1) + `/none?key=SECRET"`), url + "/none: it answered 404", false},
+		{merging(url + `/token", "httpHeaders": [{"name": "X-Token", "value": "SECRET\n"}]`), "httpHeaders.0.value: must be one line", false},
+		{merging(url + `/token", "httpHeaders": [{"name": "X-Token: SECRET", "value": "t"}]`), "httpHeaders.0.name: is not a header's name", false},
 		{merging(url + `/busy"`), "it answered 503", true},
 		{merging(url+`/silent?key=SECRET"`) + `, "timeouts": {"httpResponseHeaders": 1}`, "no answer in time", true},
 		{merging(url+`/silent"`) + `, "timeouts": {"httpTotal": 1}`, "took more than 1s", true},

@@ -148,9 +148,11 @@ func (l *loader) proxyFor(req *http.Request) (*url.URL, error) {
 	config := httpproxy.Config{HTTPProxy: *cmp.Or(l.proxy.HTTPProxy, new("")), HTTPSProxy: *cmp.Or(l.proxy.HTTPSProxy, new(""))}
 	// In Ignition's spec, httpProxy serves https too unless httpsProxy is given.
 	config.HTTPSProxy = cmp.Or(config.HTTPSProxy, config.HTTPProxy)
+	var direct strings.Builder
 	for _, item := range l.proxy.NoProxy {
-		config.NoProxy += string(item) + ","
+		direct.WriteString(string(item) + ",")
 	}
+	config.NoProxy = direct.String()
 	return config.ProxyFunc()(req.URL)
 }
 

@@ -25,6 +25,8 @@ const (
 	maxConfigs   = 100
 	maxFileSize  = 256 << 20
 	maxTotalSize = 512 << 20
+	// maxCASize bounds all of them together, as each connection parses them.
+	maxCASize = 4 << 20
 )
 
 // Source is where a config comes from: Data, or else URL.
@@ -79,17 +81,22 @@ type Contents struct {
 	Append [][]byte
 }
 
-// loader is one attempt. As in Ignition, each config's CAs, proxies and time-outs hold for all later requests.
-type loader struct {
-	Options
-	source   Source
-	cas      []byte
+// settings hold for all later requests. As in Ignition, those of a config that is replaced end with it.
+type settings struct {
 	proxy    types.Proxy
 	timeouts types.Timeouts
-	chain    ignconfig.Chain
-	configs  int
-	room     int
-	foreign  bool
+}
+
+// loader is one attempt. Each config's CAs hold for all later requests.
+type loader struct {
+	Options
+	settings
+	source  Source
+	cas     []byte
+	chain   ignconfig.Chain
+	configs int
+	room    int
+	foreign bool
 }
 
 // Load makes one attempt to gather everything. Temporary tells whether another might succeed by itself.
@@ -103,7 +110,7 @@ func Load(ctx context.Context, source Source, options Options) (*Bundle, error) 
 	var config types.Config
 	var err error
 	if source.URL != "" {
-		config, err = l.follow(ctx, types.Resource{Source: &source.URL}, 0)
+		config, err = l.follow(ctx, types.Resource{Source: &source.URL}, 0, settings{})
 	} else {
 		config, err = l.expand(ctx, source.Data, source.Served != "", 0)
 	}
@@ -138,8 +145,8 @@ func (l *loader) contents(ctx context.Context, file types.File) (Contents, error
 	return contents, nil
 }
 
-// follow fetches a config and expands it.
-func (l *loader) follow(ctx context.Context, reference types.Resource, depth int) (types.Config, error) {
+// follow fetches a config, and expands it on top of the settings that it inherits.
+func (l *loader) follow(ctx context.Context, reference types.Resource, depth int, inherited settings) (types.Config, error) {
 	if l.configs++; depth > maxDepth || l.configs > maxConfigs {
 		return types.Config{}, fmt.Errorf("cannot follow configs more than %d deep or %d in all; does one refer to itself?", maxDepth, maxConfigs)
 	}
@@ -151,7 +158,7 @@ func (l *loader) follow(ctx context.Context, reference types.Resource, depth int
 	if sum := sha256.Sum256(data); pinned && hex.EncodeToString(sum[:]) != l.source.Served {
 		return types.Config{}, failure(*reference.Source, temporary{errors.New("it serves another version of the config; it may not have its new assignment yet")})
 	}
-	l.foreign = l.foreign || from == otherServer
+	l.foreign, l.settings = l.foreign || from == otherServer, inherited
 	config, err := l.expand(ctx, data, from == musterEndpoint, depth)
 	if err != nil && !errors.As(err, new(*urlError)) {
 		err = failure(*reference.Source, err)
@@ -165,7 +172,7 @@ func (l *loader) expand(ctx context.Context, data []byte, served bool, depth int
 	if err != nil {
 		return types.Config{}, err
 	}
-	references := config.Ignition.Config
+	references, inherited := config.Ignition.Config, l.settings
 	if util.NotEmpty(references.Replace.Source) {
 		config = types.Config{Ignition: config.Ignition}
 	}
@@ -176,14 +183,14 @@ func (l *loader) expand(ctx context.Context, data []byte, served bool, depth int
 		return types.Config{}, err
 	}
 	if util.NotEmpty(references.Replace.Source) {
-		return l.follow(ctx, references.Replace, depth+1)
+		return l.follow(ctx, references.Replace, depth+1, inherited)
 	}
 	if served && l.Node != nil {
 		fillEtcdIndex(config.Systemd.Units, l.Node.EtcdIndex)
 	}
 	config.Ignition = types.Ignition{Version: config.Ignition.Version}
 	for _, reference := range references.Merge {
-		child, err := l.follow(ctx, reference, depth+1)
+		child, err := l.follow(ctx, reference, depth+1, l.settings)
 		if err != nil {
 			return types.Config{}, err
 		}

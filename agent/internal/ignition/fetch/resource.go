@@ -126,16 +126,19 @@ func verify(data []byte, verification types.Verification) error {
 }
 
 // adopt takes on a config's settings for later requests.
-func (l *loader) adopt(ctx context.Context, settings types.Ignition) error {
-	l.timeouts.HTTPResponseHeaders = cmp.Or(settings.Timeouts.HTTPResponseHeaders, l.timeouts.HTTPResponseHeaders)
-	l.timeouts.HTTPTotal = cmp.Or(settings.Timeouts.HTTPTotal, l.timeouts.HTTPTotal)
-	l.proxy.HTTPProxy = cmp.Or(settings.Proxy.HTTPProxy, l.proxy.HTTPProxy)
-	l.proxy.HTTPSProxy = cmp.Or(settings.Proxy.HTTPSProxy, l.proxy.HTTPSProxy)
-	l.proxy.NoProxy = append(l.proxy.NoProxy, settings.Proxy.NoProxy...)
-	for _, resource := range settings.Security.TLS.CertificateAuthorities {
-		pem, _, err := l.get(ctx, request{Resource: resource, limit: 4 << 20})
+func (l *loader) adopt(ctx context.Context, own types.Ignition) error {
+	l.timeouts.HTTPResponseHeaders = cmp.Or(own.Timeouts.HTTPResponseHeaders, l.timeouts.HTTPResponseHeaders)
+	l.timeouts.HTTPTotal = cmp.Or(own.Timeouts.HTTPTotal, l.timeouts.HTTPTotal)
+	l.proxy.HTTPProxy = cmp.Or(own.Proxy.HTTPProxy, l.proxy.HTTPProxy)
+	l.proxy.HTTPSProxy = cmp.Or(own.Proxy.HTTPSProxy, l.proxy.HTTPSProxy)
+	l.proxy.NoProxy = append(l.proxy.NoProxy, own.Proxy.NoProxy...)
+	for _, resource := range own.Security.TLS.CertificateAuthorities {
+		pem, _, err := l.get(ctx, request{Resource: resource, limit: maxCASize})
 		if err != nil {
 			return fmt.Errorf("cannot get a certificate authority: %w", err)
+		}
+		if len(l.cas)-len(l.CA)+len(pem) > maxCASize {
+			return fmt.Errorf("the certificate authorities come to more than %d MiB, the limit; name fewer", maxCASize>>20)
 		}
 		if err := l.trust(pem); err != nil {
 			return err
