@@ -42,10 +42,14 @@ func Print(title string, series ...*Series) {
 }
 
 // AtLeast prints a figure beside its target. A miss is a result, and no error.
-func AtLeast(what string, figure, target float64) { judge(what, figure, "least", target, figure >= target) }
+func AtLeast(what string, figure, target float64) {
+	judge(what, figure, "least", target, figure >= target)
+}
 
 // AtMost is like AtLeast.
-func AtMost(what string, figure, target float64) { judge(what, figure, "most", target, figure <= target) }
+func AtMost(what string, figure, target float64) {
+	judge(what, figure, "most", target, figure <= target)
+}
 
 func judge(what string, figure float64, bound string, target float64, met bool) {
 	fmt.Printf("  %s: %.4g (target: at %s %g, %s)\n", what, figure, bound, target, map[bool]string{true: "met", false: "MISSED"}[met])
