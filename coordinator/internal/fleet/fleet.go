@@ -27,7 +27,7 @@ type Fleet struct {
 	CA     *pki.Authority
 	Events *events.Log
 
-	store *store.Store
+	store Store
 	// writing keeps the store's writes in the order of their snapshots. It is taken before mu.
 	writing sync.Mutex
 	unsaved bell.Bell
@@ -61,7 +61,7 @@ type Fleet struct {
 }
 
 // Open takes up the stored state, or founds a cluster's identity in an empty store.
-func Open(s *store.Store, stored store.Contents) (*Fleet, error) {
+func Open(s Store, stored store.Contents) (*Fleet, error) {
 	if stored.Secrets == nil {
 		secrets, err := pki.NewSecrets(time.Now())
 		if err != nil {

@@ -116,7 +116,7 @@ func TestAWrongClockOnANodeIsFound(t *testing.T) {
 
 func TestProbeFailsWhenTheStoreTakesNoWrites(t *testing.T) {
 	j := restarter(t)()
-	must(t, errors.Join(j.Probe(), j.store.Close()))
+	must(t, errors.Join(j.Probe(), j.store.(*store.Store).Close()))
 	if j.Probe() == nil {
 		t.Error("a closed store passed")
 	}
