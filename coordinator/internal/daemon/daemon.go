@@ -21,6 +21,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/unixsock"
+	"github.com/muster/muster/pkg/cluster"
 )
 
 // Options start a daemon.
@@ -34,12 +35,20 @@ type Options struct {
 	GroupAccess bool
 }
 
+// nodePort is what a daemon needs of a *gate.Gate.
+type nodePort interface {
+	Check(*cluster.Spec) error
+	Listen(*cluster.Spec) error
+	Call(context.Context, *cluster.Spec) error
+	Close()
+}
+
 // Daemon is a running coordinator.
 type Daemon struct {
 	store     *store.Store
 	fleet     *fleet.Fleet
 	agents    *release.Offer
-	gate      *gate.Gate
+	gate      nodePort
 	providers *providers
 	api       *http.Server
 	page      *page.Server
@@ -94,8 +103,7 @@ func (d *Daemon) open(o Options) error {
 	if err := d.startSeeing(o.HTTP); err != nil {
 		return err
 	}
-	state, work := d.fleet.Desired()
-	if state.Live() {
+	if state, _ := d.fleet.Desired(); state.Live() {
 		if current, installed := d.agents.Current(), d.agents.Installed(); !current.Same(installed) {
 			slog.Info("the cluster keeps its agent until it is upgraded", "agent", current.Version, "installed", installed.Version)
 		}
@@ -113,7 +121,15 @@ func (d *Daemon) open(o Options) error {
 			return errors.Join(err, listener.Close())
 		}
 	}
-	if work.Pending {
+	d.startWork()
+	d.tasks.Go(func() { _ = d.api.Serve(listener) }) // ends at Close
+	slog.Info("serving", "stateDir", o.StateDir, "clusterID", d.fleet.CA.ClusterID)
+	return nil
+}
+
+// startWork starts what the daemon does unasked. None of it listens on a socket.
+func (d *Daemon) startWork() {
+	if state, work := d.fleet.Desired(); work.Pending {
 		slog.Info("carrying on with the approved plan", "revision", state.Revision)
 		d.startRun(nil)
 	}
@@ -123,9 +139,6 @@ func (d *Daemon) open(o Options) error {
 	d.tasks.Go(func() { d.roll(d.life) })
 	d.tasks.Go(func() { d.repair(d.life) })
 	d.tasks.Go(func() { d.tendAgents(d.life) })
-	d.tasks.Go(func() { _ = d.api.Serve(listener) }) // ends at Close
-	slog.Info("serving", "stateDir", o.StateDir, "clusterID", d.fleet.CA.ClusterID)
-	return nil
 }
 
 // listenForStragglers keeps the addresses from before a move open, while some node may not have heard of it.

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
@@ -33,6 +34,8 @@ type Options struct {
 	Pause time.Duration
 	// Probe is how long a survey waits for a service that the cluster does not use.
 	Probe time.Duration
+	// Transport, if set, carries the calls in place of the network.
+	Transport http.RoundTripper
 }
 
 type cloud struct {
@@ -49,7 +52,8 @@ func NewWith(spec cluster.OpenStack, options Options) provider.Provider {
 	options.Poll = cmp.Or(options.Poll, time.Second)
 	options.Pause = cmp.Or(options.Pause, 500*time.Millisecond)
 	options.Probe = cmp.Or(options.Probe, 5*time.Second)
-	config := session.Config{Cloud: spec.Cloud, Region: spec.Region, Interface: spec.Interface, File: options.CloudsFile, Pause: options.Pause}
+	config := session.Config{Cloud: spec.Cloud, Region: spec.Region, Interface: spec.Interface, File: options.CloudsFile, Pause: options.Pause,
+		Transport: options.Transport}
 	return &cloud{session.New(config), options}
 }
 

@@ -11,6 +11,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
+	"maps"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -44,13 +45,16 @@ type Config struct {
 	VolumeStep int
 	// TLS serves with a certificate from a private CA.
 	TLS bool
+	// InMemory opens no port, so the cloud can run on fake time. Clients reach it through RoundTrip.
+	InMemory bool
 }
 
 // Cloud is one project in one region. It is safe for concurrent use.
 type Cloud struct {
 	t      testing.TB
 	config Config
-	server *httptest.Server
+	server *httptest.Server // nil in memory
+	url    string
 
 	mu        sync.Mutex // guards the rest
 	store     map[string][]Object
@@ -79,13 +83,9 @@ func NewWith(t testing.TB, config Config) *Cloud {
 		t: t, config: config, password: Password, store: map[string][]Object{}, tokens: map[string]bool{},
 		quotas: map[string]int{}, consoles: map[string]string{}, badBuilds: map[string]int{}, hidden: map[string]bool{},
 	}
-	c.server = httptest.NewUnstartedServer(c)
-	if config.TLS {
-		c.server.StartTLS()
-	} else {
-		c.server.Start()
+	if c.url = "http://cloud.invalid"; !config.InMemory {
+		c.listen()
 	}
-	t.Cleanup(c.server.Close)
 	c.AddNetwork("lab", "10.213.0.0/24")
 	c.AddPool("public", "10.213.252.0/22")
 	c.AddPool("public-small", "10.213.255.0/29")
@@ -97,8 +97,19 @@ func NewWith(t testing.TB, config Config) *Cloud {
 	return c
 }
 
+func (c *Cloud) listen() {
+	c.server = httptest.NewUnstartedServer(c)
+	if c.config.TLS {
+		c.server.StartTLS()
+	} else {
+		c.server.Start()
+	}
+	c.url = c.server.URL
+	c.t.Cleanup(c.server.Close)
+}
+
 // AuthURL returns Keystone's address.
-func (c *Cloud) AuthURL() string { return c.server.URL + "/identity/v3" }
+func (c *Cloud) AuthURL() string { return c.url + "/identity/v3" }
 
 // WriteClouds writes a clouds.yaml in dir, and returns its path, for OS_CLIENT_CONFIG_FILE. With TLS, it writes ca.pem too.
 func (c *Cloud) WriteClouds(dir string) string {
@@ -180,6 +191,30 @@ func (c *Cloud) Set(id, field string, value any) {
 		}
 	})
 }
+
+// Add puts a resource into a collection, with no checks, and returns its id.
+func (c *Cloud) Add(collection string, o Object) (id string) {
+	c.locked(func() { id = c.add(collection, o).id() })
+	return id
+}
+
+// Objects returns shallow copies of what is in some collections, or with none named in all, by collection. Hidden ones are included.
+func (c *Cloud) Objects(collections ...string) map[string][]Object {
+	all := map[string][]Object{}
+	c.locked(func() {
+		for kind, objects := range c.store {
+			if len(collections) == 0 || slices.Contains(collections, kind) {
+				for _, o := range objects {
+					all[kind] = append(all[kind], maps.Clone(o))
+				}
+			}
+		}
+	})
+	return all
+}
+
+// Settle ends every build, deletion and other change that is under way.
+func (c *Cloud) Settle() { c.locked(c.settle) }
 
 // UserData returns what the newest server with a name was given, or nil.
 func (c *Cloud) UserData(server string) (data []byte) {

@@ -32,9 +32,9 @@ func (c *Cloud) signIn(auth Object) answer {
 		if c.lacks(service) {
 			continue
 		}
-		address := c.server.URL + "/" + service + path
+		address := c.url + "/" + service + path
 		catalog = append(catalog, Object{"type": service, "endpoints": []Object{
-			{"interface": "public", "region": "Elsewhere", "url": c.server.URL + "/elsewhere/v9"},
+			{"interface": "public", "region": "Elsewhere", "url": c.url + "/elsewhere/v9"},
 			{"interface": "public", "region": Region, "url": address},
 			{"interface": "internal", "region": "Inner", "url": address},
 		}})

@@ -83,7 +83,7 @@ func (c *Cloud) list(q request, view func(Object) Object) answer {
 		found = found[:size]
 		q.query.Set("marker", found[size-1].id())
 		// Like a service behind a proxy, the link has a path that the client cannot use.
-		next := c.server.URL + "/inner/" + q.kind + "?" + q.query.Encode()
+		next := c.url + "/inner/" + q.kind + "?" + q.query.Encode()
 		if q.kind == images {
 			body["next"] = "/v2/images?" + q.query.Encode()
 		} else {

@@ -90,9 +90,16 @@ func (c *Cloud) need(kind, id string, status int) Object {
 }
 
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !c.serve(w, r) {
+		panic(http.ErrAbortHandler)
+	}
+}
+
+// serve reports whether there is an answer.
+func (c *Cloud) serve(w http.ResponseWriter, r *http.Request) bool {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
-		return
+		return false
 	}
 	var fault Fault
 	var result answer
@@ -111,7 +118,7 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	if fault.Drop {
-		panic(http.ErrAbortHandler)
+		return false
 	}
 	if fault.Date != "" {
 		w.Header().Set("Date", fault.Date)
@@ -125,6 +132,7 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if result.body != nil {
 		_, _ = w.Write(encoded) // a client that was killed reads no answer
 	}
+	return true
 }
 
 func (c *Cloud) receive(r *http.Request, body []byte) (fault Fault, result answer) {

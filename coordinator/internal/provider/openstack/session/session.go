@@ -32,6 +32,8 @@ type Config struct {
 	File string
 	// Pause is the first pause before a retry.
 	Pause time.Duration
+	// Transport, if set, carries the calls in place of the network.
+	Transport http.RoundTripper
 }
 
 // Session keeps one token for as long as the credentials stay the same. It is safe for concurrent use.
@@ -103,6 +105,9 @@ func (s *Session) signIn(ctx context.Context, creds credentials) (*Conn, error) 
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig, transport.MaxIdleConnsPerHost = creds.tls, idleConns
 	provider.HTTPClient = http.Client{Transport: transport, Timeout: requestTimeout}
+	if s.config.Transport != nil {
+		provider.HTTPClient.Transport = s.config.Transport
+	}
 	provider.UserAgent.Prepend("muster/" + version.Version)
 	conn := &Conn{provider: provider, endpoint: creds.endpoint, digest: creds.digest(), roots: creds.tls.RootCAs, pause: s.config.Pause}
 
