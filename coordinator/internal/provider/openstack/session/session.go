@@ -14,6 +14,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/version"
@@ -40,7 +41,8 @@ type Config struct {
 type Session struct {
 	config Config
 
-	mu   sync.Mutex // guards the rest, and is held through a sign-in
+	// turn guards the rest. It is held through a sign-in, which can take minutes, so the wait for it ends with the caller's context.
+	turn *semaphore.Weighted
 	conn *Conn
 	// Refused credentials are not sent again before refusedUntil: repeated failures lock a Keystone account.
 	refusal      error
@@ -51,7 +53,7 @@ type Session struct {
 
 // New returns a session that has not signed in yet.
 func New(config Config) *Session {
-	return &Session{config: config, cooling: retry.Backoff{First: 4 * time.Minute, Max: time.Hour}}
+	return &Session{config: config, turn: semaphore.NewWeighted(1), cooling: retry.Backoff{First: 4 * time.Minute, Max: time.Hour}}
 }
 
 // Connect reads the credentials afresh, and signs in if they have changed.
@@ -60,8 +62,10 @@ func (s *Session) Connect(ctx context.Context) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	if s.turn.Acquire(ctx, 1) != nil {
+		return nil, context.Cause(ctx)
+	}
+	defer s.turn.Release(1)
 	if s.conn != nil && s.conn.digest == creds.digest() && s.conn.roots.Equal(creds.tls.RootCAs) {
 		return s.conn, nil
 	}
@@ -80,8 +84,10 @@ func (s *Session) renew(ctx context.Context, conn *Conn) error {
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	if s.turn.Acquire(ctx, 1) != nil {
+		return context.Cause(ctx)
+	}
+	defer s.turn.Release(1)
 	fresh, err := s.signIn(ctx, creds)
 	if err == nil && fresh.Project != conn.Project {
 		err = fmt.Errorf("cannot renew the token: %s now names another project", creds.source)

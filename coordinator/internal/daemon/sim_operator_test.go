@@ -1,0 +1,202 @@
+package daemon
+
+import (
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+var images = []string{"blank", "second"}
+
+// clusterFile is what varies in the operator's file. settings only rises, and reaches nodes as the name of a container.
+type clusterFile struct {
+	masters, workers, image, settings int
+	ownNetwork, balancer, repair      bool
+}
+
+func (f clusterFile) bundle(t *testing.T) *cluster.Bundle {
+	network, cloud := "{name: lab, cidr: 10.213.0.0/24}", "cloud: mycloud"
+	if f.ownNetwork {
+		network, cloud = "{name: own, cidr: 10.213.64.0/24, create: true}", cloud+", externalNetwork: public"
+	}
+	if f.balancer {
+		cloud += ", loadBalancer: {}"
+	}
+	common := fmt.Sprintf("image: %s, flavor: m1.tiny, containers: [c%d], rollout: {minReady: 2s, timeout: 90s}", images[f.image], f.settings)
+	spec, err := cluster.Parse("sim", fmt.Appendf(nil, `
+apiVersion: muster/v1
+name: sim
+coordinator: {address: 127.0.0.1}
+provider: {openstack: {%s}}
+networks: [%s]
+repair: {enabled: %t, after: 10s, maxUnreachable: 1}
+roles:
+- {name: master, kind: master, count: %d, hostnameFormat: "m%%index%%", hooks: {drain: x, leave: x, join: x, ready: x}, %[6]s}
+- {name: worker, kind: worker, count: %[5]d, hostnameFormat: "w%%index%%", hooks: {drain: x}, volume: {size: 1}, %[6]s}
+`, cloud, network, f.repair, f.masters, f.workers, common))
+	must(t, err)
+	return &cluster.Bundle{Spec: *spec}
+}
+
+// operator gives one command at a time, and does not wait for what it starts.
+type operator struct {
+	queue []event
+	busy  atomic.Bool
+	// approved is the last revision that the daemon said it had stored.
+	approved atomic.Int64
+}
+
+func (w *world) operate() {
+	o, p := &w.operator, w.process
+	if len(o.queue) == 0 || o.busy.Swap(true) {
+		return
+	}
+	e := o.queue[0]
+	o.queue = o.queue[1:]
+	request := w.request(e)
+	p.tasks.Go(func() {
+		defer o.busy.Store(false)
+		if err := w.command(p, e.move, request); err != nil {
+			w.note("%s failed: %v", e.move, err)
+		} else {
+			w.strike(e.move, fmt.Sprint("done ", request.Replace, request.Remove, request.Scale))
+		}
+	})
+}
+
+func (w *world) request(e event) (r api.PlanRequest) {
+	var names []string
+	masters := 0
+	for _, n := range w.process.status().Nodes {
+		if names = append(names, n.Name); n.Role == "master" && n.Phase == roster.Ready {
+			masters++
+		}
+	}
+	if len(names) > 0 {
+		names = names[e.pick%len(names):][:1]
+	}
+	switch e.move {
+	case destroy:
+		return api.PlanRequest{Destroy: true}
+	case replaceNode:
+		r.Replace = names
+	case removeNode:
+		r.Remove = names
+	case scaleRole:
+		if e.pick%3 == 0 {
+			w.file.masters = 1 + e.pick/3%3
+			r.Scale = &api.Scale{Role: "master", Count: w.file.masters}
+		} else {
+			w.file.workers = e.pick / 3 % 4
+			r.Scale = &api.Scale{Role: "worker", Count: w.file.workers}
+		}
+	case newImage:
+		w.file.image = 1 - w.file.image
+		r.Bundle = w.file.bundle(w.t)
+	case newSettings:
+		w.file.settings++
+		fallthrough
+	case applyFile:
+		r.Bundle = w.file.bundle(w.t)
+	}
+	r.SkipMembership = masters < 2 // no other could run the hooks
+	return r
+}
+
+func (w *world) command(p *coordinatorProcess, m move, request api.PlanRequest) error {
+	if m == pause || m == resume {
+		return p.fleet.Pause(m == pause)
+	}
+	plan, err := p.Plan(p.life, request)
+	if err != nil || plan.ID == "" {
+		return err
+	}
+	approved, err := p.Approve(plan.ID, api.Approval{AllowDelete: true, UndoEdits: true, User: "operator"})
+	if err == nil && p.alive() {
+		w.operator.approved.Store(int64(approved.Revision))
+	}
+	return err
+}
+
+// settle waits for the daemon to come to rest by itself. Then the operator gives the command once more, and that has to finish the work.
+func (w *world) settle(command move, undone func() string) bool {
+	if !w.await("with no command", w.restless) {
+		return false
+	}
+	if command == applyFile {
+		w.do(event{move: resume})
+		for _, n := range w.process.status().Nodes {
+			if node, _, _ := w.process.fleet.Node(n.Name); node.Refusal != nil { // its token has expired, and the reason says to do this
+				_, err := w.process.fleet.Retry(n.Name)
+				w.note("retry %s: %v", n.Name, err)
+			}
+		}
+	}
+	w.do(event{move: command})
+	return w.await("after a last "+string(command), undone)
+}
+
+// await turns the world until there is nothing to wait for.
+func (w *world) await(when string, awaited func() string) bool {
+	const patience, calm = 10 * time.Minute, 3
+	for began, quiet := time.Now(), 0; quiet < calm; quiet++ {
+		w.turn()
+		what := "the coordinator or a command"
+		if w.process.alive() && len(w.operator.queue) == 0 && !w.operator.busy.Load() && len(w.late) == 0 {
+			what = awaited()
+		}
+		if what != "" {
+			if quiet = -1; time.Since(began) > patience {
+				w.breach(settles, "%s, %s on: %s", when, patience, what)
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// restless says what the daemon still claims to be working on, or has yet to hear.
+func (w *world) restless() string {
+	s := w.process.status()
+	if s.Work.Running || s.Rollout.State == rollout.Running {
+		return fmt.Sprintf("%+v, %+v", s.Work, s.Rollout)
+	}
+	for _, a := range w.running() {
+		if n, _, err := w.process.fleet.Node(a.id.Node); err == nil && n.Identity() == a.id && n.Refusal == nil &&
+			(!n.Connected || !a.uplink.broken.IsZero() || n.Summary.State != a.summary.State) {
+			return a.id.String() + " is not heard"
+		}
+	}
+	return ""
+}
+
+// unready says how the cluster differs from the file.
+func (w *world) unready() string {
+	s := w.process.status()
+	if s.Work.Running || s.Work.Error != "" || s.Rollout.State != rollout.Idle {
+		return fmt.Sprintf("%+v, %+v", s.Work, s.Rollout)
+	}
+	for _, n := range s.Nodes {
+		if n.Phase != roster.Ready || !slices.ContainsFunc(w.running(), func(a *agentModel) bool { return a.serverID == n.ServerID && a.settings == w.file.settings }) {
+			return fmt.Sprintf("%s is %s (%s), or lacks the file's settings", n.Name, n.Phase, n.Reason)
+		}
+	}
+	if want := w.file.masters + w.file.workers; len(s.Nodes) != want {
+		return fmt.Sprintf("there are %d nodes, and the file has %d", len(s.Nodes), want)
+	}
+	return ""
+}
+
+func (w *world) undestroyed() string {
+	if s := w.process.status(); s.Work.Running || s.Work.Error != "" || len(s.Nodes) > 0 {
+		return fmt.Sprintf("%+v, with %d nodes", s.Work, len(s.Nodes))
+	}
+	return ""
+}

@@ -1,0 +1,164 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/events"
+	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/provider/openstack"
+	"github.com/muster/muster/coordinator/internal/store"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+var errKilled = errors.New("the process is dead")
+
+// coordinatorProcess is one life of the real daemon, and its disk and network. Once its life has ended, nothing gets through either.
+type coordinatorProcess struct {
+	*Daemon
+	w *world
+	// shown is what this life has said so far.
+	shown facts
+	// callsLeft and writesLeft count down to a kill. Twice the writes are counted: before each, and after.
+	callsLeft, writesLeft atomic.Int64
+}
+
+// noPort stands in for the gate. The agents call the fleet as the gate would.
+type noPort struct{ nodePort }
+
+func (noPort) Check(*cluster.Spec) error  { return nil }
+func (noPort) Listen(*cluster.Spec) error { return nil }
+
+func (p *coordinatorProcess) alive() bool { return p != nil && p.life.Err() == nil }
+
+func (p *coordinatorProcess) disarm() {
+	p.callsLeft.Store(0)
+	p.writesLeft.Store(0)
+}
+
+func (w *world) start() {
+	db, stored, err := store.Open(filepath.Join(w.dir, store.FileName))
+	must(w.t, err)
+	if w.jump != 0 {
+		// Fake time cannot be set. To the daemon it is the same if all that it stored moves the other way.
+		shift(reflect.ValueOf(stored.Nodes), -w.jump)
+		must(w.t, db.Write(store.Contents{Nodes: stored.Nodes}))
+		w.jump = 0
+	}
+	p := &coordinatorProcess{Daemon: &Daemon{store: db, agents: w.offer, gate: noPort{}}, w: w, shown: facts{}}
+	p.life, p.end = context.WithCancel(context.Background())
+	settings := w.file.bundle(w.t).Spec.Provider
+	p.providers = &providers{settings: settings, last: openstack.NewWith(*settings.OpenStack, openstack.Options{CloudsFile: w.clouds, Transport: p})}
+	p.fleet, err = fleet.Open(p, stored)
+	must(w.t, err)
+	w.process = p
+	w.note("the coordinator starts")
+	p.tasks.Go(func() { p.fleet.Events.Run(p.life) })
+	p.startWork()
+}
+
+func shift(v reflect.Value, by time.Duration) {
+	switch v.Kind() {
+	case reflect.Slice:
+		for i := range v.Len() {
+			shift(v.Index(i), by)
+		}
+	case reflect.Struct:
+		if at, is := v.Interface().(time.Time); is && !at.IsZero() {
+			v.Set(reflect.ValueOf(at.Add(by)))
+		}
+		for field, value := range v.Fields() {
+			if field.IsExported() {
+				shift(value, by)
+			}
+		}
+	}
+}
+
+// doom kills the coordinator, now or at a later call or write.
+func (w *world) doom(e event) {
+	w.upAt = time.Now().Add(e.span / 2)
+	jump := time.Minute << (e.pick % 13) // up to three days
+	switch p := w.process; {
+	case p == nil:
+	case e.move == killAtCall:
+		p.callsLeft.Store(int64(1 + e.pick%4))
+	case e.move == killAtWrite:
+		p.writesLeft.Store(int64(1 + e.pick%16))
+	default:
+		w.jump = map[move]time.Duration{clockAhead: jump, clockBehind: -jump}[e.move]
+		p.die(e.move, fmt.Sprint("clock ", w.jump))
+	}
+}
+
+func (p *coordinatorProcess) die(cause move, at string) {
+	p.end()
+	p.w.strike(cause, at)
+}
+
+// supervise restarts a dead coordinator, as systemd would.
+func (w *world) supervise() {
+	if !w.process.alive() {
+		w.halt()
+		if !time.Now().Before(w.upAt) {
+			w.start()
+		}
+	}
+}
+
+func (w *world) halt() {
+	if p := w.process; p != nil {
+		p.end()
+		p.tasks.Wait()
+		must(w.t, p.store.Close())
+		w.process = nil
+	}
+}
+
+// Write implements fleet.Store.
+func (p *coordinatorProcess) Write(changed store.Contents) error {
+	return p.write(func() error {
+		if p.w.plant.write != nil {
+			p.w.plant.write(&changed)
+		}
+		p.w.checkWrite(changed)
+		return p.store.Write(changed)
+	})
+}
+
+// Events implements fleet.Store.
+func (p *coordinatorProcess) Events() ([]events.Event, error) { return p.store.Events() }
+
+// WriteEvents implements fleet.Store.
+func (p *coordinatorProcess) WriteEvents(added []events.Event, dropped []uint64) error {
+	return p.write(func() error {
+		for _, e := range added {
+			p.w.note("    event at %.1f: %s %s", e.Time.Sub(p.w.began).Seconds(), e.Node, e.Message)
+		}
+		return p.store.WriteEvents(added, dropped)
+	})
+}
+
+func (p *coordinatorProcess) write(commit func() error) error {
+	survives := func(when string) bool {
+		if p.writesLeft.Add(-1) == 0 {
+			p.die(killAtWrite, when)
+		}
+		return p.alive()
+	}
+	if !survives("before") {
+		return errKilled
+	} else if p.w.hits(fullDisk, "a write", 1) {
+		return syscall.ENOSPC
+	}
+	if err := commit(); survives("after") {
+		return err
+	}
+	return errKilled
+}

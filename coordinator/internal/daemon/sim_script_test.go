@@ -1,0 +1,129 @@
+package daemon
+
+import (
+	"cmp"
+	"fmt"
+	"hash/fnv"
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// move is something that the operator does, or that goes wrong.
+type move string
+
+// The operator's moves.
+const (
+	applyFile   move = "apply"
+	newSettings move = "apply new settings"
+	newImage    move = "apply a new image"
+	scaleRole   move = "scale"
+	replaceNode move = "replace"
+	removeNode  move = "remove"
+	pause       move = "pause"
+	resume      move = "resume"
+	destroy     move = "destroy"
+)
+
+// The faults of the coordinator. Each kill lasts for the event's span.
+const (
+	kill        move = "kill"
+	killAtCall  move = "kill after a change in the cloud"
+	killAtWrite move = "kill at a write"
+	clockAhead  move = "restart with the clock ahead"
+	clockBehind move = "restart with the clock behind"
+	fullDisk    move = "full disk"
+)
+
+// What happens to nodes.
+const (
+	install    move = "install"
+	reboot     move = "reboot"
+	cutUplink  move = "cut an uplink"
+	cutUplinks move = "cut every uplink"
+	isolate    move = "isolate a node"
+	lose       move = "lose messages"
+	repeat     move = "repeat messages"
+)
+
+// The faults of the cloud.
+const (
+	throttle     move = "429"
+	failBefore   move = "5xx before the effect"
+	failAfter    move = "5xx after the effect"
+	failLate     move = "no answer, and a late effect"
+	outage       move = "cloud outage"
+	staleLists   move = "stale lists"
+	partialLists move = "partial lists"
+	noHost       move = "no valid host"
+)
+
+var (
+	commands = []move{applyFile, newSettings, newSettings, newImage, scaleRole, scaleRole, replaceNode, replaceNode, removeNode, pause, resume}
+	faults   = []move{kill, killAtCall, killAtWrite, clockAhead, clockBehind, fullDisk, reboot, cutUplink, cutUplinks, isolate, lose, repeat,
+		throttle, failBefore, failAfter, failLate, outage, staleLists, partialLists, noHost}
+)
+
+// event is a move at a time. pick chooses its node, role, count or call, from what there is by then.
+type event struct {
+	at   time.Duration
+	move move
+	span time.Duration
+	pick int
+}
+
+// script is all that a seed decides beforehand.
+type script struct {
+	seed     uint64
+	file     clusterFile
+	pageSize int
+	// life follows the first apply, and end the first destroy.
+	life, end []event
+}
+
+func scriptOf(seed uint64) script {
+	r := rand.New(rand.NewPCG(seed, 0))
+	s := script{seed: seed, pageSize: []int{0, 0, 0, 4}[r.IntN(4)], file: clusterFile{masters: []int{1, 1, 3}[r.IntN(3)], workers: 1 + r.IntN(2),
+		ownNetwork: r.IntN(3) == 0, balancer: r.IntN(6) == 0, repair: r.IntN(3) == 0}}
+	// A run with few kinds of fault gets further into each than one with all.
+	kinds := make([]move, 2+r.IntN(5))
+	for i := range kinds {
+		kinds[i] = faults[r.IntN(len(faults))]
+	}
+	within := func(d time.Duration) time.Duration { return time.Duration(r.Int64N(int64(d))).Truncate(tick) }
+	add := func(events *[]event, at time.Duration, from ...move) {
+		*events = append(*events, event{at, from[r.IntN(len(from))], tick + within(5*time.Second<<r.IntN(5)), r.IntN(1 << 20)})
+	}
+	// Faults gather just after commands, when there is work to spoil.
+	for i := range 5 {
+		var at time.Duration
+		if i > 0 {
+			at = within(2 * time.Minute)
+			add(&s.life, at, commands...)
+		}
+		for range r.IntN(4) {
+			add(&s.life, at+within(15*time.Second), kinds...)
+		}
+		add(&s.life, at+within(30*time.Second), install)
+	}
+	for range r.IntN(3) {
+		add(&s.end, within(5*time.Second), kinds...)
+	}
+	for _, events := range [][]event{s.life, s.end} {
+		slices.SortStableFunc(events, func(a, b event) int { return cmp.Compare(a.at, b.at) })
+	}
+	return s
+}
+
+// dice decides what happens to the nth call or message of a kind, whichever goroutine comes first.
+type dice struct {
+	seed   uint64
+	thrown map[string]uint64
+}
+
+func (d *dice) roll(kind string, sides int) int {
+	d.thrown[kind]++
+	hash := fnv.New64a()
+	fmt.Fprint(hash, kind, d.thrown[kind])
+	return rand.New(rand.NewPCG(d.seed, hash.Sum64())).IntN(sides)
+}

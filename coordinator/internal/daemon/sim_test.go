@@ -1,0 +1,35 @@
+package daemon
+
+import (
+	"flag"
+	"fmt"
+	"log/slog"
+	"testing"
+)
+
+var (
+	firstSeed = flag.Uint64("sim.first", 1, "the simulation's first seed")
+	seedCount = flag.Uint64("sim.seeds", 20, "how many seeds the simulation runs")
+)
+
+// hush drops the daemon's log: a failed seed prints its own story.
+func hush(t *testing.T) {
+	was := slog.SetLogLoggerLevel(slog.LevelError + 1)
+	t.Cleanup(func() { slog.SetLogLoggerLevel(was) })
+}
+
+func TestSimulation(t *testing.T) {
+	hush(t)
+	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			w := simulate(t, scriptOf(seed), plant{})
+			for promise, how := range w.broken {
+				t.Errorf("seed %d breaks %q: %s", seed, promise, how)
+			}
+			if t.Failed() {
+				t.Logf("replay it with: make chaos FIRST=%d SEEDS=1\n%s", seed, w.story())
+			}
+		})
+	}
+}

@@ -1,0 +1,196 @@
+package daemon
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
+	"github.com/muster/muster/coordinator/internal/release"
+)
+
+// tick is the time between two turns of the agents and the checks. It drifts against the daemon's timers.
+const tick = 700 * time.Millisecond
+
+// world is one run of the simulation, on fake time. Its turns come only while every goroutine of the daemon waits.
+type world struct {
+	t *testing.T
+	script
+	plant  plant
+	dir    string
+	began  time.Time
+	cloud  *fakecloud.Cloud
+	offer  *release.Offer
+	clouds string
+
+	// process is nil while the coordinator is down. It starts again at upAt, with its clock moved by jump.
+	process *coordinatorProcess
+	upAt    time.Time
+	jump    time.Duration
+	// agents has one for each server that ever ran, oldest first.
+	agents   []*agentModel
+	operator operator
+	seen     observations
+
+	mu   sync.Mutex // guards the rest, which the daemon's goroutines reach
+	dice dice
+	// until has when each lasting fault ends, and struck how often each move has had an effect.
+	until   map[move]time.Time
+	struck  map[move]int
+	lists   map[string][]listing
+	late    []lateCall
+	trace   []string
+	broken  map[promise]string
+	written facts
+}
+
+// simulate plays a script, and returns the world as it ended.
+func simulate(t *testing.T, s script, p plant) (w *world) {
+	// The store syncs each write, which would take most of the time on a disk.
+	dir, err := os.MkdirTemp("/dev/shm", "muster-sim-")
+	if err != nil {
+		dir = t.TempDir()
+	}
+	defer os.RemoveAll(dir)
+	synctest.Test(t, func(t *testing.T) {
+		w = &world{t: t, script: s, plant: p, dir: dir, began: time.Now(), dice: dice{s.seed, map[string]uint64{}},
+			until: map[move]time.Time{}, struck: map[move]int{}, lists: map[string][]listing{}, broken: map[promise]string{}, written: facts{}}
+		w.furnish()
+		defer w.halt()
+		w.run()
+	})
+	return w
+}
+
+func (w *world) furnish() {
+	source := filepath.Join(w.dir, "release")
+	must(w.t, os.MkdirAll(filepath.Join(source, runtime.GOARCH), 0o700))
+	for _, name := range []string{"VERSION", filepath.Join(runtime.GOARCH, "muster-agent")} {
+		must(w.t, os.WriteFile(filepath.Join(source, name), []byte("1"), 0o600))
+	}
+	var err error
+	w.offer, err = release.Open(w.t.Context(), w.dir, source)
+	must(w.t, err)
+	w.cloud = fakecloud.NewWith(w.t, fakecloud.Config{InMemory: true, PageSize: w.pageSize})
+	w.clouds = w.cloud.WriteClouds(w.dir)
+	w.cloud.AddImage(images[1])
+	w.addStrangers()
+	w.seen = observations{foreign: w.cloud.Objects(), volumes: map[string]string{}}
+	w.start()
+}
+
+func (w *world) run() {
+	w.play(applyFile, w.life)
+	if w.settle(applyFile, w.unready) {
+		w.checkResources()
+		w.play(destroy, w.end)
+		if w.settle(destroy, w.undestroyed) {
+			w.checkNothingLeft()
+		}
+	}
+	w.checkForeign()
+}
+
+// play gives a command, and returns when the events that follow it are over.
+func (w *world) play(command move, events []event) {
+	began, last := time.Now(), time.Duration(0)
+	w.do(event{move: command})
+	for _, e := range events {
+		for time.Since(began) < e.at {
+			w.turn()
+		}
+		w.do(e)
+		last = max(last, e.at+e.span)
+	}
+	for time.Since(began) < last {
+		w.turn()
+	}
+	w.note("the faults stop")
+	w.cloud.FailBuilds(w.seen.unlucky, 0)
+	if w.process != nil {
+		w.process.disarm()
+	}
+}
+
+func (w *world) do(e event) {
+	switch {
+	case e.move == destroy || slices.Contains(commands, e.move):
+		w.operator.queue = append(w.operator.queue, e)
+		return
+	case slices.Contains([]move{kill, killAtCall, killAtWrite, clockAhead, clockBehind}, e.move):
+		w.doom(e)
+	case slices.Contains([]move{install, reboot, cutUplink, cutUplinks, isolate}, e.move):
+		w.befall(e)
+	case e.move == noHost:
+		w.cloud.FailBuilds(w.seen.unlucky, 0)
+		w.seen.unlucky = []string{"m0", "w0", "w1"}[e.pick%3]
+		w.cloud.FailBuilds(w.seen.unlucky, 1+e.pick/3%4)
+		w.strike(e.move, w.seen.unlucky)
+	default:
+		w.note("%s for %s", e.move, e.span)
+		w.locked(func() { w.until[e.move] = later(w.until[e.move], time.Now().Add(e.span)) })
+	}
+}
+
+func (w *world) turn() {
+	time.Sleep(tick)
+	synctest.Wait()
+	w.turnCloud()
+	w.supervise()
+	w.bootAgents()
+	for _, a := range w.agents {
+		a.turn()
+	}
+	synctest.Wait()
+	if w.process.alive() {
+		w.checkFacts()
+		w.checkNewness()
+		w.operate()
+	}
+}
+
+func (w *world) locked(do func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	do()
+}
+
+func (w *world) roll(kind string, sides int) (n int) {
+	w.locked(func() { n = w.dice.roll(kind, sides) })
+	return n
+}
+
+// hits reports whether a fault is under way and, one time in so many, strikes this call or message.
+func (w *world) hits(fault move, what string, oneIn int) (hit bool) {
+	w.locked(func() { hit = time.Now().Before(w.until[fault]) && w.dice.roll(string(fault)+what, oneIn) == 0 })
+	if hit {
+		w.strike(fault, what)
+	}
+	return hit
+}
+
+func (w *world) strike(m move, what string) {
+	w.note("%s: %s", m, what)
+	w.locked(func() { w.struck[m]++ })
+}
+
+func (w *world) note(format string, args ...any) {
+	line := fmt.Sprintf("%7.1f ", time.Since(w.began).Seconds()) + fmt.Sprintf(format, args...)
+	w.locked(func() { w.trace = append(w.trace, line) })
+}
+
+func (w *world) story() string { return fmt.Sprintf("%+v\n%s", w.file, strings.Join(w.trace, "\n")) }
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
