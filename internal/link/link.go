@@ -16,7 +16,8 @@ import (
 const (
 	heartbeat = 5 * time.Second
 	silence   = 3 * heartbeat
-	// Overdue is the silence after which a heartbeat has been missed.
+	// Late is the silence after which a heartbeat should have come, and Overdue that after which it has been missed.
+	Late    = heartbeat + 250*time.Millisecond
 	Overdue = heartbeat + 1500*time.Millisecond
 	// transfer bounds one message, which may hold a large config.
 	transfer = 5 * time.Minute
@@ -28,6 +29,8 @@ var errSilent = errors.New("the far end has fallen silent")
 type End[In, Out any] struct {
 	// MaxIn is the size of the largest message to accept.
 	MaxIn int64
+	// Vet, which may be nil, sees each message before it is decoded. An error ends the link.
+	Vet func(context.Context, []byte) error
 	// Receive handles one message. An error ends the link.
 	Receive func(In) error
 	// Next returns what there is to send, or nil. It is asked at the start, after each message sent and when Wake fires.
@@ -62,6 +65,9 @@ func (e End[In, Out]) receive(ctx context.Context, conn *websocket.Conn) error {
 	if err == nil {
 		deadline.Reset(transfer)
 		data, err = io.ReadAll(reader)
+	}
+	if err == nil && e.Vet != nil {
+		err = e.Vet(ctx, data)
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

@@ -24,10 +24,8 @@ type Assignment struct {
 	// Services gives each of the role's services one of Networks, by name.
 	Services map[string]string `json:"services,omitempty"`
 	// SSHUser must be able to log in before the node is ready.
-	SSHUser    string `json:"sshUser,omitempty"`
-	GossipPort int    `json:"gossipPort"`
-	// GossipKeys has the key to encrypt with first.
-	GossipKeys [][]byte `json:"gossipKeys"`
+	SSHUser    string   `json:"sshUser,omitempty"`
+	GossipPort int      `json:"gossipPort"`
 	Containers []string `json:"containers,omitempty"`
 	// Ports are the role's service ports and the gossip ports. SSH is not among them.
 	Ports   []cluster.Port  `json:"ports,omitempty"`

@@ -10,14 +10,15 @@ type Cause string
 
 // What the install script and the agent say. The last line counts.
 const (
-	CauseNoRoute      Cause = "no-route"
-	CauseClock        Cause = "clock"
-	CauseCertificate  Cause = "certificate"
-	CauseDownload     Cause = "download"
-	CauseInstall      Cause = "install"
-	CauseInstalled    Cause = "installed"
-	CauseTokenSpent   Cause = "token-spent"
-	CauseTokenExpired Cause = "token-expired"
-	CauseTokenInvalid Cause = "token-invalid"
-	CauseEnrolled     Cause = "enrolled"
+	CauseNoRoute        Cause = "no-route"
+	CauseClock          Cause = "clock"
+	CauseCertificate    Cause = "certificate"
+	CauseDownload       Cause = "download"
+	CauseInstall        Cause = "install"
+	CauseInstalled      Cause = "installed"
+	CauseTokenSpent     Cause = "token-spent"
+	CauseTokenExpired   Cause = "token-expired"
+	CauseTokenInvalid   Cause = "token-invalid"
+	CauseTokenMisplaced Cause = "token-misplaced"
+	CauseEnrolled       Cause = "enrolled"
 )

@@ -34,7 +34,7 @@ func ParseIdentity(s string) (Identity, error) {
 	return Identity{node, generation}, nil
 }
 
-// IdentityOf returns the node that a verified certificate names.
+// IdentityOf returns the node that a certificate names.
 func IdentityOf(certificate *x509.Certificate) (Identity, error) {
 	return ParseIdentity(certificate.Subject.CommonName)
 }

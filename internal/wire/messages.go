@@ -14,6 +14,8 @@ const (
 const (
 	MaxUp   = 8 << 20
 	MaxDown = 128 << 20
+	// MaxHeard is in members.
+	MaxHeard = 1000
 )
 
 // Enrolment trades a token for a certificate. Repeating it with the same key is safe.
@@ -21,6 +23,8 @@ type Enrolment struct {
 	Identity
 	Token     string            `json:"token"`
 	PublicKey ed25519.PublicKey `json:"publicKey"`
+	// Servers are the ids that the machine has for itself: cloud-init's, and the firmware's.
+	Servers []string `json:"servers,omitempty"`
 }
 
 // Enrolled holds the node's certificate and then its issuer's, in DER.
@@ -43,6 +47,8 @@ type Up struct {
 	// Summary is signed.
 	Summary []byte  `json:"summary,omitempty"`
 	Report  *Report `json:"report,omitempty"`
+	// KeyringID is that of the keyring in use. It comes with Hello, and when it changes.
+	KeyringID uint64 `json:"keyringID,string,omitempty"`
 	// Heard comes from a witness: first every member, then each that changes.
 	Heard   []Member `json:"heard,omitempty"`
 	Replies []Reply  `json:"replies,omitempty"`
@@ -72,6 +78,9 @@ type Down struct {
 	Assignment   *Assignment `json:"assignment,omitempty"`
 	AssignmentID uint64      `json:"assignmentID,string,omitempty"`
 	Directory    *Directory  `json:"directory,omitempty"`
+	Keyring      *Keyring    `json:"keyring,omitempty"`
+	// Chain is a new certificate for the node's key, as in Enrolled.
+	Chain [][]byte `json:"chain,omitempty"`
 	// Hosts are changes to the node's HostsTable, in order.
 	Hosts [][]byte `json:"hosts,omitempty"`
 	// Held is the newest summary that the coordinator has from the node. One whose disk lost writes numbers on from there.

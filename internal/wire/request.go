@@ -7,14 +7,19 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
-// Request asks an agent to do one thing now. It is lost, and cancelled, with its uplink. One of Logs, Hook and Clock is set.
+// Request asks an agent to do one thing now. It is lost, and cancelled, with its uplink. It has one field besides ID.
 type Request struct {
 	ID   uint64       `json:"id,string"`
 	Logs *LogsRequest `json:"logs,omitempty"`
 	Hook *HookRequest `json:"hook,omitempty"`
 	// Clock asks for the time, in RFC 3339.
 	Clock bool `json:"clock,omitempty"`
+	// Ping asks whether a member answers at an address. If it does, the output is Pong.
+	Ping *Peer `json:"ping,omitempty"`
 }
+
+// Pong is the output of a Ping that was answered.
+const Pong = "pong"
 
 // LogsRequest asks for the end of a unit's journal, or of the agent's.
 type LogsRequest struct {

@@ -15,6 +15,7 @@ func (s *Spec) fillDefaults() {
 	s.Endpoint.Port = cmp.Or(s.Endpoint.Port, DefaultEndpointPort)
 	s.Endpoint.Path = cmp.Or(s.Endpoint.Path, "/config")
 	s.Coordinator.TokenLifetime = cmp.Or(s.Coordinator.TokenLifetime, Duration(24*time.Hour))
+	s.Coordinator.CertificateLifetime = cmp.Or(s.Coordinator.CertificateLifetime, Duration(90*24*time.Hour))
 	if s.BootstrapRole() != nil {
 		s.APIPort = cmp.Or(s.APIPort, 6443)
 	}

@@ -128,6 +128,7 @@ func (s *source) checkZeros(spec *Spec) {
 	refuse("apiPort", spec.APIPort == 0)
 	refuse("endpoint.port", spec.Endpoint.Port == 0)
 	refuse("coordinator.tokenLifetime", spec.Coordinator.TokenLifetime == 0)
+	refuse("coordinator.certificateLifetime", spec.Coordinator.CertificateLifetime == 0)
 	for i := range spec.Roles {
 		role, path := &spec.Roles[i], itemPath("roles", i)
 		refuse(path+".ignition.timeout", role.Ignition.Timeout == 0)

@@ -85,6 +85,9 @@ type Coordinator struct {
 	Listen string `json:"listen,omitempty"`
 	// TokenLifetime is how long a new server has to enrol. Default: 24h.
 	TokenLifetime Duration `json:"tokenLifetime,omitempty"`
+	// CertificateLifetime is how long the certificates of the nodes and the coordinator last. Each is renewed when a third is left.
+	// Default: 2160h, which is 90 days.
+	CertificateLifetime Duration `json:"certificateLifetime,omitempty"`
 }
 
 // Provider has exactly one field set.

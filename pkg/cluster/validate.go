@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 )
 
@@ -149,6 +150,10 @@ func (s *Spec) checkCoordinator(p *problems) {
 	}
 	if c.TokenLifetime < 0 {
 		p.add("coordinator.tokenLifetime", "must be more than 0")
+	}
+	// The issuing CA is renewed a year before its end.
+	if lifetime := time.Duration(c.CertificateLifetime); lifetime < 10*time.Second || lifetime > 365*24*time.Hour {
+		p.add("coordinator.certificateLifetime", "must be from 10s to 8760h")
 	}
 }
 

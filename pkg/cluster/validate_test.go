@@ -35,6 +35,7 @@ func TestClusterMistakes(t *testing.T) {
 		{"bad address", smallFile + "coordinator: {address: 10.0.0.256}", "write a host name or an IP address"},
 		{"any address", smallFile + "coordinator: {address: 0.0.0.0}", "nodes cannot connect"},
 		{"listen", smallFile + "coordinator: {listen: a b}", "f:7: coordinator.listen: cannot use"},
+		{"certificate lifetime", smallFile + "coordinator: {certificateLifetime: 9000h}", "must be from 10s to 8760h"},
 		{"token lifetime", smallFile + "coordinator: {tokenLifetime: -1h}", "must be more than 0"},
 		{"zero parallelism", smallFile + "parallelism: 0", "f:7: parallelism: must be more than 0"},
 		{"parallelism", smallFile + "parallelism: 1000", "must be from 1 to 256"},

@@ -25,8 +25,8 @@ const maxConnections = 1024
 
 // Options are what the endpoint needs from the agent.
 type Options struct {
-	// Certificate is the bootstrap node's own, and Roots holds the cluster's root.
-	Certificate tls.Certificate
+	// Certificate returns the bootstrap node's newest, and Roots verifies those of other nodes.
+	Certificate func() *tls.Certificate
 	Roots       *x509.CertPool
 	// Current returns what to serve, or nil, and to whom. It is called for each request, from many goroutines.
 	Current func() (*wire.Serve, map[string]wire.Client)
@@ -41,8 +41,10 @@ func Serve(ctx context.Context, listener net.Listener, options Options) error {
 	server := &http.Server{
 		Handler: handler(options.Current),
 		TLSConfig: &tls.Config{
-			Certificates: []tls.Certificate{options.Certificate},
-			ClientCAs:    options.Roots,
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return options.Certificate(), nil },
+			// A resumed session would outlive its issuer.
+			SessionTicketsDisabled: true,
+			ClientCAs:              options.Roots,
 			// A load balancer's health check has no certificate.
 			ClientAuth: tls.VerifyClientCertIfGiven,
 			MinVersion: tls.VersionTLS12,

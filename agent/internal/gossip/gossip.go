@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -21,8 +22,6 @@ import (
 type Config struct {
 	ClusterID string
 	Self      wire.Peer
-	// Keys has the key to encrypt with first.
-	Keys [][]byte
 	// Transport is nil for UDP and TCP.
 	Transport memberlist.Transport
 }
@@ -31,13 +30,16 @@ type Config struct {
 type Gossip struct {
 	*View
 	republish, rejoin bell.Bell
+	// list is nil while the node does not gossip.
+	list atomic.Pointer[memberlist.Memberlist]
 
 	mu      sync.Mutex
+	keyring memberlist.Keyring
 	summary []byte
 	peers   []wire.Peer
 }
 
-// New returns a Gossip that is silent until Join.
+// New returns a Gossip that is silent until SetKeys and Join.
 func New(view *View) *Gossip { return &Gossip{View: view, republish: bell.New(), rejoin: bell.New()} }
 
 // Publish sets the node's signed summary.
@@ -61,13 +63,11 @@ func (g *Gossip) SetPeers(peers []wire.Peer) {
 // Join binds the node's ports, and returns the function that gossips until ctx ends.
 // It then stops without a farewell, so a quick restart goes unnoticed.
 func (g *Gossip) Join(c Config) (run func(context.Context) error, err error) {
-	if len(c.Keys) == 0 {
-		return nil, errors.New("the assignment has no gossip key")
+	if g.keyring.GetPrimaryKey() == nil { // memberlist would gossip in the clear
+		return nil, errors.New("the node has no gossip key yet")
 	}
 	conf := memberlist.DefaultLANConfig()
-	if conf.Keyring, err = memberlist.NewKeyring(c.Keys, c.Keys[0]); err != nil {
-		return nil, err
-	}
+	conf.Keyring = &g.keyring
 	conf.Name, conf.Label = c.Self.String(), c.ClusterID
 	conf.BindAddr, conf.BindPort = c.Self.Address.Addr().String(), int(c.Self.Address.Port())
 	conf.AdvertiseAddr, conf.AdvertisePort = conf.BindAddr, conf.BindPort
@@ -82,11 +82,13 @@ func (g *Gossip) Join(c Config) (run func(context.Context) error, err error) {
 		return nil, fmt.Errorf("cannot gossip on %s: %w", c.Self.Address, err)
 	}
 	return func(ctx context.Context) error {
+		g.list.Store(list)
 		// Each can be stuck in memberlist for seconds. They end by themselves.
 		go g.keepJoined(ctx, list, c.Self.Identity)
 		go g.keepUp(ctx, list, c.Self.Identity)
 		go g.keepPublished(ctx, list)
 		<-ctx.Done()
+		g.list.Store(nil)
 		defer g.lose()
 		return list.Shutdown()
 	}, nil

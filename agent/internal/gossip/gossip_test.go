@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"reflect"
 	"sync"
 	"testing"
 	"time"
@@ -24,7 +25,8 @@ func join(t *testing.T, n int, clusterID string, key byte) *member {
 	m := &member{heard: bell.New(), self: wire.Peer{Identity: wire.Identity{Node: fmt.Sprint("n", n), Generation: 1},
 		Address: netip.MustParseAddrPort(fmt.Sprintf("127.30.%d.%d:7846", os.Getpid()%256, n))}}
 	m.Gossip = New(NewView(func(wire.Member) { m.heard.Ring() }))
-	run, err := m.Join(Config{ClusterID: clusterID, Self: m.self, Keys: [][]byte{bytes.Repeat([]byte{key}, 32)}})
+	m.use(t, key)
+	run, err := m.Join(Config{ClusterID: clusterID, Self: m.self})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,6 +35,16 @@ func join(t *testing.T, n int, clusterID string, key byte) *member {
 	running.Go(func() { _ = run(ctx) })
 	t.Cleanup(func() { cancel(); running.Wait() })
 	return m
+}
+
+func (m *member) use(t *testing.T, fills ...byte) {
+	var keys [][]byte
+	for _, fill := range fills {
+		keys = append(keys, bytes.Repeat([]byte{fill}, 32))
+	}
+	if err := m.SetKeys(keys); err != nil || !reflect.DeepEqual(m.keyring.GetKeys(), keys) {
+		t.Fatalf("the keys are %x, with the error %v", m.keyring.GetKeys(), err)
+	}
 }
 
 func (m *member) await(t *testing.T, other *member, summary string) {
@@ -71,4 +83,29 @@ func TestSummariesSpreadAmongThoseWithTheKeyAndLabel(t *testing.T) {
 	if news := first.Changes(5); len(news) != 1 || string(news[0].Summary) != "two" {
 		t.Errorf("then it sends %+v", news)
 	}
+}
+
+func TestMembersOneStageApartUnderstandEachOther(t *testing.T) {
+	first, second, left := join(t, 11, "a", 1), join(t, 12, "a", 1), join(t, 13, "a", 1)
+	answers := func(from, to *member, want bool) {
+		t.Helper()
+		for deadline := time.Now().Add(time.Minute); ; {
+			if answered, err := from.Ping(to.self); err == nil && answered == want {
+				return
+			} else if !want && answered || time.Now().After(deadline) {
+				t.Fatalf("%s pings %s: %t, %v", from.self.Node, to.self.Node, answered, err)
+			}
+		}
+	}
+	answers(left, first, true)
+	for _, stage := range [][]byte{{1, 2}, {2, 1}, {2}} {
+		for _, m := range []*member{first, second} {
+			m.use(t, stage...)
+			answers(first, second, true)
+		}
+	}
+	answers(left, first, false)
+	// One that was away skips stages.
+	left.use(t, 2, 3)
+	answers(left, first, true)
 }

@@ -55,6 +55,8 @@ func (a authority) sign(t *testing.T, template x509.Certificate) tls.Certificate
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}
 }
 
+func always(c tls.Certificate) func() *tls.Certificate { return func() *tls.Certificate { return &c } }
+
 func (a authority) issue(t *testing.T, commonName string, names ...string) tls.Certificate {
 	return a.sign(t, x509.Certificate{Subject: pkix.Name{CommonName: commonName}, DNSNames: names})
 }
@@ -93,7 +95,7 @@ func newMaster(t *testing.T) *master {
 	m.in = steps.Input{
 		Host:        host.NewProcess(t.TempDir(), []netip.Addr{nodeAddress}),
 		Assignment:  &wire.Assignment{Kind: cluster.Master, EtcdIndex: 2, Networks: []wire.Network{{Name: "primary"}}},
-		Certificate: m.ca.issue(t, "master#1"),
+		Certificate: always(m.ca.issue(t, "master#1")),
 		Roots:       m.ca.pool(),
 		Directory: &wire.Directory{
 			Addresses: map[string]netip.Addr{"primary": nodeAddress},
@@ -162,7 +164,7 @@ func (m *master) waitsFor(reason string) {
 
 // serveMuster runs the real endpoint.
 func (m *master) serveMuster(current func() (*wire.Serve, map[string]wire.Client)) {
-	options := configserver.Options{Certificate: m.ca.issue(m.t, "bootstrap#1", wire.EndpointName), Roots: m.ca.pool(), Current: current}
+	options := configserver.Options{Certificate: always(m.ca.issue(m.t, "bootstrap#1", wire.EndpointName)), Roots: m.ca.pool(), Current: current}
 	done := make(chan error, 1)
 	go func() { done <- configserver.Serve(m.t.Context(), m.listener, options) }()
 	m.t.Cleanup(func() { must(m.t, <-done) })

@@ -249,7 +249,7 @@ func TestEndpointVerifiesItsClients(t *testing.T) {
 		defer response.Body.Close()
 		return response.StatusCode, response.ContentLength
 	}
-	if status, length := head(m.in.Certificate); status != http.StatusOK || length != int64(len(masterConfig)) {
+	if status, length := head(*m.in.Certificate()); status != http.StatusOK || length != int64(len(masterConfig)) {
 		t.Errorf("an enrolled node got status %d and length %d", status, length)
 	}
 	if status, _ := head(tls.Certificate{}); status != http.StatusForbidden {

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"crypto/ed25519"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/uplink"
 	"github.com/muster/muster/internal/retry"
@@ -37,7 +37,7 @@ func (n *node) loadIdentity() (identity, error) {
 		return id, nil
 	}
 	// A clone runs its own steps. It is as installed as the disk that it came from.
-	if err := n.dir.Forget(assignmentFile, directoryFile, reachedFile, steps.RecordPrefix, steps.MemoPrefix); err != nil {
+	if err := n.dir.Forget(assignmentFile, directoryFile, keyringFile, reachedFile, steps.RecordPrefix, steps.MemoPrefix); err != nil {
 		return id, err
 	}
 	_, key, err := ed25519.GenerateKey(nil)
@@ -53,7 +53,7 @@ func (n *node) enrol(ctx context.Context, id identity) error {
 	backoff := retry.Backoff{First: 100 * time.Millisecond}
 	for len(id.Chain) == 0 {
 		chain, err := n.dialer.Enrol(ctx, n.config.Coordinator,
-			wire.Enrolment{Identity: id.Identity, Token: n.config.Token, PublicKey: id.Key.Public().(ed25519.PublicKey)})
+			wire.Enrolment{Identity: id.Identity, Token: n.config.Token, PublicKey: id.Key.Public().(ed25519.PublicKey), Servers: n.serverIDs()})
 		if err == nil && len(chain) > 0 {
 			id.Chain = chain
 			if err := n.dir.Save(identityFile, id); err != nil {
@@ -72,8 +72,18 @@ func (n *node) enrol(ctx context.Context, id identity) error {
 			break
 		}
 	}
-	n.certificate = tls.Certificate{Certificate: id.Chain, PrivateKey: id.Key}
+	n.locked(func() { n.identity = id })
 	return nil
+}
+
+// serverIDs returns what the cloud may know this machine as.
+func (n *node) serverIDs() (ids []string) {
+	for _, path := range []string{"/var/lib/cloud/data/instance-id", "/sys/class/dmi/id/product_uuid"} {
+		if id, err := host.ReadFile(n.host, path); err == nil && len(id) > 0 {
+			ids = append(ids, text.Line(string(id), 100))
+		}
+	}
+	return ids
 }
 
 // pause waits after a failure to reach the coordinator, and longer after a refusal. It is false once ctx has ended.

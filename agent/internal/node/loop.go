@@ -71,7 +71,7 @@ func (l *loop) follow(ctx context.Context, current assigned, directory *wire.Dir
 	a := current.Assignment
 	if l.given.Assignment != a || l.given.Directory != directory {
 		l.given = steps.Input{Host: l.host, Identity: l.config.Identity(), Assignment: a, Directory: directory, Hosts: &l.hosts,
-			Certificate: l.certificate, Roots: l.config.Roots}
+			Certificate: l.certificate, Roots: l.peers}
 		l.runner.Update(l.given)
 		l.gossip.SetPeers(directory.Peers)
 	}
@@ -88,7 +88,7 @@ func (l *loop) follow(ctx context.Context, current assigned, directory *wire.Dir
 	primary, found := seen.Addresses[a.Networks[0].Name]
 	if found {
 		self := wire.Peer{Identity: l.config.Identity(), Address: netip.AddrPortFrom(primary, uint16(a.GossipPort))}
-		member = &gossip.Config{ClusterID: l.config.ClusterID, Self: self, Keys: a.GossipKeys}
+		member = &gossip.Config{ClusterID: l.config.ClusterID, Self: self}
 		if a.Serve != nil {
 			endpoint = new(netip.AddrPortFrom(primary, uint16(a.Serve.Port)))
 		}
@@ -138,7 +138,7 @@ func (l *loop) startEndpoint(address netip.AddrPort) (func(context.Context) erro
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve configs: %w", err)
 	}
-	options := configserver.Options{Certificate: l.certificate, Roots: l.config.Roots,
+	options := configserver.Options{Certificate: l.certificate, Roots: l.peers,
 		Current: func() (serve *wire.Serve, clients map[string]wire.Client) {
 			l.locked(func() { serve, clients = l.assigned.Assignment.Serve, l.directory.Clients })
 			return serve, clients

@@ -3,8 +3,9 @@ package node
 
 import (
 	"context"
-	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -24,6 +25,7 @@ import (
 const (
 	identityFile   = "identity"
 	assignmentFile = "assignment"
+	keyringFile    = "keyring"
 	directoryFile  = "directory"
 	memoryFile     = "memory"
 	reachedFile    = "reached"
@@ -52,8 +54,8 @@ type node struct {
 	gossip *gossip.Gossip
 	runner *steps.Runner
 	hosts  hostsfile.Source
-	// certificate is set once, by enrol, before the loops start.
-	certificate tls.Certificate
+	// peers verifies the certificates of other nodes.
+	peers *x509.CertPool
 	// reached is where the uplink last opened, if not at the config's address. It belongs to the uplink's goroutine.
 	reached string
 	// look wakes the main loop, and send the uplink.
@@ -66,6 +68,8 @@ type node struct {
 	stop func()
 
 	mu         sync.Mutex // guards the rest
+	identity   identity
+	keyring    wire.Keyring
 	assigned   assigned
 	directory  *wire.Directory
 	hostsTable wire.HostsTable
@@ -115,6 +119,10 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 	if err := n.load(&main.memory); err != nil {
 		return err
 	}
+	if err := n.gossip.SetKeys(n.keyring.Gossip); err != nil {
+		return fmt.Errorf("cannot use the stored gossip keys: %w", err)
+	}
+	n.peers = n.peerRoots()
 	n.hosts.Set(n.hostsTable, n.directory)
 	stopControl, err := n.serveControl(root)
 	if err != nil {
@@ -136,7 +144,7 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 }
 
 func (n *node) load(m *memory) error {
-	return errors.Join(n.dir.Load(assignmentFile, &n.assigned), n.dir.Load(directoryFile, &n.directory),
+	return errors.Join(n.dir.Load(assignmentFile, &n.assigned), n.dir.Load(directoryFile, &n.directory), n.dir.Load(keyringFile, &n.keyring),
 		n.dir.Load(hostsFile, &n.hostsTable), n.dir.Load(reachedFile, &n.reached), n.dir.Load(memoryFile, m))
 }
 

@@ -34,7 +34,7 @@ func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, 
 		memory.Sequence = max(memory.Sequence, used) + 1
 		summary.Sequence = memory.Sequence
 		var err error
-		if signed, err = summary.Sign(l.config.ClusterID, l.config.Identity(), l.certificate.PrivateKey.(ed25519.PrivateKey)); err != nil {
+		if signed, err = summary.Sign(l.config.ClusterID, l.config.Identity(), l.certificate().PrivateKey.(ed25519.PrivateKey)); err != nil {
 			return err
 		}
 	}

@@ -25,6 +25,13 @@ func (n *node) carryOut(ctx context.Context, request wire.Request) ([]string, er
 	if request.Clock {
 		return []string{time.Now().Format(time.RFC3339Nano)}, nil
 	}
+	if request.Ping != nil {
+		answered, err := n.gossip.Ping(*request.Ping)
+		if !answered {
+			return nil, err
+		}
+		return []string{wire.Pong}, nil
+	}
 	if request.Logs != nil {
 		return journal.Read(ctx, n.host, *request.Logs)
 	}

@@ -18,8 +18,6 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-const membersPerMessage = 1000
-
 // keepUplink holds the uplink open until ctx ends.
 func (n *node) keepUplink(ctx context.Context) {
 	backoff := retry.Backoff{First: 100 * time.Millisecond}
@@ -27,7 +25,7 @@ func (n *node) keepUplink(ctx context.Context) {
 		var failure error
 		var trouble string
 		for _, address := range n.coordinators() {
-			conn, err := n.dialer.Open(ctx, address, n.certificate)
+			conn, err := n.dialer.Open(ctx, address, *n.certificate())
 			if err == nil {
 				slog.Info("uplink open", "coordinator", address)
 				n.noteTrouble("")
@@ -85,6 +83,7 @@ type session struct {
 	*node
 	address                    string
 	greeted, answered, witness bool
+	sentKeyring                uint64
 	sentSummary                []byte
 	sentReport                 wire.Report
 	replies                    []wire.Reply
@@ -120,6 +119,9 @@ func (s *session) next() *wire.Up {
 			up.Hello.EtcdIndex, up.Hello.Retries, up.Hello.Marks, up.Hello.Agent = a.EtcdIndex, a.Retries, a.Marks, a.Agent
 		}
 	}
+	if id := s.keyring.ID(); id != s.sentKeyring {
+		s.sentKeyring, up.KeyringID = id, id
+	}
 	if !bytes.Equal(s.sentSummary, s.signed) {
 		s.sentSummary, up.Summary = s.signed, s.signed
 	}
@@ -127,7 +129,7 @@ func (s *session) next() *wire.Up {
 		s.sentReport, up.Report = report, &report
 	}
 	if s.witness {
-		up.Heard = s.gossip.Changes(membersPerMessage)
+		up.Heard = s.gossip.Changes(wire.MaxHeard)
 	}
 	if reflect.ValueOf(up).IsZero() {
 		return nil
@@ -144,6 +146,7 @@ func (s *session) receive(down wire.Down) error {
 	if s.upgrader.onTrial() { // it is judged on what the node had; the next uplink brings the rest again
 		down.Assignment, down.Directory, down.Hosts = nil, nil, nil
 	}
+	s.takeKeys(down)
 	if err := s.takeHosts(down); err != nil {
 		return err
 	}

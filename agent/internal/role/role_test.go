@@ -62,7 +62,7 @@ func TestWhatRunsTheConfigCommand(t *testing.T) {
 		runs   bool
 	}{
 		"a retry":          {func(a *wire.Assignment, _ *wire.Directory) { a.Retries++ }, false},
-		"new gossip keys":  {func(a *wire.Assignment, _ *wire.Directory) { a.GossipKeys = [][]byte{{1}} }, false},
+		"a gossip port":    {func(a *wire.Assignment, _ *wire.Directory) { a.GossipPort++ }, false},
 		"other peers":      {func(_ *wire.Assignment, d *wire.Directory) { d.Peers = make([]wire.Peer, 1) }, false},
 		"its time limit":   {func(a *wire.Assignment, _ *wire.Directory) { a.Steps.ConfigCommand.Timeout = 1 }, false},
 		"an unused script": {func(a *wire.Assignment, _ *wire.Directory) { a.Steps.NetworkConfig.Command = "new" }, false},

@@ -3,6 +3,7 @@ package state
 import (
 	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,6 +17,8 @@ import (
 // Config is the agent's config file, checked.
 type Config struct {
 	wire.AgentConfig
+	// Roots holds Root alone.
+	Root  *x509.Certificate
 	Roots *x509.CertPool
 	// Written is when user-data wrote the file. It is zero on a process node and an adopted one.
 	Written time.Time
@@ -52,13 +55,16 @@ func ReadConfig(root string) (Config, error) {
 // CheckConfig says why an agent could not run on a config below root.
 func CheckConfig(config wire.AgentConfig, root string) (Config, error) {
 	c := Config{AgentConfig: config, Roots: x509.NewCertPool()}
+	if block, _ := pem.Decode([]byte(c.RootCA)); block != nil {
+		c.Root, _ = x509.ParseCertificate(block.Bytes) // nil if it is none
+	}
 	var mistake string
 	switch {
 	case c.Version != wire.AgentConfigVersion:
 		mistake = fmt.Sprintf("its version is %d and this agent reads version %d", c.Version, wire.AgentConfigVersion)
 	case c.ClusterID == "" || c.Node == "" || c.Generation == 0 || c.Coordinator == "":
 		mistake = "it needs clusterID, node, generation and coordinator"
-	case !c.Roots.AppendCertsFromPEM([]byte(c.RootCA)):
+	case c.Root == nil:
 		mistake = "rootCA is not a PEM certificate"
 	case c.Host != wire.Machine && c.Host != wire.Container && c.Host != wire.Process:
 		mistake = fmt.Sprintf("host is %q, and must be machine, container or process", c.Host)
@@ -67,6 +73,7 @@ func CheckConfig(config wire.AgentConfig, root string) (Config, error) {
 	case c.Host != wire.Process && root != "/":
 		mistake = "only a process node runs under --root"
 	default:
+		c.Roots.AddCert(c.Root)
 		return c, nil
 	}
 	return Config{}, errors.New(mistake)

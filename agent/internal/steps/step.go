@@ -41,8 +41,8 @@ type Input struct {
 	Directory  *wire.Directory
 	// Hosts has the newest block of /etc/hosts. It is never part of a step's needs.
 	Hosts *hostsfile.Source
-	// Certificate is the node's own, and Roots holds the cluster's root.
-	Certificate tls.Certificate
+	// Certificate returns the node's newest, and Roots verifies those of other nodes.
+	Certificate func() *tls.Certificate
 	Roots       *x509.CertPool
 	// Units are what the last finished run of an earlier step gave to SetUnits.
 	Units []Unit

@@ -119,7 +119,8 @@ func hold(path string, m Manifest, request Request) (err error) {
 	if stored.Desired != nil { // or the next apply would take nodes back from a later upgrade
 		stored.Desired.Agent, stored.Desired.FormerAgent = nil, nil
 	}
-	if err := db.Write(store.Contents{Desired: stored.Desired, Restore: &restore, Work: &work, Nodes: stored.Nodes}); err != nil {
+	stored.Secrets.Rotation.Restored = true
+	if err := db.Write(store.Contents{Secrets: stored.Secrets, Desired: stored.Desired, Restore: &restore, Work: &work, Nodes: stored.Nodes}); err != nil {
 		return err
 	}
 	log, err := events.Open(db)

@@ -53,7 +53,7 @@ func Main() int {
 	root.AddCommand(s.eventsCommand(), s.logsCommand(), s.waitCommand(), s.pageCommand())
 	root.AddCommand(s.scaleCommand(), s.removeCommand(), s.replaceCommand(), s.adoptCommand(), s.rolloutCommand(), s.upgradeCommand())
 	root.AddCommand(s.playbookCommand(), s.knownHostsCommand(), s.sshConfigCommand())
-	root.AddCommand(s.backupCommand(), s.restoreCommand(), s.doctorCommand())
+	root.AddCommand(s.backupCommand(), s.restoreCommand(), s.rotateCommand(), s.doctorCommand())
 	if filepath.Base(os.Args[0]) == inventoryProgram {
 		root.SetArgs(append([]string{"inventory"}, os.Args[1:]...))
 	}

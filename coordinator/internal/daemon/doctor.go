@@ -32,7 +32,8 @@ func (d *Daemon) Doctor(ctx context.Context) []doctor.Finding {
 	if stored.Result == doctor.OK && d.fleet.Held() {
 		stored = heldFinding
 	}
-	findings := []doctor.Finding{stored, checkAgents(d.agents), doctor.Certificates(time.Now(), d.fleet.CA.Root.Certificate, d.fleet.CA.Issuer.Certificate)}
+	secrets := d.fleet.CA.Secrets()
+	findings := []doctor.Finding{stored, checkAgents(d.agents), doctor.Certificates(time.Now(), secrets.Root.Certificate, secrets.Issuer.Certificate)}
 	state, _ := d.fleet.Desired()
 	if !state.Live() {
 		return append(findings, doctor.Skipped("cloud", "there is no cluster yet: muster plan -f FILE tries a file's cloud and port"))

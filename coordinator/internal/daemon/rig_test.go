@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"errors"
@@ -172,20 +173,26 @@ func (r *rig) agent(name string, s *server) {
 		return
 	}
 	if s.link == nil {
-		_, err := r.fleet.Enrol(wire.Enrolment{Identity: id, Token: s.boot.Token, PublicKey: agentKey.Public().(ed25519.PublicKey)})
+		_, err := r.fleet.Enrol(wire.Enrolment{Identity: id, Token: s.boot.Token, PublicKey: agentKey.Public().(ed25519.PublicKey)}, netip.Addr{})
 		must(r.t, err)
-		s.link, err = r.fleet.Attach(id, func() {})
+		s.link, err = r.fleet.Attach(fleet.Pass{Identity: id}, func() {})
 		must(r.t, err)
 		must(r.t, s.link.Receive(wire.Up{Hello: &wire.Hello{AssignmentID: s.summary.Assignment}}))
 	}
-	if down := s.link.Next(); down != nil && down.Assignment != nil {
+	var up wire.Up
+	down := cmp.Or(s.link.Next(), &wire.Down{})
+	for _, request := range down.Requests {
+		if request.Ping != nil {
+			up.Replies = append(up.Replies, wire.Reply{ID: request.ID})
+		}
+	}
+	if down.Assignment != nil {
 		if s.assignment != nil {
 			r.cloud.log = append(r.cloud.log, "assign "+name)
 		}
 		s.assignment, s.summary = down.Assignment, wire.Summary{Sequence: s.summary.Sequence + 1, Assignment: down.AssignmentID, State: wire.Ready,
 			Container: wire.NodeContainer{State: wire.Unknown}, Addresses: []netip.Addr{r.cloud.ports[name]}}
 	}
-	up := wire.Up{}
 	up.Summary, _ = s.summary.Sign(r.fleet.CA.ClusterID, id, agentKey) // it has none before its first assignment
 	for _, n := range r.fleet.Status(r.t.Context(), 0).Nodes {
 		if r.trouble["dead "+n.Name] {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"crypto/ed25519"
+	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
 	"io"
@@ -38,6 +39,8 @@ type agentModel struct {
 	off, cut, isolated time.Time
 
 	enrolled  bool
+	chain     [][]byte
+	keyring   wire.Keyring
 	hello     wire.Hello
 	settings  int
 	addresses []netip.Addr
@@ -185,25 +188,27 @@ func (a *agentModel) summarise() {
 
 // dial makes the calls that the gate makes for an agent.
 func (a *agentModel) dial(p *coordinatorProcess) {
-	public := a.key.Public().(ed25519.PublicKey)
 	if !a.enrolled {
-		_, err := p.fleet.Enrol(wire.Enrolment{Identity: a.id, Token: a.config.Token, PublicKey: public})
-		if a.enrolled = err == nil && p.alive() && !a.w.hits(lose, "enrolment of "+a.id.Node, 2); !a.enrolled {
+		enrolment := wire.Enrolment{Identity: a.id, Token: a.config.Token, PublicKey: a.key.Public().(ed25519.PublicKey), Servers: []string{a.serverID}}
+		chain, err := p.fleet.Enrol(enrolment, netip.Addr{})
+		if a.chain, a.enrolled = chain, err == nil && p.alive() && !a.w.hits(lose, "enrolment of "+a.id.Node, 2); !a.enrolled {
 			return
 		}
 	}
-	if p.fleet.Admit(a.id, public) != nil {
+	certificates, err := x509.ParseCertificates(slices.Concat(a.chain...))
+	must(a.w.t, err)
+	pass, err := p.fleet.Admit(certificates)
+	if err != nil {
 		return
 	}
 	u := &uplinkModel{to: p, hungUp: make(chan struct{}, 1)}
-	var err error
-	if u.Link, err = p.fleet.Attach(a.id, func() { u.hungUp <- struct{}{} }); err == nil {
+	if u.Link, err = p.fleet.Attach(pass, func() { u.hungUp <- struct{}{} }); err == nil {
 		a.uplink = u
 	}
 }
 
 func (a *agentModel) send(u *uplinkModel) {
-	up := wire.Up{Replies: u.replies}
+	up := wire.Up{Replies: u.replies, KeyringID: a.keyring.ID()}
 	if !u.greeted {
 		up.Hello = new(a.hello)
 	}
@@ -243,7 +248,19 @@ func (a *agentModel) receive(u *uplinkModel, down *wire.Down) {
 	if down.Witness {
 		u.relayed = map[*agentModel]wire.Member{}
 	}
+	if down.Keyring != nil {
+		a.keyring = *down.Keyring
+	}
+	if down.Chain != nil {
+		a.chain = down.Chain
+	}
 	for _, request := range down.Requests {
-		u.replies = append(u.replies, wire.Reply{ID: request.ID})
+		reply := wire.Reply{ID: request.ID}
+		if request.Ping != nil && slices.ContainsFunc(a.w.agents, func(peer *agentModel) bool {
+			return peer.id == request.Ping.Identity && time.Since(peer.gossiped) <= tick
+		}) {
+			reply.Output = []string{wire.Pong}
+		}
+		u.replies = append(u.replies, reply)
 	}
 }

@@ -32,11 +32,11 @@ type Particulars struct {
 }
 
 // Template returns a role's.
-func (s State) Template(role *cluster.Role, gossipKeys [][]byte) (*Template, error) {
+func (s State) Template(role *cluster.Role) (*Template, error) {
 	spec := s.Spec()
 	a := wire.Assignment{
 		Cluster: spec.Name, Role: role.Name, Kind: role.Kind, Coordinator: spec.CoordinatorAddress(),
-		GossipPort: spec.GossipPort, GossipKeys: gossipKeys, Containers: role.Containers,
+		GossipPort: spec.GossipPort, Containers: role.Containers,
 		Ports:   append(spec.ServicePorts(role), spec.GossipPorts()...),
 		SSHUser: role.SSHUser, Steps: role.Steps, ExtraConfig: spec.ExtraConfig, HasUserData: len(spec.UserData)+len(role.UserData) > 0,
 		Prepare: role.Prepare, HasVolume: spec.Provider.OpenStack != nil && role.Volume.Size > 0,

@@ -74,7 +74,7 @@ func TestWhereAWorkerGetsItsConfig(t *testing.T) {
 
 func TestAssignmentHoldsNoOtherRolesFiles(t *testing.T) {
 	s := after(t, State{}, fmt.Sprintf(serving, 1))
-	template, err := s.Template(&s.Spec().Roles[1], nil)
+	template, err := s.Template(&s.Spec().Roles[1])
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,7 +11,7 @@ import (
 // withUrgent returns settings with the parts of another assignment that wait for no rollout: what the node needs to stay
 // in touch, what the cloud has changed already, and what no step reads.
 func withUrgent(settings wire.Assignment, from *wire.Assignment) wire.Assignment {
-	settings.Coordinator, settings.GossipPort, settings.GossipKeys = from.Coordinator, from.GossipPort, from.GossipKeys
+	settings.Coordinator, settings.GossipPort = from.Coordinator, from.GossipPort
 	settings.Ports, settings.Containers, settings.HasUserData = from.Ports, from.Containers, from.HasUserData
 	return settings
 }

@@ -105,7 +105,7 @@ const (
 	warnBefore, failBefore = 365 * day, 30 * day
 )
 
-// Certificates checks the cluster's CAs, in DER. Every other certificate ends when its issuer does.
+// Certificates checks the cluster's CAs, in DER. The daemon renews every certificate but the root.
 func Certificates(now time.Time, authorities ...[]byte) Finding {
 	const check = "certificates"
 	var first *x509.Certificate
@@ -119,9 +119,9 @@ func Certificates(now time.Time, authorities ...[]byte) Finding {
 			first = c
 		}
 	}
-	f := Outcome(check, nil, fmt.Sprintf("the CA and the nodes' certificates end on %s", first.NotAfter.Format(time.DateOnly)), "")
+	f := Outcome(check, nil, fmt.Sprintf("%q is the first CA to end, on %s", first.Subject.CommonName, first.NotAfter.Format(time.DateOnly)), "")
 	if left := first.NotAfter.Sub(now); left < warnBefore {
-		f.Result, f.Fix = Warn, "check this machine's clock; muster cannot renew its CA, so move to a cluster with a new state directory before that day"
+		f.Result, f.Fix = Warn, "check this machine's clock; muster rotate renews the issuer, but cannot renew the root, which takes a cluster with a new state directory"
 		if left < failBefore {
 			f.Result = Fail
 		}

@@ -1,11 +1,15 @@
 package fleet
 
 import (
-	"crypto"
 	"crypto/ed25519"
+	"crypto/x509"
 	"log/slog"
+	"net/netip"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/events"
+	"github.com/muster/muster/coordinator/internal/pki"
+	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 )
@@ -15,21 +19,27 @@ var stranger = &wire.Refusal{Cause: wire.CauseTokenInvalid,
 	Message: "the coordinator does not know this node: it was removed or replaced, or its token is wrong; " +
 		"if muster made this server, delete it, and if it was adopted, stop its agent"}
 
-// Enrol trades a token for a certificate chain. A refusal is a *wire.Refusal, and changes nothing that is stored.
-func (f *Fleet) Enrol(e wire.Enrolment) ([][]byte, error) {
+// Enrol trades a token for a certificate chain. A refusal is a *wire.Refusal.
+func (f *Fleet) Enrol(e wire.Enrolment, from netip.Addr) ([][]byte, error) {
 	if len(e.PublicKey) != ed25519.PublicKeySize || !f.CA.ValidToken(e.Identity, e.Token) {
 		return nil, stranger
 	}
 	refusal, bootstrap := stranger, false
 	f.locked(func() {
 		n := f.roster.Living(e.Identity)
-		if n == nil {
+		if n == nil || !f.desired.Live() {
 			return
 		}
-		before := n.Refusal
-		if refusal, bootstrap = n.Enrol(e.PublicKey, time.Now()), n.Kind == cluster.Bootstrap; refusal == nil {
+		before, alarmed := n.Refusal, n.Alarm != ""
+		claim := roster.Claim{Key: e.PublicKey, From: from, FromNode: f.roster.Holder(from, n), Servers: e.Servers,
+			NeedsServer: f.desired.Spec().Provider.OpenStack != nil}
+		if refusal, bootstrap = n.Enrol(claim, time.Now()), n.Kind == cluster.Bootstrap; refusal == nil {
 			f.touch(n)
-		} else if before == nil || *before != *refusal {
+		} else if n.Alarm != "" && !alarmed {
+			slog.Error("alarm", "node", n.Name, "cause", n.Alarm)
+			f.Events.Add(events.Event{Kind: events.Daemon, Node: n.Name, Message: "alarm: " + n.Alarm})
+			f.touch(n)
+		} else if n.Refusal != nil && (before == nil || before.Cause != n.Refusal.Cause) {
 			slog.Warn("refused an enrolment", "node", n.Name, "cause", refusal.Cause)
 			f.announce()
 		}
@@ -41,18 +51,29 @@ func (f *Fleet) Enrol(e wire.Enrolment) ([][]byte, error) {
 		return nil, err
 	}
 	slog.Info("enrolled", "node", e.Node, "generation", e.Generation)
-	return f.CA.NodeChain(e.Identity, e.PublicKey, bootstrap, time.Now())
+	return f.CA.NodeChain(e.Identity, e.PublicKey, bootstrap, f.Period())
 }
 
-// Admit returns a *wire.Refusal unless a verified certificate's identity and key are those of a node's present life.
-func (f *Fleet) Admit(id wire.Identity, key crypto.PublicKey) error {
+// Pass is what an admitted node has shown.
+type Pass struct {
+	wire.Identity
+	term pki.Term
+}
+
+// Admit takes a chain whose key the caller has proved. It returns a *wire.Refusal unless that key is on record for
+// the present life of the node that the chain names. So a certificate that has expired lets its node in, to be renewed.
+func (f *Fleet) Admit(chain []*x509.Certificate) (Pass, error) {
+	id, err := wire.IdentityOf(chain[0])
+	if err != nil {
+		return Pass{}, stranger
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := f.admitRestored(id, key); err != nil {
-		return err
+	if err := f.admitRestored(id, chain); err != nil {
+		return Pass{}, err
 	}
-	if n := f.roster.Living(id); n == nil || !n.PublicKey.Equal(key) {
-		return stranger
+	if n := f.roster.Living(id); n == nil || !n.PublicKey.Equal(chain[0].PublicKey) {
+		return Pass{}, stranger
 	}
-	return nil
+	return Pass{id, pki.TermOf(chain[0])}, nil
 }

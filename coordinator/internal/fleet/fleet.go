@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/desired"
@@ -18,7 +19,6 @@ import (
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/bell"
-	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/retry"
 )
 
@@ -31,6 +31,8 @@ type Fleet struct {
 	// writing keeps the store's writes in the order of their snapshots. It is taken before mu.
 	writing sync.Mutex
 	unsaved bell.Bell
+	// lifetime is the spec's for certificates. Each handshake reads it.
+	lifetime atomic.Int64
 
 	mu        sync.Mutex // guards the rest
 	desired   desired.State
@@ -47,8 +49,9 @@ type Fleet struct {
 	// servers are the links of bootstrap nodes. newClients is set while news for them waits for more.
 	servers    map[*Link]bool
 	newClients bool
-	// witnesses counts the links that relay gossip.
-	witnesses int
+	// witnesses relay gossip.
+	witnesses []*Link
+	keys      keys
 	// restore is zero unless the store came from a backup. surveyed means that Recognise has run since the daemon started.
 	restore  store.Restore
 	surveyed bool
@@ -91,6 +94,7 @@ func Open(s Store, stored store.Contents) (*Fleet, error) {
 		return nil, err
 	}
 	f.want(state, templates)
+	f.shareKeys()
 	return f, nil
 }
 
@@ -101,29 +105,49 @@ func orZero[T any](p *T) (v T) {
 	return v
 }
 
-// Run saves what the nodes say and notices their silence, until ctx ends.
+// Run saves what the nodes say, notices their silence and rotates the keys, until ctx ends.
 func (f *Fleet) Run(ctx context.Context) {
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	tasks.Go(func() { f.keepKeys(ctx) })
+	tasks.Go(func() { f.keepSaved(ctx) })
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
-	backoff := retry.Backoff{First: time.Second, Max: time.Minute}
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick.C:
-			f.locked(func() {
-				for _, n := range f.roster.Nodes() {
-					f.judge(n)
-				}
-				f.flushHosts()
-			})
+			f.locked(f.tend)
+		}
+	}
+}
+
+// tend sees to what changes with time alone.
+func (f *Fleet) tend() {
+	period := f.Period()
+	for _, n := range f.roster.Nodes() {
+		f.judge(n)
+		if l := f.links[n.Name]; l != nil && f.CA.Due(l.term, period) {
+			l.Wake.Ring()
+		}
+	}
+	f.flushHosts()
+}
+
+func (f *Fleet) keepSaved(ctx context.Context) {
+	backoff := retry.Backoff{First: time.Second, Max: time.Minute}
+	for {
+		select {
+		case <-ctx.Done():
+			return
 		case <-f.unsaved:
-			if err := f.Save(); err != nil {
-				slog.Error("cannot save the roster", "error", err)
-				_ = backoff.Wait(ctx)
-			} else {
-				backoff.Reset()
-			}
+		}
+		if err := f.Save(); err != nil {
+			slog.Error("cannot save the roster", "error", err)
+			_ = backoff.Wait(ctx)
+		} else {
+			backoff.Reset()
 		}
 	}
 }
@@ -134,20 +158,7 @@ func (f *Fleet) locked(do func()) {
 	do()
 }
 
-// judge updates whether a node is unreachable. The caller holds mu, as for all lower-case methods that take no lock.
-func (f *Fleet) judge(n *roster.Node) {
-	now := time.Now()
-	// A frozen node's connection stays open. With gossip's word, one missed heartbeat is enough.
-	if l := f.links[n.Name]; l != nil && now.Sub(l.heard) > link.Overdue && f.roster.Mourned(n) {
-		f.hangUp(n)
-	}
-	if f.roster.Judge(n, now) {
-		slog.Info("reachability changed", "node", n.Name, "unreachable", n.Unreachable)
-		f.touch(n)
-	}
-}
-
-// touch notes that a node's record has changed.
+// touch notes that a node's record has changed. The caller holds mu, as for all lower-case methods that take no lock.
 func (f *Fleet) touch(n *roster.Node) {
 	f.dirtyNodes[n] = true
 	f.unsaved.Ring()

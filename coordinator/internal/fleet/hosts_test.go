@@ -46,7 +46,7 @@ func sevenNetworks(t *testing.T, roles string) *Fleet {
 
 func connect(t *testing.T, f *Fleet, n *roster.Node) *Link {
 	n.Spent, n.PublicKey = false, make([]byte, 32)
-	l, err := f.Attach(n.Identity(), func() {})
+	l, err := f.Attach(Pass{Identity: n.Identity()}, func() {})
 	must(t, err)
 	must(t, l.Receive(wire.Up{Hello: &wire.Hello{}}))
 	return l

@@ -40,6 +40,8 @@ func (f *Fleet) inventoryHosts(allowPartial bool) ([]inventory.Host, error) {
 			lacking = append(lacking, fmt.Sprintf("%s has never reported (it is %s)", n.Name, f.status(n).Phase))
 		} else if network := n.Unaddressed(); network != "" {
 			lacking = append(lacking, fmt.Sprintf("%s has no address on %s", n.Name, network))
+		} else if usurped := f.roster.Usurped(n); usurped != "" {
+			lacking = append(lacking, n.Name+" "+usurped)
 		} else {
 			isNew, sure := n.Newness(), !n.InDoubt()
 			hosts = append(hosts, inventory.Host{Name: n.Name, Role: n.Role, Addresses: n.Summary.AddressesOn(n.Template.Shared().Networks),

@@ -99,6 +99,7 @@ func (f *Fleet) observe(survey provider.Survey, nodes ...*roster.Node) {
 				f.hosts.stale, news = true, news || isNamed(n)
 			}
 			n.SetMachine(machine, time.Now())
+			f.roster.NoteAddresses(n)
 			f.links[n.Name].refresh()
 		default:
 			continue

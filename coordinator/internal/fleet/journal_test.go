@@ -67,11 +67,11 @@ func TestCreateRetriedAfterAKillCarriesTheSameToken(t *testing.T) {
 	enrolment := wire.Enrolment{Identity: wire.Identity{Node: "c-r-0", Generation: 1}, Token: first.Config.Token, PublicKey: make([]byte, 32)}
 	second, err := j.Boot("c-r-0")
 	must(t, err)
-	if _, err := j.Enrol(enrolment); err != nil || second.Config.Token != first.Config.Token {
+	if _, err := j.Enrol(enrolment, netip.Addr{}); err != nil || second.Config.Token != first.Config.Token {
 		t.Errorf("the first server's token is no longer good: %v", err)
 	}
 	enrolment.PublicKey = append(make([]byte, 31), 1)
-	if _, err := restart().Enrol(enrolment); err == nil {
+	if _, err := restart().Enrol(enrolment, netip.Addr{}); err == nil {
 		t.Error("a restart let the token enrol a second key")
 	}
 }

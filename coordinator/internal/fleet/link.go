@@ -1,16 +1,17 @@
 package fleet
 
 import (
+	"cmp"
+	"fmt"
 	"reflect"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/bell"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 )
-
-const wantedWitnesses = 3
 
 // Link is the coordinator's end of one uplink. The fleet's mutex guards its fields.
 type Link struct {
@@ -28,7 +29,12 @@ type Link struct {
 	directory    *wire.Directory // as last sent
 	agent        *wire.Agent     // the one in its assignment, if it is astray
 	stale        bool
-	witness      bool
+	// term is that of the node's newest certificate. keyringHeld is by its own word.
+	term                     pki.Term
+	keyringSent, keyringHeld uint64
+	witness                  bool
+	// pings has the subject of each one that a witness has yet to answer.
+	pings map[uint64]wire.Identity
 	// unsent gathers the small parts of the next message.
 	unsent wire.Down
 	// asked has where each open request's reply goes.
@@ -36,15 +42,15 @@ type Link struct {
 }
 
 // Attach opens a link for an admitted node, in place of any that it has. end must close the connection, and not block.
-func (f *Fleet) Attach(id wire.Identity, end func()) (*Link, error) {
+func (f *Fleet) Attach(pass Pass, end func()) (*Link, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	n := f.roster.Living(id)
+	n := f.roster.Living(pass.Identity)
 	if n == nil {
 		return nil, stranger
 	}
 	f.hangUp(n)
-	l := &Link{Wake: bell.New(), fleet: f, node: n, end: end, heard: time.Now(), stale: true, unsent: wire.Down{Held: n.Signed},
+	l := &Link{Wake: bell.New(), fleet: f, node: n, end: end, heard: time.Now(), term: pass.term, stale: true, unsent: wire.Down{Held: n.Signed},
 		asked: map[uint64]chan<- wire.Reply{}}
 	f.links[n.Name], n.Connected = l, true
 	if n.Refusal != nil && n.Refusal.Cause == wire.CauseProtocol {
@@ -81,24 +87,9 @@ func (f *Fleet) hangUp(n *roster.Node) {
 	delete(f.servers, l)
 	n.Connected = false
 	if l.witness {
-		f.witnesses--
-		f.roster.Dismiss(n.Name)
 		f.appointWitnesses()
 	}
 	f.announce()
-}
-
-func (f *Fleet) appointWitnesses() {
-	for _, l := range f.links { // in random order
-		if f.witnesses == wantedWitnesses {
-			return
-		}
-		if !l.witness {
-			l.witness, l.unsent.Witness = true, true
-			f.witnesses++
-			l.Wake.Ring()
-		}
-	}
 }
 
 // refresh has the link look for news. It does nothing on nil, a node with no link.
@@ -109,16 +100,21 @@ func (l *Link) refresh() {
 	}
 }
 
-// Receive takes in one message. It never fails: what does not verify is dropped.
+// Receive takes in one message. What does not verify is dropped.
 func (l *Link) Receive(up wire.Up) error {
+	if len(up.Heard) > wire.MaxHeard {
+		return fmt.Errorf("a message tells of more than %d members, the limit", wire.MaxHeard)
+	}
 	f := l.fleet
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !l.current() {
 		return nil
 	}
-	if l.heard = time.Now(); up.Hello != nil {
-		l.greeted, l.assignmentID, l.hostsID = true, up.Hello.AssignmentID, up.Hello.HostsID
+	l.node.Spoke()
+	l.heard, l.keyringHeld = time.Now(), cmp.Or(up.KeyringID, l.keyringHeld)
+	if up.Hello != nil && !l.greeted {
+		l.greeted, l.assignmentID, l.hostsID, l.keyringSent = true, up.Hello.AssignmentID, up.Hello.HostsID, up.KeyringID
 		l.catchUp(up.Hello)
 		l.refresh()
 	}
@@ -127,23 +123,12 @@ func (l *Link) Receive(up wire.Up) error {
 		f.touch(l.node)
 	}
 	l.deliver(up.Replies)
-	f.hear(l.node, up.Summary, true)
+	l.hear(l.node, up.Summary, true)
 	f.place(l.node)
-	for _, member := range up.Heard {
-		if n := f.roster.Living(member.Identity); n != nil && l.witness {
-			f.hear(n, member.Summary, member.Alive)
-			f.roster.Witnessed(l.node.Name, member.Identity, member.Alive)
-			f.judge(n)
-		}
+	if l.witness {
+		l.overhear(up)
 	}
 	return nil
-}
-
-func (f *Fleet) hear(n *roster.Node, signed []byte, alive bool) {
-	if n.Hear(signed, alive, f.CA.ClusterID, time.Now()) {
-		f.readdress(n)
-		f.touch(n)
-	}
 }
 
 // Next returns what the agent has yet to be told, or nil.
@@ -166,6 +151,7 @@ func (l *Link) Next() *wire.Down {
 		}
 	}
 	if told {
+		l.addKeys(&down)
 		down.Hosts, l.hostsID = l.fleet.hosts.Since(l.hostsID)
 	}
 	if reflect.ValueOf(down).IsZero() {

@@ -31,14 +31,18 @@ func (f *Fleet) edit(name string, change func(*roster.Node) (string, error)) (ou
 	return outcome, f.Save()
 }
 
-// Retry has a node run its failed step again, or gives its token more time.
+// Retry clears a node's alarm if it has one. Else it has the node run its failed step again, or gives its token more time.
 func (f *Fleet) Retry(name string) (string, error) {
 	return f.edit(name, func(n *roster.Node) (string, error) {
 		stopped := n.Turn.Failure != ""
 		if stopped {
 			n.Turn = n.Turn.Again(time.Now())
 		}
-		switch {
+		alarmed := n.Alarm != ""
+		switch n.Alarm = ""; {
+		case alarmed && !stopped:
+			n.Refusal = nil
+			return "The alarm of " + name + " is cleared.", nil
 		case stopped && n.Turn.Stage != rollout.Settle:
 			return "The rollout tries " + name + " again.", nil
 		case n.Adopted && n.PublicKey == nil:

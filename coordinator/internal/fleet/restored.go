@@ -1,8 +1,8 @@
 package fleet
 
 import (
-	"crypto"
 	"crypto/ed25519"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"slices"
@@ -78,14 +78,14 @@ func (f *Fleet) wentSinceBackup(node cluster.Node) bool {
 	return f.restore.Held && f.roster.Node(node.Name) == nil && f.roster.LastGeneration(node.Name) > 0
 }
 
-// admitRestored takes the key of a node that enrolled after the backup from its certificate, which the cluster's CA signed.
-func (f *Fleet) admitRestored(id wire.Identity, key crypto.PublicKey) error {
+// admitRestored takes the key of a node that enrolled after the backup from its certificate, if the cluster's CA signed that.
+func (f *Fleet) admitRestored(id wire.Identity, chain []*x509.Certificate) error {
 	if f.restore.Held && !f.surveyed {
 		return errUnsurveyed
 	}
 	n := f.roster.Node(id.Node)
-	public, ok := key.(ed25519.PublicKey)
-	if !ok || n == nil || id.Generation > f.restore.Floor {
+	public, ok := chain[0].PublicKey.(ed25519.PublicKey)
+	if !ok || n == nil || id.Generation > f.restore.Floor || n.PublicKey.Equal(public) || !f.CA.Issued(chain) {
 		return nil
 	}
 	if n.Adopted && id.Generation > n.Generation { // no cloud marks it, so the spec vouches for it

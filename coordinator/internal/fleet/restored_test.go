@@ -3,12 +3,16 @@ package fleet
 import (
 	"context"
 	"crypto/ed25519"
+	"crypto/x509"
 	"errors"
+	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/doctor"
+	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/roster"
@@ -49,26 +53,39 @@ func restoredWhileBooting(t *testing.T) (Journal, func() Journal) {
 
 func life(generation uint64) wire.Identity { return wire.Identity{Node: lone, Generation: generation} }
 
+// admit shows a certificate that has long expired.
+func admit(t *testing.T, j Journal, ca *pki.Authority, id wire.Identity, key ed25519.PublicKey) error {
+	chain, err := ca.NodeChain(id, key, false, pki.Period{Now: time.Now().Add(-time.Hour), Lifetime: time.Minute})
+	must(t, err)
+	certificates, err := x509.ParseCertificates(slices.Concat(chain...))
+	must(t, err)
+	_, err = j.Admit(certificates)
+	return err
+}
+
 func TestOnlyTheLifeThatTheCloudHasIsLetIn(t *testing.T) {
 	key, other := make(ed25519.PublicKey, 32), append(make(ed25519.PublicKey, 31), 1)
 	for _, present := range []uint64{1, 3} {
 		j, restart := restoredWhileBooting(t)
-		if err := j.Admit(life(1), key); !errors.Is(err, errUnsurveyed) {
+		if err := admit(t, j, j.CA, life(1), key); !errors.Is(err, errUnsurveyed) {
 			t.Errorf("before the survey: %v", err)
 		}
 		must(t, j.Recognise(cloudWith{generation: present}))
-		if _, err := j.Enrol(wire.Enrolment{Identity: life(present), Token: j.CA.Token(life(present)), PublicKey: other}); err == nil {
+		if _, err := j.Enrol(wire.Enrolment{Identity: life(present), Token: j.CA.Token(life(present)), PublicKey: other}, netip.Addr{}); err == nil {
 			t.Error("a token that may be spent enrolled a key")
 		}
 		// The node may be down until after the apply.
 		approveOneNode(t, j)
 		j = restart()
+		if admit(t, j, restarter(t)().CA, life(present), other) == nil {
+			t.Error("another CA's certificate was let in")
+		}
 		for generation := range uint64(5) {
-			if err := j.Admit(life(generation), key); (err == nil) != (generation == present) {
+			if err := admit(t, j, j.CA, life(generation), key); (err == nil) != (generation == present) {
 				t.Errorf("generation %d, with %d in the cloud: %v", generation, present, err)
 			}
 		}
-		if j.Admit(life(present), other) == nil {
+		if admit(t, j, j.CA, life(present), other) == nil {
 			t.Error("a second key was let in")
 		}
 	}
@@ -93,7 +110,7 @@ func TestAWrongClockOnANodeIsFound(t *testing.T) {
 	approveOneNode(t, j)
 	_, err := j.Boot(lone)
 	must(t, err)
-	l, err := j.Attach(life(1), func() {})
+	l, err := j.Attach(Pass{Identity: life(1)}, func() {})
 	must(t, err)
 	must(t, l.Receive(wire.Up{Hello: &wire.Hello{}}))
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

@@ -24,7 +24,7 @@ func (f *Fleet) templatesOf(state desired.State) (t templates, err error) {
 	}
 	maps.Copy(t.settings, state.Former)
 	for i, role := range state.Spec().Roles {
-		latest, err := state.Template(&state.Spec().Roles[i], f.CA.GossipKeys)
+		latest, err := state.Template(&state.Spec().Roles[i])
 		if err != nil {
 			return t, err
 		}
@@ -47,6 +47,9 @@ func (f *Fleet) settingsInUse() map[string]*wire.Assignment {
 // want makes the roster follow a spec. A node in service stays on the settings that it has.
 func (f *Fleet) want(state desired.State, t templates) {
 	f.desired, f.templates = state, t
+	if spec := state.Spec(); spec != nil {
+		f.lifetime.Store(int64(spec.Coordinator.CertificateLifetime))
+	}
 	f.roster.Want(slices.DeleteFunc(state.Nodes(), f.wentSinceBackup), t.latest, time.Now())
 	held := map[[2]string]*desired.Template{} // by role and version, as a role may have been renamed
 	for _, n := range f.roster.Nodes() {
@@ -67,6 +70,7 @@ func (f *Fleet) want(state desired.State, t templates) {
 		n.TakeAddresses()
 		f.touch(n)
 	}
+	f.appointWitnesses()
 	f.rollout = rollout.Decide(f.rolloutView(), time.Now()).Status
 	f.announce()
 	f.rename()

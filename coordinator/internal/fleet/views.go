@@ -84,6 +84,9 @@ func (f *Fleet) Status(ctx context.Context, seen uint64) Status {
 
 func (f *Fleet) status(n *roster.Node) roster.Status {
 	s := n.Status(f.work.Pending, time.Now())
+	if usurped := f.roster.Usurped(n); usurped != "" && s.Phase == roster.Ready {
+		s.Phase, s.Reason = roster.Failed, "it "+usurped
+	}
 	if f.restore.Held {
 		return f.heldStatus(n, s).WithDrift()
 	}

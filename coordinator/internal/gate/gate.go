@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -37,7 +38,9 @@ type Gate struct {
 }
 
 // New returns a gate that listens nowhere yet.
-func New(f *fleet.Fleet, agents *release.Offer) *Gate {
+func New(f *fleet.Fleet, agents *release.Offer) *Gate { return newGate(f, agents, defaultLimits) }
+
+func newGate(f *fleet.Fleet, agents *release.Offer, l limits) *Gate {
 	g := &Gate{fleet: f, ports: ports{listeners: map[string]net.Listener{}}}
 	var open context.Context
 	open, g.hangUp = context.WithCancel(context.Background())
@@ -45,8 +48,9 @@ func New(f *fleet.Fleet, agents *release.Offer) *Gate {
 	routes.HandleFunc("GET "+wire.AgentPath+"{sum}", func(w http.ResponseWriter, r *http.Request) { agents.Serve(w, r, r.PathValue("sum")) })
 	routes.HandleFunc("POST "+wire.EnrolPath, g.enrol)
 	routes.HandleFunc("GET "+wire.UplinkPath, func(w http.ResponseWriter, r *http.Request) { g.uplink(open, w, r) })
-	g.server = &http.Server{Handler: routes, MaxHeaderBytes: 16 << 10,
-		ReadTimeout: requestTimeout, WriteTimeout: downloadTimeout, IdleTimeout: requestTimeout,
+	door := newDoorman(l)
+	g.server = &http.Server{Handler: door.pace(routes), ConnState: door.count, MaxHeaderBytes: 16 << 10,
+		ReadHeaderTimeout: l.header, ReadTimeout: requestTimeout, WriteTimeout: downloadTimeout, IdleTimeout: requestTimeout,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)}
 	return g
 }
@@ -63,10 +67,10 @@ func (g *Gate) Close() {
 func (g *Gate) enrol(w http.ResponseWriter, r *http.Request) {
 	var enrolment wire.Enrolment
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxEnrolment)).Decode(&enrolment); err != nil {
-		http.Error(w, "the enrolment is malformed", http.StatusBadRequest)
+		http.Error(w, fmt.Sprintf("the enrolment is malformed, or has more than %d KiB", maxEnrolment>>10), http.StatusBadRequest)
 		return
 	}
-	chain, err := g.fleet.Enrol(enrolment)
+	chain, err := g.fleet.Enrol(enrolment, addressOf(r.RemoteAddr))
 	if err != nil {
 		refuse(w, err)
 		return
@@ -87,21 +91,17 @@ func refuse(w http.ResponseWriter, err error) {
 func (g *Gate) uplink(ctx context.Context, w http.ResponseWriter, r *http.Request) {
 	g.uplinks.RLock()
 	defer g.uplinks.RUnlock()
-	if len(r.TLS.VerifiedChains) == 0 {
+	if len(r.TLS.PeerCertificates) == 0 {
 		http.Error(w, "the uplink needs a node's certificate", http.StatusUnauthorized)
 		return
 	}
-	certificate := r.TLS.VerifiedChains[0][0]
-	id, err := wire.IdentityOf(certificate)
-	if err == nil {
-		err = g.fleet.Admit(id, certificate.PublicKey)
-	}
+	pass, err := g.fleet.Admit(r.TLS.PeerCertificates)
 	if err != nil {
 		refuse(w, err)
 		return
 	}
 	if refusal := wire.CheckProtocols(r.Header, wire.SayProtocols(w.Header())); refusal != nil {
-		g.fleet.Refused(id, refusal)
+		g.fleet.Refused(pass.Identity, refusal)
 		refuse(w, refusal)
 		return
 	}
@@ -110,10 +110,10 @@ func (g *Gate) uplink(ctx context.Context, w http.ResponseWriter, r *http.Reques
 		return // Accept has answered
 	}
 	// The request's goroutine has a large stack from the handshake, and each node would keep one.
-	go g.converse(ctx, id, conn)
+	go g.converse(ctx, pass, conn)
 }
 
-func (g *Gate) converse(ctx context.Context, id wire.Identity, conn *websocket.Conn) {
+func (g *Gate) converse(ctx context.Context, pass fleet.Pass, conn *websocket.Conn) {
 	g.uplinks.RLock()
 	defer g.uplinks.RUnlock()
 	defer func() { _ = conn.CloseNow() }()
@@ -122,11 +122,11 @@ func (g *Gate) converse(ctx context.Context, id wire.Identity, conn *websocket.C
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	l, err := g.fleet.Attach(id, cancel)
+	l, err := g.fleet.Attach(pass, cancel)
 	if err != nil {
 		return
 	}
 	defer l.Close()
-	err = link.End[wire.Up, wire.Down]{MaxIn: wire.MaxUp, Receive: l.Receive, Next: l.Next, Wake: l.Wake}.Run(ctx, conn)
-	slog.Debug("uplink closed", "node", id.Node, "cause", err)
+	err = link.End[wire.Up, wire.Down]{MaxIn: wire.MaxUp, Vet: newVet(), Receive: l.Receive, Next: l.Next, Wake: l.Wake}.Run(ctx, conn)
+	slog.Debug("uplink closed", "node", pass.Node, "cause", err)
 }

@@ -11,22 +11,21 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/pkg/cluster"
 )
 
 // ports are the gate's listeners. After a move the earlier ones stay open, for servers whose user-data names them.
 type ports struct {
-	certificate atomic.Pointer[tls.Certificate]
-
 	mu        sync.Mutex
 	listeners map[string]net.Listener
 	hosts     []string
+	// certificate is nil until a handshake needs one for the hosts.
+	certificate *tls.Certificate
 }
 
 // bindAddress returns where to listen: coordinator.listen, else the address itself where it is one of this machine's, else everywhere.
@@ -100,12 +99,7 @@ func (g *Gate) Listen(spec *cluster.Spec) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if host, _, _ := net.SplitHostPort(spec.CoordinatorAddress()); !slices.Contains(g.hosts, host) {
-		certificate, err := g.fleet.CA.ServerCertificate(append(slices.Clone(g.hosts), host), time.Now())
-		if err != nil {
-			return err
-		}
-		g.hosts = append(g.hosts, host)
-		g.certificate.Store(certificate)
+		g.hosts, g.certificate = append(g.hosts, host), nil
 	}
 
 	address := bindAddress(spec)
@@ -134,13 +128,28 @@ func (g *Gate) serve(address string) error {
 	g.listeners[address] = listener
 	slog.Info("listening for nodes", "address", address)
 	secure := tls.NewListener(listener, &tls.Config{
-		MinVersion:     tls.VersionTLS12, // curl on RHEL 7
-		ClientAuth:     tls.VerifyClientCertIfGiven,
-		ClientCAs:      g.fleet.CA.Roots,
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return g.certificate.Load(), nil },
+		MinVersion: tls.VersionTLS12, // curl on RHEL 7
+		// The handshake proves the key, and the fleet looks it up. That outlasts a certificate's end, and its issuer's.
+		ClientAuth:     tls.RequestClientCert,
+		GetCertificate: g.freshCertificate,
+		// No agent resumes a session.
+		SessionTicketsDisabled: true,
 	})
 	go func() { _ = g.server.Serve(secure) }() // ends when the listener is closed
 	return nil
+}
+
+func (g *Gate) freshCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if ca, period := g.fleet.CA, g.fleet.Period(); g.certificate == nil || ca.Due(pki.TermOf(g.certificate.Leaf), period) {
+		fresh, err := ca.ServerCertificate(g.hosts, period)
+		if err != nil {
+			return nil, err
+		}
+		g.certificate = fresh
+	}
+	return g.certificate, nil
 }
 
 func (p *ports) closeListeners() {

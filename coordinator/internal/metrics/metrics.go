@@ -22,6 +22,7 @@ var (
 	nodes        = prometheus.NewDesc("muster_nodes", "Nodes, by role and phase.", []string{"role", "phase"}, nil)
 	newNodes     = prometheus.NewDesc("muster_new_nodes", "Nodes on which OpenShift was never installed.", []string{"role"}, nil)
 	drifted      = prometheus.NewDesc("muster_drifted_nodes", "Nodes that differ from their Ignition config.", []string{"role"}, nil)
+	alarms       = prometheus.NewDesc("muster_alarms", "Nodes whose token someone else has used.", nil, nil)
 	uplinks      = prometheus.NewDesc("muster_uplinks", "Nodes whose uplink is open.", nil, nil)
 	planRunning  = prometheus.NewDesc("muster_plan_running", "1 while an approved plan is carried out.", nil, nil)
 	planFailed   = prometheus.NewDesc("muster_plan_failed", "1 if the last approved plan failed.", nil, nil)
@@ -80,10 +81,11 @@ func collect(out chan<- prometheus.Metric, status fleet.Status, all []roster.Nod
 		}
 	}
 
-	connected, count, sum, buckets := 0, uint64(0), 0.0, map[float64]uint64{}
+	connected, alarmed, count, sum, buckets := 0, 0, uint64(0), 0.0, map[float64]uint64{}
 	for i := range all {
 		n := &all[i]
 		connected += oneIf(n.Connected)
+		alarmed += oneIf(n.Alarm != "")
 		if n.Ready.IsZero() || n.Requested.IsZero() {
 			continue
 		}
@@ -94,6 +96,7 @@ func collect(out chan<- prometheus.Metric, status fleet.Status, all []roster.Nod
 		}
 	}
 	gauge(uplinks, connected)
+	gauge(alarms, alarmed)
 	out <- prometheus.MustNewConstHistogram(bringUp, count, sum, buckets)
 }
 

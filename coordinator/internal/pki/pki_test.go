@@ -3,6 +3,7 @@ package pki
 import (
 	"crypto/ed25519"
 	"crypto/x509"
+	"errors"
 	"testing"
 	"time"
 
@@ -38,9 +39,9 @@ func TestTokenFitsOneLifeOfOneNode(t *testing.T) {
 func TestWhatEachCertificateCanBe(t *testing.T) {
 	a, now := found(t), time.Now()
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)).Public().(ed25519.PublicKey)
-	worker, workerErr := a.NodeChain(node, key, false, now)
-	bootstrap, bootstrapErr := a.NodeChain(node, key, true, now)
-	server, err := a.ServerCertificate([]string{"10.213.1.1", "undercloud.example.test"}, now)
+	worker, workerErr := a.NodeChain(node, key, false, Period{now, time.Hour})
+	bootstrap, bootstrapErr := a.NodeChain(node, key, true, Period{now, time.Hour})
+	server, err := a.ServerCertificate([]string{"10.213.1.1", "undercloud.example.test"}, Period{now, time.Hour})
 	if err != nil || workerErr != nil || bootstrapErr != nil {
 		t.Fatal(err, workerErr, bootstrapErr)
 	}
@@ -71,6 +72,42 @@ func TestWhatEachCertificateCanBe(t *testing.T) {
 		options.Intermediates.AddCert(certificates[1])
 		if _, err := certificates[0].Verify(options); (err == nil) != test.valid {
 			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestWhenACertificateIsDue(t *testing.T) {
+	const lifetime = 90 * 24 * time.Hour
+	a, now := found(t), time.Now()
+	server, err := a.ServerCertificate(nil, Period{now, lifetime})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for later, want := range map[time.Duration]bool{0: false, lifetime / 2: false, lifetime * 3 / 4: true, 2 * lifetime: true, -time.Hour: true} {
+		if a.Due(TermOf(server.Leaf), Period{now.Add(later), lifetime}) != want {
+			t.Errorf("%s later, want %t", later, want)
+		}
+	}
+	for _, reason := range []Reason{Departure, Asked} {
+		next, err := a.Secrets().Begin(reason, 0, now)
+		if err := errors.Join(err, a.Use(next.Advance().Advance())); err != nil {
+			t.Fatal(err)
+		}
+		if got := a.Due(TermOf(server.Leaf), Period{now, lifetime}); got != (reason == Asked) {
+			t.Errorf("after a rotation as %s: %t", reason, got)
+		}
+	}
+}
+
+func TestWhenARotationBeginsUnasked(t *testing.T) {
+	a, now := found(t), time.Now()
+	for _, test := range []struct {
+		departed uint64
+		years    int
+		want     Reason
+	}{{0, 0, ""}, {0, 8, ""}, {7, 0, Departure}, {0, 10, Age}, {0, -1, Age}} {
+		if got := a.Overdue(test.departed, now.AddDate(test.years, 0, 0)); got != test.want {
+			t.Errorf("%+v: %q", test, got)
 		}
 	}
 }

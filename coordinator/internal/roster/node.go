@@ -2,9 +2,7 @@
 package roster
 
 import (
-	"bytes"
 	"crypto/ed25519"
-	"fmt"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/desired"
@@ -55,6 +53,8 @@ type Life struct {
 	Found        bool              `json:"found,omitempty"`
 	TokenExpires time.Time         `json:"tokenExpires,omitzero"`
 	PublicKey    ed25519.PublicKey `json:"publicKey,omitempty"`
+	// Alarm tells of a use of the token that was not this node's, until the operator runs muster retry.
+	Alarm string `json:"alarm,omitempty"`
 	// Signed is the newest summary, already verified.
 	Signed      []byte      `json:"summary,omitempty"`
 	Report      wire.Report `json:"report,omitzero"`
@@ -109,8 +109,14 @@ type Node struct {
 	told *wire.Agent
 	// confirmed means that the living node has stood by Summary since the daemon started, and since it was last unreachable.
 	confirmed bool
-	// vouched is when the uplink or gossip last showed the node alive.
+	// seconder is the one witness that has stood by it so far, and seconded when.
+	seconder string
+	seconded time.Time
+	// vouched is when the uplink or a witness last showed the node alive.
 	vouched time.Time
+	// pinged is when the witnesses were last asked to ping it, and answered when one had an answer. missedBy have had none since.
+	pinged, answered time.Time
+	missedBy         []string
 }
 
 // Identity returns the node's present life.
@@ -158,47 +164,19 @@ func (n *Node) Boot(now time.Time, tokenLifetime time.Duration) {
 func (n *Node) startLife() {
 	n.Generation = max(n.Generation, n.Floor) + 1
 	n.Life, n.Summary, n.Refusal, n.Silence, n.Connected = Life{}, wire.Summary{}, nil, "", false
-	n.Silent, n.CalledDead = time.Time{}, false
+	n.Silent, n.CalledDead, n.confirmed, n.seconder = time.Time{}, false, false, ""
+	n.Spoke()
 	n.Follow(n.Latest)
 }
-
-// Enrol binds a key to this generation, for a caller that has shown its token.
-func (n *Node) Enrol(key ed25519.PublicKey, now time.Time) *wire.Refusal {
-	ifLost, ifLate := "delete its server and run muster apply", "muster retry "+n.Name
-	if n.Adopted {
-		ifLost, ifLate = "run "+n.AdoptCommand(), n.AdoptCommand()
-	}
-	switch {
-	case n.PublicKey.Equal(key):
-		return nil
-	case n.PublicKey != nil:
-		n.Refusal = &wire.Refusal{Cause: wire.CauseTokenSpent, Message: fmt.Sprintf(
-			"the token of %s is spent: it enrolled another key at %s; if this is that node and it lost its key, %s",
-			n.Name, n.Enrolled.UTC().Format(time.DateTime+" MST"), ifLost)}
-	case now.After(n.TokenExpires):
-		n.Refusal = &wire.Refusal{Cause: wire.CauseTokenExpired, Message: fmt.Sprintf(
-			"the token of %s expired at %s: run %s", n.Name, n.TokenExpires.UTC().Format(time.DateTime+" MST"), ifLate)}
-	default:
-		n.PublicKey, n.Enrolled, n.vouched, n.Refusal = key, now, now, nil
-	}
-	return n.Refusal
-}
-
-// InDoubt reports whether the node may have changed unheard, and may yet say so.
-func (n *Node) InDoubt() bool { return n.Reported() && !n.confirmed && !n.Unreachable }
 
 // Hear keeps a summary if it is newer than the one held and the node signed it, whichever way it came.
 // alive is false for a dead member's last words.
 func (n *Node) Hear(signed []byte, alive bool, clusterID string, now time.Time) (news bool) {
-	if n.Reported() && bytes.Equal(signed, n.Signed) {
-		news, n.confirmed = alive && !n.confirmed, n.confirmed || alive
-		return news
-	}
 	summary, err := wire.ParseSummary(signed)
 	if err != nil || summary.Sequence <= n.Summary.Sequence || !wire.VerifySummary(signed, clusterID, n.Identity(), n.PublicKey) {
 		return false
 	}
-	n.Signed, n.Summary, n.confirmed = signed, summary, alive
+	n.Signed, n.Summary, n.confirmed, n.seconder = signed, summary, n.confirmed && alive, ""
 	if summary.State == wire.Ready && n.Ready.IsZero() {
 		n.Ready = now
 	}

@@ -3,7 +3,9 @@ package roster
 import (
 	"cmp"
 	"fmt"
+	"hash/fnv"
 	"iter"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -17,13 +19,15 @@ type Roster struct {
 	nodes map[string]*Node
 	// order has the wanted nodes as the spec lists them, then the others by name.
 	order []*Node
-	// views has, for each witness, whether gossip calls each member alive.
-	views map[string]map[wire.Identity]bool
+	// views has, for each witness, what gossip says of each name.
+	views map[string]map[string]sighting
+	// holders has, for each address, the node that the cloud last gave it to. It is nil until it is needed.
+	holders map[netip.Addr]*Node
 }
 
 // Restore returns a roster of stored records, none of which is wanted until Want.
 func Restore(records []Record, now time.Time) (*Roster, error) {
-	r := &Roster{nodes: map[string]*Node{}, views: map[string]map[wire.Identity]bool{}}
+	r := &Roster{nodes: map[string]*Node{}, views: map[string]map[string]sighting{}}
 	for _, record := range records {
 		n := &Node{Record: record}
 		if n.Reported() {
@@ -45,7 +49,7 @@ func (r *Roster) Want(wanted []cluster.Node, templates map[string]*desired.Templ
 	for _, n := range r.nodes {
 		n.Role, n.Template, n.Latest = nil, nil, nil
 	}
-	r.order = nil
+	r.order, r.holders = nil, nil
 	etcdIndexes := map[int]bool{}
 	var newMasters []*Node
 	for _, want := range wanted {
@@ -107,6 +111,22 @@ func (r *Roster) LastGeneration(name string) uint64 {
 		return n.Generation
 	}
 	return 0
+}
+
+// Departed stands for all the lives that have ended or are no longer wanted. It is 0 while there are none.
+func (r *Roster) Departed() (sum uint64) {
+	for _, n := range r.nodes {
+		ended := n.Generation
+		if ended > 0 && n.Wanted() && !n.Spent {
+			ended--
+		}
+		if ended > 0 {
+			hash := fnv.New64a()
+			fmt.Fprintln(hash, n.Name, ended)
+			sum += hash.Sum64()
+		}
+	}
+	return sum
 }
 
 // Living returns the node if id is its present life, or nil.

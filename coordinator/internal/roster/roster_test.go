@@ -31,7 +31,7 @@ func want(t *testing.T, r *Roster, masters string) {
 		t.Fatal(err)
 	}
 	state := desired.State{}.With(&cluster.Bundle{Spec: *spec})
-	template, err := state.Template(&state.Spec().Roles[0], nil)
+	template, err := state.Template(&state.Spec().Roles[0])
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -60,7 +60,7 @@ func signed(t *testing.T, n *Node, key ed25519.PrivateKey, sequence uint64, stat
 
 func ready(t *testing.T) (*Roster, *Node) {
 	r, n := booted(t)
-	if n.Enrol(public(key), start) != nil || !n.Hear(signed(t, n, key, 5, wire.Ready), true, "id", start) {
+	if n.Enrol(Claim{Key: public(key)}, start) != nil || !n.Hear(signed(t, n, key, 5, wire.Ready), true, "id", start) {
 		t.Fatal("the node was not let in")
 	}
 	return r, n
@@ -77,7 +77,7 @@ func TestGeneration(t *testing.T) {
 	}{
 		{"the first server", func() {}, 1},
 		{"a retried create", func() {}, 1},
-		{"a server that the cloud has not listed, and whose agent has called", func() { n.Connected = n.Enrol(public(key), start) == nil }, 1},
+		{"a server that the cloud has not listed, and whose agent has called", func() { n.Connected = n.Enrol(Claim{Key: public(key)}, start) == nil }, 1},
 		{"a server that came and went unseen", func() { n.Connected = false }, 2},
 		{"a replacement", func() { n.SetMachine(active, start); n.SetMachine(provider.Machine{}, start) }, 3},
 		{"a new node of the same name", func() {
@@ -98,13 +98,13 @@ func TestGeneration(t *testing.T) {
 func TestTokenEnrolsOneKeyInTime(t *testing.T) {
 	_, n := booted(t)
 	late := start.Add(2 * time.Hour)
-	if refusal := n.Enrol(public(key), late); refusal == nil || refusal.Cause != wire.CauseTokenExpired {
+	if refusal := n.Enrol(Claim{Key: public(key)}, late); refusal == nil || refusal.Cause != wire.CauseTokenExpired {
 		t.Errorf("a late enrolment: %v", refusal)
 	}
-	if n.Enrol(public(key), start) != nil || n.Enrol(public(key), late) != nil {
+	if n.Enrol(Claim{Key: public(key)}, start) != nil || n.Enrol(Claim{Key: public(key)}, late) != nil {
 		t.Error("refused the first enrolment, or its repeat")
 	}
-	if refusal := n.Enrol(public(otherKey), start); refusal == nil || refusal.Cause != wire.CauseTokenSpent || !n.PublicKey.Equal(public(key)) {
+	if refusal := n.Enrol(Claim{Key: public(otherKey)}, start); refusal == nil || refusal.Cause != wire.CauseTokenSpent || !n.PublicKey.Equal(public(key)) {
 		t.Errorf("a second key: %v", refusal)
 	}
 }
@@ -117,61 +117,6 @@ func TestOnlyANewerSummaryOfTheNodesOwnIsKept(t *testing.T) {
 	}
 	if !n.Hear(signed(t, n, key, 6, wire.Failed), true, "id", start) {
 		t.Error("dropped a newer summary")
-	}
-}
-
-func TestStoredSummaryIsInDoubtUntilTheLivingNodeStandsByIt(t *testing.T) {
-	_, stored := ready(t)
-	r, err := Restore([]Record{stored.Record}, start)
-	if err != nil {
-		t.Fatal(err)
-	}
-	want(t, r, "count: 1")
-	n := r.Node(stored.Name)
-	for _, step := range []struct {
-		what  string
-		do    func()
-		doubt bool
-	}{
-		{"a restart", func() {}, true},
-		{"an older summary", func() { n.Hear(signed(t, n, key, 4, wire.Ready), true, "id", start) }, true},
-		{"a dead member's summary", func() { n.Hear(n.Signed, false, "id", start) }, true},
-		{"the same from the living", func() { n.Hear(n.Signed, true, "id", start) }, false},
-		{"unreachable", func() { r.Judge(n, start.Add(time.Hour)) }, false},
-		{"back, with nothing said yet", func() { n.Connected = true; r.Judge(n, start.Add(time.Hour)) }, true},
-		{"a newer summary", func() { n.Hear(signed(t, n, key, 6, wire.Ready), true, "id", start) }, false},
-	} {
-		if step.do(); n.InDoubt() != step.doubt {
-			t.Errorf("after %s, in doubt: %t", step.what, n.InDoubt())
-		}
-	}
-}
-
-func TestUnreachable(t *testing.T) {
-	for name, test := range map[string]struct {
-		connected, was bool
-		witnesses      []bool
-		after          time.Duration
-		want           bool
-	}{
-		"an uplink outweighs gossip":         {connected: true, witnesses: []bool{false}, after: time.Hour},
-		"gossip outweighs a silent uplink":   {witnesses: []bool{true}, after: time.Hour},
-		"one witness that hears it will do":  {witnesses: []bool{false, true, false}, was: true},
-		"silent and dead":                    {witnesses: []bool{false}, want: true},
-		"no word yet, as after a restart":    {after: Grace},
-		"no word for long":                   {after: Grace + time.Second, want: true},
-		"a restart does not bring back dead": {was: true, want: true},
-	} {
-		r, n := ready(t)
-		n.Connected, n.Unreachable = test.connected, test.was
-		for i, alive := range test.witnesses {
-			r.Witnessed(fmt.Sprint(i), n.Identity(), alive)
-			r.Witnessed(fmt.Sprint(i), wire.Identity{Node: n.Name, Generation: 9}, !alive)
-		}
-		r.Judge(n, start.Add(test.after))
-		if status := n.Status(false, start); (status.Phase == Unreachable) != test.want || status.New == test.want {
-			t.Errorf("%s: %+v", name, status)
-		}
 	}
 }
 

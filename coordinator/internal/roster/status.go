@@ -59,6 +59,8 @@ type Status struct {
 	AgentVersion string `json:"agentVersion,omitempty"`
 	// Hostnames is TripleO's hostname map: the node's FQDN on each network, and the canonical one.
 	Hostnames map[string]string `json:"hostnames,omitempty"`
+	// Alarm tells of a use of the node's token that was not its own.
+	Alarm string `json:"alarm,omitempty"`
 	// Drift is absent for a node whose config is not checked.
 	Drift *wire.Drift `json:"drift,omitempty"`
 }
@@ -68,6 +70,9 @@ func (n *Node) Status(working bool, now time.Time) Status {
 	s := Status{Name: n.Name, Role: n.RoleName, Container: wire.NodeContainer{State: wire.Unknown},
 		ServerID: n.Machine.ServerID, FloatingIP: n.Machine.FloatingIP, Generation: n.Generation, Drift: n.Report.Drift, AgentVersion: n.Report.AgentVersion, Adopted: n.Adopted}
 	s.Phase, s.Reason = n.phase(working, now)
+	if s.Alarm = n.Alarm; s.Alarm != "" && s.Reason == "" {
+		s.Reason = "alarm: " + s.Alarm
+	}
 	if n.Reported() {
 		s.Container, s.New = n.Summary.Container, n.Newness().Node && !n.Unreachable
 	}

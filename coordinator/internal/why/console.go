@@ -34,6 +34,8 @@ var findings = map[wire.Cause]Finding{
 		Advice: "if the node did not lose its disk, someone else has read its user-data; delete its server and run muster apply"},
 	wire.CauseTokenExpired: {Message: "its token has expired",
 		Advice: "run muster retry on the node, which gives the token more time"},
+	wire.CauseTokenMisplaced: {Message: "the coordinator does not take it for the server that its token was made for",
+		Advice: "it must not call through another node, and cloud-init must use the OpenStack or ConfigDrive datasource"},
 	wire.CauseTokenInvalid: {Message: "this coordinator does not know its token",
 		Advice: "the server belongs to an earlier life of the node, or to other state; delete it and run muster apply"},
 	wire.CauseProtocol: {Message: "its agent and the coordinator share no version of the protocol",

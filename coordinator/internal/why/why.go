@@ -56,6 +56,9 @@ func Tell(n *roster.Node, status roster.Status, console *Console) Story {
 	case n.Refusal != nil && !n.Connected:
 		finding, _ := findingFor(n.Refusal.Cause)
 		s.Finding, s.Evidence = &finding, []string{"the coordinator said: " + n.Refusal.Message}
+	case n.Alarm != "" && n.Connected:
+		s.Finding = &Finding{"alarm", n.Alarm, "someone else has read its user-data or join file: check that this is the server you expect, " +
+			"and replace it if in doubt; " + retry + " clears the alarm"}
 	case n.Unreachable && n.Reported():
 		s.Finding = &Finding{"unreachable", status.Reason, "check that the server and muster-agent.service run, and that the primary network is up"}
 	case console != nil && console.Err == nil && n.Machine.Fault == "":

@@ -46,8 +46,7 @@ func Start(ctx context.Context, count int, seed uint64) (*Crowd, error) {
 	for i := range count {
 		self := wire.Peer{Identity: wire.Identity{Node: fmt.Sprint("crowd-worker-", i), Generation: 1},
 			Address: netip.MustParseAddrPort(fmt.Sprintf("127.0.%d.%d:7846", i/250, i%250+1))}
-		configs = append(configs, gossip.Config{ClusterID: "0123456789abcdef", Self: self, Keys: [][]byte{bytes.Repeat([]byte{1}, 32)},
-			Transport: c.net.open(self.Address, i%2)})
+		configs = append(configs, gossip.Config{ClusterID: "0123456789abcdef", Self: self, Transport: c.net.open(self.Address, i%2)})
 		index[self.Node], c.heard[i] = i, make([]uint32, count)
 	}
 	for i, config := range configs {
@@ -59,6 +58,7 @@ func Start(ctx context.Context, count int, seed uint64) (*Crowd, error) {
 			given = append(given, configs[random.IntN(i)].Self)
 		}
 		member.SetPeers(given)
+		_ = member.SetKeys([][]byte{bytes.Repeat([]byte{1}, 32)}) // without them, Join fails
 		run, err := member.Join(config)
 		if err != nil {
 			c.Stop()

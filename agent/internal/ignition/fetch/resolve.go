@@ -56,7 +56,7 @@ type Options struct {
 type Node struct {
 	// Roots tells muster's own endpoint from other servers, and only that endpoint is offered Certificate.
 	Roots       *x509.CertPool
-	Certificate tls.Certificate
+	Certificate func() *tls.Certificate
 	EtcdIndex   int
 	// Hosts is asked before the system's resolver.
 	Hosts []wire.HostsEntry

@@ -31,7 +31,7 @@ func (e *exchange) tlsConfig(host string) *tls.Config {
 		},
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 			if muster.Load() {
-				return &e.Node.Certificate, nil
+				return e.Node.Certificate(), nil
 			}
 			return &tls.Certificate{}, nil
 		},

@@ -1,0 +1,118 @@
+package gate
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// limits are those of callers that have no uplink yet. A whole fleet may call from one address, behind NAT.
+type limits struct {
+	connections, connectionsEach int
+	// requestsEach is for one address in one second.
+	requestsEach int
+	// header is the time for the handshake, and then for the head of the request.
+	header time.Duration
+}
+
+var defaultLimits = limits{connections: 4096, connectionsEach: 1024, requestsEach: 1000, header: 10 * time.Second}
+
+// doorman holds callers to the limits.
+type doorman struct {
+	limits
+
+	mu       sync.Mutex // guards the rest
+	inside   map[net.Conn]netip.Addr
+	open     map[netip.Addr]int
+	requests map[netip.Addr]int
+	second   time.Time
+	warn     rate.Sometimes
+}
+
+func newDoorman(l limits) *doorman {
+	return &doorman{limits: l, inside: map[net.Conn]netip.Addr{}, open: map[netip.Addr]int{}, warn: rate.Sometimes{Interval: time.Minute}}
+}
+
+func addressOf(remote string) netip.Addr {
+	address, _ := netip.ParseAddrPort(remote) // the listeners are TCP's
+	return address.Addr().Unmap()
+}
+
+// count is the server's ConnState. An uplink stops counting, as each node has only one.
+func (d *doorman) count(conn net.Conn, state http.ConnState) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	from, counted := d.inside[conn]
+	if state == http.StateNew {
+		if from = addressOf(conn.RemoteAddr().String()); len(d.inside) < d.connections && d.open[from] < d.connectionsEach {
+			d.inside[conn] = from
+			d.open[from]++
+			return
+		}
+		d.warn.Do(func() {
+			slog.Warn("too many connections: new ones are closed", "from", from, "limit", d.connections, "limitForOneAddress", d.connectionsEach)
+		})
+		conn.Close()
+	} else if counted && (state == http.StateHijacked || state == http.StateClosed) {
+		delete(d.inside, conn)
+		if d.open[from]--; d.open[from] == 0 {
+			delete(d.open, from)
+		}
+	}
+}
+
+func (d *doorman) pace(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if d.allow(addressOf(r.RemoteAddr)) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Retry-After", "1")
+		http.Error(w, fmt.Sprintf("this address has made more than %d requests in a second, the limit", d.requestsEach), http.StatusTooManyRequests)
+	}
+}
+
+func (d *doorman) allow(from netip.Addr) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if time.Since(d.second) > time.Second {
+		d.second, d.requests = time.Now(), map[netip.Addr]int{}
+	}
+	d.requests[from]++
+	return d.requests[from] <= d.requestsEach
+}
+
+// The limits of an uplink. A message costs one unit, and another for each unitSize.
+const (
+	unitSize, unitsPerSecond, unitsAtOnce = 16 << 10, 200, 1000
+	// maxValues bounds what a message decodes to: two bytes of JSON can stand for a large struct.
+	maxValues = 200_000
+)
+
+var errTooManyValues = fmt.Errorf("a message has more than %d values, the limit", maxValues)
+
+// newVet returns the check of one uplink's messages. It slows down a node that sends too much.
+func newVet() func(context.Context, []byte) error {
+	allowance := rate.NewLimiter(unitsPerSecond, unitsAtOnce)
+	return func(ctx context.Context, message []byte) error {
+		if err := allowance.WaitN(ctx, 1+len(message)/unitSize); err != nil || len(message) <= maxValues {
+			return err
+		}
+		decoder := json.NewDecoder(bytes.NewReader(message))
+		for range maxValues + 1 {
+			if _, err := decoder.Token(); err != nil {
+				return nil //nolint:nilerr // this is the end, or a fault that decoding reports
+			}
+		}
+		return errTooManyValues
+	}
+}

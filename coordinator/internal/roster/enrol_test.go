@@ -1,0 +1,64 @@
+package roster
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/internal/wire"
+)
+
+func TestATokenIsForOneServer(t *testing.T) {
+	address := netip.MustParseAddr
+	for name, test := range map[string]struct {
+		from    string
+		servers []string
+		machine provider.Machine
+		alarm   string
+	}{
+		"its own address and id":      {"127.1.0.2", []string{"id"}, active, ""},
+		"NAT, and the firmware's id":  {"127.9.0.1", []string{"i-01", "ID"}, active, ""},
+		"another node's address":      {"127.1.0.3", []string{"id"}, active, "at the address of c-m-1"},
+		"another node's floating IP":  {"127.8.0.3", []string{"id"}, active, "at the address of c-m-1"},
+		"another server":              {"127.9.0.1", []string{"other"}, active, "without its server's id"},
+		"no id":                       {"127.9.0.1", nil, active, "without its server's id"},
+		"after its server is deleted": {"127.9.0.1", []string{"id"}, provider.Machine{}, "after its server had gone"},
+	} {
+		r, n := booted(t)
+		want(t, r, "count: 2")
+		r.Holder(address("127.9.0.9"), n) // so that the index has to follow what comes next
+		other := r.Node("c-m-1")
+		other.SetMachine(provider.Machine{Addresses: map[string]netip.Addr{"n": address("127.1.0.3")}, FloatingIP: address("127.8.0.3")}, start)
+		r.NoteAddresses(other)
+		n.SetMachine(test.machine, start)
+		from := address(test.from)
+		refusal := n.Enrol(Claim{Key: public(key), From: from, FromNode: r.Holder(from, n), Servers: test.servers, NeedsServer: true}, start)
+		if refused := test.alarm != ""; (refusal != nil) != refused || (n.PublicKey == nil) != refused || (n.Alarm != "") != refused ||
+			!strings.Contains(n.Alarm, test.alarm) || refused && refusal.Cause != wire.CauseTokenMisplaced {
+			t.Errorf("%s: %v, with the alarm %q", name, refusal, n.Alarm)
+		}
+	}
+}
+
+func TestOnlyADepartureCallsForANewKey(t *testing.T) {
+	r, n := booted(t)
+	last := r.Departed()
+	for _, step := range []struct {
+		what    string
+		do      func()
+		changes bool
+	}{
+		{"growth", func() { want(t, r, "count: 2"); r.Node("c-m-1").Boot(start, time.Hour) }, false},
+		{"a replacement", func() { n.Boot(start, time.Hour) }, true},
+		{"a node that is no longer wanted", func() { want(t, r, "count: 1") }, true},
+		{"its server's end", func() { r.Node("c-m-1").Remove() }, false},
+		{"a new node of that name", func() { want(t, r, "count: 2"); r.Node("c-m-1").Boot(start, time.Hour) }, false},
+	} {
+		if step.do(); (r.Departed() != last) != step.changes {
+			t.Errorf("after %s it is %d, and was %d", step.what, r.Departed(), last)
+		}
+		last = r.Departed()
+	}
+}
