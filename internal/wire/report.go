@@ -39,6 +39,8 @@ type Report struct {
 	Drift *Drift `json:"drift,omitempty"`
 	// HostKeys are sshd's public keys, each as its type and its base64.
 	HostKeys []string `json:"hostKeys,omitempty"`
+	// Trouble says why the node cannot take up the assignment that it was sent.
+	Trouble string `json:"trouble,omitempty"`
 }
 
 // StepState is how far a step has come.

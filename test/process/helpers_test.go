@@ -105,13 +105,18 @@ func (f fleet) pid(node string) int {
 	return int(lock.Pid)
 }
 
-func (f fleet) kill(node string) {
+func (f fleet) signal(node string, signal syscall.Signal) {
 	f.T.Helper()
 	pid := f.pid(node)
 	if pid == 0 {
 		f.T.Fatalf("the agent of %s is not running", node)
 	}
-	must(f.T, syscall.Kill(pid, syscall.SIGKILL))
+	must(f.T, syscall.Kill(pid, signal))
+}
+
+func (f fleet) kill(node string) {
+	f.T.Helper()
+	f.signal(node, syscall.SIGKILL)
 	f.Eventually("the agent has ended", func() error { return equal(f.pid(node), 0) })
 }
 

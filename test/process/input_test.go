@@ -86,15 +86,35 @@ func TestSpentToken(t *testing.T) {
 		said, err := os.ReadFile(log)
 		return errors.Join(err, equal(strings.Contains(string(said), "the token of demo-worker-0 is spent"), true))
 	})
-	if diff := cmp.Diff(before, f.Nodes()); diff != "" {
-		t.Errorf("the roster changed:\n%s", diff)
-	}
+	const alarm = "alarm: its token was used a second time"
+	harness.Contains(t, f.Node("demo-worker-0").Reason, alarm)
+	f.awaitOutput(alarm, "events")
+	must(t, equal(f.Why("demo-worker-0").Finding.ID, "alarm"))
+	f.Stop(syscall.SIGTERM)
+	f.Serve()
+	f.awaitOutput(alarm, "nodes")
+	must(t, equal(f.Node("demo-worker-0").ServerID, before[0].ServerID))
+}
 
-	var parsed wire.AgentConfig
-	must(t, json.Unmarshal([]byte(config), &parsed))
-	for _, text := range []string{f.DaemonLog(), f.read("demo-worker-0", "agent.log"), f.Run("why", "demo-worker-0")} {
-		must(t, equal(strings.Contains(text, parsed.Token), false))
-	}
+func TestTokenFromAnotherServer(t *testing.T) {
+	f := start(t)
+	f.Apply(f.workers(1))
+	f.Apply(f.workers(2)+"coordinator: {tokenLifetime: 1ms}\n", "--no-wait")
+	f.AwaitPhase("demo-worker-1", "failed")
+	f.kill("demo-worker-1")
+	f.Apply(f.workers(2), "--no-wait")
+	f.Run("retry", "demo-worker-1")
+
+	// The first node has read the second one's user-data, whose token is valid and unspent.
+	thief, own := t.TempDir(), f.Node("demo-worker-1").Addresses["ctlplane"]
+	config := strings.Replace(f.read("demo-worker-1", wire.AgentConfigPath), `"`+own+`"`, `"`+f.Node("demo-worker-0").Addresses["ctlplane"]+`"`, 1)
+	must(t, os.MkdirAll(filepath.Join(thief, filepath.Dir(wire.AgentConfigPath)), 0o700))
+	must(t, os.WriteFile(filepath.Join(thief, wire.AgentConfigPath), []byte(config), 0o600))
+	f.awaitLog(f.runAgent(thief), "the token of demo-worker-1 is for another server than this one")
+	f.awaitOutput("alarm: its token was used at the address of demo-worker-0", "events")
+
+	f.runAgent(f.path("demo-worker-1"))
+	f.AwaitPhase("demo-worker-1", "ready")
 }
 
 func TestExpiredTokenGetsMoreTime(t *testing.T) {

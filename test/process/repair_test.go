@@ -50,9 +50,8 @@ func TestRepairLeavesHalfAClusterAlone(t *testing.T) {
 	f.Apply(f.file(eagerRepair))
 	f.awaitMembers("demo-worker-0", 4)
 	for _, node := range []string{"demo-worker-2", "demo-worker-3"} {
-		pid := f.pid(node)
-		must(t, syscall.Kill(pid, syscall.SIGSTOP))
-		defer func() { _ = syscall.Kill(pid, syscall.SIGCONT) }()
+		f.signal(node, syscall.SIGSTOP)
+		defer f.signal(node, syscall.SIGCONT)
 	}
 	f.checkNoRepair("only 2 of 4 nodes reach the coordinator")
 }

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/state"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/uplink"
 	"github.com/muster/muster/internal/retry"
@@ -49,11 +49,11 @@ func (n *node) loadIdentity() (identity, error) {
 }
 
 // enrol keeps trying until the node has a certificate or ctx ends: the operator can give a token more time.
-func (n *node) enrol(ctx context.Context, id identity) error {
+func (n *node) enrol(ctx context.Context, root string, id identity) error {
 	backoff := retry.Backoff{First: 100 * time.Millisecond}
 	for len(id.Chain) == 0 {
 		chain, err := n.dialer.Enrol(ctx, n.config.Coordinator,
-			wire.Enrolment{Identity: id.Identity, Token: n.config.Token, PublicKey: id.Key.Public().(ed25519.PublicKey), Servers: n.serverIDs()})
+			wire.Enrolment{Identity: id.Identity, Token: n.config.Token, PublicKey: id.Key.Public().(ed25519.PublicKey), Servers: state.ServerIDs(root)})
 		if err == nil && len(chain) > 0 {
 			id.Chain = chain
 			if err := n.dir.Save(identityFile, id); err != nil {
@@ -74,16 +74,6 @@ func (n *node) enrol(ctx context.Context, id identity) error {
 	}
 	n.locked(func() { n.identity = id })
 	return nil
-}
-
-// serverIDs returns what the cloud may know this machine as.
-func (n *node) serverIDs() (ids []string) {
-	for _, path := range []string{"/var/lib/cloud/data/instance-id", "/sys/class/dmi/id/product_uuid"} {
-		if id, err := host.ReadFile(n.host, path); err == nil && len(id) > 0 {
-			ids = append(ids, text.Line(string(id), 100))
-		}
-	}
-	return ids
 }
 
 // pause waits after a failure to reach the coordinator, and longer after a refusal. It is false once ctx has ended.

@@ -131,7 +131,7 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 	defer stopControl()
 	watchdog.Start(ctx, func() { n.pulse(ctx) })
 
-	if err := n.enrol(ctx, id); err != nil || ctx.Err() != nil {
+	if err := n.enrol(ctx, root, id); err != nil || ctx.Err() != nil {
 		return err
 	}
 	var loops sync.WaitGroup

@@ -78,7 +78,7 @@ func (n *node) remember(address string) {
 	}
 }
 
-// session is one uplink. The node's mutex guards its fields.
+// session is one uplink. The node's mutex guards its fields, but for unsaved, which is receive's own.
 type session struct {
 	*node
 	address                    string
@@ -87,6 +87,9 @@ type session struct {
 	sentSummary                []byte
 	sentReport                 wire.Report
 	replies                    []wire.Reply
+	// unsaved is an assignment that the disk has yet to take, and trouble says why.
+	unsaved *assigned
+	trouble string
 }
 
 // converse returns once the uplink has closed, and the requests that came on it have ended.
@@ -125,7 +128,8 @@ func (s *session) next() *wire.Up {
 	if !bytes.Equal(s.sentSummary, s.signed) {
 		s.sentSummary, up.Summary = s.signed, s.signed
 	}
-	if report := s.report; !reflect.DeepEqual(s.sentReport, report) {
+	report := s.report
+	if report.Trouble = s.trouble; !reflect.DeepEqual(s.sentReport, report) {
 		s.sentReport, up.Report = report, &report
 	}
 	if s.witness {
@@ -138,8 +142,9 @@ func (s *session) next() *wire.Up {
 }
 
 // receive stores an assignment before acting on it, so the node never runs on something that a reboot would take away.
+// If that fails, each heartbeat tries again.
 func (s *session) receive(down wire.Down) error {
-	if reflect.ValueOf(down).IsZero() {
+	if reflect.ValueOf(down).IsZero() && s.unsaved == nil {
 		return nil
 	}
 	s.locked(func() { s.answered = s.answered || down.Directory != nil })
@@ -156,18 +161,22 @@ func (s *session) receive(down wire.Down) error {
 			slog.Error("cannot record the directory", "error", err)
 		}
 	}
-	fresh := assigned{down.AssignmentID, down.Assignment}
 	if down.Assignment != nil {
-		if err := s.dir.Save(assignmentFile, fresh); err != nil {
-			return err
-		}
+		s.unsaved = &assigned{down.AssignmentID, down.Assignment}
+	}
+	var failure error
+	if s.unsaved != nil {
+		failure = s.dir.Save(assignmentFile, s.unsaved)
 	}
 	s.locked(func() {
 		if down.Directory != nil {
 			s.directory = down.Directory
 		}
-		if down.Assignment != nil {
-			s.assigned = fresh
+		if failure != nil && s.trouble == "" {
+			slog.Error("cannot record the assignment", "error", failure)
+			s.trouble = "cannot take up its assignment: " + failure.Error()
+		} else if failure == nil && s.unsaved != nil {
+			s.assigned, s.unsaved, s.trouble = *s.unsaved, nil, ""
 		}
 		if down.Witness {
 			s.witness = true

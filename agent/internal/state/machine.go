@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -24,14 +26,28 @@ type machine struct {
 	ID     string `json:"id"`
 }
 
+// The files that have a server's id.
+const firmware, cloudInit = "/sys/class/dmi/id/product_uuid", "/var/lib/cloud/data/instance-id"
+
+func readID(root, source string) string {
+	data, _ := os.ReadFile(filepath.Join(root, source)) // a machine need not have either
+	// Kernels differ in the case of a UUID. cloud-init gives this id whenever it finds no metadata.
+	if id := strings.ToLower(text.Line(string(data), 100)); id != "iid-datasource-none" {
+		return id
+	}
+	return ""
+}
+
+// ServerIDs returns what the cloud may know this machine as.
+func ServerIDs(root string) []string {
+	return slices.DeleteFunc([]string{readID(root, cloudInit), readID(root, firmware)}, func(id string) bool { return id == "" })
+}
+
 // identify reads what a copy of the disk does not keep. Nova puts a server's id in the firmware, where it is right from
 // the first instant. A container sees its host's firmware, so there cloud-init is asked.
 func identify(root string, kind wire.HostKind) (source, id string) {
-	const firmware, cloudInit = "/sys/class/dmi/id/product_uuid", "/var/lib/cloud/data/instance-id"
 	for _, source := range map[wire.HostKind][]string{wire.Machine: {firmware, cloudInit}, wire.Container: {cloudInit}}[kind] {
-		data, _ := os.ReadFile(filepath.Join(root, source)) // a machine need not have either
-		// Kernels differ in the case of a UUID. cloud-init gives the second id whenever it finds no metadata.
-		if id := strings.ToLower(strings.TrimSpace(string(data))); id != "" && id != "iid-datasource-none" {
+		if id := readID(root, source); id != "" {
 			return source, id
 		}
 	}

@@ -23,7 +23,7 @@ const (
 // SetReport keeps a node's report, cut to size and made safe to print.
 func (n *Node) SetReport(report wire.Report) {
 	clean := wire.Report{AgentVersion: text.Line(report.AgentVersion, maxName), AgentSHA256: text.Line(report.AgentSHA256, maxName),
-		Upgrade: cleanUpgrade(report.Upgrade), UserData: report.UserData}
+		Upgrade: cleanUpgrade(report.Upgrade), UserData: report.UserData, Trouble: text.Line(report.Trouble, maxMessage)}
 	for _, step := range report.Steps[:min(len(report.Steps), maxSteps)] {
 		step.Name, step.State = text.Line(step.Name, maxName), wire.StepState(text.Line(string(step.State), maxName))
 		step.Message, step.Log = text.Line(step.Message, maxMessage), cleanLog(step.Log)

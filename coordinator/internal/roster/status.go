@@ -104,6 +104,8 @@ func (n *Node) phase(working bool, now time.Time) (Phase, string) {
 		return Unreachable, "its uplink is silent and gossip does not hear it" + n.cloudAside(gone)
 	case gone:
 		return Failed, "its server is gone from the cloud: run muster apply"
+	case n.Report.Trouble != "":
+		return Failed, n.Report.Trouble
 	case n.Reported():
 		return n.reportedPhase(now)
 	case n.PublicKey != nil:

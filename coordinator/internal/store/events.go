@@ -3,7 +3,6 @@ package store
 import (
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	bolt "go.etcd.io/bbolt"
@@ -19,11 +18,7 @@ func eventKey(sequence uint64) []byte { return binary.BigEndian.AppendUint64(nil
 // Events implements events.Store.
 func (s *Store) Events() (all []events.Event, err error) {
 	err = s.db.View(func(tx *bolt.Tx) error {
-		bucket := tx.Bucket(eventsBucket)
-		if bucket == nil {
-			return nil
-		}
-		return bucket.ForEach(func(_, value []byte) error {
+		return each(tx, eventsBucket, func(_, value []byte) error {
 			all = append(all, events.Event{})
 			return json.Unmarshal(value, &all[len(all)-1])
 		})
@@ -36,23 +31,15 @@ func (s *Store) Events() (all []events.Event, err error) {
 
 // WriteEvents implements events.Store.
 func (s *Store) WriteEvents(added []events.Event, dropped []uint64) error {
-	err := s.db.Update(func(tx *bolt.Tx) error {
-		bucket, err := tx.CreateBucketIfNotExists(eventsBucket)
-		if err != nil {
-			return err
-		}
-		bucket.FillPercent = 1 // keys only rise
-		var failures []error
+	return s.update(func(c *change) {
 		for _, sequence := range dropped {
-			failures = append(failures, bucket.Delete(eventKey(sequence)))
+			c.set(eventsBucket, eventKey(sequence), nil)
 		}
 		for _, e := range added {
-			failures = append(failures, put(bucket, eventKey(e.Sequence), &e))
+			put(c, eventsBucket, eventKey(e.Sequence), &e)
 		}
-		return errors.Join(failures...)
+		if bucket := c.tx.Bucket(eventsBucket); bucket != nil {
+			bucket.FillPercent = 1 // keys only rise
+		}
 	})
-	if err != nil {
-		return fmt.Errorf("cannot write to %s: %w", s.db.Path(), err)
-	}
-	return nil
 }

@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -25,7 +28,7 @@ import (
 const format = 1
 
 var (
-	// metaBucket has the format, and one value for each of secrets, desired, work, balancer and restore.
+	// metaBucket has the format, the sum, and one value for each of secrets, desired, work, balancer and restore.
 	metaBucket = []byte("meta")
 	// nodesBucket has a roster.Record for each name.
 	nodesBucket = []byte("nodes")
@@ -68,55 +71,98 @@ type Contents struct {
 type Store struct{ db *bolt.DB }
 
 // Open reads the store at path whole, or makes an empty one. It leaves a file that it cannot read as it is.
-func Open(path string) (_ *Store, _ Contents, err error) {
-	// bbolt maps the file, and panics or faults on pages that are damaged or missing.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("cannot read %s: it is damaged (%v): restore a copy", path, cause)
+func Open(path string) (*Store, Contents, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := create(path); err != nil {
+			return nil, Contents{}, fmt.Errorf("cannot make %s: %w", path, err)
 		}
-	}()
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second})
+	} else if err == nil && info.Size() == 0 {
+		return nil, Contents{}, fmt.Errorf("cannot read %s: %w", path, damaged("it is empty")) // bbolt would start afresh
+	}
+	s, contents, err := open(path)
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, Contents{}, ErrInUse
-	}
-	contents := Contents{Resources: map[plan.Key]string{}}
-	if err == nil {
-		if err = db.View(contents.read); err != nil {
-			db.Close()
-		}
-	}
-	if err != nil {
+	} else if err != nil {
 		return nil, Contents{}, fmt.Errorf("cannot read %s: %w", path, err)
 	}
-	return &Store{db}, contents, nil
+	return s, contents, nil
+}
+
+func damaged(how any) error {
+	return fmt.Errorf("it is damaged (%v): run muster restore BACKUP --replace-store", how)
+}
+
+// create puts a whole store at path or none, so that a kill leaves nothing that looks damaged.
+func create(path string) error {
+	draft, err := os.CreateTemp(filepath.Dir(path), "."+FileName+"-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	draft.Close()
+	db, err := bolt.Open(draft.Name(), 0o600, nil)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join((&Store{db}).update(func(*change) {}), db.Close()); err != nil {
+		return err
+	}
+	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+func open(path string) (_ *Store, _ Contents, err error) {
+	// bbolt maps the file, and panics or faults on pages that are damaged or missing.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	var db *bolt.DB
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = damaged(cause)
+		}
+		if err != nil && db != nil {
+			db.Close()
+		}
+	}()
+	db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second})
+	if errors.Is(err, bolterrors.ErrInvalid) || errors.Is(err, bolterrors.ErrChecksum) {
+		return nil, Contents{}, damaged(err)
+	} else if err != nil {
+		return nil, Contents{}, err
+	}
+	contents := Contents{Resources: map[plan.Key]string{}}
+	err = db.View(contents.read)
+	return &Store{db}, contents, err
 }
 
 // Close releases the store.
 func (s *Store) Close() error { return s.db.Close() }
 
 func (c *Contents) read(tx *bolt.Tx) error {
-	if first, _ := tx.Cursor().First(); first == nil {
-		return nil
-	}
-	meta, nodes, resources := tx.Bucket(metaBucket), tx.Bucket(nodesBucket), tx.Bucket(resourcesBucket)
+	meta := tx.Bucket(metaBucket)
 	if meta == nil || meta.Get(formatKey) == nil {
-		return errors.New("it is not a muster store")
+		return damaged("it has no format")
 	}
 	if found := string(meta.Get(formatKey)); found != strconv.Itoa(format) {
-		return fmt.Errorf("it has format %s and this muster reads format %d: run the newer muster that wrote it", found, format)
+		return fmt.Errorf("it has format %q and this muster reads format %d: run the newer muster that wrote it", found, format)
 	}
-	if nodes == nil || resources == nil || meta.Get(secretsKey) == nil {
-		return errors.New("it is damaged: restore a copy")
+	if !intact(tx) {
+		return damaged("its contents do not match its checksum")
 	}
 	return errors.Join(
 		get(meta, secretsKey, &c.Secrets), get(meta, desiredKey, &c.Desired), get(meta, workKey, &c.Work), get(meta, balancerKey, &c.Balancer),
 		get(meta, restoreKey, &c.Restore),
-		nodes.ForEach(func(_, value []byte) error {
+		each(tx, nodesBucket, func(_, value []byte) error {
 			c.Nodes = append(c.Nodes, roster.Record{})
 			return json.Unmarshal(value, &c.Nodes[len(c.Nodes)-1])
 		}),
-		resources.ForEach(func(key, id []byte) error {
+		each(tx, resourcesBucket, func(key, id []byte) error {
 			kind, name, _ := strings.Cut(string(key), "/")
 			c.Resources[plan.Key{Kind: kind, Name: name}] = string(id)
 			return nil
@@ -125,32 +171,23 @@ func (c *Contents) read(tx *bolt.Tx) error {
 
 // Write stores the changed parts in one transaction, which is on disk when it returns.
 func (s *Store) Write(changed Contents) error {
-	if err := s.db.Update(changed.write); err != nil {
-		return fmt.Errorf("cannot write to %s: %w", s.db.Path(), err)
-	}
-	return nil
-}
-
-func (c Contents) write(tx *bolt.Tx) error {
-	meta, metaErr := tx.CreateBucketIfNotExists(metaBucket)
-	nodes, nodesErr := tx.CreateBucketIfNotExists(nodesBucket)
-	resources, resourcesErr := tx.CreateBucketIfNotExists(resourcesBucket)
-	if err := errors.Join(metaErr, nodesErr, resourcesErr); err != nil {
-		return err
-	}
-	failures := []error{put(meta, formatKey, new(format)), put(meta, secretsKey, c.Secrets), put(meta, desiredKey, c.Desired),
-		put(meta, workKey, c.Work), put(meta, balancerKey, c.Balancer), put(meta, restoreKey, c.Restore)}
-	for _, record := range c.Nodes {
-		failures = append(failures, put(nodes, []byte(record.Name), &record))
-	}
-	for key, id := range c.Resources {
-		if name := []byte(key.Kind + "/" + key.Name); id == "" {
-			failures = append(failures, resources.Delete(name))
-		} else {
-			failures = append(failures, resources.Put(name, []byte(id)))
+	return s.update(func(c *change) {
+		put(c, metaBucket, secretsKey, changed.Secrets)
+		put(c, metaBucket, desiredKey, changed.Desired)
+		put(c, metaBucket, workKey, changed.Work)
+		put(c, metaBucket, balancerKey, changed.Balancer)
+		put(c, metaBucket, restoreKey, changed.Restore)
+		for _, record := range changed.Nodes {
+			put(c, nodesBucket, []byte(record.Name), &record)
 		}
-	}
-	return errors.Join(failures...)
+		for key, id := range changed.Resources {
+			var value []byte
+			if id != "" {
+				value = []byte(id)
+			}
+			c.set(resourcesBucket, []byte(key.Kind+"/"+key.Name), value)
+		}
+	})
 }
 
 func get[T any](bucket *bolt.Bucket, key []byte, into **T) error {
@@ -160,14 +197,10 @@ func get[T any](bucket *bolt.Bucket, key []byte, into **T) error {
 	return nil
 }
 
-// put does nothing with a nil value.
-func put[T any](bucket *bolt.Bucket, key []byte, value *T) error {
-	if value == nil {
-		return nil
+// each visits the entries of a bucket, which exists from its first write on.
+func each(tx *bolt.Tx, name []byte, visit func(key, value []byte) error) error {
+	if bucket := tx.Bucket(name); bucket != nil {
+		return bucket.ForEach(visit)
 	}
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return bucket.Put(key, data)
+	return nil
 }

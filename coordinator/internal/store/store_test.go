@@ -79,7 +79,9 @@ func TestUnreadableStoreIsRefusedAndLeftAlone(t *testing.T) {
 		says   string
 	}{
 		"a newer format":   {edit(metaBucket, formatKey, "2"), "run the newer muster"},
-		"a damaged record": {edit(nodesBucket, []byte("a"), "{"), "cannot read"},
+		"a damaged record": {edit(nodesBucket, []byte("a"), "{"), "damaged"},
+		"another's id":     {edit(resourcesBucket, []byte("port/a/ctlplane"), "7"), "checksum"},
+		"an empty file":    {rewrite(func([]byte) []byte { return nil }), "it is empty"},
 		"another file":     {rewrite(func([]byte) []byte { return bytes.Repeat([]byte("text\n"), 5000) }), "cannot read"},
 		"damaged pages":    {rewrite(func(data []byte) []byte { clear(data[2*page:]); return data }), "damaged"},
 		"a file cut short": {rewrite(func(data []byte) []byte { return data[:2*page] }), "damaged"},
@@ -96,5 +98,35 @@ func TestUnreadableStoreIsRefusedAndLeftAlone(t *testing.T) {
 				t.Errorf("the file changed (%v)", err)
 			}
 		})
+	}
+}
+
+func TestAFlippedBitIsRefusedOrHarmless(t *testing.T) {
+	path, want := filled(t)
+	whole, err := os.ReadFile(path)
+	must(t, err)
+	refused := 0
+	// The first two pages are bbolt's own. It takes a damaged one for a write that was cut off, and uses the other.
+	for at := 2 * os.Getpagesize(); at < len(whole); at++ {
+		if whole[at] < ' ' { // the rest is keys and values
+			continue
+		}
+		whole[at] ^= 1
+		must(t, os.WriteFile(path, whole, 0o600))
+		whole[at] ^= 1
+		s, got, err := Open(path)
+		if errors.Is(err, ErrInUse) {
+			t.Fatalf("byte %d: an earlier Open kept the file", at)
+		} else if err != nil {
+			refused++
+			continue
+		}
+		must(t, s.Close())
+		if !reflect.DeepEqual(got, want) {
+			t.Fatalf("byte %d: got %+v, want %+v", at, got, want)
+		}
+	}
+	if refused < 100 {
+		t.Errorf("only %d flips were refused", refused)
 	}
 }

@@ -61,6 +61,8 @@ func Tell(n *roster.Node, status roster.Status, console *Console) Story {
 			"and replace it if in doubt; " + retry + " clears the alarm"}
 	case n.Unreachable && n.Reported():
 		s.Finding = &Finding{"unreachable", status.Reason, "check that the server and muster-agent.service run, and that the primary network is up"}
+	case n.Report.Trouble != "":
+		s.Finding = &Finding{"state-unwritable", n.Report.Trouble, "make room on the node's disk, or make it writable; it then carries on by itself"}
 	case console != nil && console.Err == nil && n.Machine.Fault == "":
 		finding, said := ReadConsole(console.Log)
 		if s.Finding = &finding; said != "" {
