@@ -36,7 +36,7 @@ REAL_PACKAGES = ./test/openstack $(sort $(dir $(shell grep -rl --include='*_test
 # Starts the cloud, and removes it when the rest of the line ends, however it ends.
 WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
 
-.PHONY: build docs packages nfpm test lint lint-go lint-shell lint-python golangci-lint test-real demo demo-docker \
+.PHONY: build docs packages nfpm test lint lint-go lint-shell lint-python golangci-lint test-real chaos soak fuzz vulncheck demo demo-docker \
 	bench bench-programs bench-agents bench-gossip bench-scale bench-inventory bench-bringup bench-openstack images image-node image-cloud image-guest clean
 
 build:
@@ -46,9 +46,9 @@ build:
 packages: nfpm
 	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' ARCHES='$(ARCHES)' NFPM='$(NFPM)' packaging/build
 
-# Rewrites the schema and the generated parts of the reference pages. `make test` fails while one is stale.
+# Rewrites the schema and the generated parts of the reference pages, and adds to the Go API's baseline. `make test` fails while one is stale.
 docs:
-	MUSTER_WRITE_DOCS=1 go test -count=1 -run '^TestDocsAreCurrent$$' ./test/reference
+	MUSTER_WRITE_DOCS=1 go test -count=1 -run '^(TestDocsAreCurrent|TestTheGoAPIIsKept)$$' ./test/reference
 
 # The end-to-end tests build the programs themselves, so a cached result could be stale.
 test:
@@ -57,6 +57,25 @@ test:
 # Two packages at a time, the slowest first. Each has address ranges and cloud resources of its own.
 test-real: bench-programs images
 	$(WITH_CLOUD); go test $(RACE) -tags real -count=1 -p 2 -timeout 50m -run '^TestReal' $(REAL_PACKAGES)
+
+FIRST ?= 1
+SEEDS ?= 10000
+chaos:
+	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 3h -run '^TestSimulation$$' ./coordinator/internal/daemon -sim.first $(FIRST) -sim.seeds $(SEEDS)
+
+SOAK ?= 1h
+soak:
+	go test -tags bench -count=1 -v -timeout 0 -run '^TestSoak$$' ./test/process -soak $(SOAK)
+
+# For each fuzzer. `make test` runs only their seeds.
+FUZZTIME ?= 1m
+fuzz:
+	grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=: read -r file func; do \
+		go test -run '^$$' -fuzz "^$${func#func }$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s "$${file%/*}"; done
+
+# Needs to reach the Go vulnerability database.
+vulncheck:
+	go run golang.org/x/vuln/cmd/govulncheck@latest ./...
 
 lint: lint-go lint-shell lint-python
 

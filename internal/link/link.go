@@ -2,9 +2,11 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -24,6 +26,9 @@ const (
 )
 
 var errSilent = errors.New("the far end has fallen silent")
+
+// ErrRefused is in the error of a link that ended over what the far end sent.
+var ErrRefused = errors.New("refused a message")
 
 // End is one side of an uplink.
 type End[In, Out any] struct {
@@ -66,19 +71,28 @@ func (e End[In, Out]) receive(ctx context.Context, conn *websocket.Conn) error {
 		deadline.Reset(transfer)
 		data, err = io.ReadAll(reader)
 	}
-	if err == nil && e.Vet != nil {
+	if errors.Is(err, websocket.ErrMessageTooBig) {
+		return fmt.Errorf("%w: it has more than %d MiB, the limit", ErrRefused, e.MaxIn>>20)
+	} else if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	if e.Vet != nil {
 		err = e.Vet(ctx, data)
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
-	} else if err != nil {
-		return err
 	}
 	var message In
-	if err := json.Unmarshal(data, &message); err != nil {
-		return err
+	if err == nil {
+		err = json.Unmarshal(data, &message)
 	}
-	return e.Receive(message)
+	if err == nil {
+		err = e.Receive(message)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	return nil
 }
 
 func (e End[In, Out]) send(ctx context.Context, conn *websocket.Conn) error {

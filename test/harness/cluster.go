@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,6 +23,8 @@ type Cluster struct {
 	Dir, StateDir string
 	// Env is added to the environment of the daemon and of each command.
 	Env []string
+	// Launcher, if set, is a program and its arguments, which execs the daemon's command line.
+	Launcher []string
 	// Patience is the deadline of Eventually and the waits built on it.
 	Patience time.Duration
 
@@ -63,6 +66,9 @@ func (c *Cluster) Serve(flags ...string) {
 	}
 	defer log.Close()
 	daemon := c.Command(context.Background(), append([]string{"serve"}, flags...)...)
+	if c.Launcher != nil {
+		daemon.Path, daemon.Args = c.Launcher[0], slices.Concat(c.Launcher, daemon.Args)
+	}
 	daemon.Stdout, daemon.Stderr = log, log
 	if err := daemon.Start(); err != nil {
 		c.T.Fatal(err)

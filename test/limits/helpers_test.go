@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -52,10 +53,11 @@ func (d dir) vast(name string) string {
 	return name
 }
 
-// run runs a program under the cap, with endless input. The limit on CPU time only ends one that has run away.
+// capped runs its arguments under the cap, with endless input. The limit on CPU time only ends a program that has run away.
+var capped = []string{"/bin/sh", "-c", fmt.Sprintf(`ulimit -d %d && ulimit -t 60 && exec "$@" </dev/zero`, memoryCap<<10), "sh"}
+
 func (d dir) run(program string, args ...string) harness.Result {
-	capped := fmt.Sprintf(`ulimit -d %d && ulimit -t 60 && exec "$@" </dev/zero`, memoryCap<<10)
-	command := exec.CommandContext(d.Context(), "sh", append([]string{"-c", capped, "sh", program}, args...)...)
+	command := exec.CommandContext(d.Context(), capped[0], slices.Concat(capped[1:], []string{program}, args)...)
 	// Each thread's bookkeeping counts, so the cap means the same on any machine only with as many of them.
 	command.Dir, command.Env = d.path, []string{"GOMAXPROCS=2", "MUSTER_STATE_DIR=" + filepath.Join(d.path, "state")}
 	return harness.Capture(command)

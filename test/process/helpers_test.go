@@ -33,8 +33,14 @@ type fleet struct {
 
 func start(t *testing.T) fleet {
 	t.Parallel()
-	n, second := 2*ranges.Add(1), 32+os.Getpid()%64
-	f := fleet{harness.Start(t), fmt.Sprintf("127.%d.%d", second, n), fmt.Sprintf("127.%d.%d", second, n+1)}
+	f := prepare(t, 32+os.Getpid()%64, 2*int(ranges.Add(1)))
+	f.Serve()
+	return f
+}
+
+// prepare returns a fleet with no daemon yet, on 127.second.third.0/24 and the next range.
+func prepare(t *testing.T, second, third int) fleet {
+	f := fleet{harness.New(t), fmt.Sprintf("127.%d.%d", second, third), fmt.Sprintf("127.%d.%d", second, third+1)}
 	for _, kind := range []string{"bootstrap", "master", "worker"} {
 		f.Write(kind+".ign", config(kind))
 	}

@@ -57,3 +57,23 @@ func TestSpliceSettles(t *testing.T) {
 		}
 	})
 }
+
+func FuzzSplice(f *testing.F) {
+	f.Add("127.0.0.1 localhost\n"+begin+"\n10.213.0.1 old\n"+end+"\r\n::1 last", "a.test")
+	f.Add(end+"\n"+begin+"\nmine\n", "a\n10.213.0.2 b")
+	f.Fuzz(func(t *testing.T, text, name string) {
+		block, err := Block([]wire.HostsEntry{{Address: netip.MustParseAddr("10.213.0.9"), Names: []string{name}}})
+		if err != nil {
+			return
+		} else if strings.Count(block, "\n") != 3 || len(strings.Fields(strings.Split(block, "\n")[1])) != 2 {
+			t.Fatalf("the name %q gives %q", name, block)
+		}
+		once := Splice(text, block)
+		if !strings.Contains(once, block) || Splice(once, block) != once {
+			t.Fatalf("%q gives %q, and then %q", text, once, Splice(once, block))
+		}
+		if got, want := Splice(once, ""), Splice(text, ""); got != want && got != want+"\n" {
+			t.Fatalf("the other lines were %q, and are %q", want, got)
+		}
+	})
+}

@@ -4,6 +4,8 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"slices"
+	"sync"
 	"testing"
 )
 
@@ -20,10 +22,25 @@ func hush(t *testing.T) {
 
 func TestSimulation(t *testing.T) {
 	hush(t)
+	var mu sync.Mutex
+	struck := map[move]int{}
+	t.Cleanup(func() {
+		t.Logf("%d seeds: %v", *seedCount, struck)
+		for _, m := range slices.Concat(commands, faults) {
+			if struck[m] == 0 && *seedCount >= 200 {
+				t.Errorf("%q never had an effect", m)
+			}
+		}
+	})
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			w := simulate(t, scriptOf(seed), plant{})
+			mu.Lock()
+			defer mu.Unlock()
+			for m, count := range w.struck {
+				struck[m] += count
+			}
 			for promise, how := range w.broken {
 				t.Errorf("seed %d breaks %q: %s", seed, promise, how)
 			}

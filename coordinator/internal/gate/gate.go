@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -38,9 +39,7 @@ type Gate struct {
 }
 
 // New returns a gate that listens nowhere yet.
-func New(f *fleet.Fleet, agents *release.Offer) *Gate { return newGate(f, agents, defaultLimits) }
-
-func newGate(f *fleet.Fleet, agents *release.Offer, l limits) *Gate {
+func New(f *fleet.Fleet, agents *release.Offer) *Gate {
 	g := &Gate{fleet: f, ports: ports{listeners: map[string]net.Listener{}}}
 	var open context.Context
 	open, g.hangUp = context.WithCancel(context.Background())
@@ -48,9 +47,9 @@ func newGate(f *fleet.Fleet, agents *release.Offer, l limits) *Gate {
 	routes.HandleFunc("GET "+wire.AgentPath+"{sum}", func(w http.ResponseWriter, r *http.Request) { agents.Serve(w, r, r.PathValue("sum")) })
 	routes.HandleFunc("POST "+wire.EnrolPath, g.enrol)
 	routes.HandleFunc("GET "+wire.UplinkPath, func(w http.ResponseWriter, r *http.Request) { g.uplink(open, w, r) })
-	door := newDoorman(l)
+	door := newDoorman()
 	g.server = &http.Server{Handler: door.pace(routes), ConnState: door.count, MaxHeaderBytes: 16 << 10,
-		ReadHeaderTimeout: l.header, ReadTimeout: requestTimeout, WriteTimeout: downloadTimeout, IdleTimeout: requestTimeout,
+		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: downloadTimeout, IdleTimeout: requestTimeout,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)}
 	return g
 }
@@ -128,5 +127,9 @@ func (g *Gate) converse(ctx context.Context, pass fleet.Pass, conn *websocket.Co
 	}
 	defer l.Close()
 	err = link.End[wire.Up, wire.Down]{MaxIn: wire.MaxUp, Vet: newVet(), Receive: l.Receive, Next: l.Next, Wake: l.Wake}.Run(ctx, conn)
-	slog.Debug("uplink closed", "node", pass.Node, "cause", err)
+	if errors.Is(err, link.ErrRefused) {
+		slog.Warn("uplink closed", "node", pass.Node, "cause", text.Line(err.Error(), 200))
+	} else {
+		slog.Debug("uplink closed", "node", pass.Node, "cause", err)
+	}
 }

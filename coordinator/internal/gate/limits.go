@@ -15,21 +15,17 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// limits are those of callers that have no uplink yet. A whole fleet may call from one address, behind NAT.
-type limits struct {
-	connections, connectionsEach int
-	// requestsEach is for one address in one second.
-	requestsEach int
-	// header is the time for the handshake, and then for the head of the request.
-	header time.Duration
-}
-
-var defaultLimits = limits{connections: 4096, connectionsEach: 1024, requestsEach: 1000, header: 10 * time.Second}
+// The limits of callers that have no uplink yet. A whole fleet may call from one address, behind NAT.
+const (
+	maxConnections, maxConnectionsEach = 4096, 1024
+	// maxRequestsEach is for one address in one second.
+	maxRequestsEach = 1000
+	// headerTimeout is for the handshake, and then for the head of the request.
+	headerTimeout = 10 * time.Second
+)
 
 // doorman holds callers to the limits.
 type doorman struct {
-	limits
-
 	mu       sync.Mutex // guards the rest
 	inside   map[net.Conn]netip.Addr
 	open     map[netip.Addr]int
@@ -38,8 +34,8 @@ type doorman struct {
 	warn     rate.Sometimes
 }
 
-func newDoorman(l limits) *doorman {
-	return &doorman{limits: l, inside: map[net.Conn]netip.Addr{}, open: map[netip.Addr]int{}, warn: rate.Sometimes{Interval: time.Minute}}
+func newDoorman() *doorman {
+	return &doorman{inside: map[net.Conn]netip.Addr{}, open: map[netip.Addr]int{}, warn: rate.Sometimes{Interval: time.Minute}}
 }
 
 func addressOf(remote string) netip.Addr {
@@ -53,13 +49,13 @@ func (d *doorman) count(conn net.Conn, state http.ConnState) {
 	defer d.mu.Unlock()
 	from, counted := d.inside[conn]
 	if state == http.StateNew {
-		if from = addressOf(conn.RemoteAddr().String()); len(d.inside) < d.connections && d.open[from] < d.connectionsEach {
+		if from = addressOf(conn.RemoteAddr().String()); len(d.inside) < maxConnections && d.open[from] < maxConnectionsEach {
 			d.inside[conn] = from
 			d.open[from]++
 			return
 		}
 		d.warn.Do(func() {
-			slog.Warn("too many connections: new ones are closed", "from", from, "limit", d.connections, "limitForOneAddress", d.connectionsEach)
+			slog.Warn("too many connections: new ones are closed", "from", from, "limit", maxConnections, "limitForOneAddress", maxConnectionsEach)
 		})
 		conn.Close()
 	} else if counted && (state == http.StateHijacked || state == http.StateClosed) {
@@ -77,7 +73,7 @@ func (d *doorman) pace(next http.Handler) http.HandlerFunc {
 			return
 		}
 		w.Header().Set("Retry-After", "1")
-		http.Error(w, fmt.Sprintf("this address has made more than %d requests in a second, the limit", d.requestsEach), http.StatusTooManyRequests)
+		http.Error(w, fmt.Sprintf("this address has made more than %d requests in a second, the limit", maxRequestsEach), http.StatusTooManyRequests)
 	}
 }
 
@@ -88,7 +84,7 @@ func (d *doorman) allow(from netip.Addr) bool {
 		d.second, d.requests = time.Now(), map[netip.Addr]int{}
 	}
 	d.requests[from]++
-	return d.requests[from] <= d.requestsEach
+	return d.requests[from] <= maxRequestsEach
 }
 
 // The limits of an uplink. A message costs one unit, and another for each unitSize.

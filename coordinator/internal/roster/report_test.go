@@ -1,11 +1,13 @@
 package roster
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"encoding/json"
 	"reflect"
 	"strings"
 	"testing"
+	"unicode"
 
 	"golang.org/x/crypto/ssh"
 
@@ -74,4 +76,34 @@ func TestASummaryWithOtherThanANameIsRefused(t *testing.T) {
 			t.Errorf("%q: heard is not %t (%v)", name, want, err)
 		}
 	}
+}
+
+func FuzzReport(f *testing.F) {
+	var seed wire.Report
+	fill(reflect.ValueOf(&seed).Elem())
+	data, err := json.Marshal(seed)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(data)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var report wire.Report
+		if json.Unmarshal(data, &report) != nil {
+			return
+		}
+		var n Node
+		n.SetReport(report)
+		kept, err := json.Marshal(n.Report)
+		if err != nil {
+			t.Fatalf("the report cannot be stored: %v", err)
+		}
+		for decoder := json.NewDecoder(bytes.NewReader(kept)); ; {
+			token, err := decoder.Token()
+			if err != nil {
+				return
+			} else if s, _ := token.(string); len(s) > maxHostKey || strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) }) {
+				t.Fatalf("the report keeps %q", s)
+			}
+		}
+	})
 }

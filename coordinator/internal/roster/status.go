@@ -74,7 +74,7 @@ func (n *Node) Status(working bool, now time.Time) Status {
 		s.Reason = "alarm: " + s.Alarm
 	}
 	if n.Reported() {
-		s.Container, s.New = n.Summary.Container, n.Newness().Node && !n.Unreachable
+		s.Container, s.New = n.Summary.Container, n.Newness().Node && !n.Unreachable && !n.InDoubt()
 	}
 	if n.Wanted() {
 		if n.namedBy != n.Template {

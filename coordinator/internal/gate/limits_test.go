@@ -1,0 +1,50 @@
+package gate
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestAnAddressIsHeldToItsRate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		handler := newDoorman().pace(http.NotFoundHandler())
+		call := func(from string) *httptest.ResponseRecorder {
+			answer := httptest.NewRecorder()
+			handler(answer, &http.Request{RemoteAddr: from + ":1"})
+			return answer
+		}
+		for i := range maxRequestsEach {
+			if code := call("10.213.0.1").Code; code != http.StatusNotFound {
+				t.Fatalf("request %d got %d", i, code)
+			}
+		}
+		if got := call("10.213.0.1"); got.Code != http.StatusTooManyRequests || got.Header().Get("Retry-After") != "1" || !strings.Contains(got.Body.String(), "the limit") {
+			t.Errorf("one more got %d %s", got.Code, got.Body)
+		}
+		if code := call("10.213.0.2").Code; code != http.StatusNotFound {
+			t.Errorf("another address got %d", code)
+		}
+		time.Sleep(1001 * time.Millisecond)
+		if code := call("10.213.0.1").Code; code != http.StatusNotFound {
+			t.Errorf("a second later it got %d", code)
+		}
+	})
+}
+
+func TestAnUplinkThatFloodsIsSlowedDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		vet, began := newVet(), time.Now()
+		for range unitsAtOnce + 10*unitsPerSecond {
+			if err := vet(t.Context(), []byte("{}")); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if took := time.Since(began).Round(time.Second); took != 10*time.Second {
+			t.Errorf("the messages took %s of the fake clock, want 10s", took)
+		}
+	})
+}
