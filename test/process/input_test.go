@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/test/harness"
 )
