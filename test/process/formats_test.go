@@ -85,6 +85,7 @@ func reopen(t *testing.T, path string, fromBackup bool) {
 	steps, logs := f.stepRecords(), map[string]string{}
 	for _, n := range want {
 		logs[n.Name] = f.runAgent(f.path(n.Name))
+		must(t, os.Symlink(logs[n.Name], f.path(n.Name, "agent.log"))) // for muster logs
 	}
 	f.awaitUplinks("bootstrap-0#1 master-0#1 worker-0#1 worker-1#2")
 	f.awaitMembers("demo-worker-0", len(want))

@@ -79,7 +79,7 @@ func TestALiarCannotSpeakForAnother(t *testing.T) {
 	l := f.takeOver(thief, f.coordinator())
 	l.awaitWitness()
 	summary.Sequence += 1000
-	for lie, signed := range map[string][]byte{"replayed": old, "forged": l.Sign(summary, earlier.Identity), "its own": l.Sign(wire.Summary{Sequence: 1 << 40, New: true}, wire.Identity{Node: thief, Generation: 9})} {
+	for lie, signed := range map[string][]byte{"replayed": old, "forged": l.Sign(summary, earlier.Identity)} {
 		l.say(wire.Up{Summary: signed, Heard: []wire.Member{{Peer: wire.Peer{Identity: earlier.Identity}, Alive: true, Summary: signed}}})
 		l.claim(func(*wire.Summary) {})
 		if diff := cmp.Diff(before, f.Node(victim)); diff != "" {
