@@ -102,8 +102,8 @@ roles:
 	known.collect(f)
 	const node = "demo-worker-0"
 	for _, command := range []string{"nodes", "nodes -o json", "events", "events -o json", "why " + node, "why -o json " + node, "logs " + node,
-		"logs demo-bootstrap-0", "doctor", "inventory --list", "inventory --format ini", "inventory --format yaml", "inventory --format tripleo",
-		"inventory --format openshift-ansible"} {
+		"logs demo-bootstrap-0", "doctor", "inventory --list", "inventory --format ini", "inventory --format yaml", "inventory --style tripleo",
+		"inventory --style openshift-ansible"} {
 		run(strings.Fields(command)...)
 	}
 	base, pageKey, _ := strings.Cut(strings.TrimSpace(f.Run("page")), "#key=")
