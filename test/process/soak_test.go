@@ -51,7 +51,7 @@ func TestSoak(t *testing.T) {
 	relay, keys := f.relayed()
 	file := func(workers int) string {
 		return f.file("coordinator: {certificateLifetime: 1m, %s}\nroles: [{name: master, kind: master, count: 1},\n"+
-			"  {name: Worker, kind: worker, count: %d, ignition: {file: worker.ign}, rollout: {minReady: 1ms, batch: 3}}]", keys, workers)
+			"  {name: Worker, kind: worker, count: %d, ignition: {file: worker.ign}, rollout: {minReady: 1ms, maxUnavailable: 3}}]", keys, workers)
 	}
 	readings := map[string][]float64{}
 	for round, began := 0, time.Now(); time.Since(began) < *soakFor; round++ {
