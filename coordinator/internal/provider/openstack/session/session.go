@@ -23,6 +23,7 @@ import (
 const (
 	requestTimeout = 2 * time.Minute
 	idleConns      = 32
+	maxRedirects   = 10
 )
 
 // Config says which credentials to use.
@@ -110,7 +111,7 @@ func (s *Session) signIn(ctx context.Context, creds credentials) (*Conn, error) 
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig, transport.MaxIdleConnsPerHost = creds.tls, idleConns
-	provider.HTTPClient = http.Client{Transport: transport, Timeout: requestTimeout}
+	provider.HTTPClient = http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: keepSecretsInTLS}
 	if s.config.Transport != nil {
 		provider.HTTPClient.Transport = s.config.Transport
 	}
@@ -137,6 +138,17 @@ func (s *Session) signIn(ctx context.Context, creds credentials) (*Conn, error) 
 		}
 	}
 	return nil, fmt.Errorf("cannot use %s: muster needs a Keystone v3 token for a project: set project_name or project_id", creds.source)
+}
+
+// keepSecretsInTLS is for a service behind a proxy, which may redirect to http. net/http would send the token there.
+func keepSecretsInTLS(next *http.Request, via []*http.Request) error {
+	downgrade := via[0].URL.Scheme == "https" && next.URL.Scheme != "https"
+	if len(via) >= maxRedirects || (downgrade && next.Body != nil) {
+		return http.ErrUseLastResponse
+	} else if downgrade {
+		next.Header.Del("X-Auth-Token")
+	}
+	return nil
 }
 
 // Service is one of a cloud's APIs, by its project's name.

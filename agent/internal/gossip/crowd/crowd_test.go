@@ -1,0 +1,35 @@
+package crowd
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestACrowdSettlesAfterAStormAndAfterALongSplit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const count = 40
+		c, err := Start(t.Context(), count, 1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer c.Stop()
+		settle := func(after string) {
+			t.Helper()
+			if _, err := c.Settle(); err != nil {
+				t.Fatalf("after %s: %v", after, err)
+			}
+		}
+		settle("the joins")
+		for member := range count {
+			c.Change(member)
+		}
+		settle("a change of each")
+		c.Split(true)
+		settle("the split")
+		time.Sleep(3 * time.Minute) // of the fake clock: each half forgets the other
+		c.Change(0)
+		c.Split(false)
+		settle("its end")
+	})
+}
