@@ -86,7 +86,7 @@ func settings(l lab, word string, padding int) string {
 		Units: map[string]string{"kubelet.service": idleService}}.JSON("3.4.0"))
 	return l.file(`
 networks: [{name: ctlplane, cidr: %s.0/24}]
-roles: [{name: worker, kind: worker, count: 3, image: %s, ignition: {file: worker.ign}, rollout: {minReady: 1ms, maxUnavailable: 3}}]
+roles: [{name: worker, kind: worker, count: 3, image: %s, runtime: docker, ignition: {file: worker.ign}, rollout: {minReady: 1ms, maxUnavailable: 3}}]
 `, faultsNet, image)
 }
 

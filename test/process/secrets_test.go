@@ -26,7 +26,7 @@ type secrets map[string]string
 
 func (s secrets) add(name string, value []byte) {
 	for _, spelling := range []string{string(value), base64.RawStdEncoding.EncodeToString(value), base64.RawURLEncoding.EncodeToString(value),
-		hex.EncodeToString(value), strings.Trim(fmt.Sprint(value), "[]")} {
+		hex.EncodeToString(value), strings.Trim(fmt.Sprintf("%d", value), "[]")} {
 		s[spelling] = name
 	}
 }
