@@ -12,6 +12,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -60,7 +61,8 @@ func (a *agent) identity() wire.Identity {
 }
 
 func (a *agent) client() *http.Client {
-	return &http.Client{Transport: &http.Transport{TLSClientConfig: a.tls.Clone(), DisableKeepAlives: true}}
+	from := net.Dialer{LocalAddr: &net.TCPAddr{IP: a.config.Addresses[0].AsSlice()}}
+	return &http.Client{Transport: &http.Transport{DialContext: from.DialContext, TLSClientConfig: a.tls.Clone(), DisableKeepAlives: true}}
 }
 
 const attemptTimeout = 30 * time.Second

@@ -75,6 +75,7 @@ func (s *survey) Do(_ context.Context, task plan.Task, boot provider.BootFunc) (
 	if err != nil {
 		return "", err
 	}
+	made.Config.Addresses = s.addresses.Attached(s.cluster.Spec, task.Name)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.servers[task.Name] = "server-of-" + task.Name
