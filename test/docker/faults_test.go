@@ -126,20 +126,23 @@ func drop(l lab, match string, nodes ...string) (mend func()) {
 	}
 }
 
+// staysReady lets a fault last for a while.
+func staysReady(l lab, node string, while time.Duration) {
+	began := time.Now()
+	l.Await(node, "has stayed ready", func(n harness.Node) bool {
+		if n.Phase != "ready" {
+			l.T.Fatalf("%s is %s: %s", node, n.Phase, n.Reason)
+		}
+		return time.Since(began) > while
+	})
+}
+
 func longPartition(l lab) {
 	mend := drop(l, "", faulty[2])
 	l.AwaitPhase(faulty[2], "unreachable")
 	awaitAlive(l, faulty[0], 2)
 	awaitAlive(l, faulty[2], 1)
-	parted := time.Now()
-	l.Eventually("memberlist has forgotten", func() error {
-		if phase := l.Node(faulty[0]).Phase; phase != "ready" {
-			l.T.Fatalf("a node on the coordinator's side is %s", phase)
-		} else if time.Since(parted) < amnesia {
-			return fmt.Errorf("it has been %s", time.Since(parted))
-		}
-		return nil
-	})
+	staysReady(l, faulty[0], amnesia)
 	mend()
 	healthy(l, "first")
 }
@@ -151,6 +154,7 @@ func packetLoss(l lab) {
 	l.sh(faulty[0], "docker start origin-node")
 	awaitContainer(l, faulty[0], "origin-node", "running", false)
 	healthy(l, "lossy")
+	staysReady(l, faulty[0], silence)
 	mend()
 	l.equal("nodes called unreachable", strings.Count(l.DaemonLog(), "unreachable=true"), deaths)
 }
