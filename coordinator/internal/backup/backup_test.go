@@ -19,6 +19,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/pki"
+	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
@@ -26,8 +27,9 @@ import (
 )
 
 var (
-	taken = time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
-	agent = "agents/" + strings.Repeat("ab", 32)
+	taken  = time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
+	volume = plan.Key{Kind: "volume", Name: "a"}
+	agent  = "agents/" + strings.Repeat("ab", 32)
 )
 
 func must(t *testing.T, err error) {
@@ -37,8 +39,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// sample returns a backup taken in mid-plan, whose store also has this value.
-func sample(t *testing.T, bucket, key, value string) []byte {
+// sample returns a backup taken in mid-plan, whose store has these values written over its own.
+func sample(t *testing.T, meta map[string]string) []byte {
 	dir := t.TempDir()
 	path := filepath.Join(dir, store.FileName)
 	must(t, errors.Join(os.Mkdir(filepath.Join(dir, "agents"), 0o700), os.WriteFile(filepath.Join(dir, agent), []byte("program"), 0o700),
@@ -46,15 +48,17 @@ func sample(t *testing.T, bucket, key, value string) []byte {
 	db, _, err := store.Open(path)
 	must(t, err)
 	must(t, errors.Join(db.Write(store.Contents{Secrets: &pki.Secrets{ClusterID: "id"}, Desired: &desired.State{Agent: &wire.Agent{Version: "old"}},
-		Work:  &store.Work{Pending: true, Doomed: []string{"x"}, Orders: map[string]rollout.Order{"a": {Action: rollout.Remove}}},
-		Nodes: []roster.Record{{Name: "a", Generation: 2, Turn: rollout.Turn{Stage: rollout.Drain}, Life: roster.Life{Agent: &wire.Agent{}}}}}), db.Close()))
+		Resources: map[plan.Key]string{volume: "id"},
+		Work:      &store.Work{Pending: true, Doomed: []string{"x"}, Orders: map[string]rollout.Order{"a": {Action: rollout.Remove}}},
+		Nodes:     []roster.Record{{Name: "a", Generation: 2, Turn: rollout.Turn{Stage: rollout.Drain}, Life: roster.Life{Agent: &wire.Agent{}}}}}), db.Close()))
 
 	raw, err := bolt.Open(path, 0o600, nil)
 	must(t, err)
 	must(t, errors.Join(raw.Update(func(tx *bolt.Tx) error {
-		b, err := tx.CreateBucketIfNotExists([]byte(bucket))
-		must(t, err)
-		return b.Put([]byte(key), []byte(value))
+		for key, value := range meta {
+			must(t, tx.Bucket([]byte("meta")).Put([]byte(key), []byte(value)))
+		}
+		return nil
 	}), raw.Close()))
 	snapshot, err := os.ReadFile(path)
 	must(t, err)
@@ -63,7 +67,7 @@ func sample(t *testing.T, bucket, key, value string) []byte {
 	return file.Bytes()
 }
 
-func sound(t *testing.T) []byte { return sample(t, "later", "key", "value") }
+func sound(t *testing.T) []byte { return sample(t, nil) }
 
 // repack rewrites each file of a backup, and leaves gzip's own checksum right.
 func repack(t *testing.T, file []byte, change func(name, data string) (string, string)) []byte {
@@ -130,15 +134,9 @@ func TestRestoreKeepsAllButTheWorkUnderWay(t *testing.T) {
 	if r := stored.Restore; !r.Held || r.Floor != uint64(now.Unix()) || len(r.Interrupted) != 1 || len(log) != 1 || log[0].User != "ann" {
 		t.Errorf("got %+v and %+v", r, log)
 	}
-	raw, err := bolt.Open(filepath.Join(dir, store.FileName), 0o600, nil)
-	must(t, err)
-	defer raw.Close()
-	must(t, raw.View(func(tx *bolt.Tx) error {
-		if b := tx.Bucket([]byte("later")); b == nil || string(b.Get([]byte("key"))) != "value" {
-			t.Error("a bucket that this package does not know was lost")
-		}
-		return nil
-	}))
+	if stored.Resources[volume] != "id" {
+		t.Error("what a restore does not rewrite was lost")
+	}
 }
 
 func TestRefusalsChangeNothing(t *testing.T) {
@@ -165,7 +163,8 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		"a changed manifest":  {file: replace("2030", "2029"), says: "a checksum does not match"},
 		"a stray file":        {file: replace("releases.json", "notes/todo"), says: "does not belong"},
 		"a newer backup":      {file: replace(`"format":1`, `"format":2`), says: "use muster 9.9 or newer"},
-		"a newer store":       {file: sample(t, "meta", "format", "99"), says: "the store in it: it has format 99"},
+		"a newer store":       {file: sample(t, map[string]string{"format": "99"}), says: `the store in it: it has format "99"`},
+		"a damaged store":     {file: sample(t, map[string]string{"work": "{}"}), says: "the store in it: it is damaged"},
 		"a clock that is off": {file: good, early: time.Hour, says: "set the clock"},
 	} {
 		t.Run(name, func(t *testing.T) {
