@@ -41,8 +41,8 @@ func TestStoredSummaryIsInDoubtUntilEnoughStandByIt(t *testing.T) {
 		{"the only witness, for a while", func() { r.StandBy(n, "a", later); r.Judge(n, later.Add(Grace)) }, true},
 		{"the only witness, for long", func() { r.Judge(n, later.Add(Grace+time.Second)) }, false},
 	} {
-		if step.do(); n.InDoubt() != step.doubt {
-			t.Errorf("after %s, in doubt: %t", step.what, n.InDoubt())
+		if step.do(); n.InDoubt() != step.doubt || (step.doubt && n.Status(false, later).New) {
+			t.Errorf("after %s, in doubt: %t, and %+v", step.what, n.InDoubt(), n.Status(false, later))
 		}
 	}
 }
@@ -69,6 +69,7 @@ func TestUnreachable(t *testing.T) {
 	} {
 		r, n := ready(t)
 		want(t, r, "count: 4")
+		r.StandBy(n, n.Name, start)
 		n.Connected, n.Unreachable = test.connected, test.was
 		for i, alive := range test.hear {
 			r.Witnessed(fmt.Sprint(i), n.Identity(), alive)
