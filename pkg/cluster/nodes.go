@@ -48,7 +48,7 @@ func (s *Spec) generatedName(role *Role, index int) string {
 	if format == "" {
 		format = "%stackname%-" + strings.ReplaceAll(role.Name, "_", "-") + "-%index%"
 	}
-	return strings.ToLower(strings.NewReplacer("%stackname%", s.Name, "%index%", strconv.Itoa(index)).Replace(format))
+	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(format, "%index%", strconv.Itoa(index)), "%stackname%", s.Name))
 }
 
 // Primary returns the network that carries gossip and SSH.

@@ -46,7 +46,7 @@ type Work struct {
 
 // Pause is the time to leave between two looks at so many nodes. It keeps a watcher's share of a core constant.
 func Pause(nodes int) time.Duration {
-	return 50*time.Millisecond + time.Duration(nodes)*100*time.Microsecond
+	return 50*time.Millisecond + time.Duration(nodes)*200*time.Microsecond
 }
 
 // Rest waits for the fleet's Pause. It fails only when ctx ends.

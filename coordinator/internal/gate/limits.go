@@ -22,6 +22,8 @@ const (
 	maxRequestsEach = 1000
 	// headerTimeout is for the handshake, and then for the head of the request.
 	headerTimeout = 10 * time.Second
+	// With more than a crowd of addresses inside, each further one waits: a handshake holds about 100 KB until its caller answers.
+	crowd, crowdPause = 256, 4 * time.Millisecond
 )
 
 // doorman holds callers to the limits.
@@ -44,21 +46,39 @@ func addressOf(remote string) netip.Addr {
 }
 
 // count is the server's ConnState. An uplink stops counting, as each node has only one.
+// The server accepts nothing while this handles a new connection, so in a crowd the rest wait in the kernel.
 func (d *doorman) count(conn net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		time.Sleep(d.enter(conn))
+	case http.StateHijacked, http.StateClosed:
+		d.leave(conn)
+	}
+}
+
+func (d *doorman) enter(conn net.Conn) (pause time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	from, counted := d.inside[conn]
-	if state == http.StateNew {
-		if from = addressOf(conn.RemoteAddr().String()); len(d.inside) < maxConnections && d.open[from] < maxConnectionsEach {
-			d.inside[conn] = from
-			d.open[from]++
-			return
-		}
+	from := addressOf(conn.RemoteAddr().String())
+	if len(d.inside) >= maxConnections || d.open[from] >= maxConnectionsEach {
 		d.warn.Do(func() {
 			slog.Warn("too many connections: new ones are closed", "from", from, "limit", maxConnections, "limitForOneAddress", maxConnectionsEach)
 		})
 		conn.Close()
-	} else if counted && (state == http.StateHijacked || state == http.StateClosed) {
+		return 0
+	}
+	d.inside[conn] = from
+	// Only an address's first connection pauses, or one caller could hold up the queue.
+	if d.open[from]++; d.open[from] == 1 && len(d.open) > crowd {
+		return crowdPause
+	}
+	return 0
+}
+
+func (d *doorman) leave(conn net.Conn) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if from, counted := d.inside[conn]; counted {
 		delete(d.inside, conn)
 		if d.open[from]--; d.open[from] == 0 {
 			delete(d.open, from)

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -47,4 +48,32 @@ func TestAnUplinkThatFloodsIsSlowedDown(t *testing.T) {
 			t.Errorf("the messages took %s of the fake clock, want 10s", took)
 		}
 	})
+}
+
+type caller struct {
+	net.Conn
+	number int
+}
+
+func (c *caller) RemoteAddr() net.Addr {
+	return &net.TCPAddr{IP: net.IPv4(127, 1, byte(c.number>>8), byte(c.number))}
+}
+
+func TestOnlyACrowdOfAddressesIsLetInSlowly(t *testing.T) {
+	door, first := newDoorman(), &caller{}
+	enter := func(what string, conn net.Conn, want time.Duration) {
+		if got := door.enter(conn); got != want {
+			t.Fatalf("%s waits %s, want %s", what, got, want)
+		}
+	}
+	enter("the first", first, 0)
+	for i := 1; i < crowd; i++ {
+		enter("one of the crowd", &caller{number: i}, 0)
+	}
+	late := &caller{number: crowd}
+	enter("one more", late, crowdPause)
+	enter("an address that is inside", &caller{number: 1}, 0)
+	door.leave(first)
+	door.leave(late)
+	enter("one that finds room", late, 0)
 }
