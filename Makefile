@@ -50,9 +50,9 @@ packages: nfpm
 docs:
 	MUSTER_WRITE_DOCS=1 go test -count=1 -run '^(TestDocsAreCurrent|TestTheGoAPIIsKept)$$' ./test/reference
 
-# The end-to-end tests build the programs themselves, so a cached result could be stale.
+# The end-to-end tests build the programs themselves, so a cached result could be stale. They mostly wait, so several share a core.
 test:
-	go test $(RACE) -count=1 -timeout 20m ./...
+	go test $(RACE) -count=1 -parallel 5 -timeout 25m ./...
 
 # Two packages at a time, the slowest first. Each has address ranges and cloud resources of its own.
 test-real: bench-programs images

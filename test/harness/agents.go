@@ -28,10 +28,14 @@ func (c *Cluster) BrokenAgent(version, script string) string {
 }
 
 // Install restarts the daemon with another agent beside it, as a newer package does.
+// It returns once every node is back, because a rollout's batch passes over one that is not.
 func (c *Cluster) Install(agent string) {
 	c.T.Helper()
 	c.Stop(syscall.SIGTERM)
 	c.Serve("--agent", agent)
+	for _, n := range c.Nodes() {
+		c.Eventually(n.Name+" answers", func() error { return c.Try("logs", n.Name).Err() })
+	}
 }
 
 // AgentVersions returns what each node runs.

@@ -71,6 +71,7 @@ func TestEveryRecordedFormatOpens(t *testing.T) {
 func reopen(t *testing.T, path string, fromBackup bool) {
 	f := prepare(t, formatsRange, 0)
 	f.tar("--extract", "--no-same-owner", "--file", path)
+	must(t, os.Symlink(harness.Agent, filepath.Join(f.Dir, "agent"))) // the recorded agent is a script that runs it
 	var want []harness.Node
 	data, err := os.ReadFile(filepath.Join(f.Dir, "nodes.json"))
 	must(t, err)
