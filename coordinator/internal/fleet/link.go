@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/bell"
+	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 )
@@ -75,6 +76,9 @@ func (l *Link) Close() {
 }
 
 func (l *Link) current() bool { return l.fleet.links[l.node.Name] == l }
+
+// punctual reports whether there is a link, with no heartbeat missing. A frozen node's stays open for a while.
+func (l *Link) punctual() bool { return l != nil && time.Since(l.heard) <= link.Late }
 
 func (f *Fleet) hangUp(n *roster.Node) {
 	l := f.links[n.Name]

@@ -24,7 +24,7 @@ func (f *Fleet) RepairDue() repair.Decision {
 	var nodes []repair.Node
 	for _, n := range f.roster.Nodes() {
 		if n.Wanted() && n.PublicKey != nil {
-			nodes = append(nodes, repair.Node{Name: n.Name, Master: n.Kind == cluster.Master, Connected: n.Connected,
+			nodes = append(nodes, repair.Node{Name: n.Name, Master: n.Kind == cluster.Master, Connected: f.links[n.Name].punctual(),
 				Spared: n.Kind == cluster.Bootstrap || n.Adopted, RebootOnly: n.Kind == cluster.Master && !n.Role.Hooks.Leave.IsSet(),
 				Silent: n.Silent, Rebooted: n.Rebooted, Confirmed: n.CalledDead || n.Machine.State != provider.Active, HasServer: n.Machine.ServerID != ""})
 		}

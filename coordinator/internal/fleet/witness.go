@@ -72,7 +72,7 @@ func (l *Link) hear(n *roster.Node, signed []byte, alive bool) {
 // judge updates whether a node is unreachable.
 func (f *Fleet) judge(n *roster.Node) {
 	now, l := time.Now(), f.links[n.Name]
-	if (l == nil || now.Sub(l.heard) > link.Late) && f.roster.NeedsPing(n, now) {
+	if !l.punctual() && f.roster.NeedsPing(n, now) {
 		f.ping(n)
 	}
 	// A frozen node's connection stays open. With the witnesses' word, one missed heartbeat is enough.
@@ -91,7 +91,7 @@ func (f *Fleet) judge(n *roster.Node) {
 // ping asks the witnesses to try a node where it last said that it is, whatever gossip says of that.
 func (f *Fleet) ping(n *roster.Node) {
 	spec := f.desired.Spec()
-	if spec == nil || slices.ContainsFunc(f.witnesses, func(l *Link) bool { return len(l.pings) == maxPings && time.Since(l.heard) < link.Late }) {
+	if spec == nil || slices.ContainsFunc(f.witnesses, func(l *Link) bool { return len(l.pings) == maxPings && l.punctual() }) {
 		return // it is asked again within a second
 	}
 	primary := spec.Primary()
