@@ -45,18 +45,6 @@ const (
 	installedInterval = 2 * time.Second
 )
 
-// Read returns one reading. If ctx ends first, the container is unknown.
-func Read(ctx context.Context, h host.Host, q Query) Facts {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	reading := Facts{Container: wire.NodeContainer{State: wire.Unknown}}
-	Watch(ctx, h, q, func(f Facts) {
-		reading = f
-		cancel()
-	})
-	return reading
-}
-
 // Watch calls changed with a first complete reading and then on each change, on the caller's goroutine, until ctx ends.
 func Watch(ctx context.Context, h host.Host, q Query, changed func(Facts)) {
 	var watchers sync.WaitGroup

@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -44,7 +45,7 @@ func TestReadWithoutDocker(t *testing.T) {
 		for name, text := range c.files {
 			h.Put(name, text)
 		}
-		if f := Read(t.Context(), h, query); f.Container != (wire.NodeContainer{State: c.state}) || f.Installed != c.installed {
+		if f := read(t, h, query); f.Container != (wire.NodeContainer{State: c.state}) || f.Installed != c.installed {
 			t.Errorf("%s: got %+v, want %s and installed %v", name, f, c.state, c.installed)
 		}
 	}
@@ -126,7 +127,14 @@ func TestReadDoesNotWaitForAHungDocker(t *testing.T) {
 	serve(t, h, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	address := netip.MustParseAddr("127.1.0.7")
 	q := Query{Containers: query.Containers, Networks: []wire.Network{{Name: "n", CIDR: netip.MustParsePrefix("127.1.0.0/24")}}}
-	if f := Read(t.Context(), host.NewProcess(h.Root(), []netip.Addr{address}), q); f.Container.State != wire.Unknown || f.Addresses["n"] != address {
+	if f := read(t, host.NewProcess(h.Root(), []netip.Addr{address}), q); f.Container.State != wire.Unknown || f.Addresses["n"] != address {
 		t.Errorf("got %+v", f)
 	}
+}
+
+func read(t *testing.T, h host.Host, q Query) (first Facts) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	Watch(ctx, h, q, func(f Facts) { first = f; cancel() })
+	return first
 }

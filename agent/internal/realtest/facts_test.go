@@ -55,6 +55,9 @@ func TestRealContainer(t *testing.T) {
 	}
 	query := facts.Query{Containers: []string{"atomic-enterprise-node", "origin-node"}}
 	watch := watchFacts(t, query)
+	read := func() facts.Facts {
+		return watchFacts(t, query).until(t, "there is a reading", func(facts.Facts) bool { return true })[0]
+	}
 	after := func(script, name string, state wire.ContainerState, installed bool) {
 		t.Helper()
 		sh(t, script)
@@ -63,7 +66,7 @@ func TestRealContainer(t *testing.T) {
 		})
 	}
 	after(": Docker has never run; systemctl start docker.socket", "", wire.Absent, false)
-	expect(t, "a reading", string(facts.Read(t.Context(), machine, query).Container.State), "absent")
+	expect(t, "a reading", string(read().Container.State), "absent")
 	expect(t, "docker.service", sh(t, "systemctl is-active docker || :"), "inactive")
 
 	job := new(stepstest.Job)
@@ -79,11 +82,11 @@ func TestRealContainer(t *testing.T) {
 	const create = "docker create --network none --stop-signal KILL --name "
 	const box = " origin-node /busybox sleep 1000"
 	sh(t, "tar -C /bin -c busybox | docker import - origin-node;"+create+"origin-node-2"+box)
-	if f := facts.Read(t.Context(), machine, query); f.Container.State != wire.Absent || f.Installed {
+	if f := read(); f.Container.State != wire.Absent || f.Installed {
 		t.Errorf("with look-alikes: %+v", f)
 	}
 	after("systemctl stop docker", "", wire.Unknown, false)
-	expect(t, "a reading", string(facts.Read(t.Context(), machine, query).Container.State), "unknown")
+	expect(t, "a reading", string(read().Container.State), "unknown")
 	expect(t, "docker.service and its socket", sh(t, "systemctl is-active docker docker.socket | xargs"), "inactive active")
 	after("systemctl restart dbus; systemctl start docker", "", wire.Absent, false)
 
@@ -95,12 +98,12 @@ func TestRealContainer(t *testing.T) {
 	after("docker start origin-node", "origin-node", wire.Running, true)
 	// As it stops, Docker sends the container's last events, and each of them tempts the agent to connect.
 	after("systemctl stop docker", "", wire.Unknown, true)
-	expect(t, "a reading", string(facts.Read(t.Context(), machine, query).Container.State), "unknown")
+	expect(t, "a reading", string(read().Container.State), "unknown")
 	expect(t, "docker.service", sh(t, "systemctl is-active docker || :"), "inactive")
 	after("systemctl start docker", "origin-node", wire.Stopped, true)
 	after("docker rm origin-node", "", wire.Absent, true)
 
 	sh(t, "systemctl kill --kill-who=main --signal=STOP docker")
-	expect(t, "a hung Docker", string(facts.Read(t.Context(), machine, query).Container.State), "unknown")
+	expect(t, "a hung Docker", string(read().Container.State), "unknown")
 	sh(t, "systemctl kill --kill-who=main --signal=CONT docker")
 }
