@@ -8,6 +8,8 @@ LDFLAGS = -s -w -X github.com/muster/muster/internal/version.Version=$(VE
 
 # The race detector needs a C compiler; `make test RACE=` does without.
 RACE ?= -race
+# More for `go test`. -json shows each test as it ends.
+TEST_FLAGS ?=
 
 LAB := test/lab/lab
 export MUSTER_LAB_DIR := $(abspath $(shell $(LAB) dir))
@@ -52,11 +54,11 @@ docs:
 
 # The end-to-end tests build the programs themselves, so a cached result could be stale. They mostly wait, so several share a core.
 test:
-	go test $(RACE) -count=1 -parallel 5 -timeout 25m ./...
+	go test $(RACE) $(TEST_FLAGS) -count=1 -parallel 5 -timeout 25m ./...
 
 # Two packages at a time, the slowest first. Each has address ranges and cloud resources of its own.
 test-real: bench-programs images
-	$(WITH_CLOUD); go test $(RACE) -tags real -count=1 -p 2 -timeout 50m -run '^TestReal' $(REAL_PACKAGES)
+	$(WITH_CLOUD); go test $(RACE) $(TEST_FLAGS) -tags real -count=1 -p 2 -timeout 50m -run '^TestReal' $(REAL_PACKAGES)
 
 FIRST ?= 1
 SEEDS ?= 10000
