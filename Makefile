@@ -33,7 +33,7 @@ SOURCES := git ls-files --cached --others --exclude-standard --deduplicate | whi
 # $(call scripts,SUFFIX,INTERPRETER) lists those with the suffix, or with the interpreter in their shebang.
 scripts = $(SOURCES) | xargs -d '\n' awk 'FILENAME ~ /\.$(1)$$/ || /^\043!.*[\/ ]$(2)( |$$)/ { print FILENAME } { nextfile }'
 
-REAL_PACKAGES = ./test/openstack $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestReal' .)))
+REAL_PACKAGES = ./test/docker ./test/openstack $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestReal' .)))
 
 # Starts the cloud, and removes it when the rest of the line ends, however it ends.
 WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
@@ -52,9 +52,10 @@ packages: nfpm
 docs:
 	MUSTER_WRITE_DOCS=1 go test -count=1 -run '^(TestDocsAreCurrent|TestTheGoAPIIsKept)$$' ./test/reference
 
-# The end-to-end tests build the programs themselves, so a cached result could be stale. They mostly wait, so several share a core.
+# The end-to-end tests build the programs themselves, so a cached result could be stale. They mostly wait, so several share a core,
+# and they go first.
 test:
-	go test $(RACE) $(TEST_FLAGS) -count=1 -parallel 5 -timeout 25m ./...
+	go test $(RACE) $(TEST_FLAGS) -count=1 -parallel 5 -timeout 25m ./test/process ./...
 
 # Two packages at a time, the slowest first. Each has address ranges and cloud resources of its own.
 test-real: bench-programs images

@@ -97,8 +97,9 @@ func TestRealVirtualMachines(t *testing.T) {
 	// The third machine boots while the worker reboots, to save time. It needs most of a minute to ask for the agent.
 	stage("a third machine is made, and the agent's download is taken away")
 	l.Apply(file+prepared+latecomer, "--no-wait")
-	agents, hidden := filepath.Join(l.StateDir, "agents"), filepath.Join(l.Dir, "hidden")
-	move(t, agents, hidden)
+	if err := os.RemoveAll(filepath.Join(l.StateDir, "agents")); err != nil {
+		t.Fatal(err)
+	}
 
 	stage("the worker reboots with the coordinator stopped")
 	l.Stop(syscall.SIGTERM)
@@ -109,7 +110,7 @@ func TestRealVirtualMachines(t *testing.T) {
 	worker.checkBlocking()
 
 	stage("the coordinator is back")
-	l.Serve()
+	l.Serve("--agent", l.BrokenAgent("0.0.1", "exit 1")) // with its own agent beside it, it would mend the download
 	// The stored phase is ready too, but it comes with a reason until the agent itself has called.
 	l.Await(worker.name, "is ready and connected", func(n harness.Node) bool { return n.Phase == "ready" && n.Reason == "" })
 
@@ -124,8 +125,9 @@ func TestRealVirtualMachines(t *testing.T) {
 	})
 	harness.Contains(t, l.Run("why", late), "it cannot download the agent", "the node said: muster-boot: download:", l.coordinator, "404")
 
-	stage("it comes up once the download is back")
-	move(t, hidden, agents)
+	stage("it comes up once a restart has mended the download")
+	l.Stop(syscall.SIGTERM)
+	l.Serve()
 	l.AwaitPhase(late, "ready")
 	if diff := cmp.Diff(want, worker.look()); diff != "" {
 		t.Errorf("in the end the worker differs (-want +got):\n%s", diff)
@@ -148,13 +150,6 @@ func TestRealVirtualMachines(t *testing.T) {
 		t.Errorf("the cloud differs (-want +got):\n%s", diff)
 	}
 	l.destroyLeavesNothing()
-}
-
-func move(t *testing.T, from, to string) {
-	t.Helper()
-	if err := os.Rename(from, to); err != nil {
-		t.Fatal(err)
-	}
 }
 
 func checkFirstBoot(bootstrap, worker guest) {
