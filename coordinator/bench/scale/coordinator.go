@@ -80,9 +80,11 @@ func startCoordinator(ctx context.Context, stateDir string) (coordinator, error)
 
 // stop returns the CPU time that it used, and its peak resident memory in MB.
 func (c coordinator) stop() (cpu time.Duration, peak float64, err error) {
-	if err := errors.Join(c.command.Process.Signal(syscall.SIGTERM), c.command.Wait()); err != nil {
+	// The exit status's Maxrss would start from this process's own, which holds the agents.
+	peak, err = rig.Memory(c.command.Process.Pid, "status", "VmHWM:")
+	if err := errors.Join(err, c.command.Process.Signal(syscall.SIGTERM), c.command.Wait()); err != nil {
 		return 0, 0, err
 	}
 	state := c.command.ProcessState
-	return state.UserTime() + state.SystemTime(), float64(state.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6, nil
+	return state.UserTime() + state.SystemTime(), peak, nil
 }

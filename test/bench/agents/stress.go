@@ -31,7 +31,7 @@ func measureStorm(ctx context.Context, count int) error {
 		}
 		err = retry.Sleep(ctx, min(aftermath, 5*took), nil)
 		for _, pid := range m.pids {
-			share, readErr := memory(pid, "Pss:")
+			share, readErr := rig.Memory(pid, "smaps_rollup", "Pss:")
 			pss.Add(share)
 			err = errors.Join(err, readErr)
 		}
