@@ -48,7 +48,7 @@ func Look(ctx context.Context, p provider.Provider, c provider.Cluster) (View, e
 	return View{survey, plan.Diff(wanted, judged(existing, c), c.Known)}, nil
 }
 
-// judged returns the resources with the condemned servers broken, and the spared ones' image and flavor left uncompared.
+// judged returns the resources with the condemned and outlived servers broken, and the spared ones' image and flavor left uncompared.
 func judged(existing []plan.Resource, c provider.Cluster) []plan.Resource {
 	existing = slices.Clone(existing)
 	for i := range existing {
@@ -56,6 +56,8 @@ func judged(existing []plan.Resource, c provider.Cluster) []plan.Resource {
 		case r.Kind != plan.Server:
 		case c.Condemned[r.Name] == r.ID:
 			r.Broken = cmp.Or(r.Broken, "a new server was asked for")
+		case r.Generation != 0 && r.Generation < c.Generations[r.Name]: // a create that was given up, and landed late
+			r.Broken = cmp.Or(r.Broken, "was made for an earlier life of the node, and cannot enrol")
 		case slices.Contains(c.Spared, r.ID):
 			r.Fields = slices.DeleteFunc(slices.Clone(r.Fields), func(f plan.Field) bool { return f.Name == "image" || f.Name == "flavor" })
 		}

@@ -14,6 +14,9 @@ var (
 	seedCount = flag.Uint64("sim.seeds", 20, "how many seeds the simulation runs")
 )
 
+// faultFinders have each shown a fault, and run with any other seeds.
+var faultFinders = []uint64{1190, 2419, 3404, 3824, 4296, 4322, 5230, 5404, 9183, 9436, 9881}
+
 // hush drops the daemon's log: a failed seed prints its own story.
 func hush(t *testing.T) {
 	was := slog.SetLogLoggerLevel(slog.LevelError + 1)
@@ -32,7 +35,14 @@ func TestSimulation(t *testing.T) {
 			}
 		}
 	})
-	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
+	var seeds []uint64
+	for seed := range *seedCount {
+		seeds = append(seeds, *firstSeed+seed)
+	}
+	if *seedCount > 1 {
+		seeds = slices.Compact(slices.Sorted(slices.Values(append(seeds, faultFinders...))))
+	}
+	for _, seed := range seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			w := simulate(t, scriptOf(seed), plant{})

@@ -33,7 +33,7 @@ type Link struct {
 	// term is that of the node's newest certificate. keyringHeld is by its own word.
 	term                     pki.Term
 	keyringSent, keyringHeld uint64
-	witness                  bool
+	witness, dismissed       bool
 	// pings has the subject of each one that a witness has yet to answer.
 	pings map[uint64]wire.Identity
 	// unsent gathers the small parts of the next message.
@@ -115,8 +115,8 @@ func (l *Link) Receive(up wire.Up) error {
 	if !l.current() {
 		return nil
 	}
-	l.node.Spoke()
 	l.heard, l.keyringHeld = time.Now(), cmp.Or(up.KeyringID, l.keyringHeld)
+	l.node.Spoke(l.heard)
 	if up.Hello != nil && !l.greeted {
 		l.greeted, l.assignmentID, l.hostsID, l.keyringSent = true, up.Hello.AssignmentID, up.Hello.HostsID, up.KeyringID
 		l.catchUp(up.Hello)
@@ -131,6 +131,8 @@ func (l *Link) Receive(up wire.Up) error {
 	f.place(l.node)
 	if l.witness {
 		l.overhear(up)
+	} else if l.dismissed {
+		l.glean(up.Heard)
 	}
 	return nil
 }

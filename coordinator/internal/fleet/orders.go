@@ -75,15 +75,21 @@ type Servers struct {
 	Leaving map[string]string
 	// Spared have the ids of the bootstrap nodes' servers, which keep their image and flavor.
 	Spared []string
+	// Generations has, by node, the lowest that can still enrol.
+	Generations map[string]uint64
 }
 
 // Servers returns them as they are now.
 func (f *Fleet) Servers() Servers {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	s := Servers{Ordered: map[string]string{}, Committed: map[string]string{}, Orders: map[string]rollout.Order{}, Leaving: map[string]string{}}
+	s := Servers{Ordered: map[string]string{}, Committed: map[string]string{}, Orders: map[string]rollout.Order{}, Leaving: map[string]string{},
+		Generations: map[string]uint64{}}
 	doomed := plan.SetOf(f.work.Doomed)
 	for _, n := range f.roster.Nodes() {
+		if s.Generations[n.Name] = n.Generation; n.Spent {
+			s.Generations[n.Name]++
+		}
 		// A server that waits for no turn has no order, and goes all the same.
 		if id := f.known[plan.Key{Kind: plan.Server, Name: n.Name}]; id != "" && doomed[id] {
 			s.Ordered[n.Name] = id

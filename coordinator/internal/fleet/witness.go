@@ -23,7 +23,7 @@ const (
 func (f *Fleet) appointWitnesses() {
 	f.witnesses = slices.DeleteFunc(f.witnesses, func(l *Link) bool {
 		if l.witness = l.current() && l.node.Wanted(); !l.witness {
-			l.pings = nil
+			l.pings, l.dismissed = nil, true
 			f.roster.Dismiss(l.node.Name)
 		}
 		return !l.witness
@@ -56,6 +56,17 @@ func (l *Link) overhear(up wire.Up) {
 			f.judge(n)
 		}
 		delete(l.pings, reply.ID)
+	}
+}
+
+// glean takes the summaries that a dismissed witness still passes on. They are signed, so they need no one's word.
+func (l *Link) glean(heard []wire.Member) {
+	f := l.fleet
+	for _, member := range heard {
+		if n := f.roster.Living(member.Identity); n != nil && n.Hear(member.Summary, member.Alive, f.CA.ClusterID, time.Now()) {
+			f.readdress(n)
+			f.touch(n)
+		}
 	}
 }
 

@@ -216,8 +216,11 @@ func (d *decider) startBatch() {
 		queue = d.agentQueue()
 	}
 	// Masters come first: those that are down, then newcomers, then those that leave. So as few as can be are missing.
+	// The one master that stays cannot wait for that, as it needs another to run its hooks.
+	staying := slices.DeleteFunc(slices.Clone(d.Nodes), func(n Node) bool { return !n.Master || n.Adopted || n.ordered(Remove) })
 	rank := func(n *Node) int {
-		return slices.Index([]bool{n.member() && !n.sound(), n.Master && n.ordered(Add), n.Master && n.ordered(Remove), n.Master, !n.sound(), true}, true)
+		return slices.Index([]bool{n.member() && !n.sound(), n.Master && (n.ordered(Add) || (n.ordered(Replace) && len(staying) == 1)),
+			n.Master && n.ordered(Remove), n.Master, !n.sound(), true}, true)
 	}
 	slices.SortStableFunc(queue, func(a, b *Node) int { return cmp.Compare(rank(a), rank(b)) })
 	if len(queue) == 0 {

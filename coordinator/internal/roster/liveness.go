@@ -42,6 +42,16 @@ func (r *Roster) rumour(n *Node) (alive, dead bool) {
 	return alive, dead
 }
 
+// lastSighted is when a witness that hears the node last spoke. One that has fallen silent must not stretch the node's grace.
+func (r *Roster) lastSighted(n *Node) (at time.Time) {
+	for name, view := range r.views {
+		if witness := r.nodes[name]; witness != nil && witness != n && view[n.Name] == (sighting{n.Generation, true}) && witness.spoke.After(at) {
+			at = witness.spoke
+		}
+	}
+	return at
+}
+
 // Overheard reports whether a witness other than the node hears it alive, or, of a witness, whether it hears another.
 func (r *Roster) Overheard(n *Node) bool {
 	for name, s := range r.views[n.Name] {
@@ -80,7 +90,9 @@ func (n *Node) Pinged(witness string, answered bool, now time.Time) {
 }
 
 // Spoke notes that the node has sent something on its uplink, which outdates every ping.
-func (n *Node) Spoke() { n.missedBy, n.pinged, n.answered = nil, time.Time{}, time.Time{} }
+func (n *Node) Spoke(now time.Time) {
+	n.spoke, n.missedBy, n.pinged, n.answered = now, nil, time.Time{}, time.Time{}
+}
 
 // Mourned reports whether gossip calls the node dead, no witness hears it, and enough have pinged it in vain.
 func (r *Roster) Mourned(n *Node) bool {
@@ -97,10 +109,16 @@ func (r *Roster) Judge(n *Node, now time.Time) (changed bool) {
 	if heard {
 		n.missedBy = nil
 	}
-	was, alive := n.Unreachable, n.Connected || heard || n.answered.After(n.vouched)
+	direct := n.Connected || n.answered.After(n.vouched)
+	if direct {
+		n.vouched = now
+	} else if at := r.lastSighted(n); at.After(n.vouched) {
+		n.vouched = at
+	}
+	was, alive := n.Unreachable, direct || heard
 	n.CalledDead = !alive && r.Mourned(n)
 	if alive {
-		n.vouched, n.Unreachable, n.Silent, n.Rebooted = now, false, time.Time{}, time.Time{}
+		n.Unreachable, n.Silent, n.Rebooted = false, time.Time{}, time.Time{}
 	} else if n.CalledDead || now.Sub(n.vouched) > Grace {
 		n.Unreachable, n.confirmed, n.seconder, n.Silent = true, false, "", cmp.Or(n.Silent, now)
 	}

@@ -112,8 +112,8 @@ type Node struct {
 	// seconder is the one witness that has stood by it so far, and seconded when.
 	seconder string
 	seconded time.Time
-	// vouched is when the uplink or a witness last showed the node alive.
-	vouched time.Time
+	// vouched is when the uplink or a witness last showed the node alive, and spoke when the uplink last carried a message.
+	vouched, spoke time.Time
 	// pinged is when the witnesses were last asked to ping it, and answered when one had an answer. missedBy have had none since.
 	pinged, answered time.Time
 	missedBy         []string
@@ -165,7 +165,7 @@ func (n *Node) startLife() {
 	n.Generation = max(n.Generation, n.Floor) + 1
 	n.Life, n.Summary, n.Refusal, n.Silence, n.Connected = Life{}, wire.Summary{}, nil, "", false
 	n.Silent, n.CalledDead, n.confirmed, n.seconder = time.Time{}, false, false, ""
-	n.Spoke()
+	n.Spoke(time.Time{})
 	n.Follow(n.Latest)
 }
 

@@ -37,7 +37,14 @@ func Restore(records []Record, now time.Time) (*Roster, error) {
 			}
 		}
 		if n.Turn.Open() {
-			n.Turn.Began = now // the time that the daemon was down is not the node's
+			// The time that the daemon was down is not the node's.
+			n.Turn.Began, n.Turn.Well, n.Turn.Ill = now, time.Time{}, time.Time{}
+		}
+		// After the clock is set back, a wait that runs from one of these would last that much longer.
+		for _, past := range []*time.Time{&n.Planned, &n.Requested, &n.Active, &n.Enrolled, &n.Ready, &n.Rebooted} {
+			if past.After(now) {
+				*past = now
+			}
 		}
 		n.vouched, r.nodes[n.Name] = now, n
 	}

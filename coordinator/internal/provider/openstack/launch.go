@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/attachinterfaces"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/keypairs"
@@ -66,22 +68,29 @@ func (s *survey) launch(ctx context.Context, spec serverSpec, boot provider.Boot
 	// A volume that the survey saw may still be coming off the node's last server.
 	reused := s.kept[keyOf(kindVolume, spec.node.Name)] != nil
 	for attempt := 1; ; attempt++ {
+		var made *servers.Server
+		var err error
 		if len(spec.volumes) > 0 && (reused || attempt > 1) {
-			if _, err := s.awaitVolume(ctx, s.resolve(spec.volumes[0]), volumeBusy, volumeAvailable); err != nil {
-				return "", err
-			}
+			made, err = s.awaitDataVolume(ctx, spec)
 		}
-		id, err := s.servers.createID(ctx, spec.key, func() (*servers.Server, error) {
-			return servers.Create(ctx, atVersion(s.nova, version), options, hints).Extract()
-		})
+		if made == nil && err == nil {
+			made, _, err = s.servers.create(ctx, spec.key, func() (*servers.Server, error) {
+				return servers.Create(ctx, atVersion(s.nova, version), options, hints).Extract()
+			})
+		}
 		if err != nil {
 			return "", err
 		}
-		s.setID(spec.key, id)
-		s.note(spec.key, facts{state: provider.Building})
-		failed, err := s.awaitServer(ctx, spec.key, id)
-		if failed == nil {
-			return id, err
+		// Only a server that was found has metadata. An earlier life's create may have landed late.
+		id, failed := made.ID, made
+		if life, found := made.Metadata[generationItem]; found && life != fmt.Sprint(start.Config.Generation) {
+			err = errors.New("a server that was made for an earlier life of the node is in the way: run apply again")
+		} else {
+			s.setID(spec.key, id)
+			s.note(spec.key, facts{state: provider.Building})
+			if failed, err = s.awaitServer(ctx, spec.key, id); failed == nil {
+				return id, err
+			}
 		}
 		if attempt == launchAttempts {
 			return id, fmt.Errorf("%w (tried %d times)", err, attempt)
@@ -93,6 +102,27 @@ func (s *survey) launch(ctx context.Context, spec serverSpec, boot provider.Boot
 		s.note(spec.key, facts{})
 		if err := backoff.Wait(ctx); err != nil {
 			return "", err
+		}
+	}
+}
+
+// awaitDataVolume waits for the node's volume to come free. If a create that seemed to fail has taken it, it returns that server.
+func (s *survey) awaitDataVolume(ctx context.Context, spec serverSpec) (late *servers.Server, err error) {
+	for {
+		look := time.Now().Add(60 * s.options.Pause)
+		status, waitErr := s.awaitVolume(ctx, s.resolve(spec.volumes[0]),
+			func(status string) bool { return volumeBusy(status) && time.Now().Before(look) }, volumeAvailable)
+		if waitErr == nil || status == "" {
+			return nil, waitErr
+		}
+		err = s.conn.Read(ctx, func() (err error) {
+			late, err = s.servers.find(ctx, spec.key)
+			return err
+		})
+		if late != nil || err != nil {
+			return late, err
+		} else if !volumeBusy(status) {
+			return nil, waitErr
 		}
 	}
 }
