@@ -77,8 +77,14 @@ func (g *Gossip) Join(c Config) (run func(context.Context) error, err error) {
 	conf.EnableCompression = false         // signatures do not compress
 	conf.Delegate, conf.Events, conf.Transport = delegate{g}, g.View, c.Transport
 	conf.Logger = slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
+	if conf.Transport == nil {
+		if conf.Transport, err = listen(c.Self.Address); err != nil {
+			return nil, fmt.Errorf("cannot gossip on %s: %w", c.Self.Address, err)
+		}
+	}
 	list, err := memberlist.Create(conf)
 	if err != nil {
+		_ = conf.Transport.Shutdown() // memberlist may have done so
 		return nil, fmt.Errorf("cannot gossip on %s: %w", c.Self.Address, err)
 	}
 	return func(ctx context.Context) error {
