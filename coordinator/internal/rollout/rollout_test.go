@@ -223,3 +223,11 @@ func TestPlan(t *testing.T) {
 		}
 	}
 }
+
+func TestTheOnlyMasterThatStaysIsReplacedWhileOthersCanRunItsHooks(t *testing.T) {
+	w := newWorld(3, 0, "1").all(func(n *Node) { n.Order = &Order{Action: Remove} })
+	replaced(w.node("m2"))
+	if log := w.run(Up); !strings.HasPrefix(log, "drain m2 on m2, leave m2 on m0, join m2 on m0, replace m2, ready m2 on m2, drain m0") {
+		t.Error(log)
+	}
+}

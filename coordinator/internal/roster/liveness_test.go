@@ -84,3 +84,19 @@ func TestUnreachable(t *testing.T) {
 		}
 	}
 }
+
+func TestGraceRunsFromTheWitnessesLastWord(t *testing.T) {
+	r, n := ready(t)
+	want(t, r, "count: 2")
+	witness, spoke := r.Node("c-m-1"), start.Add(time.Minute)
+	witness.Spoke(spoke)
+	r.Witnessed(witness.Name, n.Identity(), true)
+	r.Judge(n, spoke.Add(Grace-time.Second))
+	r.Dismiss(witness.Name)
+	if r.Judge(n, spoke.Add(Grace)); n.Unreachable {
+		t.Error("it is unreachable within its grace")
+	}
+	if r.Judge(n, spoke.Add(Grace+time.Second)); !n.Unreachable {
+		t.Error("a silent witness has stretched its grace")
+	}
+}

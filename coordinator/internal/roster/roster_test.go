@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 )
@@ -157,5 +158,18 @@ func TestPhases(t *testing.T) {
 		if phase, reason := n.phase(false, start.Add(test.after)); !strings.HasPrefix(fmt.Sprintf("%s: %s", phase, reason), test.want) {
 			t.Errorf("got %s: %s\nwant %s", phase, reason, test.want)
 		}
+	}
+}
+
+func TestNoStoredTimeIsLeftInTheFuture(t *testing.T) {
+	ahead := start.Add(time.Hour)
+	r, err := Restore([]Record{{Name: "n", Turn: rollout.Turn{Stage: rollout.Settle, Began: ahead, Well: ahead, Ill: ahead},
+		Life: Life{Active: ahead, Ready: ahead, Rebooted: ahead}}}, start)
+	if err != nil {
+		t.Fatal(err)
+	}
+	n := r.Node("n")
+	if n.Turn != (rollout.Turn{Stage: rollout.Settle, Began: start}) || !n.Active.Equal(start) || !n.Ready.Equal(start) || !n.Rebooted.Equal(start) {
+		t.Errorf("%+v", n.Record)
 	}
 }
