@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -38,4 +40,6 @@ func runCommand() *cobra.Command {
 func keepSmall() {
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(35)
+	// The runtime's monitor otherwise wakes every 20 µs whenever the agent has work. Without this the agent only costs more.
+	_, _, _ = syscall.AllThreadsSyscall(syscall.SYS_PRCTL, syscall.PR_SET_TIMERSLACK, uintptr(2*time.Millisecond), 0)
 }

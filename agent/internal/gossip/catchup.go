@@ -14,6 +14,8 @@ import (
 const (
 	// An exchange costs both sides in proportion to the members, and so does the pause between two.
 	exchangePause, exchangePausePerMember = 100 * time.Millisecond, 2 * time.Millisecond
+	// A slow exchange shows a busy node or network, and the next pause is so many times as long.
+	busyFactor, maxBusyPause = 20, 10 * time.Second
 	// stormNews is how many changes in one pause make a storm.
 	stormNews = 4
 	// calmExchanges is how many have to bring nothing before a storm is over.
@@ -24,6 +26,7 @@ const (
 // across the cluster, and memberlist's own exchanges are minutes apart.
 func (g *Gossip) keepUp(ctx context.Context, list *memberlist.Memberlist, self wire.Identity) {
 	var seen uint64
+	var took time.Duration
 	for owed := 0; ; {
 		if owed == 0 {
 			select {
@@ -33,7 +36,7 @@ func (g *Gossip) keepUp(ctx context.Context, list *memberlist.Memberlist, self w
 			}
 		}
 		members, _ := g.tally()
-		pause := exchangePause + time.Duration(members)*exchangePausePerMember
+		pause := max(exchangePause+time.Duration(members)*exchangePausePerMember, min(busyFactor*took, maxBusyPause))
 		if retry.Sleep(ctx, pause/2+rand.N(pause), nil) != nil {
 			return
 		}
@@ -43,9 +46,11 @@ func (g *Gossip) keepUp(ctx context.Context, list *memberlist.Memberlist, self w
 		}
 		if seen = news; owed > 0 {
 			owed--
+			began := time.Now()
 			for _, peer := range g.anyAlive(self) {
 				exchange(list, peer)
 			}
+			took = time.Since(began)
 			if _, after := g.tally(); after > news {
 				owed = calmExchanges
 			}
