@@ -42,8 +42,7 @@ WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
 	bench bench-programs bench-agents bench-gossip bench-scale bench-inventory bench-bringup bench-openstack images image-node image-cloud image-guest clean
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./coordinator/cmd/muster ./agent/cmd/muster-agent
-	ln -sf muster bin/muster-inventory
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./coordinator/cmd/... ./agent/cmd/muster-agent
 
 packages: nfpm
 	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' ARCHES='$(ARCHES)' NFPM='$(NFPM)' packaging/build

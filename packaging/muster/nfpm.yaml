@@ -5,6 +5,7 @@ description: |-
 scripts: {postinstall: packaging/postinstall.sh, preremove: packaging/preremove.sh, postremove: packaging/reload.sh}
 contents:
   - {src: usr/bin/muster, dst: /usr/bin/muster}
+  - {src: usr/bin/muster-inventory, dst: /usr/bin/muster-inventory}
   - {src: usr/lib/systemd/system/*, dst: /usr/lib/systemd/system/}
   - {src: usr/share/man/man1/*, dst: /usr/share/man/man1/}
   - {src: usr/share/bash-completion/completions/*, dst: /usr/share/bash-completion/completions/}
@@ -16,5 +17,4 @@ contents:
   - {src: usr/share/doc/muster/LICENSE, dst: /usr/share/doc/muster/copyright, packager: deb}
   - {dst: /etc/muster, type: dir}
   - {src: packaging/muster.env, dst: /etc/muster/muster.env, type: config|noreplace, file_info: {mode: 0600}}
-  - {src: muster, dst: /usr/bin/muster-inventory, type: symlink}
   - {src: usr/lib/muster, dst: /usr/lib/muster, type: tree}

@@ -5,7 +5,6 @@ package docker
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -62,12 +61,7 @@ any_unparsed_is_failed = true
 pipelining = true
 ssh_args = -F none -o IdentitiesOnly=yes -o UserKnownHostsFile=`+filepath.Join(l.Dir, "known_hosts")+"\n")
 	l.Env = append(l.Env, "ANSIBLE_CONFIG="+filepath.Join(l.Dir, "ansible.cfg"), "LC_ALL=C.UTF-8")
-
-	script := filepath.Join(l.Dir, "muster-inventory")
-	if err := os.Symlink(harness.Muster, script); err != nil {
-		l.T.Fatal(err)
-	}
-	return script
+	return harness.Inventory
 }
 
 func ansibleUsesInventory(l lab) {

@@ -4,7 +4,6 @@ package docker
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -86,12 +85,8 @@ func sshChecksHostKeys(l lab) {
 	// The stopped agent cannot report the new keys.
 	l.sh(node, "systemctl stop muster-agent; rm /etc/ssh/ssh_host_*; ssh-keygen -A; systemctl restart ssh")
 	harness.Contains(l.T, ssh().Stderr, "Host key verification failed")
-	script := filepath.Join(l.Dir, "muster-inventory")
-	if err := os.Symlink(harness.Muster, script); err != nil {
-		l.T.Fatal(err)
-	}
 	l.Env = append(l.Env, "MUSTER_KNOWN_HOSTS=keys")
-	refused := l.tryProgram("", "ansible-playbook", "-i", script, "prerequisites.yml")
+	refused := l.tryProgram("", "ansible-playbook", "-i", harness.Inventory, "prerequisites.yml")
 	harness.Contains(l.T, refused.Stdout, "Host key verification failed")
 	l.equal("what was played", played(l), "prerequisites; ; prerequisites")
 
@@ -104,7 +99,7 @@ func sshChecksHostKeys(l lab) {
 		return nil
 	})
 	l.Run("wait")
-	l.program("ansible-playbook", "-i", script, "prerequisites.yml")
+	l.program("ansible-playbook", "-i", harness.Inventory, "prerequisites.yml")
 	l.equal("what was played", played(l), "prerequisites; prerequisites; prerequisites")
 }
 

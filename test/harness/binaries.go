@@ -14,7 +14,7 @@ import (
 const module = "github.com/muster/muster"
 
 // The programs under test, set by Main.
-var Muster, Agent string
+var Muster, Inventory, Agent string
 
 var agentRace bool
 
@@ -34,15 +34,15 @@ func Main(m *testing.M, agent AgentBuild) int {
 	return run(m, info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}), agent)
 }
 
-// MainAsShipped is Main with both programs built as they ship, for tests of how much memory they take.
+// MainAsShipped is Main with all programs built as they ship, for tests of how much memory they take.
 func MainAsShipped(m *testing.M) int { return run(m, false, Static) }
 
 func run(m *testing.M, race bool, agent AgentBuild) int {
 	dir, err := os.MkdirTemp("", "muster-bin-")
 	if err == nil {
 		defer os.RemoveAll(dir)
-		Muster, Agent = filepath.Join(dir, "muster"), filepath.Join(dir, "muster-agent")
-		if err = build(Muster, "/coordinator/cmd/muster", race); err == nil {
+		Muster, Inventory, Agent = filepath.Join(dir, "muster"), filepath.Join(dir, "muster-inventory"), filepath.Join(dir, "muster-agent")
+		if err = build(dir, "/coordinator/cmd/...", race); err == nil {
 			agentRace = race && agent == LikeTests
 			err = build(Agent, "/agent/cmd/muster-agent", agentRace)
 		}

@@ -46,6 +46,7 @@ func TestRealEachArchitectureIsStatic(t *testing.T) {
 		check(older.unpack(t, "muster-agent", arch)+"/bin/muster-agent", arch)
 		muster := older.unpack(t, "muster", arch)
 		check(muster+"/bin/muster", arch)
+		check(muster+"/bin/muster-inventory", arch)
 		for served, rpmArch := range map[string]string{"amd64": "x86_64", "arm64": "aarch64"} {
 			agent := muster + "/lib/muster/agent/" + served + "/muster-agent"
 			check(agent, served)
@@ -99,10 +100,11 @@ func TestRealDemoOutsideTheCheckout(t *testing.T) {
 			export GOMODCACHE=$PWD/modules GOBIN=$PWD/bin GOFLAGS='-modcacherw -trimpath' CGO_ENABLED=0
 			export GIT_CONFIG_GLOBAL=$PWD/gitconfig GIT_ALLOW_PROTOCOL=file
 			git config --global "url.file://$1/repository.insteadOf" "https://$module"
-			go install "$module/coordinator/cmd/muster@latest" "$module/agent/cmd/muster-agent@latest"
+			go install "$module/coordinator/cmd/...@latest" "$module/agent/cmd/muster-agent@latest"
+			bin/muster-inventory --version
 			bin/muster --version
 			bin/muster-agent --version`, scratch)
-		harness.Contains(t, versions, "muster version v0.0.0-", "muster-agent version v0.0.0-")
+		harness.Contains(t, versions, "muster version v0.0.0-", "muster-inventory version v0.0.0-", "muster-agent version v0.0.0-")
 		checkDemo(t, dir+"/bin")
 	})
 }

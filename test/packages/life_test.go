@@ -50,7 +50,7 @@ func (m machine) live() {
 func (m machine) installs() {
 	m.sh(fill(m.install, "muster", "/older"))
 	m.prints(fill(m.verify, "muster", ""), "")
-	m.prints("systemctl list-units --all --no-legend 'muster@*'; readlink /usr/bin/muster-inventory", "muster")
+	m.prints("systemctl list-units --all --no-legend 'muster@*'; ls /usr/bin/muster-inventory", "/usr/bin/muster-inventory")
 	// The lab's node has no man program. Without --recursive-errors, a warning would not fail.
 	m.prints("systemd-analyze verify --man=no --recursive-errors=no muster-agent.service muster@a.service 2>&1", "") //nolint:misspell // the program's name
 	harness.Contains(m.T, m.sh("cd /usr/share/man/man1; zcat muster-serve.1.gz muster-agent-run.1.gz"), "group-access", "muster-agent "+m.older.version)

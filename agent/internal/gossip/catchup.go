@@ -29,6 +29,7 @@ func (g *Gossip) keepUp(ctx context.Context, list *memberlist.Memberlist, self w
 	var took time.Duration
 	for owed := 0; ; {
 		if owed == 0 {
+			took = 0
 			select {
 			case <-ctx.Done():
 				return

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/coordinator/internal/api/query"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/internal/text"
@@ -15,26 +16,10 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
-// InventoryQuery picks one form of the inventory.
-type InventoryQuery struct {
-	// Format is list, json, yaml, ini, files, known-hosts or ssh-config. With Host, it is ignored.
-	Format       string `json:"format"`
-	Host         string `json:"host,omitempty"`
-	AllowPartial bool   `json:"allowPartial,omitempty"`
-	InventoryOptions
-}
-
-// InventoryOptions apply to every inventory.
-type InventoryOptions struct {
-	Style string `json:"style,omitempty"`
-	// KnownHosts is where the caller keeps the format known-hosts. The daemon does not open it.
-	KnownHosts string `json:"knownHosts,omitempty"`
-}
-
 // plainPath passes through Jinja, a shell's splitting and ssh's own expansions unchanged.
 var plainPath = text.NewPattern(`^(/[\w@+/.,:=-]*)?$`)
 
-func (o InventoryOptions) checked() (inventory.Options, error) {
+func checked(o query.Options) (inventory.Options, error) {
 	if o.Style != "" && !slices.Contains(cluster.Styles(), o.Style) {
 		return inventory.Options{}, fmt.Errorf("there is no inventory style %q: use %s", o.Style, strings.Join(cluster.Styles(), ", "))
 	} else if !plainPath.MatchString(o.KnownHosts) {
@@ -46,20 +31,20 @@ func (o InventoryOptions) checked() (inventory.Options, error) {
 // PlaybookQuery asks which playbooks to run. With Begin, their hosts become pending.
 type PlaybookQuery struct {
 	Begin bool `json:"begin"`
-	InventoryOptions
+	query.Options
 }
 
 func inventoryRoutes(routes *http.ServeMux, f *fleet.Fleet) {
-	route(routes, "POST /v1/inventory", func(r *http.Request, query InventoryQuery) ([]byte, error) { return render(r.Context(), f, query) })
+	route(routes, "POST /v1/inventory", func(r *http.Request, q query.Inventory) ([]byte, error) { return render(r.Context(), f, q) })
 	route(routes, "GET /v1/hosts", func(r *http.Request, _ none) ([]byte, error) { return f.Hosts(r.FormValue("allowPartial") == "true") })
-	route(routes, "POST /v1/playbooks", func(r *http.Request, query PlaybookQuery) (fleet.Runs, error) {
-		options, err := query.checked()
+	route(routes, "POST /v1/playbooks", func(r *http.Request, q PlaybookQuery) (fleet.Runs, error) {
+		options, err := checked(q.Options)
 		if err != nil {
 			return fleet.Runs{}, err
 		}
-		runs, err := f.Playbooks(r.Context(), options, query.Begin)
+		runs, err := f.Playbooks(r.Context(), options, q.Begin)
 		for _, run := range runs.Runs {
-			if err == nil && query.Begin && len(run.Installs) > 0 {
+			if err == nil && q.Begin && len(run.Installs) > 0 {
 				audit(r, f.Events, "", "began the %s playbook for %s", run.Playbook, nodeList(run.Installs))
 			}
 		}
@@ -82,23 +67,23 @@ func nodeList(hosts []wire.Identity) string {
 	return strings.Join(text.Abridge(names, 10), ", ")
 }
 
-func render(ctx context.Context, f *fleet.Fleet, query InventoryQuery) ([]byte, error) {
-	options, err := query.checked()
+func render(ctx context.Context, f *fleet.Fleet, q query.Inventory) ([]byte, error) {
+	options, err := checked(q.Options)
 	if err != nil {
 		return nil, err
-	} else if query.Format == "files" {
+	} else if q.Format == "files" {
 		options.Style = cluster.StyleTripleO
 	}
-	built, err := f.Inventory(ctx, query.AllowPartial, options)
+	built, err := f.Inventory(ctx, q.AllowPartial, options)
 	if err != nil {
 		return nil, err
-	} else if query.Host != "" {
-		if variables, ok := built.Host(query.Host); ok {
+	} else if q.Host != "" {
+		if variables, ok := built.Host(q.Host); ok {
 			return variables, nil
 		}
-		return nil, fmt.Errorf("the inventory has no host %q: muster nodes lists them", query.Host)
+		return nil, fmt.Errorf("the inventory has no host %q: muster nodes lists them", q.Host)
 	}
-	switch query.Format {
+	switch q.Format {
 	case "list":
 		return built.List(), nil
 	case "json":
@@ -114,23 +99,12 @@ func render(ctx context.Context, f *fleet.Fleet, query InventoryQuery) ([]byte, 
 	case "ssh-config":
 		return built.SSHConfig(), nil
 	}
-	return nil, fmt.Errorf("there is no inventory format %q: use json, yaml or ini", query.Format)
-}
-
-// Inventory returns one document.
-func (c *Client) Inventory(ctx context.Context, query InventoryQuery) ([]byte, error) {
-	return c.raw(ctx, callTimeout, http.MethodPost, "/inventory", query)
-}
-
-// RoleFiles returns TripleO's inventory of each worker and master role, by file name.
-func (c *Client) RoleFiles(ctx context.Context, query InventoryQuery) (map[string][]byte, error) {
-	query.Format = "files"
-	return decode[map[string][]byte](c.Inventory(ctx, query))
+	return nil, fmt.Errorf("there is no inventory format %q: use json, yaml or ini", q.Format)
 }
 
 // Playbooks returns what would install the new hosts.
-func (c *Client) Playbooks(ctx context.Context, query PlaybookQuery) (fleet.Runs, error) {
-	return decode[fleet.Runs](c.raw(ctx, callTimeout, http.MethodPost, "/playbooks", query))
+func (c *Client) Playbooks(ctx context.Context, q PlaybookQuery) (fleet.Runs, error) {
+	return decode[fleet.Runs](c.raw(ctx, callTimeout, http.MethodPost, "/playbooks", q))
 }
 
 // Installed says that these hosts' playbook has succeeded.

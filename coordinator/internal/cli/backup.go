@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/backup"
+	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/internal/unixsock"
 )
 
@@ -23,7 +24,7 @@ func (s *session) backupCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("cannot back up to %s: %w", args[0], err)
 			}
-			_, err = fmt.Fprintln(s.out, printable(fmt.Sprintf("%s has %s. It holds the cluster's keys: keep it secret.", args[0], m)))
+			_, err = fmt.Fprintln(s.out, program.Printable(fmt.Sprintf("%s has %s. It holds the cluster's keys: keep it secret.", args[0], m)))
 			return err
 		}}
 }
@@ -41,7 +42,7 @@ func (s *session) restoreCommand() *cobra.Command {
 		if done.SetAside != "" {
 			said += "The earlier store is now " + done.SetAside + ".\n"
 		}
-		_, err = fmt.Fprintln(s.out, printable(said+"Start the daemon, then see muster nodes and muster plan -f FILE. Nothing is changed until muster apply."))
+		_, err = fmt.Fprintln(s.out, program.Printable(said+"Start the daemon, then see muster nodes and muster plan -f FILE. Nothing is changed until muster apply."))
 		return err
 	}
 	return command

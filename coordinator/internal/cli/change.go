@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/internal/output"
 )
@@ -75,7 +76,7 @@ func (s *session) rolloutCommand() *cobra.Command {
 				return err
 			}
 			return output.Print(s.out, *format, status, func(w io.Writer, status rollout.Status) {
-				fmt.Fprintf(w, "%s: %s\n", status.State, printable(cmp.Or(status.Message, "no node waits for a change")))
+				fmt.Fprintf(w, "%s: %s\n", status.State, program.Printable(cmp.Or(status.Message, "no node waits for a change")))
 			})
 		}
 		command.AddCommand(sub)

@@ -51,9 +51,3 @@ func TestWhenWaitingCanStillHelp(t *testing.T) {
 		}
 	}
 }
-
-func TestErrorsCannotSteerTheTerminal(t *testing.T) {
-	if got := printable("failed:\n  a\x1b[2Jb\rc\n"); got != "failed:\n  "+`a\x1b[2Jb\rc` {
-		t.Errorf("got %q", got)
-	}
-}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/specfile"
@@ -36,7 +37,7 @@ func (s *session) planCommand() *cobra.Command {
 			return err
 		}
 		if *detailed && len(p.Changes) > 0 {
-			return errChanges
+			return program.ErrChanges
 		}
 		return nil
 	}

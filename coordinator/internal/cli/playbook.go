@@ -15,6 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/api/query"
+	"github.com/muster/muster/coordinator/internal/cli/listing"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/internal/text"
@@ -59,7 +61,7 @@ func (s *session) playbookCommand() *cobra.Command {
 	}
 	flags.StringVar(&o.program, "ansible-playbook", "ansible-playbook", "the program")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "say what would run, and change nothing")
-	styleFlag(command, &o.style)
+	listing.StyleFlag(command, &o.style)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if o.extra = args; len(args) > 0 && command.ArgsLenAtDash() != 0 {
 			return fmt.Errorf("muster picks the playbooks itself: put %q after -- if it is for ansible-playbook", args[0])
@@ -75,8 +77,8 @@ func (s *session) playbook(ctx context.Context, o *playbookOptions) error {
 		return err
 	}
 	defer os.RemoveAll(work)
-	query := api.PlaybookQuery{InventoryOptions: api.InventoryOptions{Style: o.style, KnownHosts: filepath.Join(work, "known_hosts")}}
-	todo, err := s.client().Playbooks(ctx, query)
+	q := api.PlaybookQuery{Options: query.Options{Style: o.style, KnownHosts: filepath.Join(work, "known_hosts")}}
+	todo, err := s.client().Playbooks(ctx, q)
 	if err != nil {
 		return err
 	} else if len(todo.Runs) == 0 {
@@ -98,9 +100,9 @@ func (s *session) playbook(ctx context.Context, o *playbookOptions) error {
 		return err
 	}
 	defer lock.Close()
-	query.Begin = true
-	if todo, err = s.client().Playbooks(ctx, query); err == nil {
-		err = os.WriteFile(query.KnownHosts, todo.KnownHosts, 0o600)
+	q.Begin = true
+	if todo, err = s.client().Playbooks(ctx, q); err == nil {
+		err = os.WriteFile(q.KnownHosts, todo.KnownHosts, 0o600)
 	}
 	for _, run := range todo.Runs {
 		if err == nil {

@@ -2,22 +2,15 @@
 package cli
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"path/filepath"
-	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/cli/listing"
+	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/internal/manual"
-	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/version"
 )
 
 // session is what every command shares.
@@ -29,52 +22,18 @@ type session struct {
 
 func (s *session) client() *api.Client { return api.NewClient(s.stateDir) }
 
-// errChanges ends "plan --detailed-exitcode" with status 2, and no message.
-var errChanges = errors.New("there are changes")
-
 // Main runs the command line, and returns the exit status.
 func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal kills
-
 	s := &session{in: os.Stdin, out: os.Stdout, err: os.Stderr}
-	root := &cobra.Command{
-		Use:           "muster",
-		Short:         "Bring up a fleet of servers, and always know what is in it",
-		Version:       version.Version,
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
-	s.chooseStateDir(root)
+	root := &cobra.Command{Use: "muster", Short: "Bring up a fleet of servers, and always know what is in it"}
 	root.AddCommand(manual.Command())
 	root.AddCommand(s.initCommand(), s.importCommand(), s.validateCommand(), s.schemaCommand(), s.serveCommand(), s.planCommand(), s.applyCommand(), s.destroyCommand(),
-		s.nodesCommand(), s.whyCommand(), s.retryCommand(), s.markCommand(), s.configCommand(), s.inventoryCommand(), s.hostsCommand(), s.dnsCommand(), s.demoCommand())
+		s.nodesCommand(), s.whyCommand(), s.retryCommand(), s.markCommand(), s.configCommand(), s.hostsCommand(), s.dnsCommand(), s.demoCommand())
 	root.AddCommand(s.eventsCommand(), s.logsCommand(), s.waitCommand(), s.pageCommand())
 	root.AddCommand(s.scaleCommand(), s.removeCommand(), s.replaceCommand(), s.adoptCommand(), s.rolloutCommand(), s.upgradeCommand())
-	root.AddCommand(s.playbookCommand(), s.knownHostsCommand(), s.sshConfigCommand())
+	root.AddCommand(s.playbookCommand(), listing.InventoryCommand(&s.stateDir), listing.KnownHostsCommand(&s.stateDir), listing.SSHConfigCommand(&s.stateDir))
 	root.AddCommand(s.backupCommand(), s.restoreCommand(), s.rotateCommand(), s.doctorCommand())
-	if filepath.Base(os.Args[0]) == inventoryProgram {
-		root.SetArgs(append([]string{"inventory"}, os.Args[1:]...))
-	}
-
-	err := root.ExecuteContext(ctx)
-	if errors.Is(err, errChanges) {
-		return 2
-	} else if err != nil {
-		fmt.Fprintln(s.err, "muster:", printable(err.Error()))
-		return 1
-	}
-	return 0
-}
-
-// printable keeps a message's lines and their indentation, and lets nothing in it steer the terminal.
-func printable(message string) string {
-	lines := strings.Split(strings.TrimSpace(message), "\n")
-	for i, line := range lines {
-		lines[i] = line[:len(line)-len(strings.TrimLeft(line, " "))] + text.Line(line, 2000)
-	}
-	return strings.Join(lines, "\n")
+	return program.Run(root, &s.stateDir)
 }
 
 // fileFlag adds the required -f.

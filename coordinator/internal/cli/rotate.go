@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/coordinator/internal/cli/program"
 )
 
 func (s *session) rotateCommand() *cobra.Command {
@@ -13,7 +15,7 @@ func (s *session) rotateCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			outcome, err := s.client().Rotate(command.Context())
 			if err == nil {
-				_, err = fmt.Fprintln(s.out, printable(outcome.Message))
+				_, err = fmt.Fprintln(s.out, program.Printable(outcome.Message))
 			}
 			return err
 		}}

@@ -48,7 +48,7 @@ func besideSSH(ctx context.Context, count int) (err error) {
 		return err
 	}
 	listed := func(times *sample.Series) error {
-		hosts, err := c.TimeInventory(ctx, count, times)
+		hosts, err := c.TimeScript(ctx, count, times)
 		for _, node := range nodes {
 			if want := map[bool]string{true: "running", false: "absent"}[slices.Contains(installed, node)]; err == nil && hosts[node].Container != want {
 				err = fmt.Errorf("muster calls the container on %s %q, not %s", node, hosts[node].Container, want)
@@ -71,13 +71,15 @@ func besideSSH(ctx context.Context, count int) (err error) {
 		return err
 	}
 
-	loop, parallel, muster := &sample.Series{Name: "Ansible, in a loop"}, &sample.Series{Name: "Ansible, in parallel"}, &sample.Series{Name: "muster"}
+	loop, parallel, muster := &sample.Series{Name: "Ansible, in a loop"}, &sample.Series{Name: "Ansible, in parallel"}, &sample.Series{Name: "muster-inventory"}
+	whole := &sample.Series{Name: "muster inventory"}
 	for range *rig.Rounds {
-		if err := errors.Join(played("loop.yml", loop), played("parallel.yml", parallel), listed(muster)); err != nil {
+		_, wholeErr := c.TimeInventory(ctx, count, whole)
+		if err := errors.Join(wholeErr, played("loop.yml", loop), played("parallel.yml", parallel), listed(muster)); err != nil {
 			return err
 		}
 	}
-	sample.Print(fmt.Sprintf("Inventory with container state, %d nodes, s", count), loop, parallel, muster)
+	sample.Print(fmt.Sprintf("Inventory with container state, %d nodes, s", count), loop, parallel, muster, whole)
 	sample.AtLeast("times faster than the loop", loop.Median()/muster.Median(), 500)
 	sample.AtLeast("times faster than in parallel", parallel.Median()/muster.Median(), 500)
 	return nil

@@ -29,9 +29,18 @@ func Hosts(list string, count int) (map[string]HostVariables, error) {
 
 // TimeInventory adds ten whole runs of "muster inventory --list" to times, and returns the hosts.
 func (c *Cluster) TimeInventory(ctx context.Context, count int, times *sample.Series) (map[string]HostVariables, error) {
+	return c.timeList(ctx, count, times, c.Muster, "inventory", "--list")
+}
+
+// TimeScript is TimeInventory for muster-inventory, which is what Ansible runs.
+func (c *Cluster) TimeScript(ctx context.Context, count int, times *sample.Series) (map[string]HostVariables, error) {
+	return c.timeList(ctx, count, times, c.Muster+"-inventory", "--list")
+}
+
+func (c *Cluster) timeList(ctx context.Context, count int, times *sample.Series, program string, args ...string) (map[string]HostVariables, error) {
 	var list string
 	for range 10 {
-		output, took, err := c.Time(ctx, c.Muster, "inventory", "--list")
+		output, took, err := c.Time(ctx, program, args...)
 		if err != nil {
 			return nil, err
 		}

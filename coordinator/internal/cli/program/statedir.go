@@ -1,4 +1,4 @@
-package cli
+package program
 
 import (
 	"cmp"
@@ -24,27 +24,27 @@ var (
 )
 
 // chooseStateDir adds the flags that say which cluster is meant, and sets stateDir before a command runs.
-func (s *session) chooseStateDir(root *cobra.Command) {
+func chooseStateDir(root *cobra.Command, stateDir *string) {
 	flags := root.PersistentFlags()
-	flags.StringVar(&s.stateDir, "state-dir", "", "the cluster's state directory; also MUSTER_STATE_DIR")
+	flags.StringVar(stateDir, "state-dir", "", "the cluster's state directory; also MUSTER_STATE_DIR")
 	named := flags.String("cluster", "", "which cluster, where this machine has several; also MUSTER_CLUSTER")
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) (err error) {
 		for command.HasParent() && command.Parent() != root {
 			command = command.Parent()
 		}
 		name := cmp.Or(*named, os.Getenv("MUSTER_CLUSTER"))
-		switch s.stateDir = cmp.Or(s.stateDir, os.Getenv("MUSTER_STATE_DIR")); {
+		switch *stateDir = cmp.Or(*stateDir, os.Getenv("MUSTER_STATE_DIR")); {
 		case slices.Contains(clusterless, command.Name()):
-		case s.stateDir != "":
-			if name != "" && name != filepath.Base(s.stateDir) {
-				fmt.Fprintf(s.err, "Using %s, not the cluster %q: --state-dir and MUSTER_STATE_DIR come first.\n", s.stateDir, name)
+		case *stateDir != "":
+			if name != "" && name != filepath.Base(*stateDir) {
+				fmt.Fprintf(os.Stderr, "Using %s, not the cluster %q: --state-dir and MUSTER_STATE_DIR come first.\n", *stateDir, name)
 			}
 		case name != "" && !clusterName.MatchString(name):
 			err = fmt.Errorf("%q is not a cluster's name: for a path, use --state-dir", name)
 		case command.Name() == "serve":
-			s.stateDir = filepath.Join(ownClusters(), cmp.Or(name, "default"))
+			*stateDir = filepath.Join(ownClusters(), cmp.Or(name, "default"))
 		default:
-			s.stateDir, err = findCluster(name, slices.Compact([]string{ownClusters(), systemClusters}))
+			*stateDir, err = findCluster(name, slices.Compact([]string{ownClusters(), systemClusters}))
 		}
 		return err
 	}

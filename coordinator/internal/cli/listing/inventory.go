@@ -1,7 +1,9 @@
-package cli
+// Package listing is the commands that print an inventory, in any form.
+package listing
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,14 +16,12 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/api/query"
 	"github.com/muster/muster/pkg/cluster"
 )
 
-// inventoryProgram is the name under which muster is an inventory script for Ansible.
-const inventoryProgram = "muster-inventory"
-
-func styleFlag(command *cobra.Command, style *string) {
+// StyleFlag adds --style.
+func StyleFlag(command *cobra.Command, style *string) {
 	command.Flags().StringVar(style, "style", os.Getenv("MUSTER_STYLE"),
 		"whose groups and variables: "+strings.Join(cluster.Styles(), ", ")+"; also MUSTER_STYLE (default: the file's inventory.style, or tripleo)")
 }
@@ -36,41 +36,55 @@ func knownHostsFlag(command *cobra.Command, path *string) {
 		"replace this file with the nodes' host keys, and accept only those; also MUSTER_KNOWN_HOSTS")
 }
 
-func (s *session) inventoryCommand() *cobra.Command {
+// InventoryCommand is "muster inventory". It reads stateDir when it runs.
+func InventoryCommand(stateDir *string) *cobra.Command {
 	command := &cobra.Command{Use: "inventory", Short: "Print or write the Ansible inventory", Args: cobra.NoArgs,
-		Long: "Print the Ansible inventory. Under the name " + inventoryProgram + ", muster is this command, so ansible-playbook -i takes it as it is."}
-	var query api.InventoryQuery
+		Long: "Print the Ansible inventory. The program muster-inventory is this command alone, and ansible-playbook -i takes it as it is."}
+	var q query.Inventory
 	flags := command.Flags()
 	flags.Bool("list", false, "print it all as JSON, as Ansible asks of a script; the default")
-	flags.StringVar(&query.Host, "host", "", "print one host's variables as JSON")
-	flags.StringVar(&query.Format, "format", "", "print a file that Ansible reads: json, yaml or ini")
+	flags.StringVar(&q.Host, "host", "", "print one host's variables as JSON")
+	flags.StringVar(&q.Format, "format", "", "print a file that Ansible reads: json, yaml or ini")
 	dir := flags.String("write", "", "write TripleO's file for each worker and master role into this directory")
-	styleFlag(command, &query.Style)
-	partialFlag(command, &query.AllowPartial)
-	knownHostsFlag(command, &query.KnownHosts)
+	StyleFlag(command, &q.Style)
+	partialFlag(command, &q.AllowPartial)
+	knownHostsFlag(command, &q.KnownHosts)
 	command.MarkFlagsMutuallyExclusive("list", "host", "format", "write")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		switch {
-		case flags.Changed("host") && query.Host == "":
+		case flags.Changed("host") && q.Host == "":
 			return errors.New("--host needs a node's name")
-		case flags.Changed("write") && flags.Changed("style") && query.Style != cluster.StyleTripleO:
+		case flags.Changed("write") && flags.Changed("style") && q.Style != cluster.StyleTripleO:
 			return errors.New("--write gives TripleO's files, which have no other style: use --format")
 		case !flags.Changed("format"):
-			query.Format = "list"
+			q.Format = "list"
 		}
-		if err := s.saveKnownHosts(command.Context(), &query); err != nil {
+		if err := saveKnownHosts(command.Context(), *stateDir, &q); err != nil {
 			return err
 		} else if flags.Changed("write") {
-			return s.writeInventory(command.Context(), *dir, query)
+			return writeInventory(command.Context(), *stateDir, *dir, q)
 		}
-		return s.write(s.client().Inventory(command.Context(), query))
+		return printAnswer(command.Context(), *stateDir, q)
 	}
 	return command
 }
 
-func (s *session) writeInventory(ctx context.Context, dir string, query api.InventoryQuery) error {
-	files, err := s.client().RoleFiles(ctx, query)
+func printAnswer(ctx context.Context, stateDir string, q query.Inventory) error {
+	answer, err := q.Ask(ctx, stateDir)
+	if err == nil {
+		_, err = os.Stdout.Write(answer)
+	}
+	return err
+}
+
+func writeInventory(ctx context.Context, stateDir, dir string, q query.Inventory) error {
+	q.Format = "files"
+	answer, err := q.Ask(ctx, stateDir)
 	if err != nil {
+		return err
+	}
+	var files map[string][]byte
+	if err := json.Unmarshal(answer, &files); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -82,18 +96,18 @@ func (s *session) writeInventory(ctx context.Context, dir string, query api.Inve
 		if err := renameio.WriteFile(path, files[name], 0o600); err != nil {
 			return err
 		}
-		fmt.Fprintln(s.out, path)
+		fmt.Println(path)
 	}
 	// Ansible reads the whole directory, so a removed role's file would bring its hosts back.
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		name := entry.Name()
 		if _, written := files[name]; !written && (strings.HasSuffix(name, "_openshift_worker.yml") || strings.HasSuffix(name, "_openshift_master.yml")) {
-			fmt.Fprintf(s.err, "warning: %q belongs to no role of this cluster; remove it if it is left over\n", filepath.Join(dir, name))
+			fmt.Fprintf(os.Stderr, "warning: %q belongs to no role of this cluster; remove it if it is left over\n", filepath.Join(dir, name))
 		}
 	}
 	if len(files) == 0 {
-		fmt.Fprintln(s.err, "warning: the cluster has no worker or master role, so there is no file to write")
+		fmt.Fprintln(os.Stderr, "warning: the cluster has no worker or master role, so there is no file to write")
 	}
 	return err
 }

@@ -1,0 +1,47 @@
+// Package program is what muster and muster-inventory share: finding the cluster, signals, and how an error ends them.
+package program
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/version"
+)
+
+// ErrChanges ends "plan --detailed-exitcode" with status 2, and no message.
+var ErrChanges = errors.New("there are changes")
+
+// Run runs the command line, and returns the exit status. It sets stateDir before a command runs.
+func Run(root *cobra.Command, stateDir *string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal kills
+
+	root.Version, root.SilenceUsage, root.SilenceErrors = version.Version, true, true
+	chooseStateDir(root, stateDir)
+	err := root.ExecuteContext(ctx)
+	if errors.Is(err, ErrChanges) {
+		return 2
+	} else if err != nil {
+		fmt.Fprintln(os.Stderr, "muster:", Printable(err.Error()))
+		return 1
+	}
+	return 0
+}
+
+// Printable keeps a message's lines and their indentation, and lets nothing in it steer the terminal.
+func Printable(message string) string {
+	lines := strings.Split(strings.TrimSpace(message), "\n")
+	for i, line := range lines {
+		lines[i] = line[:len(line)-len(strings.TrimLeft(line, " "))] + text.Line(line, 2000)
+	}
+	return strings.Join(lines, "\n")
+}
