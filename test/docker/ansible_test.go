@@ -47,8 +47,8 @@ func (v ansibleView) hosts(group string) []string {
 	return slices.Sorted(slices.Values(v.groups[group].Hosts))
 }
 
-// setUpAnsible keeps Ansible and SSH away from this machine's settings, and returns the inventory script.
-func setUpAnsible(l lab) string {
+// setUpAnsible keeps Ansible and SSH away from this machine's settings.
+func setUpAnsible(l lab) {
 	l.Write("known_hosts", l.Run("known-hosts"))
 	l.Write("ansible.cfg", `[defaults]
 home = ./ansible
@@ -61,11 +61,10 @@ any_unparsed_is_failed = true
 pipelining = true
 ssh_args = -F none -o IdentitiesOnly=yes -o UserKnownHostsFile=`+filepath.Join(l.Dir, "known_hosts")+"\n")
 	l.Env = append(l.Env, "ANSIBLE_CONFIG="+filepath.Join(l.Dir, "ansible.cfg"), "LC_ALL=C.UTF-8")
-	return harness.Inventory
 }
 
 func ansibleUsesInventory(l lab) {
-	script := setUpAnsible(l)
+	setUpAnsible(l)
 	bootstrap, masters := l.node("bootstrap-0"), []string{l.node("master-0"), l.node("master-1")}
 	infra, worker := l.node("infra-0"), l.node("worker-0")
 	// The addresses are Docker's word, not muster's.
@@ -77,7 +76,7 @@ func ansibleUsesInventory(l lab) {
 	}
 	workerVars := map[string]hostVars{infra: varsOf(infra, "node-config-infra", false), worker: varsOf(worker, "node-config-compute", true)}
 
-	view := readWithAnsible(l, script)
+	view := readWithAnsible(l, harness.Inventory)
 	nodes := []string{infra, masters[0], masters[1], worker}
 	for group, want := range map[string][]string{
 		"bootstrap": {bootstrap}, "masters": masters, "workers": {infra, worker}, "Infra": {infra}, "Worker": {worker}, "nodes": nodes, "new_nodes": nodes,
@@ -100,7 +99,7 @@ func ansibleUsesInventory(l lab) {
 	l.equal("the files' new_nodes", view.hosts("new_nodes"), []string{infra, worker})
 	l.equal("the files' variables", view.vars, workerVars)
 
-	for source, hosts := range map[string][]string{script: l.names(), "written": {infra, worker}} {
+	for source, hosts := range map[string][]string{harness.Inventory: l.names(), "written": {infra, worker}} {
 		pings := l.program("ansible", "all", "--inventory", source, "--one-line", "-m", "ping")
 		logins := l.program("ansible", "all", "--inventory", source, "--one-line", "-m", "shell", "-a", "echo $SUDO_USER is $(id -un) on $(hostname -s)")
 		for _, host := range hosts {

@@ -69,8 +69,8 @@ func (g *Gossip) Join(c Config) (run func(context.Context) error, err error) {
 	conf := memberlist.DefaultLANConfig()
 	conf.Keyring = &g.keyring
 	conf.Name, conf.Label = c.Self.String(), c.ClusterID
-	conf.BindAddr, conf.BindPort = c.Self.Address.Addr().String(), int(c.Self.Address.Port())
-	conf.AdvertiseAddr, conf.AdvertisePort = conf.BindAddr, conf.BindPort
+	// The transport binds and advertises. memberlist assumes this port where a message names none.
+	conf.BindPort = int(c.Self.Address.Port())
 	conf.UDPBufferSize = 1200              // fits any MTU that can carry IPv6
 	conf.DeadNodeReclaimTime = time.Second // a node may come back at another address
 	conf.SuspicionMult = 3                 // not 4: gossip's word counts only against a node whose uplink is silent too
