@@ -56,6 +56,8 @@ type LoadBalancer struct {
 	Provider string `json:"provider,omitempty"`
 	// FloatingIP gives it a floating IP. Default: true, where the cluster has a pool.
 	FloatingIP *bool `json:"floatingIP,omitempty"`
+	// Filter has it keep the config port to the cluster, and the API to `ingress.api` and the cluster. Default: true.
+	Filter *bool `json:"filter,omitempty"`
 }
 
 // Flannel gives masters and workers a data port without port security.

@@ -1,19 +1,14 @@
 package openstack
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
-	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
-	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
@@ -48,7 +43,7 @@ func (s *survey) haveBalancers() {
 		for _, b := range l.Loadbalancers {
 			parent = b.ID
 		}
-		o.Fields = []plan.Field{field("loadBalancer", parent), field("port", strconv.Itoa(l.ProtocolPort))}
+		o.Fields = []plan.Field{field("loadBalancer", parent), field("port", strconv.Itoa(l.ProtocolPort)), sourcesField(l.AllowedCIDRs)}
 		s.havePart(o, l.ProvisioningStatus, parent)
 	}
 	for p, o := range s.pools.owned() {
@@ -253,62 +248,4 @@ func (s *survey) wantBalancer(l *layout) ([]front, error) {
 		s.wantFront(&fronts[i])
 	}
 	return fronts, nil
-}
-
-func (s *survey) wantFront(f *front) {
-	listener, monitor := ref{key: keyOf(kindListener, f.name)}, keyOf(kindMonitor, f.name)
-	f.balancer, f.pool = ref{key: balancerKey}, ref{key: keyOf(kindPool, f.name)}
-	stem := s.cloud.Prefix + "-" + f.name + "-lb"
-
-	w := s.want(listener.key, fixed(refField("loadBalancer", f.balancer)), fixed(field("port", strconv.Itoa(f.port))))
-	w.create = func(ctx context.Context) (string, error) {
-		options := listeners.CreateOpts{
-			Name: stem + "-listener", Description: s.mark.of(listener.key), LoadbalancerID: s.resolve(f.balancer),
-			Protocol: listeners.ProtocolTCP, ProtocolPort: f.port,
-		}
-		return createPart(ctx, s.listeners, listener.key, f.balancer, func() (*listeners.Listener, error) {
-			return listeners.Create(ctx, s.octavia, options).Extract()
-		})
-	}
-	s.want(f.pool.key, fixed(refField("listener", listener))).create = func(ctx context.Context) (string, error) {
-		options := pools.CreateOpts{
-			Name: stem + "-pool", Description: s.mark.of(f.pool.key), ListenerID: s.resolve(listener),
-			Protocol: pools.ProtocolTCP, LBMethod: pools.LBMethodRoundRobin,
-		}
-		if s.cloud.LoadBalancer.Provider == "ovn" { // which has no other method
-			options.LBMethod = pools.LBMethodSourceIpPort
-		}
-		return createPart(ctx, s.pools, f.pool.key, f.balancer, func() (*pools.Pool, error) { return pools.Create(ctx, s.octavia, options).Extract() })
-	}
-	s.want(monitor, fixed(refField("pool", f.pool))).create = func(ctx context.Context) (string, error) {
-		options := monitors.CreateOpts{Name: s.mark.of(monitor), PoolID: s.resolve(f.pool), Type: monitors.TypeTCP, Delay: 5, Timeout: 4, MaxRetries: 2}
-		return createPart(ctx, s.monitors, monitor, f.balancer, func() (*monitors.Monitor, error) {
-			return monitors.Create(ctx, s.octavia, options).Extract()
-		})
-	}
-}
-
-// lookUpFronts finds the pool behind each front's port on an existing load balancer.
-func (s *survey) lookUpFronts(fronts []front) error {
-	balancer, err := s.balancers.lookUp(s.cloud.LoadBalancer.Name, nil)
-	if err != nil {
-		return err
-	}
-	if s.kept[balancerKey] == nil {
-		s.note(balancerKey, facts{address: parseAddress(balancer.VipAddress)})
-	}
-	var problems []error
-	for i := range fronts {
-		f := &fronts[i]
-		f.balancer = ref{id: balancer.ID}
-		for _, l := range s.listeners.rows {
-			if l.ProtocolPort == f.port && len(l.Loadbalancers) > 0 && l.Loadbalancers[0].ID == balancer.ID {
-				f.pool.id = cmp.Or(f.pool.id, l.DefaultPoolID)
-			}
-		}
-		if f.pool.id == "" {
-			problems = append(problems, fmt.Errorf("cannot use load balancer %q: it needs a listener on port %d with a default pool", s.cloud.LoadBalancer.Name, f.port))
-		}
-	}
-	return errors.Join(problems...)
 }

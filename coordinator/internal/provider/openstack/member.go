@@ -12,30 +12,6 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
-// servicePort is where pods expect the API, on the first service address.
-const servicePort = 443
-
-// front is a port of the load balancer, with the pool behind it.
-type front struct {
-	name             string
-	port, memberPort int
-	balancer, pool   ref
-}
-
-func frontsOf(spec *cluster.Spec, cloud cluster.OpenStack) []front {
-	if cloud.LoadBalancer == nil {
-		return nil
-	}
-	fronts := []front{{name: "api", port: spec.APIPort, memberPort: spec.APIPort}}
-	if spec.BootstrapRole() != nil {
-		fronts = append(fronts, front{name: "config", port: spec.Endpoint.Port, memberPort: spec.Endpoint.Port})
-	}
-	if cloud.Kuryr != nil && spec.APIPort != servicePort {
-		fronts = append(fronts, front{name: "service", port: servicePort, memberPort: spec.APIPort})
-	}
-	return fronts
-}
-
 // membersOf joins a pool's id and a member's into the member's id in muster, which is also its path under the pools.
 const membersOf = "/members/"
 

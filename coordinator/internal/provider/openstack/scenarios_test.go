@@ -20,6 +20,7 @@ var scenarios = map[string]func(*testing.T, *site){
 	"isolation":  isolatedNetworks,
 	"pools":      severalPools,
 	"additions":  additionsToTheBalancer,
+	"sources":    balancerSources,
 }
 
 func testScenarios(t *testing.T, open func(*testing.T) *site) {

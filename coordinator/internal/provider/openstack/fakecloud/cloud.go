@@ -43,6 +43,8 @@ type Config struct {
 	SoftDelete bool
 	// VolumeStep, if set, rounds the size of a new volume up to a multiple, as some back ends do.
 	VolumeStep int
+	// NoListenerFilter is an Octavia from before API 2.12, which does not know allowed_cidrs.
+	NoListenerFilter bool
 	// TLS serves with a certificate from a private CA.
 	TLS bool
 	// InMemory opens no port, so the cloud can run on fake time. Clients reach it through RoundTrip.

@@ -27,8 +27,10 @@ func (c *Cloud) octavia(q request) answer {
 		},
 		listeners: {
 			create: func(o Object) {
+				require(!c.config.NoListenerFilter || o["allowed_cidrs"] == nil, http.StatusBadRequest, "Unknown attribute for argument listener_.listener: allowed_cidrs")
 				c.createPart(listeners, o, o, func(other Object) bool { return other["protocol_port"] == o["protocol_port"] })
 			},
+			update: func(o, _ Object) { c.occupy(o.text("loadbalancer_id")) },
 			remove: c.removePart,
 			view: func(o Object) Object {
 				view := Object{balancers: parent(o)}
