@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
+	"time"
 )
 
 // Summary is a node's inventory facts. Signed, it is the node's metadata in gossip.
@@ -44,6 +45,10 @@ const (
 	maxAddresses     = 16
 	maxContainerName = 128
 )
+
+// PushPullInterval is how often an idle member of a small cluster trades all summaries with another. They are most of its
+// traffic, so this is above memberlist's 30 s.
+const PushPullInterval = 35 * time.Second
 
 const (
 	summaryVersion = 1

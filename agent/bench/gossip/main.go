@@ -8,7 +8,6 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
-	"math"
 	"strconv"
 	"strings"
 	"syscall"
@@ -17,6 +16,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/gossip/crowd"
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/test/bench/rig"
 	"github.com/muster/muster/test/bench/sample"
 )
@@ -84,7 +84,7 @@ func (f *figures) round(t *testing.T, count int, seed uint64) {
 	})
 	awaitQuiet(c, count)
 	rate(&f.idle, func() time.Duration {
-		pushPull := 30 * time.Second * time.Duration(max(1, math.Ceil(math.Log2(float64(count)))-4))
+		pushPull := rig.PushPull(wire.PushPullInterval, count)
 		time.Sleep(pushPull)
 		return pushPull
 	})

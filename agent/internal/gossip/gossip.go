@@ -75,6 +75,7 @@ func (g *Gossip) Join(c Config) (run func(context.Context) error, err error) {
 	conf.DeadNodeReclaimTime = time.Second // a node may come back at another address
 	conf.SuspicionMult = 3                 // not 4: gossip's word counts only against a node whose uplink is silent too
 	conf.EnableCompression = false         // signatures do not compress
+	conf.PushPullInterval = wire.PushPullInterval
 	conf.Delegate, conf.Events, conf.Transport = delegate{g}, g.View, c.Transport
 	conf.Logger = slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
 	if conf.Transport == nil {

@@ -26,15 +26,16 @@ type View struct {
 	mu      sync.Mutex
 	members map[wire.Identity]wire.Member
 	died    map[wire.Identity]time.Time
-	// news counts what has been heard of living members.
-	news uint64
+	// speakers has the living members that there has been news of, since takeSpeakers last ran.
+	speakers map[wire.Identity]bool
 	// unsent has the members that changed since Changes last ran; it is nil until Rewind.
 	unsent map[wire.Identity]bool
 }
 
 // NewView returns an empty view. heard gets each change under memberlist's lock, so it must not block.
 func NewView(heard func(wire.Member)) *View {
-	return &View{heard: heard, stirred: bell.New(), members: map[wire.Identity]wire.Member{}, died: map[wire.Identity]time.Time{}}
+	return &View{heard: heard, stirred: bell.New(), members: map[wire.Identity]wire.Member{}, died: map[wire.Identity]time.Time{},
+		speakers: map[wire.Identity]bool{}}
 }
 
 // NotifyJoin implements memberlist.EventDelegate.
@@ -65,7 +66,7 @@ func (v *View) set(member wire.Member) {
 	v.members[member.Identity] = member
 	if member.Alive {
 		delete(v.died, member.Identity)
-		v.news++
+		v.speakers[member.Identity] = true
 		v.stirred.Ring()
 	} else {
 		v.died[member.Identity] = time.Now()
@@ -125,10 +126,19 @@ func (v *View) alive(id wire.Identity) bool {
 	return v.members[id].Alive
 }
 
-func (v *View) tally() (members int, news uint64) {
+func (v *View) size() int {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return len(v.members), v.news
+	return len(v.members)
+}
+
+// takeSpeakers returns how many members there has been news of since the last call.
+func (v *View) takeSpeakers() int {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	count := len(v.speakers)
+	v.speakers = map[wire.Identity]bool{}
+	return count
 }
 
 // anyAlive returns one living member other than self, or none.

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/test/bench/rig"
 	"github.com/muster/muster/test/bench/sample"
 )
@@ -42,12 +42,13 @@ type fleet interface {
 // figures are one contender's.
 type figures struct {
 	name                                                  string
+	pushPull                                              time.Duration
 	new                                                   func() fleet
 	start, change, gossiped, frozen, rss, pss, cpu, bytes sample.Series
 }
 
-func newFigures(name string, fresh func() fleet) *figures {
-	f := &figures{name: name, new: fresh}
+func newFigures(name string, pushPull time.Duration, fresh func() fleet) *figures {
+	f := &figures{name: name, pushPull: pushPull, new: fresh}
 	for _, s := range []*sample.Series{&f.start, &f.change, &f.frozen, &f.rss, &f.pss, &f.cpu, &f.bytes} {
 		s.Name = name
 	}
@@ -56,7 +57,8 @@ func newFigures(name string, fresh func() fleet) *figures {
 }
 
 func compare(ctx context.Context, count int) error {
-	serf, muster := newFigures("Serf", func() fleet { return &serfFleet{} }), newFigures("muster", func() fleet { return &musterFleet{} })
+	serf := newFigures("Serf", 30*time.Second, func() fleet { return &serfFleet{} })
+	muster := newFigures("muster", wire.PushPullInterval, func() fleet { return &musterFleet{} })
 	for round := range *rig.Rounds {
 		for _, f := range []*figures{serf, muster} {
 			if err := f.measure(ctx, count, round == *rig.Rounds-1); err != nil {
@@ -103,7 +105,7 @@ func (f *figures) measure(ctx context.Context, count int, all bool) (err error) 
 		return nil
 	}
 	// Every agent has one push/pull in any such interval but the first, and memberlist's queue has emptied by then.
-	interval := cmp.Or(*idle, 30*time.Second*time.Duration(max(1, math.Ceil(math.Log2(float64(count)))-4)))
+	interval := cmp.Or(*idle, rig.PushPull(f.pushPull, count))
 	if err := retry.Sleep(ctx, interval, nil); err != nil {
 		return err
 	}

@@ -33,3 +33,31 @@ func TestACrowdSettlesAfterAStormAndAfterALongSplit(t *testing.T) {
 		settle("its end")
 	})
 }
+
+func TestOnlyChangesOfManyMembersSetOffExchanges(t *testing.T) {
+	for restless, storm := range map[int]bool{3: false, 20: true} {
+		synctest.Test(t, func(t *testing.T) {
+			const count = 40
+			c, err := Start(t.Context(), count, 1)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer c.Stop()
+			time.Sleep(time.Minute)
+			before := c.net.dialled.Load()
+			for range 25 {
+				for member := range restless {
+					c.Change(member)
+				}
+				time.Sleep(200 * time.Millisecond)
+			}
+			// In so short a time, memberlist itself has at most one for each member.
+			if exchanges := c.net.dialled.Load() - before; (exchanges > count) != storm {
+				t.Errorf("%d members that keep changing set off %d exchanges among %d", restless, exchanges, count)
+			}
+			if _, err := c.Settle(); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}

@@ -20,7 +20,8 @@ var errUnreachable = errors.New("the other side does not answer")
 type network struct {
 	ports map[string]*port
 	split atomic.Bool
-	sent  atomic.Int64
+	// sent counts bytes, and dialled connections.
+	sent, dialled atomic.Int64
 }
 
 // port is a memberlist.Transport.
@@ -62,6 +63,7 @@ func (p *port) WriteTo(data []byte, address string) (time.Time, error) {
 }
 
 func (p *port) DialTimeout(address string, timeout time.Duration) (net.Conn, error) {
+	p.dialled.Add(1)
 	var accept chan net.Conn
 	if other := p.reach(address); other != nil {
 		accept = other.streams
