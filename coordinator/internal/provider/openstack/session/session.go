@@ -4,6 +4,7 @@ package session
 import (
 	"context"
 	"crypto/sha256"
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -101,6 +102,14 @@ func (s *Session) renew(ctx context.Context, conn *Conn) error {
 	return nil
 }
 
+// newTransport speaks HTTP/1.1 alone: Go keeps the types of HTTP/2's errors to itself, so Transient could not tell them.
+func newTransport(config *tls.Config) *http.Transport {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig, transport.MaxIdleConnsPerHost, transport.Protocols = config, idleConns, new(http.Protocols)
+	transport.Protocols.SetHTTP1(true)
+	return transport
+}
+
 func (s *Session) signIn(ctx context.Context, creds credentials) (*Conn, error) {
 	if s.refused == creds.digest() && time.Now().Before(s.refusedUntil) {
 		return nil, s.refusal
@@ -109,9 +118,7 @@ func (s *Session) signIn(ctx context.Context, creds credentials) (*Conn, error) 
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the auth_url in %s: %w", creds.source, err)
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig, transport.MaxIdleConnsPerHost = creds.tls, idleConns
-	provider.HTTPClient = http.Client{Transport: transport, Timeout: requestTimeout, CheckRedirect: keepSecretsInTLS}
+	provider.HTTPClient = http.Client{Transport: newTransport(creds.tls), Timeout: requestTimeout, CheckRedirect: keepSecretsInTLS}
 	if s.config.Transport != nil {
 		provider.HTTPClient.Transport = s.config.Transport
 	}

@@ -1,6 +1,8 @@
 package session
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -32,5 +34,26 @@ func TestARedirectTakesNoSecretOutOfTLS(t *testing.T) {
 		if response.Body.Close(); response.StatusCode != want {
 			t.Errorf("got status %d, want %d", response.StatusCode, want)
 		}
+	}
+}
+
+func TestAnAnswerCutShortIsTransientWhereTheCloudOffersHTTP2(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `{"servers": [`)
+		_ = http.NewResponseController(w).Flush()
+		panic(http.ErrAbortHandler)
+	}))
+	server.EnableHTTP2, server.TLS = true, &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
+	server.StartTLS()
+	defer server.Close()
+	roots := x509.NewCertPool()
+	roots.AddCert(server.Certificate())
+	response, err := (&http.Client{Transport: newTransport(&tls.Config{RootCAs: roots})}).Get(server.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if _, err := io.ReadAll(response.Body); !Transient(err) {
+		t.Errorf("over %s the error is %v, which is not tried again", response.Proto, err)
 	}
 }
