@@ -22,7 +22,7 @@ var (
 )
 
 func main() {
-	sizes := flag.String("compare", "50,150", "the numbers of agents at which to compare with Serf, each from 6")
+	sizes := flag.String("compare", "50,100", "the numbers of agents at which to compare with Serf, each from 6")
 	storm := flag.Int("storm", 200, "how many agents to bring up beside a quarter as many; 0 leaves that out")
 	loss := flag.Duration("loss", 10*time.Minute, "how long to run with 5% packet loss; 0 leaves that out")
 	lossy := flag.Int("lossy", 50, "how many agents lose packets")
