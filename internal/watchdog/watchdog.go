@@ -25,7 +25,8 @@ func Start(ctx context.Context, probe func()) {
 		return
 	}
 	go func() {
-		for retry.Sleep(ctx, period/pingsPerPeriod, nil) == nil {
+		// The first ping does not wait: an agent starts afresh around each trial, perhaps sooner than a pause ends.
+		for stopped := ctx.Err(); stopped == nil; stopped = retry.Sleep(ctx, period/pingsPerPeriod, nil) {
 			probe()
 			notify(daemon.SdNotifyWatchdog)
 		}
