@@ -33,7 +33,8 @@ SOURCES := git ls-files --cached --others --exclude-standard --deduplicate | whi
 # $(call scripts,SUFFIX,INTERPRETER) lists those with the suffix, or with the interpreter in their shebang.
 scripts = $(SOURCES) | xargs -d '\n' awk 'FILENAME ~ /\.$(1)$$/ || /^\043!.*[\/ ]$(2)( |$$)/ { print FILENAME } { nextfile }'
 
-REAL_PACKAGES = ./test/docker ./test/openstack $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestReal' .)))
+REAL_PACKAGES = ./test/docker ./test/openstack ./test/packages ./coordinator/internal/provider/openstack \
+	$(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestReal' .)))
 
 # Starts the cloud, and removes it when the rest of the line ends, however it ends.
 WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up

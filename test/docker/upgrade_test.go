@@ -32,7 +32,6 @@ roles:
 	l.sh(hangs, `mkdir -p /etc/systemd/system/muster-agent.service.d
 		printf '[Service]\nWatchdogSec=12\n' >/etc/systemd/system/muster-agent.service.d/short.conf
 		systemctl daemon-reload; systemctl restart muster-agent`)
-	l.Run("wait")
 	traces := func(nodes ...string) (all string) {
 		for _, node := range nodes {
 			all += l.runs(node, "kubelet.service", "muster-agent.service") + l.sh(node, "cat /root/ran; sha256sum /usr/bin/muster-agent")
@@ -43,6 +42,7 @@ roles:
 
 	l.stage("a broken agent stops after the first batch", func(l lab) {
 		l.Install(l.BrokenAgent("2.0.0", `touch /root/tried; case $(hostname) in *worker-0*) echo "panic: nil map"; exit 2;; esac; exec sleep 600`))
+		l.Run("wait") // the first batch takes only nodes that are ready, and one has just restarted
 		l.Refuses([]string{"upgrade", "--yes"}, "the rollout stopped at up-worker-0, with 1 more node to go", "exit status 2", "panic: nil map")
 		l.Eventually("the trial has begun", func() error { return l.trySh(reboots, "test -e /root/tried").Err() })
 		l.program("docker", "restart", "--signal=KILL", reboots)

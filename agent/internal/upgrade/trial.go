@@ -78,7 +78,9 @@ func (s Shelf) Try(ctx context.Context, digest string, args []string, limit time
 	select {
 	case err = <-verdict:
 	default:
-		err = fmt.Errorf("it ended (%s)", agent.ProcessState)
+		if err = fmt.Errorf("it ended (%s)", agent.ProcessState); !overdue.Stop() {
+			err = fmt.Errorf("it was not healthy within %s: it hangs", limit)
+		}
 	}
 	return last.Lines(keptLines), err
 }

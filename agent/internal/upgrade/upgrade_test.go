@@ -54,7 +54,7 @@ func TestTrials(t *testing.T) {
 		well + "exit 0":         "it ended (exit status 0)",
 		well + "exec sleep 600": "it hangs",
 		well + "echo no uplink >&3; " + well + "echo no uplink >&3; exec sleep 600": "not healthy within 5s: no uplink",
-		"exec sleep 600 3>&-": "signal: killed",
+		"exec sleep 600 3>&-": "not healthy within 5s: it hangs",
 	} {
 		s := Shelf(t.TempDir())
 		digest := keep(t, s, "#!/bin/sh\n"+script)
