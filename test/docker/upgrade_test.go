@@ -41,16 +41,22 @@ roles:
 	before := traces(crashes, hangs, last)
 
 	l.stage("a broken agent stops after the first batch", func(l lab) {
-		l.Install(l.BrokenAgent("2.0.0", `touch /root/tried; case $(hostname) in *worker-0*) echo "panic: nil map"; exit 2;; esac; exec sleep 600`))
+		// What setsid starts outlives the trial, to tell whether the reboot's signal reached more than the watcher.
+		l.Install(l.BrokenAgent("2.0.0", `case $(hostname) in
+			*worker-0*) echo "panic: nil map"; exit 2;;
+			*worker-2*) setsid sh -c 'trap "touch /root/signalled; exit" TERM; touch /root/tried; sleep 600 & wait' >/dev/null 2>&1 3>&- & ;;
+			*) touch /root/tried;;
+			esac; exec sleep 600`))
 		l.Run("wait") // the first batch takes only nodes that are ready, and one has just restarted
 		l.Refuses([]string{"upgrade", "--yes"}, "the rollout stopped at up-worker-0, with 1 more node to go", "exit status 2", "panic: nil map")
 		l.Eventually("the trial has begun", func() error { return l.trySh(reboots, "test -e /root/tried").Err() })
-		l.program("docker", "restart", "--signal=KILL", reboots)
+		l.program("docker", "restart", "--time=60", reboots)
 		for node, cause := range map[string]string{crashes: "exit status 2", hangs: "it hangs", reboots: "cut short"} {
 			l.Await(node, "is back and says why", func(n harness.Node) bool {
 				return n.Phase == "ready" && strings.Contains(l.Why(node).Finding.Message, cause)
 			})
 		}
+		l.sh(reboots, "test ! -e /root/signalled")
 		l.sh(last, "test ! -e /root/tried")
 		l.equal("agents", l.AgentVersions(), old)
 		l.equal("units, hooks and the package's file", traces(crashes, hangs, last), before)
