@@ -24,6 +24,8 @@ const (
 	healthy = "healthy"
 	beat    = time.Second
 	steady  = 5
+	// hangs is what is amiss with one that does not say.
+	hangs = "it hangs"
 
 	keptLines = 15
 )
@@ -78,8 +80,10 @@ func (s Shelf) Try(ctx context.Context, digest string, args []string, limit time
 	select {
 	case err = <-verdict:
 	default:
-		if err = fmt.Errorf("it ended (%s)", agent.ProcessState); !overdue.Stop() {
-			err = fmt.Errorf("it was not healthy within %s: it hangs", limit)
+		if overdue.Stop() {
+			err = fmt.Errorf("it ended (%s)", agent.ProcessState)
+		} else {
+			err = notHealthy(limit, hangs)
 		}
 	}
 	return last.Lines(keptLines), err
@@ -90,7 +94,7 @@ func judge(pipe *os.File, limit time.Duration) error {
 	if err := pipe.SetReadDeadline(time.Now().Add(limit)); err != nil {
 		return err
 	}
-	lines, amiss, well := bufio.NewScanner(pipe), "it hangs", 0
+	lines, amiss, well := bufio.NewScanner(pipe), hangs, 0
 	for lines.Scan() {
 		if lines.Text() != healthy {
 			amiss, well = text.Line(lines.Text(), 500), 0
@@ -103,5 +107,9 @@ func judge(pipe *os.File, limit time.Duration) error {
 	} else if well > 0 {
 		amiss = "it hangs, or was healthy too late"
 	}
+	return notHealthy(limit, amiss)
+}
+
+func notHealthy(limit time.Duration, amiss string) error {
 	return fmt.Errorf("it was not healthy within %s: %s", limit, amiss)
 }
