@@ -69,6 +69,14 @@ func (g guest) run(script string) string {
 	return strings.TrimSpace(result.Stdout)
 }
 
+// explainFailure logs the guest's own complaints, which go with its server.
+func (g guest) explainFailure() {
+	if g.T.Failed() {
+		result := g.try("journalctl --boot --priority=warning --lines=20 --output=short-monotonic --no-pager")
+		g.T.Logf("the journal of %s:\n%s%s", g.name, result.Stdout, result.Stderr)
+	}
+}
+
 // greeting returns what a TCP port says.
 func (g guest) greeting(port string, patience time.Duration) (string, error) {
 	conn, err := net.DialTimeout("tcp", net.JoinHostPort(g.address, port), patience)

@@ -62,6 +62,7 @@ func TestRealVirtualMachines(t *testing.T) {
 	stage("a bootstrap node and a worker boot")
 	l.Apply(file + untouched)
 	worker := l.guest("worker-0")
+	defer worker.explainFailure()
 	checkFirstBoot(l.guest("bootstrap-0"), worker)
 	l.PlanIsEmpty()
 
@@ -101,8 +102,9 @@ func TestRealVirtualMachines(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	stage("the worker reboots with the coordinator stopped")
+	stage("the worker reboots with the coordinator stopped, and its disk appears late")
 	l.Stop(syscall.SIGTERM)
+	worker.run(lateDisk)
 	want.Boot = worker.reboot(first.Boot)
 	if diff := cmp.Diff(want, worker.look()); diff != "" {
 		t.Errorf("after the reboot the worker differs (-want +got):\n%s", diff)
@@ -171,6 +173,19 @@ func checkFirstBoot(bootstrap, worker guest) {
 		`msg="served a config" kind=worker node=`+worker.name)
 }
 
+// lateDisk hides the volume from systemd for the start of each boot, and for longer than the 90 s that systemd waits by default.
+const lateDisk = `
+	echo 'KERNEL=="vdb", TEST!="/run/disk-is-due", ENV{SYSTEMD_READY}="0"' >/etc/udev/rules.d/90-late-disk.rules
+	cat >/etc/systemd/system/late-disk.service <<END
+[Unit]
+DefaultDependencies=no
+[Service]
+ExecStart=/bin/sh -c 'sleep 95; touch /run/disk-is-due; udevadm trigger /dev/vdb'
+[Install]
+WantedBy=sysinit.target
+END
+	systemctl enable --quiet --no-reload late-disk.service`
+
 // machine is what must outlive a reboot, as the worker's own tools show it.
 type machine struct {
 	Boot                           string
@@ -180,7 +195,7 @@ type machine struct {
 }
 
 const lookScript = `
-	disk=$(findmnt -no SOURCE /srv/data)
+	disk=$(findmnt -no SOURCE /srv/data) || { echo '/srv/data is not mounted' >&2; exit 1; }
 	cat <<END
 {
 	"Boot": "$(cat /proc/sys/kernel/random/boot_id)",
