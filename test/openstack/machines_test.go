@@ -109,6 +109,7 @@ func TestRealVirtualMachines(t *testing.T) {
 	if diff := cmp.Diff(want, worker.look()); diff != "" {
 		t.Errorf("after the reboot the worker differs (-want +got):\n%s", diff)
 	}
+	harness.Contains(t, worker.run("systemctl show --property=TimeoutUSec srv-data.mount"), "=10min")
 	worker.checkBlocking()
 
 	stage("the coordinator is back")

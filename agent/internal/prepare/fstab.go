@@ -47,9 +47,10 @@ func withoutSwap(table string) string {
 
 // withVolume puts the volume's line in place of any earlier one of muster's.
 func withVolume(table, disk string, storage cluster.Storage) (string, error) {
-	// With nofail, a boot goes on when the disk is missing. systemd never mounts one that misses the time-out,
-	// and on a busy hypervisor udev alone can take over a minute.
-	options := slices.Concat([]string{"defaults", "nofail", "x-systemd.device-timeout=10min"}, storage.Options, []string{ownMount})
+	// With nofail, a boot goes on when the disk is missing. systemd does not try again after a time-out, and its default
+	// of 90 s is too near what udev or the mount can take on a busy hypervisor.
+	atBoot := []string{"defaults", "nofail", "x-systemd.device-timeout=10min", "x-systemd.mount-timeout=10min"}
+	options := slices.Concat(atBoot, storage.Options, []string{ownMount})
 	own := fmt.Sprintf("%s %s %s %s 0 2\n", disk, storage.Path, storage.Filesystem, strings.Join(options, ","))
 	var out strings.Builder
 	for line := range strings.Lines(table) {

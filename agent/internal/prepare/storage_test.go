@@ -63,7 +63,8 @@ func TestStorageWaitsForItsDisk(t *testing.T) {
 		n.Put("/var/lib/docker/image", "")
 		n.mustRun("storage")
 		n.called("systemd reload", "systemd start var-lib-docker.mount")
-		n.holds(fstab, "LABEL=root / ext4 defaults 0 1\n"+scsi+" /var/lib/docker xfs defaults,nofail,x-systemd.device-timeout=10min,prjquota,x-muster 0 2\n")
+		n.holds(fstab, "LABEL=root / ext4 defaults 0 1\n"+scsi+" /var/lib/docker xfs "+
+			"defaults,nofail,x-systemd.device-timeout=10min,x-systemd.mount-timeout=10min,prjquota,x-muster 0 2\n")
 		n.holds("/etc/systemd/system/docker.service.d/muster-storage.conf", "[Unit]\nRequiresMountsFor=/var/lib/docker\n")
 
 		before := n.job.Noted()
