@@ -84,7 +84,7 @@ lint: lint-go lint-shell lint-python
 
 # As `make build` has them, so that no package is compiled once more.
 lint-go golangci-lint nfpm: export CGO_ENABLED := 0
-lint-go golangci-lint nfpm: export GOFLAGS += -trimpath
+lint-go golangci-lint nfpm: export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 lint-go: golangci-lint
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change:"; echo "$$unformatted"; exit 1; }
