@@ -35,7 +35,8 @@ roles: [{name: master, kind: master, count: 1, image: blank, flavor: m1.tiny}]`
 	balancer, pool := s.id("octavia/lbaas/loadbalancers", "demo-api-lb"), s.id("octavia/lbaas/pools", "demo-api-lb-pool")
 	add := s.balancerParts(balancer)
 	listener := add("listeners", `{"listener": {"name": "web", "loadbalancer_id": %q, "protocol": "TCP", "protocol_port": 80}}`, balancer)
-	member := add("pools/"+pool+"/members", `{"member": {"address": "10.213.97.99", "protocol_port": 8443}}`)
+	// Neutron picks the master's address at random, but never the gateway's.
+	member := add("pools/"+pool+"/members", `{"member": {"address": "10.213.97.1", "protocol_port": 8443}}`)
 	c.Settled(t)
 
 	c.Spec = parse(t, strings.Replace(file, ", loadBalancer: {}", "", 1))
