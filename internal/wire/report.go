@@ -39,6 +39,8 @@ type Report struct {
 	Drift *Drift `json:"drift,omitempty"`
 	// HostKeys are sshd's public keys, each as its type and its base64.
 	HostKeys []string `json:"hostKeys,omitempty"`
+	// VolumePath is the data volume's link under /dev/disk/by-id, once the node has found it.
+	VolumePath string `json:"volumePath,omitempty"`
 	// Trouble says why the node cannot take up the assignment that it was sent.
 	Trouble string `json:"trouble,omitempty"`
 }
@@ -65,14 +67,4 @@ type StepReport struct {
 	Message string `json:"message,omitempty"`
 	// Log has the last lines of output from a hook, or from any step that failed.
 	Log []string `json:"log,omitempty"`
-}
-
-// UnitReport is one unit that the node's config enables.
-type UnitReport struct {
-	Name string `json:"name"`
-	// State is systemd's, as in "active (running)", or "not started" on a process node.
-	State  string `json:"state"`
-	Failed bool   `json:"failed,omitempty"`
-	// Journal has the last lines of a failed unit.
-	Journal []string `json:"journal,omitempty"`
 }
