@@ -1,0 +1,45 @@
+package wire
+
+import (
+	"net/netip"
+
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// Directory is what the cloud has allocated. It changes as the cluster grows, and never depends on readiness.
+type Directory struct {
+	// Addresses are the ones that the cloud gave this node, by network, attached or not.
+	Addresses map[string]netip.Addr `json:"addresses,omitempty"`
+	VolumeID  string                `json:"volumeID,omitempty"`
+	// Bootstrap has the primary address of each bootstrap node.
+	Bootstrap []netip.Addr `json:"bootstrap,omitempty"`
+	// Own are the node's own lines of a hosts file, when the HostsTable leaves its role out.
+	Own []HostsEntry `json:"own,omitempty"`
+	// Hosts are the API's and etcd's lines.
+	Hosts []HostsEntry `json:"hosts,omitempty"`
+	// Missing names what has no address yet. Until it is empty, Hosts is not whole.
+	Missing []string `json:"missing,omitempty"`
+	// Clients gives muster's endpoint the nodes that it may serve, by name. Only a serving node gets it.
+	Clients map[string]Client `json:"clients,omitempty"`
+	// Peers are a few nodes to join.
+	Peers []Peer `json:"peers,omitempty"`
+}
+
+// HostsEntry is one line of a hosts file.
+type HostsEntry struct {
+	Address netip.Addr `json:"address"`
+	Names   []string   `json:"names"`
+}
+
+// Client is a master or worker as the coordinator records it.
+type Client struct {
+	Kind       cluster.Kind `json:"kind"`
+	Generation uint64       `json:"generation"`
+	EtcdIndex  int          `json:"etcdIndex,omitempty"`
+}
+
+// Peer is a member of the gossip cluster.
+type Peer struct {
+	Identity
+	Address netip.AddrPort `json:"address"`
+}
