@@ -16,6 +16,12 @@ const (
 // Styles returns the styles of inventory.
 func Styles() []string { return []string{StyleTripleO, StyleOpenShiftAnsible, StyleLauncher} }
 
+// The releases of openshift-ansible whose variables the inventory can have.
+const (
+	OpenShift39  = "3.9"
+	OpenShift311 = "3.11"
+)
+
 // Ansible holds the operator's own part of the inventory, for the cluster or for a role.
 type Ansible struct {
 	// Groups are joined by every host of the cluster, or of the role.
@@ -29,6 +35,9 @@ type Inventory struct {
 	Ansible
 	// Style is the default of `muster inventory --style`. Without it, tripleo is.
 	Style string `json:"style,omitempty" oneof:"tripleo,openshift-ansible,launcher"`
+	// OpenShiftRelease says which openshift-ansible the variables are for. "3.11", the default, suits 3.10 too. "3.9" adds those of
+	// TripleO's Rocky template that later releases refuse, such as openshift_hostname. It does not set openshift_release.
+	OpenShiftRelease string `json:"openshiftRelease,omitempty" oneof:"3.9,3.11"`
 	// GroupVars has the variables of any group, such as OSEv3. As in Ansible, muster's variables for a host win over them.
 	GroupVars map[string]map[string]Data `json:"groupVars,omitempty"`
 }
@@ -50,6 +59,10 @@ var (
 func (s *Spec) checkInventory(p *problems) {
 	if style := s.Inventory.Style; style != "" && !slices.Contains(Styles(), style) {
 		p.add("inventory.style", "there is no style %s; use %s", quoted(style), strings.Join(Styles(), ", "))
+	}
+	if release := s.Inventory.OpenShiftRelease; release != "" && release != OpenShift39 && release != OpenShift311 {
+		p.add("inventory.openshiftRelease", "there are no variables for %s; use %q, which suits 3.10 too, or %q",
+			quoted(release), OpenShift311, OpenShift39)
 	}
 	s.Inventory.check("inventory", p)
 	for _, name := range slices.Sorted(maps.Keys(s.Inventory.GroupVars)) {
