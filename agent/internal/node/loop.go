@@ -16,8 +16,8 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
-// hostKeysInterval is how soon a changed SSH host key is reported.
-const hostKeysInterval = 10 * time.Second
+// reportInterval is how soon a change that sends no event is reported, such as a new SSH host key or a late disk.
+const reportInterval = 10 * time.Second
 
 // loop makes the node follow its assignment. Its own fields belong to one goroutine.
 type loop struct {
@@ -47,8 +47,8 @@ func (l *loop) run(ctx context.Context) {
 	defer l.watcher.set(ctx, nil)
 	defer l.member.set(ctx, nil)
 	defer l.endpoint.set(ctx, nil)
-	hostKeys := time.NewTicker(hostKeysInterval)
-	defer hostKeys.Stop()
+	recheck := time.NewTicker(reportInterval)
+	defer recheck.Stop()
 	l.looping.Store(true)
 	for {
 		var a assigned
@@ -62,7 +62,7 @@ func (l *loop) run(ctx context.Context) {
 			return
 		case <-l.look:
 		case <-l.turn:
-		case <-hostKeys.C:
+		case <-recheck.C:
 		}
 	}
 }

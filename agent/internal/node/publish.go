@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/muster/muster/agent/internal/facts"
+	"github.com/muster/muster/agent/internal/prepare"
 	"github.com/muster/muster/agent/internal/sshd"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/internal/version"
@@ -46,10 +47,12 @@ func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, 
 		l.memory = memory
 	}
 	hostKeys := sshd.HostKeys(l.host)
+	volumePath := prepare.VolumePath(l.host, l.given.Directory.VolumeID)
 	l.locked(func() {
 		l.summary, l.signed = summary, signed
 		l.report = wire.Report{AgentVersion: version.Version, AgentSHA256: l.upgrader.self.Digest, Upgrade: upgrade,
-			UserData: l.config.Written, Steps: status.Steps, Units: status.Units, Drift: status.Drift, HostKeys: hostKeys}
+			UserData: l.config.Written, Steps: status.Steps, Units: status.Units, Drift: status.Drift, HostKeys: hostKeys,
+			VolumePath: volumePath}
 	})
 	if changed {
 		l.gossip.Publish(signed)

@@ -1,6 +1,7 @@
 package roster
 
 import (
+	"regexp"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -19,6 +20,9 @@ const (
 	maxName     = 256
 	maxMessage  = 1000
 )
+
+// volumePath matches one link in udev's directory. Playbooks put the path into commands, and format what it names.
+var volumePath = regexp.MustCompile(`^/dev/disk/by-id/[a-zA-Z0-9][a-zA-Z0-9_.:+=@-]{0,254}$`)
 
 // SetReport keeps a node's report, cut to size and made safe to print.
 func (n *Node) SetReport(report wire.Report) {
@@ -40,6 +44,9 @@ func (n *Node) SetReport(report wire.Report) {
 		if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil && len(line) <= maxHostKey {
 			clean.HostKeys = append(clean.HostKeys, strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))))
 		}
+	}
+	if volumePath.MatchString(report.VolumePath) {
+		clean.VolumePath = report.VolumePath
 	}
 	clean.Drift = cleanDrift(report.Drift)
 	n.Report = clean

@@ -67,6 +67,29 @@ func TestAHostKeyIsAKeyAndNothingElse(t *testing.T) {
 	}
 }
 
+func TestAVolumePathIsALinkByIDAndNothingElse(t *testing.T) {
+	const dir = "/dev/disk/by-id/"
+	for path, kept := range map[string]bool{
+		dir + "virtio-3f2c9d1e-7b4a-4c55-9":                                   true,
+		dir + "scsi-0QEMU_QEMU_HARDDISK_3f2c9d1e-7b4a-4c55-9e10-aabbccddeeff": true,
+		"/dev/vda":                     false,
+		dir:                            false,
+		dir + "..":                     false,
+		dir + "a/../../../vda":         false,
+		dir + "a /dev/vda":             false,
+		dir + "a\n":                    false,
+		dir + "$(id)":                  false,
+		dir + "a{{x}}":                 false,
+		dir + strings.Repeat("a", 256): false,
+	} {
+		var n Node
+		n.SetReport(wire.Report{VolumePath: path})
+		if got := n.Report.VolumePath; (kept && got != path) || (!kept && got != "") {
+			t.Errorf("%q became %q", path, got)
+		}
+	}
+}
+
 func TestASummaryWithOtherThanANameIsRefused(t *testing.T) {
 	private := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	n := Node{Record: Record{Name: "n", Generation: 1, Life: Life{PublicKey: private.Public().(ed25519.PublicKey)}}}
