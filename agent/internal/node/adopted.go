@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"slices"
 
 	"github.com/muster/muster/agent/internal/steps"
@@ -18,6 +19,15 @@ func (n *node) permitted(all []steps.Step) []steps.Step {
 				return nil
 			}
 			return step.Needs(in)
+		}
+		if step.Undo == nil {
+			continue
+		}
+		all[i].Undo = func(ctx context.Context, in steps.Input, job steps.Job) error {
+			if !slices.Contains(in.Assignment.AdoptedSteps, step.Name) {
+				return nil // what the step left is the operator's from now on
+			}
+			return step.Undo(ctx, in, job)
 		}
 	}
 	return all

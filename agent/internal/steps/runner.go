@@ -37,6 +37,8 @@ type record struct {
 type entry struct {
 	Step
 	record record
+	// owesUndo means that the step has been configured since its last Undo, as the store has it.
+	owesUndo bool
 
 	// input and hash are as of the last evaluation. hash is empty when the role does not configure the step.
 	input Input
@@ -74,7 +76,11 @@ func NewRunner(store Store, steps []Step, changed func()) (*Runner, error) {
 	r := &Runner{store: store, changed: changed, look: bell.New(), hint: bell.New(), trouble: bell.New()}
 	for _, step := range steps {
 		e := &entry{Step: step}
+		e.Run = r.runOrUndo(e, step)
 		if err := store.Load(RecordPrefix+step.Name, &e.record); err != nil {
+			return nil, err
+		}
+		if err := store.Load(undoPrefix+step.Name, &e.owesUndo); err != nil {
 			return nil, err
 		}
 		r.entries = append(r.entries, e)
@@ -120,11 +126,11 @@ func (r *Runner) evaluate() {
 	in := r.input
 	for _, e := range r.entries {
 		e.input = in
-		if hash := hashOf(e.Needs(in)); hash != e.hash || (e.gaveUp && e.allowed != e.timeout()) {
+		if hash := e.hashFor(in); hash != e.hash || (e.gaveUp && e.allowed != e.timeout()) {
 			e.hash = hash
 			e.reset()
 		}
-		if e.hash != "" && e.record.Units != nil {
+		if e.configured() && e.record.Units != nil {
 			in.Units = e.record.Units
 		}
 		if !e.done() {
@@ -167,6 +173,7 @@ func (r *Runner) Run(ctx context.Context) {
 	var keeping keepers
 	defer keeping.stop()
 	for ctx.Err() == nil {
+		r.recordOwedUndos()
 		r.keep(ctx, &keeping)
 		r.mu.Lock()
 		for _, e := range r.entries {
@@ -220,7 +227,10 @@ func (r *Runner) finish(j *job, err error) {
 		result.Report.Log = text.Tail(string(j.log), keptLogLines)
 	}
 	r.mu.Unlock()
-	if err == nil {
+	if err == nil && j.hash == undoing {
+		result = record{}
+		err = r.setOwesUndo(e, false)
+	} else if err == nil {
 		err = r.store.Save(RecordPrefix+e.Name, result)
 	}
 

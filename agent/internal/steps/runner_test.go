@@ -36,6 +36,8 @@ type bench struct {
 	disk   disk
 	runner *Runner
 	kill   func()
+	// undo is the first step's, and may be nil.
+	undo func(context.Context, Input, Job) error
 
 	mu   sync.Mutex
 	runs []string
@@ -62,15 +64,19 @@ func (b *bench) step(name string, needs func(*wire.Assignment) string) Step {
 			return []any{needs(in.Assignment), in.Units}
 		},
 		Run: func(ctx context.Context, in Input, job Job) error {
-			b.mu.Lock()
-			b.runs = append(b.runs, name+"="+needs(in.Assignment))
-			do := b.does[name]
-			b.mu.Unlock()
-			if do == nil {
-				return nil
-			}
-			return do(ctx, job)
+			return b.run(ctx, job, name, needs(in.Assignment))
 		}}
+}
+
+func (b *bench) run(ctx context.Context, job Job, name, needs string) error {
+	b.mu.Lock()
+	b.runs = append(b.runs, name+"="+needs)
+	do := b.does[name]
+	b.mu.Unlock()
+	if do == nil {
+		return nil
+	}
+	return do(ctx, job)
 }
 
 func (b *bench) start() {
@@ -82,7 +88,9 @@ func (b *bench) start() {
 		report(nil)
 		<-ctx.Done()
 	}
-	runner, err := NewRunner(&b.disk, []Step{b.step("first", func(a *wire.Assignment) string { return a.Cluster }), second}, func() {})
+	first := b.step("first", func(a *wire.Assignment) string { return a.Cluster })
+	first.Undo = b.undo
+	runner, err := NewRunner(&b.disk, []Step{first, second}, func() {})
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -25,6 +25,9 @@ type Step struct {
 	KeepLog bool
 	// Run may be killed at any instant, and is then called again.
 	Run func(context.Context, Input, Job) error
+	// Undo, which may be nil, takes away what Run put on the node, once the role no longer configures the step.
+	// It runs in the step's place, also after a Run that failed or was killed, and may itself be killed and called again.
+	Undo func(context.Context, Input, Job) error
 	// Watch, which may be nil, runs for as long as the step stays done, also after a restart of the agent.
 	// It calls report at once and on each change; a failed unit makes the node failed until it recovers.
 	Watch func(ctx context.Context, in Input, report func([]wire.UnitReport))
