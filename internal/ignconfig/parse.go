@@ -1,4 +1,5 @@
-// Package ignconfig reads Ignition configs of specs 2.0 to 2.4 and 3.0 to 3.5 into the types of 3.5. It does no I/O.
+// Package ignconfig reads Ignition configs of specs 2.0 to 2.4 and 3.0 to 3.6 into the types of 3.5, which has the same
+// keys as 3.6. It does no I/O.
 //
 // Configs hold secrets, so its errors give places and causes but never values.
 package ignconfig
@@ -29,6 +30,9 @@ const MaxSize = 32 << 20
 // maxValues bounds the work on configs: Ignition's library takes kilobytes for an entry that is written in three bytes.
 const maxValues = 100_000
 
+// spec36 differs from 3.5 in one thing that muster applies: modes have setuid, setgid and sticky bits.
+const spec36 = "3.6.0"
+
 var (
 	// ErrTooLarge is about a config that is past MaxSize.
 	ErrTooLarge = fmt.Errorf("it is larger than %d MiB, the limit; check that it is the right file, and give large contents a URL", MaxSize>>20)
@@ -44,15 +48,23 @@ var (
 		"3.3.0": reflect.TypeFor[v33.Config](),
 		"3.4.0": reflect.TypeFor[v34.Config](),
 		"3.5.0": reflect.TypeFor[types.Config](),
+		spec36:  reflect.TypeFor[types.Config](),
 	}
 )
 
 // Parse reads and validates one config, without following its references. The defaults of 2.x are spelt out in the
-// result, whose Ignition.Version stays as it was written.
+// result, and its modes have only the bits that its spec honours. Ignition.Version stays as it was written.
 func Parse(data []byte) (types.Config, error) { return new(Chain).Parse(data) }
 
 // Chain reads configs that are to be merged, and so share one limit on their values.
-type Chain struct{ values int }
+type Chain struct {
+	// Notes say what the configs so far have that is passed over.
+	Notes []string
+
+	values int
+	// leftovers is set once a config has had a key of spec 2 that was passed over.
+	leftovers bool
+}
 
 // Parse is as the function Parse.
 func (c *Chain) Parse(data []byte) (types.Config, error) {
@@ -71,7 +83,7 @@ func (c *Chain) parse(data []byte) (types.Config, error) {
 	shape, modern := specs3[version]
 	if !modern {
 		if !slices.Contains(specs2, version) {
-			return types.Config{}, fmt.Errorf("spec %q is not supported; use 2.0.0 to 2.4.0 or 3.0.0 to 3.5.0", text.Line(version, 40))
+			return types.Config{}, fmt.Errorf("spec %q is not supported; use 2.0.0 to 2.4.0 or 3.0.0 to 3.6.0", text.Line(version, 40))
 		}
 		shape = reflect.TypeFor[config2]()
 	}
@@ -83,12 +95,36 @@ func (c *Chain) parse(data []byte) (types.Config, error) {
 		return types.Config{}, doc.describe(doc.problems)
 	}
 	read := parse2
-	if modern {
+	if version == spec36 {
+		read = parse36
+	} else if modern {
 		read = parse3
 	}
 	config, problems := read(data)
 	config.Ignition.Version = version
-	return config, doc.describe(problems)
+	if err := doc.describe(append(problems, doc.checkLeftovers(config)...)); err != nil {
+		return types.Config{}, err
+	}
+	if len(doc.leftovers) > 0 {
+		c.leftovers = true
+		c.Notes = append(c.Notes, doc.leftoverNote())
+	}
+	if version != spec36 {
+		for _, name := range DropSpecialBits(config) {
+			c.Notes = append(c.Notes, "dropped the setuid, setgid and sticky bits of "+text.Line(name, 200)+
+				", as Ignition does before spec 3.6")
+		}
+	}
+	return config, nil
+}
+
+// parse36 does without the library's parser, which knows this spec only by its name as an experiment.
+func parse36(data []byte) (types.Config, []problem) {
+	var config types.Config
+	if err := json.Unmarshal(data, &config); err != nil {
+		return config, []problem{{cause: err.Error()}}
+	}
+	return config, check(config)
 }
 
 func parse3(data []byte) (types.Config, []problem) {
@@ -117,8 +153,14 @@ func specOf(data []byte) (string, error) {
 		return "", errors.New("it is empty")
 	}
 	var head struct{ Ignition struct{ Version string } }
-	var syntax *json.SyntaxError
-	if err := json.Unmarshal(data, &head); errors.As(err, &syntax) {
+	err := json.Unmarshal(data, &head)
+	if head.Ignition.Version != "" {
+		return head.Ignition.Version, nil
+	}
+	if err := otherFormat(data); err != nil {
+		return "", err
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		// The decoder's own message quotes the input.
 		line, column := position(data, max(0, int(syntax.Offset)-1))
 		if strings.HasPrefix(syntax.Error(), "unexpected end") {
@@ -126,10 +168,7 @@ func specOf(data []byte) (string, error) {
 		}
 		return "", fmt.Errorf("line %d, column %d: this is not valid JSON", line, column)
 	}
-	if head.Ignition.Version == "" {
-		return "", errors.New(`it has no ignition.version, such as "3.5.0"`)
-	}
-	return head.Ignition.Version, nil
+	return "", errors.New(`it has no ignition.version, such as "3.6.0"`)
 }
 
 func position(data []byte, offset int) (line, column int) {

@@ -33,7 +33,7 @@ func sameMeaning(t *testing.T, got types.Config, want string) {
 }
 
 func TestEverySpecIsRead(t *testing.T) {
-	for _, version := range strings.Fields("2.0.0 2.1.0 2.2.0 2.3.0 2.4.0 3.0.0 3.1.0 3.2.0 3.3.0 3.4.0 3.5.0") {
+	for _, version := range strings.Fields("2.0.0 2.1.0 2.2.0 2.3.0 2.4.0 3.0.0 3.1.0 3.2.0 3.3.0 3.4.0 3.5.0 3.6.0") {
 		c := mustParse(t, "\ufeff"+config(version, `"systemd": {"units": [{"name": "a.service", "mask": true}]}`))
 		sameMeaning(t, c, `"systemd": {"units": [{"name": "a.service", "mask": true}]}`)
 		if c.Ignition.Version != version {
@@ -48,7 +48,7 @@ func TestMistakesAreNamedWithoutSecrets(t *testing.T) {
 		"SECRET":                  "line 1, column 1: this is not valid JSON",
 		"{\n\"ignition\": {":      "line 2: the JSON is cut short",
 		"[]":                      "no ignition.version",
-		config("3.6.0", `"a": 1`): `spec "3.6.0" is not supported`,
+		config("3.7.0", `"a": 1`): `spec "3.7.0" is not supported`,
 		config("2.5.0", `"a": 1`): `spec "2.5.0" is not supported`,
 		config("3.2.0", `"storage": {"fils": ["SECRET"]}`):                                                                                     `line 2: storage.fils: spec 3.2.0 has no such key (did you mean "files"?)`,
 		config("2.2.0", `"Storage": {}`):                                                                                                       `did you mean "storage"`,

@@ -30,6 +30,8 @@ type document struct {
 	decoder  *json.Decoder
 	offsets  map[string]int
 	problems []problem
+	// leftovers are the keys of spec 2 that a config of spec 3 can do without.
+	leftovers []leftover
 	// The scan ends once it has seen more values than there is room for.
 	values, room int
 }
@@ -85,10 +87,14 @@ func (d *document) object(at string, shape reflect.Type) {
 		place := strings.TrimPrefix(at+"."+text.Line(key, 40), ".")
 		switch {
 		case shape == nil:
-		case fields[key] == nil:
-			d.problems = append(d.problems, problem{place, "spec " + d.spec + " has no such key" + nearest(key, fields)})
 		case seen[key]:
 			d.problems = append(d.problems, problem{place, "this key is given twice"})
+		case fields[key] == nil && d.spec >= "3" && oldKeyAt(place) != nil:
+			seen[key] = true
+			d.leftover(place)
+			continue
+		case fields[key] == nil:
+			d.problems = append(d.problems, problem{place, "spec " + d.spec + " has no such key" + nearest(key, fields)})
 		}
 		seen[key] = true
 		d.value(place, fields[key])

@@ -174,6 +174,9 @@ func (p *plan) build() error {
 	if err := p.reset(); err != nil {
 		return err
 	}
+	for _, note := range text.Abridge(p.bundle.Notes, 10) {
+		p.note("%s", note)
+	}
 	if ignored := ignconfig.Unapplied(p.bundle.Config); len(ignored) > 0 {
 		p.note("ignored %s", strings.Join(ignored, ", "))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition/fetch"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/ignconfig"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -24,6 +25,9 @@ type held struct {
 	Config  types.Config              `json:"config"`
 	Files   map[string]fetch.Contents `json:"files"`
 	Units   []steps.Unit              `json:"units"`
+	// ExactModes is missing from the copy of an agent that knew no spec 3.6. That copy has the modes as they were
+	// written, with setuid, setgid and sticky bits that must not take effect.
+	ExactModes bool `json:"exactModes,omitempty"`
 }
 
 func saveHeld(h host.Host, bundle *fetch.Bundle, units []steps.Unit) error {
@@ -33,7 +37,7 @@ func saveHeld(h host.Host, bundle *fetch.Bundle, units []steps.Unit) error {
 	for i := range config.Storage.Files {
 		config.Storage.Files[i].Contents, config.Storage.Files[i].Append = types.Resource{}, nil
 	}
-	data, err := json.Marshal(held{heldVersion, config, bundle.Files, units})
+	data, err := json.Marshal(held{Version: heldVersion, Config: config, Files: bundle.Files, Units: units, ExactModes: true})
 	if err == nil {
 		_, err = host.WriteFile(h, heldPath, data, 0o600)
 	}
@@ -50,6 +54,9 @@ func loadHeld(h host.Host) (config held, err error) {
 	}
 	if config.Version != heldVersion {
 		return config, fmt.Errorf("cannot read %s: it has format %d, and this agent knows only %d", heldPath, config.Version, heldVersion)
+	}
+	if !config.ExactModes {
+		ignconfig.DropSpecialBits(config.Config)
 	}
 	return config, nil
 }

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_5/types"
@@ -20,6 +21,8 @@ import (
 // entry is one of the config's files, directories or links. want says what should stand where old does.
 type entry struct {
 	types.Node
+	// mode is nil if the entry gives none.
+	mode *int
 	last bool
 	want func(name string, old tree.Node) (tree.Node, error)
 }
@@ -29,13 +32,16 @@ func (p *plan) stageStorage() {
 	var entries []entry
 	storage := p.bundle.Config.Storage
 	for _, d := range storage.Directories {
-		entries = append(entries, entry{d.Node, false, func(name string, old tree.Node) (tree.Node, error) { return p.directory(d, name, old) }})
+		want := func(name string, old tree.Node) (tree.Node, error) { return p.directory(d, name, old) }
+		entries = append(entries, entry{Node: d.Node, mode: d.Mode, want: want})
 	}
 	for _, f := range storage.Files {
-		entries = append(entries, entry{f.Node, false, func(name string, old tree.Node) (tree.Node, error) { return p.file(f, name, old) }})
+		want := func(name string, old tree.Node) (tree.Node, error) { return p.file(f, name, old) }
+		entries = append(entries, entry{Node: f.Node, mode: f.Mode, want: want})
 	}
 	for _, l := range storage.Links {
-		entries = append(entries, entry{l.Node, util.IsTrue(l.Hard), func(name string, old tree.Node) (tree.Node, error) { return p.link(l, name, old) }})
+		want := func(name string, old tree.Node) (tree.Node, error) { return p.link(l, name, old) }
+		entries = append(entries, entry{Node: l.Node, last: util.IsTrue(l.Hard), want: want})
 	}
 	rank := func(e entry) int {
 		if e.last {
@@ -76,11 +82,28 @@ func (p *plan) stage(e entry) error {
 		return fmt.Errorf("it would displace %s, which the agent needs", ledgerPath)
 	}
 	if node.Kind != tree.HardLink {
-		if node.Owner, err = p.owner(e.Node, node.Owner); err != nil {
+		if node, err = p.withOwner(node, e); err != nil {
 			return err
 		}
 	}
 	return p.tree.Put(name, node)
+}
+
+// withOwner gives a node the entry's owner. A program never comes to run as someone whom the config did not choose.
+func (p *plan) withOwner(node tree.Node, e entry) (tree.Node, error) {
+	const setID = syscall.S_ISUID | syscall.S_ISGID
+	owner, err := p.owner(e.Node, node.Owner)
+	switch {
+	case node.Kind != tree.File || node.Mode&setID == 0:
+	case e.mode == nil && owner != node.Owner:
+		// The bits were meant for the former owner, and chown too would clear them.
+		node.Mode &^= setID
+	case p.process && namesOwner(e.Node):
+		node.Mode &^= setID
+		p.note("dropped the setuid and setgid bits of %s: a process node cannot give it its owner", e.Path)
+	}
+	node.Owner = owner
+	return node, err
 }
 
 // mayReplace reports whether the config may put something new at name, and claims the path if it is free.
@@ -207,9 +230,7 @@ func (p *plan) withMode(node tree.Node, mode *int, name string) tree.Node {
 	if mode == nil {
 		return node
 	}
-	if node.Mode = uint32(*mode & 0o777); *mode > 0o777 {
-		p.note("dropped the setuid, setgid and sticky bits of %s, as Ignition does up to spec 3.5", name)
-	}
+	node.Mode = uint32(*mode)
 	needed := uint32(0o400)
 	if node.Kind == tree.Dir {
 		needed = 0o700

@@ -97,10 +97,14 @@ func (p *plan) defaultOwner() tree.Owner {
 	return anyOwner
 }
 
+func namesOwner(n types.Node) bool {
+	return n.User != (types.NodeUser{}) || n.Group != (types.NodeGroup{})
+}
+
 // owner lays the entry's user and group over base. Without root, whoever runs the engine stands in for root.
 func (p *plan) owner(n types.Node, base tree.Owner) (tree.Owner, error) {
 	if p.process {
-		if n.User != (types.NodeUser{}) || n.Group != (types.NodeGroup{}) {
+		if namesOwner(n) {
 			p.note("left out the owners of files: a process node has no accounts")
 		}
 		return base, nil

@@ -22,7 +22,7 @@ import (
 // The limits of one load. Sizes are in bytes, and hold both before and after decompression.
 const (
 	maxDepth     = 10
-	maxConfigs   = 100
+	maxConfigs   = ignconfig.MaxConfigs
 	maxFileSize  = 256 << 20
 	maxTotalSize = 512 << 20
 	// maxCASize bounds all of them together, as each connection parses them.
@@ -73,6 +73,8 @@ type Bundle struct {
 	Files map[string]Contents
 	// Foreign is set when a config came from a server that is not muster's endpoint.
 	Foreign bool
+	// Notes say what the configs have that is passed over.
+	Notes []string
 }
 
 // Contents are a file's. Data is nil when the config gives no source.
@@ -117,7 +119,7 @@ func Load(ctx context.Context, source Source, options Options) (*Bundle, error) 
 	if err != nil {
 		return nil, err
 	}
-	bundle := &Bundle{Config: config, Files: map[string]Contents{}, Foreign: l.foreign}
+	bundle := &Bundle{Config: config, Files: map[string]Contents{}, Foreign: l.foreign, Notes: l.chain.Notes}
 	for _, file := range config.Storage.Files {
 		if bundle.Files[file.Path], err = l.contents(ctx, file); err != nil {
 			return nil, fmt.Errorf("cannot get the contents of %s: %w", text.Line(file.Path, 200), err)
