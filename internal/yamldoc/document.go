@@ -38,13 +38,21 @@ type Problem struct {
 // Read returns the one document in data, and its mistakes. It allows the given tags besides YAML's own.
 // The value is nil when the file is beyond reading, or is empty, which is no mistake.
 func Read(data []byte, tags ...string) (*Value, []Problem) {
+	return read(data, resolver{tags: tags})
+}
+
+// ReadLastWins is Read for Heat's and Ansible's files, in which a key that is given twice has its last value.
+func ReadLastWins(data []byte, tags ...string) (*Value, []Problem) {
+	return read(data, resolver{tags: tags, lastWins: true})
+}
+
+func read(data []byte, r resolver) (*Value, []Problem) {
 	node, problem := readDocument(data)
 	if problem != nil {
 		return nil, []Problem{*problem}
 	} else if node == nil {
 		return nil, nil
 	}
-	r := resolver{tags: tags}
 	root := r.resolve(node, "", 0)
 	if r.stopped {
 		return nil, r.problems[:1]

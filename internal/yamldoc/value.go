@@ -26,6 +26,8 @@ type Value struct {
 	// Broken says that a mistake in it has been reported.
 	Broken   bool
 	Children []*Value
+	// Replaced are a mapping's entries whose key was given again further down. Only ReadLastWins allows that.
+	Replaced []*Value
 	// Size is what it counts towards MaxExpandedSize, with its children.
 	Size int
 }
@@ -56,6 +58,7 @@ func (v *Value) Entry(key string) *Value {
 // resolver turns YAML nodes into values, within the limits on nesting and expansion.
 type resolver struct {
 	tags     []string
+	lastWins bool
 	problems []Problem
 	spent    int
 	// stopped says that a limit was passed, so the values are not whole.
@@ -128,7 +131,8 @@ func (r *resolver) resolve(n *yaml.Node, path string, depth int) *Value {
 
 func (r *resolver) resolveEntries(v *Value, n *yaml.Node, depth int) {
 	lines := map[string]int{}
-	var merged []*Value
+	places := map[string]int{}
+	var merges [][]*Value
 	for i := 0; i+1 < len(n.Content) && !r.stopped; i += 2 {
 		key, line := n.Content[i], n.Content[i].Line
 		if key.Kind == yaml.AliasNode {
@@ -140,11 +144,11 @@ func (r *resolver) resolveEntries(v *Value, n *yaml.Node, depth int) {
 		case key.Kind != yaml.ScalarNode:
 			v.Broken, place.Path = true, v.Path
 			r.reject(place, "a key must be text; if this is a {{ template }}, fill it in, or put it in quotes for Ansible")
-		case repeated:
+		case repeated && !r.lastWins:
 			r.reject(place, "duplicate key, first set on line %d; keep one of the two", first)
 		case key.ShortTag() == "!!merge":
 			lines[key.Value] = line
-			merged = r.resolveMerge(n.Content[i+1], v.Path, depth)
+			merges = append(merges, r.resolveMerge(n.Content[i+1], v.Path, depth))
 		default:
 			lines[key.Value] = line
 			child := r.resolve(n.Content[i+1], place.Path, depth)
@@ -153,10 +157,17 @@ func (r *resolver) resolveEntries(v *Value, n *yaml.Node, depth int) {
 				child.Broken = true
 				r.reject(child, "%s", fix)
 			}
-			v.Children = append(v.Children, child)
+			if at, found := places[child.Key]; found {
+				v.Replaced = append(v.Replaced, v.Children[at])
+				v.Children[at] = child
+			} else {
+				places[child.Key] = len(v.Children)
+				v.Children = append(v.Children, child)
+			}
 		}
 	}
-	for _, child := range merged {
+	slices.Reverse(merges) // Of two "<<" keys, the later wins.
+	for _, child := range slices.Concat(merges...) {
 		if _, set := lines[child.Key]; !set {
 			lines[child.Key] = child.Line
 			v.Children = append(v.Children, child)

@@ -36,8 +36,10 @@ type job struct {
 	// order gives each file its place among those read.
 	order    map[string]int
 	expanded int
-	notes    []note
-	mistakes []note
+	// duplicates counts the keys that were given twice.
+	duplicates int
+	notes      []note
+	mistakes   []note
 	// origins has the setting behind each node of the output that has one.
 	origins map[*yaml.Node]*setting
 	// passwords are the values that the files call secret, which may also turn up under a harmless name.

@@ -3,6 +3,7 @@ package importer_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/importer"
 	"github.com/muster/muster/internal/yamldoc"
+	"github.com/muster/muster/pkg/cluster"
 )
 
 func replacing(pattern, with string) func(string) string {
@@ -91,7 +93,6 @@ var (
 	// refused are by what the message must say.
 	refused = map[string]func(string) string{
 		"a second YAML document": func(file string) string { return file + "\n---\n" + file },
-		"duplicate key":          rewritten(func(root *yaml.Node) { m := firstMap(root); m.Content = append(m.Content, m.Content[:2]...) }),
 		"save the file as UTF-8": inUTF16(utf16.LittleEndian, utf16.IgnoreBOM),
 		"no-break space":         replacing(`(?m)^([ -]*[\w:-]+): (\S)`, "$1:\u00a0$2"),
 		"Markdown code fence":    func(file string) string { return "```yaml\n" + file + "\n```\n" },
@@ -138,6 +139,34 @@ func checkSavedCopies(t *testing.T, from importFunc, clean []importer.File) {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	checkSavedCopies(t, tripleO, tripleOFiles)
 	checkSavedCopies(t, importer.OpenShiftAnsible, ansibleFiles)
+}
+
+func TestAKeyGivenTwiceHasItsLastValue(t *testing.T) {
+	got := run(t, tripleO, files("env", `parameter_defaults:
+  ControllerCount: 3
+parameter_defaults:
+  ComputeCount: 5
+  ComputeCount: 2
+  AdminPassword: hunter2
+  AdminPassword: other
+  ExtraConfig:
+    <<: {a: 1, b: 1}
+    <<: {a: 2}
+    c: {x: 1}
+    c: {y: 2}
+    motd: hunter2
+`))
+	spec := got.spec("cidr: CHANGE-ME", "cidr: 10.1.0.0/24")
+	is(t, `1 2 map[a:2 b:1 c:{"y":2}]`, spec.Roles[0].Count, spec.Roles[1].Count, spec.ExtraConfig)
+	got.notes("env:1: parameter_defaults: warning: duplicate key; the value on line 3 is taken",
+		"env:4: parameter_defaults.ComputeCount: warning: duplicate key; the value on line 5 is taken")
+
+	got = run(t, importer.OpenShiftAnsible, files("all", "a: 1\na: 2\na: 3"))
+	contains(t, string(got.File), "a: 3")
+	got.notes("all:1: a: warning: duplicate key; the value on line 3", "all:2: a: warning: duplicate key")
+
+	_, err := cluster.Parse("cluster.yaml", []byte("name: a\nname: b"))
+	contains(t, fmt.Sprint(err), "cluster.yaml:2: name: duplicate key, first set on line 1")
 }
 
 func checkAnyInput(t *testing.T, from importFunc, list []importer.File) {

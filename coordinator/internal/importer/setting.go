@@ -47,7 +47,7 @@ func (j *job) read(f File, tags ...string) *setting {
 	if j.expanded > maxExpanded {
 		return nil
 	}
-	root, problems := yamldoc.Read(f.Data, tags...)
+	root, problems := yamldoc.ReadLastWins(f.Data, tags...)
 	for _, p := range problems {
 		j.mistakes = append(j.mistakes, note{f.Name, p.Line, p.Path, p.Message})
 	}
@@ -69,7 +69,25 @@ func (j *job) read(f File, tags ...string) *setting {
 	s := newSetting(f.Name, root)
 	j.checkTypography(s)
 	j.collectPasswords(s)
+	s.walk(j.noteDuplicates)
 	return s
+}
+
+// maxDuplicates is how many keys given twice an import lists.
+const maxDuplicates = 1000
+
+// noteDuplicates warns of each key that a mapping has twice. Heat and Ansible take the last value.
+func (j *job) noteDuplicates(s *setting) {
+	for _, value := range s.Replaced {
+		earlier := newSetting(s.file, value)
+		j.collectPasswords(&setting{Value: &yamldoc.Value{}, children: []*setting{earlier}})
+		j.duplicates++
+		if j.duplicates <= maxDuplicates {
+			j.warn(earlier, "duplicate key; the value on line %d is taken, as it is the last", s.Entry(value.Key).Line)
+		} else if j.duplicates == maxDuplicates+1 {
+			j.warn(earlier, "duplicate key; after %d of them, no more are listed", maxDuplicates)
+		}
+	}
 }
 
 func (j *job) checkTypography(s *setting) {
