@@ -18,3 +18,12 @@ func (p Pattern) MatchString(s string) bool { return p.compiled().MatchString(s)
 
 // FindStringIndex returns where the first match starts and ends, or nil.
 func (p Pattern) FindStringIndex(s string) []int { return p.compiled().FindStringIndex(s) }
+
+// FindString returns the first match, or "".
+func (p Pattern) FindString(s string) string { return p.compiled().FindString(s) }
+
+// FindStringSubmatch returns the first match and its groups, or nil.
+func (p Pattern) FindStringSubmatch(s string) []string { return p.compiled().FindStringSubmatch(s) }
+
+// Match reports whether data holds a match.
+func (p Pattern) Match(data []byte) bool { return p.compiled().Match(data) }

@@ -60,13 +60,22 @@ func read(data []byte, r resolver) (*Value, []Problem) {
 	return root, r.problems
 }
 
-func readDocument(data []byte) (*yaml.Node, *Problem) {
+// Saved returns a file's text, if it is text and within MaxSize. The text is nil only with a problem.
+func Saved(data []byte) ([]byte, *Problem) {
 	if len(data) > MaxSize {
 		return nil, &Problem{Message: fmt.Sprintf("the file is larger than %d MiB, the limit; check that it is the right file", MaxSize>>20)}
 	}
 	data, err := text.Saved(data)
 	if err != nil {
 		return nil, &Problem{Message: "this is not text, or is UTF-16 with no byte order mark; save the file as UTF-8"}
+	}
+	return append([]byte{}, data...), nil
+}
+
+func readDocument(data []byte) (*yaml.Node, *Problem) {
+	data, problem := Saved(data)
+	if problem != nil {
+		return nil, problem
 	}
 	if err := CheckCount(data); err != nil {
 		return nil, &Problem{Message: err.Error()}
@@ -102,7 +111,7 @@ func parseYAML(data []byte) ([]*yaml.Node, error) {
 
 const (
 	noBreakSpace = "there is a no-break space (U+00A0) here, as in text copied from a web page; retype it as a plain space"
-	curlyQuotes  = `there are curly quotes here, which YAML does not take as quotes; retype them as "`
+	curlyQuotes  = `there are curly quotes here, which are not taken as quotes; retype them as "`
 )
 
 var (

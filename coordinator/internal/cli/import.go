@@ -21,7 +21,7 @@ func (s *session) importCommand() *cobra.Command {
 		},
 	}
 	tripleO := &cobra.Command{
-		Use: "tripleo FILE...", Short: "Import roles data, network data and environment files", Args: cobra.MinimumNArgs(1),
+		Use: "tripleo FILE...", Short: "Import roles data, network data, bare metal and environment files", Args: cobra.MinimumNArgs(1),
 		Long: "The files are told apart by their content. Give the environments in the order of their -e options, as a later one wins.",
 	}
 	stack := tripleO.Flags().String("stack", "overcloud", "the stack's name, which becomes the cluster's")
@@ -33,11 +33,12 @@ func (s *session) importCommand() *cobra.Command {
 		return s.printImport(importer.TripleO(*stack, files))
 	}
 	command.AddCommand(tripleO, &cobra.Command{
-		Use: "openshift-ansible PATH...", Short: "Import group_vars", Args: cobra.MinimumNArgs(1),
-		Long: "Each path is an inventory directory, its group_vars, or a group's file or directory.\n" +
-			"The variables that describe servers become keys. The rest go to inventory.groupVars, with their expressions as they are.",
+		Use: "openshift-ansible PATH...", Short: "Import an inventory, or group_vars", Args: cobra.MinimumNArgs(1),
+		Long: "Each path is an inventory, in INI or YAML; a directory with inventories or group_vars; or a group's file or directory.\n" +
+			"An inventory's hosts become servers to adopt. Without any, the variables that describe servers become keys.\n" +
+			"The other variables go to inventory.groupVars and to the roles, with their expressions as they are.",
 		RunE: func(_ *cobra.Command, paths []string) error {
-			files, notes, err := importer.ReadGroupVars(paths)
+			files, notes, err := importer.ReadAnsibleFiles(paths)
 			if err != nil {
 				return err
 			}

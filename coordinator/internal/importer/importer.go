@@ -21,6 +21,9 @@ type File struct {
 	Data []byte
 	// Group is the Ansible group whose variables it holds, if its name or place tells.
 	Group string
+	// Host is set instead for a file of host_vars, and Inventory for an inventory.
+	Host      string
+	Inventory bool
 }
 
 // Result is a cluster file that is valid but for its placeholders.
@@ -44,10 +47,14 @@ type job struct {
 	origins map[*yaml.Node]*setting
 	// passwords are the values that the files call secret, which may also turn up under a harmless name.
 	passwords map[string]bool
+	// fingerprints number the values that were compared.
+	fingerprints map[string]int
 }
 
 func newJob() *job {
-	return &job{order: map[string]int{}, origins: map[*yaml.Node]*setting{}, passwords: map[string]bool{}}
+	return &job{
+		order: map[string]int{}, origins: map[*yaml.Node]*setting{}, passwords: map[string]bool{}, fingerprints: map[string]int{},
+	}
 }
 
 type note struct {

@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/yamldoc"
 	"github.com/muster/muster/pkg/cluster"
 )
@@ -15,47 +16,95 @@ import (
 // prefix starts the variables of openshift-ansible's OpenStack role.
 const prefix = "openshift_openstack_"
 
-// inventory is a set of group_vars.
+// inventory is what Ansible would read: inventories, group_vars and host_vars.
 type inventory struct {
 	*job
+	// groups has each group's variables from group_vars and, once they are joined, from the inventories.
 	groups map[string]*setting
+	list   *hostList
+	// suits remembers which of the hosts' variables a role can have.
+	suits map[*setting]bool
 }
 
-// OpenShiftAnsible imports group_vars. Within a group, a later file's variable replaces an earlier one's.
+// OpenShiftAnsible imports inventories and their variables. Within a group, a later file's variable replaces an earlier one's.
 func OpenShiftAnsible(files []File) (Result, error) {
-	a := &inventory{job: newJob(), groups: map[string]*setting{}}
+	j := newJob()
+	a := &inventory{job: j, groups: map[string]*setting{}, list: newHostList(j), suits: map[*setting]bool{}}
 	for _, f := range files {
-		a.add(f)
+		if f.Host == "" {
+			a.add(f)
+		}
 	}
+	for _, f := range files {
+		if f.Host != "" {
+			a.addHostVars(f)
+		}
+	}
+	a.list.rankGroups()
 	if err := a.err(); err != nil {
 		return Result{}, err
-	} else if len(a.groups) == 0 {
+	}
+	a.markSecrets(a.allVariables())
+	a.dropOverridden()
+	sets := a.sortHosts()
+	for _, like := range sets {
+		a.settleVariables(like)
+	}
+	a.joinVariables(len(sets) > 0)
+	if err := a.err(); err != nil {
+		return Result{}, err
+	} else if len(a.groups) == 0 && len(sets) == 0 {
 		return Result{}, a.nothingFound()
 	}
-	var entries []entry
-	if slices.ContainsFunc(a.entries(a.groups["all"]), func(s *setting) bool { return strings.HasPrefix(s.Key, prefix) }) {
-		entries = a.serverKeys()
-	} else {
-		const missing = "these files describe no servers; import them together with group_vars/all.yml"
-		entries = append(preamble(a.clusterName(), nil, nil), entry{"networks", placeholder(missing)}, entry{"roles", placeholder(missing)})
-	}
-	entries = append(entries, entry{"inventory", keys(
+	entries := append(a.nodeKeys(sets), entry{"inventory", keys(
 		entry{"style", word(cluster.StyleOpenShiftAnsible)},
+		entry{"openshiftRelease", a.release(a.quietly)},
 		entry{"groupVars", commented("Ansible works out the expressions. Give it the passwords as before, from group_vars or with -e.", a.groupVars())},
 	)})
-	return a.finish(keys(entries...), "openshift-ansible's group_vars")
+	return a.finish(keys(entries...), "openshift-ansible's files")
+}
+
+// nodeKeys describes the servers: those that the inventory lists, or else those that the OpenStack role would make.
+func (a *inventory) nodeKeys(sets []*likeHosts) []entry {
+	variables := a.entries(a.groups["all"])
+	first := slices.IndexFunc(variables, func(s *setting) bool { return strings.HasPrefix(s.Key, prefix) })
+	hasNodes := slices.ContainsFunc(sets, func(like *likeHosts) bool { return like.kind() != "" })
+	switch {
+	case first >= 0 && hasNodes:
+		a.warn(variables[first], "the inventory's hosts are adopted; to have muster make servers instead, import group_vars alone")
+	case first >= 0:
+		for _, like := range sets {
+			for _, h := range like.hosts {
+				a.skip(h.place, "this host is no master or node; to adopt it, add it to a role's adopted")
+			}
+		}
+		return a.serverKeys()
+	case len(sets) == 0:
+		const missing = "these files describe no servers; import them together with the inventory, or group_vars/all.yml"
+		unknown := []entry{{"networks", placeholder(missing)}, {"roles", placeholder(missing)}}
+		return append(preamble(a.clusterName(), nil, onOpenStack(nil)), unknown...)
+	}
+	return a.adoptionKeys(sets)
 }
 
 func (a *inventory) add(f File) {
-	document := a.read(f, yamldoc.VaultTag, yamldoc.UnsafeTag)
+	if saved, _ := text.Saved(f.Data); f.Inventory && isINI(saved) {
+		a.list.addINI(f)
+		return
+	}
+	document := a.readVariables(f)
 	switch {
 	case document == nil:
 		return
-	case !document.isMap():
-		a.fail(document, `expected variables, each as "name: value"; for an INI inventory, move its variables to group_vars/OSEv3.yml`)
+	case f.Inventory:
+		for _, s := range document.children {
+			a.list.addYAML(s)
+		}
 		return
 	case document.hasAny([]string{"parameter_defaults", "resource_registry"}):
 		a.fail(document, `this is a Heat environment; use "muster import tripleo"`)
+	case document.Entry("_meta") != nil:
+		a.fail(document, `this is what an inventory script prints; import the output of "ansible-inventory --list --yaml" instead`)
 	case f.Group == "":
 		a.warn(document, "the file's name is no group's, so its variables are taken for those of all")
 	}
@@ -63,6 +112,76 @@ func (a *inventory) add(f File) {
 		a.groups[group] = document
 	} else {
 		merge(a.groups[group], document, a.replace)
+	}
+}
+
+func (a *inventory) readVariables(f File) *setting {
+	document := a.read(f, yamldoc.VaultTag, yamldoc.UnsafeTag)
+	if document != nil && !document.isMap() {
+		a.fail(document, `expected variables, each as "name: value", or an inventory with its hosts in groups`)
+		return nil
+	}
+	return document
+}
+
+func (a *inventory) addHostVars(f File) {
+	h := a.list.byName[f.Host]
+	if h == nil {
+		whole := &setting{Value: &yamldoc.Value{}, file: f.Name}
+		a.skip(whole, "no inventory among the files lists this host")
+		return
+	}
+	a.list.setHostVariables(h, a.entries(a.readVariables(f)))
+}
+
+// allVariables returns those of every group and host.
+func (a *inventory) allVariables() []*setting {
+	found := map[*setting]bool{}
+	add := func(variables []*setting) {
+		for _, s := range variables {
+			found[s] = true
+		}
+	}
+	for _, variables := range a.groups {
+		add(variables.children)
+	}
+	for _, g := range a.list.groups {
+		add(g.vars.children)
+	}
+	for _, h := range a.list.hosts {
+		add(slices.Collect(maps.Values(h.vars)))
+	}
+	return slices.Collect(maps.Keys(found))
+}
+
+// dropOverridden takes out of the inventory's groups what group_vars/all has too, as that wins over them all.
+func (a *inventory) dropOverridden() {
+	winners := map[string]*setting{}
+	for _, s := range a.entries(a.groups["all"]) {
+		winners[s.Key] = s
+	}
+	for _, g := range a.list.groups {
+		g.vars.children = slices.DeleteFunc(g.vars.children, func(s *setting) bool {
+			if winners[s.Key] != nil {
+				a.overridden(s, winners[s.Key])
+			}
+			return winners[s.Key] != nil
+		})
+	}
+}
+
+// joinVariables lays each group's group_vars over its variables in the inventory.
+// With hosts to adopt, it drops those that went to roles because their group is not the same in muster's inventory.
+func (a *inventory) joinVariables(adopting bool) {
+	for name, g := range a.list.groups {
+		switch {
+		case adopting && !keepsItsVariables(name):
+			delete(a.groups, name)
+		case a.groups[name] != nil:
+			a.groups[name] = merge(g.vars, a.groups[name], a.replace)
+		case len(g.vars.children) > 0:
+			a.groups[name] = g.vars
+		}
 	}
 }
 
@@ -84,8 +203,8 @@ func (a *inventory) lookUp(name string) *setting {
 		groups = groups[1:]
 	}
 	for _, group := range groups {
-		if i := slices.IndexFunc(a.entries(a.groups[group]), func(s *setting) bool { return s.Key == name }); i >= 0 {
-			return a.groups[group].children[i]
+		if s := a.groups[group].peek(name); s != nil {
+			return s
 		}
 	}
 	if value, ok := usual[short]; ok && isOwn {
@@ -95,6 +214,15 @@ func (a *inventory) lookUp(name string) *setting {
 }
 
 func (a *inventory) variable(name string) *setting { return a.resolve(a.lookUp(name)) }
+
+// quietly returns a variable if it can be worked out, and says nothing if it cannot.
+func (a *inventory) quietly(name string) *setting {
+	s, budget := a.lookUp(name), maxReferences
+	if s == nil {
+		return nil
+	}
+	return a.substitute(s, &budget)
+}
 
 // own returns the first of the role's variables that is set, and leaves the rest unread.
 func (a *inventory) own(names ...string) *setting {
@@ -113,7 +241,6 @@ func (a *inventory) groupVars() *yaml.Node {
 	for _, name := range names {
 		all = append(all, a.groups[name].children...)
 	}
-	a.markSecrets(all)
 	becameKey := func(s *setting) bool { return s.done && strings.HasPrefix(s.Key, prefix) }
 	var read []string
 	for _, s := range all {

@@ -41,7 +41,7 @@ func (a *inventory) serverKeys() []entry {
 		metadata = keys(entry{"clusterid", word(domain.Text)})
 	}
 	provider := a.own("provider_network_name")
-	return append(preamble(a.clusterName(), a.copyText(domain), a.cloudKeys(provider)),
+	return append(preamble(a.clusterName(), a.copyText(domain), onOpenStack(a.cloudKeys(provider))),
 		entry{"apiPort", a.copyNumber(a.variable("openshift_master_api_port"))},
 		entry{"networks", list(a.networkKeys(provider))},
 		entry{"metadata", metadata},
@@ -132,6 +132,10 @@ func (a *inventory) networkKeys(provider *setting) *yaml.Node {
 		return keys(entry{"name", word("nodes")}, entry{"cidr", placeholder("the provider network's range")},
 			entry{"existing", a.copyText(provider)}, entry{"providerNetwork", literal("true")})
 	}
+	if subnet := a.own("node_subnet_name"); subnet != nil {
+		return keys(entry{"name", word("nodes")}, entry{"cidr", placeholder("the existing subnet's range")},
+			entry{"existing", placeholder("the network that has the subnet")}, entry{"subnet", a.copyText(subnet)})
+	}
 	cidr, start, end := cmp.Or(a.own("subnet_cidr"), assumed(cluster.Placeholder)), a.own("pool_start"), a.own("pool_end")
 	if cidr.Text == usual["subnet_cidr"] {
 		start, end = cmp.Or(start, assumed("192.168.99.3")), cmp.Or(end, assumed("192.168.99.254"))
@@ -189,14 +193,21 @@ func (a *inventory) roleKeys(t serverType, domain *setting) *yaml.Node {
 	if !domain.isPlaceholder() {
 		groups, metadata = a.from(domain, list(word(t.group+"."+domain.Text))), keys(entry{"group", word(t.group + "." + domain.Text)})
 	}
+	// muster tells an infra node by the usual node group. With another, the role must say what it is, and open the router's ports.
+	nodeGroup, hostType := a.nodeGroup(t), t.role.HostType
+	var ports *yaml.Node
+	if t.stem == "infra" && nodeGroup.Value != t.role.NodeGroup {
+		hostType, ports = "infra", list(literal("80"), literal("443"), literal("1936"))
+	}
 	return keys(
 		entry{"name", word(t.role.Name)},
 		entry{"kind", word(string(t.role.Kind))},
 		entry{"count", a.copyNumber(count)},
 		entry{"skipIndexes", skipped},
 		entry{"hostnameFormat", a.copyText(format)},
-		entry{"nodeGroup", word(t.role.NodeGroup)},
-		entry{"hostType", word(t.role.HostType)},
+		entry{"nodeGroup", nodeGroup},
+		entry{"hostType", word(hostType)},
+		entry{"ports", ports},
 		entry{"image", cmp.Or(a.copyText(a.image(t)), placeholder("the image's name"))},
 		entry{"flavor", cmp.Or(a.copyText(a.own(t.stem+"_flavor", "default_flavor")), placeholder("the flavor's name"))},
 		entry{"volume", a.volume(t)},
@@ -206,6 +217,15 @@ func (a *inventory) roleKeys(t serverType, domain *setting) *yaml.Node {
 		entry{"metadata", metadata},
 		entry{"inventory", keys(entry{"groups", groups})},
 	)
+}
+
+// nodeGroup is the role's own variable for masters, infra and app nodes. Upstream gives cns nodes no choice.
+func (a *inventory) nodeGroup(t serverType) *yaml.Node {
+	stem, found := map[string]string{"master": "master", "infra": "infra", "node": "compute"}[t.stem]
+	if !found {
+		return nil
+	}
+	return cmp.Or(a.copyText(a.own(stem+"_group_name")), word(t.role.NodeGroup))
 }
 
 func (a *inventory) image(t serverType) *setting {

@@ -82,6 +82,39 @@ openshift_release: 3.10
 	is(t, "[coordinator.address networks roles]", run(t, importer.OpenShiftAnsible, ansibleFiles[1:]).placeholders())
 }
 
+func TestNodeGroupsOfTheOpenStackRole(t *testing.T) {
+	spec := run(t, importer.OpenShiftAnsible, files("all", `openshift_openstack_master_group_name: node-config-all-in-one
+openshift_openstack_infra_group_name: node-config-infra-crio
+openshift_openstack_compute_group_name: "node-config-{{ pool }}"
+openshift_openstack_num_cns: 1
+pool: gpu
+`)).spec()
+	master, infra, app, cns := spec.Roles[0], spec.Roles[1], spec.Roles[2], spec.Roles[3]
+	is(t, "node-config-all-in-one node-config-infra-crio node-config-gpu node-config-compute",
+		master.NodeGroup, infra.NodeGroup, app.NodeGroup, cns.NodeGroup)
+	is(t, "infra_hosts [80/tcp 443/tcp 1936/tcp]", infra.TypeGroup(), infra.Ports)
+	is(t, `map[pool:"gpu"]`, spec.Inventory.GroupVars["all"])
+}
+
+func TestAnExistingSubnetIsNotMadeAgain(t *testing.T) {
+	got := run(t, importer.OpenShiftAnsible, files("all", "openshift_openstack_node_subnet_name: shared"))
+	network := got.spec("cidr: CHANGE-ME", "cidr: 10.1.0.0/24").Networks[0]
+	is(t, "shared false", network.Subnet, network.Create)
+}
+
+func TestTheReleaseComesFromTheFiles(t *testing.T) {
+	for variables, want := range map[string]string{
+		"openshift_release: '3.9'": "3.9", "openshift_release: v3.7": "3.9", "openshift_release: 1.5": "3.9",
+		"openshift_release: 3.10": "3.11", "openshift_image_tag: v3.11.0": "3.11", "openshift_pkg_version: -3.9.41": "3.9",
+		"openshift_image_tag: latest": "", "debug_level: 2": "",
+	} {
+		got := run(t, importer.OpenShiftAnsible, files("all", "openshift_openstack_num_nodes: 1", "OSEv3", variables))
+		is(t, want, got.spec().Inventory.OpenShiftRelease)
+		got = run(t, tripleO, files("env", "parameter_defaults: {OpenShiftGlobalVariables: {"+variables+"}}"))
+		is(t, want, got.spec("cidr: CHANGE-ME", "cidr: 10.1.0.0/24").Inventory.OpenShiftRelease)
+	}
+}
+
 func TestLoadBalancerServer(t *testing.T) {
 	for variables, want := range map[string]bool{
 		"num_masters: 3": true, "num_masters: 1": false, "use_vm_load_balancer: yes": true,
@@ -110,10 +143,10 @@ func TestGroupsComeFromPaths(t *testing.T) {
 	}
 	t.Chdir(dir)
 	for path, want := range map[string]string{
-		"inv": "[OSEv3 all all my-all] 2", "inv/group_vars/": "[OSEv3 all all my-all] 1", "inv/group_vars/all": "[all all] 0", "inv/group_vars/all/1.yml": "[all] 0",
+		"inv": "[OSEv3 all all my-all ] 1", "inv/group_vars/": "[OSEv3 all all my-all] 1", "inv/group_vars/all": "[all all] 0", "inv/group_vars/all/1.yml": "[all] 0",
 		"my-app": "[masters OSEv3] 0", "vars.yml": "[] 0",
 	} {
-		list, notes, err := importer.ReadGroupVars([]string{path})
+		list, notes, err := importer.ReadAnsibleFiles([]string{path})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -123,7 +156,7 @@ func TestGroupsComeFromPaths(t *testing.T) {
 		}
 		is(t, want, groups, len(notes))
 	}
-	list, _, _ := importer.ReadGroupVars([]string{"inv/group_vars/all", "vars.yml"})
+	list, _, _ := importer.ReadAnsibleFiles([]string{"inv/group_vars/all", "vars.yml"})
 	got := run(t, importer.OpenShiftAnsible, list)
 	contains(t, string(got.File), "all:\n      a: vars.yml")
 	got.notes("1.yml:1: a: not carried over: inv/group_vars/all/more/2.yaml:1 overrides it", "vars.yml:1: warning: the file's name is no group's")

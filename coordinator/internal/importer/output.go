@@ -191,12 +191,17 @@ func nearest(origins map[string]*setting, path string) *setting {
 }
 
 // preamble starts a cluster file.
-func preamble(name, domain, cloud *yaml.Node) []entry {
+func preamble(name, domain *yaml.Node, provider entry) []entry {
 	return []entry{
 		{"apiVersion", word(cluster.APIVersion)},
 		{"name", name},
 		{"domain", domain},
 		{"coordinator", keys(entry{"address", placeholder(`where the servers reach "muster serve": host or host:port`)})},
-		{"provider", keys(entry{"openstack", commented("Add cloud: to name an entry of clouds.yaml. Without it, the daemon's OS_* variables apply.", always(cloud))})},
+		{"provider", keys(provider)},
 	}
+}
+
+func onOpenStack(cloud *yaml.Node) entry {
+	const comment = "Add cloud: to name an entry of clouds.yaml. Without it, the daemon's OS_* variables apply."
+	return entry{"openstack", commented(comment, always(cloud))}
 }

@@ -15,7 +15,7 @@ func published(t *testing.T, pattern string) []importer.File {
 	if len(paths) == 0 {
 		t.Skip("there is no ../shared/userfiles")
 	}
-	list, _, err := importer.ReadGroupVars(paths)
+	list, _, err := importer.ReadAnsibleFiles(paths)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -158,12 +158,12 @@ parameter_defaults:
 `))
 	spec := got.spec("cidr: CHANGE-ME", "cidr: 10.1.0.0/24")
 	is(t, `1 2 map[a:2 b:1 c:{"y":2}]`, spec.Roles[0].Count, spec.Roles[1].Count, spec.ExtraConfig)
-	got.notes("env:1: parameter_defaults: warning: duplicate key; the value on line 3 is taken",
-		"env:4: parameter_defaults.ComputeCount: warning: duplicate key; the value on line 5 is taken")
+	got.notes("env:1: parameter_defaults: warning: duplicate key; the later value, on line 3,",
+		"env:4: parameter_defaults.ComputeCount: warning: duplicate key; the later value, on line 5,")
 
 	got = run(t, importer.OpenShiftAnsible, files("all", "a: 1\na: 2\na: 3"))
 	contains(t, string(got.File), "a: 3")
-	got.notes("all:1: a: warning: duplicate key; the value on line 3", "all:2: a: warning: duplicate key")
+	got.notes("all:1: a: warning: duplicate key; the later value, on line 3", "all:2: a: warning: duplicate key")
 
 	_, err := cluster.Parse("cluster.yaml", []byte("name: a\nname: b"))
 	contains(t, fmt.Sprint(err), "cluster.yaml:2: name: duplicate key, first set on line 1")
@@ -198,7 +198,14 @@ func TestAnyValueInAnyPlace(t *testing.T) {
 	for _, set := range []struct {
 		from importFunc
 		list []importer.File
-	}{{tripleO, tripleOFiles}, {tripleO, files("env", deployedServers)}, {importer.OpenShiftAnsible, ansibleFiles}} {
+	}{
+		{tripleO, tripleOFiles},
+		{tripleO, files("env", deployedServers)},
+		{tripleO, files("nodes", bareMetal, "networks", routedNetworks)},
+		{tripleO, files("roles", leafRoles, "networks", routedNetworks, "env", nodePorts)},
+		{importer.OpenShiftAnsible, ansibleFiles},
+		{importer.OpenShiftAnsible, inventoryFile(yamlInventory)},
+	} {
 		for i, f := range set.list {
 			var document, shapes yaml.Node
 			if err := errors.Join(yaml.Unmarshal(f.Data, &document), yaml.Unmarshal([]byte(`[~, "{{ x }}", CHANGE-ME, [~, []], {a: b}]`), &shapes)); err != nil {
@@ -228,6 +235,8 @@ func FuzzTripleO(f *testing.F) {
 	f.Add(rolesData, networkData, environment)
 	f.Add("", environment, "parameter_merge_strategies: {default: deep_merge}\n"+environment)
 	f.Add("", "", deployedServers)
+	f.Add(leafRoles, routedNetworks, nodePorts)
+	f.Add(bareMetal, routedNetworks, "")
 	f.Fuzz(func(t *testing.T, a, b, c string) { checkAnyInput(t, tripleO, files("a", a, "b", b, "c", c)) })
 }
 
@@ -237,4 +246,10 @@ func FuzzOpenShiftAnsible(f *testing.F) {
 	f.Fuzz(func(t *testing.T, all, osev3 string) {
 		checkAnyInput(t, importer.OpenShiftAnsible, files("all", all, "OSEv3", osev3))
 	})
+}
+
+func FuzzInventory(f *testing.F) {
+	f.Add(iniInventory)
+	f.Add(yamlInventory)
+	f.Fuzz(func(t *testing.T, file string) { checkAnyInput(t, importer.OpenShiftAnsible, inventoryFile(file)) })
 }

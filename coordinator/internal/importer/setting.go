@@ -9,7 +9,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/yamldoc"
 	"github.com/muster/muster/pkg/cluster"
 )
@@ -26,6 +25,8 @@ type setting struct {
 	done, opened bool
 	// secret marks a variable that a secret refers to.
 	secret bool
+	// print is its fingerprint, once that is known.
+	print int
 }
 
 func newSetting(file string, v *yamldoc.Value) *setting {
@@ -36,15 +37,36 @@ func newSetting(file string, v *yamldoc.Value) *setting {
 	return s
 }
 
+// open returns the place of a whole file, and its text. That is nil if it cannot be used.
+func (j *job) open(f File) (whole *setting, saved []byte) {
+	j.order[f.Name] = len(j.order)
+	whole = &setting{Value: &yamldoc.Value{}, file: f.Name}
+	if j.expanded > maxExpanded {
+		return whole, nil
+	}
+	saved, problem := yamldoc.Saved(f.Data)
+	if problem != nil {
+		j.fail(whole, "%s", problem.Message)
+	} else if bytes.HasPrefix(saved, []byte("$ANSIBLE_VAULT;")) {
+		j.skip(whole, "the file is encrypted with ansible-vault; keep it beside the inventory")
+		return whole, nil
+	}
+	return whole, saved
+}
+
+// spend counts text towards maxExpanded, and reports whether that is still kept.
+func (j *job) spend(s *setting, size int) bool {
+	if j.expanded <= maxExpanded && j.expanded+size > maxExpanded {
+		j.fail(s, "this takes the files past %d MiB with their aliases written out, the limit; import fewer", maxExpanded>>20)
+	}
+	j.expanded += size
+	return j.expanded <= maxExpanded
+}
+
 // read returns a file's document, or nil if it has none that can be used.
 func (j *job) read(f File, tags ...string) *setting {
-	j.order[f.Name] = len(j.order)
-	whole := &setting{Value: &yamldoc.Value{}, file: f.Name}
-	if plain, _ := text.Saved(f.Data); bytes.HasPrefix(plain, []byte("$ANSIBLE_VAULT;")) {
-		j.skip(whole, "the file is encrypted with ansible-vault; keep it beside the inventory")
-		return nil
-	}
-	if j.expanded > maxExpanded {
+	whole, saved := j.open(f)
+	if saved == nil {
 		return nil
 	}
 	root, problems := yamldoc.ReadLastWins(f.Data, tags...)
@@ -63,9 +85,7 @@ func (j *job) read(f File, tags ...string) *setting {
 		j.warn(whole, "the file is empty")
 		return nil
 	}
-	if j.expanded += root.Size; j.expanded > maxExpanded {
-		j.fail(whole, "this takes the files past %d MiB with their aliases written out, the limit; import fewer", maxExpanded>>20)
-	}
+	j.spend(whole, root.Size)
 	s := newSetting(f.Name, root)
 	j.checkTypography(s)
 	j.collectPasswords(s)
@@ -73,21 +93,47 @@ func (j *job) read(f File, tags ...string) *setting {
 	return s
 }
 
-// maxDuplicates is how many keys given twice an import lists.
-const maxDuplicates = 1000
+// maxListed bounds the keys given twice, and the broken lines, that an import lists.
+const maxListed = 1000
 
-// noteDuplicates warns of each key that a mapping has twice. Heat and Ansible take the last value.
 func (j *job) noteDuplicates(s *setting) {
 	for _, value := range s.Replaced {
 		earlier := newSetting(s.file, value)
 		j.collectPasswords(&setting{Value: &yamldoc.Value{}, children: []*setting{earlier}})
-		j.duplicates++
-		if j.duplicates <= maxDuplicates {
-			j.warn(earlier, "duplicate key; the value on line %d is taken, as it is the last", s.Entry(value.Key).Line)
-		} else if j.duplicates == maxDuplicates+1 {
-			j.warn(earlier, "duplicate key; after %d of them, no more are listed", maxDuplicates)
+		if j.duplicates <= maxListed {
+			j.duplicate(earlier, s.Entry(value.Key).Line)
 		}
 	}
+}
+
+// duplicate warns of a key that is given again. Heat and Ansible take the last value.
+func (j *job) duplicate(earlier *setting, lastLine int) {
+	j.duplicates++
+	if j.duplicates <= maxListed {
+		j.warn(earlier, "duplicate key; the later value, on line %d, replaces this one", lastLine)
+	} else if j.duplicates == maxListed+1 {
+		j.warn(earlier, "duplicate key; after %d of them, no more are listed", maxListed)
+	}
+}
+
+// fingerprint is the same for settings of the same value.
+func (j *job) fingerprint(s *setting) int {
+	if s.print == 0 {
+		value, err := s.Scalar()
+		if err != nil {
+			value = s.Text
+		}
+		parts := []string{strconv.Itoa(int(s.Kind)), s.Tag, value}
+		for _, child := range s.children {
+			parts = append(parts, strconv.Quote(child.Key), strconv.Itoa(j.fingerprint(child)))
+		}
+		key := strings.Join(parts, " ")
+		if j.fingerprints[key] == 0 {
+			j.fingerprints[key] = len(j.fingerprints) + 1
+		}
+		s.print = j.fingerprints[key]
+	}
+	return s.print
 }
 
 func (j *job) checkTypography(s *setting) {
@@ -118,20 +164,28 @@ func assumed(text string) *setting {
 	return (&setting{Value: &yamldoc.Value{}, file: "upstream's defaults"}).with(text)
 }
 
+// peek returns the value of a key, and marks nothing as read.
+func (s *setting) peek(key string) *setting {
+	if s.isMap() {
+		if i := slices.IndexFunc(s.children, func(c *setting) bool { return c.Key == key }); i >= 0 {
+			return s.children[i]
+		}
+	}
+	return nil
+}
+
 // get returns the value of a key, if it is set.
 func (s *setting) get(key string) *setting {
 	if !s.isMap() {
 		return nil
 	}
 	s.opened = true
-	i := slices.IndexFunc(s.children, func(c *setting) bool { return c.Key == key })
-	if i < 0 {
-		return nil
-	} else if !s.children[i].isSet() {
-		s.children[i].done = true
+	child := s.peek(key)
+	if child != nil && !child.isSet() {
+		child.done = true
 		return nil
 	}
-	return s.children[i]
+	return child
 }
 
 // first returns the first setting that the files have, and lists the others as overridden.

@@ -21,16 +21,15 @@ type overcloud struct {
 	documents                      []*setting
 	defaults, parameters, registry *setting
 	// strategies is parameter_merge_strategies.
-	strategies        map[string]string
-	roleData, netData []*setting
-	roles             []*role
-	ctlplane          *network
-	networks          []*network
-	// portRange is what DeployedServerPortMap says of the range of ctlplane.
-	portRange *setting
+	strategies map[string]string
+	// These have the items of roles data, network data and bare metal files.
+	roleData, netData, bareMetal []*setting
+	roles                        []*role
+	ctlplane                     *network
+	networks                     []*network
 }
 
-// TripleO imports roles data, network data and environments, which it tells apart by their content.
+// TripleO imports roles data, network data, bare metal files and environments, which it tells apart by their content.
 func TripleO(stack string, files []File) (Result, error) {
 	o := &overcloud{job: newJob(), stack: strings.ToLower(stack), strategies: map[string]string{}}
 	if !stackName.MatchString(o.stack) {
@@ -83,13 +82,18 @@ func (o *overcloud) add(document *setting) {
 		return
 	case document.hasAny(sections):
 		o.addEnvironment(document)
+	case itemsHave(bareMetalKeys):
+		o.bareMetal = o.addNamed(o.bareMetal, document)
+	case itemsHave([]string{"network"}):
+		o.skip(document, "the file lists virtual IPs, and muster makes none; keep their addresses out of the pools")
 	case isRoles && !isNetworks:
 		o.roleData = o.addNamed(o.roleData, document)
 	case isNetworks && !isRoles:
 		o.netData = o.addNamed(o.netData, document)
 	default:
 		o.fail(document, "cannot tell what this file is; expected a list of roles (with ServicesDefault, CountDefault or networks), "+
-			"a list of networks (with ip_subnet or name_lower), or an environment (with parameter_defaults or resource_registry)")
+			"a list of networks (with ip_subnet or name_lower), a bare metal file (with count or instances), "+
+			"or an environment (with parameter_defaults or resource_registry)")
 	}
 	o.documents = append(o.documents, document)
 }
@@ -187,13 +191,20 @@ func isOff(s *setting) bool {
 	return s != nil && (s.Text == "OS::Heat::None" || strings.HasSuffix("/"+s.Text, "/noop.yaml"))
 }
 
-func (o *overcloud) script(name string) *yaml.Node {
+// script gives one of several commands the shell that TripleO ran it with. Without a #! line, a failing command would end it.
+func (o *overcloud) script(name, shell string) *yaml.Node {
 	s := o.parameter(name)
-	if s != nil && (o.holdsSecret(s) || secretInScript.MatchString(s.Text)) {
+	if s == nil {
+		return nil
+	} else if o.holdsSecret(s) || secretInScript.MatchString(s.Text) {
 		o.skip(s, secretReason)
 		return nil
 	}
-	return o.copyText(s)
+	script := o.text(s)
+	if strings.ContainsAny(strings.TrimSpace(script), "\n;") && !strings.HasPrefix(script, "#!") {
+		script = "#!" + shell + "\n" + script
+	}
+	return o.from(s, word(script))
 }
 
 func (o *overcloud) clusterFile() *yaml.Node {
@@ -216,7 +227,8 @@ func (o *overcloud) clusterFile() *yaml.Node {
 		networkConfig = commented("NIC templates are Heat's. Write the os-net-config file that each stands for, and name it here or in its role.",
 			keys(entry{"osNetConfig", placeholder("docs/roles.md has an example")}))
 	}
-	return keys(append(preamble(word(o.stack), o.copyLowerCase(o.parameter("CloudDomain")), nil),
+	global := o.mapParameter("OpenShiftGlobalVariables")
+	return keys(append(preamble(word(o.stack), o.copyLowerCase(o.parameter("CloudDomain")), onOpenStack(nil)),
 		entry{"networks", commented(aboutNetworks, list(networks...))},
 		entry{"serviceNetwork", word(services.serviceNetwork)},
 		entry{"serviceNetMap", commented("A service that is not listed is on ctlplane.", keys(services.entries...))},
@@ -226,12 +238,15 @@ func (o *overcloud) clusterFile() *yaml.Node {
 			entry{"keyName", o.copyText(cmp.Or(o.parameter("KeyName"), assumed("default")))},
 			entry{"sshUser", o.copyText(cmp.Or(o.parameter("node_admin_username"), assumed("heat-admin")))},
 			entry{"networkConfig", networkConfig},
-			entry{"upgradeInit", o.script("UpgradeInitCommand")},
-			entry{"configCommand", o.script("ConfigCommand")},
+			entry{"upgradeInit", o.script("UpgradeInitCommand", "/bin/bash")},
+			entry{"configCommand", o.script("ConfigCommand", "/bin/sh")},
 		)},
 		entry{"roles", commented("Each image needs cloud-init and systemd.", list(roles...))},
 		entry{"hostnameMap", hostnames},
-		entry{"inventory", keys(entry{"groupVars", keys(entry{"OSEv3", o.copyVariables(o.entries(o.mapParameter("OpenShiftGlobalVariables")))})})},
+		entry{"inventory", keys(
+			entry{"openshiftRelease", o.release(global.peek)},
+			entry{"groupVars", keys(entry{"OSEv3", o.copyVariables(o.entries(global))})},
+		)},
 	)...)
 }
 
@@ -247,6 +262,11 @@ var tripleOHints = []struct {
 	{text.NewPattern(`::NodeExtraConfigPost$`), "write the role's configCommand"},
 	{text.NewPattern(`^SSL|^CAMap$|::NodeTLS`), "save it as a PEM file, and name that under tls"},
 	{text.NewPattern(`^DnsServers$|^default_route_networks$|^mtu$|^BondInterface`), "it belongs in the role's networkConfig"},
+	{text.NewPattern(`^network_config$`), "write the role's networkConfig"},
+	{text.NewPattern(`^config_drive$`), "name a cloud-config in userData"},
+	{text.NewPattern(`^ansible_playbooks$`), "write the role's preNetwork or preConfig, or run the playbook on muster's inventory"},
+	{text.NewPattern(`^(name|profile|resource_class|capabilities|traits)$`), "muster picks machines by the role's flavor and schedulerHints"},
+	{text.NewPattern(`ControlPlaneSubnet$`), "ctlplane has one range in muster, and every role is on it"},
 	{text.NewPattern(`^vip$|VirtualFixedIPs$|^ControlFixedIPs$|_virtual_ip$`), "muster makes no virtual IPs; keep their addresses out of the pools"},
 	{text.NewPattern(`^\w+(Count|Flavor|HostnameFormat|IPs|SchedulerHints|RemovalPolicies|ExtraConfig)$|::Ports::`), "it is for no role or network of these files, or muster has no such setting"},
 }

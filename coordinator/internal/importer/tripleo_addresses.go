@@ -7,52 +7,121 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/muster/muster/pkg/cluster"
 )
 
-// findAddresses reads <Role>IPs, and then DeployedServerPortMap, which wins.
+const existsAlready = `these servers exist already, and apply would make new ones; see "muster adopt"`
+
+// findAddresses reads <Role>IPs, a bare metal file, DeployedServerPortMap and NodePortMap. Each wins over those before it.
 func (o *overcloud) findAddresses(hostnames *yaml.Node) {
+	o.findLeaves()
 	roles := map[string]*role{}
 	for _, r := range o.roles {
-		roles[r.Name], r.addresses = r, map[*network][]*setting{}
+		roles[r.Name] = r
 		o.findRoleAddresses(r)
+		o.findInstanceAddresses(r)
 	}
-	portMap := o.parameter("DeployedServerPortMap")
-	ports := map[string]*setting{}
-	for _, port := range o.entries(portMap) {
-		ports[strings.ToLower(port.Key)] = port
-	}
-	if len(ports) > 0 {
-		o.warn(portMap, `these servers exist already, and apply would make new ones; see "muster adopt"`)
-	}
+	serverPorts, nodePorts := o.portMap("DeployedServerPortMap"), o.portMap("NodePortMap")
 	for _, node := range o.spec(hostnames).Nodes() {
 		r := roles[node.Role.Name]
-		for _, n := range append([]*network{o.ctlplane}, r.networks...) {
-			port := ports[node.Name+"-"+n.lower]
-			fixed := o.items(o.mapping(port).get("fixed_ips"))
-			if len(fixed) == 0 {
-				continue
-			}
-			for len(r.addresses[n]) <= node.Index {
-				r.addresses[n] = append(r.addresses[n], nil)
-			}
-			r.addresses[n][node.Index] = o.first(o.mapping(fixed[0]).get("ip_address"), r.addresses[n][node.Index])
-			if n == o.ctlplane {
-				o.findPortRange(port)
-			}
-		}
+		o.findServerPorts(r, node, serverPorts)
+		o.findNodePorts(r, node, nodePorts[node.Name])
+		delete(nodePorts, node.Name)
 	}
-	for _, port := range o.entries(portMap) {
+	for _, port := range serverPorts {
 		if !port.opened && !strings.HasSuffix(port.Key, "_virtual_ip") {
 			o.skip(port, "it matches no host on a network; the key is the host's name, after HostnameMap, and then -ctlplane")
 		}
 	}
+	for _, ports := range nodePorts {
+		o.skip(ports, "it matches no host; the key is the host's name, after HostnameMap, so check --stack and the counts")
+	}
+}
+
+// portMap returns the entries of a parameter that describes deployed servers, by their keys in lower case.
+func (o *overcloud) portMap(name string) map[string]*setting {
+	parameter, ports := o.parameter(name), map[string]*setting{}
+	for _, port := range o.entries(parameter) {
+		ports[strings.ToLower(port.Key)] = port
+	}
+	if len(ports) > 0 {
+		o.warn(parameter, existsAlready)
+	}
+	return ports
+}
+
+func (o *overcloud) setAddress(r *role, n *network, index int, address *setting) {
+	if address == nil {
+		return
+	}
+	if n == o.ctlplane && r.onOtherLeaf {
+		o.skip(address, "it is on another subnet of ctlplane, which has one range in muster")
+		return
+	}
+	for len(r.addresses[n]) <= index {
+		r.addresses[n] = append(r.addresses[n], nil)
+	}
+	if earlier := r.addresses[n][index]; earlier != nil && earlier.Text == address.Text {
+		earlier.done = true
+	} else {
+		o.overridden(earlier, address)
+	}
+	r.addresses[n][index] = address
+}
+
+// findLeaves marks the roles that are on another subnet of ctlplane than the first role with nodes.
+func (o *overcloud) findLeaves() {
+	first := ""
+	for _, r := range o.roles {
+		leaf := cmp.Or(o.parameter(r.Name+"ControlPlaneSubnet"), assumed("ctlplane-subnet")).Text
+		if r.Count > 0 {
+			first = cmp.Or(first, leaf)
+			r.onOtherLeaf = leaf != first
+		}
+	}
+}
+
+func (o *overcloud) findServerPorts(r *role, node cluster.Node, ports map[string]*setting) {
+	for _, n := range append([]*network{o.ctlplane}, r.networks...) {
+		port := ports[node.Name+"-"+n.lower]
+		fixed := o.items(o.mapping(port).get("fixed_ips"))
+		if len(fixed) == 0 {
+			continue
+		}
+		o.setAddress(r, n, node.Index, o.mapping(fixed[0]).get("ip_address"))
+		if n == o.ctlplane && !r.onOtherLeaf {
+			o.findPortRange(port)
+		}
+	}
+}
+
+// findNodePorts reads a node's entry of NodePortMap, which has its port on each network.
+func (o *overcloud) findNodePorts(r *role, node cluster.Node, ports *setting) {
+	for _, port := range o.entries(ports) {
+		n := o.networkOf(r, port.Key)
+		if n == nil {
+			o.skip(port, "role %s is on no such network", r.Name)
+			continue
+		}
+		o.setAddress(r, n, node.Index, o.mapping(port).get("ip_address"))
+		o.text(port.get("ip_address_uri")) // It is the same address.
+		given := port.get("ip_subnet")
+		if o.prefix(given).IsValid() && (n != o.ctlplane || !r.onOtherLeaf) && !n.hasPortRange() {
+			n.portRange = given
+		}
+	}
+}
+
+// hasPortRange is false while the ports have given nothing, or only a length.
+func (n *network) hasPortRange() bool {
+	return n.portRange != nil && strings.Contains(n.portRange.Text, "/")
 }
 
 func (o *overcloud) findRoleAddresses(r *role) {
-	networks := append([]*network{o.ctlplane}, r.networks...)
 	for _, listed := range o.entries(o.mapParameter(o.alias(r, "ips"), r.Name+"IPs")) {
-		i := slices.IndexFunc(networks, func(n *network) bool { return n.lower == listed.Key })
-		if i < 0 {
+		n := o.networkOf(r, listed.Key)
+		if n == nil {
 			o.skip(listed, "role %s is on no such network", r.Name)
 			continue
 		}
@@ -67,9 +136,9 @@ func (o *overcloud) findRoleAddresses(r *role) {
 					r.SkipIndexes = append(r.SkipIndexes, index)
 					o.warn(item, "this is no address, so index %d is taken for a removed node's, and skipped", index)
 				}
-				item = nil
+				continue
 			}
-			r.addresses[networks[i]] = append(r.addresses[networks[i]], item)
+			o.setAddress(r, n, index, item)
 		}
 	}
 }
@@ -81,10 +150,10 @@ func (o *overcloud) findPortRange(port *setting) {
 		ranges = append([]*setting{subnet.get("cidr")}, ranges...)
 	}
 	for _, s := range ranges {
-		if s.isSet() && (o.portRange == nil || strings.Contains(s.Text, "/") && !strings.Contains(o.portRange.Text, "/")) {
-			o.portRange = s
+		if s.isSet() && (o.ctlplane.portRange == nil || strings.Contains(s.Text, "/") && !o.ctlplane.hasPortRange()) {
+			o.ctlplane.portRange = s
 		}
-		if s.isSet() && strings.HasSuffix("/"+o.portRange.Text, "/"+s.Text) {
+		if s.isSet() && strings.HasSuffix("/"+o.ctlplane.portRange.Text, "/"+s.Text) {
 			s.done = true
 		}
 	}
@@ -93,7 +162,7 @@ func (o *overcloud) findPortRange(port *setting) {
 // primaryKeys describes ctlplane, which is the undercloud's. The files give its range only in passing.
 func (o *overcloud) primaryKeys() *yaml.Node {
 	gateway := o.parameter("ControlPlaneDefaultRoute")
-	given := o.first(o.portRange, o.parameter("ControlPlaneSubnetCidr"))
+	given := o.first(o.ctlplane.portRange, o.parameter("ControlPlaneSubnetCidr"))
 	if given != nil && !strings.Contains(given.Text, "/") {
 		if within := cmp.Or(append(o.addressesOn(o.ctlplane), gateway)...); within != nil {
 			given = given.with(o.address(within).String() + "/" + o.text(given))

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -17,7 +18,15 @@ type network struct {
 	// data is the network's item of network data. Without that, stock may know it.
 	data  *setting
 	stock stockNetwork
+	// subnet names the entry of subnets that has the range, unless the network has that itself.
+	subnet string
+	// own is the name in the cluster file of a further subnet of the same network.
+	own string
+	// portRange is what the ports of deployed servers say of the range.
+	portRange *setting
 }
+
+func (n *network) musterName() string { return cmp.Or(n.own, n.lower) }
 
 // stockNetwork is a /24, with a pool from .4 to .250.
 type stockNetwork struct{ name, lower, first, vlan string }
@@ -57,6 +66,7 @@ func (o *overcloud) findNetworks() {
 	o.networks = slices.DeleteFunc(o.networks, func(n *network) bool {
 		return n.data == nil && o.parameter(n.name+"NetCidr") == nil && !slices.ContainsFunc(o.roles, func(r *role) bool { return slices.Contains(r.networks, n) })
 	})
+	o.splitNetworks()
 }
 
 // assumeNetworks stands in for network data. TripleO's network-isolation.yaml is seldom among the operator's own files,
@@ -73,7 +83,8 @@ func (o *overcloud) assumeNetworks() {
 			isolated = isolated || port != nil && !isOff(port) || cmp.Or(o.parameter(r.Name+"IPs").get(stock.lower), o.parameter(o.alias(r, "ips")).get(stock.lower)) != nil
 		}
 	}
-	if !isolated {
+	attached := o.attachedNetworks()
+	if !isolated && len(attached) == 0 {
 		o.networks = nil
 	}
 	for _, s := range slices.Concat(o.entries(o.parameters), o.entries(o.defaults)) {
@@ -82,6 +93,36 @@ func (o *overcloud) assumeNetworks() {
 			o.networks = append(o.networks, &network{name: name, lower: snakeCase(name)})
 		}
 	}
+	for _, lower := range attached {
+		if len(o.networks) < maxNamed && !slices.ContainsFunc(o.networks, func(n *network) bool { return n.lower == lower }) {
+			o.networks = append(o.networks, &network{name: camelCase(lower), lower: lower})
+		}
+	}
+}
+
+// attachedNetworks returns the isolated networks that bare metal files and NodePortMap name.
+func (o *overcloud) attachedNetworks() []string {
+	found := map[string]bool{}
+	for _, r := range o.roles {
+		for _, attachment := range o.allAttachments(r) {
+			found[o.attachedTo(attachment)] = true
+		}
+	}
+	for _, node := range o.entries(o.parameter("NodePortMap")) {
+		for _, port := range node.children {
+			found[port.Key] = true
+		}
+	}
+	delete(found, ctlplane)
+	delete(found, "")
+	return slices.Sorted(maps.Keys(found))
+}
+
+func camelCase(lower string) (name string) {
+	for part := range strings.FieldsFuncSeq(lower, func(r rune) bool { return r == '_' }) {
+		name += strings.ToUpper(part[:1]) + part[1:]
+	}
+	return name
 }
 
 func (o *overcloud) port(r *role, network string) *setting {
@@ -95,7 +136,15 @@ func (o *overcloud) port(r *role, network string) *setting {
 func (o *overcloud) joinNetworks(r *role) {
 	names := r.stock.networks
 	if listed := r.data.get("networks"); listed != nil {
-		names = o.listedNetworks(listed)
+		names = o.listedNetworks(r, listed)
+	}
+	if provisioned, found := o.bareMetalNetworks(r); found {
+		for _, n := range o.networks {
+			if listed := r.data.get("networks"); listed != nil && slices.Contains(names, n.name) && !slices.Contains(provisioned, n.name) {
+				o.warn(listed, "the bare metal file gives role %s no port on %s, so it is not on that network", r.Name, n.lower)
+			}
+		}
+		names = provisioned
 	}
 	for _, n := range o.networks {
 		port := o.port(r, n.name)
@@ -106,7 +155,7 @@ func (o *overcloud) joinNetworks(r *role) {
 }
 
 // listedNetworks reads a role's networks: a list of names or, in later releases, a map of name to subnet.
-func (o *overcloud) listedNetworks(listed *setting) (names []string) {
+func (o *overcloud) listedNetworks(r *role, listed *setting) (names []string) {
 	items := listed.children
 	if listed.opened = true; !listed.isMap() {
 		items = o.items(listed)
@@ -121,20 +170,20 @@ func (o *overcloud) listedNetworks(listed *setting) (names []string) {
 			o.skip(item, "the files have no such network, or turn it off")
 			continue
 		}
-		n := o.networks[i]
-		if subnet := item.get("subnet"); subnet != nil && !slices.Contains([]string{n.lower + "_subnet", o.subnet(n).keyOrNone()}, o.text(subnet)) {
-			o.skip(subnet, "a network has one range in muster, so the role is on its first")
-		}
+		r.subnets[o.networks[i]] = item.get("subnet")
+		o.text(item.get("subnet"))
 		names = append(names, name)
 	}
 	return names
 }
 
-func (s *setting) keyOrNone() string {
-	if s == nil {
-		return ""
+// networkOf returns the network of that name, or the subnet of it, that a role is on, or nil.
+func (o *overcloud) networkOf(r *role, lower string) *network {
+	networks := append([]*network{o.ctlplane}, r.networks...)
+	if i := slices.IndexFunc(networks, func(n *network) bool { return n.lower == lower }); i >= 0 {
+		return networks[i]
 	}
-	return s.Key
+	return nil
 }
 
 // networkOr returns the present name of a network, or ctlplane if the files lack it.
@@ -147,16 +196,6 @@ func (o *overcloud) networkOr(lower string) string {
 	return ctlplane
 }
 
-// subnet returns what holds a network's range: its own item or, in the format of 2021, the first of its subnets.
-func (o *overcloud) subnet(n *network) *setting {
-	if n.data.get("ip_subnet") == nil && n.data.get("ipv6_subnet") == nil {
-		if subnets := o.entries(n.data.get("subnets")); len(subnets) > 0 {
-			return subnets[0]
-		}
-	}
-	return n.data
-}
-
 // addressesOn returns the fixed addresses of all roles.
 func (o *overcloud) addressesOn(n *network) (addresses []*setting) {
 	for _, r := range o.roles {
@@ -166,18 +205,21 @@ func (o *overcloud) addressesOn(n *network) (addresses []*setting) {
 }
 
 func (o *overcloud) networkKeys(n *network) *yaml.Node {
-	subnet := o.subnet(n)
+	subnet, stockRange := o.subnetData(n), n.stock
+	if n.subnet != "" {
+		stockRange = stockNetwork{}
+	}
 	rangeKey, poolsKey, gatewayKey, routesKey := "ip_subnet", "allocation_pools", "gateway_ip", "routes"
-	given := o.parameter(n.name + "NetCidr")
+	given := o.subnetParameter(n, "NetCidr")
 	wantsIPv6 := o.flag(n.data.get("ipv6")) || subnet.get(rangeKey) == nil || o.prefix(given).Addr().Is6()
 	if wantsIPv6 && subnet.get("ipv6_subnet") != nil {
 		rangeKey, poolsKey, gatewayKey, routesKey = "ipv6_subnet", "ipv6_allocation_pools", "gateway_ipv6", "routes_ipv6"
 	}
-	given = o.first(given, subnet.get(rangeKey))
+	given = cmp.Or(o.first(given, subnet.get(rangeKey)), n.portRange)
 	cidr := o.prefix(given)
 	cidrNode := o.from(given, word(cidr.String()))
-	pools := o.first(o.parameter(n.name+"AllocationPools"), subnet.get(poolsKey))
-	gateway := o.first(o.parameter(n.name+"InterfaceDefaultRoute"), subnet.get(gatewayKey))
+	pools := o.first(o.subnetParameter(n, "AllocationPools"), subnet.get(poolsKey))
+	gateway := o.first(o.subnetParameter(n, "InterfaceDefaultRoute"), subnet.get(gatewayKey))
 	var pool *yaml.Node
 	if given == nil {
 		cidrNode = placeholder("the files do not give this network's range")
@@ -186,20 +228,20 @@ func (o *overcloud) networkKeys(n *network) *yaml.Node {
 		for _, item := range o.items(pools) {
 			named = append(named, item.get("start"))
 		}
-		stock, err := netip.ParsePrefix(n.stock.first + "0/24")
+		stock, err := netip.ParsePrefix(stockRange.first + "0/24")
 		if err == nil && !slices.ContainsFunc(named, func(s *setting) bool { return s != nil && !stock.Contains(o.address(s)) }) {
 			cidr, cidrNode = stock, word(stock.String())
 			cidrNode.LineComment = "TripleO's default"
-			pool = keys(entry{"start", word(n.stock.first + "4")}, entry{"end", word(n.stock.first + "250")})
+			pool = keys(entry{"start", word(stockRange.first + "4")}, entry{"end", word(stockRange.first + "250")})
 		}
 	}
 	router := o.gateway(gateway, cidr)
-	vlan := o.first(o.parameter(n.name+"NetworkVlanID"), subnet.get("vlan"))
-	if vlan == nil && n.stock.vlan != "" {
-		vlan = assumed(n.stock.vlan)
+	vlan := o.first(o.subnetParameter(n, "NetworkVlanID"), subnet.get("vlan"))
+	if vlan == nil && stockRange.vlan != "" {
+		vlan = assumed(stockRange.vlan)
 	}
 	label := strings.ToLower(strings.ReplaceAll(n.name, "_", ""))
-	if label == strings.ReplaceAll(n.lower, "_", "") {
+	if label == strings.ReplaceAll(n.lower, "_", "") || n.own != "" {
 		label = ""
 	}
 	vlanNode := o.copyNumber(vlan)
@@ -207,7 +249,7 @@ func (o *overcloud) networkKeys(n *network) *yaml.Node {
 		vlanNode.LineComment = "TripleO's default"
 	}
 	return o.from(cmp.Or(n.data, given), keys(
-		entry{"name", word(n.lower)},
+		entry{"name", word(n.musterName())},
 		entry{"label", word(label)},
 		entry{"cidr", cidrNode},
 		entry{"create", literal("true")},
@@ -215,7 +257,7 @@ func (o *overcloud) networkKeys(n *network) *yaml.Node {
 		entry{"vlan", vlanNode},
 		entry{"gateway", o.addressNode(gateway, router)},
 		entry{"pool", cmp.Or(o.pool(pools, cidr, cmp.Or(router, cidr.Addr().Next())), pool)},
-		entry{"routes", o.routes(o.first(o.parameter(n.name+"InterfaceRoutes"), o.parameter(n.name+"Routes"), subnet.get(routesKey)))},
+		entry{"routes", o.routes(o.first(o.subnetParameter(n, "InterfaceRoutes"), o.subnetParameter(n, "Routes"), subnet.get(routesKey)))},
 	))
 }
 

@@ -23,7 +23,14 @@ type role struct {
 	stock stockRole
 	// data is the role's item of roles data, if there is that.
 	data, count, format *setting
-	networks            []*network
+	// bareMetal is its item of a bare metal file, and instances are the provisioned ones of that, by index.
+	bareMetal *setting
+	instances map[int]*setting
+	networks  []*network
+	// subnets has the name of its subnet, for each network where the files give one.
+	subnets map[*network]*setting
+	// onOtherLeaf says that its subnet of ctlplane is not the one that the cluster file has.
+	onOtherLeaf bool
 	// addresses are read by index. One that is nil is not known.
 	addresses map[*network][]*setting
 }
@@ -47,33 +54,48 @@ var stockRoles = []stockRole{
 	{"CephStorage", "0", "", []string{"Storage", "StorageMgmt"}, nil},
 }
 
+// addRole returns the role of that name, which it adds if need be.
+func (o *overcloud) addRole(name string) *role {
+	if i := slices.IndexFunc(o.roles, func(r *role) bool { return r.Name == name }); i >= 0 {
+		return o.roles[i]
+	}
+	r := &role{Role: cluster.Role{Name: name}, subnets: map[*network]*setting{}, addresses: map[*network][]*setting{}}
+	if i := slices.IndexFunc(stockRoles, func(s stockRole) bool { return s.name == name }); i >= 0 {
+		r.stock = stockRoles[i]
+	}
+	o.roles = append(o.roles, r)
+	return r
+}
+
 func (o *overcloud) findRoles() {
 	for _, data := range o.roleData {
-		r := &role{Role: cluster.Role{Name: data.get("name").Text}, data: data}
-		if i := slices.IndexFunc(stockRoles, func(s stockRole) bool { return s.name == r.Name }); i >= 0 {
-			r.stock = stockRole{networks: stockRoles[i].networks, aliases: stockRoles[i].aliases}
-		}
-		o.roles = append(o.roles, r)
+		r := o.addRole(data.get("name").Text)
+		r.data, r.stock.count, r.stock.format = data, "", ""
+	}
+	for _, item := range o.bareMetal {
+		o.addRole(item.get("name").Text).bareMetal = item
 	}
 	for _, stock := range stockRoles {
-		if len(o.roleData) == 0 && (stock.count != "0" || o.parameter(stock.name+"Count") != nil) {
-			o.roles = append(o.roles, &role{Role: cluster.Role{Name: stock.name}, stock: stock})
+		usual := stock.count != "0" && len(o.bareMetal) == 0
+		if len(o.roleData) == 0 && (usual || o.parameter(stock.name+"Count") != nil) {
+			o.addRole(stock.name)
 		}
 	}
 	total := 0
 	for _, r := range o.roles {
-		r.count = o.first(o.parameter(r.Name+"Count"), r.data.get("CountDefault"), assumed(cmp.Or(r.stock.count, "0")))
+		r.count = o.first(o.parameter(r.Name+"Count"), r.bareMetalCount(), r.data.get("CountDefault"), assumed(cmp.Or(r.stock.count, "0")))
 		if r.Count = o.number(r.count); r.Count > maxNodes-total {
 			o.fail(r.count, "this takes the cluster past %d nodes, the limit; lower the count", maxNodes)
 			return
 		}
 		total += r.Count
-		r.format = o.first(o.parameter(r.Name+"HostnameFormat"), r.data.get("HostnameFormatDefault"),
+		r.format = o.first(o.parameter(r.Name+"HostnameFormat"), r.bareMetalFormat(), r.data.get("HostnameFormatDefault"),
 			assumed(cmp.Or(r.stock.format, "%stackname%-"+strings.ToLower(strings.ReplaceAll(r.Name, "_", "-"))+"-%index%")))
 		if r.HostnameFormat = o.text(r.format); len(r.HostnameFormat) > 255 {
 			o.fail(r.format, "is far too long; a host name has at most 63 characters")
 		}
 		o.findRemovals(r)
+		o.placeInstances(r)
 		o.text(r.data.get("uses_deprecated_params"))
 	}
 }
@@ -98,13 +120,13 @@ func (o *overcloud) alias(r *role, what string) string {
 	return cmp.Or(o.text(r.data.get("deprecated_param_"+what)), r.stock.aliases[what])
 }
 
-// choice returns a flavor or an image. The old parameter wins if it was changed from its default.
-func (o *overcloud) choice(r *role, what, name, defaultKey, usual string) *yaml.Node {
+// choice returns a flavor or an image. What a bare metal file provisions wins, and then an old parameter that is not at its default.
+func (o *overcloud) choice(r *role, what, name, defaultKey, usual string, provisioned *setting) *yaml.Node {
 	old, fallback := o.parameter(o.alias(r, what)), cmp.Or(r.data.get(defaultKey), assumed(usual))
 	if old != nil && old.Text == fallback.Text {
-		return o.copyText(o.first(o.parameter(name), old, fallback))
+		return o.copyText(o.first(provisioned, o.parameter(name), old, fallback))
 	}
-	return o.copyText(o.first(old, o.parameter(name), fallback))
+	return o.copyText(o.first(provisioned, old, o.parameter(name), fallback))
 }
 
 // hostnameMap keeps the keys that some role generates, at any index.
@@ -131,7 +153,7 @@ func (o *overcloud) hostnameMap() *yaml.Node {
 		}
 		entries = append(entries, entry{from, o.copyLowerCase(s)})
 	}
-	return keys(entries...)
+	return keys(append(entries, o.instanceNames(entries)...)...)
 }
 
 // likeNames shows the first name of the first few roles.
@@ -242,13 +264,16 @@ func (o *overcloud) roleKeys(r *role, known services) *yaml.Node {
 	networks := []string{ctlplane}
 	fixed := []entry{{ctlplane, o.fixedIPs(r, o.ctlplane)}}
 	for _, n := range r.networks {
-		networks, fixed = append(networks, n.lower), append(fixed, entry{n.lower, o.fixedIPs(r, n)})
+		networks, fixed = append(networks, n.musterName()), append(fixed, entry{n.musterName(), o.fixedIPs(r, n)})
 	}
 	usual := "internal_api"
 	if strings.HasPrefix(r.Name, "Ceph") {
 		usual = "storage"
 	}
 	hostnameNetwork := cmp.Or(known.hostnames[r.Name], o.networkOr(usual))
+	if n := o.networkOf(r, hostnameNetwork); n != nil {
+		hostnameNetwork = n.musterName()
+	}
 	if hostnameNetwork == known.serviceNetwork {
 		hostnameNetwork = ""
 	}
@@ -263,8 +288,9 @@ func (o *overcloud) roleKeys(r *role, known services) *yaml.Node {
 		entry{"skipIndexes", list(skipped...)},
 		entry{"hostnameFormat", o.copyText(r.format)},
 		entry{"nodeGroup", group},
-		entry{"image", o.choice(r, "image", r.Name+"Image", "ImageDefault", "overcloud-full")},
-		entry{"flavor", o.choice(r, "flavor", "Overcloud"+r.Name+"Flavor", "FlavorDefault", "baremetal")},
+		entry{"image", o.choice(r, "image", r.Name+"Image", "ImageDefault", "overcloud-full", o.bareMetalImage(r))},
+		entry{"flavor", o.choice(r, "flavor", "Overcloud"+r.Name+"Flavor", "FlavorDefault", "baremetal", nil)},
+		entry{"sshUser", o.copyText(o.bareMetalDefault(r, "user_name"))},
 		entry{"networks", words(networks)},
 		entry{"hostnameNetwork", word(hostnameNetwork)},
 		entry{"fixedIPs", keys(fixed...)},

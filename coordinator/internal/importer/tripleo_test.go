@@ -12,7 +12,7 @@ const rolesData = `- name: Master
   tags: [primary, controller]
   networks:
     InternalApi: {subnet: private_subnet}
-    External: {subnet: leaf1}
+    External: {subnet: external_subnet}
   ServicesDefault: [OS::TripleO::Services::OpenShift::Master, OS::TripleO::Services::HAproxy, OS::TripleO::Services::Ntp]
 - name: Worker
   HostnameFormatDefault: '%stackname%-w%index%'
@@ -86,7 +86,7 @@ func TestTripleOInAnyOrder(t *testing.T) {
 	for _, note := range got.Notes {
 		places = append(places, note[:strings.Index(note, ": ")])
 	}
-	is(t, "[roles.yaml:3 roles.yaml:6 roles.yaml:7 roles.yaml:12 networks.yaml:6 networks.yaml:6 networks.yaml:9 networks.yaml:13 env.yaml:11 env.yaml:12 env.yaml:15 env.yaml:24]", places)
+	is(t, "[roles.yaml:3 roles.yaml:7 roles.yaml:12 networks.yaml:6 networks.yaml:6 networks.yaml:9 networks.yaml:13 env.yaml:11 env.yaml:12 env.yaml:15 env.yaml:24]", places)
 	got.notes("env.yaml:12: parameter_defaults.HostnameMap.overcloud-worker-0: warning: this key matches no host", "env.yaml:24: parameter_defaults.NtpServer: not carried over")
 
 	reversed := run(t, tripleO, []importer.File{tripleOFiles[2], tripleOFiles[1], tripleOFiles[0]})
@@ -156,6 +156,15 @@ parameter_defaults:
 	is(t, "mine map[capabilities:node:c-%index% zone:new] [ctlplane storage internal_api external]", compute.Image, compute.SchedulerHints, compute.Networks)
 	is(t, "storage", ceph.HostnameNetwork)
 	got.notes("NovaComputeIPs.tenant: not carried over: role Compute is on no such network", "lab-controller-0-ctlplane: not carried over: it matches no host")
+}
+
+func TestAScriptKeepsTheRulesThatTripleORanItBy(t *testing.T) {
+	got := run(t, tripleO, files("env", `parameter_defaults:
+  UpgradeInitCommand: "rpm -e old\nyum clean all\n"
+  ConfigCommand: "#!/bin/dash -e\na; b"
+`))
+	role := got.spec("cidr: CHANGE-ME", "cidr: 10.1.0.0/24").Roles[0]
+	is(t, "#!/bin/bash\nrpm -e old\nyum clean all\n #!/bin/dash -e\na; b", role.UpgradeInit.Command, role.ConfigCommand.Command)
 }
 
 func TestWhatTripleOsFilesCannotTell(t *testing.T) {

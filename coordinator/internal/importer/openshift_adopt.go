@@ -1,0 +1,248 @@
+package importer
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// maxRoles is the cluster file's limit.
+const maxRoles = 256
+
+const nodeGroupVariable = "openshift_node_group_name"
+
+var (
+	// reportedAddresses are variables that muster fills in from what each server says.
+	reportedAddresses = []string{"ansible_host", "ansible_ssh_host", "openshift_ip"}
+	// mustersVariables are set by muster for a host, so they would win over a group's. A role's win over them.
+	mustersVariables = []string{
+		"openshift_hostname", "openshift_public_hostname", "openshift_public_ip", "openshift_node_labels",
+		"glusterfs_devices", "docker_storage_mountpoints",
+	}
+	// kindGroups follow from a role's kind, and from which of its servers are new.
+	kindGroups = []string{"all", "masters", "nodes", "new_masters", "new_nodes", "new_etcd"}
+	// mustersGroups have members of muster's choosing, which need not be those that an inventory gives them.
+	mustersGroups = []string{"ungrouped", "_meta", "bootstrap", "workers", "app", "infra_hosts", "cluster_hosts"}
+	groupName     = text.NewPattern(`^[A-Za-z_][\w.-]{0,254}$`)
+)
+
+// likeHosts are those with the same groups and the same variables of their own. They become one role.
+type likeHosts struct {
+	hosts  []*host
+	groups []*group // by precedence
+	// vars are the hosts' own, and then also those of their groups that must be the role's.
+	vars map[string]*setting
+}
+
+func (like *likeHosts) in(names ...string) bool {
+	return slices.ContainsFunc(like.groups, func(g *group) bool { return slices.Contains(names, g.name) })
+}
+
+func (like *likeHosts) kind() cluster.Kind {
+	switch {
+	case like.in("masters", "new_masters"):
+		return cluster.Master
+	case like.in("nodes", "new_nodes"):
+		return cluster.Worker
+	}
+	return ""
+}
+
+func (like *likeHosts) runsEtcd() bool { return like.in("etcd", "new_etcd") }
+
+// keepsItsVariables reports whether a group of an inventory would have the same hosts in muster's.
+func keepsItsVariables(group string) bool {
+	return groupName.MatchString(group) && !slices.Contains(mustersGroups, group) &&
+		!strings.HasPrefix(group, "new_") && !strings.HasPrefix(group, "tag_")
+}
+
+// sortHosts puts like hosts together.
+func (a *inventory) sortHosts() (sets []*likeHosts) {
+	byKey, byListing := map[string]*likeHosts{}, map[string][]*group{}
+	for _, h := range a.list.hosts {
+		listing := namesOf(byPrecedence(h.groups))
+		if byListing[listing] == nil {
+			byListing[listing] = a.list.groupsOf(h)
+		}
+		like := &likeHosts{groups: byListing[listing], vars: h.vars}
+		if h.name == "localhost" && like.kind() == "" && !like.in("OSEv3") {
+			a.skip(h.place, "localhost is the machine that runs Ansible, which is in none of muster's groups")
+			continue
+		}
+		key := namesOf(like.groups)
+		for _, name := range slices.Sorted(maps.Keys(h.vars)) {
+			if a.suitsARole(h.vars[name]) {
+				key += "\n" + name + "=" + strconv.Itoa(a.fingerprint(h.vars[name]))
+			} else {
+				delete(h.vars, name)
+			}
+		}
+		if byKey[key] == nil && len(sets) == maxRoles {
+			a.fail(h.place, "hosts that differ in groups or variables each need a role, and this is past the limit of %d; "+
+				"take out the variables that differ, or import fewer hosts", maxRoles)
+			return nil
+		} else if byKey[key] == nil {
+			byKey[key], sets = like, append(sets, like)
+		}
+		byKey[key].hosts = append(byKey[key].hosts, h)
+	}
+	return sets
+}
+
+func namesOf(groups []*group) string {
+	var names []string
+	for _, g := range groups {
+		names = append(names, g.name)
+	}
+	return strings.Join(names, "\n")
+}
+
+// suitsARole lists a host's variable that is to be left out.
+func (a *inventory) suitsARole(s *setting) bool {
+	suits, known := a.suits[s]
+	if known {
+		return suits
+	}
+	switch {
+	case slices.Contains(reportedAddresses, s.Key):
+		a.skip(s, "muster's inventory has the address that the server reports")
+	case s.Key == "ansible_connection" && s.Text == "local":
+		a.skip(s, "muster reaches each server by SSH")
+	case a.holdsSecret(s):
+		a.skip(s, secretReason)
+	default:
+		suits = true
+	}
+	a.suits[s] = suits
+	return suits
+}
+
+// settleVariables gives a role each group variable that would otherwise get another value than it has in Ansible:
+// muster's inventory nests and ranks none of the operator's groups.
+func (a *inventory) settleVariables(like *likeHosts) {
+	winners, contested := map[string]*setting{}, map[string]bool{}
+	owners := map[string]string{}
+	weigh := func(group string, variables []*setting) {
+		for _, s := range variables {
+			if other := owners[s.Key]; other != "" && other != group && other != "all" {
+				contested[s.Key] = true
+			}
+			contested[s.Key] = contested[s.Key] || !keepsItsVariables(group)
+			winners[s.Key], owners[s.Key] = s, group
+		}
+	}
+	// Any file in group_vars wins over the inventory itself.
+	for _, g := range like.groups {
+		weigh(g.name, g.vars.children)
+	}
+	for _, g := range like.groups {
+		weigh(g.name, a.entries(a.groups[g.name]))
+	}
+	for name, s := range winners {
+		if like.vars[name] == nil && (contested[name] || name == nodeGroupVariable || slices.Contains(mustersVariables, name)) {
+			like.vars[name] = s
+		}
+	}
+}
+
+// adoptionKeys describes the inventory's hosts as servers that exist.
+func (a *inventory) adoptionKeys(sets []*likeHosts) []entry {
+	domain := commonDomain(sets)
+	if domain != "" {
+		a.warnOfShorterNames()
+	}
+	// Unless some role is of the type etcd, muster takes the masters for etcd's members.
+	ownEtcd := slices.ContainsFunc(sets, func(like *likeHosts) bool { return like.runsEtcd() != (like.kind() == cluster.Master) })
+	taken := map[string]bool{}
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(a.list.groups)), slices.Collect(maps.Keys(a.groups))) {
+		taken[snakeCase(strings.ToLower(name))] = true
+	}
+	var roles []*yaml.Node
+	for _, like := range sets {
+		roles = append(roles, a.adoptedRole(like, domain, ownEtcd, taken))
+	}
+	network := keys(entry{"name", word("nodes")}, entry{"cidr", placeholder("the range of the servers' addresses")})
+	provider := commented("The servers exist. After apply, \"muster adopt ROLE NAME\" prints each one's join file.", always(nil))
+	return append(preamble(a.clusterName(), word(domain), entry{"none", provider}),
+		entry{"apiPort", a.copyNumber(a.variable("openshift_master_api_port"))},
+		entry{"networks", list(network)},
+		entry{"roles", commented("Hosts with the same groups and variables share a role.", list(roles...))},
+	)
+}
+
+func (a *inventory) adoptedRole(like *likeHosts, domain string, ownEtcd bool, taken map[string]bool) *yaml.Node {
+	kind, place := like.kind(), like.hosts[0].place
+	var nodeGroup *yaml.Node
+	if s := like.vars[nodeGroupVariable]; s != nil && kind != "" {
+		nodeGroup = a.copyText(a.resolve(s))
+		delete(like.vars, nodeGroupVariable)
+	}
+	hostType := ""
+	if ownEtcd && like.runsEtcd() {
+		hostType = "etcd"
+	} else if kind == "" && like.in("lb") {
+		hostType = "lb"
+	}
+	if kind == cluster.Master && !like.in("nodes", "new_nodes") {
+		a.warn(place, "this master is not among the nodes, and in muster's inventory every master is")
+	}
+	var groups []string
+	for _, g := range like.groups {
+		switch implied := g.name == hostType || g.name == "etcd" || g.name == "OSEv3" && (kind != "" || hostType != ""); {
+		case strings.HasPrefix(g.name, "new_"):
+			a.skip(g.place, "muster finds out by itself which servers are new")
+		case implied || g.name == "ungrouped" || slices.Contains(kindGroups, g.name):
+		case !keepsItsVariables(g.name):
+			a.skip(g.place, "muster has a group of this name itself, or cannot have one; its variables go to its hosts' roles")
+		default:
+			groups = append(groups, g.name)
+		}
+	}
+	var names []*yaml.Node
+	for _, h := range like.hosts {
+		names = append(names, a.adoptedName(h, domain))
+	}
+	variables := slices.SortedFunc(maps.Values(like.vars), func(x, y *setting) int { return cmp.Compare(x.Key, y.Key) })
+	return a.from(place, keys(
+		entry{"name", word(unusedName(roleStem(kind, nodeGroup, append([]string{hostType}, groups...)), taken))},
+		entry{"kind", word(string(kind))},
+		entry{"count", literal("0")},
+		entry{"adopted", list(names...)},
+		entry{"nodeGroup", nodeGroup},
+		entry{"hostType", word(hostType)},
+		entry{"inventory", keys(entry{"groups", words(groups)}, entry{"vars", a.copyVariables(variables)})},
+	))
+}
+
+// roleStem names a role for its kind, or for the first of its groups that says what it does.
+func roleStem(kind cluster.Kind, nodeGroup *yaml.Node, groups []string) string {
+	if kind == cluster.Worker && nodeGroup != nil && strings.Contains(nodeGroup.Value, "infra") {
+		return "infra"
+	} else if kind != "" {
+		return string(kind)
+	}
+	for _, group := range groups {
+		if stem := snakeCase(group); group != "OSEv3" && len(stem) < 40 && stem != "" && stem[0] != '_' {
+			return stem + "_server"
+		}
+	}
+	return "server"
+}
+
+// unusedName keeps a role's group apart from the operator's groups, and from other roles'.
+func unusedName(stem string, taken map[string]bool) string {
+	name := stem
+	for n := 2; taken[name]; n++ {
+		name = fmt.Sprintf("%s_%d", stem, n)
+	}
+	taken[name] = true
+	return name
+}
