@@ -1,7 +1,8 @@
 #!/bin/sh
 # Installs and starts the agent, however long the coordinator takes to answer. It runs at each boot until it has.
 set -eu
-export LC_ALL=C DEBIAN_FRONTEND=noninteractive
+# needrestart would restart services after apt, cloud-init and this unit among them.
+export LC_ALL=C DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
 
 dir=/var/lib/muster-install
 agent=/usr/bin/muster-agent

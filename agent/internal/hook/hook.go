@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
@@ -21,6 +22,11 @@ import (
 const (
 	scriptDir = wire.AgentStateDir + "/hooks"
 	keptLines = 15
+	// brokenPipe is a shell's status for a command that SIGPIPE ended.
+	brokenPipe = 128 + int(syscall.SIGPIPE)
+	// nameFailedLine goes before a script's first line, so that the lines keep their numbers. It leaves the command
+	// out, as that may hold a secret.
+	nameFailedLine = `trap '[[ $- != *e* ]] || echo "muster: the hook stopped at line $LINENO, which failed" >&2' ERR; `
 )
 
 // ErrNotRun is what Run returns on a process node.
@@ -28,7 +34,8 @@ var ErrNotRun = errors.New("a process node runs no programs")
 
 // Script is what to run, as the agent's user: root.
 type Script struct {
-	// Text goes to the interpreter that its "#!" line names, or else to bash, or to sh where there is no bash.
+	// Text goes to the interpreter that its "#!" line names. Without that line it goes to bash, or to sh where
+	// there is no bash, and ends at the first command that fails.
 	Text []byte
 	// Env is added to the agent's own, and usually comes from Variables.
 	Env []string
@@ -51,11 +58,12 @@ func Run(ctx context.Context, h host.Host, script Script) (Result, error) {
 	if h.Kind() == wire.Process {
 		return Result{Status: -1}, ErrNotRun
 	}
+	words, program := interpreter(h, script.Text)
 	// A file, since arguments are public and a script may read its stdin.
 	name := path.Join(scriptDir, rand.Text())
 	file, err := host.Path(h, name)
 	if err == nil {
-		_, err = host.WriteFile(h, name, script.Text, 0o600)
+		_, err = host.WriteFile(h, name, program, 0o600)
 	}
 	if err != nil {
 		return Result{Status: -1}, err
@@ -70,18 +78,32 @@ func Run(ctx context.Context, h host.Host, script Script) (Result, error) {
 	if script.Log != nil {
 		output = io.MultiWriter(last, script.Log)
 	}
-	words := append(interpreter(h, script.Text), file)
-	// systemd gives a system service no HOME, and many tools want one.
-	env := append([]string{"HOME=/root"}, script.Env...)
+	words = append(words, file)
+	env := append(baseEnv(), script.Env...)
 	err = h.Run(ctx, host.Command{Name: words[0], Args: words[1:], Env: env, Stdout: output, Stderr: output})
 
 	result := Result{Status: host.ExitCode(err), Output: last.Lines(keptLines)}
-	if result.Status > 0 {
+	switch {
+	case result.Status == brokenPipe:
+		err = fmt.Errorf(`exit status %d: a command wrote to a pipe that the next one had closed, as head and grep -q do; `+
+			`if that is meant, put "set +o pipefail" before it`, result.Status)
+	case result.Status > 0:
 		err = fmt.Errorf("exit status %d", result.Status)
-	} else if errors.Is(err, overdue) {
+	case errors.Is(err, overdue):
 		err = overdue
 	}
 	return result, err
+}
+
+func baseEnv() []string {
+	return []string{
+		// systemd gives a system service no HOME, and many tools want one.
+		"HOME=/root",
+		// Nobody is there to answer a package's questions.
+		"DEBIAN_FRONTEND=noninteractive",
+		// After apt has upgraded a library, needrestart would restart the agent, and so kill the hook.
+		"NEEDRESTART_SUSPEND=1",
+	}
 }
 
 // Sweep removes the scripts that a killed agent left. Call it before any Run.
@@ -93,18 +115,20 @@ func Sweep(h host.Host) error {
 	return os.RemoveAll(dir)
 }
 
-// interpreter reads "#!" as the kernel does, which would refuse to start the file itself where /var is mounted noexec.
-func interpreter(h host.Host, script []byte) []string {
+// interpreter returns the command that runs a script, and the text to give it.
+// It reads "#!" as the kernel does, which would refuse to start the file itself where /var is mounted noexec.
+func interpreter(h host.Host, script []byte) (words []string, program []byte) {
 	first, _, _ := bytes.Cut(script, []byte("\n"))
 	line, named := strings.CutPrefix(string(first), "#!")
 	line = strings.TrimSpace(line)
 	switch gap := strings.IndexAny(line, " \t"); {
 	case named && gap > 0:
-		return []string{line[:gap], strings.TrimSpace(line[gap:])}
+		return []string{line[:gap], strings.TrimSpace(line[gap:])}, script
 	case named && line != "":
-		return []string{line}
+		return []string{line}, script
 	case h.Has("bash"):
-		return []string{"bash"}
+		return []string{"bash", "-e", "-o", "pipefail"}, append([]byte(nameFailedLine), script...)
 	}
-	return []string{"sh"}
+	// Not every sh has pipefail.
+	return []string{"sh", "-e"}, script
 }

@@ -2,6 +2,7 @@ package hook
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 	"os"
 	"slices"
@@ -24,7 +25,13 @@ func (r rooted) Root() string { return r.root }
 
 func machine(t *testing.T) host.Host { return rooted{host.NewLocal(wire.Machine), t.TempDir()} }
 
+func stopped(line int) string {
+	return fmt.Sprintf("muster: the hook stopped at line %d, which failed", line)
+}
+
 func TestRun(t *testing.T) {
+	t.Setenv("DEBIAN_FRONTEND", "dialog")
+	t.Setenv("NEEDRESTART_SUSPEND", "")
 	for _, c := range []struct {
 		script, output, err string
 		status              int
@@ -32,8 +39,17 @@ func TestRun(t *testing.T) {
 		{script: `echo "$WHO"; echo err >&2`, output: "me|err"},
 		{script: "echo before; exit 3", output: "before", status: 3, err: "exit status 3"},
 		{script: "#!/bin/sh -e\nfalse\necho after", status: 1, err: "exit status 1"},
+		{script: "# a comment\nfalse\necho after", output: stopped(2), status: 1, err: "exit status 1"},
+		{script: "(exit 4) | cat; echo after", output: stopped(1), status: 4, err: "exit status 4"},
+		{script: "yes | head -n 1", output: "y|" + stopped(1), status: 141, err: "set +o pipefail"},
+		{script: "set +o pipefail; yes | head -n 1", output: "y"},
+		{script: "set +e\nfalse\necho after", output: "after"},
+		{script: "false || echo mended; until true; do false; done; ! false", output: "mended"},
+		{script: "#!/bin/bash\nfalse\nfalse | echo after", output: "after"},
+		{script: `echo "$DEBIAN_FRONTEND $NEEDRESTART_SUSPEND"`, output: "noninteractive 1"},
+		{script: "#!/bin/sh\necho $DEBIAN_FRONTEND $NEEDRESTART_SUSPEND", output: "noninteractive 1"},
 		{script: "#! /usr/bin/env sh\ncat; echo read nothing", output: "read nothing"},
-		{script: `stat -c %a "$0"; grep -c s3cret /proc/$$/cmdline; true`, output: "600|0"},
+		{script: `stat -c %a "$0"; grep -c s3cret /proc/$$/cmdline || true`, output: "600|0"},
 		{script: `printf 'a\033[2Jb\n'`, output: `a\x1b[2Jb`},
 		{script: "#!/no/such/shell\n", status: -1, err: "/no/such/shell"},
 		{script: "kill -9 $$", status: -1, err: "signal: killed"},
@@ -49,6 +65,17 @@ func TestRun(t *testing.T) {
 		if left := host.List(h, scriptDir, "*"); len(left) > 0 {
 			t.Errorf("%q left %v", c.script, left)
 		}
+	}
+}
+
+type withoutBash struct{ host.Host }
+
+func (withoutBash) Has(string) bool { return false }
+
+func TestShStopsAtTheFirstFailureToo(t *testing.T) {
+	result, err := Run(t.Context(), withoutBash{machine(t)}, Script{Text: []byte("false; echo after"), Timeout: time.Minute})
+	if err == nil || result.Status != 1 || len(result.Output) > 0 {
+		t.Errorf("got %+v, %v", result, err)
 	}
 }
 
