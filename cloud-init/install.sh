@@ -88,6 +88,15 @@ give_up() {
     exit 1
 }
 
+# The operator's scripts run meanwhile, and one that found the package manager locked would fail the node.
+# The wait is short, so that a script that hangs leaves the node with an agent to say so.
+await_scripts() {
+    for _ in $(seq 120); do
+        [ "$(systemctl is-active cloud-final.service)" = activating ] || return 0
+        sleep 1
+    done
+}
+
 from_coordinator() {
     until matches "$draft" "$format" || download; do
         rm -f "$draft" || true
@@ -140,6 +149,7 @@ elif [ -z "$(digest binary)" ]; then
 elif [ -e "$dir/unfinished" ] || ! matches "$agent" binary; then
     # A package that was cut short can have left the right binary, and no unit.
     attempt touch "$dir/unfinished"
+    [ "$format" = binary ] || await_scripts
     if [ "$from" = repository ]; then
         from_repository
         origin="came from a repository ($format)"

@@ -38,6 +38,31 @@ put 644 /var/lib/muster-install/muster-agent.service <<'MUSTER_END'
 {{.AgentUnit}}
 MUSTER_END
 
+# {{if .HasParts}}
+# cloud-init forgets its errors when it next starts, which can be before the agent has read them.
+put 644 /etc/systemd/system/cloud-init-local.service.d/muster.conf <<'MUSTER_END'
+[Service]
+ExecStartPre=-/bin/cp --no-clobber /var/lib/cloud/data/status.json /var/lib/cloud/instance/muster-first-boot.json
+MUSTER_END
+
+if [ ! -e /var/lib/cloud/instance/muster-joined ]; then
+    echo "muster's part handler could not join the cloud-configs; see /var/log/cloud-init.log" \
+        >>/var/lib/cloud/instance/muster-failures
+fi
+# {{end}}
+
 # Enabling also reloads systemd.
 systemctl --quiet enable muster-install.service
 systemctl --no-block start muster-install.service
+
+# {{if and .HasParts (or .SSHUser .SSHKeys)}}
+# cloud-init makes the default user last, and stops at the first user that it cannot make.
+if grep -q "'users[-_]groups'" /var/lib/cloud/data/status.json; then
+    put 644 /var/lib/muster-install/admin-alone.yaml <<'MUSTER_END'
+{users: [default], groups: [], ssh_deletekeys: false}
+MUSTER_END
+    for module in users_groups ssh; do
+        CLOUD_CFG=/var/lib/muster-install/admin-alone.yaml cloud-init single --name "$module" --frequency always
+    done
+fi
+# {{end}}

@@ -48,8 +48,27 @@ roles:
     preConfig: {command: 'echo "pre-config:$(hiera shared)" >>/ran'}
   - name: B
     count: 1
+    userData: [template.cfg, include.txt]
     preNetwork: {file: stand-in.sh}
     networkConfig: {osNetConfig: nics.yaml, settle: 3s}
+  - name: C
+    count: 0
+    userData: [broken.cfg, broken.sh, broken.txt]
+`
+
+	template = `## template: jinja
+#cloud-config
+runcmd: ["echo template-{{ v1.local_hostname }} >>/ran"]
+users:
+  carol: {shell: /bin/bash}
+`
+	// A boothook runs as soon as cloud-init meets it, so this one makes the file that the next entry includes.
+	include = `#cloud-config-archive
+- |
+  #cloud-boothook
+  #!/bin/sh
+  printf '#cloud-config\nruncmd: [echo included >>/ran]\ncloud_final_modules: [final-message]\n' >/run/included
+- "#include file:///run/included"
 `
 
 	networkScript = `#!/bin/sh -e
@@ -167,6 +186,7 @@ func TestRealRoleSteps(t *testing.T) {
 	}{
 		{"bring-up", stepsInOrder}, {"user-data", userDataAddsUp}, {"hiera and tls", hieraAndTLS}, {"a change", changeRunsOnce},
 		{"restart and reboot", stepsAfterReboot}, {"failing hooks", failingHooks}, {"a cut", cutIsUndone},
+		{"failing user-data", failingUserData},
 	} {
 		l.stage(stage.name, func(l lab) { stage.run(stepsLab{l, &spec, l.node("a-0"), l.node("b-0")}) })
 	}
@@ -183,6 +203,8 @@ func stepsInOrder(s stepsLab) {
 	}
 	for name, contents := range map[string]string{
 		"network.sh": networkScript, "stand-in.sh": standIn, "nics.yaml": nics, "cluster.cfg": cloudConfigOf("cluster"),
+		"template.cfg": template, "include.txt": include, "broken.cfg": "#cloud-config\nusers: [{name: twin, uid: 0}]\n",
+		"broken.sh": "#!/bin/sh\necho no luck; exit 1\n", "broken.txt": "#include\nfile:///nowhere\n",
 		"cluster.sh": "#!/bin/sh\necho cluster-script >>/ran\n", "tls.crt": credentials.Certificate, "tls.key": credentials.Key, "ca.crt": credentials.CA,
 	} {
 		s.Write(name, asWindowsSaves(contents))
@@ -197,7 +219,7 @@ func stepsInOrder(s stepsLab) {
 
 	s.Apply(s.edit("[big.sh]", "[role.mime.gz]"))
 	s.ran(s.a, "cluster-script role-script-é cluster-runcmd role-runcmd pre-network network upgrade-init pre-config:cluster config")
-	s.ran(s.b, "cluster-script cluster-runcmd os-net-config config")
+	s.ran(s.b, "cluster-script cluster-runcmd template-steps-b-0 included os-net-config config")
 	for _, node := range []string{s.a, s.b} {
 		harness.Contains(s.T, s.sh(node, "ip route"), "10.213.131.0/24 via 10.213.129.1", "src "+s.Node(node).Addresses["internal_api"])
 	}
@@ -209,7 +231,34 @@ func userDataAddsUp(s stepsLab) {
 		[]string{"cluster-entry", "cluster-top", "muster", "role-entry", "role-top"})
 	s.equal("files", s.sh(s.a, "id -un cluster-user role-user; stat -c %a /from-cluster /from-role; cat /from-role"), "cluster-user\nrole-user\n640\n640\nzoë")
 	s.sh(s.a, "grep -q 'said by role' /var/log/cloud-init-output.log; su ops -c 'sudo -n true'")
-	s.sh(s.b, "test -e /from-cluster; test ! -e /from-role")
+	s.sh(s.b, "test -e /from-cluster; test ! -e /from-role; id carol cluster-user; su ops -c 'sudo -n true'")
+	s.equal("the names that cloud-init set", s.sh(s.b, `tr -d ' \n' </var/lib/cloud/data/set-hostname`),
+		fmt.Sprintf(`{"fqdn":"%s.%s","hostname":"%[1]s"}`, s.b, domain))
+}
+
+func failingUserData(s stepsLab) {
+	c := s.node("c-0")
+	s.Apply(s.edit("count: 0", "count: 1"), "--no-wait")
+	awaitFailure := func() {
+		s.AwaitPhase(c, "failed")
+		harness.Contains(s.T, s.Why(c).Finding.Message, "step user-data failed", "Cannot fetch what 10-part-004-broken.txt includes",
+			"useradd: UID 0 is not unique", "10-part-003-broken.sh", "muster replace "+c, "muster retry "+c)
+	}
+	awaitFailure()
+	s.sh(c, "su ops -c 'sudo -n true'; grep -q ' muster$' ~ops/.ssh/authorized_keys")
+	s.ran(c, "new-script cluster-runcmd")
+
+	// An agent that was not there before the reboot has no memory of the failure, and cloud-init has none after it.
+	s.sh(c, "systemctl stop muster-agent; rm /var/lib/muster-agent/memo-user-data.json")
+	s.program("docker", "restart", "--time=60", c)
+	s.awaitOnNode(c, "the agent has found the failure", "muster-agent status | grep -q broken.sh")
+	s.sh(c, "cloud-init status | grep -qx 'status: done'")
+	awaitFailure()
+
+	s.Run("retry", c)
+	s.AwaitPhase(c, "ready")
+	s.ran(c, "config")
+	harness.Contains(s.T, s.Run("why", c), "muster retry accepted what failed")
 }
 
 func hieraAndTLS(s stepsLab) {
@@ -263,8 +312,12 @@ func stepsAfterReboot(s stepsLab) {
 func failingHooks(s stepsLab) {
 	const good = `{command: 'echo "pre-config:$(hiera shared)" >>/ran'}`
 	const bad = `{command: 'echo bad >>/ran; test -e /mended || { echo "no luck" >&2; exit 7; }'}`
+	const early = `{command: 'false | cat; echo went-on >>/ran'}`
 	const slow = `{command: 'echo slow >>/ran; test -e /quick || { sleep 4321 & echo stuck; wait; }', timeout: 2s}`
-	s.edit(good, bad)
+	s.edit(good, early)
+	s.equal("the output", s.fails("step pre-config failed: exit status 1").Evidence, []string{"muster: the hook stopped at line 1, which failed"})
+
+	s.edit(early, bad)
 	s.equal("the output", s.fails("step pre-config failed: exit status 7").Evidence, []string{"no luck"})
 	s.sh(s.a, "touch /mended")
 	s.Run("retry", s.a)

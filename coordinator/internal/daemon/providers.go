@@ -72,7 +72,8 @@ func (d *Daemon) boot(bundle *cluster.Bundle, id wire.Identity, role *cluster.Ro
 		boot.Config.Host = wire.Container
 	}
 	var err error
-	boot.UserData, err = userdata.Build(userdata.Input{Config: boot.Config, Agent: d.agents.Current(), AgentFrom: role.AgentFrom,
+	boot.UserData, err = userdata.Build(userdata.Input{Config: boot.Config, Domain: spec.Domain,
+		Agent: d.agents.Current(), AgentFrom: role.AgentFrom,
 		SSHUser: role.SSHUser, SSHKeys: role.SSHKeys, Files: userdata.FilesOf(bundle, role)})
 	return boot, err
 }

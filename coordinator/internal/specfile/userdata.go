@@ -9,13 +9,13 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
-// checkUserData joins a role's parts as a server would get them. Their size depends on the coordinator, so a plan checks that.
+// checkUserData checks a role's parts as a server would get them. Their size depends on the coordinator, so a plan checks that.
 func (c *checker) checkUserData(path string, role *cluster.Role) {
 	files := userdata.FilesOf(c.Bundle, role)
 	if slices.ContainsFunc(files, func(f userdata.File) bool { _, read := c.Files[f.Name]; return !read && f.Name != "" }) {
 		return
 	}
-	err := userdata.CheckFiles(userdata.Input{SSHUser: role.SSHUser, SSHKeys: role.SSHKeys, Files: files})
+	err := userdata.CheckFiles(files)
 	if bad, ok := errors.AsType[*userdata.FileError](err); !ok {
 		return
 	} else if shared := len(c.Spec.UserData); bad.Index < shared {

@@ -1,9 +1,11 @@
 package userdata
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/base64"
 	"fmt"
+	"path"
+	"regexp"
 	"slices"
 
 	"github.com/muster/muster/pkg/cluster"
@@ -11,6 +13,8 @@ import (
 
 // spare is room for what differs between a role's nodes: their names, and how well their tokens compress.
 const spare = 256
+
+var unfitForName = regexp.MustCompile(`[^\w.-]`)
 
 // File is one of the operator's user-data files.
 type File struct {
@@ -33,9 +37,9 @@ type FileError struct {
 	error
 }
 
-// CheckFiles finds what would keep the files from joining the user and keys of in. It reads nothing else of in.
-func CheckFiles(in Input) error {
-	_, err := render(nil, values{Input: in})
+// CheckFiles finds what cloud-init would drop or fail on, as far as that can be known away from the node.
+func CheckFiles(files []File) error {
+	_, err := unpackFiles(files)
 	return err
 }
 
@@ -54,54 +58,19 @@ func checkSize(packed []byte, spare int) error {
 	return nil
 }
 
-// render returns one cloud-config for the admin user and all files, then muster's own scripts, then the files' in their order.
-func render(own []part, v values) ([]body, error) {
-	execute := func(p part) (body, error) {
-		var data bytes.Buffer
-		err := templates.ExecuteTemplate(&data, p.template, v)
-		return body{p.filename, p.mediaType, data.Bytes()}, err
-	}
-	var bodies []body
-	for _, p := range own {
-		script, err := execute(p)
-		if err != nil {
-			return nil, err
-		}
-		bodies = append(bodies, script)
-	}
-	config := body{filename: userPart.filename, mediaType: cloudConfig}
-	if v.SSHUser != "" || len(v.SSHKeys) > 0 {
-		var err error
-		if config, err = execute(userPart); err != nil {
-			return nil, err
-		}
-	}
-
-	merged, err := newMerger(config.data, v.SSHUser)
-	if err != nil {
-		return nil, err
-	}
+// unpackFiles returns the parts of all files, in order.
+func unpackFiles(files []File) ([]body, error) {
 	var u unpacker
-	for i, file := range v.Files {
-		u.bodies = nil
-		err := u.addFile(file.Data)
-		for j, b := range u.bodies {
-			if b.mediaType != cloudConfig {
-				b.filename = fmt.Sprintf("10-part-%05d-%03d", i, j)
-				bodies = append(bodies, b)
-			} else if err == nil {
-				err = merged.add(b.data)
-			}
-		}
-		if err != nil {
+	for i, file := range files {
+		first := len(u.bodies)
+		if err := u.addFile(file.Data); err != nil {
 			return nil, &FileError{i, fmt.Errorf("cannot use %s: %w", file.Name, err)}
 		}
+		// cloud-init runs scripts in the order of their names, and names the ones that fail.
+		label := unfitForName.ReplaceAllString(path.Base(string(file.Name)), "_")
+		for j := first; j < len(u.bodies); j++ {
+			u.bodies[j].filename = cmp.Or(u.bodies[j].filename, fmt.Sprintf("10-part-%03d-%.60s", j, label))
+		}
 	}
-	if merged.added {
-		config.data, err = merged.encode()
-	}
-	if config.data != nil {
-		bodies = slices.Insert(bodies, 0, config)
-	}
-	return bodies, err
+	return u.bodies, nil
 }

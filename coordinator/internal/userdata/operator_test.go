@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -38,46 +37,30 @@ func mixed(parts ...string) string {
 		strings.Join(parts, "\n--"+boundary+"\n") + "\n--" + boundary + "--\n"
 }
 
-func TestCloudConfigsAddUp(t *testing.T) {
-	const c = "#cloud-config\n"
-	for _, test := range []struct{ user, first, second, want string }{
-		{"", "runcmd: [a]\ntimezone: UTC\nntp: {servers: [x], enabled: false}", "runcmd: [b]\ntimezone: CET\nntp: {servers: [z], enabled: true}\nssh_authorized_keys: [more]",
-			"{ssh_authorized_keys: [own, more], runcmd: [a, b], timezone: CET, ntp: {servers: [x, z], enabled: true}}"},
-		{"", "users: [{name: u, groups: 'a, b', ssh-authorized-keys: [1]}]\nruncmd: [a]", "users: [{name: u, groups: [c], ssh_authorized_keys: [2]}, v]\nruncmd:",
-			"{ssh_authorized_keys: [own], runcmd: [a], users: [default, {name: u, groups: [a, b, c], ssh_authorized_keys: [1, 2]}, v]}"},
-		{"ops", "users: [{name: ops, ssh_authorized_keys: [more]}]", "merge_how: list(append)+dict(recurse_array)+str()",
-			"{user: {name: ops, sudo: ['ALL=(ALL) NOPASSWD:ALL'], lock_passwd: true, ssh_authorized_keys: [own, more]}, users: []}"},
-		{"", "write_files: [&a {path: p, content: x}, {<<: *a, path: q}]", "write_files:\n- &a\n  content: >\n    one\n    two\n\n     three\n",
-			`{ssh_authorized_keys: [own], write_files: [{path: p, content: x}, {path: q, content: x}, {content: "one two\n\n three\n"}]}`},
-	} {
-		var got, want any
-		must(t, yaml.Unmarshal([]byte(unpack(t, withFiles(test.user, c+test.first, c+test.second))[userPart.filename]), &got))
-		must(t, yaml.Unmarshal([]byte(test.want), &want))
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("%q and %q: %s", test.first, test.second, diff)
-		}
-	}
-	// These mean other things to cloud-init's YAML 1.1 once they are read and written as YAML 1.2.
-	const delicate = "a: 0644\nb: yes\nc: \"no\"\nd: 1:30\ne: !!binary \"aGk=\"\nf: 2030-02-28\ng: !!bool yes\nh: !!python/unicode x\n"
-	if got := unpack(t, withFiles("", c+delicate))[userPart.filename]; !strings.HasSuffix(got, delicate) {
-		t.Errorf("got %q, want it to end with %q", got, delicate)
+// firstPart is the name that withFiles's first part gets.
+const firstPart = "10-part-000-part"
+
+func TestValuesKeepTheirYAML11Meaning(t *testing.T) {
+	// These mean other things to cloud-init once they are read and written as YAML 1.2.
+	const delicate = "#cloud-config\na: 0644\nb: yes\nc: \"no\"\nd: 1:30\ne: !!binary \"aGk=\"\nf: 2030-02-28\ng: !!bool yes\nh: !!int 1:30\n"
+	if got := unpack(t, withFiles("", delicate))[firstPart]; got != delicate {
+		t.Errorf("got %q, want %q", got, delicate)
 	}
 }
 
 func TestWhatCloudInitWouldMisreadIsQuoted(t *testing.T) {
-	got := unpack(t, withFiles("", "#cloud-config\nruncmd: [[test, =, <<, 2030-02-30]]"))[userPart.filename]
-	if want := `-"=" -"<<" -"2030-02-30"`; !strings.Contains(strings.Join(strings.Fields(strings.ReplaceAll(got, "- ", "-")), " "), want) {
+	got := unpack(t, withFiles("", "#cloud-config\nruncmd: [[test, =, <<, 2030-02-30, !!python/unicode x]]"))[firstPart]
+	want := `-"=" -"<<" -"2030-02-30" -"x"`
+	if !strings.Contains(strings.Join(strings.Fields(strings.ReplaceAll(got, "- ", "-")), " "), want) {
 		t.Errorf("got %q, want it to hold %s", got, want)
 	}
 }
 
-func TestSettingsUnderWhichTheAgentIsInstalled(t *testing.T) {
-	for _, config := range []string{
-		"launch-index: 0", "cloud_final_modules: [puppet, scripts-user]", "cloud_final_modules: [[scripts_user, always]]",
-		"cloud_final_modules: []\ncloud_config_modules: [scripts-user]",
-	} {
-		if err := CheckFiles(withFiles("ops", "#cloud-config\n"+config)); err != nil {
-			t.Errorf("%s: %v", config, err)
+// TestRealCloudInitJoinsTheParts shows what these do on a node.
+func TestWhatCloudInitTakesIsValid(t *testing.T) {
+	for _, c := range joinCases {
+		if _, err := Build(c.input()); err != nil {
+			t.Errorf("%s: %v", c.name, err)
 		}
 	}
 }
@@ -85,7 +68,7 @@ func TestSettingsUnderWhichTheAgentIsInstalled(t *testing.T) {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const config, script = "#cloud-config\nruncmd:\n- |\n  a\n  b\n", "#!/bin/sh\necho hi\n"
 	want := unpack(t, withFiles("ops", config, script))
-	if want["10-part-00001-000"] != script {
+	if want["10-part-001-part"] != script {
 		t.Fatalf("the script is not among %q", want)
 	}
 	crlf := func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") }
@@ -121,38 +104,42 @@ func TestBadFiles(t *testing.T) {
 		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	for _, test := range [][2]string{
-		{"", "it is empty"},
-		{"runcmd: [s3cret]\n", "not a cloud-config, a script or a MIME multipart"},
+		{"runcmd: [s3cret]\n", "not a cloud-config, a script or anything else"},
 		{"\n#!/bin/sh\n", "start its first line"},
-		{"#include\nhttp://s3cret\n", "not a cloud-config"},
-		{"#cloud-config-archive\n[]", "not a cloud-config"},
-		{"## template: jinja\n" + c, "Jinja"},
 		{"\x7fELF\x00", "not text"},
 		{zipped(c)[:15], "cannot decompress"},
 		{zipped(strings.Repeat("#", maxUnpacked+1)), "more than 4 MiB"},
 		{c + "a: [s3cret\n", "line"},
 		{c + "- a\n", "not a set of keys"},
 		{c + "a: 1\n---\nb: 2\n", "second YAML document"},
-		{c + "runcmd: [a]\nruncmd: [b]\n", `line 2: the key "runcmd" comes again on line 3`},
-		{c + "runcmd: s3cret\n", "line 2: runcmd is a single value here and a list in an earlier part"},
-		{c + "user: other\n", "would replace the role's sshUser"},
-		{c + "merge_how: dict(replace)+list()\n", "does not append"},
 		{c + "a: &a [*a]\n", "levels"},
 		{c + "password: !s3cret\n", "line 2: cloud-init cannot read this value with its YAML tag"},
 		{c + "a: !!int s3cret\n", "with its YAML tag"},
 		{c + "a: !!str [s3cret]\n", "with its YAML tag"},
 		{c + "password: {{ s3cret }}\n", "line 2: a key must be text"},
 		{c + "launch-index: 1\n", "launches each server by itself"},
-		{c + "cloud_final_modules: [puppet]\n", "the agent would never be installed"},
-		{c + "users: [" + strings.Repeat("u,", maxUsers+1) + "]", "past 1000 users"},
 		{"#!/bin/sh\necho s3cret caf\xe9\n", "not UTF-8"},
 		{laughs, "expand to more than"},
-		{mixed("Content-Type: text/part-handler\n\nx"), `part 1: it has the type "text/part-handler"`},
-		{mixed("Merge-Type: list()\n\n" + c), "does not append"},
+		{mixed("Content-Type: text/cloud-confg\n\nx"), `part 1: it has the type "text/cloud-confg"`},
+		{mixed("Merge-Type: append\n\n" + c), "cannot read its merge rule"},
+		{mixed("Launch-Index: 2\n\n#!/bin/sh\n"), "launches each server by itself"},
+		{mixed("Content-Type: text/jinja2\n\n" + c), "would not fill this template in"},
+		{"## template: jinja\nruncmd: [s3cret]\n", "line 2: cloud-init would pass over this template"},
+		{"## template: jinja\n#include\nhttp://s3cret\n", "would pass over this template"},
+		{c + "merge_how: list[append]\n", "line 2: cloud-init cannot read its merge rule"},
+		{c + "runcmd: {a: s3cret}\n", "line 2: runcmd is a set of keys here and a list in an earlier part"},
+		{c + "a: {<<: s3cret}\n", "line 2: << takes sets of keys"},
+		{"#cloud-config-jsonp\n[s3cret]", "not a JSON patch"},
+		{`#cloud-config-jsonp [{"op": "s3cret", "path": "/a"}]`, "operation 1"},
+		{"#cloud-config-archive\na: s3cret\n", "not a list"},
+		{"#cloud-config-archive\n- content: {a: s3cret}\n", "the entry on line 2: cloud-init takes only text"},
+		{"#cloud-config-archive\n- {type: shell, content: s3cret}\n", "not a MIME type"},
+		{"#cloud-config-archive\n- a: b\n- echo s3cret\n", "the entry on line 3: its cloud-config is not a set of keys"},
+		{"#cloud-config-archive\n" + strings.Repeat("- '#!/bin/sh'\n", maxParts), "more than 1000 parts"},
 		{mixed("\n#!/bin/sh\nlong\n")[:80], "to its end"},
 		{"Content-Type: multipart/mixed; boundary=x\n\n#!/bin/sh\n", "cannot find its part 1"},
 	} {
-		err := CheckFiles(withFiles("ops", c+"runcmd: [a]", test[0]))
+		err := CheckFiles(withFiles("ops", c+"runcmd: [a]", test[0]).Files)
 		if bad, ok := errors.AsType[*FileError](err); !ok || bad.Index != 1 || !strings.Contains(err.Error(), test[1]) || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%.60q: error %v, want %q", test[0], err, test[1])
 		}

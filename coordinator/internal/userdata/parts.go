@@ -4,14 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
-	"mime"
-	"mime/multipart"
-	"mime/quotedprintable"
-	"net/mail"
 	"net/textproto"
 	"regexp"
 	"slices"
@@ -26,141 +21,208 @@ const (
 	maxUnpacked = 4 << 20
 	maxParts    = 1000
 	maxNesting  = 8
+)
 
+// The types of part that cloud-init knows.
+const (
 	cloudConfig = "text/cloud-config"
+	archive     = "text/cloud-config-archive"
+	jsonPatch   = "text/cloud-config-jsonp"
+	jinja       = "text/jinja2"
 	shellScript = "text/x-shellscript"
+	perBoot     = "text/x-shellscript-per-boot"
+	perInstance = "text/x-shellscript-per-instance"
+	perOnce     = "text/x-shellscript-per-once"
 	bootHook    = "text/cloud-boothook"
+	partHandler = "text/part-handler"
+	include     = "text/x-include-url"
+	includeOnce = "text/x-include-once-url"
+	// ownInclude is an include that handler.py fetches, so that its failure cannot take muster's parts with it.
+	ownInclude = "text/x-muster-include"
 )
 
 var (
-	scriptTypes = []string{shellScript, shellScript + "-per-boot", shellScript + "-per-instance", shellScript + "-per-once"}
+	knownTypes = []string{cloudConfig, archive, jsonPatch, jinja, shellScript, perBoot, perInstance, perOnce, bootHook,
+		partHandler, include, includeOnce}
 	// vagueTypes leave it to the contents to say what they are.
-	vagueTypes = []string{"", "text/plain", "text/x-not-multipart", "application/octet-stream", shellScript,
+	vagueTypes = []string{"", "text/plain", "text/x-not-multipart", "application/octet-stream", "message/rfc822", shellScript,
 		"application/gzip", "application/gzip-compressed", "application/gzipped", "application/x-compress", "application/x-compressed",
 		"application/x-gunzip", "application/x-gzip", "application/x-gzip-compressed"}
-	mimeStart  = regexp.MustCompile(`(?i)^(From .*\n)?([\w-]+:.*\n([ \t].*\n)*)*?Content-Type:`)
-	configLine = regexp.MustCompile(`(?i)^\s*#cloud-config(\s|$)`)
+	// firstWords say what a part is. One that begins with another comes before it.
+	firstWords = []struct{ prefix, mediaType string }{
+		{"#cloud-config-archive", archive}, {"#cloud-config-jsonp", jsonPatch}, {"#cloud-config", cloudConfig},
+		{"#cloud-boothook", bootHook}, {"#part-handler", partHandler}, {"#include", include}, {"#!", shellScript},
+	}
+	jinjaLine = regexp.MustCompile(`(?i)^\s*##[ \t]*template:[ \t]*jinja[ \t]*(\n|$)`)
+
+	errUnpacked = fmt.Errorf("the role's user-data comes to more than %d MiB unpacked, the limit; "+
+		"move large files to a hook or an Ignition config", maxUnpacked>>20)
+	errNesting = fmt.Errorf("it is packed more than %d levels deep; flatten it", maxNesting)
 )
 
 // body is one part of a multipart.
 type body struct {
 	filename, mediaType string
-	data                []byte
+	// headers are those that the operator gave it, without the ones that describe its contents.
+	headers textproto.MIMEHeader
+	data    []byte
 }
 
-// unpacker turns one of the operator's files into cloud-configs and scripts. No error quotes the contents.
+// unpacker turns a role's files into a flat list of parts. No error quotes the contents.
 type unpacker struct {
-	bodies []body
-	// These count the earlier files too.
-	unpacked, parts int
+	bodies   []body
+	unpacked int
+	configs  configReader
+	// anyType means that an earlier part can bring a handler for a type of its own.
+	anyType bool
 }
 
 func (u *unpacker) addFile(data []byte) error {
 	if err := u.count(data); err != nil {
 		return err
 	}
-	return u.add(data, "", 0)
+	return u.add(body{data: data}, 0)
 }
 
-func (u *unpacker) add(data []byte, mediaType string, depth int) error {
+// add takes a part with the type that it claims, if any, and opens it if it holds others.
+func (u *unpacker) add(b body, depth int) error {
 	if depth > maxNesting {
-		return fmt.Errorf("it is packed more than %d levels deep; flatten it", maxNesting)
+		return errNesting
 	}
-	if bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
-		plain, err := gzip.NewReader(bytes.NewReader(data))
+	if err := checkLaunchIndex(b.headers.Get("Launch-Index")); err != nil {
+		return err
+	}
+	vague := slices.Contains(vagueTypes, b.mediaType)
+	if !vague && !slices.Contains(knownTypes, b.mediaType) {
+		return u.addForeign(b)
+	}
+	if bytes.HasPrefix(b.data, []byte{0x1f, 0x8b}) {
+		plain, err := gzip.NewReader(bytes.NewReader(b.data))
 		if err == nil {
-			data, err = u.read(plain)
+			b.data, err = u.read(plain)
 		}
 		if err != nil {
 			return fmt.Errorf("cannot decompress it: %w", err)
 		}
-		return u.add(data, mediaType, depth+1)
+		return u.add(b, depth+1)
 	}
 	// A multipart may hold binary parts, so it is made plain text only if it is text throughout.
-	plain, err := text.Saved(data)
-	if err == nil {
-		data = plain
+	data, err := text.Saved(b.data)
+	if err != nil {
+		data = b.data
 	}
-	vague := slices.Contains(vagueTypes, mediaType)
+	mediaType := b.mediaType
+	if vague {
+		mediaType = typeOf(data)
+	}
 	switch {
 	case vague && mimeStart.Match(data):
-		// "cloud-init devel make-mime" has begun its output with a mailbox's first line.
-		if bytes.HasPrefix(data, []byte("From ")) {
-			_, data, _ = bytes.Cut(data, []byte("\n"))
-		}
-		message, err := mail.ReadMessage(bytes.NewReader(data))
-		if err != nil {
-			return errors.New("its MIME headers are damaged; a blank line must follow them")
-		}
-		return u.addEntity(textproto.MIMEHeader(message.Header), message.Body, depth+1)
+		return u.addMessage(data, depth+1)
+	case mediaType == "" && b.mediaType != "" && b.mediaType != shellScript && u.anyType:
+		return u.addForeign(b)
 	case err != nil:
 		return err
-	case len(bytes.TrimSpace(data)) == 0 && depth == 0:
-		return errors.New("it is empty; fill it in, or take it off the list")
 	case len(bytes.TrimSpace(data)) == 0:
 		return nil // Heat makes such a part for each slot that is not used
-	case bytes.HasPrefix(data, []byte("## template:")):
-		return errors.New("it is a Jinja template, which muster cannot merge with the other parts; fill it in first, or use a hook and its variables")
-	case mediaType == cloudConfig || vague && configLine.Match(data):
-		mediaType = cloudConfig
-	case mediaType == bootHook || vague && bytes.HasPrefix(data, []byte("#cloud-boothook")):
-		mediaType = bootHook
-	case !vague && !slices.Contains(scriptTypes, mediaType):
-		return fmt.Errorf("it has the type %q; muster takes only cloud-configs, scripts and boothooks", text.Line(mediaType, 80))
-	case !bytes.HasPrefix(data, []byte("#!")):
-		return errors.New(`it is not a cloud-config, a script or a MIME multipart; start its first line with "#cloud-config" or "#!"`)
-	case vague:
-		mediaType = shellScript
-	}
-	if !utf8.Valid(data) {
+	case !utf8.Valid(data):
 		return errors.New("it is not UTF-8, and cloud-init would drop it; save it as UTF-8, with binary data in base64")
+	case mediaType == archive:
+		return u.addArchive(data, depth+1)
 	}
-	if u.parts++; u.parts > maxParts {
+	return u.addText(body{mediaType: mediaType, headers: b.headers, data: data})
+}
+
+// typeOf reads a part's type from its first words, as cloud-init does.
+func typeOf(data []byte) string {
+	if jinjaLine.Match(data) {
+		return jinja
+	}
+	start := bytes.TrimSpace(data)
+	for _, words := range firstWords {
+		if len(start) >= len(words.prefix) && strings.EqualFold(string(start[:len(words.prefix)]), words.prefix) {
+			return words.mediaType
+		}
+	}
+	return ""
+}
+
+// addText checks a part that cloud-init has a handler for.
+func (u *unpacker) addText(b body) error {
+	rule := cmp.Or(b.headers.Get("Merge-Type"), b.headers.Get("X-Merge-Type"))
+	err := checkMergeRule(rule)
+	if err != nil {
+		return err
+	}
+	switch b.mediaType {
+	case "":
+		err = errors.New(`it is not a cloud-config, a script or anything else that cloud-init knows; ` +
+			`start its first line with "#cloud-config" or "#!"`)
+	case cloudConfig:
+		b.data, err = u.configs.rewrite(b.data, rule != "")
+	case jsonPatch:
+		u.configs.forgetForms()
+		b.data, err = checkPatch(b.data)
+	case jinja:
+		u.configs.forgetForms()
+		b.data = bytes.TrimLeft(b.data, " \t\n")
+		err = checkTemplate(b.data)
+	case include, includeOnce:
+		u.configs.forgetForms()
+		u.anyType = true
+		b.mediaType, b.data = ownInclude, append([]byte("#include\n"), b.data...)
+	case partHandler:
+		u.anyType = true
+	case shellScript, perBoot, perInstance, perOnce:
+		if !bytes.HasPrefix(b.data, []byte("#!")) {
+			err = errors.New(`cloud-init could not run this script; start its first line with "#!"`)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return u.keep(b)
+}
+
+// addForeign keeps a part for the operator's own handler as it is, file name included.
+func (u *unpacker) addForeign(b body) error {
+	if len(b.data) == 0 && !u.anyType {
+		return nil
+	}
+	if !u.anyType {
+		return fmt.Errorf("it has the type %q, which cloud-init would pass over; correct the type, or put its part handler first",
+			text.Line(b.mediaType, 80))
+	}
+	return u.keep(b)
+}
+
+func (u *unpacker) keep(b body) error {
+	if len(u.bodies) == maxParts {
 		return fmt.Errorf("the role's user-data has more than %d parts, the limit; join some", maxParts)
 	}
-	u.bodies = append(u.bodies, body{mediaType: mediaType, data: data})
+	u.bodies = append(u.bodies, b)
 	return nil
 }
 
-func (u *unpacker) addEntity(header textproto.MIMEHeader, content io.Reader, depth int) error {
-	mediaType, params, err := mime.ParseMediaType(cmp.Or(header.Get("Content-Type"), "text/plain"))
-	if err != nil {
-		return fmt.Errorf("cannot read its Content-Type: %w", err)
+// checkTemplate looks only at what a template is to become, since its variables exist only on the node.
+func checkTemplate(data []byte) error {
+	first := jinjaLine.Find(data)
+	if first == nil {
+		return errors.New(`cloud-init would not fill this template in; make its first line "## template: jinja"`)
 	}
-	if err := checkMergeRule(cmp.Or(header.Get("Merge-Type"), header.Get("X-Merge-Type"))); err != nil {
-		return err
+	rest := bytes.TrimSpace(data[len(first):])
+	if !bytes.HasPrefix(rest, []byte("{")) && !slices.Contains([]string{cloudConfig, shellScript, bootHook}, typeOf(rest)) {
+		return errors.New(`line 2: cloud-init would pass over this template; start that line with "#cloud-config", "#!" or "#cloud-boothook"`)
 	}
-	if header.Get("Launch-Index") != "" {
-		return errors.New("it has a Launch-Index, and muster launches each server by itself; remove that header")
+	return nil
+}
+
+// checkLaunchIndex refuses a part that no node would get.
+func checkLaunchIndex(index string) error {
+	if index != "" && index != "0" {
+		return errors.New("its launch index is not 0, and muster launches each server by itself, so none would get it; " +
+			"remove the index, and give the part to a role")
 	}
-	switch strings.ToLower(header.Get("Content-Transfer-Encoding")) {
-	case "base64":
-		content = base64.NewDecoder(base64.StdEncoding, content)
-	case "quoted-printable":
-		content = quotedprintable.NewReader(content)
-	}
-	if !strings.HasPrefix(mediaType, "multipart/") || depth > maxNesting {
-		data, err := u.read(content)
-		if errors.Is(err, errUnpacked) {
-			return err
-		} else if err != nil {
-			return fmt.Errorf("cannot read it to its end (%w); check its encoding, and that a boundary line follows it", err)
-		}
-		return u.add(data, mediaType, depth)
-	}
-	parts := multipart.NewReader(content, params["boundary"])
-	for number := 1; ; number++ {
-		p, err := parts.NextRawPart()
-		// A wrapped io.EOF means that the file ended before the multipart did.
-		if err == io.EOF && number > 1 { //nolint:errorlint // see above
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("cannot find its part %d; check the boundary lines and the headers", number)
-		}
-		if err := u.addEntity(p.Header, p, depth+1); err != nil {
-			return fmt.Errorf("part %d: %w", number, err)
-		}
-	}
+	return nil
 }
 
 func (u *unpacker) read(r io.Reader) ([]byte, error) {
@@ -168,25 +230,10 @@ func (u *unpacker) read(r io.Reader) ([]byte, error) {
 	return data, cmp.Or(u.count(data), err)
 }
 
-var errUnpacked = fmt.Errorf("the role's user-data comes to more than %d MiB unpacked, the limit; move large files to a hook or an Ignition config", maxUnpacked>>20)
-
 func (u *unpacker) count(data []byte) error {
-	if u.unpacked += len(data); u.unpacked > maxUnpacked {
+	u.unpacked += len(data)
+	if u.unpacked > maxUnpacked {
 		return errUnpacked
 	}
 	return nil
-}
-
-// header also returns the data as that header describes it. cloud-init mangles what is beyond ASCII unless it is in base64.
-func (b body) header() (textproto.MIMEHeader, []byte) {
-	header := textproto.MIMEHeader{
-		"Content-Type":        {b.mediaType + `; charset="us-ascii"`},
-		"Content-Disposition": {`attachment; filename="` + b.filename + `"`},
-	}
-	if !slices.ContainsFunc(b.data, func(c byte) bool { return c > '~' || c == '\r' }) {
-		return header, b.data
-	}
-	header.Set("Content-Type", b.mediaType+`; charset="utf-8"`)
-	header.Set("Content-Transfer-Encoding", "base64")
-	return header, base64.StdEncoding.AppendEncode(nil, b.data)
 }

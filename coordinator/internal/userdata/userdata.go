@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"mime/multipart"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -23,12 +24,18 @@ import (
 	"github.com/muster/muster/systemd"
 )
 
-// novaLimit is the most user-data that Nova takes, in base64.
-const novaLimit = 65535
+const (
+	// novaLimit is the most user-data that Nova takes, in base64.
+	novaLimit = 65535
+	// maxHostname is the longest host name that Linux takes.
+	maxHostname = 64
+)
 
 // Input is what differs from one node's user-data to another's.
 type Input struct {
 	Config wire.AgentConfig
+	// Domain follows the node's name in its FQDN.
+	Domain string
 	// Agent is what the node installs, and AgentFrom where it gets that.
 	Agent     release.Release
 	AgentFrom cluster.AgentSource
@@ -52,17 +59,16 @@ var (
 // values are the templates'. None can hold a line that would end a here-document.
 type values struct {
 	Input
-	ConfigPath, ConfigJSON, RootCA, AgentSource, AgentUnit string
+	ConfigPath, ConfigJSON, RootCA, AgentSource, AgentUnit, FQDN string
+	// HasParts says that the operator's files hold something.
+	HasParts bool
 }
 
-type part struct {
-	template, filename, mediaType string
-}
-
-var (
-	userPart = part{"user.yaml.tmpl", "00-muster-user.yaml", "text/cloud-config"}
-	// cloud-init runs scripts in the order of their names.
-	setupPart = part{"setup.sh", "00-muster-setup.sh", "text/x-shellscript"}
+// The file names of muster's own parts. handler.py knows the first, and cloud-init runs scripts in the order of their names.
+const (
+	configName  = "muster.yaml"
+	setupName   = "00-muster-setup.sh"
+	handlerName = "muster-handler.py"
 )
 
 // Build returns a node's user-data, gzipped. The same input gives the same bytes.
@@ -79,7 +85,7 @@ func build(in Input) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	bodies, err := render([]part{setupPart}, v)
+	bodies, err := render(v)
 	if err != nil {
 		return nil, err
 	}
@@ -114,12 +120,40 @@ func prepare(in Input) (values, error) {
 	config, err := json.Marshal(in.Config)
 	return values{
 		Input:       in,
+		FQDN:        fqdn(in.Config.Node, in.Domain),
 		ConfigPath:  wire.AgentConfigPath,
 		ConfigJSON:  string(config),
 		RootCA:      strings.TrimSpace(string(pem.EncodeToMemory(&pem.Block{Type: root.Type, Bytes: root.Bytes}))),
 		AgentSource: source,
 		AgentUnit:   strings.TrimSpace(systemd.AgentUnit),
 	}, err
+}
+
+// fqdn gives the name alone when the whole is too long for a host name. The RHEL family makes the FQDN the host name,
+// and before cloud-init 21.2 cannot be told not to.
+func fqdn(node, domain string) string {
+	if whole := node + "." + domain; domain != "" && len(whole) <= maxHostname {
+		return whole
+	}
+	return node
+}
+
+// render returns the parts in order. The handler must come before the operator's, and muster's cloud-config after them.
+func render(v values) ([]body, error) {
+	parts, err := unpackFiles(v.Files)
+	if err != nil {
+		return nil, err
+	}
+	v.HasParts = len(parts) > 0
+	if v.HasParts {
+		parts = slices.Insert(parts, 0, body{filename: handlerName, mediaType: partHandler, data: cloudinit.Handler})
+	}
+	var setup, config bytes.Buffer
+	err = errors.Join(templates.ExecuteTemplate(&setup, "setup.sh", v), templates.ExecuteTemplate(&config, "config.yaml.tmpl", v))
+	return append(parts,
+		body{filename: setupName, mediaType: shellScript, data: setup.Bytes()},
+		body{filename: configName, mediaType: cloudConfig, data: config.Bytes()},
+	), err
 }
 
 func assemble(bodies []body) ([]byte, error) {

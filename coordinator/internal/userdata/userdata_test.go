@@ -68,6 +68,10 @@ func unpack(t *testing.T, in Input) map[string]string {
 		if bytes.ContainsFunc(body, func(r rune) bool { return r > '~' }) {
 			t.Errorf("%s is not ASCII", p.FileName())
 		}
+		if p.Header.Get("Content-Transfer-Encoding") == "base64" {
+			body, err = base64.StdEncoding.AppendDecode(nil, body)
+			must(t, err)
+		}
 		parts[p.FileName()] = string(body)
 	}
 }
@@ -85,14 +89,14 @@ func TestSameInputGivesSameBytes(t *testing.T) {
 func TestSetupCarriesEachFileWhole(t *testing.T) {
 	in := sample()
 	parts := unpack(t, in)
-	if len(parts) != 1 {
-		t.Errorf("got %d parts, want no cloud-config without a user or keys", len(parts))
+	if len(parts) != 2 {
+		t.Errorf("got %d parts, want no handler without the operator's parts", len(parts))
 	}
 	files := map[string]string{}
-	for _, match := range regexp.MustCompile(`(?s)\nput (\d+) '?([^\s']+)'? <<'MUSTER_END'\n(.*?\n)MUSTER_END\n`).FindAllStringSubmatch(parts[setupPart.filename], -1) {
+	for _, match := range regexp.MustCompile(`(?s)\nput (\d+) '?([^\s']+)'? <<'MUSTER_END'\n(.*?\n)MUSTER_END\n`).FindAllStringSubmatch(parts[setupName], -1) {
 		files[match[1]+" "+match[2]] = match[3]
 	}
-	if ends := strings.Count(parts[setupPart.filename], "\nMUSTER_END\n"); ends != len(files) {
+	if ends := strings.Count(parts[setupName], "\nMUSTER_END\n"); ends != len(files) {
 		t.Errorf("%d lines end a here-document, for %d files", ends, len(files))
 	}
 	var config wire.AgentConfig
@@ -113,15 +117,16 @@ func TestSetupCarriesEachFileWhole(t *testing.T) {
 
 func TestUser(t *testing.T) {
 	type user struct {
-		Name, Sudo string
-		Keys       []string `yaml:"ssh_authorized_keys"`
+		Name string
+		Sudo []string
+		Keys []string `yaml:"ssh_authorized_keys"`
 	}
 	type config struct {
 		User        user
 		Keys        []string `yaml:"ssh_authorized_keys"`
 		DisableRoot *bool    `yaml:"disable_root"`
 	}
-	const sudo = "ALL=(ALL) NOPASSWD:ALL"
+	sudo := []string{"ALL=(ALL) NOPASSWD:ALL"}
 	keys := []string{"ssh-ed25519 AAAA zoë: #1 🔑", "command=\"a\\b\" ssh-rsa BBBB\nruncmd: [reboot]"}
 	for name, want := range map[string]config{
 		"no":   {User: user{"no", sudo, keys}},
@@ -131,9 +136,22 @@ func TestUser(t *testing.T) {
 		in := sample()
 		in.SSHUser, in.SSHKeys = name, keys
 		var got config
-		must(t, yaml.Unmarshal([]byte(unpack(t, in)[userPart.filename]), &got))
+		must(t, yaml.Unmarshal([]byte(unpack(t, in)[configName]), &got))
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("user %q: %s", name, diff)
+		}
+	}
+}
+
+func TestHostName(t *testing.T) {
+	fits := strings.Repeat("n", maxHostname-len(".example.test"))
+	for node, want := range map[string]string{"no": "no.example.test", fits: fits + ".example.test", fits + "n": fits + "n"} {
+		in := sample()
+		in.Config.Node, in.Domain = node, "example.test"
+		var got map[string]any
+		must(t, yaml.Unmarshal([]byte(unpack(t, in)[configName]), &got))
+		if diff := cmp.Diff(map[string]any{"hostname": node, "fqdn": want}, got); diff != "" {
+			t.Error(diff)
 		}
 	}
 }
