@@ -117,7 +117,7 @@ func (w *containerWatch) follow(ctx context.Context, giveUp func(), docker *clie
 	w.answered = true
 	docker.NegotiateAPIVersionPing(ping)
 	wanted := filters.NewArgs(filters.Arg("type", "container"))
-	for _, action := range []string{"create", "start", "restart", "die", "destroy", "rename"} {
+	for _, action := range []string{"create", "start", "restart", "pause", "unpause", "die", "destroy", "rename"} {
 		wanted.Add("event", action)
 	}
 	// The stream opens before the first reading, so that nothing falls between them.
@@ -182,7 +182,7 @@ func inspect(ctx context.Context, docker *client.Client, names []string) (wire.N
 			return wire.NodeContainer{}, err
 		case found.ContainerJSONBase == nil || strings.TrimPrefix(found.Name, "/") != name:
 			// Docker also answers to the start of an id.
-		case found.State != nil && found.State.Running && !found.State.Restarting:
+		case found.State != nil && found.State.Running && !found.State.Paused && !found.State.Restarting:
 			return wire.NodeContainer{Name: name, State: wire.Running}, nil
 		default:
 			return wire.NodeContainer{Name: name, State: wire.Stopped}, nil

@@ -122,6 +122,39 @@ func TestWatchFollowsDocker(t *testing.T) {
 	next("origin-node", wire.Running, true)
 }
 
+func TestOnlyAContainerAtWorkIsRunning(t *testing.T) {
+	// Docker calls a paused or restarting container running too.
+	for state, want := range map[string]wire.ContainerState{
+		`{"Running": true}`:                     wire.Running,
+		`{"Running": true, "Paused": true}`:     wire.Stopped,
+		`{"Running": true, "Restarting": true}`: wire.Stopped,
+		`{"Dead": true}`:                        wire.Stopped,
+	} {
+		t.Run(state, func(t *testing.T) {
+			h := hosttest.New(t)
+			serve(t, h, func(w http.ResponseWriter, r *http.Request) {
+				if path.Base(r.URL.Path) == "json" {
+					_, _ = fmt.Fprintf(w, `{"Name": "/origin-node", "State": %s}`, state)
+					return
+				}
+				docker("1.44", "", nil)(w, r)
+			})
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			var got Facts
+			Watch(ctx, h, query, func(f Facts) {
+				got = f
+				if f.Container.Name != "" {
+					cancel()
+				}
+			})
+			if got.Container.State != want || !got.Installed {
+				t.Errorf("got %+v, want %s and installed", got, want)
+			}
+		})
+	}
+}
+
 func TestReadDoesNotWaitForAHungDocker(t *testing.T) {
 	h := hosttest.New(t)
 	serve(t, h, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })

@@ -92,6 +92,8 @@ func TestRealContainer(t *testing.T) {
 
 	after(create+"origin-node"+box, "origin-node", wire.Stopped, true)
 	after("docker start origin-node", "origin-node", wire.Running, true)
+	after("docker pause origin-node", "origin-node", wire.Stopped, true)
+	after("docker unpause origin-node", "origin-node", wire.Running, true)
 	after("docker rename origin-node-2 atomic-enterprise-node", "atomic-enterprise-node", wire.Stopped, true)
 	after("docker rename atomic-enterprise-node other", "origin-node", wire.Running, true)
 	after("docker stop origin-node", "origin-node", wire.Stopped, true)
