@@ -88,11 +88,15 @@ func write(path string, data []byte, mode fs.FileMode) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	parent, err := os.Open(dir)
+	return true, syncDir(dir)
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
-		return false, err
+		return err
 	}
-	return true, errors.Join(parent.Sync(), parent.Close())
+	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // fill closes the file. It truncates last, so that a file written in place is never empty.

@@ -79,7 +79,7 @@ func hostsStep() steps.Step {
 
 func writeHosts(h host.Host, block string) error {
 	fromTemplate := false
-	_, err := host.EditFile(h, "/etc/hosts", func(old string) string {
+	_, err := host.EditShared(h, "/etc/hosts", func(old string) string {
 		fromTemplate = strings.Contains(old, "manage_etc_hosts")
 		return hostsfile.Splice(old, block)
 	})
