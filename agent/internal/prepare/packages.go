@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,7 +30,14 @@ func packagesNeeds(in steps.Input) any {
 }
 
 func runPackages(ctx context.Context, in steps.Input, job steps.Job) error {
-	return install(ctx, in, job, in.Assignment.Prepare.Packages)
+	role := &in.Assignment.Prepare
+	// The runtime step would refuse too, but only after this one has changed the node.
+	if !slices.ContainsFunc(role.Packages, mayBeDocker) {
+		if err := checkDockerSource(in.Host, role.Runtime); err != nil {
+			return err
+		}
+	}
+	return install(ctx, in, job, role.Packages)
 }
 
 func nodePackagesNeeds(in steps.Input) any {

@@ -37,6 +37,9 @@ func runRuntime(ctx context.Context, in steps.Input, job steps.Job) error {
 	if !known {
 		return fmt.Errorf("cannot set up the runtime %q: this agent knows only docker and crio; upgrade it", wanted.Name)
 	}
+	if err := checkDockerSource(in.Host, wanted); err != nil {
+		return err
+	}
 	digest := ""
 	if wanted.ConfigFile != "" {
 		config, err := contents(in, wanted.ConfigFile)
