@@ -5,16 +5,19 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
+	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/wire"
 )
 
-// Step returns the step "firewall".
-func Step() steps.Step { return steps.Step{Name: "firewall", Needs: needs, Run: run} }
+// StepName is the name of Step.
+const StepName = "firewall"
+
+// Step returns the step that opens the ports.
+func Step() steps.Step { return steps.Step{Name: StepName, Needs: needs, Run: run} }
 
 func needs(in steps.Input) any {
 	a := in.Assignment
@@ -60,8 +63,6 @@ func run(ctx context.Context, in steps.Input, job steps.Job) error {
 		}
 	}
 
-	others, err := otherFilters(ctx, h)
-	var notes []string
 	switch {
 	case settings.Block: // also beside firewalld, whose zones let through more than the list
 		// SSH is spared here and not opened in firewalld, where the operator may have limited it.
@@ -69,20 +70,13 @@ func run(ctx context.Context, in steps.Input, job steps.Job) error {
 	case firewalld:
 		err = removeTable(ctx, h)
 	case !h.Has("nft"):
-		notes, err = append(notes, "opened nothing: the node has neither a running firewalld nor nft"), nil
-	case err != nil && !tableKept(h):
-		notes, err = append(notes, "opened nothing: "+err.Error()), nil
+		job.Note("opened nothing: the node has neither a running firewalld nor nft")
 	default:
-		err = loadTable(ctx, h, ports, settings)
-	}
-	if !firewalld && legacyFilters(ctx, h) {
-		others = append(others, "iptables")
-	}
-	if len(others) > 0 {
-		notes = append(notes, "rules in "+strings.Join(others, ", ")+" may still drop the role's ports; muster does not change them, so allow the ports there")
-	}
-	if len(notes) > 0 {
-		job.Note("%s", strings.Join(notes, "; "))
+		if _, unusable := host.Output(ctx, h, "nft", "list", "tables"); unusable != nil && !tableKept(h) {
+			job.Note("opened nothing: %v", unusable)
+		} else {
+			err = loadTable(ctx, h, ports, settings)
+		}
 	}
 	return errors.Join(err, context.Cause(ctx))
 }

@@ -73,18 +73,6 @@ LISTEN 0 128 *:80 *:* users:(("nginx",pid=3,fd=3))
 	}
 }
 
-func TestDroppingTables(t *testing.T) {
-	table := func(name, input, other string) string {
-		return "table " + name + " {\n\tchain in {\n\t\ttype filter hook input priority 0; " + input + "\n\t}\n\n\tchain other {\n\t\t" + other + "\n\t}\n}\n"
-	}
-	got := droppingTables(table("inet policy", "policy drop;", "") + table("ip jumps", "\n\t\tjump other", "xt target REJECT") +
-		table("ip docker", "policy accept;", "type filter hook forward priority 0; policy drop;") +
-		table("inet muster", "policy drop;", "") + table("inet firewalld", "\n\t\treject", ""))
-	if want := []string{"the nftables table inet policy", "the nftables table ip jumps"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
 func TestHostWithoutAFirewall(t *testing.T) {
 	for name, c := range map[string]struct {
 		nft           hosttest.Program

@@ -22,7 +22,7 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
-// firewallCommand runs both steps in a node, for the assignment on its input, and prints the note.
+// firewallCommand runs both steps in a node, for the assignment on its input, and prints the note and the warnings.
 func firewallCommand() error {
 	in, job := steps.Input{Host: machine}, new(stepstest.Job)
 	if err := json.NewDecoder(os.Stdin).Decode(&in.Assignment); err != nil {
@@ -35,6 +35,27 @@ func firewallCommand() error {
 	}
 	err := firewall.Step().Run(ctx, in, job)
 	fmt.Print(job.Noted())
+	if err != nil {
+		return err
+	}
+	return printWarnings(ctx, in.Assignment)
+}
+
+func printWarnings(ctx context.Context, a *wire.Assignment) error {
+	addresses, err := machine.Addresses()
+	if err != nil {
+		return err
+	}
+	q := firewall.Query{Ports: a.Ports, Networks: a.Networks, Addresses: map[string]netip.Addr{}}
+	for _, address := range addresses {
+		if a.Networks[0].CIDR.Contains(address.Prefix.Addr()) {
+			q.Addresses[a.Networks[0].Name] = address.Prefix.Addr()
+		}
+	}
+	warnings, err := firewall.Check(ctx, machine, q)
+	for _, warning := range warnings {
+		fmt.Print(warning.Message)
+	}
 	return err
 }
 
@@ -124,8 +145,50 @@ func TestRealFirewall(t *testing.T) {
 	n := boot(t, "firewall")
 	n.sh(t, listeners)
 	n.reaches(t, "at first", everyPort)
+	t.Run("others' rules", func(t *testing.T) { withOthersRules(t, n) })
 	if t.Run("nftables", func(t *testing.T) { withNftables(t, n) }) {
 		t.Run("firewalld", func(t *testing.T) { withFirewalld(t, n) })
+	}
+}
+
+// withOthersRules holds the warnings to what the kernel does with the same rules.
+func withOthersRules(t *testing.T, n node) {
+	const iptables = `
+		$tool -N ALLOW
+		$tool -A ALLOW -p tcp -m multiport --dports 22,2222,31000:32000 -m comment --comment 'not -j DROP' -j ACCEPT
+		$tool -A ALLOW -p tcp -s $subnet --dport 8080 -m state --state NEW -j ACCEPT
+		$tool -A ALLOW -p tcp ! -s $subnet --dport 9000 -j ACCEPT
+		$tool -A INPUT -m state --state RELATED,ESTABLISHED -j ACCEPT
+		$tool -A INPUT -i lo -j ACCEPT
+		$tool -A INPUT -p icmp -j ACCEPT
+		$tool -A INPUT -j ALLOW
+		$tool -A INPUT -j REJECT`
+	const nftables = `nft -f - <<END
+table inet theirs {
+	set open { type inet_service; flags interval; elements = { 22, 2222, 31000-32000 }; }
+	chain inside { tcp dport 8080 accept; }
+	chain in {
+		type filter hook input priority 0; policy drop;
+		ct state vmap { established : accept, related : accept, invalid : drop }
+		iif lo accept
+		icmp type echo-request limit rate 5/second accept
+		iifname "eth*" tcp dport @open counter accept
+		ip saddr $subnet jump inside
+		ip saddr != $subnet tcp dport 9000 accept
+		ip6 saddr fd00::/8 accept
+	}
+}
+table ip asleep { flags dormant; chain in { type filter hook input priority 0; policy drop; }; }
+END`
+	for _, c := range []struct{ table, script, undo string }{
+		{"iptables table filter", "tool=iptables" + iptables, "nft delete table ip filter"},
+		{"iptables-legacy table filter", "tool=iptables-legacy" + iptables, "iptables-legacy -F; iptables-legacy -X"},
+		{"nftables table inet theirs", nftables, "nft delete table inet theirs; nft delete table ip asleep"},
+	} {
+		n.sh(t, "subnet="+lab.subnet.String()+"; "+c.script)
+		expect(t, "warning", n.firewall(t, false, everyPort), "the "+c.table+" drops 2379/tcp, 9000/tcp, 7846/udp from the network lab")
+		n.reaches(t, "behind the "+c.table, "22 2222 8080 31000 32000")
+		n.sh(t, c.undo)
 	}
 }
 
@@ -135,9 +198,8 @@ func withNftables(t *testing.T, n node) {
 
 	n.sh(t, "nft 'add table inet theirs; add chain inet theirs in { type filter hook input priority 0; }; add rule inet theirs in tcp dport 2379 drop'")
 	theirs := n.sh(t, "nft list table inet theirs")
-	if note := n.firewall(t, true, "2379 30000-32767 31000 7846/udp"); !strings.Contains(note, "inet theirs") {
-		t.Errorf("note = %q, want the table that drops a port", note)
-	}
+	expect(t, "warning", n.firewall(t, true, "2379 30000-32767 31000 7846/udp"),
+		"the nftables table inet theirs drops 2379/tcp from the network lab")
 	n.reaches(t, "when blocking", "2222 31000 32000 7846/udp")
 	expect(t, "the other table", n.sh(t, "nft list table inet theirs"), theirs)
 
@@ -162,6 +224,14 @@ func withFirewalld(t *testing.T, n node) {
 	n.sh(t, `systemctl enable --now firewalld; firewall-cmd --permanent --add-port=31000/tcp; firewall-cmd --add-port=31000/tcp --add-port=9000/tcp`)
 	expect(t, "note", n.firewall(t, false, "2379 30000-32767 7846/udp"), "")
 	n.reaches(t, "when only opening", "22 2379 9000 31000 32000 7846/udp")
+
+	// firewalld takes the port as open, and refuses it all the same.
+	const rule = `-rich-rule='rule port port=2379 protocol=tcp reject'`
+	n.sh(t, "firewall-cmd --add"+rule)
+	expect(t, "warning", n.firewall(t, false, "2379 30000-32767 7846/udp"),
+		"the nftables table inet firewalld drops 2379/tcp from the network lab")
+	n.reaches(t, "with a rich rule", "22 9000 31000 32000 7846/udp")
+	n.sh(t, "firewall-cmd --remove"+rule)
 
 	n.firewall(t, false, "8080 7846/udp")
 	n.reaches(t, "with fewer ports", "22 8080 9000 31000 7846/udp")
