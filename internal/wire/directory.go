@@ -11,6 +11,8 @@ type Directory struct {
 	// Addresses are the ones that the cloud gave this node, by network, attached or not.
 	Addresses map[string]netip.Addr `json:"addresses,omitempty"`
 	VolumeID  string                `json:"volumeID,omitempty"`
+	// VolumeSize is in GiB. It rises once the cloud has extended the volume.
+	VolumeSize int `json:"volumeSize,omitempty"`
 	// Bootstrap has the primary address of each bootstrap node.
 	Bootstrap []netip.Addr `json:"bootstrap,omitempty"`
 	// Own are the node's own lines of a hosts file, when the HostsTable leaves its role out.

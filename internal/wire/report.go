@@ -5,7 +5,8 @@ import "time"
 // ContainerState is the state of the node container.
 type ContainerState string
 
-// The states of the node container. Unknown means that Docker does not answer.
+// The states of the node container. Stopped is any container that exists and does no work, so also one that is paused or
+// restarting. Unknown means that Docker does not answer.
 const (
 	Unknown ContainerState = "unknown"
 	Absent  ContainerState = "absent"
@@ -41,8 +42,20 @@ type Report struct {
 	HostKeys []string `json:"hostKeys,omitempty"`
 	// VolumePath is the data volume's link under /dev/disk/by-id, once the node has found it.
 	VolumePath string `json:"volumePath,omitempty"`
+	// VolumeSize is that of the Directory which the steps refer to. An agent that cannot grow a file system sends none.
+	VolumeSize int `json:"volumeSize,omitempty"`
+	// Warnings are what is wrong on the node now, and does not keep it from being ready.
+	Warnings []Warning `json:"warnings,omitempty"`
 	// Trouble says why the node cannot take up the assignment that it was sent.
 	Trouble string `json:"trouble,omitempty"`
+}
+
+// Warning is a lasting fault that only the operator can mend. It goes by itself once the fault has.
+type Warning struct {
+	// ID names the kind of fault, such as "hostname" or "firewall".
+	ID      string `json:"id"`
+	Message string `json:"message"`
+	Advice  string `json:"advice"`
 }
 
 // StepState is how far a step has come.

@@ -69,12 +69,22 @@ type Node struct {
 	New bool `json:"new"`
 	// Adopted marks a server that muster did not make.
 	Adopted bool `json:"adopted,omitempty"`
+	// Warnings do not change the phase.
+	Warnings []Warning `json:"warnings,omitempty"`
+}
+
+// Warning is a lasting fault on a node that only the operator can mend.
+type Warning struct {
+	// ID names the kind of fault: hostname, firewall or volume.
+	ID      string `json:"id"`
+	Message string `json:"message"`
+	Advice  string `json:"advice"`
 }
 
 // Container is the node container.
 type Container struct {
 	Name string `json:"name"`
-	// State is running, stopped, absent or unknown.
+	// State is running, stopped, absent or unknown. A paused or restarting container is stopped.
 	State string `json:"state"`
 }
 

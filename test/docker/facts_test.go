@@ -38,6 +38,8 @@ func followNodeContainer(l lab) {
 	for _, change := range []struct{ script, name, state string }{
 		{createContainer, "origin-node", "stopped"},
 		{"docker start origin-node", "origin-node", "running"},
+		{"docker pause origin-node", "origin-node", "stopped"},
+		{"docker unpause origin-node", "origin-node", "running"},
 		{"docker stop origin-node", "origin-node", "stopped"},
 		{"docker rm origin-node", "", "absent"},
 		{"systemctl stop docker.socket docker.service", "", "unknown"},
@@ -50,6 +52,25 @@ func followNodeContainer(l lab) {
 	l.Run("mark", node, "--new")
 	l.Await(node, "is new", func(n harness.Node) bool { return n.New && n.Phase == "ready" })
 	awaitContainer(l, node, "", "absent", true)
+}
+
+func warningsComeAndGo(l lab) {
+	node := l.node("worker-0")
+	l.sh(node, `hostname `+node+`.novalocal
+		nft 'add table inet theirs; add chain inet theirs in { type filter hook input priority 0; };
+			add rule inet theirs in tcp dport { 25, 10250 } drop'`)
+	hostname := fmt.Sprintf("its host name is %[1]s.novalocal, not %[1]s or %[1]s.%s", node, domain)
+	const firewall = "the nftables table inet theirs drops 10250/tcp from the network ctlplane"
+	l.Await(node, "has both warnings", func(n harness.Node) bool {
+		return n.Phase == "ready" && n.Reason == "warning: "+hostname+"; warning: "+firewall
+	})
+	harness.Contains(l.T, l.Run("nodes"), hostname, firewall)
+	harness.Contains(l.T, l.Run("nodes", "-o", "json"), `"id": "hostname"`, `"id": "firewall"`)
+	harness.Contains(l.T, l.Run("why", node), "Warning: "+hostname, "hostnamectl", "Warning: "+firewall, "allow the ports there")
+
+	l.sh(node, "hostname "+node+"."+domain+"; nft insert rule inet theirs in tcp dport 10250 accept")
+	l.Await(node, "has no warning", func(n harness.Node) bool { return n.Phase == "ready" && n.Reason == "" })
+	l.sh(node, "hostname "+node+"; nft delete table inet theirs")
 }
 
 // cutOffNode leaves the node container running.

@@ -36,6 +36,7 @@ func TestRealServedCluster(t *testing.T) {
 	l.stage("the second plan is empty", func(l lab) { l.PlanIsEmpty() })
 	l.stage("Ansible reads the inventory and reaches every node", ansibleUsesInventory)
 	l.stage("the node container is followed", followNodeContainer)
+	l.stage("a wrong host name and a dropped port are warned of", warningsComeAndGo)
 	l.stage("gossip speaks for a node that is cut off", cutOffNode)
 	l.stage("a node restarts without the coordinator", restartWithoutCoordinator)
 	l.stage("a worker comes up after the bootstrap node has gone", workerAfterBootstrap)

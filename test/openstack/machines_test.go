@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -33,20 +34,26 @@ const (
   - {name: late, count: 1}`
 )
 
-// guestsFile ends within the worker's role.
-func (l *lab) guestsFile(sshKey string) string {
+// guestsFile ends within the worker's role. It takes the size of each role's volume.
+func (l *lab) guestsFile(sshKey string, bootstrapGB, workerGB int) string {
 	return l.file(fmt.Sprintf(`
 provider: {openstack: {cloud: lab}}
 networks: [{name: lab, cidr: 10.213.0.0/24}]
 defaults: {image: debian, flavor: m1.small, availabilityZone: guests, sshUser: %s, sshKeys: [%q]}
 roles:
-  - {name: bootstrap, kind: bootstrap, count: 1, ignition: {file: bootstrap.ign}, serve: {worker: worker.ign}}
+  - name: bootstrap
+    kind: bootstrap
+    count: 1
+    ignition: {file: bootstrap.ign}
+    serve: {worker: worker.ign}
+    volume: {size: %d}
+    storage: {path: /srv/data, filesystem: ext4, quickScan: true}
   - name: worker
     kind: worker
     count: 1
     ports: [%s]
-    volume: {size: 1}
-    storage: /srv/data`, sshUser, sshKey, listedPort))
+    volume: {size: %d}
+    storage: /srv/data`, sshUser, sshKey, bootstrapGB, listedPort, workerGB))
 }
 
 // TestRealVirtualMachines is one long story because each emulated boot takes over a minute.
@@ -55,15 +62,16 @@ func TestRealVirtualMachines(t *testing.T) {
 	if err := os.CopyFS(l.Dir, os.DirFS("testdata")); err != nil {
 		t.Fatal(err)
 	}
-	file := l.guestsFile(l.newSSHKey())
+	key := l.newSSHKey()
+	file := l.guestsFile(key, 1, 1)
 	started := time.Now()
 	stage := func(what string) { t.Logf("%s: %s", time.Since(started).Round(time.Second), what) }
 
 	stage("a bootstrap node and a worker boot")
 	l.Apply(file + untouched)
-	worker := l.guest("worker-0")
+	bootstrap, worker := l.guest("bootstrap-0"), l.guest("worker-0")
 	defer worker.explainFailure()
-	checkFirstBoot(l.guest("bootstrap-0"), worker)
+	checkFirstBoot(bootstrap, worker)
 	l.PlanIsEmpty()
 
 	stage("the worker has its volume and its units, and swap is turned on")
@@ -87,7 +95,24 @@ func TestRealVirtualMachines(t *testing.T) {
 	}
 	worker.checkOpen(listedPort, otherPort)
 
-	stage("a second apply sets the kernel and the firewall")
+	stage("the worker's XFS has grown with its volume by the time that apply returns")
+	worker.checkRoom(1)
+	l.Apply(l.guestsFile(key, 1, 2) + untouched)
+	worker.checkRoom(2)
+
+	stage("the bootstrap node's volume grows while its agent is down, and its ext4 follows")
+	bootstrap.run("systemctl stop muster-agent")
+	file = l.guestsFile(key, 2, 2)
+	l.Apply(file+untouched, "--no-wait")
+	if n := l.Node(bootstrap.name); n.Phase == "ready" {
+		t.Errorf("before its file system has grown, the roster has %+v", n)
+	}
+	bootstrap.checkRoom(1)
+	bootstrap.run("systemctl start muster-agent")
+	l.AwaitPhase(bootstrap.name, "ready")
+	bootstrap.checkRoom(2)
+
+	stage("another apply sets the kernel and the firewall")
 	l.Apply(file + prepared)
 	want.Swap, want.Forwarding, want.Modules = "", "1", "br_netfilter overlay"
 	if diff := cmp.Diff(want, worker.look()); diff != "" {
@@ -149,7 +174,7 @@ func TestRealVirtualMachines(t *testing.T) {
 	}
 
 	stage("destroy")
-	if diff := cmp.Diff(map[string]int{"servers": 3, "ports": 3, "volumes": 1, "security-groups": 4}, l.cloud.counts()); diff != "" {
+	if diff := cmp.Diff(map[string]int{"servers": 3, "ports": 3, "volumes": 2, "security-groups": 4}, l.cloud.counts()); diff != "" {
 		t.Errorf("the cloud differs (-want +got):\n%s", diff)
 	}
 	l.destroyLeavesNothing()
@@ -158,8 +183,8 @@ func TestRealVirtualMachines(t *testing.T) {
 func checkFirstBoot(bootstrap, worker guest) {
 	l, t := worker.lab, worker.T
 	for _, g := range []guest{bootstrap, worker} {
-		if n := l.Node(g.name); n.Phase != "ready" || n.Addresses["lab"] != g.address {
-			t.Errorf("the roster has %+v, want it ready at %s", n, g.address)
+		if n := l.Node(g.name); n.Phase != "ready" || n.Reason != "" || n.Addresses["lab"] != g.address {
+			t.Errorf("the roster has %+v, want it ready at %s with no warning", n, g.address)
 		}
 	}
 	if !slices.Equal(l.Group("workers"), []string{worker.name}) || !slices.Equal(l.Group("new_nodes"), []string{worker.name}) {
@@ -218,6 +243,15 @@ func (g guest) look() (m machine) {
 		g.T.Fatalf("%v in\n%s", err, output)
 	}
 	return m
+}
+
+// checkRoom wants the file system to have most of a volume of so many GB. The rest is its own overhead.
+func (g guest) checkRoom(gb int) {
+	g.T.Helper()
+	said := g.run("df --block-size=1M --output=size /srv/data | tail -1")
+	if mib, err := strconv.Atoi(said); err != nil || mib < gb*900 || mib > gb*1024 {
+		g.T.Errorf("/srv/data on %s has %s MiB, want nearly %d GB", g.name, said, gb)
+	}
 }
 
 // reboot returns the next boot's id, once that boot has finished.

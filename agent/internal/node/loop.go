@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/configserver"
 	"github.com/muster/muster/agent/internal/facts"
+	"github.com/muster/muster/agent/internal/firewall"
 	"github.com/muster/muster/agent/internal/gossip"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/internal/wire"
@@ -30,6 +31,7 @@ type loop struct {
 	member   service[gossip.Config]
 	endpoint service[netip.AddrPort]
 	download service[fetch]
+	filters  service[firewall.Query]
 }
 
 // watch is a question about facts. A new mark starts the watch afresh, so that it forgets what it has seen.
@@ -43,6 +45,8 @@ func (l *loop) run(ctx context.Context) {
 	l.member = service[gossip.Config]{name: "gossip", start: l.gossip.Join, changed: l.look.Ring}
 	l.endpoint = service[netip.AddrPort]{name: "endpoint", start: l.startEndpoint, changed: l.look.Ring}
 	l.download = service[fetch]{name: "download", start: l.startDownload, changed: l.look.Ring}
+	l.filters = service[firewall.Query]{name: "filters", start: l.startFilterWatch, changed: l.look.Ring}
+	defer l.filters.set(ctx, nil)
 	defer l.download.set(ctx, nil)
 	defer l.watcher.set(ctx, nil)
 	defer l.member.set(ctx, nil)
@@ -97,6 +101,7 @@ func (l *loop) follow(ctx context.Context, current assigned, directory *wire.Dir
 	l.endpoint.set(ctx, endpoint)
 
 	status := l.runner.Status()
+	l.filters.set(ctx, filterQuery(a, *seen, status))
 	gossiping, trouble := l.member.status()
 	if !found {
 		trouble = fmt.Errorf("no interface has an address on the primary network %s (%s)", a.Networks[0].Name, a.Networks[0].CIDR)

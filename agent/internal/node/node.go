@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/agent/internal/gossip"
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/hostsfile"
+	"github.com/muster/muster/agent/internal/prepare"
 	"github.com/muster/muster/agent/internal/state"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/uplink"
@@ -76,9 +77,11 @@ type node struct {
 	// usedSequence is the highest under which the coordinator holds a summary other than the present one.
 	usedSequence uint64
 	facts        *facts.Facts // nil before the first reading
-	summary      wire.Summary
-	signed       []byte
-	report       wire.Report
+	// firewallWarnings are as of the last look at the rules.
+	firewallWarnings []wire.Warning
+	summary          wire.Summary
+	signed           []byte
+	report           wire.Report
 	// uplinkTrouble is empty while the uplink is open.
 	uplinkTrouble string
 	// session is the last uplink.
@@ -105,7 +108,7 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 		return err
 	}
 	n.gossip = gossip.New(gossip.NewView(n.heard))
-	work := n.permitted(bringUp(n.host))
+	work := n.permitted(prepare.WithGrowth(bringUp(n.host)))
 	if u.onTrial() {
 		work = idle(work)
 		go n.testify(ctx)

@@ -47,12 +47,14 @@ func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, 
 		l.memory = memory
 	}
 	hostKeys := sshd.HostKeys(l.host)
-	volumePath := prepare.VolumePath(l.host, l.given.Directory.VolumeID)
+	directory := l.given.Directory
+	volumePath := prepare.VolumePath(l.host, directory.VolumeID)
+	warnings := l.warnings(current.Assignment)
 	l.locked(func() {
 		l.summary, l.signed = summary, signed
 		l.report = wire.Report{AgentVersion: version.Version, AgentSHA256: l.upgrader.self.Digest, Upgrade: upgrade,
 			UserData: l.config.Written, Steps: status.Steps, Units: status.Units, Drift: status.Drift, HostKeys: hostKeys,
-			VolumePath: volumePath}
+			VolumePath: volumePath, VolumeSize: directory.VolumeSize, Warnings: warnings}
 	})
 	if changed {
 		l.gossip.Publish(signed)

@@ -23,6 +23,9 @@ type formatting struct {
 	Label  string `json:"label,omitempty"`
 }
 
+// labelPrefix marks a file system as muster's own, also for a later server that gets the volume.
+const labelPrefix = "muster-"
+
 // signature is what blkid finds on a disk. It is the zero value when that is nothing.
 type signature struct{ filesystem, label, partitions string }
 
@@ -50,7 +53,7 @@ func ensureFilesystem(ctx context.Context, h host.Host, job steps.Job, v volume,
 			return err
 		}
 		// XFS has room for 12 characters.
-		intent = formatting{Volume: v.id, Label: "muster-" + rand.Text()[:5]}
+		intent = formatting{Volume: v.id, Label: labelPrefix + rand.Text()[:5]}
 		if err := job.Remember(intent); err != nil {
 			return err
 		}

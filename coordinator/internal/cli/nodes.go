@@ -24,7 +24,8 @@ import (
 
 func (s *session) nodesCommand() *cobra.Command {
 	command := &cobra.Command{Use: "nodes", Short: "List the nodes, their phases and their facts", Args: cobra.NoArgs,
-		Long: "List the nodes, each with its phase, addresses and node container, and the reason why it is not ready."}
+		Long: "List the nodes, each with its phase, addresses and node container, and the reason why it is not ready.\n" +
+			"A ready node's reason has its drift and its warnings."}
 	format := output.Flag(command)
 	picks := selectorFlags(command)
 	watch := command.Flags().BoolP("watch", "w", false, "keep showing changes; as JSON, the whole list on a line each time")

@@ -16,7 +16,7 @@ import (
 func (s *session) whyCommand() *cobra.Command {
 	command := &cobra.Command{Use: "why NODE", Short: "Tell how far a node has come, what holds it there, and what to try", Args: cobra.ExactArgs(1),
 		Long: "Print a node's timeline, then the cause, what to try, and the evidence: a step's log, a unit's journal or the server's\n" +
-			"console log. Steps are timed by the node's clock."}
+			"console log. The node's warnings come last. Steps are timed by the node's clock."}
 	format := output.Flag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		story, err := s.client().Why(command.Context(), args[0])
@@ -48,6 +48,9 @@ func tellStory(w io.Writer, story why.Story) {
 	}
 	for _, line := range story.Evidence {
 		fmt.Fprintln(w, " ", line)
+	}
+	for _, warning := range story.Node.Warnings {
+		fmt.Fprintf(w, "\nWarning: %s\nTry:     %s\n", warning.Message, warning.Advice)
 	}
 }
 

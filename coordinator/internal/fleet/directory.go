@@ -16,7 +16,7 @@ const wantedPeers = 4
 
 func (l *Link) freshDirectory() *wire.Directory {
 	f, n, spec := l.fleet, l.node, l.fleet.desired.Spec()
-	d := &wire.Directory{Addresses: n.Machine.Addresses, VolumeID: n.Machine.VolumeID,
+	d := &wire.Directory{Addresses: n.Machine.Addresses, VolumeID: n.Machine.VolumeID, VolumeSize: n.Machine.VolumeSize,
 		Bootstrap: f.names.Bootstrap, Own: f.ownHosts(n), Hosts: f.names.Hosts(), Missing: f.names.Awaited(n.Kind)}
 
 	var kept []wire.Identity

@@ -88,14 +88,14 @@ func (f *Fleet) status(n *roster.Node) roster.Status {
 		s.Phase, s.Reason = roster.Failed, "it "+usurped
 	}
 	if f.restore.Held {
-		return f.heldStatus(n, s).WithDrift()
+		return f.heldStatus(n, s).WithDrift().WithWarnings()
 	}
 	if reason := n.TurnReason(f.orderOf(n)); reason != "" && s.Phase != roster.Failed && s.Phase != roster.Unreachable {
 		s.Reason = reason
 	} else if reason := n.AgentReason(f.desired.Agent, time.Now()); reason != "" && s.Phase != roster.Failed {
 		s.Reason = reason
 	}
-	return s.WithDrift()
+	return s.WithDrift().WithWarnings()
 }
 
 func (f *Fleet) find(name string) (*roster.Node, error) {

@@ -81,6 +81,8 @@ type Machine struct {
 	Addresses  map[string]netip.Addr `json:"addresses,omitempty"`
 	FloatingIP netip.Addr            `json:"floatingIP,omitzero"`
 	VolumeID   string                `json:"volumeID,omitempty"`
+	// VolumeSize is the size in GiB that the volume was made with, or has been extended to.
+	VolumeSize int `json:"volumeSize,omitempty"`
 }
 
 // State is a server's state in the cloud. The zero value means that there is no server.

@@ -69,6 +69,8 @@ type Life struct {
 	Ready     time.Time `json:"ready,omitzero"`
 	// Pending is what the node was new as when a playbook began on it, until that has succeeded.
 	Pending Newness `json:"pending,omitzero"`
+	// VolumeGrown means that the cloud has extended the volume under this server.
+	VolumeGrown bool `json:"volumeGrown,omitempty"`
 	// Rebooted is when repair rebooted the server, unless the node has been heard since.
 	Rebooted time.Time `json:"rebooted,omitzero"`
 }
@@ -145,6 +147,9 @@ func (n *Node) Informed() bool {
 
 // SetMachine takes in the cloud's view.
 func (n *Node) SetMachine(machine provider.Machine, now time.Time) {
+	if old := n.Machine; old.VolumeID == machine.VolumeID && old.VolumeSize > 0 && old.VolumeSize < machine.VolumeSize {
+		n.VolumeGrown = true
+	}
 	n.Machine = machine
 	n.HadServer = n.HadServer || machine.ServerID != ""
 	if machine.State == provider.Active && n.Active.IsZero() {

@@ -48,6 +48,8 @@ func (n *Node) SetReport(report wire.Report) {
 	if volumePath.MatchString(report.VolumePath) {
 		clean.VolumePath = report.VolumePath
 	}
+	clean.VolumeSize = report.VolumeSize
+	clean.Warnings = cleanWarnings(report.Warnings)
 	clean.Drift = cleanDrift(report.Drift)
 	n.Report = clean
 }

@@ -63,6 +63,8 @@ type Status struct {
 	Alarm string `json:"alarm,omitempty"`
 	// Drift is absent for a node whose config is not checked.
 	Drift *wire.Drift `json:"drift,omitempty"`
+	// Warnings do not change the phase.
+	Warnings []wire.Warning `json:"warnings,omitempty"`
 }
 
 // Status describes the node. working says whether an approved plan is being carried out.
@@ -70,6 +72,7 @@ func (n *Node) Status(working bool, now time.Time) Status {
 	s := Status{Name: n.Name, Role: n.RoleName, Container: wire.NodeContainer{State: wire.Unknown},
 		ServerID: n.Machine.ServerID, FloatingIP: n.Machine.FloatingIP, Generation: n.Generation, Drift: n.Report.Drift, AgentVersion: n.Report.AgentVersion, Adopted: n.Adopted}
 	s.Phase, s.Reason = n.phase(working, now)
+	s.Warnings = n.warnings()
 	if s.Alarm = n.Alarm; s.Alarm != "" && s.Reason == "" {
 		s.Reason = "alarm: " + s.Alarm
 	}
@@ -171,6 +174,8 @@ func (n *Node) reportedPhase(now time.Time) (Phase, string) {
 			phase = Failed
 		}
 		return phase, noAddress + n.Unaddressed() + ", which the inventory needs: the image or the role's networkConfig must bring it up"
+	case phase == Ready && n.awaitsGrowth():
+		return Configuring, fmt.Sprintf("has yet to grow its file system to %d GB", n.Machine.VolumeSize)
 	case !n.Connected:
 		return phase, "its uplink is silent, so this is as gossip last had it"
 	case phase == Ready && n.lacking(n.Role.Networks) != "" && !n.Behind():
@@ -181,6 +186,11 @@ func (n *Node) reportedPhase(now time.Time) (Phase, string) {
 		return phase, fmt.Sprintf("step %s: %s", step.Name, cmp.Or(step.Message, string(step.State)))
 	}
 	return phase, ""
+}
+
+// awaitsGrowth reports whether a wanted node's report is from before its volume was extended.
+func (n *Node) awaitsGrowth() bool {
+	return n.Role.Storage.Path != "" && n.Report.VolumeSize > 0 && n.Report.VolumeSize < n.Machine.VolumeSize
 }
 
 // Unaddressed returns a network that the inventory needs, and on which a wanted node has reported no address.

@@ -1,7 +1,9 @@
 // The counts by role and phase, and the list of nodes.
 import { byID, make, setChildren, setText } from "./dom.js";
 
-/** @typedef {{name: string, role: string, phase: string, reason: string, addresses: Record<string, string>, floatingIP?: string}} FleetNode */
+/** @typedef {{message: string, advice: string}} Warning */
+/** @typedef {{name: string, role: string, phase: string, reason: string, addresses: Record<string, string>, floatingIP?: string,
+ *   warnings?: Warning[]}} FleetNode */
 
 const phases = ["planned", "creating", "booting", "configuring", "ready", "failed", "unreachable", "deleting"];
 const inTrouble = ["failed", "unreachable"];

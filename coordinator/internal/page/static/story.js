@@ -19,6 +19,8 @@ export function showStory(name, story) {
     make("p", "dim", addresses.map((pair) => pair.join(" ")).join(" · ")),
     ...(finding ? [make("p", "", make("b", "", "Cause: "), finding.message), make("p", "", make("b", "", "Try: "), finding.advice)] : []),
     ...(evidence ? [make("pre", "", evidence.join("\n"))] : []),
+    ...(node.warnings ?? []).flatMap(({ message, advice }) =>
+      [make("p", "", make("b", "", "Warning: "), message), make("p", "", make("b", "", "Try: "), advice)]),
     make("table", "", ...story.timeline.map((moment) => row(moment.time, moment.stage, moment.what))));
 }
 

@@ -154,6 +154,7 @@ roles:
 		"delete network storage", "delete subnet storage", "delete port demo-master-0/storage", "update server demo-master-0")
 
 	edit("{size: 1}", "{size: 2}", "update volume demo-master-0")
+	same(t, "the size that the node is told", 2, c.Settled(t).Machine("demo-master-0").VolumeSize)
 	s.expect(s.named("cinder/volumes/detail", "demo-master-0-data"), "size", "2", "attachments.server_id", server)
 	edit("{size: 2}", "{size: 1}", "replace volume demo-master-0!", "update server demo-master-0")
 	s.expect(s.named("cinder/volumes/detail", "demo-master-0-data"), "size", "1", "attachments.server_id", server)

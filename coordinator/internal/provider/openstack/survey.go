@@ -36,6 +36,7 @@ type facts struct {
 	address netip.Addr
 	state   provider.State
 	fault   string
+	size    int // of a volume, in GiB
 }
 
 // want is a resource that the spec calls for.
@@ -291,6 +292,7 @@ func (s *survey) Machine(node string) provider.Machine {
 	m := provider.Machine{
 		ServerID: s.ids[server], State: s.facts[server].state, Fault: s.facts[server].fault,
 		FloatingIP: s.facts[keyOf(kindFloatingIP, node)].address, VolumeID: s.ids[keyOf(kindVolume, node)],
+		VolumeSize: s.facts[keyOf(kindVolume, node)].size,
 	}
 	for _, network := range s.spec.Networks {
 		if address := s.facts[keyOf(kindPort, node, network.Name)].address; address.IsValid() {

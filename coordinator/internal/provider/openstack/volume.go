@@ -73,6 +73,7 @@ func (s *survey) haveVolumes() {
 		o.Fields = []plan.Field{field("name", v.Name), field("size", strconv.Itoa(size)), field("type", v.VolumeType), field("zone", v.AvailabilityZone)}
 		o.Precious, o.inUse, o.created = true, len(v.Attachments) > 0, v.CreatedAt
 		o.cost = usage{quotaVolumes: 1, quotaGigabytes: v.Size}
+		o.size = size
 		switch {
 		case v.Status == volumeDeleting:
 			o.Broken, o.Precious = "is being deleted", false
@@ -110,7 +111,13 @@ func (s *survey) wantVolume(node cluster.Node) []ref {
 			Metadata: map[string]string{markItem: s.mark.of(key), sizeItem: size.Value, "purpose": "openshift_docker_storage"},
 		})
 	}
-	w.update = func(ctx context.Context, id string) error { return s.mendVolume(ctx, id, name, spec.Size) }
+	w.update = func(ctx context.Context, id string) error {
+		if err := s.mendVolume(ctx, id, name, spec.Size); err != nil {
+			return err
+		}
+		s.note(key, facts{size: spec.Size})
+		return nil
+	}
 	return []ref{{key: key}}
 }
 
@@ -124,6 +131,7 @@ func (s *survey) createVolume(ctx context.Context, key plan.Key, options volumes
 	if status == volumeError && s.removeVolume(ctx, id) == nil {
 		return "", err
 	}
+	s.note(key, facts{size: options.Size})
 	return id, err
 }
 
