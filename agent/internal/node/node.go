@@ -5,7 +5,7 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
-	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 
@@ -123,7 +123,8 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 		return err
 	}
 	if err := n.gossip.SetKeys(n.keyring.Gossip); err != nil {
-		return fmt.Errorf("cannot use the stored gossip keys: %w", err)
+		slog.Warn("cannot use the stored gossip keys; the coordinator will send them again", "error", err)
+		n.keyring = wire.Keyring{}
 	}
 	n.peers = n.peerRoots()
 	n.hosts.Set(n.hostsTable, n.directory)

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/muster/muster/agent/internal/state"
+	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/upgrade"
 )
 
@@ -30,6 +31,10 @@ func Run(ctx context.Context, root string) (err error) {
 		return err
 	}
 	defer u.dir.Close()
+	// The coordinator sends most of these again, and a step without a record runs again.
+	// Only the node's key, and what a step remembers of the node as it was, cannot be had again.
+	u.dir.Rebuildable(assignmentFile, directoryFile, keyringFile, hostsFile, memoryFile,
+		reachedFile, attemptFile, steps.RecordPrefix)
 	if err := u.dir.Load(attemptFile, &u.attempt); err != nil {
 		return err
 	}

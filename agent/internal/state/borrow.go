@@ -11,7 +11,7 @@ import (
 // Borrow returns the state directory for an agent on trial. It takes no lock, and what it saves stays in memory,
 // so the agent that watches can always read the state.
 func Borrow(root string) *Dir {
-	return &Dir{path: filepath.Join(root, wire.AgentStateDir), borrowed: &sync.Map{}}
+	return &Dir{path: filepath.Join(root, wire.AgentStateDir), borrowed: &sync.Map{}, rebuildable: []string{machineFile}}
 }
 
 func (d *Dir) read(path string) ([]byte, error) {

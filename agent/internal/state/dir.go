@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -27,6 +29,8 @@ type Dir struct {
 	lock *os.File
 	// borrowed has what an agent on trial has saved, by path. It is nil otherwise.
 	borrowed *sync.Map
+	// rebuildable has the prefixes given to Rebuildable.
+	rebuildable []string
 }
 
 // Open makes and locks the state directory below root.
@@ -55,7 +59,7 @@ func Resume(root string, lock *os.File) (*Dir, error) {
 		}
 		return nil, fmt.Errorf("cannot lock %s: %w", path, err)
 	}
-	return &Dir{path: path, lock: lock}, nil
+	return &Dir{path: path, lock: lock, rebuildable: []string{machineFile}}, nil
 }
 
 // Lock is for the agent that takes over the process.
@@ -69,26 +73,61 @@ type envelope struct {
 	Data    json.RawMessage `json:"data"`
 }
 
-// Load reads what Save stored under name, and leaves v alone if there is nothing.
+// errNewer marks a file that is whole, and that only a later agent can read.
+var errNewer = errors.New("install the agent that wrote it")
+
+// Rebuildable names, by prefix, the values that the agent fetches or works out again when they are missing.
+// Load takes a damaged one for missing. Call it before the first Load.
+func (d *Dir) Rebuildable(prefixes ...string) { d.rebuildable = append(d.rebuildable, prefixes...) }
+
+// Load reads what Save stored under name into the pointer v, and leaves v alone if there is nothing.
 func (d *Dir) Load(name string, v any) error {
 	path := filepath.Join(d.path, name+".json")
 	data, err := d.read(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil
-	} else if err != nil {
+	case err == nil:
+		err = decode(data, v)
+	case !errors.Is(err, unix.EIO):
+		// The file may well be whole, as when the agent has run out of descriptors.
 		return err
 	}
-	var e envelope
-	if err = json.Unmarshal(data, &e); err == nil {
-		if e.Version != formatVersion {
-			return fmt.Errorf("%s has format %d and this agent reads format %d: install the agent that wrote it", path, e.Version, formatVersion)
-		}
-		err = json.Unmarshal(e.Data, v)
-	}
-	if err != nil {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errNewer):
+		return fmt.Errorf("%s %w", path, err)
+	case !hasPrefix(name, d.rebuildable):
 		return fmt.Errorf("%s is damaged (%w): restore it, or replace the node", path, err)
 	}
+	slog.Warn("discarded a damaged state file, which the agent can do without", "file", path, "error", err)
+	if d.borrowed == nil {
+		_ = os.Remove(path) // if it stays, it is only passed over again
+	}
 	return nil
+}
+
+// decode changes v only if all of data is good.
+func decode(data []byte, v any) error {
+	var e envelope
+	if err := json.Unmarshal(data, &e); err != nil {
+		return err
+	}
+	if e.Version > formatVersion {
+		return fmt.Errorf("has format %d and this agent reads format %d: %w", e.Version, formatVersion, errNewer)
+	}
+	if e.Version != formatVersion {
+		return errors.New("it names no format")
+	}
+	if err := json.Unmarshal(e.Data, reflect.New(reflect.TypeOf(v).Elem()).Interface()); err != nil {
+		return err
+	}
+	return json.Unmarshal(e.Data, v)
+}
+
+func hasPrefix(name string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // Save stores v under name, atomically, and returns once it would survive a power cut.
@@ -123,7 +162,7 @@ func (d *Dir) Forget(prefixes ...string) error {
 	}
 	entries, err := os.ReadDir(d.path)
 	for _, entry := range entries {
-		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(entry.Name(), prefix) }) {
+		if hasPrefix(entry.Name(), prefixes) {
 			err = errors.Join(err, os.Remove(filepath.Join(d.path, entry.Name())))
 		}
 	}

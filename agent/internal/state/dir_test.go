@@ -36,3 +36,31 @@ func TestFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestADamagedValueThatCanBeRebuiltCountsAsMissing(t *testing.T) {
+	root := t.TempDir()
+	dir, err := Open(root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer dir.Close()
+	dir.Rebuildable("cache-")
+	load := func(name, contents string) (value struct{ A, B int }, err error) {
+		if err := os.WriteFile(filepath.Join(root, wire.AgentStateDir, name+".json"), []byte(contents), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		err = dir.Load(name, &value)
+		return value, err
+	}
+	for _, contents := range []string{"", "\x00\x00", `{"vers`, "{}", `{"version": 1}`, `{"version": 1, "data": {"A": 1, "B": "x"}}`} {
+		if value, err := load("cache-x", contents); err != nil || value.A != 0 {
+			t.Errorf("%q gave %v and %v, want nothing", contents, value, err)
+		}
+		if _, err := load("key", contents); err == nil || !strings.Contains(err.Error(), "is damaged") {
+			t.Errorf("%q in a file that cannot be rebuilt gave %v", contents, err)
+		}
+	}
+	if _, err := load("cache-x", `{"version": 2}`); err == nil || !strings.Contains(err.Error(), "has format 2") {
+		t.Errorf("a newer format gave %v", err)
+	}
+}
