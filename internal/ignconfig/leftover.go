@@ -13,10 +13,12 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-// oldKey is a key that spec 3 dropped. Configs that were converted by hand often still have it, and Ignition passes
-// over it. muster does so only where nothing is lost.
-type oldKey struct {
+// strayKey is a key of another spec. Configs whose version was changed by hand often still have it, and Ignition
+// passes over it. muster does so only where nothing is lost.
+type strayKey struct {
 	place *regexp.Regexp
+	// spec is the one that has the key.
+	spec string
 	// idle matches the values that ask for nothing beyond what spec 3 does anyway.
 	idle *regexp.Regexp
 	// instead says what to do about any other value.
@@ -25,28 +27,38 @@ type oldKey struct {
 
 var unitEnable = regexp.MustCompile(`^systemd\.units\.(\d+)\.enable$`)
 
-var oldKeys = []oldKey{
+var strayKeys = []strayKey{
 	{
 		place:   regexp.MustCompile(`^storage\.(files|directories|links)\.\d+\.filesystem$`),
+		spec:    "2",
 		idle:    jsonValue(`"root"|""`),
 		instead: "remove it, and give the whole path from /",
 	}, {
 		place:   regexp.MustCompile(`^networkd$`),
+		spec:    "2",
 		idle:    jsonValue(`\{\s*("units"\s*:\s*(\[\s*\]|null)\s*)?\}`),
 		instead: "write its units as files in /etc/systemd/network",
 	}, {
 		place:   regexp.MustCompile(`^ignition\.config\.append$`),
+		spec:    "2",
 		idle:    jsonValue(`\[\s*\]`),
 		instead: `rename it to "merge"`,
 	}, {
 		place:   regexp.MustCompile(`^passwd\.users\.\d+\.create$`),
+		spec:    "2",
 		idle:    jsonValue(`\{\s*\}`),
 		instead: "move its keys up, beside the user's name",
 	}, {
 		// Whether true is idle depends on the unit: see checkLeftovers.
 		place:   unitEnable,
+		spec:    "2",
 		idle:    jsonValue(`true|false`),
 		instead: `rename it to "enabled"`,
+	}, {
+		place:   regexp.MustCompile(`^passwd\.(users|groups)\.\d+\.shouldExist$`),
+		spec:    "3.2",
+		idle:    jsonValue(`true`),
+		instead: "raise ignition.version to 3.2.0",
 	},
 }
 
@@ -54,24 +66,24 @@ func jsonValue(pattern string) *regexp.Regexp {
 	return regexp.MustCompile(`^(null|` + pattern + `)$`)
 }
 
-func oldKeyAt(place string) *oldKey {
-	i := slices.IndexFunc(oldKeys, func(key oldKey) bool { return key.place.MatchString(place) })
+func strayKeyAt(place string) *strayKey {
+	i := slices.IndexFunc(strayKeys, func(key strayKey) bool { return key.place.MatchString(place) })
 	if i < 0 {
 		return nil
 	}
-	return &oldKeys[i]
+	return &strayKeys[i]
 }
 
-// leftover is an old key in a config of spec 3, with its value in JSON.
+// leftover is a stray key in a config of spec 3, with its value in JSON.
 type leftover struct{ at, value string }
 
-// leftover consumes the value of an old key.
+// leftover consumes the value of a stray key.
 func (d *document) leftover(at string) {
 	d.values++
 	d.offsets[at] = int(d.decoder.InputOffset())
 	var value json.RawMessage
 	_ = d.decoder.Decode(&value)
-	if oldKeyAt(at).idle.Match(value) {
+	if strayKeyAt(at).idle.Match(value) {
 		d.leftovers = append(d.leftovers, leftover{at, string(value)})
 	} else {
 		d.problems = append(d.problems, d.lost(at))
@@ -79,7 +91,8 @@ func (d *document) leftover(at string) {
 }
 
 func (d *document) lost(at string) problem {
-	cause := fmt.Sprintf("this key is from spec 2, and spec %s would lose what it says; %s", d.spec, oldKeyAt(at).instead)
+	key := strayKeyAt(at)
+	cause := fmt.Sprintf("this key is from spec %s, and spec %s would lose what it says; %s", key.spec, d.spec, key.instead)
 	return problem{at, cause}
 }
 
@@ -102,9 +115,9 @@ func (d *document) checkLeftovers(config types.Config) []problem {
 func (d *document) leftoverNote() string {
 	first := d.leftovers[0].at
 	line, _ := position(d.data, d.offsets[first])
-	note := fmt.Sprintf("passed over %s (line %d)", first, line)
+	note := fmt.Sprintf("passed over %s (line %d), left over from spec %s", first, line, strayKeyAt(first).spec)
 	if more := len(d.leftovers) - 1; more > 0 {
-		note += " and " + text.Count(more, "more key")
+		note += ", and " + text.Count(more, "more key") + " of other specs"
 	}
-	return note + ": left over from spec 2, and not needed in spec " + d.spec
+	return note + ": nothing is lost"
 }

@@ -68,10 +68,20 @@ func TestLeftoverKeysThatLoseNothingAreNoted(t *testing.T) {
 			"storage": {"files": [{"path": "/f"}], "directories": [{"path": "/d"}], "links": [{"path": "/l", "target": "f"}]},
 			"systemd": {"units": [{"name": "a.service", "enabled": true}, {"name": "b.service"}]},
 			"passwd": {"users": [{"name": "core"}]}`)
-		const want = "passed over ignition.config.append (line 2) and 7 more keys: left over from spec 2"
+		const want = "passed over ignition.config.append (line 2), left over from spec 2, and 7 more keys"
 		if len(chain.Notes) != 1 || !strings.HasPrefix(chain.Notes[0], want) {
 			t.Errorf("the notes are %q, want %q", chain.Notes, want)
 		}
+	}
+}
+
+func TestShouldExistBeforeItsSpec(t *testing.T) {
+	user := func(exists string) string {
+		return config("3.1.0", `"passwd": {"users": [{"name": "a", "shouldExist": `+exists+`}]}`)
+	}
+	sameMeaning(t, mustParse(t, user("true")), `"passwd": {"users": [{"name": "a"}]}`)
+	if _, err := ignconfig.Parse([]byte(user("false"))); err == nil || !strings.Contains(err.Error(), "raise ignition.version") {
+		t.Errorf("error = %v, want the spec that has the key", err)
 	}
 }
 

@@ -62,7 +62,7 @@ type Chain struct {
 	Notes []string
 
 	values int
-	// leftovers is set once a config has had a key of spec 2 that was passed over.
+	// leftovers is set once a config has had a key of another spec that was passed over.
 	leftovers bool
 }
 

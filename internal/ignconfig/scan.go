@@ -30,7 +30,7 @@ type document struct {
 	decoder  *json.Decoder
 	offsets  map[string]int
 	problems []problem
-	// leftovers are the keys of spec 2 that a config of spec 3 can do without.
+	// leftovers are the keys of other specs that a config of spec 3 can do without.
 	leftovers []leftover
 	// The scan ends once it has seen more values than there is room for.
 	values, room int
@@ -89,7 +89,7 @@ func (d *document) object(at string, shape reflect.Type) {
 		case shape == nil:
 		case seen[key]:
 			d.problems = append(d.problems, problem{place, "this key is given twice"})
-		case fields[key] == nil && d.spec >= "3" && oldKeyAt(place) != nil:
+		case fields[key] == nil && d.spec >= "3" && strayKeyAt(place) != nil:
 			seen[key] = true
 			d.leftover(place)
 			continue

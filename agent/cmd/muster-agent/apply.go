@@ -139,7 +139,7 @@ func (a *applier) load(ctx context.Context, from string) (*fetch.Bundle, error) 
 			return nil, err
 		}
 	}
-	backoff := retry.Backoff{First: 50 * time.Millisecond, Max: 3 * time.Second}
+	backoff := retry.Backoff{First: 50 * time.Millisecond, Max: 5 * time.Second}
 	var last error
 	for {
 		bundle, err := fetch.Load(ctx, source, options)

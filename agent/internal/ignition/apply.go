@@ -54,6 +54,10 @@ func Apply(ctx context.Context, bundle *fetch.Bundle, options Options) (Result, 
 		return Result{}, err
 	}
 	defer release()
+	if p.Hold {
+		// There is none on a new node. Without it, the ledger still has all but the appended pieces.
+		p.previous, _ = loadHeld(p.Host)
+	}
 	if err := p.build(); err != nil {
 		return Result{}, err
 	}
@@ -81,7 +85,9 @@ func Apply(ctx context.Context, bundle *fetch.Bundle, options Options) (Result, 
 			return Result{}, fmt.Errorf("cannot %s: %s succeeded, but the account files do not show it", p.actions[0].Summary, p.actions[0].Program)
 		}
 	}
-	if p.claimSettings(); p.Hold {
+	p.claimDirectories()
+	p.claimSettings()
+	if p.Hold {
 		p.markStale(p.tree.Changes())
 		p.countStale()
 	}
@@ -144,6 +150,8 @@ type plan struct {
 	process, privileged bool
 	// comparing is set in a check for drift.
 	comparing bool
+	// previous is, with Hold, the config that this one follows.
+	previous held
 
 	// build fills in the rest.
 	ledger   *ledger
@@ -157,6 +165,8 @@ type plan struct {
 	kept, named map[string]bool
 	originals   map[string][]byte
 	retired     []string
+	// cut has the keys of the appended pieces that go, by resolved path.
+	cut map[string][]string
 	// relinked are the units whose enablement has drifted.
 	relinked []string
 }
@@ -165,6 +175,7 @@ func (p *plan) reset() (err error) {
 	p.tree.Reset()
 	p.entries, p.notes, p.problems = map[string]string{}, nil, nil
 	p.kept, p.named, p.originals, p.retired = map[string]bool{}, map[string]bool{}, map[string][]byte{}, nil
+	p.cut = map[string][]string{}
 	p.ledger, err = loadLedger(p.tree)
 	return err
 }
@@ -180,6 +191,11 @@ func (p *plan) build() error {
 	if ignored := ignconfig.Unapplied(p.bundle.Config); len(ignored) > 0 {
 		p.note("ignored %s", strings.Join(ignored, ", "))
 	}
+	if p.Hold && !p.process {
+		// The ledger of an earlier agent has no logins.
+		p.ledger.Logins.add(p.previous.Config.Passwd)
+		p.ledger.Logins.add(p.bundle.Config.Passwd)
+	}
 	if err := p.planAccounts(); err != nil {
 		return err
 	}
@@ -188,6 +204,7 @@ func (p *plan) build() error {
 		paths := p.ownPaths()
 		p.holdUnits(paths)
 		p.prune(func(_ string, entry owned) bool { return !paths[entry.As] })
+		p.cutDroppedPieces()
 	}
 	p.eachKeyHolder(p.stageKeyDirectories)
 	p.stageStorage()

@@ -19,7 +19,7 @@ import (
 // The host and the config of these tests meet in every way that the engine knows.
 var (
 	usedHost = map[string]string{
-		"/etc/motd": "welcome\n", "/etc/old": "old", "/etc/same": "same", "/etc/was-dir/inner": "x", "/etc/was-file": "x",
+		"/etc/motd": "welcome\n", "/etc/old": "old", "/etc/same": "same", "/etc/was-dir/": "", "/etc/was-file": "x",
 		"/var/data/keep": "data", "/lib": "-> /usr/lib", "/usr/lib/systemd/system/vendor.service": "[Install]\nWantedBy=multi-user.target",
 		"/etc/systemd/system/multi-user.target.wants/vendor.service": "-> /lib/systemd/system/vendor.service",
 		"/etc/systemd/system/freed.service":                          "-> /dev/null",

@@ -4,6 +4,7 @@ package ignition_test
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -11,7 +12,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/ignition"
+	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/wire"
 )
 
 func TestRealApplyOnABootedHost(t *testing.T) {
@@ -68,6 +74,77 @@ func TestRealApplyOnABootedHost(t *testing.T) {
 	if output, err := agentApply(t, broken); err == nil || !strings.Contains(output, "cannot start broken.service") {
 		t.Errorf("a failed unit gave %v:\n%s", err, output)
 	}
+	t.Run("groups need no passwd file, and a user goes without a home that is not its own", accountsOfOddRoots)
+	t.Run("setuid survives a new owner only if the config asks", setuidAndOwners)
+	t.Run("logins and units go with a held config", func(t *testing.T) { loginsGo(t, key) })
+}
+
+func accountsOfOddRoots(t *testing.T) {
+	root := newRoot(t, map[string]string{"/etc/group": "root:x:0:\n"})
+	mustAgentApply(t, spec3(`"passwd": {"groups": [{"name": "ops", "gid": 1500}]}`), "--root", root)
+	command(t, "grep", "-q", "^ops:.*:1500:$", root+"/etc/group")
+
+	fill(t, root, map[string]string{"/etc/passwd": "root:x:0:0::/root:/bin/sh\napp:x:1500:1500::/:/bin/sh\n"})
+	mustAgentApply(t, spec3(`"passwd": {"users": [{"name": "app", "shouldExist": false}]}`), "--root", root)
+	expect(t, root, map[string]string{"/etc/passwd": "0600 root:x:0:0::/root:/bin/sh\n"})
+}
+
+func setuidAndOwners(t *testing.T) {
+	for _, c := range []struct{ keys, want string }{
+		{`"mode": 3565, "user": {"name": "ann"}`, "6755 ann"},
+		{`"mode": 3565, "user": {"name": "core"}`, "6755 core"},
+		{`"user": {"name": "core"}`, "6755 core"},
+		{`"user": {"name": "root"}`, "755 root"},
+	} {
+		mustAgentApply(t, `{"ignition": {"version": "3.6.0"}, "storage": {"files": [{"path": "/opt/tool", `+c.keys+`}]}}`)
+		if got := strings.TrimSpace(command(t, "stat", "-c", "%a %U", "/opt/tool")); got != c.want {
+			t.Errorf("with %s the file is %s, want %s", c.keys, got, c.want)
+		}
+	}
+}
+
+func loginsGo(t *testing.T, key string) {
+	h := host.NewLocal(wire.Container)
+	user := func(name string) string {
+		return fmt.Sprintf(`{"name": %q, "passwordHash": "$6$SECRET$SECRET", "sshAuthorizedKeys": [%q]}`, name, command(t, "cat", key+".pub"))
+	}
+	bring := func(users string) {
+		config := spec3(`"passwd": {"users": [` + users + `]}, "systemd": {"units": [` + service("held", "ExecStart=/bin/sleep 900") + `,
+			{"name": "ssh.service", "dropins": [{"name": "a.conf", "contents": "[Service]\nEnvironment=FROM=config"}]}]}`)
+		result, err := applyOn(t.Context(), config, ignition.Options{Host: h, Hold: true})
+		must(t, err)
+		must(t, runStep(t.Context(), h, config))
+		_, err = units.Activate(t.Context(), h, result.Units, io.Discard)
+		must(t, err)
+	}
+	check := func(name string, want bool) {
+		t.Helper()
+		byKey := exec.Command("ssh", "-i", key, "-oBatchMode=yes", name+"@127.0.0.1", "true").Run() == nil
+		byPassword := strings.Contains(command(t, "getent", "shadow", name), "SECRET")
+		if byKey != want || byPassword != want {
+			t.Errorf("%s logs in by key: %t, and has its password: %t; want %t", name, byKey, byPassword, want)
+		}
+	}
+	sshd := func() string { return command(t, "systemctl", "show", "--value", "-p", "InvocationID", "ssh.service") }
+
+	bring(user("bob") + "," + user("cy"))
+	check("bob", true)
+	bring(user("cy"))
+	check("bob", false)
+	check("cy", true)
+	command(t, "systemctl", "is-active", "held.service")
+
+	before := sshd()
+	must(t, undoStep(t.Context(), h, &stepstest.Job{}))
+	check("cy", false)
+	if exec.Command("systemctl", "is-active", "held.service").Run() == nil {
+		t.Error("the config's unit still runs")
+	}
+	if sshd() == before {
+		t.Error("the image's unit still runs with the drop-in that went")
+	}
+	// This key is from a config that was applied by hand.
+	command(t, "ssh", "-i", key, "-oBatchMode=yes", "core@127.0.0.1", "true")
 }
 
 func TestRealApplyWithoutRoot(t *testing.T) {

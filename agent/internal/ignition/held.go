@@ -50,10 +50,10 @@ func loadHeld(h host.Host) (config held, err error) {
 		err = json.Unmarshal(data, &config)
 	}
 	if err != nil {
-		return config, fmt.Errorf("cannot read %s: %w", heldPath, err)
+		return held{}, fmt.Errorf("cannot read %s: %w; the next change to the config writes it anew", heldPath, err)
 	}
 	if config.Version != heldVersion {
-		return config, fmt.Errorf("cannot read %s: it has format %d, and this agent knows only %d", heldPath, config.Version, heldVersion)
+		return held{}, fmt.Errorf("cannot read %s: it has format %d, and this agent knows only %d", heldPath, config.Version, heldVersion)
 	}
 	if !config.ExactModes {
 		ignconfig.DropSpecialBits(config.Config)

@@ -57,7 +57,8 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// newRoot makes a directory with the given files. Contents that begin with "-> " make a link.
+// newRoot makes a directory with the given files. Contents that begin with "-> " make a link,
+// and a name that ends in a slash a directory.
 func newRoot(t testing.TB, files map[string]string) string {
 	t.Helper()
 	root := t.TempDir()
@@ -68,8 +69,11 @@ func newRoot(t testing.TB, files map[string]string) string {
 func fill(t testing.TB, root string, files map[string]string) {
 	t.Helper()
 	for name, contents := range files {
-		name = filepath.Join(root, name)
+		name = root + "/" + name
 		must(t, os.MkdirAll(filepath.Dir(name), 0o755))
+		if strings.HasSuffix(name, "/") {
+			continue
+		}
 		if target, isLink := strings.CutPrefix(contents, "-> "); isLink {
 			must(t, os.Symlink(target, name))
 		} else {

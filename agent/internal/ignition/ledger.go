@@ -1,7 +1,6 @@
 package ignition
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -9,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"slices"
 
 	"github.com/muster/muster/agent/internal/ignition/tree"
 	"github.com/muster/muster/internal/wire"
@@ -26,11 +24,17 @@ type ledger struct {
 	// Made has the paths that were free when a config first named them, so "overwrite: false" does not guard them.
 	Made    map[string]bool     `json:"made,omitempty"`
 	Appends map[string]appended `json:"appends,omitempty"`
+	// Directories are those that a config made, as entries or to hold one.
+	Directories map[string]bool `json:"directories,omitempty"`
 	// Pending are the changed files of sysctl.d and its kin that have yet to take effect.
 	Pending []string `json:"pending,omitempty"`
 	// Owned, by resolved path, and Units are those of the held config and, until they are undone, of the one before.
 	Owned map[string]owned    `json:"owned,omitempty"`
 	Units map[string]heldUnit `json:"units,omitempty"`
+	// Logins are the held config's and, until they are withdrawn, those of the one before.
+	Logins logins `json:"logins,omitzero"`
+	// Cutting has the digest of each file from which appended pieces are about to be cut. With another, they were.
+	Cutting map[string]string `json:"cutting,omitempty"`
 	// Stale are the units that a restore has yet to see to. True means that one may have read other contents.
 	Stale map[string]bool `json:"stale,omitempty"`
 
@@ -39,14 +43,6 @@ type ledger struct {
 	found bool
 	// planned are the appends of this run.
 	planned map[string]appended
-}
-
-// appended names the pieces that were added to one file.
-type appended struct {
-	Done []string `json:"done,omitempty"`
-	// Last were about to be added to a file whose digest was Before. If it still is, they never were.
-	Last   []string `json:"last"`
-	Before string   `json:"before"`
 }
 
 func loadLedger(files *tree.Tree) (*ledger, error) {
@@ -62,39 +58,23 @@ func loadLedger(files *tree.Tree) (*ledger, error) {
 	}
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("cannot read %s: %w", ledgerPath, err)
+		return nil, fmt.Errorf("cannot read %s: %w; restore it, or remove it: appends then repeat once, "+
+			"and the files that a config made are guarded like any others", ledgerPath, err)
 	case l.Version != ledgerVersion || l.Made == nil || l.Appends == nil || l.Owned == nil || l.Units == nil || l.Stale == nil:
 		return nil, fmt.Errorf("cannot read %s: it has format %d, and this agent knows only %d", ledgerPath, l.Version, ledgerVersion)
+	}
+	if l.Directories == nil {
+		l.Directories = map[string]bool{}
+	}
+	if l.Cutting == nil {
+		l.Cutting = map[string]string{}
 	}
 	return l, nil
 }
 
-// extend returns current with each piece added that an earlier run did not add, or that has since been taken out.
-func (l *ledger) extend(name string, current []byte, pieces [][]byte) []byte {
-	entry := l.Appends[name]
-	next := appended{Done: slices.Clone(entry.Done), Before: digest(current)}
-	if entry.Before != next.Before {
-		next.Done = append(next.Done, entry.Last...)
-	}
-	result, repeats := append([]byte{}, current...), map[string]int{}
-	for _, piece := range pieces {
-		sum := digest(piece)
-		repeats[sum]++
-		key := fmt.Sprintf("%s#%d", sum, repeats[sum])
-		if len(piece) == 0 || slices.Contains(next.Done, key) && bytes.Contains(current, piece) {
-			continue
-		}
-		next.Done = slices.DeleteFunc(next.Done, func(done string) bool { return done == key })
-		next.Last, result = append(next.Last, key), append(result, piece...)
-	}
-	if len(next.Last) > 0 {
-		l.planned[name] = next
-	}
-	return result
-}
-
 func (l *ledger) empty() bool {
-	return len(l.Made)+len(l.Appends)+len(l.Owned)+len(l.Units) == 0 && l.Pending == nil
+	paths := len(l.Made) + len(l.Directories) + len(l.Appends) + len(l.Owned)
+	return paths+len(l.Units)+len(l.Logins.Keys)+len(l.Logins.Passwords) == 0 && l.Pending == nil
 }
 
 func (l *ledger) save(ctx context.Context, root string, withAppends bool) error {

@@ -91,6 +91,10 @@ func (p *plan) own(as, name string, old tree.Node) error {
 		if rest, credentials := kubeletenv.Split(data); as == kubeletenv.Path && credentials != nil {
 			data = rest
 		}
+		if before, after, found, err := cutKeys(string(data)); path.Base(name) == authorizedKeys && found && err == nil {
+			// Keys that are withdrawn meanwhile must not come back with the copy.
+			data = []byte(before + after)
+		}
 		entry.Before.Digest = digest(data)
 		p.originals[entry.Before.Digest] = data
 	}
@@ -171,6 +175,11 @@ func (p *plan) forgetPruned(ctx context.Context) error {
 		if !p.named[name] {
 			p.ledger.Units[name] = heldUnit{Changes: u.Changes, Gone: true}
 		}
+	}
+	p.forgetCutPieces()
+	p.ledger.Logins = logins{}
+	if !p.process {
+		p.ledger.Logins.add(p.bundle.Config.Passwd)
 	}
 	if err := p.ledger.save(ctx, p.Host.Root(), false); err != nil {
 		return err

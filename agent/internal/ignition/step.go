@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/ignition/fetch"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
@@ -28,6 +30,7 @@ func Step() steps.Step {
 			return cmp.Or(time.Duration(cmp.Or(in.Assignment.Ignition, &wire.Ignition{}).Timeout), defaultTimeout)
 		},
 		Run:  run,
+		Undo: undo,
 		Keep: keep,
 	}
 }
@@ -55,17 +58,35 @@ type memory struct {
 	Units   []steps.Unit `json:"units"`
 }
 
+func recall(job steps.Job) (applied memory, err error) {
+	if err := job.Recall(&applied); err != nil {
+		return applied, fmt.Errorf("cannot tell whether the config was applied before: %w", err)
+	}
+	if applied.Version > memoryVersion {
+		return applied, fmt.Errorf("cannot read this step's record: it has format %d, and this agent knows only %d",
+			applied.Version, memoryVersion)
+	}
+	return applied, nil
+}
+
+func logResult(job steps.Job, result Result) {
+	for _, change := range result.Changes {
+		_, _ = fmt.Fprintln(job, change)
+	}
+	_, _ = fmt.Fprintln(job, "made "+text.Count(len(result.Changes), "change"))
+	for _, note := range result.Notes {
+		job.Note("%s", note)
+	}
+}
+
 func run(ctx context.Context, in steps.Input, job steps.Job) error {
 	source := in.Assignment.Ignition
 	included := func(units []steps.Unit) []steps.Unit {
 		return slices.DeleteFunc(slices.Clone(units), func(u steps.Unit) bool { return slices.Contains(source.ExcludeUnits, u.Name) })
 	}
-	var applied memory
-	if err := job.Recall(&applied); err != nil {
-		return fmt.Errorf("cannot tell whether the config was applied before: %w", err)
-	}
-	if applied.Version > memoryVersion {
-		return fmt.Errorf("cannot read this step's record: it has format %d, and this agent knows only %d", applied.Version, memoryVersion)
+	applied, err := recall(job)
+	if err != nil {
+		return err
 	}
 	if applied.Version > 0 {
 		job.Note("kept the config from a server that is not muster's: it is applied once; replace the node to apply another")
@@ -84,13 +105,7 @@ func run(ctx context.Context, in steps.Input, job steps.Job) error {
 	if err != nil {
 		return err
 	}
-	for _, change := range result.Changes {
-		_, _ = fmt.Fprintln(job, change)
-	}
-	_, _ = fmt.Fprintln(job, "made "+text.Count(len(result.Changes), "change"))
-	for _, note := range result.Notes {
-		job.Note("%s", note)
-	}
+	logResult(job, result)
 	if bundle.Foreign {
 		for i := range result.Units {
 			result.Units[i].Once = true
@@ -103,4 +118,29 @@ func run(ctx context.Context, in steps.Input, job steps.Job) error {
 	}
 	job.SetUnits(included(result.Units))
 	return saveHeld(in.Host, bundle, included(result.Units))
+}
+
+// undo applies an empty config in place of the one that muster holds. One from another server stays.
+func undo(ctx context.Context, in steps.Input, job steps.Job) error {
+	applied, err := recall(job)
+	if err != nil || applied.Version > 0 {
+		return err
+	}
+	job.Working()
+	result, err := Apply(ctx, &fetch.Bundle{}, Options{Host: in.Host, Hold: true})
+	if err != nil {
+		return err
+	}
+	logResult(job, result)
+	// The units step does not follow an undo, so a unit of the image that has lost a drop-in is restarted here.
+	previous, _ := loadHeld(in.Host) // without it, no unit was started
+	started := slices.DeleteFunc(result.Units, func(u steps.Unit) bool {
+		return !slices.ContainsFunc(previous.Units, func(before steps.Unit) bool { return before.Name == u.Name })
+	})
+	if len(started) > 0 && in.Host.Kind() != wire.Process {
+		if _, err := units.Activate(ctx, in.Host, started, job); err != nil {
+			return err
+		}
+	}
+	return host.Remove(in.Host, heldPath)
 }

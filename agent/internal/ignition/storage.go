@@ -22,9 +22,10 @@ import (
 type entry struct {
 	types.Node
 	// mode is nil if the entry gives none.
-	mode *int
-	last bool
-	want func(name string, old tree.Node) (tree.Node, error)
+	mode        *int
+	isDirectory bool
+	last        bool
+	want        func(name string, old tree.Node) (tree.Node, error)
 }
 
 // stageStorage goes shallow first, and hard links last, as Ignition does.
@@ -33,7 +34,7 @@ func (p *plan) stageStorage() {
 	storage := p.bundle.Config.Storage
 	for _, d := range storage.Directories {
 		want := func(name string, old tree.Node) (tree.Node, error) { return p.directory(d, name, old) }
-		entries = append(entries, entry{Node: d.Node, mode: d.Mode, want: want})
+		entries = append(entries, entry{Node: d.Node, mode: d.Mode, isDirectory: true, want: want})
 	}
 	for _, f := range storage.Files {
 		want := func(name string, old tree.Node) (tree.Node, error) { return p.file(f, name, old) }
@@ -71,15 +72,21 @@ func (p *plan) stage(e entry) error {
 	if _, isOwned := p.ledger.Owned[name]; p.comparing && isOwned && old.Kind == tree.Dir {
 		return errors.New("a directory is in its place; remove that")
 	}
+	if !e.isDirectory && (strings.HasPrefix(ledgerPath+"/", name+"/") || strings.HasPrefix(p.ledger.path+"/", name+"/")) {
+		return fmt.Errorf("it would displace %s, which the agent needs", ledgerPath)
+	}
+	if old.Kind == tree.Dir && !e.isDirectory && !p.comparing && (util.IsTrue(e.Overwrite) || p.madeDirectory(name)) {
+		if err := p.vacate(name); err != nil {
+			return err
+		}
+		old = tree.Node{}
+	}
 	node, err := e.want(name, old)
 	if err == nil && node.Kind != tree.Dir {
 		err = p.own(e.Path, name, old)
 	}
 	if err != nil {
 		return err
-	}
-	if node.Kind != tree.Dir && (strings.HasPrefix(ledgerPath+"/", name+"/") || strings.HasPrefix(p.ledger.path+"/", name+"/")) {
-		return fmt.Errorf("it would displace %s, which the agent needs", ledgerPath)
 	}
 	if node.Kind != tree.HardLink {
 		if node, err = p.withOwner(node, e); err != nil {
@@ -108,13 +115,10 @@ func (p *plan) withOwner(node tree.Node, e entry) (tree.Node, error) {
 
 // mayReplace reports whether the config may put something new at name, and claims the path if it is free.
 func (p *plan) mayReplace(n types.Node, name string, old tree.Node) bool {
-	if util.IsTrue(n.Overwrite) {
-		return true
-	}
 	if old.Kind == tree.Absent {
 		p.ledger.Made[name] = true
 	}
-	return p.ledger.Made[name] && old.Kind != tree.Dir
+	return old.Kind != tree.Dir && (util.IsTrue(n.Overwrite) || p.ledger.Made[name])
 }
 
 func occupied(old tree.Node) error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/util"
@@ -14,12 +13,6 @@ import (
 	"github.com/muster/muster/agent/internal/ignition/accounts"
 	"github.com/muster/muster/agent/internal/ignition/tree"
 	"github.com/muster/muster/internal/text"
-)
-
-// The lines around the config's keys in authorized_keys. The others there, such as cloud-init's, stay.
-const (
-	keysBegin = "# BEGIN muster: keys from the Ignition config\n"
-	keysEnd   = "# END muster\n"
 )
 
 var anyOwner = tree.Owner{UID: -1, GID: -1}
@@ -48,7 +41,10 @@ func (p *plan) planAccounts() error {
 	if err != nil {
 		return err
 	}
-	p.actions, p.accounts, err = accounts.Plan(db, want)
+	if err := p.findOthersHomes(db, want.Users); err != nil {
+		return err
+	}
+	p.actions, p.accounts, err = accounts.Plan(db, p.withDroppedPasswords(db, want))
 	if err != nil {
 		for line := range strings.Lines(err.Error()) {
 			p.check("passwd", errors.New(line))
@@ -59,8 +55,35 @@ func (p *plan) planAccounts() error {
 	}
 	if !p.privileged {
 		p.check("passwd", fmt.Errorf("only root can %s", p.actions[0].Summary))
-	} else if passwd, _ := p.tree.ReadFollowing("/etc/passwd"); passwd == nil {
-		p.check("passwd", errors.New("the root has no /etc/passwd to add accounts to"))
+		return nil
+	}
+	file := "/etc/group"
+	if len(want.Users) > 0 {
+		file = "/etc/passwd"
+	}
+	if data, _ := p.tree.ReadFollowing(file); data == nil {
+		p.check("passwd", fmt.Errorf("the root has no %s to add accounts to", file))
+	}
+	return nil
+}
+
+// findOthersHomes marks each user that is to go, and whose home belongs to someone else, as / does.
+func (p *plan) findOthersHomes(db accounts.Database, users []types.PasswdUser) error {
+	for _, want := range users {
+		user, exists := db.Users[want.Name]
+		if !exists || !util.IsFalse(want.ShouldExist) {
+			continue
+		}
+		name, err := p.tree.Follow(user.Home)
+		if err != nil {
+			return err
+		}
+		home, err := p.tree.Stat(name)
+		if err != nil {
+			return err
+		}
+		user.OthersHome = home.Kind != tree.Absent && home.UID != user.UID
+		db.Users[want.Name] = user
 	}
 	return nil
 }
@@ -139,94 +162,4 @@ func (p *plan) owner(n types.Node, base tree.Owner) (tree.Owner, error) {
 	}
 	err := set(&base.GID, gid, os.Getegid())
 	return base, err
-}
-
-// keyHolder is a user of the config. dir is the resolved path of its .ssh, in which no link is followed.
-type keyHolder struct {
-	dir   string
-	owner tree.Owner
-	keys  string
-}
-
-func (p *plan) eachKeyHolder(stage func(keyHolder) error) {
-	for _, want := range p.bundle.Config.Passwd.Users {
-		user, exists := p.accounts.Users[want.Name]
-		if !exists || len(p.problems) > 0 {
-			continue
-		}
-		var holder keyHolder
-		for _, key := range want.SSHAuthorizedKeys {
-			holder.keys += strings.TrimRight(string(key), "\n") + "\n"
-		}
-		home, err := p.tree.Follow(user.Home)
-		holder.dir = path.Join(home, ".ssh")
-		if err == nil && holder.keys != "" {
-			holder.owner, err = p.owner(types.Node{User: types.NodeUser{ID: &user.UID}, Group: types.NodeGroup{ID: &user.GID}}, anyOwner)
-		}
-		if err == nil {
-			err = stage(holder)
-		}
-		p.check("the SSH keys of "+want.Name, err)
-	}
-}
-
-// stageKeyDirectories comes before the config's files, which would otherwise make these directories as root's.
-func (p *plan) stageKeyDirectories(h keyHolder) error {
-	if h.keys == "" {
-		return nil
-	}
-	for _, dir := range []string{path.Dir(h.dir), h.dir, h.dir + "/authorized_keys.d"} {
-		if err := ensureDirectory(p.tree, dir, h.owner); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// stageKeys writes Ignition's own file, and authorized_keys too, which is the only one that stock sshd reads.
-func (p *plan) stageKeys(h keyHolder) error {
-	if dir, err := p.tree.Stat(h.dir); err != nil || dir.Kind != tree.Dir {
-		return err
-	}
-	name, fragment := h.dir+"/authorized_keys", h.dir+"/authorized_keys.d/ignition"
-	node, err := p.tree.Stat(name)
-	if err != nil {
-		return err
-	}
-	current, err := p.tree.Read(name)
-	if err != nil {
-		return err
-	}
-	before, rest, hadBlock := strings.Cut(string(current), keysBegin)
-	_, after, closed := strings.Cut(rest, keysEnd)
-	switch {
-	case h.keys == "" && !hadBlock:
-		return nil
-	case hadBlock && !closed:
-		return fmt.Errorf("%s has lost the line %q; put it back after muster's keys", name, strings.TrimSpace(keysEnd))
-	case strings.Contains(h.keys, keysEnd):
-		return errors.New("a key holds the line that ends muster's block")
-	case node.Kind == tree.Absent:
-		node = tree.Node{Kind: tree.File, Mode: 0o600, Owner: h.owner}
-	case node.Kind != tree.File:
-		return fmt.Errorf("%s is a %s, not a regular file", name, node.Kind)
-	}
-	if before != "" && !strings.HasSuffix(before, "\n") {
-		before += "\n"
-	}
-	own := tree.Node{}
-	if h.keys != "" {
-		before += keysBegin + h.keys + keysEnd
-		own = tree.Node{Kind: tree.File, Mode: 0o600, Owner: h.owner, Data: []byte(h.keys)}
-	}
-	// The fragment goes first: the block is what tells a resumed run that there are keys to withdraw.
-	if dir, err := p.tree.Stat(path.Dir(fragment)); err != nil {
-		return err
-	} else if dir.Kind == tree.Dir {
-		if err := p.tree.Put(fragment, own); err != nil {
-			return err
-		}
-	}
-	node.Data = append([]byte{}, before+after...)
-	return p.tree.Put(name, node)
 }

@@ -84,3 +84,26 @@ func TestAnUnknownOwnerStopsEverything(t *testing.T) {
 		t.Errorf("error = %v after running %q", err, m.ran)
 	}
 }
+
+func TestARemovedUserTakesOnlyAHomeOfItsOwn(t *testing.T) {
+	const kept = "remove user app, and keep its home, which is not its alone"
+	for accounts, want := range map[string]string{
+		"app:x:%d:7::/srv/app:\n":                           "remove user app and its home",
+		"app:x:%d:7::/srv/app:\nweb:x:8:8::/srv/app/www:\n": kept,
+		"app:x:1%d:7::/:\n":                                 kept,
+	} {
+		m := newMachine(t, map[string]string{"/srv/app/data": "rows"})
+		uid := os.Geteuid()
+		if uid == 0 {
+			uid = 7
+			must(t, os.Chown(m.Root()+"/srv/app", uid, uid))
+		}
+		fill(t, m.Root(), map[string]string{"/etc/passwd": fmt.Sprintf(accounts, uid)})
+		config := spec3(`"passwd": {"users": [{"name": "app", "shouldExist": false}]}`)
+		result, err := applyOn(t.Context(), config, ignition.Options{Host: m, DryRun: true})
+		must(t, err)
+		if got := strings.Join(result.Changes, "; "); got != want {
+			t.Errorf("with %q it would %s, want %s", accounts, got, want)
+		}
+	}
+}

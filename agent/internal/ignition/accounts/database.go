@@ -13,16 +13,21 @@ const Pending = -2
 type User struct {
 	UID, GID int
 	Home     string
+	// Hash is the password's.
+	Hash string
+	// OthersHome says that someone else owns Home. Parse cannot tell, and leaves it false.
+	OthersHome bool
 
-	gecos, shell, hash string
+	gecos, shell string
 }
 
 // Group is a line of /etc/group.
 type Group struct {
 	GID int
+	// Hash is the password's.
+	Hash string
 
 	members []string
-	hash    string
 }
 
 // Database holds a host's local accounts, by name.
@@ -44,12 +49,12 @@ func Parse(passwd, group, shadow, gshadow []byte) Database {
 	for name, fields := range records(passwd, 7) {
 		uid, uidErr := strconv.Atoi(fields[2])
 		if gid, err := strconv.Atoi(fields[3]); err == nil && uidErr == nil {
-			db.Users[name] = User{UID: uid, GID: gid, gecos: fields[4], Home: fields[5], shell: fields[6], hash: hash(fields, userHashes)}
+			db.Users[name] = User{UID: uid, GID: gid, gecos: fields[4], Home: fields[5], shell: fields[6], Hash: hash(fields, userHashes)}
 		}
 	}
 	for name, fields := range records(group, 4) {
 		if gid, err := strconv.Atoi(fields[2]); err == nil {
-			db.Groups[name] = Group{GID: gid, members: strings.Split(fields[3], ","), hash: hash(fields, groupHashes)}
+			db.Groups[name] = Group{GID: gid, members: strings.Split(fields[3], ","), Hash: hash(fields, groupHashes)}
 		}
 	}
 	return db

@@ -67,8 +67,13 @@ func (p *planner) setHash(kind, program, name, have string, want *string) {
 	if want == nil {
 		return
 	}
-	if hash := cmp.Or(*want, noPassword); hash != have {
-		p.actions = append(p.actions, Action{"set the password of " + kind + " " + name, program, []string{"--encrypted"}, name + ":" + hash + "\n"})
+	verb, hash := "set", cmp.Or(*want, noPassword)
+	if hash == noPassword {
+		verb = "remove"
+	}
+	if hash != have {
+		summary := verb + " the password of " + kind + " " + name
+		p.actions = append(p.actions, Action{summary, program, []string{"--encrypted"}, name + ":" + hash + "\n"})
 	}
 }
 
@@ -80,8 +85,16 @@ func (p *planner) removeUser(name string) error {
 	if user.UID == 0 {
 		return errors.New("muster does not remove a user with id 0")
 	}
-	p.run("remove user "+name+" and its home", "userdel", "--remove", name)
 	delete(p.Users, name)
+	// userdel would keep such a home too, but fail once the account has gone.
+	shared := slices.ContainsFunc(slices.Collect(maps.Values(p.Users)), func(other User) bool {
+		return strings.HasPrefix(other.Home+"/", user.Home+"/")
+	})
+	if shared || user.OthersHome {
+		p.run("remove user "+name+", and keep its home, which is not its alone", "userdel", name)
+	} else {
+		p.run("remove user "+name+" and its home", "userdel", "--remove", name)
+	}
 	return nil
 }
 
@@ -106,7 +119,7 @@ func (p *planner) ensureGroup(want types.PasswdGroup) error {
 		return fmt.Errorf("it has id %d on this host, not %d, and a new id would orphan its files; change or remove gid", group.GID, *want.Gid)
 	}
 	if !exists {
-		group = Group{GID: Pending, hash: noPassword}
+		group = Group{GID: Pending, Hash: noPassword}
 		args := []string{"--password", noPassword}
 		if want.Gid != nil {
 			group.GID = *want.Gid
@@ -121,14 +134,14 @@ func (p *planner) ensureGroup(want types.PasswdGroup) error {
 		p.run("create group "+want.Name, "groupadd", append(args, want.Name)...)
 		p.Groups[want.Name] = group
 	}
-	p.setHash("group", "chgpasswd", want.Name, group.hash, want.PasswordHash)
+	p.setHash("group", "chgpasswd", want.Name, group.Hash, want.PasswordHash)
 	return nil
 }
 
 func (p *planner) ensureUser(want types.PasswdUser) error {
 	user, exists := p.Users[want.Name]
 	if !exists {
-		user = User{UID: Pending, GID: Pending, hash: noPassword}
+		user = User{UID: Pending, GID: Pending, Hash: noPassword}
 		// useradd stops if the group that it would make for the user is there already.
 		if _, taken := p.Groups[want.Name]; taken && util.NilOrEmpty(want.PrimaryGroup) && !util.IsTrue(want.NoUserGroup) {
 			want.PrimaryGroup = &want.Name
@@ -148,7 +161,7 @@ func (p *planner) ensureUser(want types.PasswdUser) error {
 		p.run(fmt.Sprintf("change user %s (%s)", want.Name, strings.Join(args, " ")), "usermod", append(args, want.Name)...)
 	}
 	p.Users[want.Name] = user
-	p.setHash("user", "chpasswd", want.Name, user.hash, want.PasswordHash)
+	p.setHash("user", "chpasswd", want.Name, user.Hash, want.PasswordHash)
 	return nil
 }
 

@@ -19,7 +19,8 @@ import (
 	"github.com/muster/muster/internal/version"
 )
 
-// accept makes a machine config server answer with the newest spec that both sides know.
+// accept makes a machine config server answer with spec 3.5, or the newest before it that the server knows.
+// It does not name 3.6, because the servers that end at 3.5 refuse a spec that they do not know.
 const accept = "application/vnd.coreos.ignition+json;version=3.5.0, */*;q=0.1"
 
 const (

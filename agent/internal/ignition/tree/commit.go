@@ -14,8 +14,8 @@ import (
 	"github.com/muster/muster/internal/retry"
 )
 
-// tempName is fixed, so that the run after a kill clears away what the killed one left.
-const tempName = ".muster-new"
+// TempName holds a new node until it is whole. It is fixed, so that the run after a kill clears away what the killed one left.
+const TempName = ".muster-new"
 
 // Commit makes the staged changes durable. Each path holds either its old node or its whole new one, whenever
 // Commit is stopped; only between a directory and another kind is there a moment with neither.
@@ -28,6 +28,9 @@ func (t *Tree) Commit(ctx context.Context) error {
 		touched[path.Dir(change.Path)] = true
 	}
 	for name := range touched {
+		if change := t.staged[name]; change != nil && change.New.Kind != Dir {
+			continue // it was emptied, and is gone
+		}
 		dir, err := t.root.Open("." + name)
 		if err == nil {
 			err = errors.Join(dir.Sync(), dir.Close())
@@ -46,22 +49,29 @@ func (t *Tree) commit(ctx context.Context, c Change) error {
 	}
 	defer dir.Close()
 	name := path.Base(c.Path)
+	// This fails on a directory that something has been written to since it was staged.
+	remove := func() error {
+		if err := dir.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	}
 	switch {
 	case !c.Replaced:
 		return inTurn(ctx, permit(dir, name, c.New)...)
 	case c.New.Kind == Absent:
-		return inTurn(ctx, func() error { return dir.RemoveAll(name) })
+		return inTurn(ctx, remove)
 	}
 	actions := []func() error{
-		func() error { return dir.RemoveAll(tempName) },
+		func() error { return dir.RemoveAll(TempName) },
 		func() error { return t.create(dir, c) },
 	}
-	actions = append(actions, permit(dir, tempName, c.New)...)
+	actions = append(actions, permit(dir, TempName, c.New)...)
 	if c.Old.Kind == Dir || c.Old.Kind != Absent && c.New.Kind == Dir {
-		actions = append(actions, func() error { return dir.RemoveAll(name) })
+		actions = append(actions, remove)
 	}
-	if err = inTurn(ctx, append(actions, func() error { return dir.Rename(tempName, name) })...); err != nil {
-		_ = dir.RemoveAll(tempName)
+	if err = inTurn(ctx, append(actions, func() error { return dir.Rename(TempName, name) })...); err != nil {
+		_ = dir.RemoveAll(TempName)
 	}
 	return err
 }
@@ -92,17 +102,17 @@ func (t *Tree) descend(name string) (*os.Root, error) {
 	return dir, err
 }
 
-// create makes the new node under tempName, where only its maker can read it.
+// create makes the new node under TempName, where only its maker can read it.
 func (t *Tree) create(dir *os.Root, c Change) error {
 	switch c.New.Kind {
 	case Dir:
-		return dir.Mkdir(tempName, 0o700)
+		return dir.Mkdir(TempName, 0o700)
 	case Symlink:
-		return dir.Symlink(c.New.Target, tempName)
+		return dir.Symlink(c.New.Target, TempName)
 	case HardLink:
-		return t.root.Link("."+c.New.Target, "."+path.Join(path.Dir(c.Path), tempName))
+		return t.root.Link("."+c.New.Target, "."+path.Join(path.Dir(c.Path), TempName))
 	}
-	file, err := dir.OpenFile(tempName, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := dir.OpenFile(TempName, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}

@@ -23,9 +23,10 @@ type Change struct {
 }
 
 // Put stages node at name, with any directories that are missing above it. An Absent node removes what is there.
+// Only an empty directory gives way to another kind.
 func (t *Tree) Put(name string, node Node) error {
 	switch base := path.Base(name); {
-	case name == "/" || base == tempName:
+	case name == "/" || base == TempName && node.Kind != Absent:
 		return fmt.Errorf("the name %s is reserved", base)
 	case len(base) > maxName || len(name) > maxPath || len(node.Target) > maxPath:
 		return fmt.Errorf("a name is over %d bytes, or a path over %d", maxName, maxPath)
@@ -40,8 +41,12 @@ func (t *Tree) Put(name string, node Node) error {
 		return err
 	}
 	if current.Kind == Dir && node.Kind != Dir {
-		if i := slices.IndexFunc(t.order, func(other string) bool { return below(other, name) }); i >= 0 {
-			return fmt.Errorf("%s must stay a directory, to hold %s", name, t.order[i])
+		inside, err := t.List(name)
+		if err != nil {
+			return err
+		}
+		if len(inside) > 0 {
+			return fmt.Errorf("%s must stay a directory, to hold %s", name, inside[0])
 		}
 	}
 	change := Change{Path: name, Old: current, New: node}
@@ -129,8 +134,6 @@ func (c Change) String() string {
 		return fmt.Sprintf("remove %s %s", c.Old.Kind, c.Path)
 	case c.Old.Kind == Absent:
 		verb = "create"
-	case c.Old.Kind == Dir && c.Replaced:
-		details = append(details, "in place of a directory and all that it holds")
 	case c.Old.Kind != kind:
 		details = append(details, "in place of a "+string(c.Old.Kind))
 	}
