@@ -28,7 +28,7 @@ func seedRoot(t *testing.T) string {
 		"/etc/group":   "root:x:0:\nwheel:x:10:\nsudo:x:27:core\ndocker:x:99:\nusers:x:100:\ncore:x:1000:\n",
 		"/etc/gshadow": "root:*::\nwheel:*::\nsudo:*::core\ndocker:*::\nusers:*::\ncore:*::\n", "/etc/login.defs": "USERGROUPS_ENAB yes\n",
 		"/etc/skel/.profile": "skel", "/home/core/notes": "notes", "/etc/motd": "welcome\n", "/var/lib/keep": "",
-		"/lib": "-> usr/lib", "/srv/abs": "-> /srv/real", "/srv/real/keep": "", "/srv/dir/keep": "", "/srv/tree/a/b": "",
+		"/lib": "-> usr/lib", "/srv/abs": "-> /srv/real", "/srv/real/keep": "", "/srv/dir/keep": "", "/srv/tree/": "",
 		"/srv/file": "old", "/srv/other": "old", "/srv/link": "-> real/keep",
 		"/usr/lib/systemd/system/vendor.service": install, "/usr/lib/systemd/system/running.service": install,
 		"/usr/lib/systemd/system/hidden.service": install, "/usr/lib/systemd/system/docker.service": install,
