@@ -21,12 +21,24 @@ type Summary struct {
 	New        bool
 	// MasterAPI says that a master has had a master API container.
 	MasterAPI bool
+	// EtcdData says whether the node holds the data of an etcd member.
+	EtcdData EtcdData
 	// Serving says that the node's config endpoint is up.
 	Serving   bool
 	Container NodeContainer
 	// Addresses has at most one for each network. Networks do not overlap, so they need no names.
 	Addresses []netip.Addr
 }
+
+// EtcdData says whether a node holds the data of an etcd member.
+type EtcdData uint8
+
+// The answers, as they are on the wire. An agent from before this fact gives the first.
+const (
+	EtcdDataUnknown EtcdData = iota
+	EtcdDataAbsent
+	EtcdDataPresent
+)
 
 // NodeState is how far a node's bring-up has come.
 type NodeState uint8
@@ -55,6 +67,8 @@ const (
 	flagNew        = 1 << 0
 	flagServing    = 1 << 1
 	flagMasterAPI  = 1 << 2
+	// Two bits of the flags hold an EtcdData.
+	etcdDataShift, etcdDataMask = 3, 0b11
 )
 
 var (
@@ -77,6 +91,7 @@ func (s Summary) Sign(clusterID string, id Identity, key ed25519.PrivateKey) ([]
 	}
 	head := summaryHead{summaryVersion, s.Sequence, s.Assignment, uint8(s.State), 0, uint8(container),
 		uint8(len(s.Container.Name)), uint8(len(s.Addresses))}
+	head.Flags = uint8(s.EtcdData&etcdDataMask) << etcdDataShift
 	if s.New {
 		head.Flags |= flagNew
 	}
@@ -124,6 +139,7 @@ func ParseSummary(signed []byte) (Summary, error) {
 		Sequence: head.Sequence, Assignment: head.Assignment, State: NodeState(head.State),
 		New: head.Flags&flagNew != 0, Serving: head.Flags&flagServing != 0, MasterAPI: head.Flags&flagMasterAPI != 0,
 		Container: NodeContainer{Name: string(name), State: containerStates[head.Container]},
+		EtcdData:  EtcdData(head.Flags>>etcdDataShift) & etcdDataMask,
 	}
 	for range head.AddressCount {
 		if len(body) == 0 || int(body[0]) >= len(body) {

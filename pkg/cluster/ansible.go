@@ -28,6 +28,8 @@ type Ansible struct {
 	Groups []string `json:"groups,omitempty"`
 	// Vars are given to every host of the cluster, or of the role. The role's win over the cluster's, and both over muster's.
 	Vars map[string]Data `json:"vars,omitempty"`
+	// Unset names variables of muster's own to leave out, for every host of the cluster, or of the role.
+	Unset []string `json:"unset,omitempty"`
 }
 
 // Inventory holds the cluster's keys for Ansible.
@@ -39,22 +41,23 @@ type Inventory struct {
 	// TripleO's Rocky template that later releases refuse, such as openshift_hostname. It does not set openshift_release.
 	OpenShiftRelease string `json:"openshiftRelease,omitempty" oneof:"3.9,3.11"`
 	// GroupVars has the variables of any group, such as OSEv3. As in Ansible, muster's variables for a host win over them.
+	// They win over those that muster gives a role's group, such as ansible_user.
 	GroupVars map[string]map[string]Data `json:"groupVars,omitempty"`
 }
 
-// TypeGroup returns the group that openshift-ansible's inventory has for the role's host type, if it has one.
-func (r *Role) TypeGroup() string {
-	hostType, subType := r.HostTypes()
-	if hostType == "node" {
-		hostType = subType
-	}
-	return map[string]string{"infra": "infra_hosts", "app": "app", "cns": "glusterfs", "etcd": "etcd", "dns": "dns", "lb": "lb"}[hostType]
-}
+var variableName = newNameRule(`[A-Za-z_]\w*`, 255)
 
-var (
-	groupName    = newNameRule(`[A-Za-z_][\w.-]*`, 255)
-	variableName = newNameRule(`[A-Za-z_]\w*`, 255)
-)
+// ownVariables are those that muster can give a host, besides one for the address of each network and service.
+var ownVariables = []string{
+	"ansible_become", "ansible_host", "ansible_ssh_host", "ansible_ssh_user", "ansible_user", "containerized", "deploy_server_id",
+	"docker_storage_mountpoints", "enabled_networks", "etcd_ca_host", "etcd_ip", "glusterfs_devices", "hostname",
+	"muster_container_name", "muster_container_state", "muster_open_ports", "muster_unreachable", "new_node",
+	"openshift_hostname", "openshift_ip",
+	"openshift_master_api_port", "openshift_master_bind_addr", "openshift_master_console_port", "openshift_node_group_name",
+	"openshift_node_labels", "openshift_node_open_ports", "openshift_public_hostname", "openshift_public_ip", "openshift_schedulable",
+	"private_v4", "public_v4", "r_etcd_os_firewall_allow", "r_openshift_loadbalancer_os_firewall_allow",
+	"r_openshift_node_os_firewall_allow", "r_openshift_storage_nfs_os_firewall_allow", "tripleo_role_name",
+}
 
 func (s *Spec) checkInventory(p *problems) {
 	if style := s.Inventory.Style; style != "" && !slices.Contains(Styles(), style) {
@@ -64,7 +67,7 @@ func (s *Spec) checkInventory(p *problems) {
 		p.add("inventory.openshiftRelease", "there are no variables for %s; use %q, which suits 3.10 too, or %q",
 			quoted(release), OpenShift311, OpenShift39)
 	}
-	s.Inventory.check("inventory", p)
+	s.checkAnsible("inventory", s.Inventory.Ansible, p)
 	for _, name := range slices.Sorted(maps.Keys(s.Inventory.GroupVars)) {
 		at := keyPath("inventory.groupVars", name)
 		if name != "all" {
@@ -73,27 +76,45 @@ func (s *Spec) checkInventory(p *problems) {
 		checkVariableNames(at, s.Inventory.GroupVars[name], p)
 	}
 	for i := range s.Roles {
-		role, at := &s.Roles[i], itemPath("roles", i)
-		role.Inventory.check(at+".inventory", p)
-		if other := slices.IndexFunc(s.Roles, func(r Role) bool { return r.Name != role.Name && r.TypeGroup() == role.Name }); other >= 0 && role.Name != "" {
-			p.add(at+".name", "the inventory's group %s would also hold role %s; rename this role", role.Name, s.Roles[other].Name)
-		}
+		s.checkAnsible(itemPath("roles", i)+".inventory", s.Roles[i].Inventory, p)
 	}
+	s.checkGroups(p)
 }
 
-func (a Ansible) check(at string, p *problems) {
-	for i, name := range a.Groups {
-		if checkGroupName(itemPath(at+".groups", i), name, p); strings.HasPrefix(name, "new_") {
-			p.add(itemPath(at+".groups", i), "groups that start with new_ are muster's, and playbooks install on them; use another name")
-		}
-	}
+func (s *Spec) checkAnsible(at string, a Ansible, p *problems) {
 	checkVariableNames(at+".vars", a.Vars, p)
+	if len(a.Unset) == 0 {
+		return
+	}
+	known := s.variableNames()
+	if len(a.Unset) > len(known) {
+		p.add(at+".unset", "there are %d names, and muster has only %d variables; remove some", len(a.Unset), len(known))
+		return
+	}
+	for i, name := range a.Unset {
+		if slices.Contains(known, name) {
+			continue
+		}
+		fix := "remove it, and take a variable of your own out of vars instead"
+		if nearest, near := nearestWord(name, known); near {
+			fix = "did you mean " + nearest + "?"
+		}
+		p.add(itemPath(at+".unset", i), "muster sets no variable %s; %s", quoted(name), fix)
+	}
 }
 
-func checkGroupName(at, name string, p *problems) {
-	if !groupName.allows(name) || slices.Contains([]string{"all", "ungrouped", "_meta"}, name) {
-		p.add(at, "%s cannot be a group's name; use letters, digits and underscores, and not all or ungrouped", quoted(name))
+// variableNames returns those of every variable that muster can give a host of this cluster.
+func (s *Spec) variableNames() []string {
+	names := slices.Clone(ownVariables)
+	for _, network := range s.Networks {
+		names = append(names, network.Name+"_ip")
 	}
+	for _, role := range s.Roles {
+		for _, service := range role.Services {
+			names = append(names, service+"_ip")
+		}
+	}
+	return names
 }
 
 func checkVariableNames(at string, vars map[string]Data, p *problems) {

@@ -18,13 +18,6 @@ var (
 	dnsLabel    = newNameRule(`[a-z0-9]([a-z0-9-]*[a-z0-9])?`, 63)
 	roleName    = newNameRule(`[A-Za-z]([\w-]*[A-Za-z0-9])?`, 63)
 	placeholder = regexp.MustCompile(`%[^%]*%?`)
-
-	// builtInGroups are Ansible's own and those of the inventory, each with the kind of role that may take its name.
-	builtInGroups = map[string]Kind{
-		"bootstrap": Bootstrap, "masters": Master, "workers": Worker,
-		"all": "", "ungrouped": "", "localhost": "", "nodes": "", "new_nodes": "", "new_masters": "",
-		"overcloud": "", "OSEv3": "", "etcd": "", "new_etcd": "", "cluster_hosts": "", "infra_hosts": "",
-	}
 )
 
 // nameRule is a pattern and a greatest length.
@@ -52,7 +45,7 @@ func isHostName(name string, limit int) bool {
 func (s *Spec) checkRoleNames(p *problems) {
 	seen := map[string]string{}
 	for i, role := range s.Roles {
-		path, group := itemPath("roles", i)+".name", strings.ReplaceAll(role.Name, "-", "_")
+		path, group := itemPath("roles", i)+".name", role.Group()
 		owner, builtIn := builtInGroups[group]
 		switch other := seen[strings.ToLower(group)]; {
 		case role.Name == "":
@@ -96,7 +89,7 @@ func (s *Spec) checkNodeNames(p *problems) {
 	var samples []string
 	for i := range s.Roles {
 		role, path := &s.Roles[i], itemPath("roles", i)
-		stem := strings.ToLower(strings.ReplaceAll(role.Name, "-", "_"))
+		stem := strings.ToLower(role.Group())
 		if formatMistake(role.HostnameFormat) == "" && roleName.allows(role.Name) && !roleNames[stem] {
 			samples = append(samples, s.generatedName(role, 0))
 			s.checkNamesOf(role, path, owners, p)
@@ -113,6 +106,9 @@ func (s *Spec) checkNodeNames(p *problems) {
 			sample, _ := nearestWord(from, samples)
 			p.add(path, "no role generates this name; write a whole name in lower case, such as %s", quoted(sample))
 		}
+	}
+	if len(patterns) == len(s.Roles) {
+		s.checkSharedNames(p)
 	}
 }
 

@@ -12,13 +12,12 @@ import (
 )
 
 type hostVars struct {
-	Host        string `json:"ansible_host"`
-	User        string `json:"ansible_user"`
-	Become      bool   `json:"ansible_become"`
-	New         bool   `json:"new_node"`
-	NodeGroup   string `json:"openshift_node_group_name"`
-	Schedulable bool   `json:"openshift_schedulable"`
-	ServiceIP   string `json:"openshift_ip"`
+	Host      string `json:"ansible_host"`
+	User      string `json:"ansible_user"`
+	Become    bool   `json:"ansible_become"`
+	New       bool   `json:"new_node"`
+	NodeGroup string `json:"openshift_node_group_name"`
+	ServiceIP string `json:"openshift_ip"`
 }
 
 // ansibleView is what ansible-inventory makes of a source.
@@ -71,10 +70,10 @@ func ansibleUsesInventory(l lab) {
 	on := func(node, network string) string {
 		return l.program("docker", "inspect", fmt.Sprintf(`--format={{(index .NetworkSettings.Networks "muster-%s-%s").IPAddress}}`, l.name, network), node)
 	}
-	varsOf := func(node, group string, schedulable bool) hostVars {
-		return hostVars{on(node, "ctlplane"), sshUser, true, true, group, schedulable, on(node, "internal_api")}
+	varsOf := func(node, group string) hostVars {
+		return hostVars{on(node, "ctlplane"), sshUser, true, true, group, on(node, "internal_api")}
 	}
-	workerVars := map[string]hostVars{infra: varsOf(infra, "node-config-infra", false), worker: varsOf(worker, "node-config-compute", true)}
+	workerVars := map[string]hostVars{infra: varsOf(infra, "node-config-infra"), worker: varsOf(worker, "node-config-compute")}
 
 	view := readWithAnsible(l, harness.Inventory)
 	nodes := []string{infra, masters[0], masters[1], worker}
@@ -85,8 +84,8 @@ func ansibleUsesInventory(l lab) {
 	}
 	l.equal("the script's variables", view.vars, map[string]hostVars{
 		bootstrap:  {Host: on(bootstrap, "ctlplane"), User: sshUser, Become: true},
-		masters[0]: varsOf(masters[0], "node-config-master", false),
-		masters[1]: varsOf(masters[1], "node-config-master", false),
+		masters[0]: varsOf(masters[0], "node-config-master"),
+		masters[1]: varsOf(masters[1], "node-config-master"),
 		infra:      workerVars[infra],
 		worker:     workerVars[worker],
 	})

@@ -43,7 +43,10 @@ roles:
 	l.stage("ssh accepts the reported host key, and no other", sshChecksHostKeys)
 	l.stage("a master with an API container is no new master", masterAPIMeansInstalled)
 	l.stage("the first playbook installs", func(l lab) {
-		l.Run(playbookCommand...)
+		// ssh keeps the first value of each option, and with these it would accept any host.
+		l.Env = append(l.Env, "ANSIBLE_SSH_ARGS=-F none -o IdentitiesOnly=yes -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null")
+		said := l.Run(append(playbookCommand, "--", "-vvv", "--ssh-common-args=-o ServerAliveInterval=77")...)
+		harness.Contains(l.T, said, "EXEC ssh -o StrictHostKeyChecking=yes -o UserKnownHostsFile=", "-o ServerAliveInterval=77")
 		l.equal("what was played", played(l), "prerequisites install; prerequisites install; prerequisites install")
 		awaitNewNodes(l)
 		harness.Contains(l.T, l.Run(playbookCommand...), "There is nothing to do")

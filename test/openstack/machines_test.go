@@ -190,7 +190,8 @@ func checkFirstBoot(bootstrap, worker guest) {
 	if !slices.Equal(l.Group("workers"), []string{worker.name}) || !slices.Equal(l.Group("new_nodes"), []string{worker.name}) {
 		t.Errorf("the worker is not alone in workers and new_nodes:\n%s", l.Run("inventory", "--list"))
 	}
-	harness.Contains(t, l.Run("inventory", "--host", worker.name), `"ansible_host": "`+worker.address+`"`, `"ansible_user": "`+sshUser+`"`)
+	harness.Contains(t, l.Run("inventory", "--host", worker.name), `"ansible_host": "`+worker.address+`"`)
+	harness.Contains(t, l.Run("inventory", "--list"), `"ansible_user": "`+sshUser+`"`)
 
 	const origin = "systemd-detect-virt --vm; echo kind=$(cat /etc/test/kind); cat /var/log/muster-install.log;"
 	downloaded := "the agent came from " + l.coordinator

@@ -19,6 +19,7 @@ func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, 
 	summary := wire.Summary{
 		Sequence: memory.Sequence, Assignment: current.ID, State: status.State, Serving: serving, Container: seen.Container,
 		New: seen.Container.State == wire.Absent && !memory.Installed, MasterAPI: memory.MasterAPI,
+		EtcdData: facts.EtcdData(l.host),
 	}
 	for _, network := range current.Assignment.Networks {
 		if address, ok := seen.Addresses[network.Name]; ok {

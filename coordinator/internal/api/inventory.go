@@ -12,7 +12,6 @@ import (
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 )
 
@@ -31,6 +30,8 @@ func checked(o query.Options) (inventory.Options, error) {
 // PlaybookQuery asks which playbooks to run. With Begin, their hosts become pending.
 type PlaybookQuery struct {
 	Begin bool `json:"begin"`
+	// SSHArguments are further options for ssh. They follow muster's in ansible_ssh_common_args.
+	SSHArguments string `json:"sshArguments,omitempty"`
 	query.Options
 }
 
@@ -42,6 +43,7 @@ func inventoryRoutes(routes *http.ServeMux, f *fleet.Fleet) {
 		if err != nil {
 			return fleet.Runs{}, err
 		}
+		options.SSHArguments = q.SSHArguments
 		runs, err := f.Playbooks(r.Context(), options, q.Begin)
 		for _, run := range runs.Runs {
 			if err == nil && q.Begin && len(run.Installs) > 0 {
@@ -50,7 +52,7 @@ func inventoryRoutes(routes *http.ServeMux, f *fleet.Fleet) {
 		}
 		return runs, err
 	})
-	route(routes, "POST /v1/playbooks/installed", func(r *http.Request, hosts []wire.Identity) (none, error) {
+	route(routes, "POST /v1/playbooks/installed", func(r *http.Request, hosts []fleet.Install) (none, error) {
 		err := f.Installed(hosts)
 		if err == nil {
 			audit(r, f.Events, "", "installed %s", nodeList(hosts))
@@ -59,7 +61,7 @@ func inventoryRoutes(routes *http.ServeMux, f *fleet.Fleet) {
 	})
 }
 
-func nodeList(hosts []wire.Identity) string {
+func nodeList(hosts []fleet.Install) string {
 	var names []string
 	for _, id := range hosts {
 		names = append(names, id.Node)
@@ -108,7 +110,7 @@ func (c *Client) Playbooks(ctx context.Context, q PlaybookQuery) (fleet.Runs, er
 }
 
 // Installed says that these hosts' playbook has succeeded.
-func (c *Client) Installed(ctx context.Context, hosts []wire.Identity) error {
+func (c *Client) Installed(ctx context.Context, hosts []fleet.Install) error {
 	_, err := c.raw(ctx, callTimeout, http.MethodPost, "/playbooks/installed", hosts)
 	return err
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,13 +23,22 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
+const knownHostsName = "known_hosts"
+
+// scaleUpHints name what a scale-up needs and the playbooks do not arrange.
+var scaleUpHints = map[inventory.Playbook]string{
+	inventory.MasterScaleUp: "\nIf the first master or etcd host was replaced, the oldest one that is left needs its CA files, from a backup.",
+	inventory.EtcdScaleUp:   "\netcd refuses a host that it lists already, from an earlier server or attempt: use etcdctl member remove first.",
+}
+
 // playbookOptions are the flags of "muster playbook".
 type playbookOptions struct {
 	dir, program, style string
 	paths               map[inventory.Playbook]*string
 	dryRun              bool
 	// extra are for ansible-playbook.
-	extra []string
+	extra  []string
+	config ansibleConfig
 }
 
 func (o *playbookOptions) path(playbook inventory.Playbook) string {
@@ -38,34 +48,38 @@ func (o *playbookOptions) path(playbook inventory.Playbook) string {
 	return filepath.Join(o.dir, *o.paths[playbook])
 }
 
-// partialFlags make ansible-playbook succeed without installing every host.
-var partialFlags = []string{"-C", "--check", "--syntax-check", "--list-hosts", "--list-tasks", "--list-tags", "-l", "--limit", "-t", "--tags"}
-
-func (o *playbookOptions) partial() bool {
-	return slices.ContainsFunc(o.extra, func(argument string) bool {
-		flag, _, _ := strings.Cut(argument, "=")
-		return slices.Contains(partialFlags, flag)
-	})
-}
+// whole reports whether a run that succeeds has installed its hosts.
+func (o *playbookOptions) whole() bool { return leaveRunWhole(o.extra) && !o.config.selectsTags() }
 
 func (s *session) playbookCommand() *cobra.Command {
 	command := &cobra.Command{Use: "playbook [-- ARGUMENTS FOR ANSIBLE-PLAYBOOK]", Short: "Install OpenShift, or scale it up to the new nodes",
-		Long: "Run openshift-ansible as you: the prerequisites, and then the install playbook if no node is installed, or else the master and the\n" +
-			"node scale-up playbook for what is new. A host stays new until its playbook has succeeded, so an interrupted run can be repeated."}
+		Long: "Run openshift-ansible as you: the prerequisites, and then the install playbook if no node is installed, or else the master, the\n" +
+			"node and the etcd scale-up playbook for what is new. A host stays new until its playbook has succeeded, so an interrupted run\n" +
+			"can be repeated. A run with an argument that may leave out hosts or tasks, such as --limit, installs no host."}
 	o := playbookOptions{paths: map[inventory.Playbook]*string{}}
 	flags := command.Flags()
 	flags.StringVar(&o.dir, "dir", "/usr/share/ansible/openshift-ansible/playbooks", "where the playbooks are")
-	for playbook, path := range map[inventory.Playbook]string{inventory.Prerequisites: "prerequisites.yml", inventory.Install: "deploy_cluster.yml",
-		inventory.MasterScaleUp: "openshift-master/scaleup.yml", inventory.NodeScaleUp: "openshift-node/scaleup.yml"} {
+	for playbook, path := range map[inventory.Playbook]string{
+		inventory.Prerequisites: "prerequisites.yml",
+		inventory.Install:       "deploy_cluster.yml",
+		inventory.MasterScaleUp: "openshift-master/scaleup.yml",
+		inventory.NodeScaleUp:   "openshift-node/scaleup.yml",
+		inventory.EtcdScaleUp:   "openshift-etcd/scaleup.yml",
+	} {
 		o.paths[playbook] = flags.String(string(playbook), path, "that playbook's path, from --dir")
 	}
 	flags.StringVar(&o.program, "ansible-playbook", "ansible-playbook", "the program")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "say what would run, and change nothing")
 	listing.StyleFlag(command, &o.style)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if o.extra = args; len(args) > 0 && command.ArgsLenAtDash() != 0 {
+		if len(args) > 0 && command.ArgsLenAtDash() != 0 {
 			return fmt.Errorf("muster picks the playbooks itself: put %q after -- if it is for ansible-playbook", args[0])
 		}
+		config, err := loadAnsibleConfig()
+		if err != nil {
+			return err
+		}
+		o.extra, o.config = args, config
 		return s.playbook(command.Context(), &o)
 	}
 	return command
@@ -77,12 +91,14 @@ func (s *session) playbook(ctx context.Context, o *playbookOptions) error {
 		return err
 	}
 	defer os.RemoveAll(work)
-	q := api.PlaybookQuery{Options: query.Options{Style: o.style, KnownHosts: filepath.Join(work, "known_hosts")}}
+	q := api.PlaybookQuery{Options: query.Options{Style: o.style, KnownHosts: filepath.Join(work, knownHostsName)}}
+	// The inventory's ansible_ssh_common_args would hide these, so it takes them in.
+	q.SSHArguments = cmp.Or(sshCommonArguments(o.extra), o.config.sshCommonArguments())
 	todo, err := s.client().Playbooks(ctx, q)
 	if err != nil {
 		return err
 	} else if len(todo.Runs) == 0 {
-		return s.write([]byte("There is nothing to do: no master or worker is new.\n"), nil)
+		return s.write([]byte("There is nothing to do: no master, worker or etcd host is new.\n"), nil)
 	}
 	for _, run := range todo.Runs {
 		if o.dryRun {
@@ -95,6 +111,9 @@ func (s *session) playbook(ctx context.Context, o *playbookOptions) error {
 		return nil
 	}
 
+	if !o.whole() {
+		fmt.Fprintln(s.err, "warning: these arguments, or Ansible's tag settings, may leave out hosts or tasks, so the hosts will stay new")
+	}
 	lock, err := s.lockPlaybooks()
 	if err != nil {
 		return err
@@ -106,7 +125,7 @@ func (s *session) playbook(ctx context.Context, o *playbookOptions) error {
 	}
 	for _, run := range todo.Runs {
 		if err == nil {
-			err = s.runPlaybook(ctx, run, o, filepath.Join(work, "inventory.yml"), lock)
+			err = s.runPlaybook(ctx, run, o, work, lock)
 		}
 	}
 	return err
@@ -135,21 +154,24 @@ func describeRun(run fleet.Run, o *playbookOptions) string {
 	return strings.TrimSuffix(fmt.Sprintf("%s: %s, for %s", run.Playbook, o.path(run.Playbook), strings.Join(text.Abridge(names, 10), ", ")), ", for ")
 }
 
-func (s *session) runPlaybook(ctx context.Context, run fleet.Run, o *playbookOptions, inventoryPath string, lock *os.File) error {
+func (s *session) runPlaybook(ctx context.Context, run fleet.Run, o *playbookOptions, work string, lock *os.File) error {
+	inventoryPath := filepath.Join(work, "inventory.yml")
 	if err := os.WriteFile(inventoryPath, run.Inventory, 0o600); err != nil {
 		return err
 	}
 	fmt.Fprintln(s.err, "Running", describeRun(run, o))
 	ansible := exec.CommandContext(ctx, o.program, slices.Concat([]string{"--inventory", inventoryPath}, o.extra, []string{o.path(run.Playbook)})...)
+	ansible.Env = append(os.Environ(), o.config.hostKeyEnvironment(filepath.Join(work, knownHostsName))...)
 	// It holds the lock too, in case it outlives this command.
 	ansible.Stdin, ansible.Stdout, ansible.Stderr, ansible.ExtraFiles = s.in, s.out, s.err, []*os.File{lock}
 	ansible.Cancel, ansible.WaitDelay = func() error { return ansible.Process.Signal(os.Interrupt) }, 30*time.Second
 	if err := ansible.Run(); err != nil {
-		return fmt.Errorf("the %s playbook did not succeed (%w): its hosts stay new, so run muster playbook again", run.Playbook, err)
+		return fmt.Errorf("the %s playbook did not succeed (%w): its hosts stay new, so run muster playbook again%s",
+			run.Playbook, err, scaleUpHints[run.Playbook])
 	}
 	if len(run.Installs) == 0 {
 		return nil
-	} else if o.partial() {
+	} else if !o.whole() {
 		fmt.Fprintln(s.err, "That was not a whole run, so its hosts stay new.")
 		return nil
 	}

@@ -31,6 +31,7 @@ func (f *Fleet) inventoryHosts(allowPartial bool) ([]inventory.Host, error) {
 	}
 	nodes := f.roster.Nodes()
 	hosts := make([]inventory.Host, 0, len(nodes))
+	members := f.roster.EtcdMembers()
 	var lacking []string
 	for _, n := range nodes {
 		if !n.Wanted() {
@@ -43,16 +44,25 @@ func (f *Fleet) inventoryHosts(allowPartial bool) ([]inventory.Host, error) {
 		} else if usurped := f.roster.Usurped(n); usurped != "" {
 			lacking = append(lacking, n.Name+" "+usurped)
 		} else {
-			isNew, sure := n.Newness(), !n.InDoubt()
-			hosts = append(hosts, inventory.Host{Name: n.Name, Role: n.Role, Addresses: n.Summary.AddressesOn(n.Template.Shared().Networks),
-				FloatingIP: n.Machine.FloatingIP, ServerID: n.Machine.ServerID, VolumeID: n.Machine.VolumeID, Container: n.Summary.Container,
-				HostKeys: n.Report.HostKeys, New: isNew.Node && sure, NewMaster: isNew.Master && sure, Unreachable: n.Unreachable})
+			hosts = append(hosts, inventoryHost(n, slices.Contains(members, n)))
 		}
 	}
 	if len(lacking) > 0 && !allowPartial {
 		return nil, fmt.Errorf("the inventory is not whole; see muster why NODE, or pass --allow-partial:\n  %s", strings.Join(text.Abridge(lacking, 20), "\n  "))
 	}
 	return hosts, nil
+}
+
+func inventoryHost(n *roster.Node, etcdMember bool) inventory.Host {
+	isNew, sure := n.Newness(), !n.InDoubt()
+	return inventory.Host{
+		Name: n.Name, Role: n.Role, Arrival: n.Arrival, Unreachable: n.Unreachable,
+		Addresses: n.Summary.AddressesOn(n.Template.Shared().Networks), FloatingIP: n.Machine.FloatingIP,
+		ServerID: n.Machine.ServerID, VolumePath: n.Report.VolumePath,
+		Container: n.Summary.Container, HostKeys: n.Report.HostKeys,
+		New: isNew.Node && sure, NewMaster: isNew.Master && sure,
+		EtcdMember: etcdMember, NewEtcd: !etcdMember && sure,
+	}
 }
 
 // awaitCertainty gives the nodes a moment after a restart of the daemon: one that was new may have been installed meanwhile.

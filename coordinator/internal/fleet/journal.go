@@ -121,8 +121,10 @@ func (j Journal) Boot(name string) (provider.Boot, error) {
 		if n == nil || !n.Wanted() || n.Adopted {
 			return
 		}
-		before := n.Generation
-		if n.Boot(time.Now(), time.Duration(j.desired.Spec().Coordinator.TokenLifetime)); n.Generation != before {
+		before, arrival := n.Generation, j.prepareArrival(n)
+		n.Boot(time.Now(), time.Duration(j.desired.Spec().Coordinator.TokenLifetime))
+		if n.Generation != before {
+			n.Arrival = arrival
 			j.hangUp(n)
 		}
 		id, role = n.Identity(), n.Role

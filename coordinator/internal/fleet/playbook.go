@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/inventory"
@@ -12,11 +13,18 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
+// Install is a host that a playbook installs.
+type Install struct {
+	wire.Identity
+	// EtcdFollows says that the host stays new to etcd, until a later playbook has succeeded too.
+	EtcdFollows bool `json:"etcdFollows,omitempty"`
+}
+
 // Run is one playbook to run.
 type Run struct {
 	Playbook inventory.Playbook `json:"playbook"`
 	// Installs are the hosts that it installs, each in the life that it has now.
-	Installs []wire.Identity `json:"installs"`
+	Installs []Install `json:"installs"`
 	// Inventory is a YAML file.
 	Inventory []byte `json:"inventory"`
 }
@@ -42,17 +50,12 @@ func (f *Fleet) Playbooks(ctx context.Context, o inventory.Options, begin bool) 
 		if err != nil {
 			return
 		}
-		runs = inventory.Runs(f.desired.Spec(), hosts, o)
+		runs, err = inventory.Runs(f.desired.Spec(), hosts, o)
 		for _, run := range runs {
-			installs := []wire.Identity{}
-			for _, name := range run.Installs {
-				n := f.roster.Node(name)
-				if installs = append(installs, n.Identity()); begin {
-					n.Pending = n.Newness()
-					f.touch(n)
-				}
-			}
-			result.Runs = append(result.Runs, Run{Playbook: run.Playbook, Installs: installs})
+			result.Runs = append(result.Runs, Run{Playbook: run.Playbook, Installs: f.installsOf(run, runs[len(runs)-1])})
+		}
+		if begin {
+			f.makePending(runs)
 		}
 	})
 	if err != nil {
@@ -66,19 +69,63 @@ func (f *Fleet) Playbooks(ctx context.Context, o inventory.Options, begin bool) 
 	return result, f.Save()
 }
 
+// installsOf returns a run's hosts. Only the last of the runs makes members of etcd.
+func (f *Fleet) installsOf(run, last inventory.Run) []Install {
+	installs := []Install{}
+	for _, name := range run.Installs {
+		follows := run.Playbook != last.Playbook && slices.Contains(last.EtcdMembers, name)
+		installs = append(installs, Install{Identity: f.roster.Node(name).Identity(), EtcdFollows: follows})
+	}
+	return installs
+}
+
+func (f *Fleet) makePending(runs []inventory.Run) {
+	f.recordEtcdMembers()
+	for _, run := range runs {
+		for _, name := range run.Installs {
+			n := f.roster.Node(name)
+			n.Pending = n.Newness()
+			n.Pending.Etcd = slices.Contains(runs[len(runs)-1].EtcdMembers, name)
+			f.touch(n)
+		}
+	}
+}
+
+func (f *Fleet) recordEtcdMembers() {
+	for _, n := range f.roster.RecordEtcdMembers() {
+		f.touch(n)
+	}
+}
+
+// prepareArrival records etcd's members before a node gets a new server, and returns that server's Arrival.
+func (f *Fleet) prepareArrival(n *roster.Node) int {
+	if !n.MayRunEtcd() {
+		return 0
+	}
+	f.recordEtcdMembers()
+	return f.roster.NextArrival()
+}
+
 // checkAllKnown refuses to guess: an install on a cluster that only looks empty would wreck it.
 func (f *Fleet) checkAllKnown() error {
 	var unknown []string
+	members := f.roster.EtcdMembers()
 	for _, n := range f.roster.Nodes() {
-		if !n.Wanted() || (n.Kind != cluster.Master && n.Kind != cluster.Worker) {
+		isNode := n.Kind == cluster.Master || n.Kind == cluster.Worker
+		if !n.Wanted() || (!isNode && !n.MayRunEtcd()) {
 			continue
 		}
-		switch status := f.status(n); {
+		status := f.status(n)
+		isNew := status.New
+		if !isNode {
+			isNew = !slices.Contains(members, n)
+		}
+		switch {
 		case n.Unreachable || n.InDoubt():
 			unknown = append(unknown, n.Name+" is not being heard")
-		case status.Container.State == wire.Unknown:
+		case isNode && status.Container.State == wire.Unknown:
 			unknown = append(unknown, "Docker does not answer on "+n.Name)
-		case status.New && status.Phase != roster.Ready:
+		case isNew && status.Phase != roster.Ready:
 			unknown = append(unknown, fmt.Sprintf("%s is new, and %s", n.Name, status.Phase))
 		}
 	}
@@ -88,14 +135,19 @@ func (f *Fleet) checkAllKnown() error {
 	return nil
 }
 
-// Installed ends the pending state of hosts whose playbook has succeeded.
-func (f *Fleet) Installed(hosts []wire.Identity) error {
+// Installed ends the pending state of hosts whose playbook has succeeded. A new master stays new to etcd until its own has.
+func (f *Fleet) Installed(installs []Install) error {
 	f.locked(func() {
-		for _, id := range hosts {
-			if n := f.roster.Living(id); n != nil {
-				n.Pending = roster.Newness{}
-				f.touch(n)
+		for _, install := range installs {
+			n := f.roster.Living(install.Identity)
+			if n == nil {
+				continue
 			}
+			if n.Pending.Etcd && !install.EtcdFollows {
+				n.Etcd = roster.EtcdInstalled
+			}
+			n.Pending = roster.Newness{Etcd: n.Pending.Etcd && install.EtcdFollows}
+			f.touch(n)
 		}
 	})
 	return f.Save()

@@ -1,10 +1,10 @@
 package inventory
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/pkg/cluster"
 )
@@ -17,11 +17,20 @@ const (
 	etcdGroup       = "etcd"
 	newEtcdGroup    = "new_etcd"
 	openShiftGroup  = "OSEv3"
+	glusterGroup    = "glusterfs"
+	balancerGroup   = "lb"
+	nfsGroup        = "nfs"
 )
 
-var kindGroups = map[cluster.Kind]string{cluster.Bootstrap: "bootstrap", cluster.Master: mastersGroup, cluster.Worker: "workers"}
+var (
+	kindGroups = map[cluster.Kind]string{cluster.Bootstrap: "bootstrap", cluster.Master: mastersGroup, cluster.Worker: "workers"}
+	// newGroups has the group in which a host waits to join each group of installed ones.
+	newGroups = map[string]string{nodesGroup: newNodesGroup, mastersGroup: newMastersGroup, etcdGroup: newEtcdGroup}
+	// supportGroups are the other groups that openshift-ansible installs on.
+	supportGroups = []string{glusterGroup, "glusterfs_registry", balancerGroup, nfsGroup}
+)
 
-// group has its hosts by name.
+// group has its hosts by name, except that masters and etcd have theirs by seniority.
 type group struct {
 	hosts, children []string
 	vars            mapping
@@ -45,114 +54,155 @@ func (inv *Inventory) nest(parent string, children ...string) {
 	}
 }
 
-func roleGroup(role *cluster.Role) string { return strings.ReplaceAll(role.Name, "-", "_") }
+func (inv *Inventory) join(name string, h *Host) {
+	g := inv.group(name)
+	g.hosts = append(g.hosts, h.Name)
+}
+
+func (inv *Inventory) flat() bool { return inv.Style == cluster.StyleOpenShiftAnsible }
 
 func (inv *Inventory) formGroups() {
-	flat := inv.Style == cluster.StyleOpenShiftAnsible
-	for _, name := range slices.Concat(slices.Collect(maps.Values(kindGroups)), []string{nodesGroup, newNodesGroup, newMastersGroup, etcdGroup, newEtcdGroup}) {
+	always := slices.Concat(slices.Collect(maps.Values(kindGroups)), slices.Collect(maps.Values(newGroups)), []string{nodesGroup, etcdGroup})
+	if inv.flat() {
+		always = append(always, "cluster_hosts", "infra_hosts", "app", glusterGroup, "dns", balancerGroup, openShiftGroup)
+	}
+	for _, name := range always {
 		inv.group(name)
 	}
-	if flat {
-		for _, name := range []string{"cluster_hosts", "infra_hosts", "app", "glusterfs", "dns", "lb", openShiftGroup} {
-			inv.group(name)
-		}
-	}
-	ownEtcd := slices.ContainsFunc(inv.spec.Roles, func(r cluster.Role) bool { return r.TypeGroup() == etcdGroup && r.Count > 0 })
-	byRole := map[string][]string{}
 	for i := range inv.spec.Roles {
-		role := &inv.spec.Roles[i]
-		byRole[role.Name] = inv.groupsOf(role, ownEtcd)
-		for _, name := range byRole[role.Name] {
+		role := inv.roles[inv.spec.Roles[i].Name]
+		for _, name := range role.groups {
 			inv.group(name)
 		}
 		if inv.Style == cluster.StyleTripleO {
-			inv.nest("overcloud", roleGroup(role))
+			inv.nest("overcloud", role.Group())
 		}
 	}
 	for i := range inv.hosts {
-		inv.place(&inv.hosts[i], byRole[inv.hosts[i].Role.Name])
+		inv.place(&inv.hosts[i])
 	}
+	inv.placeControlPlane()
 
-	if !ownEtcd && flat {
-		inv.group(newEtcdGroup).hosts = inv.group(newMastersGroup).hosts
-	} else if !ownEtcd {
-		inv.nest(etcdGroup, mastersGroup)
-		inv.nest(newEtcdGroup, newMastersGroup)
-	}
-	if !flat {
+	if !inv.flat() {
+		inv.nestMastersInEtcd()
 		inv.nest(openShiftGroup, mastersGroup, nodesGroup, etcdGroup)
-		inv.nest(openShiftGroup, slices.DeleteFunc([]string{"glusterfs", "lb"}, func(name string) bool { return inv.groups[name] == nil })...)
+		inv.nest(openShiftGroup, slices.DeleteFunc(slices.Clone(supportGroups), func(name string) bool { return inv.groups[name] == nil })...)
 	}
-	if !flat || inv.scaleUp {
+	if !inv.flat() || inv.scaleUp {
 		inv.nest(openShiftGroup, newMastersGroup, newNodesGroup, newEtcdGroup)
 	}
 }
 
-func (inv *Inventory) place(h *Host, groups []string) {
-	join := func(name string) { inv.groups[name].hosts = append(inv.groups[name].hosts, h.Name) }
-	for _, name := range groups {
-		installedOnly := (name == nodesGroup && h.isNew()) || ((name == mastersGroup || name == etcdGroup) && h.isNewMaster())
-		if !inv.scaleUp || !installedOnly {
-			join(name)
+// place puts a host into its groups, but for masters and etcd.
+func (inv *Inventory) place(h *Host) {
+	for _, name := range inv.roleOf(h).groups {
+		waits := name == nodesGroup && inv.scaleUp && h.isNew()
+		if name != mastersGroup && !waits {
+			inv.join(name, h)
 		}
 	}
 	if h.isNew() {
-		join(newNodesGroup)
+		inv.join(newNodesGroup, h)
 	}
 	if h.isNewMaster() {
-		join(newMastersGroup)
+		inv.join(newMastersGroup, h)
 	}
+	if inv.roleOf(h).wantsEtcd && h.NewEtcd && !h.Unreachable {
+		inv.join(newEtcdGroup, h)
+	}
+}
+
+// placeControlPlane fills masters and etcd. The playbooks take the first host of each for the one that has the CA.
+func (inv *Inventory) placeControlPlane() {
+	var hosts []*Host
+	for i := range inv.hosts {
+		h := &inv.hosts[i]
+		if role := inv.roleOf(h); role.wantsEtcd || h.EtcdMember || slices.Contains(role.groups, mastersGroup) {
+			hosts = append(hosts, h)
+		}
+	}
+	slices.SortStableFunc(hosts, bySeniority)
+	// The first install makes members of all that are in etcd. After that, the playbooks take each to be one already.
+	founding := !inv.scaleUp && !slices.ContainsFunc(hosts, func(h *Host) bool { return h.EtcdMember })
+	for _, h := range hosts {
+		role := inv.roleOf(h)
+		waits := inv.scaleUp && h.isNewMaster()
+		if slices.Contains(role.groups, mastersGroup) && !waits {
+			inv.join(mastersGroup, h)
+		}
+		if h.EtcdMember || (founding && role.wantsEtcd) {
+			inv.join(etcdGroup, h)
+		}
+	}
+}
+
+// bySeniority puts installed hosts before blank ones, and then the older first.
+func bySeniority(a, b *Host) int {
+	blank := func(h *Host) int {
+		if h.NewMaster && h.Role.Kind == cluster.Master {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(cmp.Compare(blank(a), blank(b)), cmp.Compare(a.Arrival, b.Arrival))
+}
+
+// nestMastersInEtcd gives etcd and new_etcd TripleO's shape, with the masters as a child, wherever that holds the same hosts.
+func (inv *Inventory) nestMastersInEtcd() {
+	if hasEtcdHosts(inv.spec) {
+		return
+	}
+	for parent, child := range map[string]string{etcdGroup: mastersGroup, newEtcdGroup: newMastersGroup} {
+		if slices.Equal(inv.groups[parent].hosts, inv.groups[child].hosts) {
+			inv.groups[parent].hosts = nil
+			inv.nest(parent, child)
+		} else {
+			// As a child of etcd, its variables win over those of nodes. That must not change during a scale-up.
+			inv.groups[child].vars = mapping{{"ansible_group_priority", number("2")}}
+		}
+	}
+}
+
+func hasEtcdHosts(spec *cluster.Spec) bool {
+	return slices.ContainsFunc(spec.Roles, func(r cluster.Role) bool { return r.Count+len(r.Adopted) > 0 && r.IsEtcdHost() })
+}
+
+func wantsEtcd(spec *cluster.Spec, role *cluster.Role) bool {
+	return role.AsksForEtcd() || slices.Contains(spec.Inventory.Groups, etcdGroup) ||
+		(role.Kind == cluster.Master && !hasEtcdHosts(spec))
 }
 
 var notInTag = regexp.MustCompile(`[^A-Za-z0-9-]`)
 
-// groupsOf returns the groups that all of a role's hosts are in. The tags keep their hyphens, because playbooks name them.
-func (inv *Inventory) groupsOf(role *cluster.Role, ownEtcd bool) []string {
-	spec, flat := inv.spec, inv.Style == cluster.StyleOpenShiftAnsible
+// groupsOf returns the groups that all of a role's hosts are in, but for etcd, which goes by membership.
+// The tags keep their hyphens, because playbooks name them.
+func (inv *Inventory) groupsOf(role *cluster.Role) []string {
+	spec := inv.spec
 	hostType, _ := role.HostTypes()
 	tag := func(key, value string) string { return "tag_" + key + "_" + notInTag.ReplaceAllString(value, "_") }
-	groups := slices.Concat(spec.Inventory.Groups, role.Inventory.Groups, role.Services, []string{
-		roleGroup(role), kindGroups[role.Kind], tag("env", spec.Name), tag("host-type", hostType), tag("env-host-type", spec.Name+"-openshift-"+hostType),
+	groups := slices.Concat(spec.Inventory.Groups, role.Inventory.Groups, spec.ServiceGroups(role), []string{
+		role.Group(), kindGroups[role.Kind],
+		tag("env", spec.Name), tag("host-type", hostType), tag("env-host-type", spec.Name+"-openshift-"+hostType),
 	})
-	isNode, byType := role.Kind == cluster.Master || role.Kind == cluster.Worker, role.TypeGroup()
-	if isNode {
+	if isNode(role) {
 		groups = append(groups, nodesGroup)
 	}
-	if flat || byType == etcdGroup || byType == "glusterfs" || byType == "lb" {
-		groups = append(groups, byType)
+	if inv.flat() || slices.Contains(supportGroups, role.TypeGroup()) {
+		groups = append(groups, role.TypeGroup())
 	}
-	if flat {
+	if inv.flat() {
 		groups = append(groups, "cluster_hosts", role.MetadataGroup(spec))
-		if isNode || byType == etcdGroup || byType == "lb" {
-			groups = append(groups, openShiftGroup)
-		}
-		if role.Kind == cluster.Master && !ownEtcd {
-			groups = append(groups, etcdGroup)
-		}
+	}
+	if inv.flat() && (wantsEtcd(spec, role) || installedOn(groups)) {
+		groups = append(groups, openShiftGroup)
 	}
 	slices.Sort(groups)
-	return slices.DeleteFunc(slices.Compact(groups), func(name string) bool { return name == "" })
+	return slices.DeleteFunc(slices.Compact(groups), func(name string) bool { return name == "" || name == etcdGroup })
 }
 
-func (inv *Inventory) giveGroupsVariables() {
-	settings := inv.spec.Inventory
-	data := map[string]map[string]cluster.Data{}
-	give := func(name string, vars map[string]cluster.Data) {
-		if len(vars) > 0 && data[name] == nil {
-			data[name] = map[string]cluster.Data{}
-		}
-		maps.Copy(data[name], vars)
-	}
-	for name, vars := range settings.GroupVars {
-		give(name, vars)
-	}
-	give("all", settings.Vars)
-	for i := range inv.spec.Roles {
-		give(roleGroup(&inv.spec.Roles[i]), inv.spec.Roles[i].Inventory.Vars)
-	}
-	inv.vars = inv.withHostKeys(data["all"], true)
-	delete(data, "all")
-	for name, given := range data {
-		inv.group(name).vars = inv.withHostKeys(given, false)
-	}
+// installedOn reports whether openshift-ansible installs on one of these groups. It does so on etcd too.
+func installedOn(groups []string) bool {
+	return slices.ContainsFunc(groups, func(name string) bool {
+		return name == nodesGroup || name == mastersGroup || slices.Contains(supportGroups, name)
+	})
 }

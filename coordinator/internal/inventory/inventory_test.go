@@ -25,6 +25,8 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 
 const template = "{{ lookup('pipe', 'id') }} \"é\"\n"
 
+const volumePath = "/dev/disk/by-id/scsi-0QEMU_QEMU_HARDDISK_01234567-89ab"
+
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -47,13 +49,14 @@ func sample(t testing.TB) (*cluster.Spec, []Host) {
 	must(t, err)
 	var hosts []Host
 	for i, node := range spec.Nodes() {
-		host := Host{Name: node.Name, Role: node.Role, Addresses: map[string]netip.Addr{}, New: true, NewMaster: true, Container: wire.NodeContainer{State: wire.Absent}}
+		host := Host{Name: node.Name, Role: node.Role, Addresses: map[string]netip.Addr{}, New: true, NewMaster: true, NewEtcd: true,
+			Container: wire.NodeContainer{State: wire.Absent}}
 		for n, network := range spec.NetworksOf(node.Role) {
 			host.Addresses[network.Name] = netip.AddrFrom4([4]byte{127, 10, byte(n + 1), byte(i + 2)})
 		}
 		switch node.Name {
 		case "demo-master-0":
-			host.FloatingIP, host.VolumeID = netip.MustParseAddr("127.10.9.9"), "01234567-89ab-cdef-0123-456789abcdef"
+			host.FloatingIP, host.VolumePath = netip.MustParseAddr("127.10.9.9"), volumePath
 		case "demo-worker-1":
 			host.New, host.Container = false, wire.NodeContainer{Name: template, State: wire.Running}
 		case "demo-worker-2":
@@ -114,13 +117,13 @@ func TestVariables(t *testing.T) {
 	inv := Build(spec, hosts, Options{})
 	listed := parseList(t, inv.List()).vars
 	for name, want := range map[string]map[string]any{ // nil means absent
-		"demo-bootstrap-0": {"ansible_host": "127.10.1.2", "ansible_user": "root", "ansible_become": true, "new_node": nil, "openshift_ip": nil},
-		"demo-master-0": {"ansible_host": "127.10.9.9", "ansible_user": "ops", "ctlplane_ip": "127.10.1.3", "openshift_public_ip": "127.10.2.3",
+		"demo-bootstrap-0": {"ansible_host": "127.10.1.2", "ansible_user": nil, "ansible_become": nil, "new_node": nil, "openshift_ip": nil},
+		"demo-master-0": {"ansible_host": "127.10.9.9", "ctlplane_ip": "127.10.1.3", "openshift_public_ip": "127.10.2.3",
 			"openshift_master_bind_addr": "127.10.2.3", "openshift_schedulable": nil, "openshift_node_group_name": "node-config-master", "new_node": true, "muster_unreachable": nil},
 		"demo-worker-0": {"ansible_host": "127.10.1.4", "internal_api_ip": nil, "openshift_ip": nil},
-		"demo-worker-1": {"new_node": false, "openshift_schedulable": true, "muster_container_name": map[string]any{"__ansible_unsafe": template}},
+		"demo-worker-1": {"new_node": false, "muster_container_name": map[string]any{"__ansible_unsafe": template}},
 		"demo-worker-2": {"new_node": false, "muster_unreachable": true, "etcd_ip": "127.10.2.6"},
-		"demo-infra-0":  {"internal_api_ip": "127.10.1.7", "openshift_hostname": "127.10.1.7", "haproxy_ip": "127.10.1.7", "ansible_become": nil, "openshift_schedulable": false},
+		"demo-infra-0":  {"internal_api_ip": "127.10.1.7", "openshift_ip": "127.10.1.7", "haproxy_ip": "127.10.1.7"},
 	} {
 		for key, value := range want {
 			same(t, name+" "+key, value, listed[name][key])
@@ -143,12 +146,11 @@ func TestStyles(t *testing.T) {
 		same(t, group, want, got.groups[group])
 	}
 	for key, want := range map[string]any{"private_v4": "127.10.1.3", "openshift_ip": "127.10.2.3", "public_v4": "127.10.9.9", "openshift_public_ip": "127.10.9.9",
-		"openshift_hostname": "demo-master-0", "openshift_node_labels": map[string]any{"region": "default"},
-		"docker_storage_mountpoints": "/dev/disk/by-id/virtio-01234567-89ab-cdef-0"} {
+		"openshift_public_hostname": "demo-master-0", "docker_storage_mountpoints": volumePath} {
 		same(t, key, want, got.vars["demo-master-0"][key])
 	}
 	got = parseList(t, build(t, Options{Style: cluster.StyleLauncher}).List())
-	for key, want := range map[string]any{"ansible_ssh_host": "127.10.9.9", "ansible_ssh_user": "ops", "ansible_sudo": true, "ansible_host": nil} {
+	for key, want := range map[string]any{"ansible_ssh_host": "127.10.9.9", "ansible_host": nil} {
 		same(t, key, want, got.vars["demo-master-0"][key])
 	}
 }
@@ -156,32 +158,6 @@ func TestStyles(t *testing.T) {
 func TestINIRefusesWhatItCannotMark(t *testing.T) {
 	if _, err := build(t, Options{}).INI(); err == nil || !strings.Contains(err.Error(), "muster_container_name of demo-worker-1") {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestRuns(t *testing.T) {
-	spec, hosts := sample(t)
-	hosts = hosts[1:4] // a master and two workers
-	hosts = append(hosts, hosts[0])
-	hosts[3].Name = "demo-master-1"
-	for _, c := range []struct{ states, want string }{ // n is a new node, m a new master too
-		{"----", ""},
-		{"mnnm", "prerequisites [] [] [] 4; install [demo-master-0 demo-master-1 demo-worker-0 demo-worker-1] [] [] 4; "},
-		{"-n--", "prerequisites [] [] [demo-worker-0] 3; node-scaleup [demo-worker-0] [] [demo-worker-0] 3; "},
-		{"nnnn", "prerequisites [] [] [demo-master-0 demo-master-1 demo-worker-0 demo-worker-1] 0; " +
-			"node-scaleup [demo-master-0 demo-worker-0 demo-worker-1 demo-master-1] [] [demo-master-0 demo-master-1 demo-worker-0 demo-worker-1] 0; "},
-		{"-n-m", "prerequisites [] [demo-master-1] [demo-master-1 demo-worker-0] 2; master-scaleup [demo-master-1] [demo-master-1] [demo-master-1] 2; " +
-			"node-scaleup [demo-worker-0] [] [demo-worker-0] 3; "},
-	} {
-		for i, state := range c.states {
-			hosts[i].New, hosts[i].NewMaster = state != '-', state == 'm'
-		}
-		got := ""
-		for _, run := range Runs(spec, hosts, Options{}) {
-			groups := run.Inventory.groups
-			got += fmt.Sprintf("%s %v %v %v %d; ", run.Playbook, run.Installs, groups["new_masters"].hosts, groups["new_nodes"].hosts, len(groups["nodes"].hosts))
-		}
-		same(t, c.states, c.want, got)
 	}
 }
 

@@ -1,7 +1,9 @@
 package inventory
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/pkg/cluster"
 )
@@ -15,59 +17,132 @@ const (
 	Install       Playbook = "install"
 	MasterScaleUp Playbook = "master-scaleup"
 	NodeScaleUp   Playbook = "node-scaleup"
+	EtcdScaleUp   Playbook = "etcd-scaleup"
 )
 
 // Run is one playbook with its inventory.
 type Run struct {
 	Playbook Playbook
-	// Installs names the hosts that are installed once it has succeeded.
-	Installs  []string
-	Inventory *Inventory
+	// Installs names the hosts that are installed once it has succeeded, and EtcdMembers those of them that have then joined etcd.
+	Installs, EtcdMembers []string
+	Inventory             *Inventory
 }
 
-// Runs returns the playbooks that would install the new hosts, in order. With no new host, there is none.
-func Runs(spec *cluster.Spec, hosts []Host, o Options) []Run {
-	var masters, nodes []string
-	installed := false
-	for i := range hosts {
-		switch h := &hosts[i]; {
-		case h.isNewMaster():
-			masters = append(masters, h.Name)
-		case h.isNew():
-			nodes = append(nodes, h.Name)
-			installed = installed || h.Role.Kind == cluster.Master
-		case h.isNode():
-			installed = true
-		}
-	}
-	// view builds an inventory after changing each host, and keeps those for which change returns true.
-	view := func(change func(*Host) bool) *Inventory {
-		var kept []Host
-		for _, h := range hosts {
-			if change(&h) {
-				kept = append(kept, h)
-			}
-		}
-		return Build(spec, kept, o)
-	}
-	if len(masters)+len(nodes) == 0 {
-		return nil
-	} else if !installed {
-		// With hosts in the new groups, openshift-ansible would take an install for a scale-up.
-		all := view(func(h *Host) bool { h.New, h.NewMaster = false, false; return true })
-		return []Run{{Prerequisites, nil, all}, {Install, slices.Concat(masters, nodes), all}}
-	}
+// backlog names the hosts that are new as a master, as a node only, and to etcd.
+type backlog struct{ masters, nodes, etcd []string }
 
-	o.scaleUp = true
-	runs := []Run{{Prerequisites, nil, Build(spec, hosts, o)}}
-	if len(masters) > 0 {
-		runs = append(runs, Run{MasterScaleUp, masters, view(func(h *Host) bool { return !h.isNew() || h.Role.Kind == cluster.Master })})
+// Runs returns the playbooks that would install the new hosts, in order. With no new host, there is none.
+func Runs(spec *cluster.Spec, hosts []Host, o Options) ([]Run, error) {
+	var todo backlog
+	for i := range hosts {
+		h := &hosts[i]
+		if h.isNewMaster() {
+			todo.masters = append(todo.masters, h.Name)
+		} else if h.isNew() {
+			todo.nodes = append(todo.nodes, h.Name)
+		}
+		if h.NewEtcd && !h.Unreachable && wantsEtcd(spec, h.Role) {
+			todo.etcd = append(todo.etcd, h.Name)
+		}
 	}
-	if len(nodes) > 0 {
-		runs = append(runs, Run{NodeScaleUp, nodes, view(func(h *Host) bool {
-			h.New, h.NewMaster = h.New && !h.isNewMaster(), false
+	hasMaster := slices.ContainsFunc(hosts, func(h Host) bool { return h.Role.Kind == cluster.Master && !h.isNewMaster() })
+	hasNode := slices.ContainsFunc(hosts, func(h Host) bool { return isNode(h.Role) && !h.isNew() && !h.isNewMaster() })
+	hasMember := slices.ContainsFunc(hosts, func(h Host) bool { return h.EtcdMember })
+	switch {
+	case !hasMaster && !hasNode:
+		return installRuns(spec, hosts, o, todo), nil
+	case len(todo.masters) > 0 && !hasMaster:
+		return nil, errNothingToJoin("master", todo.masters)
+	case len(todo.etcd) > 0 && !hasMember:
+		return nil, errNothingToJoin("member of etcd", todo.etcd)
+	}
+	return scaleUpRuns(spec, hosts, o, todo), nil
+}
+
+func errNothingToJoin(what string, names []string) error {
+	return fmt.Errorf("the cluster has installed nodes, but no installed %s for %s to join: restore one from a backup, "+
+		"or replace the other nodes too and install afresh", what, strings.Join(names, ", "))
+}
+
+// view builds an inventory after changing each host, and keeps those for which change returns true.
+func view(spec *cluster.Spec, hosts []Host, o Options, change func(*Host) bool) *Inventory {
+	var kept []Host
+	for _, h := range hosts {
+		if change(&h) {
+			kept = append(kept, h)
+		}
+	}
+	inv := Build(spec, kept, o)
+	inv.pinEtcdCA()
+	return inv
+}
+
+func installRuns(spec *cluster.Spec, hosts []Host, o Options, todo backlog) []Run {
+	installs := slices.Concat(todo.masters, todo.nodes)
+	if len(installs) == 0 {
+		return nil
+	}
+	var members []string
+	all := view(spec, hosts, o, func(h *Host) bool {
+		// With hosts in the new groups, openshift-ansible would take an install for a scale-up.
+		h.New, h.NewMaster, h.NewEtcd = false, false, false
+		h.EtcdMember = wantsEtcd(spec, h.Role)
+		if h.EtcdMember {
+			members = append(members, h.Name)
+		}
+		if h.EtcdMember && !isNode(h.Role) {
+			installs = append(installs, h.Name)
+		}
+		return true
+	})
+	return []Run{
+		{Playbook: Prerequisites, Inventory: all},
+		{Playbook: Install, Installs: installs, EtcdMembers: members, Inventory: all},
+	}
+}
+
+// scaleUpRuns gives each playbook only its own new hosts, and shows it those of the earlier ones as installed.
+func scaleUpRuns(spec *cluster.Spec, hosts []Host, o Options, todo backlog) []Run {
+	o.scaleUp = true
+	var runs []Run
+	// With no new node, the prerequisites would set up the container runtime again on every installed one.
+	if len(todo.masters)+len(todo.nodes) > 0 {
+		runs = append(runs, Run{Playbook: Prerequisites, Inventory: view(spec, hosts, o, func(*Host) bool { return true })})
+	}
+	if len(todo.masters) > 0 {
+		inv := view(spec, hosts, o, func(h *Host) bool {
+			h.NewEtcd = false
+			return !h.isNew() || h.Role.Kind == cluster.Master
+		})
+		runs = append(runs, Run{Playbook: MasterScaleUp, Installs: todo.masters, Inventory: inv})
+	}
+	if len(todo.nodes) > 0 {
+		inv := view(spec, hosts, o, func(h *Host) bool {
+			h.New, h.NewMaster, h.NewEtcd = h.New && !h.isNewMaster(), false, false
 			return true
-		})})
+		})
+		runs = append(runs, Run{Playbook: NodeScaleUp, Installs: todo.nodes, Inventory: inv})
+	}
+	// This comes last, because the playbook needs a host that is also a master or a node to be installed as that.
+	if len(todo.etcd) > 0 {
+		inv := view(spec, hosts, o, func(h *Host) bool {
+			h.New, h.NewMaster = false, false
+			return true
+		})
+		runs = append(runs, Run{Playbook: EtcdScaleUp, Installs: todo.etcd, EtcdMembers: todo.etcd, Inventory: inv})
 	}
 	return runs
+}
+
+// pinEtcdCA names the first member as the host of etcd's CA. That is the playbooks' own choice, but Ansible on
+// Python 2 loses the order of a YAML file's hosts, and on a host without the CA the playbooks make a second one.
+func (inv *Inventory) pinEtcdCA() {
+	const name = "etcd_ca_host"
+	members := inv.groups[etcdGroup].hosts
+	if slices.Contains(inv.groups[etcdGroup].children, mastersGroup) {
+		members = inv.groups[mastersGroup].hosts
+	}
+	if len(members) > 0 && !slices.Contains(inv.spec.Inventory.Unset, name) {
+		inv.vars = mapping{{name, text(members[0])}}.overlaid(inv.vars)
+	}
 }

@@ -118,3 +118,24 @@ func TestRealAnsibleReadsTheRoleFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestRealAnsibleGivesTheOperatorTheLastWord(t *testing.T) {
+	inv := inventoryOf(t, "inventory: {groupVars: {OSEv3: {ansible_become: false}}}\n"+rolesNamedForTheirKinds, Options{})
+	for _, formats := range []map[string][]byte{{"all.yml": inv.YAML()}, inv.RoleFiles()} {
+		dir := t.TempDir()
+		must(t, os.Mkdir(filepath.Join(dir, "group_vars"), 0o700))
+		formats["group_vars/all.yml"] = []byte("{ansible_user: mine, openshift_node_open_ports: [{service: a, port: 1/tcp}]}")
+		for name, content := range formats {
+			must(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+		}
+		// The debug module runs on the controller, and connects to nothing.
+		const message = "msg='{{ inventory_hostname }} {{ ansible_user }} {{ ansible_become }} {{ disk }} {{ own is defined }}" +
+			` {{ (r_openshift_node_os_firewall_allow | map(attribute="port") | list)[:2] | join(" ") }}'`
+		shown := string(ansible(t, "ansible", "-i", dir, "nodes", "-m", "debug", "-a", message))
+		for _, want := range []string{"c-workers-0 mine False a True 1/tcp 7846/tcp", "c-infra-0 mine False b False 1/tcp 7846/tcp"} {
+			if !strings.Contains(shown, want) {
+				t.Errorf("Ansible does not show %q in %s", want, shown)
+			}
+		}
+	}
+}

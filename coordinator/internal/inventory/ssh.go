@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/muster/muster/pkg/cluster"
@@ -37,8 +36,11 @@ func (inv *Inventory) SSHConfig() []byte {
 	out := []byte{}
 	for i := range inv.hosts {
 		h := &inv.hosts[i]
-		out = fmt.Appendf(out, "Host %s %[1]s.%s\n  HostName %s\n  User %s\n  HostKeyAlias %[1]s\n  StrictHostKeyChecking yes\n",
-			h.Name, inv.spec.Domain, inv.target(h).WithZone(""), login(h))
+		out = fmt.Appendf(out, "Host %s %[1]s.%s\n  HostName %s\n", h.Name, inv.spec.Domain, inv.target(h).WithZone(""))
+		if h.Role.SSHUser != "" {
+			out = fmt.Appendf(out, "  User %s\n", h.Role.SSHUser)
+		}
+		out = fmt.Appendf(out, "  HostKeyAlias %s\n  StrictHostKeyChecking yes\n", h.Name)
 		if inv.KnownHosts != "" {
 			out = fmt.Appendf(out, "  UserKnownHostsFile %s\n", inv.KnownHosts)
 		}
@@ -48,24 +50,37 @@ func (inv *Inventory) SSHConfig() []byte {
 }
 
 const (
-	sshArguments = "ansible_ssh_common_args"
-	sshChecking  = "ansible_ssh_host_key_checking"
+	sshArguments       = "ansible_ssh_args"
+	sshCommonArguments = "ansible_ssh_common_args"
+	sshChecking        = "ansible_ssh_host_key_checking"
 )
+
+// HostKeyOptions returns the options that have ssh accept only the host keys in a file. They must come first, as ssh keeps
+// the first value of each option.
+func HostKeyOptions(knownHosts string) string {
+	return "-o StrictHostKeyChecking=yes -o UserKnownHostsFile=" + knownHosts
+}
 
 // withHostKeys returns the operator's variables, with muster's options for ssh ahead of any that they have.
 // Where always is set, it adds those options even if they have none.
 func (inv *Inventory) withHostKeys(given map[string]cluster.Data, always bool) mapping {
 	vars := operatorsVariables(given)
-	if inv.KnownHosts == "" || (!always && given[sshArguments] == "") {
+	if inv.KnownHosts == "" {
 		return vars
 	}
-	arguments := "-o StrictHostKeyChecking=yes -o UserKnownHostsFile=" + inv.KnownHosts
-	vars = slices.DeleteFunc(vars, func(v variable) bool {
-		if own, isText := v.value.(expression); isText && v.name == sshArguments {
-			arguments += " " + string(own)
-		}
-		return v.name == sshArguments || v.name == sshChecking
-	})
-	// With checking off in ansible.cfg, Ansible would put an option of its own first, and ssh takes the first.
-	return sorted(append(vars, variable{sshArguments, expression(arguments)}, variable{sshChecking, boolean(true)}))
+	prefixed := func(name, first string) variable {
+		own, _ := parseData(given[name]).(expression)
+		return variable{name, expression(strings.TrimSpace(first + " " + string(own)))}
+	}
+	options := HostKeyOptions(inv.KnownHosts)
+	var strict mapping
+	if given[sshArguments] != "" {
+		strict = append(strict, prefixed(sshArguments, options))
+	}
+	if always || given[sshCommonArguments] != "" {
+		// With checking off in ansible.cfg, Ansible would put an option of its own first.
+		strict = append(strict, variable{sshChecking, boolean(true)},
+			prefixed(sshCommonArguments, strings.TrimSpace(options+" "+inv.SSHArguments)))
+	}
+	return vars.overlaid(strict)
 }

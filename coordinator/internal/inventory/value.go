@@ -135,14 +135,29 @@ func sorted(vars mapping) mapping {
 	return vars
 }
 
+// overlaid returns the variables of both, with those of top in place of m's. If m is sorted, so is the result.
+func (m mapping) overlaid(top mapping) mapping {
+	if len(top) == 0 {
+		return m
+	}
+	kept := slices.DeleteFunc(slices.Clone(m), func(v variable) bool {
+		return slices.ContainsFunc(top, func(other variable) bool { return other.name == v.name })
+	})
+	return sorted(append(kept, top...))
+}
+
 // operatorsVariables returns them sorted.
 func operatorsVariables(data map[string]cluster.Data) (vars mapping) {
 	for name, raw := range data {
-		tokens := json.NewDecoder(strings.NewReader(string(raw)))
-		tokens.UseNumber()
-		vars = append(vars, variable{name, readValue(tokens)})
+		vars = append(vars, variable{name, parseData(raw)})
 	}
 	return sorted(vars)
+}
+
+func parseData(raw cluster.Data) value {
+	tokens := json.NewDecoder(strings.NewReader(string(raw)))
+	tokens.UseNumber()
+	return readValue(tokens)
 }
 
 // readValue cannot fail, as a cluster.Data is valid JSON.

@@ -28,19 +28,22 @@ func (inv *Inventory) target(h *Host) netip.Addr {
 	return cmp.Or(h.FloatingIP, h.Addresses[inv.spec.Primary().Name])
 }
 
-func login(h *Host) string { return cmp.Or(h.Role.SSHUser, "root") }
+// forRelease39 reports whether to give the variables that 3.10 and 3.11 refuse, or that keep pods off their infra nodes.
+func (inv *Inventory) forRelease39() bool {
+	return inv.spec.Inventory.OpenShiftRelease == cluster.OpenShift39
+}
 
-// basics are the variables that say how to reach a host, and whether it is new.
+// basics are the variables that say where a host is, and whether it is new.
 func (inv *Inventory) basics(h *Host, style string) mapping {
-	host, user, become := "ansible_host", "ansible_user", "ansible_become"
+	host := "ansible_host"
 	if style == cluster.StyleLauncher {
-		host, user, become = "ansible_ssh_host", "ansible_ssh_user", "ansible_sudo"
+		host = "ansible_ssh_host"
 	}
-	vars := append(make(mapping, 0, 24+len(inv.spec.Networks)), variable{user, text(login(h))}, variable{become, boolean(true)}).with(inv.target(h), host)
+	vars := make(mapping, 0, 24+len(inv.spec.Networks)).with(inv.target(h), host)
 	if h.Unreachable {
 		vars = append(vars, variable{"muster_unreachable", boolean(true)})
 	}
-	if h.isNode() {
+	if isNode(h.Role) {
 		vars = append(vars, variable{"new_node", boolean(h.isNew())}, variable{"openshift_node_group_name", text(h.Role.NodeGroup)})
 	}
 	return vars
@@ -49,36 +52,53 @@ func (inv *Inventory) basics(h *Host, style string) mapping {
 // tripleO returns the variables of TripleO's worker and master files.
 func (inv *Inventory) tripleO(h *Host) mapping {
 	vars := inv.basics(h, cluster.StyleTripleO)
-	if !h.isNode() {
+	if !isNode(h.Role) {
 		return vars
 	}
 	service := inv.addressOn(h, inv.spec.ServiceNetwork)
 	vars = append(vars, variable{"hostname", text(h.Name)}, variable{"containerized", boolean(true)}).
-		with(service, "etcd_ip", "openshift_ip", "openshift_public_ip", "openshift_hostname", "openshift_public_hostname")
+		with(service, "etcd_ip", "openshift_ip", "openshift_public_ip", "openshift_public_hostname")
+	if inv.forRelease39() {
+		vars = vars.with(service, "openshift_hostname")
+	}
 	if h.Role.Kind == cluster.Master {
 		return vars.with(service, "openshift_master_bind_addr")
 	}
-	return append(vars, variable{"openshift_schedulable", boolean(h.Role.NodeGroup != "node-config-infra")})
+	if inv.forRelease39() {
+		vars = append(vars, variable{"openshift_schedulable", boolean(h.Role.NodeGroup != "node-config-infra")})
+	}
+	return vars
 }
-
-// virtioSerial is how much of a volume's id a virtio disk shows. Cinder's own name for the device need not be the guest's.
-const virtioSerial = 20
 
 func (inv *Inventory) openShiftAnsible(h *Host) mapping {
 	private, public := h.Addresses[inv.spec.Primary().Name], h.FloatingIP
 	if inv.spec.Primary().ProviderNetwork {
 		public = private
 	}
-	vars := append(inv.basics(h, cluster.StyleOpenShiftAnsible),
-		variable{"openshift_hostname", text(h.Name)}, variable{"openshift_public_hostname", text(h.Name)}, variable{"openshift_node_labels", inv.labels[h.Role]}).
-		with(private, "private_v4").with(inv.addressOn(h, inv.spec.ServiceNetwork), "openshift_ip").with(public, "public_v4", "openshift_public_ip")
-	if h.VolumeID != "" {
-		vars = append(vars, variable{"docker_storage_mountpoints", text("/dev/disk/by-id/virtio-" + h.VolumeID[:min(len(h.VolumeID), virtioSerial)])})
+	vars := append(inv.basics(h, cluster.StyleOpenShiftAnsible), variable{"openshift_public_hostname", text(h.Name)}).
+		with(private, "private_v4").
+		with(inv.addressOn(h, inv.spec.ServiceNetwork), "openshift_ip").
+		with(public, "public_v4", "openshift_public_ip")
+	if inv.forRelease39() {
+		vars = append(vars, variable{"openshift_hostname", text(h.Name)}, variable{"openshift_node_labels", inv.roleOf(h).labels})
 	}
-	if h.Role.TypeGroup() == "glusterfs" {
-		vars = append(vars, variable{"glusterfs_devices", list{text("/dev/nvme0n1")}})
+	return append(vars, disks(h)...)
+}
+
+const (
+	glusterDevices = "glusterfs_devices"
+	dockerDevices  = "docker_storage_mountpoints"
+)
+
+// disks offers the data volume for one use, as the playbooks format what they are given. One that muster mounts is taken.
+func disks(h *Host) mapping {
+	switch {
+	case h.VolumePath == "" || h.Role.Storage.Path != "":
+		return nil
+	case h.Role.TypeGroup() == glusterGroup:
+		return mapping{{glusterDevices, list{text(h.VolumePath)}}}
 	}
-	return vars
+	return mapping{{dockerDevices, text(h.VolumePath)}}
 }
 
 // variables returns all of a host's, sorted.
@@ -109,12 +129,11 @@ func (inv *Inventory) variables(h *Host) mapping {
 	if h.Container.Name != "" {
 		vars = append(vars, variable{"muster_container_name", text(h.Container.Name)})
 	}
-	return inv.yielding(h, vars)
+	role := inv.roleOf(h)
+	return role.allowed(vars).overlaid(role.moved).overlaid(role.joined)
 }
 
-// yielding sorts a host's variables, and drops those that the operator sets: in Ansible, a host's would win over a group's.
-func (inv *Inventory) yielding(h *Host, vars mapping) mapping {
-	return sorted(slices.DeleteFunc(vars, func(v variable) bool {
-		return inv.spec.Inventory.Vars[v.name] != "" || h.Role.Inventory.Vars[v.name] != ""
-	}))
+// allowed sorts muster's variables for a host, and drops those that the operator has unset or replaced.
+func (r *roleEntry) allowed(vars mapping) mapping {
+	return sorted(slices.DeleteFunc(vars, func(v variable) bool { return r.withheld[v.name] }))
 }

@@ -30,48 +30,55 @@ func (inv *Inventory) RoleFiles() map[string][]byte {
 	files := map[string][]byte{}
 	for i := range inv.spec.Roles {
 		role := &inv.spec.Roles[i]
-		if role.Kind == cluster.Worker || role.Kind == cluster.Master {
-			files[role.Name+"_openshift_"+string(role.Kind)+".yml"] = inv.roleFile(role)
+		if isNode(role) {
+			files[role.Name+"_openshift_"+string(role.Kind)+".yml"] = inv.roleFile(inv.roles[role.Name])
 		}
 	}
 	return files
 }
 
 // roleFile gives a host's variables again in each of its groups, and leaves out an empty group, as TripleO does.
-func (inv *Inventory) roleFile(role *cluster.Role) (file []byte) {
-	// Such a file has no group of the role, so the operator's variables go on its hosts.
-	own := map[string]cluster.Data{}
-	maps.Copy(own, inv.spec.Inventory.Vars)
-	maps.Copy(own, role.Inventory.Vars)
-	operators := inv.withHostKeys(own, true)
-	isMaster := role.Kind == cluster.Master
-	for _, g := range []struct {
-		name  string
-		holds func(*Host) bool
-	}{
-		{mastersGroup, func(*Host) bool { return isMaster }}, {nodesGroup, func(*Host) bool { return true }},
-		{newMastersGroup, (*Host).isNewMaster}, {newNodesGroup, (*Host).isNew},
-	} {
-		var hosts []byte
-		for i := range inv.hosts {
-			if h := &inv.hosts[i]; h.Role.Name == role.Name && g.holds(h) {
-				hosts = appendBlock(hosts, "    ", h.Name, sorted(slices.Concat(inv.yielding(h, inv.tripleO(h)), operators)))
-			}
-		}
-		if len(hosts) > 0 {
-			file = append(append(file, g.name+":\n  hosts:\n"...), hosts...)
+func (inv *Inventory) roleFile(role *roleEntry) (file []byte) {
+	// Such a file has no group of the cluster, so the operator's variables go on its hosts.
+	operators := inv.withHostKeys(merged(inv.spec.Inventory.Vars, role.Inventory.Vars), true)
+	hosts := map[string]mapping{}
+	for i := range inv.hosts {
+		if h := &inv.hosts[i]; inv.roleOf(h) == role {
+			hosts[h.Name] = role.allowed(inv.tripleO(h)).overlaid(operators).overlaid(role.joined)
 		}
 	}
-	if isMaster {
+	for _, name := range []string{mastersGroup, nodesGroup, newMastersGroup, newNodesGroup} {
+		var entries []byte
+		for _, host := range inv.groups[name].hosts {
+			if vars, ours := hosts[host]; ours {
+				entries = appendBlock(entries, "    ", host, vars)
+			}
+		}
+		if len(entries) > 0 {
+			file = append(append(file, name+":\n  hosts:\n"...), entries...)
+		}
+	}
+	if len(hosts) > 0 {
+		file = appendGroup(file, role.privateGroup(), &group{hosts: slices.Sorted(maps.Keys(hosts)), vars: role.defaults})
+	}
+	if role.Kind == cluster.Master {
 		for _, name := range []string{etcdGroup, newEtcdGroup, openShiftGroup} {
-			g := inv.groups[name]
-			file = appendBlock(appendBlock(keyLine(file, "", name), "  ", "children", keys(g.children)), "  ", "vars", g.vars)
+			// Another role's host has its variables in another file, or in none.
+			g := *inv.groups[name]
+			g.hosts = slices.DeleteFunc(slices.Clone(g.hosts), func(host string) bool { return hosts[host] == nil })
+			file = appendGroup(file, name, &g)
 		}
 	}
 	if len(file) == 0 {
 		return []byte("all:\n  hosts: {}\n") // Ansible rejects an empty file
 	}
 	return file
+}
+
+// appendGroup adds a group at the top of a file.
+func appendGroup(out []byte, name string, g *group) []byte {
+	out = appendBlock(keyLine(out, "", name), "  ", "hosts", keys(g.hosts))
+	return appendBlock(appendBlock(out, "  ", "children", keys(g.children)), "  ", "vars", g.vars)
 }
 
 func hostsKey(out []byte, hosts int, indent string) []byte {

@@ -69,6 +69,10 @@ type Life struct {
 	Ready     time.Time `json:"ready,omitzero"`
 	// Pending is what the node was new as when a playbook began on it, until that has succeeded.
 	Pending Newness `json:"pending,omitzero"`
+	// Etcd is set once the server is held to be a member of etcd.
+	Etcd EtcdRecord `json:"etcd,omitempty"`
+	// Arrival orders the masters and etcd hosts by age. It is 0 for a server from before the cluster was installed.
+	Arrival int `json:"arrival,omitempty"`
 	// VolumeGrown means that the cloud has extended the volume under this server.
 	VolumeGrown bool `json:"volumeGrown,omitempty"`
 	// Rebooted is when repair rebooted the server, unless the node has been heard since.
@@ -79,6 +83,8 @@ type Life struct {
 type Newness struct {
 	Node   bool `json:"node,omitempty"`
 	Master bool `json:"master,omitempty"`
+	// Etcd is used only in Pending, as membership is not for one node to tell: see Roster.EtcdMembers.
+	Etcd bool `json:"etcd,omitempty"`
 }
 
 // Node is a Record and what is known only while the daemon runs.
