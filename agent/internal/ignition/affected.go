@@ -1,28 +1,17 @@
 package ignition
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/coreos/go-systemd/v22/unit"
 	"github.com/coreos/ignition/v2/config/util"
 
 	"github.com/muster/muster/agent/internal/ignition/tree"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/units"
-)
-
-var (
-	// inputKey matches the keys of a unit that name what it reads when it starts.
-	inputKey = regexp.MustCompile(`^(ExecStart(Pre|Post)?|ExecCondition|Environment(File)?|StandardInput|LoadCredential(Encrypted)?|Bind(ReadOnly)?Paths)$`)
-	// pathWord matches an absolute path, also as in --config=/a, -f/a and /a:/b.
-	pathWord = regexp.MustCompile(`/[^\s"'=:,;|&<>()\\]+`)
-	comment  = regexp.MustCompile(`(?m)^\s*[#;].*$`)
 )
 
 // heldUnit is a unit that a held config names, or once did.
@@ -61,7 +50,7 @@ func (p *plan) holdUnits(paths map[string]bool) {
 	}
 	for name := range p.named {
 		u := p.ledger.Units[name]
-		u.Gone, u.Brought = false, u.Brought || p.brings(parseUnitName(name), given[name], enabled[name])
+		u.Gone, u.Brought = false, u.Brought || p.brings(parseUnitName(p.unalias(name)), given[name], enabled[name])
 		p.ledger.Units[name] = u
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.ledger.Units)) {
@@ -101,10 +90,10 @@ func (p *plan) markStale(changes []tree.Change) {
 		if u.Gone {
 			continue
 		}
-		name := parseUnitName(full)
+		name := parseUnitName(p.unalias(full))
 		inputs := p.inputs(name)
 		for _, c := range changes {
-			if own := unitOf(c.Path); own == full || own == name.with("") || inputs[c.Path] && c.New.Kind != tree.Dir {
+			if own := unitOf(c.Path); own == full || own == name.with(name.instance) || own == name.with("") || inputs[c.Path] && c.New.Kind != tree.Dir {
 				p.ledger.Stale[full] = p.ledger.Stale[full] || c.Replaced
 			}
 		}
@@ -129,62 +118,11 @@ func (p *plan) heldUnits(list []steps.Unit) []steps.Unit {
 	for _, name := range slices.Sorted(maps.Keys(p.ledger.Units)) {
 		i := slices.IndexFunc(list, func(u steps.Unit) bool { return u.Name == name })
 		if i < 0 {
-			i, list = len(list), append(list, steps.Unit{Name: name})
+			i, list = len(list), append(list, steps.Unit{Name: name, Dropped: !p.named[name]})
 		}
 		if n := p.ledger.Units[name].Changes; n > 0 {
 			list[i].Digest += fmt.Sprint("+", n)
 		}
 	}
 	return list
-}
-
-// inputs returns the resolved paths that a unit or its environment files name. What cannot be read names none.
-func (p *plan) inputs(name unitName) map[string]bool {
-	found := map[string]bool{}
-	add := func(text string) (resolved []string) {
-		for _, word := range pathWord.FindAllString(text, -1) {
-			for _, named := range p.matches(word) {
-				link, _ := p.tree.Resolve(named)
-				target, _ := p.tree.Follow(named)
-				found[link], found[target], resolved = true, true, append(resolved, target)
-			}
-		}
-		return resolved
-	}
-	file, err := p.findUnit(name)
-	if err != nil || file == "" || file == maskTarget {
-		return nil
-	}
-	files, _ := p.unitFiles(name, file)
-	for _, file := range files {
-		data, _ := p.tree.ReadFollowing(file)
-		options, _ := unit.DeserializeOptions(bytes.NewReader(data))
-		for _, option := range options {
-			if !inputKey.MatchString(option.Name) {
-				continue
-			}
-			value := strings.NewReplacer("%E", "/etc", "%S", "/var/lib", "%t", "/run", "%I", unit.UnitNameUnescape(name.instance)).Replace(option.Value)
-			for _, named := range add(expand(value, name)) {
-				if option.Name == "EnvironmentFile" {
-					environment, _ := p.tree.Read(named)
-					add(comment.ReplaceAllString(string(environment), ""))
-				}
-			}
-		}
-	}
-	return found
-}
-
-// matches returns the paths of the ledger that a wildcard stands for, and any other word as it is.
-func (p *plan) matches(word string) []string {
-	if !strings.ContainsAny(word, "*?[") {
-		return []string{word}
-	}
-	var names []string
-	for name, entry := range p.ledger.Owned {
-		if match, _ := path.Match(word, entry.As); match {
-			names = append(names, name)
-		}
-	}
-	return names
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/coreos/go-systemd/v22/unit"
 
 	"github.com/muster/muster/agent/internal/ignition/tree"
+	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/ignconfig"
 )
 
-// unitDirs are where systemd looks for a unit that outlasts a reboot, the strongest first.
-var unitDirs = []string{ignconfig.UnitDir, "/usr/local/lib/systemd/system", "/lib/systemd/system", "/usr/lib/systemd/system"}
+var unitDirs = units.Dirs
 
 // dependencyDirs gives the ending of the directory that each [Install] key puts a link in.
 var dependencyDirs = map[string]string{"WantedBy": ".wants", "RequiredBy": ".requires", "UpheldBy": ".upholds"}
@@ -43,6 +43,7 @@ func (n unitName) with(instance string) string {
 
 // setEnabled stages what "systemctl --root enable" or "disable" would do. seen stops a circle of Also= lines.
 func (p *plan) setEnabled(full string, enable bool, seen map[string]bool) error {
+	full = p.unalias(full)
 	if seen[full] || slices.Contains(p.ExcludeUnits, full) {
 		return nil
 	}
@@ -72,6 +73,20 @@ func (p *plan) setEnabled(full string, enable bool, seen map[string]bool) error 
 		err = cmp.Or(err, p.setEnabled(expand(other, name), enable, seen))
 	}
 	return err
+}
+
+// unalias returns the unit that a name stands for, in the staged tree.
+func (p *plan) unalias(name string) string {
+	return units.Unalias(name, func(file string) string {
+		resolved, err := p.tree.Follow(file)
+		if err != nil || resolved == maskTarget {
+			return resolved
+		}
+		if node, err := p.tree.Stat(resolved); err != nil || node.Kind == tree.Absent {
+			return ""
+		}
+		return resolved
+	})
 }
 
 // findUnit returns the path of a unit's file or its template's, maskTarget if it is masked, or "".

@@ -2,6 +2,7 @@ package ignition
 
 import (
 	"cmp"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,7 +20,7 @@ var (
 
 // onDemand says whether a unit is for an event, and not for now. One that cannot be read is left to systemd to report.
 func (p *plan) onDemand(full string) bool {
-	name := parseUnitName(full)
+	name := parseUnitName(p.unalias(full))
 	file, err := p.findUnit(name)
 	if err != nil || file == "" || file == maskTarget {
 		return false
@@ -37,8 +38,10 @@ func (p *plan) onDemand(full string) bool {
 	if slices.ContainsFunc(p.bundle.Config.Systemd.Units, func(u types.Unit) bool { return triggered(u) == full }) {
 		return true
 	}
-	// A trigger that only Also= enables is not started, so its service must be.
-	return len(install["Also"]) == 0 && slices.ContainsFunc(triggerKinds, func(kind string) bool {
+	if also := install["Also"]; len(also) > 0 {
+		return slices.ContainsFunc(also, func(unit string) bool { return slices.Contains(triggerKinds, path.Ext(unit)) })
+	}
+	return slices.ContainsFunc(triggerKinds, func(kind string) bool {
 		name.kind = kind
 		file, _ := p.findUnit(name)
 		return file != "" && file != maskTarget

@@ -120,5 +120,5 @@ func listUnits(bundle *fetch.Bundle) []steps.Unit {
 		}
 		units = append(units, listed)
 	}
-	return units
+	return withBootUnits(units, bundle)
 }

@@ -35,9 +35,14 @@ func logs(file, seconds string) string {
 
 func runUnits(t *testing.T, all ...steps.Unit) steps.Input {
 	t.Helper()
+	return runUnitsStep(t, steps.Input{Host: machine, Assignment: &wire.Assignment{}, Units: all})
+}
+
+func runUnitsStep(t *testing.T, in steps.Input) steps.Input {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	in, job := steps.Input{Host: machine, Assignment: &wire.Assignment{}, Units: all}, new(stepstest.Job)
+	job := new(stepstest.Job)
 	if err := units.Step().Run(ctx, in, job); err != nil {
 		t.Fatalf("%v, while %q\n%s", err, job.WaitingFor(), job.Log())
 	}
@@ -75,6 +80,11 @@ func TestRealUnits(t *testing.T) {
 	t.Run("failure and retry", unitsFailing)
 	t.Run("crash loop", unitsCrashLooping)
 	t.Run("applied once", unitsAppliedOnce)
+	t.Run("stopped and exited", unitsNotRunning)
+	t.Run("left stopped until a retry", unitsLeftStopped)
+	t.Run("restart in progress", unitsRestarting)
+	t.Run("pulled in", unitsPulledIn)
+	t.Run("aliases", unitsByAlias)
 	t.Run("new boot", unitsOfANewBoot)
 	t.Run("restart of D-Bus", unitsAcrossDBusRestart)
 }
@@ -209,7 +219,7 @@ func unitsFailing(t *testing.T) {
 	needed.Enabled = nil
 	needy := service(t, "needy.service", "Requires=needed.service\nAfter=needed.service", daemon)
 	missing := steps.Unit{Name: "missing.service", Enabled: new(true)}
-	watch := watchUnits(t, runUnits(t, quick, needed, needy, missing))
+	watch := watchUnits(t, runUnits(t, quick, needy, missing, needed))
 	all := watch.until(t, "all three have failed, with the cause", func(r []wire.UnitReport) bool {
 		return r[0].Failed && slices.Contains(r[0].Journal, "it is broken") &&
 			r[1].Failed && slices.Contains(r[1].Journal, "it is broken") && strings.Contains(r[1].State, "needed.service") &&
@@ -222,7 +232,7 @@ func unitsFailing(t *testing.T) {
 	sh(t, "touch /run/mended; systemctl reset-failed needed; systemctl start needed")
 	watch.until(t, "the unit that never started says so", func(r []wire.UnitReport) bool { return r[1].Failed && strings.Contains(r[1].State, "dropped") })
 	sh(t, "systemctl stop needed; systemctl start needed || :") // now it has hit its start limit
-	runUnits(t, quick, needed, needy, service(t, "missing.service", "", daemon))
+	runUnits(t, quick, needy, service(t, "missing.service", "", daemon), needed)
 	watch.until(t, "all have recovered", healthy)
 	expect(t, "states", sh(t, "systemctl is-active quick needy missing | xargs"), "active active active")
 }

@@ -35,10 +35,22 @@ func (r *Runner) Status() Status {
 	// While a step is at work, a failed unit may be just what it is about to mend.
 	if failed || (finished && unitFailed(s.Units)) {
 		s.State = wire.Failed
+	} else if wait, pending := unitPending(s.Units); finished && pending {
+		s.Steps = append(s.Steps, wait)
 	} else if finished {
 		s.State = wire.Ready
 	}
 	return s
+}
+
+// unitPending shows a unit that is between two runs as a step that the node waits for.
+func unitPending(units []wire.UnitReport) (wait wire.StepReport, pending bool) {
+	at := slices.IndexFunc(units, func(u wire.UnitReport) bool { return u.Pending })
+	if at < 0 {
+		return wait, false
+	}
+	message := "waiting for " + units[at].Name + ", which is " + units[at].State
+	return wire.StepReport{Name: "systemd", State: wire.StepWaiting, Message: message}, true
 }
 
 func unitFailed(units []wire.UnitReport) bool {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -28,9 +29,15 @@ const (
 
 var errStale = errors.New("cannot restart a unit that started while its files were being loaded")
 
-func activate(ctx context.Context, h host.Host, units []steps.Unit, log io.Writer, waiting func(string)) ([]wire.UnitReport, error) {
-	if err := checkNames(units); err != nil {
+func activate(ctx context.Context, h host.Host, c config, log io.Writer, waiting func(string)) ([]wire.UnitReport, error) {
+	if err := checkNames(c.units); err != nil {
 		return nil, err
+	}
+	c.units = slices.Clone(c.units)
+	for i, u := range c.units {
+		if disabled(u) {
+			c.units[i].Name = unalias(h, u.Name) // the alias goes when the unit is disabled, and it has yet to be stopped
+		}
 	}
 	pause := retry.Backoff{First: 100 * time.Millisecond, Max: 3 * time.Second}
 	for left := attempts; ; left-- {
@@ -38,16 +45,10 @@ func activate(ctx context.Context, h host.Host, units []steps.Unit, log io.Write
 		if err != nil {
 			return nil, err
 		}
-		s, err := connect(ctx, h)
+		t := transaction{config: c, host: h, record: r, log: log}
+		reports, err := t.run(ctx, waiting)
 		if err == nil {
-			var reports []wire.UnitReport
-			if err = submit(ctx, h, s, units, r, log); err == nil {
-				reports, err = settle(ctx, h, s, units, r, waiting)
-			}
-			s.Close()
-			if err == nil {
-				return reports, nil
-			}
+			return reports, t.refusal
 		}
 		if left == 1 || ctx.Err() != nil {
 			return nil, err
@@ -59,30 +60,83 @@ func activate(ctx context.Context, h host.Host, units []steps.Unit, log io.Write
 	}
 }
 
+// transaction is one attempt to start the units.
+type transaction struct {
+	config
+	host   host.Host
+	record record
+	log    io.Writer
+	// refusal is why some units could not be enabled or disabled. That does not keep any unit from starting.
+	refusal error
+}
+
+func (t *transaction) run(ctx context.Context, waiting func(string)) ([]wire.UnitReport, error) {
+	s, err := connect(ctx, t.host)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	if err := t.submit(ctx, s); err != nil {
+		return nil, err
+	}
+	return settle(ctx, t.host, s, t.config, t.record, waiting)
+}
+
+// load has systemd read the config, and adds the units that it pulls in. It plans before the reload as well as after,
+// so that only such units cost a second one.
+func (t *transaction) load(ctx context.Context, systemd host.Systemd) (plan, error) {
+	v := newView(ctx, systemd)
+	p := makePlan(t.host, t.config, t.record.Units, v)
+	if v.err != nil {
+		return p, v.err
+	}
+	if _, err := writeTarget(t.host, toRun(t.units), p); err != nil {
+		return p, err
+	}
+	refused := setEnabled(ctx, t.host, systemd, t.record.held(t.units))
+	if err := reload(ctx, systemd); err != nil {
+		return p, err
+	}
+
+	v = newView(ctx, systemd)
+	for _, name := range slices.Sorted(maps.Keys(refused)) {
+		// A missing unit is reported as that, and a generator enables its own.
+		if isTemplate(name) || v.status(name).load != "loaded" || v.status(name).file == "generated" {
+			_, _ = fmt.Fprintln(t.log, refused[name])
+		} else {
+			t.refusal = errors.Join(t.refusal, refused[name])
+		}
+	}
+	t.units = withPulled(t.host, t.config, generatedUnits(t.host, t.record, v), v)
+	p = makePlan(t.host, t.config, t.record.Units, v)
+	gone, stop := noLongerPulled(t.units, t.excluded, t.record, v)
+	if v.err != nil {
+		return p, v.err
+	}
+	p.unpulled, p.stop = gone, append(p.stop, stop...)
+	p.restart = slices.DeleteFunc(p.restart, func(name string) bool { return slices.Contains(stop, name) })
+	changed, err := writeTarget(t.host, toRun(t.units), p)
+	if err != nil || !changed {
+		return p, err
+	}
+	return p, reload(ctx, systemd)
+}
+
 // submit queues every job in one transaction, by restarting a target that wants the units to start and has the
-// units to restart as its parts. It brings r up to date.
-func submit(ctx context.Context, h host.Host, systemd host.Systemd, units []steps.Unit, r record, log io.Writer) error {
+// units to restart as its parts. It brings the record up to date.
+func (t *transaction) submit(ctx context.Context, systemd host.Systemd) error {
 	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
 	defer cancel()
-	v := newView(ctx, systemd)
-	p := makePlan(units, r.Units, v)
-	if v.err != nil {
-		return v.err
-	}
-	if err := writeTarget(h, toRun(units), p); err != nil {
+	p, err := t.load(ctx, systemd)
+	if err != nil {
 		return err
 	}
-	if err := setEnabled(ctx, systemd, r.held(units), v, log); err != nil {
-		return err
-	}
-	if err := systemd.ReloadContext(ctx); err != nil {
-		return fmt.Errorf("cannot reload systemd: %w", err)
-	}
-	loaded := monotonic()
+	r, log, loaded := t.record, t.log, monotonic()
 	for name, digest := range p.changed {
-		r.Units[name] = entry{Digest: digest, Since: loaded}
+		r.Units[name] = entry{Digest: digest, Since: loaded, Pulled: r.Units[name].Pulled}
 	}
-	if err := r.save(h); err != nil {
+	r.setPulled(namesOf(t.units, func(u steps.Unit) bool { return u.Pulled }), true)
+	if err := r.save(t.host); err != nil {
 		return err
 	}
 	for _, name := range p.reset {
@@ -105,20 +159,13 @@ func submit(ctx context.Context, h host.Host, systemd host.Systemd, units []step
 	if _, err := systemd.RestartUnitContext(ctx, target, "replace", nil); err != nil {
 		return fmt.Errorf("cannot start the units: %w", err)
 	}
-	return nil
+	// Only now, or a kill would lose their stop.
+	r.setPulled(p.unpulled, false)
+	return r.save(t.host)
 }
 
-func writeTarget(h host.Host, running []string, p plan) error {
-	for _, dir := range host.List(h, runtimeDir, "*.d") {
-		if err := host.Remove(h, path.Join(dir, dropIn)); err != nil {
-			return err
-		}
-	}
-	for _, name := range p.restart {
-		if _, err := host.WriteFile(h, path.Join(runtimeDir, name+".d", dropIn), []byte("[Unit]\nPartOf="+target+"\n"), 0o644); err != nil {
-			return err
-		}
-	}
+// writeTarget says whether it changed anything.
+func writeTarget(h host.Host, running []string, p plan) (changed bool, err error) {
 	var text strings.Builder
 	// With default dependencies, a target is ordered after all that it wants.
 	text.WriteString("[Unit]\nDescription=Units of the node's config\nDefaultDependencies=no\nIgnoreOnIsolate=yes\n")
@@ -129,36 +176,47 @@ func writeTarget(h host.Host, running []string, p plan) error {
 	for _, name := range running {
 		text.WriteString("Before=" + name + "\n")
 	}
-	_, err := host.WriteFile(h, path.Join(runtimeDir, target), []byte(text.String()), 0o644)
-	return err
+	files := map[string]string{path.Join(runtimeDir, target): text.String()}
+	for _, name := range p.restart {
+		files[path.Join(runtimeDir, unalias(h, name)+".d", dropIn)] = "[Unit]\nPartOf=" + target + "\n"
+	}
+	for _, dir := range host.List(h, runtimeDir, "*.d") {
+		if file := path.Join(dir, dropIn); files[file] == "" && host.Exists(h, file) {
+			changed = true
+			err = errors.Join(err, host.Remove(h, file))
+		}
+	}
+	for file, contents := range files {
+		written, failure := host.WriteFile(h, file, []byte(contents), 0o644)
+		changed, err = changed || written, errors.Join(err, failure)
+	}
+	return changed, err
 }
 
-func setEnabled(ctx context.Context, systemd host.Systemd, units []steps.Unit, v *view, log io.Writer) error {
-	apply := func(verb string, names []string, call func([]string) error) error {
+// setEnabled returns what systemd refused, by unit.
+func setEnabled(ctx context.Context, h host.Host, systemd host.Systemd, units []steps.Unit) map[string]error {
+	refused := map[string]error{}
+	apply := func(verb string, names []string, call func([]string) error) {
+		for i, name := range names {
+			names[i] = unalias(h, name) // systemd refuses to enable an alias
+		}
 		if len(names) == 0 || call(names) == nil {
-			return nil
+			return
 		}
 		// One unit's refusal has stopped the others.
 		for _, name := range names {
-			err := call([]string{name})
-			if err == nil {
-				continue
+			if err := call([]string{name}); err != nil {
+				refused[name] = fmt.Errorf("cannot %s %s: %w", verb, name, err)
 			}
-			err = fmt.Errorf("cannot %s %s: %w", verb, name, err)
-			if !isTemplate(name) && v.status(name).load == "loaded" {
-				return err
-			}
-			_, _ = fmt.Fprintln(log, err) // a missing unit is reported as that
 		}
-		return nil
 	}
-	return errors.Join(
-		apply("disable", namesOf(units, disabled), func(names []string) error {
-			_, err := systemd.DisableUnitFilesContext(ctx, names, false)
-			return err
-		}),
-		apply("enable", namesOf(units, enabled), func(names []string) error {
-			_, _, err := systemd.EnableUnitFilesContext(ctx, names, false, true)
-			return err
-		}))
+	apply("disable", namesOf(units, disabled), func(names []string) error {
+		_, err := systemd.DisableUnitFilesContext(ctx, names, false)
+		return err
+	})
+	apply("enable", namesOf(units, enabled), func(names []string) error {
+		_, _, err := systemd.EnableUnitFilesContext(ctx, names, false, true)
+		return err
+	})
+	return refused
 }

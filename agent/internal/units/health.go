@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
@@ -21,7 +22,9 @@ const (
 // verdict is one unit's health at one time.
 type verdict struct {
 	name, state string
-	failed      bool
+	// These are as in wire.UnitReport.
+	failed, pending bool
+	inactive        wire.Inactivity
 	// cause is the unit whose journal explains the failure, and run tells that unit's runs apart.
 	cause string
 	run   time.Duration
@@ -29,7 +32,8 @@ type verdict struct {
 
 // health judges units, and remembers what one reading cannot show: a crash-looping unit is often active.
 type health struct {
-	names   []string
+	config
+	host    host.Host
 	known   map[string]entry
 	history map[string]*history
 }
@@ -47,43 +51,56 @@ type history struct {
 	reread  bool // the journal lags, so each reading is repeated once
 }
 
-func newHealth(names []string, known map[string]entry) *health {
-	h := &health{names: names, known: known, history: map[string]*history{}}
-	for _, name := range names {
-		h.history[name] = &history{}
+func newHealth(machine host.Host, c config, known map[string]entry) *health {
+	h := &health{config: c, host: machine, known: known, history: map[string]*history{}}
+	for _, u := range c.units {
+		h.history[u.Name] = &history{}
 	}
 	return h
 }
 
-func (h *health) judge(v *view) []verdict {
-	verdicts := make([]verdict, len(h.names))
-	for i, name := range h.names {
-		s := v.status(name)
-		if v.err != nil {
-			return nil
+// judge returns a verdict for each unit that should run.
+func (h *health) judge(v *view) (verdicts []verdict) {
+	for _, u := range h.units {
+		if wanted(u) && !isTemplate(u.Name) {
+			verdicts = append(verdicts, h.judgeUnit(u, v))
 		}
-		d := verdict{name: name, state: s.String(), cause: name, run: s.up}
-		switch looping := h.history[name].observe(s, v.now); {
-		case h.known[name].Released && s.retired():
-		case looping:
-			d.failed, d.state = true, "activating (auto-restart)"
-		case s.queued || !s.stopped():
-		case s.active == "failed" || s.load != "loaded":
-			d.failed = true
-		case s.skipped || (s.oneShot && s.startedSince(h.known[name].Since)):
-		default:
-			if broken := v.brokenNeeds(name); len(broken) > 0 {
-				need := v.status(broken[0])
-				d.failed, d.cause, d.run = true, broken[0], need.up
-				d.state += ": it needs " + broken[0] + ", which is " + need.String()
-			} else if !s.startedSince(h.known[name].Since) && v.due(name) {
-				d.failed = true
-				d.state += ": its start was dropped; a unit that it needs may have failed at the time"
-			}
-		}
-		verdicts[i] = d
+	}
+	if v.err != nil {
+		return nil
 	}
 	return verdicts
+}
+
+func (h *health) judgeUnit(u steps.Unit, v *view) verdict {
+	s, past := v.status(u.Name), h.known[u.Name]
+	d := verdict{name: u.Name, state: s.String(), cause: u.Name, run: s.up}
+	if v.err != nil {
+		return d
+	}
+	looping := h.history[u.Name].observe(s, v.now)
+	switch {
+	case past.Released && s.retired():
+	case looping:
+		d.failed, d.state = true, "activating (auto-restart)"
+	case s.queued || !s.stopped():
+	case s.active == "failed" && s.stoppedOnRequest():
+		d.failed, d.inactive = true, wire.UnitStopped
+		d.state += ": it was stopped"
+	case s.active == "failed" || s.load != "loaded":
+		d.failed = true
+	case s.skipped || (s.finishes() && s.startedSince(past.Since)):
+	default:
+		if broken := v.brokenNeeds(u.Name); len(broken) > 0 {
+			need := v.status(broken[0])
+			d.failed, d.cause, d.run = true, broken[0], need.up
+			d.state += ": it needs " + broken[0] + ", which is " + need.String()
+		} else if reason, explanation := h.inactivity(u, v); reason != "" {
+			d.failed, d.inactive = true, reason
+			d.state += ": " + explanation
+		}
+	}
+	return d
 }
 
 // observe says whether the unit has crashed and not yet stayed up for long enough.
@@ -112,17 +129,18 @@ func (h *history) observe(s status, now time.Duration) bool {
 	return h.looping
 }
 
-func (h *health) reports(ctx context.Context, machine host.Host, verdicts []verdict, now time.Duration) []wire.UnitReport {
+func (h *health) reports(ctx context.Context, verdicts []verdict, now time.Duration) []wire.UnitReport {
 	var reports []wire.UnitReport
 	for _, d := range verdicts {
 		past := h.history[d.name]
 		if !d.failed {
 			past.journal, past.readFor, past.readAt, past.reread = nil, verdict{}, 0, false
 		} else if (d != past.readFor || past.reread) && (past.readAt == 0 || now-past.readAt >= journalInterval) {
-			past.journal, past.reread = journal(ctx, machine, d.cause), d != past.readFor
+			past.journal, past.reread = journal(ctx, h.host, d.cause), d != past.readFor
 			past.readFor, past.readAt = d, now
 		}
-		reports = append(reports, wire.UnitReport{Name: d.name, State: d.state, Failed: d.failed, Journal: past.journal})
+		reports = append(reports, wire.UnitReport{
+			Name: d.name, State: d.state, Failed: d.failed, Inactive: d.inactive, Pending: d.pending, Journal: past.journal})
 	}
 	return reports
 }

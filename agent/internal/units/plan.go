@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/internal/text"
 )
@@ -25,7 +26,12 @@ func enabled(u steps.Unit) bool  { return !u.Masked && u.Enabled != nil && *u.En
 func disabled(u steps.Unit) bool { return !u.Masked && u.Enabled != nil && !*u.Enabled }
 
 // wanted says whether the unit should run now.
-func wanted(u steps.Unit) bool { return enabled(u) && !u.OnDemand }
+func wanted(u steps.Unit) bool { return u.Pulled || (enabled(u) && !u.OnDemand) }
+
+func isService(name string) bool { return strings.HasSuffix(name, ".service") }
+
+// isTarget matters because a target is never restarted: it runs nothing, and would take down all that requires it.
+func isTarget(name string) bool { return strings.HasSuffix(name, ".target") }
 
 // templateOf returns a@.service for both a@b.service and a@.service, and "" for a plain unit.
 func templateOf(name string) string {
@@ -61,11 +67,14 @@ func inConfig(units []steps.Unit, name string) bool {
 // plan is what one transaction does. A unit may be in both start and restart.
 type plan struct {
 	start, restart, stop, reset []string
+	// unpulled are the units that the config pulls in no longer.
+	unpulled []string
 	// changed has the digests that are not in the record yet.
 	changed map[string]string
 }
 
-func makePlan(units []steps.Unit, known map[string]entry, v *view) plan {
+func makePlan(h host.Host, c config, known map[string]entry, v *view) plan {
+	units, health := c.units, newHealth(h, c, known)
 	digests := map[string]string{}
 	for _, u := range units {
 		digests[u.Name] = u.Digest
@@ -75,35 +84,36 @@ func makePlan(units []steps.Unit, known map[string]entry, v *view) plan {
 		if isTemplate(u.Name) {
 			continue
 		}
-		if e := known[u.Name]; e.Released {
-			if s := v.status(u.Name); wanted(u) && !s.retired() && (s.active == "failed" || s.crashed() || v.stuck(u.Name, e.Since)) {
+		left := slices.Contains(c.left, u.Name) && (v.status(u.Name).stopped() || v.status(u.Name).stopping())
+		if known[u.Name].Released {
+			if wanted(u) && !left && health.judgeUnit(u, v).failed {
 				p.start = append(p.start, u.Name)
 				p.reset = append(append(p.reset, u.Name), v.brokenNeeds(u.Name)...)
 			}
 			continue
 		}
 		s, digest := v.status(u.Name), u.Digest+digests[templateOf(u.Name)]
-		changed := digest != known[u.Name].Digest
+		changed := digest != known[u.Name].Digest && !isTarget(u.Name)
 		if changed {
 			p.changed[u.Name] = digest
 		}
 		current := !changed && s.startedSince(known[u.Name].Since)
 		switch {
-		case s.stopped():
+		case s.stopped() || left:
 		case u.Masked || (disabled(u) && len(s.requiredBy) == 0):
 			// After a boot it would not be running. One that others require would be.
 			p.stop = append(p.stop, u.Name)
 		case !current || (wanted(u) && s.crashed()):
 			p.restart = append(p.restart, u.Name)
 		}
-		if !wanted(u) {
+		if !wanted(u) || left {
 			continue
 		}
 		broken := s.active == "failed" || s.crashed()
 		if broken {
 			p.reset = append(p.reset, u.Name)
 		}
-		if broken || !current || (s.stopped() && !s.oneShot) {
+		if broken || !current || (s.stopped() && !s.finishes()) {
 			p.start = append(p.start, u.Name)
 			// One that has hit its start limit would refuse.
 			p.reset = append(p.reset, v.brokenNeeds(u.Name)...)

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -35,6 +36,8 @@ type entry struct {
 	Since time.Duration `json:"since,omitempty"`
 	// Released is set once a unit of a config that is applied once has been activated. Someone else owns it from then on.
 	Released bool `json:"released,omitempty"`
+	// Pulled is set on a unit that was activated because the config pulls it in without enabling it.
+	Pulled bool `json:"pulled,omitempty"`
 }
 
 func loadRecord(h host.Host) (record, error) {
@@ -59,7 +62,8 @@ func loadRecord(h host.Host) (record, error) {
 	if r.Boot == "" || r.Boot != string(boot) {
 		r.Boot, r.newBoot = rand.Text(), true
 		for name, e := range r.Units {
-			r.Units[name] = entry{Digest: e.Digest, Released: e.Released}
+			e.Since = 0
+			r.Units[name] = e
 		}
 	}
 	return r, nil
@@ -90,6 +94,19 @@ func (r record) release(h host.Host, units []steps.Unit, v *view) error {
 		return v.err
 	}
 	return r.save(h)
+}
+
+// pulled returns the units that have Pulled set, sorted.
+func (r record) pulled() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.Units)), func(name string) bool { return !r.Units[name].Pulled })
+}
+
+func (r record) setPulled(names []string, pulled bool) {
+	for _, name := range names {
+		e := r.Units[name]
+		e.Pulled = pulled
+		r.Units[name] = e
+	}
 }
 
 func (r record) held(units []steps.Unit) []steps.Unit {

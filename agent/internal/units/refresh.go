@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
@@ -19,7 +17,7 @@ func Retire(ctx context.Context, h host.Host, names []string) error {
 	// Services go last, or a socket or timer would start them again.
 	for _, services := range []bool{false, true} {
 		for _, name := range names {
-			if isTemplate(name) || strings.HasSuffix(name, ".service") != services {
+			if isTemplate(name) || isService(name) != services {
 				continue
 			}
 			if err := Stop(ctx, h, name); err != nil {
@@ -48,13 +46,13 @@ func Refresh(ctx context.Context, h host.Host, units []steps.Unit, stale map[str
 		return err
 	}
 	defer systemd.Close()
-	if err := systemd.ReloadContext(ctx); err != nil {
-		return fmt.Errorf("cannot reload systemd: %w", err)
+	if err := reload(ctx, systemd); err != nil {
+		return err
 	}
 	v := newView(ctx, systemd)
-	for _, u := range slices.DeleteFunc(slices.Clone(units), func(u steps.Unit) bool { return isTemplate(u.Name) }) {
+	for _, u := range withPulled(h, config{units: units}, nil, v) {
 		misread, affected := stale[u.Name]
-		if !affected {
+		if !affected || isTemplate(u.Name) {
 			continue
 		}
 		verb, queue := remedy(u, v.status(u.Name), misread)
@@ -76,7 +74,7 @@ func remedy(u steps.Unit, s status, misread bool) (verb string, queue queueJob) 
 		return "stop", host.Systemd.StopUnitContext
 	case s.oneShot && !broken && s.began > 0:
 		// It has had its run, which may be what changed the file.
-	case wanted(u) && (s.stopped() || broken), misread && !s.stopped():
+	case wanted(u) && (s.stopped() || broken), misread && !s.stopped() && !isTarget(u.Name):
 		return "restart", host.Systemd.RestartUnitContext
 	}
 	return "", nil

@@ -17,6 +17,10 @@ func Reload(ctx context.Context, h host.Host) error {
 		return err
 	}
 	defer systemd.Close()
+	return reload(ctx, systemd)
+}
+
+func reload(ctx context.Context, systemd host.Systemd) error {
 	if err := systemd.ReloadContext(ctx); err != nil {
 		return fmt.Errorf("cannot reload systemd: %w", err)
 	}

@@ -22,8 +22,8 @@ const (
 )
 
 // settle waits until no ordinary unit is still starting.
-func settle(ctx context.Context, h host.Host, s *session, units []steps.Unit, r record, waiting func(string)) ([]wire.UnitReport, error) {
-	health := newHealth(toRun(units), r.Units)
+func settle(ctx context.Context, h host.Host, s *session, c config, r record, waiting func(string)) ([]wire.UnitReport, error) {
+	units, health := c.units, newHealth(h, c, r.Units)
 	began, said := monotonic(), ""
 	for {
 		v := newView(ctx, s)
@@ -31,7 +31,7 @@ func settle(ctx context.Context, h host.Host, s *session, units []steps.Unit, r 
 		slow, young := starting(units, r.Units, verdicts, v)
 		stale := slices.ContainsFunc(units, func(u steps.Unit) bool {
 			since := r.Units[u.Name].Since
-			if since == 0 || r.Units[u.Name].Released || u.Masked || disabled(u) {
+			if since == 0 || r.Units[u.Name].Released || u.Masked || disabled(u) || slices.Contains(c.left, u.Name) {
 				return false
 			}
 			unit := v.status(u.Name)
@@ -43,7 +43,7 @@ func settle(ctx context.Context, h host.Host, s *session, units []steps.Unit, r 
 		case stale:
 			return nil, errStale
 		case len(slow) == 0 && young == 0:
-			return health.reports(ctx, h, verdicts, v.now), r.release(h, units, v)
+			return health.reports(ctx, verdicts, v.now), r.release(h, units, v)
 		case len(slow) > 0 && v.now-began > quietWait:
 			if message := waitMessage(slow, verdicts); message != said {
 				said = message
@@ -63,10 +63,7 @@ func settle(ctx context.Context, h host.Host, s *session, units []steps.Unit, r 
 
 // starting describes the units that readiness still waits for, and says how soon the youngest has proved itself.
 func starting(units []steps.Unit, known map[string]entry, verdicts []verdict, v *view) (slow []string, young time.Duration) {
-	long := func(name string) bool {
-		s := v.status(name)
-		return inConfig(units, name) && s.working() && v.now-s.began >= longOneShot
-	}
+	long := func(name string) bool { return v.isLongOneShot(units, name) }
 	for _, u := range units {
 		failed := slices.ContainsFunc(verdicts, func(d verdict) bool { return d.name == u.Name && d.failed })
 		// A unit that the config only changes is waited for too, while it restarts.
@@ -89,6 +86,25 @@ func starting(units []steps.Unit, known map[string]entry, verdicts []verdict, v 
 		}
 	}
 	return slow, young
+}
+
+func (v *view) isLongOneShot(units []steps.Unit, name string) bool {
+	s := v.status(name)
+	return inConfig(units, name) && s.working() && v.now-s.began >= longOneShot
+}
+
+// inTransit says whether a unit that should stay running is on its way up or down.
+func (v *view) inTransit(units []steps.Unit, name string) bool {
+	long := func(name string) bool { return v.isLongOneShot(units, name) }
+	switch s := v.status(name); {
+	case s.active == "active" || s.active == "reloading" || s.finishes() || long(name) || v.startsOnUse(name):
+		return false
+	case s.restarting():
+		return !s.repeats()
+	case s.stopped():
+		return s.queued && !slices.ContainsFunc(v.ahead(name), long)
+	}
+	return true
 }
 
 func waitMessage(slow []string, verdicts []verdict) string {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,7 +13,8 @@ import (
 
 // status is what systemd says of a unit. Its times are on the monotonic clock, and 0 for never.
 type status struct {
-	load, active, sub string
+	// id is the unit's own name, which an alias's is not.
+	id, load, active, sub string
 	// file is "enabled", "disabled", "static" and so on.
 	file string
 	// result is of the last run: "success", "exit-code" and so on.
@@ -26,17 +26,47 @@ type status struct {
 	// began is when it last left the inactive state, and up when its present run started.
 	began, up time.Duration
 
-	after, requires, requiredBy, wantedBy []string
+	// left is when it last left the active state. started and exited are those of its main process.
+	left, started, exited time.Duration
+	// exitStatus is the number of a signal if signalled is set.
+	exitStatus int32
+	signalled  bool
+
+	remains       bool          // RemainAfterExit=yes
+	onBus         bool          // Type=dbus
+	elapses       bool          // RemainAfterElapse=no
+	stopsUnneeded bool          // StopWhenUnneeded=yes
+	restartPause  time.Duration // RestartSec=
+	// pathConditions are the values of ConditionPathExists= that must all hold.
+	pathConditions []string
+
+	fragment string
+	dropIns  []string
+
+	after, requires, requiredBy, wantedBy, triggers, triggeredBy []string
 }
 
 func (s status) stopped() bool    { return s.active == "inactive" || s.active == "failed" }
 func (s status) restarting() bool { return s.sub == "auto-restart" || s.sub == "auto-restart-queued" }
 func (s status) crashed() bool    { return s.restarting() && s.result != "success" }
 func (s status) working() bool    { return s.oneShot && s.active == "activating" && !s.restarting() }
+func (s status) missing() bool    { return s.load == "not-found" || s.load == "masked" }
+func (s status) stopping() bool   { return s.active == "deactivating" && s.queued }
+
+func (s status) pulledBy() []string { return slices.Concat(s.wantedBy, s.requiredBy) }
+
+// finishes says whether the unit is a one-shot that is inactive once it has done its work.
+func (s status) finishes() bool { return s.oneShot && !s.remains }
+
+// repeats says whether a service that waits for its restart is a job that runs again and again. One that ran for
+// longer than it now pauses is taken for a daemon that is down.
+func (s status) repeats() bool {
+	return s.result == "success" && !s.signalled && s.exited-s.started < s.restartPause
+}
 
 // retired says whether the unit has been removed, masked, or disabled and stopped.
 func (s status) retired() bool {
-	return s.load == "not-found" || s.load == "masked" || (s.file == "disabled" && s.active == "inactive")
+	return s.missing() || (s.file == "disabled" && s.active == "inactive")
 }
 
 // startedSince says whether the unit's last start was at or after that time.
@@ -56,6 +86,7 @@ func parseStatus(p map[string]any) status {
 	names := func(key string) []string { return property[[]string](p, key) }
 	job := property[[]any](p, "Job")
 	return status{
+		id:         property[string](p, "Id"),
 		load:       property[string](p, "LoadState"),
 		active:     property[string](p, "ActiveState"),
 		sub:        property[string](p, "SubState"),
@@ -69,9 +100,43 @@ func parseStatus(p map[string]any) status {
 		up:         max(micros("InactiveExitTimestampMonotonic"), micros("ActiveEnterTimestampMonotonic"), micros("ExecMainStartTimestampMonotonic")),
 		after:      names("After"),
 		requires:   slices.Concat(names("Requires"), names("Requisite"), names("BindsTo")),
-		wantedBy:   names("WantedBy"),
+		wantedBy:   slices.Concat(names("WantedBy"), names("UpheldBy")),
 		requiredBy: slices.Concat(names("RequiredBy"), names("BoundBy")),
+
+		left:           micros("ActiveExitTimestampMonotonic"),
+		started:        micros("ExecMainStartTimestampMonotonic"),
+		exited:         micros("ExecMainExitTimestampMonotonic"),
+		exitStatus:     property[int32](p, "ExecMainStatus"),
+		signalled:      property[int32](p, "ExecMainCode") == codeKilled,
+		remains:        property[bool](p, "RemainAfterExit"),
+		onBus:          property[string](p, "Type") == "dbus",
+		elapses:        p["RemainAfterElapse"] == false,
+		stopsUnneeded:  property[bool](p, "StopWhenUnneeded"),
+		restartPause:   micros("RestartUSec"),
+		pathConditions: pathConditions(property[[][]any](p, "Conditions")),
+		fragment:       property[string](p, "FragmentPath"),
+		dropIns:        names("DropInPaths"),
+		triggers:       names("Triggers"),
+		triggeredBy:    names("TriggeredBy"),
 	}
+}
+
+// codeKilled is CLD_KILLED of waitid(2).
+const codeKilled = 2
+
+// pathConditions reads entries of a type, whether it is one of several alternatives, a negation and a parameter.
+func pathConditions(conditions [][]any) (paths []string) {
+	for _, c := range conditions {
+		if len(c) < 4 || c[0] != "ConditionPathExists" || c[1] == true {
+			continue
+		}
+		name, _ := c[3].(string)
+		if c[2] == true {
+			name = "!" + name
+		}
+		paths = append(paths, name)
+	}
+	return paths
 }
 
 // property gives the zero value for what this systemd, or this type of unit, does not have.
@@ -117,6 +182,8 @@ func (v *view) status(name string) status {
 	return v.known[name]
 }
 
+func (v *view) active(name string) bool { return v.status(name).active == "active" }
+
 // reach returns the units that edges lead to from name, nearest first, going only through those that pass.
 func (v *view) reach(name string, edges func(status) []string, pass func(status) bool) []string {
 	found, seen := []string{name}, map[string]bool{name: true}
@@ -140,21 +207,8 @@ func (v *view) brokenNeeds(name string) []string {
 	})
 }
 
-// due says whether a target that wants the unit has been reached, so that the unit has had its turn.
-func (v *view) due(name string) bool {
-	return slices.ContainsFunc(v.status(name).wantedBy, func(by string) bool {
-		return strings.HasSuffix(by, ".target") && v.status(by).active == "active"
-	})
-}
-
-// stuck says whether a stopped unit has missed its start, or lacks something that it needs.
-func (v *view) stuck(name string, since time.Duration) bool {
-	s := v.status(name)
-	if !s.stopped() || s.queued || s.skipped || (s.oneShot && s.startedSince(since)) {
-		return false
-	}
-	return len(v.brokenNeeds(name)) > 0 || (!s.startedSince(since) && v.due(name))
-}
+// due says whether a unit that pulls this one in has started, so that this one has had its turn.
+func (v *view) due(name string) bool { return slices.ContainsFunc(v.status(name).pulledBy(), v.active) }
 
 // ahead returns the units whose jobs must end before that of name can run.
 func (v *view) ahead(name string) []string {

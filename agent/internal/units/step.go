@@ -9,7 +9,25 @@ import (
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
 )
+
+// config is the units of a node's config, and what else bears on how they are started and judged.
+type config struct {
+	units []steps.Unit
+	// excluded are the role's excludeUnits, and left are the units that stay stopped.
+	excluded, left []string
+	// mayFinish lets any service exit with success. OpenShift's bootstrap config has scripts that are not one-shots.
+	mayFinish bool
+}
+
+func configOf(in steps.Input) config {
+	c := config{units: in.Units, mayFinish: in.Assignment.Kind == cluster.Bootstrap}
+	if in.Assignment.Ignition != nil {
+		c.excluded = in.Assignment.Ignition.ExcludeUnits
+	}
+	return c
+}
 
 // Step returns the step "units". A unit that fails does not fail the step: Watch reports it until it recovers.
 func Step() steps.Step {
@@ -28,23 +46,34 @@ func Step() steps.Step {
 				return nil
 			}
 			job.Working() // it may be resuming a wait
-			_, err := activate(ctx, in.Host, in.Units, job, func(what string) { job.Waiting("%s", what) })
+			left, err := leftStopped(in)
+			if err != nil {
+				return err
+			}
+			c := configOf(in)
+			c.left = left
+			_, err = activate(ctx, in.Host, c, job, func(what string) { job.Waiting("%s", what) })
 			return err
 		},
 		Watch: func(ctx context.Context, in steps.Input, report func([]wire.UnitReport)) {
 			watch(ctx, in, false, report)
 		},
+		Keep: keepStopped,
 	}
 }
 
-// Activate does what the step does, and returns the state of each enabled unit once the ordinary ones have started
-// or failed. A failed unit is in the reports, and is not an error. Only ctx bounds the wait.
+// Activate does what the step does, and returns the state of each unit that should run, once the ordinary ones
+// have started or failed. A failed unit is in the reports, and is not an error. Only ctx bounds the wait.
 // What it started is recorded in the agent's state directory, so a second call restarts nothing.
 func Activate(ctx context.Context, h host.Host, units []steps.Unit, log io.Writer) ([]wire.UnitReport, error) {
-	if h.Kind() == wire.Process || len(units) == 0 {
+	// Where no systemd runs, a config that only writes units' files has nothing to start.
+	unbooted := !host.Exists(h, runtimeDir) && len(toRun(units)) == 0
+	if h.Kind() == wire.Process || len(units) == 0 || unbooted {
 		return notStarted(units), nil
 	}
-	return activate(ctx, h, units, log, func(what string) { _, _ = fmt.Fprintln(log, what) })
+	// Nothing watches these units afterwards, so one that has done its work and exited is no failure.
+	c := config{units: units, mayFinish: true}
+	return activate(ctx, h, c, log, func(what string) { _, _ = fmt.Fprintln(log, what) })
 }
 
 func notStarted(units []steps.Unit) []wire.UnitReport {

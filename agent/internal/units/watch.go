@@ -25,34 +25,41 @@ const (
 	quietReading = time.Minute
 	// outOfReach is how long systemd may be unreachable before the last states are no longer trusted.
 	outOfReach = 30 * time.Second
-	// bootTimeout stands in for a stepTimeout that is not set.
-	bootTimeout = 10 * time.Minute
+	// startTimeout stands in for a stepTimeout that is not set.
+	startTimeout = 10 * time.Minute
 )
 
 type watcher struct {
+	config
 	host   host.Host
-	units  []steps.Unit
+	record record
+	// health is nil until systemd has said which units the config pulls in.
 	health *health
 	report func([]wire.UnitReport)
+	// timeout is how long a unit may take to start or stop.
+	timeout time.Duration
 
-	told   []wire.UnitReport
-	readAt time.Time
+	told    []wire.UnitReport
+	hasTold bool
+	readAt  time.Time
 	// bootBy is when the units of a new boot must have started. It is zero once they have.
 	bootBy time.Time
+	// pendingSince has the units that are on their way up or down.
+	pendingSince map[string]time.Time
 }
 
-// Guard is the Watch of a step that started one unit. It reports the unit only while it has failed.
+// Guard is the Watch of a step that started one unit. It reports the unit only while that keeps the node from being ready.
 func Guard(ctx context.Context, in steps.Input, name string, report func([]wire.UnitReport)) {
 	in.Units = []steps.Unit{{Name: name, Enabled: new(true)}}
 	watch(ctx, in, true, func(reports []wire.UnitReport) {
-		report(slices.DeleteFunc(reports, func(r wire.UnitReport) bool { return !r.Failed }))
+		report(slices.DeleteFunc(reports, func(r wire.UnitReport) bool { return !r.Failed && !r.Pending }))
 	})
 }
 
-// watch reports on in.Units. With released, a unit that someone has removed or masked is no failure.
-func watch(ctx context.Context, in steps.Input, released bool, report func([]wire.UnitReport)) {
-	h, units, names := in.Host, in.Units, toRun(in.Units)
-	if h.Kind() == wire.Process || len(names) == 0 {
+// watch reports on in.Units. A guard watches one unit alone, and it is no failure if someone has removed or masked that.
+func watch(ctx context.Context, in steps.Input, guard bool, report func([]wire.UnitReport)) {
+	h, units := in.Host, in.Units
+	if h.Kind() == wire.Process {
 		report(notStarted(units))
 		<-ctx.Done()
 		return
@@ -61,12 +68,13 @@ func watch(ctx context.Context, in steps.Input, released bool, report func([]wir
 	if err != nil {
 		slog.Warn("watching units without their record", "error", err)
 	}
-	if released {
-		r.Units = map[string]entry{names[0]: {Released: true}}
+	w := watcher{config: configOf(in), host: h, record: r, report: report, readAt: time.Now(),
+		timeout: cmp.Or(time.Duration(in.Assignment.Prepare.StepTimeout), startTimeout)}
+	if guard {
+		w.health = newHealth(h, w.config, map[string]entry{units[0].Name: {Released: true}})
 	}
-	w := watcher{host: h, units: units, health: newHealth(names, r.Units), report: report, readAt: time.Now()}
 	if r.newBoot {
-		w.bootBy = time.Now().Add(cmp.Or(time.Duration(in.Assignment.Prepare.StepTimeout), bootTimeout))
+		w.bootBy = time.Now().Add(w.timeout)
 	}
 	pause := retry.Backoff{First: 100 * time.Millisecond, Max: 5 * time.Second}
 	for {
@@ -80,7 +88,7 @@ func watch(ctx context.Context, in steps.Input, released bool, report func([]wir
 			w.readAt = time.Now()
 			pause.Reset()
 		} else if time.Since(w.readAt) > outOfReach {
-			reports := notStarted(units)
+			reports := notStarted(w.units)
 			for i := range reports {
 				reports[i].State, reports[i].Failed, reports[i].Journal = "unknown", true, []string{err.Error()}
 			}
@@ -93,8 +101,8 @@ func watch(ctx context.Context, in steps.Input, released bool, report func([]wir
 }
 
 func (w *watcher) tell(reports []wire.UnitReport) {
-	if !reflect.DeepEqual(reports, w.told) {
-		w.told = reports
+	if !w.hasTold || !reflect.DeepEqual(reports, w.told) {
+		w.told, w.hasTold = reports, true
 		w.report(slices.Clone(reports))
 	}
 }
@@ -119,6 +127,25 @@ func (w *watcher) booting(verdicts []verdict, v *view) bool {
 	return true
 }
 
+// markPending marks the units that are on their way up or down, and past the deadline as failed. It says whether any is.
+func (w *watcher) markPending(verdicts []verdict, v *view) bool {
+	since := map[string]time.Time{}
+	for i, d := range verdicts {
+		if d.failed || !v.inTransit(w.units, d.name) {
+			continue
+		}
+		since[d.name] = cmp.Or(w.pendingSince[d.name], time.Now())
+		if time.Since(since[d.name]) > w.timeout {
+			verdicts[i].failed = true
+			verdicts[i].state += ": it has not been running for over " + w.timeout.String()
+		} else {
+			verdicts[i].pending = true
+		}
+	}
+	w.pendingSince = since
+	return len(since) > 0
+}
+
 // follow reports for as long as one connection lasts.
 func (w *watcher) follow(ctx context.Context) error {
 	s, err := connect(ctx, w.host)
@@ -126,17 +153,27 @@ func (w *watcher) follow(ctx context.Context) error {
 		return err
 	}
 	defer s.Close()
+	if w.health == nil {
+		v := newView(ctx, s)
+		all := withPulled(w.host, w.config, w.record.pulled(), v)
+		if v.err != nil {
+			return v.err
+		}
+		w.units = all
+		w.health = newHealth(w.host, w.config, w.record.Units)
+	}
 	ticker := time.NewTicker(beat)
 	defer ticker.Stop()
 	for {
 		v := newView(ctx, s)
 		verdicts := w.health.judge(v)
 		booting := w.booting(verdicts, v)
+		pending := !booting && w.markPending(verdicts, v)
 		if v.err != nil {
 			return v.err
 		}
 		s.follow(v)
-		reports := w.health.reports(ctx, w.host, verdicts, v.now)
+		reports := w.health.reports(ctx, verdicts, v.now)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -159,7 +196,7 @@ func (w *watcher) follow(ctx context.Context) error {
 				if !s.Connected() {
 					return errors.New("the connection to D-Bus has ended")
 				}
-				due = failing || time.Since(w.readAt) > quietReading
+				due = failing || pending || time.Since(w.readAt) > quietReading
 			}
 		}
 	}

@@ -1,0 +1,73 @@
+package ignition
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agent/internal/ignition/fetch"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/units"
+)
+
+var (
+	generatorPath = regexp.MustCompile(`/systemd/system-generators/[^/]+$`)
+	// generatorInput matches what the generators of systemd, Podman and zram read.
+	generatorInput = regexp.MustCompile(`^/etc/(fstab|(crypt|verity|integrity)tab)$|^/etc/(rc\.d/)?(rc\.local$|init\.d/|rc.\.d/)|` +
+		`/containers/systemd/|/systemd/zram-generator\.conf`)
+)
+
+// withBootUnits adds what the units step needs to find the units that a boot would start without being enabled:
+// each unit that the config has a link or a plain file for, and the boot's target. The target's digest covers those
+// links and what generators read, so the step runs when one changes.
+func withBootUnits(list []steps.Unit, bundle *fetch.Bundle) []steps.Unit {
+	entries := map[string]string{}
+	for name, contents := range bundle.Files {
+		entries[name] = digest(slices.Concat(append([][]byte{contents.Data}, contents.Append...)...))
+	}
+	for _, link := range bundle.Config.Storage.Links {
+		if link.Target != nil {
+			entries[link.Path] = *link.Target
+		}
+	}
+	paths := slices.Sorted(maps.Keys(entries))
+	// The config's own generator may read any of its files.
+	ownGenerator := slices.ContainsFunc(paths, generatorPath.MatchString)
+	add := func(name string) int {
+		if at := slices.IndexFunc(list, func(u steps.Unit) bool { return u.Name == name }); at >= 0 {
+			return at
+		}
+		list = append(list, steps.Unit{Name: name})
+		return len(list) - 1
+	}
+	var inputs []string
+	for _, name := range paths {
+		_, isFile := bundle.Files[name]
+		own, linked := unitOf(name), linkedUnit(name)
+		if linked != "" {
+			add(linked)
+		} else if own != "" && isFile {
+			add(own)
+		}
+		if linked != "" || own == units.BootTarget || ownGenerator || generatorInput.MatchString(name) {
+			inputs = append(inputs, fmt.Sprintf("%q %q", name, entries[name]))
+		}
+	}
+	if len(inputs) > 0 {
+		at := add(units.BootTarget)
+		list[at].Digest += digest([]byte(strings.Join(inputs, "\n")))
+	}
+	return list
+}
+
+// linkedUnit returns the unit that an entry such as multi-user.target.wants/a.service pulls in, or "".
+func linkedUnit(name string) string {
+	dir := path.Dir(name)
+	if units.IsDependencyDir(dir) && slices.Contains(unitDirs, path.Dir(dir)) && units.IsName(path.Base(name)) {
+		return path.Base(name)
+	}
+	return ""
+}

@@ -1,0 +1,85 @@
+package units
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/wire"
+)
+
+const (
+	// stoppedPath goes with the boot, which starts every unit.
+	stoppedPath    = "/run/muster-units.stopped"
+	stoppedTimeout = 5 * time.Second
+)
+
+// stoppedUnits are those that someone had stopped before the node took up new settings. They may be at work on a
+// unit's data, so only a retry starts it. What a step or a hook stops along the way is started as usual.
+type stoppedUnits struct {
+	// Retries is that of the assignment at the time.
+	Retries int      `json:"retries"`
+	Names   []string `json:"names"`
+}
+
+// keepStopped is the step's Keep, which ends just before any step runs.
+func keepStopped(ctx context.Context, in steps.Input, _ <-chan struct{}, _ func(*wire.Drift)) {
+	if in.Host.Kind() == wire.Process {
+		return
+	}
+	<-ctx.Done()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stoppedTimeout)
+	defer cancel()
+	if err := saveStopped(ctx, in); err != nil {
+		slog.Warn("cannot note which units are stopped, so new settings may start them", "error", err)
+	}
+}
+
+func saveStopped(ctx context.Context, in steps.Input) error {
+	r, err := loadRecord(in.Host)
+	if err != nil {
+		return err
+	}
+	systemd, err := in.Host.Systemd(ctx)
+	if err != nil {
+		return err
+	}
+	defer systemd.Close()
+	v, c := newView(ctx, systemd), configOf(in)
+	c.units = withPulled(in.Host, c, r.pulled(), v)
+	stopped := stoppedUnits{Retries: in.Assignment.Retries}
+	for _, d := range newHealth(in.Host, c, r.Units).judge(v) {
+		if d.inactive == wire.UnitStopped || v.status(d.name).stopping() {
+			stopped.Names = append(stopped.Names, d.name)
+		}
+	}
+	if v.err != nil {
+		return v.err
+	}
+	data, err := json.Marshal(stopped)
+	if err != nil {
+		return err
+	}
+	_, err = host.WriteFile(in.Host, stoppedPath, data, 0o644)
+	return err
+}
+
+// leftStopped returns the units that this run of the step must not start.
+func leftStopped(in steps.Input) ([]string, error) {
+	var stopped stoppedUnits
+	data, err := host.ReadFile(in.Host, stoppedPath)
+	if err == nil && data != nil {
+		err = json.Unmarshal(data, &stopped)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s (without it, stopped units are started): %w", stoppedPath, err)
+	}
+	if stopped.Retries != in.Assignment.Retries {
+		return nil, nil
+	}
+	return stopped.Names, nil
+}
