@@ -57,6 +57,7 @@ roles:
 			says(l, found, "why", node)
 		}
 		l.equal("the unit's setting", word(l, "app"), "WORD=hand")
+		harness.Contains(l.T, l.AwaitPhase(node, "failed").Reason, "unit off.service is inactive (dead): it was stopped")
 	})
 	l.stage("restoring restarts only what it affects", func(l lab) {
 		old := l.runs(node, "old.service")

@@ -7,11 +7,13 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -22,6 +24,8 @@ import (
 //go:embed testdata/etcd_rolling.sh
 var etcdRolling string
 
+const etcdUnit = "etcd-member.service"
+
 // rollingFile has the membership hooks of docs/changes.md.
 func rollingFile(l lab, masterImage string) string {
 	return l.file(`
@@ -31,7 +35,8 @@ roles:
     kind: master
     count: 3
     image: %s
-    ignition: {file: master.ign}
+    ignition: {file: master.ign, drift: restore}
+    rollout: {minReady: 2s}
     hooks:
       drain: echo "draining $(hostname)"
       leave: |
@@ -47,15 +52,23 @@ roles:
 `, masterImage, image)
 }
 
-func TestRealRollouts(t *testing.T) {
-	l := start(t, "roll")
+// writeMasterConfig writes a config whose etcd restarts when the edition changes.
+func writeMasterConfig(l lab, edition string) {
+	unit := ignitiontest.Service("Type=notify", "User=etcd", "TimeoutStartSec=5min", "Environment=EDITION="+edition,
+		"ExecStart=/bin/sh /opt/etcd.sh")
 	l.Write("master.ign", ignitiontest.Config{
 		Files: map[string]string{"/opt/etcd.sh": etcdRolling},
-		Units: map[string]string{"etcd-member.service": ignitiontest.Service("Type=notify", "User=etcd", "TimeoutStartSec=5min", "ExecStart=/bin/sh /opt/etcd.sh")},
+		Units: map[string]string{etcdUnit: unit},
 	}.JSON("3.2.0"))
+}
+
+func TestRealRollouts(t *testing.T) {
+	l := start(t, "roll")
+	writeMasterConfig(l, "first")
 	l.Write("worker.ign", ignitiontest.Config{Units: map[string]string{"kubelet.service": idleService}}.JSON("3.2.0"))
 	l.Apply(rollingFile(l, image))
 	l.stage("a config whose unit fails stops after one batch", failingUnitStopsTheRollout)
+	l.stage("no other master restarts while one has its etcd stopped", stoppedMemberHoldsTheRollout)
 	l.stage("a failing drain hook keeps its node", failingDrainKeepsTheNode)
 	l.stage("etcd loses no write while its masters are replaced", etcdOutlivesItsMasters)
 }
@@ -107,16 +120,62 @@ func etcdCall(address, path string, request, reply any) error {
 	return json.Unmarshal(body, reply)
 }
 
-// keepWriting returns the keys whose writes were acknowledged, once ctx has ended.
-func keepWriting(ctx context.Context, addresses []string) (acknowledged []string) {
-	for i, tick := 0, time.Tick(20*time.Millisecond); ctx.Err() == nil; i++ {
-		key := fmt.Sprintf("w%07d", i)
-		if etcdCall(addresses[i%len(addresses)], "put", map[string][]byte{"key": []byte(key)}, &struct{}{}) == nil {
-			acknowledged = append(acknowledged, key)
+// keepWriting writes keys with a prefix to each address in turn. The function that it returns ends that, and gives the
+// keys whose writes were acknowledged and the errors of the others.
+func keepWriting(ctx context.Context, prefix string, addresses []string) func() ([]string, []error) {
+	ctx, stop := context.WithCancel(ctx)
+	var acknowledged []string
+	var refusals []error
+	var writing sync.WaitGroup
+	writing.Go(func() {
+		for i, tick := 0, time.Tick(20*time.Millisecond); ctx.Err() == nil; i++ {
+			key := fmt.Sprintf("%s%07d", prefix, i)
+			if err := etcdCall(addresses[i%len(addresses)], "put", map[string][]byte{"key": []byte(key)}, &struct{}{}); err != nil {
+				refusals = append(refusals, err)
+			} else {
+				acknowledged = append(acknowledged, key)
+			}
+			<-tick
 		}
-		<-tick
+	})
+	return func() ([]string, []error) {
+		stop()
+		writing.Wait()
+		return acknowledged, refusals
 	}
-	return acknowledged
+}
+
+func stoppedMemberHoldsTheRollout(l lab) {
+	first, stopped, last := l.node("master-0"), l.node("master-1"), l.node("master-2")
+	others := func() []string { return []string{l.runs(first, etcdUnit), l.runs(last, etcdUnit)} }
+	before, addresses := others(), []string{l.address(first), l.address(last)}
+	l.sh(stopped, "systemctl stop "+etcdUnit)
+	const cause = "unit " + etcdUnit + " is inactive (dead): it was stopped"
+	l.equal("the reason", l.AwaitPhase(stopped, "failed").Reason, cause)
+	l.Eventually("the others have a leader", func() error {
+		return etcdCall(addresses[0], "put", map[string][]byte{"key": []byte("led")}, &struct{}{})
+	})
+	stopWriting := keepWriting(l.T.Context(), "s", addresses)
+
+	writeMasterConfig(l, "second")
+	says := []string{"too few of the other masters are ready to keep a quorum", stopped + ": " + cause, "muster retry " + stopped}
+	l.Refuses([]string{"apply", "-f", "cluster.yaml", "--yes"}, says...)
+	harness.Contains(l.T, l.Try("rollout", "status").Stdout, says...)
+	harness.Contains(l.T, l.Run("why", stopped), cause, "muster retry "+stopped)
+	harness.Contains(l.T, l.Refuses([]string{"doctor"}, "1 check failed").Stdout, stopped+" is failed: "+cause)
+	l.Refuses([]string{"wait", "--timeout", "1s"}, cause)
+	l.equal("the other members' runs", others(), before)
+	l.equal("the stopped member", l.sh(stopped, "systemctl show --value -p ActiveState "+etcdUnit), "inactive")
+	if acknowledged, refusals := stopWriting(); len(acknowledged) == 0 || len(refusals) > 0 {
+		l.T.Errorf("%d writes were acknowledged, and these failed: %v", len(acknowledged), refusals)
+	}
+
+	l.Run("retry", stopped)
+	l.Eventually("every member runs the new config", func() error {
+		const edition = "grep -qa EDITION=second /proc/$(systemctl show --value -p MainPID " + etcdUnit + ")/environ"
+		return errors.Join(l.trySh(first, edition).Err(), l.trySh(stopped, edition).Err(), l.trySh(last, edition).Err())
+	})
+	l.Run("wait")
 }
 
 func etcdOutlivesItsMasters(l lab) {
@@ -128,15 +187,11 @@ func etcdOutlivesItsMasters(l lab) {
 	for _, n := range before {
 		addresses = append(addresses, n.Addresses["ctlplane"])
 	}
-	ctx, stop := context.WithCancel(l.T.Context())
-	defer stop()
-	written := make(chan []string, 1)
-	go func() { written <- keepWriting(ctx, addresses) }()
+	stopWriting := keepWriting(l.T.Context(), "w", addresses)
 
 	// The same image under another name is a new image to muster.
 	l.Apply(strings.Replace(rollingFile(l, image+":latest"), "name: worker, kind: worker, count: 3", "name: worker, kind: worker, count: 2, skipIndexes: 1", 1), "--allow-delete")
-	stop()
-	acknowledged := <-written
+	acknowledged, _ := stopWriting()
 
 	for i, n := range l.Nodes()[:3] {
 		if n.ServerID == before[i].ServerID || n.Addresses["ctlplane"] != addresses[i] {

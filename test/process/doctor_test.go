@@ -47,7 +47,7 @@ func TestDoctor(t *testing.T) {
 	relay, coordinator := f.relayed()
 	f.Apply(f.file("coordinator: {%s}\nroles: [{name: Worker, kind: worker, count: 3}]", coordinator))
 	well := f.diagnose(0)
-	for _, check := range []string{"daemon", "store", "agents", "certificates", "cloud", "port", "gossip", "node-clocks"} {
+	for _, check := range []string{"daemon", "store", "agents", "certificates", "cloud", "port", "gossip", "nodes", "node-clocks"} {
 		must(t, equal(check+" "+well[check].Result, check+" ok"))
 	}
 	t.Log(f.Run("doctor"))

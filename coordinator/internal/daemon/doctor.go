@@ -40,6 +40,7 @@ func (d *Daemon) Doctor(ctx context.Context) []doctor.Finding {
 	}
 	findings = append(findings, d.checkCloud(ctx, state)...)
 	findings = append(findings, d.checkPorts(ctx, state)...)
+	findings = append(findings, doctor.Nodes(d.fleet.Status(ctx, 0).Nodes))
 	ctx, cancel := context.WithTimeout(ctx, clockTimeout)
 	defer cancel()
 	return append(findings, doctor.Clocks("node-clocks", "those nodes", d.fleet.Clocks(ctx)))

@@ -40,6 +40,7 @@ type Fleet struct {
 	progress  progress
 	templates templates
 	rollout   rollout.Status
+	masters   map[string]masterHealth
 	roster    *roster.Roster
 	known     map[plan.Key]string
 	balancer  netip.Addr

@@ -21,11 +21,53 @@ func (f *Fleet) rolloutNode(n *roster.Node, roles map[string]*cluster.Role, now 
 		Connected: n.Connected, HasServer: n.Machine.ServerID != "", Behind: n.Behind(), Order: f.orderOf(n), Turn: n.Turn,
 		Joined: n.Joined, EtcdIndex: n.EtcdIndex}
 	view.Health, view.Trouble = n.Health(f.work.Pending, now)
+	if view.Health == rollout.Failed && n.Summary.State == wire.Failed {
+		explainFailure(&view, n)
+	}
 	view.Outdated, view.Upgrading = n.Outdated(f.desired.Agent), n.Upgrading()
 	if failure := n.UpgradeFailure(); failure != "" {
 		view.AgentFailure = strings.Join(append([]string{failure}, n.Report.Upgrade.Log...), "\n    ")
 	}
 	return view
+}
+
+// explainFailure tells a node that has met an error from one whose units are only not running.
+func explainFailure(view *rollout.Node, n *roster.Node) {
+	view.Stopped = n.Report.HasStoppedUnit()
+	if n.Report.HasError() || n.CloudError != "" {
+		return
+	}
+	for _, unit := range n.Report.Units {
+		if unit.Inactive != "" {
+			view.Inactive = append(view.Inactive, unit.Name)
+		}
+	}
+	if len(view.Inactive) == 0 && n.Connected {
+		// Gossip has overtaken the report.
+		view.Health, view.Trouble = rollout.Busy, "it has failed, and has yet to say why"
+	}
+}
+
+// masterHealth is a master's health, and when a rollout first saw that.
+type masterHealth struct {
+	health rollout.Health
+	since  time.Time
+}
+
+// dateHealth sets Since for each master.
+func (f *Fleet) dateHealth(nodes []rollout.Node, now time.Time) {
+	masters := map[string]masterHealth{}
+	for i, n := range nodes {
+		if !n.Master {
+			continue
+		}
+		last, seen := f.masters[n.Name]
+		if !seen || last.health != n.Health {
+			last = masterHealth{n.Health, now}
+		}
+		masters[n.Name], nodes[i].Since = last, last.since
+	}
+	f.masters = masters
 }
 
 // rolloutView has only the nodes that bear on a decision, so an idle fleet costs little.
@@ -40,6 +82,7 @@ func (f *Fleet) rolloutView() rollout.Fleet {
 			view.Nodes = append(view.Nodes, f.rolloutNode(n, roles, now))
 		}
 	}
+	f.dateHealth(view.Nodes, now)
 	return view
 }
 

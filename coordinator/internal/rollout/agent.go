@@ -31,13 +31,14 @@ func (d *decider) agentQueue() (queue []*Node) {
 }
 
 // agentHealth is a node's health in a turn for an agent. One that had failed before only has to run the new agent.
+// An agent stops no unit, and may be the first to notice one that is not running.
 func (n *Node) agentHealth() Health {
 	switch {
 	case n.Health == Unreachable:
 		return Unreachable
 	case n.Upgrading:
 		return Busy
-	case n.Turn.Ailing && n.Health == Failed:
+	case n.Health == Failed && (n.Turn.Ailing || len(n.Inactive) > 0):
 		return Up
 	}
 	return n.Health

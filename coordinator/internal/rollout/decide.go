@@ -50,6 +50,8 @@ type decider struct {
 	now time.Time
 	// obstacle is why some node cannot have its turn, or go on with it.
 	obstacle string
+	// steadying is what the next batch waits a moment for.
+	steadying string
 }
 
 // Decide moves each turn on, and starts the next batch once none is open. It gives the same again until the fleet changes or time passes.
@@ -172,6 +174,8 @@ func (d *decider) settle(n *Node, t *Turn, queued bool) (done bool) {
 		if health, t.Failure = n.agentHealth(), n.AgentFailure; t.Failure != "" {
 			return false
 		}
+	} else if n.onlyInactive(strings.Fields(t.Inactive)) {
+		health = Up
 	}
 	if health == Up {
 		t.Well = cmp.Or(t.Well, d.now)
@@ -199,18 +203,25 @@ func (d *decider) startBatch() {
 		case !n.waits():
 		case n.onlyAgent():
 			d.obstacle = cmp.Or(d.obstacle, n.agentObstacle())
-		case n.Order == nil && n.Health == Failed:
-			// It has nothing to lose, the change may be its cure, and masters may only be able to recover together.
+		case n.Order == nil && n.Health == Failed && n.Master:
+			d.cure(n)
+		case n.Order == nil && n.Health == Failed && len(n.Inactive) == 0:
+			// It has little to lose, and the change may be its cure. One with only an inactive unit may well be at work.
 			d.Release, n.Behind = append(d.Release, n.Name), false
-		case n.Order == nil && (!n.Connected || n.Health != Up):
+		case n.Order == nil && (!n.Connected || (n.Health != Up && n.Health != Failed)):
 			d.obstacle = cmp.Or(d.obstacle, fmt.Sprintf("%s cannot take its new settings yet: %s", n.Name, firstLine(n.Trouble)))
 		case n.Master && !d.quorumAllows(n):
-			d.obstacle = fmt.Sprintf("%s has to wait: too few of the other masters are ready to keep a quorum", n.Name)
+			d.obstacle = d.quorumObstacle(n)
+		case n.Master && d.unsteadyMaster(n) != "":
+			d.steadying = d.unsteadyMaster(n)
 		case n.ordered(Add) && d.placeTaken(n):
 			d.obstacle = cmp.Or(d.obstacle, n.Name+" has to wait for the master whose place it takes")
 		case n.Master || !mastersFirst:
 			queue = append(queue, n)
 		}
+	}
+	if d.steadying != "" {
+		return
 	}
 	if len(queue) == 0 {
 		queue = d.agentQueue()
@@ -237,30 +248,28 @@ func (d *decider) startBatch() {
 			d.set(n, Turn{Stage: Settle, Began: d.now, Agent: true, Ailing: n.Health == Failed})
 		} else if n.Order == nil {
 			d.Release, n.Behind = append(d.Release, n.Name), false
-			d.set(n, Turn{Stage: Settle, Began: d.now})
+			d.set(n, Turn{Stage: Settle, Began: d.now, Inactive: strings.Join(n.Inactive, " ")})
 		} else {
 			d.set(n, Turn{Stage: Drain, Began: d.now, NewServer: true, Unproven: n.Turn.Unproven})
 		}
 	}
 }
 
+// cure gives a failed master its new settings out of turn, if it may have them, and never two masters at once.
+func (d *decider) cure(n *Node) {
+	if !d.mayCure(n) {
+		d.obstacle = d.quorumObstacle(n)
+	} else if wait := d.unsteadyMaster(n); wait != "" {
+		d.steadying = wait
+	} else {
+		d.Release = append(d.Release, n.Name)
+		n.Behind, n.Health, n.Since = false, Busy, d.now
+	}
+}
+
 // placeTaken reports whether a master that has yet to leave has the etcd index of this new one.
 func (d *decider) placeTaken(n *Node) bool {
 	return slices.ContainsFunc(d.Nodes, func(other Node) bool { return other.Master && other.ordered(Remove) && other.EtcdIndex == n.EtcdIndex })
-}
-
-// quorumAllows reports whether the other masters can carry on while this one takes its turn.
-func (d *decider) quorumAllows(n *Node) bool {
-	members, othersUp := 1, 0
-	for _, other := range d.Nodes {
-		if other.member() && other.Name != n.Name {
-			if members++; other.sound() {
-				othersUp++
-			}
-		}
-	}
-	// One or two masters have no quorum to spare, and could otherwise never change.
-	return othersUp > members/2 || othersUp == members-1 || (n.Health != Up && n.Order != nil && n.Order.SkipMembership)
 }
 
 func (d *decider) status() Status {
@@ -293,7 +302,11 @@ func (d *decider) status() Status {
 		s.State, s.Message = Paused, "rollouts are paused, with "+left
 	case s.Left == 0:
 		s.State = Idle
-	case d.CloudBusy || len(d.Release) > 0:
+	case d.steadying != "":
+		s.State, s.Message = Running, d.steadying+", with "+left
+	case len(d.Release) > 0:
+		s.State, s.Message = Running, fmt.Sprintf("changing %s, with %s", list(d.Release), left)
+	case d.CloudBusy:
 		s.State, s.Message = Running, "waiting for the cloud, with "+left
 	case d.CloudError != "":
 		s.State, s.Message = Stopped, "the rollout stopped, with "+left+", because the plan failed"

@@ -2,6 +2,7 @@
 package rollout
 
 import (
+	"slices"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/plan"
@@ -60,6 +61,8 @@ type Turn struct {
 	// Agent means that the turn is for a new agent, and Ailing that the node had failed before it.
 	Agent  bool `json:"agent,omitempty"`
 	Ailing bool `json:"ailing,omitempty"`
+	// Inactive is the node's from before its turn, joined by spaces. The turn is not to blame for those units.
+	Inactive string `json:"inactive,omitempty"`
 	// Asked means that the cloud has been set to work for the stage Cloud.
 	Asked bool `json:"asked,omitempty"`
 	// Unproven means that an order cut short the node's last turn before it had settled and passed its ready hook.
@@ -83,7 +86,8 @@ func (t Turn) Again(now time.Time) Turn {
 	if !t.Open() {
 		return t
 	}
-	return Turn{Stage: t.Stage, Began: now, NewServer: t.NewServer, Agent: t.Agent, Ailing: t.Ailing, Unproven: t.Unproven}
+	return Turn{Stage: t.Stage, Began: now, NewServer: t.NewServer, Agent: t.Agent, Ailing: t.Ailing, Inactive: t.Inactive,
+		Unproven: t.Unproven}
 }
 
 // UnderNewPlan returns the turn once another plan is approved, which has an order for the node or not. A failure gets another try.
@@ -130,6 +134,12 @@ type Node struct {
 	Joined    bool
 	EtcdIndex int
 	Health    Health
+	// Since is when a master's Health last changed.
+	Since time.Time
+	// Inactive names the units that should be running and are not, if that is all that makes the node Failed.
+	Inactive []string
+	// Stopped means that someone has stopped a unit that should be running. New settings do not start it.
+	Stopped bool
 	// Trouble says why it is not up, and then gives lines of evidence.
 	Trouble string
 	// Behind means that it runs on older settings than its role's.
@@ -147,6 +157,11 @@ type Node struct {
 func (n *Node) member() bool { return n.Master && (n.Enrolled || n.Joined) }
 
 func (n *Node) sound() bool { return n.Health == Up && !n.Turn.Unproven }
+
+// onlyInactive reports whether nothing is wrong with the node but these units, which are not running.
+func (n *Node) onlyInactive(units []string) bool {
+	return len(n.Inactive) > 0 && !slices.ContainsFunc(n.Inactive, func(unit string) bool { return !slices.Contains(units, unit) })
+}
 
 func (n *Node) ordered(action Action) bool { return n.Order != nil && n.Order.Action == action }
 
