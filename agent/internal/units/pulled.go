@@ -53,7 +53,9 @@ func withPulled(h host.Host, c config, generated []string, v *view) []steps.Unit
 		if s.missing() || (isTarget(u.Name) && (s.queued || !s.stopped())) {
 			continue
 		}
-		all[i].Pulled = v.startsAtBoot(u.Name, roots)
+		// Of two units that conflict a boot starts one, and starting the other would stop that.
+		lostConflict := s.stopped() && slices.ContainsFunc(s.conflicts, v.active)
+		all[i].Pulled = !lostConflict && v.startsAtBoot(u.Name, roots)
 	}
 	added := slices.DeleteFunc(all[len(c.units):], func(u steps.Unit) bool { return !u.Pulled })
 	return all[:len(c.units)+len(added)]

@@ -43,7 +43,7 @@ type status struct {
 	fragment string
 	dropIns  []string
 
-	after, requires, requiredBy, wantedBy, triggers, triggeredBy []string
+	after, requires, requiredBy, wantedBy, conflicts, triggers, triggeredBy []string
 }
 
 func (s status) stopped() bool    { return s.active == "inactive" || s.active == "failed" }
@@ -116,6 +116,7 @@ func parseStatus(p map[string]any) status {
 		pathConditions: pathConditions(property[[][]any](p, "Conditions")),
 		fragment:       property[string](p, "FragmentPath"),
 		dropIns:        names("DropInPaths"),
+		conflicts:      slices.Concat(names("Conflicts"), names("ConflictedBy")),
 		triggers:       names("Triggers"),
 		triggeredBy:    names("TriggeredBy"),
 	}
