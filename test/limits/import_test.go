@@ -33,6 +33,20 @@ func TestImport(t *testing.T) {
 		d := newDir(t)
 		d.refused(d.run(harness.Muster, "import", "tripleo", "/dev/zero"), "larger than 4 MiB")
 	})
+	for name, test := range map[string]struct{ file, says string }{
+		"range":          {"[nodes]\nn[0:2000000000]", "more than 10000 hosts, the limit"},
+		"repeated range": {"[nodes]\n" + strings.Repeat("n[0:9999]\n", 100_000), "past 1000000, the limit"},
+		"groups":         {numbered(100_000, "[g%d]\n"), "past the limit of 1024 groups"},
+		"roles":          {"[nodes]\n" + numbered(10_000, "n%[1]d a=%[1]d\n"), "past the limit of 256"},
+		"nesting":        {"[all:vars]\na=" + strings.Repeat("(", mib), "nested more than"},
+		"values":         {"[all:vars]\na=" + strings.Repeat("1,", mib), "past 64 MiB"},
+		"broken lines":   {"[all:vars]\n" + strings.Repeat("a\n", mib), "more mistakes"},
+	} {
+		t.Run("inventory/"+name, func(t *testing.T) {
+			d := newDir(t)
+			d.refused(d.run(harness.Muster, "import", "openshift-ansible", d.write("hosts", test.file)), "hosts:", test.says)
+		})
+	}
 	t.Run("nodes", func(t *testing.T) {
 		d := newDir(t)
 		file := d.write("roles.yaml", "- {name: Compute, CountDefault: 2000000000}")

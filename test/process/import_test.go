@@ -15,9 +15,13 @@ func TestImportNeedsNoDaemon(t *testing.T) {
 	c := harness.New(t)
 	c.Write("env.yaml", "parameter_defaults:\n  ComputeCount: 2\n  AdminPassword: hunter2\n")
 	c.Write("all.yml", "openshift_openstack_num_nodes: 4\nrhsub_pass: hunter2\n")
+	c.Write("hosts", "[masters]\nm0\n[nodes]\nm0\nn[1:3] ansible_ssh_pass=hunter2\n")
+	c.Write("nodes.yaml", "- {name: Compute, count: 4, defaults: {config_drive: {cloud_config: {password: hunter2}}}}\n")
 	for _, tc := range []struct{ args, lists, valid string }{
 		{"import tripleo --stack lab env.yaml", "env.yaml:3: parameter_defaults.AdminPassword: not carried over", "is valid: 3 nodes in 2 roles"},
 		{"import openshift-ansible all.yml", "all.yml:2: rhsub_pass: not carried over", "is valid: 6 nodes in 3 roles"},
+		{"import openshift-ansible hosts", "hosts:5: ansible_ssh_pass: not carried over", "in 2 roles"},
+		{"import tripleo nodes.yaml", "nodes.yaml:1: [0].defaults.config_drive: not carried over", "is valid: 4 nodes in 1 role"},
 	} {
 		imported := c.Try(strings.Fields(tc.args)...)
 		must(t, imported.Err())

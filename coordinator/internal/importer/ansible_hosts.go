@@ -40,6 +40,8 @@ type group struct {
 	name    string
 	place   *setting
 	parents map[*group]bool
+	// first is the first host that it lists itself.
+	first *host
 	// vars are those in the inventory, as a set of keys. Those of group_vars are not among them.
 	vars *setting
 	// priority is ansible_group_priority, and depth the length of the longest way up to all.
@@ -107,7 +109,7 @@ func (l *hostList) addHosts(g *group, pattern string, place *setting, variables 
 			l.hosts, l.byName[name] = append(l.hosts, h), h
 			l.setPort(h, port)
 		}
-		h.groups[g] = true
+		h.groups[g], g.first = true, cmp.Or(g.first, h)
 		l.setHostVariables(h, variables)
 	}
 }

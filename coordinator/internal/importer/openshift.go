@@ -47,25 +47,25 @@ func OpenShiftAnsible(files []File) (Result, error) {
 	a.markSecrets(a.allVariables())
 	a.dropOverridden()
 	sets := a.sortHosts()
-	for _, like := range sets {
-		a.settleVariables(like)
-	}
-	a.joinVariables(len(sets) > 0)
+	a.settleVariables(sets)
 	if err := a.err(); err != nil {
 		return Result{}, err
 	} else if len(a.groups) == 0 && len(sets) == 0 {
 		return Result{}, a.nothingFound()
 	}
-	entries := append(a.nodeKeys(sets), entry{"inventory", keys(
+	entries, unset := a.nodeKeys(sets)
+	entries = append(entries, entry{"inventory", keys(
 		entry{"style", word(cluster.StyleOpenShiftAnsible)},
 		entry{"openshiftRelease", a.release(a.quietly)},
+		entry{"unset", commented("The servers keep the names and labels that they have.", words(unset))},
 		entry{"groupVars", commented("Ansible works out the expressions. Give it the passwords as before, from group_vars or with -e.", a.groupVars())},
 	)})
 	return a.finish(keys(entries...), "openshift-ansible's files")
 }
 
 // nodeKeys describes the servers: those that the inventory lists, or else those that the OpenStack role would make.
-func (a *inventory) nodeKeys(sets []*likeHosts) []entry {
+// It also returns those of muster's variables that do not suit them.
+func (a *inventory) nodeKeys(sets []*likeHosts) (entries []entry, unset []string) {
 	variables := a.entries(a.groups["all"])
 	first := slices.IndexFunc(variables, func(s *setting) bool { return strings.HasPrefix(s.Key, prefix) })
 	hasNodes := slices.ContainsFunc(sets, func(like *likeHosts) bool { return like.kind() != "" })
@@ -78,13 +78,13 @@ func (a *inventory) nodeKeys(sets []*likeHosts) []entry {
 				a.skip(h.place, "this host is no master or node; to adopt it, add it to a role's adopted")
 			}
 		}
-		return a.serverKeys()
+		return a.serverKeys(), nil
 	case len(sets) == 0:
 		const missing = "these files describe no servers; import them together with the inventory, or group_vars/all.yml"
 		unknown := []entry{{"networks", placeholder(missing)}, {"roles", placeholder(missing)}}
-		return append(preamble(a.clusterName(), nil, onOpenStack(nil)), unknown...)
+		return append(preamble(a.clusterName(), nil, onOpenStack(nil)), unknown...), nil
 	}
-	return a.adoptionKeys(sets)
+	return a.adoptionKeys(sets), namingVariables
 }
 
 func (a *inventory) add(f File) {
@@ -132,57 +132,6 @@ func (a *inventory) addHostVars(f File) {
 		return
 	}
 	a.list.setHostVariables(h, a.entries(a.readVariables(f)))
-}
-
-// allVariables returns those of every group and host.
-func (a *inventory) allVariables() []*setting {
-	found := map[*setting]bool{}
-	add := func(variables []*setting) {
-		for _, s := range variables {
-			found[s] = true
-		}
-	}
-	for _, variables := range a.groups {
-		add(variables.children)
-	}
-	for _, g := range a.list.groups {
-		add(g.vars.children)
-	}
-	for _, h := range a.list.hosts {
-		add(slices.Collect(maps.Values(h.vars)))
-	}
-	return slices.Collect(maps.Keys(found))
-}
-
-// dropOverridden takes out of the inventory's groups what group_vars/all has too, as that wins over them all.
-func (a *inventory) dropOverridden() {
-	winners := map[string]*setting{}
-	for _, s := range a.entries(a.groups["all"]) {
-		winners[s.Key] = s
-	}
-	for _, g := range a.list.groups {
-		g.vars.children = slices.DeleteFunc(g.vars.children, func(s *setting) bool {
-			if winners[s.Key] != nil {
-				a.overridden(s, winners[s.Key])
-			}
-			return winners[s.Key] != nil
-		})
-	}
-}
-
-// joinVariables lays each group's group_vars over its variables in the inventory.
-// With hosts to adopt, it drops those that went to roles because their group is not the same in muster's inventory.
-func (a *inventory) joinVariables(adopting bool) {
-	for name, g := range a.list.groups {
-		switch {
-		case adopting && !keepsItsVariables(name):
-			delete(a.groups, name)
-		case a.groups[name] != nil:
-			a.groups[name] = merge(g.vars, a.groups[name], a.replace)
-		case len(g.vars.children) > 0:
-			a.groups[name] = g.vars
-		}
-	}
 }
 
 // usual has the role's defaults, without their prefix.

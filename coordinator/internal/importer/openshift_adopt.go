@@ -22,11 +22,8 @@ const nodeGroupVariable = "openshift_node_group_name"
 var (
 	// reportedAddresses are variables that muster fills in from what each server says.
 	reportedAddresses = []string{"ansible_host", "ansible_ssh_host", "openshift_ip"}
-	// mustersVariables are set by muster for a host, so they would win over a group's. A role's win over them.
-	mustersVariables = []string{
-		"openshift_hostname", "openshift_public_hostname", "openshift_public_ip", "openshift_node_labels",
-		"glusterfs_devices", "docker_storage_mountpoints",
-	}
+	// namingVariables would give a server that is installed already other names or labels than it has.
+	namingVariables = []string{"openshift_hostname", "openshift_public_hostname", "openshift_node_labels"}
 	// kindGroups follow from a role's kind, and from which of its servers are new.
 	kindGroups = []string{"all", "masters", "nodes", "new_masters", "new_nodes", "new_etcd"}
 	// mustersGroups have members of muster's choosing, which need not be those that an inventory gives them.
@@ -125,40 +122,14 @@ func (a *inventory) suitsARole(s *setting) bool {
 	return suits
 }
 
-// settleVariables gives a role each group variable that would otherwise get another value than it has in Ansible:
-// muster's inventory nests and ranks none of the operator's groups.
-func (a *inventory) settleVariables(like *likeHosts) {
-	winners, contested := map[string]*setting{}, map[string]bool{}
-	owners := map[string]string{}
-	weigh := func(group string, variables []*setting) {
-		for _, s := range variables {
-			if other := owners[s.Key]; other != "" && other != group && other != "all" {
-				contested[s.Key] = true
-			}
-			contested[s.Key] = contested[s.Key] || !keepsItsVariables(group)
-			winners[s.Key], owners[s.Key] = s, group
-		}
-	}
-	// Any file in group_vars wins over the inventory itself.
-	for _, g := range like.groups {
-		weigh(g.name, g.vars.children)
-	}
-	for _, g := range like.groups {
-		weigh(g.name, a.entries(a.groups[g.name]))
-	}
-	for name, s := range winners {
-		if like.vars[name] == nil && (contested[name] || name == nodeGroupVariable || slices.Contains(mustersVariables, name)) {
-			like.vars[name] = s
-		}
-	}
-}
-
 // adoptionKeys describes the inventory's hosts as servers that exist.
 func (a *inventory) adoptionKeys(sets []*likeHosts) []entry {
 	domain := commonDomain(sets)
 	if domain != "" {
 		a.warnOfShorterNames()
 	}
+	a.warnOfAnotherFirst("masters", sets, domain)
+	a.warnOfAnotherFirst("etcd", sets, domain)
 	// Unless some role is of the type etcd, muster takes the masters for etcd's members.
 	ownEtcd := slices.ContainsFunc(sets, func(like *likeHosts) bool { return like.runsEtcd() != (like.kind() == cluster.Master) })
 	taken := map[string]bool{}

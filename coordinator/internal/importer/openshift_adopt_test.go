@@ -129,11 +129,12 @@ func TestAnInventoryGivesServersToAdopt(t *testing.T) {
 		got := importTree(t, []string{"hosts"}, "hosts", file)
 		is(t, "[coordinator.address networks[0].cidr] []", got.placeholders(), got.Notes)
 		spec := got.spec(inARange...)
-		is(t, `master master node-config-master [m0 m1 m2] [] map[]
+		is(t, `master master node-config-master [m0 m1 m2] [] map[zone:"none"]
 lb_server lb [front] [] map[ansible_port:2222]
 nfs_server [store] [OSEv3 nfs] map[]
-infra worker node-config-infra [ia ib] [] map[labels:{"tier":"front end"}]
+infra worker node-config-infra [ia ib] [] map[labels:{"tier":"front end"} zone:"none"]
 worker worker node-config-compute [n08 n10 n12] [rack_a] map[zone:"a"]`, adoptedRoles(spec))
+		is(t, "[openshift_hostname openshift_public_hostname openshift_node_labels]", spec.Inventory.Unset)
 		is(t, "none example.test 443 3.11 0", spec.Provider.Name(), spec.Domain, spec.APIPort, spec.Inventory.OpenShiftRelease, len(spec.Nodes()))
 		is(t, `map[containerized:true debug_level:2 openshift_master_api_port:443 openshift_release:"3.11" `+
 			`origins:[{"name":"a\\.b","ports":[80,443],"extra":null}] use_firewalld:"true"]`, spec.Inventory.GroupVars["OSEv3"])
@@ -219,6 +220,9 @@ worker_2 worker node-config-compute [n1.dc1] [] map[only_n1:1 public:"{{ invento
 	got.notes("hosts:1: not carried over: localhost is", "hosts:3: ansible_host: not carried over",
 		"hosts:3: warning: this master is not among", "hosts:7: warning: muster adopts a server by its host name",
 		"hosts:9: public: warning: this reads hosts' names")
+
+	run(t, importer.OpenShiftAnsible, inventoryFile("[masters]\nb\na\n[nodes:children]\nmasters")).
+		notes("hosts:2: warning: this host is the first of masters")
 
 	namesakes := run(t, importer.OpenShiftAnsible, inventoryFile("[nodes]\na\na.local")).spec(inARange...)
 	is(t, "localdomain [a a.local]", namesakes.Domain, namesakes.Roles[0].Adopted)

@@ -67,3 +67,17 @@ func (a *inventory) warnOfShorterNames() {
 		}
 	}
 }
+
+// warnOfAnotherFirst is about a group whose first host has the certificate authority. muster lists adopted servers by name.
+func (a *inventory) warnOfAnotherFirst(group string, sets []*likeHosts, domain string) {
+	g := a.list.groups[group]
+	if g == nil || g.first == nil {
+		return
+	}
+	short := func(h *host) string { return strings.TrimSuffix(h.dnsName(), "."+domain) }
+	isEarlier := func(h *host) bool { return h.dnsName() != "" && short(h) < short(g.first) }
+	if slices.ContainsFunc(sets, func(like *likeHosts) bool { return like.in(group) && slices.ContainsFunc(like.hosts, isEarlier) }) {
+		a.warn(g.first.place, "this host is the first of %s, where the playbooks look for the certificate authority, "+
+			"and muster lists the hosts by name; before a playbook runs, check that the first by name has its files too", group)
+	}
+}

@@ -278,6 +278,9 @@ func tripleOReason(s *setting) string {
 	if s.Null {
 		return "it has no value; check for a missing space after a colon"
 	}
+	if strings.HasSuffix(s.Path, "].subnets."+s.Key) {
+		return "no role is on this subnet"
+	}
 	for _, h := range tripleOHints {
 		if h.key.MatchString(s.Key) {
 			return h.hint
