@@ -204,14 +204,23 @@ func (o *overcloud) addressesOn(n *network) (addresses []*setting) {
 	return slices.DeleteFunc(addresses, func(s *setting) bool { return s == nil })
 }
 
+// isIPv6 reports whether network data, the network's template or its nodes' addresses choose its IPv6 range.
+func (o *overcloud) isIPv6(n *network) bool {
+	template := o.registry.get("OS::TripleO::Network::" + n.name)
+	return o.flag(n.data.get("ipv6")) || template != nil && strings.HasSuffix(template.Text, "_v6.yaml") ||
+		slices.ContainsFunc(o.addressesOn(n), func(s *setting) bool { return o.address(s).Is6() })
+}
+
 func (o *overcloud) networkKeys(n *network) *yaml.Node {
 	subnet, stockRange := o.subnetData(n), n.stock
 	if n.subnet != "" {
 		stockRange = stockNetwork{}
+	} else if o.isIPv6(n) {
+		stockRange.first = ""
 	}
 	rangeKey, poolsKey, gatewayKey, routesKey := "ip_subnet", "allocation_pools", "gateway_ip", "routes"
 	given := o.subnetParameter(n, "NetCidr")
-	wantsIPv6 := o.flag(n.data.get("ipv6")) || subnet.get(rangeKey) == nil || o.prefix(given).Addr().Is6()
+	wantsIPv6 := o.isIPv6(n) || subnet.get(rangeKey) == nil || o.prefix(given).Addr().Is6()
 	if wantsIPv6 && subnet.get("ipv6_subnet") != nil {
 		rangeKey, poolsKey, gatewayKey, routesKey = "ipv6_subnet", "ipv6_allocation_pools", "gateway_ipv6", "routes_ipv6"
 	}

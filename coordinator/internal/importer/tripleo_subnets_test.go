@@ -68,6 +68,16 @@ func TestASubnetThatTheFilesLackIsNotGuessed(t *testing.T) {
 	}
 }
 
+func TestAnEnvironmentChoosesTheIPv6Range(t *testing.T) {
+	const template = "resource_registry: {OS::TripleO::Network::Storage: ../network/storage_v6.yaml}"
+	for _, env := range []string{template, "parameter_defaults: {ControllerIPs: {storage: ['fd00:21::5']}}"} {
+		got := run(t, tripleO, files("env", env, "networks", "- {name: Storage, ip_subnet: 10.21.0.0/24, ipv6_subnet: 'fd00:21::/64'}"))
+		is(t, "ctlplane 10.1.0.0/24, storage fd00:21::/64", networks(got.spec(onCtlplane...)))
+	}
+	got := run(t, tripleO, files("env", template, "roles", "- {name: A, networks: [Storage]}"))
+	is(t, "[coordinator.address networks[0].cidr networks[1].cidr defaults.networkConfig.osNetConfig]", got.placeholders())
+}
+
 func TestNodePortMap(t *testing.T) {
 	got := run(t, tripleO, files("roles", leafRoles, "networks", routedNetworks, "env", nodePorts))
 	spec := got.spec()
