@@ -187,9 +187,24 @@ func (ini *iniFile) variable(assignment string, place *setting, expected string)
 		path = "" // It may be the rest of a value from the line above.
 	}
 	s.walk(func(part *setting) { part.Path, part.Line = path, place.Line })
-	if fix := yamldoc.Typography(written); fix != "" && s.Kind == yaml.ScalarNode && s.Text == written {
+	// With curly quotes, a list would quietly become text.
+	if fix := typography(written); fix != "" && s.Kind == yaml.ScalarNode && s.Text == written {
 		ini.fail(s, "%s", fix)
 	}
 	ini.collectPasswords(&setting{Value: &yamldoc.Value{}, children: []*setting{s}})
 	return s
+}
+
+// typography is yamldoc.Typography for a value and, in what looks like a list or a dictionary, for each of its parts.
+func typography(written string) string {
+	parts := []string{written}
+	if strings.IndexAny(written, "[{(") == 0 && !isTemplate(written) {
+		parts = append(parts, strings.FieldsFunc(written, func(r rune) bool { return strings.ContainsRune("[{(,: ", r) })...)
+	}
+	for _, part := range parts {
+		if fix := yamldoc.Typography(part); fix != "" {
+			return fix
+		}
+	}
+	return ""
 }

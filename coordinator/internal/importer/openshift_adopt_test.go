@@ -236,6 +236,7 @@ func TestInventoryMistakes(t *testing.T) {
 		"[nodes]\nn[0:9999]\nm":               "hosts:3: this takes the cluster past 10000 nodes",
 		"[nodes]\ndebug_level=2":              "hosts:2: this is a variable among hosts",
 		"[nodes]\na b=“c”":                    "hosts:2: b: there are curly quotes",
+		"[all:vars]\nb=[{’c’: 1}]":            "hosts:2: b: there are curly quotes",
 		"[my nodes]\na":                       "hosts:1: cannot read the section",
 		"[nodes:var]\na":                      "hosts:1: Ansible has no such kind of section",
 		"[nodes]\na\n[node:vars]\nb=1":        "hosts:3: this group has no section of hosts or children",

@@ -73,8 +73,10 @@ func checkAgainstAnsible(t *testing.T, original string, spec *cluster.Spec) {
 		t.Fatal(err)
 	}
 	want, got := listInventory(t, original), listInventory(t, path)
-	delete(want.groups, "ungrouped") // Each host is in its role's group.
 	for group := range want.groups {
+		if group == "ungrouped" {
+			continue // Each host is in its role's group.
+		}
 		if diff := cmp.Diff(want.members(group, spec.Domain), got.members(group, spec.Domain)); diff != "" {
 			t.Errorf("group %s:\n%s", group, diff)
 		}

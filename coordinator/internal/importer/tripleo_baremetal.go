@@ -15,9 +15,13 @@ import (
 var bareMetalKeys = []string{"count", "instances", "defaults", "hostname_format", "ansible_playbooks"}
 
 // bareMetalCount is nil for a role that the file lacks.
-func (r *role) bareMetalCount() *setting {
+func (o *overcloud) bareMetalCount(r *role) *setting {
 	if r.bareMetal == nil {
 		return nil
+	}
+	count := r.bareMetal.peek("count")
+	if count != nil && !count.isSet() {
+		o.fail(count, "it has no value; give the number of nodes")
 	}
 	return cmp.Or(r.bareMetal.get("count"), assumed("1"))
 }

@@ -57,6 +57,8 @@ func TestInstancesKeepTheirNames(t *testing.T) {
 
 func TestBareMetalMistakes(t *testing.T) {
 	for file, want := range map[string]string{
+		"- {name: A, count: }":                                             "count: it has no value",
+		"- {name: A B, count: 1}":                                          "cannot name an Ansible group",
 		"- {name: A, instances: [{hostname: a}, {hostname: b}]}":           "role A has 2 instances and a count of 1; raise the count",
 		"- {name: A, count: 2, instances: [{hostname: a}, {hostname: a}]}": `would both be named "a"`,
 		"- {name: A, count: 2, instances: [{networks: [{network: tenant, subnet: a}]}, " +

@@ -83,7 +83,7 @@ func (o *overcloud) findRoles() {
 	}
 	total := 0
 	for _, r := range o.roles {
-		r.count = o.first(o.parameter(r.Name+"Count"), r.bareMetalCount(), r.data.get("CountDefault"), assumed(cmp.Or(r.stock.count, "0")))
+		r.count = o.first(o.parameter(r.Name+"Count"), o.bareMetalCount(r), r.data.get("CountDefault"), assumed(cmp.Or(r.stock.count, "0")))
 		if r.Count = o.number(r.count); r.Count > maxNodes-total {
 			o.fail(r.count, "this takes the cluster past %d nodes, the limit; lower the count", maxNodes)
 			return
@@ -281,7 +281,7 @@ func (o *overcloud) roleKeys(r *role, known services) *yaml.Node {
 	for _, index := range slices.Compact(slices.Sorted(slices.Values(r.SkipIndexes))) {
 		skipped = append(skipped, literal(strconv.Itoa(index)))
 	}
-	return o.from(r.data, keys(
+	return o.from(cmp.Or(r.data, r.bareMetal), keys(
 		entry{"name", word(r.Name)},
 		entry{"kind", word(string(kind))},
 		entry{"count", o.copyNumber(r.count)},
