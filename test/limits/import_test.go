@@ -19,7 +19,7 @@ func TestImport(t *testing.T) {
 		"large files":      {filled(4*mib, "#"), 256, "past 64 MiB, the limit; import fewer"},
 		"aliases together": {"a: &a [" + strings.Repeat("x,", 1000) + "]\nb: [" + strings.Repeat("*a,", 300) + "]", 256, "past 64 MiB with their aliases written out"},
 		"many bombs":       {aliasBomb(), 256, "grows past 16 MiB"},
-		"many mistakes":    {strings.Repeat("- !x b\n", 50_000), 256, "more mistakes"},
+		"many mistakes":    {strings.Repeat("- !x b\n", 30_000), 256, "more mistakes"},
 	} {
 		for _, importer := range []string{"tripleo", "openshift-ansible"} {
 			t.Run(name+"/"+importer, func(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -102,10 +103,14 @@ func (r *ansibleReader) beside(dir string) error {
 			return err
 		}
 	}
-	if path := filepath.Join(dir, hostVarsDir); isDir(path) {
-		return r.hostVariables(path, "")
+	path := filepath.Join(dir, hostVarsDir)
+	if !isDir(path) {
+		return nil
+	} else if !slices.ContainsFunc(r.files, func(f File) bool { return f.Inventory }) {
+		r.skip(path, "there is no inventory beside it to list these hosts")
+		return nil
 	}
-	return nil
+	return r.hostVariables(path, "")
 }
 
 // each visits what Ansible sees in a directory.
@@ -124,7 +129,9 @@ func (r *ansibleReader) each(dir string, visit func(path string, info os.FileInf
 		}
 		path := filepath.Join(dir, e.Name())
 		info, err := os.Stat(path)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			r.skip(path, "it is a link to nothing")
+		} else if err != nil {
 			return err
 		} else if err := visit(path, info); err != nil {
 			return err

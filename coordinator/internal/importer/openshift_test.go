@@ -143,7 +143,7 @@ func TestGroupsComeFromPaths(t *testing.T) {
 	}
 	t.Chdir(dir)
 	for path, want := range map[string]string{
-		"inv": "[OSEv3 all all my-all ] 1", "inv/group_vars/": "[OSEv3 all all my-all] 1", "inv/group_vars/all": "[all all] 0", "inv/group_vars/all/1.yml": "[all] 0",
+		"inv": "[OSEv3 all all my-all] 2", "inv/group_vars/": "[OSEv3 all all my-all] 1", "inv/group_vars/all": "[all all] 0", "inv/group_vars/all/1.yml": "[all] 0",
 		"my-app": "[masters OSEv3] 0", "vars.yml": "[] 0",
 	} {
 		list, notes, err := importer.ReadAnsibleFiles([]string{path})
