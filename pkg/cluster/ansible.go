@@ -50,7 +50,7 @@ var variableName = newNameRule(`[A-Za-z_]\w*`, 255)
 // ownVariables are those that muster can give a host, besides one for the address of each network and service.
 var ownVariables = []string{
 	"ansible_become", "ansible_host", "ansible_ssh_host", "ansible_ssh_user", "ansible_user", "containerized", "deploy_server_id",
-	"docker_storage_mountpoints", "enabled_networks", "etcd_ca_host", "etcd_ip", "glusterfs_devices", "hostname",
+	"docker_storage_mountpoints", "enabled_networks", "etcd_ca_host", "etcd_ca_setup", "etcd_ip", "glusterfs_devices", "hostname",
 	"muster_container_name", "muster_container_state", "muster_open_ports", "muster_unreachable", "new_node",
 	"openshift_hostname", "openshift_ip",
 	"openshift_master_api_port", "openshift_master_bind_addr", "openshift_master_console_port", "openshift_node_group_name",

@@ -59,6 +59,15 @@ func (inv *Inventory) join(name string, h *Host) {
 	g.hosts = append(g.hosts, h.Name)
 }
 
+// members returns a group's hosts and then its children's, as Ansible's groups variable does.
+func (inv *Inventory) members(name string) []string {
+	hosts := slices.Clone(inv.groups[name].hosts)
+	for _, child := range inv.groups[name].children {
+		hosts = append(hosts, inv.members(child)...)
+	}
+	return hosts
+}
+
 func (inv *Inventory) flat() bool { return inv.Style == cluster.StyleOpenShiftAnsible }
 
 func (inv *Inventory) formGroups() {

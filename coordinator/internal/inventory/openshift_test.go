@@ -33,15 +33,6 @@ func inventoryOf(t *testing.T, file string, o Options) *Inventory {
 	return Build(spec, hosts, o)
 }
 
-// members returns a group's hosts and then its children's, as Ansible's groups variable does.
-func (inv *Inventory) members(name string) []string {
-	hosts := slices.Clone(inv.groups[name].hosts)
-	for _, child := range inv.groups[name].children {
-		hosts = append(hosts, inv.members(child)...)
-	}
-	return hosts
-}
-
 // seenBy returns a host's variables and its groups'. TestRealAnsibleGivesTheOperatorTheLastWord covers which of two groups wins.
 func seenBy(t *testing.T, inv *Inventory, host string) map[string]any {
 	t.Helper()

@@ -135,14 +135,20 @@ func scaleUpRuns(spec *cluster.Spec, hosts []Host, o Options, todo backlog) []Ru
 }
 
 // pinEtcdCA names the first member as the host of etcd's CA. That is the playbooks' own choice, but Ansible on
-// Python 2 loses the order of a YAML file's hosts, and on a host without the CA the playbooks make a second one.
+// Python 2 loses the order of a YAML file's hosts.
 func (inv *Inventory) pinEtcdCA() {
-	const name = "etcd_ca_host"
-	members := inv.groups[etcdGroup].hosts
-	if slices.Contains(inv.groups[etcdGroup].children, mastersGroup) {
-		members = inv.groups[mastersGroup].hosts
+	if members := inv.members(etcdGroup); len(members) > 0 {
+		inv.giveAll(variable{"etcd_ca_host", text(members[0])})
 	}
-	if len(members) > 0 && !slices.Contains(inv.spec.Inventory.Unset, name) {
-		inv.vars = mapping{{name, text(members[0])}}.overlaid(inv.vars)
+	if inv.scaleUp {
+		// If the CA went with a replaced host, the playbook would make a second one, which no member trusts.
+		inv.giveAll(variable{"etcd_ca_setup", boolean(false)})
+	}
+}
+
+// giveAll sets a variable for every host, unless the operator has set or unset it.
+func (inv *Inventory) giveAll(v variable) {
+	if !slices.Contains(inv.spec.Inventory.Unset, v.name) {
+		inv.vars = mapping{v}.overlaid(inv.vars)
 	}
 }

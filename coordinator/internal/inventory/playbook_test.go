@@ -127,5 +127,5 @@ roles: [{name: masters, kind: master, count: 2, sshUser: ops, inventory: {vars: 
 	runs, err := Runs(spec, blank(hosts, "masters1"), Options{})
 	must(t, err)
 	expect(t, runs[1].Inventory, "c-masters-1", map[string]any{"as_node": 1.0, "own": 1.0, "ansible_user": "ops", "ansible_become": true})
-	expect(t, runs[2].Inventory, "c-masters-1", map[string]any{"as_member": 1.0})
+	expect(t, runs[2].Inventory, "c-masters-1", map[string]any{"as_member": 1.0, "etcd_ca_setup": false})
 }
