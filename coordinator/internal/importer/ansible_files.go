@@ -234,7 +234,8 @@ func (r *ansibleReader) isInventory(data []byte) bool {
 	isVariable := func(v *yamldoc.Value) bool {
 		return !isGroup(v) && !v.Null && (v.Kind != yaml.MappingNode || len(v.Children) > 0)
 	}
-	return root.Kind == yaml.MappingNode && slices.ContainsFunc(root.Children, isGroup) && !slices.ContainsFunc(root.Children, isVariable)
+	return root.Kind == yaml.MappingNode &&
+		slices.ContainsFunc(root.Children, isGroup) && !slices.ContainsFunc(root.Children, isVariable)
 }
 
 // entryOf reports whether a path is, or lies in, a directory of that name, and returns the stem of the entry that it is in.

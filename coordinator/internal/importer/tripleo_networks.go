@@ -139,8 +139,9 @@ func (o *overcloud) joinNetworks(r *role) {
 		names = o.listedNetworks(r, listed)
 	}
 	if provisioned, found := o.bareMetalNetworks(r); found {
+		listed := r.data.get("networks")
 		for _, n := range o.networks {
-			if listed := r.data.get("networks"); listed != nil && slices.Contains(names, n.name) && !slices.Contains(provisioned, n.name) {
+			if listed != nil && slices.Contains(names, n.name) && !slices.Contains(provisioned, n.name) {
 				o.warn(listed, "the bare metal file gives role %s no port on %s, so it is not on that network", r.Name, n.lower)
 			}
 		}
@@ -257,6 +258,7 @@ func (o *overcloud) networkKeys(n *network) *yaml.Node {
 	if vlan != nil && vlan.Line == 0 {
 		vlanNode.LineComment = "TripleO's default"
 	}
+	routes := o.first(o.subnetParameter(n, "InterfaceRoutes"), o.subnetParameter(n, "Routes"), subnet.get(routesKey))
 	return o.from(cmp.Or(n.data, given), keys(
 		entry{"name", word(n.musterName())},
 		entry{"label", word(label)},
@@ -266,7 +268,7 @@ func (o *overcloud) networkKeys(n *network) *yaml.Node {
 		entry{"vlan", vlanNode},
 		entry{"gateway", o.addressNode(gateway, router)},
 		entry{"pool", cmp.Or(o.pool(pools, cidr, cmp.Or(router, cidr.Addr().Next())), pool)},
-		entry{"routes", o.routes(o.first(o.subnetParameter(n, "InterfaceRoutes"), o.subnetParameter(n, "Routes"), subnet.get(routesKey)))},
+		entry{"routes", o.routes(routes)},
 	))
 }
 

@@ -83,7 +83,8 @@ func (o *overcloud) findRoles() {
 	}
 	total := 0
 	for _, r := range o.roles {
-		r.count = o.first(o.parameter(r.Name+"Count"), o.bareMetalCount(r), r.data.get("CountDefault"), assumed(cmp.Or(r.stock.count, "0")))
+		r.count = o.first(o.parameter(r.Name+"Count"), o.bareMetalCount(r), r.data.get("CountDefault"),
+			assumed(cmp.Or(r.stock.count, "0")))
 		if r.Count = o.number(r.count); r.Count > maxNodes-total {
 			o.fail(r.count, "this takes the cluster past %d nodes, the limit; lower the count", maxNodes)
 			return
