@@ -25,7 +25,8 @@ type Steps struct {
 
 // Hook is a program that runs as root on a node. Plain text in the file sets Command.
 type Hook struct {
-	// Command is run by bash, or by sh where there is none, unless it starts with a "#!" line.
+	// Command is run by bash, or by sh where there is none, and fails at its first command that fails. One that starts
+	// with a "#!" line is run by that interpreter, under its own rules.
 	Command string `json:"command,omitempty"`
 	// File is a script of up to 1 MiB, in place of Command.
 	File File `json:"file,omitempty"`

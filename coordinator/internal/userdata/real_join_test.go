@@ -30,7 +30,7 @@ def outcome(case):
     init._cfg["system_info"]["paths"].update(cloud_dir=root, run_dir=root)
     init._cfg["datasource"] = {"None": {
         "userdata_raw": base64.b64decode(case["UserData"]), "metadata": {"local-hostname": "from-cloud.novalocal"}}}
-    init.datasource = init.ds = DataSourceNone.DataSourceNone(init.cfg, init.distro, init.paths)
+    init.datasource = DataSourceNone.DataSourceNone(init.cfg, init.distro, init.paths)
     init._reset = lambda *args: None
     init.paths.datasource = init.datasource
     init.initialize()
@@ -47,7 +47,7 @@ def outcome(case):
         accounts={name: {key: user[key] for key in ("default", "sudo", "ssh_authorized_keys") if user.get(key)}
                   for name, user in users.items()},
         hostnames=[distros.fetch(name)(name, {}, init.paths)._select_hostname(*names) for name in ("debian", "rhel")],
-        scripts=[open(path, encoding="utf-8").read().strip().split("\n")[-1] for path in scripts[1:]],
+        scripts=[open(path, "rb").read().decode("utf-8").strip().split("\n")[-1] for path in scripts[1:]],
         made=sorted(os.listdir("/tmp/made")),
         firstScript=os.path.basename(scripts[0]),
         joined=os.path.exists(root + "/instance/muster-joined"),
@@ -60,7 +60,8 @@ for case in json.load(sys.stdin):
             result = outcome(case)
         except Exception:
             result = {"failures": traceback.format_exc()}
-        print(json.dumps(result), flush=True)
+        print(json.dumps(result))
+        sys.stdout.flush()
         os._exit(0)
     os.wait()
 `

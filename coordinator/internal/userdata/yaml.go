@@ -91,7 +91,21 @@ func (r *yamlReader) expand(n *yaml.Node, depth int) (*yaml.Node, error) {
 		}
 		out.Content = append(out.Content, child)
 	}
+	if out.Tag == "!!omap" || out.Tag == "!!pairs" {
+		spellOutPairs(out)
+	}
 	return out, makeLoadable(out)
+}
+
+// spellOutPairs makes plain lists of what PyYAML would load as tuples. Older versions of cloud-init store those in a form
+// that they cannot read, and so lose the whole cloud-config.
+func spellOutPairs(list *yaml.Node) {
+	list.Tag, list.Style = "!!seq", 0
+	for _, pair := range list.Content {
+		if pair.Kind == yaml.MappingNode {
+			pair.Kind, pair.Tag = yaml.SequenceNode, "!!seq"
+		}
+	}
 }
 
 // checkTag does not name the tag, which may be a password that starts with !.
