@@ -17,6 +17,7 @@ const (
 	etcdGroup       = "etcd"
 	newEtcdGroup    = "new_etcd"
 	openShiftGroup  = "OSEv3"
+	overcloudGroup  = "overcloud"
 	glusterGroup    = "glusterfs"
 	balancerGroup   = "lb"
 	nfsGroup        = "nfs"
@@ -84,7 +85,7 @@ func (inv *Inventory) formGroups() {
 			inv.group(name)
 		}
 		if inv.Style == cluster.StyleTripleO {
-			inv.nest("overcloud", role.Group())
+			inv.nest(overcloudGroup, role.Group())
 		}
 	}
 	for i := range inv.hosts {

@@ -130,10 +130,11 @@ func (inv *Inventory) givenTo(role *roleEntry) map[string]cluster.Data {
 	return merged(append(layers, role.Inventory.Vars)...)
 }
 
+// parents looks at the only groups that have children.
 func (inv *Inventory) parents(child string) []string {
 	var parents []string
-	for name, g := range inv.groups {
-		if slices.Contains(g.children, child) {
+	for _, name := range []string{overcloudGroup, openShiftGroup, etcdGroup, newEtcdGroup} {
+		if g := inv.groups[name]; g != nil && slices.Contains(g.children, child) {
 			parents = append(parents, name)
 		}
 	}

@@ -114,7 +114,7 @@ func TestRealAnsibleReadsTheRoleFiles(t *testing.T) {
 	for _, key := range []string{"ansible_become", "ansible_host", "ansible_user", "containerized", "etcd_ip", "hostname", "new_node", "openshift_hostname",
 		"openshift_ip", "openshift_node_group_name", "openshift_public_hostname", "openshift_public_ip", "openshift_schedulable", "openshift_master_bind_addr"} {
 		for _, host := range []string{"demo-worker-0", "demo-master-0"} {
-			same(t, host+" "+key, want.vars[host][key], got.vars[host][key])
+			same(t, host+" "+key, seenBy(t, inv, host)[key], got.vars[host][key])
 		}
 	}
 }

@@ -17,9 +17,9 @@ const (
 	EtcdInstalled EtcdRecord = "installed"
 )
 
-// MayRunEtcd reports whether the node is wanted as a master or as an etcd host.
+// MayRunEtcd reports whether the node is wanted as a master or as an etcd host, or has been made a member all the same.
 func (n *Node) MayRunEtcd() bool {
-	return n.Wanted() && (n.Kind == cluster.Master || n.Role.AsksForEtcd())
+	return n.Wanted() && (n.Kind == cluster.Master || n.Role.AsksForEtcd() || n.Etcd != "")
 }
 
 // installed reports whether the node is known to run OpenShift.
