@@ -49,14 +49,15 @@ var variableName = newNameRule(`[A-Za-z_]\w*`, 255)
 
 // ownVariables are those that muster can give a host, besides one for the address of each network and service.
 var ownVariables = []string{
-	"ansible_become", "ansible_host", "ansible_ssh_host", "ansible_ssh_user", "ansible_user", "containerized", "deploy_server_id",
-	"docker_storage_mountpoints", "enabled_networks", "etcd_ca_host", "etcd_ca_setup", "etcd_ip", "glusterfs_devices", "hostname",
-	"muster_container_name", "muster_container_state", "muster_open_ports", "muster_unreachable", "new_node",
-	"openshift_hostname", "openshift_ip",
-	"openshift_master_api_port", "openshift_master_bind_addr", "openshift_master_console_port", "openshift_node_group_name",
-	"openshift_node_labels", "openshift_node_open_ports", "openshift_public_hostname", "openshift_public_ip", "openshift_schedulable",
-	"private_v4", "public_v4", "r_etcd_os_firewall_allow", "r_openshift_loadbalancer_os_firewall_allow",
-	"r_openshift_node_os_firewall_allow", "r_openshift_storage_nfs_os_firewall_allow", "tripleo_role_name",
+	"ansible_become", "ansible_host", "ansible_ssh_host", "ansible_ssh_user", "ansible_user", "containerized",
+	"deploy_server_id", "docker_storage_mountpoints", "enabled_networks", "etcd_ca_host", "etcd_ca_setup",
+	"etcd_ip", "glusterfs_devices", "hostname", "muster_container_name", "muster_container_state",
+	"muster_open_ports", "muster_unreachable", "new_node", "openshift_hostname", "openshift_ip",
+	"openshift_master_api_port", "openshift_master_bind_addr", "openshift_master_console_port",
+	"openshift_node_group_name", "openshift_node_labels", "openshift_node_open_ports", "openshift_public_hostname",
+	"openshift_public_ip", "openshift_schedulable", "private_v4", "public_v4", "r_etcd_os_firewall_allow",
+	"r_openshift_loadbalancer_os_firewall_allow", "r_openshift_node_os_firewall_allow",
+	"r_openshift_storage_nfs_os_firewall_allow", "tripleo_role_name",
 }
 
 func (s *Spec) checkInventory(p *problems) {

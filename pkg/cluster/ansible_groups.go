@@ -76,7 +76,8 @@ func (s *Spec) checkGroups(p *problems) {
 		for j, service := range role.Services[:min(len(role.Services), maxServices)] {
 			// TripleO has a service named etcd. It keeps its address and its hieradata, and only goes without a group.
 			if clash := s.serviceClash(role, service); clash != "" && service != etcdGroup {
-				p.add(itemPath(at+".services", j), "a service is also an Ansible group, and the group %s %s; use another name", service, clash)
+				p.add(itemPath(at+".services", j),
+					"a service is also an Ansible group, and the group %s %s; use another name", service, clash)
 			}
 		}
 		other := slices.IndexFunc(s.Roles, func(r Role) bool { return r.Name != role.Name && r.TypeGroup() == role.Name })

@@ -27,8 +27,10 @@ const knownHostsName = "known_hosts"
 
 // scaleUpHints name what a scale-up needs and the playbooks do not arrange.
 var scaleUpHints = map[inventory.Playbook]string{
-	inventory.MasterScaleUp: "\nIf the first master or etcd host was replaced, the oldest one that is left needs its CA files, from a backup.",
-	inventory.EtcdScaleUp:   "\netcd refuses a host that it lists already, from an earlier server or attempt: use etcdctl member remove first.",
+	inventory.MasterScaleUp: "\nIf the first master or etcd host was replaced, " +
+		"the oldest one that is left needs its CA files, from a backup.",
+	inventory.EtcdScaleUp: "\netcd refuses a host that it lists already, from an earlier server or attempt: " +
+		"use etcdctl member remove first.",
 }
 
 // playbookOptions are the flags of "muster playbook".
@@ -53,9 +55,10 @@ func (o *playbookOptions) whole() bool { return leaveRunWhole(o.extra) && !o.con
 
 func (s *session) playbookCommand() *cobra.Command {
 	command := &cobra.Command{Use: "playbook [-- ARGUMENTS FOR ANSIBLE-PLAYBOOK]", Short: "Install OpenShift, or scale it up to the new nodes",
-		Long: "Run openshift-ansible as you: the prerequisites, and then the install playbook if no node is installed, or else the master, the\n" +
-			"node and the etcd scale-up playbook for what is new. A host stays new until its playbook has succeeded, so an interrupted run\n" +
-			"can be repeated. A run with an argument that may leave out hosts or tasks, such as --limit, installs no host."}
+		Long: "Run openshift-ansible as you: the prerequisites, and then the install playbook if no node is installed,\n" +
+			"or else the master, the node and the etcd scale-up playbook for what is new. A host stays new until its\n" +
+			"playbook has succeeded, so an interrupted run can be repeated. After a run with an argument that may leave\n" +
+			"out hosts or tasks, such as --limit, every host stays new."}
 	o := playbookOptions{paths: map[inventory.Playbook]*string{}}
 	flags := command.Flags()
 	flags.StringVar(&o.dir, "dir", "/usr/share/ansible/openshift-ansible/playbooks", "where the playbooks are")
@@ -112,7 +115,7 @@ func (s *session) playbook(ctx context.Context, o *playbookOptions) error {
 	}
 
 	if !o.whole() {
-		fmt.Fprintln(s.err, "warning: these arguments, or Ansible's tag settings, may leave out hosts or tasks, so the hosts will stay new")
+		fmt.Fprintln(s.err, "warning: these arguments or Ansible's tag settings may leave out tasks, so the hosts will stay new")
 	}
 	lock, err := s.lockPlaybooks()
 	if err != nil {

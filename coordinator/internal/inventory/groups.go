@@ -72,7 +72,8 @@ func (inv *Inventory) members(name string) []string {
 func (inv *Inventory) flat() bool { return inv.Style == cluster.StyleOpenShiftAnsible }
 
 func (inv *Inventory) formGroups() {
-	always := slices.Concat(slices.Collect(maps.Values(kindGroups)), slices.Collect(maps.Values(newGroups)), []string{nodesGroup, etcdGroup})
+	always := []string{nodesGroup, newNodesGroup, newMastersGroup, etcdGroup, newEtcdGroup}
+	always = slices.AppendSeq(always, maps.Values(kindGroups))
 	if inv.flat() {
 		always = append(always, "cluster_hosts", "infra_hosts", "app", glusterGroup, "dns", balancerGroup, openShiftGroup)
 	}
@@ -96,7 +97,11 @@ func (inv *Inventory) formGroups() {
 	if !inv.flat() {
 		inv.nestMastersInEtcd()
 		inv.nest(openShiftGroup, mastersGroup, nodesGroup, etcdGroup)
-		inv.nest(openShiftGroup, slices.DeleteFunc(slices.Clone(supportGroups), func(name string) bool { return inv.groups[name] == nil })...)
+		for _, name := range supportGroups {
+			if inv.groups[name] != nil {
+				inv.nest(openShiftGroup, name)
+			}
+		}
 	}
 	if !inv.flat() || inv.scaleUp {
 		inv.nest(openShiftGroup, newMastersGroup, newNodesGroup, newEtcdGroup)
