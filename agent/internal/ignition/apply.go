@@ -158,7 +158,9 @@ type plan struct {
 	accounts accounts.Database
 	actions  []accounts.Action
 	// entries gives the config's path for each resolved one.
-	entries  map[string]string
+	entries map[string]string
+	// setgid has the directories whose entries set that bit.
+	setgid   map[string]bool
 	notes    []string
 	problems []string
 	// With Hold: the config's resolved paths and its units, the contents that it displaces, and the units to stop.
@@ -175,7 +177,7 @@ func (p *plan) reset() (err error) {
 	p.tree.Reset()
 	p.entries, p.notes, p.problems = map[string]string{}, nil, nil
 	p.kept, p.named, p.originals, p.retired = map[string]bool{}, map[string]bool{}, map[string][]byte{}, nil
-	p.cut = map[string][]string{}
+	p.cut, p.setgid = map[string][]string{}, map[string]bool{}
 	p.ledger, err = loadLedger(p.tree)
 	return err
 }

@@ -75,6 +75,7 @@ func TestRealApplyOnABootedHost(t *testing.T) {
 		t.Errorf("a failed unit gave %v:\n%s", err, output)
 	}
 	t.Run("groups need no passwd file, and a user goes without a home that is not its own", accountsOfOddRoots)
+	t.Run("a setgid directory gives its group", setgidPassesDown)
 	t.Run("setuid survives a new owner only if the config asks", setuidAndOwners)
 	t.Run("logins and units go with a held config", func(t *testing.T) { loginsGo(t, key) })
 }
@@ -87,6 +88,19 @@ func accountsOfOddRoots(t *testing.T) {
 	fill(t, root, map[string]string{"/etc/passwd": "root:x:0:0::/root:/bin/sh\napp:x:1500:1500::/:/bin/sh\n"})
 	mustAgentApply(t, spec3(`"passwd": {"users": [{"name": "app", "shouldExist": false}]}`), "--root", root)
 	expect(t, root, map[string]string{"/etc/passwd": "0600 root:x:0:0::/root:/bin/sh\n"})
+}
+
+func setgidPassesDown(t *testing.T) {
+	root := newRoot(t, map[string]string{"/var/lib/": ""})
+	const config = `{"ignition": {"version": "3.6.0"}, "storage": {
+		"directories": [{"path": "/team", "mode": 1533, "group": {"id": 88}}, {"path": "/team/plain", "mode": 493}],
+		"files": [{"path": "/team/sub/a", "contents": {"source": "data:,"}}, {"path": "/team/plain/b"}]}}`
+	mustAgentApply(t, config, "--root", root)
+	got := command(t, "env", "-C", root+"/team", "stat", "-c", "%n %a %g", ".", "sub", "sub/a", "plain", "plain/b")
+	if want := ". 2775 88\nsub 2755 88\nsub/a 644 88\nplain 755 88\nplain/b 644 0"; got != want {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+	unchangedBy(t, root, config, "--root", root)
 }
 
 func setuidAndOwners(t *testing.T) {

@@ -96,23 +96,6 @@ func (p *plan) stage(e entry) error {
 	return p.tree.Put(name, node)
 }
 
-// withOwner gives a node the entry's owner. A program never comes to run as someone whom the config did not choose.
-func (p *plan) withOwner(node tree.Node, e entry) (tree.Node, error) {
-	const setID = syscall.S_ISUID | syscall.S_ISGID
-	owner, err := p.owner(e.Node, node.Owner)
-	switch {
-	case node.Kind != tree.File || node.Mode&setID == 0:
-	case e.mode == nil && owner != node.Owner:
-		// The bits were meant for the former owner, and chown too would clear them.
-		node.Mode &^= setID
-	case p.process && namesOwner(e.Node):
-		node.Mode &^= setID
-		p.note("dropped the setuid and setgid bits of %s: a process node cannot give it its owner", e.Path)
-	}
-	node.Owner = owner
-	return node, err
-}
-
 // mayReplace reports whether the config may put something new at name, and claims the path if it is free.
 func (p *plan) mayReplace(n types.Node, name string, old tree.Node) bool {
 	if old.Kind == tree.Absent {
@@ -135,7 +118,7 @@ func (p *plan) file(f types.File, name string, old tree.Node) (tree.Node, error)
 		}
 	}
 	contents := p.bundle.Files[f.Path]
-	node := tree.Node{Kind: tree.File, Mode: 0o644, Owner: p.defaultOwner()}
+	node := tree.Node{Kind: tree.File, Mode: 0o644, Owner: p.newOwner(name)}
 	if contents.Data != nil {
 		node.Data = contents.Data
 		if len(contents.Append) > 0 {
@@ -190,7 +173,7 @@ func (p *plan) fileWithCredentials(f types.File, name string, old tree.Node, res
 
 // directory never empties one that exists: on a booted host it may hold packages' files, a mounted volume or live data.
 func (p *plan) directory(d types.Directory, name string, old tree.Node) (tree.Node, error) {
-	node := tree.Node{Kind: tree.Dir, Mode: 0o755, Owner: p.defaultOwner()}
+	node := tree.Node{Kind: tree.Dir, Mode: 0o755, Owner: p.newOwner(name)}
 	switch {
 	case util.IsTrue(d.Overwrite) || old.Kind == tree.Absent:
 	case old.Kind == tree.Dir:
@@ -198,12 +181,13 @@ func (p *plan) directory(d types.Directory, name string, old tree.Node) (tree.No
 	case !p.ledger.Made[name]:
 		return node, occupied(old)
 	}
+	p.setgid[name] = d.Mode != nil && *d.Mode&syscall.S_ISGID != 0
 	return p.withMode(node, d.Mode, d.Path), nil
 }
 
 func (p *plan) link(l types.Link, name string, old tree.Node) (tree.Node, error) {
 	if !util.IsTrue(l.Hard) {
-		node := tree.Node{Kind: tree.Symlink, Target: *l.Target, Owner: p.defaultOwner()}
+		node := tree.Node{Kind: tree.Symlink, Target: *l.Target, Owner: p.newOwner(name)}
 		if before, ok := p.accepted(name, node); ok && !util.IsTrue(l.Overwrite) && old.Kind != tree.Dir {
 			return before, nil
 		}
@@ -228,22 +212,6 @@ func (p *plan) link(l types.Link, name string, old tree.Node) (tree.Node, error)
 		return tree.Node{}, occupied(old)
 	}
 	return tree.Node{Kind: tree.HardLink, Target: target}, nil
-}
-
-func (p *plan) withMode(node tree.Node, mode *int, name string) tree.Node {
-	if mode == nil {
-		return node
-	}
-	node.Mode = uint32(*mode)
-	needed := uint32(0o400)
-	if node.Kind == tree.Dir {
-		needed = 0o700
-	}
-	if !p.privileged && !p.DryRun && node.Mode&needed != needed {
-		node.Mode |= needed
-		p.note("kept the owner's access to %s: only root could do without it", name)
-	}
-	return node
 }
 
 // ensureDirectory stages a private directory at name, unless there is a directory. It follows no link there.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 // The kernel's limits, in bytes.
@@ -78,7 +79,15 @@ func (t *Tree) putParent(dir string) error {
 	case node.Kind != Absent:
 		return fmt.Errorf("%s is a %s, not a directory", dir, node.Kind)
 	}
-	return t.Put(dir, Node{Kind: Dir, Mode: 0o755, Owner: Owner{-1, -1}})
+	if err := t.putParent(path.Dir(dir)); err != nil {
+		return err
+	}
+	above, err := t.Stat(path.Dir(dir))
+	if err != nil {
+		return err
+	}
+	// As with mkdir, the setgid bit passes down.
+	return t.Put(dir, Node{Kind: Dir, Mode: 0o755 | above.Mode&syscall.S_ISGID, Owner: Owner{-1, -1}})
 }
 
 func (t *Tree) replaces(c Change) (bool, error) {
