@@ -47,7 +47,7 @@ func failing(want map[string]wire.Inactivity) func([]wire.UnitReport) bool {
 }
 
 func unitsNotRunning(t *testing.T) {
-	const polite = "ExecStart=/bin/sh -c 'trap \"exit 0\" TERM; while sleep 0.1; do :; done; exit 0'"
+	const polite = "ExecStart=/bin/sh -c 'trap \"exit 0\" TERM; sleep infinity & wait'"
 	stopped := []steps.Unit{
 		service(t, "halted.service", "", daemon),
 		service(t, "polite.service", "", polite),
@@ -61,7 +61,7 @@ func unitsNotRunning(t *testing.T) {
 	others := []steps.Unit{
 		written(t, "tock.service", "[Service]\n"+daemon),
 		service(t, "shot.service", "", daemon),
-		service(t, "quitter.service", "", "ExecStart=/bin/sh -c 'until rm /run/quit 2>/dev/null; do sleep 0.1; done'"),
+		service(t, "quitter.service", "", "ExecStart=/bin/cat /run/quit"),
 		// None of these needs to be running.
 		service(t, "done.service", "", "Type=oneshot\nExecStart=/bin/true"),
 		service(t, "unmet.service", "ConditionPathExists=/nowhere", daemon),
@@ -71,12 +71,13 @@ func unitsNotRunning(t *testing.T) {
 		service(t, "chore.service", "", "ExecStart=/bin/true"),
 		enabledUnit(t, "chore.timer", "[Timer]\nOnActiveSec=1h"+atBoot),
 	}
+	sh(t, "mkfifo /run/quit")
 	in := runUnits(t, slices.Concat(stopped, others)...)
 	watch := watchUnits(t, in)
 	watch.until(t, "all is well", healthy)
 
 	want := map[string]wire.Inactivity{"shot.service": wire.UnitExited, "quitter.service": wire.UnitExited}
-	script := "systemctl kill shot; touch /run/quit; systemctl stop echo.service"
+	script := "systemctl kill shot; : >/run/quit; systemctl stop echo.service"
 	for _, u := range stopped {
 		want[u.Name], script = wire.UnitStopped, script+" "+u.Name
 	}
@@ -159,7 +160,6 @@ func unitsPulledIn(t *testing.T) {
 	put(t, "/etc/systemd/system-generators/extra", `#!/bin/sh
 		mkdir $1/multi-user.target.wants; ln -s /usr/lib/systemd/system/by-generator.service $1/multi-user.target.wants/`)
 	sh(t, `chmod +x /etc/systemd/system-generators/extra; echo 'tmpfs /srv/fstab tmpfs defaults 0 0' >>/etc/fstab
-		echo '/dev/disk/by-label/absent /srv/absent ext4 nofail 0 0' >>/etc/fstab
 		ln -s ../by-link.service `+unitDir+`multi-user.target.wants/; systemctl daemon-reload`)
 	in := steps.Input{Host: machine, Units: all,
 		Assignment: &wire.Assignment{Ignition: &wire.Ignition{ExcludeUnits: []string{"shunned.service"}}}}

@@ -63,11 +63,28 @@ func withPulled(h host.Host, c config, generated []string, v *view) []steps.Unit
 
 // startsAtBoot says whether the boot's target, or one of roots, pulls the unit in, directly or through others.
 func (v *view) startsAtBoot(name string, roots []string) bool {
-	// A masked unit keeps its dependencies, and a boot does not follow them.
-	above := v.reach(name, status.pulledBy, func(s status) bool { return s.load == "loaded" })
-	return slices.ContainsFunc(above, func(by string) bool {
-		return by == v.status(BootTarget).id || slices.Contains(roots, by)
-	})
+	seen := map[string]bool{name: true}
+	for next := []string{name}; len(next) > 0; {
+		current, s := next[0], v.status(next[0])
+		next = next[1:]
+		if s.load != "loaded" && current != name {
+			continue // a masked unit keeps its dependencies, and a boot does not follow them
+		}
+		for _, by := range s.pulledBy() {
+			switch {
+			case by == v.status(BootTarget).id || slices.Contains(roots, by):
+				return true
+			case seen[by]:
+			case isTarget(by):
+				// Targets lead there soonest, and nearly every service requires the early ones.
+				next = slices.Insert(next, 0, by)
+			default:
+				next = append(next, by)
+			}
+			seen[by] = true
+		}
+	}
+	return false
 }
 
 // namedBy returns the units that are enabled along with u or, for a target, that its drop-ins pull in.

@@ -49,6 +49,25 @@ func TestOnlyWhatABootWouldStartIsPulledIn(t *testing.T) {
 	}
 }
 
+func TestOnlyAGeneratedUnitThatTheBootNeverTriedIsTheConfigs(t *testing.T) {
+	h := hosttest.New(t)
+	for name, p := range map[string]properties{
+		"new.mount":       loaded("inactive", nil),
+		"recorded.mount":  loaded("active", nil),
+		"running.mount":   loaded("active", nil),
+		"unmounted.mount": loaded("inactive", properties{"InactiveExitTimestampMonotonic": uint64(1)}),
+		"diskless.mount":  loaded("inactive", properties{"Requires": []string{"dev-vdz.device"}}),
+	} {
+		h.Units[name] = p
+		h.Put("/run/systemd/generator/"+name, "[Mount]")
+	}
+	systemd, _ := h.Systemd(t.Context())
+	r := record{Units: map[string]entry{"recorded.mount": {Pulled: true}}}
+	if got := generatedUnits(h, r, newView(t.Context(), systemd)); !slices.Equal(got, []string{"new.mount", "recorded.mount"}) {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestAWatchOfTheReleasedAgentsRecordChangesNothing(t *testing.T) {
 	const record = `{"version":1,"boot":"this","units":{"etcd.service":{"digest":"1+1","since":5000}}}`
 	ran := properties{"InactiveExitTimestampMonotonic": uint64(6), "ActiveExitTimestampMonotonic": uint64(7),

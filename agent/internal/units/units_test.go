@@ -58,7 +58,8 @@ func TestPlan(t *testing.T) {
 		"masked":                    {steps.Unit{Enabled: on, Masked: true}, entry{}, required, "stop"},
 	} {
 		c.unit.Name = "a.service"
-		p := makePlan(nil, config{units: []steps.Unit{c.unit}}, map[string]entry{"a.service": c.record}, viewOf(0, map[string]status{"a.service": c.status}))
+		v := viewOf(0, map[string]status{"a.service": c.status})
+		p := makePlan(nil, config{units: []steps.Unit{c.unit}}, map[string]entry{"a.service": c.record}, v)
 		var got []string
 		for i, names := range [][]string{p.start, p.restart, p.stop, p.reset} {
 			if len(names) > 0 {
