@@ -167,6 +167,14 @@ def add_admin(config, own, image_user):
         config["disable_root"] = own["disable_root"]
 
 
+def unlist_sudo(config):
+    # type: (Any) -> None
+    """Older versions of cloud-init take a list of rules, but warn that it is not valid."""
+    for user in [config.get("user")] + as_list(config.get("users")):
+        if isinstance(user, dict) and len(as_list(user.get("sudo"))) == 1:
+            user["sudo"] = as_list(user["sudo"])[0]
+
+
 def module_name(entry):
     # type: (Any) -> Any
     name = entry.get("name") if isinstance(entry, dict) else as_list(entry)[0]
@@ -236,6 +244,7 @@ class Joiner(logging.Handler):
                 add_admin(config, own, self.cloud.distro.get_default_user())
             else:
                 add_keys(config, own)
+            unlist_sudo(config)
         except (AttributeError, TypeError, ValueError) as error:
             LOG.warning("The cloud-configs were dropped, as their users or modules make no sense: %s", error)
             config = own

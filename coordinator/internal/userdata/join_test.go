@@ -29,7 +29,7 @@ const (
 	cc      = "#cloud-config\n"
 	asJinja = "## template: jinja\n"
 	// ops is the admin, with nothing added.
-	ops        = "ops: {default: true, sudo: ['ALL=(ALL) NOPASSWD:ALL'], ssh_authorized_keys: [own]}"
+	ops        = "ops: {default: true, sudo: 'ALL=(ALL) NOPASSWD:ALL', ssh_authorized_keys: [own]}"
 	ownHandler = `#part-handler
 def list_types():
     return ["application/x-mine", "text/x-mine"]
@@ -56,12 +56,12 @@ var joinCases = []joinCase{
 		cc + "users:\n  carol: {ssh-authorized-keys: [one]}\n  dave: true\n  nobody: false\ngroups: a, b",
 		cc + "users: erin, frank\ngroups: {c: 'carol,dave'}",
 		cc + "users: [{name: carol, ssh_authorized_keys: [two], sudo: rule}]\ngroups: [d]",
-	}, want: `{accounts: {debian: {default: true, sudo: ['ALL=(ALL) NOPASSWD:ALL']}, carol: {ssh_authorized_keys: [one, two], sudo: [rule]},
+	}, want: `{accounts: {debian: {default: true, sudo: ['ALL=(ALL) NOPASSWD:ALL']}, carol: {ssh_authorized_keys: [one, two], sudo: rule},
 		dave: {}, erin: {}, frank: {}}, groups: [a, b, {c: [carol, dave]}, d]}`},
 	{name: "the admin gains, and loses nothing", sshUser: "ops", files: []string{
 		cc + "users: [{name: ops, sudo: false, ssh_authorized_keys: [more]}, {name: default, ssh_authorized_keys: [most]}]\nuser: other",
-	}, want: `accounts: {ops: {default: true, sudo: ['ALL=(ALL) NOPASSWD:ALL'], ssh_authorized_keys: [own, more, most]},
-		other: {sudo: ['ALL=(ALL) NOPASSWD:ALL']}}`},
+	}, want: `accounts: {ops: {default: true, sudo: 'ALL=(ALL) NOPASSWD:ALL', ssh_authorized_keys: [own, more, most]},
+		other: {sudo: 'ALL=(ALL) NOPASSWD:ALL'}}`},
 	{name: "root stays open", sshUser: "root", files: []string{cc + "disable_root: true"}, want: "disable_root: false"},
 	{name: "modules that muster needs", files: []string{
 		cc + "cloud_final_modules: [puppet]\ncloud_init_modules: [[users-groups, always], {name: cc_ssh}]",

@@ -117,16 +117,15 @@ func TestSetupCarriesEachFileWhole(t *testing.T) {
 
 func TestUser(t *testing.T) {
 	type user struct {
-		Name string
-		Sudo []string
-		Keys []string `yaml:"ssh_authorized_keys"`
+		Name, Sudo string
+		Keys       []string `yaml:"ssh_authorized_keys"`
 	}
 	type config struct {
 		User        user
 		Keys        []string `yaml:"ssh_authorized_keys"`
 		DisableRoot *bool    `yaml:"disable_root"`
 	}
-	sudo := []string{"ALL=(ALL) NOPASSWD:ALL"}
+	const sudo = "ALL=(ALL) NOPASSWD:ALL"
 	keys := []string{"ssh-ed25519 AAAA zoë: #1 🔑", "command=\"a\\b\" ssh-rsa BBBB\nruncmd: [reboot]"}
 	for name, want := range map[string]config{
 		"no":   {User: user{"no", sudo, keys}},
