@@ -7,7 +7,6 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -171,11 +170,11 @@ func stoppedMemberHoldsTheRollout(l lab) {
 	}
 
 	l.Run("retry", stopped)
-	l.Eventually("every member runs the new config", func() error {
-		const edition = "grep -qa EDITION=second /proc/$(systemctl show --value -p MainPID " + etcdUnit + ")/environ"
-		return errors.Join(l.trySh(first, edition).Err(), l.trySh(stopped, edition).Err(), l.trySh(last, edition).Err())
-	})
-	l.Run("wait")
+	const edition = "grep -qa EDITION=second /proc/$(systemctl show --value -p MainPID " + etcdUnit + ")/environ"
+	for _, node := range []string{stopped, first, last} {
+		l.Eventually(node+" runs the new config", func() error { return l.trySh(node, edition).Err() })
+		l.Run("wait", node)
+	}
 }
 
 func etcdOutlivesItsMasters(l lab) {
