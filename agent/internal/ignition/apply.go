@@ -119,6 +119,9 @@ func (p *plan) commit(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := p.keepHostsInode(); err != nil {
+		return err
+	}
 	if err := p.tree.Commit(ctx); err != nil || !p.Hold {
 		return err
 	}
