@@ -3,6 +3,7 @@ package wire
 import "github.com/muster/muster/pkg/cluster"
 
 // Assignment is what a node is to be. It holds secrets, and changes only when the operator changes something.
+// So a new field is absent until the operator asks for it, and it raises Level.
 type Assignment struct {
 	Cluster string       `json:"cluster"`
 	Role    string       `json:"role"`
@@ -20,7 +21,9 @@ type Assignment struct {
 	// Services gives each of the role's services one of Networks, by name.
 	Services map[string]string `json:"services,omitempty"`
 	// SSHUser must be able to log in before the node is ready.
-	SSHUser    string   `json:"sshUser,omitempty"`
+	SSHUser string `json:"sshUser,omitempty"`
+	// SSHKeys is nil while the role's keys are those that its user-data has always had.
+	SSHKeys    *SSHKeys `json:"sshKeys,omitempty"`
 	GossipPort int      `json:"gossipPort"`
 	Containers []string `json:"containers,omitempty"`
 	// Ports are the role's service ports and the gossip ports. SSH is not among them.
@@ -47,6 +50,13 @@ type Assignment struct {
 	// Retries rises with each "muster retry", and Marks with each "muster mark --new".
 	Retries int `json:"retries,omitempty"`
 	Marks   int `json:"marks,omitempty"`
+}
+
+// WantsHiera reports whether the role has a use for hieradata.
+func (a *Assignment) WantsHiera() bool {
+	s := &a.Steps
+	return s.Hiera || len(a.ExtraConfig)+len(s.ExtraConfig)+len(a.Services) > 0 || s.EnablePackageUpgrade ||
+		s.TLS.CertificateFile != "" || s.PreConfig.IsSet() || s.ConfigCommand.IsSet()
 }
 
 // Ignition is the source of a node's config: exactly one of Config, URL and Endpoint.

@@ -58,6 +58,8 @@ type Up struct {
 type Hello struct {
 	AssignmentID uint64 `json:"assignmentID,string"`
 	HostsID      uint64 `json:"hostsID,string,omitempty"`
+	// Incomplete asks for the assignment again: an agent of a lower Level stored it, and may have dropped a part.
+	Incomplete bool `json:"incomplete,omitempty"`
 	// These are the assignment's, for a coordinator that was restored from an older backup.
 	EtcdIndex int    `json:"etcdIndex,omitempty"`
 	Retries   int    `json:"retries,omitempty"`

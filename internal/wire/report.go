@@ -32,6 +32,7 @@ type Report struct {
 	AgentVersion string  `json:"agentVersion"`
 	AgentSHA256  string  `json:"agentSHA256,omitempty"`
 	Upgrade      Upgrade `json:"upgrade,omitzero"`
+	Levels       Levels  `json:"levels,omitzero"`
 	// UserData is when cloud-init wrote the agent's config, by the node's clock. A process node has none.
 	UserData time.Time    `json:"userData,omitzero"`
 	Steps    []StepReport `json:"steps,omitempty"`

@@ -66,7 +66,7 @@ type Spec struct {
 	HostnameMap map[string]string `json:"hostnameMap,omitempty"`
 	// ServiceNetMap gives a service, such as haproxy, its network. One that is left out is on the primary.
 	ServiceNetMap map[string]string `json:"serviceNetMap,omitempty"`
-	// UserData are cloud-init parts for every server: each a cloud-config, a script or a multipart.
+	// UserData are cloud-init parts for every server, in any form that cloud-init takes.
 	UserData []File `json:"userData,omitempty"`
 	// ExtraConfig is hieradata for every role.
 	ExtraConfig map[string]Data `json:"extraConfig,omitempty"`
@@ -184,7 +184,8 @@ type Role struct {
 	Image string `json:"image,omitempty"`
 	// SSHUser is a login user to make, with sudo. At most 32 characters.
 	SSHUser string `json:"sshUser,omitempty"`
-	// SSHKeys are the public keys of SSHUser: each the line in a .pub file, with no options before it.
+	// SSHKeys are the public keys of SSHUser: each the line in a .pub file, with no options before it. A change
+	// reaches running nodes in a rollout, and a key that is taken out stops working.
 	SSHKeys []string `json:"sshKeys,omitempty"`
 	// Metadata has keys and values for the role's servers, each one line of at most 255 bytes. They win over the cluster's.
 	Metadata map[string]string `json:"metadata,omitempty"`

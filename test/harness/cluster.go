@@ -23,6 +23,8 @@ type Cluster struct {
 	Dir, StateDir string
 	// Env is added to the environment of the daemon and of each command.
 	Env []string
+	// Program is the muster that runs the daemon and each command.
+	Program string
 	// Launcher, if set, is a program and its arguments, which execs the daemon's command line.
 	Launcher []string
 	// Patience is the deadline of Eventually and the waits built on it.
@@ -34,7 +36,7 @@ type Cluster struct {
 // New returns a cluster with no daemon yet. When the test ends, whatever was made is destroyed.
 func New(t *testing.T) *Cluster {
 	dir := t.TempDir()
-	c := &Cluster{T: t, Dir: dir, StateDir: filepath.Join(dir, "state"), Patience: 2 * time.Minute}
+	c := &Cluster{T: t, Program: Muster, Dir: dir, StateDir: filepath.Join(dir, "state"), Patience: 2 * time.Minute}
 	t.Cleanup(c.cleanUp)
 	return c
 }
@@ -50,7 +52,7 @@ func Start(t *testing.T, env ...string) *Cluster {
 
 // Command prepares a muster command.
 func (c *Cluster) Command(ctx context.Context, args ...string) *exec.Cmd {
-	command := exec.CommandContext(ctx, Muster, args...)
+	command := exec.CommandContext(ctx, c.Program, args...)
 	// The race detector otherwise sleeps for a second at exit.
 	command.Dir, command.Env = c.Dir, append(os.Environ(), "MUSTER_STATE_DIR="+c.StateDir, "GORACE=atexit_sleep_ms=0")
 	command.Env = append(command.Env, c.Env...)

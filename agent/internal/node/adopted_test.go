@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"slices"
 	"testing"
 
@@ -27,6 +28,22 @@ func TestAnAdoptedServerRunsOnlyTheStepsThatAreNamed(t *testing.T) {
 		}
 		if !slices.Equal(runs, named) {
 			t.Errorf("asked for %v, it runs %v", named, runs)
+		}
+	}
+}
+
+func TestAnAdoptedServerUndoesOnlyTheStepsThatAreNamed(t *testing.T) {
+	undone := false
+	n := &node{}
+	n.config.Adopted = true
+	step := n.permitted([]steps.Step{{Name: "tls", Undo: func(context.Context, steps.Input, steps.Job) error {
+		undone = true
+		return nil
+	}}})[0]
+	for _, named := range []string{"hosts", "tls"} {
+		err := step.Undo(t.Context(), steps.Input{Assignment: &wire.Assignment{AdoptedSteps: []string{named}}}, nil)
+		if err != nil || undone != (named == "tls") {
+			t.Errorf("with %s named: undone is %t, error %v", named, undone, err)
 		}
 	}
 }

@@ -25,8 +25,9 @@ func bringUp(h host.Host) []steps.Step {
 	// A change to one of these is a change to the node's configuration.
 	configuring := slices.Concat([]steps.Step{role.UpgradeInit()}, software,
 		[]steps.Step{role.TLS(), role.Hiera(), role.PreConfig(), users, ignition.Step()})
-	return slices.Concat([]steps.Step{firewall.EarlyStep(h), role.UserData(), preNetwork, role.Network(h), hosts}, configuring,
-		[]steps.Step{firewall.Step(), units.Step(), role.ConfigCommand(append(configuring, preNetwork)), sshd.Step()})
+	all := slices.Concat([]steps.Step{firewall.EarlyStep(h), role.UserData(), preNetwork, role.Network(h), hosts}, configuring,
+		[]steps.Step{sshd.KeysStep(), firewall.Step(), units.Step(), role.ConfigCommand(append(configuring, preNetwork)), sshd.Step()})
+	return prepare.WithGrowth(all)
 }
 
 // tidy deals with what a killed agent left half done. The agent runs on regardless, so that it can be heard.

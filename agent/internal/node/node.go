@@ -13,7 +13,6 @@ import (
 	"github.com/muster/muster/agent/internal/gossip"
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/hostsfile"
-	"github.com/muster/muster/agent/internal/prepare"
 	"github.com/muster/muster/agent/internal/state"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/uplink"
@@ -35,6 +34,8 @@ const (
 type assigned struct {
 	ID         uint64           `json:"id,string"`
 	Assignment *wire.Assignment `json:"assignment"`
+	// Level is the wire.Level of the agent that stored it.
+	Level int `json:"level,omitempty"`
 }
 
 // memory is what the node must not forget about itself.
@@ -108,7 +109,7 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 		return err
 	}
 	n.gossip = gossip.New(gossip.NewView(n.heard))
-	work := n.permitted(prepare.WithGrowth(bringUp(n.host)))
+	work := n.permitted(bringUp(n.host))
 	if u.onTrial() {
 		work = idle(work)
 		go n.testify(ctx)

@@ -54,6 +54,7 @@ func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, 
 	l.locked(func() {
 		l.summary, l.signed = summary, signed
 		l.report = wire.Report{AgentVersion: version.Version, AgentSHA256: l.upgrader.self.Digest, Upgrade: upgrade,
+			Levels:   wire.Levels{Agent: wire.Level, Assignment: min(current.Level, wire.Level)},
 			UserData: l.config.Written, Steps: status.Steps, Units: status.Units, Drift: status.Drift, HostKeys: hostKeys,
 			VolumePath: volumePath, VolumeSize: directory.VolumeSize, Warnings: warnings}
 	})

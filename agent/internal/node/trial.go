@@ -57,6 +57,8 @@ func (a attempt) shortfall(state wire.NodeState, report wire.Report) string {
 	switch {
 	case !a.Ready || state == wire.Ready:
 		return ""
+	case state == wire.Failed && report.OnlyInactiveUnits():
+		return "" // an agent on trial stops no unit, and may be the first to notice one that is not running
 	case state == wire.Configuring && slices.ContainsFunc(report.Steps, func(s wire.StepReport) bool { return s.State != wire.StepDone }):
 		return ""
 	}

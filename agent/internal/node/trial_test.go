@@ -27,6 +27,7 @@ func TestANewAgentMustLeaveTheNodeNoWorseOff(t *testing.T) {
 		{true, wire.Configuring, step("config-command", wire.StepDone), "the node does not become ready"},
 		{true, wire.Failed, step("gossip", wire.StepFailed), "gossip fails: port in use"},
 		{true, wire.Failed, wire.Report{Units: []wire.UnitReport{{Name: "a.service", Failed: true}}}, "it finds the unit a.service failed"},
+		{true, wire.Failed, wire.Report{Units: []wire.UnitReport{{Name: "a.service", Failed: true, Inactive: wire.UnitStopped}}}, ""},
 		{false, wire.Failed, step("gossip", wire.StepFailed), ""},
 	} {
 		if got := (attempt{Done: []string{"config-command"}, Ready: c.wasReady}).shortfall(c.state, c.report); got != c.want {

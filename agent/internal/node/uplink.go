@@ -119,6 +119,7 @@ func (s *session) next() *wire.Up {
 	if !s.greeted {
 		s.greeted, up.Hello = true, &wire.Hello{AssignmentID: s.assigned.ID, HostsID: s.hostsTable.ID}
 		if a := s.assigned.Assignment; a != nil {
+			up.Hello.Incomplete = s.assigned.Level < wire.Level
 			up.Hello.EtcdIndex, up.Hello.Retries, up.Hello.Marks, up.Hello.Agent = a.EtcdIndex, a.Retries, a.Marks, a.Agent
 		}
 	}
@@ -162,7 +163,7 @@ func (s *session) receive(down wire.Down) error {
 		}
 	}
 	if down.Assignment != nil {
-		s.unsaved = &assigned{down.AssignmentID, down.Assignment}
+		s.unsaved = &assigned{ID: down.AssignmentID, Assignment: down.Assignment, Level: wire.Level}
 	}
 	var failure error
 	if s.unsaved != nil {

@@ -34,3 +34,20 @@ func runCredentials(_ context.Context, in steps.Input, _ steps.Job) error {
 	_, err = host.WriteFile(in.Host, kubeletenv.Path, kubeletenv.Join(rest, kubeletenv.Block(aws.AccessKeyID, secret)), kubeletenv.Mode)
 	return err
 }
+
+// undoCredentials takes muster's lines out, and the file too if it has no others.
+func undoCredentials(_ context.Context, in steps.Input, _ steps.Job) error {
+	old, err := host.ReadFile(in.Host, kubeletenv.Path)
+	if err != nil {
+		return fmt.Errorf("cannot read %s: %w", kubeletenv.Path, err)
+	}
+	rest, own := kubeletenv.Split(old)
+	switch {
+	case own == nil:
+		return nil
+	case len(rest) == 0 && in.Assignment.Ignition == nil: // a config may want the file, though empty
+		return host.Remove(in.Host, kubeletenv.Path)
+	}
+	_, err = host.WriteFile(in.Host, kubeletenv.Path, rest, kubeletenv.Mode)
+	return err
+}

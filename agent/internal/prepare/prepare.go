@@ -18,13 +18,13 @@ import (
 func Steps() []steps.Step {
 	return []steps.Step{
 		hostsStep(),
-		{Name: "repos", Needs: reposNeeds, Run: runRepos},
+		{Name: "repos", Needs: reposNeeds, Run: runRepos, Undo: removeFiles},
 		{Name: "packages", Needs: packagesNeeds, Run: withPrograms(runPackages)},
 		{Name: "storage", Needs: storageNeeds, Run: withKernel(runStorage), Watch: watchStorage},
-		{Name: "kernel", Needs: kernelNeeds, Run: withKernel(runKernel)},
+		{Name: "kernel", Needs: kernelNeeds, Run: withKernel(runKernel), Undo: removeFiles},
 		{Name: "runtime", Needs: runtimeNeeds, Run: withPrograms(runRuntime), Watch: watchRuntime},
 		{Name: "node-packages", Needs: nodePackagesNeeds, Run: withPrograms(runNodePackages)},
-		{Name: "credentials", Needs: credentialsNeeds, Run: runCredentials},
+		{Name: "credentials", Needs: credentialsNeeds, Run: runCredentials, Undo: undoCredentials},
 		{Name: "users", Needs: usersNeeds, Run: withPrograms(runUsers)},
 	}
 }
@@ -52,6 +52,11 @@ func withKernel(step runFunc) runFunc {
 		}
 		return step(ctx, in, job)
 	}
+}
+
+// removeFiles undoes a step that wrote its files with replaceFiles.
+func removeFiles(_ context.Context, in steps.Input, job steps.Job) error {
+	return replaceFiles(in.Host, job, nil)
 }
 
 // run runs a program with its output in the step's log.

@@ -30,9 +30,7 @@ func Hiera() steps.Step {
 	return steps.Step{
 		Name: "hiera",
 		Needs: func(in steps.Input) any {
-			a, s := in.Assignment, &in.Assignment.Steps
-			if s.Hiera || len(a.ExtraConfig)+len(s.ExtraConfig)+len(a.Services) > 0 || s.EnablePackageUpgrade ||
-				s.TLS.CertificateFile != "" || s.PreConfig.IsSet() || s.ConfigCommand.IsSet() {
+			if in.Assignment.WantsHiera() {
 				return hierarchy(in)
 			}
 			return nil
@@ -43,6 +41,9 @@ func Hiera() steps.Step {
 				return err
 			}
 			return writeHiera(in.Host, hierarchy(in))
+		},
+		Undo: func(_ context.Context, in steps.Input, _ steps.Job) error {
+			return removeHiera(in.Host, hierarchy(in))
 		},
 	}
 }
@@ -129,4 +130,17 @@ func writeHiera(h host.Host, levels []level) error {
 	}
 	_, err = host.WriteFile(h, hieraConfig, config, 0o600)
 	return err
+}
+
+// removeHiera removes what writeHiera wrote, and leaves the levels that hooks fill.
+func removeHiera(h host.Host, levels []level) error {
+	for _, l := range levels {
+		if l.Data == nil {
+			continue
+		}
+		if err := host.Remove(h, hieraDir+"/"+l.Name+".json"); err != nil {
+			return err
+		}
+	}
+	return host.Remove(h, hieraConfig)
 }

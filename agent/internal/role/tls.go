@@ -44,31 +44,35 @@ func TLS() steps.Step {
 			}
 			return nil
 		},
-		Run: func(ctx context.Context, in steps.Input, job steps.Job) error {
-			wanted := certificatesOf(in)
-			var memory struct {
-				Path string `json:"path"`
-				// Trusted says that muster has ever added a root.
-				Trusted bool `json:"trusted"`
-			}
-			err := job.Recall(&memory)
-			// No copy of a key stays at an earlier path.
-			if err == nil && memory.Path != "" && memory.Path != wanted.Path {
-				err = host.Remove(in.Host, memory.Path)
-			}
-			if err == nil {
-				memory.Path, memory.Trusted = wanted.Path, memory.Trusted || len(wanted.Roots) > 0
-				err = job.Remember(memory)
-			}
-			if err == nil && wanted.Path != "" {
-				err = installService(ctx, in.Host, job, wanted)
-			}
-			if err != nil || !memory.Trusted {
-				return err
-			}
-			return trust(ctx, in.Host, job, wanted.Roots)
-		},
+		Run:  syncTLS,
+		Undo: syncTLS,
 	}
+}
+
+// syncTLS leaves the node with just the role's certificates, which may be none.
+func syncTLS(ctx context.Context, in steps.Input, job steps.Job) error {
+	wanted := certificatesOf(in)
+	var memory struct {
+		Path string `json:"path"`
+		// Trusted says that muster has ever added a root.
+		Trusted bool `json:"trusted"`
+	}
+	err := job.Recall(&memory)
+	// No copy of a key stays at an earlier path.
+	if err == nil && memory.Path != "" && memory.Path != wanted.Path {
+		err = host.Remove(in.Host, memory.Path)
+	}
+	if err == nil {
+		memory.Path, memory.Trusted = wanted.Path, memory.Trusted || len(wanted.Roots) > 0
+		err = job.Remember(memory)
+	}
+	if err == nil && wanted.Path != "" {
+		err = installService(ctx, in.Host, job, wanted)
+	}
+	if err != nil || !memory.Trusted {
+		return err
+	}
+	return trust(ctx, in.Host, job, wanted.Roots)
 }
 
 func certificatePath(t cluster.TLS) string {

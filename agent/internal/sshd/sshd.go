@@ -1,4 +1,4 @@
-// Package sshd reads the node's SSH host keys, and waits until the login works.
+// Package sshd reads the node's SSH host keys, keeps the role's authorized keys, and waits until the login works.
 package sshd
 
 import (

@@ -7,7 +7,7 @@ import (
 
 const (
 	// undoPrefix and a step's name hold, in the Store, whether the step may have left something that Undo must take away.
-	undoPrefix = RecordPrefix + "undo-"
+	undoPrefix = MemoPrefix + "undo-"
 	// undoing stands for the hash of a step that is no longer configured, until its Undo has succeeded.
 	undoing = "undo"
 )

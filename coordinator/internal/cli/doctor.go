@@ -16,7 +16,7 @@ import (
 )
 
 func (s *session) doctorCommand() *cobra.Command {
-	command := &cobra.Command{Use: "doctor", Short: "Check cloud access, ports, clocks, the agent packages and certificates", Args: cobra.NoArgs,
+	command := &cobra.Command{Use: "doctor", Short: "Check cloud access, nodes, ports, clocks, the agent packages and certificates", Args: cobra.NoArgs,
 		Long: "Run each check, and say how to mend what it finds. Exits with 1 if one fails, but not for a warning.\n" +
 			"With no daemon running, it checks the state directory and the port."}
 	format := output.Flag(command)

@@ -44,7 +44,11 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 	d.mu.Lock()
 	current, work := d.fleet.Desired()
 	p := &proposal{Plan: api.Plan{ID: rand.Text(), Revision: current.Revision, Changes: []plan.Change{}}, epoch: d.epoch, made: time.Now(), doomed: work.Doomed}
+	err := d.offerProven() // a plan right after an upgrade must not go by the earlier agent
 	d.mu.Unlock()
+	if err != nil {
+		return api.Plan{}, err
+	}
 	if work.Pending {
 		p.epoch = -1
 	}
@@ -53,7 +57,6 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 	if d.fleet.Held() && request.Bundle == nil && !request.Destroy {
 		return api.Plan{}, fleet.ErrHeld
 	}
-	var err error
 	if p.state, err = asked(current, request, d.fleet.Servers().Leaving); err != nil {
 		return api.Plan{}, err
 	} else if p.state.Bundle == nil {
@@ -72,6 +75,9 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 	}
 	if err == nil {
 		err = d.schedule(p, current, request)
+	}
+	if err == nil && p.state.Live() {
+		err = d.reviewAgents(p, request.Upgrade != nil)
 	}
 	if err != nil {
 		return api.Plan{}, err

@@ -91,9 +91,12 @@ func (d *Daemon) tendAgents(ctx context.Context) {
 }
 
 // offerProven gives new servers the wanted agent once it has worked on some node, because they have no other to return to.
-// It changes nothing while servers are being made. The caller holds mu.
+// A new cluster gets the installed one. It changes nothing while servers are being made. The caller holds mu.
 func (d *Daemon) offerProven() error {
 	state, work := d.fleet.Desired()
+	if !work.Pending && !state.Live() {
+		return d.agents.Choose(d.agents.Installed())
+	}
 	if work.Pending || state.Agent == nil || state.Agent.ID() == d.agents.Current().Agent().ID() || !d.fleet.AgentUse(state.Agent).Proven {
 		return nil
 	}

@@ -21,8 +21,9 @@ type Template struct {
 	// Adopted is the template of the role's adopted servers. Only what State.Template returns has it.
 	Adopted *Template
 
-	shared wire.Assignment
-	hash   []byte
+	shared  wire.Assignment
+	hash    []byte
+	demands func() demands
 }
 
 // Particulars are the parts of an assignment that differ from node to node.
@@ -40,7 +41,7 @@ func (s State) Template(role *cluster.Role) (*Template, error) {
 		Ports:   append(spec.ServicePorts(role), spec.GossipPorts()...),
 		SSHUser: role.SSHUser, Steps: role.Steps, ExtraConfig: spec.ExtraConfig, HasUserData: len(spec.UserData)+len(role.UserData) > 0,
 		Prepare: role.Prepare, HasVolume: spec.Provider.OpenStack != nil && role.Volume.Size > 0,
-		Files: map[cluster.File][]byte{}, Ignition: s.ignition(role),
+		Files: map[cluster.File][]byte{}, Ignition: s.ignition(role), SSHKeys: s.sshKeys(role),
 	}
 	assignNetworks(&a, spec, role)
 	for _, file := range role.NodeFiles() {
@@ -50,17 +51,17 @@ func (s State) Template(role *cluster.Role) (*Template, error) {
 		a.Serve = &wire.Serve{Endpoint: endpointOf(spec), Configs: s.Served}
 	}
 	vital := slices.DeleteFunc(slices.Clone(role.Networks), func(name string) bool { return name != spec.Primary().Name && name != spec.ServiceNetwork })
-	made, err := newTemplate(a, vital)
+	made, err := newTemplate(a, vital, s.Served[role.Kind])
 	if err == nil {
-		made.Adopted, err = newTemplate(forAdopted(a, role.AdoptedSteps), vital)
+		made.Adopted, err = newTemplate(forAdopted(a, role.AdoptedSteps), vital, s.Served[role.Kind])
 	}
 	return made, err
 }
 
-func newTemplate(a wire.Assignment, vital []string) (*Template, error) {
+func newTemplate(a wire.Assignment, vital []string, served []byte) (*Template, error) {
 	hash, err := hashOf(a)
 	version, versionErr := versionOf(a)
-	return &Template{Vital: vital, Version: version, shared: a, hash: hash}, errors.Join(err, versionErr)
+	return &Template{Vital: vital, Version: version, shared: a, hash: hash, demands: demandsOf(&a, served)}, errors.Join(err, versionErr)
 }
 
 // Of returns a role's template for a node that is adopted, or for one that is not.

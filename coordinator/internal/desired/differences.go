@@ -22,17 +22,18 @@ func Differences(from, to State) ([]plan.Change, error) {
 	}
 	before := from.Spec()
 	var changes []plan.Change
-	compare := func(kind, name string, a, b any) error {
+	compare := func(kind, name string, a, b any, note string) error {
 		fields, err := differingKeys(a, b)
 		if len(fields) > 0 {
-			changes = append(changes, plan.Change{Action: plan.Update, Key: plan.Key{Kind: kind, Name: name}, Reason: "its settings change" + settingsReach(b, fields), Fields: fields})
+			reason := "its settings change" + settingsReach(b, fields) + note
+			changes = append(changes, plan.Change{Action: plan.Update, Key: plan.Key{Kind: kind, Name: name}, Reason: reason, Fields: fields})
 		}
 		return err
 	}
 
 	a, b := *before, *after
 	a.Roles, b.Roles = nil, nil
-	if err := compare("cluster", after.Name, a, b); err != nil {
+	if err := compare("cluster", after.Name, a, b, ""); err != nil {
 		return nil, err
 	}
 	for _, role := range before.Roles {
@@ -42,7 +43,7 @@ func Differences(from, to State) ([]plan.Change, error) {
 		for _, next := range after.Roles {
 			if next.Name == role.Name {
 				role.Adopted, next.Adopted = nil, nil // each has a line of its own
-				if err := compare("role", role.Name, role, next); err != nil {
+				if err := compare("role", role.Name, role, next, configReach(from, to, &role, &next)); err != nil {
 					return nil, err
 				}
 			}

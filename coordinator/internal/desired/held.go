@@ -41,5 +41,6 @@ func hashOf(a wire.Assignment) ([]byte, error) {
 func (t *Template) Holding(version string, former *wire.Assignment) *Template {
 	held := &Template{Vital: t.Vital, Version: version, shared: withUrgent(*former, &t.shared)}
 	held.hash, _ = hashOf(held.shared) // each of its parts has been encoded before
+	held.demands = demandsOf(&held.shared, nil)
 	return held
 }

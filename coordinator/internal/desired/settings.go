@@ -38,8 +38,9 @@ func describe(key string, from, to json.RawMessage) []plan.FieldChange {
 }
 
 const (
-	newUserData = "; user-data reaches only new servers"
-	onceNetwork = "; without onUpdate, networkConfig reaches only servers where it has not run"
+	newUserData  = "; user-data reaches only new servers"
+	onceNetwork  = "; without onUpdate, networkConfig reaches only servers where it has not run"
+	undoesConfig = "; its nodes undo their Ignition config, unless another server gave it: its units stop, and its files and keys go"
 )
 
 // settingsReach says which of these changes to the cluster, or to a role, will pass running nodes by.
@@ -55,6 +56,14 @@ func settingsReach(changed any, fields []plan.FieldChange) (notes string) {
 		notes += onceNetwork
 	}
 	return notes
+}
+
+// configReach warns of a role that loses its config.
+func configReach(from, to State, before, after *cluster.Role) string {
+	if from.ignition(before) != nil && to.ignition(after) == nil {
+		return undoesConfig
+	}
+	return ""
 }
 
 // fileReach is settingsReach for a file whose contents change.

@@ -28,6 +28,8 @@ type State struct {
 	// Agent is what every node is to run, and nil before the first upgrade. FormerAgent is the way back.
 	Agent       *wire.Agent `json:"agent,omitempty"`
 	FormerAgent *wire.Agent `json:"formerAgent,omitempty"`
+	// Revoked has an entry for each role whose sshKeys have changed, with those that it no longer has, the newest last.
+	Revoked map[string][]wire.Login `json:"revoked,omitempty"`
 	// Edited names the roles whose nodes a command has changed since a file was last applied.
 	Edited []string `json:"edited,omitempty"`
 }
@@ -57,6 +59,7 @@ func (s State) With(bundle *cluster.Bundle) State {
 	if s.Live() {
 		next.HadBootstrap, next.Served, next.Earlier = s.HadBootstrap, s.Served, s.Earlier
 		next.Agent, next.FormerAgent = s.Agent, s.FormerAgent
+		next.Revoked = s.revokedUnder(&bundle.Spec)
 		if was := s.Spec(); was.CoordinatorAddress() != bundle.Spec.CoordinatorAddress() {
 			left := cluster.Coordinator{Address: was.CoordinatorAddress(), Listen: was.Coordinator.Listen}
 			next.Earlier = append([]cluster.Coordinator{left}, s.Earlier[:min(len(s.Earlier), keptAddresses-1)]...)

@@ -26,7 +26,8 @@ type Link struct {
 	heard        time.Time
 	greeted      bool
 	assignmentID uint64          // the one that the agent has
-	hostsID      uint64          // likewise
+	incomplete   bool            // whether an earlier agent may have dropped a part of it
+	hostsID      uint64          // the table that the agent has
 	directory    *wire.Directory // as last sent
 	agent        *wire.Agent     // the one in its assignment, if it is astray
 	stale        bool
@@ -119,6 +120,7 @@ func (l *Link) Receive(up wire.Up) error {
 	l.node.Spoke(l.heard)
 	if up.Hello != nil && !l.greeted {
 		l.greeted, l.assignmentID, l.hostsID, l.keyringSent = true, up.Hello.AssignmentID, up.Hello.HostsID, up.KeyringID
+		l.incomplete = up.Hello.Incomplete
 		l.catchUp(up.Hello)
 		l.refresh()
 	}
@@ -149,7 +151,8 @@ func (l *Link) Next() *wire.Down {
 	told := n.Wanted() && !l.fleet.restore.Held
 	if l.stale && told {
 		l.stale = false
-		if id := n.Template.ID(n.Particulars()); id != l.assignmentID && !n.Astray() {
+		if id := n.Template.ID(n.Particulars()); (id != l.assignmentID || l.incomplete) && !n.Astray() {
+			l.incomplete = false
 			l.assignmentID, down.AssignmentID, down.Assignment = id, id, n.Template.For(n.Particulars())
 		}
 		if directory := l.freshDirectory(); !reflect.DeepEqual(directory, l.directory) {

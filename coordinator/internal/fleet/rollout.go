@@ -25,6 +25,7 @@ func (f *Fleet) rolloutNode(n *roster.Node, roles map[string]*cluster.Role, now 
 		explainFailure(&view, n)
 	}
 	view.Outdated, view.Upgrading = n.Outdated(f.desired.Agent), n.Upgrading()
+	view.NeedsUpgrade = n.NeedsUpgrade()
 	if failure := n.UpgradeFailure(); failure != "" {
 		view.AgentFailure = strings.Join(append([]string{failure}, n.Report.Upgrade.Log...), "\n    ")
 	}

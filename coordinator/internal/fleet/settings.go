@@ -54,16 +54,19 @@ func (f *Fleet) want(state desired.State, t templates) {
 	held := map[[2]string]*desired.Template{} // by role and version, as a role may have been renamed
 	for _, n := range f.roster.Nodes() {
 		n.Redirect(state.Agent)
-		if n.Floor = f.restore.Floor; n.Astray() && n.Wanted() {
+		n.Floor = f.restore.Floor
+		former, key := t.settings[n.Settings], [2]string{n.RoleName, n.Settings}
+		if n.Behind() && former != nil && held[key] == nil {
+			held[key] = n.Latest.Holding(n.Settings, former)
+		}
+		switch {
+		case n.Astray() && n.Wanted():
 			f.place(n)
-		} else if former, key := t.settings[n.Settings], [2]string{n.RoleName, n.Settings}; n.Behind() && former != nil && n.InService() {
-			if held[key] == nil {
-				held[key] = n.Latest.Holding(n.Settings, former)
-			}
+		case n.Behind() && former != nil && n.StaysOn(held[key]):
 			n.Follow(held[key])
-		} else if n.Wanted() {
+		case n.Wanted():
 			n.Follow(n.Latest)
-		} else if n.Adopted { // there is no server to wait for
+		case n.Adopted: // there is no server to wait for
 			f.hangUp(n)
 			n.Remove()
 		}

@@ -16,6 +16,8 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/version"
+	"github.com/muster/muster/internal/wire"
 )
 
 const (
@@ -108,11 +110,18 @@ func (o *Offer) add(ctx context.Context, source string) (Release, string, error)
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if next := o.index; !slices.ContainsFunc(next.Releases, r.Same) {
-		next.Releases = append(slices.Clone(next.Releases), r)
-		err = o.save(next)
+	next := o.index
+	at := slices.IndexFunc(next.Releases, r.Same)
+	// An earlier muster's agent keeps its level. This one's gets it back, should an earlier muster have rewritten the index.
+	if at >= 0 && (r.Version != version.Version || next.Releases[at].Level == wire.Level) {
+		return next.Releases[at], native, nil
 	}
-	return r, native, err
+	r.Level = wire.Level
+	next.Releases = append(slices.DeleteFunc(slices.Clone(next.Releases), r.Same), r)
+	if next.Current.Same(r) {
+		next.Current = r
+	}
+	return r, native, o.save(next)
 }
 
 // Choose makes a release on offer the current one. It changes no node.

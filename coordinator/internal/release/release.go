@@ -13,6 +13,8 @@ import (
 type Release struct {
 	// Version is what the agent reports. Two builds from a changed checkout can share one.
 	Version string `json:"version"`
+	// Level is the wire.Level of the muster that came with it.
+	Level int `json:"level,omitempty"`
 	// Files is keyed by Go's name for an architecture: amd64 or arm64.
 	Files map[string]Files `json:"files"`
 }

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -10,6 +11,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/muster/muster/internal/version"
+	"github.com/muster/muster/internal/wire"
 	"github.com/google/renameio/v2"
 )
 
@@ -50,7 +54,7 @@ func TestPackagedRelease(t *testing.T) {
 		t.Errorf("with no packages the source is %s", got)
 	}
 	put(t, dir+"/VERSION", "1.2.0\n")
-	want := Release{"1.2.0", map[string]Files{
+	want := Release{Version: "1.2.0", Level: wire.Level, Files: map[string]Files{
 		"amd64": {put(t, dir+"/amd64/muster-agent", "a"), put(t, dir+"/amd64/muster-agent.rpm", "b"), put(t, dir+"/amd64/muster-agent.deb", "c")},
 		"arm64": {Binary: put(t, dir+"/arm64/muster-agent", "d")},
 	}}
@@ -98,6 +102,18 @@ func TestInstallingChangesNothingUntilChosen(t *testing.T) {
 	o = open(t, state, agent)
 	if _, body := get(t, o, first); o.Current().Version != "2" || len(o.All()) != 2 || body != agentScript("1") {
 		t.Errorf("the current release is %v of %v, and the first is %q", o.Current(), o.All(), body)
+	}
+}
+
+func TestAnIndexWithoutLevels(t *testing.T) {
+	for agentVersion, want := range map[string]int{"0.1.0": 0, version.Version: wire.Level} {
+		state, agent := t.TempDir(), t.TempDir()+"/muster-agent"
+		release := fmt.Sprintf(`{"version": %q, "files": {%q: {"binary": %q}}}`, agentVersion, runtime.GOARCH, put(t, agent, agentScript(agentVersion)))
+		put(t, filepath.Join(state, indexName), fmt.Sprintf(`{"version": 1, "current": %s, "releases": [%[1]s]}`, release))
+		o := open(t, state, agent)
+		if o.Current().Level != want || o.Installed().Level != want || len(o.All()) != 1 {
+			t.Errorf("%s: the current release is %v of %v, want level %d", agentVersion, o.Current(), o.All(), want)
+		}
 	}
 }
 

@@ -5,8 +5,24 @@ import (
 	"slices"
 )
 
-// onlyAgent reports whether a new agent is all that the node waits for. It takes other changes first, in turns of their own.
-func (n *Node) onlyAgent() bool { return n.Outdated && !n.Behind && n.Order == nil }
+// onlyAgent reports whether a new agent is all that the node can take now. It takes other changes first, in turns of their own,
+// unless they need that agent.
+func (n *Node) onlyAgent() bool {
+	return n.Outdated && (!n.Behind || n.NeedsUpgrade != "") && n.Order == nil
+}
+
+// upgradeInTurn gives the cluster's agent to a node whose turn could never end without it, as when a new server's image has an
+// earlier one. It reports whether the node is on its way to that agent.
+func (d *decider) upgradeInTurn(n *Node) bool {
+	if n.NeedsUpgrade == "" {
+		return false
+	}
+	if n.Outdated {
+		d.Upgrade = append(d.Upgrade, n.Name)
+		n.Outdated, n.Upgrading = false, true
+	}
+	return n.Upgrading
+}
 
 // agentObstacle says why the node cannot try an agent now, or nothing.
 func (n *Node) agentObstacle() string {

@@ -170,7 +170,7 @@ func (d *decider) cloud(n *Node, t *Turn) (done bool) {
 // settle waits for the node to be ready and, if others are queued behind it, to stay so.
 func (d *decider) settle(n *Node, t *Turn, queued bool) (done bool) {
 	settings, health := n.settings(), n.Health
-	if t.Agent {
+	if t.Agent || d.upgradeInTurn(n) {
 		if health, t.Failure = n.agentHealth(), n.AgentFailure; t.Failure != "" {
 			return false
 		}
@@ -203,6 +203,8 @@ func (d *decider) startBatch() {
 		case !n.waits():
 		case n.onlyAgent():
 			d.obstacle = cmp.Or(d.obstacle, n.agentObstacle())
+		case n.Order == nil && n.NeedsUpgrade != "":
+			d.obstacle = cmp.Or(d.obstacle, fmt.Sprintf("%s cannot take its new settings: %s", n.Name, n.NeedsUpgrade))
 		case n.Order == nil && n.Health == Failed && n.Master:
 			d.cure(n)
 		case n.Order == nil && n.Health == Failed && len(n.Inactive) == 0:

@@ -148,6 +148,8 @@ type Node struct {
 	Outdated, Upgrading bool
 	// AgentFailure says why it cannot, and then gives lines of evidence.
 	AgentFailure string
+	// NeedsUpgrade says which of its role's settings its agent is too old for.
+	NeedsUpgrade string
 	// Order is nil unless one is still to be carried out.
 	Order *Order
 	Turn  Turn

@@ -148,7 +148,7 @@ func (n *Node) Particulars() desired.Particulars {
 
 // Informed reports whether a wanted node's summary refers to its present assignment, or it is to keep the one that it has.
 func (n *Node) Informed() bool {
-	return n.Astray() || n.Summary.Assignment == n.Template.ID(n.Particulars())
+	return n.Astray() || (n.Summary.Assignment == n.Template.ID(n.Particulars()) && n.holdsWhole())
 }
 
 // SetMachine takes in the cloud's view.

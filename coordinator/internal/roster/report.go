@@ -36,6 +36,7 @@ func (n *Node) SetReport(report wire.Report) {
 	for i, unit := range report.Units {
 		if len(clean.Units) < 2*maxUnits && (i < maxUnits || unit.Failed) {
 			unit.Name, unit.State, unit.Journal = text.Line(unit.Name, maxName), text.Line(unit.State, maxName), cleanLog(unit.Journal)
+			unit.Inactive = wire.Inactivity(text.Line(string(unit.Inactive), maxName))
 			clean.Units = append(clean.Units, unit)
 		}
 	}
@@ -50,6 +51,7 @@ func (n *Node) SetReport(report wire.Report) {
 	}
 	clean.VolumeSize = report.VolumeSize
 	clean.Warnings = cleanWarnings(report.Warnings)
+	clean.Levels = report.Levels
 	clean.Drift = cleanDrift(report.Drift)
 	n.Report = clean
 }

@@ -160,6 +160,9 @@ func (n *Node) bootPhase(now time.Time) (Phase, string) {
 }
 
 func (n *Node) reportedPhase(now time.Time) (Phase, string) {
+	if dropped := n.dropped(); dropped != "" {
+		return Failed, dropped
+	}
 	if !n.Informed() {
 		if !n.Connected {
 			return Configuring, "cannot get its new assignment: its uplink is silent"

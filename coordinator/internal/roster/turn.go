@@ -63,6 +63,8 @@ func (n *Node) TurnReason(order *rollout.Order) string {
 		return "at its " + string(stage) + " hook"
 	case order != nil:
 		return "waits its turn to be " + map[rollout.Action]string{rollout.Replace: "replaced", rollout.Remove: "removed", rollout.Add: "made"}[order.Action]
+	case n.Behind() && n.NeedsUpgrade() != "":
+		return "keeps its earlier settings, as " + n.NeedsUpgrade()
 	case n.Behind():
 		return "waits its turn for new settings"
 	}

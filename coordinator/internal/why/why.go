@@ -76,6 +76,8 @@ func Tell(n *roster.Node, status roster.Status, console *Console) Story {
 	case n.UpgradeFailure() != "":
 		s.Finding = &Finding{"upgrade-failed", n.UpgradeFailure(), retry + " tries that agent again; muster upgrade --to " + n.Report.AgentVersion + " calls the upgrade off"}
 		s.Evidence = n.Report.Upgrade.Log
+	case n.NeedsUpgrade() != "" && !n.Behind():
+		s.Finding = &Finding{"agent-too-old", n.NeedsUpgrade(), "the newer agent then gets the settings that this one dropped"}
 	case step != nil && step.State == wire.StepFailed:
 		s.Finding = &Finding{"step-failed", fmt.Sprintf("step %s failed: %s", step.Name, step.Message),
 			"mend the cause; a step that waits carries on by itself, and any other runs again on " + retry}

@@ -1,0 +1,52 @@
+package prepare
+
+import (
+	"testing"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/prepare/kubeletenv"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// undo takes all of the role's keys out, and has the step undone twice, as after a kill.
+func (n *node) undo(name string) {
+	n.t.Helper()
+	n.Prepare, n.Files = cluster.Prepare{}, nil
+	for range 2 {
+		if err := step(name).Undo(n.t.Context(), n.input(), &n.job); err != nil {
+			n.t.Fatal(err)
+		}
+	}
+}
+
+func TestCredentialsGoWithTheirKey(t *testing.T) {
+	for _, others := range []string{"", "OTHER=1\n"} {
+		n := newNode(t, cluster.Prepare{AWS: cluster.AWS{AccessKeyID: "AKIA1", SecretAccessKeyFile: "secret"}})
+		n.Files = map[cluster.File][]byte{"secret": []byte("hush")}
+		n.Put(kubeletenv.Path, others)
+		n.mustRun("credentials")
+		n.undo("credentials")
+		if got, _ := host.ReadFile(n.Host, kubeletenv.Path); string(got) != others || host.Exists(n.Host, kubeletenv.Path) != (others != "") {
+			t.Errorf("the file has %q, want %q", got, others)
+		}
+	}
+}
+
+func TestFilesGoWithTheirStepsLastKey(t *testing.T) {
+	role := cluster.Prepare{
+		PackageManager: cluster.PackageManager{Name: "dnf"},
+		Repos:          []cluster.Repo{{Name: "a", URL: "file:///a"}},
+		Kernel:         cluster.Kernel{Modules: []string{"dummy"}},
+	}
+	for name, file := range map[string]string{"repos": "/etc/yum.repos.d/muster-a.repo", "kernel": "/etc/modules-load.d/muster.conf"} {
+		n := newNode(t, role, "dnf", "modprobe")
+		n.mustRun(name)
+		if !host.Exists(n.Host, file) {
+			t.Fatalf("%s wrote no %s", name, file)
+		}
+		n.undo(name)
+		if host.Exists(n.Host, file) {
+			t.Errorf("%s is left", file)
+		}
+	}
+}

@@ -1,0 +1,211 @@
+package sshd
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/ignition/tree"
+	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/wire"
+)
+
+// instanceData is where cloud-init publishes what the cloud said of the server.
+const instanceData = "/run/cloud-init/instance-data.json"
+
+// KeysStep returns the step "ssh-keys", which brings a running server's authorized keys in line with the role's sshKeys.
+func KeysStep() steps.Step {
+	return steps.Step{
+		Name: "ssh-keys",
+		Needs: func(in steps.Input) any {
+			if in.Assignment.SSHKeys == nil {
+				return nil
+			}
+			// A changed config can put back a copy of a key file, with the keys that it had then.
+			return []any{in.Assignment.SSHKeys, in.Assignment.Ignition}
+		},
+		Run: runKeys,
+	}
+}
+
+func runKeys(ctx context.Context, in steps.Input, job steps.Job) error {
+	h, keys := in.Host, in.Assignment.SSHKeys
+	if h.Kind() == wire.Process {
+		job.Note("skipped: a process node has no accounts")
+		return nil
+	}
+	// Keys are granted first, so that a failure locks nobody out.
+	for _, login := range keys.Granted {
+		if err := grant(ctx, h, login); err != nil {
+			return fmt.Errorf("cannot give the user %s its sshKeys: %w", login.User, err)
+		}
+	}
+	fromCloud := cloudKeys(h)
+	for _, login := range keys.Revoked {
+		if login.User == in.Assignment.SSHUser && lists(fromCloud, login) {
+			job.Note("a key that left sshKeys stays, because it is also the server's key pair")
+			continue
+		}
+		if err := revoke(ctx, h, login); err != nil {
+			return fmt.Errorf("cannot take a key away from the user %s: %w", login.User, err)
+		}
+	}
+	return nil
+}
+
+// cloudKeys returns the public keys that the cloud itself gave the server.
+func cloudKeys(h host.Host) []string {
+	var instance struct {
+		V1 struct {
+			Keys []string `json:"public_ssh_keys"`
+		}
+	}
+	data, _ := host.ReadFile(h, instanceData)
+	_ = json.Unmarshal(data, &instance) // without it, no key is spared
+	return instance.V1.Keys
+}
+
+func grant(ctx context.Context, h host.Host, login wire.Login) error {
+	user, err := lookUp(ctx, h, login.User)
+	if err != nil {
+		return err
+	}
+	if user == nil {
+		return fmt.Errorf("there is no such user, and user-data makes one only on a new server: " +
+			"add it with preConfig or the Ignition config, or run muster replace")
+	}
+	return user.edit(ctx, h, user.keyFiles[0], func(lines []string) []string {
+		if lists(unmarked(lines), login) {
+			return lines
+		}
+		return append(lines, login.Key)
+	})
+}
+
+func revoke(ctx context.Context, h host.Host, login wire.Login) error {
+	user, err := lookUp(ctx, h, login.User)
+	if err != nil || user == nil {
+		return err
+	}
+	for _, name := range user.keyFiles {
+		err := user.edit(ctx, h, name, func(lines []string) (kept []string) {
+			for i, line := range unmarked(lines) {
+				if !holds(line, login) {
+					kept = append(kept, lines[i])
+				}
+			}
+			return kept
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unmarked blanks the lines of each block that another step keeps, as the Ignition config's is.
+func unmarked(lines []string) []string {
+	lines = slices.Clone(lines)
+	begin := -1
+	for i, line := range lines {
+		if strings.HasPrefix(line, "# BEGIN muster") {
+			begin = i
+		} else if strings.HasPrefix(line, "# END muster") && begin >= 0 {
+			clear(lines[begin:i])
+			begin = -1
+		}
+	}
+	return lines
+}
+
+func lists(lines []string, login wire.Login) bool {
+	return slices.ContainsFunc(lines, func(line string) bool { return holds(line, login) })
+}
+
+// holds reports whether a line lets the key in, whatever options and comment it has.
+func holds(line string, login wire.Login) bool {
+	words := strings.Fields(line)
+	return slices.Contains(words, login.Blob()) && !strings.HasPrefix(words[0], "#")
+}
+
+// edit rewrites one of the user's key files atomically. The user can plant links below its home, so none is followed there.
+func (u *account) edit(ctx context.Context, h host.Host, name string, change func(lines []string) []string) error {
+	t, err := tree.Open(h.Root())
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	if name, err = u.resolve(t, name); err != nil {
+		return err
+	}
+	file, err := u.stat(t, name, tree.File, 0o600)
+	if err != nil {
+		return err
+	}
+	data, err := t.Read(name)
+	if err != nil {
+		return err
+	}
+	var lines []string
+	if len(data) > 0 {
+		lines = strings.Split(strings.TrimSuffix(string(data), "\n"), "\n")
+	}
+	changed := change(slices.Clone(lines))
+	if slices.Equal(changed, lines) {
+		return nil
+	}
+	file.Data = []byte{}
+	for _, line := range changed {
+		file.Data = append(file.Data, line+"\n"...)
+	}
+	if err := t.Put(name, file); err != nil {
+		return err
+	}
+	if err := t.Commit(ctx); err != nil {
+		return err
+	}
+	// sshd cannot read a new directory under the label that it inherits.
+	if host.Exists(h, "/sys/fs/selinux/enforce") && h.Has("restorecon") {
+		_, err = host.Output(ctx, h, "restorecon", "--", path.Dir(name), name)
+	}
+	return err
+}
+
+// resolve returns where a key file really is, and stages the directories that it lacks below the user's home.
+func (u *account) resolve(t *tree.Tree, name string) (string, error) {
+	inHome, found := strings.CutPrefix(name, u.home+"/")
+	if !found {
+		return t.Resolve(name)
+	}
+	resolved, err := t.Follow(u.home)
+	if err != nil {
+		return "", err
+	}
+	for element := range strings.SplitSeq(inHome, "/") {
+		dir, err := u.stat(t, resolved, tree.Dir, 0o700)
+		if err == nil {
+			err = t.Put(resolved, dir)
+		}
+		if err != nil {
+			return "", err
+		}
+		resolved = path.Join(resolved, element)
+	}
+	return resolved, nil
+}
+
+// stat returns what is at a path, or else what the user would make there. It refuses anything of another kind.
+func (u *account) stat(t *tree.Tree, name string, kind tree.Kind, mode uint32) (tree.Node, error) {
+	node, err := t.Stat(name)
+	switch {
+	case err != nil || node.Kind == kind:
+		return node, err
+	case node.Kind == tree.Absent:
+		return tree.Node{Kind: kind, Mode: mode, Owner: u.owner}, nil
+	}
+	return node, fmt.Errorf("%s is a %s: make it a %s, and run muster retry", name, node.Kind, kind)
+}

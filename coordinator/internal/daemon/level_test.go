@@ -1,0 +1,73 @@
+package daemon
+
+import (
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/internal/wire"
+)
+
+func workerWithKey(digit string) string {
+	return workers(1, "sshUser: ops, sshKeys: [ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI"+strings.Repeat("A", 42)+digit+"]")
+}
+
+func (r *rig) reports(name string, report wire.Report) {
+	r.t.Helper()
+	must(r.t, r.cloud.servers[name].link.Receive(wire.Up{Report: &report}))
+}
+
+func (r *rig) shows(phase roster.Phase, reason string) {
+	r.t.Helper()
+	if n := r.fleet.Status(r.t.Context(), 0).Nodes[0]; n.Phase != phase || !strings.Contains(n.Reason, reason) {
+		r.t.Fatalf("%s is %s (%s), want %s (%s)", n.Name, n.Phase, n.Reason, phase, reason)
+	}
+}
+
+func TestNoNodeIsReadyOnSettingsThatItsAgentDropped(t *testing.T) {
+	old := wire.Report{AgentVersion: "0", AgentSHA256: "old"}
+	r := newRig(t, workerWithKey("1"))
+	r.reports("w0", old)
+
+	p := r.plan(r.file(workerWithKey("2")))
+	if notes := strings.Join(p.Notes, " "); !strings.Contains(notes, "Run muster upgrade for a change of sshKeys") || !strings.Contains(notes, "w0") {
+		t.Errorf("the plan notes %q", notes)
+	}
+	must(t, r.approve(p))
+	r.expect("", rollout.Waiting)
+	r.shows(roster.Ready, "keeps its earlier settings, as its agent 0 is too old")
+
+	// Its new server has the earlier agent in its image.
+	r.do(api.PlanRequest{Replace: []string{"w0"}})
+	for steps := 0; r.cloud.servers["w0"].boot.Generation == 1; steps++ {
+		if steps == 10 {
+			t.Fatal("w0 gets no new server")
+		}
+		r.step()
+	}
+	r.reports("w0", old)
+	r.run()
+	r.shows(roster.Failed, "its agent 0 is too old for a change of sshKeys: run muster upgrade")
+
+	r.do(api.PlanRequest{Upgrade: &api.Upgrade{}})
+	r.expect("assign w0", rollout.Running)
+	s := r.cloud.servers["w0"]
+	upgraded := wire.Report{AgentVersion: "1", AgentSHA256: s.assignment.Agent.Binaries[runtime.GOARCH], Levels: wire.Levels{Agent: wire.Level}}
+	r.reports("w0", upgraded)
+	r.expect("", rollout.Running)
+	r.shows(roster.Configuring, "taking up its new assignment")
+
+	var err error
+	s.link, err = r.fleet.Attach(fleet.Pass{Identity: wire.Identity{Node: "w0", Generation: s.boot.Generation}}, func() {})
+	must(t, err)
+	must(t, s.link.Receive(wire.Up{Hello: &wire.Hello{AssignmentID: s.summary.Assignment, Incomplete: true}}))
+	r.expect("assign w0", rollout.Running)
+	upgraded.Levels.Assignment = wire.Level
+	r.reports("w0", upgraded)
+	r.expect("", rollout.Idle)
+	r.shows(roster.Ready, "")
+}
