@@ -12,9 +12,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/google/renameio/v2"
 	"github.com/muster/muster/internal/version"
 	"github.com/muster/muster/internal/wire"
-	"github.com/google/renameio/v2"
 )
 
 func put(t *testing.T, path, contents string) string {
