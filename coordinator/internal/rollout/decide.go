@@ -176,6 +176,10 @@ func (d *decider) settle(n *Node, t *Turn, queued bool) (done bool) {
 		}
 	} else if n.onlyInactive(strings.Fields(t.Inactive)) {
 		health = Up
+	} else if n.Behind && health == Failed && n.NeedsUpgrade == "" {
+		// It looked ready when a later change was approved, and that change may be its cure.
+		d.Release = append(d.Release, n.Name)
+		n.Behind, health = false, Busy
 	}
 	if health == Up {
 		t.Well = cmp.Or(t.Well, d.now)

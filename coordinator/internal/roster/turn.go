@@ -19,9 +19,12 @@ func (n *Node) Follow(template *desired.Template) {
 func (n *Node) Behind() bool { return n.Wanted() && n.Settings != n.Latest.Version }
 
 // InService reports whether a change could disturb what the node does, and so waits for a rollout. The bootstrap node
-// never waits, since the others fetch their configs from it. Nor does one that is settling into a change already.
+// never waits, since the others fetch their configs from it. Nor does one that is settling into a change already,
+// unless it is a master that is ready again: the quorum may have come to rest on it.
 func (n *Node) InService() bool {
-	return !n.Ready.IsZero() && n.Kind != cluster.Bootstrap && (n.Turn.Stage != rollout.Settle || n.Turn.Agent)
+	settling := n.Turn.Stage == rollout.Settle && !n.Turn.Agent
+	serving := n.Kind == cluster.Master && n.Summary.State == wire.Ready
+	return !n.Ready.IsZero() && n.Kind != cluster.Bootstrap && (!settling || serving)
 }
 
 // Health says how a rollout sees the node and, unless it is up, why.
