@@ -86,8 +86,13 @@ func (t *Tree) putParent(dir string) error {
 	if err != nil {
 		return err
 	}
-	// As with mkdir, the setgid bit passes down.
-	return t.Put(dir, Node{Kind: Dir, Mode: 0o755 | above.Mode&syscall.S_ISGID, Owner: Owner{-1, -1}})
+	node := Node{Kind: Dir, Mode: 0o755, Owner: Owner{-1, -1}}
+	if above.Mode&syscall.S_ISGID != 0 {
+		// The bit and the group pass down. Not every file system sees to that.
+		node.Mode |= syscall.S_ISGID
+		node.GID = above.GID
+	}
+	return t.Put(dir, node)
 }
 
 func (t *Tree) replaces(c Change) (bool, error) {
