@@ -53,6 +53,7 @@ func TestGrowWaitsForTheMountAndTheDisk(t *testing.T) {
 			waitsFor("from 1024 MiB to the volume's 2 GB")
 			n.holds(rescanFile, "1")
 			n.resize(2*gib - 16<<20) // as behind a LUKS header
+			n.job.SetDirectory(n.job.Directory())
 			if err := <-done; err != nil || strings.Replace(n.Calls[1], n.Root(), "", 1) != want {
 				t.Errorf("calls %q and error %v, want %q", n.Calls, err, want)
 			}
