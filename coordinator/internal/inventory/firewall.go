@@ -48,9 +48,6 @@ func (inv *Inventory) openPorts(role *roleEntry) mapping {
 		ports = append(ports, rule("muster role "+role.Name, port.String()))
 	}
 	if slices.Contains(role.groups, nodesGroup) {
-		if role.withheld[nodeOpenPorts] {
-			return nil
-		}
 		return mapping{{nodeOpenPorts, ports}, {musterOpenPorts, ports}, {"r_openshift_node_os_firewall_allow", expression(nodeRules)}}
 	}
 	var vars mapping

@@ -231,3 +231,11 @@ func TestSSHArgumentsFollowTheHostKeys(t *testing.T) {
 	expect(t, inv, "c-master-0", map[string]any{sshCommonArguments: strict + " -J gate", sshArguments: nil})
 	expect(t, inv, "c-infra-0", map[string]any{sshCommonArguments: strict + " -J gate -4", sshArguments: strict + " -C"})
 }
+
+func TestUnsettingThePlaybooksPortsLeavesMustersOpen(t *testing.T) {
+	inv := inventoryOf(t, "inventory: {unset: openshift_node_open_ports}\nroles: [{name: w, kind: worker, count: 1}]", Options{})
+	vars := seenBy(t, inv, "c-w-0")
+	if vars[nodeOpenPorts] != nil || vars["r_openshift_node_os_firewall_allow"] == nil || !strings.HasPrefix(portsIn(vars[musterOpenPorts]), "7846/tcp") {
+		t.Errorf("the host has %v", vars)
+	}
+}
