@@ -39,7 +39,7 @@ func TestNoNodeIsReadyOnSettingsThatItsAgentDropped(t *testing.T) {
 	}
 	must(t, r.approve(p))
 	r.expect("", rollout.Waiting)
-	r.shows(roster.Ready, "keeps its earlier settings, as its agent 0 is too old")
+	r.shows(roster.Ready, "warning: it keeps its earlier settings, with any key or secret that has left the file, as its agent 0 is too old")
 
 	// Its new server has the earlier agent in its image.
 	r.do(api.PlanRequest{Replace: []string{"w0"}})

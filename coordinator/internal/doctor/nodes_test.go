@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/internal/wire"
 )
 
 func TestOnlyAFailedNodeFails(t *testing.T) {
@@ -20,5 +21,12 @@ func TestOnlyAFailedNodeFails(t *testing.T) {
 		if got := Nodes(nodes[:i+1]); got.Result != want.Result || got.Message != want.Message {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
+	}
+}
+
+func TestAReadyNodesWarningIsPassedOn(t *testing.T) {
+	got := Nodes([]roster.Status{{Name: "a", Phase: roster.Ready, Warnings: []wire.Warning{{Message: "its agent is too old"}}}})
+	if want := (Finding{"nodes", Warn, "a: its agent is too old", "muster why NODE says what to do about each warning"}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -30,7 +30,7 @@ func (f *Fleet) UpgradesNeeded(next desired.State) (notes []string, err error) {
 		}
 	}
 	for _, what := range slices.Sorted(maps.Keys(nodes)) {
-		notes = append(notes, fmt.Sprintf("Run muster upgrade for %s. Until then these nodes cannot take their new settings: %s.",
+		notes = append(notes, fmt.Sprintf("Run muster upgrade for %s. Until then these nodes keep their earlier settings, keys and secrets: %s.",
 			what, strings.Join(text.Abridge(nodes[what], 8), ", ")))
 	}
 	return notes, nil

@@ -66,9 +66,7 @@ func (n *Node) TurnReason(order *rollout.Order) string {
 		return "at its " + string(stage) + " hook"
 	case order != nil:
 		return "waits its turn to be " + map[rollout.Action]string{rollout.Replace: "replaced", rollout.Remove: "removed", rollout.Add: "made"}[order.Action]
-	case n.Behind() && n.NeedsUpgrade() != "":
-		return "keeps its earlier settings, as " + n.NeedsUpgrade()
-	case n.Behind():
+	case n.Behind() && n.NeedsUpgrade() == "": // otherwise it has a warning
 		return "waits its turn for new settings"
 	}
 	return ""

@@ -26,14 +26,22 @@ func (n *Node) warnings() []wire.Warning {
 	if !n.Wanted() || !n.Reported() {
 		return nil
 	}
+	warnings := slices.Clone(n.Report.Warnings)
+	if n.Behind() && n.NeedsUpgrade() != "" {
+		warnings = append(warnings, wire.Warning{
+			ID:      "agent",
+			Message: "it keeps its earlier settings, with any key or secret that has left the file, as " + n.NeedsUpgrade(),
+			Advice:  "run muster upgrade; the node then takes its new settings",
+		})
+	}
 	if n.VolumeGrown && n.Role.Storage.Path != "" && n.Report.VolumeSize == 0 {
-		return append(slices.Clone(n.Report.Warnings), wire.Warning{
+		warnings = append(warnings, wire.Warning{
 			ID:      "volume",
 			Message: "its volume has grown, and its agent is too old to grow the file system",
 			Advice:  "run muster upgrade; the new agent then grows it",
 		})
 	}
-	return n.Report.Warnings
+	return warnings
 }
 
 // WithWarnings adds a ready node's warnings to its reason. Any other node's reason is left to what holds it up.

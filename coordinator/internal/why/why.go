@@ -80,7 +80,10 @@ func Tell(n *roster.Node, status roster.Status, console *Console) Story {
 		s.Finding = &Finding{"agent-too-old", n.NeedsUpgrade(), "the newer agent then gets the settings that this one dropped"}
 	case step != nil && step.State == wire.StepFailed:
 		s.Finding = &Finding{"step-failed", fmt.Sprintf("step %s failed: %s", step.Name, step.Message),
-			"mend the cause; a step that waits carries on by itself, and any other runs again on " + retry}
+			"mend the file and apply it, or mend the node: a step that waits carries on by itself, and any other runs again on " + retry}
+		if step.Name == "user-data" {
+			s.Finding.Advice = "mend userData, apply, and run muster replace " + n.Name + "; " + retry + " only accepts the node as it is"
+		}
 		s.Evidence = step.Log
 	case step != nil && step.State == wire.StepWaiting:
 		s.Finding = &Finding{"step-waiting", fmt.Sprintf("step %s: %s", step.Name, step.Message), "it carries on by itself once that is mended"}
