@@ -11,7 +11,6 @@ import (
 	"os"
 	"path"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
@@ -22,8 +21,6 @@ import (
 const (
 	scriptDir = wire.AgentStateDir + "/hooks"
 	keptLines = 15
-	// brokenPipe is a shell's status for a command that SIGPIPE ended.
-	brokenPipe = 128 + int(syscall.SIGPIPE)
 	// nameFailedLine goes before a script's first line, so that the lines keep their numbers. It leaves the command
 	// out, as that may hold a secret.
 	nameFailedLine = `trap '[[ $- != *e* ]] || echo "muster: the hook stopped at line $LINENO, which failed" >&2' ERR; `
@@ -84,9 +81,6 @@ func Run(ctx context.Context, h host.Host, script Script) (Result, error) {
 
 	result := Result{Status: host.ExitCode(err), Output: last.Lines(keptLines)}
 	switch {
-	case result.Status == brokenPipe:
-		err = fmt.Errorf(`exit status %d: a command wrote to a pipe that the next one had closed, as head and grep -q do; `+
-			`if that is meant, put "set +o pipefail" before it`, result.Status)
 	case result.Status > 0:
 		err = fmt.Errorf("exit status %d", result.Status)
 	case errors.Is(err, overdue):
@@ -127,8 +121,8 @@ func interpreter(h host.Host, script []byte) (words []string, program []byte) {
 	case named && line != "":
 		return []string{line}, script
 	case h.Has("bash"):
-		return []string{"bash", "-e", "-o", "pipefail"}, append([]byte(nameFailedLine), script...)
+		// With pipefail, "if command | grep -q word" would be false whenever grep closed the pipe first.
+		return []string{"bash", "-e"}, append([]byte(nameFailedLine), script...)
 	}
-	// Not every sh has pipefail.
 	return []string{"sh", "-e"}, script
 }
