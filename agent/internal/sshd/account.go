@@ -21,13 +21,16 @@ type account struct {
 	keyFiles []string
 }
 
-// lookUp returns nil for a user that /etc/passwd does not have.
+// notFound is getent's exit status for a name that no database has.
+const notFound = 2
+
+// lookUp returns nil if there is no such user.
 func lookUp(ctx context.Context, h host.Host, name string) (*account, error) {
-	passwd, err := host.ReadFile(h, "/etc/passwd")
-	if err != nil {
-		return nil, fmt.Errorf("cannot read /etc/passwd: %w", err)
+	passwd, err := host.Output(ctx, h, "getent", "passwd", "--", name)
+	if err != nil && host.ExitCode(err) != notFound {
+		return nil, fmt.Errorf("cannot look up the user %s: %w", name, err)
 	}
-	user, found := accounts.Parse(passwd, nil, nil, nil).Users[name]
+	user, found := accounts.Parse([]byte(passwd), nil, nil, nil).Users[name]
 	if !found {
 		return nil, nil
 	}

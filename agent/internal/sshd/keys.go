@@ -7,10 +7,12 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition/tree"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -38,9 +40,10 @@ func runKeys(ctx context.Context, in steps.Input, job steps.Job) error {
 		job.Note("skipped: a process node has no accounts")
 		return nil
 	}
+	job.Working() // it may be resuming a wait for the user
 	// Keys are granted first, so that a failure locks nobody out.
 	for _, login := range keys.Granted {
-		if err := grant(ctx, h, login); err != nil {
+		if err := grant(ctx, h, job, login); err != nil {
 			return fmt.Errorf("cannot give the user %s its sshKeys: %w", login.User, err)
 		}
 	}
@@ -69,14 +72,26 @@ func cloudKeys(h host.Host) []string {
 	return instance.V1.Keys
 }
 
-func grant(ctx context.Context, h host.Host, login wire.Login) error {
-	user, err := lookUp(ctx, h, login.User)
+// awaitUser waits for a new sshUser, which user-data makes only on a new server.
+func awaitUser(ctx context.Context, h host.Host, job steps.Job, name string) (*account, error) {
+	pause := retry.Backoff{First: 100 * time.Millisecond, Max: 5 * time.Second}
+	for {
+		user, err := lookUp(ctx, h, name)
+		if err != nil || user != nil {
+			job.Working()
+			return user, err
+		}
+		job.Waiting("the login user %s does not exist: make it by hand, with preConfig or in the Ignition config, or run muster replace", name)
+		if err := retry.Sleep(ctx, pause.Next(), job.Wake()); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func grant(ctx context.Context, h host.Host, job steps.Job, login wire.Login) error {
+	user, err := awaitUser(ctx, h, job, login.User)
 	if err != nil {
 		return err
-	}
-	if user == nil {
-		return fmt.Errorf("there is no such user, and user-data makes one only on a new server: " +
-			"add it with preConfig or the Ignition config, or run muster replace")
 	}
 	return user.edit(ctx, h, user.keyFiles[0], func(lines []string) []string {
 		if lists(unmarked(lines), login) {

@@ -1,10 +1,13 @@
 package sshd
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/muster/muster/agent/internal/host/hosttest"
 	"github.com/muster/muster/agent/internal/steps"
@@ -16,7 +19,7 @@ const keyFile = "/home/ops/.ssh/authorized_keys"
 
 func machine(t *testing.T) *hosttest.Host {
 	h := hosttest.New(t)
-	h.Put("/etc/passwd", fmt.Sprintf("ops:x:%d:%d::/home/ops:/bin/sh\n", os.Getuid(), os.Getgid()))
+	h.Programs["getent"] = hosttest.Prints(fmt.Sprintf("ops:x:%d:%d::/home/ops:/bin/sh\n", os.Getuid(), os.Getgid()), 0)
 	return h
 }
 
@@ -93,10 +96,16 @@ func TestAUsersLinkLeadsNowhere(t *testing.T) {
 }
 
 func TestAMissingUserLocksNobodyOut(t *testing.T) {
-	h := machine(t)
-	h.Put(keyFile, "ssh-ed25519 KEY\n")
-	err := run(t, h, wire.SSHKeys{Granted: logins("admin", "ssh-ed25519 KEY"), Revoked: logins("ops", "ssh-ed25519 KEY")})
-	if err == nil || !strings.Contains(err.Error(), "no such user") || h.Get(keyFile) != "ssh-ed25519 KEY\n" {
-		t.Errorf("got %v, and ops has %q", err, h.Get(keyFile))
-	}
+	synctest.Test(t, func(t *testing.T) {
+		h := machine(t)
+		h.Put(keyFile, "ssh-ed25519 KEY\n")
+		keys := &wire.SSHKeys{Granted: logins("admin", "ssh-ed25519 KEY"), Revoked: logins("ops", "ssh-ed25519 KEY")}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		var job stepstest.Job
+		err := KeysStep().Run(ctx, steps.Input{Host: h, Assignment: &wire.Assignment{SSHKeys: keys}}, &job)
+		if err == nil || !strings.Contains(job.WaitingFor(), "admin does not exist") || h.Get(keyFile) != "ssh-ed25519 KEY\n" {
+			t.Errorf("got %v while waiting for %q, and ops has %q", err, job.WaitingFor(), h.Get(keyFile))
+		}
+	})
 }
