@@ -130,15 +130,16 @@ func TestRealAdoptionChangesNothingOnTheServer(t *testing.T) {
 		awaitRefusal(l)
 		l.equal("changed", l.changedSince(server, before), []string(nil))
 	})
+	stepsWrite := []string{"/etc/.hosts.muster", "/etc/hosts", "/etc/pre-config-ran"}
 	l.stage("it runs the steps that it is asked to", func(l lab) {
 		l.output("join", join(l.Run("adopt", "Compute", server, "--yes")))
 		l.Apply(adoptingFile + "    adopted: [" + server + "]\n    adoptedSteps: [hosts, pre-config]\n")
-		l.equal("changed", l.changedSince(server, before), []string{"/etc/hosts", "/etc/pre-config-ran"})
+		l.equal("changed", l.changedSince(server, before), stepsWrite)
 	})
 	l.stage("it outlives destroy", func(l lab) {
 		l.Run("destroy", "--yes")
 		awaitRefusal(l)
-		l.equal("changed", l.changedSince(server, before), []string{"/etc/hosts", "/etc/pre-config-ran"})
+		l.equal("changed", l.changedSince(server, before), stepsWrite)
 		l.sh(server, "systemctl disable --now muster-agent; rm -r /etc/muster/agent.json /var/lib/muster-agent")
 		l.equal("the agent", strings.TrimSpace(l.trySh(server, "systemctl is-active muster-agent").Stdout), "inactive")
 	})
