@@ -312,7 +312,7 @@ func stepsAfterReboot(s stepsLab) {
 func failingHooks(s stepsLab) {
 	const good = `{command: 'echo "pre-config:$(hiera shared)" >>/ran'}`
 	const bad = `{command: 'echo bad >>/ran; test -e /mended || { echo "no luck" >&2; exit 7; }'}`
-	const early = `{command: 'false | cat; echo went-on >>/ran'}`
+	const early = `{command: 'false; echo went-on >>/ran'}`
 	const slow = `{command: 'echo slow >>/ran; test -e /quick || { sleep 4321 & echo stuck; wait; }', timeout: 2s}`
 	s.edit(good, early)
 	s.equal("the output", s.fails("step pre-config failed: exit status 1").Evidence, []string{"muster: the hook stopped at line 1, which failed"})
