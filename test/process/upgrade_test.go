@@ -53,9 +53,6 @@ func (f fleet) stepRecords() (all string) {
 		f.T.Fatal("no step has a record")
 	}
 	for _, path := range paths {
-		if strings.HasPrefix(filepath.Base(path), "step-undo-") {
-			continue // a new agent adds these for steps that are done
-		}
 		record, err := os.ReadFile(path)
 		must(f.T, err)
 		all += path + string(record) + "\n"
