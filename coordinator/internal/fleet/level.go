@@ -7,11 +7,18 @@ import (
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/text"
 )
 
 // UpgradesNeeded says, for a plan, which nodes need a newer agent before they can take a spec's settings.
 func (f *Fleet) UpgradesNeeded(next desired.State) (notes []string, err error) {
+	// Making the templates hashes every config, which most plans can do without.
+	var anyEarlier bool
+	f.locked(func() { anyEarlier = slices.ContainsFunc(f.roster.Nodes(), (*roster.Node).RunsEarlierLevel) })
+	if !anyEarlier {
+		return nil, nil
+	}
 	t, err := f.templatesOf(next)
 	if err != nil {
 		return nil, err

@@ -5,12 +5,18 @@ import (
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 )
 
+// RunsEarlierLevel reports whether the node has said that its agent knows less than this daemon.
+func (n *Node) RunsEarlierLevel() bool {
+	return n.Report.AgentVersion != "" && n.Report.Levels.Agent < wire.Level
+}
+
 // Beyond names what a wanted node's agent could not carry out if the node went on to this template.
 func (n *Node) Beyond(next *desired.Template) []string {
-	if !n.Wanted() || n.Report.AgentVersion == "" {
+	if !n.Wanted() || !n.RunsEarlierLevel() {
 		return nil
 	}
 	return next.BeyondAfter(n.Template, n.Report.Levels.Agent)
