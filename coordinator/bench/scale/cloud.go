@@ -64,6 +64,7 @@ func (c *cloud) Survey(_ context.Context, asked provider.Cluster) (provider.Surv
 
 func (*survey) Place() string                                   { return "" }
 func (*survey) Balancer() netip.Addr                            { return netip.Addr{} }
+func (*survey) Notes([]plan.Change) []string                    { return nil }
 func (*survey) Check(context.Context, []plan.Change) error      { return nil }
 func (s *survey) Resources() (wanted, existing []plan.Resource) { return s.wanted, s.existing }
 

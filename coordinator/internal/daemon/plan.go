@@ -139,6 +139,7 @@ func (d *Daemon) survey(ctx context.Context, p *proposal, condemned map[string]s
 		return err
 	}
 	p.state.Place = p.view.Place()
+	p.Notes = append(p.Notes, p.view.Notes(p.view.Changes)...)
 	if _, err := plan.Tasks(p.view.Changes); err != nil || p.state.Destroy {
 		return err
 	}

@@ -296,6 +296,7 @@ func (c *cloud) Survey(_ context.Context, target provider.Cluster) (provider.Sur
 
 func (survey) Place() string                              { return "here" }
 func (survey) Balancer() netip.Addr                       { return netip.Addr{} }
+func (survey) Notes([]plan.Change) []string               { return nil }
 func (survey) Check(context.Context, []plan.Change) error { return nil }
 func (s survey) Resources() (_, _ []plan.Resource)        { return s.wanted, s.existing }
 

@@ -51,6 +51,8 @@ type Survey interface {
 	Resources() (wanted, existing []plan.Resource)
 	// Check says, before anything is made, why the changes cannot succeed: a quota, or a range that is taken.
 	Check(ctx context.Context, changes []plan.Change) error
+	// Notes returns what a reviewer should know beside the changes, in whole sentences. None of it stops a plan.
+	Notes(changes []plan.Change) []string
 	// Do returns once the resource is usable, or gone, within a deadline of its own. It retries what may pass.
 	// It returns the resource's id once there is one, even with an error.
 	// To create a server it calls boot, once, before the call that makes it.

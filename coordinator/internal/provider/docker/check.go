@@ -98,3 +98,5 @@ func checkRoutes(want cluster.Network, leaving []netip.Prefix) error {
 	}
 	return nil
 }
+
+func (*survey) Notes([]plan.Change) []string { return nil }

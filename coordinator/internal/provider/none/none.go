@@ -24,6 +24,7 @@ func (empty) Reboot(context.Context, string) error                              
 
 func (empty) Place() string                                 { return "" }
 func (empty) Resources() (wanted, existing []plan.Resource) { return nil, nil }
+func (empty) Notes([]plan.Change) []string                  { return nil }
 func (empty) Check(context.Context, []plan.Change) error    { return nil }
 func (empty) Machine(string) provider.Machine               { return provider.Machine{} }
 func (empty) Balancer() netip.Addr                          { return netip.Addr{} }

@@ -28,7 +28,9 @@ type object struct {
 	facts
 	// obstacle is why the resource must not be deleted.
 	obstacle error
-	remove   func(context.Context) error
+	// notes are for the plan that deletes or replaces the resource.
+	notes  []string
+	remove func(context.Context) error
 }
 
 // facts are what Machine and Balancer report of a resource.
@@ -55,6 +57,8 @@ type want struct {
 	chosen bool
 	// obstacle is why the resource cannot be created. It does not matter while the resource exists.
 	obstacle error
+	// notes are for the plan that creates, updates or replaces the resource.
+	notes []string
 	// create returns the id once there is one, even with an error. A server has launch in its place.
 	create func(context.Context) (string, error)
 	launch func(context.Context, provider.BootFunc) (string, error)

@@ -84,3 +84,5 @@ func checkPort(node, protocol string, address netip.Addr, port int, key string) 
 	}
 	return socket.Close()
 }
+
+func (*survey) Notes([]plan.Change) []string { return nil }
