@@ -12,9 +12,9 @@ type None struct{}
 type Adoption struct {
 	// Adopted names existing servers that belong to the role, besides its count. muster never deletes, rebuilds or reboots one.
 	// "muster adopt" adds a name, and "muster remove" takes one out.
-	Adopted []string `json:"adopted,omitempty"`
+	Adopted []string `json:"adopted,omitempty" public:"true"`
 	// AdoptedSteps names the role's steps that its adopted servers run, such as hosts or firewall. Default: none.
-	AdoptedSteps []string `json:"adoptedSteps,omitempty"`
+	AdoptedSteps []string `json:"adoptedSteps,omitempty" public:"true"`
 }
 
 // AdoptedIndex is the index of every adopted node: it has a name of its own, and no place in the role's count.

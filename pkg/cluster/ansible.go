@@ -25,11 +25,11 @@ const (
 // Ansible holds the operator's own part of the inventory, for the cluster or for a role.
 type Ansible struct {
 	// Groups are joined by every host of the cluster, or of the role.
-	Groups []string `json:"groups,omitempty"`
+	Groups []string `json:"groups,omitempty" public:"true"`
 	// Vars are given to every host of the cluster, or of the role. The role's win over the cluster's, and both over muster's.
 	Vars map[string]Data `json:"vars,omitempty"`
 	// Unset names variables of muster's own to leave out, for every host of the cluster, or of the role.
-	Unset []string `json:"unset,omitempty"`
+	Unset []string `json:"unset,omitempty" public:"true"`
 }
 
 // Inventory holds the cluster's keys for Ansible.

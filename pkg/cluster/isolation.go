@@ -12,7 +12,7 @@ const masterService = "openshift_master"
 // Isolation holds the keys of a network that TripleO calls isolated.
 type Isolation struct {
 	// Label stands for the network in host names. Without it, the name does, less its underscores. At most 32 characters.
-	Label string `json:"label,omitempty"`
+	Label string `json:"label,omitempty" public:"true"`
 	// Unattached means that muster reserves each node's address, and leaves the interface to the role's network step.
 	// The first network cannot be unattached.
 	Unattached bool `json:"unattached,omitempty"`
@@ -35,9 +35,9 @@ type Route struct {
 // RoleNames holds a role's keys for names and services.
 type RoleNames struct {
 	// HostnameNetwork has the address that a node's own name resolves to. Without it, the service network does.
-	HostnameNetwork string `json:"hostnameNetwork,omitempty"`
+	HostnameNetwork string `json:"hostnameNetwork,omitempty" public:"true"`
 	// Services are what the role runs, as in haproxy. serviceNetMap picks the network of each.
-	Services []string `json:"services,omitempty"`
+	Services []string `json:"services,omitempty" public:"true"`
 	// InHostsFiles is true unless set. When false, the role's nodes are left out of other nodes' /etc/hosts, to keep
 	// that small in a large fleet. A node always has its own lines, and muster hosts prints every node's.
 	InHostsFiles *bool `json:"inHostsFiles,omitempty"`

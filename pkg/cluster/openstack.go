@@ -8,21 +8,21 @@ import (
 // OpenStack makes each node a Nova server. Wherever a key names something in the cloud, an id will do too.
 type OpenStack struct {
 	// Cloud is an entry of the daemon's clouds.yaml. Without it, the daemon's `OS_*` variables apply.
-	Cloud string `json:"cloud,omitempty"`
+	Cloud string `json:"cloud,omitempty" public:"true"`
 	// Region overrides that of the credentials.
-	Region string `json:"region,omitempty"`
+	Region string `json:"region,omitempty" public:"true"`
 	// Interface picks the services' endpoints, and overrides that of the credentials.
 	Interface string `json:"interface,omitempty" oneof:"public,internal,admin"`
 	// Prefix starts the names of what the nodes share, as in `<prefix>-net`. At most 100 characters. Default: the cluster's name.
-	Prefix string `json:"prefix,omitempty"`
+	Prefix string `json:"prefix,omitempty" public:"true"`
 	// ExternalNetwork is the gateway of the router that muster makes, and the default floating IP pool.
-	ExternalNetwork string `json:"externalNetwork,omitempty"`
+	ExternalNetwork string `json:"externalNetwork,omitempty" public:"true"`
 	// Router is an existing router, to which the networks that muster makes are joined.
-	Router string `json:"router,omitempty"`
+	Router string `json:"router,omitempty" public:"true"`
 	// FloatingIPPools are external networks, tried in order. Default: ExternalNetwork.
-	FloatingIPPools []string `json:"floatingIPPools,omitempty"`
+	FloatingIPPools []string `json:"floatingIPPools,omitempty" public:"true"`
 	// PublicKey is the line in a .pub file. It is uploaded as the key pair of each role that has no keyName.
-	PublicKey string `json:"publicKey,omitempty"`
+	PublicKey string `json:"publicKey,omitempty" public:"true"`
 	// CreateSecurityGroups is true unless set. When false, ports get only their role's securityGroups.
 	CreateSecurityGroups *bool `json:"createSecurityGroups,omitempty"`
 	// Ingress says who may connect from outside the cluster.
@@ -49,11 +49,11 @@ type Ingress struct {
 // LoadBalancer is the Octavia load balancer in front of the API.
 type LoadBalancer struct {
 	// Name is an existing load balancer, whose pools the masters join. Not with the other keys. Without it, muster makes one.
-	Name string `json:"name,omitempty"`
+	Name string `json:"name,omitempty" public:"true"`
 	// Address is its fixed address, on the first network. Default: Octavia's choice.
 	Address netip.Addr `json:"address,omitzero"`
 	// Provider is Octavia's driver, such as amphora or ovn.
-	Provider string `json:"provider,omitempty"`
+	Provider string `json:"provider,omitempty" public:"true"`
 	// FloatingIP gives it a floating IP. Default: true, where the cluster has a pool.
 	FloatingIP *bool `json:"floatingIP,omitempty"`
 	// Filter has it keep the config port to the cluster, and the API to `ingress.api` and the cluster. Default: true.
@@ -75,7 +75,7 @@ type Kuryr struct {
 	// Subports is how many pod ports each trunk starts with, up to 4094. Default: 0.
 	Subports int `json:"subports,omitempty"`
 	// DeviceOwner is the owner that those ports are made with. Default: compute:kuryr.
-	DeviceOwner string `json:"deviceOwner,omitempty"`
+	DeviceOwner string `json:"deviceOwner,omitempty" public:"true"`
 }
 
 // NetworkCloud holds a network's OpenStack keys.
@@ -83,9 +83,9 @@ type NetworkCloud struct {
 	// Create makes the Neutron network and its subnet. Otherwise both are looked up.
 	Create bool `json:"create,omitempty"`
 	// Existing is the Neutron network to look up, when the cloud has another name for it.
-	Existing string `json:"existing,omitempty"`
+	Existing string `json:"existing,omitempty" public:"true"`
 	// Subnet picks an existing subnet, when its range alone does not.
-	Subnet string `json:"subnet,omitempty"`
+	Subnet string `json:"subnet,omitempty" public:"true"`
 	// ProviderNetwork means that fixed addresses are the public ones: no subnet, router or floating IP is involved.
 	ProviderNetwork bool `json:"providerNetwork,omitempty"`
 	// Pool is where nodes without a fixed address get theirs, on a network that muster makes, with any provider.
@@ -108,9 +108,9 @@ type RoleCloud struct {
 	// Flavor is the servers' size, which the openstack provider needs.
 	Flavor Flavor `json:"flavor,omitzero"`
 	// KeyName is an existing key pair.
-	KeyName string `json:"keyName,omitempty"`
+	KeyName string `json:"keyName,omitempty" public:"true"`
 	// AvailabilityZone spreads the role's nodes over its entries, by index. Default: Nova's choice.
-	AvailabilityZone []string `json:"availabilityZone,omitempty"`
+	AvailabilityZone []string `json:"availabilityZone,omitempty" public:"true"`
 	// SchedulerHints go to Nova. `%index%` in a value is the node's index.
 	SchedulerHints map[string]string `json:"schedulerHints,omitempty"`
 	// ServerGroup keeps the servers together or apart.
@@ -126,9 +126,9 @@ type RoleCloud struct {
 	// FloatingIP gives each node a floating IP. Default: true, where the cluster has a pool.
 	FloatingIP *bool `json:"floatingIP,omitempty"`
 	// SecurityGroups are existing groups, added to muster's.
-	SecurityGroups []string `json:"securityGroups,omitempty"`
+	SecurityGroups []string `json:"securityGroups,omitempty" public:"true"`
 	// HostType is the host-type of openshift-ansible, such as etcd, lb or cns, when the role's kind and name do not give it.
-	HostType string `json:"hostType,omitempty"`
+	HostType string `json:"hostType,omitempty" public:"true"`
 	// NodeLabels are the node_labels metadata, and labels that `muster nodes --label` selects by. Default: a region.
 	NodeLabels map[string]string `json:"nodeLabels,omitempty"`
 	// ServiceMetadata wins over the role's metadata and the cluster's.
@@ -138,11 +138,11 @@ type RoleCloud struct {
 // Flavor picks a flavor. Plain text in the file sets Name, which may also be an id.
 type Flavor struct {
 	// Name is a flavor's name or id.
-	Name string `json:"name,omitempty"`
+	Name string `json:"name,omitempty" public:"true"`
 	// RAM picks the smallest flavor that has as many MB, in place of Name.
 	RAM int `json:"ram,omitempty"`
 	// Include limits that choice to flavors whose name contains this text.
-	Include string `json:"include,omitempty"`
+	Include string `json:"include,omitempty" public:"true"`
 }
 
 func (f *Flavor) setShorthand(text string) { f.Name = text }
@@ -150,7 +150,7 @@ func (f *Flavor) setShorthand(text string) { f.Name = text }
 // ServerGroup is made with Policy, or looked up by Name. Plain text in the file sets Name.
 type ServerGroup struct {
 	// Name is an existing group.
-	Name string `json:"name,omitempty"`
+	Name string `json:"name,omitempty" public:"true"`
 	// Policy has muster make a group, in place of Name.
 	Policy string `json:"policy,omitempty" oneof:"affinity,anti-affinity,soft-affinity,soft-anti-affinity"`
 }
@@ -162,7 +162,7 @@ type BootVolume struct {
 	// Size is in GB. Without it, the flavor's disk is used.
 	Size int `json:"size,omitempty"`
 	// Type is Cinder's volume type. It needs Nova 2.67.
-	Type string `json:"type,omitempty"`
+	Type string `json:"type,omitempty" public:"true"`
 }
 
 // Volume is a node's data volume, which outlives a replaced server. With no size, the node has none.
@@ -170,9 +170,9 @@ type Volume struct {
 	// Size is in GB, up to 1024. Without it, the node has no data volume.
 	Size int `json:"size,omitempty"`
 	// Type is Cinder's volume type. Default: Cinder's choice.
-	Type string `json:"type,omitempty"`
+	Type string `json:"type,omitempty" public:"true"`
 	// Zone is Cinder's availability zone, which need not be the server's.
-	Zone string `json:"zone,omitempty"`
+	Zone string `json:"zone,omitempty" public:"true"`
 }
 
 func defaultOpenStack(s *Spec) {

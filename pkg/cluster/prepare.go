@@ -15,7 +15,7 @@ type Prepare struct {
 	// Repos are package repositories to add.
 	Repos []Repo `json:"repos,omitempty"`
 	// Packages are installed before storage is set up.
-	Packages []string `json:"packages,omitempty"`
+	Packages []string `json:"packages,omitempty" public:"true"`
 	// Storage formats a blank data volume, and mounts it. With the openstack provider it needs volume.size.
 	Storage Storage `json:"storage,omitzero"`
 	// Kernel holds kernel-wide settings. Its first four switches are on by default for a role with a kind and an Ignition step. One that
@@ -24,7 +24,7 @@ type Prepare struct {
 	// Runtime is the container runtime to install and start.
 	Runtime Runtime `json:"runtime,omitzero"`
 	// NodePackages are installed after the runtime has started.
-	NodePackages []string `json:"nodePackages,omitempty"`
+	NodePackages []string `json:"nodePackages,omitempty" public:"true"`
 	// AWS is an access key for the kubelet, which goes in /etc/kubernetes/kubelet-env.
 	AWS AWS `json:"aws,omitzero"`
 	// EtcdUser makes the system user etcd. Unset, it is on for a master that has an Ignition step.
@@ -38,7 +38,7 @@ type PackageManager struct {
 	// Name picks the program. Default: apt on Debian and Ubuntu, else dnf, else yum.
 	Name string `json:"name,omitempty" oneof:"dnf,yum,apt"`
 	// Releasever is given to dnf and yum, in place of the version that they would detect.
-	Releasever string `json:"releasever,omitempty"`
+	Releasever string `json:"releasever,omitempty" public:"true"`
 }
 
 func (m *PackageManager) setShorthand(text string) { m.Name = text }
@@ -46,9 +46,9 @@ func (m *PackageManager) setShorthand(text string) { m.Name = text }
 // Repo is a package repository.
 type Repo struct {
 	// Name is part of the name of the repository's file on the node.
-	Name string `json:"name"`
+	Name string `json:"name" public:"true"`
 	// URL is an http, https or file URL of up to 2,000 bytes, with no user or password.
-	URL string `json:"url"`
+	URL string `json:"url" public:"host"`
 	// GPGKey has the key that signs the repository. Without it, a key that the image trusts must.
 	GPGKey File `json:"gpgKey,omitempty"`
 	// InsecureSkipSignatures installs from this repository unchecked. Not with GPGKey.
@@ -56,19 +56,19 @@ type Repo struct {
 	// CAFile replaces the image's roots for an https URL.
 	CAFile File `json:"caFile,omitempty"`
 	// Suite is apt's suite, such as bookworm. Without it, the repository is flat.
-	Suite string `json:"suite,omitempty"`
+	Suite string `json:"suite,omitempty" public:"true"`
 	// Components are those of the suite. Default: main.
-	Components []string `json:"components,omitempty"`
+	Components []string `json:"components,omitempty" public:"true"`
 }
 
 // Storage mounts the node's volume. Plain text in the file sets Path, without which there is no storage step.
 type Storage struct {
 	// Path is where the volume is mounted. Without it, there is no storage step.
-	Path string `json:"path,omitempty"`
+	Path string `json:"path,omitempty" public:"true"`
 	// Filesystem is what a blank volume gets. The image or the role's packages must bring its mkfs. Default: xfs.
 	Filesystem string `json:"filesystem,omitempty" oneof:"xfs,ext4"`
 	// Options are further mount options, such as prjquota.
-	Options []string `json:"options,omitempty"`
+	Options []string `json:"options,omitempty" public:"true"`
 	// MountOver allows the mount to hide files that the image has at Path.
 	MountOver bool `json:"mountOver,omitempty"`
 	// QuickScan reads samples of the volume, not all of it, to decide that it is blank.
@@ -90,7 +90,7 @@ type Kernel struct {
 	ContainerManageCgroup *bool `json:"containerManageCgroup,omitempty"`
 
 	// Modules are loaded, now and at each boot.
-	Modules []string `json:"modules,omitempty"`
+	Modules []string `json:"modules,omitempty" public:"true"`
 	// Sysctls are set, now and at each boot. An unknown name fails the step.
 	Sysctls map[string]string `json:"sysctls,omitempty"`
 	// SELinuxBooleans are set where SELinux is on. An unknown name fails the step.
@@ -108,7 +108,7 @@ type Runtime struct {
 	// Name picks the runtime. Without it, there is no runtime step.
 	Name string `json:"name,omitempty" oneof:"docker,crio"`
 	// Packages bring the runtime. Default: none if the image has it, else the distribution's usual one.
-	Packages []string `json:"packages,omitempty"`
+	Packages []string `json:"packages,omitempty" public:"true"`
 	// ConfigFile is Docker's daemon.json, or a drop-in for crio.conf.
 	ConfigFile File `json:"configFile,omitempty"`
 }
@@ -128,7 +128,7 @@ type Firewall struct {
 	// Block drops what comes to any other port.
 	Block bool `json:"block,omitempty"`
 	// TrustedInterfaces are exempt from Block, as a pod network's bridge must be.
-	TrustedInterfaces []string `json:"trustedInterfaces,omitempty"`
+	TrustedInterfaces []string `json:"trustedInterfaces,omitempty" public:"true"`
 	// Skip leaves the firewall alone.
 	Skip bool `json:"skip,omitempty"`
 }

@@ -4,6 +4,10 @@
 //
 // A field's comment is its entry in the manual and the schema, so it is written for operators. A tag named oneof lists the
 // values that an editor offers. Run "make docs" after changing either.
+//
+// The value of a key that takes free text is a secret: no plan, event, metric or page shows it. The tag public:"true" declares
+// that it is none, and public:"host" that only a URL's scheme and host may be shown. A tag covers no key below its own. A key with
+// the tag oneof is public, and so are numbers, switches, addresses, durations and a File's path. A file's contents never are.
 package cluster
 
 import (
@@ -37,11 +41,11 @@ type Spec struct {
 	// APIVersion is the version of the file's format.
 	APIVersion string `json:"apiVersion" oneof:"muster/v1"`
 	// Name starts each node's name. Up to 63 lower-case letters, digits and hyphens.
-	Name string `json:"name"`
+	Name string `json:"name" public:"true"`
 	// Environment is a word such as dev, of up to 63 characters, for the servers' metadata. Default there: the domain.
-	Environment string `json:"environment,omitempty"`
+	Environment string `json:"environment,omitempty" public:"true"`
 	// Domain is the nodes' DNS domain: up to 150 characters, in lower case. Default: localdomain.
-	Domain string `json:"domain,omitempty"`
+	Domain string `json:"domain,omitempty" public:"true"`
 	// Coordinator says where nodes reach the daemon.
 	Coordinator Coordinator `json:"coordinator,omitzero"`
 	// Provider says what makes the nodes. Give exactly one of its keys.
@@ -51,7 +55,7 @@ type Spec struct {
 	// Networks lists 1 to 16 networks. The first is the primary: it carries gossip and SSH, and every role is on it.
 	Networks []Network `json:"networks"`
 	// ServiceNetwork is the network that gives openshift_ip and its kin in the inventory. Default: the primary.
-	ServiceNetwork string `json:"serviceNetwork,omitempty"`
+	ServiceNetwork string `json:"serviceNetwork,omitempty" public:"true"`
 	// GossipPort is used among the nodes, for TCP and UDP. Default: 7846.
 	GossipPort int `json:"gossipPort,omitempty"`
 	// APIPort is the port of the masters' API. Default: 8443, or 6443 with a bootstrap role.
@@ -63,9 +67,9 @@ type Spec struct {
 	// Roles lists 1 to 256 sets of like nodes, with at most 10,000 nodes in all.
 	Roles []Role `json:"roles"`
 	// HostnameMap replaces whole node names, as in `{demo-worker-0: big-one}`. At most 10,000 entries.
-	HostnameMap map[string]string `json:"hostnameMap,omitempty"`
+	HostnameMap map[string]string `json:"hostnameMap,omitempty" public:"true"`
 	// ServiceNetMap gives a service, such as haproxy, its network. One that is left out is on the primary.
-	ServiceNetMap map[string]string `json:"serviceNetMap,omitempty"`
+	ServiceNetMap map[string]string `json:"serviceNetMap,omitempty" public:"true"`
 	// UserData are cloud-init parts for every server, in any form that cloud-init takes.
 	UserData []File `json:"userData,omitempty"`
 	// ExtraConfig is hieradata for every role.
@@ -80,9 +84,9 @@ type Spec struct {
 type Coordinator struct {
 	// Address is host or host:port, as in 10.0.0.5 or `"[fd00::5]:7847"`. The port is 7847 unless given. The openstack provider needs it.
 	// With docker and process, the default is the host's address on the primary network.
-	Address string `json:"address,omitempty"`
+	Address string `json:"address,omitempty" public:"true"`
 	// Listen is where the daemon binds, behind NAT or a tunnel. Default: the same as Address.
-	Listen string `json:"listen,omitempty"`
+	Listen string `json:"listen,omitempty" public:"true"`
 	// TokenLifetime is how long a new server has to enrol. Default: 24h.
 	TokenLifetime Duration `json:"tokenLifetime,omitempty"`
 	// CertificateLifetime is how long the certificates of the nodes and the coordinator last. Each is renewed when a third is left.
@@ -133,7 +137,7 @@ type Process struct{}
 type Network struct {
 	// Name becomes part of variable names, so it is up to 32 lower-case letters, digits and underscores. Two names must differ in more
 	// than underscores, unless Label tells them apart. etcd, openshift, openshift_public and canonical are taken.
-	Name string `json:"name"`
+	Name string `json:"name" public:"true"`
 	// CIDR is an IPv4 or IPv6 range, written with its first address. No two may overlap.
 	CIDR netip.Prefix `json:"cidr"`
 	NetworkCloud
@@ -145,7 +149,7 @@ type Endpoint struct {
 	// Port is where the server listens. Default: 49500.
 	Port int `json:"port,omitempty"`
 	// Path comes before the kind of node. Default: /config, which gives /config/master and /config/worker.
-	Path string `json:"path,omitempty"`
+	Path string `json:"path,omitempty" public:"true"`
 	// CAFile has PEM certificates to trust, when the server is not muster's own.
 	CAFile File `json:"caFile,omitempty"`
 	// InsecureSkipVerify trusts any certificate from the server. Not with CAFile.
@@ -165,7 +169,7 @@ const (
 // Role is a set of like nodes.
 type Role struct {
 	// Name is also the role's Ansible group. Up to 63 letters, digits, hyphens and underscores, starting with a letter.
-	Name string `json:"name"`
+	Name string `json:"name" public:"true"`
 	// Kind is the role's part in OpenShift. At most one role is bootstrap. Default: a plain server.
 	Kind Kind `json:"kind,omitempty" oneof:"bootstrap,master,worker"`
 	// Count is how many nodes the role has. 0 removes them all.
@@ -174,23 +178,23 @@ type Role struct {
 	SkipIndexes []int `json:"skipIndexes,omitempty"`
 	// HostnameFormat names the nodes: `%stackname%` is the cluster's name, and `%index%` counts from 0. Default:
 	// `%stackname%-<role>-%index%`.
-	HostnameFormat string `json:"hostnameFormat,omitempty"`
+	HostnameFormat string `json:"hostnameFormat,omitempty" public:"true"`
 	// NodeGroup is openshift_node_group_name in the inventory. Default: node-config-compute for workers, and node-config-master for
 	// masters.
-	NodeGroup string `json:"nodeGroup,omitempty"`
+	NodeGroup string `json:"nodeGroup,omitempty" public:"true"`
 	// Networks names the role's networks. The primary is always added, so `[]` means the primary alone. Default: all.
-	Networks []string `json:"networks,omitempty"`
+	Networks []string `json:"networks,omitempty" public:"true"`
 	// Image is what the nodes boot, and needs cloud-init and systemd. The openstack and docker providers need one. At most 255 bytes.
-	Image string `json:"image,omitempty"`
+	Image string `json:"image,omitempty" public:"true"`
 	// SSHUser is a login user to make, with sudo. At most 32 characters.
-	SSHUser string `json:"sshUser,omitempty"`
+	SSHUser string `json:"sshUser,omitempty" public:"true"`
 	// SSHKeys are the public keys of SSHUser: each the line in a .pub file, with no options before it. A change
 	// reaches running nodes in a rollout, and a key that is taken out stops working.
-	SSHKeys []string `json:"sshKeys,omitempty"`
+	SSHKeys []string `json:"sshKeys,omitempty" public:"true"`
 	// Metadata has keys and values for the role's servers, each one line of at most 255 bytes. They win over the cluster's.
 	Metadata map[string]string `json:"metadata,omitempty"`
 	// Containers are the names of the node container; the first that exists is reported. Default: atomic-enterprise-node and origin-node.
-	Containers []string `json:"containers,omitempty"`
+	Containers []string `json:"containers,omitempty" public:"true"`
 	// Ports are opened in the firewall and the security groups, besides those of the role's kind: 80, 53/udp or 30000-32767/tcp.
 	Ports []Port `json:"ports,omitempty"`
 	// Ignition says where the role's config comes from. A master or worker with neither file nor url asks the bootstrap node.
@@ -221,7 +225,7 @@ type Ignition struct {
 	// File is a config or a pointer config.
 	File File `json:"file,omitempty"`
 	// URL is an http or https URL that the node fetches. Not with File.
-	URL string `json:"url,omitempty"`
+	URL string `json:"url,omitempty" public:"host"`
 	// CAFile has PEM certificates to trust for the URL.
 	CAFile File `json:"caFile,omitempty"`
 	// InsecureSkipVerify trusts any certificate for the URL. Not with CAFile.
@@ -229,7 +233,7 @@ type Ignition struct {
 	// Ignore names sections to pass over, which muster would otherwise refuse.
 	Ignore []string `json:"ignore,omitempty" oneof:"disks,raid,luks,filesystems,kernelArguments"`
 	// ExcludeUnits are written, but neither enabled nor started.
-	ExcludeUnits []string `json:"excludeUnits,omitempty"`
+	ExcludeUnits []string `json:"excludeUnits,omitempty" public:"true"`
 	// Drift is what a node does when a file, link or unit of its config has been changed. A config from a server that is
 	// not muster's is never checked. Default: report.
 	Drift Drift `json:"drift,omitempty" oneof:"report,restore,ignore"`

@@ -60,7 +60,7 @@ type TLS struct {
 	// KeyFile has its private key, with no passphrase.
 	KeyFile File `json:"keyFile,omitempty"`
 	// Path is where the node gets both, as one file. Default: /etc/pki/tls/private/overcloud_endpoint.pem.
-	Path string `json:"path,omitempty"`
+	Path string `json:"path,omitempty" public:"true"`
 	// CAFiles are added to the node's trusted roots.
 	CAFiles []File `json:"caFiles,omitempty"`
 }

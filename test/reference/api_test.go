@@ -59,7 +59,9 @@ func describe(object types.Object) (lines []string) {
 			lines = append(lines, fmt.Sprintf("type %s struct, comparable: %t", name, types.Comparable(fields)))
 			for i := range fields.NumFields() {
 				if field := fields.Field(i); field.Exported() {
-					lines = append(lines, strings.TrimSpace(fmt.Sprintf("field %s.%s %s %s", name, field.Name(), types.TypeString(field.Type(), short), fields.Tag(i))))
+					tag, _, _ := strings.Cut(fields.Tag(i), ` public:"`) // what a plan shows is no part of the Go API
+					line := fmt.Sprintf("field %s.%s %s %s", name, field.Name(), types.TypeString(field.Type(), short), tag)
+					lines = append(lines, strings.TrimSpace(line))
 				}
 			}
 		} else {
