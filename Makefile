@@ -39,7 +39,7 @@ REAL_PACKAGES = ./test/docker ./test/openstack ./test/packages ./coordinator/int
 # Starts the cloud, and removes it when the rest of the line ends, however it ends.
 WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
 
-.PHONY: build docs packages nfpm test lint lint-go lint-shell lint-python golangci-lint test-real chaos soak fuzz vulncheck demo demo-docker \
+.PHONY: build docs packages nfpm test lint lint-go lint-shell lint-python golangci-lint test-real test-guests chaos soak fuzz vulncheck demo demo-docker \
 	bench bench-programs bench-agents bench-gossip bench-scale bench-inventory bench-bringup bench-openstack images image-node image-cloud image-guest clean
 
 build:
@@ -60,6 +60,10 @@ test:
 # Two packages at a time, the slowest first. Each has address ranges and cloud resources of its own.
 test-real: bench-programs images
 	$(WITH_CLOUD); go test $(RACE) $(TEST_FLAGS) -tags real -count=1 -p 2 -timeout 50m -run '^TestReal' $(REAL_PACKAGES)
+
+# Emulated boots are slow, so CI leaves these out.
+test-guests: images
+	$(WITH_CLOUD); go test $(RACE) $(TEST_FLAGS) -tags real -count=1 -timeout 30m -run '^TestGuests' ./test/openstack
 
 FIRST ?= 1
 SEEDS ?= 10000

@@ -56,8 +56,8 @@ roles:
     storage: /srv/data`, sshUser, sshKey, bootstrapGB, listedPort, workerGB))
 }
 
-// TestRealVirtualMachines is one long story because each emulated boot takes over a minute.
-func TestRealVirtualMachines(t *testing.T) {
+// TestGuests is one long story because each emulated boot takes over a minute.
+func TestGuests(t *testing.T) {
 	l := startLab(t, cloudsFile(t))
 	if err := os.CopyFS(l.Dir, os.DirFS("testdata")); err != nil {
 		t.Fatal(err)
