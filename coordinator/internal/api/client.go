@@ -28,7 +28,11 @@ func NewClient(stateDir string) *Client { return &Client{client.New(stateDir)} }
 func (c *Client) raw(ctx context.Context, timeout time.Duration, method, path string, in any) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return c.public.Call(ctx, method, "/v1"+path, in)
+	call := func(ctx context.Context) ([]byte, error) { return c.public.Call(ctx, method, "/v1"+path, in) }
+	if timeout > callTimeout {
+		return whileAlive(ctx, c.probe, call)
+	}
+	return call(ctx)
 }
 
 func decode[Out any](data []byte, err error) (out Out, _ error) {

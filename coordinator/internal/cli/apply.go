@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/coordinator/internal/specfile"
 	"github.com/muster/muster/internal/output"
 	"github.com/muster/muster/internal/text"
 )
@@ -24,6 +25,8 @@ type consent struct {
 	yes, allowDelete, undoEdits, noWait bool
 	waivers                             rollout.Waivers
 	timeout                             time.Duration
+	// spent is how much of timeout the calls so far have taken.
+	spent time.Duration
 }
 
 func (c *consent) flags(command *cobra.Command) {
@@ -62,7 +65,11 @@ func (s *session) destroyCommand() *cobra.Command {
 }
 
 func (s *session) apply(ctx context.Context, path string, c consent) error {
-	p, err := s.planFile(ctx, path, c.waivers)
+	bundle, err := specfile.Load(path)
+	if err != nil {
+		return err
+	}
+	p, err := s.planInTime(ctx, api.PlanRequest{Bundle: bundle, Waivers: c.waivers}, &c)
 	if err != nil {
 		return err
 	}
@@ -70,7 +77,7 @@ func (s *session) apply(ctx context.Context, path string, c consent) error {
 }
 
 func (s *session) destroy(ctx context.Context, c consent) error {
-	p, err := s.client().Plan(ctx, api.PlanRequest{Destroy: true})
+	p, err := s.planInTime(ctx, api.PlanRequest{Destroy: true}, &c)
 	if err != nil {
 		return err
 	} else if p.ID == "" {
@@ -92,8 +99,7 @@ func (s *session) carryOut(ctx context.Context, p api.Plan, c consent) error {
 	if err := s.confirm(ctx, p, c); err != nil {
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
-	// Once sent, an approval may take effect, so an interrupt waits to learn whether it did.
-	approved, err := s.client().Approve(context.WithoutCancel(ctx), p.ID, api.Approval{AllowDelete: true, UndoEdits: true})
+	approved, err := s.approveInTime(ctx, p.ID, api.Approval{AllowDelete: true, UndoEdits: true}, &c)
 	if err != nil {
 		return err
 	}

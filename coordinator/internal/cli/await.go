@@ -94,7 +94,7 @@ func halted(status fleet.Status) bool {
 // await shows progress until the approved revision is done, and names each node that is not ready.
 func (s *session) await(ctx context.Context, revision int, p api.Plan, c consent) error {
 	started := time.Now()
-	waiting, cancel := context.WithTimeout(ctx, c.timeout)
+	waiting, cancel := context.WithTimeout(ctx, c.timeLeft())
 	defer cancel()
 	display := newDisplay(s.err)
 	var last fleet.Status

@@ -29,7 +29,7 @@ func (s *session) changeCommand(command *cobra.Command, ask func(args []string) 
 			return err
 		}
 		request.Waivers = c.waivers
-		p, err := s.client().Plan(command.Context(), request)
+		p, err := s.planInTime(command.Context(), request, &c)
 		if err != nil {
 			return err
 		}

@@ -40,7 +40,7 @@ func (s *session) upgradeCommand() *cobra.Command {
 		case *to == "" && command.Flags().Changed("to"):
 			return errors.New("--to needs a version or an id: muster upgrade --list has them")
 		}
-		p, err := s.client().Plan(ctx, api.PlanRequest{Upgrade: &api.Upgrade{To: *to}})
+		p, err := s.planInTime(ctx, api.PlanRequest{Upgrade: &api.Upgrade{To: *to}}, &c)
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/api"
+)
+
+// leastCallTime is what a call to the daemon gets, however little is left of --timeout.
+const leastCallTime = 3 * time.Second
+
+// timeLeft returns what the calls so far have left of --timeout. The time that the operator takes to answer does not count.
+func (c *consent) timeLeft() time.Duration {
+	return max(c.timeout-c.spent, min(c.timeout, leastCallTime))
+}
+
+// timed makes a call to the daemon that counts against --timeout.
+func timed[Out any](ctx context.Context, c *consent, call func(context.Context) (Out, error)) (out Out, late bool, err error) {
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, max(c.timeLeft(), leastCallTime))
+	defer cancel()
+	out, err = call(ctx)
+	c.spent += time.Since(began)
+	return out, err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded), err
+}
+
+// planInTime asks for a plan, within --timeout.
+func (s *session) planInTime(ctx context.Context, request api.PlanRequest, c *consent) (api.Plan, error) {
+	p, late, err := timed(ctx, c, func(ctx context.Context) (api.Plan, error) { return s.client().Plan(ctx, request) })
+	if late {
+		return p, fmt.Errorf("nothing was changed: the daemon made no plan within %s; run muster doctor, or pass a longer --timeout", c.timeout)
+	}
+	return p, err
+}
+
+// approveInTime approves a plan, within --timeout. Once sent, an approval may take effect, so an interrupt waits to learn whether it did.
+func (s *session) approveInTime(ctx context.Context, id string, approval api.Approval, c *consent) (api.Approved, error) {
+	approved, late, err := timed(context.WithoutCancel(ctx), c, func(ctx context.Context) (api.Approved, error) {
+		return s.client().Approve(ctx, id, approval)
+	})
+	if late {
+		return approved, fmt.Errorf("the daemon did not answer within %s, and may yet carry out the plan: muster events says whether it did", c.timeout)
+	}
+	return approved, err
+}
