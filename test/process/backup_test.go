@@ -137,7 +137,11 @@ func TestRestoreOfAnOlderBackup(t *testing.T) {
 	harness.Contains(t, f.Node("demo-worker-4").Reason+f.Node("demo-worker-4").Role, "newer than the backup", "Worker")
 	harness.Contains(t, f.Node("demo-worker-2").Reason, "newer than the backup")
 	harness.Contains(t, f.Node("demo-worker-0").Reason, "differ from the backup's")
-	must(t, sameList(f.Group("nodes"), []string{"demo-worker-0", "demo-worker-2"}))
+	for _, command := range []string{"inventory --list", "hosts", "dns"} {
+		f.Refuses(strings.Fields(command), "a backup that lacks demo-worker-3, demo-worker-4")
+	}
+	partial := harness.JSON[map[string]struct{ Hosts []string }](f.Cluster, "inventory", "--list", "--allow-partial")
+	must(t, sameList(partial["nodes"].Hosts, []string{"demo-worker-0", "demo-worker-2"}))
 	for _, command := range []string{"scale Worker 4 --yes", "remove demo-worker-0 --yes", "replace demo-worker-0 --yes", "retry demo-worker-0", "upgrade --yes"} {
 		f.Refuses(strings.Fields(command), "comes from a backup")
 	}
@@ -179,7 +183,8 @@ func TestNothingIsRepairedUntilAnApply(t *testing.T) {
 	f.Serve()
 	f.checkNoRepair("the state comes from a backup")
 	must(t, equal(f.pid("demo-worker-3"), 0))
-	f.Run("apply", "-f", "cluster.yaml", "--no-wait")
+	f.Refuses([]string{"apply", "-f", "cluster.yaml", "--no-wait"}, "no answer came")
+	harness.Contains(t, f.Run("apply", "-f", "cluster.yaml", "--no-wait", "--yes"), "update settings demo-worker-3: it has no uplink")
 	f.awaitOutput("demo-worker-3 repair reboots its server", "events")
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/events"
+	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
 )
 
@@ -112,6 +113,9 @@ func hold(path string, m Manifest, request Request) (err error) {
 	for i, record := range stored.Nodes {
 		if restore.Floor = max(restore.Floor, record.Generation); record.Turn.Open() {
 			restore.Interrupted = append(restore.Interrupted, record.Name)
+		}
+		if record.Pending != (roster.Newness{}) {
+			restore.Installing = append(restore.Installing, record.Name)
 		}
 		stored.Nodes[i] = record.Restored(request.Now)
 	}

@@ -61,9 +61,12 @@ func (d *Daemon) recognise(ctx context.Context) {
 }
 
 // reviewHeld adds to a surveyed proposal what it means for a state that comes from a backup.
-func (d *Daemon) reviewHeld(p *proposal) error {
+func (d *Daemon) reviewHeld(ctx context.Context, p *proposal) error {
 	if err := d.fleet.Recognise(p.view); err != nil {
 		return err
+	}
+	if p.state.Live() {
+		d.fleet.AwaitUplinks(ctx)
 	}
 	review, err := d.fleet.Review(p.state)
 	p.Changes, p.Notes, p.Undoes = append(p.Changes, review.Changes...), append(p.Notes, review.Notes...), append(p.Undoes, review.Undoes...)

@@ -71,7 +71,7 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 		err = d.survey(ctx, p, d.condemned(request))
 	}
 	if err == nil && d.fleet.Held() {
-		err = d.reviewHeld(p)
+		err = d.reviewHeld(ctx, p)
 	}
 	if err == nil {
 		err = d.schedule(p, current, request)

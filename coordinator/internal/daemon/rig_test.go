@@ -289,7 +289,9 @@ func (c *cloud) Survey(_ context.Context, target provider.Cluster) (provider.Sur
 		s.existing = append(s.existing, resource("volume", name, name+storage, storage))
 	}
 	for name, made := range c.servers {
-		s.existing = append(s.existing, resource(plan.Server, name, made.id, made.image))
+		r := resource(plan.Server, name, made.id, made.image)
+		r.Generation = made.boot.Generation
+		s.existing = append(s.existing, r)
 	}
 	return s, nil
 }

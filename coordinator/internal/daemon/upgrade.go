@@ -28,16 +28,20 @@ func (d *Daemon) planUpgrade(p *proposal, request api.Upgrade) error {
 		return fmt.Errorf("cannot hand out the agent %s: %w: start the daemon with that agent once, which mends it", target.Version, err)
 	}
 	to, current := target.Agent(), d.agents.Current().Agent()
-	running, left := map[string][]string{}, 0
+	use := d.fleet.AgentUse(to)
+	running, left := map[string][]string{}, len(use.Unheard)
 	for _, n := range d.fleet.Status(d.life, 0).Nodes {
-		if n.AgentVersion != "" {
+		if n.AgentVersion != "" && !slices.Contains(use.Unheard, n.Name) {
 			running[n.AgentVersion], left = append(running[n.AgentVersion], n.Name), left+1
 		}
 	}
 	for _, version := range slices.Sorted(maps.Keys(running)) {
 		p.Notes = append(p.Notes, fmt.Sprintf("On agent %s now: %s.", version, strings.Join(text.Abridge(running[version], 8), ", ")))
 	}
-	left -= len(d.fleet.AgentUse(to).Nodes)
+	if len(use.Unheard) > 0 {
+		p.Notes = append(p.Notes, fmt.Sprintf("Not heard since the restore, so on any agent: %s.", strings.Join(text.Abridge(use.Unheard, 8), ", ")))
+	}
+	left -= len(use.Nodes)
 	from := cmp.Or(p.state.Agent, current)
 	if from.ID() == to.ID() && (left == 0 || p.state.Agent != nil) {
 		return nil

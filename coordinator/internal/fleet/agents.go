@@ -11,7 +11,9 @@ import (
 type AgentUse struct {
 	// Nodes are those that run it.
 	Nodes []string
-	// Proven means that no node is in a turn for an agent, and that one runs this, if any has reported.
+	// Unheard are those that may run any, as they have not been heard since a restore.
+	Unheard []string
+	// Proven means that no node is in a turn for an agent, and that one runs this, if any may be running.
 	Proven bool
 	// Needed means that it must stay on offer.
 	Needed bool
@@ -24,12 +26,16 @@ func (f *Fleet) AgentUse(release *wire.Agent) (use AgentUse) {
 	id, nodes := release.ID(), f.roster.Nodes()
 	use.Needed = id == f.desired.Agent.ID() || id == f.desired.FormerAgent.ID()
 	for _, n := range nodes {
-		if n.Runs(release) {
+		if n.UnheardSinceRestore() {
+			use.Unheard = append(use.Unheard, n.Name)
+		} else if n.Runs(release) {
 			use.Nodes = append(use.Nodes, n.Name)
 		}
 		use.Needed = use.Needed || n.Needs(release, id)
 	}
-	use.Proven = !slices.ContainsFunc(nodes, func(n *roster.Node) bool { return n.Turn.Agent || (len(use.Nodes) == 0 && n.Reported()) })
+	use.Proven = !slices.ContainsFunc(nodes, func(n *roster.Node) bool {
+		return n.Turn.Agent || (len(use.Nodes) == 0 && (n.Reported() || n.UnheardSinceRestore()))
+	})
 	return use
 }
 

@@ -22,7 +22,7 @@ func (f *Fleet) Reach() (reach doctor.Reach) {
 			if reach.Connected++; !overheard && n.Reported() {
 				reach.OnlyUplink = append(reach.OnlyUplink, n.Name)
 			}
-		case overheard && n.PublicKey != nil:
+		case overheard && n.MayBeEnrolled():
 			reach.OnlyGossip = append(reach.OnlyGossip, n.Name)
 		case n.Unreachable:
 			reach.Unreachable = append(reach.Unreachable, n.Name)

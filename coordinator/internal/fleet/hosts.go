@@ -74,13 +74,18 @@ func (f *Fleet) ownHosts(n *roster.Node) []wire.HostsEntry {
 func (f *Fleet) Hosts(allowPartial bool) ([]byte, error) {
 	var spec *cluster.Spec
 	var hosts []names.Host
+	var incomplete error
 	f.locked(func() {
+		incomplete = f.checkWhole()
 		if f.desired.Live() {
 			spec, hosts = f.desired.Spec(), f.wantedHosts()
 		}
 	})
 	if spec == nil {
 		return nil, ErrNoCluster
+	}
+	if incomplete != nil && !allowPartial {
+		return nil, fmt.Errorf("%w, or pass --allow-partial", incomplete)
 	}
 	var missing []string
 	for _, host := range hosts {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/coordinator/internal/roster"
@@ -29,7 +28,12 @@ func (f *Fleet) inventoryHosts(allowPartial bool) ([]inventory.Host, error) {
 	if !f.desired.Live() {
 		return nil, ErrNoCluster
 	}
+	if err := f.checkWhole(); err != nil && !allowPartial {
+		return nil, fmt.Errorf("the inventory is not whole: %w, or pass --allow-partial", err)
+	}
 	nodes := f.roster.Nodes()
+	// Whether a host is a member depends on what the others hold.
+	membersKnown := !slices.ContainsFunc(nodes, func(n *roster.Node) bool { return n.MayRunEtcd() && n.UnheardSinceRestore() })
 	hosts := make([]inventory.Host, 0, len(nodes))
 	members := f.roster.EtcdMembers()
 	var lacking []string
@@ -44,7 +48,9 @@ func (f *Fleet) inventoryHosts(allowPartial bool) ([]inventory.Host, error) {
 		} else if usurped := f.roster.Usurped(n); usurped != "" {
 			lacking = append(lacking, n.Name+" "+usurped)
 		} else {
-			hosts = append(hosts, inventoryHost(n, slices.Contains(members, n)))
+			host := inventoryHost(n, slices.Contains(members, n))
+			host.NewEtcd = host.NewEtcd && membersKnown
+			hosts = append(hosts, host)
 		}
 	}
 	if len(lacking) > 0 && !allowPartial {
@@ -67,11 +73,7 @@ func inventoryHost(n *roster.Node, etcdMember bool) inventory.Host {
 
 // awaitCertainty gives the nodes a moment after a restart of the daemon: one that was new may have been installed meanwhile.
 func (f *Fleet) awaitCertainty(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, roster.Grace+2*time.Second)
-	defer cancel()
-	for doubt := true; doubt; doubt = doubt && f.Rest(ctx) == nil {
-		f.locked(func() {
-			doubt = slices.ContainsFunc(f.roster.Nodes(), func(n *roster.Node) bool { return n.Wanted() && n.InDoubt() })
-		})
-	}
+	f.await(ctx, func(n *roster.Node) bool {
+		return n.Wanted() && (n.InDoubt() || (n.UnheardSinceRestore() && !n.Unreachable))
+	})
 }

@@ -104,7 +104,7 @@ func (f *Fleet) Servers() Servers {
 				}
 			}
 		}
-		if n.Kind == cluster.Bootstrap && !n.Ready.IsZero() {
+		if n.Kind == cluster.Bootstrap && n.MayHaveServed() {
 			s.Spared = append(s.Spared, n.Machine.ServerID)
 		}
 	}
@@ -117,12 +117,15 @@ func (f *Fleet) Subjects(next desired.State) map[string]rollout.Subject {
 	defer f.mu.Unlock()
 	subjects, roles, now := map[string]rollout.Subject{}, rolesOf(next), time.Now()
 	for _, n := range f.roster.Nodes() {
-		subjects[n.Name] = rollout.Subject{Node: f.rolloutNode(n, roles, now), Generation: n.Generation, WasReady: !n.Ready.IsZero(), Leaving: true}
+		subjects[n.Name] = rollout.Subject{Node: f.rolloutNode(n, roles, now), Generation: n.Generation,
+			WasReady: n.MayHaveServed(), Leaving: true}
 	}
+	vanished := f.vanishedMasters()
 	for _, node := range next.Nodes() {
 		subject, exists := subjects[node.Name]
 		if !exists {
 			subject.Name, subject.Master, subject.Generation = node.Name, node.Role.Kind == cluster.Master, f.roster.LastGeneration(node.Name)
+			subject.Enrolled = vanished[node.Name]
 		}
 		subject.Role, subject.Leaving = node.Role, false
 		subjects[node.Name] = subject

@@ -108,6 +108,9 @@ func (f *Fleet) prepareArrival(n *roster.Node) int {
 
 // checkAllKnown refuses to guess: an install on a cluster that only looks empty would wreck it.
 func (f *Fleet) checkAllKnown() error {
+	if f.restore.Held {
+		return ErrHeld
+	}
 	var unknown []string
 	members := f.roster.EtcdMembers()
 	for _, n := range f.roster.Nodes() {

@@ -40,7 +40,6 @@ func (f *Fleet) Recognise(survey provider.Survey) error {
 		if !f.restore.Held {
 			return
 		}
-		seats := sync.OnceValue(f.desired.Seats)
 		for _, server := range existing {
 			machine := survey.Machine(server.Name)
 			if server.Kind != plan.Server || server.ID != machine.ServerID {
@@ -53,9 +52,6 @@ func (f *Fleet) Recognise(survey provider.Survey) error {
 			if n == nil {
 				continue
 			}
-			if seat, named := seats()[n.Name]; named && n.RoleName == "" {
-				n.RoleName, n.Kind, n.Index = seat.Role.Name, seat.Role.Kind, seat.Index
-			}
 			f.Events.Add(events.Event{Kind: events.Daemon, Node: n.Name,
 				Message: fmt.Sprintf("its server %s, of generation %d, is newer than the backup", server.ID, n.Generation)})
 		}
@@ -67,10 +63,43 @@ func (f *Fleet) Recognise(survey provider.Survey) error {
 				f.touch(n)
 			}
 		}
+		if !f.surveyed { // no node was let in so far, so silence has meant nothing
+			for _, n := range f.roster.Nodes() {
+				n.RestartGrace(time.Now())
+			}
+		}
 		f.surveyed = true
 		f.want(f.desired, f.templates)
+		f.inferRoles(f.desired)
 	})
 	return f.Save()
+}
+
+// inferRoles gives each server that is newer than the backup the role that a spec would give its name, if it has none yet.
+func (f *Fleet) inferRoles(state desired.State) {
+	seats := sync.OnceValue(state.Seats)
+	for _, n := range f.roster.Nodes() {
+		if n.RoleName != "" || state.Bundle == nil {
+			continue
+		}
+		if seat, named := seats()[n.Name]; named {
+			n.RoleName, n.Kind, n.Index = seat.Role.Name, seat.Role.Kind, seat.Index
+			f.touch(n)
+		}
+	}
+}
+
+// endHold follows the first spec that is approved after a restore.
+func (f *Fleet) endHold(state desired.State, t templates) {
+	vanished := f.vanishedMasters()
+	f.restore.Held = false
+	f.want(state, t)
+	f.reserveSeats(vanished)
+	for _, n := range f.roster.Nodes() {
+		if n.UnheardSinceRestore() { // it may call an address that only this spec has the daemon listen on
+			n.RestartGrace(time.Now())
+		}
+	}
 }
 
 // wentSinceBackup reports whether a held spec has a node that Recognise has taken out.
@@ -106,8 +135,8 @@ func (l *Link) catchUp(hello *wire.Hello) {
 		return
 	}
 	n.Retries, n.Marks, l.agent = max(n.Retries, hello.Retries), max(n.Marks, hello.Marks), hello.Agent
-	if f.restore.Held && n.Found && n.Kind == cluster.Master && hello.EtcdIndex >= 0 {
-		n.EtcdIndex = hello.EtcdIndex // Want settles any clash
+	if n.Found && hello.AssignmentID != 0 && hello.EtcdIndex >= 0 {
+		f.takeEtcdIndex(n, hello.EtcdIndex)
 	}
 	f.touch(n)
 }
@@ -123,13 +152,17 @@ func (l *Link) differs(settings *desired.Template, index int) bool {
 }
 
 // place puts a node that is astray on its role's settings if it has them already, or has nothing to lose.
-// Any other waits for a rollout to give it a turn.
+// So it does with one that kept its settings only because it had not been heard. Any other waits for a rollout to give it a turn.
 func (f *Fleet) place(n *roster.Node) {
 	l := f.links[n.Name]
-	if f.restore.Held || !n.Astray() || !n.Wanted() || l == nil || !l.greeted {
+	if f.restore.Held || !n.Behind() || l == nil || !l.greeted {
 		return
 	}
-	if !l.differs(n.Latest, n.Index) || (n.Reported() && !n.InService()) {
+	follows := !n.MayHaveServed()
+	if n.Astray() {
+		follows = !l.differs(n.Latest, n.Index) || (n.Reported() && !n.InService())
+	}
+	if follows {
 		n.Follow(n.Latest)
 		l.refresh()
 		f.touch(n)
@@ -170,11 +203,15 @@ func (f *Fleet) Review(next desired.State) (Review, error) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.inferRoles(next)
 	r := Review{Notes: []string{fmt.Sprintf("The state comes from a backup of %s. Until a plan is approved, muster changes nothing.",
 		f.restore.Taken.UTC().Format(time.DateTime+" MST"))}}
 	list := func(names []string) string { return strings.Join(text.Abridge(names, 8), ", ") }
 	if names := f.restore.Interrupted; len(names) > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("The backup was in the middle of changing %s. Those turns do not resume, and their hooks may have run.", list(names)))
+	}
+	if names := f.restore.Installing; len(names) > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("A playbook had begun on %s, and may not have finished. muster now goes by what they report.", list(names)))
 	}
 	gone := map[string]bool{}
 	for _, node := range f.desired.Nodes() {
@@ -182,11 +219,17 @@ func (f *Fleet) Review(next desired.State) (Review, error) {
 	}
 	var back []string
 	for _, node := range next.Nodes() {
-		if gone[node.Name] {
+		change := plan.Change{Action: plan.Update, Key: plan.Key{Kind: "settings", Name: node.Name}}
+		switch n := f.roster.Node(node.Name); {
+		case gone[node.Name]:
 			back = append(back, node.Name)
-		} else if f.links[node.Name].differs(t.latest[node.Role.Name].Of(node.Adopted()), node.Index) {
-			r.Changes = append(r.Changes, plan.Change{Action: plan.Update, Key: plan.Key{Kind: "settings", Name: node.Name},
-				Reason: "it runs on others, which may be newer than this file"})
+		case n != nil && f.settingsUnreported(n):
+			change.Reason = "it has no uplink, so it may run on others that are newer than this file; it gets the file's once it is back"
+		case f.links[node.Name].differs(t.latest[node.Role.Name].Of(node.Adopted()), node.Index):
+			change.Reason = "it runs on others, which may be newer than this file"
+		}
+		if change.Reason != "" {
+			r.Changes = append(r.Changes, change)
 		}
 	}
 	if len(back) > 0 {

@@ -17,7 +17,8 @@ import (
 )
 
 func (f *Fleet) rolloutNode(n *roster.Node, roles map[string]*cluster.Role, now time.Time) rollout.Node {
-	view := rollout.Node{Name: n.Name, Role: roles[n.RoleName], Master: n.Kind == cluster.Master, Enrolled: n.PublicKey != nil, Adopted: n.Adopted,
+	view := rollout.Node{Name: n.Name, Role: roles[n.RoleName], Master: n.Kind == cluster.Master, Adopted: n.Adopted,
+		Enrolled: n.MayBeEnrolled() || n.Vanished, Unheard: n.Unheard(),
 		Connected: n.Connected, HasServer: n.Machine.ServerID != "", Behind: n.Behind(), Order: f.orderOf(n), Turn: n.Turn,
 		Joined: n.Joined, EtcdIndex: n.EtcdIndex}
 	view.Health, view.Trouble = n.Health(f.work.Pending, now)
@@ -204,7 +205,7 @@ func (f *Fleet) HookRequest(call rollout.HookCall) *wire.HookRequest {
 	}
 	var peers []string
 	for _, peer := range f.roster.Nodes() {
-		if peer != n && peer.Kind == cluster.Master && peer.PublicKey != nil {
+		if peer != n && peer.Kind == cluster.Master && peer.MayBeEnrolled() {
 			if address := cmp.Or(peer.Machine.Addresses[spec.ServiceNetwork], peer.Machine.Addresses[spec.Primary().Name]); address.IsValid() {
 				peers = append(peers, address.String())
 			}

@@ -50,7 +50,9 @@ func (f *Fleet) Period() pki.Period {
 // behind returns the nodes that do not hold the present keys, among those that could be heard or among all.
 func (f *Fleet) behind(unreachableToo bool) (names []string) {
 	for _, n := range f.roster.Nodes() {
-		if l := f.links[n.Name]; n.Wanted() && n.PublicKey != nil && (unreachableToo || !n.Unreachable) && (l == nil || l.keyringHeld != f.keys.id) {
+		l := f.links[n.Name]
+		counts := unreachableToo || !n.Unreachable || n.Unheard()
+		if n.Wanted() && n.MayBeEnrolled() && counts && (l == nil || l.keyringHeld != f.keys.id) {
 			names = append(names, n.Name)
 		}
 	}
@@ -77,6 +79,9 @@ func (f *Fleet) turnKeys(reason pki.Reason) (began bool, err error) {
 	var departed uint64
 	var due bool
 	f.locked(func() {
+		if f.restore.Held {
+			f.keys.since = now // no node is sent keys, so this time is not theirs
+		}
 		waited := now.Sub(f.keys.since)
 		if f.restore.Held || !f.desired.Live() {
 			return

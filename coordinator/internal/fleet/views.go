@@ -125,7 +125,7 @@ func (f *Fleet) Names() (names.Table, error) {
 	} else if len(f.names.Missing) > 0 {
 		return names.Table{}, fmt.Errorf("the cloud has yet to give an address to %s", strings.Join(f.names.Missing, ", "))
 	}
-	return f.names, nil
+	return f.names, f.checkWhole()
 }
 
 // AllInformed reports whether every wanted node has taken up its assignment.

@@ -88,11 +88,14 @@ func (f *Fleet) Approve(state desired.State, doomed []string, orders map[string]
 	}
 	f.locked(func() {
 		f.work, f.progress = work, progress{}
-		f.restore.Held = false
 		for _, n := range f.roster.Nodes() {
 			n.CloudError = ""
 		}
-		f.want(state, templates)
+		if f.restore.Held {
+			f.endHold(state, templates)
+		} else {
+			f.want(state, templates)
+		}
 	})
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
-// Node is a node that has enrolled.
+// Node is a node that has enrolled, or may have.
 type Node struct {
 	Name              string
 	Master, Connected bool
@@ -18,6 +18,8 @@ type Node struct {
 	RebootOnly bool
 	// Silent is since when it has been unreachable, and Rebooted when repair last rebooted it. Either may be zero.
 	Silent, Rebooted time.Time
+	// Unheard means that the daemon has neither heard it nor found it unreachable yet.
+	Unheard bool
 	// Confirmed means that its peers call it dead, or that the cloud says its server does not run.
 	Confirmed bool
 	HasServer bool
@@ -50,10 +52,12 @@ func Decide(settings cluster.Repair, nodes []Node, now time.Time) Decision {
 		if n.Connected {
 			connected++
 		}
+		if n.Unheard || !n.Silent.IsZero() {
+			silent++
+		}
 		if n.Silent.IsZero() {
 			continue
 		}
-		silent++
 		allowed := !n.Spared && ((n.Master && settings.Masters) || (!n.Master && settings.Enabled))
 		if n.RebootOnly && (!n.Rebooted.IsZero() || !n.HasServer) {
 			continue // it would be due for ever, ahead of nodes that can be helped

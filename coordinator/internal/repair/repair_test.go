@@ -41,6 +41,7 @@ func TestDecide(t *testing.T) {
 			append(with(func(n *Node) { n.Name, n.Master, n.RebootOnly, n.Rebooted = "m", true, true, long.Add(-time.Hour) }),
 				with(func(n *Node) { n.Rebooted = long })...), 5, "{n replace }"},
 		{"too many", on, []Node{dead, dead}, 10, "2 nodes are unreachable"},
+		{"one that is not heard yet may be down too", on, []Node{dead, {Unheard: true}}, 10, "2 nodes are unreachable"},
 		{"few enough", on, []Node{dead, dead}, 18, "{n reboot }"},
 		{"half, whatever is allowed", cluster.Repair{Enabled: true, MaxUnreachable: "100%"}, []Node{dead, dead}, 2, "may be the one cut off"},
 		{"heard only by gossip", on, []Node{dead, {}, {}, {}}, 1, "only 1 of 5 nodes reach"},

@@ -14,7 +14,7 @@ import (
 type Subject struct {
 	Node
 	Generation uint64
-	// WasReady means that its present server has been ready, so that others may depend on it.
+	// WasReady means that its present server has been ready, or may have been, so that others may depend on it.
 	WasReady bool
 	// Leaving means that the plan's spec does not have it.
 	Leaving bool

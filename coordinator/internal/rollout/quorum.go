@@ -24,8 +24,9 @@ func (d *decider) quorumAllows(n *Node) bool {
 			up++
 		}
 	}
+	knownDown := n.Health != Up && !n.Unheard
 	// One or two masters have no quorum to spare, and could otherwise never change.
-	return up > (len(others)+1)/2 || up == len(others) || (n.Health != Up && n.Order != nil && n.Order.SkipMembership)
+	return up > (len(others)+1)/2 || up == len(others) || (knownDown && n.Order != nil && n.Order.SkipMembership)
 }
 
 // quorumObstacle says which masters keep this one from its turn.

@@ -127,13 +127,15 @@ type Node struct {
 	Master bool
 	// Adopted marks a server that muster did not make. It gets no order, and runs no hook.
 	Adopted bool
-	// Enrolled means that its present server has run the agent, and so may hold data and a place in etcd.
+	// Enrolled means that its present server has run the agent, or may have, and so may hold data and a place in etcd.
 	Enrolled, Connected bool
 	HasServer           bool
 	// Joined means that a master may have a place in etcd from an earlier turn, whatever became of its server.
 	Joined    bool
 	EtcdIndex int
 	Health    Health
+	// Unheard means that it is Busy only because the daemon has yet to hear it. It may well be up.
+	Unheard bool
 	// Since is when a master's Health last changed.
 	Since time.Time
 	// Inactive names the units that should be running and are not, if that is all that makes the node Failed.

@@ -77,6 +77,9 @@ func (n *Node) NoteOffer(id string) {
 
 // Needs reports whether the node runs a release, is to run it, or may yet install it.
 func (n *Node) Needs(release *wire.Agent, id string) bool {
+	if n.UnheardSinceRestore() {
+		return true
+	}
 	if !n.Spent && !n.Adopted && n.PublicKey == nil {
 		return n.Offered == nil || slices.Contains(n.Offered, id) // with no record, it may be any
 	}

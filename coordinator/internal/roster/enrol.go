@@ -50,6 +50,7 @@ func (n *Node) Enrol(c Claim, now time.Time) *wire.Refusal {
 		n.Refusal = &wire.Refusal{Cause: wire.CauseTokenExpired, Message: fmt.Sprintf("the token of %s expired at %s: run %s", n.Name, stamp(n.TokenExpires), ifLate)}
 	default:
 		n.PublicKey, n.Enrolled, n.vouched, n.Refusal = c.Key, now, now, nil
+		n.fromStore = false
 	}
 	return n.Refusal
 }

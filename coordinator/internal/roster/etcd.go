@@ -64,6 +64,9 @@ func (r *Roster) EtcdMembers() []*Node {
 // RecordEtcdMembers makes a record of each member that has none, and returns those nodes.
 // It must come before a server is added or replaced, as the founders cannot be told from the spec after that.
 func (r *Roster) RecordEtcdMembers() []*Node {
+	if slices.ContainsFunc(r.Nodes(), func(n *Node) bool { return n.MayRunEtcd() && n.UnheardSinceRestore() }) {
+		return nil // a record of the others would make this one look like no member
+	}
 	unrecorded := slices.DeleteFunc(r.EtcdMembers(), func(n *Node) bool { return n.Etcd != "" })
 	for _, n := range unrecorded {
 		n.Etcd = EtcdAssumed
@@ -75,7 +78,7 @@ func (r *Roster) RecordEtcdMembers() []*Node {
 func (r *Roster) NextArrival() int {
 	next := 0
 	for _, n := range r.Nodes() {
-		if n.installed() || n.Etcd != "" {
+		if n.installed() || n.Etcd != "" || n.UnheardSinceRestore() {
 			next = max(next, n.Arrival+1)
 		}
 	}

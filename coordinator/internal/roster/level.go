@@ -24,7 +24,7 @@ func (n *Node) Beyond(next *desired.Template) []string {
 
 // StaysOn reports whether a node keeps its present settings until its turn. The bootstrap node waits only for a newer agent.
 func (n *Node) StaysOn(present *desired.Template) bool {
-	if n.Kind == cluster.Bootstrap && !n.Ready.IsZero() && !n.Turn.Open() {
+	if n.Kind == cluster.Bootstrap && n.MayHaveServed() && !n.Turn.Open() {
 		return len(n.Latest.BeyondAfter(present, n.Report.Levels.Agent)) > 0
 	}
 	return n.InService()

@@ -74,7 +74,7 @@ func (r *Roster) NeedsPing(n *Node, now time.Time) bool {
 	if n.Unreachable {
 		pause = Grace
 	}
-	return n.PublicKey != nil && !alive && (dead || now.Sub(n.vouched) > pingPause) && now.Sub(n.pinged) > pause
+	return n.MayBeEnrolled() && !alive && (dead || now.Sub(n.vouched) > pingPause) && now.Sub(n.pinged) > pause
 }
 
 // Pinging notes that a round of pings has begun.
@@ -102,8 +102,10 @@ func (r *Roster) Mourned(n *Node) bool {
 
 // Judge decides whether a node is unreachable: its uplink is silent, and no witness hears it. It reports a change.
 func (r *Roster) Judge(n *Node, now time.Time) (changed bool) {
-	if n.PublicKey == nil {
-		return false
+	if !n.MayBeEnrolled() {
+		was := n.Unreachable
+		n.RestartGrace(now)
+		return was
 	}
 	heard, _ := r.rumour(n)
 	if heard {
@@ -124,7 +126,7 @@ func (r *Roster) Judge(n *Node, now time.Time) (changed bool) {
 	}
 	// Where only one witness is left, its word has to do, once the node has had the time to speak for itself.
 	if !n.confirmed && n.seconder != "" && now.Sub(n.seconded) > Grace {
-		n.confirmed = true
+		n.confirm()
 		return true
 	}
 	return n.Unreachable != was
@@ -141,6 +143,8 @@ func (r *Roster) StandBy(n *Node, speaker string, now time.Time) (news bool) {
 	} else if n.seconder == "" {
 		n.seconder, n.seconded = speaker, now
 	}
-	n.confirmed = speaker == n.Name || speaker != n.seconder || r.quorum() == 1
+	if speaker == n.Name || speaker != n.seconder || r.quorum() == 1 {
+		n.confirm()
+	}
 	return n.confirmed
 }

@@ -50,7 +50,9 @@ type Life struct {
 	// HadServer means that the cloud has shown a server for this generation.
 	HadServer bool `json:"hadServer,omitempty"`
 	// Found means that the generation began after the backup from which the store was restored.
-	Found        bool              `json:"found,omitempty"`
+	Found bool `json:"found,omitempty"`
+	// Vanished marks a master whose server went after a backup was taken, and which may never have left etcd.
+	Vanished     bool              `json:"vanished,omitempty"`
 	TokenExpires time.Time         `json:"tokenExpires,omitzero"`
 	PublicKey    ed25519.PublicKey `json:"publicKey,omitempty"`
 	// Alarm tells of a use of the token that was not this node's, until the operator runs muster retry.
@@ -115,6 +117,8 @@ type Node struct {
 	namedBy   *desired.Template
 	// told is Agent as of the last Follow, by when it is stored.
 	told *wire.Agent
+	// fromStore means that the node has not been heard since its record was read from the store, or made from its server's mark.
+	fromStore bool
 	// confirmed means that the living node has stood by Summary since the daemon started, and since it was last unreachable.
 	confirmed bool
 	// seconder is the one witness that has stood by it so far, and seconded when.
@@ -176,6 +180,7 @@ func (n *Node) startLife() {
 	n.Generation = max(n.Generation, n.Floor) + 1
 	n.Life, n.Summary, n.Refusal, n.Silence, n.Connected = Life{}, wire.Summary{}, nil, "", false
 	n.Silent, n.CalledDead, n.confirmed, n.seconder = time.Time{}, false, false, ""
+	n.fromStore = false
 	n.Spoke(time.Time{})
 	n.Follow(n.Latest)
 }

@@ -21,6 +21,8 @@ func (r Record) Restored(now time.Time) Record {
 	}
 	// The token may have reached a server, and been spent, since.
 	r.Settings, r.HadServer, r.Rebooted, r.Agent = unknownSettings, !r.Adopted, time.Time{}, nil
+	// A playbook that was under way may have succeeded since, and must not be run on an installed host.
+	r.Pending = Newness{}
 	if r.TokenExpires.After(now) {
 		r.TokenExpires = now
 	}
@@ -42,7 +44,7 @@ func (r *Roster) Recognise(id wire.Identity, machine provider.Machine, now time.
 	}
 	record := n.Record
 	record.Generation, record.Removed, record.Settings, record.Life = id.Generation, false, unknownSettings, Life{Found: true, TokenExpires: now}
-	*n = Node{Record: record, Role: n.Role, Template: n.Template, Latest: n.Latest, Floor: n.Floor}
+	*n = Node{Record: record, Role: n.Role, Template: n.Template, Latest: n.Latest, Floor: n.Floor, fromStore: true, vouched: now}
 	n.SetMachine(machine, now)
 	return n
 }

@@ -29,7 +29,7 @@ type Roster struct {
 func Restore(records []Record, now time.Time) (*Roster, error) {
 	r := &Roster{nodes: map[string]*Node{}, views: map[string]map[string]sighting{}}
 	for _, record := range records {
-		n := &Node{Record: record}
+		n := &Node{Record: record, fromStore: !record.Spent && !record.Removed}
 		if n.Reported() {
 			var err error
 			if n.Summary, err = wire.ParseSummary(n.Signed); err != nil {

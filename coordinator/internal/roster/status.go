@@ -103,6 +103,8 @@ func (n *Node) phase(working bool, now time.Time) (Phase, string) {
 		return Failed, n.CloudError
 	case gone && working:
 		return Creating, "getting a new server"
+	case n.Adopted && n.PublicKey == nil:
+		return n.invitedPhase(now)
 	case n.Unreachable:
 		return Unreachable, "its uplink is silent and gossip does not hear it" + n.cloudAside(gone)
 	case gone:
@@ -113,8 +115,8 @@ func (n *Node) phase(working bool, now time.Time) (Phase, string) {
 		return n.reportedPhase(now)
 	case n.PublicKey != nil:
 		return Configuring, "enrolled, and has yet to report"
-	case n.Adopted:
-		return n.invitedPhase(now)
+	case n.MayBeEnrolled() && n.Machine.State == provider.Active:
+		return Booting, "has not been heard since the restore, and may be in service"
 	}
 
 	switch n.Machine.State {

@@ -24,7 +24,7 @@ func (n *Node) Behind() bool { return n.Wanted() && n.Settings != n.Latest.Versi
 func (n *Node) InService() bool {
 	settling := n.Turn.Stage == rollout.Settle && !n.Turn.Agent
 	serving := n.Kind == cluster.Master && n.Summary.State == wire.Ready
-	return !n.Ready.IsZero() && n.Kind != cluster.Bootstrap && (!settling || serving)
+	return n.MayHaveServed() && n.Kind != cluster.Bootstrap && (!settling || serving)
 }
 
 // Health says how a rollout sees the node and, unless it is up, why.
@@ -34,12 +34,12 @@ func (n *Node) Health(working bool, now time.Time) (rollout.Health, string) {
 		phase = map[wire.NodeState]Phase{wire.Ready: Ready, wire.Failed: Failed}[n.Summary.State]
 	}
 	switch {
+	case n.Unheard():
+		return rollout.Busy, "it has not been heard since the daemon started"
 	case n.Unreachable && n.onTrial(now):
 		return rollout.Busy, "it is silent while it tries a new agent"
 	case n.Unreachable && phase != Creating:
 		return rollout.Unreachable, "it is unreachable"
-	case n.InDoubt():
-		return rollout.Busy, "it has not been heard since the daemon started"
 	case phase == Ready:
 		return rollout.Up, reason
 	case phase != Failed:

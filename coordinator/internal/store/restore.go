@@ -23,6 +23,8 @@ type Restore struct {
 	Floor uint64 `json:"floor"`
 	// Interrupted names the nodes that were in a rollout's turn in the backup.
 	Interrupted []string `json:"interrupted,omitempty"`
+	// Installing names those on which a playbook had begun, and had yet to succeed.
+	Installing []string `json:"installing,omitempty"`
 }
 
 // Snapshot returns the whole file as of one transaction.

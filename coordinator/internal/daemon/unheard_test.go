@@ -1,0 +1,252 @@
+package daemon
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/backup"
+	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/inventory"
+	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/store"
+	"github.com/muster/muster/internal/wire"
+)
+
+func (r *rig) backUp() []byte {
+	r.providers.stateDir = r.dir
+	file, err := r.Backup()
+	must(r.t, err)
+	return file
+}
+
+// restoreFrom starts the daemon on a backup. No agent calls until the test has it do so.
+func (r *rig) restoreFrom(file []byte) {
+	r.kill()
+	r.Daemon = nil
+	_, err := backup.Restore(bytes.NewReader(file), backup.Request{StateDir: r.dir, Replace: true, Now: time.Now()})
+	must(r.t, err)
+	r.restart()
+	r.recognise(r.t.Context())
+}
+
+// showCertificates has the agents do what gets a node in that enrolled after the backup.
+func (r *rig) showCertificates() {
+	for name, s := range r.cloud.servers {
+		id := wire.Identity{Node: name, Generation: s.boot.Generation}
+		chain, err := r.fleet.CA.NodeChain(id, agentKey.Public().(ed25519.PublicKey), false, r.fleet.Period())
+		must(r.t, err)
+		certificates, err := x509.ParseCertificates(slices.Concat(chain...))
+		must(r.t, err)
+		_, err = r.fleet.Admit(certificates)
+		must(r.t, err)
+	}
+}
+
+// impatient is a context in which no call waits for the nodes.
+func impatient() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}
+
+func (r *rig) planAtOnce(request api.PlanRequest) api.Plan {
+	r.t.Helper()
+	p, err := r.Plan(impatient(), request)
+	must(r.t, err)
+	return p
+}
+
+// expectNothingWhileUnheard takes decisions while no agent calls.
+func (r *rig) expectNothingWhileUnheard() {
+	r.t.Helper()
+	for range 6 {
+		_, err := r.decide()
+		must(r.t, err)
+		r.tasks.Wait()
+	}
+	if len(r.cloud.log) > 0 {
+		r.t.Fatalf("before any node was heard: %v", r.cloud.log)
+	}
+}
+
+// restoredBehindNewServers returns a rig whose nodes all have servers that the restored backup never saw.
+func restoredBehindNewServers(t *testing.T, roles ...string) *rig {
+	r := newRig(t, roles...)
+	file := r.backUp()
+	r.cloud.image = "second"
+	request := r.file(roles...)
+	request.SkipMembership = true
+	r.do(request)
+	r.run()
+	r.restoreFrom(file)
+	return r
+}
+
+const oneByOne = "delete m0, create m0, delete m1, create m1, delete m2, create m2"
+
+var bareMasters = role("master", 3, "kind: master")
+
+func TestMastersThatAreNotHeardSinceARestoreAreInService(t *testing.T) {
+	r := restoredBehindNewServers(t, bareMasters)
+	r.cloud.image = "third"
+	request := r.file(bareMasters)
+	if _, err := r.Plan(impatient(), request); err == nil || !strings.Contains(err.Error(), "--skip-membership") {
+		t.Fatalf("got %v, want a refusal", err)
+	}
+	request.SkipMembership = true
+	must(t, r.approve(r.planAtOnce(request)))
+	r.expectNothingWhileUnheard()
+	r.showCertificates()
+	r.expect(oneByOne, rollout.Idle)
+}
+
+func TestAWorkerThatIsNotHeardSinceARestoreIsDrained(t *testing.T) {
+	r := restoredBehindNewServers(t, workers(2))
+	must(t, r.approve(r.planAtOnce(r.file(workers(1)))))
+	r.expectNothingWhileUnheard()
+	r.showCertificates()
+	r.expect("drain w1, delete w1", rollout.Idle)
+}
+
+// forgetReadiness restarts the daemon as if it had been down from before any node was ready.
+func (r *rig) forgetReadiness() {
+	must(r.t, r.fleet.Save())
+	var records []roster.Record
+	for _, n := range r.fleet.Snapshot() {
+		n.Ready = time.Time{}
+		n.Signed = nil
+		records = append(records, n.Record)
+	}
+	must(r.t, r.store.Write(store.Contents{Nodes: records}))
+	r.restart()
+}
+
+func TestNodesThatCameUpWhileTheDaemonWasDownAreInService(t *testing.T) {
+	r := newRig(t, bareMasters)
+	r.forgetReadiness()
+	r.cloud.image = "second"
+	request := r.file(bareMasters)
+	request.SkipMembership = true
+	r.do(request)
+	r.expectNothingWhileUnheard()
+	r.expect(oneByOne, rollout.Idle)
+}
+
+func TestNewSettingsWaitUntilANodeIsHeard(t *testing.T) {
+	r := newRig(t, workers(2))
+	r.forgetReadiness()
+	r.cloud.servers["w1"].summary.State = wire.Configuring
+	must(t, r.fleet.Pause(true))
+	r.do(r.file(workers(2, "packages: [a]")))
+	r.expect("assign w1", rollout.Paused) // it turns out to have nothing to lose
+	must(t, r.fleet.Pause(false))
+	r.expect("assign w0", rollout.Idle)
+}
+
+func TestANodeThatWasUnreachableBeforeARestartIsDrained(t *testing.T) {
+	r := newRig(t, workers(3))
+	r.trouble["dead w2"] = true
+	r.run()
+	if _, status, _ := r.fleet.Node("w2"); status.Phase != roster.Unreachable {
+		t.Fatalf("w2 is %s", status.Phase)
+	}
+	must(t, r.fleet.Save())
+	r.restart()
+	delete(r.trouble, "dead w2")
+	r.do(r.file(workers(2)))
+	r.expectNothingWhileUnheard()
+	r.expect("drain w2, delete w2", rollout.Idle)
+}
+
+func TestAMasterThatVanishedSinceTheBackupKeepsItsSeat(t *testing.T) {
+	r := newRig(t, masters(3))
+	file := r.backUp()
+	delete(r.cloud.servers, "m2")
+	r.restoreFrom(file)
+	r.hearAgents()
+	r.trouble["mute m2"] = true
+	r.do(r.file(masters(3, "packages: [a]")))
+	r.expect("leave m2, join m2, create m2", rollout.Running)
+	delete(r.trouble, "mute m2")
+	r.expect("ready m2, assign m0, assign m1", rollout.Idle)
+}
+
+func TestTheOthersWaitForAVanishedMasterWithoutHooks(t *testing.T) {
+	r := newRig(t, bareMasters)
+	file := r.backUp()
+	delete(r.cloud.servers, "m2")
+	r.restoreFrom(file)
+	r.hearAgents()
+	r.trouble["mute m2"] = true
+	request := r.file(role("master", 3, "kind: master, packages: [a]"))
+	request.SkipMembership = true
+	r.do(request)
+	r.expect("create m2", rollout.Waiting)
+}
+
+func TestAPlanShowsTheNodesThatItCouldNotAsk(t *testing.T) {
+	r := newRig(t, workers(2))
+	r.restoreFrom(r.backUp())
+	r.agent("w0", r.cloud.servers["w0"])
+	if got := r.planAtOnce(r.file(workers(2))).Summary(); got != "update settings w1" {
+		t.Errorf("with w1 unheard the plan is: %s", got)
+	}
+	r.hearAgents()
+	if got := r.plan(r.file(workers(2))).Summary(); got != "no changes" {
+		t.Errorf("with both heard the plan is: %s", got)
+	}
+}
+
+func TestWhatIsNotHeardSinceARestoreMayRunAnyAgent(t *testing.T) {
+	r := restoredBehindNewServers(t, workers(2))
+	must(t, r.approve(r.planAtOnce(r.file(workers(2)))))
+	use := r.fleet.AgentUse(&wire.Agent{Version: "later"})
+	if !use.Needed || use.Proven {
+		t.Errorf("got %+v, want a release that stays on offer and is not proven", use)
+	}
+	p := r.plan(api.PlanRequest{Upgrade: &api.Upgrade{}})
+	if len(p.Changes) != 1 || !strings.Contains(fmt.Sprint(p.Notes), "on any agent: w0, w1") {
+		t.Errorf("got %+v, want an upgrade of both", p)
+	}
+}
+
+func TestNoPlaybookRunsOnARestoredState(t *testing.T) {
+	r := newRig(t, masters(1))
+	r.restoreFrom(r.backUp())
+	r.hearAgents()
+	if _, err := r.fleet.Playbooks(t.Context(), inventory.Options{}, true); !errors.Is(err, fleet.ErrHeld) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAMasterThatIsHeardLateKeepsItsEtcdIndex(t *testing.T) {
+	r := newRig(t, masters(1))
+	file := r.backUp()
+	r.do(r.file(masters(3)))
+	r.run()
+	r.restoreFrom(file)
+	must(t, r.approve(r.planAtOnce(r.file(masters(3)))))
+	r.showCertificates()
+	for name, index := range map[string]int{"m1": 2, "m2": 1} {
+		link, err := r.fleet.Attach(fleet.Pass{Identity: wire.Identity{Node: name, Generation: 1}}, func() {})
+		must(t, err)
+		must(t, link.Receive(wire.Up{Hello: &wire.Hello{AssignmentID: 1, EtcdIndex: index}}))
+	}
+	var indexes []int
+	for _, n := range r.fleet.Snapshot() {
+		indexes = append(indexes, n.EtcdIndex)
+	}
+	if !slices.Equal(indexes, []int{0, 2, 1}) {
+		t.Errorf("the indexes are %v", indexes)
+	}
+}
