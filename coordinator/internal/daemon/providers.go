@@ -57,7 +57,8 @@ func (d *Daemon) target(state desired.State) (provider.Provider, provider.Cluste
 	servers := d.fleet.Servers()
 	return d.providers.get(state.Spec().Provider),
 		provider.Cluster{ID: d.fleet.CA.ClusterID, Spec: state.Spec(), Destroy: state.Destroy, Place: state.Place, Known: d.fleet.Known(),
-			Addresses: d.fleet.Addresses, Condemned: servers.Ordered, Spared: servers.Spared, Generations: servers.Generations}
+			Addresses: d.fleet.Addresses, Condemned: servers.Ordered, Spared: servers.Spared, Generations: servers.Generations,
+			Dropped: state.Dropped}
 }
 
 // boot returns what a server starts from.

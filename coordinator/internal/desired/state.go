@@ -2,6 +2,7 @@
 package desired
 
 import (
+	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 )
@@ -30,6 +31,8 @@ type State struct {
 	FormerAgent *wire.Agent `json:"formerAgent,omitempty"`
 	// Revoked has an entry for each role whose sshKeys have changed, with those that it no longer has, the newest last.
 	Revoked map[string][]wire.Login `json:"revoked,omitempty"`
+	// Dropped has the metadata keys and security groups that each role has lost.
+	Dropped map[string]provider.Dropped `json:"dropped,omitempty"`
 	// Edited names the roles whose nodes a command has changed since a file was last applied.
 	Edited []string `json:"edited,omitempty"`
 }
@@ -60,6 +63,7 @@ func (s State) With(bundle *cluster.Bundle) State {
 		next.HadBootstrap, next.Served, next.Earlier = s.HadBootstrap, s.Served, s.Earlier
 		next.Agent, next.FormerAgent = s.Agent, s.FormerAgent
 		next.Revoked = s.revokedUnder(&bundle.Spec)
+		next.Dropped = s.droppedUnder(&bundle.Spec)
 		if was := s.Spec(); was.CoordinatorAddress() != bundle.Spec.CoordinatorAddress() {
 			left := cluster.Coordinator{Address: was.CoordinatorAddress(), Listen: was.Coordinator.Listen}
 			next.Earlier = append([]cluster.Coordinator{left}, s.Earlier[:min(len(s.Earlier), keptAddresses-1)]...)

@@ -35,11 +35,19 @@ type Cluster struct {
 	Generations map[string]uint64
 	// Spared has the ids of servers that keep their image and flavor.
 	Spared []string
+	// Dropped has, by role, what earlier specs named. It tells what muster set on a resource that has no record of its own.
+	Dropped map[string]Dropped
 	// Known has the ids that muster last recorded. One that a list leaves out is gone only if a look-up by id says so.
 	Known map[plan.Key]string
 	// Addresses, which may be nil, returns those that muster last recorded for each node, by network.
 	// A provider that has no ports keeps a node's addresses by them.
 	Addresses func() map[string]map[string]netip.Addr
+}
+
+// Dropped is what a role once had in the spec, and has no more.
+type Dropped struct {
+	MetadataKeys   []string `json:"metadataKeys,omitempty"`
+	SecurityGroups []string `json:"securityGroups,omitempty"`
 }
 
 // Survey is one view of a cloud, which follows the tasks done through it. It is safe for concurrent use.

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/attachinterfaces"
@@ -88,7 +87,11 @@ func (s *survey) launch(ctx context.Context, spec serverSpec, boot provider.Boot
 		} else {
 			s.setID(spec.key, id)
 			s.note(spec.key, facts{state: provider.Building})
-			if failed, err = s.awaitServer(ctx, spec.key, id); failed == nil {
+			failed, err = s.awaitServer(ctx, spec.key, id)
+			if err == nil {
+				return id, s.reattachMoving(ctx, spec.key)
+			}
+			if failed == nil {
 				return id, err
 			}
 		}
@@ -135,6 +138,7 @@ func (s *survey) launchOptions(spec serverSpec, start provider.Boot) (servers.Cr
 		UserData: base64.StdEncoding.AppendEncode(nil, start.UserData),
 	}
 	maps.Copy(options.Metadata, spec.own)
+	maps.Copy(options.Metadata, spec.keysRecord())
 	options.Metadata[generationItem] = fmt.Sprint(start.Config.Generation)
 	if role.ConfigDrive {
 		options.ConfigDrive = new(true)
@@ -185,7 +189,7 @@ func (s *survey) awaitServer(ctx context.Context, key plan.Key, id string) (*ser
 
 func (s *survey) removeServer(ctx context.Context, v *servers.Server) error {
 	if v.Status != serverSoftDeleted {
-		if err := s.servers.remove(ctx, v.ID); err != nil {
+		if err := s.deleteServer(ctx, v.ID); err != nil {
 			return err
 		}
 	}
@@ -214,7 +218,7 @@ func (s *survey) removeServer(ctx context.Context, v *servers.Server) error {
 
 // mendServer only attaches. A port or volume that is no longer wanted comes off when it is deleted.
 func (s *survey) mendServer(ctx context.Context, id string, spec serverSpec) error {
-	if s.kept[spec.key].Unfinished != "" {
+	if s.kept[spec.key].state == provider.Building {
 		if _, err := s.awaitServer(ctx, spec.key, id); err != nil {
 			return err
 		}
@@ -248,12 +252,7 @@ func (s *survey) mendLabels(ctx context.Context, current *servers.Server, spec s
 			return err
 		}
 	}
-	metadata := maps.Clone(current.Metadata)
-	maps.DeleteFunc(metadata, func(key, _ string) bool { return !strings.HasPrefix(key, ownPrefix) })
-	if maps.Copy(metadata, spec.metadata); maps.Equal(metadata, current.Metadata) {
-		return nil
-	}
-	return servers.ResetMetadata(ctx, s.nova, current.ID, servers.MetadataOpts(metadata)).Err
+	return s.mendMetadata(ctx, current, spec)
 }
 
 func (s *survey) attachPorts(ctx context.Context, serverID string, wanted []ref) error {

@@ -27,10 +27,11 @@ const (
 	kindFloatingIP  = "floating-ip"
 	kindVolume      = "volume"
 	kindMember      = "member"
+	kindAttachment  = "attachment"
 )
 
 // nodeKinds have names of the form NODE or NODE/PART.
-var nodeKinds = []string{plan.Server, kindPort, kindSubport, kindTrunk, kindFloatingIP, kindVolume, kindMember}
+var nodeKinds = []string{plan.Server, kindPort, kindSubport, kindTrunk, kindFloatingIP, kindVolume, kindMember, kindAttachment}
 
 // markItem is the metadata item that holds the mark of a server or volume.
 const markItem = "muster:mark"

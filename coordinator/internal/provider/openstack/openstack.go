@@ -75,6 +75,8 @@ func (c *cloud) Survey(ctx context.Context, request provider.Cluster) (provider.
 		}
 	}
 	s.findDoomedBalancers()
+	s.noteLeaving()
+	s.noteDisturbed()
 	return s, nil
 }
 

@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -8,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/portsecurity"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
 	"github.com/muster/muster/coordinator/internal/plan"
@@ -17,15 +17,18 @@ import (
 
 // port has the port security field, which gophercloud's type lacks.
 type port struct {
-	ID             string     `json:"id"`
-	Name           string     `json:"name"`
-	Description    string     `json:"description"`
-	NetworkID      string     `json:"network_id"`
-	DeviceID       string     `json:"device_id"`
-	FixedIPs       []ports.IP `json:"fixed_ips"`
-	SecurityGroups []string   `json:"security_groups"`
-	Up             bool       `json:"admin_state_up"`
-	PortSecurity   *bool      `json:"port_security_enabled"`
+	ID             string              `json:"id"`
+	Name           string              `json:"name"`
+	Description    string              `json:"description"`
+	NetworkID      string              `json:"network_id"`
+	DeviceID       string              `json:"device_id"`
+	FixedIPs       []ports.IP          `json:"fixed_ips"`
+	SecurityGroups []string            `json:"security_groups"`
+	Up             bool                `json:"admin_state_up"`
+	PortSecurity   *bool               `json:"port_security_enabled"`
+	AddressPairs   []ports.AddressPair `json:"allowed_address_pairs"`
+	Tags           []string            `json:"tags"`
+	Revision       *int                `json:"revision_number"`
 }
 
 // fixedIP returns the address that lies in one of the cluster's ranges: a dual-stack network adds others, in any order.
@@ -44,11 +47,12 @@ func (s *survey) fixedIP(p *port) ports.IP {
 
 func (s *survey) havePorts() {
 	for p, o := range s.ports.owned() {
+		s.portRows[p.ID] = p
 		ip := s.fixedIP(p)
 		o.address = parseAddress(ip.IPAddress)
 		o.Fields = []plan.Field{
 			field("name", p.Name), field("network", p.NetworkID), field("subnet", ip.SubnetID), field("address", addressText(o.address)),
-			field("securityGroups", plan.JoinIDs(p.SecurityGroups...)), field("portSecurity", strconv.FormatBool(enabled(p.PortSecurity))),
+			field("portSecurity", strconv.FormatBool(enabled(p.PortSecurity))),
 			field("enabled", strconv.FormatBool(p.Up)), field("device", p.DeviceID),
 		}
 		o.holds = append([]string{p.NetworkID, ip.SubnetID}, p.SecurityGroups...)
@@ -78,13 +82,16 @@ type portSpec struct {
 	on      segment
 	address netip.Addr
 	groups  []ref
+	// dropped has the ids of the existing groups that earlier specs named.
+	dropped []string
 	owner   string
 }
 
 // wantPorts returns a node's ports in the order of its interfaces, and apart from them those that only hold an address.
 func (s *survey) wantPorts(node cluster.Node, groups []ref, l *layout) (refs []ref, unattached []plan.Key) {
+	dropped := s.groupIDs(s.cluster.Dropped[node.Role.Name].SecurityGroups)
 	for _, n := range s.spec.NetworksOf(node.Role) {
-		spec := portSpec{name: node.Name + "-" + n.Name, on: l.segments[n.Name], address: node.FixedIP(n.Name), groups: groups}
+		spec := portSpec{name: node.Name + "-" + n.Name, on: l.segments[n.Name], address: node.FixedIP(n.Name), groups: groups, dropped: dropped}
 		if made := s.wantPort(keyOf(kindPort, node.Name, n.Name), spec); n.Unattached {
 			unattached = append(unattached, made.key)
 		} else {
@@ -111,11 +118,14 @@ func (s *survey) wantPort(key plan.Key, spec portSpec) ref {
 		spec.groups = s.defaultGroup()
 	}
 	guarded := !spec.on.unguarded && len(spec.groups) > 0
+	var managed portGroups
 	if guarded {
+		managed = portGroups{wanted: spec.groups, dropped: spec.dropped}
 		w.Fields = append(w.Fields, refField("securityGroups", spec.groups...), field("portSecurity", "true"))
 	} else if spec.on.name == flannelData {
 		w.Fields = append(w.Fields, field("portSecurity", "false"))
 	}
+	s.compareGroups(key, managed)
 	settings := func() (groups *[]string, ips any) {
 		if guarded {
 			groups = new(s.resolveAll(spec.groups))
@@ -134,21 +144,11 @@ func (s *survey) wantPort(key plan.Key, spec portSpec) ref {
 		if err != nil {
 			return "", err
 		}
-		return id, s.notePort(key, made, spec.on)
+		return id, cmp.Or(s.notePort(key, made, spec.on), s.recordGroups(ctx, made, managed))
 	}
 	w.update = func(ctx context.Context, id string) error {
-		options := ports.UpdateOpts{Name: &spec.name, AdminStateUp: new(true)}
-		options.SecurityGroups, options.FixedIPs = settings()
-		if !spec.address.IsValid() || spec.address == s.address(key) {
-			options.FixedIPs = nil
-		}
-		extended := portsecurity.PortUpdateOptsExt{UpdateOptsBuilder: options}
-		// Many clouds let only a network's owner name this field, so it is sent only to change it.
-		if options.SecurityGroups != nil && s.has(key, "portSecurity") != strconv.FormatBool(guarded) {
-			extended.PortSecurityEnabled = &guarded
-		}
-		updated := new(port)
-		if err := s.conn.Write(ctx, func() error { return ports.Update(ctx, s.neutron, id, extended).ExtractInto(updated) }); err != nil {
+		updated, err := s.mendPort(ctx, id, spec, managed)
+		if err != nil {
 			return err
 		}
 		return s.notePort(key, updated, spec.on)

@@ -21,6 +21,7 @@ var scenarios = map[string]func(*testing.T, *site){
 	"pools":      severalPools,
 	"additions":  additionsToTheBalancer,
 	"sources":    balancerSources,
+	"strangers":  whatStrangersAdd,
 }
 
 func testScenarios(t *testing.T, open func(*testing.T) *site) {

@@ -55,6 +55,7 @@ func (s *survey) haveServers() {
 	}
 	for v, o := range s.servers.owned() {
 		o.facts, o.created, o.inUse, o.Precious = factsOf(v), v.Created, len(portsOf[v.ID]) > 0, true
+		s.serverRows[v.ID] = v
 		o.Fields = serverFields(v)
 		o.Generation, _ = strconv.ParseUint(v.Metadata[generationItem], 10, 64) // 0 if someone has changed it
 		var volumes []string
@@ -112,18 +113,7 @@ func serverFields(v *servers.Server) []plan.Field {
 	for _, name := range recorded {
 		fields = append(fields, field(name, v.Metadata[ownPrefix+name]))
 	}
-	return append(fields, metadataFields(v.Metadata)...)
-}
-
-// metadataFields quotes the values, to tell an empty one from none.
-func metadataFields(metadata map[string]string) []plan.Field {
-	set := map[string]string{}
-	for key, value := range metadata {
-		if !strings.HasPrefix(key, ownPrefix) {
-			set[key] = strconv.Quote(value)
-		}
-	}
-	return setFields(metadataPrefix, set)
+	return fields
 }
 
 // An image or flavor is recorded as "ID WORDS", where WORDS are the cluster file's. Its field is "WORDS (ID)".
@@ -204,8 +194,7 @@ func (s *survey) wantServer(node cluster.Node, recipe *recipe, ports, volumes []
 	for _, name := range recorded {
 		w.Fields = append(w.Fields, fixed(field(name, spec.own[ownPrefix+name])))
 	}
-	w.Fields = append(w.Fields, metadataFields(spec.metadata)...)
-	s.compareSet(w, metadataPrefix)
+	s.wantMetadata(w, spec)
 	w.Needs = append(needs, recipe.keyPair.key, recipe.serverGroup.key)
 	w.group = recipe.serverGroup
 	w.role, w.cost, w.obstacle = role, cost, cmp.Or(recipe.obstacle, s.portsTaken(key, ports))

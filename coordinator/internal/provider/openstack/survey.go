@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
@@ -82,6 +84,9 @@ type survey struct {
 	wants    map[plan.Key]*want
 	kept     map[plan.Key]*object
 	chosen   map[spot]*want
+	// serverRows and portRows have the cluster's own, by id.
+	serverRows map[string]*servers.Server
+	portRows   map[string]*port
 	// doomed has the ids of the load balancers that are to go, with all their parts.
 	doomed map[string]bool
 
@@ -93,6 +98,8 @@ type survey struct {
 	objects map[string]*object
 	ids     map[plan.Key]string
 	facts   map[plan.Key]facts
+	// moving has, by server, the volumes of others that came off it.
+	moving map[plan.Key][]string
 }
 
 func newSurvey(conn *session.Conn, c provider.Cluster, options Options) *survey {
@@ -102,6 +109,7 @@ func newSurvey(conn *session.Conn, c provider.Cluster, options Options) *survey 
 		wants: map[plan.Key]*want{}, kept: map[plan.Key]*object{}, chosen: map[spot]*want{}, doomed: map[string]bool{},
 		objects: map[string]*object{}, ids: map[plan.Key]string{}, facts: map[plan.Key]facts{},
 		balancerTurn: make(chan struct{}, 1),
+		serverRows:   map[string]*servers.Server{}, portRows: map[string]*port{}, moving: map[plan.Key][]string{},
 	}
 	s.cloud.Prefix = cmp.Or(s.cloud.Prefix, c.Spec.Name)
 	s.serverPoll = &poller{interval: options.Poll, conn: conn, list: s.serverStatuses, get: s.serverStatus}
@@ -124,6 +132,7 @@ func (s *survey) describeExisting() {
 	s.haveServerGroups()
 	s.haveVolumes()
 	s.haveServers()
+	s.haveAttachments()
 	s.haveBalancers()
 
 	first := func(a, b bool) int { return cmp.Compare(btoi(b), btoi(a)) }
@@ -179,6 +188,7 @@ func (s *survey) describeWanted() error {
 		s.wantNode(node, roles[node.Role], layout)
 		s.wantMembers(node, fronts, layout)
 	}
+	s.wantAttachments()
 	s.findTakenAddresses()
 	return nil
 }

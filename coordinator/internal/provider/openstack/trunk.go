@@ -18,10 +18,11 @@ var errVanished = errors.New("it was deleted meanwhile: run apply again")
 // haveTrunks leaves out the subports that Kuryr itself adds to a trunk.
 func (s *survey) haveTrunks() {
 	for t, o := range s.trunks.owned() {
-		var ours []string
+		var ours, others []string
 		for _, subport := range t.Subports {
 			held := s.objects[subport.PortID]
 			if held == nil {
+				others = append(others, subport.PortID)
 				continue
 			}
 			ours = append(ours, subport.PortID)
@@ -34,6 +35,7 @@ func (s *survey) haveTrunks() {
 			}
 		}
 		o.Fields = []plan.Field{field("name", t.Name), field("port", t.PortID), field("subports", plan.JoinIDs(ours...))}
+		o.releases("subports", others)
 		o.holds, o.cost = append(ours, t.PortID), usage{quotaTrunks: 1}
 	}
 }
@@ -62,8 +64,10 @@ func (s *survey) wantTrunk(node cluster.Node, parent ref, l *layout) []plan.Key 
 		return []plan.Key{key}
 	}
 	var refs []ref
+	dropped := s.groupIDs(s.cluster.Dropped[node.Role.Name].SecurityGroups)
 	for vlan := 1; vlan <= kuryr.Subports; vlan++ {
 		spec := portSpec{name: fmt.Sprintf("%s-subport-%d", node.Name, vlan), on: l.segments[kuryrPod], groups: s.groupRefs(groupPods), owner: kuryr.DeviceOwner}
+		spec.dropped = dropped
 		refs = append(refs, s.wantPort(keyOf(kindSubport, node.Name, strconv.Itoa(vlan)), spec))
 	}
 	subports := func() (all []trunks.Subport) {

@@ -22,6 +22,8 @@ type Cluster struct {
 	Spec     *cluster.Spec
 	Provider provider.Provider
 	Journal  *Journal
+	// Dropped stands for what the daemon remembers of earlier specs.
+	Dropped map[string]provider.Dropped
 }
 
 // NewCluster returns a cluster with a fresh id and its own copy of the spec's roles. It is destroyed when the test ends.
@@ -39,7 +41,7 @@ func NewCluster(t testing.TB, h Harness) *Cluster {
 }
 
 func (c *Cluster) request(destroy bool) provider.Cluster {
-	return provider.Cluster{ID: c.ID, Spec: c.Spec, Destroy: destroy, Known: c.Journal.Known(), Addresses: c.Journal.Addresses}
+	return provider.Cluster{ID: c.ID, Spec: c.Spec, Destroy: destroy, Known: c.Journal.Known(), Addresses: c.Journal.Addresses, Dropped: c.Dropped}
 }
 
 // TryPlan surveys, and checks the changes.

@@ -1,6 +1,7 @@
 package fakecloud
 
 import (
+	"cmp"
 	"net/http"
 	"time"
 )
@@ -29,7 +30,7 @@ func (c *Cloud) cinder(q request) answer {
 	return c.rest(q, hooks{create: c.createVolume, remove: c.removeVolume, view: func(o Object) Object {
 		attachments := []Object{}
 		if o["status"] == "in-use" || o["status"] == "detaching" {
-			attachments = append(attachments, Object{"server_id": o["server"], "volume_id": o.id()})
+			attachments = append(attachments, Object{"server_id": o["server"], "volume_id": o.id(), "device": cmp.Or(o.text("device"), "/dev/vdb")})
 		}
 		return Object{"attachments": attachments}
 	}})

@@ -189,6 +189,7 @@ func (c *Cloud) Set(id, field string, value any) {
 		for kind := range c.store {
 			if o := c.find(kind, id); o != nil {
 				o[field] = value
+				revise(o)
 			}
 		}
 	})

@@ -125,7 +125,8 @@ func (c *Cloud) finishBuild(o Object) {
 	}
 	for _, disk := range o.children("block_device_mapping_v2") {
 		if disk["source_type"] == "image" && disk["destination_type"] == "volume" {
-			c.add(volumes, Object{"size": disk["volume_size"], "server": o.id(), "bootable": "true", "ephemeral": disk["delete_on_termination"]})
+			c.add(volumes, Object{"size": disk["volume_size"], "server": o.id(), "bootable": "true", "device": "/dev/vda",
+				"ephemeral": disk["delete_on_termination"]})
 		}
 	}
 	for _, volume := range c.where(volumes, "server", o.id()) {
@@ -183,6 +184,7 @@ func (c *Cloud) serverAction(o Object, q request) answer {
 	case "POST os-volume_attachments":
 		volume := c.need(volumes, q.body.child("volumeAttachment").text("volumeId"), http.StatusNotFound)
 		c.reserve(volume, o)
+		volume["ephemeral"] = q.body.child("volumeAttachment")["delete_on_termination"]
 		c.after("volumev3", func() { volume["status"] = "in-use" })
 		return ok(q.body)
 	case "DELETE os-volume_attachments":

@@ -189,6 +189,9 @@ func (c *Cloud) handle(r *http.Request, body []byte) (result answer) {
 	}
 	require(c.tokens[r.Header.Get("X-Auth-Token")], http.StatusUnauthorized, "The request you have made requires authentication.")
 	c.tick(service)
+	if result, handled := c.shared(q); handled {
+		return result
+	}
 	switch service {
 	case "compute":
 		return c.nova(q)

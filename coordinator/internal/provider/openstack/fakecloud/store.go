@@ -116,6 +116,9 @@ func (c *Cloud) newID() string {
 
 func (c *Cloud) add(kind string, o Object) Object {
 	o.defaults(Object{"id": c.newID(), "project_id": Project})
+	if kind == ports || kind == routers {
+		o.defaults(Object{revision: 1})
+	}
 	c.store[kind] = append(c.store[kind], o)
 	return o
 }

@@ -1,0 +1,96 @@
+package openstack
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/muster/muster/internal/text"
+)
+
+// listOf keeps names that came from the cloud to one line.
+func listOf(names []string) string {
+	return text.Line(strings.Join(text.Abridge(names, 20), ", "), 2000)
+}
+
+// loses notes what others added to a resource, for the plan that deletes or replaces it.
+func (o *object) loses(what string, names []string) {
+	if len(names) > 0 {
+		o.notes = append(o.notes, fmt.Sprintf("With %s go %s that muster did not set: %s.", o.Key, what, listOf(names)))
+	}
+}
+
+// releases notes the resources of others that outlive this one, but come off it.
+func (o *object) releases(what string, names []string) {
+	if len(names) > 0 {
+		o.notes = append(o.notes, fmt.Sprintf("The deletion of %s detaches %s that muster did not make: %s.", o.Key, what, listOf(names)))
+	}
+}
+
+// noteDisturbed names what of other people's rests on the cluster's servers, ports and load balancer.
+func (s *survey) noteDisturbed() {
+	floating, plugged := map[string][]string{}, map[string][]string{}
+	for _, f := range s.floatingIPs.rows {
+		if f.PortID != "" && s.objects[f.ID] == nil {
+			floating[f.PortID] = append(floating[f.PortID], f.FloatingIP)
+		}
+	}
+	for _, p := range s.ports.rows {
+		if s.objects[p.ID] == nil {
+			plugged[p.DeviceID] = append(plugged[p.DeviceID], strings.TrimSpace(p.Name+" ("+p.ID+")"))
+		}
+	}
+	for _, b := range s.balancers.rows {
+		floating[b.ID] = floating[b.VipPortID]
+	}
+	for _, o := range s.existing {
+		o.releases("floating IPs", floating[o.ID])
+		if p := s.portRows[o.ID]; p != nil {
+			s.notePortAdditions(o, p)
+		}
+		if v := s.serverRows[o.ID]; v != nil {
+			if names := plugged[o.ID]; len(names) > 0 {
+				o.notes = append(o.notes, fmt.Sprintf("The deletion of %s unplugs ports that muster did not make, "+
+					"and Nova deletes those that it made itself: %s.", o.Key, listOf(names)))
+			}
+			s.noteVolumes(o, v)
+		}
+	}
+}
+
+func (s *survey) notePortAdditions(o *object, p *port) {
+	var pairs, addresses, tags []string
+	for _, pair := range p.AddressPairs {
+		pairs = append(pairs, pair.IPAddress)
+	}
+	own := s.fixedIP(p)
+	for _, ip := range p.FixedIPs {
+		if ip != own && ip.SubnetID == own.SubnetID { // Neutron itself adds one of the other family
+			addresses = append(addresses, ip.IPAddress)
+		}
+	}
+	for _, tag := range p.Tags {
+		if !strings.HasPrefix(tag, ownPrefix) {
+			tags = append(tags, tag)
+		}
+	}
+	o.loses("allowed address pairs", pairs)
+	o.loses("fixed addresses", addresses)
+	o.loses("tags", tags)
+}
+
+// noteLeaving is for the servers and ports that no spec describes any more. Only their records can tell what muster set.
+func (s *survey) noteLeaving() {
+	for _, o := range s.existing {
+		if s.wants[o.Key] != nil {
+			continue
+		}
+		if v := s.serverRows[o.ID]; v != nil && len(keysRecordIn(v.Metadata)) > 0 {
+			_, others := splitMetadata(v.Metadata, nil, nil)
+			o.loses("metadata items", others)
+		}
+		if p := s.portRows[o.ID]; p != nil {
+			_, others := s.splitGroups(p, portGroups{})
+			o.loses("security groups", s.groupNames(others))
+		}
+	}
+}
