@@ -63,7 +63,7 @@ func (a *Assignment) WantsHiera() bool {
 type Ignition struct {
 	// Config is a config or a pointer config.
 	Config   []byte    `json:"config,omitempty"`
-	URL      string    `json:"url,omitempty"`
+	URL      string    `json:"url,omitempty" public:"host"`
 	Endpoint *Endpoint `json:"endpoint,omitempty"`
 	// Served is the SHA-256, in hex, of the role's config under "serve". With Endpoint, the server is muster's own.
 	// With Config, that is the stored copy, and it stands in for what the endpoint would have given this node.

@@ -118,6 +118,36 @@ type Plan struct {
 	Notes    []string `json:"notes,omitempty"`
 	// Undoes says what a file would undo of commands that have edited the stored spec.
 	Undoes []string `json:"undoes,omitempty"`
+	// Impacts say what new settings do to the nodes, and Problems what is wrong with the fleet now.
+	Impacts  []Impact  `json:"impacts,omitempty"`
+	Problems []Problem `json:"problems,omitempty"`
+}
+
+// Impact is what a plan does to the nodes of one role that run on the same settings now.
+type Impact struct {
+	Role string `json:"role"`
+	// Nodes are those that keep their servers. With none, the rest is what differs for the role's new servers.
+	Nodes []string `json:"nodes,omitempty"`
+	// Rollout means that the nodes take the change in batches, and not at once.
+	Rollout bool   `json:"rollout,omitempty"`
+	Paths   []Item `json:"paths,omitempty"`
+	Units   []Item `json:"units,omitempty"`
+	// Note says what the plan cannot tell.
+	Note string `json:"note,omitempty"`
+}
+
+// Item is a path, an account or a unit, and what becomes of it. A unit starts, restarts or stops.
+type Item struct {
+	Name string `json:"name"`
+	What string `json:"what"`
+}
+
+// Problem is something that is wrong with the fleet now, whatever the plan changes.
+type Problem struct {
+	// ID names its kind, such as rollout-stopped, server-off or drifted.
+	ID      string `json:"id"`
+	Node    string `json:"node,omitempty"`
+	Message string `json:"message"`
 }
 
 // Change is one line of a plan.

@@ -201,11 +201,11 @@ func (c *Cluster) Apply(file string, flags ...string) string {
 	return c.Run(append([]string{"apply", "-f", "cluster.yaml", "--yes", "--timeout", "15m"}, flags...)...)
 }
 
-// PlanIsEmpty checks cluster.yaml.
+// PlanIsEmpty checks that cluster.yaml changes nothing, whatever is wrong with the fleet.
 func (c *Cluster) PlanIsEmpty() {
 	c.T.Helper()
-	if result := c.Try("plan", "-f", "cluster.yaml", "--detailed-exitcode"); result.Code != 0 {
-		c.T.Fatalf("the plan is not empty: exit status %d\n%v", result.Code, result.Err())
+	if shown := c.Run("plan", "-f", "cluster.yaml"); !slices.Contains(strings.Split(shown, "\n"), "No changes.") {
+		c.T.Fatalf("the plan is not empty:\n%s", shown)
 	}
 }
 

@@ -75,7 +75,12 @@ func TestRolloutStopsPausesAndOutlastsAKill(t *testing.T) {
 	f.Serve()
 	f.Run("retry", "demo-worker-4")
 	f.Run("wait", "demo-worker-4")
-	harness.Contains(t, f.Run("rollout", "status"), "stopped: the rollout stopped at demo-worker-2")
+	status := f.Try("rollout", "status")
+	must(t, equal(status.Code, 1))
+	harness.Contains(t, status.Stdout, "stopped: the rollout stopped at demo-worker-2")
+	plan := f.Try("plan", "-f", "cluster.yaml", "--detailed-exitcode")
+	must(t, equal(plan.Code, 2))
+	harness.Contains(t, plan.Stdout, "No changes.", "the rollout stopped at demo-worker-2")
 	must(t, equal(kinds(), "second second  second worker"))
 
 	t.Log("once mended, it goes on, but not while paused")
@@ -113,8 +118,8 @@ func (f fleet) awaitRollout(says string) {
 func (f fleet) awaitOutput(says string, args ...string) {
 	f.T.Helper()
 	f.Eventually(fmt.Sprint(args, " says ", says), func() error {
-		if output := f.Run(args...); !strings.Contains(output, says) {
-			return fmt.Errorf("it says %s", output)
+		if result := f.Try(args...); !strings.Contains(result.Stdout, says) {
+			return fmt.Errorf("it says %s%s", result.Stdout, result.Stderr)
 		}
 		return nil
 	})

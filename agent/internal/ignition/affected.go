@@ -5,13 +5,12 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/coreos/ignition/v2/config/util"
 
 	"github.com/muster/muster/agent/internal/ignition/tree"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/agent/internal/units"
+	"github.com/muster/muster/internal/unitfile"
 )
 
 // heldUnit is a unit that a held config names, or once did.
@@ -24,17 +23,6 @@ type heldUnit struct {
 	Gone bool `json:"gone,omitempty"`
 }
 
-// unitOf returns the unit whose file or drop-in is at a path, or "".
-func unitOf(name string) string {
-	if dir, isDropin := strings.CutSuffix(path.Dir(name), ".d"); isDropin && path.Ext(name) == ".conf" {
-		name = dir
-	}
-	if slices.Contains(unitDirs, path.Dir(name)) && units.IsName(path.Base(name)) {
-		return path.Base(name)
-	}
-	return ""
-}
-
 // holdUnits enters the config's units in the ledger, and disables those that only an earlier config brought.
 // It comes before anything is staged, since it asks how things were.
 func (p *plan) holdUnits(paths map[string]bool) {
@@ -44,8 +32,8 @@ func (p *plan) holdUnits(paths map[string]bool) {
 	}
 	for name := range paths {
 		// A link there is an alias, and its unit has a name of its own.
-		if _, isFile := p.bundle.Files[name]; unitOf(name) != "" && (isFile || p.named[unitOf(name)]) {
-			p.named[unitOf(name)], given[path.Base(name)] = true, true
+		if _, isFile := p.bundle.Files[name]; unitfile.Owner(name) != "" && (isFile || p.named[unitfile.Owner(name)]) {
+			p.named[unitfile.Owner(name)], given[path.Base(name)] = true, true
 		}
 	}
 	for name := range p.named {
@@ -93,7 +81,8 @@ func (p *plan) markStale(changes []tree.Change) {
 		name := parseUnitName(p.unalias(full))
 		inputs := p.inputs(name)
 		for _, c := range changes {
-			if own := unitOf(c.Path); own == full || own == name.with(name.instance) || own == name.with("") || inputs[c.Path] && c.New.Kind != tree.Dir {
+			own := unitfile.Owner(c.Path)
+			if own == full || own == name.with(name.instance) || own == name.with("") || inputs[c.Path] && c.New.Kind != tree.Dir {
 				p.ledger.Stale[full] = p.ledger.Stale[full] || c.Replaced
 			}
 		}

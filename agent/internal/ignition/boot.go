@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/agent/internal/ignition/fetch"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/units"
+	"github.com/muster/muster/internal/unitfile"
 )
 
 var (
@@ -46,7 +47,7 @@ func withBootUnits(list []steps.Unit, bundle *fetch.Bundle) []steps.Unit {
 	var inputs []string
 	for _, name := range paths {
 		_, isFile := bundle.Files[name]
-		own, linked := unitOf(name), linkedUnit(name)
+		own, linked := unitfile.Owner(name), linkedUnit(name)
 		if linked != "" {
 			add(linked)
 		} else if own != "" && isFile {
@@ -66,7 +67,7 @@ func withBootUnits(list []steps.Unit, bundle *fetch.Bundle) []steps.Unit {
 // linkedUnit returns the unit that an entry such as multi-user.target.wants/a.service pulls in, or "".
 func linkedUnit(name string) string {
 	dir := path.Dir(name)
-	if units.IsDependencyDir(dir) && slices.Contains(unitDirs, path.Dir(dir)) && units.IsName(path.Base(name)) {
+	if units.IsDependencyDir(dir) && slices.Contains(unitDirs, path.Dir(dir)) && unitfile.IsName(path.Base(name)) {
 		return path.Base(name)
 	}
 	return ""

@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/agent/internal/ignition/tree"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/ignconfig"
+	"github.com/muster/muster/internal/unitfile"
 )
 
 var unitDirs = units.Dirs
@@ -250,7 +251,5 @@ func (p *plan) unitLinks(name unitName, file string) (links []string, err error)
 
 // expand fills in the specifiers that depend on the unit's name alone.
 func expand(word string, name unitName) string {
-	full := name.with(name.instance)
-	return strings.NewReplacer("%n", full, "%N", strings.TrimSuffix(full, name.kind), "%p", name.prefix, "%i", name.instance,
-		"%j", name.prefix[strings.LastIndexByte(name.prefix, '-')+1:]).Replace(word)
+	return unitfile.Expand(word, name.with(name.instance))
 }

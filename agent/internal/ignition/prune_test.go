@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/agent/internal/host/hosttest"
 	"github.com/muster/muster/agent/internal/ignition"
 	"github.com/muster/muster/agent/internal/prepare/kubeletenv"
+	"github.com/muster/muster/internal/configdiff"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -173,5 +174,15 @@ func TestAChangedFileAffectsTheUnitsThatNameIt(t *testing.T) {
 	want := "image t@a yes-flag yes-glob yes-link yes-mount yes-program yes-through"
 	if got := strings.ReplaceAll(strings.Join(slices.Sorted(maps.Keys(after)), " "), ".service", ""); got != want {
 		t.Errorf("affected: %s, want %s", got, want)
+	}
+
+	diff, err := configdiff.Compare([]byte(config("one")), []byte(config("two")), nil, nil)
+	must(t, err)
+	var planned []string
+	for _, unit := range diff.Units {
+		planned = append(planned, strings.TrimSuffix(unit.Name, ".service"))
+	}
+	if got := strings.Join(planned, " "); got != want {
+		t.Errorf("a plan names %s, want %s", got, want)
 	}
 }

@@ -65,7 +65,7 @@ func runKernel(ctx context.Context, in steps.Input, job steps.Job) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Sysctls)) {
 		if err := setSysctl(h, name, s.Sysctls[name]); err != nil {
-			return fmt.Errorf("cannot set the sysctl %s to %q; check its name and value, and the module that brings it: %w", name, s.Sysctls[name], err)
+			return fmt.Errorf("cannot set the sysctl %s; check its name and value, and the module that brings it: %w", name, err)
 		}
 		sysctls.WriteString(name + " = " + s.Sysctls[name] + "\n")
 	}

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/muster/muster/internal/secrecy"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
@@ -116,9 +117,15 @@ func (j *job) current() bool { return j.entry.hash == j.hash && !j.entry.deadlin
 // fail shows the step as failed. The caller holds mu.
 func (j *job) fail(message string) {
 	attempt := &j.entry.attempt
-	attempt.State, attempt.Message, attempt.Log = wire.StepFailed, message, text.Tail(string(j.log), keptLogLines)
+	attempt.State, attempt.Message, attempt.Log = wire.StepFailed, message, j.tail()
 	j.runner.changed()
 }
+
+// shown returns the step's text without the secret parts of the role's URLs.
+func (j *job) shown(message string) string { return secrecy.HideURLs(message, j.input.Assignment) }
+
+// tail returns the last lines of the log. The caller holds mu.
+func (j *job) tail() []string { return text.Tail(j.shown(string(j.log)), keptLogLines) }
 
 func (j *job) locked(change func()) {
 	j.runner.mu.Lock()
@@ -135,7 +142,7 @@ func (j *job) Write(p []byte) (int, error) {
 }
 
 func (j *job) Waiting(format string, args ...any) {
-	message := fmt.Sprintf(format, args...)
+	message := j.shown(fmt.Sprintf(format, args...))
 	j.locked(func() {
 		if j.over || !j.current() || message == j.waiting {
 			return
@@ -168,7 +175,7 @@ func (j *job) Note(format string, args ...any) {
 		if j.notes != "" {
 			j.notes += "; "
 		}
-		j.notes += fmt.Sprintf(format, args...)
+		j.notes += j.shown(fmt.Sprintf(format, args...))
 	})
 }
 

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/bell"
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -224,7 +223,7 @@ func (r *Runner) finish(j *job, err error) {
 	result := record{Hash: j.hash, Units: j.units, Report: wire.StepReport{
 		Name: e.Name, State: wire.StepDone, Started: j.started, Finished: time.Now(), Message: j.notes}}
 	if e.KeepLog {
-		result.Report.Log = text.Tail(string(j.log), keptLogLines)
+		result.Report.Log = j.tail()
 	}
 	r.mu.Unlock()
 	if err == nil && j.hash == undoing {
@@ -243,9 +242,10 @@ func (r *Runner) finish(j *job, err error) {
 		e.record = result
 		e.reset()
 	case !j.interrupted && j.current():
-		slog.Error("step failed", "step", e.Name, "error", err)
+		cause := j.shown(err.Error())
+		slog.Error("step failed", "step", e.Name, "error", cause)
 		e.gaveUp = true
-		j.fail(err.Error())
+		j.fail(cause)
 	}
 	r.evaluate()
 }

@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/internal/unitfile"
 )
 
 const adminDir = "/etc/systemd/system"
 
 // Dirs are where systemd looks for a unit that outlasts a reboot, the strongest first.
-var Dirs = []string{adminDir, "/usr/local/lib/systemd/system", "/lib/systemd/system", "/usr/lib/systemd/system"}
+var Dirs = unitfile.Dirs
 
 // Unalias returns the unit that a name stands for: ssh.service for Debian's sshd.service, and most names as they are.
 // follow returns where a path leads, or "" if nothing is there.
@@ -27,7 +28,7 @@ func Unalias(name string, follow func(path string) string) string {
 			}
 			// A link to anywhere else is a mask, or brings a unit's file in under the link's name.
 			other := path.Base(file)
-			if !slices.Contains(Dirs, path.Dir(file)) || !IsName(other) || path.Ext(other) != path.Ext(name) {
+			if !slices.Contains(Dirs, path.Dir(file)) || !unitfile.IsName(other) || path.Ext(other) != path.Ext(name) {
 				return name
 			}
 			if _, instance, found := strings.Cut(name, "@"); found && isTemplate(other) {

@@ -7,15 +7,13 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/unitfile"
 )
-
-var unitName = text.NewPattern(`^[\w:.\\-]+(@[\w:.\\@-]*)?\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$`)
 
 // checkNames keeps anything but a unit's name out of the generated target and out of paths.
 func checkNames(units []steps.Unit) error {
 	for _, u := range units {
-		if !unitName.MatchString(u.Name) || len(u.Name) > 255 {
+		if !unitfile.IsName(u.Name) {
 			return fmt.Errorf("cannot start %q: systemd allows no such unit name", u.Name)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/unitfile"
 )
 
 // BootTarget is the unit that a boot starts.
@@ -39,7 +40,7 @@ func withPulled(h host.Host, c config, generated []string, v *view) []steps.Unit
 		others = append(others, namedBy(h, u, v)...)
 	}
 	for _, name := range others {
-		if IsName(name) && !slices.ContainsFunc(all, func(u steps.Unit) bool { return u.Name == name }) {
+		if unitfile.IsName(name) && !slices.ContainsFunc(all, func(u steps.Unit) bool { return u.Name == name }) {
 			all = append(all, steps.Unit{Name: name, Once: once, Digest: generatedDigest(h, name, v)})
 		}
 	}
@@ -131,7 +132,7 @@ func generatedUnits(h host.Host, r record, v *view) []string {
 				}
 			}
 			for _, name := range names {
-				if IsName(name) && !isTemplate(name) && (r.Units[name].Pulled || v.untried(name)) {
+				if unitfile.IsName(name) && !isTemplate(name) && (r.Units[name].Pulled || v.untried(name)) {
 					found[name] = true
 				}
 			}

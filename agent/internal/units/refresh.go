@@ -9,9 +9,6 @@ import (
 	"github.com/muster/muster/agent/internal/steps"
 )
 
-// IsName says whether systemd allows a unit of that name.
-func IsName(name string) bool { return unitName.MatchString(name) && len(name) <= 255 }
-
 // Retire stops units that the config no longer has, and waits, since their files are about to go.
 func Retire(ctx context.Context, h host.Host, names []string) error {
 	// Services go last, or a socket or timer would start them again.

@@ -25,6 +25,12 @@ func WithCaller(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, callerKey{}, strconv.Itoa(uid))
 }
 
+// onSocket is false for a request that the status page has passed on.
+func onSocket(r *http.Request) bool {
+	_, isUnix := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr)
+	return isUnix
+}
+
 func caller(r *http.Request) string {
 	uid, known := r.Context().Value(callerKey{}).(string)
 	if !known {

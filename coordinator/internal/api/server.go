@@ -43,7 +43,11 @@ func Handler(b Backend) http.Handler {
 		seen, _ := strconv.ParseUint(r.FormValue("seen"), 10, 64) // without one, answer at once
 		ctx, cancel := context.WithTimeout(r.Context(), longestWait)
 		defer cancel()
-		return f.Status(ctx, seen), nil
+		status := f.Status(ctx, seen)
+		if !onSocket(r) {
+			status.Labels = nil // they are metadata, which the status page must not have
+		}
+		return status, nil
 	})
 	route(routes, "GET /v1/config", func(*http.Request, none) ([]byte, error) {
 		if state, _ := f.Desired(); state.Live() {

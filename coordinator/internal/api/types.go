@@ -46,6 +46,9 @@ type Plan struct {
 	Notes    []string      `json:"notes,omitempty"`
 	// Undoes says what the file would undo of commands that have edited the stored spec.
 	Undoes []string `json:"undoes,omitempty"`
+	// Impacts say what new settings do to the nodes, and Problems what is wrong with the fleet now.
+	Impacts  []plan.Impact  `json:"impacts,omitempty"`
+	Problems []plan.Problem `json:"problems,omitempty"`
 }
 
 // Destructive returns the changes that delete or replace a server or a volume.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -75,13 +76,17 @@ func (s *session) rolloutCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return output.Print(s.out, *format, status, func(w io.Writer, status rollout.Status) {
+			err = output.Print(s.out, *format, status, func(w io.Writer, status rollout.Status) {
 				fmt.Fprintf(w, "%s: %s\n", status.State, program.Printable(cmp.Or(status.Message, "no node waits for a change")))
 			})
+			if err == nil && use == "status" && status.State == rollout.Stopped {
+				return errors.New("the rollout has stopped\n" + wayOn(status))
+			}
+			return err
 		}
 		command.AddCommand(sub)
 	}
-	add("status", "Say how far the rollout has come, or why it stopped", func(sub *cobra.Command) (rollout.Status, error) {
+	add("status", "Say how far the rollout has come, or why it stopped; exit with 1 if it has", func(sub *cobra.Command) (rollout.Status, error) {
 		status, err := s.client().Status(sub.Context(), 0)
 		return status.Rollout, err
 	})

@@ -18,13 +18,21 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
+const (
+	// maxShownValue has room for the longest SSH key, whose comment comes last.
+	maxShownValue = 4096
+	// maxListed bounds the nodes on a line, and the problems, in a plan's text. Its JSON has them all.
+	maxListed = 20
+)
+
 func (s *session) planCommand() *cobra.Command {
 	command := &cobra.Command{Use: "plan -f FILE", Short: "Show what apply would change", Args: cobra.NoArgs,
 		Long: "List each resource to create (+), update in place (~), replace (!) or delete (-), with the reason and the fields that\n" +
-			"differ. It reads the cloud afresh, so it shows changes made behind muster's back. It also lists changes to the stored\n" +
-			"spec: the kinds cluster, role and file. It changes nothing."}
+			"differ. It reads the cloud afresh, so it shows changes made behind muster's back. It also lists each key and list item\n" +
+			"of the stored spec that changes, the nodes, paths and units that this touches, and what is wrong with the fleet now.\n" +
+			"It shows no free-form value and no file's contents, and changes nothing."}
 	path, format := fileFlag(command), output.Flag(command)
-	detailed := command.Flags().Bool("detailed-exitcode", false, "exit with 2 when there are changes")
+	detailed := command.Flags().Bool("detailed-exitcode", false, "exit with 2 when there are changes, or something is wrong with the fleet")
 	var waivers rollout.Waivers
 	waiverFlags(command, &waivers)
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -36,7 +44,7 @@ func (s *session) planCommand() *cobra.Command {
 		if err := output.Print(s.out, *format, p, describePlan); err != nil {
 			return err
 		}
-		if *detailed && len(p.Changes) > 0 {
+		if *detailed && len(p.Changes)+len(p.Problems) > 0 {
 			return program.ErrChanges
 		}
 		return nil
@@ -60,6 +68,7 @@ func describePlan(w io.Writer, p api.Plan) {
 		for _, note := range p.Notes {
 			fmt.Fprintln(w, note)
 		}
+		describeProblems(w, p.Problems)
 	}()
 	if len(p.Changes) == 0 {
 		fmt.Fprintln(w, "No changes.")
@@ -67,7 +76,7 @@ func describePlan(w io.Writer, p api.Plan) {
 	}
 	signs := map[plan.Action]string{plan.Create: "+", plan.Update: "~", plan.Replace: "!", plan.Delete: "-"}
 	counts := map[plan.Action]int{}
-	show := func(value string) string { return cmp.Or(text.Line(value, 200), "(none)") }
+	show := func(value string) string { return cmp.Or(text.Line(value, maxShownValue), "(none)") }
 	for _, c := range p.Changes {
 		counts[c.Action]++
 		fmt.Fprintf(w, "%s %s %s: %s\n", signs[c.Action], c.Action, show(c.String()), text.Line(c.Reason, 500))
@@ -82,6 +91,7 @@ func describePlan(w io.Writer, p api.Plan) {
 			}
 		}
 	}
+	describeImpacts(w, p.Impacts)
 	var totals []string
 	for _, action := range []plan.Action{plan.Create, plan.Update, plan.Replace, plan.Delete} {
 		if counts[action] > 0 {
@@ -89,4 +99,38 @@ func describePlan(w io.Writer, p api.Plan) {
 		}
 	}
 	fmt.Fprintf(w, "\nPlan for %s: %s.\n", p.Cluster, strings.Join(totals, ", "))
+}
+
+func describeImpacts(w io.Writer, impacts []plan.Impact) {
+	for _, impact := range impacts {
+		nodes := strings.Join(text.Abridge(impact.Nodes, maxListed), ", ")
+		switch {
+		case len(impact.Nodes) == 0:
+			fmt.Fprintf(w, "\nRole %s, on its new servers:\n", impact.Role)
+		case impact.Rollout:
+			fmt.Fprintf(w, "\nRole %s, in batches on %s: %s\n", impact.Role, text.Count(len(impact.Nodes), "node"), nodes)
+		default:
+			fmt.Fprintf(w, "\nRole %s, at once on %s: %s\n", impact.Role, text.Count(len(impact.Nodes), "node"), nodes)
+		}
+		for _, path := range impact.Paths {
+			fmt.Fprintf(w, "    %s: %s\n", text.Line(path.Name, maxShownValue), path.What)
+		}
+		for _, unit := range impact.Units {
+			fmt.Fprintf(w, "    unit %s %s\n", text.Line(unit.Name, maxShownValue), unit.What)
+		}
+		if impact.Note != "" {
+			fmt.Fprintf(w, "    %s\n", text.Line(impact.Note, maxShownValue))
+		}
+	}
+}
+
+func describeProblems(w io.Writer, problems []plan.Problem) {
+	if len(problems) == 0 {
+		return
+	}
+	var lines []string
+	for _, problem := range problems {
+		lines = append(lines, text.Line(strings.TrimPrefix(problem.Node+": "+problem.Message, ": "), maxShownValue))
+	}
+	fmt.Fprintf(w, "\nWrong with the fleet now:\n    %s\n", strings.Join(text.Abridge(lines, maxListed), "\n    "))
 }

@@ -90,14 +90,17 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 		p.Undoes = append(p.Undoes, current.Undone(p.state.Spec())...)
 	}
 
-	differences, err := desired.Differences(current, p.state)
-	if err != nil {
-		return api.Plan{}, err
+	differences := desired.Differences(current, p.state)
+	if p.state.Live() {
+		if err := d.reviewFleet(ctx, p, current, request.Bundle != nil && len(differences) > 0); err != nil {
+			return api.Plan{}, err
+		}
 	}
 	if len(differences) > 0 || current.Destroy != p.state.Destroy {
 		p.state.Revision++
 	}
-	p.Cluster, p.Changes = p.state.Spec().Name, append(append(p.Changes, differences...), p.view.Changes...)
+	p.Cluster = p.state.Spec().Name
+	p.Changes = append(append(p.Changes, differences...), plan.WithoutSecrets(p.view.Changes)...)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.proposals = append(slices.Delete(d.proposals, 0, max(0, len(d.proposals)+1-keptProposals)), p)

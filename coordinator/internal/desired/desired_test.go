@@ -106,14 +106,15 @@ func TestSuccession(t *testing.T) {
 func TestDifferences(t *testing.T) {
 	from := after(t, State{}, worker+", {name: old, count: 0}")
 	to := after(t, from, "{name: w, kind: worker, count: 2, ignition: {url: 'https://127.0.0.1/?token=secret'}}")
-	changes, err := Differences(from, to)
-	if err != nil || len(changes) != 2 || changes[1].Action != plan.Delete {
-		t.Fatalf("got %+v, %v", changes, err)
+	changes := Differences(from, to)
+	if len(changes) != 2 || changes[1].Action != plan.Delete {
+		t.Fatalf("got %+v", changes)
 	}
-	if fields := changes[0].Fields; len(fields) != 2 || fields[0] != (plan.FieldChange{Name: "count", From: "1", To: "2"}) || fields[1].To != "(not shown)" {
+	if fields := changes[0].Fields; len(fields) != 2 || fields[0] != (plan.FieldChange{Name: "count", From: "1", To: "2"}) ||
+		fields[1].To != "https://127.0.0.1/(not shown)" {
 		t.Errorf("got %+v", fields)
 	}
-	if changes, err := Differences(to, to); err != nil || len(changes) > 0 {
-		t.Errorf("got %+v, %v", changes, err)
+	if changes := Differences(to, to); len(changes) > 0 {
+		t.Errorf("got %+v", changes)
 	}
 }

@@ -111,9 +111,9 @@ func TestWhatTheFirstAgentIsTooOldFor(t *testing.T) {
 func TestAPlanSaysThatARoleLosesItsConfig(t *testing.T) {
 	from := after(t, State{}, "{name: w, kind: worker, count: 1, ignition: {file: own.ign}}")
 	for next, want := range map[string]bool{worker: true, "{name: w, kind: worker, count: 1, ignition: {file: w.ign}}": false} {
-		changes, err := Differences(from, after(t, from, next))
-		if err != nil || len(changes) != 1 || strings.Contains(changes[0].Reason, "its units stop") != want {
-			t.Errorf("%s: got %v, %v", next, changes, err)
+		changes := Differences(from, after(t, from, next))
+		if len(changes) != 1 || strings.Contains(changes[0].Reason, "its units stop") != want {
+			t.Errorf("%s: got %v", next, changes)
 		}
 	}
 }

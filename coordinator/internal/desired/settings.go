@@ -1,41 +1,12 @@
 package desired
 
 import (
-	"encoding/json"
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/pkg/cluster"
 )
-
-// hookKeys hold commands, and so perhaps passwords.
-var hookKeys = []string{"preNetwork", "networkConfig", "upgradeInit", "preConfig", "configCommand", "hooks"}
-
-// describe shows how one key differs. Of extra config and hooks it shows the inner keys, and never a value or a command.
-func describe(key string, from, to json.RawMessage) []plan.FieldChange {
-	if key != "extraConfig" && !slices.Contains(hookKeys, key) {
-		return []plan.FieldChange{{Name: key, From: brief(from), To: brief(to)}}
-	}
-	var before, after map[string]json.RawMessage
-	_, _ = json.Unmarshal(from, &before), json.Unmarshal(to, &after) // either may be absent
-	all := map[string]json.RawMessage{}
-	maps.Copy(all, before)
-	maps.Copy(all, after)
-	var fields []plan.FieldChange
-	for _, inner := range slices.Sorted(maps.Keys(all)) {
-		show := func(value json.RawMessage) string {
-			if value != nil && (key == "extraConfig" || key == "hooks" || inner == "command") {
-				return "(not shown)"
-			}
-			return brief(value)
-		}
-		if string(before[inner]) != string(after[inner]) {
-			fields = append(fields, plan.FieldChange{Name: key + "." + inner, From: show(before[inner]), To: show(after[inner])})
-		}
-	}
-	return fields
-}
 
 const (
 	newUserData  = "; user-data reaches only new servers"
@@ -46,7 +17,10 @@ const (
 // settingsReach says which of these changes to the cluster, or to a role, will pass running nodes by.
 func settingsReach(changed any, fields []plan.FieldChange) (notes string) {
 	has := func(names ...string) bool {
-		return slices.ContainsFunc(fields, func(f plan.FieldChange) bool { return slices.Contains(names, f.Name) })
+		return slices.ContainsFunc(fields, func(f plan.FieldChange) bool {
+			key, _, _ := strings.Cut(strings.TrimSuffix(f.Name, orderSuffix), "[")
+			return slices.Contains(names, key)
+		})
 	}
 	if has("userData") {
 		notes += newUserData

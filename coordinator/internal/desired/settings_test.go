@@ -9,9 +9,9 @@ import (
 func TestPlanNamesChangesAndNoSecret(t *testing.T) {
 	from := after(t, State{}, "{name: w, count: 1, extraConfig: {same: s3cret, db: s3cret1, gone: s3cret}, configCommand: login s3cret1}")
 	to := after(t, from, "{name: w, count: 1, extraConfig: {same: s3cret, db: s3cret2}, configCommand: {command: login s3cret2, timeout: 1h}, networkConfig: s3cret, userData: [u]}")
-	changes, err := Differences(from, to)
-	if err != nil || len(changes) != 1 {
-		t.Fatal(changes, err)
+	changes := Differences(from, to)
+	if len(changes) != 1 {
+		t.Fatal(changes)
 	}
 	got := changes[0].Reason
 	for _, field := range changes[0].Fields {

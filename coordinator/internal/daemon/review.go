@@ -1,0 +1,27 @@
+package daemon
+
+import (
+	"context"
+
+	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/review"
+)
+
+// reviewFleet adds to a proposal what is wrong with the fleet now and, if it brings new settings, which nodes they touch.
+func (d *Daemon) reviewFleet(ctx context.Context, p *proposal, current desired.State, newSettings bool) (err error) {
+	if current.Live() {
+		p.Problems = review.Problems(d.fleet.Status(ctx, 0), p.view.Machine)
+	}
+	if !newSettings {
+		return nil
+	}
+	running := d.fleet.Running()
+	for _, c := range p.view.Changes {
+		if c.Kind == plan.Server && c.Action != plan.Update && !c.Duplicate {
+			delete(running, c.Name) // a new server starts on the new settings
+		}
+	}
+	p.Impacts, err = desired.Impacts(current, p.state, running)
+	return err
+}

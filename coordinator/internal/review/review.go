@@ -1,0 +1,66 @@
+// Package review says what is wrong with a fleet now, for whoever reads a plan. It does no I/O.
+package review
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/internal/text"
+)
+
+// Problems leaves out work that is under way. machine gives the cloud's view of a node, which may be newer than the status.
+func Problems(status fleet.Status, machine func(node string) provider.Machine) []plan.Problem {
+	var problems []plan.Problem
+	add := func(id, message string) { problems = append(problems, plan.Problem{ID: id, Message: message}) }
+	if status.Work.Error != "" && !status.Work.Running {
+		add("plan-failed", "the last plan failed: "+firstLine(status.Work.Error))
+	}
+	switch r := status.Rollout; r.State {
+	case rollout.Stopped, rollout.Waiting, rollout.Paused:
+		add("rollout-"+string(r.State), firstLine(r.Message))
+	}
+	if status.InDoubt > 0 {
+		add("unheard", "the daemon has not heard from "+text.Count(status.InDoubt, "node")+" since it started")
+	}
+	for _, n := range status.Nodes {
+		if n.Phase != roster.Deleting {
+			problems = append(problems, ofNode(n, machine(n.Name))...)
+		}
+	}
+	return problems
+}
+
+func ofNode(n roster.Status, machine provider.Machine) (problems []plan.Problem) {
+	add := func(id, message string) {
+		problems = append(problems, plan.Problem{ID: id, Node: n.Name, Message: message})
+	}
+	switch {
+	case machine.State == provider.Stopped:
+		add("server-off", "its server is not running")
+	case machine.State == provider.Faulty:
+		add("server-error", "its server is in error: "+cmp.Or(machine.Fault, "the cloud gives no reason"))
+	case n.Phase == roster.Failed, n.Phase == roster.Unreachable:
+		add(string(n.Phase), string(n.Phase)+": "+firstLine(n.Reason))
+	}
+	if n.Alarm != "" {
+		add("alarm", "alarm: "+n.Alarm)
+	}
+	if n.Drifted() {
+		add("drifted", "drifted: "+roster.ListDrift(n.Drift.Found, n.Drift.Count)+"; muster retry "+n.Name+" puts it back")
+	}
+	for _, warning := range n.Warnings {
+		add(warning.ID, warning.Message)
+	}
+	return problems
+}
+
+// firstLine drops the output that follows a cause, as a hook or unit may have printed anything.
+func firstLine(s string) string {
+	line, _, _ := strings.Cut(s, "\n")
+	return line
+}

@@ -1,0 +1,254 @@
+package configdiff
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/util"
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"github.com/vincent-petithory/dataurl"
+
+	"github.com/muster/muster/internal/ignconfig"
+	"github.com/muster/muster/internal/unitfile"
+)
+
+const (
+	// maxNesting bounds configs within configs, and maxUnpacked the bytes that one config's data URLs are unpacked to.
+	maxNesting  = 10
+	maxUnpacked = 2 * ignconfig.MaxSize
+)
+
+// entry is a path or an account.
+type entry struct {
+	kind string
+	// aspects are compared by name, such as "contents" or "mode".
+	aspects map[string]string
+}
+
+// unit is what a config says of one, in its unit section or by files and links.
+type unit struct {
+	// on and off are both false when the config leaves that to the image.
+	on, off bool
+	// files are its own and its drop-ins.
+	files []string
+}
+
+// config is flattened, so that two spellings of the same thing compare equal.
+type config struct {
+	entries map[string]entry
+	units   map[string]*unit
+	// partial means that it leads to a config which is not at hand.
+	partial bool
+
+	chain ignconfig.Chain
+	room  int64
+}
+
+func load(data []byte) (*config, error) {
+	c := &config{entries: map[string]entry{}, units: map[string]*unit{}, room: maxUnpacked}
+	if data == nil {
+		return c, nil
+	}
+	whole, err := c.resolve(data, 0)
+	if err != nil {
+		return nil, err
+	}
+	c.addStorage(whole.Storage)
+	c.addUnits(whole.Systemd.Units)
+	c.addAccounts(whole.Passwd)
+	for name, e := range c.entries {
+		c.noteUnit(name, e)
+	}
+	return c, nil
+}
+
+// resolve merges in the configs that are written inside this one.
+func (c *config) resolve(data []byte, depth int) (types.Config, error) {
+	if depth > maxNesting {
+		return types.Config{}, errors.New("its configs are nested too deeply")
+	}
+	whole, err := c.chain.Parse(data)
+	if err != nil {
+		return whole, err
+	}
+	references := whole.Ignition.Config
+	if references.Replace.Source != nil {
+		if inner, inline := c.unpack(references.Replace); inline {
+			return c.resolve(inner, depth+1)
+		}
+		c.partial = true
+		return types.Config{}, nil
+	}
+	for _, reference := range references.Merge {
+		inner, inline := c.unpack(reference)
+		if !inline {
+			c.partial = true
+			continue
+		}
+		child, err := c.resolve(inner, depth+1)
+		if err != nil {
+			return whole, err
+		}
+		whole, err = ignconfig.Merge(whole, child)
+		if err != nil {
+			return whole, err
+		}
+	}
+	return whole, nil
+}
+
+// unpack returns the contents of a data URL.
+func (c *config) unpack(r types.Resource) (data []byte, inline bool) {
+	if util.NilOrEmpty(r.Source) {
+		return nil, true
+	}
+	decoded, err := dataurl.DecodeString(*r.Source)
+	if err != nil {
+		return nil, false
+	}
+	if util.NilOrEmpty(r.Compression) {
+		return decoded.Data, true
+	}
+	reader, err := gzip.NewReader(bytes.NewReader(decoded.Data))
+	if err != nil {
+		return nil, false
+	}
+	data, err = io.ReadAll(io.LimitReader(reader, c.room))
+	c.room -= int64(len(data))
+	return data, err == nil && c.room > 0
+}
+
+// contents stands in for what must be fetched with where it comes from.
+func (c *config) contents(r types.Resource) string {
+	if data, inline := c.unpack(r); inline {
+		return string(data)
+	}
+	return spell([]any{r.Source, r.Verification})
+}
+
+func spell(value any) string {
+	data, _ := json.Marshal(value) // each value has come from JSON
+	return string(data)
+}
+
+func modeOf(mode *int, usual int) string {
+	if mode != nil {
+		usual = *mode
+	}
+	return fmt.Sprintf("%04o", usual)
+}
+
+func (c *config) addNode(node types.Node, kind string, aspects map[string]string) {
+	aspects["owner"] = spell([]any{node.User, node.Group})
+	c.entries[path.Clean(node.Path)] = entry{kind, aspects}
+}
+
+func (c *config) addStorage(storage types.Storage) {
+	for _, f := range storage.Files {
+		contents := c.contents(f.Contents)
+		for _, piece := range f.Append {
+			contents += c.contents(piece)
+		}
+		c.addNode(f.Node, "file", map[string]string{"contents": contents, "mode": modeOf(f.Mode, 0o644)})
+	}
+	for _, d := range storage.Directories {
+		c.addNode(d.Node, "directory", map[string]string{"mode": modeOf(d.Mode, 0o755)})
+	}
+	for _, l := range storage.Links {
+		if l.Target != nil {
+			c.addNode(l.Node, "link", map[string]string{"target": *l.Target, "hard": spell(util.IsTrue(l.Hard))})
+		}
+	}
+}
+
+func (c *config) unit(name string) *unit {
+	if c.units[name] == nil {
+		c.units[name] = &unit{}
+	}
+	return c.units[name]
+}
+
+func (c *config) addUnits(units []types.Unit) {
+	addFile := func(name, contents string) {
+		c.addNode(types.Node{Path: name}, "file", map[string]string{"contents": contents, "mode": modeOf(nil, 0o644)})
+	}
+	for _, u := range units {
+		file, masked := path.Join(ignconfig.UnitDir, u.Name), util.IsTrue(u.Mask)
+		c.unit(u.Name).on = util.IsTrue(u.Enabled) && !masked
+		c.unit(u.Name).off = util.IsFalse(u.Enabled) || masked
+		if masked {
+			c.addNode(types.Node{Path: file}, "link", map[string]string{"target": "/dev/null", "hard": spell(false)})
+		} else if util.NotEmpty(u.Contents) {
+			addFile(file, *u.Contents)
+		}
+		for _, dropin := range u.Dropins {
+			if dropin.Contents != nil {
+				addFile(file+".d/"+dropin.Name, *dropin.Contents)
+			}
+		}
+	}
+}
+
+// noteUnit enters a path with the unit that it belongs to, or that it enables.
+func (c *config) noteUnit(name string, e entry) {
+	if owner := unitfile.Owner(name); owner != "" && e.kind == "file" {
+		c.unit(owner).files = append(c.unit(owner).files, name)
+	}
+	dir, base := path.Dir(name), path.Base(name)
+	pulls := slices.Contains([]string{".wants", ".requires", ".upholds"}, path.Ext(dir))
+	if pulls && slices.Contains(unitfile.Dirs, path.Dir(dir)) && unitfile.IsName(base) {
+		c.unit(base).on = !c.unit(base).off
+	}
+}
+
+func (c *config) addAccounts(passwd types.Passwd) {
+	add := func(kind, name string, account any) {
+		var keys map[string]json.RawMessage
+		_ = json.Unmarshal([]byte(spell(account)), &keys) // it is an object
+		e := entry{kind, map[string]string{}}
+		for key, value := range keys {
+			e.aspects[key] = string(value)
+		}
+		c.entries[kind+" "+name] = e
+	}
+	for _, user := range passwd.Users {
+		add("user", user.Name, user)
+	}
+	for _, group := range passwd.Groups {
+		add("group", group.Name, group)
+	}
+}
+
+// follow returns the config's files that a word in a unit stands for, and the links that lead to them.
+func (c *config) follow(word string) (files, links []string) {
+	const maxLinks = 40
+	names := []string{path.Clean(word)}
+	if strings.ContainsAny(word, "*?[") {
+		for name := range c.entries {
+			if match, _ := path.Match(word, name); match {
+				names = append(names, name)
+			}
+		}
+	}
+	for _, name := range names {
+		for hops := 0; c.entries[name].kind == "link" && hops < maxLinks; hops++ {
+			links = append(links, name)
+			target := c.entries[name].aspects["target"]
+			if !path.IsAbs(target) {
+				target = path.Join(path.Dir(name), target)
+			}
+			name = path.Clean(target)
+		}
+		files = append(files, name)
+	}
+	return files, links
+}
+
+func (c *config) read(name string) []byte { return []byte(c.entries[name].aspects["contents"]) }
