@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 
 	"github.com/muster/muster/coordinator/internal/provider"
@@ -60,15 +61,23 @@ func NewWith(spec cluster.OpenStack, options Options) provider.Provider {
 func (c *cloud) Survey(ctx context.Context, request provider.Cluster) (provider.Survey, error) {
 	ctx, cancel := withDeadline(ctx, surveyTimeout)
 	defer cancel()
-	conn, err := c.session.Connect(ctx)
+	login, err := c.session.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	home := homeRegions(login, request)
+	conn, err := chooseRegion(login, home)
 	if err != nil {
 		return nil, err
 	}
 	s := newSurvey(conn, request, c.options)
 	if err := s.read(ctx); err != nil {
-		return nil, err
+		return nil, cmp.Or(s.checkRegion(home), err)
 	}
 	s.describeExisting()
+	if err := s.checkRegion(home); err != nil {
+		return nil, err
+	}
 	if !request.Destroy {
 		if err := s.describeWanted(); err != nil {
 			return nil, err
@@ -81,16 +90,11 @@ func (c *cloud) Survey(ctx context.Context, request provider.Cluster) (provider.
 }
 
 func (c *cloud) Console(ctx context.Context, serverID string) (log string, err error) {
-	conn, err := c.session.Connect(ctx)
-	if err != nil {
-		return "", err
-	}
-	err = conn.Read(ctx, func() error {
-		nova, err := conn.Client(ctx, session.Nova)
-		if err == nil {
+	err = c.withNova(ctx, func(conn *session.Conn, nova *gophercloud.ServiceClient) error {
+		return conn.Read(ctx, func() (err error) {
 			log, err = servers.ShowConsoleOutput(ctx, nova, serverID, servers.ShowConsoleOutputOpts{Length: consoleLines}).Extract()
-		}
-		return err
+			return err
+		})
 	})
 	if err != nil {
 		return "", fmt.Errorf("cannot read the console log of server %s: %w", serverID, err)
@@ -99,16 +103,10 @@ func (c *cloud) Console(ctx context.Context, serverID string) (log string, err e
 }
 
 func (c *cloud) Reboot(ctx context.Context, serverID string) error {
-	conn, err := c.session.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	return conn.Write(ctx, func() error {
-		nova, err := conn.Client(ctx, session.Nova)
-		if err != nil {
-			return err
-		}
-		return servers.Reboot(ctx, nova, serverID, servers.RebootOpts{Type: servers.HardReboot}).ExtractErr()
+	return c.withNova(ctx, func(conn *session.Conn, nova *gophercloud.ServiceClient) error {
+		return conn.Write(ctx, func() error {
+			return servers.Reboot(ctx, nova, serverID, servers.RebootOpts{Type: servers.HardReboot}).ExtractErr()
+		})
 	})
 }
 

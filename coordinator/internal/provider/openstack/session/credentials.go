@@ -1,41 +1,32 @@
 package session
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
-	"runtime"
-	"strconv"
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
-	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
-
-	"github.com/muster/muster/internal/text"
 )
-
-// quotedValue matches where a YAML error quotes the file, which may be quoting a password.
-var quotedValue = regexp.MustCompile("(?s) ?[`'].*[`']")
 
 type credentials struct {
 	// source says where they came from, for messages.
-	source   string
-	auth     gophercloud.AuthOptions
-	endpoint gophercloud.EndpointOpts
-	tls      *tls.Config
+	source string
+	auth   gophercloud.AuthOptions
+	// regions has the one that was chosen, else those that the entry lists, else none.
+	regions []string
+	routes  map[Service]route
+	tls     *tls.Config
 }
 
 // digest tells one set of credentials from another.
 func (c credentials) digest() [sha256.Size]byte {
 	auth := c.auth
 	auth.Scope = nil
-	all := fmt.Appendf(nil, "%#v %#v %#v %t", auth, c.auth.Scope, c.endpoint, c.tls.InsecureSkipVerify)
+	all := fmt.Appendf(nil, "%#v %#v %q %#v %t", auth, c.auth.Scope, c.regions, c.routes, c.tls.InsecureSkipVerify)
 	for _, client := range c.tls.Certificates {
 		all = fmt.Appendf(all, " %x", client.Certificate)
 	}
@@ -43,109 +34,156 @@ func (c credentials) digest() [sha256.Size]byte {
 }
 
 func (c Config) read() (credentials, error) {
-	name := cmp.Or(c.Cloud, os.Getenv("OS_CLOUD"))
-	found := credentials{source: fmt.Sprintf("the entry %q of clouds.yaml", name)}
-	options := []clouds.ParseOption{clouds.WithCloudName(name)}
-	if file := cmp.Or(c.File, os.Getenv("OS_CLIENT_CONFIG_FILE")); name != "" && file != "" {
-		// Only a location given this way has its secure.yaml read too.
-		options = append(options, clouds.WithLocations(file))
-		found.source = fmt.Sprintf("the entry %q of %s", name, file)
+	var e *entry
+	var err error
+	found := credentials{source: "the daemon's environment"}
+	if name := cmp.Or(c.Cloud, os.Getenv("OS_CLOUD")); name == "" {
+		e, err = environmentEntry()
+	} else {
+		var path string
+		e, path, err = namedEntry(name, cmp.Or(c.File, os.Getenv("OS_CLIENT_CONFIG_FILE")))
+		found.source = fmt.Sprintf("the entry %q of %s", name, cmp.Or(path, "clouds.yaml"))
 	}
-	if name == "" {
-		if os.Getenv("OS_AUTH_URL") == "" {
-			return found, errors.New("cannot find OpenStack credentials: set provider.openstack.cloud, or start the daemon with OS_CLOUD or an openrc file's variables")
-		}
-		entry, err := json.Marshal(clouds.Clouds{Clouds: map[string]clouds.Cloud{"env": environment()}})
-		if err != nil {
-			return found, err
-		}
-		options = []clouds.ParseOption{clouds.WithCloudName("env"), clouds.WithCloudsYAML(bytes.NewReader(entry))}
-		found.source = "the daemon's OS_* variables"
+	if err == nil {
+		err = found.fill(e, c)
 	}
-	if c.Region != "" {
-		options = append(options, clouds.WithRegion(c.Region))
+	if err != nil {
+		return found, fmt.Errorf("cannot take OpenStack credentials from %s: %w", found.source, err)
 	}
-	if c.Interface != "" {
-		options = append(options, clouds.WithEndpointType(c.Interface))
-	}
-	if err := found.parse(options); err != nil {
-		reason := err.Error()
-		if strings.Contains(reason, "yaml: ") {
-			reason = quotedValue.ReplaceAllString(reason, "")
-		}
-		return found, fmt.Errorf("cannot read %s: %s", found.source, text.Line(reason, maxMessage))
-	}
-	found.tidy()
 	return found, nil
 }
 
-func (c *credentials) parse(options []clouds.ParseOption) (err error) {
-	defer func() {
-		// gophercloud follows a nil pointer when the entry has no auth section.
-		switch cause := recover(); cause.(type) {
-		case nil:
-		case runtime.Error:
-			err = errors.New("it has no auth section")
-		default:
-			panic(cause)
-		}
-	}()
-	if c.auth, c.endpoint, c.tls, err = clouds.Parse(options...); err == nil && c.auth.IdentityEndpoint == "" {
-		return errors.New("it has no auth.auth_url")
+func (c *credentials) fill(e *entry, config Config) (err error) {
+	c.regions, err = e.chooseRegion(cmp.Or(config.Region, os.Getenv("OS_REGION_NAME")))
+	if err != nil {
+		return err
 	}
+	c.auth, err = authOptions(e)
+	if err != nil {
+		return err
+	}
+	c.routes, err = routesOf(e, cmp.Or(config.Interface, os.Getenv("OS_INTERFACE")))
+	if err != nil {
+		return err
+	}
+	c.tls, err = tlsConfig(e)
 	return err
 }
 
-// tidy accepts what the openstack command does, and gophercloud or Keystone would refuse.
-func (c *credentials) tidy() {
-	auth := &c.auth
-	if auth.DomainID != "" {
-		auth.DomainName = ""
+// authOptions has one secret, and only the keys that go with it: gophercloud and Keystone refuse any others.
+func authOptions(e *entry) (gophercloud.AuthOptions, error) {
+	address, err := e.address("auth_url")
+	if err != nil {
+		return gophercloud.AuthOptions{}, err
 	}
-	if auth.UserID != "" {
-		auth.Username = ""
+	if address == "" {
+		return gophercloud.AuthOptions{}, errors.New("it has no auth.auth_url: add Keystone's address")
 	}
-	if scope := auth.Scope; scope != nil && scope.ProjectName != "" {
-		if scope.DomainID == "" && scope.DomainName == "" {
-			scope.DomainID, scope.DomainName = auth.DomainID, auth.DomainName
-		} else if scope.DomainID != "" {
-			scope.DomainName = ""
+	key, secret, err := secretOf(e)
+	if err != nil {
+		return gophercloud.AuthOptions{}, err
+	}
+	auth := gophercloud.AuthOptions{IdentityEndpoint: address, Scope: scopeOf(e)}
+	switch key {
+	case "token":
+		auth.TokenID = secret
+		return auth, nil
+	case "password":
+		auth.Password = secret
+	default:
+		// An application credential brings its own scope.
+		auth.Scope, auth.ApplicationCredentialSecret = &gophercloud.AuthScope{}, secret
+		auth.ApplicationCredentialID = e.get("application_credential_id")
+		auth.ApplicationCredentialName = e.get("application_credential_name")
+		if auth.ApplicationCredentialID != "" {
+			return auth, nil
+		}
+		if auth.ApplicationCredentialName == "" {
+			return auth, errors.New("it has an application credential's secret alone: add auth.application_credential_id")
 		}
 	}
+	auth.UserID = e.get("user_id")
 	if auth.UserID != "" {
-		auth.DomainID, auth.DomainName = "", ""
+		return auth, nil
 	}
-	if auth.ApplicationCredentialSecret != "" {
-		// An application credential brings its own scope.
-		auth.Scope, auth.TenantID, auth.TenantName, auth.Password = &gophercloud.AuthScope{}, "", "", ""
-	} else if auth.Password == "" && auth.TokenID == "" {
-		auth.Password = os.Getenv("OS_PASSWORD")
+	auth.Username = e.get("username", "user_name")
+	if auth.Username == "" {
+		return auth, errors.New("it names no user: add auth.username or auth.user_id")
 	}
+	auth.DomainID, auth.DomainName = domainOf(e, "user_domain", "domain", "default_domain")
+	return auth, nil
 }
 
-// environment reads an openrc file's variables. gophercloud's own reader misses OS_USER_DOMAIN_NAME and its kin.
-func environment() clouds.Cloud {
-	insecure, _ := strconv.ParseBool(os.Getenv("OS_INSECURE")) // anything else means that TLS is verified
-	return clouds.Cloud{
-		Verify:       new(!insecure),
-		EndpointType: os.Getenv("OS_ENDPOINT_TYPE"),
-		AuthInfo: &clouds.AuthInfo{
-			AuthURL:                     os.Getenv("OS_AUTH_URL"),
-			Token:                       os.Getenv("OS_TOKEN"),
-			Username:                    os.Getenv("OS_USERNAME"),
-			UserID:                      os.Getenv("OS_USER_ID"),
-			Password:                    os.Getenv("OS_PASSWORD"),
-			ApplicationCredentialID:     os.Getenv("OS_APPLICATION_CREDENTIAL_ID"),
-			ApplicationCredentialName:   os.Getenv("OS_APPLICATION_CREDENTIAL_NAME"),
-			ApplicationCredentialSecret: os.Getenv("OS_APPLICATION_CREDENTIAL_SECRET"),
-			ProjectName:                 cmp.Or(os.Getenv("OS_PROJECT_NAME"), os.Getenv("OS_TENANT_NAME")),
-			ProjectID:                   cmp.Or(os.Getenv("OS_PROJECT_ID"), os.Getenv("OS_TENANT_ID")),
-			UserDomainName:              os.Getenv("OS_USER_DOMAIN_NAME"),
-			UserDomainID:                os.Getenv("OS_USER_DOMAIN_ID"),
-			ProjectDomainName:           os.Getenv("OS_PROJECT_DOMAIN_NAME"),
-			ProjectDomainID:             os.Getenv("OS_PROJECT_DOMAIN_ID"),
-			DomainName:                  os.Getenv("OS_DOMAIN_NAME"),
-			DomainID:                    os.Getenv("OS_DOMAIN_ID"),
-		},
+// secretOf picks the secret that auth_type calls for. One that the entry lacks may come from the environment.
+func secretOf(e *entry) (key, secret string, err error) {
+	kind := e.get("auth_type", "auth_plugin")
+	var keys []string
+	switch strings.ToLower(kind) {
+	case "", "password", "v3password":
+		keys = []string{"application_credential_secret", "password", "token"}
+	case "token", "v3token":
+		keys = []string{"token"}
+	case "v3applicationcredential":
+		keys = []string{"application_credential_secret"}
+	default:
+		return "", "", unsupported(fmt.Sprintf("the auth_type %q", kind))
 	}
+	for _, key := range keys {
+		if key == "password" && e.get("identity_provider") != "" {
+			return "", "", unsupported("an identity_provider")
+		}
+		if secret := e.get(key, "auth_"+key); secret != "" {
+			return key, secret, nil
+		}
+	}
+	key = keys[0]
+	if len(keys) > 1 && e.get("application_credential_id", "application_credential_name") == "" {
+		key = "password"
+	}
+	variable := "OS_" + strings.ToUpper(key)
+	if os.Getenv(variable) == "" {
+		return "", "", fmt.Errorf("it has no %s: put it in the entry or in secure.yaml, or set %s; %s", key, variable, whoseEnvironment)
+	}
+	if key == "password" && os.Getenv("OS_IDENTITY_PROVIDER") != "" {
+		return "", "", unsupported("the password of OS_IDENTITY_PROVIDER")
+	}
+	return key, os.Getenv(variable), nil
+}
+
+// unsupported stops a sign-in before it starts: the password of a federated user is not Keystone's to see.
+func unsupported(method string) error {
+	return fmt.Errorf("muster cannot sign in with %s, and has sent nothing: make an application credential "+
+		"(openstack application credential create muster), and use it with auth_type v3applicationcredential", method)
+}
+
+func scopeOf(e *entry) *gophercloud.AuthScope {
+	scope := &gophercloud.AuthScope{}
+	trust, id, name := e.get("trust_id"), e.get("project_id", "tenant_id"), e.get("project_name", "tenant_name")
+	switch {
+	case trust != "":
+		scope.TrustID = trust
+	case id != "":
+		scope.ProjectID = id
+	case name != "":
+		scope.ProjectName = name
+		scope.DomainID, scope.DomainName = domainOf(e, "project_domain", "domain", "default_domain", "user_domain")
+	}
+	return scope
+}
+
+// domainOf returns the id or the name under the first of the stems that has either, and else Keystone's default domain.
+func domainOf(e *entry, stems ...string) (id, name string) {
+	for _, stem := range stems {
+		id = e.get(stem + "_id")
+		if stem == "default_domain" {
+			id = cmp.Or(id, e.get(stem)) // with no suffix, it is an id
+		}
+		if id != "" {
+			return id, ""
+		}
+		if name := e.get(stem + "_name"); name != "" {
+			return "", name
+		}
+	}
+	return "default", ""
 }
