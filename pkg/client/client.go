@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/unixsock"
+	"github.com/muster/muster/pkg/cluster"
 )
 
 // DefaultTimeout is long enough for a plan, which reads a whole cloud.
@@ -32,6 +33,16 @@ type Error struct {
 	Status int `json:"-"`
 	// Message names the cause and the fix.
 	Message string `json:"message"`
+
+	mistakes *cluster.Error
+}
+
+// Unwrap returns a *cluster.Error where the refusal is about keys of the cluster file. The daemon does not know their lines.
+func (e *Error) Unwrap() error {
+	if e.mistakes == nil {
+		return nil
+	}
+	return e.mistakes
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -77,11 +88,22 @@ func (c *Client) Call(ctx context.Context, method, path string, body any) ([]byt
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
 	if err == nil && response.StatusCode != http.StatusOK {
-		refusal := &Error{response.StatusCode, fmt.Sprintf("the daemon answered %s: is it older than this program?", response.Status)}
-		_ = json.Unmarshal(data, refusal) // an unknown route has no JSON
-		return nil, refusal
+		return nil, refusalIn(response, data)
 	}
 	return data, err
+}
+
+func refusalIn(response *http.Response, data []byte) *Error {
+	body := struct {
+		Message  string
+		Problems []cluster.Problem
+	}{Message: fmt.Sprintf("the daemon answered %s: is it older than this program?", response.Status)}
+	_ = json.Unmarshal(data, &body) // an unknown route has no JSON
+	refusal := &Error{Status: response.StatusCode, Message: body.Message}
+	if len(body.Problems) > 0 {
+		refusal.mistakes = &cluster.Error{Problems: body.Problems}
+	}
+	return refusal
 }
 
 func call[Out any](ctx context.Context, c *Client, method, path string, body any) (out Out, err error) {

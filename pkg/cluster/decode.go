@@ -34,6 +34,8 @@ type field struct {
 	index []int
 	// omitEmpty says that JSON cannot tell an empty list or map from none.
 	omitEmpty bool
+	// joined says that a text field holds a list, joined by commas. That keeps its struct comparable.
+	joined bool
 }
 
 // fieldsOf returns a struct's keys, with those of embedded structs inline.
@@ -42,7 +44,7 @@ func fieldsOf(t reflect.Type) []field {
 	for _, f := range reflect.VisibleFields(t) {
 		key, options, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if f.IsExported() && key != "" && key != "-" {
-			fields = append(fields, field{key, f.Index, strings.Contains(options, "omitempty")})
+			fields = append(fields, field{key, f.Index, strings.Contains(options, "omitempty"), f.Tag.Get("list") == "comma"})
 		}
 	}
 	return fields
@@ -132,6 +134,12 @@ func (s *source) decodeStruct(v *value, path string, out reflect.Value) {
 			continue
 		}
 		target := out.FieldByIndex(fields[i].index)
+		if fields[i].joined && child.Kind == yaml.SequenceNode {
+			var items []string
+			s.decode(child, keyPath(path, child.Key), reflect.ValueOf(&items).Elem())
+			target.SetString(strings.Join(items, ","))
+			continue
+		}
 		s.decode(child, keyPath(path, child.Key), target)
 		if kind := target.Kind(); fields[i].omitEmpty && (kind == reflect.Slice || kind == reflect.Map) && target.Len() == 0 {
 			target.SetZero()

@@ -3,13 +3,14 @@ package cluster
 import (
 	"cmp"
 	"net/netip"
+	"strings"
 )
 
 // OpenStack makes each node a Nova server. Wherever a key names something in the cloud, an id will do too.
 type OpenStack struct {
 	// Cloud is an entry of the daemon's clouds.yaml. Without it, the daemon's `OS_*` variables apply.
 	Cloud string `json:"cloud,omitempty" public:"true"`
-	// Region overrides that of the credentials.
+	// Region overrides that of the credentials. A cloud with several regions needs one or the other.
 	Region string `json:"region,omitempty" public:"true"`
 	// Interface picks the services' endpoints, and overrides that of the credentials.
 	Interface string `json:"interface,omitempty" oneof:"public,internal,admin"`
@@ -139,7 +140,7 @@ type RoleCloud struct {
 type Flavor struct {
 	// Name is a flavor's name or id.
 	Name string `json:"name,omitempty" public:"true"`
-	// RAM picks the smallest flavor that has as many MB, in place of Name.
+	// RAM picks the smallest flavor that has as many MB and can boot the image, in place of Name.
 	RAM int `json:"ram,omitempty"`
 	// Include limits that choice to flavors whose name contains this text.
 	Include string `json:"include,omitempty" public:"true"`
@@ -171,8 +172,20 @@ type Volume struct {
 	Size int `json:"size,omitempty"`
 	// Type is Cinder's volume type. Default: Cinder's choice.
 	Type string `json:"type,omitempty" public:"true"`
-	// Zone is Cinder's availability zone, which need not be the server's.
-	Zone string `json:"zone,omitempty" public:"true"`
+	// Zone has Cinder's availability zones, which the role's nodes take in turn by index. Default: the server's, where Cinder has it.
+	Zone string `json:"zone,omitempty" public:"true" list:"comma"`
+}
+
+// Zones returns the entries of Zone, which holds a list joined by commas.
+func (v Volume) Zones() []string {
+	if v.Zone == "" {
+		return nil
+	}
+	zones := strings.Split(v.Zone, ",")
+	for i := range zones {
+		zones[i] = strings.TrimSpace(zones[i])
+	}
+	return zones
 }
 
 func defaultOpenStack(s *Spec) {

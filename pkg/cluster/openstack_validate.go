@@ -169,6 +169,9 @@ func validateCloudDisks(role *Role, path string, p *problems) {
 	if size := role.Volume.Size; size < 0 || size > maxVolumeGB {
 		p.add(path+".volume.size", "must be from 1 to %d GB, or 0 for no volume", maxVolumeGB)
 	}
+	if slices.Contains(role.Volume.Zones(), "") {
+		p.add(path+".volume.zone", "has an empty entry: name a zone, or remove it")
+	}
 	if role.BootVolume.Size < 0 {
 		p.add(path+".bootVolume.size", "must be 1 GB or more, or 0 for the flavor's disk")
 	}

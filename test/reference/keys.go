@@ -94,6 +94,9 @@ func (w *walker) addKeys(s *shape, whole, t reflect.Type, outer []string) {
 		oneOf := strings.FieldsFunc(field.Tag.Get("oneof"), func(r rune) bool { return r == ',' })
 		k := &key{name: keyName(field), meaning: withKeys(comment, whole), required: !strings.Contains(field.Tag.Get("json"), ",omit"),
 			owners: owners, shape: w.shapeOf(field.Type, oneOf)}
+		if field.Tag.Get("list") == "comma" {
+			k.shape = &shape{kind: reflect.Slice, element: k.shape}
+		}
 		if s.keys = append(s.keys, k); w.shorthands[t.Name()] == field.Name {
 			s.shorthand = k
 		}

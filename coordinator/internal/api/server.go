@@ -90,7 +90,7 @@ func route[In, Out any](routes *http.ServeMux, pattern string, handle func(*http
 			}
 		}
 		if out, err := handle(r, in); err != nil {
-			reply(w, http.StatusUnprocessableEntity, Message{err.Error()})
+			reply(w, http.StatusUnprocessableEntity, refusalOf(err))
 		} else if raw, ok := any(out).([]byte); ok {
 			_, _ = w.Write(raw)
 		} else {

@@ -57,7 +57,8 @@ func (s *session) planFile(ctx context.Context, path string, waivers rollout.Wai
 	if err != nil {
 		return api.Plan{}, err
 	}
-	return s.client().Plan(ctx, api.PlanRequest{Bundle: bundle, Waivers: waivers})
+	p, err := s.client().Plan(ctx, api.PlanRequest{Bundle: bundle, Waivers: waivers})
+	return p, specfile.Locate(path, err)
 }
 
 func describePlan(w io.Writer, p api.Plan) {

@@ -8,17 +8,16 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 
 	volumelimits "github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/limits"
-	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/availabilityzones"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/limits"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/quotas"
 	"github.com/gophercloud/gophercloud/v2/openstack/utils"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
+	"github.com/muster/muster/pkg/cluster"
 )
 
 // The quotas, by their names in messages.
@@ -51,7 +50,7 @@ func (s *survey) Check(ctx context.Context, changes []plan.Change) error {
 	ctx, cancel := withDeadline(ctx, surveyTimeout)
 	defer cancel()
 	// What an unrelated deletion frees is not counted: it may come after the creation.
-	needed, zones, versions := usage{}, map[string]bool{}, map[string]string{}
+	needed, zones, versions := usage{}, map[roleZone]bool{}, map[string]string{}
 	groupSizes := usage{}
 	var problems []error
 	for _, change := range changes {
@@ -83,7 +82,7 @@ func (s *survey) Check(ctx context.Context, changes []plan.Change) error {
 			groupSizes[quota] = len(members)
 		}
 		if w.zone != "" {
-			zones[w.zone] = true
+			zones[roleZone{w.role, w.zone}] = true
 		}
 		if w.role != nil {
 			if version, reason := microversionFor(w.Kind, w.role); version != "" {
@@ -92,22 +91,8 @@ func (s *survey) Check(ctx context.Context, changes []plan.Change) error {
 		}
 	}
 	maps.DeleteFunc(needed, func(_ string, amount int) bool { return amount <= 0 })
-	return distinct(append(problems, s.checkTrunks(changes), s.checkZones(ctx, zones), s.checkVersions(ctx, versions), s.checkQuotas(ctx, needed, groupSizes)))
-}
-
-// distinct says each thing once, however many nodes it concerns.
-func distinct(problems []error) error {
-	joined := errors.Join(problems...)
-	if joined == nil {
-		return nil
-	}
-	var lines []string
-	for line := range strings.SplitSeq(joined.Error(), "\n") {
-		if !slices.Contains(lines, line) {
-			lines = append(lines, line)
-		}
-	}
-	return errors.New(strings.Join(lines, "\n"))
+	problems = append(problems, s.checkTrunks(changes), s.checkZones(ctx, zones), s.checkVersions(ctx, versions), s.checkQuotas(ctx, needed, groupSizes))
+	return s.report(ctx, problems...)
 }
 
 // consult reads something that only serves a check, and that a cloud may keep from its members.
@@ -118,26 +103,28 @@ func (s *survey) consult(ctx context.Context, what string, read func() error) er
 	return nil
 }
 
-func (s *survey) checkZones(ctx context.Context, wanted map[string]bool) error {
+type roleZone struct {
+	role *cluster.Role
+	zone string
+}
+
+func (s *survey) checkZones(ctx context.Context, wanted map[roleZone]bool) error {
 	if len(wanted) == 0 {
 		return nil
 	}
 	var problems []error
 	err := s.consult(ctx, "the availability zones", func() error {
-		api := session.Collection[availabilityzones.AvailabilityZone]{Client: s.nova, Path: "os-availability-zone", Many: "availabilityZoneInfo"}
-		zones, err := api.List(ctx, nil)
+		available, err := listZones(ctx, s.nova)
 		if err != nil {
 			return err
 		}
-		var available []string
-		for _, zone := range zones {
-			if zone.ZoneState.Available {
-				available = append(available, zone.ZoneName)
-			}
+		inOrder := func(a, b roleZone) int {
+			return cmp.Or(cmp.Compare(a.role.Name, b.role.Name), cmp.Compare(a.zone, b.zone))
 		}
-		for _, name := range slices.Sorted(maps.Keys(wanted)) {
-			if !slices.Contains(available, name) {
-				problems = append(problems, fmt.Errorf("cannot use availability zone %q: choose from %q", name, available))
+		for _, use := range slices.SortedFunc(maps.Keys(wanted), inOrder) {
+			if !slices.Contains(available, use.zone) {
+				err := fmt.Errorf("cannot use availability zone %q: choose from %q", use.zone, available)
+				problems = append(problems, s.atKey(use.role, "availabilityZone", err))
 			}
 		}
 		return nil
@@ -213,13 +200,16 @@ func (s *survey) novaQuotas(ctx context.Context) (map[string]allowance, error) {
 		return nil, err
 	}
 	a := found.Absolute
-	return map[string]allowance{
+	all := map[string]allowance{
 		quotaServers:      {a.MaxTotalInstances, a.TotalInstancesUsed},
 		quotaCores:        {a.MaxTotalCores, a.TotalCoresUsed},
 		quotaRAM:          {a.MaxTotalRAMSize, a.TotalRAMUsed},
 		quotaMembers:      {limit: a.MaxServerGroupMembers},
 		quotaServerGroups: {a.MaxServerGroups, a.TotalServerGroupsUsed},
-	}, nil
+	}
+	// Under unified limits, Nova reports 0 for a limit that is not registered under the name that this call knows.
+	maps.DeleteFunc(all, func(_ string, quota allowance) bool { return quota.limit == 0 })
+	return all, nil
 }
 
 func (s *survey) neutronQuotas(ctx context.Context) (map[string]allowance, error) {

@@ -10,11 +10,11 @@ import (
 
 // Clock implements provider.Clocked, by the Date of an answer from Nova.
 func (c *cloud) Clock(ctx context.Context) (time.Time, error) {
-	conn, err := c.session.Connect(ctx)
+	login, err := c.session.Connect(ctx)
 	if err != nil {
 		return time.Time{}, err
 	}
-	nova, err := conn.Client(ctx, session.Nova)
+	nova, err := login.Regions[0].Client(ctx, session.Nova) // any region's clock will do
 	if err != nil {
 		return time.Time{}, err
 	}

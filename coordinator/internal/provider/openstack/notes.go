@@ -7,13 +7,16 @@ import (
 )
 
 func (s *survey) Notes(changes []plan.Change) []string {
-	var notes []string
+	notes := slices.Concat(s.regionNotes(changes), s.sharedHostNotes(changes), s.volumeZoneNotes(changes))
 	for _, change := range changes {
 		if o := s.object(change.ID); o != nil && change.Action != plan.Update {
 			notes = appendNew(notes, o.notes...)
 		}
 		if w := s.wants[change.Key]; w != nil && change.Action != plan.Delete {
 			notes = appendNew(notes, w.notes...)
+			if change.Action != plan.Update {
+				notes = appendNew(notes, w.makingNotes...)
+			}
 		}
 	}
 	return notes

@@ -80,7 +80,7 @@ func (c *cloud) Survey(ctx context.Context, request provider.Cluster) (provider.
 	}
 	if !request.Destroy {
 		if err := s.describeWanted(); err != nil {
-			return nil, err
+			return nil, s.report(ctx, err)
 		}
 	}
 	s.findDoomedBalancers()

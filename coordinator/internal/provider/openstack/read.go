@@ -36,7 +36,11 @@ import (
 type listing struct {
 	// cinder and octavia are nil where the project cannot use them.
 	nova, neutron, cinder, octavia *gophercloud.ServiceClient
-	extensions                     map[string]bool
+	// glance is nil in a destroy.
+	glance *gophercloud.ServiceClient
+	// volumeZones is empty where Cinder does not tell them.
+	volumeZones []string
+	extensions  map[string]bool
 
 	networks     *table[network]
 	subnets      *table[subnets.Subnet]
@@ -49,7 +53,7 @@ type listing struct {
 	keyPairs     *table[keypairs.KeyPair]
 	serverGroups *table[servergroups.ServerGroup]
 	flavors      *table[flavors.Flavor]
-	images       *table[images.Image]
+	images       map[string]*table[images.Image] // by what the file calls them
 	volumes      *table[volumes.Volume]
 	balancers    *table[loadbalancers.LoadBalancer]
 	listeners    *table[listeners.Listener]
@@ -172,7 +176,7 @@ func (s *survey) readNova(ctx context.Context) error {
 	s.serverGroups = newTable(s, collection[servergroups.ServerGroup](s.nova, "os-server-groups"), nil,
 		func(g *servergroups.ServerGroup) identity { return identity{g.ID, g.Name, g.Name} }, kindServerGroup)
 	s.flavors = newTable(s, detailed[flavors.Flavor](s.nova, "flavors"), nil,
-		func(f *flavors.Flavor) identity { return identity{id: f.ID, name: f.Name} }, "flavor")
+		func(f *flavors.Flavor) identity { return identity{id: f.ID, name: f.Name} }, kindFlavor)
 	s.keyPairs = newTable(s, collection[keypairs.KeyPair](s.nova, "os-keypairs"), nil,
 		func(k *keypairs.KeyPair) identity { return identity{k.Name, k.Name, k.Name} }, kindKeyPair)
 	s.keyPairs.list = s.listKeyPairs
@@ -187,7 +191,7 @@ func (s *survey) readCinder(ctx context.Context) (err error) {
 	s.volumes = newTable(s, detailed[volumes.Volume](s.cinder, "volumes"), nil,
 		func(v *volumes.Volume) identity { return identity{v.ID, v.Name, v.Metadata[markItem]} }, kindVolume)
 	if err == nil {
-		err = s.volumes.load(ctx)
+		err = together(ctx, s.volumes.load, s.readVolumeZones)
 	}
 	if s.dispensable(err, wanted, kindVolume) {
 		s.cinder = nil

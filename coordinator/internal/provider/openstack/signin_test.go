@@ -45,10 +45,19 @@ func TestCredentialForms(t *testing.T) {
 			"auth: {auth_url: URL, application_credential_id: %s, application_credential_secret: %s, project_name: demo}", fakecloud.CredentialID, fakecloud.CredentialSecret)},
 		"region and interface": {keys: named + ", region: Inner, interface: internal", entry: region + "auth: {" + password + "}"},
 
+		"regions":         {keys: named, entry: "regions: [RegionOne], auth: {" + password + "}"},
+		"unknown profile": {keys: named, entry: region + "profile: ovh, auth: {" + password + "}"},
+		"tenant_name":     {keys: named, entry: region + "auth: {" + strings.Replace(password, "project_", "tenant_", 1) + "}"},
+		"default_domain":  {keys: named, entry: region + "default_domain: default, auth: {" + strings.Replace(password, "user_domain_name", "x", 1) + "}"},
+
+		"no region":        {keys: named, entry: "auth: {" + password + "}", want: `cannot choose among the regions ["Elsewhere" "RegionOne"]`},
+		"several regions":  {keys: named, entry: "regions: [RegionOne, b], auth: {" + password + "}", want: `among the regions ["RegionOne" "b"]`},
+		"federated":        {keys: named, entry: region + "auth_type: v3oidcpassword, auth: {" + password + "}", want: "make an application credential"},
+		"whose variables":  {want: "only the environment that muster serve was started with counts"},
 		"nothing":          {want: "set provider.openstack.cloud"},
-		"no such entry":    {keys: "cloud: other", entry: "auth: {" + password + "}", want: `cloud "other" not found`},
-		"no auth":          {keys: named, entry: region, want: "has no auth section"},
-		"secret misplaced": {keys: named, entry: "auth: fake-pass", want: "cannot unmarshal"},
+		"no such entry":    {keys: "cloud: other", entry: "auth: {" + password + "}", want: `under clouds it has only ["mycloud"]`},
+		"no auth":          {keys: named, entry: region, want: "has no auth.auth_url"},
+		"secret misplaced": {keys: named, entry: "auth: fake-pass", want: "clouds.yaml:1: auth must hold a set of keys"},
 		"wrong password":   {keys: named, entry: "auth: {" + password + "x}", want: "Keystone refused the credentials in the entry"},
 		"no such region":   {keys: named + ", region: Mars", entry: "auth: {" + password + "}", want: `Nova is not in the cloud's catalog for region "Mars"`},
 	} {
@@ -74,11 +83,25 @@ func TestCredentialForms(t *testing.T) {
 				return
 			}
 			wantError(t, err, test.want)
+			if calls := cloud.Calls(); strings.Contains(err.Error(), "cannot take") && len(calls) > 0 {
+				t.Errorf("credentials that could not be used led to %v", calls)
+			}
 			if strings.Contains(err.Error(), "fake-pa") || strings.Contains(err.Error(), "\n") {
 				t.Errorf("error = %q, want one line with no secret", err)
 			}
 		})
 	}
+}
+
+func TestTokenBesideAUsersKeys(t *testing.T) {
+	t.Parallel()
+	cloud := fakecloud.New(t)
+	options := hasty(t, cloud)
+	client, _ := signIn(t, options.CloudsFile, fakecloud.Entry)
+	rewrite(t, options.CloudsFile, "password: "+fakecloud.Password, "token: "+client.Token())
+	h := harness(t, options, oneNode)
+	_, err := h.New().Survey(t.Context(), provider.Cluster{ID: "id", Spec: h.Spec})
+	must(t, err)
 }
 
 func TestPrivateCA(t *testing.T) {

@@ -28,6 +28,8 @@ type object struct {
 	created time.Time
 	cost    usage
 	facts
+	// askedZone is the zone that the file gave a volume when it was made.
+	askedZone string
 	// obstacle is why the resource must not be deleted.
 	obstacle error
 	// notes are for the plan that deletes or replaces the resource.
@@ -53,6 +55,10 @@ type want struct {
 	zone string
 	// group is a server's group, if it has one.
 	group ref
+	// turn, if set, is held while a server is made, and is shared by those that are placed one after another.
+	turn chan struct{}
+	// makingNotes are for the plan that creates or replaces the resource.
+	makingNotes []string
 	// parent is a trunk's port.
 	parent ref
 	// chosen marks a port whose address the file gives.
@@ -87,6 +93,8 @@ type survey struct {
 	// serverRows and portRows have the cluster's own, by id.
 	serverRows map[string]*servers.Server
 	portRows   map[string]*port
+	// groupTurns has the turn that the masters of each server group share.
+	groupTurns map[ref]chan struct{}
 	// doomed has the ids of the load balancers that are to go, with all their parts.
 	doomed map[string]bool
 
@@ -108,8 +116,8 @@ func newSurvey(conn *session.Conn, c provider.Cluster, options Options) *survey 
 		cloud: *cmp.Or(c.Spec.Provider.OpenStack, &cluster.OpenStack{}),
 		wants: map[plan.Key]*want{}, kept: map[plan.Key]*object{}, chosen: map[spot]*want{}, doomed: map[string]bool{},
 		objects: map[string]*object{}, ids: map[plan.Key]string{}, facts: map[plan.Key]facts{},
-		balancerTurn: make(chan struct{}, 1),
-		serverRows:   map[string]*servers.Server{}, portRows: map[string]*port{}, moving: map[plan.Key][]string{},
+		balancerTurn: make(chan struct{}, 1), groupTurns: map[ref]chan struct{}{},
+		serverRows: map[string]*servers.Server{}, portRows: map[string]*port{}, moving: map[plan.Key][]string{},
 	}
 	s.cloud.Prefix = cmp.Or(s.cloud.Prefix, c.Spec.Name)
 	s.serverPoll = &poller{interval: options.Poll, conn: conn, list: s.serverStatuses, get: s.serverStatus}
@@ -203,6 +211,8 @@ func (s *survey) wantNode(node cluster.Node, recipe *recipe, layout *layout) {
 		needs = append(needs, floating)
 	}
 	s.wantServer(node, recipe, ports, s.wantVolume(node), needs)
+	s.wants[keyOf(plan.Server, node.Name)].makingNotes = recipe.notes
+	s.placeInTurn(node, recipe)
 }
 
 // enabled reads a key that is true unless set.
@@ -226,6 +236,11 @@ func (s *survey) Resources() (wanted, existing []plan.Resource) {
 }
 
 func (s *survey) Do(ctx context.Context, task plan.Task, boot provider.BootFunc) (id string, err error) {
+	endTurn, err := s.awaitTurn(ctx, task)
+	if err != nil {
+		return task.ID, err
+	}
+	defer endTurn()
 	ctx, cancel := withDeadline(ctx, taskTimeout)
 	defer cancel()
 	w := s.wants[task.Key]

@@ -73,7 +73,7 @@ func (s *survey) haveVolumes() {
 		o.Fields = []plan.Field{field("name", v.Name), field("size", strconv.Itoa(size)), field("type", v.VolumeType), field("zone", v.AvailabilityZone)}
 		o.Precious, o.inUse, o.created = true, len(v.Attachments) > 0, v.CreatedAt
 		o.cost = usage{quotaVolumes: 1, quotaGigabytes: v.Size}
-		o.size = size
+		o.size, o.askedZone = size, v.Metadata[zoneItem]
 		switch {
 		case v.Status == volumeDeleting:
 			o.Broken, o.Precious = "is being deleted", false
@@ -102,14 +102,22 @@ func (s *survey) wantVolume(node cluster.Node) []ref {
 	if spec.Type != "" && uuid.Validate(spec.Type) != nil {
 		w.Fields = append(w.Fields, fixed(field("type", spec.Type)))
 	}
+	options := volumes.CreateOpts{
+		Name: name, Size: spec.Size, VolumeType: spec.Type, AvailabilityZone: s.wantVolumeZone(w, node),
+		Metadata: map[string]string{markItem: s.mark.of(key), sizeItem: size.Value, "purpose": "openshift_docker_storage"},
+	}
 	if spec.Zone != "" {
-		w.Fields = append(w.Fields, fixed(field("zone", spec.Zone)))
+		options.Metadata[zoneItem] = options.AvailabilityZone
 	}
 	w.create = func(ctx context.Context) (string, error) {
-		return s.createVolume(ctx, key, volumes.CreateOpts{
-			Name: name, Size: spec.Size, VolumeType: spec.Type, AvailabilityZone: spec.Zone,
-			Metadata: map[string]string{markItem: s.mark.of(key), sizeItem: size.Value, "purpose": "openshift_docker_storage"},
-		})
+		id, err := s.createVolume(ctx, key, options)
+		if id == "" && spec.Zone == "" && options.AvailabilityZone != "" && session.Is(err, http.StatusBadRequest) {
+			// The volume's type may be tied to other zones than the server's.
+			anywhere := options
+			anywhere.AvailabilityZone = ""
+			return s.createVolume(ctx, key, anywhere)
+		}
+		return id, err
 	}
 	w.update = func(ctx context.Context, id string) error {
 		if err := s.mendVolume(ctx, id, name, spec.Size); err != nil {

@@ -3,6 +3,7 @@ package fakecloud
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"time"
 )
 
@@ -17,6 +18,8 @@ func (c *Cloud) cinder(q request) answer {
 			"maxTotalVolumes": c.limit("volumes"), "totalVolumesUsed": len(c.store[volumes]),
 			"maxTotalVolumeGigabytes": c.limit("gigabytes"), "totalGigabytesUsed": size,
 		}}})
+	case q.kind == "os-availability-zone":
+		return listZones(c.config.VolumeZones)
 	case q.action == "action":
 		volume := c.need(volumes, q.id, http.StatusNotFound)
 		status := volume["status"]
@@ -37,7 +40,15 @@ func (c *Cloud) cinder(q request) answer {
 }
 
 func (c *Cloud) createVolume(o Object) {
-	o.defaults(Object{"availability_zone": "nova", "volume_type": "__DEFAULT__", "bootable": "false"})
+	usable := c.config.VolumeZones
+	if o["volume_type"] == "default-zone-only" {
+		usable = usable[:1]
+	}
+	o.defaults(Object{"availability_zone": usable[0], "volume_type": "__DEFAULT__", "bootable": "false"})
+	if zone := o.text("availability_zone"); !slices.Contains(usable, zone) {
+		require(c.config.VolumeZoneFallback, http.StatusBadRequest, "Availability zone '%s' is invalid.", zone)
+		o["availability_zone"] = usable[0]
+	}
 	if step := c.config.VolumeStep; step > 0 {
 		o["size"] = (o.number("size") + step - 1) / step * step
 	}

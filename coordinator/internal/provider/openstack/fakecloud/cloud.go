@@ -45,6 +45,14 @@ type Config struct {
 	VolumeStep int
 	// NoListenerFilter is an Octavia from before API 2.12, which does not know allowed_cidrs.
 	NoListenerFilter bool
+	// Hosts, if set, is how many hosts the servers share. Otherwise each has its own.
+	Hosts int
+	// VolumeZones are Cinder's, with its default first. Without them it has only nova.
+	VolumeZones []string
+	// VolumeZoneFallback has Cinder use its default zone in place of one that it cannot use.
+	VolumeZoneFallback bool
+	// NoCrossZoneAttach is a Nova with cross_az_attach off.
+	NoCrossZoneAttach bool
 	// TLS serves with a certificate from a private CA.
 	TLS bool
 	// InMemory opens no port, so the cloud can run on fake time. Clients reach it through RoundTrip.
@@ -70,6 +78,7 @@ type Cloud struct {
 	hidden    map[string]bool
 	calls     []Call
 	intercept func(Call) Fault
+	regions   map[string]*Cloud
 	late      []func()
 }
 
@@ -80,6 +89,9 @@ func New(t testing.TB) *Cloud { return NewWith(t, Config{}) }
 func NewWith(t testing.TB, config Config) *Cloud {
 	if config.NovaMinor == 0 {
 		config.NovaMinor = 93
+	}
+	if config.VolumeZones == nil {
+		config.VolumeZones = zones[:1]
 	}
 	c := &Cloud{
 		t: t, config: config, password: Password, store: map[string][]Object{}, tokens: map[string]bool{},
@@ -160,6 +172,11 @@ func (c *Cloud) addNetwork(name, cidr string, external bool) (id string) {
 func (c *Cloud) AddImage(name string) (id string) {
 	c.locked(func() { id = c.add(images, Object{"name": name, "status": "active"}).id() })
 	return id
+}
+
+// AddFlavor adds a flavor with one processor. ram is in MB, and disk in GB.
+func (c *Cloud) AddFlavor(name string, ram, disk int) {
+	c.Add(flavors, Object{"name": name, "ram": ram, "vcpus": 1, "disk": disk})
 }
 
 // SetConsole sets the console log of each server with a name, now or later.

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,11 +29,7 @@ func (c *Cloud) nova(q request) answer {
 	case q.kind == "limits":
 		return c.novaLimits()
 	case q.kind == "os-availability-zone":
-		var all []Object
-		for _, zone := range zones {
-			all = append(all, Object{"zoneName": zone, "zoneState": Object{"available": true}})
-		}
-		return ok(Object{"availabilityZoneInfo": all})
+		return listZones(zones)
 	case q.kind == servers && q.action != "":
 		return c.serverAction(c.need(servers, q.id, http.StatusNotFound), q)
 	}
@@ -56,6 +53,33 @@ func (c *Cloud) nova(q request) answer {
 			view: func(o Object) Object { return Object{"members": ids(c.where(servers, "group", o.id()))} },
 		},
 	}[q.kind])
+}
+
+func listZones(names []string) answer {
+	var all []Object
+	for _, zone := range names {
+		all = append(all, Object{"zoneName": zone, "zoneState": Object{"available": true}})
+	}
+	return ok(Object{"availabilityZoneInfo": all})
+}
+
+// pickHost weighs as Nova's soft anti-affinity does: by the group's members that have been built, and not those still building.
+func (c *Cloud) pickHost(o Object) string {
+	if c.config.Hosts == 0 {
+		return "host-of-" + o.id()
+	}
+	load := make([]int, c.config.Hosts)
+	for _, member := range c.where(servers, "group", o.text("group")) {
+		if host, err := strconv.Atoi(member.text("hostId")); err == nil && o["group"] != nil && member["status"] == "ACTIVE" {
+			load[host]++
+		}
+	}
+	return strconv.Itoa(slices.Index(load, slices.Min(load)))
+}
+
+func (c *Cloud) requireSameZone(server, volume Object) {
+	require(!c.config.NoCrossZoneAttach || server["availability_zone"] == volume["availability_zone"],
+		http.StatusBadRequest, "Server and volumes are not in the same availability zone.")
 }
 
 func (c *Cloud) novaLimits() answer {
@@ -82,6 +106,8 @@ func (c *Cloud) createServer(o, hints Object, minor int) {
 	o["flavor"], o["image"] = Object{"id": c.need(flavors, o.text("flavorRef"), bad).id()}, ""
 	if image := o.text("imageRef"); image != "" {
 		o["image"] = Object{"id": c.need(images, image, bad).id()}
+		require(c.find(flavors, o.text("flavorRef")).number("disk") > 0, http.StatusForbidden,
+			"Only volume-backed servers are allowed for flavors with zero disk.")
 	}
 	if name := o.text("key_name"); name != "" {
 		c.need(keyPairs, name, bad)
@@ -89,16 +115,19 @@ func (c *Cloud) createServer(o, hints Object, minor int) {
 	if group := hints.text("group"); group != "" {
 		o["group"] = c.need(serverGroups, group, bad).id()
 	}
+	o.defaults(Object{"availability_zone": zones[0]})
 	for _, nic := range o.children("networks") {
 		require(c.need(ports, nic.text("port"), bad).text("device_id") == "", http.StatusConflict, "Port %s is still in use.", nic.text("port"))
 	}
 	for _, disk := range o.children("block_device_mapping_v2") {
 		require(disk["volume_type"] == nil || minor >= 67, bad, "Additional properties are not allowed ('volume_type' was unexpected)")
 		if disk["source_type"] == "volume" {
-			c.reserve(c.need(volumes, disk.text("uuid"), bad), o)
+			volume := c.need(volumes, disk.text("uuid"), bad)
+			c.requireSameZone(o, volume)
+			c.reserve(volume, o)
 		}
 	}
-	o.defaults(Object{"availability_zone": zones[0]})
+	o["hostId"] = c.pickHost(o)
 	o["OS-EXT-AZ:availability_zone"], o["scheduler_hints"] = o["availability_zone"], hints
 	o["status"], o["created"], o["config_drive"] = "BUILD", time.Now().UTC().Format(time.RFC3339), map[any]string{true: "True"}[o["config_drive"]]
 	c.after("compute", func() { c.finishBuild(o) })
@@ -183,6 +212,7 @@ func (c *Cloud) serverAction(o Object, q request) answer {
 		c.find(ports, q.item)["device_id"] = ""
 	case "POST os-volume_attachments":
 		volume := c.need(volumes, q.body.child("volumeAttachment").text("volumeId"), http.StatusNotFound)
+		c.requireSameZone(o, volume)
 		c.reserve(volume, o)
 		volume["ephemeral"] = q.body.child("volumeAttachment")["delete_on_termination"]
 		c.after("volumev3", func() { volume["status"] = "in-use" })

@@ -70,9 +70,12 @@ func (c *Cloud) rest(q request, h hooks) answer {
 func (c *Cloud) list(q request, view func(Object) Object) answer {
 	found := c.filter(q.kind, func(o Object) bool {
 		for key := range q.query {
-			if key != "marker" && o.text(key) != q.query.Get(key) {
+			if key != "marker" && key != "limit" && o.text(key) != q.query.Get(key) {
 				return false
 			}
+		}
+		if q.kind == images && !listedImage(o, q) {
+			return false
 		}
 		// Ids rise, so a marker works even when its resource has gone.
 		return !c.hidden[o.id()] && o.id() > q.query.Get("marker")
@@ -119,4 +122,10 @@ func (c *Cloud) glance(q request) answer {
 		return ok(c.need(images, q.id, http.StatusNotFound))
 	}
 	return c.rest(q, hooks{})
+}
+
+// listedImage leaves out hidden images, and other projects' community ones, unless they are asked for.
+func listedImage(o Object, q request) bool {
+	foreign := o["visibility"] == "community" && o["owner"] != Project
+	return (o["os_hidden"] != true || q.query.Has("os_hidden")) && (!foreign || q.query.Has("visibility"))
 }

@@ -117,16 +117,9 @@ func authOptions(e *entry) (gophercloud.AuthOptions, error) {
 // secretOf picks the secret that auth_type calls for. One that the entry lacks may come from the environment.
 func secretOf(e *entry) (key, secret string, err error) {
 	kind := e.get("auth_type", "auth_plugin")
-	var keys []string
-	switch strings.ToLower(kind) {
-	case "", "password", "v3password":
-		keys = []string{"application_credential_secret", "password", "token"}
-	case "token", "v3token":
-		keys = []string{"token"}
-	case "v3applicationcredential":
-		keys = []string{"application_credential_secret"}
-	default:
-		return "", "", unsupported(fmt.Sprintf("the auth_type %q", kind))
+	keys, err := secretsFor(kind)
+	if err != nil {
+		return "", "", err
 	}
 	for _, key := range keys {
 		if key == "password" && e.get("identity_provider") != "" {
@@ -144,10 +137,24 @@ func secretOf(e *entry) (key, secret string, err error) {
 	if os.Getenv(variable) == "" {
 		return "", "", fmt.Errorf("it has no %s: put it in the entry or in secure.yaml, or set %s; %s", key, variable, whoseEnvironment)
 	}
-	if key == "password" && os.Getenv("OS_IDENTITY_PROVIDER") != "" {
-		return "", "", unsupported("the password of OS_IDENTITY_PROVIDER")
+	// The variable may be left from an openrc file for another way of signing in.
+	if _, err := secretsFor(os.Getenv("OS_AUTH_TYPE")); err != nil {
+		return "", "", err
 	}
 	return key, os.Getenv(variable), nil
+}
+
+// secretsFor returns the keys in which an auth_type may have its secret, in order.
+func secretsFor(kind string) ([]string, error) {
+	switch strings.ToLower(kind) {
+	case "", "password", "v3password":
+		return []string{"application_credential_secret", "password", "token"}, nil
+	case "token", "v3token":
+		return []string{"token"}, nil
+	case "v3applicationcredential":
+		return []string{"application_credential_secret"}, nil
+	}
+	return nil, unsupported(fmt.Sprintf("the auth_type %q", kind))
 }
 
 // unsupported stops a sign-in before it starts: the password of a federated user is not Keystone's to see.

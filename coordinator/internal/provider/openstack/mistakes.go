@@ -1,0 +1,134 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
+
+	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+// The kinds that muster only looks up.
+const (
+	kindImage  = "image"
+	kindFlavor = "flavor"
+)
+
+const (
+	maxNearNames = 3
+	// maxCompared is more than any cloud takes for a name.
+	maxCompared = 300
+)
+
+// keyError is a fault in what one key of the cluster file names.
+type keyError struct {
+	path string
+	error
+}
+
+func (e keyError) Unwrap() error { return e.error }
+
+// atKey ties err, which may be nil, to one of a role's keys.
+func (s *survey) atKey(role *cluster.Role, key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	index := slices.IndexFunc(s.spec.Roles, func(r cluster.Role) bool { return r.Name == role.Name })
+	return keyError{fmt.Sprintf("roles[%d].%s", index, key), err}
+}
+
+// report says each thing once, however many nodes it concerns. The result is a *cluster.Error, to which the command adds the lines.
+func (s *survey) report(ctx context.Context, problems ...error) error {
+	names := map[string]func() []string{
+		kindImage:       sync.OnceValue(func() []string { return s.imageNames(ctx) }),
+		kindFlavor:      s.flavors.names,
+		kindKeyPair:     s.keyPairs.names,
+		kindServerGroup: s.serverGroups.names,
+		kindGroup:       s.groups.names,
+	}
+	var all []cluster.Problem
+	seen := map[cluster.Problem]bool{}
+	for _, err := range flatten(problems) {
+		keyed, _ := errors.AsType[keyError](err)
+		problem := cluster.Problem{Path: keyed.path, Message: err.Error()}
+		if seen[problem] {
+			continue
+		}
+		seen[problem] = true
+		if missing, ok := errors.AsType[notFound](err); ok && names[missing.kind] != nil {
+			if near := nearNames(missing.name, names[missing.kind]()); len(near) > 0 {
+				problem.Message += "; the nearest names are " + strings.Join(near, ", ")
+			}
+		}
+		all = append(all, problem)
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	return &cluster.Error{Problems: all}
+}
+
+// flatten undoes errors.Join, and drops nil.
+func flatten(errs []error) (all []error) {
+	for _, err := range errs {
+		if joined, ok := err.(interface{ Unwrap() []error }); ok {
+			all = append(all, flatten(joined.Unwrap())...)
+		} else if err != nil {
+			all = append(all, err)
+		}
+	}
+	return all
+}
+
+// names returns those of the rows that the file could name.
+func (t *table[T]) names() (names []string) {
+	for i := range t.rows {
+		who := t.identify(&t.rows[i])
+		if _, ours := t.survey.mark.read(who.mark); !ours {
+			names = append(names, who.name)
+		}
+	}
+	return names
+}
+
+// imageNames is only for a hint, so it makes one short attempt and goes by what that brings.
+func (s *survey) imageNames(ctx context.Context) (names []string) {
+	ctx, cancel := withDeadline(session.Once(ctx), s.options.Probe)
+	defer cancel()
+	all, _ := collection[images.Image](s.glance, "images").List(ctx, map[string][]string{"status": {"active"}, "limit": {"1000"}})
+	for _, image := range all {
+		names = append(names, image.Name)
+	}
+	return names
+}
+
+// nearNames returns, quoted, the few known names that are most like the word. Those that contain it come first.
+func nearNames(word string, known []string) (near []string) {
+	fold := func(s string) string { return strings.ToLower(s[:min(len(s), maxCompared)]) }
+	word = fold(word)
+	distances := map[string]int{}
+	for _, name := range known {
+		if name == "" || distances[name] > 0 {
+			continue
+		}
+		distances[name] = 1 + levenshtein.ComputeDistance(word, fold(name))
+		if !strings.Contains(fold(name), word) {
+			distances[name] += maxCompared
+		}
+		near = append(near, name)
+	}
+	slices.SortFunc(near, func(a, b string) int { return cmp.Or(cmp.Compare(distances[a], distances[b]), cmp.Compare(a, b)) })
+	near = near[:min(len(near), maxNearNames)]
+	for i, name := range near {
+		near[i] = fmt.Sprintf("%.100q", name)
+	}
+	return near
+}
