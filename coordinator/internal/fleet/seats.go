@@ -24,8 +24,8 @@ func (f *Fleet) vanishedMasters() map[string]bool {
 	return vanished
 }
 
-// reserveSeats counts as members of etcd the masters that the first plan after a restore makes, so that the others wait for them.
-// One with an order to join is a member from its turn on.
+// reserveSeats counts as members of etcd the masters that the first plan after a restore makes, and those whose servers have
+// yet to enrol, so that the others wait for them. One with an order to join is a member from its turn on.
 func (f *Fleet) reserveSeats(vanished map[string]bool) {
 	if vanished == nil {
 		return
@@ -33,7 +33,7 @@ func (f *Fleet) reserveSeats(vanished map[string]bool) {
 	for _, n := range f.roster.Nodes() {
 		order := f.orderOf(n)
 		joins := order != nil && order.Action == rollout.Add
-		if n.Wanted() && n.Kind == cluster.Master && n.Spent && !n.Adopted && !joins {
+		if n.Wanted() && n.Kind == cluster.Master && n.PublicKey == nil && !n.Adopted && !joins {
 			n.Joined, n.Vanished = true, vanished[n.Name]
 			f.touch(n)
 		}

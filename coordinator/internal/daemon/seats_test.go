@@ -1,0 +1,30 @@
+package daemon
+
+import (
+	"crypto/ed25519"
+	"net/netip"
+	"testing"
+
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/internal/wire"
+)
+
+// The turn that gave m2 its server, and with it a place in etcd, is not in the backup.
+func TestTheOthersWaitForAMasterThatHasYetToEnrolAfterARestore(t *testing.T) {
+	r := newRig(t, masters(3))
+	file := r.backUp()
+	r.trouble["mute m2"] = true
+	r.do(api.PlanRequest{Replace: []string{"m2"}})
+	r.run()
+	r.restoreFrom(file)
+	r.hearAgents()
+	boot := r.cloud.servers["m2"].boot
+	enrolment := wire.Enrolment{Identity: wire.Identity{Node: "m2", Generation: boot.Generation}, Token: boot.Token,
+		PublicKey: agentKey.Public().(ed25519.PublicKey)}
+	if _, err := r.fleet.Enrol(enrolment, netip.Addr{}); err == nil {
+		t.Fatal("a token from before the restore is accepted")
+	}
+	must(t, r.approve(r.planAtOnce(r.file(masters(3, "packages: [a]")))))
+	r.expect("", rollout.Waiting)
+}
