@@ -100,6 +100,8 @@ type PlanRequest struct {
 
 	SkipDrain      bool `json:"skipDrain,omitempty"`
 	SkipMembership bool `json:"skipMembership,omitempty"`
+	// AllowNamesake lets Bundle found a cluster although another state directory has made one of that name.
+	AllowNamesake bool `json:"allowNamesake,omitempty"`
 }
 
 // Scale is a role's new count.

@@ -16,7 +16,7 @@ import (
 // Socket returns the API's path.
 func Socket(stateDir string) string { return client.Socket(stateDir) }
 
-// PlanRequest has one field set, besides the waivers.
+// PlanRequest has one field set, besides the waivers and those after them.
 type PlanRequest struct {
 	Bundle  *cluster.Bundle `json:"bundle,omitempty"`
 	Destroy bool            `json:"destroy,omitempty"`
@@ -27,6 +27,17 @@ type PlanRequest struct {
 	Replace []string `json:"replace,omitempty"`
 	Adopt   *Adopt   `json:"adopt,omitempty"`
 	rollout.Waivers
+	// Orphans goes with Destroy, and AllowNamesake with Bundle.
+	Orphans       *Orphans `json:"orphans,omitempty"`
+	AllowNamesake bool     `json:"allowNamesake,omitempty"`
+}
+
+// Orphans are the resources of a cluster that the store does not hold.
+type Orphans struct {
+	// Bundle says where to look.
+	Bundle *cluster.Bundle `json:"bundle"`
+	// Mark is that cluster's id. Without one, the refusal names those that are found.
+	Mark string `json:"mark,omitempty"`
 }
 
 // Scale is a role's new count.

@@ -40,6 +40,8 @@ type Manifest struct {
 	// Muster is the version that wrote it.
 	Muster string    `json:"muster"`
 	Taken  time.Time `json:"taken"`
+	// ClusterID is absent from the first release's manifests.
+	ClusterID string `json:"clusterID,omitempty"`
 	// Cluster is empty before the first apply.
 	Cluster  string `json:"cluster,omitempty"`
 	Revision int    `json:"revision"`

@@ -63,7 +63,7 @@ func sample(t *testing.T, meta map[string]string) []byte {
 	snapshot, err := os.ReadFile(path)
 	must(t, err)
 	var file bytes.Buffer
-	must(t, Write(&file, Manifest{Muster: "9.9", Taken: taken}, snapshot, dir))
+	must(t, Write(&file, Manifest{Muster: "9.9", Taken: taken, ClusterID: "id"}, snapshot, dir))
 	return file.Bytes()
 }
 

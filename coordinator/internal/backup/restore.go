@@ -122,6 +122,7 @@ func hold(path string, m Manifest, request Request) (err error) {
 	work := store.Work{Paused: stored.Work != nil && stored.Work.Paused}
 	if stored.Desired != nil { // or the next apply would take nodes back from a later upgrade
 		stored.Desired.Agent, stored.Desired.FormerAgent = nil, nil
+		stored.Desired.Mark = "" // or another cluster's servers would be taken for this one's
 	}
 	stored.Secrets.Rotation.Restored = true
 	if err := db.Write(store.Contents{Secrets: stored.Secrets, Desired: stored.Desired, Restore: &restore, Work: &work, Nodes: stored.Nodes}); err != nil {

@@ -2,19 +2,17 @@ package backup
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
 )
 
-// Save fetches a backup, checks it, and puts it at path in one step. It replaces no file but a backup.
+// Save fetches a backup, checks it, and puts it at path in one step. It replaces no file but an earlier backup of the same cluster.
 func Save(path string, fetch func() ([]byte, error)) (Manifest, error) {
-	if err := checkReplaceable(path); err != nil {
+	earlier, err := earlierBackup(path)
+	if err != nil {
 		return Manifest{}, err
 	}
 	data, err := fetch()
@@ -28,6 +26,11 @@ func Save(path string, fetch func() ([]byte, error)) (Manifest, error) {
 	if err != nil {
 		return Manifest{}, fmt.Errorf("what the daemon sent is of no use: %w", err)
 	}
+	if earlier != nil {
+		if err := checkSuccessor(*earlier, r.Manifest); err != nil {
+			return Manifest{}, err
+		}
+	}
 	// renameio.WriteFile would keep the mode of the file that it replaces.
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
 	if err != nil {
@@ -38,27 +41,4 @@ func Save(path string, fetch func() ([]byte, error)) (Manifest, error) {
 		return Manifest{}, err
 	}
 	return r.Manifest, file.CloseAtomicallyReplace()
-}
-
-func checkReplaceable(path string) error {
-	info, err := os.Lstat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err != nil:
-		return err
-	case !info.Mode().IsRegular():
-		return errors.New("it is a directory, link or device: name a plain file")
-	case info.Size() == 0:
-		return nil
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if _, err := newReader(file); err != nil {
-		return errors.New("it exists, and is not a muster backup: name another file, or remove that one")
-	}
-	return nil
 }

@@ -25,6 +25,8 @@ type consent struct {
 	yes, allowDelete, undoEdits, noWait bool
 	waivers                             rollout.Waivers
 	timeout                             time.Duration
+	allowNamesake                       bool
+	orphans                             orphanFlags
 	// spent is how much of timeout the calls so far have taken.
 	spent time.Duration
 }
@@ -51,14 +53,17 @@ func (s *session) applyCommand() *cobra.Command {
 	c.changeFlags(command)
 	command.Flags().BoolVar(&c.allowDelete, "allow-delete", false, "allow servers and volumes to be deleted or replaced")
 	command.Flags().BoolVar(&c.undoEdits, "undo-edits", false, "let the file win over what scale, remove or adopt changed in the stored spec")
+	namesakeFlag(command, &c.allowNamesake)
 	command.RunE = func(command *cobra.Command, _ []string) error { return s.apply(command.Context(), *path, c) }
 	return command
 }
 
 func (s *session) destroyCommand() *cobra.Command {
 	command := &cobra.Command{Use: "destroy", Short: "Delete all that muster made, and nothing else", Args: cobra.NoArgs,
-		Long: "Delete all that muster made, and nothing else. It shows the plan, and asks for the cluster's name unless it has --yes."}
+		Long: "Delete all that muster made, and nothing else. It shows the plan, and asks for the cluster's name unless it has --yes.\n" +
+			"For a cluster whose state is lost, -f names its servers with their mark, and --mark then deletes all that carries it."}
 	var c consent
+	c.orphans.add(command)
 	c.flags(command)
 	command.RunE = func(command *cobra.Command, _ []string) error { return s.destroy(command.Context(), c) }
 	return command
@@ -69,7 +74,7 @@ func (s *session) apply(ctx context.Context, path string, c consent) error {
 	if err != nil {
 		return err
 	}
-	p, err := s.planInTime(ctx, api.PlanRequest{Bundle: bundle, Waivers: c.waivers}, &c)
+	p, err := s.planInTime(ctx, api.PlanRequest{Bundle: bundle, Waivers: c.waivers, AllowNamesake: c.allowNamesake}, &c)
 	if err != nil {
 		return err
 	}
@@ -77,11 +82,16 @@ func (s *session) apply(ctx context.Context, path string, c consent) error {
 }
 
 func (s *session) destroy(ctx context.Context, c consent) error {
-	p, err := s.planInTime(ctx, api.PlanRequest{Destroy: true}, &c)
+	orphans, err := c.orphans.load()
+	if err != nil {
+		return err
+	}
+	p, err := s.planInTime(ctx, api.PlanRequest{Destroy: true, Orphans: orphans}, &c)
 	if err != nil {
 		return err
 	} else if p.ID == "" {
-		_, err := fmt.Fprintln(s.out, "There is nothing to destroy.")
+		_, err := fmt.Fprintln(s.out, "There is nothing to destroy: this state directory has never held a cluster.\n"+
+			"For one whose state is lost, run muster destroy -f FILE.")
 		return err
 	}
 	c.allowDelete = c.yes

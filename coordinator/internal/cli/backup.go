@@ -18,7 +18,7 @@ import (
 func (s *session) backupCommand() *cobra.Command {
 	return &cobra.Command{Use: "backup FILE", Short: "Write the running daemon's state to one file", Args: cobra.ExactArgs(1),
 		Long: "Write the store and the agent packages to FILE, which only you can read. It holds the cluster's keys and secrets.\n" +
-			"An earlier backup of that name is replaced once the new one is whole.",
+			"An earlier backup of the same cluster is replaced once the new one is whole. No other file is.",
 		RunE: func(command *cobra.Command, args []string) error {
 			m, err := backup.Save(args[0], func() ([]byte, error) { return s.client().Backup(command.Context()) })
 			if err != nil {

@@ -12,7 +12,6 @@ import (
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/coordinator/internal/plan"
-	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/specfile"
 	"github.com/muster/muster/internal/output"
 	"github.com/muster/muster/internal/text"
@@ -33,10 +32,11 @@ func (s *session) planCommand() *cobra.Command {
 			"It shows no free-form value and no file's contents, and changes nothing."}
 	path, format := fileFlag(command), output.Flag(command)
 	detailed := command.Flags().Bool("detailed-exitcode", false, "exit with 2 when there are changes, or something is wrong with the fleet")
-	var waivers rollout.Waivers
-	waiverFlags(command, &waivers)
+	var request api.PlanRequest
+	waiverFlags(command, &request.Waivers)
+	namesakeFlag(command, &request.AllowNamesake)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		p, err := s.planFile(command.Context(), *path, waivers)
+		p, err := s.planFile(command.Context(), *path, request)
 		if err != nil {
 			return err
 		}
@@ -52,12 +52,13 @@ func (s *session) planCommand() *cobra.Command {
 	return command
 }
 
-func (s *session) planFile(ctx context.Context, path string, waivers rollout.Waivers) (api.Plan, error) {
+func (s *session) planFile(ctx context.Context, path string, request api.PlanRequest) (api.Plan, error) {
 	bundle, err := specfile.Load(path)
 	if err != nil {
 		return api.Plan{}, err
 	}
-	p, err := s.client().Plan(ctx, api.PlanRequest{Bundle: bundle, Waivers: waivers})
+	request.Bundle = bundle
+	p, err := s.client().Plan(ctx, request)
 	return p, specfile.Locate(path, err)
 }
 

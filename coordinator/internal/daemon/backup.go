@@ -15,6 +15,9 @@ import (
 
 // Backup implements api.Backend.
 func (d *Daemon) Backup() ([]byte, error) {
+	if err := d.checkStoreKept(); err != nil { // it would push a good backup out of the operator's rotation
+		return nil, err
+	}
 	d.mu.Lock() // keeps the spec and the agents on offer as the snapshot has them
 	defer d.mu.Unlock()
 	state, _ := d.fleet.Desired()
@@ -25,7 +28,7 @@ func (d *Daemon) Backup() ([]byte, error) {
 	} else if saveErr != nil { // a full disk is when a backup is needed most
 		slog.Warn("the backup lacks the latest news from the nodes", "error", saveErr)
 	}
-	m := backup.Manifest{Muster: version.Version, Taken: time.Now().UTC(), Revision: state.Revision}
+	m := backup.Manifest{Muster: version.Version, Taken: time.Now().UTC(), ClusterID: d.fleet.CA.ClusterID, Revision: state.Revision}
 	if state.Live() {
 		m.Cluster = state.Spec().Name
 	}

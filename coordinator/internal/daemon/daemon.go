@@ -53,6 +53,9 @@ type Daemon struct {
 	api       *http.Server
 	page      *page.Server
 
+	// storeLost is the store's Restore.Lost.
+	storeLost bool
+
 	// life ends at Close, which then waits for tasks.
 	life  context.Context
 	end   context.CancelFunc
@@ -76,7 +79,7 @@ func Start(o Options) (_ *Daemon, err error) {
 	if err := os.MkdirAll(o.StateDir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the state directory (%w): pass another --state-dir", err)
 	}
-	db, stored, err := store.Open(filepath.Join(o.StateDir, store.FileName))
+	db, stored, err := openStore(o.StateDir)
 	if errors.Is(err, store.ErrInUse) {
 		return nil, fmt.Errorf("another muster serve is running on %s: use that one, or pass another --state-dir", o.StateDir)
 	} else if err != nil {
@@ -87,6 +90,7 @@ func Start(o Options) (_ *Daemon, err error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	d := &Daemon{store: db, agents: agents, providers: &providers{stateDir: o.StateDir, agents: agents}}
+	d.storeLost = stored.Restore != nil && stored.Restore.Lost
 	if d.fleet, err = fleet.Open(db, stored); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot use the state in %s: %w", o.StateDir, err), db.Close())
 	}
@@ -122,6 +126,7 @@ func (d *Daemon) open(o Options) error {
 		}
 	}
 	d.startWork()
+	d.tasks.Go(func() { d.watchStore(d.life) })
 	d.tasks.Go(func() { _ = d.api.Serve(listener) }) // ends at Close
 	slog.Info("serving", "stateDir", o.StateDir, "clusterID", d.fleet.CA.ClusterID)
 	return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/doctor"
+	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/gate"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/release"
@@ -28,10 +29,7 @@ var heldFinding = doctor.Finding{Check: "store", Result: doctor.Warn, Message: "
 
 // Doctor implements api.Backend.
 func (d *Daemon) Doctor(ctx context.Context) []doctor.Finding {
-	stored := doctor.Outcome("store", d.fleet.Probe(), "it takes writes", "free some space on its disk")
-	if stored.Result == doctor.OK && d.fleet.Held() {
-		stored = heldFinding
-	}
+	stored := d.storeFinding()
 	secrets := d.fleet.CA.Secrets()
 	findings := []doctor.Finding{stored, checkAgents(d.agents), doctor.Certificates(time.Now(), secrets.Root.Certificate, secrets.Issuer.Certificate)}
 	state, _ := d.fleet.Desired()
@@ -40,7 +38,7 @@ func (d *Daemon) Doctor(ctx context.Context) []doctor.Finding {
 	}
 	findings = append(findings, d.checkCloud(ctx, state)...)
 	findings = append(findings, d.checkPorts(ctx, state)...)
-	findings = append(findings, doctor.Nodes(d.fleet.Status(ctx, 0).Nodes))
+	findings = append(findings, nodesFinding(d.fleet.Status(ctx, 0)))
 	ctx, cancel := context.WithTimeout(ctx, clockTimeout)
 	defer cancel()
 	return append(findings, doctor.Clocks("node-clocks", "those nodes", d.fleet.Clocks(ctx)))
@@ -91,6 +89,9 @@ func checkAgents(agents *release.Offer) doctor.Finding {
 // DoctorStopped checks what can be checked of a state directory that no daemon has open.
 func DoctorStopped(stateDir string) []doctor.Finding {
 	path := filepath.Join(stateDir, store.FileName)
+	if storeHasGone(stateDir) {
+		return []doctor.Finding{doctor.Outcome("store", fmt.Errorf("%s has gone", path), "", restoreAdvice)}
+	}
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return []doctor.Finding{{Check: "store", Result: doctor.Warn, Message: "there is no " + path,
 			Fix: "check --state-dir; for a cluster that exists, run muster restore before you start the daemon"}}
@@ -105,6 +106,9 @@ func DoctorStopped(stateDir string) []doctor.Finding {
 	if stored.Restore != nil && stored.Restore.Held {
 		findings[0] = heldFinding
 	}
+	if stored.Restore != nil && stored.Restore.Lost && stored.Desired == nil {
+		findings[0] = doctor.Outcome("store", errStoreLost, "", restoreAdvice)
+	}
 	if agents, err := release.Stored(stateDir); err != nil {
 		findings = append(findings, doctor.Outcome("agents", err, "", "do that, and start the daemon"))
 	} else {
@@ -117,4 +121,14 @@ func DoctorStopped(stateDir string) []doctor.Finding {
 		findings = append(findings, doctor.Outcome("port", gate.CheckFree(state.Spec()), "it is free", "the daemon cannot start until that is mended"))
 	}
 	return append(findings, doctor.Skipped("cloud", "only the daemon can try its credentials, and the clocks"))
+}
+
+// nodesFinding does not pass nodes that are ready only as the store had them.
+func nodesFinding(status fleet.Status) doctor.Finding {
+	finding := doctor.Nodes(status.Nodes)
+	if finding.Result == doctor.OK && status.InDoubt > 0 {
+		finding.Result, finding.Fix = doctor.Warn, "muster wait returns once they are heard"
+		finding.Message = text.Count(status.InDoubt, "node") + " not heard since the daemon started"
+	}
+	return finding
 }

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -57,6 +58,9 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 	if d.fleet.Held() && request.Bundle == nil && !request.Destroy {
 		return api.Plan{}, fleet.ErrHeld
 	}
+	if err := errors.Join(d.store.Check(), d.checkDestroy(current, request, inUse)); err != nil {
+		return api.Plan{}, err
+	}
 	if p.state, err = asked(current, request, d.fleet.Servers().Leaving); err != nil {
 		return api.Plan{}, err
 	} else if p.state.Bundle == nil {
@@ -68,7 +72,7 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 		err = d.planUpgrade(p, *request.Upgrade)
 	}
 	if err == nil {
-		err = d.survey(ctx, p, d.condemned(request))
+		err = d.survey(ctx, p, request)
 	}
 	if err == nil && d.fleet.Held() {
 		err = d.reviewHeld(ctx, p)
@@ -96,7 +100,7 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 			return api.Plan{}, err
 		}
 	}
-	if len(differences) > 0 || current.Destroy != p.state.Destroy {
+	if len(differences) > 0 || current.Destroy != p.state.Destroy || current.Mark != p.state.Mark {
 		p.state.Revision++
 	}
 	p.Cluster = p.state.Spec().Name
@@ -135,10 +139,13 @@ func (d *Daemon) checkSpec(current, next desired.State, inUse bool) error {
 }
 
 // survey fills in the proposal's view, and makes the refusals that depend on it.
-func (d *Daemon) survey(ctx context.Context, p *proposal, condemned map[string]string) (err error) {
+func (d *Daemon) survey(ctx context.Context, p *proposal, request api.PlanRequest) (err error) {
 	cloud, target := d.target(p.state)
-	target.Condemned = condemned
+	target.Condemned = d.condemned(request)
 	if p.view, err = apply.Look(ctx, cloud, target); err != nil {
+		return err
+	}
+	if err := d.checkNamesakes(p, request); err != nil {
 		return err
 	}
 	p.state.Place = p.view.Place()

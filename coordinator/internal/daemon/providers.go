@@ -56,7 +56,7 @@ func (p *providers) get(settings cluster.Provider) provider.Provider {
 func (d *Daemon) target(state desired.State) (provider.Provider, provider.Cluster) {
 	servers := d.fleet.Servers()
 	return d.providers.get(state.Spec().Provider),
-		provider.Cluster{ID: d.fleet.CA.ClusterID, Spec: state.Spec(), Destroy: state.Destroy, Place: state.Place, Known: d.fleet.Known(),
+		provider.Cluster{ID: d.mark(state), Spec: state.Spec(), Destroy: state.Destroy, Place: state.Place, Known: d.fleet.Known(),
 			Addresses: d.fleet.Addresses, Condemned: servers.Ordered, Spared: servers.Spared, Generations: servers.Generations,
 			Dropped: state.Dropped}
 }

@@ -22,6 +22,8 @@ func asked(current desired.State, request api.PlanRequest, leaving map[string]st
 	switch {
 	case len(slices.DeleteFunc(given, func(set bool) bool { return !set })) != 1:
 		return next, errors.New("a plan needs one of bundle, destroy, scale, upgrade, remove, replace and adopt")
+	case request.Orphans != nil:
+		return desired.State{Revision: current.Revision, Bundle: request.Orphans.Bundle, Destroy: true, Mark: request.Orphans.Mark}, nil
 	case request.Destroy:
 		return current.Destroyed(), nil
 	case request.Bundle != nil:

@@ -7,6 +7,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/backup"
+	"github.com/muster/muster/coordinator/internal/doctor"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/coordinator/internal/rollout"
@@ -249,4 +252,40 @@ func TestAMasterThatIsHeardLateKeepsItsEtcdIndex(t *testing.T) {
 	if !slices.Equal(indexes, []int{0, 2, 1}) {
 		t.Errorf("the indexes are %v", indexes)
 	}
+}
+
+func TestDoctorDoesNotPassNodesThatItHasNotHeard(t *testing.T) {
+	r := newRig(t, workers(2))
+	must(t, r.fleet.Save())
+	r.restart()
+	if found := nodesFinding(r.fleet.Status(t.Context(), 0)); found.Result != doctor.Warn {
+		t.Errorf("before they are heard: %+v", found)
+	}
+	r.hearAgents()
+	if found := nodesFinding(r.fleet.Status(t.Context(), 0)); found.Result != doctor.OK {
+		t.Errorf("once they are heard: %+v", found)
+	}
+}
+
+func TestABackupFromBeforeTheFirstApplyLeavesMastersInService(t *testing.T) {
+	r := newRig(t, bareMasters)
+	secrets := r.fleet.CA.Secrets()
+	r.kill()
+	r.Daemon = nil
+	path := filepath.Join(r.dir, store.FileName)
+	must(t, os.Remove(path))
+	db, _, err := store.Open(path)
+	must(t, err)
+	must(t, errors.Join(db.Write(store.Contents{Secrets: &secrets}), db.Close()))
+	r.restart()
+	r.restoreFrom(r.backUp())
+	r.refuses(api.PlanRequest{Destroy: true}, "muster destroy -f FILE")
+
+	r.cloud.image = "second"
+	request := r.file(bareMasters)
+	request.SkipMembership = true
+	must(t, r.approve(r.planAtOnce(request)))
+	r.expectNothingWhileUnheard()
+	r.showCertificates()
+	r.expect(oneByOne, rollout.Idle)
 }

@@ -17,6 +17,8 @@ type State struct {
 	Bundle *cluster.Bundle `json:"bundle,omitempty"`
 	// Destroy means that nothing is wanted. Bundle then says where to look for what is left.
 	Destroy bool `json:"destroy,omitempty"`
+	// Mark, with Destroy, is the id of the cluster to destroy if that is not the store's own. No later State inherits it.
+	Mark string `json:"mark,omitempty"`
 	// Place is where the provider found the cluster.
 	Place string `json:"place,omitempty"`
 	// Earlier has the coordinator's last few addresses before a move, which a node that was away may still use.

@@ -24,6 +24,11 @@ func (f *Fleet) Enrol(e wire.Enrolment, from netip.Addr) ([][]byte, error) {
 	if len(e.PublicKey) != ed25519.PublicKeySize || !f.CA.ValidToken(e.Identity, e.Token) {
 		return nil, stranger
 	}
+	var unsurveyed bool
+	f.locked(func() { unsurveyed = f.restore.Held && !f.surveyed })
+	if unsurveyed {
+		return nil, errUnsurveyed
+	}
 	refusal, bootstrap := stranger, false
 	f.locked(func() {
 		n := f.roster.Living(e.Identity)

@@ -56,7 +56,12 @@ func (f *Fleet) Recognise(survey provider.Survey) error {
 				Message: fmt.Sprintf("its server %s, of generation %d, is newer than the backup", server.ID, n.Generation)})
 		}
 		for _, n := range f.roster.Nodes() {
-			if !n.Spent && !n.Adopted && survey.Machine(n.Name).ServerID == "" {
+			machine := survey.Machine(n.Name)
+			switch {
+			case n.Spent || n.Adopted:
+			case machine.ServerID != "" && n.Machine.ServerID == "": // the backup was taken while the cloud made it
+				n.SetMachine(machine, time.Now())
+			case machine.ServerID == "":
 				f.Events.Add(events.Event{Kind: events.Daemon, Node: n.Name, Message: "its server has gone since the backup, so it stays out"})
 				f.hangUp(n)
 				n.Remove()

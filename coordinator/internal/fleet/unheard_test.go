@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"errors"
 	"net/netip"
 	"slices"
 	"testing"
@@ -40,14 +41,17 @@ func TestSilenceCountsFromWhenNodesAreLetIn(t *testing.T) {
 
 func TestAServerThatAsksToEnrolIsNotInService(t *testing.T) {
 	j, _ := restoredWhileBooting(t)
+	enrolment := wire.Enrolment{Identity: life(1), Token: j.CA.Token(life(1)), PublicKey: make([]byte, 32)}
+	if _, err := j.Enrol(enrolment, netip.Addr{}); !errors.Is(err, errUnsurveyed) {
+		t.Errorf("before the cloud is read: %v", err)
+	}
 	must(t, j.Recognise(cloudWith{generation: 1}))
-	j.Observe(cloudWith{generation: 1})
 	n := j.roster.Node(lone)
 	if !n.MayHaveServed() {
 		t.Error("a server that has not been heard is not in service")
 	}
-	_, _ = j.Enrol(wire.Enrolment{Identity: life(1), Token: j.CA.Token(life(1)), PublicKey: make([]byte, 32)}, netip.Addr{})
-	if n.MayHaveServed() || n.MayBeEnrolled() {
+	_, _ = j.Enrol(enrolment, netip.Addr{})
+	if n.Alarm != "" || n.MayHaveServed() || n.MayBeEnrolled() {
 		t.Errorf("it is held to be enrolled, with the refusal %v", n.Refusal)
 	}
 }

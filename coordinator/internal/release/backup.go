@@ -24,3 +24,9 @@ func Owns(name string) bool {
 	dir, digest := path.Split(name)
 	return name == indexName || (dir == filesName+"/" && validDigest.MatchString(digest))
 }
+
+// Kept reports whether a daemon has kept its releases in a state directory.
+func Kept(stateDir string) bool {
+	_, err := os.Stat(filepath.Join(stateDir, indexName))
+	return err == nil
+}

@@ -13,8 +13,10 @@ const FileName = "muster.db"
 
 var restoreKey = []byte("restore")
 
-// Restore is what a store keeps of the last time that it came out of a backup.
+// Restore is what a store keeps of the last time that it came out of a backup, or should have.
 type Restore struct {
+	// Lost means that the store was begun empty, in a directory whose earlier store had gone.
+	Lost bool `json:"lost,omitempty"`
 	// Taken is when the backup was.
 	Taken time.Time `json:"taken"`
 	// Held keeps the daemon from changing the cloud or any node. The next approved plan ends it.

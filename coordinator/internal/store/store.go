@@ -68,7 +68,12 @@ type Contents struct {
 }
 
 // Store is an open store. Only one process holds it at a time.
-type Store struct{ db *bolt.DB }
+type Store struct {
+	db   *bolt.DB
+	path string
+	// file is what path led to when the store was opened.
+	file fs.FileInfo
+}
 
 // Open reads the store at path whole, or makes an empty one. It leaves a file that it cannot read as it is.
 func Open(path string) (*Store, Contents, error) {
@@ -105,7 +110,7 @@ func create(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join((&Store{db}).update(func(*change) {}), db.Close()); err != nil {
+	if err := errors.Join((&Store{db: db}).commit(func(*change) {}), db.Close()); err != nil {
 		return err
 	}
 	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -136,9 +141,13 @@ func open(path string) (_ *Store, _ Contents, err error) {
 	} else if err != nil {
 		return nil, Contents{}, err
 	}
+	file, err := os.Stat(path)
+	if err != nil {
+		return nil, Contents{}, err
+	}
 	contents := Contents{Resources: map[plan.Key]string{}}
 	err = db.View(contents.read)
-	return &Store{db}, contents, err
+	return &Store{db, path, file}, contents, err
 }
 
 // Close releases the store.

@@ -51,6 +51,13 @@ type change struct {
 
 // update makes the changes in one transaction, which is on disk when it returns.
 func (s *Store) update(edit func(*change)) error {
+	if err := s.Check(); err != nil {
+		return err
+	}
+	return s.commit(edit)
+}
+
+func (s *Store) commit(edit func(*change)) error {
 	err := s.db.Update(func(tx *bolt.Tx) error {
 		meta, err := tx.CreateBucketIfNotExists(metaBucket)
 		if err != nil {

@@ -31,6 +31,8 @@ type survey struct {
 	addresses        ipam.Table
 	shortage         error // says why addresses is not whole
 	wanted, existing []plan.Resource
+	// namesakes are the containers of every cluster with this name.
+	namesakes []provider.MarkedServer
 
 	mu       sync.Mutex                  // guards the rest
 	networks map[string]network.Summary  // by the cluster's name for them
@@ -64,6 +66,9 @@ func newSurvey(c provider.Cluster, networks []network.Summary, containers []cont
 		var addresses []netip.Addr
 		for _, l := range links {
 			addresses = append(addresses, l.address)
+		}
+		if node := found.Labels[labelNode]; found.Labels[labelCluster] == c.Spec.Name && slices.Contains(found.Names, "/"+node) {
+			s.namesakes = append(s.namesakes, provider.MarkedServer{ClusterID: found.Labels[labelClusterID], Node: node})
 		}
 		if node := s.owner(found); node != "" {
 			// A node keeps its primary address even while someone has it disconnected.
@@ -193,6 +198,9 @@ func (s *survey) want() {
 }
 
 func (s *survey) Resources() (wanted, existing []plan.Resource) { return s.wanted, s.existing }
+
+// MarkedServers implements provider.Census.
+func (s *survey) MarkedServers() []provider.MarkedServer { return s.namesakes }
 
 func (s *survey) Balancer() netip.Addr { return netip.Addr{} }
 

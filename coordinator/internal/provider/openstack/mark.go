@@ -42,7 +42,19 @@ const markItem = "muster:mark"
 // description, else the name. It uses only characters that a key pair's name may have.
 type marker string
 
-func newMarker(clusterID string) marker { return marker("muster-v1_" + clusterID + "_") }
+const markPrefix = "muster-v1_"
+
+func newMarker(clusterID string) marker { return marker(markPrefix + clusterID + "_") }
+
+// parseMark reads any cluster's mark. It returns zero values for what is none.
+func parseMark(mark string) (clusterID string, key plan.Key) {
+	clusterID, _, _ = strings.Cut(strings.TrimPrefix(mark, markPrefix), "_")
+	key, whole := newMarker(clusterID).read(mark)
+	if !whole {
+		return "", plan.Key{}
+	}
+	return clusterID, key
+}
 
 func (m marker) of(key plan.Key) string { return string(m) + key.Kind + "_" + key.Name }
 

@@ -91,7 +91,7 @@ func (p *processes) Survey(_ context.Context, c provider.Cluster) (provider.Surv
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{cluster: c, dir: dir, agentPath: p.agentPath, servers: map[string]server{}}
+	s := &survey{cluster: c, dir: dir, agentPath: p.agentPath, servers: map[string]server{}, marked: marksOf(servers)}
 	held := ipam.Table{}
 	var reserved []netip.Addr
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
@@ -142,6 +142,7 @@ type survey struct {
 	addresses        ipam.Table
 	shortage         error // says why addresses is not whole
 	wanted, existing []plan.Resource
+	marked           []provider.MarkedServer
 
 	mu      sync.Mutex
 	servers map[string]server // this cluster's, by node; guarded by mu

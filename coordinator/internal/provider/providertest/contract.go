@@ -223,6 +223,17 @@ func (c *contract) namesake(t *testing.T) {
 		machine.Addresses = nil // a provider with no ports chooses them before it makes anything
 		same(t, "another cluster's "+name, provider.Machine{}, machine)
 	}
+	census, can := survey.(provider.Census)
+	if !can {
+		t.Fatal("the survey cannot list marked servers")
+	}
+	var marked []string
+	for _, server := range census.MarkedServers() {
+		if server.ClusterID == c.ID {
+			marked = append(marked, server.Node)
+		}
+	}
+	same(t, "the marked servers that a namesake finds", c.names(), marked)
 	if changes := other.Destroy(t).Changes; len(changes) > 0 {
 		t.Errorf("another cluster's destroy did %+v", changes)
 	}
@@ -256,6 +267,7 @@ func (c *contract) reboot(t *testing.T) {
 }
 
 func (c *contract) destroy(t *testing.T) {
+	c.Journal = NewJournal(nil) // the marks alone must do, as after the loss of the store
 	same(t, "servers to delete", c.names(), servers(c.Destroy(t).Changes, plan.Delete))
 	c.Provider = c.harness.New()
 	if _, existing := c.Plan(t).Resources(); len(existing) > 0 {
