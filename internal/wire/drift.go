@@ -9,6 +9,8 @@ type Drift struct {
 	Found []Difference `json:"found,omitempty"`
 	// Message says why they are not restored although the role asks for it, or why the node is not checked.
 	Message string `json:"message,omitempty"`
+	// AwaitsTurn means that a master would restore now, but that would restart or stop a running unit. It waits for Request.Restore.
+	AwaitsTurn bool `json:"awaitsTurn,omitempty"`
 	// Restored is the first of the RestoredCount that the agent last put back, and RestoredAt when, by the node's clock.
 	Restored      []Difference `json:"restored,omitempty"`
 	RestoredCount int          `json:"restoredCount,omitempty"`

@@ -14,6 +14,8 @@ type Request struct {
 	Hook *HookRequest `json:"hook,omitempty"`
 	// Clock asks for the time, in RFC 3339.
 	Clock bool `json:"clock,omitempty"`
+	// Restore ends the wait of Drift.AwaitsTurn.
+	Restore bool `json:"restore,omitempty"`
 	// Ping asks whether a member answers at an address. If it does, the output is Pong.
 	Ping *Peer `json:"ping,omitempty"`
 }

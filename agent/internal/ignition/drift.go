@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition/fetch"
 	"github.com/muster/muster/agent/internal/ignition/tree"
+	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/ignconfig"
 	"github.com/muster/muster/internal/wire"
@@ -27,12 +28,24 @@ type finding struct {
 	// differences can be restored, and conflicts cannot.
 	differences, conflicts []wire.Difference
 	restored               bool
+	// disturbs means that nothing was restored, since a running unit would have been restarted or stopped.
+	disturbs bool
 	// paths are those that the outcome depends on.
 	paths []string
 }
 
-// inspect compares the host with its held config. With restore, it puts back what it can.
-func inspect(ctx context.Context, h host.Host, exclude []string, restore bool) (f finding, err error) {
+// permission is how much of its drift a node may put back.
+type permission int
+
+const (
+	compareOnly permission = iota
+	// restoreQuietly restores only if that leaves every running unit alone.
+	restoreQuietly
+	restoreAll
+)
+
+// inspect compares the host with its held config, and puts back what it may and can.
+func inspect(ctx context.Context, h host.Host, exclude []string, may permission) (f finding, err error) {
 	config, err := loadHeld(h)
 	if err != nil {
 		return f, err
@@ -46,14 +59,24 @@ func inspect(ctx context.Context, h host.Host, exclude []string, restore bool) (
 	if f, err = p.compare(); err != nil {
 		return f, err
 	}
-	if restore && len(f.differences) > 0 {
+	if may == compareOnly {
+		return f, nil
+	}
+	p.markDrifted()
+	if may == restoreQuietly {
+		f.disturbs, err = p.disturbs(ctx, config.Units)
+		if f.disturbs || err != nil {
+			return f, err
+		}
+	}
+	if len(f.differences) > 0 {
 		if err := p.restore(ctx); err != nil {
 			return f, err
 		}
 		f.restored = true
 	}
 	// This also finishes a restore that was killed.
-	if !restore || len(p.ledger.Stale)+len(p.ledger.Pending) == 0 {
+	if len(p.ledger.Stale)+len(p.ledger.Pending) == 0 {
 		return f, nil
 	}
 	if err := p.applySettings(ctx); err != nil {
@@ -157,14 +180,26 @@ func (p *plan) watched() []string {
 	return slices.Compact(paths)
 }
 
-func (p *plan) restore(ctx context.Context) error {
-	p.claimSettings()
+// markDrifted notes the units that a restore affects.
+func (p *plan) markDrifted() {
 	p.markStale(p.tree.Changes())
 	for _, name := range p.relinked {
 		if _, listed := p.ledger.Units[name]; listed && !p.ledger.Stale[name] {
 			p.ledger.Stale[name] = false
 		}
 	}
+}
+
+// disturbs takes a process node's units to be running, as its readiness does.
+func (p *plan) disturbs(ctx context.Context, held []steps.Unit) (bool, error) {
+	if !p.live() || len(p.ledger.Stale) == 0 {
+		return len(p.ledger.Stale) > 0, nil
+	}
+	return units.Disturbs(ctx, p.Host, held, p.ledger.Stale)
+}
+
+func (p *plan) restore(ctx context.Context) error {
+	p.claimSettings()
 	if err := p.ledger.save(ctx, p.Host.Root(), true); err != nil {
 		return err
 	}

@@ -181,3 +181,50 @@ func TestAnotherServersConfigIsNeverCheckedOrRestored(t *testing.T) {
 	must(t, m.start(&wire.Ignition{Config: []byte(configOf(nil, nil, nil))})())
 	expect(t, m.in.Host.Root(), map[string]string{"/etc/role": "0644 changed", "/etc/ours": ""})
 }
+
+func TestARetryRestoresReportedDriftOnce(t *testing.T) {
+	root := t.TempDir()
+	in := configured(t, host.NewProcess(root, nil), configOf([]string{fileEntry("/a", "ours", "")}, nil, nil), "")
+	check := func(retries int, want string) {
+		t.Helper()
+		in.Assignment.Retries = retries
+		keepFor(t, in, time.Hour, nil)
+		expect(t, root, map[string]string{"/a": "0644 " + want})
+	}
+	edit := func() { must(t, os.WriteFile(root+"/a", []byte("edited"), 0o644)) }
+	check(0, "ours")
+	edit() // as by a config command that the retry ran again
+	check(1, "edited")
+	check(1, "edited")
+	check(2, "ours")
+	edit()
+	check(2, "edited")
+	check(3, "ours")
+}
+
+func TestAMasterRestartsARunningUnitOnlyInItsTurn(t *testing.T) {
+	for _, state := range []string{"active", "failed"} {
+		h := hosttest.New(t)
+		h.Units["etcd.service"] = map[string]any{"LoadState": "loaded", "ActiveState": state}
+		h.Link(wants+"etcd.service", unitDir+"etcd.service")
+		config := configOf([]string{fileEntry("/a", "ours", "")}, nil, []string{service("etcd", "EnvironmentFile=/a")})
+		in := configured(t, h, config, cluster.RestoreDrift)
+		in.Assignment.Kind = cluster.Master
+		h.Put("/a", "edited")
+		reports := keepFor(t, in, time.Hour, nil)
+		if waits := state == "active"; reports[len(reports)-1].AwaitsTurn != waits || (len(h.Calls) == 0) != waits {
+			t.Fatalf("with the unit %s and no turn: %+v, and %v", state, reports[len(reports)-1], h.Calls)
+		}
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			turn := make(chan struct{}, 1)
+			turn <- struct{}{}
+			in.Turn = turn
+			ignition.Step().Keep(ctx, in, nil, func(*wire.Drift) {})
+		})
+		if diff := cmp.Diff([]string{"systemd reload", "systemd restart etcd.service"}, h.Calls); diff != "" || h.Get("/a") != "ours" {
+			t.Errorf("with the unit %s, /a has %q: %s", state, h.Get("/a"), diff)
+		}
+	}
+}

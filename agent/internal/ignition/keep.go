@@ -34,11 +34,16 @@ const (
 	peace        = 30 * time.Minute
 )
 
-// keeper reports a node's drift, and restores it where the role says so.
+// keeper reports a node's drift, and restores it where the role says so or the operator has asked.
 type keeper struct {
 	host   host.Host
 	source *wire.Ignition
 	drift  wire.Drift
+	// master means that a running unit is restarted only in the node's turn.
+	master bool
+	// retries is the assignment's count, and asked says that one of them has yet to be followed by a restore.
+	retries int
+	asked   bool
 
 	// paths had the stamp seen just before they were last read.
 	paths  []string
@@ -62,12 +67,21 @@ func keep(ctx context.Context, in steps.Input, trouble <-chan struct{}, report f
 		report(nil)
 		return
 	}
-	k := keeper{host: in.Host, source: source, truce: retry.Backoff{First: firstTruce, Max: longestTruce}}
+	k := keeper{host: in.Host, source: source, truce: retry.Backoff{First: firstTruce, Max: longestTruce},
+		master: in.Assignment.Kind == cluster.Master, retries: in.Assignment.Retries}
+	k.asked = retriedSinceDrift(k.host, k.retries)
+	inTurn := false
 	pause := retry.Backoff{Max: slowestLook}
 	for first := true; ; first = false {
 		before := k.drift
-		read := k.look(ctx)
+		read := k.look(ctx, inTurn)
+		if ctx.Err() != nil {
+			return
+		}
 		news := first || !reflect.DeepEqual(before, k.drift)
+		if news && !k.asked {
+			recordDrift(k.host, k.drift.Count > 0, k.retries)
+		}
 		if news {
 			report(new(k.drift))
 		}
@@ -75,21 +89,40 @@ func keep(ctx context.Context, in steps.Input, trouble <-chan struct{}, report f
 			pause.Reset()
 		}
 		// A failed unit cuts the pause short, but one that flaps must not keep the agent busy.
-		if retry.Sleep(ctx, time.Second, nil) != nil || retry.Sleep(ctx, pause.Next()-time.Second, trouble) != nil {
+		if retry.Sleep(ctx, time.Second, nil) != nil {
 			return
+		}
+		inTurn = false
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause.Next() - time.Second):
+		case <-trouble:
+		case <-in.Turn:
+			inTurn = k.drift.AwaitsTurn
 		}
 	}
 }
 
+func (k *keeper) permission(allowed, inTurn bool) permission {
+	switch {
+	case !allowed:
+		return compareOnly
+	case k.master && !inTurn:
+		return restoreQuietly
+	}
+	return restoreAll
+}
+
 // look brings k.drift up to date, and says whether it had to read the files.
-func (k *keeper) look(ctx context.Context) bool {
+func (k *keeper) look(ctx context.Context, inTurn bool) bool {
 	now, stamp := time.Now(), stampOf(k.host.Root(), k.paths)
-	restoring := k.source.Drift == cluster.RestoreDrift
+	restoring := k.source.Drift == cluster.RestoreDrift || k.asked
 	allowed := restoring && !now.Before(k.notBefore)
 	if stamp == k.seen && now.Sub(k.readAt) < readInterval && (!k.owed || !allowed) {
 		return false
 	}
-	f, err := inspect(ctx, k.host, k.source.ExcludeUnits, allowed)
+	f, err := inspect(ctx, k.host, k.source.ExcludeUnits, k.permission(allowed, inTurn))
 	if ctx.Err() != nil {
 		return true
 	}
@@ -112,10 +145,16 @@ func (k *keeper) look(ctx context.Context) bool {
 	}
 	found := append(f.conflicts, f.differences...)
 	k.drift.Count, k.drift.Found, k.drift.Message = len(found), abridge(found), ""
-	k.owed = restoring && (len(f.differences) > 0 || k.failure != nil)
-	if k.failure != nil {
+	k.owed = restoring && (len(f.differences) > 0 || f.disturbs || k.failure != nil)
+	k.drift.AwaitsTurn = f.disturbs && err == nil
+	k.asked = k.asked && k.owed
+	switch {
+	case k.failure != nil:
 		k.drift.Message = k.failure.Error()
-	} else if k.owed {
+	case k.drift.AwaitsTurn:
+		k.drift.Message = "restoring restarts or stops a running unit, so it waits for this master's turn: " +
+			"the other masters must be a quorum, and no rollout may be paused or stopped"
+	case k.owed:
 		k.drift.Message = "something keeps changing it, so the next restore waits until " + k.notBefore.UTC().Format(time.DateTime+" MST")
 	}
 	return true

@@ -32,6 +32,9 @@ func (n *node) carryOut(ctx context.Context, request wire.Request) ([]string, er
 		}
 		return []string{wire.Pong}, nil
 	}
+	if request.Restore {
+		return nil, n.runner.GiveTurn(ctx)
+	}
 	if request.Logs != nil {
 		return journal.Read(ctx, n.host, *request.Logs)
 	}

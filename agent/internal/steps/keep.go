@@ -2,7 +2,9 @@ package steps
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"time"
 
 	"github.com/muster/muster/internal/wire"
 )
@@ -20,6 +22,19 @@ func (k *keepers) stop() {
 		k.cancel()
 		k.running.Wait()
 		k.assignment = nil
+	}
+}
+
+// GiveTurn hands a turn to the Keep that waits for one.
+func (r *Runner) GiveTurn(ctx context.Context) error {
+	const patience = 3 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	select {
+	case r.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return errors.New("it is at work, or has nothing to restore")
 	}
 }
 
@@ -45,6 +60,7 @@ func (r *Runner) keep(ctx context.Context, k *keepers) {
 			continue
 		}
 		in := e.input
+		in.Turn = r.turn
 		k.running.Go(func() {
 			e.Keep(ctx, in, r.trouble, func(drift *wire.Drift) {
 				r.mu.Lock()

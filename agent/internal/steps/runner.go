@@ -64,6 +64,8 @@ type Runner struct {
 	changed func()
 	// look wakes Run, hint a waiting step, and trouble a Keep.
 	look, hint, trouble bell.Bell
+	// turn has no buffer, so that no turn is taken after it has ended.
+	turn chan struct{}
 
 	mu      sync.Mutex // guards input and the entries' fields
 	input   Input
@@ -72,7 +74,7 @@ type Runner struct {
 
 // NewRunner reads the steps' records. changed is called when Status may have changed, and must not block.
 func NewRunner(store Store, steps []Step, changed func()) (*Runner, error) {
-	r := &Runner{store: store, changed: changed, look: bell.New(), hint: bell.New(), trouble: bell.New()}
+	r := &Runner{store: store, changed: changed, look: bell.New(), hint: bell.New(), trouble: bell.New(), turn: make(chan struct{})}
 	for _, step := range steps {
 		e := &entry{Step: step}
 		e.Run = r.runOrUndo(e, step)

@@ -49,6 +49,8 @@ type Input struct {
 	Roots       *x509.CertPool
 	// Units are what the last finished run of an earlier step gave to SetUnits.
 	Units []Unit
+	// Turn, which only Keep gets, yields when the coordinator lets a master restart its units.
+	Turn <-chan struct{}
 }
 
 // Job is a running step's link to the runner. It is safe for concurrent use.

@@ -64,6 +64,29 @@ func Refresh(ctx context.Context, h host.Host, units []steps.Unit, stale map[str
 	return errors.Join(err, v.err)
 }
 
+// Disturbs reports whether Refresh would restart or stop a unit that is running.
+func Disturbs(ctx context.Context, h host.Host, units []steps.Unit, stale map[string]bool) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
+	defer cancel()
+	systemd, err := h.Systemd(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer systemd.Close()
+	v := newView(ctx, systemd)
+	for _, u := range withPulled(h, config{units: units}, nil, v) {
+		misread, affected := stale[u.Name]
+		if !affected || isTemplate(u.Name) {
+			continue
+		}
+		s := v.status(u.Name)
+		if _, queue := remedy(u, s, misread); queue != nil && !s.stopped() && !s.crashed() {
+			return true, v.err
+		}
+	}
+	return false, v.err
+}
+
 func remedy(u steps.Unit, s status, misread bool) (verb string, queue queueJob) {
 	broken := s.active == "failed" || s.crashed()
 	switch {

@@ -17,6 +17,7 @@ import (
 func (d *Daemon) roll(ctx context.Context) {
 	const longestWait = time.Second
 	var hooked sync.Map // the nodes that a hook is running for
+	var restoring sync.Map
 	backoff := retry.Backoff{First: time.Second, Max: time.Minute}
 	for d.fleet.Rest(ctx) == nil {
 		changed := d.fleet.Changed()
@@ -35,6 +36,7 @@ func (d *Daemon) roll(ctx context.Context) {
 				})
 			}
 		}
+		d.grantRestores(ctx, &restoring, decision.Restore)
 		_ = retry.Sleep(ctx, longestWait, changed)
 	}
 }

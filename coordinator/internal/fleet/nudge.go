@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/provider"
@@ -54,12 +55,13 @@ func (f *Fleet) Retry(name string) (string, error) {
 			return fmt.Sprintf("The token of %s is now good until %s.", name, n.TokenExpires.Format(time.DateTime+" MST")), nil
 		}
 		upgrade := n.UpgradeFailure() != ""
+		onDrift := strings.TrimRight(" "+n.RetryOnDrift(), " ")
 		if n.Retries++; upgrade {
-			return fmt.Sprintf("%s will try the agent %s again%s", name, n.Agent.Version, whenHeard(n)), nil
+			return fmt.Sprintf("%s will try the agent %s again%s", name, n.Agent.Version, whenHeard(n)) + onDrift, nil
 		} else if n.Summary.State == wire.Ready {
-			return "No step has failed. " + name + " will check its firewall again" + whenHeard(n), nil
+			return "No step has failed. " + name + " will check its firewall again" + whenHeard(n) + onDrift, nil
 		}
-		return name + " will try again" + whenHeard(n), nil
+		return name + " will try again" + whenHeard(n) + onDrift, nil
 	})
 }
 

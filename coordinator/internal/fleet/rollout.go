@@ -26,7 +26,7 @@ func (f *Fleet) rolloutNode(n *roster.Node, roles map[string]*cluster.Role, now 
 		explainFailure(&view, n)
 	}
 	view.Outdated, view.Upgrading = n.Outdated(f.desired.Agent), n.Upgrading()
-	view.NeedsUpgrade = n.NeedsUpgrade()
+	view.NeedsUpgrade, view.AwaitsRestore = n.NeedsUpgrade(), n.AwaitsRestore()
 	if failure := n.UpgradeFailure(); failure != "" {
 		view.AgentFailure = strings.Join(append([]string{failure}, n.Report.Upgrade.Log...), "\n    ")
 	}

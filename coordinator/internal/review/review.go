@@ -51,7 +51,8 @@ func ofNode(n roster.Status, machine provider.Machine) (problems []plan.Problem)
 		add("alarm", "alarm: "+n.Alarm)
 	}
 	if n.Drifted() {
-		add("drifted", "drifted: "+roster.ListDrift(n.Drift.Found, n.Drift.Count)+"; muster retry "+n.Name+" puts it back")
+		next := cmp.Or(n.Drift.Message, "muster retry "+n.Name+" puts it back")
+		add("drifted", "drifted: "+roster.ListDrift(n.Drift.Found, n.Drift.Count)+"; "+next)
 	}
 	for _, warning := range n.Warnings {
 		add(warning.ID, warning.Message)

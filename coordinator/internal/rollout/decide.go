@@ -31,6 +31,8 @@ type Decision struct {
 	Release []string
 	// Upgrade names the nodes that get the cluster's agent.
 	Upgrade []string
+	// Restore names the masters that may restart units now, to put back their drift. One is listed until it has.
+	Restore []string
 	// Hooks are due. One that is running already is listed again.
 	Hooks []HookCall
 	// WakeCloud asks for the cloud's part of the turns in the stage Cloud.
@@ -69,6 +71,7 @@ func Decide(fleet Fleet, now time.Time) Decision {
 	if !d.Paused && !d.CloudBusy && d.CloudError == "" && !slices.ContainsFunc(d.Nodes, func(n Node) bool { return n.Turn.Open() }) {
 		d.startBatch()
 	}
+	d.startRestore()
 	d.Status = d.status()
 	return d.Decision
 }
@@ -181,9 +184,11 @@ func (d *decider) settle(n *Node, t *Turn, queued bool) (done bool) {
 		d.Release = append(d.Release, n.Name)
 		n.Behind, health = false, Busy
 	}
+	health = d.restoreHealth(n, t, health)
 	if health == Up {
 		t.Well = cmp.Or(t.Well, d.now)
-		return !queued || d.now.Sub(t.Well) >= time.Duration(settings.MinReady)
+		// Another master may find the same drift at any moment, so a restore always takes its time.
+		return (!queued && !t.Restore) || d.now.Sub(t.Well) >= time.Duration(settings.MinReady)
 	}
 	ill := health != Busy && !d.CloudBusy // the cloud may be about to give it another server
 	if t.Well = (time.Time{}); ill {

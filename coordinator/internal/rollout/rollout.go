@@ -61,6 +61,8 @@ type Turn struct {
 	// Agent means that the turn is for a new agent, and Ailing that the node had failed before it.
 	Agent  bool `json:"agent,omitempty"`
 	Ailing bool `json:"ailing,omitempty"`
+	// Restore means that the turn is for a master to put back its drift. Ailing applies to it too.
+	Restore bool `json:"restore,omitempty"`
 	// Inactive is the node's from before its turn, joined by spaces. The turn is not to blame for those units.
 	Inactive string `json:"inactive,omitempty"`
 	// Asked means that the cloud has been set to work for the stage Cloud.
@@ -87,7 +89,7 @@ func (t Turn) Again(now time.Time) Turn {
 		return t
 	}
 	return Turn{Stage: t.Stage, Began: now, NewServer: t.NewServer, Agent: t.Agent, Ailing: t.Ailing, Inactive: t.Inactive,
-		Unproven: t.Unproven}
+		Unproven: t.Unproven, Restore: t.Restore}
 }
 
 // UnderNewPlan returns the turn once another plan is approved, which has an order for the node or not. A failure gets another try.
@@ -152,6 +154,8 @@ type Node struct {
 	AgentFailure string
 	// NeedsUpgrade says which of its role's settings its agent is too old for.
 	NeedsUpgrade string
+	// AwaitsRestore means that it is a master that has to restart a unit to put back its drift.
+	AwaitsRestore bool
 	// Order is nil unless one is still to be carried out.
 	Order *Order
 	Turn  Turn

@@ -1,10 +1,12 @@
 package roster
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
 )
 
 func cleanDrift(d *wire.Drift) *wire.Drift {
@@ -18,7 +20,28 @@ func cleanDrift(d *wire.Drift) *wire.Drift {
 		return kept
 	}
 	return &wire.Drift{Count: max(d.Count, len(d.Found)), Found: clean(d.Found), Message: text.Line(d.Message, maxMessage),
-		Restored: clean(d.Restored), RestoredCount: max(d.RestoredCount, len(d.Restored)), RestoredAt: d.RestoredAt.UTC()}
+		AwaitsTurn: d.AwaitsTurn,
+		Restored:   clean(d.Restored), RestoredCount: max(d.RestoredCount, len(d.Restored)), RestoredAt: d.RestoredAt.UTC()}
+}
+
+// AwaitsRestore reports whether a master waits for a turn to put back its drift. It restores nothing while a step is left to do.
+func (n *Node) AwaitsRestore() bool {
+	unfinished := slices.ContainsFunc(n.Report.Steps, func(step wire.StepReport) bool { return step.State != wire.StepDone })
+	return n.Kind == cluster.Master && n.Report.Drift != nil && n.Report.Drift.AwaitsTurn && !unfinished
+}
+
+// RetryOnDrift says what a retry does about the node's drift, or nothing if it has none.
+func (n *Node) RetryOnDrift() string {
+	drift := n.Report.Drift
+	switch {
+	case drift == nil || drift.Count == 0:
+		return ""
+	case n.RunsEarlierLevel():
+		return "Its agent is too old to put back its drift: run muster upgrade, and then retry again."
+	case n.Kind == cluster.Master:
+		return "It will put back " + ListDrift(drift.Found, drift.Count) + ". If that restarts a unit, it waits until the quorum can spare it."
+	}
+	return "It will put back " + ListDrift(drift.Found, drift.Count) + "."
 }
 
 // Drifted reports whether the node last said that it differs from its config.

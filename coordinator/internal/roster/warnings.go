@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
 )
 
 // maxWarnings is how many of a report's are kept.
@@ -32,6 +33,13 @@ func (n *Node) warnings() []wire.Warning {
 			ID:      "agent",
 			Message: "it keeps its earlier settings, with any key or secret that has left the file, as " + n.NeedsUpgrade(),
 			Advice:  "run muster upgrade; the node then takes its new settings",
+		})
+	}
+	if n.Kind == cluster.Master && n.Role.Ignition.Drift == cluster.RestoreDrift && n.RunsEarlierLevel() {
+		warnings = append(warnings, wire.Warning{
+			ID:      "agent",
+			Message: "its agent is too old to wait for a quorum before it restarts units to restore drift",
+			Advice:  "run muster upgrade",
 		})
 	}
 	if n.VolumeGrown && n.Role.Storage.Path != "" && n.Report.VolumeSize == 0 {

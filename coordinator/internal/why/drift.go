@@ -26,8 +26,10 @@ func (s *Story) addDrift(drift *wire.Drift) {
 	if s.Finding != nil || drift.Count == 0 {
 		return
 	}
-	advice := "undo that on the node, or put it in the config; with ignition.drift: restore, the agent puts back what it can"
-	if drift.Message != "" {
+	advice := "put that in the config, or run muster retry " + s.Node.Name + " to undo it; with ignition.drift: restore, the agent always does"
+	if drift.AwaitsTurn {
+		advice = "muster plan names what holds its turn up, if anything does"
+	} else if drift.Message != "" {
 		advice = "mend the cause above; muster retry " + s.Node.Name + " then ends the wait for the next restore"
 	}
 	s.Finding = &Finding{"drifted", "it differs from its Ignition config: " + roster.ListDrift(drift.Found, drift.Count), advice}
