@@ -87,7 +87,7 @@ func (p *plan) cutPieces(as string, pieces [][]byte) error {
 	p.ledger.Cutting[name] = sum
 	entry := p.ledger.Appends[name]
 	added := entry.added(sum)
-	node.Data = append([]byte{}, current...)
+	node.Data, node.Edited = append([]byte{}, current...), true
 	for i, piece := range slices.Backward(pieces) {
 		at := entry.findPiece(node.Data, piece)
 		if at >= 0 && slices.Contains(dropped, keys[i]) && slices.Contains(added, keys[i]) {

@@ -148,7 +148,7 @@ func (p *plan) file(f types.File, name string, old tree.Node) (tree.Node, error)
 		if err != nil {
 			return node, err
 		}
-		node.Data = p.ledger.extend(name, current, contents.Append)
+		node.Data, node.Edited = p.ledger.extend(name, current, contents.Append), true
 	}
 	return p.withMode(node, f.Mode, f.Path), nil
 }

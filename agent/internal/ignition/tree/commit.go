@@ -117,6 +117,9 @@ func (t *Tree) create(dir *os.Root, c Change) error {
 		return err
 	}
 	_, err = file.Write(c.New.Data)
+	if err == nil && c.New.Edited && c.Old.Kind == File {
+		err = copyAttributes(dir, path.Base(c.Path), file)
+	}
 	return errors.Join(err, file.Sync(), file.Close())
 }
 

@@ -46,6 +46,8 @@ type Node struct {
 	Owner
 	// Data is a staged file's contents. Nil keeps those on the disk.
 	Data []byte
+	// Edited means that Data continues the file on the disk, whose ACL and extended attributes stay.
+	Edited bool
 	// Target is a symbolic link's text, or the resolved path that a hard link shares.
 	Target string
 
