@@ -26,7 +26,8 @@ func bringUp(h host.Host) []steps.Step {
 	configuring := slices.Concat([]steps.Step{role.UpgradeInit()}, software,
 		[]steps.Step{role.TLS(), role.Hiera(), role.PreConfig(), users, ignition.Step()})
 	all := slices.Concat([]steps.Step{firewall.EarlyStep(h), role.UserData(), preNetwork, role.Network(h), hosts}, configuring,
-		[]steps.Step{sshd.KeysStep(), firewall.Step(), units.Step(), role.ConfigCommand(append(configuring, preNetwork)), sshd.Step()})
+		[]steps.Step{sshd.KeysStep(), firewall.Step(), prepare.MountOrder(), units.Step()},
+		[]steps.Step{role.ConfigCommand(append(configuring, preNetwork)), sshd.Step()})
 	return prepare.WithGrowth(all)
 }
 

@@ -81,7 +81,7 @@ func mountVolume(ctx context.Context, h host.Host, job steps.Job, v volume, role
 		// nofail takes the mount out of the boot's order, and a runtime that came first would write underneath it.
 		dropIn := path.Join("/etc/systemd/system", runtime.unit+".d", "muster-storage.conf")
 		if name == role.Runtime.Name || strings.HasPrefix(storage.Path+"/", runtime.dataRoot+"/") {
-			_, err = host.WriteFile(h, dropIn, []byte(generated+"[Unit]\nRequiresMountsFor="+storage.Path+"\n"), 0o644)
+			_, err = host.WriteFile(h, dropIn, requireMount(storage.Path), 0o644)
 		} else {
 			err = host.Remove(h, dropIn)
 		}

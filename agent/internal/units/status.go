@@ -33,6 +33,7 @@ type status struct {
 	signalled  bool
 
 	remains       bool          // RemainAfterExit=yes
+	early         bool          // DefaultDependencies=no
 	onBus         bool          // Type=dbus
 	elapses       bool          // RemainAfterElapse=no
 	stopsUnneeded bool          // StopWhenUnneeded=yes
@@ -43,7 +44,7 @@ type status struct {
 	fragment string
 	dropIns  []string
 
-	after, requires, requiredBy, wantedBy, conflicts, triggers, triggeredBy []string
+	before, after, requires, requiredBy, wantedBy, conflicts, triggers, triggeredBy []string
 }
 
 func (s status) stopped() bool    { return s.active == "inactive" || s.active == "failed" }
@@ -98,6 +99,7 @@ func parseStatus(p map[string]any) status {
 		restarts:   property[uint32](p, "NRestarts"),
 		began:      micros("InactiveExitTimestampMonotonic"),
 		up:         max(micros("InactiveExitTimestampMonotonic"), micros("ActiveEnterTimestampMonotonic"), micros("ExecMainStartTimestampMonotonic")),
+		before:     names("Before"),
 		after:      names("After"),
 		requires:   slices.Concat(names("Requires"), names("Requisite"), names("BindsTo")),
 		wantedBy:   slices.Concat(names("WantedBy"), names("UpheldBy")),
@@ -109,6 +111,7 @@ func parseStatus(p map[string]any) status {
 		exitStatus:     property[int32](p, "ExecMainStatus"),
 		signalled:      property[int32](p, "ExecMainCode") == codeKilled,
 		remains:        property[bool](p, "RemainAfterExit"),
+		early:          p["DefaultDependencies"] == false,
 		onBus:          property[string](p, "Type") == "dbus",
 		elapses:        p["RemainAfterElapse"] == false,
 		stopsUnneeded:  property[bool](p, "StopWhenUnneeded"),
