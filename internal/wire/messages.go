@@ -52,6 +52,8 @@ type Up struct {
 	// Heard comes from a witness: first every member, then each that changes.
 	Heard   []Member `json:"heard,omitempty"`
 	Replies []Reply  `json:"replies,omitempty"`
+	// Rebooting says that the machine has begun a reboot. The coordinator answers by closing the uplink.
+	Rebooting bool `json:"rebooting,omitempty"`
 }
 
 // Hello says what an agent has already.

@@ -18,9 +18,11 @@ type Request struct {
 	Restore bool `json:"restore,omitempty"`
 	// Ping asks whether a member answers at an address. If it does, the output is Pong.
 	Ping *Peer `json:"ping,omitempty"`
+	// Try asks whether the coordinator answers the node at this address. The output is Pong, or what went wrong.
+	Try string `json:"try,omitempty"`
 }
 
-// Pong is the output of a Ping that was answered.
+// Pong is the output of a Ping or a Try that was answered.
 const Pong = "pong"
 
 // LogsRequest asks for the end of a unit's journal, or of the agent's.

@@ -5,6 +5,8 @@ import "slices"
 // UnitReport is one unit that the node's config would have running after a boot.
 type UnitReport struct {
 	Name string `json:"name"`
+	// Step is the one that started the unit, and watches it. An earlier agent leaves it out.
+	Step string `json:"step,omitempty"`
 	// State is systemd's, as in "active (running)", or "not started" on a process node.
 	State string `json:"state"`
 	// Failed makes the node failed. Inactive is set too if the unit is only not running, and has met no error.

@@ -93,6 +93,17 @@ func (c *Cluster) Stop(signal syscall.Signal) {
 	c.daemon = nil
 }
 
+// Freeze stops the daemon's process until thaw is called.
+func (c *Cluster) Freeze() (thaw func()) {
+	signal := func(s syscall.Signal) {
+		if err := c.daemon.Process.Signal(s); err != nil {
+			c.T.Error(err)
+		}
+	}
+	signal(syscall.SIGSTOP)
+	return func() { signal(syscall.SIGCONT) }
+}
+
 // DaemonLog returns all that the daemons have written.
 func (c *Cluster) DaemonLog() string {
 	log, _ := os.ReadFile(filepath.Join(c.Dir, "daemon.log")) // empty before the first Serve

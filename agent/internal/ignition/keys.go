@@ -104,7 +104,7 @@ func (p *plan) stageKeys(h keyHolder) error {
 	if err := p.stageFragment(h); err != nil {
 		return err
 	}
-	node.Data = append([]byte{}, before+after...)
+	node.Data, node.Edited = append([]byte{}, before+after...), true
 	return p.tree.Put(name, node)
 }
 

@@ -62,6 +62,8 @@ type node struct {
 	reached string
 	// look wakes the main loop, and send the uplink.
 	look, send bell.Bell
+	// rebootAnnounced fires when an uplink that told of a reboot has closed.
+	rebootAnnounced bell.Bell
 	// turn is taken by the main loop between its rounds, once looping is set.
 	turn     chan struct{}
 	looping  atomic.Bool
@@ -85,6 +87,8 @@ type node struct {
 	report           wire.Report
 	// uplinkTrouble is empty while the uplink is open.
 	uplinkTrouble string
+	// rebooting is set once the agent has seen the machine begin a reboot.
+	rebooting bool
 	// session is the last uplink.
 	session *session
 	fetched fetched
@@ -100,7 +104,8 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 	}
 
 	n := &node{config: config, dir: dir, host: host.NewLocal(config.Host), dialer: uplink.Dialer{Roots: config.Roots},
-		look: bell.New(), send: bell.New(), turn: make(chan struct{}), uplinkTrouble: "not tried yet", upgrader: u, stop: stop}
+		look: bell.New(), send: bell.New(), rebootAnnounced: bell.New(), turn: make(chan struct{}),
+		uplinkTrouble: "not tried yet", upgrader: u, stop: stop}
 	if config.Host == wire.Process {
 		n.host, n.dialer.From = host.NewProcess(root, config.Addresses), config.Addresses[0]
 	}
@@ -141,7 +146,13 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 	}
 	var loops sync.WaitGroup
 	loops.Go(func() { n.runner.Run(ctx) })
-	loops.Go(func() { n.keepUplink(ctx) })
+	connected, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	loops.Go(func() { n.keepUplink(connected) })
+	loops.Go(func() {
+		defer hangUp()
+		<-ctx.Done()
+		n.announceReboot(connected)
+	})
 	main.run(ctx)
 	loops.Wait()
 	main.stopped()

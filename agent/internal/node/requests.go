@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/hook"
 	"github.com/muster/muster/agent/internal/journal"
+	"github.com/muster/muster/agent/internal/uplink"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -34,6 +35,13 @@ func (n *node) carryOut(ctx context.Context, request wire.Request) ([]string, er
 	}
 	if request.Restore {
 		return nil, n.runner.GiveTurn(ctx)
+	}
+	if request.Try != "" {
+		if err := n.dialer.Try(ctx, request.Try); err != nil {
+			_, trouble := uplink.Explain(request.Try, err)
+			return []string{trouble}, nil
+		}
+		return []string{wire.Pong}, nil
 	}
 	if request.Logs != nil {
 		return journal.Read(ctx, n.host, *request.Logs)

@@ -83,6 +83,7 @@ type session struct {
 	*node
 	address                    string
 	greeted, answered, witness bool
+	sentRebooting              bool
 	sentKeyring                uint64
 	sentSummary                []byte
 	sentReport                 wire.Report
@@ -106,7 +107,13 @@ func (n *node) converse(ctx context.Context, conn *websocket.Conn, address strin
 		}
 		return s.receive(down)
 	}
-	return link.End[wire.Down, wire.Up]{MaxIn: wire.MaxDown, Receive: receive, Next: s.next, Wake: n.send}.Run(ctx, conn)
+	err := link.End[wire.Down, wire.Up]{MaxIn: wire.MaxDown, Receive: receive, Next: s.next, Wake: n.send}.Run(ctx, conn)
+	n.locked(func() {
+		if s.sentRebooting {
+			n.rebootAnnounced.Ring()
+		}
+	})
+	return err
 }
 
 func (s *session) next() *wire.Up {
@@ -132,6 +139,9 @@ func (s *session) next() *wire.Up {
 	report := s.report
 	if report.Trouble = s.trouble; !reflect.DeepEqual(s.sentReport, report) {
 		s.sentReport, up.Report = report, &report
+	}
+	if s.rebooting && !s.sentRebooting {
+		s.sentRebooting, up.Rebooting = true, true
 	}
 	if s.witness {
 		up.Heard = s.gossip.Changes(wire.MaxHeard)

@@ -85,6 +85,7 @@ func TestRealUnits(t *testing.T) {
 	t.Run("restart in progress", unitsRestarting)
 	t.Run("pulled in", unitsPulledIn)
 	t.Run("aliases", unitsByAlias)
+	t.Run("behind the data volume", unitsBehindTheVolume)
 	t.Run("new boot", unitsOfANewBoot)
 	t.Run("restart of D-Bus", unitsAcrossDBusRestart)
 }

@@ -24,7 +24,11 @@ func (r *Runner) Status() Status {
 	for _, e := range r.entries {
 		switch {
 		case e.done():
-			s.Steps, s.Units = append(s.Steps, e.record.Report), append(s.Units, e.units...)
+			s.Steps = append(s.Steps, e.record.Report)
+			for _, unit := range e.units {
+				unit.Step = e.Name
+				s.Units = append(s.Units, unit)
+			}
 			s.Drift = cmp.Or(e.drift, s.Drift)
 			finished = finished && (e.Watch == nil || e.watched)
 		case e.hash != "":

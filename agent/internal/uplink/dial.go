@@ -24,16 +24,23 @@ type Dialer struct {
 	From netip.Addr
 }
 
-func (d Dialer) client(certificates ...tls.Certificate) *http.Client {
+func (d Dialer) netDialer() *net.Dialer {
 	dialer := &net.Dialer{Timeout: 5 * time.Second}
 	if d.From.IsValid() {
 		dialer.LocalAddr = net.TCPAddrFromAddrPort(netip.AddrPortFrom(d.From, 0))
 	}
+	return dialer
+}
+
+func (d Dialer) tlsConfig(certificates ...tls.Certificate) *tls.Config {
+	return &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: d.Roots, ServerName: wire.CoordinatorName, Certificates: certificates}
+}
+
+func (d Dialer) client(certificates ...tls.Certificate) *http.Client {
 	return &http.Client{Transport: &http.Transport{
-		DialContext:       dialer.DialContext,
+		DialContext:       d.netDialer().DialContext,
 		DisableKeepAlives: true,
-		TLSClientConfig: &tls.Config{
-			MinVersion: tls.VersionTLS13, RootCAs: d.Roots, ServerName: wire.CoordinatorName, Certificates: certificates},
+		TLSClientConfig:   d.tlsConfig(certificates...),
 	}}
 }
 

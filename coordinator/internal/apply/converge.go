@@ -54,6 +54,8 @@ func judged(existing []plan.Resource, c provider.Cluster) []plan.Resource {
 	for i := range existing {
 		switch r := &existing[i]; {
 		case r.Kind != plan.Server:
+		case c.Stranded[r.ID] != "":
+			r.Broken = cmp.Or(r.Broken, c.Stranded[r.ID])
 		case c.Condemned[r.Name] == r.ID:
 			r.Broken = cmp.Or(r.Broken, "a new server was asked for")
 		case r.Generation != 0 && r.Generation < c.Generations[r.Name]: // a create that was given up, and landed late

@@ -112,9 +112,7 @@ func (d *Daemon) open(o Options) error {
 			slog.Info("the cluster keeps its agent until it is upgraded", "agent", current.Version, "installed", installed.Version)
 		}
 		d.listenForStragglers(state)
-		if err := d.gate.Listen(state.Spec()); err != nil {
-			return err
-		}
+		d.openPort()
 	}
 	listener, err := unixsock.Listen(api.Socket(o.StateDir))
 	if err != nil {

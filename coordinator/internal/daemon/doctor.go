@@ -22,13 +22,24 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-const clockTimeout = 20 * time.Second
+const (
+	clockTimeout = 20 * time.Second
+	// nodeTimeout is for a node to try the coordinator's address.
+	nodeTimeout = 40 * time.Second
+	// pulseTimeout is for the daemon to take each of its locks.
+	pulseTimeout = 45 * time.Second
+
+	portFix = "a running daemon keeps trying the port, and takes another coordinator.address from muster apply"
+)
 
 var heldFinding = doctor.Finding{Check: "store", Result: doctor.Warn, Message: "it comes from a backup, so nothing is changed or repaired",
 	Fix: "review muster plan -f FILE, and run muster apply"}
 
 // Doctor implements api.Backend.
 func (d *Daemon) Doctor(ctx context.Context) []doctor.Finding {
+	if err := d.checkPulse(ctx); err != nil {
+		return []doctor.Finding{doctor.Outcome("store", err, "", "check the state directory's disk, and restart the daemon")}
+	}
 	stored := d.storeFinding()
 	secrets := d.fleet.CA.Secrets()
 	findings := []doctor.Finding{stored, checkAgents(d.agents), doctor.Certificates(time.Now(), secrets.Root.Certificate, secrets.Issuer.Certificate)}
@@ -42,6 +53,23 @@ func (d *Daemon) Doctor(ctx context.Context) []doctor.Finding {
 	ctx, cancel := context.WithTimeout(ctx, clockTimeout)
 	defer cancel()
 	return append(findings, doctor.Clocks("node-clocks", "those nodes", d.fleet.Clocks(ctx)))
+}
+
+// checkPulse fails for a daemon that is wedged, where every other check would hang.
+func (d *Daemon) checkPulse(ctx context.Context) error {
+	beat := make(chan struct{})
+	go func() {
+		d.Pulse()
+		close(beat)
+	}()
+	ctx, cancel := context.WithTimeout(ctx, pulseTimeout)
+	defer cancel()
+	select {
+	case <-beat:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("the daemon's state has been locked for %s", pulseTimeout)
+	}
 }
 
 func (d *Daemon) checkCloud(ctx context.Context, state desired.State) []doctor.Finding {
@@ -65,13 +93,20 @@ func (d *Daemon) checkCloud(ctx context.Context, state desired.State) []doctor.F
 // checkPorts looks again for a while before it fails: a node that has just started or stopped is heard in only one way.
 func (d *Daemon) checkPorts(ctx context.Context, state desired.State) []doctor.Finding {
 	spec := state.Spec()
+	if err := d.tryPort(); err != nil {
+		return []doctor.Finding{doctor.Outcome("port", err, "", portFix), doctor.Skipped("gossip", "no node can connect")}
+	}
 	call := d.gate.Call(ctx, spec)
-	ctx, cancel := context.WithTimeout(ctx, roster.Grace)
+	trying, cancel := context.WithTimeout(ctx, nodeTimeout)
+	defer cancel()
+	attempts := d.fleet.TryAddress(trying, spec.CoordinatorAddress())
+	ctx, cancel = context.WithTimeout(ctx, roster.Grace)
 	defer cancel()
 	reach, backoff := d.fleet.Reach(), retry.Backoff{First: 100 * time.Millisecond, Max: time.Second}
 	for (len(reach.OnlyGossip) > 0 || (len(reach.OnlyUplink) > 0 && reach.Connected > 1) || d.fleet.Status(ctx, 0).InDoubt > 0) && backoff.Wait(ctx) == nil {
 		reach = d.fleet.Reach()
 	}
+	reach.Attempts = attempts
 	return []doctor.Finding{doctor.Port(spec.CoordinatorAddress(), call, reach), doctor.Gossip(spec.GossipPort, reach)}
 }
 
@@ -118,7 +153,7 @@ func DoctorStopped(stateDir string) []doctor.Finding {
 		findings = append(findings, doctor.Certificates(time.Now(), secrets.Root.Certificate, secrets.Issuer.Certificate))
 	}
 	if state := stored.Desired; state != nil && state.Live() {
-		findings = append(findings, doctor.Outcome("port", gate.CheckFree(state.Spec()), "it is free", "the daemon cannot start until that is mended"))
+		findings = append(findings, doctor.Outcome("port", gate.CheckFree(state.Spec()), "it is free", portFix))
 	}
 	return append(findings, doctor.Skipped("cloud", "only the daemon can try its credentials, and the clocks"))
 }

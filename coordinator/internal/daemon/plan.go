@@ -142,6 +142,9 @@ func (d *Daemon) checkSpec(current, next desired.State, inUse bool) error {
 func (d *Daemon) survey(ctx context.Context, p *proposal, request api.PlanRequest) (err error) {
 	cloud, target := d.target(p.state)
 	target.Condemned = d.condemned(request)
+	if request.Bundle != nil { // a command makes only the change that it names
+		target.Stranded = d.fleet.Stranded(p.state.Spec())
+	}
 	if p.view, err = apply.Look(ctx, cloud, target); err != nil {
 		return err
 	}

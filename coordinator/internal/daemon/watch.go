@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/why"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/text"
 )
 
 const (
@@ -19,6 +20,8 @@ const (
 	// consolesPerPoll keeps the calls per poll from growing with the node count.
 	consolesPerPoll = 5
 	consoleTimeout  = 30 * time.Second
+	// whySurveyTimeout and consoleTimeout together stay within the minute that muster why waits.
+	whySurveyTimeout = 20 * time.Second
 )
 
 // watchCloud asks the cloud about nodes that are not up, so that their reasons stay true. It changes nothing there.
@@ -36,10 +39,7 @@ func (d *Daemon) watchCloud(ctx context.Context) {
 func (d *Daemon) poll(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	d.mu.Lock()
-	state, work := d.fleet.Desired()
-	epoch := d.epoch
-	d.mu.Unlock()
+	state, _ := d.fleet.Desired()
 	notUp := func(n roster.Status) bool {
 		return !n.Adopted && n.Phase != roster.Ready && n.Phase != roster.Configuring
 	}
@@ -47,17 +47,8 @@ func (d *Daemon) poll(ctx context.Context) error {
 		return nil
 	}
 
-	if !work.Pending {
-		cloud, target := d.target(state)
-		survey, err := apply.Look(ctx, cloud, target)
-		if err != nil {
-			return err
-		}
-		d.mu.Lock()
-		if epoch == d.epoch {
-			d.fleet.Observe(survey)
-		}
-		d.mu.Unlock()
+	if err := d.observeCloud(ctx); err != nil {
+		return err
 	}
 	overdue := d.fleet.Overdue()
 	for _, i := range rand.Perm(len(overdue))[:min(len(overdue), consolesPerPoll)] {
@@ -65,6 +56,28 @@ func (d *Daemon) poll(ctx context.Context) error {
 			finding, _ := why.ReadConsole(console.Log)
 			d.fleet.Explain(overdue[i].Identity(), finding.Message)
 		}
+	}
+	return nil
+}
+
+// observeCloud brings the nodes' servers up to date, unless a run is doing so.
+func (d *Daemon) observeCloud(ctx context.Context) error {
+	d.mu.Lock()
+	state, work := d.fleet.Desired()
+	epoch := d.epoch
+	d.mu.Unlock()
+	if !state.Live() || work.Pending {
+		return nil
+	}
+	cloud, target := d.target(state)
+	survey, err := apply.Look(ctx, cloud, target)
+	if err != nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if epoch == d.epoch {
+		d.fleet.Observe(survey)
 	}
 	return nil
 }
@@ -83,11 +96,26 @@ func (d *Daemon) Why(ctx context.Context, name string) (why.Story, error) {
 	if err != nil {
 		return why.Story{}, err
 	}
+	var stale error
+	if n.Wanted() && !n.Adopted && !n.Connected {
+		// Its server may have stopped, or started again, since the last poll.
+		looking, cancel := context.WithTimeout(ctx, whySurveyTimeout)
+		stale = d.observeCloud(looking)
+		cancel()
+		n, status, err = d.fleet.Node(name)
+		if err != nil {
+			return why.Story{}, err
+		}
+	}
 	var console *why.Console
 	if why.NeedsConsole(&n) {
 		console = d.console(ctx, &n)
 	}
-	return why.Tell(&n, status, console), nil
+	story := why.Tell(&n, status, console)
+	if stale != nil {
+		story.Evidence = append(story.Evidence, "cannot read the cloud, so its server may have changed: "+text.Line(stale.Error(), 400))
+	}
+	return story, nil
 }
 
 // Fleet implements api.Backend.

@@ -134,17 +134,36 @@ type Reach struct {
 	Connected int
 	// OnlyGossip are alive to their peers, and have no uplink. OnlyUplink are the reverse. Unreachable have neither.
 	OnlyGossip, OnlyUplink, Unreachable []string
+	// Attempts are those of the connected nodes that were asked to try the coordinator's address.
+	Attempts []Attempt
 }
 
+// Attempt is how a node's call to the coordinator's address went. Failure is empty if it got through.
+type Attempt struct{ Node, Failure string }
+
 // Port judges the coordinator's port, given how a call from this machine to its address went.
+// An open uplink is no proof, as it may be to an earlier address. Nor is a failed call, as NAT may not lead back in.
 func Port(address string, call error, reach Reach) Finding {
 	const check = "port"
 	open := "let the nodes through to " + address + " in this machine's firewall and on the way there"
+	mend := "check coordinator.address and coordinator.listen, and " + open
+	var cutOff []string
+	var failure string
+	for _, attempt := range reach.Attempts {
+		if attempt.Failure != "" {
+			cutOff, failure = append(cutOff, attempt.Node), attempt.Failure
+		}
+	}
 	switch {
+	case len(cutOff) > 0:
+		return Finding{check, Fail, fmt.Sprintf("%s does not lead to this daemon from %s: %s", address, list(cutOff), failure), mend}
 	case len(reach.OnlyGossip) > 0:
 		return Finding{check, Fail, fmt.Sprintf("alive to their peers, and not connected to %s: %s", address, list(reach.OnlyGossip)), open}
 	case call != nil && reach.Connected == 0:
-		return Finding{check, Fail, fmt.Sprintf("%s does not lead to this daemon: %v", address, call), "check coordinator.address and coordinator.listen, and " + open}
+		return Finding{check, Fail, fmt.Sprintf("%s does not lead to this daemon: %v", address, call), mend}
+	case call != nil && len(reach.Attempts) == 0:
+		message := fmt.Sprintf("%s does not lead to this daemon from its own machine, and no node's agent could try it: %v", address, call)
+		return Finding{check, Warn, message, "run muster upgrade, and then muster doctor again; or " + mend}
 	case len(reach.Unreachable) > 0 && reach.Connected == 0:
 		return Finding{check, Fail, "no node is connected to " + address, open}
 	case len(reach.Unreachable) > 0:

@@ -16,6 +16,7 @@ const maxLineLength = 2000
 var ErrSilent = errors.New("its uplink is silent")
 
 // Ask sends a node a request, and returns its output as plain lines, also when it failed there. ctx must have a deadline.
+// A hook ends with ctx.
 func (f *Fleet) Ask(ctx context.Context, name string, request wire.Request) (output []string, err error) {
 	request.ID = rand.Uint64()
 	replies := make(chan wire.Reply, 1)
@@ -38,6 +39,10 @@ func (f *Fleet) Ask(ctx context.Context, name string, request wire.Request) (out
 
 	select {
 	case <-ctx.Done():
+		if request.Hook != nil {
+			// An agent of any release kills its requests when their uplink closes, and opens the next only once they have ended.
+			l.Close()
+		}
 		return nil, fmt.Errorf("%s did not answer: %w", name, context.Cause(ctx))
 	case reply, answered := <-replies:
 		if !answered {

@@ -50,6 +50,8 @@ type Fleet struct {
 	// servers are the links of bootstrap nodes. newClients is set while news for them waits for more.
 	servers    map[*Link]bool
 	newClients bool
+	// portError is why the daemon cannot listen for nodes, or nil.
+	portError error
 	// witnesses relay gossip.
 	witnesses []*Link
 	keys      keys

@@ -129,6 +129,7 @@ func (j Journal) Boot(name string) (provider.Boot, error) {
 		}
 		id, role = n.Identity(), n.Role
 		n.NoteOffer(j.Agent)
+		n.Calls = j.desired.Spec().CoordinatorAddress()
 		j.touch(n)
 		j.announceClient()
 	})

@@ -126,6 +126,7 @@ func (l *Link) Receive(up wire.Up) error {
 	}
 	if up.Report != nil {
 		l.node.SetReport(*up.Report)
+		l.node.RebootBegan = time.Time{}
 		f.touch(l.node)
 	}
 	l.deliver(up.Replies)
@@ -135,6 +136,11 @@ func (l *Link) Receive(up wire.Up) error {
 		l.overhear(up)
 	} else if l.dismissed {
 		l.glean(up.Heard)
+	}
+	if up.Rebooting {
+		l.node.RebootBegan = l.heard
+		f.touch(l.node)
+		f.hangUp(l.node)
 	}
 	return nil
 }

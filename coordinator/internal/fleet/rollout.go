@@ -27,6 +27,7 @@ func (f *Fleet) rolloutNode(n *roster.Node, roles map[string]*cluster.Role, now 
 	}
 	view.Outdated, view.Upgrading = n.Outdated(f.desired.Agent), n.Upgrading()
 	view.NeedsUpgrade, view.AwaitsRestore = n.NeedsUpgrade(), n.AwaitsRestore()
+	view.Rebooting = n.RebootingInTurn(now)
 	if failure := n.UpgradeFailure(); failure != "" {
 		view.AgentFailure = strings.Join(append([]string{failure}, n.Report.Upgrade.Log...), "\n    ")
 	}

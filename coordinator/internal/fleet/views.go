@@ -87,6 +87,10 @@ func (f *Fleet) status(n *roster.Node) roster.Status {
 	if usurped := f.roster.Usurped(n); usurped != "" && s.Phase == roster.Ready {
 		s.Phase, s.Reason = roster.Failed, "it "+usurped
 	}
+	if f.portError != nil && n.Wanted() && n.Reported() && !n.Connected {
+		s.Phase, s.Reason = roster.Unreachable, "the daemon "+f.portError.Error()
+		return s
+	}
 	if f.restore.Held {
 		return f.heldStatus(n, s).WithDrift().WithWarnings()
 	}

@@ -83,6 +83,10 @@ func (l *Link) hear(n *roster.Node, signed []byte, alive bool) {
 // judge updates whether a node is unreachable.
 func (f *Fleet) judge(n *roster.Node) {
 	now, l := time.Now(), f.links[n.Name]
+	if f.portError != nil && l == nil {
+		n.RestartGrace(now)
+		return
+	}
 	if !l.punctual() && f.roster.NeedsPing(n, now) {
 		f.ping(n)
 	}

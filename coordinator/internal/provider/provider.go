@@ -31,6 +31,8 @@ type Cluster struct {
 	Place string
 	// Condemned has, by node, the id of a server to replace although nothing about it differs.
 	Condemned map[string]string
+	// Stranded has, by server id, why a server that would call the coordinator in vain is replaced.
+	Stranded map[string]string
 	// Generations has, by node, the lowest that can still enrol. A server that was made for an earlier one is replaced.
 	Generations map[string]uint64
 	// Spared has the ids of servers that keep their image and flavor.

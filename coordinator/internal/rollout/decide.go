@@ -191,7 +191,10 @@ func (d *decider) settle(n *Node, t *Turn, queued bool) (done bool) {
 		return (!queued && !t.Restore) || d.now.Sub(t.Well) >= time.Duration(settings.MinReady)
 	}
 	ill := health != Busy && !d.CloudBusy // the cloud may be about to give it another server
-	if t.Well = (time.Time{}); ill {
+	t.Well = time.Time{}
+	if n.Rebooting {
+		t.Ill = time.Time{} // the shutdown stopped its units, and that was no failure
+	} else if ill {
 		t.Ill = cmp.Or(t.Ill, d.now)
 	}
 	if ill && d.now.Sub(t.Ill) >= patience {

@@ -144,6 +144,8 @@ type Node struct {
 	Inactive []string
 	// Stopped means that someone has stopped a unit that should be running. New settings do not start it.
 	Stopped bool
+	// Rebooting means that its agent saw a reboot begin, and is not back yet. It is Busy meanwhile.
+	Rebooting bool
 	// Trouble says why it is not up, and then gives lines of evidence.
 	Trouble string
 	// Behind means that it runs on older settings than its role's.

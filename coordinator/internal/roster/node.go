@@ -77,6 +77,10 @@ type Life struct {
 	Arrival int `json:"arrival,omitempty"`
 	// VolumeGrown means that the cloud has extended the volume under this server.
 	VolumeGrown bool `json:"volumeGrown,omitempty"`
+	// Calls is the coordinator's address in the server's user-data. The first release kept no record of it.
+	Calls string `json:"calls,omitempty"`
+	// RebootBegan is when the node's agent said that its machine was rebooting, unless it has reported since.
+	RebootBegan time.Time `json:"rebootBegan,omitzero"`
 	// Rebooted is when repair rebooted the server, unless the node has been heard since.
 	Rebooted time.Time `json:"rebooted,omitzero"`
 }

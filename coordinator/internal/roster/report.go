@@ -36,6 +36,7 @@ func (n *Node) SetReport(report wire.Report) {
 	for i, unit := range report.Units {
 		if len(clean.Units) < 2*maxUnits && (i < maxUnits || unit.Failed) {
 			unit.Name, unit.State, unit.Journal = text.Line(unit.Name, maxName), text.Line(unit.State, maxName), cleanLog(unit.Journal)
+			unit.Step = text.Line(unit.Step, maxName)
 			unit.Inactive = wire.Inactivity(text.Line(string(unit.Inactive), maxName))
 			clean.Units = append(clean.Units, unit)
 		}
@@ -62,19 +63,4 @@ func cleanLog(lines []string) []string {
 		clean = append(clean, text.Line(line, maxName))
 	}
 	return clean
-}
-
-// Obstacle returns the first step that is not done, and else the first failed unit. Either or both are nil.
-func (n *Node) Obstacle() (*wire.StepReport, *wire.UnitReport) {
-	for i, step := range n.Report.Steps {
-		if step.State != wire.StepDone {
-			return &n.Report.Steps[i], nil
-		}
-	}
-	for i, unit := range n.Report.Units {
-		if unit.Failed {
-			return nil, &n.Report.Units[i]
-		}
-	}
-	return nil, nil
 }

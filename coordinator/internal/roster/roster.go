@@ -41,7 +41,7 @@ func Restore(records []Record, now time.Time) (*Roster, error) {
 			n.Turn.Began, n.Turn.Well, n.Turn.Ill = now, time.Time{}, time.Time{}
 		}
 		// After the clock is set back, a wait that runs from one of these would last that much longer.
-		for _, past := range []*time.Time{&n.Planned, &n.Requested, &n.Active, &n.Enrolled, &n.Ready, &n.Rebooted} {
+		for _, past := range []*time.Time{&n.Planned, &n.Requested, &n.Active, &n.Enrolled, &n.Ready, &n.Rebooted, &n.RebootBegan} {
 			if past.After(now) {
 				*past = now
 			}

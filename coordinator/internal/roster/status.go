@@ -105,6 +105,8 @@ func (n *Node) phase(working bool, now time.Time) (Phase, string) {
 		return Creating, "getting a new server"
 	case n.Adopted && n.PublicKey == nil:
 		return n.invitedPhase(now)
+	case n.Rebooting(now) && !gone:
+		return Configuring, rebootReason
 	case n.Unreachable:
 		return Unreachable, "its uplink is silent and gossip does not hear it" + n.cloudAside(gone)
 	case gone:

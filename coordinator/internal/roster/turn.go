@@ -36,6 +36,8 @@ func (n *Node) Health(working bool, now time.Time) (rollout.Health, string) {
 	switch {
 	case n.Unheard():
 		return rollout.Busy, "it has not been heard since the daemon started"
+	case n.RebootingInTurn(now):
+		return rollout.Busy, rebootReason
 	case n.Unreachable && n.onTrial(now):
 		return rollout.Busy, "it is silent while it tries a new agent"
 	case n.Unreachable && phase != Creating:

@@ -4,6 +4,7 @@ package why
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/roster"
@@ -45,10 +46,14 @@ func Tell(n *roster.Node, status roster.Status, console *Console) Story {
 	s := Story{Node: status, Timeline: timeline(n, console)}
 	step, unit := n.Obstacle()
 	retry := "muster retry " + n.Name
+	server, stranded := serverFinding(n, status), strandedReason(n)
 	switch {
 	case n.CloudError != "":
 		s.Finding = &Finding{"cloud-error", n.CloudError, "mend the cause, then run the same apply or destroy again"}
 	case !n.Wanted():
+	case server != nil:
+		s.Finding = server
+	case !n.Connected && !n.RebootBegan.IsZero() && status.Phase == roster.Configuring: // it is rebooting, and so under way
 	case n.Adopted && n.PublicKey == nil:
 		s.Finding = &Finding{"not-joined", status.Reason, "if it has had its join file, muster-agent status on the server says what is wrong"}
 	case n.Adopted && n.Refusal != nil && !n.Connected:
@@ -56,9 +61,13 @@ func Tell(n *roster.Node, status roster.Status, console *Console) Story {
 	case n.Refusal != nil && !n.Connected:
 		finding, _ := findingFor(n.Refusal.Cause)
 		s.Finding, s.Evidence = &finding, []string{"the coordinator said: " + n.Refusal.Message}
+	case stranded != "":
+		s.Finding = &Finding{"old-address", "it " + stranded, "muster apply offers to replace its server"}
 	case n.Alarm != "" && n.Connected:
 		s.Finding = &Finding{"alarm", n.Alarm, "someone else has read its user-data or join file: check that this is the server you expect, " +
 			"and replace it if in doubt; " + retry + " clears the alarm"}
+	case status.Phase == roster.Unreachable && !n.Unreachable: // the silence is not the node's doing
+		s.Finding = &Finding{"port-closed", status.Reason, "the node connects by itself once the daemon has its port"}
 	case n.Unreachable && n.Reported():
 		s.Finding = &Finding{"unreachable", status.Reason, "check that the server and muster-agent.service run, and that the primary network is up"}
 	case n.Report.Trouble != "":
@@ -90,7 +99,7 @@ func Tell(n *roster.Node, status roster.Status, console *Console) Story {
 	case unit != nil:
 		s.Finding = &Finding{"unit-failed", fmt.Sprintf("unit %s is %s", unit.Name, unit.State),
 			"the node is ready again once the unit recovers; " + retry + " starts it afresh"}
-		s.Evidence = unit.Journal
+		s.Evidence = slices.Concat(unit.Journal, laterStep(n))
 	}
 	s.addDrift(n.Report.Drift)
 	if console != nil && console.Err != nil {
@@ -101,6 +110,15 @@ func Tell(n *roster.Node, status roster.Status, console *Console) Story {
 		}
 	}
 	return s
+}
+
+// laterStep tells of a step that a failed unit may have brought down. It may also have a fault of its own.
+func laterStep(n *roster.Node) []string {
+	step := n.UnfinishedStep()
+	if step == nil {
+		return nil
+	}
+	return append([]string{fmt.Sprintf("after that, step %s is %s: %s", step.Name, step.State, step.Message)}, step.Log...)
 }
 
 func timeline(n *roster.Node, console *Console) []Event {
@@ -135,5 +153,6 @@ func timeline(n *roster.Node, console *Console) []Event {
 		events = append(events, Event{Stage: "unit " + unit.Name, What: cmp.Or(unit.State, "unknown")})
 	}
 	add(n.Ready, "ready", "for the first time")
+	add(n.RebootBegan, "reboot", "the agent saw it begin")
 	return events
 }

@@ -1,0 +1,35 @@
+package node
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/muster/muster/agent/internal/units"
+	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/wire"
+)
+
+// announceTimeout is the most that announceReboot holds up a shutdown.
+const announceTimeout = 5 * time.Second
+
+// announceReboot tells the coordinator if the agent is stopping because the machine reboots, so that its silence is no failure.
+// It returns once the coordinator has hung up in answer.
+func (n *node) announceReboot(ctx context.Context) {
+	if n.host.Kind() == wire.Process {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, announceTimeout)
+	defer cancel()
+	rebooting, err := units.Rebooting(ctx, n.host)
+	if err != nil {
+		slog.Warn("cannot tell whether the machine is rebooting", "error", err)
+	}
+	if !rebooting {
+		return
+	}
+	slog.Info("the machine is rebooting")
+	n.locked(func() { n.rebooting = true })
+	n.send.Ring()
+	_ = retry.Sleep(ctx, announceTimeout, n.rebootAnnounced) // the shutdown goes on either way
+}

@@ -1,0 +1,39 @@
+package roster
+
+import (
+	"testing"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+func TestARebootGetsTheRolloutsTimeout(t *testing.T) {
+	began := time.Unix(1e9, 0)
+	settling := rollout.Turn{Stage: rollout.Settle, Began: began.Add(-time.Minute)}
+	for name, test := range map[string]struct {
+		seen   bool
+		turn   rollout.Turn
+		away   time.Duration
+		phase  Phase
+		health rollout.Health
+	}{
+		"in its turn":           {true, settling, 29 * time.Minute, Configuring, rollout.Busy},
+		"past the timeout":      {true, settling, 31 * time.Minute, Unreachable, rollout.Unreachable},
+		"a crash":               {false, settling, time.Minute, Unreachable, rollout.Unreachable},
+		"in the first bring-up": {true, rollout.Turn{}, time.Minute, Configuring, rollout.Unreachable},
+		"by its drain hook":     {true, rollout.Turn{Stage: rollout.Drain, Began: settling.Began}, time.Minute, Configuring, rollout.Busy},
+		"before its drain hook": {true, rollout.Turn{Stage: rollout.Drain, Began: began.Add(time.Second)}, time.Minute, Configuring, rollout.Unreachable},
+	} {
+		n := Node{Role: &cluster.Role{Rollout: cluster.Rollout{Timeout: cluster.Duration(30 * time.Minute)}}}
+		n.Turn, n.Unreachable = test.turn, true
+		if test.seen {
+			n.RebootBegan = began
+		}
+		phase, _ := n.phase(false, began.Add(test.away))
+		health, _ := n.Health(false, began.Add(test.away))
+		if phase != test.phase || health != test.health {
+			t.Errorf("%s: got %s and %d, want %s and %d", name, phase, health, test.phase, test.health)
+		}
+	}
+}
