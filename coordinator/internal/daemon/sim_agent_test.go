@@ -34,14 +34,18 @@ type agentModel struct {
 	config   wire.AgentConfig
 	id       wire.Identity
 	key      ed25519.PrivateKey
+	booted   time.Time
 	gone     bool
 	// Until these times it is powered off, cannot reach the coordinator, and cannot reach its peers.
 	off, cut, isolated time.Time
 
-	enrolled  bool
+	enrolled bool
+	// onRecord means that a coordinator has accepted its key since the store was last lost or restored.
+	onRecord  bool
 	chain     [][]byte
 	keyring   wire.Keyring
 	hello     wire.Hello
+	container int
 	settings  int
 	addresses []netip.Addr
 	readyAt   time.Time
@@ -91,7 +95,7 @@ func (w *world) bootAgents() {
 		must(w.t, err)
 		userData, err := io.ReadAll(reader)
 		must(w.t, err)
-		a := &agentModel{w: w, serverID: s["id"].(string), off: time.Now().Add(stepsTake)}
+		a := &agentModel{w: w, serverID: s["id"].(string), booted: time.Now(), off: time.Now().Add(stepsTake)}
 		must(w.t, json.Unmarshal(agentConfig.Find(userData), &a.config))
 		a.id = wire.Identity{Node: a.config.Node, Generation: a.config.Generation}
 		_, a.key, err = ed25519.GenerateKey(nil)
@@ -188,12 +192,16 @@ func (a *agentModel) summarise() {
 
 // dial makes the calls that the gate makes for an agent.
 func (a *agentModel) dial(p *coordinatorProcess) {
+	if p.fleet.CA.ClusterID != a.config.ClusterID {
+		return // it does not trust this coordinator's certificate
+	}
 	if !a.enrolled {
 		enrolment := wire.Enrolment{Identity: a.id, Token: a.config.Token, PublicKey: a.key.Public().(ed25519.PublicKey), Servers: []string{a.serverID}}
 		chain, err := p.fleet.Enrol(enrolment, netip.Addr{})
 		if a.chain, a.enrolled = chain, err == nil && p.alive() && !a.w.hits(lose, "enrolment of "+a.id.Node, 2); !a.enrolled {
 			return
 		}
+		a.onRecord = true
 	}
 	certificates, err := x509.ParseCertificates(slices.Concat(a.chain...))
 	must(a.w.t, err)
@@ -239,8 +247,12 @@ func (a *agentModel) deliver(u *uplinkModel, signed []byte) {
 
 func (a *agentModel) receive(u *uplinkModel, down *wire.Down) {
 	if down.Assignment != nil {
-		a.w.checkAssignment(a, down.Assignment)
-		a.hello.AssignmentID, a.readyAt = down.AssignmentID, time.Now().Add(stepsTake)
+		given, had := down.Assignment, a.settings
+		a.w.checkAssignment(a, given)
+		if a.hello.AssignmentID == 0 || a.settings != had { // no step reads the rest
+			a.readyAt = time.Now().Add(stepsTake)
+		}
+		a.hello = wire.Hello{AssignmentID: down.AssignmentID, EtcdIndex: given.EtcdIndex, Retries: given.Retries, Marks: given.Marks, Agent: given.Agent}
 	}
 	if down.Directory != nil && len(a.addresses) == 0 {
 		a.addresses = slices.Collect(maps.Values(down.Directory.Addresses))

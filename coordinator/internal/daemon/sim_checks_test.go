@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
 )
 
 // promise is what a check holds the coordinator to. docs/reliability.md explains each.
@@ -31,6 +33,9 @@ const (
 	neverNew    promise = "no installed node is listed as new"
 	noRegress   promise = "no fact goes backwards"
 	settles     promise = "the cluster settles"
+
+	keepsQuorum    promise = "no change takes down more of a quorum than its rules allow"
+	keepsAdditions promise = "nothing that a stranger added is removed"
 )
 
 // newsTakes is how long an install can go unnoticed: the node is cut off just before, and then has to be called unreachable.
@@ -40,8 +45,6 @@ const newsTakes = silence + roster.Grace + 2*time.Second
 type observations struct {
 	// foreign is the cloud before muster ran.
 	foreign map[string][]fakecloud.Object
-	// volumes has the id of each node's data volume, for as long as the spec has the node.
-	volumes map[string]string
 	// unlucky is the node for which the cloud may find no host.
 	unlucky string
 }
@@ -87,11 +90,31 @@ func (w *world) recordRises(known facts, r roster.Record) {
 
 // checkWrite holds the store to what it has held before, across all lives of the daemon.
 func (w *world) checkWrite(changed store.Contents) {
+	w.locked(func() { w.decided.record(changed) })
+	if changed.Desired != nil && changed.Work != nil {
+		w.noteApproval(changed.Desired.Nodes())
+	}
 	if changed.Desired != nil {
 		w.rises(w.written, fact{name: "stored revision"}, uint64(changed.Desired.Revision))
 	}
 	for _, record := range changed.Nodes {
 		w.recordRises(w.written, record)
+	}
+}
+
+// noteApproval lets go of the volumes of nodes that the operator has removed. A restore removes none.
+func (w *world) noteApproval(nodes []cluster.Node) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.wanted = map[string]bool{}
+	for _, node := range nodes {
+		w.wanted[node.Name] = true
+	}
+	maps.DeleteFunc(w.volumes, func(node, _ string) bool { return !w.wanted[node] })
+	for i, a := range w.added {
+		if !w.wanted[a.node] {
+			w.added[i].node = ""
+		}
 	}
 }
 
@@ -109,26 +132,27 @@ func (w *world) checkFacts() {
 			continue
 		}
 		w.recordRises(p.shown, n.Record)
-		if n.Generation < a.id.Generation {
+		if n.Generation < a.id.Generation && (a.onRecord || !p.fleet.Held()) {
 			w.breach(noRegress, "%s runs, and its generation is on record as %d", a.id, n.Generation)
-		} else if a.enrolled && n.Identity() == a.id && !n.Spent && !n.PublicKey.Equal(a.key.Public()) {
+		} else if a.onRecord && n.Identity() == a.id && !n.Spent && !n.PublicKey.Equal(a.key.Public()) {
 			w.breach(noRegress, "%s has enrolled, and its key is not on record", a.id)
-		}
-	}
-	for name := range w.seen.volumes {
-		if n, _, err := p.fleet.Node(name); err != nil || !n.Wanted() {
-			delete(w.seen.volumes, name)
 		}
 	}
 }
 
 func (w *world) checkAssignment(a *agentModel, assignment *wire.Assignment) {
-	settings, err := strconv.Atoi(strings.TrimPrefix(assignment.Containers[0], "c"))
+	container, err := strconv.Atoi(strings.TrimPrefix(assignment.Containers[0], "c"))
 	must(w.t, err)
-	if settings < a.settings {
-		w.breach(noRegress, "%s is given settings %d after %d", a.id, settings, a.settings)
+	settings, err := strconv.Atoi(strings.TrimPrefix(assignment.Prepare.Packages[0], "p"))
+	must(w.t, err)
+	if container < a.container || settings < a.settings {
+		w.breach(noRegress, "%s is given c%d and p%d after c%d and p%d", a.id, container, settings, a.container, a.settings)
 	}
-	a.settings = settings
+	if settings != a.settings {
+		w.note("%s takes p%d", a.id, settings)
+		w.checkTakedown(bySettings, a.id.Node, a.serverID)
+	}
+	a.container, a.settings = container, settings
 }
 
 // checkBoot looks at a server that has just begun to run.
@@ -143,10 +167,17 @@ func (w *world) checkBoot(a *agentModel) {
 		}
 	}
 	for _, volume := range w.cloud.Objects("volumes")["volumes"] {
-		if had := w.seen.volumes[a.id.Node]; volume["server"] == a.serverID {
-			if w.seen.volumes[a.id.Node] = volume["id"].(string); had != "" && had != volume["id"] {
-				w.breach(noLoss, "%s had the volume %s, and now has %s", a.id.Node, had, volume["id"])
+		if volume["server"] != a.serverID || w.isAddition(volume) {
+			continue
+		}
+		had := ""
+		w.locked(func() {
+			if w.wanted[a.id.Node] {
+				had, w.volumes[a.id.Node] = w.volumes[a.id.Node], volume["id"].(string)
 			}
+		})
+		if had != "" && had != volume["id"] {
+			w.breach(noLoss, "%s had the volume %s, and now has %s", a.id.Node, had, volume["id"])
 		}
 	}
 }
@@ -179,13 +210,13 @@ func (w *world) checkNewness() {
 	}
 }
 
-// made returns what is in the cloud and was not at first, by collection.
+// made returns what muster has made in the cloud, by collection.
 func (w *world) made() map[string][]fakecloud.Object {
 	w.cloud.Settle()
 	all := w.cloud.Objects()
 	for kind, objects := range all {
 		all[kind] = slices.DeleteFunc(objects, func(o fakecloud.Object) bool {
-			return slices.ContainsFunc(w.seen.foreign[kind], func(f fakecloud.Object) bool { return f["id"] == o["id"] })
+			return hasID(w.seen.foreign[kind], o["id"]) || w.isAddition(o)
 		})
 	}
 	return all

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -81,6 +82,9 @@ func (p *coordinatorProcess) RoundTrip(r *http.Request) (*http.Response, error) 
 	case changes && w.hits(failLate, call, 2):
 		at := time.Now().Add(time.Duration(w.roll("late "+call, int(lateness))))
 		w.locked(func() { w.late = append(w.late, lateCall{at, sent}) })
+		if deletesServer(r) {
+			w.checkDeletion(path.Base(r.URL.Path))
+		}
 		return nil, io.ErrUnexpectedEOF
 	}
 
@@ -109,8 +113,16 @@ func (w *world) callCloud(r *http.Request) *http.Response {
 	}
 	if r.Method != http.MethodGet {
 		w.note("    %s %s: %d", r.Method, r.URL.Path, response.StatusCode)
+		w.checkAdditions(r)
+	}
+	if deletesServer(r) && response.StatusCode == http.StatusNoContent {
+		w.checkDeletion(path.Base(r.URL.Path))
 	}
 	return response
+}
+
+func deletesServer(r *http.Request) bool {
+	return r.Method == http.MethodDelete && path.Base(path.Dir(r.URL.Path)) == "servers"
 }
 
 type transportFunc func(*http.Request) (*http.Response, error)

@@ -15,10 +15,13 @@ import (
 
 var images = []string{"blank", "second"}
 
-// clusterFile is what varies in the operator's file. settings only rises, and reaches nodes as the name of a container.
+// clusterFile is what varies in the operator's file. settings only rises. It reaches nodes at once as the name of a
+// container, and in their turn as the name of a package.
 type clusterFile struct {
 	masters, workers, image, settings int
 	ownNetwork, balancer, repair      bool
+	// labelled gives each server a metadata item and a further security group.
+	labelled bool
 }
 
 func (f clusterFile) bundle(t *testing.T) *cluster.Bundle {
@@ -29,7 +32,11 @@ func (f clusterFile) bundle(t *testing.T) *cluster.Bundle {
 	if f.balancer {
 		cloud += ", loadBalancer: {}"
 	}
-	common := fmt.Sprintf("image: %s, flavor: m1.tiny, containers: [c%d], rollout: {minReady: 2s, timeout: 90s}", images[f.image], f.settings)
+	common := fmt.Sprintf("image: %s, flavor: m1.tiny, containers: [c%d], packages: [p%[2]d], rollout: {minReady: 2s, timeout: 90s}",
+		images[f.image], f.settings)
+	if f.labelled {
+		common += ", metadata: {team: sim}, securityGroups: [extra]"
+	}
 	spec, err := cluster.Parse("sim", fmt.Appendf(nil, `
 apiVersion: muster/v1
 name: sim
@@ -60,10 +67,12 @@ func (w *world) operate() {
 	}
 	e := o.queue[0]
 	o.queue = o.queue[1:]
-	request := w.request(e)
+	request, lost := w.request(e), w.lost
 	p.tasks.Go(func() {
 		defer o.busy.Store(false)
-		if err := w.command(p, e.move, request); err != nil {
+		if lost {
+			w.planOnEmptyStore(p, request)
+		} else if err := w.command(p, e.move, request); err != nil {
 			w.note("%s failed: %v", e.move, err)
 		} else {
 			w.strike(e.move, fmt.Sprint("done ", request.Replace, request.Remove, request.Scale))
@@ -100,6 +109,9 @@ func (w *world) request(e event) (r api.PlanRequest) {
 	case newImage:
 		w.file.image = 1 - w.file.image
 		r.Bundle = w.file.bundle(w.t)
+	case newLabels:
+		w.file.labelled = !w.file.labelled
+		r.Bundle = w.file.bundle(w.t)
 	case newSettings:
 		w.file.settings++
 		fallthrough
@@ -129,6 +141,12 @@ func (w *world) command(p *coordinatorProcess, m move, request api.PlanRequest) 
 func (w *world) settle(command move, undone func() string) bool {
 	if !w.await("with no command", w.restless) {
 		return false
+	}
+	if command == applyFile && w.process.fleet.Held() { // retry is refused until then
+		w.do(event{move: applyFile})
+		if !w.await("after a restore and an apply", w.restless) {
+			return false
+		}
 	}
 	if command == applyFile {
 		w.do(event{move: resume})

@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/provider/openstack"
+	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/pkg/cluster"
 )
@@ -43,7 +44,8 @@ func (p *coordinatorProcess) disarm() {
 }
 
 func (w *world) start() {
-	db, stored, err := store.Open(filepath.Join(w.dir, store.FileName))
+	db, stored := w.openStore()
+	offer, err := release.Open(w.t.Context(), w.stateDir(), filepath.Join(w.dir, "release"))
 	must(w.t, err)
 	if w.jump != 0 {
 		// Fake time cannot be set. To the daemon it is the same if all that it stored moves the other way.
@@ -51,10 +53,11 @@ func (w *world) start() {
 		must(w.t, db.Write(store.Contents{Nodes: stored.Nodes}))
 		w.jump = 0
 	}
-	p := &coordinatorProcess{Daemon: &Daemon{store: db, agents: w.offer, gate: noPort{}}, w: w, shown: facts{}}
+	p := &coordinatorProcess{Daemon: &Daemon{store: db, agents: offer, gate: noPort{}}, w: w, shown: facts{}}
 	p.life, p.end = context.WithCancel(context.Background())
 	settings := w.file.bundle(w.t).Spec.Provider
-	p.providers = &providers{settings: settings, last: openstack.NewWith(*settings.OpenStack, openstack.Options{CloudsFile: w.clouds, Transport: p})}
+	p.providers = &providers{stateDir: w.stateDir(), settings: settings,
+		last: openstack.NewWith(*settings.OpenStack, openstack.Options{CloudsFile: w.clouds, Transport: p})}
 	p.fleet, err = fleet.Open(p, stored)
 	must(w.t, err)
 	w.process = p
@@ -104,8 +107,12 @@ func (p *coordinatorProcess) die(cause move, at string) {
 
 // supervise restarts a dead coordinator, as systemd would.
 func (w *world) supervise() {
+	if w.process.alive() && len(w.mishaps) > 0 && time.Now().After(w.mishaps[0].deadline) {
+		w.process.die(kill, "no call or write came")
+	}
 	if !w.process.alive() {
 		w.halt()
+		w.strikeStore()
 		if !time.Now().Before(w.upAt) {
 			w.start()
 		}

@@ -14,8 +14,14 @@ var (
 	seedCount = flag.Uint64("sim.seeds", 20, "how many seeds the simulation runs")
 )
 
-// faultFinders have each shown a fault, and run with any other seeds.
-var faultFinders = []uint64{1190, 2419, 3404, 3824, 4296, 4322, 5230, 5404, 9183, 9436, 9881}
+// These seeds have each shown a fault, and run with any others. The plain ones did so with plainScript.
+var (
+	plainFaultFinders = []uint64{1190, 2419, 3404, 3824, 4296, 4322, 5230, 5404, 9183, 9436, 9881}
+	faultFinders      = []uint64{}
+)
+
+// enoughSeeds is how many it takes for every move and situation to come up.
+const enoughSeeds = 200
 
 // hush drops the daemon's log: a failed seed prints its own story.
 func hush(t *testing.T) {
@@ -23,39 +29,59 @@ func hush(t *testing.T) {
 	t.Cleanup(func() { slog.SetLogLoggerLevel(was) })
 }
 
+func scriptsToRun() map[string]script {
+	scripts := map[string]script{}
+	for i := range *seedCount {
+		scripts[fmt.Sprint(*firstSeed+i)] = scriptOf(*firstSeed + i)
+	}
+	if *seedCount > 1 {
+		for _, seed := range faultFinders {
+			scripts[fmt.Sprint(seed)] = scriptOf(seed)
+		}
+		for _, seed := range plainFaultFinders {
+			scripts[fmt.Sprint("plain-", seed)] = plainScript(seed)
+		}
+	}
+	return scripts
+}
+
+// expectEach logs in how many seeds each thing came up, and fails for one that never did.
+func expectEach[T ~string](t *testing.T, all []T, seeds map[T]int) {
+	for _, what := range slices.Compact(slices.Clone(all)) {
+		t.Logf("%5d %s", seeds[what], what)
+		if seeds[what] == 0 && *seedCount >= enoughSeeds {
+			t.Errorf("%q never came up", what)
+		}
+	}
+}
+
 func TestSimulation(t *testing.T) {
 	hush(t)
 	var mu sync.Mutex
-	struck := map[move]int{}
+	struck, covered := map[move]int{}, map[situation]int{}
+	scripts := scriptsToRun()
 	t.Cleanup(func() {
-		t.Logf("%d seeds: %v", *seedCount, struck)
-		for _, m := range slices.Concat(commands, faults) {
-			if struck[m] == 0 && *seedCount >= 200 {
-				t.Errorf("%q never had an effect", m)
-			}
-		}
+		t.Logf("of %d seeds:", len(scripts))
+		expectEach(t, allMoves, struck)
+		expectEach(t, situations, covered)
 	})
-	var seeds []uint64
-	for seed := range *seedCount {
-		seeds = append(seeds, *firstSeed+seed)
-	}
-	if *seedCount > 1 {
-		seeds = slices.Compact(slices.Sorted(slices.Values(append(seeds, faultFinders...))))
-	}
-	for _, seed := range seeds {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+	for name, s := range scripts {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := simulate(t, scriptOf(seed), plant{})
+			w := simulate(t, s, plant{})
 			mu.Lock()
 			defer mu.Unlock()
-			for m, count := range w.struck {
-				struck[m] += count
+			for m := range w.struck {
+				struck[m]++
+			}
+			for what := range w.covered {
+				covered[what]++
 			}
 			for promise, how := range w.broken {
-				t.Errorf("seed %d breaks %q: %s", seed, promise, how)
+				t.Errorf("seed %s breaks %q: %s", name, promise, how)
 			}
 			if t.Failed() {
-				t.Logf("replay it with: make chaos FIRST=%d SEEDS=1\n%s", seed, w.story())
+				t.Logf("replay it with: go test ./coordinator/internal/daemon -run '^TestSimulation$/^%s$' -sim.first %d\n%s", name, s.seed, w.story())
 			}
 		})
 	}

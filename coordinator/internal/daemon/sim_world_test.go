@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
-	"github.com/muster/muster/coordinator/internal/release"
 )
 
 // tick is the time between two turns of the agents and the checks. It drifts against the daemon's timers.
@@ -27,13 +27,18 @@ type world struct {
 	dir    string
 	began  time.Time
 	cloud  *fakecloud.Cloud
-	offer  *release.Offer
 	clouds string
 
 	// process is nil while the coordinator is down. It starts again at upAt, with its clock moved by jump.
 	process *coordinatorProcess
 	upAt    time.Time
 	jump    time.Duration
+	// mishaps are about to happen to the store. lost is set from its loss until the next restore.
+	mishaps  []mishap
+	lost     bool
+	restores atomic.Int64
+	// ending is set from the first destroy.
+	ending bool
 	// agents has one for each server that ever ran, oldest first.
 	agents   []*agentModel
 	operator operator
@@ -48,7 +53,17 @@ type world struct {
 	late    []lateCall
 	trace   []string
 	broken  map[promise]string
+	covered map[situation]bool
 	written facts
+	saved   []savedBackup
+	added   []addition
+	// wanted has the nodes of the last spec to be approved, and volumes the id of the data volume of each.
+	wanted  map[string]bool
+	volumes map[string]string
+	// members is by node, and deleted by server.
+	members map[string]*member
+	deleted map[string]bool
+	decided decisions
 }
 
 // simulate plays a script, and returns the world as it ended.
@@ -61,7 +76,9 @@ func simulate(t *testing.T, s script, p plant) (w *world) {
 	defer os.RemoveAll(dir)
 	synctest.Test(t, func(t *testing.T) {
 		w = &world{t: t, script: s, plant: p, dir: dir, began: time.Now(), dice: dice{s.seed, map[string]uint64{}},
-			until: map[move]time.Time{}, struck: map[move]int{}, lists: map[string][]listing{}, broken: map[promise]string{}, written: facts{}}
+			until: map[move]time.Time{}, struck: map[move]int{}, lists: map[string][]listing{}, broken: map[promise]string{},
+			covered: map[situation]bool{}, written: facts{}, volumes: map[string]string{},
+			members: map[string]*member{}, deleted: map[string]bool{}, decided: newDecisions()}
 		w.furnish()
 		defer w.halt()
 		w.run()
@@ -75,14 +92,12 @@ func (w *world) furnish() {
 	for _, name := range []string{"VERSION", filepath.Join(runtime.GOARCH, "muster-agent")} {
 		must(w.t, os.WriteFile(filepath.Join(source, name), []byte("1"), 0o600))
 	}
-	var err error
-	w.offer, err = release.Open(w.t.Context(), w.dir, source)
-	must(w.t, err)
 	w.cloud = fakecloud.NewWith(w.t, fakecloud.Config{InMemory: true, PageSize: w.pageSize})
 	w.clouds = w.cloud.WriteClouds(w.dir)
 	w.cloud.AddImage(images[1])
+	w.cloud.Add("security-groups", fakecloud.Object{"name": "extra"})
 	w.addStrangers()
-	w.seen = observations{foreign: w.cloud.Objects(), volumes: map[string]string{}}
+	w.seen = observations{foreign: w.cloud.Objects()}
 	w.start()
 }
 
@@ -90,6 +105,8 @@ func (w *world) run() {
 	w.play(applyFile, w.life)
 	if w.settle(applyFile, w.unready) {
 		w.checkResources()
+		w.checkReattached()
+		w.ending = true
 		w.play(destroy, w.end)
 		if w.settle(destroy, w.undestroyed) {
 			w.checkNothingLeft()
@@ -101,6 +118,9 @@ func (w *world) run() {
 // play gives a command, and returns when the events that follow it are over.
 func (w *world) play(command move, events []event) {
 	began, last := time.Now(), time.Duration(0)
+	if w.backups {
+		w.backUp(w.process)
+	}
 	w.do(event{move: command})
 	for _, e := range events {
 		for time.Since(began) < e.at {
@@ -109,7 +129,7 @@ func (w *world) play(command move, events []event) {
 		w.do(e)
 		last = max(last, e.at+e.span)
 	}
-	for time.Since(began) < last {
+	for time.Since(began) < last || len(w.mishaps) > 0 {
 		w.turn()
 	}
 	w.note("the faults stop")
@@ -121,13 +141,19 @@ func (w *world) play(command move, events []event) {
 
 func (w *world) do(e event) {
 	switch {
-	case e.move == destroy || slices.Contains(commands, e.move):
+	case e.move == destroy || e.move == newLabels || slices.Contains(commands, e.move):
 		w.operator.queue = append(w.operator.queue, e)
 		return
 	case slices.Contains([]move{kill, killAtCall, killAtWrite, clockAhead, clockBehind}, e.move):
 		w.doom(e)
 	case slices.Contains([]move{install, reboot, cutUplink, cutUplinks, isolate}, e.move):
 		w.befall(e)
+	case e.move == takeBackup:
+		w.scheduleBackup(e)
+	case e.move == loseStore || e.move == restoreBackup:
+		w.endanger(e)
+	case slices.Contains(meddling, e.move):
+		w.meddle(e)
 	case e.move == noHost:
 		w.cloud.FailBuilds(w.seen.unlucky, 0)
 		w.seen.unlucky = []string{"m0", "w0", "w1"}[e.pick%3]
@@ -149,6 +175,7 @@ func (w *world) turn() {
 		a.turn()
 	}
 	synctest.Wait()
+	w.watchQuorum()
 	if w.process.alive() {
 		w.checkFacts()
 		w.checkNewness()

@@ -1,0 +1,189 @@
+package daemon
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/backup"
+	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
+	"github.com/muster/muster/coordinator/internal/store"
+)
+
+// keptBackups is how many files the operator's backups take turns in.
+const keptBackups = 3
+
+// savedBackup is a backup's file, and what a daemon that is restored from it can be held to.
+type savedBackup struct {
+	backup.Manifest
+	path    string
+	written facts
+	midTurn bool
+}
+
+// mishap is a loss or a restore of the store. It waits for the coordinator to die, until its deadline.
+type mishap struct {
+	event
+	deadline time.Time
+}
+
+func (w *world) stateDir() string { return filepath.Join(w.dir, "state") }
+
+// scheduleBackup takes one between two turns, while the daemon is at work.
+func (w *world) scheduleBackup(e event) {
+	p, lost := w.process, w.lost
+	if !p.alive() {
+		return
+	}
+	p.tasks.Go(func() {
+		select {
+		case <-p.life.Done():
+		case <-time.After(time.Duration(1+e.pick%int(tick.Milliseconds()-1)) * time.Millisecond):
+			if lost {
+				w.backUpEmptyStore(p, e.pick)
+			} else {
+				w.backUp(p)
+			}
+		}
+	})
+}
+
+func (w *world) backUp(p *coordinatorProcess) {
+	var b savedBackup
+	w.locked(func() {
+		b = savedBackup{written: maps.Clone(w.written), midTurn: len(w.decided.committed) > 0}
+		b.path = filepath.Join(w.dir, fmt.Sprintf("backup-%d.tgz", w.struck[takeBackup]%keptBackups))
+	})
+	var err error
+	b.Manifest, err = backup.Save(b.path, p.Backup)
+	if err != nil {
+		w.note("%s failed: %v", takeBackup, err)
+		return
+	}
+	w.locked(func() {
+		w.saved = append(slices.DeleteFunc(w.saved, func(old savedBackup) bool { return old.path == b.path }), b)
+	})
+	w.strike(takeBackup, b.String())
+}
+
+// backUpEmptyStore is the nightly job, which does not know that the store was lost.
+func (w *world) backUpEmptyStore(p *coordinatorProcess, pick int) {
+	b := w.pickBackup(pick, true)
+	if b.Cluster == "" {
+		return
+	}
+	before, err := os.ReadFile(b.path)
+	must(w.t, err)
+	_, refusal := backup.Save(b.path, p.Backup)
+	after, err := os.ReadFile(b.path)
+	must(w.t, err)
+	if refusal == nil || !bytes.Equal(before, after) {
+		w.breach(noLoss, "a backup of an empty store replaces that of %s", b)
+		must(w.t, os.WriteFile(b.path, before, 0o600))
+	}
+	w.cover(backupOfEmptyStore)
+}
+
+// pickBackup chooses one of any age. withCluster passes over those from before the first apply, if there is another.
+func (w *world) pickBackup(pick int, withCluster bool) savedBackup {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	from := slices.DeleteFunc(slices.Clone(w.saved), func(b savedBackup) bool { return withCluster && b.Cluster == "" })
+	if len(from) == 0 {
+		from = w.saved
+	}
+	return from[pick%len(from)]
+}
+
+// endanger ends the coordinator in one of the ways that a kill does. Its store meets its fate once it is down.
+func (w *world) endanger(e event) {
+	w.mishaps = append(w.mishaps, mishap{e, time.Now().Add(e.span)})
+	w.doom(event{move: []move{kill, killAtCall, killAtWrite}[e.pick%3], span: e.span, pick: e.pick / 3})
+}
+
+// strikeStore carries out the mishaps. The coordinator is down.
+func (w *world) strikeStore() {
+	for _, m := range w.mishaps {
+		if m.move == loseStore {
+			must(w.t, os.RemoveAll(w.stateDir()))
+			w.forget(savedBackup{})
+			w.strike(loseStore, "the state directory is gone")
+		} else {
+			w.restore(m.event)
+		}
+		w.lost = m.move == loseStore
+	}
+	w.mishaps = nil
+}
+
+func (w *world) restore(e event) {
+	// A store without a spec cannot destroy: it does not know the cloud.
+	b := w.pickBackup(e.pick/8, w.ending || e.pick%8 != 0)
+	file, err := os.Open(b.path)
+	must(w.t, err)
+	defer file.Close()
+	_, err = backup.Restore(file, backup.Request{StateDir: w.stateDir(), Replace: true, User: "operator", Now: time.Now()})
+	must(w.t, err)
+	w.strike(restoreBackup, b.String())
+
+	for s, arose := range map[situation]bool{
+		restoreAfterLoss:     w.lost,
+		restoreOfOlderSpec:   int64(b.Revision) < w.operator.approved.Load(),
+		restoreOfNoCluster:   b.Cluster == "" && len(w.running()) > 0,
+		restoreOfOpenTurn:    b.midTurn,
+		restoreDuringTurn:    len(w.decided.committed) > 0,
+		restoreBeforeServers: slices.ContainsFunc(w.running(), func(a *agentModel) bool { return a.booted.After(b.Taken) }),
+	} {
+		if arose {
+			w.cover(s)
+		}
+	}
+	w.restores.Add(1)
+	w.forget(b)
+}
+
+// forget lets the store's facts go back as far as a backup, and no further. What the nodes have been given never goes back.
+func (w *world) forget(b savedBackup) {
+	w.operator.approved.Store(int64(b.Revision))
+	w.locked(func() {
+		w.written, w.decided = facts{}, newDecisions()
+		maps.Copy(w.written, b.written)
+	})
+	for _, a := range w.agents {
+		a.onRecord = false
+	}
+}
+
+// planOnEmptyStore asks a daemon that has lost its store to build the cluster. The operator knows better than to approve.
+func (w *world) planOnEmptyStore(p *coordinatorProcess, request api.PlanRequest) {
+	lies := func() (count int) {
+		w.locked(func() { count = w.struck[staleLists] + w.struck[partialLists] })
+		return count
+	}
+	before, liesBefore := w.ownServers(), lies()
+	plan, err := p.Plan(p.life, request)
+	// With no ids to ask for, the lists are all that a daemon has.
+	visible := lies() == liesBefore && slices.ContainsFunc(w.ownServers(), func(s fakecloud.Object) bool { return hasID(before, s["id"]) })
+	switch {
+	case request.Bundle == nil || !visible:
+	case err == nil:
+		w.breach(noDuplicate, "with an empty store, and beside the cluster's servers, a plan offers to %s", plan.Summary())
+	case strings.Contains(err.Error(), "muster restore"):
+		w.cover(secondCopyRefused)
+	}
+	w.note("a plan on the empty store ends with the error %v", err)
+}
+
+// openStore is store.Open in a state directory that may be gone.
+func (w *world) openStore() (*store.Store, store.Contents) {
+	must(w.t, os.MkdirAll(w.stateDir(), 0o700))
+	db, stored, err := store.Open(filepath.Join(w.stateDir(), store.FileName))
+	must(w.t, err)
+	return db, stored
+}

@@ -1,0 +1,27 @@
+package daemon
+
+// situation is a state of affairs without which a promise would be kept for want of a chance to break it.
+type situation string
+
+const (
+	restoreAfterLoss       situation = "a restore follows a lost store"
+	restoreOfOlderSpec     situation = "a backup has an older spec"
+	restoreBeforeServers   situation = "a backup is older than a running server"
+	restoreOfNoCluster     situation = "a backup is older than the cluster"
+	restoreOfOpenTurn      situation = "a backup has a replacement under way"
+	restoreDuringTurn      situation = "a restore cuts a replacement short"
+	backupOfEmptyStore     situation = "an empty store is backed up over the cluster's"
+	secondCopyRefused      situation = "an empty store refuses a second copy"
+	masterDeleted          situation = "one of three masters loses its server"
+	masterChanged          situation = "one of three masters takes new settings"
+	masterDownAfterRestore situation = "one of three masters changes after a restore"
+	portUpdated            situation = "a port with a stranger's group is updated"
+	metadataUpdated        situation = "metadata with a stranger's item is updated"
+	volumeReattached       situation = "a stranger's volume moves to a new server"
+)
+
+var situations = []situation{restoreAfterLoss, restoreOfOlderSpec, restoreBeforeServers, restoreOfNoCluster, restoreOfOpenTurn,
+	restoreDuringTurn, backupOfEmptyStore, secondCopyRefused, masterDeleted, masterChanged, masterDownAfterRestore,
+	portUpdated, metadataUpdated, volumeReattached}
+
+func (w *world) cover(s situation) { w.locked(func() { w.covered[s] = true }) }

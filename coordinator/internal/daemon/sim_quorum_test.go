@@ -1,0 +1,181 @@
+package daemon
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/coordinator/internal/store"
+	"github.com/muster/muster/internal/wire"
+)
+
+// detection is how long a master that has died can still look connected and ready.
+const detection = silence + 2*tick
+
+// takedown is a change that takes a master out of service.
+type takedown string
+
+const (
+	byDeletion takedown = "loses its server"
+	bySettings takedown = "takes new settings"
+)
+
+// member is the truth about a master that has been in service. It keeps its place in the quorum, with or without a server, until it is removed.
+type member struct {
+	// serverID is the last of its servers to be in service, and since is when that first was.
+	serverID string
+	since    time.Time
+	serving  bool
+	// troubled is when it was last out of service, or had no working way to the coordinator.
+	troubled time.Time
+	// spare is when the others were last a quorum without it. A change that takes down one of them clears it.
+	spare time.Time
+}
+
+// decisions has when the daemon bound itself to each change, since a turn that has begun is not called back.
+// It is read from the store's writes, and says nothing of which masters the daemon holds to be up.
+type decisions struct {
+	work     store.Work
+	destroy  bool
+	settings map[string]string
+	// released and committed are by node, and doomed is by server.
+	released, committed, doomed map[string]time.Time
+}
+
+func newDecisions() decisions {
+	return decisions{settings: map[string]string{}, released: map[string]time.Time{}, committed: map[string]time.Time{}}
+}
+
+func (d *decisions) record(changed store.Contents) {
+	if changed.Desired != nil {
+		d.destroy = changed.Desired.Destroy
+	}
+	if changed.Work != nil {
+		doomed := map[string]time.Time{}
+		for _, id := range changed.Work.Doomed {
+			doomed[id] = orNow(d.doomed[id])
+		}
+		d.work, d.doomed = *changed.Work, doomed
+	}
+	for _, r := range changed.Nodes {
+		if was, known := d.settings[r.Name]; known && was != r.Settings {
+			d.released[r.Name] = time.Now()
+		}
+		d.settings[r.Name] = r.Settings
+		if r.Turn.Committed() {
+			d.committed[r.Name] = orNow(d.committed[r.Name])
+		} else {
+			delete(d.committed, r.Name)
+		}
+	}
+}
+
+// when returns the time of the decision behind a takedown. One that was never stored is judged as of now.
+func (d *decisions) when(how takedown, node, serverID string) time.Time {
+	if how == bySettings {
+		return orNow(d.released[node])
+	}
+	if _, ordered := d.work.Orders[node]; ordered {
+		return orNow(d.committed[node])
+	}
+	return orNow(d.doomed[serverID])
+}
+
+func orNow(t time.Time) time.Time {
+	if t.IsZero() {
+		return time.Now()
+	}
+	return t
+}
+
+func (a *agentModel) inService() bool {
+	return !a.gone && time.Now().After(later(a.off, a.readyAt)) && a.summary.State == wire.Ready
+}
+
+// watchQuorum notes which masters are in service, and which of them the others could do without.
+func (w *world) watchQuorum() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	now, agents := time.Now(), map[string]*agentModel{}
+	for _, a := range w.running() {
+		agents[a.serverID] = a
+		m := w.members[a.id.Node]
+		if strings.HasPrefix(a.id.Node, "m") && a.inService() && !w.deleted[a.serverID] && (m == nil || m.serverID != a.serverID) {
+			w.members[a.id.Node] = &member{serverID: a.serverID, since: now}
+		}
+	}
+	for name, m := range w.members {
+		a := agents[m.serverID]
+		if w.deleted[m.serverID] && !w.wanted[name] {
+			delete(w.members, name)
+			continue
+		}
+		m.serving = a != nil && a.inService() && !w.deleted[m.serverID]
+		if !m.serving || now.Before(a.cut) || (a.uplink != nil && !a.uplink.broken.IsZero()) {
+			m.troubled = now
+		}
+	}
+	for name, m := range w.members {
+		// One or two masters have no quorum to spare, so the rule then asks for all the others.
+		down := len(w.othersDown(name))
+		if up := len(w.members) - 1 - down; down == 0 || up > len(w.members)/2 {
+			m.spare = now
+		}
+	}
+}
+
+func (w *world) othersDown(node string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(w.members)), func(name string) bool { return name == node || w.members[name].serving })
+}
+
+// checkDeletion looks at a call that deletes a server, once the cloud has accepted it.
+func (w *world) checkDeletion(serverID string) {
+	node := ""
+	w.locked(func() {
+		for name, m := range w.members {
+			if m.serverID == serverID && !w.deleted[serverID] {
+				node = name
+			}
+		}
+		w.deleted[serverID] = true
+	})
+	w.checkTakedown(byDeletion, node, serverID)
+}
+
+// checkTakedown holds a change to the rules for masters in docs/changes.md.
+func (w *world) checkTakedown(how takedown, node, serverID string) {
+	var judged, allowed bool
+	var down []string
+	var size int
+	w.locked(func() {
+		m := w.members[node]
+		if m == nil || m.serverID != serverID || w.decided.destroy {
+			return
+		}
+		knowable := w.decided.when(how, node, serverID).Add(-detection)
+		m.serving = false
+		if m.since.After(knowable) {
+			return // one that has never been ready changes at once
+		}
+		waived := how == byDeletion && w.decided.work.Orders[node].SkipMembership && m.troubled.After(knowable)
+		judged, allowed, down, size = true, waived || m.spare.After(knowable), w.othersDown(node), len(w.members)
+		for _, other := range w.members {
+			if other != m {
+				other.spare = time.Time{}
+			}
+		}
+	})
+	if !judged {
+		return
+	}
+	if !allowed {
+		w.breach(keepsQuorum, "%s %s while %v of the %d masters are out of service", node, how, down, size)
+	}
+	if size >= 3 {
+		w.cover(map[takedown]situation{byDeletion: masterDeleted, bySettings: masterChanged}[how])
+		if w.restores.Load() > 0 {
+			w.cover(masterDownAfterRestore)
+		}
+	}
+}
