@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"net/http"
 	"path"
@@ -20,6 +21,8 @@ type plant struct {
 	write func(*store.Contents)
 	// agent comes before each turn of each agent.
 	agent func(*agentModel)
+	// script takes the place of each seed's, for a defect that few of those would show.
+	script *script
 }
 
 var plants = map[string]struct {
@@ -53,6 +56,15 @@ var plants = map[string]struct {
 			changed.Nodes[i].PublicKey = nil
 		}
 	}}},
+	"the order to wait for a turn is not stored": {keepsQuorum, plant{write: func(changed *store.Contents) {
+		if changed.Work != nil {
+			work := *changed.Work
+			work.Orders, changed.Work = nil, &work
+		}
+	}, script: &script{file: clusterFile{masters: 3, workers: 1},
+		life: []event{{at: 30 * time.Second, move: newImage}, {at: 33 * time.Second, move: kill}}}}},
+	"a port is read without a stranger's group":    {keepsAdditions, unseen(addGroup, `,"%s"`)},
+	"a server is read without a stranger's volume": {keepsAdditions, unseen(addVolume, `{"id":"%s"}`)},
 	"a server is never really deleted": {settles, plant{cloud: func(w *world, r *http.Request) (*http.Response, error) {
 		if r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "/servers/") {
 			return answer(r, http.StatusNoContent, nil), nil
@@ -76,6 +88,24 @@ func twice(mark string) plant {
 	}}
 }
 
+// unseen cuts one kind of a stranger's additions out of the cloud's answers. pattern is the text around its id.
+func unseen(kind move, pattern string) plant {
+	return plant{cloud: func(w *world, r *http.Request) (*http.Response, error) {
+		response, err := w.cloud.RoundTrip(r)
+		if err != nil || r.Method != http.MethodGet {
+			return response, err
+		}
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		for _, a := range w.additions() {
+			if a.move == kind {
+				body = bytes.ReplaceAll(body, fmt.Appendf(nil, pattern, a.id), nil)
+			}
+		}
+		return answer(r, response.StatusCode, body), err
+	}}
+}
+
 func TestEachPlantedFaultIsCaught(t *testing.T) {
 	hush(t)
 	for name, planted := range plants {
@@ -83,7 +113,12 @@ func TestEachPlantedFaultIsCaught(t *testing.T) {
 			t.Parallel()
 			const seeds = 40
 			for seed := range uint64(seeds) {
-				if how := simulate(t, scriptOf(1+seed), planted.plant).broken[planted.breaks]; how != "" {
+				s := scriptOf(1 + seed)
+				if planted.script != nil {
+					s = *planted.script
+					s.seed = 1 + seed
+				}
+				if how := simulate(t, s, planted.plant).broken[planted.breaks]; how != "" {
 					t.Logf("seed %d: %.200s", 1+seed, how)
 					return
 				}
