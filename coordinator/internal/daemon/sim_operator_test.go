@@ -186,6 +186,9 @@ func (w *world) restless() string {
 	if s.Work.Running || s.Rollout.State == rollout.Running {
 		return fmt.Sprintf("%+v, %+v", s.Work, s.Rollout)
 	}
+	if state, _ := w.process.fleet.Desired(); state.Bundle == nil {
+		return "" // with no spec it cannot read the cloud, and so lets no node in
+	}
 	for _, a := range w.running() {
 		if n, _, err := w.process.fleet.Node(a.id.Node); err == nil && n.Identity() == a.id && n.Refusal == nil &&
 			(!n.Connected || !a.uplink.broken.IsZero() || n.Summary.State != a.summary.State) {
