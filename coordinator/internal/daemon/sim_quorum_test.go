@@ -26,11 +26,10 @@ type member struct {
 	// serverID is the last of its servers to be in service, and since is when that first was.
 	serverID string
 	since    time.Time
-	serving  bool
+	// served is when it was last in service. A change that takes it down clears that, since the daemon needs no time to notice.
+	served time.Time
 	// troubled is when it was last out of service, or had no working way to the coordinator.
 	troubled time.Time
-	// spare is when the others were last a quorum without it. A change that takes down one of them clears it.
-	spare time.Time
 }
 
 // decisions has when the daemon bound itself to each change, since a turn that has begun is not called back.
@@ -93,7 +92,7 @@ func (a *agentModel) inService() bool {
 	return !a.gone && time.Now().After(later(a.off, a.readyAt)) && a.summary.State == wire.Ready
 }
 
-// watchQuorum notes which masters are in service, and which of them the others could do without.
+// watchQuorum notes which masters are in service.
 func (w *world) watchQuorum() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -111,22 +110,21 @@ func (w *world) watchQuorum() {
 			delete(w.members, name)
 			continue
 		}
-		m.serving = a != nil && a.inService() && !w.deleted[m.serverID]
-		if !m.serving || now.Before(a.cut) || (a.uplink != nil && !a.uplink.broken.IsZero()) {
-			m.troubled = now
+		serving := a != nil && a.inService() && !w.deleted[m.serverID]
+		if serving {
+			m.served = now
 		}
-	}
-	for name, m := range w.members {
-		// One or two masters have no quorum to spare, so the rule then asks for all the others.
-		down := len(w.othersDown(name))
-		if up := len(w.members) - 1 - down; down == 0 || up > len(w.members)/2 {
-			m.spare = now
+		if !serving || now.Before(a.cut) || (a.uplink != nil && !a.uplink.broken.IsZero()) {
+			m.troubled = now
 		}
 	}
 }
 
-func (w *world) othersDown(node string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(w.members)), func(name string) bool { return name == node || w.members[name].serving })
+// othersDown returns the other members that have not served since a time, or since a change took them down.
+func (w *world) othersDown(node string, since time.Time) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(w.members)), func(name string) bool {
+		return name == node || w.members[name].served.After(since)
+	})
 }
 
 // checkDeletion looks at a call that deletes a server, once the cloud has accepted it.
@@ -154,17 +152,14 @@ func (w *world) checkTakedown(how takedown, node, serverID string) {
 			return
 		}
 		knowable := w.decided.when(how, node, serverID).Add(-detection)
-		m.serving = false
 		if m.since.After(knowable) {
 			return // one that has never been ready changes at once
 		}
 		waived := how == byDeletion && w.decided.work.Orders[node].SkipMembership && m.troubled.After(knowable)
-		judged, allowed, down, size = true, waived || m.spare.After(knowable), w.othersDown(node), len(w.members)
-		for _, other := range w.members {
-			if other != m {
-				other.spare = time.Time{}
-			}
-		}
+		judged, down, size = true, w.othersDown(node, knowable), len(w.members)
+		// One or two masters have no quorum to spare, so the rule then asks for all the others.
+		allowed = waived || len(down) == 0 || size-1-len(down) > size/2
+		m.served = time.Time{}
 	})
 	if !judged {
 		return
