@@ -2,22 +2,20 @@ package daemon
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/backup"
+	"github.com/muster/muster/coordinator/internal/namesake"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
 	"github.com/muster/muster/coordinator/internal/store"
 )
-
-// keptBackups is how many files the operator's backups take turns in.
-const keptBackups = 3
 
 // savedBackup is a backup's file, and what a daemon that is restored from it can be held to.
 type savedBackup struct {
@@ -34,6 +32,11 @@ type mishap struct {
 }
 
 func (w *world) stateDir() string { return filepath.Join(w.dir, "state") }
+
+func (w *world) storePath() string { return filepath.Join(w.stateDir(), store.FileName) }
+
+// takesDirectory reports whether a loss is of the whole state directory, as with its disk, or of the store's file alone.
+func (e event) takesDirectory() bool { return e.pick/64%2 == 0 }
 
 // scheduleBackup takes one between two turns, while the daemon is at work.
 func (w *world) scheduleBackup(e event) {
@@ -58,26 +61,21 @@ func (w *world) backUp(p *coordinatorProcess) {
 	var b savedBackup
 	w.locked(func() {
 		b = savedBackup{written: maps.Clone(w.written), midTurn: len(w.decided.committed) > 0}
-		b.path = filepath.Join(w.dir, fmt.Sprintf("backup-%d.tgz", w.struck[takeBackup]%keptBackups))
 	})
+	b.path = filepath.Join(w.dir, fmt.Sprintf("backup-%d.tgz", time.Now().UnixNano()))
 	var err error
 	b.Manifest, err = backup.Save(b.path, p.Backup)
 	if err != nil {
 		w.note("%s failed: %v", takeBackup, err)
 		return
 	}
-	w.locked(func() {
-		w.saved = append(slices.DeleteFunc(w.saved, func(old savedBackup) bool { return old.path == b.path }), b)
-	})
+	w.locked(func() { w.saved = append(w.saved, b) })
 	w.strike(takeBackup, b.String())
 }
 
 // backUpEmptyStore is the nightly job, which does not know that the store was lost.
 func (w *world) backUpEmptyStore(p *coordinatorProcess, pick int) {
 	b := w.pickBackup(pick, true)
-	if b.Cluster == "" {
-		return
-	}
 	before, err := os.ReadFile(b.path)
 	must(w.t, err)
 	_, refusal := backup.Save(b.path, p.Backup)
@@ -94,7 +92,7 @@ func (w *world) backUpEmptyStore(p *coordinatorProcess, pick int) {
 func (w *world) pickBackup(pick int, withCluster bool) savedBackup {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	from := slices.DeleteFunc(slices.Clone(w.saved), func(b savedBackup) bool { return withCluster && b.Cluster == "" })
+	from := slices.DeleteFunc(slices.Clone(w.saved), func(b savedBackup) bool { return withCluster && b.Revision == 0 })
 	if len(from) == 0 {
 		from = w.saved
 	}
@@ -104,6 +102,10 @@ func (w *world) pickBackup(pick int, withCluster bool) savedBackup {
 // endanger ends the coordinator in one of the ways that a kill does. Its store meets its fate once it is down.
 func (w *world) endanger(e event) {
 	w.mishaps = append(w.mishaps, mishap{e, time.Now().Add(e.span)})
+	if e.move == loseStore && !e.takesDirectory() && w.process.alive() {
+		must(w.t, os.RemoveAll(w.storePath()))
+		w.cover(storeLostWhileRunning)
+	}
 	w.doom(event{move: []move{kill, killAtCall, killAtWrite}[e.pick%3], span: e.span, pick: e.pick / 3})
 }
 
@@ -111,9 +113,13 @@ func (w *world) endanger(e event) {
 func (w *world) strikeStore() {
 	for _, m := range w.mishaps {
 		if m.move == loseStore {
-			must(w.t, os.RemoveAll(w.stateDir()))
+			gone := w.storePath()
+			if m.takesDirectory() {
+				gone = w.stateDir()
+			}
+			must(w.t, os.RemoveAll(gone))
 			w.forget(savedBackup{})
-			w.strike(loseStore, "the state directory is gone")
+			w.strike(loseStore, gone)
 		} else {
 			w.restore(m.event)
 		}
@@ -128,14 +134,15 @@ func (w *world) restore(e event) {
 	file, err := os.Open(b.path)
 	must(w.t, err)
 	defer file.Close()
-	_, err = backup.Restore(file, backup.Request{StateDir: w.stateDir(), Replace: true, User: "operator", Now: time.Now()})
+	done, err := backup.Restore(file, backup.Request{StateDir: w.stateDir(), Replace: true, User: "operator", Now: time.Now()})
 	must(w.t, err)
+	must(w.t, os.RemoveAll(done.SetAside)) // a second restore may come at the same instant
 	w.strike(restoreBackup, b.String())
 
 	for s, arose := range map[situation]bool{
 		restoreAfterLoss:     w.lost,
 		restoreOfOlderSpec:   int64(b.Revision) < w.operator.approved.Load(),
-		restoreOfNoCluster:   b.Cluster == "" && len(w.running()) > 0,
+		restoreOfNoCluster:   b.Revision == 0 && len(w.running()) > 0,
 		restoreOfOpenTurn:    b.midTurn,
 		restoreDuringTurn:    len(w.decided.committed) > 0,
 		restoreBeforeServers: slices.ContainsFunc(w.running(), func(a *agentModel) bool { return a.booted.After(b.Taken) }),
@@ -170,20 +177,13 @@ func (w *world) planOnEmptyStore(p *coordinatorProcess, request api.PlanRequest)
 	plan, err := p.Plan(p.life, request)
 	// With no ids to ask for, the lists are all that a daemon has.
 	visible := lies() == liesBefore && slices.ContainsFunc(w.ownServers(), func(s fakecloud.Object) bool { return hasID(before, s["id"]) })
+	refusal, refused := errors.AsType[*namesake.Error](err)
 	switch {
 	case request.Bundle == nil || !visible:
 	case err == nil:
 		w.breach(noDuplicate, "with an empty store, and beside the cluster's servers, a plan offers to %s", plan.Summary())
-	case strings.Contains(err.Error(), "muster restore"):
+	case refused && refusal.Clusters[0].Mark == w.clusterID:
 		w.cover(secondCopyRefused)
 	}
 	w.note("a plan on the empty store ends with the error %v", err)
-}
-
-// openStore is store.Open in a state directory that may be gone.
-func (w *world) openStore() (*store.Store, store.Contents) {
-	must(w.t, os.MkdirAll(w.stateDir(), 0o700))
-	db, stored, err := store.Open(filepath.Join(w.stateDir(), store.FileName))
-	must(w.t, err)
-	return db, stored
 }

@@ -11,6 +11,8 @@ const (
 	restoreOfOpenTurn      situation = "a backup has a replacement under way"
 	restoreDuringTurn      situation = "a restore cuts a replacement short"
 	backupOfEmptyStore     situation = "an empty store is backed up over the cluster's"
+	storeLostWhileRunning  situation = "the store is deleted under a running daemon"
+	destroyedByMark        situation = "a cluster whose store is lost is destroyed"
 	secondCopyRefused      situation = "an empty store refuses a second copy"
 	masterDeleted          situation = "one of three masters loses its server"
 	masterChanged          situation = "one of three masters takes new settings"
@@ -21,7 +23,7 @@ const (
 )
 
 var situations = []situation{restoreAfterLoss, restoreOfOlderSpec, restoreBeforeServers, restoreOfNoCluster, restoreOfOpenTurn,
-	restoreDuringTurn, backupOfEmptyStore, secondCopyRefused, masterDeleted, masterChanged, masterDownAfterRestore,
-	portUpdated, metadataUpdated, volumeReattached}
+	restoreDuringTurn, backupOfEmptyStore, storeLostWhileRunning, destroyedByMark, secondCopyRefused,
+	masterDeleted, masterChanged, masterDownAfterRestore, portUpdated, metadataUpdated, volumeReattached}
 
 func (w *world) cover(s situation) { w.locked(func() { w.covered[s] = true }) }

@@ -70,7 +70,7 @@ func (w *world) operate() {
 	request, lost := w.request(e), w.lost
 	p.tasks.Go(func() {
 		defer o.busy.Store(false)
-		if lost {
+		if lost && e.move != destroy {
 			w.planOnEmptyStore(p, request)
 		} else if err := w.command(p, e.move, request); err != nil {
 			w.note("%s failed: %v", e.move, err)
@@ -93,7 +93,11 @@ func (w *world) request(e event) (r api.PlanRequest) {
 	}
 	switch e.move {
 	case destroy:
-		return api.PlanRequest{Destroy: true}
+		if w.lost {
+			r.Orphans = &api.Orphans{Bundle: w.file.bundle(w.t), Mark: w.clusterID}
+		}
+		r.Destroy = true
+		return r
 	case replaceNode:
 		r.Replace = names
 	case removeNode:

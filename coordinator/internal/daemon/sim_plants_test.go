@@ -62,7 +62,7 @@ var plants = map[string]struct {
 			work.Orders, changed.Work = nil, &work
 		}
 	}, script: &script{file: clusterFile{masters: 3, workers: 1},
-		life: []event{{at: 30 * time.Second, move: newImage}, {at: 33 * time.Second, move: kill}}}}},
+		life: []event{{at: 60 * time.Second, move: newImage}, {at: 63 * time.Second, move: kill}}}}},
 	"a port is read without a stranger's group":    {keepsAdditions, unseen(addGroup, `,"%s"`)},
 	"a server is read without a stranger's volume": {keepsAdditions, unseen(addVolume, `{"id":"%s"}`)},
 	"a server is never really deleted": {settles, plant{cloud: func(w *world, r *http.Request) (*http.Response, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"reflect"
 	"sync/atomic"
@@ -44,7 +45,9 @@ func (p *coordinatorProcess) disarm() {
 }
 
 func (w *world) start() {
-	db, stored := w.openStore()
+	must(w.t, os.MkdirAll(w.stateDir(), 0o700))
+	db, stored, err := openStore(w.stateDir())
+	must(w.t, err)
 	offer, err := release.Open(w.t.Context(), w.stateDir(), filepath.Join(w.dir, "release"))
 	must(w.t, err)
 	if w.jump != 0 {
@@ -54,11 +57,17 @@ func (w *world) start() {
 		w.jump = 0
 	}
 	p := &coordinatorProcess{Daemon: &Daemon{store: db, agents: offer, gate: noPort{}}, w: w, shown: facts{}}
+	p.storeLost = stored.Restore != nil && stored.Restore.Lost
 	p.life, p.end = context.WithCancel(context.Background())
 	settings := w.file.bundle(w.t).Spec.Provider
 	p.providers = &providers{stateDir: w.stateDir(), settings: settings,
 		last: openstack.NewWith(*settings.OpenStack, openstack.Options{CloudsFile: w.clouds, Transport: p})}
 	p.fleet, err = fleet.Open(p, stored)
+	if errors.Is(err, syscall.ENOSPC) { // an empty store has to write its keys
+		p.end()
+		must(w.t, db.Close())
+		return
+	}
 	must(w.t, err)
 	w.process = p
 	w.note("the coordinator starts")
@@ -134,8 +143,11 @@ func (p *coordinatorProcess) Write(changed store.Contents) error {
 		if p.w.plant.write != nil {
 			p.w.plant.write(&changed)
 		}
-		p.w.checkWrite(changed)
-		return p.store.Write(changed)
+		err := p.store.Write(changed)
+		if err == nil {
+			p.w.checkWrite(changed)
+		}
+		return err
 	})
 }
 

@@ -89,7 +89,7 @@ func orNow(t time.Time) time.Time {
 }
 
 func (a *agentModel) inService() bool {
-	return !a.gone && time.Now().After(later(a.off, a.readyAt)) && a.summary.State == wire.Ready
+	return !a.gone && time.Now().After(later(a.isolated, later(a.off, a.readyAt))) && a.summary.State == wire.Ready
 }
 
 // watchQuorum notes which masters are in service.
@@ -151,9 +151,11 @@ func (w *world) checkTakedown(how takedown, node, serverID string) {
 		if m == nil || m.serverID != serverID || w.decided.destroy {
 			return
 		}
-		knowable := w.decided.when(how, node, serverID).Add(-detection)
-		if m.since.After(knowable) {
-			return // one that has never been ready changes at once
+		decided := w.decided.when(how, node, serverID)
+		knowable := decided.Add(-detection)
+		// One that has never been ready changes at once. The news that it is takes a turn to come, or longer if the way is broken.
+		if m.since.After(decided.Add(-2*tick)) || (m.since.After(knowable) && !m.troubled.IsZero()) {
+			return
 		}
 		waived := how == byDeletion && w.decided.work.Orders[node].SkipMembership && m.troubled.After(knowable)
 		judged, down, size = true, w.othersDown(node, knowable), len(w.members)

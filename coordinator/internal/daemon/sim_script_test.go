@@ -185,8 +185,8 @@ func (s *script) addRestores(r *rand.Rand) {
 			s.life = append(s.life, event{at, []move{cutUplink, cutUplinks, reboot}[r.IntN(3)], within(r, 30*time.Second), r.IntN(1 << 20)})
 		}
 	}
-	if r.IntN(4) == 0 {
-		s.end = append(s.end, briefEvent(r, within(r, 5*time.Second), takeBackup), briefEvent(r, within(r, 5*time.Second), restoreBackup))
+	if r.IntN(3) == 0 { // no restore follows this loss, so the cluster is destroyed by its mark
+		s.end = append(s.end, briefEvent(r, within(r, 5*time.Second), takeBackup), briefEvent(r, within(r, 5*time.Second), restoreBackup, loseStore))
 	}
 }
 

@@ -28,6 +28,8 @@ type world struct {
 	began  time.Time
 	cloud  *fakecloud.Cloud
 	clouds string
+	// clusterID is that of the first store, and so the mark on the cluster's resources.
+	clusterID string
 
 	// process is nil while the coordinator is down. It starts again at upAt, with its clock moved by jump.
 	process *coordinatorProcess
@@ -99,6 +101,7 @@ func (w *world) furnish() {
 	w.addStrangers()
 	w.seen = observations{foreign: w.cloud.Objects()}
 	w.start()
+	w.clusterID = w.process.fleet.CA.ClusterID
 }
 
 func (w *world) run() {
@@ -110,6 +113,9 @@ func (w *world) run() {
 		w.play(destroy, w.end)
 		if w.settle(destroy, w.undestroyed) {
 			w.checkNothingLeft()
+			if w.lost {
+				w.cover(destroyedByMark)
+			}
 		}
 	}
 	w.checkForeign()
