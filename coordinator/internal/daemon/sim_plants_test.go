@@ -61,10 +61,9 @@ var plants = map[string]struct {
 			work := *changed.Work
 			work.Orders, changed.Work = nil, &work
 		}
-	}, script: &script{file: clusterFile{masters: 3, workers: 1},
-		life: []event{{at: 60 * time.Second, move: newImage}, {at: 63 * time.Second, move: kill}}}}},
-	"a port is read without a stranger's group":    {keepsAdditions, unseen(addGroup, `,"%s"`)},
-	"a server is read without a stranger's volume": {keepsAdditions, unseen(addVolume, `{"id":"%s"}`)},
+	}, script: onceReady(killAtCall, newImage)}},
+	"a port is read without a stranger's group":    {keepsAdditions, unseen(addGroup, `,"%s"`, newLabels)},
+	"a server is read without a stranger's volume": {keepsAdditions, unseen(addVolume, `{"id":"%s"}`, newImage)},
 	"a server is never really deleted": {settles, plant{cloud: func(w *world, r *http.Request) (*http.Response, error) {
 		if r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "/servers/") {
 			return answer(r, http.StatusNoContent, nil), nil
@@ -88,9 +87,18 @@ func twice(mark string) plant {
 	}}
 }
 
+// onceReady makes some moves on three masters that have been in service for a while.
+func onceReady(moves ...move) *script {
+	s := &script{file: clusterFile{masters: 3, workers: 1}}
+	for _, m := range moves {
+		s.life = append(s.life, event{at: 40 * time.Second, move: m, span: 10 * time.Second})
+	}
+	return s
+}
+
 // unseen cuts one kind of a stranger's additions out of the cloud's answers. pattern is the text around its id.
-func unseen(kind move, pattern string) plant {
-	return plant{cloud: func(w *world, r *http.Request) (*http.Response, error) {
+func unseen(kind move, pattern string, command move) plant {
+	return plant{script: onceReady(kind, command), cloud: func(w *world, r *http.Request) (*http.Response, error) {
 		response, err := w.cloud.RoundTrip(r)
 		if err != nil || r.Method != http.MethodGet {
 			return response, err
@@ -120,6 +128,9 @@ func TestEachPlantedFaultIsCaught(t *testing.T) {
 				}
 				if how := simulate(t, s, planted.plant).broken[planted.breaks]; how != "" {
 					t.Logf("seed %d: %.200s", 1+seed, how)
+					if planted.script != nil && len(simulate(t, s, plant{}).broken) > 0 {
+						t.Error("the script breaks a promise without the fault, too")
+					}
 					return
 				}
 			}
