@@ -51,6 +51,7 @@ func TestOpenStackMistakes(t *testing.T) {
 		{"two flavors", edited(role(""), "flavor: f", "flavor: {name: f, ram: 1}"), "give either a name"},
 		{"policy", role("serverGroup: {policy: apart}"), "must be one of affinity"},
 		{"two groups", role("serverGroup: g, schedulerHints: {group: h}"), "serverGroup sets this hint"},
+		{"volume zones", role(`volume: {size: 1, zone: [a, ""]}`), "f:6: roles[0].volume.zone: has an empty entry"},
 		{"volume", role("volume: {size: 1025}"), "f:6: roles[0].volume.size: must be from 1 to 1024"},
 		{"no pool", role("floatingIP: true"), "there is no pool"},
 		{"unknown network", role("fixedIPs: {other: 10.2.0.5}"), "is on no network of that name"},

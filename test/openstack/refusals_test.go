@@ -67,5 +67,6 @@ func TestRealUnknownImage(t *testing.T) {
 	if err := os.WriteFile(credentials, []byte(entry), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	l.refusesToApply(l.file(strings.Replace(oneServer, "blank", "nonesuch", 1)), secret, "image", "nonesuch")
+	l.refusesToApply(l.file(strings.Replace(oneServer, "blank", "nonesuch", 1)), secret,
+		`cluster.yaml:8: roles[0].image: cannot find image "nonesuch"`, "the nearest names are")
 }

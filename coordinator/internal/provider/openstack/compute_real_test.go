@@ -46,8 +46,8 @@ func TestRealFlavorsImagesAndZones(t *testing.T) {
 
 	c := p.cluster(onLab("kind: master, count: 2, serverGroup: {policy: soft-anti-affinity}, availabilityZone: nova, " +
 		"volume: {size: 1}, flavor: {ram: 64}, image: " + hidden))
-	noted(t, c.Apply(t), "in region RegionOne")
-	noted(t, c.Settled(t), "demo-app-0, demo-app-1 are on one host")
+	expectNote(t, c.Apply(t), "in region RegionOne")
+	expectNote(t, c.Settled(t), "demo-app-0, demo-app-1 are on one host")
 	p.expect(p.server(node), "image.id", hiddenID)
 	if p.server(node).text("flavor.id") == flavor {
 		t.Error("the server has the flavor with no disk")
@@ -55,10 +55,10 @@ func TestRealFlavorsImagesAndZones(t *testing.T) {
 
 	role := &c.Spec.Roles[0]
 	role.Volume.Zone = "guests"
-	noted(t, c.Settled(t), `Cinder has no zone "guests", only ["nova"]`)
+	expectNote(t, c.Settled(t), `Cinder has no zone "guests", only ["nova"]`)
 
 	role.Image = community
-	noted(t, c.Plan(t), "is a community image of project")
+	expectNote(t, c.Plan(t), "is a community image of project")
 
 	role.Image, role.Flavor = "blnak", cluster.Flavor{Name: "m1.smal"}
 	_, err = c.TryPlan()
@@ -66,6 +66,6 @@ func TestRealFlavorsImagesAndZones(t *testing.T) {
 
 	role.Image, role.Flavor, role.Count = hidden, cluster.Flavor{Name: diskless}, 1
 	view, err := c.TryApply()
-	noted(t, view, "has no disk")
+	expectNote(t, view, "has no disk")
 	wantError(t, err, "zero disk")
 }

@@ -15,14 +15,7 @@ func hasNote(view apply.View, part string) bool {
 	return slices.ContainsFunc(view.Notes(view.Changes), func(note string) bool { return strings.Contains(note, part) })
 }
 
-func noted(t *testing.T, view apply.View, part string) {
-	t.Helper()
-	if !hasNote(view, part) {
-		t.Errorf("the notes are %q, want one with %q", view.Notes(view.Changes), part)
-	}
-}
-
-func notNoted(t *testing.T, view apply.View, part string) {
+func expectNoNote(t *testing.T, view apply.View, part string) {
 	t.Helper()
 	if hasNote(view, part) {
 		t.Errorf("the notes are %q, want none with %q", view.Notes(view.Changes), part)
@@ -58,11 +51,11 @@ func TestMastersArePlacedOneAfterAnother(t *testing.T) {
 		hosts[host] = true
 	}
 	same(t, "the number of hosts", 3, len(hosts))
-	notNoted(t, c.Settled(t), "on one host")
+	expectNoNote(t, c.Settled(t), "on one host")
 
 	c.Spec.Roles[0].Count = 4
 	c.Apply(t)
-	noted(t, c.Settled(t), ", demo-app-3 are on one host")
+	expectNote(t, c.Settled(t), ", demo-app-3 are on one host")
 }
 
 func TestAMasterThatFailsHoldsUpNoOther(t *testing.T) {
@@ -78,7 +71,7 @@ func TestMastersMayShareAHostOnPurpose(t *testing.T) {
 	t.Parallel()
 	_, c := fakeCluster(t, fakecloud.Config{Hosts: 1}, onLab("kind: master, count: 3, serverGroup: {policy: affinity}"))
 	c.Apply(t)
-	notNoted(t, c.Settled(t), "on one host")
+	expectNoNote(t, c.Settled(t), "on one host")
 }
 
 func TestVolumeZones(t *testing.T) {
@@ -114,12 +107,12 @@ func TestOnlyTheFileMovesAVolume(t *testing.T) {
 	role := &c.Spec.Roles[0]
 
 	role.AvailabilityZone = []string{"second"}
-	noted(t, c.Plan(t), "is in zone second, and its volume stays in nova")
+	expectNote(t, c.Plan(t), "is in zone second, and its volume stays in nova")
 	change(t, c, "replace server "+node+"!")
 
 	// The volume has no record of a zone, like one that the first release made and Cinder put elsewhere.
 	role.Volume.Zone = "third"
-	noted(t, c.Settled(t), `Cinder has no zone "third"`)
+	expectNote(t, c.Settled(t), `Cinder has no zone "third"`)
 
 	role.Volume.Zone = "second"
 	change(t, c, "replace volume "+node+"!", "update server "+node)
@@ -148,13 +141,13 @@ func TestFlavors(t *testing.T) {
 		cloud.AddFlavor("diskless", 1024, 0)
 		cloud.AddFlavor("roomy", 2048, 50)
 		cloud.Set(cloud.AddImage("large"), "min_disk", 40)
-		notNoted(t, c.Apply(t), flagged)
+		expectNoNote(t, c.Apply(t), flagged)
 		same(t, "the flavor for "+keys, column(cloud, "flavors", "id")[want], column(cloud, "servers", "flavorRef")[node])
 	}
 
 	cloud, c := fakeCluster(t, fakecloud.Config{}, onLab("flavor: diskless"))
 	cloud.AddFlavor("diskless", 1024, 0)
-	noted(t, c.Plan(t), flagged)
+	expectNote(t, c.Plan(t), flagged)
 	c.Spec.Roles[0].Flavor = cluster.Flavor{RAM: 1, Include: "diskless"}
 	_, err := c.TryPlan()
 	wantError(t, err, "has a disk: set bootVolume.size")

@@ -26,7 +26,7 @@ func TestAllIsMadeInTheListedRegion(t *testing.T) {
 	rewrite(t, options.CloudsFile, regionKey, "regions: [west]")
 	before := first.Holdings()
 	view := providertest.NewCluster(t, harness(t, options, oneNode)).Apply(t)
-	noted(t, view, "The changes are made in region west, in project "+fakecloud.Project)
+	expectNote(t, view, "The changes are made in region west, in project "+fakecloud.Project)
 	same(t, "the first region", before, first.Holdings())
 	same(t, "the servers in west", 1, len(west.Objects()["servers"]))
 }

@@ -55,7 +55,7 @@ func TestCredentialForms(t *testing.T) {
 		"federated":        {keys: named, entry: region + "auth_type: v3oidcpassword, auth: {" + password + "}", want: "make an application credential"},
 		"whose variables":  {want: "only the environment that muster serve was started with counts"},
 		"nothing":          {want: "set provider.openstack.cloud"},
-		"no such entry":    {keys: "cloud: other", entry: "auth: {" + password + "}", want: `under clouds it has only ["mycloud"]`},
+		"no such entry":    {keys: "cloud: other", entry: "auth: {" + password + "}", want: `under clouds the file has only ["mycloud"]`},
 		"no auth":          {keys: named, entry: region, want: "has no auth.auth_url"},
 		"secret misplaced": {keys: named, entry: "auth: fake-pass", want: "clouds.yaml:1: auth must hold a set of keys"},
 		"wrong password":   {keys: named, entry: "auth: {" + password + "x}", want: "Keystone refused the credentials in the entry"},

@@ -103,8 +103,11 @@ func namedEntry(name, file string) (*entry, string, error) {
 		for _, other := range clouds.entries("clouds") {
 			names = append(names, other.Key)
 		}
-		return nil, clouds.path, fmt.Errorf("under clouds it has only %q: name one of those, or set OS_CLIENT_CONFIG_FILE; %s",
-			text.Abridge(names, 10), whoseEnvironment)
+		problem := fmt.Sprintf("under clouds the file has only %q: name one of those", text.Abridge(names, 10))
+		if len(names) == 0 {
+			problem = "the file has no entry under clouds: add one"
+		}
+		return nil, clouds.path, fmt.Errorf("%s, or set OS_CLIENT_CONFIG_FILE; %s", problem, whoseEnvironment)
 	}
 	e, err = withProfile(e, dirs)
 	return e, clouds.path, err

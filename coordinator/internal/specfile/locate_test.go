@@ -1,0 +1,36 @@
+package specfile_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/muster/muster/coordinator/internal/specfile"
+	"github.com/muster/muster/pkg/cluster"
+)
+
+func TestTheDaemonsFindingsGetTheirLines(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const file = `apiVersion: muster/v1
+name: demo
+coordinator: {address: 127.0.0.1}
+provider: {openstack: {}}
+networks: [{name: lab, cidr: 10.213.46.0/24}]
+defaults: {image: blnk, count: 1}
+roles:
+  - {name: a, flavor: m1.tiny}
+  - {name: b, flavor: m1.tin}
+`
+	if err := os.WriteFile("c.yaml", []byte(file), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	refusal := &cluster.Error{Problems: []cluster.Problem{
+		{Message: "no room"},
+		{Path: "roles[0].image", Message: "no image"},
+		{Path: "roles[1].image", Message: "no image"},
+		{Path: "roles[1].flavor", Message: "no flavor"},
+	}}
+	const want = "c.yaml:6: defaults.image: no image\nc.yaml:9: roles[1].flavor: no flavor\nno room"
+	if got := specfile.Locate("c.yaml", refusal).Error(); got != want {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
