@@ -76,7 +76,7 @@ func (s *session) apply(ctx context.Context, path string, c consent) error {
 	}
 	p, err := s.planInTime(ctx, api.PlanRequest{Bundle: bundle, Waivers: c.waivers, AllowNamesake: c.allowNamesake}, &c)
 	if err != nil {
-		return err
+		return specfile.Locate(path, err)
 	}
 	return s.carryOut(ctx, p, c)
 }

@@ -91,7 +91,8 @@ func (s *survey) Check(ctx context.Context, changes []plan.Change) error {
 		}
 	}
 	maps.DeleteFunc(needed, func(_ string, amount int) bool { return amount <= 0 })
-	problems = append(problems, s.checkTrunks(changes), s.checkZones(ctx, zones), s.checkVersions(ctx, versions), s.checkQuotas(ctx, needed, groupSizes))
+	problems = append(problems, s.checkTrunks(changes), s.checkZones(ctx, zones),
+		s.checkVersions(ctx, versions), s.checkQuotas(ctx, needed, groupSizes))
 	return s.report(ctx, problems...)
 }
 

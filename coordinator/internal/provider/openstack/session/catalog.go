@@ -63,7 +63,8 @@ func routesOf(e *entry, asked string) (map[Service]route, error) {
 			return all
 		}
 		if region := e.get(keys("region_name")...); region != "" && region != e.get("region_name") {
-			return nil, fmt.Errorf("it gives %s a region of its own, %q, and a cluster lies in one: use an entry without that key", service, region)
+			return nil, fmt.Errorf("it gives %s a region of its own, %q, and a cluster lies in one: use an entry without that key",
+				service, region)
 		}
 		name := cmp.Or(asked, e.get(keys("endpoint_type", "interface")...), e.get("endpoint_type", "interface"), "public")
 		r := route{availability: gophercloud.Availability(strings.TrimSuffix(name, "URL"))}
