@@ -75,7 +75,7 @@ type Node struct {
 
 // Warning is a lasting fault on a node that only the operator can mend.
 type Warning struct {
-	// ID names the kind of fault: hostname, firewall or volume.
+	// ID names the kind of fault: hostname, firewall, agent or volume.
 	ID      string `json:"id"`
 	Message string `json:"message"`
 	Advice  string `json:"advice"`

@@ -68,6 +68,7 @@ func TestRealRollouts(t *testing.T) {
 	l.Apply(rollingFile(l, image))
 	l.stage("a config whose unit fails stops after one batch", failingUnitStopsTheRollout)
 	l.stage("no other master restarts while one has its etcd stopped", stoppedMemberHoldsTheRollout)
+	l.stage("the same drift on every master restarts one etcd at a time", driftIsRestoredInTurns)
 	l.stage("a failing drain hook keeps its node", failingDrainKeepsTheNode)
 	l.stage("etcd loses no write while its masters are replaced", etcdOutlivesItsMasters)
 }
@@ -175,6 +176,37 @@ func stoppedMemberHoldsTheRollout(l lab) {
 		l.Eventually(node+" runs the new config", func() error { return l.trySh(node, edition).Err() })
 		l.Run("wait", node)
 	}
+}
+
+func driftIsRestoredInTurns(l lab) {
+	masters := []string{l.node("master-0"), l.node("master-1"), l.node("master-2")}
+	for _, node := range masters {
+		l.sh(node, "echo '# edited' >>/opt/etcd.sh")
+	}
+	for _, node := range masters {
+		l.Eventually(node+" is restored", func() error { return l.trySh(node, "! grep -q edited /opt/etcd.sh").Err() })
+	}
+	l.Eventually("nothing is wrong", func() error {
+		if status := l.Try("rollout", "status").Stdout; !strings.HasPrefix(status, "idle") {
+			return fmt.Errorf("the rollout is %s", status)
+		}
+		return l.Try("plan", "-f", "cluster.yaml", "--detailed-exitcode").Err()
+	})
+	var outages [][2]uint64 // containers share the monotonic clock
+	for _, node := range masters {
+		var outage [2]uint64
+		times := l.sh(node, "for when in Exit Enter; do systemctl show --value -p Active${when}TimestampMonotonic "+etcdUnit+"; done")
+		if _, err := fmt.Sscan(times, &outage[0], &outage[1]); err != nil || outage[0] == 0 || outage[1] < outage[0] {
+			l.T.Fatalf("%s has not restarted its etcd: %q, %v", node, times, err)
+		}
+		for _, other := range outages {
+			if outage[0] < other[1] && other[0] < outage[1] {
+				l.T.Errorf("the etcd of %s was down for %v, and another for %v", node, outage, other)
+			}
+		}
+		outages = append(outages, outage)
+	}
+	l.equal("the turns", strings.Count(l.Run("events"), "drift: restoring restarts or stops a running unit") >= len(masters), true)
 }
 
 func etcdOutlivesItsMasters(l lab) {
