@@ -25,7 +25,8 @@ func (d *Daemon) grantRestores(ctx context.Context, telling *sync.Map, nodes []s
 			if _, err := d.fleet.Ask(asking, name, wire.Request{Restore: true}); err != nil && ctx.Err() == nil {
 				slog.Warn("cannot give a master its turn to restore", "node", name, "error", err)
 			}
-			_ = (&retry.Backoff{First: 2 * time.Second}).Wait(ctx)
+			pause := retry.Backoff{First: 2 * time.Second, Max: 2 * time.Second}
+			_ = pause.Wait(ctx)
 		})
 	}
 }
