@@ -28,9 +28,11 @@ func TestCompare(t *testing.T) {
 	user := func(hash string) string {
 		return `"passwd": {"users": [{"name": "core", "passwordHash": "` + hash + `"}]}`
 	}
+	zipped := file(`"mode": 420, "contents": {"compression": "gzip", "source": "` + inline(packed.Bytes()) + `"}`)
+	dropin := unit(`"dropins": [{"name": "b.conf", "contents": "#"}]`)
 	const path = "/etc/systemd/system/a.service"
 	for name, test := range map[string]struct{ from, to, want string }{
-		"another spelling": {one, file(`"mode": 420, "contents": {"compression": "gzip", "source": "` + inline(packed.Bytes()) + `"}`), "[] []"},
+		"another spelling": {one, zipped, "[] []"},
 		"contents, mode":   {one, file(`"mode": 384, "contents": {"source": "data:,two"}`), "[{/a new contents, mode (0644 -> 0600)}] []"},
 		"a file comes":     {"", one, "[{/a added}] []"},
 		"a file goes":      {one, "", "[{/a removed}] []"},
@@ -39,7 +41,7 @@ func TestCompare(t *testing.T) {
 		"a unit comes":     {"", unit(`"enabled": true, "contents": "#"`), "[{" + path + " added}] [{a.service starts}]"},
 		"a unit goes":      {unit(`"contents": "#"`), "", "[{" + path + " removed}] [{a.service stops}]"},
 		"it is disabled":   {unit(`"enabled": true`), unit(`"enabled": false`), "[] [{a.service stops}]"},
-		"a drop-in goes":   {unit(`"dropins": [{"name": "b.conf", "contents": "#"}]`), "", "[{" + path + ".d/b.conf removed}] [{a.service restarts}]"},
+		"a drop-in goes":   {dropin, "", "[{" + path + ".d/b.conf removed}] [{a.service restarts}]"},
 	} {
 		diff, err := Compare(configOf(test.from), configOf(test.to), nil, nil)
 		if got := fmt.Sprint(diff.Paths, diff.Units); err != nil || got != test.want || diff.Partial {

@@ -3,8 +3,8 @@
 package markers
 
 import (
-	"crypto/md5"  //nolint:gosec // a digest that a leak might use
-	"crypto/sha1" //nolint:gosec // the same
+	"crypto/md5"
+	"crypto/sha1"
 	"crypto/sha256"
 	"encoding"
 	"encoding/base64"
@@ -15,9 +15,6 @@ import (
 
 	"github.com/muster/muster/pkg/cluster"
 )
-
-// entryName is valid as a variable, a group and a label. A sysctl needs a dot.
-const entryName = "marked"
 
 // Set has each marker that was given out, and the key that got it.
 type Set struct {
@@ -48,9 +45,10 @@ func (s *Set) Keys() (keys []string) {
 // In returns the keys whose markers are in a text: plain, encoded, or as the start of a digest.
 func (s *Set) In(text string) (keys []string) {
 	for marker, key := range s.keys {
-		spellings := []string{marker, strings.ToLower(marker), fmt.Sprintf("%x", marker), base64.StdEncoding.EncodeToString([]byte(marker[:9]))}
+		encoded := base64.StdEncoding.EncodeToString([]byte(marker[:9])) // whole groups of three bytes
+		spellings := []string{marker, strings.ToLower(marker), fmt.Sprintf("%x", marker), encoded}
 		for _, value := range [][]byte{[]byte(marker), fmt.Appendf(nil, "%q", marker)} {
-			sums := fmt.Sprintf("%.6x %.6x %.6x", sha256.Sum256(value), sha1.Sum(value), md5.Sum(value)) //nolint:gosec // as above
+			sums := fmt.Sprintf("%.6x %.6x %.6x", sha256.Sum256(value), sha1.Sum(value), md5.Sum(value))
 			spellings = append(spellings, strings.Fields(sums)...)
 		}
 		if slices.ContainsFunc(spellings, func(spelling string) bool { return strings.Contains(text, spelling) }) {
@@ -140,7 +138,8 @@ func (f filler) fillMap(key string, tag reflect.StructTag, v reflect.Value) bool
 	if !f.fill(key, tag, value) {
 		return false
 	}
-	name := entryName
+	// Each map has a name of its own, or a role's entry would hide the cluster's. A sysctl needs a dot.
+	name := "marked_" + strings.ReplaceAll(key, ".", "_")
 	if strings.HasSuffix(key, ".sysctls") {
 		name = "vm." + name
 	}

@@ -80,7 +80,7 @@ roles: [{name: running}, {name: waiting}]`, server.URL)))
 			t.Errorf("%s shows %v", where, keys)
 		}
 	}
-	harness.Contains(t, shown["the plan of change"], "inventory.vars.marked: (not shown) -> (not shown)",
+	harness.Contains(t, shown["the plan of change"], "inventory.vars.marked_inventory_vars: (not shown) -> (not shown)",
 		"Role running, in batches on 1 node: "+running, "/etc/app.env: new contents", "unit app.service restarts")
 
 	t.Log("the search finds every key's marker in the stored spec")

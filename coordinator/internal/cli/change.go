@@ -86,7 +86,7 @@ func (s *session) rolloutCommand() *cobra.Command {
 		}
 		command.AddCommand(sub)
 	}
-	add("status", "Say how far the rollout has come, or why it stopped; exit with 1 if it has", func(sub *cobra.Command) (rollout.Status, error) {
+	add("status", "Say how far the rollout has come; exit with 1 if it has stopped", func(sub *cobra.Command) (rollout.Status, error) {
 		status, err := s.client().Status(sub.Context(), 0)
 		return status.Rollout, err
 	})

@@ -138,11 +138,11 @@ func TestNoMarkerIsShownOnOpenStack(t *testing.T) {
 			t.Errorf("%s shows %v", where, keys)
 		}
 	}
-	s.says(shown["the plan of change"], "server c-m-0", "metadata.marked: (not shown) -> (not shown)",
+	s.says(shown["the plan of change"], "server c-m-0", "metadata.marked_metadata: (not shown) -> (not shown)",
 		"schedulerHints: (not shown) -> (not shown) (forces replacement)")
 
 	t.Log("the search finds the markers where they belong, and one in a public key")
-	s.says(fmt.Sprint(s.markers.In(fmt.Sprint(s.cloud.Objects("servers")))), "roles.serviceMetadata", "roles.nodeLabels")
+	s.says(fmt.Sprint(s.markers.In(fmt.Sprint(s.cloud.Objects("servers")))), "roles.metadata", "roles.serviceMetadata", "roles.nodeLabels")
 	keys := s.markers.In(s.run("plan", "-f", s.writeMarked(s.markers.New("environment"))))
 	if !slices.Equal(keys, []string{"environment"}) {
 		t.Errorf("the search finds %v", keys)

@@ -55,7 +55,8 @@ func tellStory(w io.Writer, story why.Story) {
 }
 
 func (s *session) retryCommand() *cobra.Command {
-	return &cobra.Command{Use: "retry NODE", Short: "Run a node's failed step again, put back its drift, or give its token more time", Args: cobra.ExactArgs(1),
+	return &cobra.Command{Use: "retry NODE", Args: cobra.ExactArgs(1),
+		Short: "Run a node's failed step again, put back its drift, or give its token more time",
 		Long: "Run a node's failed step or hook again, start its failed or stopped units and check its firewall. For a node that has not\n" +
 			"enrolled, give its token the full lifetime again. A failed cloud-init is not run again: the node is accepted as it is.\n" +
 			"A node that has reported drift puts it back, once. On a master, a unit restarts for that only when the quorum can spare it.",

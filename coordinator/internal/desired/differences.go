@@ -65,7 +65,8 @@ func roleChanges(from, to State) (changes []plan.Change) {
 		for _, next := range after.Roles {
 			if next.Name == role.Name {
 				fields := differingKeys(ownKeys(role), ownKeys(next))
-				changes = append(changes, settingsChange(key, fields, settingsReach(next, fields)+configReach(from, to, &role, &next))...)
+				notes := settingsReach(next, fields) + configReach(from, to, &role, &next)
+				changes = append(changes, settingsChange(key, fields, notes)...)
 			}
 		}
 	}

@@ -11,7 +11,9 @@ import (
 func configured(t *testing.T, from State, word, roles string) State {
 	config := []byte(ignitiontest.Config{
 		Files: map[string]string{"/etc/app.env": word, "/etc/same": "same"},
-		Units: map[string]string{"app.service": ignitiontest.Service("EnvironmentFile=/etc/app.env"), "other.service": ignitiontest.Service()},
+		Units: map[string]string{
+			"app.service": ignitiontest.Service("EnvironmentFile=/etc/app.env"), "other.service": ignitiontest.Service(),
+		},
 	}.JSON("3.2.0"))
 	bundle := after(t, State{}, roles).Bundle
 	bundle.Files = map[cluster.File][]byte{"w.ign": config, "daemon.json": []byte(word)}
@@ -41,6 +43,7 @@ func TestAPlanNamesTheNodesPathsAndUnitsThatItTouches(t *testing.T) {
 		changed = "[{/etc/app.env new contents}] [{app.service restarts}]"
 		served  = "{name: b, kind: bootstrap, count: 1, serve: {worker: w.ign}}, {name: w, kind: worker, count: 2}"
 		docker  = "{name: w, count: 2, runtime: {name: docker, configFile: daemon.json}}"
+		remote  = "{name: w, count: 2, ignition: {url: 'http://a.test/'}}"
 		idle    = "{name: w, count: 0, ignition: {file: w.ign}}"
 	)
 	for name, test := range map[string]struct{ from, word, to, want string }{
@@ -51,7 +54,7 @@ func TestAPlanNamesTheNodesPathsAndUnitsThatItTouches(t *testing.T) {
 		"ports":                {own(""), "one", own("ports: [80]"), "[{w " + both + " false [] [] }]"},
 		"the inventory alone":  {own(""), "one", own("inventory: {vars: {a: 1}}"), "[]"},
 		"the runtime's config": {docker, "two", docker, "[{w " + both + " true [] [{docker.service restarts}] }]"},
-		"another server's":     {own(""), "one", "{name: w, count: 2, ignition: {url: 'http://a.test/'}}", "[{w " + both + " true [] [] " + unreadConfig + "}]"},
+		"another server's":     {own(""), "one", remote, "[{w " + both + " true [] [] " + unreadConfig + "}]"},
 	} {
 		from := configured(t, State{}, "one", test.from)
 		impacts, err := Impacts(from, configured(t, from, test.word, test.to), runningOn(t, from))

@@ -36,9 +36,10 @@ func TestAPlanShowsEachKeyAndItem(t *testing.T) {
 		{"kernel: {}", "kernel: {overlay: false}", "kernel.overlay:  -> false"},
 		{"kernel: {selinuxBooleans: {a: true}}", "kernel: {selinuxBooleans: {a: false}}", "kernel.selinuxBooleans.a: true -> false"},
 		{"metadata: {}", "metadata: {team: ''}", "metadata.team:  -> (not shown)"},
-		{"inventory: {vars: {same: 1, pass: a}}", "inventory: {vars: {same: 1, pass: b}}", "inventory.vars.pass: (not shown) -> (not shown)"},
+		{"inventory: {vars: {same: 1, pw: a}}", "inventory: {vars: {same: 1, pw: b}}", "inventory.vars.pw: (not shown) -> (not shown)"},
 		{"repos: [{name: a, url: 'http://a.test/1'}, {name: b, url: 'http://b.test/1'}]", "repos: [{name: b, url: 'http://b.test/2'}]",
-			"repos[a].name: a -> ; repos[a].url: http://a.test/(not shown) -> ; repos[b].url: http://b.test/(not shown) -> http://b.test/(not shown)"},
+			"repos[a].name: a -> ; repos[a].url: http://a.test/(not shown) -> ; " +
+				"repos[b].url: http://b.test/(not shown) -> http://b.test/(not shown)"},
 	} {
 		from := after(t, State{}, "{name: w, count: 1, "+test.from+"}")
 		got := linesOf(Differences(from, after(t, from, "{name: w, count: 1, "+test.to+"}")))

@@ -16,8 +16,9 @@ func TestProblems(t *testing.T) {
 	rolling := func(state rollout.State) fleet.Status {
 		return fleet.Status{Rollout: rollout.Status{State: state, Message: "the cause\n    output"}}
 	}
+	underWay := []roster.Status{{Phase: roster.Booting}, {Name: "off", Phase: roster.Deleting}}
 	for want, status := range map[string]fleet.Status{
-		"":                {Rollout: rollout.Status{State: rollout.Running}, Nodes: []roster.Status{{Phase: roster.Booting}, {Name: "off", Phase: roster.Deleting}}},
+		"":                {Rollout: rollout.Status{State: rollout.Running}, Nodes: underWay},
 		"rollout-stopped": rolling(rollout.Stopped),
 		"rollout-waiting": rolling(rollout.Waiting),
 		"rollout-paused":  rolling(rollout.Paused),

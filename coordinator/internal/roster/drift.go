@@ -39,7 +39,7 @@ func (n *Node) RetryOnDrift() string {
 	case n.RunsEarlierLevel():
 		return "Its agent is too old to put back its drift: run muster upgrade, and then retry again."
 	case n.Kind == cluster.Master:
-		return "It will put back " + ListDrift(drift.Found, drift.Count) + ". If that restarts a unit, it waits until the quorum can spare it."
+		return "It will put back " + ListDrift(drift.Found, drift.Count) + ". To restart a unit, it waits until the quorum can spare it."
 	}
 	return "It will put back " + ListDrift(drift.Found, drift.Count) + "."
 }

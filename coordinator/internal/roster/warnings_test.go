@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/cluster"
 )
 
 // withVolume returns a ready node that mounts a volume of 1 GB.
@@ -61,4 +62,13 @@ func TestWarningsAreLimited(t *testing.T) {
 	n := withVolume(t)
 	n.SetReport(wire.Report{Warnings: slices.Repeat([]wire.Warning{{Message: "m"}}, 2*maxWarnings)})
 	shows(t, n, Ready, "warning: m"+strings.Repeat("; warning: m", maxWarnings-1))
+}
+
+func TestAMasterThatRestoresWithoutATurnHasAWarning(t *testing.T) {
+	n := withVolume(t)
+	n.Kind, n.Role.Ignition.Drift = cluster.Master, cluster.RestoreDrift
+	n.SetReport(wire.Report{AgentVersion: "0.1"})
+	shows(t, n, Ready, "warning: its agent is too old to wait for a quorum before it restarts units to restore drift")
+	n.SetReport(wire.Report{AgentVersion: "0.2", Levels: wire.Levels{Agent: wire.Level}})
+	shows(t, n, Ready, "")
 }

@@ -26,7 +26,7 @@ func (s *Story) addDrift(drift *wire.Drift) {
 	if s.Finding != nil || drift.Count == 0 {
 		return
 	}
-	advice := "put that in the config, or run muster retry " + s.Node.Name + " to undo it; with ignition.drift: restore, the agent always does"
+	advice := "put that in the config, or run muster retry " + s.Node.Name + " to undo it, as ignition.drift: restore would"
 	if drift.AwaitsTurn {
 		advice = "muster plan names what holds its turn up, if anything does"
 	} else if drift.Message != "" {
