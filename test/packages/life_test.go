@@ -155,5 +155,6 @@ func (m machine) removes() {
 	equal(m.T, "an agent with no config", m.property("muster-agent", "ActiveState"), "inactive")
 
 	m.sh(fill(m.install, "muster", "/newer") + "; systemctl start muster@a")
+	m.as(member, "muster --cluster a wait") // until then, the plan says that the nodes have not been heard
 	m.as(member, "muster --cluster a plan -f <(muster --cluster a config) --detailed-exitcode; muster --cluster a destroy --yes")
 }
