@@ -12,11 +12,10 @@ import (
 
 // The lost cluster is the first release's, so its marks and metadata are too.
 func TestRealAnEmptyStateBesideMarkedServers(t *testing.T) {
-	credentials := "OS_CLIENT_CONFIG_FILE=" + cloudsFile(t)
+	lost := harness.New(t) // first, so that its clean-up comes once the other daemon has freed the port
+	lost.Program, lost.Env = harness.BuildRelease(t, "444c8f0", "0.1.0"), []string{"OS_CLIENT_CONFIG_FILE=" + cloudsFile(t)}
 	l := startLab(t, cloudsFile(t))
 	file := l.file(oneServer)
-	lost := harness.New(t)
-	lost.Program, lost.Env = harness.BuildRelease(t, "444c8f0", "0.1.0"), []string{credentials}
 	lost.Serve()
 	lost.Apply(file, "--no-wait")
 	lost.Stop(syscall.SIGTERM)

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/events"
-	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
 )
 
@@ -65,7 +64,7 @@ func Restore(from io.Reader, request Request) (Restored, error) {
 		return Restored{}, fmt.Errorf("it was taken at %s, which is later than this machine's time: set the clock", r.Taken.UTC().Format(time.DateTime+" MST"))
 	}
 	staged := filepath.Join(s.dir, store.FileName)
-	if err := hold(staged, r.Manifest, request); err != nil {
+	if err := holdFile(staged, r.Manifest, request); err != nil {
 		return Restored{}, errors.New(strings.ReplaceAll(err.Error(), staged, "the store in it"))
 	}
 
@@ -98,8 +97,8 @@ func lockExisting(path string, replace bool) (*os.File, error) {
 	return file, nil
 }
 
-// hold drops the work that the backup had under way, and marks all that may have changed since.
-func hold(path string, m Manifest, request Request) (err error) {
+// holdFile holds the store that was unpacked from a backup.
+func holdFile(path string, m Manifest, request Request) (err error) {
 	db, stored, err := store.Open(path)
 	if err != nil {
 		return err
@@ -108,32 +107,8 @@ func hold(path string, m Manifest, request Request) (err error) {
 	if stored.Secrets == nil {
 		return damaged(errors.New("its store is empty"))
 	}
-	// Nobody knows how far generations rose after the backup, but none rises faster than the seconds do.
-	restore := store.Restore{Taken: m.Taken, Held: true, Floor: uint64(max(request.Now.Unix(), m.Taken.Unix()))}
-	for i, record := range stored.Nodes {
-		if restore.Floor = max(restore.Floor, record.Generation); record.Turn.Open() {
-			restore.Interrupted = append(restore.Interrupted, record.Name)
-		}
-		if record.Pending != (roster.Newness{}) {
-			restore.Installing = append(restore.Installing, record.Name)
-		}
-		stored.Nodes[i] = record.Restored(request.Now)
-	}
-	work := store.Work{Paused: stored.Work != nil && stored.Work.Paused}
-	if stored.Desired != nil { // or the next apply would take nodes back from a later upgrade
-		stored.Desired.Agent, stored.Desired.FormerAgent = nil, nil
-		stored.Desired.Mark = "" // or another cluster's servers would be taken for this one's
-	}
-	stored.Secrets.Rotation.Restored = true
-	if err := db.Write(store.Contents{Secrets: stored.Secrets, Desired: stored.Desired, Restore: &restore, Work: &work, Nodes: stored.Nodes}); err != nil {
-		return err
-	}
-	log, err := events.Open(db)
-	if err != nil {
-		return err
-	}
-	log.Add(events.Event{Kind: events.Command, User: request.User, Message: fmt.Sprintf("restored a backup of %s", m)})
-	return log.Save()
+	event := events.Event{Kind: events.Command, User: request.User, Message: fmt.Sprintf("restored a backup of %s", m)}
+	return Hold(db, stored, m.Taken, request.Now, event)
 }
 
 // stage is a directory where files wait until all are known to be sound.

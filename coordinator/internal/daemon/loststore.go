@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/backup"
 	"github.com/muster/muster/coordinator/internal/doctor"
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/release"
@@ -28,18 +29,30 @@ func storeHasGone(stateDir string) bool {
 	return errors.Is(err, fs.ErrNotExist) && release.Kept(stateDir)
 }
 
-// openStore opens a state directory's store. A new one records that it stands in for one that has gone.
+// openStore opens a state directory's store. It records it there if the store may lack what an earlier daemon knew.
 func openStore(stateDir string) (*store.Store, store.Contents, error) {
 	gone := storeHasGone(stateDir)
-	db, stored, err := store.Open(filepath.Join(stateDir, store.FileName))
-	if err != nil || !gone {
-		return db, stored, err
+	path := filepath.Join(stateDir, store.FileName)
+	db, stored, err := store.Open(path)
+	if err != nil {
+		return nil, store.Contents{}, err
 	}
-	stored.Restore = &store.Restore{Lost: true}
-	if err := db.Write(store.Contents{Restore: stored.Restore}); err != nil {
-		return nil, store.Contents{}, errors.Join(err, db.Close())
+	rewound, err := db.MayHaveLostAWrite()
+	switch {
+	case err != nil:
+	case gone:
+		err = db.Write(store.Contents{Restore: &store.Restore{Lost: true}})
+	case rewound && stored.Secrets != nil:
+		const cause = "a header of the store is damaged, so its last write may be lost: it is held as a backup would be, until muster apply"
+		slog.Error(cause)
+		err = backup.Hold(db, stored, time.Now(), time.Now(), events.Event{Kind: events.Daemon, Message: cause})
+	default:
+		return db, stored, nil
 	}
-	return db, stored, nil
+	if err := errors.Join(err, db.Close()); err != nil {
+		return nil, store.Contents{}, err
+	}
+	return store.Open(path)
 }
 
 // checkStoreKept fails from when a daemon starts in place of a lost store until a plan is approved.

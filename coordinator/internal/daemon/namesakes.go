@@ -80,7 +80,7 @@ func (d *Daemon) checkNamesakes(p *proposal, request api.PlanRequest) error {
 		return &namesake.Error{Spec: p.state.Spec(), Clusters: others}
 	}
 	if lost := d.checkStoreKept(); lost != nil && p.state.Live() {
-		p.Notes = append(p.Notes, "This directory's earlier store was lost. This plan founds a new cluster, which the earlier one's nodes cannot join.")
+		p.Notes = append(p.Notes, "The earlier store is lost. This plan founds a new cluster, which no earlier node can join.")
 	}
 	return nil
 }
@@ -90,7 +90,8 @@ func checkMarkFits(p *proposal, named []provider.MarkedServer) error {
 	hasServers := slices.ContainsFunc(p.view.Changes, func(c plan.Change) bool { return c.Kind == plan.Server && c.Destructive })
 	fits := slices.ContainsFunc(named, func(s provider.MarkedServer) bool { return s.ClusterID == p.state.Mark })
 	if hasServers && !fits {
-		return fmt.Errorf("the servers with the mark %s belong to no cluster named %s: give that cluster's own file", p.state.Mark, p.state.Spec().Name)
+		return fmt.Errorf("the servers with the mark %s belong to no cluster named %s: give that cluster's own file",
+			p.state.Mark, p.state.Spec().Name)
 	}
 	return nil
 }

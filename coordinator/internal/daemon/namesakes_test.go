@@ -46,7 +46,8 @@ func emptyStateOn(t *testing.T, cloud *fakecloud.Cloud) *rig {
 		providers: &providers{stateDir: dir, settings: settings, last: openstack.NewWith(*settings.OpenStack, options)}}
 	agent := filepath.Join(dir, "release", runtime.GOARCH, "muster-agent")
 	must(t, os.MkdirAll(filepath.Dir(agent), 0o700))
-	must(t, errors.Join(os.WriteFile(agent, []byte("agent"), 0o600), os.WriteFile(filepath.Join(dir, "release", "VERSION"), []byte("1"), 0o600)))
+	must(t, os.WriteFile(agent, []byte("agent"), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, "release", "VERSION"), []byte("1"), 0o600))
 	d.agents, err = release.Open(t.Context(), dir, filepath.Join(dir, "release"))
 	must(t, err)
 	d.fleet, err = fleet.Open(db, stored)

@@ -289,3 +289,11 @@ func TestABackupFromBeforeTheFirstApplyLeavesMastersInService(t *testing.T) {
 	r.showCertificates()
 	r.expect(oneByOne, rollout.Idle)
 }
+
+func TestAnAdoptedMasterThatTheBackupLacksCountsForTheQuorum(t *testing.T) {
+	r := newRig(t, role("master", 2, "kind: master"))
+	r.restoreFrom(r.backUp())
+	r.hearAgents()
+	r.do(r.file(role("master", 2, "kind: master, adopted: [old], packages: [a]")))
+	r.expect("", rollout.Waiting)
+}

@@ -39,7 +39,8 @@ func (d *Daemon) planUpgrade(p *proposal, request api.Upgrade) error {
 		p.Notes = append(p.Notes, fmt.Sprintf("On agent %s now: %s.", version, strings.Join(text.Abridge(running[version], 8), ", ")))
 	}
 	if len(use.Unheard) > 0 {
-		p.Notes = append(p.Notes, fmt.Sprintf("Not heard since the restore, so on any agent: %s.", strings.Join(text.Abridge(use.Unheard, 8), ", ")))
+		names := strings.Join(text.Abridge(use.Unheard, 8), ", ")
+		p.Notes = append(p.Notes, fmt.Sprintf("Not heard since the restore, so on any agent: %s.", names))
 	}
 	left -= len(use.Nodes)
 	from := cmp.Or(p.state.Agent, current)

@@ -216,7 +216,8 @@ func (f *Fleet) Review(next desired.State) (Review, error) {
 		r.Notes = append(r.Notes, fmt.Sprintf("The backup was in the middle of changing %s. Those turns do not resume, and their hooks may have run.", list(names)))
 	}
 	if names := f.restore.Installing; len(names) > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("A playbook had begun on %s, and may not have finished. muster now goes by what they report.", list(names)))
+		const note = "A playbook had begun on %s, and may not have finished. muster now goes by what they report."
+		r.Notes = append(r.Notes, fmt.Sprintf(note, list(names)))
 	}
 	gone := map[string]bool{}
 	for _, node := range f.desired.Nodes() {

@@ -27,13 +27,12 @@ func (f *Fleet) vanishedMasters() map[string]bool {
 // reserveSeats counts as members of etcd the masters that the first plan after a restore makes, and those whose servers have
 // yet to enrol, so that the others wait for them. One with an order to join is a member from its turn on.
 func (f *Fleet) reserveSeats(vanished map[string]bool) {
-	if vanished == nil {
-		return
-	}
 	for _, n := range f.roster.Nodes() {
+		// An adopted server has no mark, so nothing shows whether it has joined.
+		mayHaveSeat := vanished != nil || n.Adopted
 		order := f.orderOf(n)
 		joins := order != nil && order.Action == rollout.Add
-		if n.Wanted() && n.Kind == cluster.Master && n.PublicKey == nil && !n.Adopted && !joins {
+		if n.Wanted() && n.Kind == cluster.Master && n.PublicKey == nil && mayHaveSeat && !joins {
 			n.Joined, n.Vanished = true, vanished[n.Name]
 			f.touch(n)
 		}
