@@ -80,7 +80,8 @@ func TestTimeoutCoversADaemonThatIsFrozen(t *testing.T) {
 
 func TestWhyNamesAStoppedServer(t *testing.T) {
 	f := start(t)
-	f.Apply(f.file(`coordinator: {address: "%[1]s.99:7847", listen: "%[1]s.1:7847"}`+"\nroles: [{name: Worker, count: 1}]", f.primary), "--no-wait")
+	nowhere := `coordinator: {address: "` + f.primary + `.99:7847", listen: "` + f.primary + `.1:7847"}`
+	f.Apply(f.workers(1)+nowhere, "--no-wait")
 	f.Eventually("the agent runs", func() error { return equal(f.pid("demo-worker-0") > 0, true) })
 	f.kill("demo-worker-0")
 	// The daemon's last poll of the cloud saw it running.

@@ -13,7 +13,8 @@ import (
 
 func TestAnAppendKeepsTheACLAndAttributes(t *testing.T) {
 	// This is user::rw- user:1234:rw- group::--- mask::rw- other::---. Without it, the mode 0660 would let the group in.
-	acl, err := hex.DecodeString("02000000" + "01000600ffffffff" + "02000600d2040000" + "04000000ffffffff" + "10000600ffffffff" + "20000000ffffffff")
+	acl, err := hex.DecodeString("02000000" + "01000600ffffffff" + "02000600d2040000" +
+		"04000000ffffffff" + "10000600ffffffff" + "20000000ffffffff")
 	must(t, err)
 	for name, value := range map[string][]byte{"system.posix_acl_access": acl, "user.origin": []byte("image")} {
 		t.Run(name, func(t *testing.T) {

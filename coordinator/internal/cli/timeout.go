@@ -31,7 +31,8 @@ func timed[Out any](ctx context.Context, c *consent, call func(context.Context) 
 func (s *session) planInTime(ctx context.Context, request api.PlanRequest, c *consent) (api.Plan, error) {
 	p, late, err := timed(ctx, c, func(ctx context.Context) (api.Plan, error) { return s.client().Plan(ctx, request) })
 	if late {
-		return p, fmt.Errorf("nothing was changed: the daemon made no plan within %s; run muster doctor, or pass a longer --timeout", c.timeout)
+		const fix = "run muster doctor, or pass a longer --timeout"
+		return p, fmt.Errorf("nothing was changed: the daemon made no plan within %s; %s", c.timeout, fix)
 	}
 	return p, err
 }
@@ -42,7 +43,7 @@ func (s *session) approveInTime(ctx context.Context, id string, approval api.App
 		return s.client().Approve(ctx, id, approval)
 	})
 	if late {
-		return approved, fmt.Errorf("the daemon did not answer within %s, and may yet carry out the plan: muster events says whether it did", c.timeout)
+		return approved, fmt.Errorf("the daemon did not answer within %s, and may yet carry out the plan: see muster events", c.timeout)
 	}
 	return approved, err
 }

@@ -24,7 +24,7 @@ func (d *Daemon) retryPort(ctx context.Context) {
 	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: 2 * time.Second}
 	for backoff.Wait(ctx) == nil {
 		if d.tryPort() == nil {
-			d.fleet.Events.Add(events.Event{Kind: events.Daemon, Message: "the port for nodes is no longer at fault"})
+			d.fleet.Events.Add(events.Event{Kind: events.Daemon, Message: "the trouble with the port for nodes is over"})
 			return
 		}
 	}

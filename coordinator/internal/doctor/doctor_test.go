@@ -40,7 +40,7 @@ func TestFindings(t *testing.T) {
 		"all clocks off":      {Clocks("c", "x", []Reading{{"a", now, now, now.Add(time.Hour), nil}}), Fail, "this machine keeps time"},
 		"a closed port":       {Port("x:1", refused, Reach{}), Fail, "refused"},
 		"NAT with no hairpin": {Port("x:1", refused, Reach{Connected: 1, Attempts: []Attempt{{"b", ""}}}), OK, "1 node"},
-		"a wrong address":     {Port("x:1", refused, Reach{Connected: 1, Attempts: []Attempt{{"b", "no route"}}}), Fail, "from b: no route"},
+		"a wrong address":     {Port("x:1", refused, Reach{Connected: 1, Attempts: []Attempt{{"b", "shut"}}}), Fail, "from b: shut"},
 		"right only here":     {Port("x:1", nil, Reach{Connected: 2, Attempts: []Attempt{{"a", ""}, {"b", "no route"}}}), Fail, "from b"},
 		"agents too old":      {Port("x:1", refused, Reach{Connected: 1}), Warn, "muster upgrade"},
 		"a firewall for one":  {Port("x:1", nil, Reach{Connected: 1, OnlyGossip: b}), Fail, "x:1: b"},

@@ -23,7 +23,8 @@ func (f *Fleet) SetPortError(err error) {
 	}
 }
 
-// TryAddress has some connected nodes try an address of the coordinator. Their uplinks may be to an earlier one. ctx must have a deadline.
+// TryAddress has some connected nodes try an address of the coordinator. Their uplinks may be to an earlier one.
+// ctx must have a deadline.
 func (f *Fleet) TryAddress(ctx context.Context, address string) []doctor.Attempt {
 	const sample = 16
 	var names []string

@@ -11,6 +11,7 @@ import (
 func TestARebootGetsTheRolloutsTimeout(t *testing.T) {
 	began := time.Unix(1e9, 0)
 	settling := rollout.Turn{Stage: rollout.Settle, Began: began.Add(-time.Minute)}
+	draining := func(since time.Time) rollout.Turn { return rollout.Turn{Stage: rollout.Drain, Began: since} }
 	for name, test := range map[string]struct {
 		seen   bool
 		turn   rollout.Turn
@@ -22,8 +23,8 @@ func TestARebootGetsTheRolloutsTimeout(t *testing.T) {
 		"past the timeout":      {true, settling, 31 * time.Minute, Unreachable, rollout.Unreachable},
 		"a crash":               {false, settling, time.Minute, Unreachable, rollout.Unreachable},
 		"in the first bring-up": {true, rollout.Turn{}, time.Minute, Configuring, rollout.Unreachable},
-		"by its drain hook":     {true, rollout.Turn{Stage: rollout.Drain, Began: settling.Began}, time.Minute, Configuring, rollout.Busy},
-		"before its drain hook": {true, rollout.Turn{Stage: rollout.Drain, Began: began.Add(time.Second)}, time.Minute, Configuring, rollout.Unreachable},
+		"by its drain hook":     {true, draining(settling.Began), time.Minute, Configuring, rollout.Busy},
+		"before its drain hook": {true, draining(began.Add(time.Second)), time.Minute, Configuring, rollout.Unreachable},
 	} {
 		n := Node{Role: &cluster.Role{Rollout: cluster.Rollout{Timeout: cluster.Duration(30 * time.Minute)}}}
 		n.Turn, n.Unreachable = test.turn, true

@@ -27,7 +27,8 @@ func TestTheServerComesBeforeItsConsole(t *testing.T) {
 	}
 	n := reported(wire.Report{})
 	n.Connected, n.Unreachable, n.Machine = false, true, provider.Machine{ServerID: "s", State: provider.Stopped}
-	if finding := Tell(&n, roster.Status{Phase: roster.Unreachable}, nil).Finding; !strings.Contains(finding.Advice, "start the server s") {
+	finding := Tell(&n, roster.Status{Phase: roster.Unreachable}, nil).Finding
+	if !strings.Contains(finding.Advice, "start the server s") {
 		t.Errorf("for a node that was ready, got %+v", finding)
 	}
 }
