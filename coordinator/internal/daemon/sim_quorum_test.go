@@ -100,17 +100,17 @@ func (w *world) watchQuorum() {
 	for _, a := range w.running() {
 		agents[a.serverID] = a
 		m := w.members[a.id.Node]
-		if strings.HasPrefix(a.id.Node, "m") && a.inService() && !w.deleted[a.serverID] && (m == nil || m.serverID != a.serverID) {
+		if strings.HasPrefix(a.id.Node, "m") && a.inService() && w.deleted[a.serverID].IsZero() && (m == nil || m.serverID != a.serverID) {
 			w.members[a.id.Node] = &member{serverID: a.serverID, since: now}
 		}
 	}
 	for name, m := range w.members {
 		a := agents[m.serverID]
-		if w.deleted[m.serverID] && !w.wanted[name] {
+		if !w.deleted[m.serverID].IsZero() && !w.wanted[name] {
 			delete(w.members, name)
 			continue
 		}
-		serving := a != nil && a.inService() && !w.deleted[m.serverID]
+		serving := a != nil && a.inService() && w.deleted[m.serverID].IsZero()
 		if serving {
 			m.served = now
 		}
@@ -132,11 +132,11 @@ func (w *world) checkDeletion(serverID string) {
 	node := ""
 	w.locked(func() {
 		for name, m := range w.members {
-			if m.serverID == serverID && !w.deleted[serverID] {
+			if m.serverID == serverID && w.deleted[serverID].IsZero() {
 				node = name
 			}
 		}
-		w.deleted[serverID] = true
+		w.deleted[serverID] = orNow(w.deleted[serverID])
 	})
 	w.checkTakedown(byDeletion, node, serverID)
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
 )
@@ -19,7 +20,12 @@ type addition struct {
 	on string
 	// node is the one that a volume belongs with. It is empty once the operator has removed that node.
 	node string
+	at   time.Time
 }
+
+// lastLook is how long before its call to delete a server muster may have read it last. Nova has no conditional delete,
+// so a volume that is attached any later may be missed. It has to outlast the server all the same.
+const lastLook = 500 * time.Millisecond
 
 func hasID(objects []fakecloud.Object, id any) bool { return withID(objects, id) != nil }
 
@@ -59,7 +65,7 @@ func (w *world) meddle(e event) {
 		return
 	}
 	server := servers[e.pick%len(servers)]
-	added := addition{move: e.move, on: server["id"].(string)}
+	added := addition{move: e.move, on: server["id"].(string), at: time.Now()}
 	switch e.move {
 	case addGroup:
 		ports := w.cloud.Objects("ports")["ports"]
@@ -134,6 +140,11 @@ func (w *world) checkReattached() {
 			continue
 		}
 		server := withID(now["servers"], withID(now["volumes"], a.id)["server"])
+		var deleted time.Time
+		w.locked(func() { deleted = w.deleted[a.on] })
+		if server == nil && !deleted.IsZero() && a.at.After(deleted.Add(-lastLook)) {
+			continue
+		}
 		if server["name"] != a.node {
 			w.breach(keepsAdditions, "the volume %s was attached to %s, and is not attached to its new server", a.id, a.node)
 		} else if server["id"] != a.on {

@@ -62,9 +62,9 @@ type world struct {
 	// wanted has the nodes of the last spec to be approved, and volumes the id of the data volume of each.
 	wanted  map[string]bool
 	volumes map[string]string
-	// members is by node, and deleted by server.
+	// members is by node. deleted has when the cloud accepted the deletion of each server.
 	members map[string]*member
-	deleted map[string]bool
+	deleted map[string]time.Time
 	decided decisions
 }
 
@@ -80,7 +80,7 @@ func simulate(t *testing.T, s script, p plant) (w *world) {
 		w = &world{t: t, script: s, plant: p, dir: dir, began: time.Now(), dice: dice{s.seed, map[string]uint64{}},
 			until: map[move]time.Time{}, struck: map[move]int{}, lists: map[string][]listing{}, broken: map[promise]string{},
 			covered: map[situation]bool{}, written: facts{}, volumes: map[string]string{},
-			members: map[string]*member{}, deleted: map[string]bool{}, decided: newDecisions()}
+			members: map[string]*member{}, deleted: map[string]time.Time{}, decided: newDecisions()}
 		w.furnish()
 		defer w.halt()
 		w.run()
