@@ -168,17 +168,38 @@ func (s *survey) detachPerishable(ctx context.Context, serverID string, ids []st
 	return nil
 }
 
+// secureVolumes sees to a server's foreign volumes until a read finds no more, and returns all that it saw.
+func (s *survey) secureVolumes(ctx context.Context, id string) (map[string]bool, error) {
+	seen := map[string]bool{}
+	for {
+		foreign, err := s.recordVolumes(ctx, id, seen)
+		if err != nil || len(foreign) == 0 {
+			return seen, err
+		}
+		if err := s.detachPerishable(ctx, id, foreign); err != nil {
+			return nil, err
+		}
+	}
+}
+
 // deleteServer asks Nova to delete a server, and no volume of anyone else's with it.
 func (s *survey) deleteServer(ctx context.Context, id string) error {
-	seen := map[string]bool{}
-	foreign, err := s.recordVolumes(ctx, id, seen)
+	seen, err := s.secureVolumes(ctx, id)
 	if err != nil {
 		return err
 	}
-	if err := s.detachPerishable(ctx, id, foreign); err != nil {
-		return err
-	}
-	if err := s.servers.remove(ctx, id); err != nil {
+	retrying := false
+	err = s.conn.Insist(ctx, func() (err error) {
+		if retrying { // a volume may have come during the pause
+			seen, err = s.secureVolumes(session.Once(ctx), id)
+		}
+		if err != nil {
+			return err
+		}
+		retrying = true
+		return s.servers.delete(ctx, id)
+	})
+	if err != nil {
 		return err
 	}
 	// Nova takes no more volumes now, and may have taken one since the first look.

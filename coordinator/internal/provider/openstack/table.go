@@ -70,6 +70,32 @@ func (t *table[T]) confirm(ctx context.Context, ids []string) error {
 			t.rows = append(t.rows, *row)
 		}
 	}
+	return t.refreshTwins(ctx)
+}
+
+// refreshTwins reads afresh the rows that share one of the cluster's marks, since all but one of them will be deleted.
+// A list that lags can still show a resource that is gone, beside the one that took its place.
+func (t *table[T]) refreshTwins(ctx context.Context) error {
+	copies := map[string]int{}
+	for i := range t.rows {
+		copies[t.identify(&t.rows[i]).mark]++
+	}
+	rows := make([]T, 0, len(t.rows))
+	for i := range t.rows {
+		row := &t.rows[i]
+		who := t.identify(row)
+		if _, ours := t.survey.mark.read(who.mark); ours && copies[who.mark] > 1 {
+			var err error
+			row, err = t.fetch(ctx, who.id)
+			if err != nil {
+				return fmt.Errorf("cannot tell whether %s %s still exists: %w", t.kinds[0], who.id, err)
+			}
+		}
+		if row != nil {
+			rows = append(rows, *row)
+		}
+	}
+	t.rows = rows
 	return nil
 }
 
