@@ -2,7 +2,9 @@ package daemon
 
 import (
 	"crypto/ed25519"
+	"fmt"
 	"net/netip"
+	"strings"
 	"testing"
 
 	"github.com/muster/muster/coordinator/internal/api"
@@ -27,4 +29,20 @@ func TestTheOthersWaitForAMasterThatHasYetToEnrolAfterARestore(t *testing.T) {
 	}
 	must(t, r.approve(r.planAtOnce(r.file(masters(3, "packages: [a]")))))
 	r.expect("", rollout.Waiting)
+}
+
+func TestMastersThatWereCutOffBeforeTheyWereReadyMayBeInService(t *testing.T) {
+	r := newRig(t, bareMasters)
+	r.forgetReadiness()
+	for name, s := range r.cloud.servers {
+		s.summary.State = wire.Configuring
+		r.agent(name, s)
+	}
+	r.trouble["dead m2"] = true
+	r.run()
+	request := api.PlanRequest{Replace: []string{"m1", "m2"}}
+	request.SkipMembership = true
+	if notes := fmt.Sprint(r.plan(request).Notes); !strings.Contains(notes, "In batches, with their hooks: m2.") {
+		t.Errorf("m2 is to wait for a turn, and m1 is not: %s", notes)
+	}
 }

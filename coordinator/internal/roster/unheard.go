@@ -19,9 +19,9 @@ func (n *Node) MayBeEnrolled() bool {
 	return n.PublicKey != nil || (n.predatesRestore() && !asksToEnrol)
 }
 
-// MayHaveServed reports whether the node's server has been ready, or may have been while no daemon recorded it.
+// MayHaveServed reports whether the node's server has been ready, or may have been while no daemon heard or recorded it.
 func (n *Node) MayHaveServed() bool {
-	return !n.Ready.IsZero() || (n.MayBeEnrolled() && (n.fromStore || n.predatesRestore()))
+	return !n.Ready.IsZero() || (n.MayBeEnrolled() && (n.fromStore || n.Unreachable || n.predatesRestore()))
 }
 
 // Unheard reports whether this daemon has neither heard the node nor found it unreachable. It may be up or down.
