@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/backup"
+	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/version"
 )
@@ -61,6 +64,29 @@ func (d *Daemon) recognise(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// listLag is how long OpenStack's lists may take to show the last calls of the daemon that ran before this one.
+const listLag = 15 * time.Second
+
+// scout reads the cloud ahead of a plan for a state that comes from a backup. That state has no ids of what was made since,
+// and what one list leaves out would be made a second time. So it takes two readings to miss a resource, and before
+// a plan that changes servers the lists get the time to catch up.
+func (d *Daemon) scout(ctx context.Context, state desired.State) error {
+	cloud, target := d.target(state)
+	view, err := apply.Look(ctx, cloud, target)
+	if err != nil {
+		return err
+	}
+	if err := d.fleet.Recognise(view); err != nil {
+		return err
+	}
+	changesServers := slices.ContainsFunc(view.Changes, func(c plan.Change) bool { return c.Kind == plan.Server })
+	wait := listLag - time.Since(d.started)
+	if !changesServers || wait <= 0 || state.Spec().Provider.OpenStack == nil {
+		return nil
+	}
+	return retry.Sleep(ctx, wait, nil)
 }
 
 // reviewHeld adds to a surveyed proposal what it means for a state that comes from a backup.

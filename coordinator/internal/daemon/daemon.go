@@ -53,6 +53,8 @@ type Daemon struct {
 	api       *http.Server
 	page      *page.Server
 
+	// started is when the daemon began its work.
+	started time.Time
 	// storeLost is the store's Restore.Lost.
 	storeLost bool
 
@@ -132,6 +134,7 @@ func (d *Daemon) open(o Options) error {
 
 // startWork starts what the daemon does unasked. None of it listens on a socket.
 func (d *Daemon) startWork() {
+	d.started = time.Now()
 	if state, work := d.fleet.Desired(); work.Pending {
 		slog.Info("carrying on with the approved plan", "revision", state.Revision)
 		d.startRun(nil)

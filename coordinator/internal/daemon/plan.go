@@ -71,6 +71,9 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 	if err == nil && request.Upgrade != nil {
 		err = d.planUpgrade(p, *request.Upgrade)
 	}
+	if err == nil && p.state.Live() && d.fleet.Held() {
+		err = d.scout(ctx, p.state)
+	}
 	if err == nil {
 		err = d.survey(ctx, p, request)
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"testing"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
@@ -186,4 +187,20 @@ func (w *world) planOnEmptyStore(p *coordinatorProcess, request api.PlanRequest)
 		w.cover(secondCopyRefused)
 	}
 	w.note("a plan on the empty store ends with the error %v", err)
+}
+
+// The backup has no ids to ask for, and the lists are from before the servers were made.
+func TestAPlanRightAfterARestoreOutlastsStaleLists(t *testing.T) {
+	hush(t)
+	for seed := range uint64(12) {
+		s := script{seed: seed, backups: true, file: clusterFile{masters: 1, workers: 1}, life: []event{
+			{at: 7 * tick, move: restoreBackup},
+			{at: 7 * tick, move: staleLists, span: staleness},
+			{at: 8 * tick, move: applyFile},
+		}}
+		w := simulate(t, s, plant{})
+		if len(w.broken) > 0 {
+			t.Fatalf("%v\n%s", w.broken, w.story())
+		}
+	}
 }

@@ -40,6 +40,9 @@ func (f *Fleet) Recognise(survey provider.Survey) error {
 		if !f.restore.Held {
 			return
 		}
+		for _, resource := range slices.Backward(existing) { // so that a later list cannot leave it out
+			f.know(resource.Key, resource.ID)
+		}
 		for _, server := range existing {
 			machine := survey.Machine(server.Name)
 			if server.Kind != plan.Server || server.ID != machine.ServerID {
