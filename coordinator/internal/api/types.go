@@ -55,6 +55,8 @@ type Plan struct {
 	Revision int           `json:"revision"`
 	Changes  []plan.Change `json:"changes"`
 	Notes    []string      `json:"notes,omitempty"`
+	// Named has the ids of the losses that the command stands for by itself: the servers that it names, and those agreed before.
+	Named []string `json:"named,omitempty"`
 	// Undoes says what the file would undo of commands that have edited the stored spec.
 	Undoes []string `json:"undoes,omitempty"`
 	// Impacts say what new settings do to the nodes, and Problems what is wrong with the fleet now.
@@ -62,7 +64,7 @@ type Plan struct {
 	Problems []plan.Problem `json:"problems,omitempty"`
 }
 
-// Destructive returns the changes that delete or replace a server or a volume.
+// Destructive returns the changes that lose a server, a volume or an address.
 func (p Plan) Destructive() []plan.Change {
 	return slices.DeleteFunc(slices.Clone(p.Changes), func(c plan.Change) bool { return !c.Destructive })
 }
@@ -82,7 +84,9 @@ func (p Plan) Summary() string {
 
 // Approval is the operator's word on a plan.
 type Approval struct {
+	// AllowDelete allows every loss, and AllowNamed those in the plan's Named.
 	AllowDelete bool `json:"allowDelete"`
+	AllowNamed  bool `json:"allowNamed,omitempty"`
 	UndoEdits   bool `json:"undoEdits,omitempty"`
 	// User is who the kernel says has called. It is empty for repair.
 	User string `json:"-"`

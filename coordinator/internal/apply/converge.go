@@ -135,7 +135,7 @@ func (job Job) view(ctx context.Context, round int) (View, error) {
 	if round == 0 && job.First != nil {
 		return *job.First, nil
 	}
-	job.Cluster.Known = job.Journal.Known()
+	job.Cluster.Known, job.Cluster.Doomed = job.Journal.Known(), job.Doomed
 	return Look(ctx, job.Provider, job.Cluster)
 }
 

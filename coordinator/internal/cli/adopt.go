@@ -55,10 +55,11 @@ func (s *session) adopt(ctx context.Context, server api.Adopt, yes bool) error {
 		return err
 	}
 	describePlan(s.err, p)
-	if err := s.confirm(ctx, p, consent{yes: yes, allowDelete: yes}); err != nil { // the daemon refuses any loss that is not approved already
+	approval, err := s.confirm(ctx, p, consent{yes: yes})
+	if err != nil {
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
-	_, err = s.client().Approve(context.WithoutCancel(ctx), p.ID, api.Approval{AllowDelete: true})
+	_, err = s.client().Approve(context.WithoutCancel(ctx), p.ID, approval)
 	return err
 }
 

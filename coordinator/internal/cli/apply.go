@@ -15,7 +15,6 @@ import (
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/specfile"
 	"github.com/muster/muster/internal/output"
-	"github.com/muster/muster/internal/text"
 )
 
 const defaultTimeout = 30 * time.Minute
@@ -39,6 +38,8 @@ func (c *consent) flags(command *cobra.Command) {
 func (c *consent) changeFlags(command *cobra.Command) {
 	c.flags(command)
 	command.Flags().BoolVar(&c.noWait, "no-wait", false, "wait only until the cloud's resources exist")
+	command.Flags().BoolVar(&c.allowDelete, "allow-delete", false,
+		"allow servers, volumes, floating IPs and the load balancer to be deleted or replaced")
 	waiverFlags(command, &c.waivers)
 }
 
@@ -51,7 +52,6 @@ func (s *session) applyCommand() *cobra.Command {
 	path := fileFlag(command)
 	var c consent
 	c.changeFlags(command)
-	command.Flags().BoolVar(&c.allowDelete, "allow-delete", false, "allow servers and volumes to be deleted or replaced")
 	command.Flags().BoolVar(&c.undoEdits, "undo-edits", false, "let the file win over what scale, remove or adopt changed in the stored spec")
 	namesakeFlag(command, &c.allowNamesake)
 	command.RunE = func(command *cobra.Command, _ []string) error { return s.apply(command.Context(), *path, c) }
@@ -106,43 +106,15 @@ func (s *session) carryOut(ctx context.Context, p api.Plan, c consent) error {
 	if err := output.Print(s.out, output.Text, p, describePlan); err != nil {
 		return err
 	}
-	if err := s.confirm(ctx, p, c); err != nil {
+	approval, err := s.confirm(ctx, p, c)
+	if err != nil {
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
-	approved, err := s.approveInTime(ctx, p.ID, api.Approval{AllowDelete: true, UndoEdits: true}, &c)
+	approved, err := s.approveInTime(ctx, p.ID, approval, &c)
 	if err != nil {
 		return err
 	}
 	return s.await(ctx, approved.Revision, p, c)
-}
-
-func (s *session) confirm(ctx context.Context, p api.Plan, c consent) error {
-	var losses []string
-	for _, change := range p.Destructive() {
-		losses = append(losses, change.String())
-	}
-	lost := strings.Join(text.Abridge(losses, 8), ", ")
-
-	switch {
-	case len(p.Undoes) > 0 && !c.undoEdits:
-		return fmt.Errorf("the file would undo a command's change to the stored spec: %s; update the file from muster config, or pass --undo-edits",
-			strings.Join(p.Undoes, "; "))
-	case lost != "" && !c.allowDelete && c.yes:
-		return fmt.Errorf("the plan deletes or replaces %s: pass --allow-delete as well", lost)
-	case lost != "" && !c.allowDelete:
-		answer, err := s.ask(ctx, fmt.Sprintf("This deletes or replaces %s. What they hold is lost.\nType the cluster's name, %s, to go on: ", lost, p.Cluster))
-		if err == nil && answer != p.Cluster {
-			err = errors.New("that is not the cluster's name")
-		}
-		return err
-	case !c.yes && len(p.Changes) > 0:
-		answer, err := s.ask(ctx, "Make these changes? [y/N] ")
-		if err == nil && !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
-			err = errors.New("the answer was not yes")
-		}
-		return err
-	}
-	return nil
 }
 
 func (s *session) ask(ctx context.Context, question string) (string, error) {

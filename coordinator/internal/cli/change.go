@@ -34,7 +34,6 @@ func (s *session) changeCommand(command *cobra.Command, ask func(args []string) 
 		if err != nil {
 			return err
 		}
-		c.allowDelete = c.yes // the daemon refuses any loss that the command did not name
 		return s.carryOut(command.Context(), p, c)
 	}
 	return command
@@ -42,7 +41,8 @@ func (s *session) changeCommand(command *cobra.Command, ask func(args []string) 
 
 func (s *session) scaleCommand() *cobra.Command {
 	return s.changeCommand(&cobra.Command{Use: "scale ROLE N", Short: "Change how many nodes a role has", Args: cobra.ExactArgs(2),
-		Long: "Set a role's count in the stored spec. Scaling down removes the highest indexes, with their volumes."},
+		Long: "Set a role's count in the stored spec. Scaling down removes the highest indexes, with their volumes and floating IPs.\n" +
+			"Those take the cluster's name, typed, or --allow-delete; --yes covers only the servers."},
 		func(args []string) (api.PlanRequest, error) {
 			count, err := strconv.Atoi(args[1])
 			if err != nil || count < 0 {
@@ -54,14 +54,16 @@ func (s *session) scaleCommand() *cobra.Command {
 
 func (s *session) removeCommand() *cobra.Command {
 	return s.changeCommand(&cobra.Command{Use: "remove NODE...", Short: "Delete nodes, and renumber no other", Args: cobra.MinimumNArgs(1),
-		Long: "Delete nodes with their volumes. The stored spec gets a lower count, and their indexes in skipIndexes. " +
+		Long: "Delete nodes with their volumes and floating IPs. Those take the cluster's name, typed, or --allow-delete; --yes covers\n" +
+			"only the servers. The stored spec gets a lower count, and their indexes in skipIndexes. " +
 			"An adopted server is only forgotten."},
 		func(names []string) (api.PlanRequest, error) { return api.PlanRequest{Remove: names}, nil })
 }
 
 func (s *session) replaceCommand() *cobra.Command {
 	return s.changeCommand(&cobra.Command{Use: "replace NODE...", Short: "Give nodes new servers", Args: cobra.MinimumNArgs(1),
-		Long: "Give nodes new servers, in batches. Each keeps its name, ports, addresses, floating IP, data volume and etcd index."},
+		Long: "Give nodes new servers, in batches. Each keeps its name, ports, addresses, floating IP, data volume and etcd index.\n" +
+			"Volumes that others attached are attached again."},
 		func(names []string) (api.PlanRequest, error) { return api.PlanRequest{Replace: names}, nil })
 }
 

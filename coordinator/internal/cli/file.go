@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/specfile"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/cluster"
@@ -39,6 +40,9 @@ func (s *session) validateCommand() *cobra.Command {
 			return err
 		}
 		spec := &bundle.Spec
+		if warning := provider.IdleBalancer(spec); warning != "" {
+			fmt.Fprintln(s.err, "warning:", warning)
+		}
 		_, err = fmt.Fprintf(s.out, "%s is valid: %s in %s.\n", *path, text.Count(len(spec.Nodes()), "node"), text.Count(len(spec.Roles), "role"))
 		return err
 	}

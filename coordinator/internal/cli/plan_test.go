@@ -29,6 +29,8 @@ type cloudSite struct {
 	cloud   *fakecloud.Cloud
 	daemon  *daemon.Daemon
 	markers markers.Set
+	// input is what the operator types.
+	input string
 }
 
 func newCloudSite(t *testing.T) *cloudSite {
@@ -77,9 +79,10 @@ func (s *cloudSite) writeMarked(environment string) string {
 
 func (s *cloudSite) try(args ...string) (string, error) {
 	var out bytes.Buffer
-	session := &session{stateDir: s.dir, out: &out, err: &out}
+	session := &session{stateDir: s.dir, in: strings.NewReader(s.input), out: &out, err: &out}
 	root := &cobra.Command{SilenceUsage: true, SilenceErrors: true}
-	root.AddCommand(session.planCommand(), session.applyCommand(), session.eventsCommand(), session.whyCommand(), session.nodesCommand())
+	root.AddCommand(session.planCommand(), session.applyCommand(), session.eventsCommand(), session.whyCommand(), session.nodesCommand(),
+		session.scaleCommand(), session.removeCommand(), session.replaceCommand())
 	root.SetArgs(args)
 	err := root.ExecuteContext(s.t.Context())
 	return out.String(), err

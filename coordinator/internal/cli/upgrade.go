@@ -44,7 +44,6 @@ func (s *session) upgradeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		c.allowDelete = c.yes // the daemon refuses any loss that was not agreed before
 		return s.carryOut(ctx, p, c)
 	}
 	return command

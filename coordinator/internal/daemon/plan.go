@@ -144,9 +144,9 @@ func (d *Daemon) checkSpec(current, next desired.State, inUse bool) error {
 // survey fills in the proposal's view, and makes the refusals that depend on it.
 func (d *Daemon) survey(ctx context.Context, p *proposal, request api.PlanRequest) (err error) {
 	cloud, target := d.target(p.state)
-	target.Condemned = d.condemned(request)
+	target.Condemned, target.Doomed = d.condemned(request), p.doomed
 	if request.Bundle != nil { // a command makes only the change that it names
-		target.Stranded = d.fleet.Stranded(p.state.Spec())
+		target.Stranded, target.OfferOptional = d.fleet.Stranded(p.state.Spec()), true
 	}
 	if p.view, err = apply.Look(ctx, cloud, target); err != nil {
 		return err

@@ -79,6 +79,6 @@ func (d *Daemon) replaceDead(ctx context.Context, due repair.Decision) error {
 	if d.fleet.RepairDue() != due {
 		return nil // it came back during the survey
 	}
-	_, err = d.Approve(p.ID, api.Approval{AllowDelete: true})
+	_, err = d.Approve(p.ID, api.Approval{AllowNamed: true})
 	return err
 }

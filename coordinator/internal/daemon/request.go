@@ -103,6 +103,7 @@ func (d *Daemon) schedule(p *proposal, current desired.State, request api.PlanRe
 	if err != nil || request.Bundle != nil {
 		return err
 	}
+	p.Named = namedLosses(p.view.Changes, work.Doomed)
 	return checkOnlyAsked(p, current, plan.SetOf(request.Replace), plan.SetOf(work.Doomed))
 }
 

@@ -35,17 +35,16 @@ func (d *Daemon) Approve(id string, approval api.Approval) (api.Approved, error)
 	if p.Revision != current.Revision {
 		return api.Approved{}, fmt.Errorf("the plan was made against revision %d, and the spec is now at %d: run the command again", p.Revision, current.Revision)
 	}
-	var doomed []string
-	covered, agreed := true, plan.SetOf(work.Doomed)
-	for _, change := range p.Destructive() {
-		doomed, covered = append(doomed, change.ID), covered && agreed[change.ID]
+	doomed, err := allowedLosses(p.Plan, approval)
+	if err != nil {
+		return api.Approved{}, err
 	}
+	p = p.withOnly(doomed)
+	agreed := plan.SetOf(work.Doomed)
+	covered := !slices.ContainsFunc(doomed, func(id string) bool { return !agreed[id] })
 	// A replacement leaves the revision as it is, and a plan that knows nothing of it would call it off.
 	if seen := plan.SetOf(slices.Concat(p.doomed, doomed)); !p.state.Destroy && slices.ContainsFunc(work.Doomed, func(id string) bool { return id != "" && !seen[id] }) {
 		return api.Approved{}, errors.New("a replacement was approved after this plan was made: run the command again")
-	}
-	if len(doomed) > 0 && !approval.AllowDelete {
-		return api.Approved{}, errors.New("the plan deletes or replaces servers or volumes, and that was not allowed")
 	}
 	if len(p.Undoes) > 0 && !approval.UndoEdits {
 		return api.Approved{}, errors.New("the plan undoes what a command changed in the stored spec, and that was not allowed")
@@ -72,7 +71,7 @@ func (d *Daemon) Approve(id string, approval api.Approval) (api.Approved, error)
 	if d.stopRun != nil {
 		d.stopRun()
 	}
-	err := d.fleet.Approve(p.state, doomed, p.orders)
+	err = d.fleet.Approve(p.state, doomed, p.orders)
 	if err == nil {
 		event := events.Event{Kind: events.Command, User: approval.User, Message: fmt.Sprintf("approved revision %d: %s", p.state.Revision, p.Summary())}
 		if approval.User == "" {

@@ -113,6 +113,7 @@ func (d *differ) compare(want, have *Resource) *Change {
 		return nil
 	}
 	change.Destructive = change.Action == Replace && have.Precious
+	change.Optional = change.Destructive && have.Tolerable && len(fixed) == 0
 	return change
 }
 

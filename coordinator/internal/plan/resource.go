@@ -12,6 +12,9 @@ func (k Key) String() string { return k.Kind + " " + k.Name }
 // Server is the kind of a node's server in every provider. Its name is the node's.
 const Server = "server"
 
+// Volume is the kind of a node's data volume, in a provider that has them.
+const Volume = "volume"
+
 // Resource is something in a cloud that muster wants, or has made. What muster only looks up is no Resource.
 type Resource struct {
 	Key
@@ -31,12 +34,14 @@ type Resource struct {
 	ID string
 	// Generation is what a server was marked with when it was made. It tells a restored coordinator whose certificate to take.
 	Generation uint64
-	// Precious marks a server or volume that may hold data. Deleting or replacing it needs the operator's word.
+	// Precious marks what may hold data, or an address that others rely on. Deleting or replacing it needs the operator's word.
 	Precious bool
 	// Unfinished says why a resource with the right fields is not usable yet. It gets an update, to wait for it or finish it.
 	Unfinished string
 	// Broken says why a resource has to be replaced.
 	Broken string
+	// Tolerable marks a broken resource that may still serve, so that the operator can do without its replacement.
+	Tolerable bool
 }
 
 // Field is one property of a resource.
@@ -72,6 +77,8 @@ type Change struct {
 	Fields []FieldChange `json:"fields,omitempty"`
 	// Destructive marks the deletion or replacement of a precious resource.
 	Destructive bool `json:"destructive,omitempty"`
+	// Optional marks a destructive change that an approval may leave out, with all that follows from it.
+	Optional bool `json:"optional,omitempty"`
 	// Duplicate marks the deletion of a second resource under one key.
 	Duplicate bool `json:"-"`
 

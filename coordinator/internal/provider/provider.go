@@ -37,6 +37,10 @@ type Cluster struct {
 	Generations map[string]uint64
 	// Spared has the ids of servers that keep their image and flavor.
 	Spared []string
+	// Doomed has the ids of what the operator agreed to lose. A survey calls for an optional change only to one of these,
+	// unless OfferOptional is set.
+	Doomed        []string
+	OfferOptional bool
 	// Dropped has, by role, what earlier specs named. It tells what muster set on a resource that has no record of its own.
 	Dropped map[string]Dropped
 	// Known has the ids that muster last recorded. One that a list leaves out is gone only if a look-up by id says so.

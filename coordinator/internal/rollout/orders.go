@@ -88,7 +88,7 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 	}
 	for _, c := range changes {
 		_, ordered := s.Orders[c.Node]
-		if n := subjects[c.Node]; c.Destructive && c.Kind != plan.Server && !c.Duplicate && n.Master && n.Enrolled && !n.Leaving && !ordered && !waiversOf(n.Name).SkipMembership {
+		if n := subjects[c.Node]; c.Destructive && c.Kind == plan.Volume && !c.Duplicate && n.Master && n.Enrolled && !n.Leaving && !ordered && !waiversOf(n.Name).SkipMembership {
 			return s, fmt.Errorf("the plan would %s %s under a running master, outside any batch and with no hook: "+
 				"change the role's image or flavor too, so that each volume goes in its server's turn, or pass --skip-membership", c.Action, c.Key)
 		}

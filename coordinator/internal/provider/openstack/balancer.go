@@ -3,6 +3,7 @@ package openstack
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"path"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
 
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 	"github.com/muster/muster/internal/retry"
 )
@@ -30,6 +32,8 @@ func (s *survey) haveBalancers() {
 		if o.Broken = brokenIf(b.ProvisioningStatus); strings.HasPrefix(b.ProvisioningStatus, "PENDING_") {
 			o.Unfinished = "is still " + b.ProvisioningStatus
 		}
+		o.Precious = o.inUse && b.ProvisioningStatus != "PENDING_DELETE"
+		o.Tolerable = o.inUse && b.ProvisioningStatus == "ERROR"
 		o.remove = func(ctx context.Context) error { return s.removeBalancer(ctx, b.ID) }
 	}
 	balancerOf := map[string]string{}
@@ -44,6 +48,9 @@ func (s *survey) haveBalancers() {
 			parent = b.ID
 		}
 		o.Fields = []plan.Field{field("loadBalancer", parent), field("port", strconv.Itoa(l.ProtocolPort)), sourcesField(l.AllowedCIDRs)}
+		if l.TimeoutClientData > 0 { // an old Octavia has none
+			o.Fields = append(o.Fields, idleField(min(l.TimeoutClientData, l.TimeoutMemberData)))
+		}
 		s.havePart(o, l.ProvisioningStatus, parent)
 	}
 	for p, o := range s.pools.owned() {
@@ -159,7 +166,7 @@ func (s *survey) changeBalancer(ctx context.Context, id string, change func() er
 		return err
 	}
 	if err := change(); err != nil {
-		return err
+		return explainRole(err)
 	}
 	return s.awaitBalancer(ctx, id)
 }
@@ -174,6 +181,11 @@ func (s *survey) awaitBalancer(ctx context.Context, id string) error {
 
 func (s *survey) removeBalancer(ctx context.Context, id string) error {
 	return s.changeBalancer(ctx, id, func() error {
+		if s.beforeBalancerGoes != nil && id == s.kept[balancerKey].ID {
+			if err := s.beforeBalancerGoes(ctx); err != nil {
+				return err
+			}
+		}
 		return s.conn.Insist(ctx, func() error {
 			return session.IgnoreGone(loadbalancers.Delete(ctx, s.octavia, id, loadbalancers.DeleteOpts{Cascade: true}).Err)
 		})
@@ -209,6 +221,9 @@ func (s *survey) wantBalancer(l *layout) ([]front, error) {
 	}
 	if address.IsValid() {
 		w.Fields = append(w.Fields, fixed(field("address", address.String())))
+	} else if former := s.formerAddress(on); former.IsValid() {
+		address, s.takesOverAddress = former, true
+		s.keepAddress(address)
 	}
 	if spec.Provider != "" {
 		w.Fields = append(w.Fields, fixed(field("provider", spec.Provider)))
@@ -225,8 +240,11 @@ func (s *survey) wantBalancer(l *layout) ([]front, error) {
 		made, id, err := s.balancers.create(ctx, balancerKey, func() (*loadbalancers.LoadBalancer, error) {
 			return loadbalancers.Create(ctx, s.octavia, options).Extract()
 		})
+		if err != nil && s.takesOverAddress && session.Is(err, http.StatusBadRequest, http.StatusConflict) {
+			return "", fmt.Errorf("%w: it was to keep %s; to give it another address, set loadBalancer.address", err, address)
+		}
 		if err != nil {
-			return "", err
+			return "", explainRole(err)
 		}
 		s.note(balancerKey, facts{address: parseAddress(made.VipAddress)})
 		return id, s.awaitBalancer(ctx, id)
@@ -244,8 +262,15 @@ func (s *survey) wantBalancer(l *layout) ([]front, error) {
 	if len(l.pools) > 0 && enabled(spec.FloatingIP) {
 		s.wantFloatingIP(keyOf(kindBalancerIP, balancerKey.Name), ref{key: balancerKey}, l)
 	}
+	if warning := provider.IdleBalancer(s.spec); warning != "" {
+		s.warnings = append(s.warnings, "Warning: "+warning+".")
+	}
+	driver := s.surveyedDriver()
+	if !driver.hasMonitors() {
+		s.warnings = append(s.warnings, "The load balancer's driver has no health monitors, so a master that is down still gets connections.")
+	}
 	for i := range fronts {
-		s.wantFront(&fronts[i])
+		s.wantFront(&fronts[i], driver)
 	}
 	return fronts, nil
 }

@@ -101,7 +101,7 @@ func TestAnotherExternalNetwork(t *testing.T) {
 	cloud.AddPool("other", "10.213.96.0/24")
 	c.Apply(t)
 	c.Spec.Provider.OpenStack.ExternalNetwork = "other"
-	same(t, "the address", "10.213.96.2", change(t, c, "update router main", "replace floating-ip "+node).Machine(node).FloatingIP.String())
+	same(t, "the address", "10.213.96.2", change(t, c, "update router main", "replace floating-ip "+node+"!").Machine(node).FloatingIP.String())
 }
 
 func TestTrunkUnderAServerThatStays(t *testing.T) {

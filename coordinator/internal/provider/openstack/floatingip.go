@@ -28,6 +28,7 @@ func (s *survey) haveFloatingIPs() {
 		}
 		o.Fields = []plan.Field{field("pool", f.FloatingNetworkID), field("target", target)}
 		o.address, o.inUse, o.cost = parseAddress(f.FloatingIP), f.PortID != "", usage{quotaFloatingIPs: 1}
+		o.Precious, o.created = true, f.CreatedAt // it cannot be had again
 		o.holds = append([]string{target}, interfaces...)
 	}
 }

@@ -15,6 +15,9 @@ roles:
 - {name: bootstrap, kind: bootstrap, count: 0, ignition: {url: "https://configs.example.test/b.ign"}}
 - {name: master, kind: master, count: 1}`
 
+// anHour is in milliseconds, as a JSON number prints.
+const anHour = "3.6e+06"
+
 func (s *site) expectSources(port string, want ...string) {
 	s.t.Helper()
 	same(s.t, "who may connect to "+port, want, strings.FieldsFunc(s.one("octavia/lbaas/listeners", "protocol_port", port).text("allowed_cidrs"),
@@ -27,6 +30,14 @@ func balancerSources(t *testing.T, s *site) {
 	c.Apply(t)
 	s.expectSources("49500", nodes)
 	s.expectSources("6443")
+
+	// The first release left Octavia's time-outs as they were, and someone may want a longer one.
+	api := s.id("octavia/lbaas/listeners", "demo-api-lb-listener")
+	s.expect(s.get("octavia/lbaas/listeners/"+api), "timeout_client_data", anHour, "timeout_member_data", anHour)
+	s.call("PUT", "octavia/lbaas/listeners/"+api, `{"listener": {"timeout_client_data": 7200000, "timeout_member_data": 50000}}`)
+	s.awaitBalancer(s.id("octavia/lbaas/loadbalancers", "demo-api-lb"))
+	change(t, c, "update listener api")
+	s.expect(s.get("octavia/lbaas/listeners/"+api), "timeout_client_data", "7.2e+06", "timeout_member_data", anHour)
 
 	file := strings.Replace(balanced, "loadBalancer:", `ingress: {api: [10.213.200.0/24, "fd00:213::/64"]}, loadBalancer:`, 1)
 	c.Spec = parse(t, file)

@@ -25,9 +25,10 @@ const (
 	kindSubport     = "subport"
 	kindTrunk       = "trunk"
 	kindFloatingIP  = "floating-ip"
-	kindVolume      = "volume"
+	kindVolume      = plan.Volume
 	kindMember      = "member"
 	kindAttachment  = "attachment"
+	kindKeptAddress = "load-balancer-address"
 )
 
 // nodeKinds have names of the form NODE or NODE/PART.

@@ -7,7 +7,7 @@ import (
 )
 
 func (s *survey) Notes(changes []plan.Change) []string {
-	notes := slices.Concat(s.regionNotes(changes), s.sharedHostNotes(changes), s.volumeZoneNotes(changes))
+	notes := slices.Concat(s.regionNotes(changes), s.sharedHostNotes(changes), s.volumeZoneNotes(changes), s.warnings)
 	for _, change := range changes {
 		if o := s.object(change.ID); o != nil && change.Action != plan.Update {
 			notes = appendNew(notes, o.notes...)

@@ -83,7 +83,9 @@ func (c *cloud) Survey(ctx context.Context, request provider.Cluster) (provider.
 			return nil, s.report(ctx, err)
 		}
 	}
+	s.spareFailedBalancer()
 	s.findDoomedBalancers()
+	s.reserveAddress()
 	s.noteLeaving()
 	s.noteDisturbed()
 	return s, nil

@@ -235,7 +235,7 @@ func TestKuryrChanges(t *testing.T) {
 
 	cloud.Set(s.id("octavia/lbaas/loadbalancers", "demo-api-lb"), "provisioning_status", "ERROR")
 	address := s.get("neutron/floatingips").text("floating_ip_address")
-	change(t, c, "replace load-balancer api", "replace listener api", "replace pool api", "replace monitor api", "replace member "+master+"/api", "update load-balancer-ip api")
+	change(t, c, "replace load-balancer api!", "replace listener api", "replace pool api", "replace monitor api", "replace member "+master+"/api", "update load-balancer-ip api")
 	same(t, "the floating IPs", address, s.get("neutron/floatingips").text("floating_ip_address"))
 }
 

@@ -130,7 +130,7 @@ func (s *survey) readNeutron(ctx context.Context) (err error) {
 	s.groups = newTable(s, collection[groups.SecGroup](s.neutron, "security-groups"), nil,
 		func(g *groups.SecGroup) identity { return identity{g.ID, g.Name, g.Description} }, kindGroup)
 	s.ports = newTable(s, collection[port](s.neutron, "ports"), s.inProject(),
-		func(p *port) identity { return identity{p.ID, p.Name, p.Description} }, kindPort, kindSubport, kindInterface)
+		func(p *port) identity { return identity{p.ID, p.Name, p.Description} }, kindPort, kindSubport, kindInterface, kindKeptAddress)
 	s.trunks = newTable(s, collection[trunks.Trunk](s.neutron, "trunks"), s.inProject(),
 		func(t *trunks.Trunk) identity { return identity{t.ID, t.Name, t.Description} }, kindTrunk)
 	s.floatingIPs = newTable(s, collection[floatingips.FloatingIP](s.neutron, "floatingips"), s.inProject(),
@@ -223,7 +223,7 @@ func (s *survey) readOctavia(ctx context.Context) (err error) {
 	}
 	concerns := func(b loadbalancers.LoadBalancer) bool { _, ours := s.mark.read(b.Description); return used || ours }
 	if err != nil || !slices.ContainsFunc(s.balancers.rows, concerns) {
-		return explainNeed(err, "remove loadBalancer and kuryr")
+		return explainNeed(explainRole(err), "remove loadBalancer and kuryr")
 	}
 	if err := together(ctx, s.listeners.load, s.pools.load, s.monitors.load); err != nil {
 		return err

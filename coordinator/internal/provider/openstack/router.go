@@ -113,6 +113,7 @@ func (s *survey) haveInterface(p *port, o *object) {
 	}
 	o.Fields = append(o.Fields, field("router", p.DeviceID))
 	o.holds = append(o.holds, p.DeviceID)
+	s.guardRoutes(p, o)
 	o.remove = func(ctx context.Context) error {
 		err := s.releaseFloatingIPs(ctx, func(f floatingips.FloatingIP) bool {
 			return !slices.ContainsFunc(s.ports.rows, func(target port) bool { return target.ID == f.PortID && target.NetworkID != p.NetworkID })
@@ -121,6 +122,9 @@ func (s *survey) haveInterface(p *port, o *object) {
 			return err
 		}
 		err = s.conn.Insist(ctx, func() error {
+			if err := s.clearRoutes(ctx, p); err != nil {
+				return err
+			}
 			return session.IgnoreGone(routers.RemoveInterface(ctx, s.neutron, p.DeviceID, routers.RemoveInterfaceOpts{PortID: p.ID}).Err)
 		})
 		if err != nil {

@@ -22,6 +22,7 @@ var scenarios = map[string]func(*testing.T, *site){
 	"additions":  additionsToTheBalancer,
 	"sources":    balancerSources,
 	"strangers":  whatStrangersAdd,
+	"routes":     aControllersRoutes,
 }
 
 func testScenarios(t *testing.T, open func(*testing.T) *site) {

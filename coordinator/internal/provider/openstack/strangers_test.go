@@ -174,7 +174,9 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 func (c coordinator) mend(ctx context.Context) error {
 	job := apply.Job{Provider: c.New(), Journal: mortalJournal{c.journal, ctx.Err}}
 	job.Cluster = provider.Cluster{ID: "crash-test", Spec: c.Spec}
-	view, err := apply.Look(ctx, job.Provider, job.Cluster)
+	offer := job.Cluster
+	offer.OfferOptional = true
+	view, err := apply.Look(ctx, job.Provider, offer)
 	if err != nil {
 		return err
 	}

@@ -97,6 +97,11 @@ type survey struct {
 	groupTurns map[ref]chan struct{}
 	// doomed has the ids of the load balancers that are to go, with all their parts.
 	doomed map[string]bool
+	// takesOverAddress says that a new load balancer gets the address of the last. beforeBalancerGoes, if set, records it.
+	takesOverAddress   bool
+	beforeBalancerGoes func(context.Context) error
+	// warnings are for every plan.
+	warnings []string
 
 	serverPoll, volumePoll *poller
 	// balancerTurn is held through each change to a load balancer, as Octavia takes one at a time.

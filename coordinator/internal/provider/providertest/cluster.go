@@ -51,7 +51,9 @@ func (c *Cluster) plan(destroy bool) (apply.View, error) {
 	// The test's own context has ended by the time that its clean-up runs.
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	view, err := apply.Look(ctx, c.Provider, c.request(destroy))
+	request := c.request(destroy)
+	request.OfferOptional = true
+	view, err := apply.Look(ctx, c.Provider, request)
 	if err != nil {
 		return view, err
 	}

@@ -53,6 +53,10 @@ type Config struct {
 	VolumeZoneFallback bool
 	// NoCrossZoneAttach is a Nova with cross_az_attach off.
 	NoCrossZoneAttach bool
+	// Driver is Octavia's default provider, if not amphora. Its ovn takes one algorithm and no filter.
+	Driver string
+	// DriverLacks has what Octavia answers with 501: monitors or timeouts.
+	DriverLacks []string
 	// TLS serves with a certificate from a private CA.
 	TLS bool
 	// InMemory opens no port, so the cloud can run on fake time. Clients reach it through RoundTrip.

@@ -137,6 +137,9 @@ func (c *Cloud) createPort(o Object) {
 		o.defaults(Object{"security_groups": ids(c.where(securityGroups, "name", "default"))})
 	}
 	c.checkGroups(o)
+	if ips, given := o["fixed_ips"].([]any); given && len(ips) == 0 {
+		return
+	}
 	o["fixed_ips"] = []any{c.allocate(network.id(), firstIP(o))}
 }
 

@@ -1,6 +1,10 @@
 package fakecloud
 
-import "net/http"
+import (
+	"cmp"
+	"net/http"
+	"slices"
+)
 
 const provisioning = "provisioning_status"
 
@@ -27,10 +31,14 @@ func (c *Cloud) octavia(q request) answer {
 		},
 		listeners: {
 			create: func(o Object) {
-				require(!c.config.NoListenerFilter || o["allowed_cidrs"] == nil, http.StatusBadRequest, "Unknown attribute for argument listener_.listener: allowed_cidrs")
+				c.checkListener(o, o)
+				o.defaults(Object{"timeout_client_data": 50000, "timeout_member_data": 50000})
 				c.createPart(listeners, o, o, func(other Object) bool { return other["protocol_port"] == o["protocol_port"] })
 			},
-			update: func(o, _ Object) { c.occupy(o.text("loadbalancer_id")) },
+			update: func(o, patch Object) {
+				c.checkListener(o, patch)
+				c.occupy(o.text("loadbalancer_id"))
+			},
 			remove: c.removePart,
 			view: func(o Object) Object {
 				view := Object{balancers: parent(o)}
@@ -42,6 +50,7 @@ func (c *Cloud) octavia(q request) answer {
 		},
 		pools: {
 			create: func(o Object) {
+				c.supports(!c.onOVN(c.find(listeners, o.text("listener_id"))) || o["lb_algorithm"] == "SOURCE_IP_PORT", "that algorithm")
 				c.createPart(pools, o, c.need(listeners, o.text("listener_id"), http.StatusNotFound), func(other Object) bool { return other["listener_id"] == o["listener_id"] })
 			},
 			remove: c.removePart,
@@ -51,6 +60,7 @@ func (c *Cloud) octavia(q request) answer {
 		},
 		monitors: {
 			create: func(o Object) {
+				c.supports(!slices.Contains(c.config.DriverLacks, "monitors"), "health monitors")
 				c.createPart(monitors, o, c.need(pools, o.text("pool_id"), http.StatusNotFound), func(other Object) bool { return other["pool_id"] == o["pool_id"] })
 			},
 			remove: c.removePart,
@@ -67,6 +77,21 @@ func (c *Cloud) octavia(q request) answer {
 	}[q.kind])
 }
 
+func (c *Cloud) supports(supported bool, what string) {
+	require(supported, http.StatusNotImplemented, "Provider does not support a requested option: it does not support %s", what)
+}
+
+func (c *Cloud) onOVN(part Object) bool {
+	return c.find(balancers, part.text("loadbalancer_id")).text("provider") == "ovn"
+}
+
+func (c *Cloud) checkListener(listener, request Object) {
+	require(!c.config.NoListenerFilter || request["allowed_cidrs"] == nil, http.StatusBadRequest,
+		"Unknown attribute for argument listener_.listener: allowed_cidrs")
+	c.supports(!c.onOVN(listener) || len(request.values("allowed_cidrs")) == 0, "allowed_cidrs option")
+	c.supports(!slices.Contains(c.config.DriverLacks, "timeouts") || request["timeout_client_data"] == nil, "idle time-outs")
+}
+
 // occupy makes a load balancer pending, and refuses if it is so already.
 func (c *Cloud) occupy(id string) {
 	balancer := c.need(balancers, id, http.StatusNotFound)
@@ -76,6 +101,7 @@ func (c *Cloud) occupy(id string) {
 }
 
 func (c *Cloud) createBalancer(o Object) {
+	o.defaults(Object{"provider": cmp.Or(c.config.Driver, "amphora")})
 	if subnet := o.text("vip_subnet_id"); subnet != "" {
 		o["vip_network_id"] = c.need(subnets, subnet, http.StatusBadRequest)["network_id"]
 	}

@@ -2,6 +2,7 @@ package fakecloud
 
 import (
 	"net/http"
+	"net/netip"
 	"slices"
 )
 
@@ -38,6 +39,11 @@ func (c *Cloud) changeInterface(router Object, q request) answer {
 	}
 	require(port.text("device_id") == router.id(), http.StatusNotFound, "Router %s does not have that interface", router.id())
 	require(!c.carriesFloatingIPs(port), http.StatusConflict, "Router interface is required by one or more floating IPs.")
+	cidr := netip.MustParsePrefix(c.find(subnets, firstIP(port).text("subnet_id")).text("cidr"))
+	for _, route := range router.children("routes") {
+		require(!cidr.Contains(netip.MustParseAddr(route.text("nexthop"))), http.StatusConflict,
+			"Router interface cannot be deleted, as it is required by one or more routes.")
+	}
 	c.drop(ports, "id", port.id())
 	return ok(Object{"id": router.id()})
 }
