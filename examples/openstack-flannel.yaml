@@ -9,6 +9,7 @@ provider:
   openstack:
     cloud: mycloud
     externalNetwork: public
+    ingress: {ssh: [10.0.0.0/8]}
     flannel: {cidr: 10.128.0.0/14}
 networks:
   - {name: nodes, cidr: 192.168.99.0/24, create: true}

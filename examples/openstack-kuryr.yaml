@@ -9,6 +9,7 @@ provider:
   openstack:
     cloud: mycloud
     externalNetwork: public
+    ingress: {ssh: [10.0.0.0/8]}
     kuryr:
       podCIDR: 10.11.0.0/16
       serviceCIDR: 172.30.0.0/16

@@ -6,7 +6,9 @@ domain: example.test
 coordinator:
   address: coordinator.example.test
 provider:
-  openstack: {cloud: mycloud}
+  openstack:
+    cloud: mycloud
+    ingress: {ssh: [10.0.0.0/8], api: [10.0.0.0/8]}
 networks:
   - {name: nodes, cidr: 10.20.0.0/24, existing: datacentre, providerNetwork: true}
 defaults:

@@ -11,8 +11,9 @@ provider:
     cloud: mycloud
     externalNetwork: public
     loadBalancer: {}
-    ingress:
+    ingress: # the API, and 80 and 443 on infra nodes, are open to anyone unless api and web narrow them
       ssh: [10.0.0.0/8]
+      ports: [{role: infra, port: 8080, from: [10.0.0.0/8]}]
 networks:
   - name: nodes
     cidr: 192.168.99.0/24
@@ -42,7 +43,7 @@ roles:
     kind: worker
     count: 1
     nodeGroup: node-config-infra
-    ports: [8080]
+    ports: [8080] # open to the cluster, and to what ingress names
   - name: worker
     kind: worker
     count: 1

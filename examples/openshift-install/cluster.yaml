@@ -13,7 +13,13 @@ domain: example.test    # baseDomain in install-config.yaml
 coordinator:
   address: 10.213.1.1   # where the servers reach the machine that runs "muster serve"
 provider:
-  openstack: {cloud: mycloud}
+  openstack:
+    cloud: mycloud
+    ingress:
+      ssh: [10.0.0.0/8]
+      api: [10.0.0.0/8]
+      # The routers run on the workers.
+      ports: [{role: worker, port: 80, from: [10.0.0.0/8]}, {role: worker, port: 443, from: [10.0.0.0/8]}]
 networks:
   - {name: ctlplane, cidr: 10.213.1.0/24}
 # The port in master.ign and worker.ign, which the firewall must open. It was 49500 until February 2019.
@@ -45,4 +51,5 @@ roles:
   - name: worker
     kind: worker
     count: 2
+    ports: [80, 443]
     ignition: {file: worker.ign, timeout: 60m}

@@ -37,16 +37,6 @@ type OpenStack struct {
 	Kuryr *Kuryr `json:"kuryr,omitempty"`
 }
 
-// Ingress says who may connect from outside the cluster. An empty list means anyone.
-type Ingress struct {
-	// SSH has the ranges that may use SSH and ping. Default: anywhere.
-	SSH []netip.Prefix `json:"ssh,omitempty"`
-	// API has the ranges that may reach the masters' API. Default: anywhere.
-	API []netip.Prefix `json:"api,omitempty"`
-	// Node has the ranges that may reach node ports and each role's own ports. Default: anywhere.
-	Node []netip.Prefix `json:"node,omitempty"`
-}
-
 // LoadBalancer is the Octavia load balancer in front of the API.
 type LoadBalancer struct {
 	// Name is an existing load balancer, whose pools the masters join. Not with the other keys. Without it, muster makes one.
@@ -89,6 +79,8 @@ type NetworkCloud struct {
 	Subnet string `json:"subnet,omitempty" public:"true"`
 	// ProviderNetwork means that fixed addresses are the public ones: no subnet, router or floating IP is involved.
 	ProviderNetwork bool `json:"providerNetwork,omitempty"`
+	// PortSecurity, when false, accepts an existing network that has no port security, where no security group applies. Default: true.
+	PortSecurity *bool `json:"portSecurity,omitempty"`
 	// Pool is where nodes without a fixed address get theirs, on a network that muster makes, with any provider.
 	// Without it, the whole range is. The gateway and the fixed addresses are always left out.
 	Pool AddressPool `json:"pool,omitzero"`

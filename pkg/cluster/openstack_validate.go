@@ -29,6 +29,7 @@ func validateOpenStack(s *Spec, p *problems) {
 		return
 	}
 	validateCloudKeys(s, cloud, p)
+	validateIngress(s, cloud, p)
 	validateCloudOverlays(s, cloud, p)
 	validateCloudBalancer(s, cloud, p)
 	validateMetadata(s.Metadata, "metadata", p)
@@ -134,6 +135,8 @@ func validateCloudNetwork(n Network, path string, p *problems) {
 		p.add(path+".create", "existing, subnet and providerNetwork describe a network that is there already: remove them, or create")
 	case !n.Create && (hasPool || len(n.Nameservers) > 0):
 		p.add(path, "muster does not change an existing network: remove pool and nameservers, or set create")
+	case n.Create && n.PortSecurity != nil && !*n.PortSecurity:
+		p.add(path+".portSecurity", "a network that muster makes always has port security: remove portSecurity, or create")
 	case n.ProviderNetwork && n.Subnet != "":
 		p.add(path+".subnet", "Neutron picks the subnet of a provider network: remove subnet or providerNetwork")
 	}

@@ -195,7 +195,7 @@ type Role struct {
 	Metadata map[string]string `json:"metadata,omitempty"`
 	// Containers are the names of the node container; the first that exists is reported. Default: atomic-enterprise-node and origin-node.
 	Containers []string `json:"containers,omitempty" public:"true"`
-	// Ports are opened in the firewall and the security groups, besides those of the role's kind: 80, 53/udp or 30000-32767/tcp.
+	// Ports are opened in the firewall and, to the cluster alone, in the security groups: 80, 53/udp or 30000-32767/tcp.
 	Ports []Port `json:"ports,omitempty"`
 	// Ignition says where the role's config comes from. A master or worker with neither file nor url asks the bootstrap node.
 	Ignition Ignition `json:"ignition,omitzero"`

@@ -40,6 +40,14 @@ func cloudsFile(t *testing.T) string {
 // startLab starts a daemon that signs in with the given clouds.yaml.
 func startLab(t *testing.T, credentials string) *lab {
 	t.Helper()
+	l := newLab(t, credentials)
+	l.Serve()
+	return l
+}
+
+// newLab returns a cluster with no daemon yet.
+func newLab(t *testing.T, credentials string) *lab {
+	t.Helper()
 	l := &lab{name: "t" + strings.ToLower(rand.Text()[:8])}
 	l.cloud = signIn(t, l.name)
 	listener, err := net.Listen("tcp", net.JoinHostPort(hostAddress, "0"))
@@ -48,7 +56,8 @@ func startLab(t *testing.T, credentials string) *lab {
 	}
 	l.coordinator = listener.Addr().String()
 	listener.Close()
-	l.Cluster = harness.Start(t, "OS_CLIENT_CONFIG_FILE="+credentials)
+	l.Cluster = harness.New(t)
+	l.Env = []string{"OS_CLIENT_CONFIG_FILE=" + credentials}
 	l.Patience = 10 * time.Minute
 	return l
 }

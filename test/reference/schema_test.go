@@ -50,7 +50,9 @@ func TestSchemaAcceptsExamplesAndTemplates(t *testing.T) {
 		t.Fatalf("read %d examples: %v", len(files), err)
 	}
 	for _, provider := range []string{"openstack", "docker", "process"} {
-		files["init --provider "+provider] = output(t, harness.Muster, "init", "--provider", provider)
+		template := output(t, harness.Muster, "init", "--provider", provider)
+		// An editor marks a range that has yet to be filled in.
+		files["init --provider "+provider] = strings.ReplaceAll(template, "[CHANGE-ME]", "[10.0.0.0/8]")
 	}
 	check := editor(t)
 	for name, file := range files {

@@ -15,7 +15,8 @@ import (
 
 func (s *session) initCommand() *cobra.Command {
 	command := &cobra.Command{Use: "init", Short: "Print a cluster file to start from", Args: cobra.NoArgs,
-		Long: "Print a commented cluster file for a provider. It is valid as it is, and names no other file. It needs no daemon."}
+		Long: "Print a commented cluster file for a provider. It names no other file, and needs no daemon. For OpenStack, who may\n" +
+			"connect and the SSH key are CHANGE-ME placeholders, which plan and apply refuse until they are filled in."}
 	provider := command.Flags().String("provider", "openstack", "openstack, docker or process")
 	name := command.Flags().String("name", "demo", "the cluster's name")
 	command.RunE = func(*cobra.Command, []string) error { return s.write(specfile.Template(*provider, *name)) }

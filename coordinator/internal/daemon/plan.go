@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/userdata"
 	"github.com/muster/muster/internal/wire"
@@ -103,7 +104,8 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 			return api.Plan{}, err
 		}
 	}
-	if len(differences) > 0 || current.Destroy != p.state.Destroy || current.Mark != p.state.Mark {
+	closesPorts := current.ClosedByDefault != p.state.ClosedByDefault
+	if len(differences) > 0 || current.Destroy != p.state.Destroy || current.Mark != p.state.Mark || closesPorts {
 		p.state.Revision++
 	}
 	p.Cluster = p.state.Spec().Name
@@ -154,7 +156,7 @@ func (d *Daemon) survey(ctx context.Context, p *proposal, request api.PlanReques
 	if err := d.checkNamesakes(p, request); err != nil {
 		return err
 	}
-	p.state.Place = p.view.Place()
+	p.state.Place, p.state.UnmarkedRules = p.view.Place(), provider.UnmarkedRules(p.view.Survey)
 	p.Notes = append(p.Notes, p.view.Notes(p.view.Changes)...)
 	if _, err := plan.Tasks(p.view.Changes); err != nil || p.state.Destroy {
 		return err

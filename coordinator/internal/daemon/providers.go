@@ -58,7 +58,16 @@ func (d *Daemon) target(state desired.State) (provider.Provider, provider.Cluste
 	return d.providers.get(state.Spec().Provider),
 		provider.Cluster{ID: d.mark(state), Spec: state.Spec(), Destroy: state.Destroy, Place: state.Place, Known: d.fleet.Known(),
 			Addresses: d.fleet.Addresses, Condemned: servers.Ordered, Spared: servers.Spared, Generations: servers.Generations,
-			Dropped: state.Dropped}
+			Dropped: state.Dropped, Rules: d.ruleHistory(state)}
+}
+
+// ruleHistory returns what a survey for a state, which may be a proposal's, has to know of the first release's security rules.
+func (d *Daemon) ruleHistory(state desired.State) provider.RuleHistory {
+	history := provider.RuleHistory{OpenByDefault: !state.ClosedByDefault, Unmarked: state.UnmarkedRules}
+	if stored, _ := d.fleet.Desired(); !stored.ClosedByDefault {
+		history.FirstSpec = stored.Spec()
+	}
+	return history
 }
 
 // boot returns what a server starts from.

@@ -30,7 +30,9 @@ func asked(current desired.State, request api.PlanRequest, leaving map[string]st
 		if err := specfile.Check(request.Bundle); err != nil {
 			return next, err
 		}
-		return current.With(request.Bundle), nil
+		next = current.With(request.Bundle)
+		next.ClosedByDefault = next.Spec().Provider.OpenStack != nil
+		return next, nil
 	case !current.Live():
 		return next, fleet.ErrNoCluster
 	case request.Upgrade != nil:

@@ -35,6 +35,10 @@ type State struct {
 	Revoked map[string][]wire.Login `json:"revoked,omitempty"`
 	// Dropped has the metadata keys and security groups that each role has lost.
 	Dropped map[string]provider.Dropped `json:"dropped,omitempty"`
+	// ClosedByDefault is set once a plan of a file has shown the security rules of this release. Until then the first release's stay.
+	ClosedByDefault bool `json:"closedByDefault,omitempty"`
+	// UnmarkedRules has the ids of the security rules that the first release made, which put no mark on them.
+	UnmarkedRules []string `json:"unmarkedRules,omitempty"`
 	// Edited names the roles whose nodes a command has changed since a file was last applied.
 	Edited []string `json:"edited,omitempty"`
 }
@@ -61,6 +65,7 @@ func (s State) Nodes() []cluster.Node {
 // With returns the State after an apply of bundle, at the same revision.
 func (s State) With(bundle *cluster.Bundle) State {
 	next := State{Revision: s.Revision, Bundle: bundle, Place: s.Place}
+	next.ClosedByDefault, next.UnmarkedRules = s.ClosedByDefault, s.UnmarkedRules
 	if s.Live() {
 		next.HadBootstrap, next.Served, next.Earlier = s.HadBootstrap, s.Served, s.Earlier
 		next.Agent, next.FormerAgent = s.Agent, s.FormerAgent
@@ -93,5 +98,7 @@ func (s State) With(bundle *cluster.Bundle) State {
 
 // Destroyed returns the State after a destroy, at the same revision.
 func (s State) Destroyed() State {
-	return State{Revision: s.Revision, Bundle: s.Bundle, Place: s.Place, Destroy: true}
+	next := State{Revision: s.Revision, Bundle: s.Bundle, Place: s.Place, Destroy: true}
+	next.ClosedByDefault, next.UnmarkedRules = s.ClosedByDefault, s.UnmarkedRules
+	return next
 }

@@ -45,6 +45,8 @@ type Cluster struct {
 	Dropped map[string]Dropped
 	// Known has the ids that muster last recorded. One that a list leaves out is gone only if a look-up by id says so.
 	Known map[plan.Key]string
+	// Rules matters only to a cluster that the first release made.
+	Rules RuleHistory
 	// Addresses, which may be nil, returns those that muster last recorded for each node, by network.
 	// A provider that has no ports keeps a node's addresses by them.
 	Addresses func() map[string]map[string]netip.Addr

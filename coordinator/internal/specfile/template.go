@@ -13,7 +13,7 @@ import (
 //go:embed templates
 var templates embed.FS
 
-// Template returns a commented cluster file for a provider. It is valid as it is, and names no other file.
+// Template returns a commented cluster file for a provider. It is valid but for its placeholders, and names no other file.
 func Template(provider, name string) ([]byte, error) {
 	template, err := templates.ReadFile("templates/" + provider + ".yaml")
 	if err != nil {
@@ -24,12 +24,24 @@ func Template(provider, name string) ([]byte, error) {
 	}
 	// In quotes, the name is judged as a name and never as YAML.
 	quoted := named(strconv.QuoteToASCII(name))
-	var mistakes *cluster.Error
-	if _, err := cluster.Parse("", quoted); errors.As(err, &mistakes) {
-		return nil, fmt.Errorf("cannot use that name for the cluster: %s", mistakes.Problems[0].Message)
+	if mistake := firstMistake(quoted); mistake != "" {
+		return nil, fmt.Errorf("cannot use that name for the cluster: %s", mistake)
 	}
-	if _, err := cluster.Parse("", named(name)); err != nil {
-		return quoted, nil //nolint:nilerr // a cluster named null needs its quotes
+	if firstMistake(named(name)) != "" {
+		return quoted, nil // a cluster named null needs its quotes
 	}
 	return named(name), nil
+}
+
+// firstMistake passes over the template's own placeholders, and returns "" if nothing else is wrong.
+func firstMistake(file []byte) string {
+	_, err := cluster.Parse("", file)
+	if mistakes, found := errors.AsType[*cluster.Error](err); found {
+		for _, p := range mistakes.Problems {
+			if !p.IsPlaceholder() || p.Path == "name" {
+				return p.Message
+			}
+		}
+	}
+	return ""
 }

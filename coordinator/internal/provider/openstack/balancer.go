@@ -235,7 +235,7 @@ func (s *survey) wantBalancer(l *layout) ([]front, error) {
 	w.create = func(ctx context.Context) (string, error) {
 		options := loadbalancers.CreateOpts{
 			Name: name, Description: s.mark.of(balancerKey), Provider: spec.Provider,
-			VipNetworkID: s.resolve(on.network), VipSubnetID: s.resolve(on.subnet), VipAddress: addressText(address),
+			VipNetworkID: s.resolve(on.network), VipSubnetID: s.subnetOf(on), VipAddress: addressText(address),
 		}
 		made, id, err := s.balancers.create(ctx, balancerKey, func() (*loadbalancers.LoadBalancer, error) {
 			return loadbalancers.Create(ctx, s.octavia, options).Extract()

@@ -52,7 +52,7 @@ func (s *survey) Check(ctx context.Context, changes []plan.Change) error {
 	// What an unrelated deletion frees is not counted: it may come after the creation.
 	needed, zones, versions := usage{}, map[roleZone]bool{}, map[string]string{}
 	groupSizes := usage{}
-	var problems []error
+	problems := slices.Clone(s.refusals)
 	for _, change := range changes {
 		// A destroy goes as far as it can.
 		if o := s.object(change.ID); o != nil && change.Action != plan.Update && o.obstacle != nil && !s.cluster.Destroy {

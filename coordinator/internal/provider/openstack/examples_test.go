@@ -123,18 +123,20 @@ func checkTenant(s *site, view apply.View) {
 	s.expectGroups(s.named("neutron/ports", "tenant-infra-0-nodes"), "common", "node", "infra", "role-infra")
 	same(t, "the worker's floating IPs", 0, len(s.where("neutron/floatingips", "port_id", s.id("neutron/ports", "tenant-worker-0-nodes"))))
 
-	same(t, "common", []string{"tcp 22-22 10.0.0.0/8", "icmp - 10.0.0.0/8", "tcp 7846-7846 common", "udp 7846-7846 common"}, s.ingress("tenant-common-secgrp"))
+	same(t, "common", []string{"tcp 22-22 10.0.0.0/8", "icmp - 10.0.0.0/8", "icmp - common", "tcp 7846-7846 common", "udp 7846-7846 common"},
+		s.ingress("tenant-common-secgrp"))
 	same(t, "etcd", []string{"tcp 2379-2379 master", "tcp 2380-2380 etcd"}, s.ingress("tenant-etcd-secgrp"))
-	same(t, "bootstrap", []string{"tcp 6443-6443 0.0.0.0/0", "tcp 49500-49500 common", "tcp 49500-49500 10.213.64.0/24"}, s.ingress("tenant-bootstrap-secgrp"))
-	same(t, "infra", []string{"tcp 80-80 0.0.0.0/0", "tcp 443-443 0.0.0.0/0", "tcp 1936-1936 0.0.0.0/0"}, s.ingress("tenant-infra-secgrp"))
-	same(t, "role-infra", []string{"tcp 8080-8080 0.0.0.0/0"}, s.ingress("tenant-role-infra-secgrp"))
+	same(t, "bootstrap", []string{"tcp 6443-6443 0.0.0.0/0", "tcp 49500-49500 common", "tcp 49500-49500 10.213.64.0/24", " - node", " - bootstrap"},
+		s.ingress("tenant-bootstrap-secgrp"))
+	same(t, "infra", []string{"tcp 80-80 0.0.0.0/0", "tcp 443-443 0.0.0.0/0", "tcp 1936-1936 common"}, s.ingress("tenant-infra-secgrp"))
+	same(t, "role-infra", []string{"tcp 8080-8080 10.0.0.0/8", "tcp 8080-8080 common"}, s.ingress("tenant-role-infra-secgrp"))
 	same(t, "node", []string{
-		"tcp 53-53 0.0.0.0/0", "udp 53-53 0.0.0.0/0", "tcp 10250-10250 node", "tcp 10255-10255 node", "udp 10255-10255 node", "udp 4789-4789 node",
-		"tcp 30000-32767 0.0.0.0/0", "tcp 10250-10250 common", "tcp 10255-10255 common",
+		" - node", " - bootstrap", "tcp 53-53 common", "udp 53-53 common", "tcp 10250-10250 common", "tcp 10255-10255 common",
+		"tcp 30000-32767 common", "tcp 30000-32767 10.213.64.0/24",
 	}, s.ingress("tenant-node-secgrp"))
 	same(t, "master", []string{
-		"tcp 6443-6443 0.0.0.0/0", "tcp 4001-4001 0.0.0.0/0", "tcp 8053-8053 0.0.0.0/0", "udp 8053-8053 0.0.0.0/0", "tcp 24224-24224 0.0.0.0/0",
-		"udp 24224-24224 0.0.0.0/0", "tcp 2224-2224 0.0.0.0/0", "udp 5404-5405 0.0.0.0/0", "tcp 9090-9090 0.0.0.0/0",
+		"tcp 6443-6443 0.0.0.0/0", "tcp 4001-4001 common", "tcp 8053-8053 common", "udp 8053-8053 common", "tcp 24224-24224 common",
+		"udp 24224-24224 common", "tcp 2224-2224 common", "udp 5404-5405 common", "tcp 9090-9090 common",
 		"tcp 2379-2379 common", "tcp 2380-2380 common", "tcp 10250-10250 common", "tcp 49500-49500 common", "tcp 49500-49500 10.213.64.0/24",
 	}, s.ingress("tenant-master-secgrp"))
 

@@ -1,10 +1,8 @@
 package openstack
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -31,6 +29,7 @@ type network struct {
 	ID           string   `json:"id"`
 	Name         string   `json:"name"`
 	Description  string   `json:"description"`
+	ProjectID    string   `json:"project_id"`
 	Subnets      []string `json:"subnets"`
 	External     bool     `json:"router:external"`
 	PortSecurity *bool    `json:"port_security_enabled"`
@@ -41,6 +40,10 @@ type segment struct {
 	name            string
 	cidr            netip.Prefix
 	network, subnet ref
+	// choices has the subnets of a provider network that lie in cidr, if Neutron might pick another.
+	choices []string
+	// foreign means that the network is another project's.
+	foreign bool
 	// unguarded means that ports there have no port security, and so can have no security groups.
 	unguarded bool
 }
@@ -115,39 +118,6 @@ func (s *survey) wantNetworks() (*layout, error) {
 	return l, errors.Join(append(problems, s.wantRouting(l, blueprints))...)
 }
 
-func (s *survey) lookUpSegment(n cluster.Network, primary bool) (segment, error) {
-	found, err := s.networks.lookUp(cmp.Or(n.Existing, n.Name), nil)
-	if errors.As(err, &notFound{}) && n.Existing == "" {
-		fallback := s.cloud.Prefix + "-" + n.Name + "-net"
-		if primary {
-			fallback = s.cloud.Prefix + "-net"
-		}
-		if found, err = s.networks.lookUp(fallback, nil); errors.As(err, &notFound{}) {
-			err = fmt.Errorf("cannot find network %q or %q: give its name or id as existing, or set create", n.Name, fallback)
-		}
-	}
-	if err != nil {
-		return segment{}, err
-	}
-	result := segment{name: n.Name, cidr: n.CIDR, network: ref{id: found.ID}, unguarded: !enabled(found.PortSecurity)}
-	if n.ProviderNetwork {
-		return result, nil
-	}
-	var ranges []string
-	for _, subnet := range s.subnets.rows {
-		if subnet.NetworkID != found.ID || (n.Subnet != "" && n.Subnet != subnet.ID && n.Subnet != subnet.Name) {
-			continue
-		}
-		if canonicalRange(subnet.CIDR) == n.CIDR.String() {
-			result.subnet = ref{id: subnet.ID}
-			return result, nil
-		}
-		ranges = append(ranges, subnet.CIDR)
-	}
-	return result, fmt.Errorf("cannot find a subnet %s on network %q (found: %s): correct the cidr or subnet of %s",
-		strings.TrimSpace(n.Subnet+" "+n.CIDR.String()), found.Name, cmp.Or(strings.Join(ranges, ", "), "none"), n.Name)
-}
-
 func (s *survey) haveNetworks() {
 	for n, o := range s.networks.owned() {
 		o.Fields = []plan.Field{field("name", n.Name), field("portSecurity", strconv.FormatBool(enabled(n.PortSecurity)))}
@@ -181,10 +151,13 @@ func (s *survey) wantNetwork(b blueprint) ref {
 	key, name := keyOf(kindNetwork, b.name), b.stem+"-net"
 	w := s.want(key, field("name", name))
 	w.cost = usage{quotaNetworks: 1}
-	var security *bool // the cloud's default, unless it must be off
-	if b.unguarded {
-		security = new(false)
-		w.Fields = append(w.Fields, field("portSecurity", "false"))
+	// Some clouds turn port security off unless it is asked for, and then refuse every port that has a security group.
+	var security *bool
+	if b.unguarded || (s.extensions["port-security"] && s.extensions["security-group"]) {
+		security = new(!b.unguarded)
+	}
+	if security != nil && (b.unguarded || !s.cluster.Rules.OpenByDefault) {
+		w.Fields = append(w.Fields, field("portSecurity", strconv.FormatBool(*security)))
 	}
 	w.create = func(ctx context.Context) (string, error) {
 		return s.networks.createID(ctx, key, func() (*network, error) {

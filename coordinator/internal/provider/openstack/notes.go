@@ -19,7 +19,7 @@ func (s *survey) Notes(changes []plan.Change) []string {
 			}
 		}
 	}
-	return notes
+	return appendNew(notes, s.ruleNotes(changes)...)
 }
 
 // appendNew says each thing once, however many nodes it concerns.

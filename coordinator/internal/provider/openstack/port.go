@@ -140,7 +140,7 @@ func (s *survey) wantPort(key plan.Key, spec portSpec) ref {
 	w.create = func(ctx context.Context) (string, error) {
 		options := ports.CreateOpts{Name: spec.name, Description: s.mark.of(key), NetworkID: s.resolve(spec.on.network), DeviceOwner: spec.owner}
 		options.SecurityGroups, options.FixedIPs = settings()
-		made, id, err := s.createPort(ctx, key, options)
+		made, id, err := s.createPortOn(ctx, key, options, spec.on)
 		if err != nil {
 			return "", err
 		}

@@ -18,6 +18,9 @@ var scenarios = map[string]func(*testing.T, *site){
 	"lookups":    lookups,
 	"rerouting":  rerouting,
 	"isolation":  isolatedNetworks,
+	"ports":      closedUnlessNamed,
+	"rules":      rulesOfOthers,
+	"networks":   existingNetworks,
 	"pools":      severalPools,
 	"additions":  additionsToTheBalancer,
 	"sources":    balancerSources,
@@ -133,13 +136,14 @@ roles:
 	}
 
 	edit("kind: bootstrap, count: 1", "kind: bootstrap, count: 0", "delete server demo-bootstrap-0!", "delete port demo-bootstrap-0/nodes",
-		"delete member demo-bootstrap-0/api", "delete member demo-bootstrap-0/config", "delete security-group bootstrap")
+		"delete member demo-bootstrap-0/api", "delete member demo-bootstrap-0/config", "delete security-group bootstrap",
+		"update security-group node")
 	same(t, "the members", []string{"10.213.84.10:49500"}, s.members("49500"))
 
 	edit("{old: a}", "{new: b}, ports: [8080]", "update server demo-master-0", "create security-group role-master", "update port demo-master-0/nodes")
 	s.expect(s.server("demo-master-0"), "metadata.old", "", "metadata.new", "b")
 	edit("[8080]", "[53/udp]", "update security-group role-master")
-	same(t, "the role's rules", []string{"udp 53-53 0.0.0.0/0"}, s.ingress("demo-role-master-secgrp"))
+	same(t, "the role's rules", []string{"udp 53-53 common"}, s.ingress("demo-role-master-secgrp"))
 
 	edit("[53/udp]", "[1-65535/udp]", "update security-group role-master")
 	s.expect(s.one("neutron/security-group-rules?direction=ingress", "security_group_id", s.id("neutron/security-groups", "demo-role-master-secgrp")),
@@ -164,8 +168,7 @@ roles:
 	// Behind muster's back.
 	s.call("PUT", "nova/servers/"+server, `{"server": {"name": "renamed"}}`)
 	s.call("PUT", "neutron/ports/"+s.id("neutron/ports", "demo-master-0-nodes"), `{"port": {"security_groups": [], "port_security_enabled": false}}`)
-	s.call("POST", "neutron/security-group-rules", `{"security_group_rule": {"security_group_id": %q, "direction": "ingress", "ethertype": "IPv4", "protocol": "tcp"}}`,
-		s.id("neutron/security-groups", "demo-etcd-secgrp"))
+	s.remove("neutron/security-group-rules/" + s.ruleID("demo-etcd-secgrp", "2380"))
 	change(t, c, "update server demo-master-0", "update port demo-master-0/nodes", "update security-group etcd")
 	s.expect(s.server("demo-master-0"), "id", server)
 

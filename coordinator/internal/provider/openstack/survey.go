@@ -95,6 +95,13 @@ type survey struct {
 	portRows   map[string]*port
 	// groupTurns has the turn that the masters of each server group share.
 	groupTurns map[ref]chan struct{}
+	// rulebook has the wanted rules by group, and unmarked the ids of those that the first release made.
+	rulebook map[string][]rule
+	unmarked []string
+	fronts   []front
+	// refusals are why no plan of this spec can be approved. unguarded names the existing networks that have no port security.
+	refusals  []error
+	unguarded []string
 	// doomed has the ids of the load balancers that are to go, with all their parts.
 	doomed map[string]bool
 	// takesOverAddress says that a new load balancer gets the address of the last. beforeBalancerGoes, if set, records it.
@@ -191,6 +198,7 @@ func (s *survey) describeWanted() error {
 	if err != nil {
 		return err
 	}
+	s.fronts = fronts
 	roles := map[*cluster.Role]*recipe{}
 	for _, node := range s.nodes {
 		if roles[node.Role] == nil {
@@ -203,6 +211,7 @@ func (s *survey) describeWanted() error {
 	}
 	s.wantAttachments()
 	s.findTakenAddresses()
+	s.warnOfForeignAddresses(layout)
 	return nil
 }
 

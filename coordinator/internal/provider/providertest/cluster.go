@@ -24,6 +24,7 @@ type Cluster struct {
 	Journal  *Journal
 	// Dropped stands for what the daemon remembers of earlier specs.
 	Dropped map[string]provider.Dropped
+	Rules   provider.RuleHistory
 }
 
 // NewCluster returns a cluster with a fresh id and its own copy of the spec's roles. It is destroyed when the test ends.
@@ -41,7 +42,8 @@ func NewCluster(t testing.TB, h Harness) *Cluster {
 }
 
 func (c *Cluster) request(destroy bool) provider.Cluster {
-	return provider.Cluster{ID: c.ID, Spec: c.Spec, Destroy: destroy, Known: c.Journal.Known(), Addresses: c.Journal.Addresses, Dropped: c.Dropped}
+	return provider.Cluster{ID: c.ID, Spec: c.Spec, Destroy: destroy, Known: c.Journal.Known(), Addresses: c.Journal.Addresses,
+		Dropped: c.Dropped, Rules: c.Rules}
 }
 
 // TryPlan surveys, and checks the changes.

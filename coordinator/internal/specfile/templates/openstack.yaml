@@ -1,4 +1,4 @@
-# A muster cluster of OpenStack servers. Replace each value marked CHANGE with your cloud's.
+# A muster cluster of OpenStack servers. Fill in each CHANGE-ME, and replace each value marked CHANGE with your cloud's.
 # Check it with "muster validate -f FILE". With "muster serve" running, "muster apply -f FILE" builds it.
 apiVersion: muster/v1
 
@@ -16,6 +16,12 @@ provider:
     cloud: mycloud # CHANGE
     # Gives the network a router, and each server a floating IP.
     externalNetwork: public # CHANGE
+    # Who may connect from outside, as ranges such as 198.51.100.0/24. Anywhere is 0.0.0.0/0.
+    # Every other port is open to the cluster alone.
+    ingress:
+      ssh: [CHANGE-ME] # SSH and ping
+      api: [CHANGE-ME] # the masters' API
+      # ports: [{role: worker, port: 30080, from: [198.51.100.0/24]}]
 
 # The first network carries gossip and SSH.
 networks:
@@ -28,8 +34,8 @@ defaults:
   image: centos-stream-9 # CHANGE; it needs cloud-init and systemd
   flavor: m1.large # CHANGE
   sshUser: cloud-user
+  sshKeys: [CHANGE-ME] # the line in a .pub file, in quotes
   # keyName: ops
-  # sshKeys: ["ssh-ed25519 AAAA... you@example.test"]
 
 roles:
   # A bootstrap node applies its own Ignition config and serves those of the masters and workers.

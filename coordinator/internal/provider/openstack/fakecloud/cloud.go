@@ -57,6 +57,14 @@ type Config struct {
 	Driver string
 	// DriverLacks has what Octavia answers with 501: monitors or timeouts.
 	DriverLacks []string
+	// PortSecurityOff makes networks without port security unless it is asked for, as OVHcloud does.
+	PortSecurityOff bool
+	// StatelessGroups makes stateless security groups unless told otherwise.
+	StatelessGroups bool
+	// RuleTemplate, if set, has the rules of every new security group, in place of the one that lets all out.
+	RuleTemplate []Object
+	// SpellsEveryPort shows a rule that has no range of ports with 0-65535.
+	SpellsEveryPort bool
 	// TLS serves with a certificate from a private CA.
 	TLS bool
 	// InMemory opens no port, so the cloud can run on fake time. Clients reach it through RoundTrip.

@@ -16,7 +16,8 @@ func (c *Cloud) neutron(q request) answer {
 	switch {
 	case q.kind == "extensions":
 		var found []Object
-		for _, alias := range []string{"router", "security-group", "trunk", "quota_details", "port-security", "standard-attr-description"} {
+		for _, alias := range []string{"router", "security-group", "trunk", "quota_details", "port-security",
+			"standard-attr-description", statefulExtension} {
 			if !c.lacks(alias) {
 				found = append(found, Object{"alias": alias})
 			}
@@ -44,7 +45,7 @@ func (c *Cloud) neutron(q request) answer {
 	}
 	return c.rest(q, map[string]hooks{
 		networks: {
-			create: func(o Object) { o.defaults(Object{"port_security_enabled": true}) },
+			create: func(o Object) { o.defaults(Object{"port_security_enabled": !c.config.PortSecurityOff}) },
 			remove: c.removeNetwork,
 			view:   func(o Object) Object { return Object{"subnets": ids(c.where(subnets, "network_id", o.id()))} },
 		},
@@ -54,13 +55,9 @@ func (c *Cloud) neutron(q request) answer {
 		trunks:      {create: c.createTrunk, remove: c.removeTrunk},
 		floatingIPs: {create: c.createFloatingIP, update: func(o, patch Object) { c.checkTarget(o.with(patch)) }},
 		securityGroups: {
-			create: func(o Object) {
-				c.add(securityRules, Object{"security_group_id": o.id(), "direction": "egress", "ethertype": "IPv4"})
-			},
+			create: c.createGroup,
 			remove: c.removeGroup,
-			view: func(o Object) Object {
-				return Object{"security_group_rules": c.where(securityRules, "security_group_id", o.id())}
-			},
+			view:   c.viewGroup,
 		},
 		securityRules: {create: c.createRule},
 	}[q.kind])
@@ -100,7 +97,9 @@ func (c *Cloud) removeSubnet(o Object) bool {
 // allocate gives out the wanted address, or the first free one.
 func (c *Cloud) allocate(networkID string, wanted Object) Object {
 	candidates := c.filter(subnets, func(s Object) bool {
-		return s.text("network_id") == networkID && (wanted.text("subnet_id") == "" || wanted.text("subnet_id") == s.id())
+		address, err := netip.ParseAddr(wanted.text("ip_address"))
+		suits := wanted.text("subnet_id") == "" && (err != nil || netip.MustParsePrefix(s.text("cidr")).Contains(address))
+		return s.text("network_id") == networkID && (suits || wanted.text("subnet_id") == s.id())
 	})
 	require(len(candidates) > 0, http.StatusBadRequest, "network %s has no such subnet", networkID)
 	subnet, taken := candidates[0], map[string]bool{}
@@ -140,12 +139,21 @@ func (c *Cloud) createPort(o Object) {
 	if ips, given := o["fixed_ips"].([]any); given && len(ips) == 0 {
 		return
 	}
+	c.checkMayChoose(network, firstIP(o))
 	o["fixed_ips"] = []any{c.allocate(network.id(), firstIP(o))}
 }
 
+// checkMayChoose is Neutron's default policy, under which only a network's owner names an address on it.
+func (c *Cloud) checkMayChoose(network, wanted Object) {
+	allowed := wanted.text("ip_address") == "" || network.text("project_id") == Project
+	require(allowed, http.StatusForbidden, "(rule:create_port and rule:create_port:fixed_ips:ip_address) is disallowed by policy")
+}
+
 func (c *Cloud) checkGroups(port Object) {
+	sorts := map[bool]bool{}
 	for _, id := range port.values("security_groups") {
-		c.need(securityGroups, id.(string), http.StatusNotFound)
+		sorts[c.need(securityGroups, id.(string), http.StatusNotFound)["stateful"] == false] = true
+		require(len(sorts) == 1, http.StatusConflict, "A port cannot have both stateful and stateless security groups.")
 		require(port["port_security_enabled"] == true, http.StatusBadRequest, "Port security must be enabled in order to use security groups.")
 	}
 }
@@ -153,6 +161,7 @@ func (c *Cloud) checkGroups(port Object) {
 func (c *Cloud) updatePort(o, patch Object) {
 	c.checkGroups(o.with(patch))
 	if wanted := firstIP(patch); wanted != nil && wanted.text("ip_address") != firstIP(o).text("ip_address") {
+		c.checkMayChoose(c.find(networks, o.text("network_id")), wanted)
 		patch["fixed_ips"] = []any{c.allocate(o.text("network_id"), wanted)}
 	}
 }
@@ -163,28 +172,5 @@ func (c *Cloud) removePort(o Object) bool {
 	for _, floating := range c.where(floatingIPs, "port_id", o.id()) {
 		floating["port_id"] = nil
 	}
-	return true
-}
-
-func (c *Cloud) createRule(rule Object) {
-	group := c.need(securityGroups, rule.text("security_group_id"), http.StatusNotFound)
-	if rule.number("port_range_min") == 1 && rule.number("port_range_max") == 65535 {
-		rule["port_range_min"], rule["port_range_max"] = nil, nil
-	}
-	if remote := rule.text("remote_group_id"); remote != "" {
-		c.need(securityGroups, remote, http.StatusNotFound)
-	}
-	for _, other := range c.where(securityRules, "security_group_id", group.id()) {
-		differs := slices.ContainsFunc([]string{"direction", "ethertype", "protocol", "port_range_min", "port_range_max", "remote_ip_prefix", "remote_group_id"},
-			func(key string) bool { return other[key] != rule[key] })
-		require(differs, http.StatusConflict, "Security group rule already exists.")
-	}
-}
-
-func (c *Cloud) removeGroup(o Object) bool {
-	users := c.filter(ports, func(p Object) bool { return slices.Contains(p.values("security_groups"), any(o.id())) })
-	require(len(users) == 0, http.StatusConflict, "Security Group %s in use.", o.id())
-	c.drop(securityRules, "security_group_id", o.id())
-	c.drop(securityRules, "remote_group_id", o.id())
 	return true
 }

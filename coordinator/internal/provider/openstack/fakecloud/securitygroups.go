@@ -1,0 +1,59 @@
+package fakecloud
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+)
+
+const statefulExtension = "stateful-security-group"
+
+func (c *Cloud) createGroup(o Object) {
+	if c.lacks(statefulExtension) {
+		require(o["stateful"] == nil, http.StatusBadRequest, "Unrecognized attribute(s) 'stateful'")
+	} else {
+		o.defaults(Object{"stateful": !c.config.StatelessGroups})
+	}
+	template := c.config.RuleTemplate
+	if template == nil {
+		template = []Object{{"direction": "egress", "ethertype": "IPv4"}}
+	}
+	for _, rule := range template {
+		c.add(securityRules, rule.with(Object{"security_group_id": o.id()}))
+	}
+}
+
+func (c *Cloud) viewGroup(o Object) Object {
+	var all []Object
+	for _, rule := range c.where(securityRules, "security_group_id", o.id()) {
+		rule = maps.Clone(rule)
+		if c.config.SpellsEveryPort && rule["port_range_max"] == nil {
+			rule["port_range_min"], rule["port_range_max"] = 0, 65535
+		}
+		all = append(all, rule)
+	}
+	return Object{"security_group_rules": all}
+}
+
+func (c *Cloud) createRule(rule Object) {
+	group := c.need(securityGroups, rule.text("security_group_id"), http.StatusNotFound)
+	if rule.number("port_range_min") == 1 && rule.number("port_range_max") == 65535 {
+		rule["port_range_min"], rule["port_range_max"] = nil, nil
+	}
+	if remote := rule.text("remote_group_id"); remote != "" {
+		c.need(securityGroups, remote, http.StatusNotFound)
+	}
+	for _, other := range c.where(securityRules, "security_group_id", group.id()) {
+		differs := slices.ContainsFunc([]string{"direction", "ethertype", "protocol", "port_range_min", "port_range_max", "remote_ip_prefix", "remote_group_id"},
+			func(key string) bool { return other[key] != rule[key] })
+		require(differs, http.StatusConflict, "Security group rule already exists.")
+	}
+}
+
+func (c *Cloud) removeGroup(o Object) bool {
+	users := c.filter(ports, func(p Object) bool { return slices.Contains(p.values("security_groups"), any(o.id())) })
+	require(len(users) == 0, http.StatusConflict, "Security Group %s in use.", o.id())
+	c.drop(securityRules, "security_group_id", o.id())
+	c.drop(securityRules, "remote_group_id", o.id())
+	return true
+}
