@@ -79,6 +79,11 @@ func (d *Daemon) replaceDead(ctx context.Context, due repair.Decision) error {
 	if d.fleet.RepairDue() != due {
 		return nil // it came back during the survey
 	}
-	_, err = d.Approve(p.ID, api.Approval{AllowNamed: true})
-	return err
+	if _, err := d.Approve(p.ID, api.Approval{AllowNamed: true}); err != nil {
+		return err
+	}
+	for _, note := range p.Notes { // nobody has read this plan
+		d.fleet.Events.Add(events.Event{Kind: events.Daemon, Node: due.Node, Message: note})
+	}
+	return nil
 }

@@ -46,7 +46,7 @@ var ErrInUse = errors.New("the store is in use")
 type Work struct {
 	// Pending is set while the cloud has work to do. A daemon that starts with it set carries on.
 	Pending bool `json:"pending,omitempty"`
-	// Doomed has the ids of the servers and volumes that the operator agreed to lose.
+	// Doomed has the ids of what the operator agreed to lose.
 	Doomed []string `json:"doomed,omitempty"`
 	Error  string   `json:"error,omitempty"`
 	// Orders are the changes to servers that wait for a turn, by node. Paused keeps further batches from starting.

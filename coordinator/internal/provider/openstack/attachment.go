@@ -123,14 +123,18 @@ func (s *survey) recordVolumes(ctx context.Context, serverID string, seen map[st
 	return foreign, nil
 }
 
-func (s *survey) recordVolume(ctx context.Context, server plan.Key, id string) error {
-	body := map[string]any{"metadata": map[string]string{attachToItem: s.mark.of(server)}}
-	err := s.conn.Write(ctx, func() error {
+// setVolumeItem leaves a volume's other items as they are.
+func (s *survey) setVolumeItem(ctx context.Context, id, key, value string) error {
+	address, body := s.cinder.ServiceURL("volumes", id, "metadata"), map[string]any{"metadata": map[string]string{key: value}}
+	return s.conn.Write(ctx, func() error {
 		options := &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK}}
-		_, err := s.cinder.Post(ctx, s.cinder.ServiceURL("volumes", id, "metadata"), body, nil, options) //nolint:bodyclose // gophercloud closes it
+		_, err := s.cinder.Post(ctx, address, body, nil, options) //nolint:bodyclose // gophercloud closes it
 		return err
 	})
-	if err != nil {
+}
+
+func (s *survey) recordVolume(ctx context.Context, server plan.Key, id string) error {
+	if err := s.setVolumeItem(ctx, id, attachToItem, s.mark.of(server)); err != nil {
 		return err
 	}
 	s.mu.Lock()

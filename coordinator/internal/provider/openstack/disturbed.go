@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -26,35 +27,60 @@ func (o *object) releases(what string, names []string) {
 	}
 }
 
-// noteDisturbed names what of other people's rests on the cluster's servers, ports and load balancer.
+// noteDisturbed names what of other people's rests on the cluster's resources.
 func (s *survey) noteDisturbed() {
-	floating, plugged := map[string][]string{}, map[string][]string{}
+	floating := map[string][]string{}
 	for _, f := range s.floatingIPs.rows {
 		if f.PortID != "" && s.objects[f.ID] == nil {
 			floating[f.PortID] = append(floating[f.PortID], f.FloatingIP)
 		}
 	}
-	for _, p := range s.ports.rows {
-		if s.objects[p.ID] == nil {
-			plugged[p.DeviceID] = append(plugged[p.DeviceID], strings.TrimSpace(p.Name+" ("+p.ID+")"))
-		}
-	}
 	for _, b := range s.balancers.rows {
 		floating[b.ID] = floating[b.VipPortID]
 	}
+	ports := s.foreignPorts()
 	for _, o := range s.existing {
 		o.releases("floating IPs", floating[o.ID])
 		if p := s.portRows[o.ID]; p != nil {
 			s.notePortAdditions(o, p)
 		}
 		if v := s.serverRows[o.ID]; v != nil {
-			if names := plugged[o.ID]; len(names) > 0 {
-				o.notes = append(o.notes, fmt.Sprintf("The deletion of %s unplugs ports that muster did not make, "+
-					"and Nova deletes those that it made itself: %s.", o.Key, listOf(names)))
-			}
 			s.noteVolumes(o, v)
 		}
+		switch names := ports[o.ID]; {
+		case len(names) == 0:
+		case o.Kind == plan.Server:
+			o.notes = append(o.notes, fmt.Sprintf("The deletion of %s unplugs ports that muster did not make, "+
+				"and Nova deletes those that it made itself: %s.", o.Key, listOf(names)))
+		default:
+			o.notes = append(o.notes, fmt.Sprintf("Ports that muster did not make use %s, which cannot be deleted until they let go: %s.",
+				o.Key, listOf(names)))
+		}
 	}
+}
+
+// foreignPorts names the ports of others, by the id of each server, router, subnet and security group that they use.
+func (s *survey) foreignPorts() map[string][]string {
+	ownVIPs := map[string]bool{}
+	for _, b := range s.balancers.rows {
+		ownVIPs[b.VipPortID] = s.objects[b.ID] != nil
+	}
+	users := map[string][]string{}
+	for _, p := range s.ports.rows {
+		// Neutron removes its own ports, such as those for DHCP, by itself.
+		neutrons := strings.HasPrefix(p.DeviceOwner, "network:") && !strings.Contains(p.DeviceOwner, "interface")
+		if s.objects[p.ID] != nil || ownVIPs[p.ID] || neutrons {
+			continue
+		}
+		used := append([]string{p.DeviceID}, p.SecurityGroups...)
+		for _, ip := range p.FixedIPs {
+			used = append(used, ip.SubnetID)
+		}
+		for _, id := range used {
+			users[id] = append(users[id], strings.TrimSpace(p.Name+" ("+p.ID+")"))
+		}
+	}
+	return users
 }
 
 func (s *survey) notePortAdditions(o *object, p *port) {

@@ -21,6 +21,7 @@ type port struct {
 	Name           string              `json:"name"`
 	Description    string              `json:"description"`
 	NetworkID      string              `json:"network_id"`
+	DeviceOwner    string              `json:"device_owner"`
 	DeviceID       string              `json:"device_id"`
 	FixedIPs       []ports.IP          `json:"fixed_ips"`
 	SecurityGroups []string            `json:"security_groups"`

@@ -254,3 +254,22 @@ func TestAVolumeThatItsOwnerMovedMeanwhileStaysThere(t *testing.T) {
 	change(t, c, "replace server "+node, "update attachment "+node+"/"+volume)
 	s.expect(s.get("cinder/volumes/"+volume), "attachments.server_id", other, "metadata", "map[]")
 }
+
+func TestAPlanNamesWhatRestsOnTheCluster(t *testing.T) {
+	t.Parallel()
+	cloud, s := fakeSite(t)
+	c := s.cluster(strings.Replace(oneNode, "count: 1", "count: 1, floatingIP: false", 1))
+	server, own := c.Apply(t).Machine(node).ServerID, s.named("neutron/ports", node+"-nodes")
+	port := s.lend("neutron/ports", `{"port": {"name": "sidecar", "network_id": %q}}`, own.text("network_id"))
+	cloud.Set(port, "device_id", server)
+	floating := s.lend("neutron/floatingips", `{"floatingip": {"floating_network_id": %q, "port_id": %q}}`,
+		s.id("neutron/networks", "public"), own.text("id"))
+	if view := c.Settled(t); strings.Contains(fmt.Sprint(view.Notes(view.Changes)), "sidecar") {
+		t.Error("a plan that disturbs nothing names the stranger's port")
+	}
+	view, err := apply.Look(t.Context(), c.Provider, provider.Cluster{ID: c.ID, Spec: c.Spec, Destroy: true})
+	must(t, err)
+	expectNote(t, view, "server "+node+" unplugs", "sidecar ("+port)
+	expectNote(t, view, "use subnet nodes", "sidecar ("+port)
+	expectNote(t, view, "detaches floating IPs", s.get("neutron/floatingips/"+floating).text("floating_ip_address"))
+}

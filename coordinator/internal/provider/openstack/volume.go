@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -148,13 +147,11 @@ func (s *survey) mendVolume(ctx context.Context, id, name string, size int) erro
 		return err
 	}
 	growing := false
-	metadata := map[string]string{}
 	err := s.conn.Write(ctx, func() error {
 		current, err := s.volumes.get(ctx, id)
 		if err != nil || current == nil {
 			return cmp.Or(err, errVanished)
 		}
-		maps.Copy(metadata, current.Metadata)
 		if current.Size >= size || current.Status == "extending" {
 			return nil
 		}
@@ -171,9 +168,11 @@ func (s *survey) mendVolume(ctx context.Context, id, name string, size int) erro
 	if err != nil {
 		return err
 	}
-	metadata[sizeItem] = strconv.Itoa(size)
+	if err := s.setVolumeItem(ctx, id, sizeItem, strconv.Itoa(size)); err != nil {
+		return err
+	}
 	return s.conn.Write(ctx, func() error {
-		return volumes.Update(ctx, s.cinder, id, volumes.UpdateOpts{Name: &name, Metadata: metadata}).Err
+		return volumes.Update(ctx, s.cinder, id, volumes.UpdateOpts{Name: &name}).Err
 	})
 }
 
