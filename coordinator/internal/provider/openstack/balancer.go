@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -236,6 +237,9 @@ func (s *survey) wantBalancer(l *layout) ([]front, error) {
 		options := loadbalancers.CreateOpts{
 			Name: name, Description: s.mark.of(balancerKey), Provider: spec.Provider,
 			VipNetworkID: s.resolve(on.network), VipSubnetID: s.subnetOf(on), VipAddress: addressText(address),
+		}
+		if s.takesOverAddress {
+			options.VipSubnetID = cmp.Or(s.subnetHolding(options.VipNetworkID, address), options.VipSubnetID)
 		}
 		made, id, err := s.balancers.create(ctx, balancerKey, func() (*loadbalancers.LoadBalancer, error) {
 			return loadbalancers.Create(ctx, s.octavia, options).Extract()

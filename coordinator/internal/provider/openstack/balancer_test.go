@@ -175,3 +175,15 @@ roles: [{name: app, count: 0, image: blank, flavor: m1.tiny}]`
 	s.expect(s.get("neutron/routers/"+edge), "routes.nexthop", "10.213.45.10")
 	s.call("PUT", "neutron/routers/"+edge, `{"router": {"routes": []}}`)
 }
+
+func TestTheFirstReleasesListenersWaitForAnApply(t *testing.T) {
+	t.Parallel()
+	cloud, s := fakeSite(t)
+	c := s.cluster(twoMasters)
+	c.Apply(t)
+	cloud.Set(s.id("octavia/lbaas/listeners", "demo-api-lb-listener"), "timeout_client_data", 50000)
+	c.Rules.OpenByDefault = true
+	c.Settled(t)
+	c.Rules.OpenByDefault = false
+	change(t, c, "update listener api")
+}

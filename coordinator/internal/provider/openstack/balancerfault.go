@@ -67,6 +67,18 @@ func (s *survey) formerAddress(on segment) netip.Addr {
 	return address
 }
 
+// subnetHolding chooses among the subnets of a provider network. It returns "" on a network that muster makes.
+func (s *survey) subnetHolding(networkID string, address netip.Addr) string {
+	for _, subnet := range s.subnets.rows {
+		_, ours := s.mark.read(subnet.Description)
+		cidr, err := netip.ParsePrefix(subnet.CIDR)
+		if err == nil && subnet.NetworkID == networkID && cidr.Contains(address) && !ours {
+			return subnet.ID
+		}
+	}
+	return ""
+}
+
 // keepAddress has the load balancer record its address before it is deleted. The record goes once there is a new one.
 func (s *survey) keepAddress(address netip.Addr) {
 	kept := s.kept[balancerKey]

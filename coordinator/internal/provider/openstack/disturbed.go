@@ -2,10 +2,13 @@ package openstack
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/cluster"
 )
 
 // listOf keeps names that came from the cloud to one line.
@@ -104,18 +107,30 @@ func (s *survey) notePortAdditions(o *object, p *port) {
 	o.loses("tags", tags)
 }
 
-// noteLeaving is for the servers and ports that no spec describes any more. Only their records can tell what muster set.
+// noteLeaving is for the servers and ports that no spec describes any more.
+// On one without a record, all that any role names or has dropped counts as muster's.
 func (s *survey) noteLeaving() {
+	var keys, groups []string
+	for i := range s.spec.Roles {
+		role := &s.spec.Roles[i]
+		dropped := s.cluster.Dropped[role.Name]
+		keys = slices.Concat(keys, dropped.MetadataKeys, slices.Collect(maps.Keys(s.spec.ServerMetadata(cluster.Node{Role: role}))))
+		groups = slices.Concat(groups, dropped.SecurityGroups, role.SecurityGroups)
+	}
+	if !enabled(s.cloud.CreateSecurityGroups) {
+		groups = append(groups, "default")
+	}
+	named := portGroups{dropped: s.groupIDs(groups)}
 	for _, o := range s.existing {
 		if s.wants[o.Key] != nil {
 			continue
 		}
-		if v := s.serverRows[o.ID]; v != nil && len(keysRecordIn(v.Metadata)) > 0 {
-			_, others := splitMetadata(v.Metadata, nil, nil)
+		if v := s.serverRows[o.ID]; v != nil {
+			_, others := splitMetadata(v.Metadata, nil, keys)
 			o.loses("metadata items", others)
 		}
 		if p := s.portRows[o.ID]; p != nil {
-			_, others := s.splitGroups(p, portGroups{})
+			_, others := s.splitGroups(p, named)
 			o.loses("security groups", s.groupNames(others))
 		}
 	}

@@ -124,7 +124,8 @@ func (s *survey) wantListener(f *front, d driver, name string) ref {
 	if d.filters() {
 		w.Fields = append(w.Fields, sourcesField(f.sources))
 	}
-	if d.hasTimeouts() {
+	// A cluster that the first release made keeps its listeners as they are until a file is applied.
+	if d.hasTimeouts() && !s.cluster.Rules.OpenByDefault {
 		w.Fields = append(w.Fields, idleField(idleMilliseconds))
 	}
 	w.create = func(ctx context.Context) (id string, err error) {

@@ -120,6 +120,9 @@ func TestResourcesWithoutARecordLoseOnlyWhatTheSpecDropped(t *testing.T) {
 	s.call("POST", "nova/servers/"+server+"/metadata", `{"metadata": {"HA_Enabled": "True"}}`)
 	s.call("PUT", "neutron/ports/"+port, `{"port": {"security_groups": [%q, %q]}}`, audit, theirs)
 	c.Settled(t)
+	c.Spec.Roles[0].Count = 0
+	expectNote(t, c.Plan(t), "metadata items that muster did not set: HA_Enabled.")
+	expectNote(t, c.Plan(t), "security groups that muster did not set: theirs.")
 
 	c.Spec = parse(t, strings.NewReplacer("[audit]", "[web]", "cost centre: a", "").Replace(shared))
 	c.Dropped = map[string]provider.Dropped{"app": {MetadataKeys: []string{"cost centre"}, SecurityGroups: []string{"audit"}}}
