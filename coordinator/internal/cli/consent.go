@@ -41,7 +41,8 @@ func (s *session) confirm(ctx context.Context, p api.Plan, c consent) (api.Appro
 		fmt.Fprintf(s.err, "Without --allow-delete, %s stays as it is.\n", optional)
 	case c.yes:
 	case lost != "" && !c.allowDelete:
-		question := fmt.Sprintf("This deletes or replaces %s. What they hold is lost.\nType the cluster's name, %s, to go on: ", lost, p.Cluster)
+		question := fmt.Sprintf("This deletes or replaces %s. What they hold is lost.\n"+
+			"Type the cluster's name, %s, to go on: ", lost, p.Cluster)
 		mayDecline := !slices.ContainsFunc(p.Destructive(), func(change plan.Change) bool { return !change.Optional })
 		if mayDecline {
 			question = fmt.Sprintf("This replaces %s, which may still be serving.\n"+

@@ -71,7 +71,7 @@ func (s *survey) haveAttachments() {
 		}
 		key, id := keyOf(kindAttachment, server.Name, volume.ID), kindAttachment+"/"+volume.ID
 		s.objects[id] = &object{
-			Resource: plan.Resource{Key: key, Node: server.Name, ID: id, Unfinished: "muster did not make the volume, and has to attach it again"},
+			Resource: plan.Resource{Key: key, Node: server.Name, ID: id, Unfinished: "someone else's volume has to be attached again"},
 			remove:   func(ctx context.Context) error { return s.forgetVolume(ctx, volume.ID) },
 		}
 	}

@@ -26,8 +26,9 @@ func (s *survey) spareFailedBalancer() {
 	if !slices.ContainsFunc(plan.Diff(wanted, existing, nil), func(c plan.Change) bool { return c.Optional && c.ID == kept.ID }) {
 		return // the spec calls for another, or for none
 	}
-	note := fmt.Sprintf("The load balancer (%s) is in ERROR, and may still be serving. Until it is mended, its members do not follow the masters. "+
-		"The cloud's administrator can fail it over; muster apply --allow-delete replaces it and keeps its address, %s.", kept.ID, kept.address)
+	note := fmt.Sprintf("The load balancer (%s) is in ERROR, and may still be serving. "+
+		"Until it is mended, its members do not follow the masters. The cloud's administrator can fail it over; "+
+		"muster apply --allow-delete replaces it and keeps its address, %s.", kept.ID, kept.address)
 	if kept.obstacle != nil {
 		note += fmt.Sprintf(" But %v.", kept.obstacle)
 	}
@@ -90,7 +91,8 @@ func (s *survey) keepAddress(address netip.Addr) {
 		return
 	}
 	body := map[string]any{"port": map[string]any{
-		"name": address.String(), "description": s.mark.of(keptAddressKey), "network_id": s.has(balancerKey, "network"), "fixed_ips": []any{},
+		"name": address.String(), "description": s.mark.of(keptAddressKey),
+		"network_id": s.has(balancerKey, "network"), "fixed_ips": []any{},
 	}}
 	s.beforeBalancerGoes = func(ctx context.Context) error {
 		if s.id(keptAddressKey) != "" {

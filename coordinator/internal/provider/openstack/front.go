@@ -202,7 +202,9 @@ func (s *survey) wantFront(f *front, d driver) {
 func (s *survey) wantMonitor(f *front) {
 	key := keyOf(kindMonitor, f.name)
 	s.want(key, fixed(refField("pool", f.pool))).create = func(ctx context.Context) (string, error) {
-		options := monitors.CreateOpts{Name: s.mark.of(key), PoolID: s.resolve(f.pool), Type: monitors.TypeTCP, Delay: 5, Timeout: 4, MaxRetries: 2}
+		options := monitors.CreateOpts{
+			Name: s.mark.of(key), PoolID: s.resolve(f.pool), Type: monitors.TypeTCP, Delay: 5, Timeout: 4, MaxRetries: 2,
+		}
 		id, err := createPart(ctx, s.monitors, key, f.balancer, func() (*monitors.Monitor, error) {
 			return monitors.Create(ctx, s.octavia, options).Extract()
 		})

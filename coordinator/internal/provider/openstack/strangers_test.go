@@ -19,7 +19,8 @@ parallelism: 1
 provider: {openstack: {cloud: mycloud, createSecurityGroups: false}}
 networks: [{name: nodes, cidr: 10.213.43.0/24, create: true}]
 roles:
-- {name: app, count: 1, image: blank, flavor: m1.tiny, securityGroups: [audit], metadata: {cost centre: a}, fixedIPs: {nodes: [10.213.43.10]}}`
+- {name: app, count: 1, image: blank, flavor: m1.tiny, securityGroups: [audit], metadata: {cost centre: a},
+   fixedIPs: {nodes: [10.213.43.10]}}`
 
 func expectNote(t *testing.T, view apply.View, parts ...string) {
 	t.Helper()
@@ -66,8 +67,8 @@ func whatStrangersAdd(t *testing.T, s *site) {
 	file := strings.Replace(shared, "count: 1", "count: 1, bootVolume: {size: 1}", 1)
 	c := s.cluster(file)
 	server, port := c.Apply(t).Machine(node).ServerID, s.id("neutron/ports", node+"-nodes")
-	s.call("PUT", "neutron/ports/"+port, `{"port": {"security_groups": [%q, %q], "allowed_address_pairs": [{"ip_address": "10.213.44.0/24"}]}}`,
-		audit, theirs)
+	s.call("PUT", "neutron/ports/"+port,
+		`{"port": {"security_groups": [%q, %q], "allowed_address_pairs": [{"ip_address": "10.213.44.0/24"}]}}`, audit, theirs)
 	s.call("PUT", "neutron/ports/"+port+"/tags/theirs", "")
 	s.call("POST", "nova/servers/"+server+"/metadata", `{"metadata": {"HA_Enabled": "True"}}`)
 	s.attachVolume(server, claim, false)
