@@ -144,7 +144,7 @@ roles: [{name: master, kind: master, count: 1}, {name: worker, kind: worker, cou
 	}
 
 	t.Log("the first plan showed each rule that goes, and no other")
-	harness.Contains(t, plan, "Public: 22/tcp, ping on every node from anywhere; 6443/tcp on master from anywhere; "+
+	harness.Contains(t, plan, "Public: 22/tcp, ping on every node from anywhere; 8443/tcp on master from anywhere; "+
 		"9100/tcp on worker from anywhere (not muster's rule).\n")
 	l.Apply(file("", "5432", 1), "--no-wait")
 	gone, after := map[securityRule]bool{}, l.cloud.securityRules()
@@ -156,7 +156,7 @@ roles: [{name: master, kind: master, count: 1}, {name: worker, kind: worker, cou
 	if shown := rulesThatGo(plan); !maps.Equal(shown, gone) {
 		t.Errorf("the plan showed\n%v, and these went:\n%v", shown, gone)
 	}
-	l.expectPublic("22/tcp", "6443/tcp", "9100/tcp", "icmp")
+	l.expectPublic("22/tcp", "8443/tcp", "9100/tcp", "icmp")
 
 	t.Log("the rules that stayed are still muster's after a restart, and one that is put back by hand is not")
 	l.cloud.openToAll("role-worker", 5432)
