@@ -3,7 +3,12 @@ package plan
 import (
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
+
+// namedFields is how many fields a reason lists. The change has them all.
+const namedFields = 3
 
 // JoinIDs is the canonical form of a set of ids.
 func JoinIDs(ids ...string) string {
@@ -106,7 +111,7 @@ func (d *differ) compare(want, have *Resource) *Change {
 	case len(fixed) > 0:
 		change.Action, change.Reason = Replace, strings.Join(fixed, ", ")+" cannot change in place"
 	case len(loose) > 0:
-		change.Action, change.Reason = Update, "differs in "+strings.Join(loose, ", ")
+		change.Action, change.Reason = Update, "differs in "+strings.Join(text.Abridge(loose, namedFields), ", ")
 	case have.Unfinished != "":
 		change.Action, change.Reason = Update, have.Unfinished
 	default:
