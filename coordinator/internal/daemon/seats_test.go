@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/internal/wire"
 )
@@ -44,5 +45,20 @@ func TestMastersThatWereCutOffBeforeTheyWereReadyMayBeInService(t *testing.T) {
 	request.SkipMembership = true
 	if notes := fmt.Sprint(r.plan(request).Notes); !strings.Contains(notes, "In batches, with their hooks: m2.") {
 		t.Errorf("m2 is to wait for a turn, and m1 is not: %s", notes)
+	}
+}
+
+func TestAnUplinkThatSaysNothingConfirmsNothing(t *testing.T) {
+	r := newRig(t, workers(1))
+	s := r.cloud.servers["w0"]
+	var err error
+	s.link, err = r.fleet.Attach(fleet.Pass{Identity: wire.Identity{Node: "w0", Generation: s.boot.Generation}}, func() {})
+	must(t, err)
+	if n, _, _ := r.fleet.Node("w0"); !n.InDoubt() {
+		t.Error("its summary from before the new uplink is not in doubt")
+	}
+	r.hearAgents()
+	if n, _, _ := r.fleet.Node("w0"); n.InDoubt() {
+		t.Error("it is still in doubt after it has spoken")
 	}
 }

@@ -82,7 +82,8 @@ func (w *world) rises(known facts, f fact, value uint64) {
 
 func (w *world) recordRises(known facts, r roster.Record) {
 	w.rises(known, fact{"generation", wire.Identity{Node: r.Name}}, r.Generation)
-	if !r.Removed && !r.Spent {
+	fromMark := r.Found && r.Signed == nil // a restored daemon has made the record anew from a server in a list
+	if !r.Removed && !r.Spent && !fromMark {
 		summary, _ := wire.ParseSummary(r.Signed) // without one, the sequence is 0
 		w.rises(known, fact{"sequence", wire.Identity{Node: r.Name, Generation: r.Generation}}, summary.Sequence)
 	}

@@ -55,6 +55,7 @@ func (f *Fleet) Attach(pass Pass, end func()) (*Link, error) {
 	l := &Link{Wake: bell.New(), fleet: f, node: n, end: end, heard: time.Now(), term: pass.term, stale: true, unsent: wire.Down{Held: n.Signed},
 		asked: map[uint64]chan<- wire.Reply{}}
 	f.links[n.Name], n.Connected = l, true
+	n.Reconnected()
 	if n.Refusal != nil && n.Refusal.Cause == wire.CauseProtocol {
 		n.Refusal = nil
 	}

@@ -135,6 +135,10 @@ func (r *Roster) Judge(n *Node, now time.Time) (changed bool) {
 // InDoubt reports whether the node may have changed unheard, and may yet say so.
 func (n *Node) InDoubt() bool { return n.Reported() && !n.confirmed && !n.Unreachable }
 
+// Reconnected puts the summary in doubt until the new uplink carries one. An uplink that says nothing keeps the node
+// from being found unreachable, and must not keep old news alive.
+func (n *Node) Reconnected() { n.confirmed, n.seconder = false, "" }
+
 // StandBy takes the word of the node, or of a witness that hears it alive, that the summary held is its present one.
 // One witness alone could be replaying it. It reports whether that ends the doubt.
 func (r *Roster) StandBy(n *Node, speaker string, now time.Time) (news bool) {
