@@ -236,11 +236,13 @@ func (w *world) checkResources() {
 		nodes = append(nodes, node.Name)
 	}
 	marked := map[string]any{}
-	for _, objects := range w.made() {
+	made := w.made()
+	delete(made, "security-group-rules") // a group's rules share one mark, and Neutron refuses a second copy of one
+	for _, objects := range made {
 		for _, o := range objects {
 			mark := anyMark.FindStringSubmatch(fmt.Sprint(o["metadata"], " ", o["description"], " ", o["name"]))
 			if mark == nil {
-				continue // a rule, or a load balancer's port, which go with their owners
+				continue // a load balancer's port, which goes with its owner
 			} else if twin := marked[mark[1]]; twin != nil {
 				w.breach(noDuplicate, "%s is both %s and %s", mark[1], twin, o["id"])
 			} else if node := nodeMark.FindStringSubmatch(mark[1]); node != nil && !slices.Contains(nodes, node[1]) {

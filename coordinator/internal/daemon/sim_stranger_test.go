@@ -70,7 +70,8 @@ func (w *world) meddle(e event) {
 	case addGroup:
 		ports := w.cloud.Objects("ports")["ports"]
 		port := ports[slices.IndexFunc(ports, func(p fakecloud.Object) bool { return p["device_id"] == added.on })]
-		added.id, added.on = w.cloud.Add("security-groups", fakecloud.Object{"name": fmt.Sprint("lb-sg-", e.pick)}), port["id"].(string)
+		added.id = w.cloud.Add("security-groups", fakecloud.Object{"name": fmt.Sprint("lb-sg-", e.pick), "stateful": true})
+		added.on = port["id"].(string)
 		w.cloud.Set(added.on, "security_groups", append(slices.Clone(groupsOf(port)), added.id))
 	case addMetadata:
 		items := maps.Clone(metadataOf(server))

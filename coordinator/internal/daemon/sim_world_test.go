@@ -97,7 +97,7 @@ func (w *world) furnish() {
 	w.cloud = fakecloud.NewWith(w.t, fakecloud.Config{InMemory: true, PageSize: w.pageSize})
 	w.clouds = w.cloud.WriteClouds(w.dir)
 	w.cloud.AddImage(images[1])
-	w.cloud.Add("security-groups", fakecloud.Object{"name": "extra"})
+	w.cloud.Add("security-groups", fakecloud.Object{"name": "extra", "stateful": true})
 	w.addStrangers()
 	w.seen = observations{foreign: w.cloud.Objects()}
 	w.start()
