@@ -159,7 +159,7 @@ type Change struct {
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
-	// Destructive marks the loss of a server, a volume, a floating IP or the load balancer.
+	// Destructive marks the loss of a server, a volume, a floating IP, a subnet with nodes on it or the load balancer.
 	Destructive bool `json:"destructive,omitempty"`
 }
 

@@ -39,7 +39,7 @@ func (c *consent) changeFlags(command *cobra.Command) {
 	c.flags(command)
 	command.Flags().BoolVar(&c.noWait, "no-wait", false, "wait only until the cloud's resources exist")
 	command.Flags().BoolVar(&c.allowDelete, "allow-delete", false,
-		"allow servers, volumes, floating IPs and the load balancer to be deleted or replaced")
+		"allow servers, volumes, floating IPs, subnets and the load balancer to be deleted or replaced")
 	waiverFlags(command, &c.waivers)
 }
 

@@ -1,6 +1,7 @@
 package openstack_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -88,7 +89,8 @@ func rerouting(t *testing.T, s *site) {
 	for _, edit := range [][2]string{{"public", "public, router: edge"}, {"10.213.82.", "10.213.98."}} {
 		file = strings.Replace(file, edit[0], edit[1], 1)
 		c.Spec = parse(t, file)
-		c.Apply(t)
+		asks := slices.Contains(lines(c.Apply(t)), "replace subnet nodes!")
+		same(t, "whether the loss of the node's address needs the operator's word", edit[0] != "public", asks)
 		same(t, "the server", was.ServerID, c.Settled(t).Machine(node).ServerID)
 		s.expect(s.one("neutron/floatingips", "floating_ip_address", was.FloatingIP.String()), "port_id", s.id("neutron/ports", node+"-nodes"))
 		s.expect(s.named("neutron/ports", "demo-subnet-router-port"), "device_id", edge)

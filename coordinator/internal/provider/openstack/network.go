@@ -11,6 +11,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/portsecurity"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
 
 	"github.com/muster/muster/coordinator/internal/plan"
@@ -134,7 +135,18 @@ func (s *survey) haveNetworks() {
 			field("nameservers", strings.Join(nameservers, ",")), field("dhcp", strconv.FormatBool(n.EnableDHCP)),
 		}
 		o.holds, o.cost = []string{n.NetworkID}, usage{quotaSubnets: 1}
+		o.Precious = s.hasServersOn(n.ID) // their addresses are in certificates, etcd's members and others' settings
 	}
+}
+
+func (s *survey) hasServersOn(subnetID string) bool {
+	for _, p := range s.ports.rows {
+		onSubnet := slices.ContainsFunc(p.FixedIPs, func(ip ports.IP) bool { return ip.SubnetID == subnetID })
+		if key, ours := s.mark.read(p.Description); ours && key.Kind == kindPort && p.DeviceID != "" && onSubnet {
+			return true
+		}
+	}
+	return false
 }
 
 // poolField sorts the ranges, as Neutron gives them back in any order.

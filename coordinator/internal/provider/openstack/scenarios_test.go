@@ -157,7 +157,7 @@ roles:
 	edit("}}]\n", "}}, {name: storage, cidr: 10.213.85.0/24, create: true}]\n",
 		"create network storage", "create subnet storage", "create port demo-master-0/storage", "update server demo-master-0")
 	edit(", {name: storage, cidr: 10.213.85.0/24, create: true}", "",
-		"delete network storage", "delete subnet storage", "delete port demo-master-0/storage", "update server demo-master-0")
+		"delete network storage", "delete subnet storage!", "delete port demo-master-0/storage", "update server demo-master-0")
 
 	edit("{size: 1}", "{size: 2}", "update volume demo-master-0")
 	same(t, "the size that the node is told", 2, c.Settled(t).Machine("demo-master-0").VolumeSize)
