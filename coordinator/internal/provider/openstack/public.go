@@ -37,8 +37,8 @@ func (s *survey) ruleNotes(changes []plan.Change) (notes []string) {
 }
 
 func changesAccess(c plan.Change) bool {
-	regrouped := c.Action == plan.Update && slices.ContainsFunc(c.Fields, func(f plan.FieldChange) bool { return f.Name == "securityGroups" })
-	return c.Kind == kindGroup || c.Kind == kindListener || regrouped
+	regrouped := slices.ContainsFunc(c.Fields, func(f plan.FieldChange) bool { return f.Name == "securityGroups" })
+	return c.Kind == kindGroup || c.Kind == kindListener || (regrouped && c.Action == plan.Update)
 }
 
 // publicLine names each target and source once where it can.

@@ -28,14 +28,16 @@ func (s *site) admitted(node, source string) (all []string) {
 
 func (s *site) ruleID(group, port string) string {
 	s.t.Helper()
-	return s.one("neutron/security-group-rules?security_group_id="+s.id("neutron/security-groups", group), "port_range_min", port).text("id")
+	list := "neutron/security-group-rules?security_group_id=" + s.id("neutron/security-groups", group)
+	return s.one(list, "port_range_min", port).text("id")
 }
 
 // addRule opens a TCP port as someone else would. source is remote_ip_prefix or remote_group_id, with its value.
 func (s *site) addRule(groupID string, port int, source, value string) string {
 	s.t.Helper()
 	return s.call("POST", "neutron/security-group-rules", `{"security_group_rule": {"security_group_id": %q, "direction": "ingress",
-		"ethertype": "IPv4", "protocol": "tcp", "port_range_min": %d, "port_range_max": %[2]d, %q: %q}}`, groupID, port, source, value).text("id")
+		"ethertype": "IPv4", "protocol": "tcp", "port_range_min": %d, "port_range_max": %[2]d, %q: %q}}`,
+		groupID, port, source, value).text("id")
 }
 
 func notesWith(view apply.View, part string) []string {
@@ -57,8 +59,8 @@ roles:
 - {name: gluster, kind: worker, count: 1, hostType: cns}
 - {name: db, count: 1, ports: [5432, 9187]}`
 	c := s.cluster(file)
-	same(t, "the first plan's line", []string{"Public: 22/tcp, ping on every node from anywhere; 6443/tcp on bootstrap, master from anywhere; " +
-		"80/tcp, 443/tcp on infra from anywhere."}, notesWith(c.Plan(t), "Public"))
+	same(t, "the first plan's line", []string{"Public: 22/tcp, ping on every node from anywhere; " +
+		"6443/tcp on bootstrap, master from anywhere; 80/tcp, 443/tcp on infra from anywhere."}, notesWith(c.Plan(t), "Public"))
 	c.Apply(t)
 	same(t, "the notes of an empty plan", []string{}, notesWith(c.Settled(t), "Public"))
 	public := map[string][]string{
@@ -70,8 +72,9 @@ roles:
 
 	c.Spec = parse(t, strings.Replace(file, "ingress: {}",
 		fmt.Sprintf("ingress: {ssh: %s, api: %[1]s, web: %[1]s, ports: [{role: db, port: 5432, from: %[1]s}]}", office), 1))
-	same(t, "the second plan's line", []string{strings.ReplaceAll("Public: 22/tcp, ping on every node from R; 6443/tcp on bootstrap, master from R; "+
-		"80/tcp, 443/tcp on infra from R; 5432/tcp on db from R.", "R", office)}, notesWith(c.Plan(t), "Public"))
+	same(t, "the second plan's line", []string{strings.ReplaceAll("Public: 22/tcp, ping on every node from R; "+
+		"6443/tcp on bootstrap, master from R; 80/tcp, 443/tcp on infra from R; 5432/tcp on db from R.", "R", office)},
+		notesWith(c.Plan(t), "Public"))
 	c.Apply(t)
 	c.Settled(t)
 	public["db"] = []string{"tcp 5432-5432"}
@@ -109,13 +112,15 @@ roles: [{name: app, count: 1, image: blank, flavor: m1.tiny, ports: [80]}]`
 	change(t, c, "update security-group role-app")
 	c.Spec = parse(t, strings.Replace(file, "[80]", "[81]", 1))
 	change(t, c, "update security-group role-app")
-	same(t, "the rules", []string{"tcp 81-81 common", "tcp 81-81 10.213.41.0/24", "tcp 443-443 10.213.41.0/24", "tcp 9100-9100 " + everyone},
+	same(t, "the rules", []string{"tcp 81-81 common", "tcp 81-81 10.213.41.0/24", "tcp 443-443 10.213.41.0/24",
+		"tcp 9100-9100 " + everyone},
 		s.ingress("demo-role-app-secgrp"))
 
 	c.Spec = parse(t, strings.Replace(file, "[80]", "[]", 1))
 	const lost = "Deleting security-group role-app also deletes what someone else put in the group "
 	same(t, "the notes", []string{
-		lost + `"audit": 514/tcp from group role-app.`, lost + `"demo-role-app-secgrp": 443/tcp from 10.213.41.0/24, 9100/tcp from 0.0.0.0/0.`,
+		lost + `"audit": 514/tcp from group role-app.`,
+		lost + `"demo-role-app-secgrp": 443/tcp from 10.213.41.0/24, 9100/tcp from 0.0.0.0/0.`,
 	}, notesWith(c.Plan(t), "someone else"))
 }
 
@@ -164,7 +169,8 @@ func TestCloudsWithOtherDefaults(t *testing.T) {
 
 func TestTemplateGoesAfterAFailedCreate(t *testing.T) {
 	t.Parallel()
-	cloud, s := variedSite(t, fakecloud.Config{RuleTemplate: []fakecloud.Object{{"direction": "ingress", "ethertype": "IPv4", "remote_ip_prefix": everyone}}})
+	template := []fakecloud.Object{{"direction": "ingress", "ethertype": "IPv4", "remote_ip_prefix": everyone}}
+	cloud, s := variedSite(t, fakecloud.Config{RuleTemplate: template})
 	c := s.cluster(twoKinds)
 	cloud.Intercept(func(call fakecloud.Call) fakecloud.Fault {
 		if call.Method == http.MethodDelete {
@@ -208,7 +214,9 @@ func TestPublicLine(t *testing.T) {
 provider: {openstack: {cloud: mycloud, ` + keys + `}}
 networks: [{name: nodes, cidr: 10.213.40.0/24, create: true}]
 defaults: {image: blank, flavor: m1.tiny}
-roles: [{name: bootstrap, kind: bootstrap, count: 1, ignition: {url: "https://configs.example.test/b.ign"}}, {name: master, kind: master, count: 1}]`)
+roles:
+- {name: bootstrap, kind: bootstrap, count: 1, ignition: {url: "https://configs.example.test/b.ign"}}
+- {name: master, kind: master, count: 1}`)
 		same(t, "the line with "+keys, []string{want}, notesWith(c.Plan(t), "Public"))
 	}
 }

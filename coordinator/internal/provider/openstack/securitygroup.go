@@ -123,7 +123,9 @@ func (s *survey) wantSecurityGroups() {
 			if s.extensions[statefulExtension] {
 				options.Stateful = new(s.stateful())
 			}
-			id, err := s.groups.createID(ctx, key, func() (*groups.SecGroup, error) { return groups.Create(ctx, s.neutron, options).Extract() })
+			id, err := s.groups.createID(ctx, key, func() (*groups.SecGroup, error) {
+				return groups.Create(ctx, s.neutron, options).Extract()
+			})
 			if err != nil {
 				return "", err
 			}
