@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
@@ -57,6 +58,8 @@ func expectEach[T ~string](t *testing.T, all []T, seeds map[T]int) {
 
 func TestSimulation(t *testing.T) {
 	hush(t)
+	was := debug.SetGCPercent(800) // a seed keeps little, and makes much garbage
+	t.Cleanup(func() { debug.SetGCPercent(was) })
 	var mu sync.Mutex
 	struck, covered := map[move]int{}, map[situation]int{}
 	scripts := scriptsToRun()
