@@ -252,7 +252,8 @@ func (a *agentModel) receive(u *uplinkModel, down *wire.Down) {
 		if a.hello.AssignmentID == 0 || a.settings != had { // no step reads the rest
 			a.readyAt = time.Now().Add(stepsTake)
 		}
-		a.hello = wire.Hello{AssignmentID: down.AssignmentID, EtcdIndex: given.EtcdIndex, Retries: given.Retries, Marks: given.Marks, Agent: given.Agent}
+		a.hello = wire.Hello{AssignmentID: down.AssignmentID, EtcdIndex: given.EtcdIndex,
+			Retries: given.Retries, Marks: given.Marks, Agent: given.Agent}
 	}
 	if down.Directory != nil && len(a.addresses) == 0 {
 		a.addresses = slices.Collect(maps.Values(down.Directory.Addresses))

@@ -21,7 +21,8 @@ const (
 	bySettings takedown = "takes new settings"
 )
 
-// member is the truth about a master that has been in service. It keeps its place in the quorum, with or without a server, until it is removed.
+// member is the truth about a master that has been in service.
+// It keeps its place in the quorum, with or without a server, until it is removed.
 type member struct {
 	// serverID is the last of its servers to be in service, and since is when that first was.
 	serverID string

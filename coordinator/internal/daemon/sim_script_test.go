@@ -176,7 +176,8 @@ func (s *script) addRestores(r *rand.Rand) {
 	for range 1 + r.IntN(2) {
 		at := s.nearCommand(r)
 		if r.IntN(3) == 0 {
-			s.life = append(s.life, briefEvent(r, at, loseStore), briefEvent(r, at+10*tick, applyFile), briefEvent(r, at+11*tick, takeBackup))
+			s.life = append(s.life, briefEvent(r, at, loseStore),
+				briefEvent(r, at+10*tick, applyFile), briefEvent(r, at+11*tick, takeBackup))
 			at += 14*tick + within(r, 10*time.Second)
 		}
 		s.life = append(s.life, briefEvent(r, at, restoreBackup),
@@ -186,7 +187,8 @@ func (s *script) addRestores(r *rand.Rand) {
 		}
 	}
 	if r.IntN(3) == 0 { // no restore follows this loss, so the cluster is destroyed by its mark
-		s.end = append(s.end, briefEvent(r, within(r, 5*time.Second), takeBackup), briefEvent(r, within(r, 5*time.Second), restoreBackup, loseStore))
+		s.end = append(s.end, briefEvent(r, within(r, 5*time.Second), takeBackup),
+			briefEvent(r, within(r, 5*time.Second), restoreBackup, loseStore))
 	}
 }
 

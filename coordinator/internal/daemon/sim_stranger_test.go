@@ -125,7 +125,8 @@ func (w *world) checkAdditions(call *http.Request) {
 				w.cover(metadataUpdated)
 			}
 		case addVolume:
-			kept = volume != nil && volume["status"] != "deleting" && (server == nil || (volume["server"] == a.on && volume["status"] == "in-use"))
+			attached := volume["server"] == a.on && volume["status"] == "in-use"
+			kept = volume != nil && volume["status"] != "deleting" && (server == nil || attached)
 		}
 		if !kept {
 			w.breach(keepsAdditions, "%s %s undoes this: %s, %s, on %s", call.Method, call.URL.Path, a.move, a.id, a.on)

@@ -22,7 +22,7 @@ var (
 )
 
 // enoughSeeds is how many it takes for every move and situation to come up.
-const enoughSeeds = 200
+const enoughSeeds = 300
 
 // hush drops the daemon's log: a failed seed prints its own story.
 func hush(t *testing.T) {
@@ -84,7 +84,8 @@ func TestSimulation(t *testing.T) {
 				t.Errorf("seed %s breaks %q: %s", name, promise, how)
 			}
 			if t.Failed() {
-				t.Logf("replay it with: go test ./coordinator/internal/daemon -run '^TestSimulation$/^%s$' -sim.first %d\n%s", name, s.seed, w.story())
+				t.Logf("replay it with: go test ./coordinator/internal/daemon -run '^TestSimulation$/^%s$' -sim.first %d\n%s",
+					name, s.seed, w.story())
 			}
 		})
 	}
