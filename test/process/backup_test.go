@@ -184,6 +184,7 @@ func TestNothingIsRepairedUntilAnApply(t *testing.T) {
 	f.checkNoRepair("the state comes from a backup")
 	must(t, equal(f.pid("demo-worker-3"), 0))
 	f.Refuses([]string{"apply", "-f", "cluster.yaml", "--no-wait"}, "no answer came")
+	harness.Contains(t, f.Run("plan", "-f", "cluster.yaml", "-o", "json"), `"restored"`)
 	harness.Contains(t, f.Run("apply", "-f", "cluster.yaml", "--no-wait", "--yes"), "update settings demo-worker-3: it has no uplink")
 	f.awaitOutput("demo-worker-3 repair reboots its server", "events")
 }

@@ -26,6 +26,8 @@ type consent struct {
 	timeout                             time.Duration
 	allowNamesake                       bool
 	orphans                             orphanFlags
+	// destroying means that --yes allows every loss.
+	destroying bool
 	// spent is how much of timeout the calls so far have taken.
 	spent time.Duration
 }
@@ -94,7 +96,7 @@ func (s *session) destroy(ctx context.Context, c consent) error {
 			"For one whose state is lost, run muster destroy -f FILE.")
 		return err
 	}
-	c.allowDelete = c.yes
+	c.allowDelete, c.destroying = c.yes, true
 	return s.carryOut(ctx, p, c)
 }
 
@@ -117,7 +119,8 @@ func (s *session) carryOut(ctx context.Context, p api.Plan, c consent) error {
 	return s.await(ctx, approved.Revision, p, c)
 }
 
-func (s *session) ask(ctx context.Context, question string) (string, error) {
+// ask puts a question on the terminal. flags are what a script passes in place of an answer.
+func (s *session) ask(ctx context.Context, question, flags string) (string, error) {
 	fmt.Fprint(s.err, question)
 	answers := make(chan string, 1)
 	go func() {
@@ -133,7 +136,7 @@ func (s *session) ask(ctx context.Context, question string) (string, error) {
 			fmt.Fprintln(s.err)
 		}
 		if answer == "" {
-			return "", errors.New("no answer came; in a script, pass --yes")
+			return "", fmt.Errorf("no answer came; in a script, pass %s", flags)
 		}
 		return strings.TrimSpace(answer), nil
 	}

@@ -48,14 +48,18 @@ func (s *session) confirm(ctx context.Context, p api.Plan, c consent) (api.Appro
 			question = fmt.Sprintf("This replaces %s, which may still be serving.\n"+
 				"Type the cluster's name, %s, to go on, or y for only the other changes: ", lost, p.Cluster)
 		}
-		answer, err := s.ask(ctx, question)
+		flags := "--yes"
+		if unnamed != "" && !c.destroying {
+			flags = "--yes --allow-delete"
+		}
+		answer, err := s.ask(ctx, question, flags)
 		approval.AllowDelete = answer == p.Cluster
 		if err == nil && !approval.AllowDelete && (!mayDecline || !isYes(answer)) {
 			err = errors.New("that is not the cluster's name")
 		}
 		return approval, err
 	case len(p.Changes) > 0:
-		answer, err := s.ask(ctx, "Make these changes? [y/N] ")
+		answer, err := s.ask(ctx, "Make these changes? [y/N] ", "--yes")
 		if err == nil && !isYes(answer) {
 			err = errors.New("the answer was not yes")
 		}

@@ -34,6 +34,12 @@ func TestYesLosesNoAddress(t *testing.T) {
 			t.Fatalf("%s: got %v, want a refusal", command[0], err)
 		}
 	}
+	if _, err := s.try("scale", "w", "1"); err == nil || !strings.HasSuffix(err.Error(), "pass --yes --allow-delete") {
+		t.Fatalf("with no answer: got %v, want both flags", err)
+	}
+	if _, err := s.try("destroy"); err == nil || !strings.HasSuffix(err.Error(), "pass --yes") {
+		t.Fatalf("destroy with no answer: got %v, want its one flag", err)
+	}
 	s.expectCount("floatingips", 2)
 	s.run("scale", "w", "1", "--yes", "--allow-delete", "--no-wait")
 	s.input = "c\n"

@@ -108,7 +108,7 @@ func describeImpacts(w io.Writer, impacts []plan.Impact) {
 		nodes := strings.Join(text.Abridge(impact.Nodes, maxListed), ", ")
 		switch {
 		case len(impact.Nodes) == 0:
-			fmt.Fprintf(w, "\nRole %s, on its new servers:\n", impact.Role)
+			fmt.Fprintf(w, "\nRole %s, for servers that are made from now on:\n", impact.Role)
 		case impact.Rollout:
 			fmt.Fprintf(w, "\nRole %s, in batches on %s: %s\n", impact.Role, text.Count(len(impact.Nodes), "node"), nodes)
 		default:

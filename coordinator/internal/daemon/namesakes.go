@@ -76,6 +76,8 @@ func (d *Daemon) checkNamesakes(p *proposal, request api.PlanRequest) error {
 		for _, other := range others {
 			p.Notes = append(p.Notes, fmt.Sprintf("Another cluster has this name, and is left as it is (%s).", other))
 		}
+	case p.state.Mark != "":
+		return fmt.Errorf("nothing carries the mark %s, but %w", p.state.Mark, &namesake.Error{Spec: p.state.Spec(), Clusters: others})
 	default:
 		return &namesake.Error{Spec: p.state.Spec(), Clusters: others}
 	}

@@ -110,6 +110,7 @@ func TestOrphansGoByTheirMarkAndNothingElseDoes(t *testing.T) {
 	r := emptyStateOn(t, cloud)
 	r.refuses(orphans(file, other.fleet.CA.ClusterID), "belong to no cluster named demo")
 	r.refuses(orphans(file, lost.fleet.CA.ClusterID+"_server"), "is not a mark")
+	r.refuses(orphans(file, "0123"), "nothing carries the mark 0123, but a cluster named demo exists")
 	request := orphans(file, lost.fleet.CA.ClusterID)
 	if _, err := r.Approve(r.plan(request).ID, api.Approval{User: "test"}); err == nil {
 		t.Error("servers were deleted without AllowDelete")

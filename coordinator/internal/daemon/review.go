@@ -13,6 +13,9 @@ func (d *Daemon) reviewFleet(ctx context.Context, p *proposal, current desired.S
 	if current.Live() {
 		p.Problems = review.Problems(d.fleet.Status(ctx, 0), p.view.Machine)
 	}
+	if current.Live() && d.fleet.Held() {
+		p.Problems = append(p.Problems, plan.Problem{ID: "restored", Message: "repair and rollouts are off until an apply accepts the restored state"})
+	}
 	if !newSettings {
 		return nil
 	}

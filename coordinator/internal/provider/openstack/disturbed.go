@@ -131,7 +131,7 @@ func (s *survey) noteLeaving() {
 		}
 		if p := s.portRows[o.ID]; p != nil {
 			_, others := s.splitGroups(p, named)
-			o.loses("security groups", s.groupNames(others))
+			o.releases("security groups", s.groupNames(others))
 		}
 	}
 }

@@ -76,7 +76,8 @@ func (s *survey) compareGroups(key plan.Key, g portGroups) {
 	p := s.portRows[kept.ID]
 	ours, others := s.splitGroups(p, g)
 	kept.Fields = append(kept.Fields, field("securityGroups", plan.JoinIDs(ours...)))
-	kept.loses("security groups", s.groupNames(others))
+	kept.releases("security groups", s.groupNames(others))
+	s.addedGroups[kept.Node] = append(s.addedGroups[kept.Node], others...)
 	if slices.Contains(p.Tags, recordedTag) && !slices.Equal(groupTags(p), g.tags()) {
 		kept.Unfinished = staleRecord
 	}

@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -73,7 +74,7 @@ func merge(all []exposure, part func(*exposure) *string) (merged []exposure) {
 	return merged
 }
 
-// nodeExposures has muster's rules, those that others added to its groups, and those of the existing groups that roles name.
+// nodeExposures has muster's rules, those that others added to its groups, and those of every other group on a node's ports.
 func (s *survey) nodeExposures() (all []exposure) {
 	for _, name := range s.unguarded {
 		all = append(all, exposure{"everything", "network " + name + " (no port security)", fromAnywhere})
@@ -93,14 +94,39 @@ func (s *survey) nodeExposures() (all []exposure) {
 			}
 		}
 		for _, g := range s.borrowedGroups(role) {
-			for _, r := range s.ingressOf(g) {
-				if r.remote != g.ID {
-					all = s.expose(all, r.rule, role.Name, " (group "+text.Line(g.Name, 255)+")")
-				}
-			}
+			all = append(all, s.foreignExposures(g, role.Name)...)
 		}
 	}
-	return append(all, s.groupExposures(groupPods, "pods")...)
+	return slices.Concat(all, s.addedExposures(), s.groupExposures(groupPods, "pods"))
+}
+
+// foreignExposures has the rules of a group that muster did not make.
+func (s *survey) foreignExposures(g *groups.SecGroup, target string) (all []exposure) {
+	for _, r := range s.ingressOf(g) {
+		if r.remote != g.ID {
+			all = s.expose(all, r.rule, target, " (group "+text.Line(g.Name, 255)+")")
+		}
+	}
+	return all
+}
+
+// addedExposures has the rules of the groups that others put on nodes' ports.
+func (s *survey) addedExposures() (all []exposure) {
+	nodesWith := map[string][]string{}
+	for _, node := range s.nodes {
+		for id := range plan.SetOf(s.addedGroups[node.Name]) {
+			nodesWith[id] = append(nodesWith[id], node.Name)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(nodesWith)) {
+		target := listOf(nodesWith[id])
+		if g := s.surveyedGroup(id); g != nil {
+			all = append(all, s.foreignExposures(g, target)...)
+		} else {
+			all = append(all, exposure{"unknown ports", target, "unknown sources (group " + text.Line(id, 64) + ", which muster cannot read)"})
+		}
+	}
+	return all
 }
 
 func (s *survey) groupExposures(name, target string) (all []exposure) {

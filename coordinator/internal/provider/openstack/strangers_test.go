@@ -123,7 +123,7 @@ func TestResourcesWithoutARecordLoseOnlyWhatTheSpecDropped(t *testing.T) {
 	c.Settled(t)
 	c.Spec.Roles[0].Count = 0
 	expectNote(t, c.Plan(t), "metadata items that muster did not set: HA_Enabled.")
-	expectNote(t, c.Plan(t), "security groups that muster did not set: theirs.")
+	expectNote(t, c.Plan(t), "detaches security groups that muster did not make: theirs.")
 
 	c.Spec = parse(t, strings.NewReplacer("[audit]", "[web]", "cost centre: a", "").Replace(shared))
 	c.Dropped = map[string]provider.Dropped{"app": {MetadataKeys: []string{"cost centre"}, SecurityGroups: []string{"audit"}}}
@@ -276,4 +276,16 @@ func TestAPlanNamesWhatRestsOnTheCluster(t *testing.T) {
 	expectNote(t, view, "server "+node+" unplugs", "sidecar ("+port)
 	expectNote(t, view, "use subnet nodes", "sidecar ("+port)
 	expectNote(t, view, "detaches floating IPs", s.get("neutron/floatingips/"+floating).text("floating_ip_address"))
+}
+
+func TestAGroupThatAStrangerPutOnAPortIsInThePublicLine(t *testing.T) {
+	t.Parallel()
+	cloud, s := fakeSite(t)
+	c := s.cluster(twoKinds)
+	c.Apply(t)
+	theirs := cloud.Add("security-groups", fakecloud.Object{"name": "exporters"})
+	s.addRule(theirs, 9100, "remote_ip_prefix", everyone)
+	own := s.id("neutron/security-groups", "demo-common-secgrp")
+	s.call("PUT", "neutron/ports/"+s.id("neutron/ports", "demo-db-0-nodes"), `{"port": {"security_groups": [%q, %q]}}`, own, theirs)
+	expectNote(t, c.Plan(t), "Public:", "9100/tcp on demo-db-0 from anywhere (group exporters)")
 }

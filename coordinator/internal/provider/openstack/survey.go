@@ -102,6 +102,8 @@ type survey struct {
 	// refusals are why no plan of this spec can be approved. unguarded names the existing networks that have no port security.
 	refusals  []error
 	unguarded []string
+	// addedGroups has, by node, the ids of the security groups that others put on its ports.
+	addedGroups map[string][]string
 	// doomed has the ids of the load balancers that are to go, with all their parts.
 	doomed map[string]bool
 	// takesOverAddress says that a new load balancer gets the address of the last. beforeBalancerGoes, if set, records it.
@@ -128,6 +130,7 @@ func newSurvey(conn *session.Conn, c provider.Cluster, options Options) *survey 
 		cloud: *cmp.Or(c.Spec.Provider.OpenStack, &cluster.OpenStack{}),
 		wants: map[plan.Key]*want{}, kept: map[plan.Key]*object{}, chosen: map[spot]*want{}, doomed: map[string]bool{},
 		objects: map[string]*object{}, ids: map[plan.Key]string{}, facts: map[plan.Key]facts{},
+		addedGroups:  map[string][]string{},
 		balancerTurn: make(chan struct{}, 1), groupTurns: map[ref]chan struct{}{},
 		serverRows: map[string]*servers.Server{}, portRows: map[string]*port{}, moving: map[plan.Key][]string{},
 	}
