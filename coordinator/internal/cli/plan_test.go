@@ -82,7 +82,7 @@ func (s *cloudSite) try(args ...string) (string, error) {
 	session := &session{stateDir: s.dir, in: strings.NewReader(s.input), out: &out, err: &out}
 	root := &cobra.Command{SilenceUsage: true, SilenceErrors: true}
 	root.AddCommand(session.planCommand(), session.applyCommand(), session.eventsCommand(), session.whyCommand(), session.nodesCommand(),
-		session.scaleCommand(), session.removeCommand(), session.replaceCommand())
+		session.scaleCommand(), session.destroyCommand(), session.removeCommand(), session.replaceCommand())
 	root.SetArgs(args)
 	err := root.ExecuteContext(s.t.Context())
 	return out.String(), err
