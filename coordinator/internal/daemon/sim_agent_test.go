@@ -39,7 +39,8 @@ type agentModel struct {
 	// Until these times it is powered off, cannot reach the coordinator, and cannot reach its peers.
 	off, cut, isolated time.Time
 
-	enrolled bool
+	enrolled   bool
+	enrolledAt time.Time
 	// onRecord means that a coordinator has accepted its key since the store was last lost or restored.
 	onRecord  bool
 	chain     [][]byte
@@ -201,7 +202,7 @@ func (a *agentModel) dial(p *coordinatorProcess) {
 		if a.chain, a.enrolled = chain, err == nil && p.alive() && !a.w.hits(lose, "enrolment of "+a.id.Node, 2); !a.enrolled {
 			return
 		}
-		a.onRecord = true
+		a.onRecord, a.enrolledAt = true, time.Now()
 	}
 	certificates, err := x509.ParseCertificates(slices.Concat(a.chain...))
 	must(a.w.t, err)

@@ -45,6 +45,8 @@ const newsTakes = silence + roster.Grace + 2*time.Second
 type observations struct {
 	// foreign is the cloud before muster ran.
 	foreign map[string][]fakecloud.Object
+	// askedFor has when the daemon sent the create of each server that came late.
+	askedFor map[string]time.Time
 	// unlucky is the node for which the cloud may find no host.
 	unlucky string
 }
@@ -158,13 +160,14 @@ func (w *world) checkAssignment(a *agentModel, assignment *wire.Assignment) {
 
 // checkBoot looks at a server that has just begun to run.
 func (w *world) checkBoot(a *agentModel) {
+	askedFor := orNow(w.seen.askedFor[a.serverID]) // no daemon can call back a create that has yet to take effect
 	for _, other := range w.agents {
 		if other.id.Node != a.id.Node {
 			continue
 		} else if !other.gone {
 			w.breach(noDuplicate, "%s runs on both %s and %s", a.id.Node, other.serverID, a.serverID)
-		} else if other.enrolled && other.id.Generation >= a.id.Generation {
-			w.breach(noRegress, "%s boots after %s had enrolled", a.id, other.id)
+		} else if other.enrolled && other.id.Generation >= a.id.Generation && !askedFor.Before(other.enrolledAt) {
+			w.breach(noRegress, "%s is asked for after %s had enrolled", a.id, other.id)
 		}
 	}
 	for _, volume := range w.cloud.Objects("volumes")["volumes"] {

@@ -33,8 +33,8 @@ type listing struct {
 }
 
 type lateCall struct {
-	at      time.Time
-	request *http.Request
+	sent, at time.Time
+	request  *http.Request
 }
 
 // addStrangers gives the project resources with the cluster's names: some with no mark, and some with another cluster's.
@@ -81,7 +81,7 @@ func (p *coordinatorProcess) RoundTrip(r *http.Request) (*http.Response, error) 
 		return answer(r, http.StatusServiceUnavailable, nil), nil
 	case changes && w.hits(failLate, call, 2):
 		at := time.Now().Add(time.Duration(w.roll("late "+call, int(lateness))))
-		w.locked(func() { w.late = append(w.late, lateCall{at, sent}) })
+		w.locked(func() { w.late = append(w.late, lateCall{time.Now(), at, sent}) })
 		if deletesServer(r) {
 			w.checkDeletion(path.Base(r.URL.Path))
 		}
@@ -175,7 +175,12 @@ func (w *world) turnCloud() {
 		}
 	})
 	for _, call := range due {
-		w.callCloud(call.request).Body.Close()
+		response := w.callCloud(call.request)
+		var made struct{ Server struct{ ID string } }
+		if json.NewDecoder(response.Body).Decode(&made) == nil && made.Server.ID != "" {
+			w.seen.askedFor[made.Server.ID] = call.sent
+		}
+		response.Body.Close()
 	}
 	if time.Since(w.began)/tick%4 == 0 {
 		w.cloud.Settle()

@@ -99,7 +99,7 @@ func (w *world) furnish() {
 	w.cloud.AddImage(images[1])
 	w.cloud.Add("security-groups", fakecloud.Object{"name": "extra", "stateful": true})
 	w.addStrangers()
-	w.seen = observations{foreign: w.cloud.Objects()}
+	w.seen = observations{foreign: w.cloud.Objects(), askedFor: map[string]time.Time{}}
 	w.start()
 	w.clusterID = w.process.fleet.CA.ClusterID
 }
