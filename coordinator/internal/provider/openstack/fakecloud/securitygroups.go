@@ -10,7 +10,7 @@ const statefulExtension = "stateful-security-group"
 
 func (c *Cloud) createGroup(o Object) {
 	if c.lacks(statefulExtension) {
-		require(o["stateful"] == nil, http.StatusBadRequest, "Unrecognized attribute(s) 'stateful'")
+		require(o["stateful"] == nil, http.StatusBadRequest, "Unrecognized attribute(s) 'stateful'") //nolint:misspell // Neutron's own words
 	} else {
 		o.defaults(Object{"stateful": !c.config.StatelessGroups})
 	}
