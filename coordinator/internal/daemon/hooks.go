@@ -80,5 +80,7 @@ func (d *Daemon) runHook(ctx context.Context, call rollout.HookCall, request *wi
 	}
 	if err := d.fleet.HookEnded(call, output, failure); err != nil {
 		slog.Error("cannot record a hook's end", "node", call.Node, "error", err)
+		pause := retry.Backoff{First: 10 * time.Second, Max: 10 * time.Second} // the hook is called again
+		_ = pause.Wait(ctx)
 	}
 }

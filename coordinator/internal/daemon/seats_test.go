@@ -4,12 +4,15 @@ import (
 	"crypto/ed25519"
 	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -60,5 +63,21 @@ func TestAnUplinkThatSaysNothingConfirmsNothing(t *testing.T) {
 	r.hearAgents()
 	if n, _, _ := r.fleet.Node("w0"); n.InDoubt() {
 		t.Error("it is still in doubt after it has spoken")
+	}
+}
+
+func TestATurnThatCannotBeStoredStaysAtItsHook(t *testing.T) {
+	r := newRig(t, masters(3))
+	r.trouble["hang drain m0"] = true
+	r.do(api.PlanRequest{Replace: []string{"m0"}})
+	r.run()
+	decision, err := r.decide()
+	must(t, err)
+	must(t, os.Remove(filepath.Join(r.dir, store.FileName)))
+	if err := r.fleet.HookEnded(decision.Hooks[0], nil, nil); err == nil {
+		t.Fatal("a store that is gone takes a write")
+	}
+	if n, _, _ := r.fleet.Node("m0"); n.Turn.Stage != rollout.Drain {
+		t.Errorf("m0 is at the stage %s, from which it cannot step back", n.Turn.Stage)
 	}
 }

@@ -218,14 +218,20 @@ func (f *Fleet) HookRequest(call rollout.HookCall) *wire.HookRequest {
 }
 
 // HookEnded moves a turn on, or stops it with a failure, unless it has changed since the hook was called.
+// A turn moves on only if that can be stored. Otherwise it can still step back, and its hook is called again.
 func (f *Fleet) HookEnded(call rollout.HookCall, output []string, failure error) error {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	var moved *roster.Node
+	var next rollout.Turn
 	f.locked(func() {
 		n := f.roster.Node(call.Node)
 		if n == nil || n.Turn != call.Turn {
 			return
 		}
 		if failure == nil {
-			n.Turn = rollout.After(n.Turn, time.Now())
+			moved, next = n, rollout.After(n.Turn, time.Now())
+			n.Turn = next
 			f.Events.Add(events.Event{Kind: events.Daemon, Node: n.Name, Message: fmt.Sprintf("its %s hook ran on %s, with exit status 0: %s",
 				call.Turn.Stage, call.On, cmp.Or(strings.Join(output, " | "), "no output"))})
 		} else {
@@ -234,7 +240,16 @@ func (f *Fleet) HookEnded(call rollout.HookCall, output []string, failure error)
 		}
 		f.touch(n)
 	})
-	return f.Save()
+	err := f.write(store.Contents{})
+	if err != nil && moved != nil {
+		f.locked(func() {
+			if moved.Turn == next {
+				moved.Turn = call.Turn
+				f.touch(moved)
+			}
+		})
+	}
+	return err
 }
 
 const maxHookLines = 20
