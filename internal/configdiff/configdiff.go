@@ -57,7 +57,7 @@ func Compare(from, to []byte, excludedBefore, excluded []string) (Diff, error) {
 	}
 	c.reader = unitfile.NewReader(maps.Keys(after.entries), after.follow, after.read)
 	for _, name := range namesOf(before.units, after.units) {
-		if name == templateOf(name) || slices.Contains(excluded, name) {
+		if name == unitfile.TemplateOf(name) || slices.Contains(excluded, name) {
 			continue
 		}
 		if what := c.compareUnit(name); what != "" {
@@ -108,18 +108,9 @@ type comparison struct {
 	reader  unitfile.Reader
 }
 
-// templateOf returns a@.service for both a@b.service and a@.service, and "" for a plain unit.
-func templateOf(name string) string {
-	prefix, _, found := strings.Cut(name, "@")
-	if !found {
-		return ""
-	}
-	return prefix + "@" + path.Ext(name)
-}
-
 // filesOf returns the files that a config has for a unit or its template.
 func (c *config) filesOf(name string) (files []string) {
-	for _, owner := range []string{name, templateOf(name)} {
+	for _, owner := range []string{name, unitfile.TemplateOf(name)} {
 		if u := c.units[owner]; u != nil {
 			files = append(files, u.files...)
 		}

@@ -67,3 +67,9 @@ func Mistakes(count int, line func(i int) string) string {
 	}
 	return strings.Join(lines, "\n")
 }
+
+// FirstLine returns what comes before the first line break.
+func FirstLine(s string) string {
+	line, _, _ := strings.Cut(s, "\n")
+	return line
+}

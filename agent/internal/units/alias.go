@@ -17,7 +17,7 @@ var Dirs = unitfile.Dirs
 // Unalias returns the unit that a name stands for: ssh.service for Debian's sshd.service, and most names as they are.
 // follow returns where a path leads, or "" if nothing is there.
 func Unalias(name string, follow func(path string) string) string {
-	for _, candidate := range []string{name, templateOf(name)} {
+	for _, candidate := range []string{name, unitfile.TemplateOf(name)} {
 		for _, dir := range Dirs {
 			if candidate == "" {
 				break

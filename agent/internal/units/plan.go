@@ -31,16 +31,7 @@ func isService(name string) bool { return strings.HasSuffix(name, ".service") }
 // isTarget matters because a target is never restarted: it runs nothing, and would take down all that requires it.
 func isTarget(name string) bool { return strings.HasSuffix(name, ".target") }
 
-// templateOf returns a@.service for both a@b.service and a@.service, and "" for a plain unit.
-func templateOf(name string) string {
-	prefix, _, found := strings.Cut(name, "@")
-	if !found {
-		return ""
-	}
-	return prefix + "@" + name[strings.LastIndex(name, "."):]
-}
-
-func isTemplate(name string) bool { return templateOf(name) == name }
+func isTemplate(name string) bool { return unitfile.TemplateOf(name) == name }
 
 func namesOf(units []steps.Unit, pick func(steps.Unit) bool) []string {
 	var names []string
@@ -59,7 +50,7 @@ func toRun(units []steps.Unit) []string {
 
 // inConfig says whether the config names the unit or its template.
 func inConfig(units []steps.Unit, name string) bool {
-	return slices.ContainsFunc(units, func(u steps.Unit) bool { return u.Name == name || u.Name == templateOf(name) })
+	return slices.ContainsFunc(units, func(u steps.Unit) bool { return u.Name == name || u.Name == unitfile.TemplateOf(name) })
 }
 
 // plan is what one transaction does. A unit may be in both start and restart.
@@ -90,7 +81,7 @@ func makePlan(h host.Host, c config, known map[string]entry, v *view) plan {
 			}
 			continue
 		}
-		s, digest := v.status(u.Name), u.Digest+digests[templateOf(u.Name)]
+		s, digest := v.status(u.Name), u.Digest+digests[unitfile.TemplateOf(u.Name)]
 		changed := digest != known[u.Name].Digest && !isTarget(u.Name)
 		if changed {
 			p.changed[u.Name] = digest

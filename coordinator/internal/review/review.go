@@ -3,7 +3,6 @@ package review
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/plan"
@@ -14,15 +13,16 @@ import (
 )
 
 // Problems leaves out work that is under way. machine gives the cloud's view of a node, which may be newer than the status.
+// Each message has a cause without the output that follows it, as a hook or unit may have printed anything.
 func Problems(status fleet.Status, machine func(node string) provider.Machine) []plan.Problem {
 	var problems []plan.Problem
 	add := func(id, message string) { problems = append(problems, plan.Problem{ID: id, Message: message}) }
 	if status.Work.Error != "" && !status.Work.Running {
-		add("plan-failed", "the last plan failed: "+firstLine(status.Work.Error))
+		add("plan-failed", "the last plan failed: "+text.FirstLine(status.Work.Error))
 	}
 	switch r := status.Rollout; r.State {
 	case rollout.Stopped, rollout.Waiting, rollout.Paused:
-		add("rollout-"+string(r.State), firstLine(r.Message))
+		add("rollout-"+string(r.State), text.FirstLine(r.Message))
 	}
 	if status.InDoubt > 0 {
 		add("unheard", "the daemon has not heard from "+text.Count(status.InDoubt, "node")+" since it started")
@@ -45,7 +45,7 @@ func ofNode(n roster.Status, machine provider.Machine) (problems []plan.Problem)
 	case machine.State == provider.Faulty:
 		add("server-error", "its server is in error: "+cmp.Or(machine.Fault, "the cloud gives no reason"))
 	case n.Phase == roster.Failed, n.Phase == roster.Unreachable:
-		add(string(n.Phase), string(n.Phase)+": "+firstLine(n.Reason))
+		add(string(n.Phase), string(n.Phase)+": "+text.FirstLine(n.Reason))
 	}
 	if n.Alarm != "" {
 		add("alarm", "alarm: "+n.Alarm)
@@ -58,10 +58,4 @@ func ofNode(n roster.Status, machine provider.Machine) (problems []plan.Problem)
 		add(warning.ID, warning.Message)
 	}
 	return problems
-}
-
-// firstLine drops the output that follows a cause, as a hook or unit may have printed anything.
-func firstLine(s string) string {
-	line, _, _ := strings.Cut(s, "\n")
-	return line
 }

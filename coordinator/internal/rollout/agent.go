@@ -3,6 +3,8 @@ package rollout
 import (
 	"fmt"
 	"slices"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // onlyAgent reports whether a new agent is all that the node can take now. It takes other changes first, in turns of their own,
@@ -29,7 +31,7 @@ func (n *Node) agentObstacle() string {
 	if n.Connected && (n.Health == Up || n.Health == Failed) {
 		return ""
 	}
-	return fmt.Sprintf("%s cannot take the new agent yet: %s", n.Name, firstLine(n.Trouble))
+	return fmt.Sprintf("%s cannot take the new agent yet: %s", n.Name, text.FirstLine(n.Trouble))
 }
 
 // agentQueue returns the nodes that can try a new agent now. No node gets one out of turn, whatever its health, since an agent

@@ -223,7 +223,7 @@ func (d *decider) startBatch() {
 			// It has little to lose, and the change may be its cure. One with only an inactive unit may well be at work.
 			d.Release, n.Behind = append(d.Release, n.Name), false
 		case n.Order == nil && (!n.Connected || (n.Health != Up && n.Health != Failed)):
-			d.obstacle = cmp.Or(d.obstacle, fmt.Sprintf("%s cannot take its new settings yet: %s", n.Name, firstLine(n.Trouble)))
+			d.obstacle = cmp.Or(d.obstacle, fmt.Sprintf("%s cannot take its new settings yet: %s", n.Name, text.FirstLine(n.Trouble)))
 		case n.Master && !d.quorumAllows(n):
 			d.obstacle = d.quorumObstacle(n)
 		case n.Master && d.unsteadyMaster(n) != "":
@@ -328,9 +328,4 @@ func (d *decider) status() Status {
 		s.State, s.Message = Waiting, fmt.Sprintf("the rollout waits, with %s: %s", left, d.obstacle)
 	}
 	return s
-}
-
-func firstLine(s string) string {
-	line, _, _ := strings.Cut(s, "\n")
-	return line
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // countsForQuorum needs the uplink, since a server that has just died looks ready until it is found unreachable.
@@ -36,7 +38,7 @@ func (d *decider) quorumObstacle(n *Node) string {
 		if other.countsForQuorum() {
 			continue
 		}
-		trouble := cmp.Or(firstLine(other.Trouble), "its last turn was cut short")
+		trouble := cmp.Or(text.FirstLine(other.Trouble), "its last turn was cut short")
 		if other.Health == Busy {
 			trouble, _, _ = strings.Cut(trouble, ":") // each of its steps would make another event
 		}

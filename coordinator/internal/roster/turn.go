@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/cluster"
 )
@@ -58,7 +59,7 @@ func (n *Node) Health(working bool, now time.Time) (rollout.Health, string) {
 
 // TurnReason says what a rollout has in store for the node, or nothing.
 func (n *Node) TurnReason(order *rollout.Order) string {
-	failure, _, _ := strings.Cut(n.Turn.Failure, "\n")
+	failure := text.FirstLine(n.Turn.Failure)
 	switch stage := n.Turn.Stage; {
 	case failure != "":
 		return "the rollout stopped here: " + failure

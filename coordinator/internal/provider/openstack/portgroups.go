@@ -86,10 +86,8 @@ func (s *survey) compareGroups(key plan.Key, g portGroups) {
 func (s *survey) groupNames(ids []string) (names []string) {
 	for _, id := range ids {
 		name := id
-		for _, g := range s.groups.rows {
-			if g.ID == id && g.Name != "" {
-				name = g.Name
-			}
+		if g := s.surveyedGroup(id); g != nil && g.Name != "" {
+			name = g.Name
 		}
 		names = append(names, name)
 	}
