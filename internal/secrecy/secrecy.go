@@ -1,4 +1,4 @@
-// Package secrecy reads what pkg/cluster declares about showing each key's value, and hides the rest. It does no I/O.
+// Package secrecy reads what internal/cluster declares about showing each key's value, and hides the rest. It does no I/O.
 //
 // What stands in for a hidden value is the same for every value. A digest or a length would let a reader test guesses.
 package secrecy
@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // Hidden stands in for a value.
@@ -27,7 +27,7 @@ const (
 	Public
 )
 
-// Key is one key of a struct in pkg/cluster.
+// Key is one key of a struct in internal/cluster.
 type Key struct {
 	Name  string
 	Level Level

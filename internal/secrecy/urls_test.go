@@ -3,8 +3,8 @@ package secrecy
 import (
 	"testing"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 func TestHideURLs(t *testing.T) {

@@ -1,6 +1,6 @@
 package wire
 
-import "github.com/muster/muster/pkg/cluster"
+import "github.com/muster/muster/internal/cluster"
 
 // Assignment is what a node is to be. It holds secrets, and changes only when the operator changes something.
 // So a new field is absent until the operator asks for it, and it raises Level.

@@ -3,7 +3,7 @@ package wire
 import (
 	"net/netip"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // Directory is what the cloud has allocated. It changes as the cluster grows, and never depends on readiness.

@@ -3,8 +3,8 @@ package wire
 import (
 	"fmt"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // Request asks an agent to do one thing now. It is lost, and cancelled, with its uplink. It has one field besides ID.

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // Set has each marker that was given out, and the key that got it.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/pkg/client"
-	"github.com/muster/muster/pkg/cluster"
 	"github.com/muster/muster/test/harness"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/test/harness"
 	"github.com/muster/muster/test/ignitiontest"
 	"github.com/muster/muster/test/markers"

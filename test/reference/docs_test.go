@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/test/harness"
 )
 
@@ -29,7 +29,7 @@ func output(t *testing.T, program string, args ...string) string {
 
 // TestDocsAreCurrent is also what "make docs" runs.
 func TestDocsAreCurrent(t *testing.T) {
-	spec, err := readKeys(reflect.TypeFor[cluster.Spec](), "../../pkg/cluster")
+	spec, err := readKeys(reflect.TypeFor[cluster.Spec](), "../../internal/cluster")
 	if err != nil {
 		t.Fatal(err)
 	}

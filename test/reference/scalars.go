@@ -4,7 +4,7 @@ import (
 	"net/netip"
 	"reflect"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // scalar is a kind of single value.

@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // maxConnections bounds the memory and descriptors that clients can hold. Further ones wait in the kernel's queue.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 const firewalldUnit = "firewalld.service"

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // without returns the parts of ports that are in none of the holes. No two of them overlap.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/muster/muster/agent/internal/firewall/netfilter"
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // rooted runs real programs, and keeps its files in a directory.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/muster/muster/agent/internal/ignition/fetch"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // await tries until a whole, good config has arrived. It gives up only on a fault that no server had a part in.

@@ -21,8 +21,8 @@ import (
 	"github.com/muster/muster/agent/internal/ignition"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 func configured(t *testing.T, h host.Host, config string, policy cluster.Drift) steps.Input {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // specialModes has a setuid program and a sticky directory.

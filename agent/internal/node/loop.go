@@ -13,8 +13,8 @@ import (
 	"github.com/muster/muster/agent/internal/firewall"
 	"github.com/muster/muster/agent/internal/gossip"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // reportInterval is how soon a change that sends no event is reported, such as a new SSH host key or a late disk.

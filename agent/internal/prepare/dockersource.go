@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // checkDockerSource refuses Docker's default package where that name gives podman-docker, which has no daemon.

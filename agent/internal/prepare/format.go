@@ -13,7 +13,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // formatting is remembered from just before mkfs until it has ended. Until then, what is on the volume is mkfs's own,

@@ -13,8 +13,8 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/retry"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 const gib = 1 << 30

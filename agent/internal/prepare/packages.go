@@ -13,8 +13,8 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/retry"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // installNeeds has the repositories in it, so that mending one runs a failed install again.

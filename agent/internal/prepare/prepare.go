@@ -10,8 +10,8 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // Steps returns the steps that come before Ignition, in order.

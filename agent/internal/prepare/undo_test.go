@@ -5,7 +5,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/prepare/kubeletenv"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // undo takes all of the role's keys out, and has the step undone twice, as after a kill.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/muster/muster/agent/internal/facts"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 func watchFacts(t *testing.T, q facts.Query) *feed[facts.Facts] {

@@ -18,8 +18,8 @@ import (
 	"github.com/muster/muster/agent/internal/firewall"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // firewallCommand runs both steps in a node, for the assignment on its input, and prints the note and the warnings.

@@ -9,8 +9,8 @@ import (
 	"github.com/muster/muster/agent/internal/prepare"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // unitsBehindTheVolume has a tmpfs stand in for a volume that the boot has yet to mount.

@@ -19,8 +19,8 @@ import (
 	"github.com/muster/muster/agent/internal/prepare"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 func prepareStep(name string) steps.Step {

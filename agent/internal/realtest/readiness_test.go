@@ -12,8 +12,8 @@ import (
 
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/units"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 	"github.com/muster/muster/agent/internal/hook"
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // grace keeps a step's deadline behind its hook's own, which gives the better message.

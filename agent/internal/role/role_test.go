@@ -15,8 +15,8 @@ import (
 	"github.com/muster/muster/agent/internal/netstate"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 	"github.com/muster/muster/test/ignitiontest"
 )
 

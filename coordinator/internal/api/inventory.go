@@ -11,8 +11,8 @@ import (
 	"github.com/muster/muster/coordinator/internal/api/query"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/inventory"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // plainPath passes through Jinja, a shell's splitting and ssh's own expansions unchanged.

@@ -3,7 +3,7 @@ package api
 import (
 	"errors"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // refusal is the body of a 422.

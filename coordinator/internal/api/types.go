@@ -8,9 +8,9 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/client"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // Socket returns the API's path.

@@ -18,7 +18,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/coordinator/internal/daemon"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/test/markers"
 )
 

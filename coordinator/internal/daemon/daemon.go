@@ -20,8 +20,8 @@ import (
 	"github.com/muster/muster/coordinator/internal/page"
 	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/coordinator/internal/store"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/unixsock"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // Options start a daemon.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/release"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // reviewAgents notes the nodes that need a newer agent for a proposal, and refuses to hand out one that is too old for it.

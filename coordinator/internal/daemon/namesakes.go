@@ -14,7 +14,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/process"
 	"github.com/muster/muster/coordinator/internal/specfile"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // checkDestroy refuses a destroy that would pass over a cluster which this daemon does not hold, or mix one up with its own.

@@ -12,8 +12,8 @@ import (
 	"github.com/muster/muster/coordinator/internal/provider/process"
 	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/coordinator/internal/userdata"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // simulated is nil except in benchmarks.

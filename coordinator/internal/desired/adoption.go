@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // Adopting returns the State in which a role has one more existing server.

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // Template is what the assignments of a role's nodes share. Configs are large, so it is hashed once.

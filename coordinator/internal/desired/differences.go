@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/coordinator/internal/plan"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // Differences lists how the stored spec would change, so that a plan also shows what needs nothing from the cloud.

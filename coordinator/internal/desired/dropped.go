@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/coordinator/internal/provider"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // keptDropped is how many dropped keys, and how many dropped groups, a role remembers.

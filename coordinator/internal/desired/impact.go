@@ -10,9 +10,9 @@ import (
 	"slices"
 
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/configdiff"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 const unreadConfig = "a config from another server is not compared, and a node that has applied one keeps it until it is replaced"

@@ -158,7 +158,7 @@ func spell(v reflect.Value) string {
 	}
 	spelt := fmt.Sprint(v.Interface())
 	if marshaler, ok := v.Interface().(encoding.TextMarshaler); ok {
-		data, _ := marshaler.MarshalText() // none in pkg/cluster fails
+		data, _ := marshaler.MarshalText() // none in internal/cluster fails
 		spelt = string(data)
 	}
 	if spelt == "" || spelt[0] == '"' || spelt != strings.TrimSpace(spelt) {

@@ -8,8 +8,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 func key(digit string) string {

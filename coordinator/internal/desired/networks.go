@@ -3,8 +3,8 @@ package desired
 import (
 	"slices"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // assignNetworks fills in an assignment's networks, names and services.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/coordinator/internal/plan"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // CheckSuccession lists the changes of a spec that muster will not make while the cluster has resources.

@@ -3,7 +3,7 @@ package desired
 import (
 	"slices"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // mostSeats is the most nodes that a cluster file allows.

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // maxRevoked bounds a role's revoked keys. Only a node that missed this many revocations keeps the oldest.

@@ -3,8 +3,8 @@ package desired
 
 import (
 	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 const keptAddresses = 3

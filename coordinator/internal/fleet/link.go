@@ -9,9 +9,9 @@ import (
 	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/bell"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // Link is the coordinator's end of one uplink. The fleet's mutex guards its fields.

@@ -7,7 +7,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/repair"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // RepairDue returns what repair would do now, going by the last survey of the cloud.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // vanishedMasters returns the masters of a restored spec whose servers have gone. Nobody knows whether they left etcd first.

@@ -1,6 +1,6 @@
 package fleet
 
-import "github.com/muster/muster/pkg/cluster"
+import "github.com/muster/muster/internal/cluster"
 
 // Stranded has, by server id, why each server that could not enrol under a spec has to be replaced.
 func (f *Fleet) Stranded(next *cluster.Spec) map[string]string {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"crypto/tls"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // Call connects to the address that nodes are given, and checks that this cluster's coordinator answers.

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/coordinator/internal/pki"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // ports are the gate's listeners. After a move the earlier ones stay open, for servers whose user-data names them.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/coordinator/internal/importer"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // files takes names and contents in turn. A name's stem is its Ansible group.

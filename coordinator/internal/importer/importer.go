@@ -10,9 +10,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/yamldoc"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // File is one of the operator's files.

@@ -6,8 +6,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/yamldoc"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // The limits on working out one value, which also end a loop of references.

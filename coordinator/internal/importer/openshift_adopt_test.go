@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/coordinator/internal/importer"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 const iniInventory = `; A cluster in two racks

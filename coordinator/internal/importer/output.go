@@ -8,8 +8,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/yamldoc"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // entry is a key of the output. One with no value is left out.

@@ -17,7 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/muster/muster/coordinator/internal/inventory"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // listing is what ansible-inventory makes of an inventory. It connects to no host.

@@ -15,8 +15,8 @@ import (
 	utf16 "golang.org/x/text/encoding/unicode"
 
 	"github.com/muster/muster/coordinator/internal/importer"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/yamldoc"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 func replacing(pattern, with string) func(string) string {

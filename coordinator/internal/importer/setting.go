@@ -8,8 +8,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/yamldoc"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // setting is a value in a file, which remembers whether it has been read. A nil setting is one that the files do not have.

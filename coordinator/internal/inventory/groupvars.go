@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // playbooksAPIPort is where openshift-ansible puts the API unless it is told otherwise.

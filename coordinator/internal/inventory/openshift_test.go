@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // clusterOf returns a cluster named c whose hosts are installed, with its etcd on the hosts that want it.

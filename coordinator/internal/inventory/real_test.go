@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // ansible runs one of Ansible's commands, for which a source that it cannot parse is an error.

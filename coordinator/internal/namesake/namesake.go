@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // validMark has no underscore, which ends the cluster's id in a mark on OpenStack.

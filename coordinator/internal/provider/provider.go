@@ -6,8 +6,8 @@ import (
 	"net/netip"
 
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // Provider makes servers in one cloud. It is safe for concurrent use.

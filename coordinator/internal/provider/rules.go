@@ -1,6 +1,6 @@
 package provider
 
-import "github.com/muster/muster/pkg/cluster"
+import "github.com/muster/muster/internal/cluster"
 
 // RuleHistory is what a provider has to know of the first release, which opened more ports and put no mark on its security rules.
 // The zero value suits a cluster that a later release made.

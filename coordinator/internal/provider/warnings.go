@@ -3,7 +3,7 @@ package provider
 import (
 	"slices"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // IdleBalancer returns a warning if the spec makes a load balancer that nothing stands behind, and else "".

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 func TestDecide(t *testing.T) {

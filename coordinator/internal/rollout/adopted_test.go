@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/plan"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 func TestAnAdoptedMasterRunsNoHook(t *testing.T) {

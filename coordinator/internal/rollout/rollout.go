@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/plan"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // Action is what an order does to a node.

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/muster/muster/coordinator/internal/plan"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 var (

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 func cleanDrift(d *wire.Drift) *wire.Drift {

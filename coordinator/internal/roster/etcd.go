@@ -3,8 +3,8 @@ package roster
 import (
 	"slices"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // EtcdRecord says why the coordinator holds a server to be a member of etcd. The zero value gives no reason.

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // etcdRoster takes nodes written as NAME:TRAIT,TRAIT. One whose name starts with m is a master, and any other an etcd host.

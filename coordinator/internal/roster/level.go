@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // RunsEarlierLevel reports whether the node has said that its agent knows less than this daemon.

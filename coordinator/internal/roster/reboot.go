@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/rollout"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 const rebootReason = "its machine is rebooting"

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // Roster is every node of one cluster.

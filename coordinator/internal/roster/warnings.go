@@ -3,9 +3,9 @@ package roster
 import (
 	"slices"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // maxWarnings is how many of a report's are kept.

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // withVolume returns a ready node that mounts a volume of 1 GB.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/roster"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // Selector picks the nodes that have one of the names, one of the roles, one of the phases, and every label. An empty list allows all.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"os"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // Locate adds the file and the lines to what the daemon found wrong with its keys. Any other error, or nil, comes back as it is.

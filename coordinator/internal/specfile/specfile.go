@@ -1,6 +1,6 @@
 // Package specfile checks a cluster file together with the contents of the files that it names, and holds the starter files.
 //
-// These checks are apart from pkg/cluster so that its importers need not link Ignition.
+// These checks are apart from internal/cluster so that its importers need not link Ignition.
 package specfile
 
 import (
@@ -13,8 +13,8 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/ignconfig"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // Load reads and checks a cluster file and the files that it names. Mistakes in them come as one *cluster.Error.
@@ -61,7 +61,7 @@ func (c *checker) add(path, format string, args ...any) {
 	c.problems = append(c.problems, cluster.Problem{Path: path, Message: fmt.Sprintf(format, args...)})
 }
 
-// config returns a file's config. It is silent about a file that is missing, as pkg/cluster reports that.
+// config returns a file's config. It is silent about a file that is missing, as internal/cluster reports that.
 func (c *checker) config(path string, name cluster.File) (types.Config, bool) {
 	data, ok := c.Files[name]
 	if !ok || name == "" {

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/coordinator/internal/specfile"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/coordinator/internal/specfile"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 var providers = []string{"openstack", "docker", "process"}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/coordinator/internal/userdata"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // checkUserData checks a role's parts as a server would get them. Their size depends on the coordinator, so a plan checks that.

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // spare is room for what differs between a role's nodes: their names, and how well their tokens compress.

@@ -21,8 +21,8 @@ import (
 	"github.com/muster/muster/coordinator/internal/provider/docker"
 	"github.com/muster/muster/coordinator/internal/provider/providertest"
 	"github.com/muster/muster/coordinator/internal/release"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 const (

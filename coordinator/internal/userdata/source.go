@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 var sourceFormat = text.NewPattern(`^[a-z]+ [\w.+~-]+ \S+(\n\w+ (binary|rpm|deb) [0-9a-f]{64})+$`)

@@ -18,9 +18,9 @@ import (
 
 	cloudinit "github.com/muster/muster/cloud-init"
 	"github.com/muster/muster/coordinator/internal/release"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 	"github.com/muster/muster/systemd"
 )
 

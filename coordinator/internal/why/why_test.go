@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 func reported(report wire.Report) roster.Node {

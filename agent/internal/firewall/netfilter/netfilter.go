@@ -8,7 +8,7 @@ import (
 	"math/big"
 	"net/netip"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // Table is a table of nftables or iptables.

@@ -3,7 +3,7 @@ package netfilter
 import (
 	"math/big"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 const maxPort = 65535

@@ -13,7 +13,7 @@ import (
 	"github.com/docker/docker/api/types/network"
 
 	"github.com/muster/muster/coordinator/internal/provider/ipam"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 func (s *survey) dockerName(name string) string { return "muster-" + s.cluster.Spec.Name + "-" + name }

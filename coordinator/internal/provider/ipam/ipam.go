@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/provider"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // Table has addresses by node.

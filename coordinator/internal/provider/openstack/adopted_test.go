@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 func TestGossipIsOpenToThePrimaryNetworkOnlyForAdoptedServers(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 func hasNote(view apply.View, part string) bool {

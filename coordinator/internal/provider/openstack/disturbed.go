@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // listOf keeps names that came from the cloud to one line.

@@ -4,7 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // firstRulebook returns the rules that the first release made for a spec. It describes what is in clouds, so it never changes.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // storedRule is an ingress rule in the cloud.

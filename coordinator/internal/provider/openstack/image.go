@@ -13,7 +13,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // imageLists are asked for a name in turn: Glance's plain list leaves out hidden images, and other projects' community ones.

@@ -9,7 +9,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // membersOf joins a pool's id and a member's into the member's id in muster, which is also its path under the pools.

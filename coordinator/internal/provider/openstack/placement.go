@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/plan"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // holdsQuorum reports whether the loss of a host with two of the role's servers could stop the cluster.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 const (

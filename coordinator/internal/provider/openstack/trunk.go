@@ -10,7 +10,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/trunks"
 
 	"github.com/muster/muster/coordinator/internal/plan"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 var errVanished = errors.New("it was deleted meanwhile: run apply again")

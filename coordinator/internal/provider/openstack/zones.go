@@ -11,7 +11,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // zoneItem records the zone that the file gave a volume. Cinder may be set to use its default zone in place of one that it lacks.

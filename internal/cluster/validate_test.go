@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 func oneRole(keys string) string { return fileHead + "- {name: a, count: 1, " + keys + "}\n" }

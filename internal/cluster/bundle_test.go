@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // clusterDir writes a cluster file beside files that each hold their own name, and returns its path.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 func withVariable(written string) string {

@@ -3,7 +3,7 @@ package cluster_test
 import (
 	"testing"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // twoRoles has a role of masters on line 6, another role on line 7, and further keys from line 8.

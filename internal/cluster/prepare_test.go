@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/pkg/cluster"
+	"github.com/muster/muster/internal/cluster"
 )
 
 func parseWithRoleKeys(keys string) (*cluster.Spec, error) {

@@ -1,0 +1,27 @@
+package cluster
+
+// Traits are all that the coordinator's core knows of a role's purpose. Only this package and the profiles read a role's kind.
+type Traits struct {
+	// Quorum means that the role's nodes hold a quorum: they change one at a time, never fall below a majority, and have the hooks
+	// leave and join.
+	Quorum bool
+	// ServesConfigs means that other nodes fetch their Ignition configs from the role's nodes.
+	ServesConfigs bool
+	// FetchesConfig means that the role's nodes may fetch their config from such a node.
+	FetchesConfig bool
+}
+
+// BehindAPI reports whether the role's nodes answer at the cluster's API address.
+func (t Traits) BehindAPI() bool { return t.Quorum || t.ServesConfigs }
+
+// Traits returns those that the kind gives a role.
+func (k Kind) Traits() Traits {
+	return Traits{
+		Quorum:        k == Master,
+		ServesConfigs: k == Bootstrap,
+		FetchesConfig: k == Master || k == Worker,
+	}
+}
+
+// Traits returns the role's.
+func (r *Role) Traits() Traits { return r.Kind.Traits() }
