@@ -83,10 +83,10 @@ func (s *survey) Do(_ context.Context, task plan.Task, boot provider.BootFunc) (
 	return s.servers[task.Name], s.boots.Encode(made.Config)
 }
 
-func (s *survey) Machine(node string) provider.Machine {
+func (s *survey) Server(node string) provider.Server {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	machine := provider.Machine{ServerID: s.servers[node], Addresses: ipam.ByNetwork(s.cluster.Spec, s.addresses[node])}
+	machine := provider.Server{ServerID: s.servers[node], Addresses: ipam.ByNetwork(s.cluster.Spec, s.addresses[node])}
 	if machine.ServerID != "" {
 		machine.State = provider.Active
 	}

@@ -56,7 +56,7 @@ func judged(existing []plan.Resource, c provider.Cluster) []plan.Resource {
 		case r.Kind != plan.Server:
 		case c.Stranded[r.ID] != "":
 			r.Broken = cmp.Or(r.Broken, c.Stranded[r.ID])
-		case c.Condemned[r.Name] == r.ID:
+		case c.Replacing[r.Name] == r.ID:
 			r.Broken = cmp.Or(r.Broken, "a new server was asked for")
 		case r.Generation != 0 && r.Generation < c.Generations[r.Name]: // a create that was given up, and landed late
 			r.Broken = cmp.Or(r.Broken, "was made for an earlier life of the node, and cannot enrol")
@@ -135,7 +135,7 @@ func (job Job) view(ctx context.Context, round int) (View, error) {
 	if round == 0 && job.First != nil {
 		return *job.First, nil
 	}
-	job.Cluster.Known, job.Cluster.Doomed = job.Journal.Known(), job.Doomed
+	job.Cluster.Known, job.Cluster.Deletions = job.Journal.Known(), job.Doomed
 	return Look(ctx, job.Provider, job.Cluster)
 }
 

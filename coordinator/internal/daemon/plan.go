@@ -146,7 +146,7 @@ func (d *Daemon) checkSpec(current, next desired.State, inUse bool) error {
 // survey fills in the proposal's view, and makes the refusals that depend on it.
 func (d *Daemon) survey(ctx context.Context, p *proposal, request api.PlanRequest) (err error) {
 	cloud, target := d.target(p.state)
-	target.Condemned, target.Doomed = d.condemned(request), p.doomed
+	target.Replacing, target.Deletions = d.condemned(request), p.doomed
 	if request.Bundle != nil { // a command makes only the change that it names
 		target.Stranded, target.OfferOptional = d.fleet.Stranded(p.state.Spec()), true
 	}

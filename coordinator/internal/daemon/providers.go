@@ -57,7 +57,7 @@ func (d *Daemon) target(state desired.State) (provider.Provider, provider.Cluste
 	servers := d.fleet.Servers()
 	return d.providers.get(state.Spec().Provider),
 		provider.Cluster{ID: d.mark(state), Spec: state.Spec(), Destroy: state.Destroy, Place: state.Place, Known: d.fleet.Known(),
-			Addresses: d.fleet.Addresses, Condemned: servers.Ordered, Spared: servers.Spared, Generations: servers.Generations,
+			Addresses: d.fleet.Addresses, Replacing: servers.Ordered, Spared: servers.Spared, Generations: servers.Generations,
 			Dropped: state.Dropped, Rules: d.ruleHistory(state)}
 }
 

@@ -11,7 +11,7 @@ import (
 // reviewFleet adds to a proposal what is wrong with the fleet now and, if it brings new settings, which nodes they touch.
 func (d *Daemon) reviewFleet(ctx context.Context, p *proposal, current desired.State, newSettings bool) (err error) {
 	if current.Live() {
-		p.Problems = review.Problems(d.fleet.Status(ctx, 0), p.view.Machine)
+		p.Problems = review.Problems(d.fleet.Status(ctx, 0), p.view.Server)
 	}
 	if current.Live() && d.fleet.Held() {
 		p.Problems = append(p.Problems, plan.Problem{ID: "restored", Message: "repair and rollouts are off until an apply accepts the restored state"})

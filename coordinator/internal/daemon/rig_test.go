@@ -302,7 +302,7 @@ func (survey) Notes([]plan.Change) []string               { return nil }
 func (survey) Check(context.Context, []plan.Change) error { return nil }
 func (s survey) Resources() (_, _ []plan.Resource)        { return s.wanted, s.existing }
 
-func (s survey) Machine(node string) (m provider.Machine) {
+func (s survey) Server(node string) (m provider.Server) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if address, found := s.ports[node]; found {

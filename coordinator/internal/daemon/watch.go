@@ -86,7 +86,7 @@ func (d *Daemon) console(ctx context.Context, n *roster.Node) *why.Console {
 	ctx, cancel := context.WithTimeout(ctx, consoleTimeout)
 	defer cancel()
 	state, _ := d.fleet.Desired()
-	log, err := d.providers.get(state.Spec().Provider).Console(ctx, n.Machine.ServerID)
+	log, err := d.providers.get(state.Spec().Provider).Console(ctx, n.Server.ServerID)
 	return &why.Console{Log: log, Err: err}
 }
 

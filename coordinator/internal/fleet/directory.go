@@ -16,7 +16,7 @@ const wantedPeers = 4
 
 func (l *Link) freshDirectory() *wire.Directory {
 	f, n, spec := l.fleet, l.node, l.fleet.desired.Spec()
-	d := &wire.Directory{Addresses: n.Machine.Addresses, VolumeID: n.Machine.VolumeID, VolumeSize: n.Machine.VolumeSize,
+	d := &wire.Directory{Addresses: n.Server.Addresses, VolumeID: n.Server.VolumeID, VolumeSize: n.Server.VolumeSize,
 		Bootstrap: f.names.Bootstrap, Own: f.ownHosts(n), Hosts: f.names.Hosts(), Missing: f.names.Awaited(n.Kind)}
 
 	var kept []wire.Identity
@@ -26,7 +26,7 @@ func (l *Link) freshDirectory() *wire.Directory {
 		}
 	}
 	for _, peer := range f.roster.Peers(n, kept, wantedPeers, f.candidates) {
-		if address, ok := peer.Machine.Addresses[spec.Primary().Name]; ok {
+		if address, ok := peer.Server.Addresses[spec.Primary().Name]; ok {
 			d.Peers = append(d.Peers, wire.Peer{Identity: peer.Identity(), Address: netip.AddrPortFrom(address, uint16(spec.GossipPort))})
 		}
 	}
@@ -89,14 +89,14 @@ func (f *Fleet) buildNames() bool {
 		// A master that waits for its turn to go is still a member, so its successor has to wait for the name.
 		kept := map[int]bool{}
 		for _, n := range f.roster.Nodes() {
-			if n.Kind == cluster.Master && !n.Wanted() && f.orderOf(n) != nil && n.Machine.Addresses[spec.Primary().Name].IsValid() {
-				members, kept[n.EtcdIndex] = append(members, names.Member{Name: n.Name, Kind: n.Kind, EtcdIndex: n.EtcdIndex, Addresses: n.Machine.Addresses}), true
+			if n.Kind == cluster.Master && !n.Wanted() && f.orderOf(n) != nil && n.Server.Addresses[spec.Primary().Name].IsValid() {
+				members, kept[n.EtcdIndex] = append(members, names.Member{Name: n.Name, Kind: n.Kind, EtcdIndex: n.EtcdIndex, Addresses: n.Server.Addresses}), true
 			}
 		}
 		for _, n := range f.roster.Nodes() {
 			if n.Wanted() && isNamed(n) && (n.Kind != cluster.Master || !kept[n.EtcdIndex]) {
 				service := slices.Contains(n.Role.Networks, spec.ServiceNetwork)
-				members = append(members, names.Member{Name: n.Name, Kind: n.Kind, EtcdIndex: n.EtcdIndex, Addresses: n.Machine.Addresses, Service: service})
+				members = append(members, names.Member{Name: n.Name, Kind: n.Kind, EtcdIndex: n.EtcdIndex, Addresses: n.Server.Addresses, Service: service})
 			}
 		}
 		f.names = names.Build(spec, members, f.balancer)

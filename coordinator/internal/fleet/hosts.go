@@ -27,7 +27,7 @@ type sharedHosts struct {
 }
 
 func hostOf(n *roster.Node) names.Host {
-	return names.Host{Node: cluster.Node{Name: n.Name, Role: n.Role, Index: n.Index}, Addresses: n.Machine.Addresses}
+	return names.Host{Node: cluster.Node{Name: n.Name, Role: n.Role, Index: n.Index}, Addresses: n.Server.Addresses}
 }
 
 func isListed(role *cluster.Role) bool { return role.InHostsFiles == nil || *role.InHostsFiles }
@@ -110,7 +110,7 @@ func (f *Fleet) Addresses() map[string]map[string]netip.Addr {
 	defer f.mu.Unlock()
 	all := map[string]map[string]netip.Addr{}
 	for _, n := range f.roster.Nodes() {
-		all[n.Name] = n.Machine.Addresses
+		all[n.Name] = n.Server.Addresses
 	}
 	return all
 }

@@ -23,12 +23,12 @@ type portsOnly struct {
 	number, networks int
 }
 
-func (p portsOnly) Machine(string) provider.Machine {
+func (p portsOnly) Server(string) provider.Server {
 	addresses := map[string]netip.Addr{}
 	for i := range p.networks {
 		addresses[fmt.Sprint("n", i)] = netip.AddrFrom4([4]byte{127, byte(i), byte(1 + p.number>>8), byte(p.number)})
 	}
-	return provider.Machine{Addresses: addresses}
+	return provider.Server{Addresses: addresses}
 }
 
 func sevenNetworks(t *testing.T, roles string) *Fleet {

@@ -63,8 +63,8 @@ func inventoryHost(n *roster.Node, etcdMember bool) inventory.Host {
 	isNew, sure := n.Newness(), !n.InDoubt()
 	return inventory.Host{
 		Name: n.Name, Role: n.Role, Arrival: n.Arrival, Unreachable: n.Unreachable,
-		Addresses: n.Summary.AddressesOn(n.Template.Shared().Networks), FloatingIP: n.Machine.FloatingIP,
-		ServerID: n.Machine.ServerID, VolumePath: n.Report.VolumePath,
+		Addresses: n.Summary.AddressesOn(n.Template.Shared().Networks), FloatingIP: n.Server.FloatingIP,
+		ServerID: n.Server.ServerID, VolumePath: n.Report.VolumePath,
 		Container: n.Summary.Container, HostKeys: n.Report.HostKeys,
 		New: isNew.Node && sure, NewMaster: isNew.Master && sure,
 		EtcdMember: etcdMember, NewEtcd: !etcdMember && sure,

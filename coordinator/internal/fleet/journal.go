@@ -85,7 +85,7 @@ func (f *Fleet) observe(survey provider.Survey, nodes ...*roster.Node) {
 	news := f.balancer != survey.Balancer()
 	f.balancer = survey.Balancer()
 	for _, n := range nodes {
-		machine := survey.Machine(n.Name)
+		machine := survey.Server(n.Name)
 		machine.Addresses, machine.Fault = maps.Clone(machine.Addresses), text.Line(machine.Fault, 500)
 		switch {
 		case n.Adopted: // no cloud speaks for it
@@ -94,8 +94,8 @@ func (f *Fleet) observe(survey provider.Survey, nodes ...*roster.Node) {
 			news = news || isNamed(n)
 			f.hangUp(n)
 			n.Remove()
-		case !reflect.DeepEqual(machine, n.Machine):
-			if !maps.Equal(machine.Addresses, n.Machine.Addresses) {
+		case !reflect.DeepEqual(machine, n.Server):
+			if !maps.Equal(machine.Addresses, n.Server.Addresses) {
 				f.hosts.stale, news = true, news || isNamed(n)
 			}
 			n.SetMachine(machine, time.Now())

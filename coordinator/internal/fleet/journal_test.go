@@ -19,7 +19,7 @@ import (
 type emptyCloud struct{ provider.Survey }
 
 func (emptyCloud) Resources() (_, _ []plan.Resource) { return nil, nil }
-func (emptyCloud) Machine(string) provider.Machine   { return provider.Machine{} }
+func (emptyCloud) Server(string) provider.Server     { return provider.Server{} }
 func (emptyCloud) Balancer() netip.Addr              { return netip.Addr{} }
 
 func must(t *testing.T, err error) {

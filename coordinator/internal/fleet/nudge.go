@@ -48,7 +48,7 @@ func (f *Fleet) Retry(name string) (string, error) {
 			return "The rollout tries " + name + " again.", nil
 		case n.Adopted && n.PublicKey == nil:
 			return "", fmt.Errorf("node %s has not joined: run %s", name, n.AdoptCommand())
-		case n.Machine.ServerID == "" && !n.Connected && !n.Adopted:
+		case n.Server.ServerID == "" && !n.Connected && !n.Adopted:
 			return "", fmt.Errorf("node %s has no server: run muster apply", name)
 		case n.PublicKey == nil:
 			n.TokenExpires, n.Refusal = time.Now().Add(time.Duration(f.desired.Spec().Coordinator.TokenLifetime)), nil
@@ -87,7 +87,7 @@ func whenHeard(n *roster.Node) string {
 func (f *Fleet) Overdue() (overdue []roster.Node) {
 	f.locked(func() {
 		for _, n := range f.roster.Nodes() {
-			if n.Wanted() && n.PublicKey == nil && n.Machine.State == provider.Active && time.Since(n.Active) > roster.BootPatience {
+			if n.Wanted() && n.PublicKey == nil && n.Server.State == provider.Active && time.Since(n.Active) > roster.BootPatience {
 				overdue = append(overdue, *n)
 			}
 		}

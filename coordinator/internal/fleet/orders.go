@@ -35,7 +35,7 @@ func (f *Fleet) awaitsRemoval(n *roster.Node) bool {
 func (f *Fleet) liveOrders() map[string]rollout.Order {
 	live := map[string]rollout.Order{}
 	for _, n := range f.roster.Nodes() {
-		if order := f.orderOf(n); order != nil && (!n.Wanted() || n.Machine.ServerID == "" || n.Machine.ServerID == order.ServerID) {
+		if order := f.orderOf(n); order != nil && (!n.Wanted() || n.Server.ServerID == "" || n.Server.ServerID == order.ServerID) {
 			live[n.Name] = f.work.Orders[n.Name]
 		}
 	}
@@ -105,7 +105,7 @@ func (f *Fleet) Servers() Servers {
 			}
 		}
 		if n.Kind == cluster.Bootstrap && n.MayHaveServed() {
-			s.Spared = append(s.Spared, n.Machine.ServerID)
+			s.Spared = append(s.Spared, n.Server.ServerID)
 		}
 	}
 	return s

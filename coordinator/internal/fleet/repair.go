@@ -27,7 +27,7 @@ func (f *Fleet) RepairDue() repair.Decision {
 			nodes = append(nodes, repair.Node{Name: n.Name, Master: n.Kind == cluster.Master, Connected: f.links[n.Name].punctual(),
 				Spared: n.Kind == cluster.Bootstrap || n.Adopted, RebootOnly: n.Kind == cluster.Master && !n.Role.Hooks.Leave.IsSet(),
 				Unheard: n.Unheard(), Silent: n.Silent, Rebooted: n.Rebooted,
-				Confirmed: n.CalledDead || n.Machine.State != provider.Active, HasServer: n.Machine.ServerID != ""})
+				Confirmed: n.CalledDead || n.Server.State != provider.Active, HasServer: n.Server.ServerID != ""})
 		}
 	}
 	due := repair.Decide(settings, nodes, time.Now())
@@ -47,7 +47,7 @@ func (f *Fleet) RepairDue() repair.Decision {
 // NoteReboot records a repair's reboot before it is asked for, and returns the node's server.
 func (f *Fleet) NoteReboot(name string) (serverID string, err error) {
 	_, err = f.edit(name, func(n *roster.Node) (string, error) {
-		n.Rebooted, serverID = time.Now(), n.Machine.ServerID
+		n.Rebooted, serverID = time.Now(), n.Server.ServerID
 		return "", nil
 	})
 	return serverID, err

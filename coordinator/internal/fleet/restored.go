@@ -44,7 +44,7 @@ func (f *Fleet) Recognise(survey provider.Survey) error {
 			f.know(resource.Key, resource.ID)
 		}
 		for _, server := range existing {
-			machine := survey.Machine(server.Name)
+			machine := survey.Server(server.Name)
 			if server.Kind != plan.Server || server.ID != machine.ServerID {
 				continue
 			}
@@ -59,10 +59,10 @@ func (f *Fleet) Recognise(survey provider.Survey) error {
 				Message: fmt.Sprintf("its server %s, of generation %d, is newer than the backup", server.ID, n.Generation)})
 		}
 		for _, n := range f.roster.Nodes() {
-			machine := survey.Machine(n.Name)
+			machine := survey.Server(n.Name)
 			switch {
 			case n.Spent || n.Adopted:
-			case machine.ServerID != "" && n.Machine.ServerID == "": // the backup was taken while the cloud made it
+			case machine.ServerID != "" && n.Server.ServerID == "": // the backup was taken while the cloud made it
 				n.SetMachine(machine, time.Now())
 			case machine.ServerID == "":
 				f.Events.Add(events.Event{Kind: events.Daemon, Node: n.Name, Message: "its server has gone since the backup, so it stays out"})
@@ -127,7 +127,7 @@ func (f *Fleet) admitRestored(id wire.Identity, chain []*x509.Certificate) error
 	}
 	if n.Adopted && id.Generation > n.Generation { // no cloud marks it, so the spec vouches for it
 		f.hangUp(n)
-		f.roster.Recognise(id, n.Machine, time.Now())
+		f.roster.Recognise(id, n.Server, time.Now())
 	}
 	if f.roster.Living(id) != nil && n.PublicKey == nil {
 		n.Certify(public, time.Now())

@@ -35,8 +35,8 @@ func (c cloudWith) Resources() (_, _ []plan.Resource) {
 	return nil, []plan.Resource{{Key: plan.Key{Kind: plan.Server, Name: lone}, ID: "id", Generation: c.generation}}
 }
 
-func (cloudWith) Machine(string) provider.Machine {
-	return provider.Machine{ServerID: "id", State: provider.Active}
+func (cloudWith) Server(string) provider.Server {
+	return provider.Server{ServerID: "id", State: provider.Active}
 }
 
 // restoredWhileBooting returns a fleet from a backup in which the node's first token was unspent.

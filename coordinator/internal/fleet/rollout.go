@@ -19,7 +19,7 @@ import (
 func (f *Fleet) rolloutNode(n *roster.Node, roles map[string]*cluster.Role, now time.Time) rollout.Node {
 	view := rollout.Node{Name: n.Name, Role: roles[n.RoleName], Master: n.Kind == cluster.Master, Adopted: n.Adopted,
 		Enrolled: n.MayBeEnrolled() || n.Vanished, Unheard: n.Unheard(),
-		Connected: n.Connected, HasServer: n.Machine.ServerID != "", Behind: n.Behind(), Order: f.orderOf(n), Turn: n.Turn,
+		Connected: n.Connected, HasServer: n.Server.ServerID != "", Behind: n.Behind(), Order: f.orderOf(n), Turn: n.Turn,
 		Joined: n.Joined, EtcdIndex: n.EtcdIndex}
 	view.Health, view.Trouble = n.Health(f.work.Pending, now)
 	if view.Health == rollout.Failed && n.Summary.State == wire.Failed {
@@ -207,12 +207,12 @@ func (f *Fleet) HookRequest(call rollout.HookCall) *wire.HookRequest {
 	var peers []string
 	for _, peer := range f.roster.Nodes() {
 		if peer != n && peer.Kind == cluster.Master && peer.MayBeEnrolled() {
-			if address := cmp.Or(peer.Machine.Addresses[spec.ServiceNetwork], peer.Machine.Addresses[spec.Primary().Name]); address.IsValid() {
+			if address := cmp.Or(peer.Server.Addresses[spec.ServiceNetwork], peer.Server.Addresses[spec.Primary().Name]); address.IsValid() {
 				peers = append(peers, address.String())
 			}
 		}
 	}
-	request.Env = slices.Concat(f.templates.latest[n.RoleName].For(n.Particulars()).Variables(n.Name, &wire.Directory{Addresses: n.Machine.Addresses}),
+	request.Env = slices.Concat(f.templates.latest[n.RoleName].For(n.Particulars()).Variables(n.Name, &wire.Directory{Addresses: n.Server.Addresses}),
 		[]string{"MUSTER_HOOK=" + request.Name, fmt.Sprint("MUSTER_ETCD_INDEX=", n.EtcdIndex), "MUSTER_MASTERS=" + strings.Join(peers, " ")})
 	return request
 }

@@ -13,7 +13,7 @@ func (f *Fleet) Stranded(next *cluster.Spec) map[string]string {
 	stranded := map[string]string{}
 	for _, n := range f.roster.Nodes() {
 		if reason := n.Stranded(address, stored); reason != "" {
-			stranded[n.Machine.ServerID] = reason
+			stranded[n.Server.ServerID] = reason
 		}
 	}
 	return stranded

@@ -110,7 +110,7 @@ func (f *Fleet) ping(n *roster.Node) {
 		return // it is asked again within a second
 	}
 	primary := spec.Primary()
-	address := n.Machine.Addresses[primary.Name]
+	address := n.Server.Addresses[primary.Name]
 	if at := slices.IndexFunc(n.Summary.Addresses, primary.CIDR.Contains); at >= 0 {
 		address = n.Summary.Addresses[at]
 	}

@@ -29,17 +29,17 @@ type Cluster struct {
 	Destroy bool
 	// Place is what Survey.Place gave when the last plan was approved.
 	Place string
-	// Condemned has, by node, the id of a server to replace although nothing about it differs.
-	Condemned map[string]string
+	// Replacing has, by node, the id of a server to replace although nothing about it differs.
+	Replacing map[string]string
 	// Stranded has, by server id, why a server that would call the coordinator in vain is replaced.
 	Stranded map[string]string
 	// Generations has, by node, the lowest that can still enrol. A server that was made for an earlier one is replaced.
 	Generations map[string]uint64
 	// Spared has the ids of servers that keep their image and flavor.
 	Spared []string
-	// Doomed has the ids of what the operator agreed to lose. A survey calls for an optional change only to one of these,
+	// Deletions has the ids of what the operator agreed to lose. A survey calls for an optional change only to one of these,
 	// unless OfferOptional is set.
-	Doomed        []string
+	Deletions     []string
 	OfferOptional bool
 	// Dropped has, by role, what earlier specs named. It tells what muster set on a resource that has no record of its own.
 	Dropped map[string]Dropped
@@ -73,8 +73,8 @@ type Survey interface {
 	// It returns the resource's id once there is one, even with an error.
 	// To create a server it calls boot, once, before the call that makes it.
 	Do(ctx context.Context, task plan.Task, boot BootFunc) (id string, err error)
-	// Machine returns what the cloud holds for a node now.
-	Machine(node string) Machine
+	// Server returns what the cloud holds for a node now.
+	Server(node string) Server
 	// Balancer returns the fixed address of the API load balancer, if there is one now.
 	Balancer() netip.Addr
 }
@@ -89,8 +89,8 @@ type Boot struct {
 	UserData []byte
 }
 
-// Machine is what the cloud holds for one node. It may have addresses before it has a server.
-type Machine struct {
+// Server is what the cloud holds for one node. It may have addresses before it has a server.
+type Server struct {
 	ServerID string `json:"serverID,omitempty"`
 	State    State  `json:"state,omitempty"`
 	// Fault is the cloud's reason for the state Faulty.

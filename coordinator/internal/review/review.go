@@ -14,7 +14,7 @@ import (
 
 // Problems leaves out work that is under way. machine gives the cloud's view of a node, which may be newer than the status.
 // Each message has a cause without the output that follows it, as a hook or unit may have printed anything.
-func Problems(status fleet.Status, machine func(node string) provider.Machine) []plan.Problem {
+func Problems(status fleet.Status, machine func(node string) provider.Server) []plan.Problem {
 	var problems []plan.Problem
 	add := func(id, message string) { problems = append(problems, plan.Problem{ID: id, Message: message}) }
 	if status.Work.Error != "" && !status.Work.Running {
@@ -35,7 +35,7 @@ func Problems(status fleet.Status, machine func(node string) provider.Machine) [
 	return problems
 }
 
-func ofNode(n roster.Status, machine provider.Machine) (problems []plan.Problem) {
+func ofNode(n roster.Status, machine provider.Server) (problems []plan.Problem) {
 	add := func(id, message string) {
 		problems = append(problems, plan.Problem{ID: id, Node: n.Name, Message: message})
 	}

@@ -43,9 +43,9 @@ func TestProblems(t *testing.T) {
 	}
 }
 
-func machine(node string) provider.Machine {
+func machine(node string) provider.Server {
 	if node == "off" {
-		return provider.Machine{State: provider.Stopped}
+		return provider.Server{State: provider.Stopped}
 	}
-	return provider.Machine{State: provider.Active}
+	return provider.Server{State: provider.Active}
 }

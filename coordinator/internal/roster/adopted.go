@@ -24,8 +24,8 @@ func (n *Node) TakeAddresses() (changed bool) {
 		return false
 	}
 	reported := n.Summary.AddressesOn(n.Template.Shared().Networks)
-	changed = !maps.Equal(reported, n.Machine.Addresses)
-	n.Machine.Addresses = reported
+	changed = !maps.Equal(reported, n.Server.Addresses)
+	n.Server.Addresses = reported
 	return changed
 }
 

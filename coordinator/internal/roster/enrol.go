@@ -57,26 +57,26 @@ func (n *Node) Enrol(c Claim, now time.Time) *wire.Refusal {
 
 // misplaces says how a caller differs from the server that the token was made for, or nothing.
 func (n *Node) misplaces(c Claim) string {
-	own := func(id string) bool { return strings.EqualFold(id, n.Machine.ServerID) }
+	own := func(id string) bool { return strings.EqualFold(id, n.Server.ServerID) }
 	switch {
 	case c.FromNode != "":
 		return "at the address of " + c.FromNode
 	case n.Adopted:
-	case n.Machine.ServerID == "" && n.HadServer:
+	case n.Server.ServerID == "" && n.HadServer:
 		return "after its server had gone"
-	case n.Machine.ServerID != "" && c.NeedsServer && !slices.ContainsFunc(c.Servers, own):
+	case n.Server.ServerID != "" && c.NeedsServer && !slices.ContainsFunc(c.Servers, own):
 		return "by a caller without its server's id"
 	}
 	return ""
 }
 
 func (n *Node) wasGiven(address netip.Addr) bool {
-	for _, given := range n.Machine.Addresses {
+	for _, given := range n.Server.Addresses {
 		if given == address {
 			return !n.Adopted
 		}
 	}
-	return address.IsValid() && n.Machine.FloatingIP == address
+	return address.IsValid() && n.Server.FloatingIP == address
 }
 
 // Holder names the node, other than this one, to which the cloud gave an address.
@@ -96,15 +96,15 @@ func (r *Roster) Holder(address netip.Addr, other *Node) string {
 	return ""
 }
 
-// NoteAddresses tells Holder of a change to a node's Machine.
+// NoteAddresses tells Holder of a change to a node's Server.
 func (r *Roster) NoteAddresses(n *Node) {
 	if r.holders == nil || n.Adopted {
 		return
 	}
-	for _, address := range n.Machine.Addresses {
+	for _, address := range n.Server.Addresses {
 		r.holders[address] = n
 	}
-	r.holders[n.Machine.FloatingIP] = n
+	r.holders[n.Server.FloatingIP] = n
 }
 
 // Usurped says which other node's address a node reports as its own, or nothing.

@@ -15,7 +15,7 @@ func TestATokenIsForOneServer(t *testing.T) {
 	for name, test := range map[string]struct {
 		from    string
 		servers []string
-		machine provider.Machine
+		machine provider.Server
 		alarm   string
 	}{
 		"its own address and id":      {"127.1.0.2", []string{"id"}, active, ""},
@@ -24,13 +24,13 @@ func TestATokenIsForOneServer(t *testing.T) {
 		"another node's floating IP":  {"127.8.0.3", []string{"id"}, active, "at the address of c-m-1"},
 		"another server":              {"127.9.0.1", []string{"other"}, active, "without its server's id"},
 		"no id":                       {"127.9.0.1", nil, active, "without its server's id"},
-		"after its server is deleted": {"127.9.0.1", []string{"id"}, provider.Machine{}, "after its server had gone"},
+		"after its server is deleted": {"127.9.0.1", []string{"id"}, provider.Server{}, "after its server had gone"},
 	} {
 		r, n := booted(t)
 		want(t, r, "count: 2")
 		r.Holder(address("127.9.0.9"), n) // so that the index has to follow what comes next
 		other := r.Node("c-m-1")
-		other.SetMachine(provider.Machine{Addresses: map[string]netip.Addr{"n": address("127.1.0.3")}, FloatingIP: address("127.8.0.3")}, start)
+		other.SetMachine(provider.Server{Addresses: map[string]netip.Addr{"n": address("127.1.0.3")}, FloatingIP: address("127.8.0.3")}, start)
 		r.NoteAddresses(other)
 		n.SetMachine(test.machine, start)
 		from := address(test.from)

@@ -27,7 +27,7 @@ type Record struct {
 	Retries   int          `json:"retries,omitempty"`
 	Marks     int          `json:"marks,omitempty"`
 	Planned   time.Time    `json:"planned,omitzero"`
-	// Adopted marks a server that muster did not make. Its Machine has only the addresses that it reports.
+	// Adopted marks a server that muster did not make. Its Server has only the addresses that it reports.
 	Adopted bool `json:"adopted,omitempty"`
 
 	// Settings is the version of the role's settings that the node is to run on, and Turn its part in a rollout.
@@ -36,7 +36,7 @@ type Record struct {
 	// Joined means that a turn may have given this master a place in etcd, which outlasts its server.
 	Joined bool `json:"joined,omitempty"`
 
-	Machine provider.Machine `json:"machine,omitzero"`
+	Server provider.Server `json:"machine,omitzero"`
 	// CloudError is why the last approved plan failed for this node.
 	CloudError string `json:"cloudError,omitempty"`
 
@@ -160,11 +160,11 @@ func (n *Node) Informed() bool {
 }
 
 // SetMachine takes in the cloud's view.
-func (n *Node) SetMachine(machine provider.Machine, now time.Time) {
-	if old := n.Machine; old.VolumeID == machine.VolumeID && old.VolumeSize > 0 && old.VolumeSize < machine.VolumeSize {
+func (n *Node) SetMachine(machine provider.Server, now time.Time) {
+	if old := n.Server; old.VolumeID == machine.VolumeID && old.VolumeSize > 0 && old.VolumeSize < machine.VolumeSize {
 		n.VolumeGrown = true
 	}
-	n.Machine = machine
+	n.Server = machine
 	n.HadServer = n.HadServer || machine.ServerID != ""
 	if machine.State == provider.Active && n.Active.IsZero() {
 		n.Active = now

@@ -34,7 +34,7 @@ func (n *Node) Astray() bool { return n.Settings == unknownSettings }
 
 // Recognise takes in a server that was made after the backup. It returns nil if the roster knows that life, or a later one.
 // A name that is new is listed from the next Want.
-func (r *Roster) Recognise(id wire.Identity, machine provider.Machine, now time.Time) *Node {
+func (r *Roster) Recognise(id wire.Identity, machine provider.Server, now time.Time) *Node {
 	n := r.nodes[id.Node]
 	if n == nil {
 		n = &Node{Record: Record{Name: id.Node}}

@@ -158,7 +158,7 @@ func (r *Roster) Peers(self *Node, kept []wire.Identity, count int, candidates i
 	for n := range candidates {
 		if len(peers) >= count {
 			break
-		} else if !n.Unreachable && (!n.Adopted || len(n.Machine.Addresses) > 0) {
+		} else if !n.Unreachable && (!n.Adopted || len(n.Server.Addresses) > 0) {
 			consider(n)
 		}
 	}

@@ -19,7 +19,7 @@ var (
 	start    = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	key      = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	otherKey = ed25519.NewKeyFromSeed([]byte(strings.Repeat("x", ed25519.SeedSize)))
-	active   = provider.Machine{ServerID: "id", State: provider.Active}
+	active   = provider.Server{ServerID: "id", State: provider.Active}
 )
 
 func public(key ed25519.PrivateKey) ed25519.PublicKey { return key.Public().(ed25519.PublicKey) }
@@ -80,7 +80,7 @@ func TestGeneration(t *testing.T) {
 		{"a retried create", func() {}, 1},
 		{"a server that the cloud has not listed, and whose agent has called", func() { n.Connected = n.Enrol(Claim{Key: public(key)}, start) == nil }, 1},
 		{"a server that came and went unseen", func() { n.Connected = false }, 2},
-		{"a replacement", func() { n.SetMachine(active, start); n.SetMachine(provider.Machine{}, start) }, 3},
+		{"a replacement", func() { n.SetMachine(active, start); n.SetMachine(provider.Server{}, start) }, 3},
 		{"a new node of the same name", func() {
 			n.Remove()
 			want(t, r, "count: 1")
@@ -143,14 +143,14 @@ func TestPhases(t *testing.T) {
 		{booted, func(*Node) {}, 0, "booting: waiting for its agent to call"},
 		{booted, func(n *Node) { n.Silence = "it cannot reach the coordinator" }, 3 * time.Minute, "booting: its server runs, and its agent has not called: it cannot reach"},
 		{booted, func(*Node) {}, time.Hour, "failed: its server has run for over"},
-		{booted, func(n *Node) { n.Machine.State, n.Machine.Fault = provider.Faulty, "No valid host" }, 0, "failed: its server is in error: No valid host"},
+		{booted, func(n *Node) { n.Server.State, n.Server.Fault = provider.Faulty, "No valid host" }, 0, "failed: its server is in error: No valid host"},
 		{booted, func(n *Node) { n.Role = nil }, 0, "deleting"},
 		{ready, func(*Node) {}, 0, "ready: its uplink is silent"},
 		{ready, func(n *Node) { n.Connected = true }, 0, "ready: no interface has an address on storage"},
 		{ready, func(n *Node) { n.Summary.Addresses = nil }, 0, "configuring: no interface has an address on n, which the inventory needs"},
 		{ready, func(n *Node) { n.Summary.Addresses = nil }, time.Hour, "failed: no interface has an address on n"},
 		{ready, func(n *Node) { n.Retries++ }, 0, "configuring: cannot get its new assignment"},
-		{ready, func(n *Node) { n.Machine = provider.Machine{} }, 0, "failed: its server is gone"},
+		{ready, func(n *Node) { n.Server = provider.Server{} }, 0, "failed: its server is gone"},
 		{ready, func(n *Node) { n.Connected, n.Summary.State = true, wire.Failed; n.SetReport(failedStep) }, 0, `failed: step repos: no\x1b[2J key`},
 	} {
 		_, n := test.from(t)

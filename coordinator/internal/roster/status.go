@@ -70,7 +70,7 @@ type Status struct {
 // Status describes the node. working says whether an approved plan is being carried out.
 func (n *Node) Status(working bool, now time.Time) Status {
 	s := Status{Name: n.Name, Role: n.RoleName, Container: wire.NodeContainer{State: wire.Unknown},
-		ServerID: n.Machine.ServerID, FloatingIP: n.Machine.FloatingIP, Generation: n.Generation, Drift: n.Report.Drift, AgentVersion: n.Report.AgentVersion, Adopted: n.Adopted}
+		ServerID: n.Server.ServerID, FloatingIP: n.Server.FloatingIP, Generation: n.Generation, Drift: n.Report.Drift, AgentVersion: n.Report.AgentVersion, Adopted: n.Adopted}
 	s.Phase, s.Reason = n.phase(working, now)
 	s.Warnings = n.warnings()
 	if s.Alarm = n.Alarm; s.Alarm != "" && s.Reason == "" {
@@ -89,13 +89,13 @@ func (n *Node) Status(working bool, now time.Time) Status {
 		s.Addresses = n.Summary.AddressesOn(n.Template.Shared().Networks)
 	} else {
 		s.Addresses = map[string]netip.Addr{}
-		maps.Copy(s.Addresses, n.Machine.Addresses)
+		maps.Copy(s.Addresses, n.Server.Addresses)
 	}
 	return s
 }
 
 func (n *Node) phase(working bool, now time.Time) (Phase, string) {
-	gone := n.HadServer && n.Machine.ServerID == ""
+	gone := n.HadServer && n.Server.ServerID == ""
 	switch {
 	case !n.Wanted():
 		return Deleting, n.CloudError
@@ -117,15 +117,15 @@ func (n *Node) phase(working bool, now time.Time) (Phase, string) {
 		return n.reportedPhase(now)
 	case n.PublicKey != nil:
 		return Configuring, "enrolled, and has yet to report"
-	case n.MayBeEnrolled() && n.Machine.State == provider.Active:
+	case n.MayBeEnrolled() && n.Server.State == provider.Active:
 		return Booting, "has not been heard since the restore, and may be in service"
 	}
 
-	switch n.Machine.State {
+	switch n.Server.State {
 	case provider.Active:
 		return n.bootPhase(now)
 	case provider.Faulty:
-		return Failed, "its server is in error: " + n.Machine.Fault
+		return Failed, "its server is in error: " + n.Server.Fault
 	case provider.Stopped:
 		return Failed, "its server stopped before it enrolled"
 	case provider.Building:
@@ -133,7 +133,7 @@ func (n *Node) phase(working bool, now time.Time) (Phase, string) {
 	}
 	if !working {
 		return Planned, "has no server: run muster apply"
-	} else if n.Busy > 0 || len(n.Machine.Addresses) > 0 {
+	} else if n.Busy > 0 || len(n.Server.Addresses) > 0 {
 		return Creating, ""
 	}
 	return Planned, ""
@@ -143,10 +143,10 @@ func (n *Node) cloudAside(gone bool) string {
 	switch {
 	case gone:
 		return "; its server is gone from the cloud"
-	case n.Machine.State == provider.Stopped:
+	case n.Server.State == provider.Stopped:
 		return "; its server is stopped"
-	case n.Machine.State == provider.Faulty:
-		return "; its server is in error: " + n.Machine.Fault
+	case n.Server.State == provider.Faulty:
+		return "; its server is in error: " + n.Server.Fault
 	}
 	return ""
 }
@@ -182,7 +182,7 @@ func (n *Node) reportedPhase(now time.Time) (Phase, string) {
 		}
 		return phase, noAddress + n.Unaddressed() + ", which the inventory needs: the image or the role's networkConfig must bring it up"
 	case phase == Ready && n.awaitsGrowth():
-		return Configuring, fmt.Sprintf("has yet to grow its file system to %d GB", n.Machine.VolumeSize)
+		return Configuring, fmt.Sprintf("has yet to grow its file system to %d GB", n.Server.VolumeSize)
 	case !n.Connected:
 		return phase, "its uplink is silent, so this is as gossip last had it"
 	case phase == Ready && n.lacking(n.Role.Networks) != "" && !n.Behind():
@@ -197,7 +197,7 @@ func (n *Node) reportedPhase(now time.Time) (Phase, string) {
 
 // awaitsGrowth reports whether a wanted node's report is from before its volume was extended.
 func (n *Node) awaitsGrowth() bool {
-	return n.Role.Storage.Path != "" && n.Report.VolumeSize > 0 && n.Report.VolumeSize < n.Machine.VolumeSize
+	return n.Role.Storage.Path != "" && n.Report.VolumeSize > 0 && n.Report.VolumeSize < n.Server.VolumeSize
 }
 
 // Unaddressed returns a network that the inventory needs, and on which a wanted node has reported no address.

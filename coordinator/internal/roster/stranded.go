@@ -11,7 +11,7 @@ import (
 func (n *Node) Stranded(address, stored string) string {
 	calls := cmp.Or(n.Calls, stored)
 	getsThrough := n.MayBeEnrolled() || n.Refusal != nil
-	if n.Adopted || n.Spent || n.Machine.ServerID == "" || getsThrough || calls == address {
+	if n.Adopted || n.Spent || n.Server.ServerID == "" || getsThrough || calls == address {
 		return ""
 	}
 	return fmt.Sprintf("has never enrolled, and its user-data names the coordinator at %s, not %s", calls, address)

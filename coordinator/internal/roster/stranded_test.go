@@ -17,10 +17,10 @@ func TestOnlyAServerKnownNeverToHaveEnrolledIsStranded(t *testing.T) {
 		"it has enrolled":                   {func(n *Node) { n.PublicKey = []byte{1} }, false},
 		"it may have enrolled since backup": {func(n *Node) { n.Floor = 5 }, false},
 		"it gets through, and is refused":   {func(n *Node) { n.Refusal = &wire.Refusal{} }, false},
-		"it has no server":                  {func(n *Node) { n.Machine.ServerID = "" }, false},
+		"it has no server":                  {func(n *Node) { n.Server.ServerID = "" }, false},
 	} {
 		var n Node
-		n.Generation, n.Calls, n.Machine.ServerID = 1, "old:1", "s"
+		n.Generation, n.Calls, n.Server.ServerID = 1, "old:1", "s"
 		test.change(&n)
 		if reason := n.Stranded("new:1", "old:1"); (reason != "") != test.want {
 			t.Errorf("%s: got %q", name, reason)

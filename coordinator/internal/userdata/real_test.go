@@ -47,7 +47,7 @@ func cli(stdin string, args ...string) (string, error) {
 type node struct {
 	*testing.T
 	provider.Provider
-	provider.Machine
+	provider.Server
 }
 
 func boot(t *testing.T, image string, in Input) node {
@@ -63,7 +63,7 @@ func boot(t *testing.T, image string, in Input) node {
 			return provider.Boot{Config: in.Config, UserData: data}, err
 		},
 	})
-	n := node{t, c.Provider, c.Apply(t).Machine(nodeName)}
+	n := node{t, c.Provider, c.Apply(t).Server(nodeName)}
 	n.awaitBoot()
 	return n
 }

@@ -12,21 +12,21 @@ import (
 )
 
 func TestTheServerComesBeforeItsConsole(t *testing.T) {
-	for says, machine := range map[string]provider.Machine{
+	for says, machine := range map[string]provider.Server{
 		"is stopped":          {ServerID: "s", State: provider.Stopped},
 		"in error: no host":   {ServerID: "s", State: provider.Faulty, Fault: "no host"},
 		"gone from the cloud": {},
 		"has not started":     {ServerID: "s", State: provider.Active},
 	} {
 		n := roster.Node{Role: &cluster.Role{}}
-		n.Machine, n.HadServer = machine, true
+		n.Server, n.HadServer = machine, true
 		finding := Tell(&n, roster.Status{Phase: roster.Failed}, &Console{Log: "Booting"}).Finding
 		if finding == nil || !strings.Contains(finding.Message, says) {
 			t.Errorf("want %q, got %+v", says, finding)
 		}
 	}
 	n := reported(wire.Report{})
-	n.Connected, n.Unreachable, n.Machine = false, true, provider.Machine{ServerID: "s", State: provider.Stopped}
+	n.Connected, n.Unreachable, n.Server = false, true, provider.Server{ServerID: "s", State: provider.Stopped}
 	finding := Tell(&n, roster.Status{Phase: roster.Unreachable}, nil).Finding
 	if !strings.Contains(finding.Advice, "start the server s") {
 		t.Errorf("for a node that was ready, got %+v", finding)

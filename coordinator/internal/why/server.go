@@ -18,13 +18,13 @@ func serverFinding(n *roster.Node, status roster.Status) *Finding {
 		finding.ID = "unreachable"
 	}
 	switch {
-	case n.HadServer && n.Machine.ServerID == "":
+	case n.HadServer && n.Server.ServerID == "":
 		finding.Message = "its server is gone from the cloud"
-	case n.Machine.State == provider.Faulty:
-		finding.Message = "its server is in error: " + n.Machine.Fault
-	case n.Machine.State == provider.Stopped:
+	case n.Server.State == provider.Faulty:
+		finding.Message = "its server is in error: " + n.Server.Fault
+	case n.Server.State == provider.Stopped:
 		finding.Message = "its server is stopped"
-		finding.Advice = fmt.Sprintf("start the server %s, or run muster replace %s", n.Machine.ServerID, n.Name)
+		finding.Advice = fmt.Sprintf("start the server %s, or run muster replace %s", n.Server.ServerID, n.Name)
 	default:
 		return nil
 	}

@@ -38,7 +38,7 @@ type Console struct {
 
 // NeedsConsole reports whether only the console log can speak for the node.
 func NeedsConsole(n *roster.Node) bool {
-	return n.Wanted() && n.Machine.ServerID != "" && n.CloudError == "" && (!n.Reported() || n.Unreachable)
+	return n.Wanted() && n.Server.ServerID != "" && n.CloudError == "" && (!n.Reported() || n.Unreachable)
 }
 
 // Tell returns the story. console is nil when it was not read.
@@ -72,7 +72,7 @@ func Tell(n *roster.Node, status roster.Status, console *Console) Story {
 		s.Finding = &Finding{"unreachable", status.Reason, "check that the server and muster-agent.service run, and that the primary network is up"}
 	case n.Report.Trouble != "":
 		s.Finding = &Finding{"state-unwritable", n.Report.Trouble, "make room on the node's disk, or make it writable; it then carries on by itself"}
-	case console != nil && console.Err == nil && n.Machine.Fault == "":
+	case console != nil && console.Err == nil && n.Server.Fault == "":
 		finding, said := ReadConsole(console.Log)
 		if s.Finding = &finding; said != "" {
 			s.Evidence = []string{"the node said: " + said}

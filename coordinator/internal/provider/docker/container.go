@@ -42,7 +42,7 @@ func (s *survey) createContainer(ctx context.Context, node string, boot provider
 	if refreshErr := s.refresh(ctx, node, id); err == nil {
 		err = refreshErr
 	}
-	if err == nil && s.Machine(node).State != provider.Active {
+	if err == nil && s.Server(node).State != provider.Active {
 		err = fmt.Errorf("it stopped as soon as it started: the command of image %s must boot systemd; see docker logs %s", s.nodes[node].Role.Image, node)
 	}
 	return id, err
@@ -116,7 +116,7 @@ func seed(node string, start provider.Boot) ([]byte, error) {
 	return archive.Bytes(), err
 }
 
-// refresh reads a container again, for Machine.
+// refresh reads a container again, for Server.
 func (s *survey) refresh(ctx context.Context, node, id string) error {
 	found, err := s.api.ContainerInspect(ctx, id)
 	if err != nil {

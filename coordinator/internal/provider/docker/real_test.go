@@ -57,14 +57,14 @@ func TestRealChangesToOneNode(t *testing.T) {
 	h.Spec.Roles[1].Count = 0
 	c := providertest.NewCluster(t, h)
 	role := &c.Spec.Roles[0]
-	id := c.Apply(t).Machine(node).ServerID
+	id := c.Apply(t).Server(node).ServerID
 	apply := func(what string, keepsServer bool, want ...string) {
 		t.Helper()
 		view := c.Apply(t)
 		if got := summarise(view.Changes); !slices.Equal(got, want) {
 			t.Fatalf("%s: changes = %q, want %q", what, got, want)
 		}
-		now := view.Machine(node).ServerID
+		now := view.Server(node).ServerID
 		if (now == id) != keepsServer {
 			t.Fatalf("%s: the server went from %.12s to %.12s", what, id, now)
 		}
@@ -88,7 +88,7 @@ func TestRealChangesToOneNode(t *testing.T) {
 	wantAddresses("10.213.10.2", "10.213.11.130")
 
 	cli(t, "kill", node)
-	if state := c.Settled(t).Machine(node).State; state != provider.Stopped {
+	if state := c.Settled(t).Server(node).State; state != provider.Stopped {
 		t.Errorf("a stopped container is %q", state)
 	}
 	cli(t, "network", "rm", "muster-dockertest-ctl", "muster-dockertest-api")

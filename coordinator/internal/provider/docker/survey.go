@@ -34,16 +34,16 @@ type survey struct {
 	// namesakes are the containers of every cluster with this name.
 	namesakes []provider.MarkedServer
 
-	mu       sync.Mutex                  // guards the rest
-	networks map[string]network.Summary  // by the cluster's name for them
-	machines map[string]provider.Machine // by node
+	mu       sync.Mutex                 // guards the rest
+	networks map[string]network.Summary // by the cluster's name for them
+	machines map[string]provider.Server // by node
 }
 
 // newSurvey works out what is wanted and what exists from Docker's two lists.
 func newSurvey(c provider.Cluster, networks []network.Summary, containers []container.Summary) *survey {
 	s := &survey{
 		cluster: c, allNetworks: networks, strangers: map[string]bool{}, keys: map[string]string{}, nodes: map[string]cluster.Node{},
-		networks: map[string]network.Summary{}, machines: map[string]provider.Machine{},
+		networks: map[string]network.Summary{}, machines: map[string]provider.Server{},
 	}
 	for _, n := range c.Spec.Networks {
 		s.keys[s.dockerName(n.Name)] = n.Name
@@ -156,8 +156,8 @@ func (s *survey) foundContainer(node string, c container.Summary, links []link) 
 
 const deadFault = "Docker calls it dead"
 
-func (s *survey) machine(id string, state container.ContainerState, links []link) provider.Machine {
-	machine := provider.Machine{ServerID: id, State: provider.Stopped, Addresses: map[string]netip.Addr{}}
+func (s *survey) machine(id string, state container.ContainerState, links []link) provider.Server {
+	machine := provider.Server{ServerID: id, State: provider.Stopped, Addresses: map[string]netip.Addr{}}
 	switch state {
 	case container.StateRunning:
 		machine.State = provider.Active
@@ -204,8 +204,8 @@ func (s *survey) MarkedServers() []provider.MarkedServer { return s.namesakes }
 
 func (s *survey) Balancer() netip.Addr { return netip.Addr{} }
 
-// Machine adds to what a container holds the addresses that are kept for its node.
-func (s *survey) Machine(node string) provider.Machine {
+// Server adds to what a container holds the addresses that are kept for its node.
+func (s *survey) Server(node string) provider.Server {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	machine := s.machines[node]

@@ -26,7 +26,7 @@ func (empty) Place() string                                 { return "" }
 func (empty) Resources() (wanted, existing []plan.Resource) { return nil, nil }
 func (empty) Notes([]plan.Change) []string                  { return nil }
 func (empty) Check(context.Context, []plan.Change) error    { return nil }
-func (empty) Machine(string) provider.Machine               { return provider.Machine{} }
+func (empty) Server(string) provider.Server                 { return provider.Server{} }
 func (empty) Balancer() netip.Addr                          { return netip.Addr{} }
 
 func (empty) Do(context.Context, plan.Task, provider.BootFunc) (string, error) { return "", errNoCloud }

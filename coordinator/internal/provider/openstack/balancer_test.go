@@ -48,7 +48,7 @@ func failedBalancer(t *testing.T, s *site, fail func(id string)) {
 	view = change(t, c, "replace load-balancer api!", "replace listener api", "replace pool api", "replace monitor api",
 		"replace member demo-master-0/api", "delete member demo-master-1/api")
 	same(t, "the address", address, view.Balancer())
-	same(t, "the members", []string{view.Machine("demo-master-0").Addresses["nodes"].String() + ":8443"}, s.members("8443"))
+	same(t, "the members", []string{view.Server("demo-master-0").Addresses["nodes"].String() + ":8443"}, s.members("8443"))
 	same(t, "records of the address", 0, len(s.where("neutron/ports", "name", address.String())))
 }
 

@@ -34,7 +34,7 @@ func (s *survey) spareFailedBalancer() {
 	}
 	s.warnings = append(s.warnings, note)
 
-	if kept.obstacle == nil && (s.cluster.OfferOptional || slices.Contains(s.cluster.Doomed, kept.ID)) {
+	if kept.obstacle == nil && (s.cluster.OfferOptional || slices.Contains(s.cluster.Deletions, kept.ID)) {
 		for _, o := range s.existing {
 			if o.Kind == kindMember {
 				o.Needs = nil // it goes with the load balancer, which need not wait for a master's turn

@@ -85,13 +85,13 @@ func rerouting(t *testing.T, s *site) {
 	edge := s.lendRouter("edge", "public")
 	file := strings.Replace(oneNode, ", volume: {size: 1}", "", 1)
 	c := s.cluster(file)
-	was := c.Apply(t).Machine(node)
+	was := c.Apply(t).Server(node)
 	for _, edit := range [][2]string{{"public", "public, router: edge"}, {"10.213.82.", "10.213.98."}} {
 		file = strings.Replace(file, edit[0], edit[1], 1)
 		c.Spec = parse(t, file)
 		asks := slices.Contains(lines(c.Apply(t)), "replace subnet nodes!")
 		same(t, "whether the loss of the node's address needs the operator's word", edit[0] != "public", asks)
-		same(t, "the server", was.ServerID, c.Settled(t).Machine(node).ServerID)
+		same(t, "the server", was.ServerID, c.Settled(t).Server(node).ServerID)
 		s.expect(s.one("neutron/floatingips", "floating_ip_address", was.FloatingIP.String()), "port_id", s.id("neutron/ports", node+"-nodes"))
 		s.expect(s.named("neutron/ports", "demo-subnet-router-port"), "device_id", edge)
 	}
@@ -103,7 +103,7 @@ func TestAnotherExternalNetwork(t *testing.T) {
 	cloud.AddPool("other", "10.213.96.0/24")
 	c.Apply(t)
 	c.Spec.Provider.OpenStack.ExternalNetwork = "other"
-	same(t, "the address", "10.213.96.2", change(t, c, "update router main", "replace floating-ip "+node+"!").Machine(node).FloatingIP.String())
+	same(t, "the address", "10.213.96.2", change(t, c, "update router main", "replace floating-ip "+node+"!").Server(node).FloatingIP.String())
 }
 
 func TestTrunkUnderAServerThatStays(t *testing.T) {
@@ -112,13 +112,13 @@ func TestTrunkUnderAServerThatStays(t *testing.T) {
 	plain := strings.Replace(oneNode, "name: app", "name: app, kind: worker", 1)
 	kuryr := strings.Replace(plain, "public", "public, kuryr: {subports: 1}", 1)
 	c := s.cluster(plain)
-	server := c.Apply(t).Machine(node).ServerID
+	server := c.Apply(t).Server(node).ServerID
 
 	c.Spec = parse(t, kuryr)
 	_, err := c.TryPlan()
 	wantError(t, err, "cannot create trunk "+node, "openstack server delete "+server)
 	c.Spec.Roles[0].Flavor.Name = "m1.small"
-	server = c.Apply(t).Machine(node).ServerID
+	server = c.Apply(t).Server(node).ServerID
 
 	c.Spec = parse(t, strings.Replace(plain, "m1.tiny", "m1.small", 1))
 	_, err = c.TryPlan()

@@ -109,7 +109,7 @@ func checkTenant(s *site, view apply.View) {
 	s.expectGroups(port, "common", "master", "node", "etcd")
 	s.expect(volume, "size", "15", "status", "in-use", "attachments.server_id", master.text("id"), "metadata.purpose", "openshift_docker_storage")
 	s.expect(floating, "floating_network_id", public)
-	machine := view.Machine("tenant-master-1")
+	machine := view.Server("tenant-master-1")
 	same(t, "the master's machine", fmt.Sprint(master.text("id"), " 10.213.64.11 ", floating.text("floating_ip_address"), " ", volume.text("id")),
 		fmt.Sprint(machine.ServerID, " ", machine.Addresses["nodes"], " ", machine.FloatingIP, " ", machine.VolumeID))
 	group := s.one("nova/os-server-groups", "policies", "soft-anti-affinity")
@@ -158,7 +158,7 @@ func checkProvider(s *site, view apply.View) {
 	s.expect(s.one("cinder/volumes/detail", "attachments.server_id", master.text("id")), "size", "20", "bootable", "true")
 	s.expect(worker, "image.id", s.id("glance/images", "blank"), "metadata.node_labels", `{"disk":"ssd","region":"primary"}`)
 	s.expect(s.one("cinder/volumes/detail", "attachments.server_id", worker.text("id")), "size", "15", "availability_zone", "nova", "bootable", "false")
-	machine := view.Machine("provider-worker-0")
+	machine := view.Server("provider-worker-0")
 	s.expect(s.one("neutron/ports", "device_id", worker.text("id")),
 		"network_id", s.id("neutron/networks", "lab"), "fixed_ips.ip_address", machine.Addresses["nodes"].String())
 	same(s.t, "has a floating IP", false, machine.FloatingIP.IsValid())
@@ -201,6 +201,6 @@ func checkKuryr(s *site, view apply.View) {
 	same(s.t, "pod-service", []string{" - 10.213.64.0/24", " - 10.213.76.0/22", " - pod-service"}, s.ingress("kuryr-pod-service-secgrp"))
 	s.expect(s.named("octavia/lbaas/loadbalancers", "kuryr-api-lb"), "vip_address", "10.213.76.1", "vip_subnet_id", services.text("id"))
 	for _, port := range []string{"443", "8443"} {
-		same(s.t, "the members on "+port, []string{view.Machine("kuryr-master-0").Addresses["nodes"].String() + ":8443"}, s.members(port))
+		same(s.t, "the members on "+port, []string{view.Server("kuryr-master-0").Addresses["nodes"].String() + ":8443"}, s.members(port))
 	}
 }

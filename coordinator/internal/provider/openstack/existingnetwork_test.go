@@ -53,7 +53,7 @@ func severalSubnets(t *testing.T, s *site) {
 	c.Apply(t)
 	view := c.Settled(t)
 	same(t, "the addresses", []string{"10.213.42.2", "10.213.42.10"},
-		[]string{view.Machine("demo-app-0").Addresses["nodes"].String(), view.Machine("demo-app-1").Addresses["nodes"].String()})
+		[]string{view.Server("demo-app-0").Addresses["nodes"].String(), view.Server("demo-app-1").Addresses["nodes"].String()})
 	c.Destroy(t)
 }
 

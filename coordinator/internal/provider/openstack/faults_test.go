@@ -36,13 +36,13 @@ func TestServerInError(t *testing.T) {
 	same(t, "ports made, with the router's", 3, count(calls, "POST /network/v2.0/ports"))
 	_, boots := c.Journal.Drain()
 	same(t, "calls of boot", []string{node, "demo-app-1"}, boots)
-	same(t, "the other node", provider.Active, view.Machine("demo-app-1").State)
-	if m := view.Machine(node); m.State != provider.Faulty || !strings.Contains(m.Fault, "No valid host") || len(m.Addresses) != 1 {
+	same(t, "the other node", provider.Active, view.Server("demo-app-1").State)
+	if m := view.Server(node); m.State != provider.Faulty || !strings.Contains(m.Fault, "No valid host") || len(m.Addresses) != 1 {
 		t.Errorf("the node is %+v, want it faulty, with Nova's reason and its address", m)
 	}
 	// It never ran, so replacing it needs nobody's word. One that has run may hold data.
 	view = change(t, c, "replace server "+node)
-	cloud.Set(view.Machine(node).ServerID, "status", "ERROR")
+	cloud.Set(view.Server(node).ServerID, "status", "ERROR")
 	change(t, c, "replace server "+node+"!")
 }
 
@@ -86,8 +86,8 @@ func TestLastingFailureEnds(t *testing.T) {
 	})
 	view, err := c.TryApply()
 	wantError(t, err, "cannot create floating-ip", "answered 502", "tried 9 times")
-	same(t, "the server, which waits for it", provider.State(""), view.Machine(node).State)
-	same(t, "whether the volume, which does not depend on it, was made", true, view.Machine(node).VolumeID != "")
+	same(t, "the server, which waits for it", provider.State(""), view.Server(node).State)
+	same(t, "whether the volume, which does not depend on it, was made", true, view.Server(node).VolumeID != "")
 }
 
 func TestPagedLists(t *testing.T) {
@@ -150,7 +150,7 @@ func TestTwinsAndCopies(t *testing.T) {
 	}
 	// Even if it is the one on record, the server without the port goes.
 	must(t, c.Journal.Finished(nil, plan.Task{Change: plan.Change{Key: plan.Key{Kind: plan.Server, Name: node}}}, twin(), nil))
-	same(t, "the server that stays", real.text("id"), change(t, c, "delete server "+node).Machine(node).ServerID)
+	same(t, "the server that stays", real.text("id"), change(t, c, "delete server "+node).Server(node).ServerID)
 
 	cloud.Set(twin(), "created", time.Now().AddDate(0, 1, 0).UTC().Format(time.RFC3339))
 	change(t, c, "delete server "+node+"!")
@@ -193,7 +193,7 @@ func TestCloudThatKeepsDeletedServers(t *testing.T) {
 	cloud := fakecloud.NewWith(t, fakecloud.Config{SoftDelete: true})
 	s := newSite(t, hasty(t, cloud), fakecloud.Project)
 	before, c := cloud.Holdings(), s.cluster(oneNode)
-	s.call("DELETE", "nova/servers/"+c.Apply(t).Machine(node).ServerID, "")
+	s.call("DELETE", "nova/servers/"+c.Apply(t).Server(node).ServerID, "")
 	change(t, c, "replace server "+node+"!")
 	c.Destroy(t)
 	same(t, "the cloud", before, cloud.Holdings())

@@ -21,7 +21,7 @@ roles:
 - {name: other, count: 1, networks: [storage]}`)
 	c.Apply(t)
 	view := c.Settled(t)
-	was, other := view.Machine(node), view.Machine("demo-other-0")
+	was, other := view.Server(node), view.Server("demo-other-0")
 
 	primary := s.named("neutron/subnets", "demo-subnet")
 	s.expect(primary, "gateway_ip", "10.213.120.254")
@@ -46,7 +46,7 @@ roles:
 	expectPorts(was.ServerID)
 
 	s.remove("nova/servers/" + was.ServerID)
-	now := change(t, c, "create server "+node).Machine(node)
+	now := change(t, c, "create server "+node).Server(node)
 	same(t, "the new server's addresses", was.Addresses, now.Addresses)
 	expectPorts(now.ServerID)
 

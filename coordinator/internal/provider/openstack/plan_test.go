@@ -168,7 +168,7 @@ func TestWhatNeverReplacesAServer(t *testing.T) {
 	c.Settled(t)
 	cloud.AddImage("blank")
 	cloud.Set(s.server(node).text("id"), "status", "SHUTOFF")
-	same(t, "the state", provider.Stopped, c.Settled(t).Machine(node).State)
+	same(t, "the state", provider.Stopped, c.Settled(t).Server(node).State)
 }
 
 func TestDestroyNeedsNothingThatIsLookedUp(t *testing.T) {
@@ -211,9 +211,9 @@ func TestAddressesComeBeforeServers(t *testing.T) {
 			break
 		}
 	}
-	want := provider.Machine{Addresses: map[string]netip.Addr{"nodes": netip.MustParseAddr("10.213.82.2")}}
-	same(t, "the machine", want, view.Machine(node))
-	same(t, "the machine in a fresh survey", want, c.Plan(t).Machine(node))
+	want := provider.Server{Addresses: map[string]netip.Addr{"nodes": netip.MustParseAddr("10.213.82.2")}}
+	same(t, "the machine", want, view.Server(node))
+	same(t, "the machine in a fresh survey", want, c.Plan(t).Server(node))
 }
 
 func TestKuryrChanges(t *testing.T) {
@@ -243,7 +243,7 @@ func TestConsole(t *testing.T) {
 	t.Parallel()
 	cloud, c := fakeCluster(t, fakecloud.Config{}, oneNode)
 	cloud.SetConsole(node, "no route to host\n")
-	log, err := c.Provider.Console(t.Context(), c.Apply(t).Machine(node).ServerID)
+	log, err := c.Provider.Console(t.Context(), c.Apply(t).Server(node).ServerID)
 	must(t, err)
 	same(t, "the log", "no route to host\n", log)
 }

@@ -54,7 +54,7 @@ func TestAClusterStaysInItsRegion(t *testing.T) {
 	first, west, options := twoRegions(t, fakecloud.Config{})
 	h := harness(t, options, oneNode)
 	c := providertest.NewCluster(t, h)
-	server := c.Apply(t).Machine(node).ServerID
+	server := c.Apply(t).Server(node).ServerID
 	stored := "project " + fakecloud.Project + " at " + first.ServiceURL("compute") + "/"
 	look := func(p provider.Provider, destroy bool) (apply.View, error) {
 		return apply.Look(t.Context(), p, provider.Cluster{ID: c.ID, Spec: c.Spec, Place: stored, Known: c.Journal.Known(), Destroy: destroy})

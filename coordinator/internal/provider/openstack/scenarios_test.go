@@ -70,12 +70,12 @@ func neighbours(t *testing.T, s *site) {
 
 	first, second := s.cluster(oneNode), s.cluster(oneNode)
 	first.Apply(t)
-	machine, withFirst := first.Settled(t).Machine("demo-app-0"), s.holdings()
+	machine, withFirst := first.Settled(t).Server("demo-app-0"), s.holdings()
 	second.Apply(t)
 	same(t, "servers named demo-app-0", 3, len(s.where("nova/servers", "name", "demo-app-0")))
 	second.Destroy(t)
 	same(t, "the project without the second cluster", withFirst, s.holdings())
-	same(t, "the first cluster's node", machine, first.Settled(t).Machine("demo-app-0"))
+	same(t, "the first cluster's node", machine, first.Settled(t).Server("demo-app-0"))
 	first.Destroy(t)
 	same(t, "the project without either", strangers, s.holdings())
 	s.expect(s.get("neutron/ports/"+port), "device_id", stranger)
@@ -84,17 +84,17 @@ func neighbours(t *testing.T, s *site) {
 func mending(t *testing.T, s *site) {
 	c := s.cluster(oneNode)
 	c.Apply(t)
-	was := c.Settled(t).Machine(node)
+	was := c.Settled(t).Server(node)
 	port := func() doc { return s.one("neutron/ports", "device_id", s.server(node).text("id")) }
 	floating := func() doc { return s.one("neutron/floatingips", "port_id", port().text("id")) }
 
 	s.remove("neutron/floatingips/" + floating().text("id"))
-	now := change(t, c, "create floating-ip "+node).Machine(node)
+	now := change(t, c, "create floating-ip "+node).Server(node)
 	s.expect(floating(), "floating_ip_address", now.FloatingIP.String())
 	was.FloatingIP = now.FloatingIP
 
 	s.remove("neutron/ports/" + port().text("id"))
-	now = change(t, c, "create port "+node+"/nodes", "update floating-ip "+node, "update server "+node).Machine(node)
+	now = change(t, c, "create port "+node+"/nodes", "update floating-ip "+node, "update server "+node).Server(node)
 	s.expect(port(), "fixed_ips.ip_address", now.Addresses["nodes"].String())
 	s.expect(floating(), "floating_ip_address", was.FloatingIP.String())
 	was.Addresses = now.Addresses
@@ -102,7 +102,7 @@ func mending(t *testing.T, s *site) {
 
 	keepsAllButTheServer := func(plan string) {
 		t.Helper()
-		now = change(t, c, plan).Machine(node)
+		now = change(t, c, plan).Server(node)
 		if now.ServerID == was.ServerID {
 			t.Errorf("after %q the server is the same", plan)
 		}
@@ -160,7 +160,7 @@ roles:
 		"delete network storage", "delete subnet storage!", "delete port demo-master-0/storage", "update server demo-master-0")
 
 	edit("{size: 1}", "{size: 2}", "update volume demo-master-0")
-	same(t, "the size that the node is told", 2, c.Settled(t).Machine("demo-master-0").VolumeSize)
+	same(t, "the size that the node is told", 2, c.Settled(t).Server("demo-master-0").VolumeSize)
 	s.expect(s.named("cinder/volumes/detail", "demo-master-0-data"), "size", "2", "attachments.server_id", server)
 	edit("{size: 2}", "{size: 1}", "replace volume demo-master-0!", "update server demo-master-0")
 	s.expect(s.named("cinder/volumes/detail", "demo-master-0-data"), "size", "1", "attachments.server_id", server)
@@ -212,7 +212,7 @@ roles: [{name: master, kind: master, count: 1, image: %s, flavor: "%s", security
 		subnet, s.id("glance/images", "blank"), s.id("nova/flavors/detail", "m1.tiny")))
 	c.Apply(t)
 	view := c.Settled(t)
-	machine := view.Machine("demo-master-0")
+	machine := view.Server("demo-master-0")
 	s.expect(s.named("neutron/ports", "demo-master-0-other"), "security_groups", group, "fixed_ips.subnet_id", subnet)
 	s.expect(s.get("nova/os-server-groups/"+spread), "members", machine.ServerID)
 	s.expect(s.one("neutron/ports", "fixed_ips.ip_address", "10.213.87.1"), "device_id", s.id("neutron/routers", "edge"))

@@ -47,10 +47,10 @@ func TestANewServerIsNoCopyOfOneThatIsStillListed(t *testing.T) {
 	c.Settled(t)
 	lists.mode = ""
 	c.Spec.Roles[0].Flavor.Name = "m1.small"
-	server := c.Apply(t).Machine(node).ServerID
+	server := c.Apply(t).Server(node).ServerID
 	lists.mode = "replay"
 	defer func() { lists.mode = "" }()
-	if kept := c.Plan(t).Machine(node).ServerID; kept != server {
+	if kept := c.Plan(t).Server(node).ServerID; kept != server {
 		t.Errorf("the plan keeps %s, which is gone, in place of %s", kept, server)
 	}
 }
@@ -77,7 +77,7 @@ func TestAVolumeThatComesBetweenTwoTriesToDeleteIsAttachedAgain(t *testing.T) {
 	c.Provider = harness(t, options, oneNode).New()
 	c.Apply(t)
 	c.Spec.Roles[0].Flavor.Name = "m1.small"
-	server := c.Apply(t).Machine(node).ServerID
+	server := c.Apply(t).Server(node).ServerID
 	if volumes := cloud.Objects("volumes")["volumes"]; volumes[0]["server"] != server {
 		t.Errorf("got %v, want the volume on %s", volumes, server)
 	}

@@ -66,7 +66,7 @@ func whatStrangersAdd(t *testing.T, s *site) {
 	claim, scratch := s.lendVolume("pvc-1"), s.lendVolume("scratch")
 	file := strings.Replace(shared, "count: 1", "count: 1, bootVolume: {size: 1}", 1)
 	c := s.cluster(file)
-	server, port := c.Apply(t).Machine(node).ServerID, s.id("neutron/ports", node+"-nodes")
+	server, port := c.Apply(t).Server(node).ServerID, s.id("neutron/ports", node+"-nodes")
 	s.call("PUT", "neutron/ports/"+port,
 		`{"port": {"security_groups": [%q, %q], "allowed_address_pairs": [{"ip_address": "10.213.44.0/24"}]}}`, audit, theirs)
 	s.call("PUT", "neutron/ports/"+port+"/tags/theirs", "")
@@ -93,7 +93,7 @@ func whatStrangersAdd(t *testing.T, s *site) {
 	view := c.Plan(t)
 	expectNote(t, view, "move to the new server of "+node, "pvc-1 ("+claim, "scratch ("+scratch)
 	expectNote(t, view, "With server "+node, ": HA_Enabled, cost centre.")
-	server = change(t, c, "replace server "+node+"!").Machine(node).ServerID
+	server = change(t, c, "replace server "+node+"!").Server(node).ServerID
 	for _, volume := range []string{claim, scratch} {
 		s.expect(s.get("cinder/volumes/"+volume), "attachments.server_id", server, "metadata", "map[owner:csi]")
 	}
@@ -116,7 +116,7 @@ func TestResourcesWithoutARecordLoseOnlyWhatTheSpecDropped(t *testing.T) {
 	s := newSite(t, hasty(t, cloud), fakecloud.Project)
 	group := func(name string) string { return cloud.Add("security-groups", fakecloud.Object{"name": name}) }
 	audit, web, theirs := group("audit"), group("web"), group("theirs")
-	server, port := c.Apply(t).Machine(node).ServerID, s.id("neutron/ports", node+"-nodes")
+	server, port := c.Apply(t).Server(node).ServerID, s.id("neutron/ports", node+"-nodes")
 	s.call("DELETE", "nova/servers/"+server+"/metadata/muster:keys", "") // as the first release left it
 	s.call("POST", "nova/servers/"+server+"/metadata", `{"metadata": {"HA_Enabled": "True"}}`)
 	s.call("PUT", "neutron/ports/"+port, `{"port": {"security_groups": [%q, %q]}}`, audit, theirs)
@@ -247,13 +247,13 @@ func TestAVolumeThatItsOwnerMovedMeanwhileStaysThere(t *testing.T) {
 	c := s.cluster(strings.Replace(oneNode, "count: 1", "count: 2", 1))
 	view := c.Apply(t)
 	volume := cloud.Add("volumes", fakecloud.Object{"status": "available"})
-	s.attachVolume(view.Machine(node).ServerID, volume, false)
-	cloud.Set(view.Machine(node).ServerID, "status", "ERROR")
+	s.attachVolume(view.Server(node).ServerID, volume, false)
+	cloud.Set(view.Server(node).ServerID, "status", "ERROR")
 	cloud.FailBuilds(node, 3)
 	_, err := c.TryApply()
 	wantError(t, err, "No valid host")
 
-	other := view.Machine("demo-app-1").ServerID
+	other := view.Server("demo-app-1").ServerID
 	s.attachVolume(other, volume, false)
 	change(t, c, "replace server "+node, "update attachment "+node+"/"+volume)
 	s.expect(s.get("cinder/volumes/"+volume), "attachments.server_id", other, "metadata", "map[]")
@@ -263,7 +263,7 @@ func TestAPlanNamesWhatRestsOnTheCluster(t *testing.T) {
 	t.Parallel()
 	cloud, s := fakeSite(t)
 	c := s.cluster(strings.Replace(oneNode, "count: 1", "count: 1, floatingIP: false", 1))
-	server, own := c.Apply(t).Machine(node).ServerID, s.named("neutron/ports", node+"-nodes")
+	server, own := c.Apply(t).Server(node).ServerID, s.named("neutron/ports", node+"-nodes")
 	port := s.lend("neutron/ports", `{"port": {"name": "sidecar", "network_id": %q}}`, own.text("network_id"))
 	cloud.Set(port, "device_id", server)
 	floating := s.lend("neutron/floatingips", `{"floatingip": {"floating_network_id": %q, "port_id": %q}}`,

@@ -37,7 +37,7 @@ type object struct {
 	remove func(context.Context) error
 }
 
-// facts are what Machine and Balancer report of a resource.
+// facts are what Server and Balancer report of a resource.
 type facts struct {
 	address netip.Addr
 	state   provider.State
@@ -331,11 +331,11 @@ func (s *survey) note(key plan.Key, f facts) {
 	s.facts[key] = f
 }
 
-func (s *survey) Machine(node string) provider.Machine {
+func (s *survey) Server(node string) provider.Server {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	server := keyOf(plan.Server, node)
-	m := provider.Machine{
+	m := provider.Server{
 		ServerID: s.ids[server], State: s.facts[server].state, Fault: s.facts[server].fault,
 		FloatingIP: s.facts[keyOf(kindFloatingIP, node)].address, VolumeID: s.ids[keyOf(kindVolume, node)],
 		VolumeSize: s.facts[keyOf(kindVolume, node)].size,

@@ -35,14 +35,14 @@ roles:
   - {name: old, kind: master, count: 2, image: blank, flavor: m1.tiny, volume: {size: 1}, serverGroup: {policy: soft-anti-affinity}}
   - {name: app, count: 0, image: blank, flavor: m1.tiny}`
 	c := s.cluster(file)
-	was := c.Apply(t).Machine(waiting)
+	was := c.Apply(t).Server(waiting)
 	c.Spec = parse(t, strings.NewReplacer("count: 2", "count: 0", "count: 0", "count: 1").Replace(file))
 	applyAround(t, c, rollout.Remove, waiting)
 
 	view := c.Plan(t)
-	same(t, "the waiting node", was, view.Machine(waiting))
-	same(t, "the removed node", "", view.Machine("demo-old-0").ServerID)
-	same(t, "the new node", provider.Active, view.Machine(node).State)
+	same(t, "the waiting node", was, view.Server(waiting))
+	same(t, "the removed node", "", view.Server("demo-old-0").ServerID)
+	same(t, "the new node", provider.Active, view.Server(node).State)
 	var kinds []string
 	for _, change := range view.Changes {
 		if change.Node == waiting {
@@ -74,7 +74,7 @@ func TestReplacementsInTurnKeepAddressesAndVolumes(t *testing.T) {
 				applyAround(t, c, rollout.Replace, nodes[done:]...)
 				view := c.Plan(t)
 				for i, name := range nodes {
-					was, is := before.Machine(name), view.Machine(name)
+					was, is := before.Server(name), view.Server(name)
 					same(t, name+" has a new server", i < done, was.ServerID != is.ServerID)
 					is.ServerID = was.ServerID
 					same(t, name, was, is)

@@ -160,13 +160,13 @@ func (s *survey) server(node string) server {
 	return s.servers[node]
 }
 
-func (s *survey) Machine(node string) provider.Machine {
+func (s *survey) Server(node string) provider.Server {
 	found := s.server(node)
 	addresses := ipam.ByNetwork(s.cluster.Spec, slices.Concat(found.Addresses, s.addresses[node]))
 	if found.ID == "" {
-		return provider.Machine{Addresses: addresses}
+		return provider.Server{Addresses: addresses}
 	}
-	machine := provider.Machine{ServerID: found.ID, State: provider.Stopped, Addresses: addresses}
+	machine := provider.Server{ServerID: found.ID, State: provider.Stopped, Addresses: addresses}
 	if found.running {
 		machine.State = provider.Active
 	} else if found.Stage == claimed || found.Stage == configured {

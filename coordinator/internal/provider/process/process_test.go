@@ -153,7 +153,7 @@ func TestAgentStartsApartFromTheDaemon(t *testing.T) {
 	f.New = func() provider.Provider { return New(".", f.agent) }
 	c := providertest.NewCluster(t, f.Harness)
 	const node = "t-worker-1"
-	id := c.Apply(t).Machine(node).ServerID
+	id := c.Apply(t).Server(node).ServerID
 	console, err := c.Provider.Console(t.Context(), id)
 	must(t, err)
 	if want := "node=t-worker-1 addresses=[127.10.1.4 127.10.2.3] dir=" + string(f.root(node)); !strings.Contains(console, want) || strings.Contains(console, "hunter2") {
@@ -179,12 +179,12 @@ func TestDeadAgentStaysDeadAndOneStartedByHandIsFound(t *testing.T) {
 	c := providertest.NewCluster(t, f.Harness)
 	c.Apply(t)
 	f.kill(t, first)
-	if state := c.Settled(t).Machine(first).State; state != provider.Stopped {
+	if state := c.Settled(t).Server(first).State; state != provider.Stopped {
 		t.Errorf("state = %q, want stopped", state)
 	}
 	byHand := exec.CommandContext(t.Context(), f.agent, "run", "--root", string(f.root(first)))
 	must(t, byHand.Start())
-	eventually(t, "the node is active", func() bool { return c.Settled(t).Machine(first).State == provider.Active })
+	eventually(t, "the node is active", func() bool { return c.Settled(t).Server(first).State == provider.Active })
 	c.Destroy(t)
 	wantError(t, byHand.Wait(), "terminated")
 }
@@ -233,13 +233,13 @@ func TestInterruptedWorkIsFinished(t *testing.T) {
 
 func TestNewNetworkReplacesAtTheOldAddress(t *testing.T) {
 	c := providertest.NewCluster(t, newFixture(t).Harness)
-	old := c.Apply(t).Machine(first)
+	old := c.Apply(t).Server(first)
 	c.Spec.Roles[0].Networks = []string{"ctlplane", "api"}
 	view := c.Apply(t)
 	if len(view.Changes) != 1 || !view.Changes[0].Destructive {
 		t.Errorf("changes = %+v, want one replacement", view.Changes)
 	}
-	if now := view.Machine(first); now.Addresses["ctlplane"] != old.Addresses["ctlplane"] || len(now.Addresses) != 2 {
+	if now := view.Server(first); now.Addresses["ctlplane"] != old.Addresses["ctlplane"] || len(now.Addresses) != 2 {
 		t.Errorf("addresses went from %v to %v", old.Addresses, now.Addresses)
 	}
 }

@@ -63,7 +63,7 @@ type contract struct {
 	harness Harness
 	before  []string
 	// machines are the wanted nodes' as of the last stage.
-	machines map[string]provider.Machine
+	machines map[string]provider.Server
 }
 
 func same(t *testing.T, what string, want, got any) {
@@ -100,11 +100,11 @@ func servers(changes []plan.Change, action plan.Action) []string {
 }
 
 // observe checks that each wanted node has an active server, and an address of its own on just its role's networks.
-func (c *contract) observe(t *testing.T, survey provider.Survey) map[string]provider.Machine {
+func (c *contract) observe(t *testing.T, survey provider.Survey) map[string]provider.Server {
 	t.Helper()
-	machines, taken := map[string]provider.Machine{}, map[string]bool{}
+	machines, taken := map[string]provider.Server{}, map[string]bool{}
 	for _, node := range c.Spec.Nodes() {
-		machine := survey.Machine(node.Name)
+		machine := survey.Server(node.Name)
 		machines[node.Name] = machine
 		if machine.ServerID == "" || taken[machine.ServerID] || machine.State != provider.Active {
 			t.Errorf("%s is %+v, want an active server of its own", node.Name, machine)
@@ -157,7 +157,7 @@ func (c *contract) change(t *testing.T, made, lost []string) {
 		}
 	}
 	for _, name := range lost {
-		if machine := view.Machine(name); machine.ServerID != "" || machine.State != "" {
+		if machine := view.Server(name); machine.ServerID != "" || machine.State != "" {
 			t.Errorf("%s is %+v after its deletion", name, machine)
 		}
 	}
@@ -214,14 +214,14 @@ func (c *contract) namesake(t *testing.T) {
 		t.Fatalf("another cluster's survey holds %+v", existing)
 	}
 	for _, name := range c.names() {
-		machine := survey.Machine(name)
+		machine := survey.Server(name)
 		for network, address := range machine.Addresses {
 			if address == c.machines[name].Addresses[network] {
 				t.Errorf("another cluster's %s is given %s too", name, address)
 			}
 		}
 		machine.Addresses = nil // a provider with no ports chooses them before it makes anything
-		same(t, "another cluster's "+name, provider.Machine{}, machine)
+		same(t, "another cluster's "+name, provider.Server{}, machine)
 	}
 	census, can := survey.(provider.Census)
 	if !can {
@@ -245,7 +245,7 @@ func (c *contract) mend(t *testing.T) {
 	old := c.machines[name]
 	c.harness.Delete(t, name, old.ServerID)
 	c.Provider = c.harness.New()
-	if machine := c.Plan(t).Machine(name); machine.ServerID != "" || machine.State != "" {
+	if machine := c.Plan(t).Server(name); machine.ServerID != "" || machine.State != "" {
 		t.Errorf("%s is %+v, want no server", name, machine)
 	}
 	c.change(t, []string{name}, nil)

@@ -49,7 +49,7 @@ func (j *Journal) Surveyed(view apply.View) error {
 	j.addresses = map[string]map[string]netip.Addr{}
 	for _, resource := range wanted {
 		if resource.Kind == plan.Server {
-			j.addresses[resource.Node] = view.Machine(resource.Node).Addresses
+			j.addresses[resource.Node] = view.Server(resource.Node).Addresses
 		}
 	}
 	for _, resource := range existing {
