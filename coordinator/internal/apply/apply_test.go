@@ -97,19 +97,19 @@ func (silent) Finished(provider.Survey, plan.Task, string, error) error { return
 
 func TestConverge(t *testing.T) {
 	for name, test := range map[string]struct {
-		doomed           string
+		approved         string
 		destroy, ignores bool
 		deletes          int
 		says             string
 	}{
-		"an approved deletion":            {doomed: "id", deletes: 1},
-		"a deletion that nobody saw":      {doomed: "other", says: "after the plan was approved"},
+		"an approved deletion":            {approved: "id", deletes: 1},
+		"a deletion that nobody saw":      {approved: "other", says: "after the plan was approved"},
 		"a destroy takes late arrivals":   {destroy: true, deletes: 1},
-		"a cloud that undoes each change": {doomed: "id", ignores: true, deletes: maxRounds, says: "something else may be changing it"},
+		"a cloud that undoes each change": {approved: "id", ignores: true, deletes: maxRounds, says: "something else may be changing it"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cloud := &stubborn{ignores: test.ignores}
-			err := Converge(t.Context(), Job{Provider: cloud, Journal: silent{}, Doomed: []string{test.doomed},
+			err := Converge(t.Context(), Job{Provider: cloud, Journal: silent{}, Deletions: []string{test.approved},
 				Cluster: provider.Cluster{Spec: &cluster.Spec{}, Destroy: test.destroy}})
 			if cloud.deletes != test.deletes || (err == nil) != (test.says == "") || (err != nil && !strings.Contains(err.Error(), test.says)) {
 				t.Errorf("%d deletions: %v", cloud.deletes, err)

@@ -87,8 +87,8 @@ type Job struct {
 	// Cluster's Known is taken from the Journal.
 	Cluster provider.Cluster
 	Journal Journal
-	// Doomed has the ids of the precious resources that the operator agreed to lose. A destroy needs none.
-	Doomed []string
+	// Deletions has the ids of the precious resources that the operator agreed to lose. A destroy needs none.
+	Deletions []string
 	// Waits, which may be nil, picks the changes to leave for a later job.
 	Waits func(plan.Change) bool
 	// First is a fresh view to start from, if there is one.
@@ -98,7 +98,7 @@ type Job struct {
 // Converge makes changes until a fresh survey calls for none: a call that timed out may take effect late.
 // One task's failure stops only what depends on it. The error lists every failure.
 func Converge(ctx context.Context, job Job) error {
-	doomed := plan.SetOf(job.Doomed)
+	approved := plan.SetOf(job.Deletions)
 	for round := 0; ; round++ {
 		view, err := job.view(ctx, round)
 		if err != nil {
@@ -115,7 +115,7 @@ func Converge(ctx context.Context, job Job) error {
 			return fmt.Errorf("%s still needs a change after %d rounds (%s): something else may be changing it", c.Key, round, c.Reason)
 		}
 		for _, c := range view.Changes {
-			if c.Destructive && !job.Cluster.Destroy && !doomed[c.ID] {
+			if c.Destructive && !job.Cluster.Destroy && !approved[c.ID] {
 				return fmt.Errorf("the cloud changed after the plan was approved, and muster would now %s %s (%s): run apply again to review that",
 					c.Action, c.Key, c.Reason)
 			}
@@ -135,7 +135,7 @@ func (job Job) view(ctx context.Context, round int) (View, error) {
 	if round == 0 && job.First != nil {
 		return *job.First, nil
 	}
-	job.Cluster.Known, job.Cluster.Deletions = job.Journal.Known(), job.Doomed
+	job.Cluster.Known, job.Cluster.Deletions = job.Journal.Known(), job.Deletions
 	return Look(ctx, job.Provider, job.Cluster)
 }
 

@@ -27,7 +27,7 @@ func (d *Daemon) roll(ctx context.Context) {
 		backoff.Reset()
 		d.endStaleHooks(hooks)
 		d.startHooks(ctx, hooks, decision.Hooks)
-		d.grantRestores(ctx, &restoring, decision.Restore)
+		d.grantRestores(ctx, &restoring, decision.Given(rollout.OpRestoreDrift))
 		_ = retry.Sleep(ctx, longestWait, changed)
 	}
 }

@@ -99,7 +99,7 @@ func (d *Daemon) startRun(first *apply.View) {
 	}
 
 	state, work := d.fleet.Desired()
-	job := apply.Job{Doomed: work.Doomed, First: first, Waits: d.fleet.Waits, Journal: fleet.Journal{
+	job := apply.Job{Deletions: work.Doomed, First: first, Waits: d.fleet.Waits, Journal: fleet.Journal{
 		Fleet:    d.fleet,
 		Agent:    d.agents.Current().Agent().ID(),
 		Stopping: func() bool { return ctx.Err() != nil },

@@ -3,6 +3,7 @@ package fleet
 import (
 	"slices"
 
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/wire"
 )
@@ -34,7 +35,7 @@ func (f *Fleet) AgentUse(release *wire.Agent) (use AgentUse) {
 		use.Needed = use.Needed || n.Needs(release, id)
 	}
 	use.Proven = !slices.ContainsFunc(nodes, func(n *roster.Node) bool {
-		return n.Turn.Agent || (len(use.Nodes) == 0 && (n.Reported() || n.UnheardSinceRestore()))
+		return n.Turn.Operation == rollout.OpUpgrade || (len(use.Nodes) == 0 && (n.Reported() || n.UnheardSinceRestore()))
 	})
 	return use
 }

@@ -48,7 +48,7 @@ func (f *Fleet) turnUnder(orders map[string]rollout.Order, n *roster.Node, wante
 	if turn.Stage == rollout.Cloud && f.orderOf(n) == nil && n.PublicKey != nil {
 		turn = rollout.After(turn, now) // its new server runs, and another would need a whole turn
 	} else if turn.Committed() && wanted != n.Wanted() {
-		turn = rollout.Turn{Stage: rollout.Leave, Began: now, NewServer: true} // the hooks so far were for the other end
+		turn = rollout.Turn{Stage: rollout.Leave, Began: now, Operation: rollout.OpReplace} // the hooks so far were for the other end
 	}
 	order, found := orders[n.Name]
 	return turn.UnderNewPlan(found && order.Generation == n.Generation, now)
@@ -124,7 +124,7 @@ func (f *Fleet) Subjects(next desired.State) map[string]rollout.Subject {
 	for _, node := range next.Nodes() {
 		subject, exists := subjects[node.Name]
 		if !exists {
-			subject.Name, subject.Master, subject.Generation = node.Name, node.Role.Kind == cluster.Master, f.roster.LastGeneration(node.Name)
+			subject.Name, subject.Quorum, subject.Generation = node.Name, node.Role.Kind == cluster.Master, f.roster.LastGeneration(node.Name)
 			subject.Enrolled = vanished[node.Name]
 		}
 		subject.Role, subject.Leaving = node.Role, false

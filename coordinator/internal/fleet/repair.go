@@ -24,7 +24,7 @@ func (f *Fleet) RepairDue() repair.Decision {
 	var nodes []repair.Node
 	for _, n := range f.roster.Nodes() {
 		if n.Wanted() && n.MayBeEnrolled() {
-			nodes = append(nodes, repair.Node{Name: n.Name, Master: n.Kind == cluster.Master, Connected: f.links[n.Name].punctual(),
+			nodes = append(nodes, repair.Node{Name: n.Name, Quorum: n.Kind == cluster.Master, Connected: f.links[n.Name].punctual(),
 				Spared: n.Kind == cluster.Bootstrap || n.Adopted, RebootOnly: n.Kind == cluster.Master && !n.Role.Hooks.Leave.IsSet(),
 				Unheard: n.Unheard(), Silent: n.Silent, Rebooted: n.Rebooted,
 				Confirmed: n.CalledDead || n.Server.State != provider.Active, HasServer: n.Server.ServerID != ""})

@@ -17,16 +17,19 @@ import (
 )
 
 func (f *Fleet) rolloutNode(n *roster.Node, roles map[string]*cluster.Role, now time.Time) rollout.Node {
-	view := rollout.Node{Name: n.Name, Role: roles[n.RoleName], Master: n.Kind == cluster.Master, Adopted: n.Adopted,
+	view := rollout.Node{Name: n.Name, Role: roles[n.RoleName], Quorum: n.Kind == cluster.Master, Adopted: n.Adopted,
 		Enrolled: n.MayBeEnrolled() || n.Vanished, Unheard: n.Unheard(),
 		Connected: n.Connected, HasServer: n.Server.ServerID != "", Behind: n.Behind(), Order: f.orderOf(n), Turn: n.Turn,
-		Joined: n.Joined, EtcdIndex: n.EtcdIndex}
+		Joined: n.Joined, MemberIndex: n.EtcdIndex}
 	view.Health, view.Trouble = n.Health(f.work.Pending, now)
 	if view.Health == rollout.Failed && n.Summary.State == wire.Failed {
 		explainFailure(&view, n)
 	}
 	view.Outdated, view.Upgrading = n.Outdated(f.desired.Agent), n.Upgrading()
-	view.NeedsUpgrade, view.AwaitsRestore = n.NeedsUpgrade(), n.AwaitsRestore()
+	view.NeedsUpgrade = n.NeedsUpgrade()
+	if n.AwaitsRestore() {
+		view.Requested = append(view.Requested, rollout.OpRestoreDrift)
+	}
 	view.Rebooting = n.RebootingInTurn(now)
 	if failure := n.UpgradeFailure(); failure != "" {
 		view.AgentFailure = strings.Join(append([]string{failure}, n.Report.Upgrade.Log...), "\n    ")
@@ -61,7 +64,7 @@ type masterHealth struct {
 func (f *Fleet) dateHealth(nodes []rollout.Node, now time.Time) {
 	masters := map[string]masterHealth{}
 	for i, n := range nodes {
-		if !n.Master {
+		if !n.Quorum {
 			continue
 		}
 		last, seen := f.masters[n.Name]
@@ -117,11 +120,11 @@ func (f *Fleet) Roll() (rollout.Decision, error) {
 			n := change(name)
 			n.Turn, n.Joined = turn, n.Joined || (n.Kind == cluster.Master && turn.Committed())
 		}
-		for _, name := range d.Release {
+		for _, name := range d.Given(rollout.OpSettings) {
 			n := change(name)
 			n.Settings = n.Latest.Version
 		}
-		for _, name := range d.Upgrade {
+		for _, name := range d.Given(rollout.OpUpgrade) {
 			change(name).Agent = f.desired.Agent
 		}
 	})
@@ -144,12 +147,12 @@ func (f *Fleet) Roll() (rollout.Decision, error) {
 	if d.WakeCloud {
 		f.work, f.progress = work, progress{}
 	}
-	for _, name := range d.Release {
+	for _, name := range d.Given(rollout.OpSettings) {
 		n := f.roster.Node(name)
 		n.Follow(n.Latest)
 		f.links[name].refresh()
 	}
-	for _, name := range d.Upgrade {
+	for _, name := range d.Given(rollout.OpUpgrade) {
 		n := f.roster.Node(name)
 		n.Follow(n.Template)
 		f.links[name].refresh()

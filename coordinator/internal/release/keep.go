@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/muster/muster/internal/wire"
 )
@@ -39,10 +40,25 @@ func (o *Offer) Find(name string) (Release, error) {
 	return Release{}, fmt.Errorf("several agents have the version %s: name one of %s", name, strings.Join(matching, ", "))
 }
 
+// Pin keeps Prune from removing anything until unpin is called. It waits for a Prune that has begun.
+func (o *Offer) Pin() (unpin func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.pins++
+	return sync.OnceFunc(func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.pins--
+	})
+}
+
 // Prune takes the releases that nothing needs off offer, deletes their files and returns them. The installed and the current one stay.
 func (o *Offer) Prune(needed func(*wire.Agent) bool) (pruned []Release, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.pins > 0 {
+		return nil, nil
+	}
 	next, kept := o.index, map[string]bool{}
 	next.Releases = nil
 	for _, r := range o.index.Releases {

@@ -25,6 +25,13 @@ func TestFindAndPrune(t *testing.T) {
 		t.Errorf("an id gave %v, %v", found, err)
 	}
 
+	first, second := o.Pin(), o.Pin()
+	first()
+	first()
+	if pruned, err := o.Prune(func(*wire.Agent) bool { return false }); err != nil || len(pruned) > 0 {
+		t.Fatalf("under a pin, pruned %v, %v", pruned, err)
+	}
+	second()
 	if pruned, err := o.Prune(func(a *wire.Agent) bool { return a.ID() == needed }); err != nil || len(pruned) != 1 {
 		t.Fatalf("pruned %v, %v", pruned, err)
 	}

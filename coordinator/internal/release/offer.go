@@ -46,6 +46,7 @@ type Offer struct {
 
 	mu    sync.Mutex
 	index index
+	pins  int
 }
 
 // Stored reads what is on offer, and changes nothing. It has no installed release.

@@ -11,7 +11,7 @@ import (
 // Node is a node that has enrolled, or may have.
 type Node struct {
 	Name              string
-	Master, Connected bool
+	Quorum, Connected bool
 	// Spared marks a node that repair never touches: the bootstrap node, or an adopted one.
 	Spared bool
 	// RebootOnly marks a master that lacks the hooks for a replacement.
@@ -58,7 +58,7 @@ func Decide(settings cluster.Repair, nodes []Node, now time.Time) Decision {
 		if n.Silent.IsZero() {
 			continue
 		}
-		allowed := !n.Spared && ((n.Master && settings.Masters) || (!n.Master && settings.Enabled))
+		allowed := !n.Spared && ((n.Quorum && settings.Masters) || (!n.Quorum && settings.Enabled))
 		if n.RebootOnly && (!n.Rebooted.IsZero() || !n.HasServer) {
 			continue // it would be due for ever, ahead of nodes that can be helped
 		}

@@ -12,10 +12,10 @@ func TestAnAdoptedMasterRunsNoHook(t *testing.T) {
 	now, hook := time.Now(), cluster.Hook{Command: "true"}
 	role := &cluster.Role{Kind: cluster.Master, Hooks: cluster.Hooks{Leave: hook, Join: hook}}
 	up := func(name string, adopted bool) Node {
-		return Node{Name: name, Role: role, Master: true, Adopted: adopted, Enrolled: true, Connected: true, Health: Up}
+		return Node{Name: name, Role: role, Quorum: true, Adopted: adopted, Enrolled: true, Connected: true, Health: Up}
 	}
 	leaving := up("leaving", false)
-	leaving.Order, leaving.Turn = &Order{Action: Remove}, Turn{Stage: Leave, Began: now, NewServer: true}
+	leaving.Order, leaving.Turn = &Order{Action: Remove}, Turn{Stage: Leave, Began: now, Operation: OpReplace}
 	if hooks := Decide(Fleet{Nodes: []Node{up("old", true), leaving, up("made", false)}}, now).Hooks; len(hooks) != 1 || hooks[0].On != "made" {
 		t.Errorf("the hooks are %+v", hooks)
 	}

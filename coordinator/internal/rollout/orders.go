@@ -28,18 +28,18 @@ type Schedule struct {
 }
 
 // Plan picks the changes that must wait for a turn. subjects has every node that exists or is wanted.
-// It refuses to lose a master that nothing would take out of etcd's membership.
+// It refuses to lose a quorum member that nothing would take out of the membership.
 func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(node string) Waivers) (Schedule, error) {
 	s := Schedule{Orders: map[string]Order{}}
-	masters, staying, formed := 0, 0, false
+	hookRunners, staying, formed := 0, 0, false
 	for _, n := range subjects {
-		if n.Master && n.Enrolled && !n.Adopted { // one that can run hooks
-			masters++
+		if n.Quorum && n.Enrolled && !n.Adopted {
+			hookRunners++
 		}
-		if n.Master && !n.Leaving && !n.Adopted {
+		if n.Quorum && !n.Leaving && !n.Adopted {
 			staying++
 		}
-		formed = formed || (n.Master && n.Enrolled && n.WasReady)
+		formed = formed || (n.Quorum && n.Enrolled && n.WasReady)
 	}
 	var lost, unhooked []string
 	for _, c := range slices.Concat(changes, serverless(changes, subjects)) {
@@ -52,7 +52,7 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 		membership := formed && n.Hook(Leave).IsSet() && !waivers.SkipMembership
 		waits := n.WasReady || (n.Enrolled && membership)
 		switch {
-		case c.Action == plan.Delete && n.Master:
+		case c.Action == plan.Delete && n.Quorum:
 			order.Action, waits = Remove, n.WasReady || (n.member() && membership)
 		case c.Action == plan.Delete:
 			order.Action, waits = Remove, waits && n.Hook(Drain).IsSet() && !waivers.SkipDrain
@@ -65,8 +65,9 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 			s.Orders[n.Name] = order
 		}
 		if n.member() && (n.Enrolled || c.Action == plan.Delete) && !waivers.SkipMembership {
-			alone := staying == 0 || (n.Enrolled && masters == 1)
-			if lost = append(lost, n.Name); !membership || alone {
+			alone := staying == 0 || (n.Enrolled && hookRunners == 1)
+			lost = append(lost, n.Name)
+			if !membership || alone {
 				unhooked = append(unhooked, n.Name)
 			}
 		}
@@ -88,7 +89,7 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 	}
 	for _, c := range changes {
 		_, ordered := s.Orders[c.Node]
-		if n := subjects[c.Node]; c.Destructive && c.Kind == plan.Volume && !c.Duplicate && n.Master && n.Enrolled && !n.Leaving && !ordered && !waiversOf(n.Name).SkipMembership {
+		if n := subjects[c.Node]; c.Destructive && c.Kind == plan.Volume && !c.Duplicate && n.Quorum && n.Enrolled && !n.Leaving && !ordered && !waiversOf(n.Name).SkipMembership {
 			return s, fmt.Errorf("the plan would %s %s under a running master, outside any batch and with no hook: "+
 				"change the role's image or flavor too, so that each volume goes in its server's turn, or pass --skip-membership", c.Action, c.Key)
 		}
@@ -96,7 +97,7 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 	return s, nil
 }
 
-// serverless returns a deletion for each master that goes and has no server left: it has to leave etcd all the same.
+// serverless returns a deletion for each member that goes and has no server left: it has to leave the quorum all the same.
 func serverless(changes []plan.Change, subjects map[string]Subject) (deletions []plan.Change) {
 	for name, n := range subjects {
 		key := plan.Key{Kind: plan.Server, Name: name}

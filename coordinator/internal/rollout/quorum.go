@@ -13,12 +13,12 @@ import (
 // countsForQuorum needs the uplink, since a server that has just died looks ready until it is found unreachable.
 func (n *Node) countsForQuorum() bool { return n.sound() && n.Connected }
 
-// otherMembers returns the masters besides n that may have a place in etcd.
+// otherMembers returns the nodes besides n that may have a place in the quorum.
 func (d *decider) otherMembers(n *Node) []Node {
 	return slices.DeleteFunc(slices.Clone(d.Nodes), func(other Node) bool { return !other.member() || other.Name == n.Name })
 }
 
-// quorumAllows reports whether the other masters can carry on while this one takes its turn.
+// quorumAllows reports whether the other members can carry on while this one takes its turn.
 func (d *decider) quorumAllows(n *Node) bool {
 	others, up := d.otherMembers(n), 0
 	for _, other := range others {
@@ -27,11 +27,11 @@ func (d *decider) quorumAllows(n *Node) bool {
 		}
 	}
 	knownDown := n.Health != Up && !n.Unheard
-	// One or two masters have no quorum to spare, and could otherwise never change.
+	// One or two members have no quorum to spare, and could otherwise never change.
 	return up > (len(others)+1)/2 || up == len(others) || (knownDown && n.Order != nil && n.Order.SkipMembership)
 }
 
-// quorumObstacle says which masters keep this one from its turn.
+// quorumObstacle says which members keep this one from its turn.
 func (d *decider) quorumObstacle(n *Node) string {
 	lines := []string{n.Name + " has to wait: too few of the other masters are ready to keep a quorum"}
 	for _, other := range d.otherMembers(n) {
@@ -51,21 +51,82 @@ func (d *decider) quorumObstacle(n *Node) string {
 	return strings.Join(lines, "; ")
 }
 
-// mayCure reports whether a failed master may have new settings, which may be its cure, out of turn. Whatever failed,
-// its etcd may still be serving. Without a quorum to spare that risk is taken, since masters may only be able to
+// mayCure reports whether a failed member may take a change, which may be its cure, out of turn. Whatever failed,
+// it may still be serving. Without a quorum to spare that risk is taken, since members may only be able to
 // recover together; but not while starting a unit that someone stopped could bring the quorum back.
 func (d *decider) mayCure(n *Node) bool {
-	return d.quorumAllows(n) || !slices.ContainsFunc(d.Nodes, func(other Node) bool { return other.member() && other.Stopped })
+	return d.quorumAllows(n) || !d.anyNode(func(other *Node) bool { return other.member() && other.Stopped })
 }
 
-// unsteadyMaster returns what to wait for if another master has only just come up, or begun to change, or else "".
+// unsteadyMember returns what to wait for if another member has only just come up, or begun to change, or else "".
 // One that was ready for a moment proves nothing.
-func (d *decider) unsteadyMaster(n *Node) string {
+func (d *decider) unsteadyMember(n *Node) string {
 	for _, other := range d.otherMembers(n) {
-		minReady := time.Duration(other.settings().MinReady)
+		minReady := time.Duration(other.limits().MinReady)
 		if (other.Health == Up || other.Health == Busy) && d.now.Sub(other.Since) < minReady {
 			return fmt.Sprintf("giving %s %s to settle", other.Name, minReady)
 		}
 	}
 	return ""
+}
+
+// quorumAdmits reports whether the node may start a turn that risks the quorum. If not, it notes why.
+func (d *decider) quorumAdmits(n *Node) bool {
+	if n.Quorum && !d.gate(n, d.quorumAllows(n)) {
+		return false
+	}
+	holdsPlace := func(other *Node) bool {
+		return other.Quorum && other.ordered(Remove) && other.MemberIndex == n.MemberIndex
+	}
+	if n.ordered(Add) && d.anyNode(holdsPlace) {
+		d.obstacle = cmp.Or(d.obstacle, n.Name+" has to wait for the master whose place it takes")
+		return false
+	}
+	return true
+}
+
+// gate reports whether a member can go now: the quorum can spare it, and the others are steady. If not, it notes why.
+func (d *decider) gate(n *Node, spared bool) bool {
+	if !spared {
+		d.obstacle = d.quorumObstacle(n)
+		return false
+	}
+	wait := d.unsteadyMember(n)
+	d.steadying = cmp.Or(wait, d.steadying)
+	return wait == ""
+}
+
+// membersFirst keeps other nodes from overtaking while a member is neither up nor down, as after a restart of the daemon.
+func (d *decider) membersFirst() bool {
+	queued := func(n *Node) bool {
+		op := n.awaited()
+		return n.Quorum && op != nil && op.risksQuorum
+	}
+	return d.anyNode(queued) && d.anyNode(func(n *Node) bool { return n.Quorum && n.Enrolled && n.Health == Busy })
+}
+
+// ranking puts members first: those that are down, then newcomers, then those that leave. So as few as can be are missing.
+// The one member that stays cannot wait for that, as it needs another to run its hooks.
+func (d *decider) ranking() func(*Node) int {
+	staying := slices.DeleteFunc(slices.Clone(d.Nodes), func(n Node) bool { return !n.Quorum || n.Adopted || n.ordered(Remove) })
+	return func(n *Node) int {
+		return slices.Index([]bool{
+			n.member() && !n.sound(),
+			n.Quorum && (n.ordered(Add) || (n.ordered(Replace) && len(staying) == 1)),
+			n.Quorum && n.ordered(Remove),
+			n.Quorum,
+			!n.sound(),
+			true,
+		}, true)
+	}
+}
+
+// peerForHooks returns another member that can run the hooks leave and join for n, or nil.
+func (d *decider) peerForHooks(n *Node) *Node {
+	for i := range d.Nodes {
+		if peer := &d.Nodes[i]; peer != n && peer.Quorum && !peer.Adopted && peer.Health == Up && peer.Connected {
+			return peer
+		}
+	}
+	return nil
 }

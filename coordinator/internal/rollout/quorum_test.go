@@ -79,10 +79,10 @@ func TestFailedMastersAreCuredOneAfterAnotherThoughNoneComesUpAlone(t *testing.T
 func TestAMasterCountsOnlyOnceItHasStayedReadyAndConnected(t *testing.T) {
 	w := newWorld(3, 1, "1").all(behind)
 	w.node("m2").Behind, w.node("m2").Since = false, w.now
-	if d := Decide(w.Fleet, w.now.Add(4*time.Second)); len(d.Release) > 0 || d.Status.State != Running {
+	if d := Decide(w.Fleet, w.now.Add(4*time.Second)); len(d.Given(OpSettings)) > 0 || d.Status.State != Running {
 		t.Errorf("before minReady: %+v", d)
 	}
-	if d := Decide(w.Fleet, w.now.Add(5*time.Second)); len(d.Release) != 1 || d.Release[0] != "m0" {
+	if d := Decide(w.Fleet, w.now.Add(5*time.Second)); len(d.Given(OpSettings)) != 1 || d.Given(OpSettings)[0] != "m0" {
 		t.Errorf("after minReady: %+v", d)
 	}
 	w.node("m2").Connected = false
@@ -109,6 +109,6 @@ func TestWorkersWithAStoppedUnitKeepToTheirBatches(t *testing.T) {
 func TestAnUpgradeGoesOnPastAUnitThatTheNewAgentFindsStopped(t *testing.T) {
 	w := newWorld(0, 1, "1")
 	stopped(w.node("w0"))
-	w.node("w0").Turn = Turn{Stage: Settle, Began: w.now, Agent: true}
+	w.node("w0").Turn = Turn{Stage: Settle, Began: w.now, Operation: OpUpgrade}
 	w.expect(t, Up, "", Idle)
 }

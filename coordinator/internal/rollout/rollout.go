@@ -1,4 +1,5 @@
-// Package rollout decides when each running node takes a change: new settings, a new server, or its removal. It does no I/O.
+// Package rollout decides when each running node takes a change. One engine runs every operation in the table of operation.go.
+// It does no I/O.
 package rollout
 
 import (
@@ -16,7 +17,7 @@ type Action string
 const (
 	Replace Action = "replace"
 	Remove  Action = "remove"
-	// Add makes a master that has to join the others.
+	// Add makes a quorum member that has to join the others.
 	Add Action = "add"
 )
 
@@ -35,79 +36,8 @@ type Waivers struct {
 	SkipMembership bool `json:"skipMembership,omitempty"`
 }
 
-// Holds reports whether a change must wait for the order's turn. A new master's ports need not: joining takes its addresses.
+// Holds reports whether a change must wait for the order's turn. A new member's ports need not: joining takes its addresses.
 func (o Order) Holds(c plan.Change) bool { return c.Kind == plan.Server || o.Action == Remove }
-
-// Stage is how far a turn has come.
-type Stage string
-
-// The stages, in order. New settings have only Settle.
-const (
-	Drain     Stage = "drain"
-	Leave     Stage = "leave"
-	Join      Stage = "join"
-	Cloud     Stage = "cloud"
-	Settle    Stage = "settle"
-	ReadyHook Stage = "ready"
-)
-
-// Turn is stored with a node while it takes a change. The zero value means that it takes none.
-type Turn struct {
-	Stage Stage `json:"stage,omitempty"`
-	// Began is when the stage began, or was last tried again.
-	Began time.Time `json:"began,omitzero"`
-	// NewServer means that the turn came from an order.
-	NewServer bool `json:"newServer,omitempty"`
-	// Agent means that the turn is for a new agent, and Ailing that the node had failed before it.
-	Agent  bool `json:"agent,omitempty"`
-	Ailing bool `json:"ailing,omitempty"`
-	// Restore means that the turn is for a master to put back its drift. Ailing applies to it too.
-	Restore bool `json:"restore,omitempty"`
-	// Inactive is the node's from before its turn, joined by spaces. The turn is not to blame for those units.
-	Inactive string `json:"inactive,omitempty"`
-	// Asked means that the cloud has been set to work for the stage Cloud.
-	Asked bool `json:"asked,omitempty"`
-	// Unproven means that an order cut short the node's last turn before it had settled and passed its ready hook.
-	// It is first in line, and counts for no quorum. This outlasts the turn, until the node is past its drain hook.
-	Unproven bool `json:"unproven,omitempty"`
-	// Well is since when the node has been ready, and Ill when it was first seen failed or unreachable, in the stage Settle.
-	Well time.Time `json:"well,omitzero"`
-	Ill  time.Time `json:"ill,omitzero"`
-	// Failure stops the rollout until the operator acts. It is the cause, and then lines of output.
-	Failure string `json:"failure,omitempty"`
-}
-
-// Open reports whether the node is taking a change.
-func (t Turn) Open() bool { return t.Stage != "" }
-
-// Committed reports whether the node may have left etcd, or lost its server, so that the only way is on.
-func (t Turn) Committed() bool { return t.Stage == Leave || t.Stage == Join || t.Stage == Cloud }
-
-// Again returns the turn with its stage started afresh.
-func (t Turn) Again(now time.Time) Turn {
-	if !t.Open() {
-		return t
-	}
-	return Turn{Stage: t.Stage, Began: now, NewServer: t.NewServer, Agent: t.Agent, Ailing: t.Ailing, Inactive: t.Inactive,
-		Unproven: t.Unproven, Restore: t.Restore}
-}
-
-// UnderNewPlan returns the turn once another plan is approved, which has an order for the node or not. A failure gets another try.
-func (t Turn) UnderNewPlan(ordered bool, now time.Time) Turn {
-	switch {
-	case ordered && (t.Stage == Settle || t.Stage == ReadyHook):
-		t.Stage, t.Failure, t.Unproven = "", "", true
-		return t
-	case !ordered && t.Unproven:
-		t.Stage, t.Unproven = Settle, false
-		return t.Again(now)
-	case !ordered && t.Stage == Drain:
-		return Turn{} // the order is called off
-	case t.Failure != "" || t.Stage == Settle:
-		return t.Again(now)
-	}
-	return t
-}
 
 // Health is a node's phase, as far as a rollout cares.
 type Health int
@@ -125,20 +55,21 @@ const (
 type Node struct {
 	Name string
 	// Role is nil when the node's role has left the spec.
-	Role   *cluster.Role
-	Master bool
+	Role *cluster.Role
+	// Quorum means that its role holds a quorum.
+	Quorum bool
 	// Adopted marks a server that muster did not make. It gets no order, and runs no hook.
 	Adopted bool
-	// Enrolled means that its present server has run the agent, or may have, and so may hold data and a place in etcd.
+	// Enrolled means that its present server has run the agent, or may have, and so may hold data and a place in the quorum.
 	Enrolled, Connected bool
 	HasServer           bool
-	// Joined means that a master may have a place in etcd from an earlier turn, whatever became of its server.
-	Joined    bool
-	EtcdIndex int
-	Health    Health
+	// Joined means that it may have a place in the quorum from an earlier turn, whatever became of its server.
+	Joined      bool
+	MemberIndex int
+	Health      Health
 	// Unheard means that it is Busy only because the daemon has yet to hear it. It may well be up.
 	Unheard bool
-	// Since is when a master's Health last changed.
+	// Since is when a quorum member's Health last changed.
 	Since time.Time
 	// Inactive names the units that should be running and are not, if that is all that makes the node Failed.
 	Inactive []string
@@ -156,17 +87,20 @@ type Node struct {
 	AgentFailure string
 	// NeedsUpgrade says which of its role's settings its agent is too old for.
 	NeedsUpgrade string
-	// AwaitsRestore means that it is a master that has to restart a unit to put back its drift.
-	AwaitsRestore bool
+	// Requested has the operations that the node or the operator has asked for, until each has had its effect.
+	Requested []Operation
 	// Order is nil unless one is still to be carried out.
 	Order *Order
 	Turn  Turn
 }
 
-// member reports whether the node may have a place in etcd.
-func (n *Node) member() bool { return n.Master && (n.Enrolled || n.Joined) }
+// member reports whether the node may have a place in the quorum.
+func (n *Node) member() bool { return n.Quorum && (n.Enrolled || n.Joined) }
 
 func (n *Node) sound() bool { return n.Health == Up && !n.Turn.Unproven }
+
+// responsive reports whether the node is connected, and known to be either up or failed.
+func (n *Node) responsive() bool { return n.Connected && (n.Health == Up || n.Health == Failed) }
 
 // onlyInactive reports whether nothing is wrong with the node but these units, which are not running.
 func (n *Node) onlyInactive(units []string) bool {
@@ -175,7 +109,7 @@ func (n *Node) onlyInactive(units []string) bool {
 
 func (n *Node) ordered(action Action) bool { return n.Order != nil && n.Order.Action == action }
 
-func (n *Node) settings() cluster.Rollout {
+func (n *Node) limits() cluster.Rollout {
 	if n.Role == nil {
 		return cluster.Rollout{}.WithDefaults()
 	}

@@ -33,7 +33,7 @@ func newWorld(masters, workers int, batch cluster.Amount) *world {
 		{Name: "m", Count: masters, Kind: cluster.Master, Rollout: cluster.Rollout{MaxUnavailable: batch}, Hooks: allHooks},
 	} {
 		for i := range role.Count {
-			w.Nodes = append(w.Nodes, Node{Name: fmt.Sprint(role.Name, i), Role: role, Master: role.Kind == cluster.Master,
+			w.Nodes = append(w.Nodes, Node{Name: fmt.Sprint(role.Name, i), Role: role, Quorum: role.Kind == cluster.Master,
 				Enrolled: true, Connected: true, HasServer: true, Health: Up})
 		}
 	}
@@ -52,8 +52,13 @@ func (w *world) step() {
 	for name, turn := range d.Turns {
 		w.node(name).Turn = turn
 	}
-	for _, name := range d.Release {
+	for _, name := range d.Given(OpSettings) {
 		w.node(name).Behind, w.node(name).Health, w.log = false, Busy, append(w.log, "release "+name)
+	}
+	for _, effect := range d.Effects {
+		if n := w.node(effect.Node); slices.Contains(n.Requested, effect.What) {
+			n.Requested, n.Health, w.log = nil, Busy, append(w.log, fmt.Sprint(effect.What, " ", n.Name))
+		}
 	}
 	for _, call := range d.Hooks {
 		w.node(call.Node).Turn, w.log = After(call.Turn, w.now), append(w.log, fmt.Sprintf("%s %s on %s", call.Turn.Stage, call.Node, call.On))
@@ -163,12 +168,12 @@ func TestNoBatchIsTooLargeAndNoQuorumIsLost(t *testing.T) {
 			before := slices.Clone(w.Nodes)
 			w.step()
 			for i, n := range w.Nodes {
-				othersUp := count(func(o Node) bool { return o.Master && o.Name != n.Name && o.Health == Up })
-				if n.Master && n.Turn.Open() && !before[i].Turn.Open() && othersUp <= masters/2 {
+				othersUp := count(func(o Node) bool { return o.Quorum && o.Name != n.Name && o.Health == Up })
+				if n.Quorum && n.Turn.Open() && !before[i].Turn.Open() && othersUp <= masters/2 {
 					t.Fatalf("%s began its turn with %d of %d masters up", n.Name, othersUp, masters)
 				}
 			}
-			if len(w.status.Batch) > batch || count(func(n Node) bool { return n.Master && n.Turn.Open() }) > 1 {
+			if len(w.status.Batch) > batch || count(func(n Node) bool { return n.Quorum && n.Turn.Open() }) > 1 {
 				t.Fatalf("the batch is %v", w.status.Batch)
 			}
 		}
@@ -203,7 +208,7 @@ func TestPlan(t *testing.T) {
 		{what: "the first masters come together", change: change(plan.Create, "m0"), setUp: func(s *Subject) { s.Enrolled, s.WasReady = s.Name != "m0", false }},
 		{what: "a master needs hooks", change: change(plan.Delete, "m0"), setUp: func(s *Subject) { s.Role = &cluster.Role{} }, want: "refused"},
 		{what: "or the override", change: change(plan.Replace, "m0"), setUp: func(s *Subject) { s.Role = &cluster.Role{} }, waivers: Waivers{SkipMembership: true}, want: "replace"},
-		{what: "the only master has nobody to run them", change: change(plan.Replace, "m0"), setUp: func(s *Subject) { s.Master = s.Name == "m0" }, want: "refused"},
+		{what: "the only master has nobody to run them", change: change(plan.Replace, "m0"), setUp: func(s *Subject) { s.Quorum = s.Name == "m0" }, want: "refused"},
 	} {
 		subjects := map[string]Subject{}
 		for _, n := range newWorld(3, 1, "1").Nodes {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
@@ -33,7 +34,7 @@ func (n *Node) Upgrading() bool { return n.Agent != nil && !n.Runs(n.Agent) }
 
 // Redirect calls off the node's upgrade to any agent but the wanted one. A node in its turn gets that at once.
 func (n *Node) Redirect(wanted *wire.Agent) {
-	if n.Turn.Agent {
+	if n.Turn.Operation == rollout.OpUpgrade {
 		n.Agent = wanted
 	} else if n.Upgrading() && n.Agent.ID() != wanted.ID() {
 		n.Agent = nil
@@ -51,7 +52,7 @@ func (n *Node) UpgradeFailure() string {
 
 // onTrial reports whether a trial may be why the node is silent.
 func (n *Node) onTrial(now time.Time) bool {
-	return n.Turn.Agent && n.UpgradeFailure() == "" && (n.Silent.IsZero() || now.Sub(n.Silent) < trialPatience)
+	return n.Turn.Operation == rollout.OpUpgrade && n.UpgradeFailure() == "" && (n.Silent.IsZero() || now.Sub(n.Silent) < trialPatience)
 }
 
 // AgentReason says what there is to say about the node's agent, or nothing.

@@ -38,7 +38,7 @@ func Restore(records []Record, now time.Time) (*Roster, error) {
 		}
 		if n.Turn.Open() {
 			// The time that the daemon was down is not the node's.
-			n.Turn.Began, n.Turn.Well, n.Turn.Ill = now, time.Time{}, time.Time{}
+			n.Turn.Began, n.Turn.ReadySince, n.Turn.UnhealthySince = now, time.Time{}, time.Time{}
 		}
 		// After the clock is set back, a wait that runs from one of these would last that much longer.
 		for _, past := range []*time.Time{&n.Planned, &n.Requested, &n.Active, &n.Enrolled, &n.Ready, &n.Rebooted, &n.RebootBegan} {

@@ -163,7 +163,7 @@ func TestPhases(t *testing.T) {
 
 func TestNoStoredTimeIsLeftInTheFuture(t *testing.T) {
 	ahead := start.Add(time.Hour)
-	r, err := Restore([]Record{{Name: "n", Turn: rollout.Turn{Stage: rollout.Settle, Began: ahead, Well: ahead, Ill: ahead},
+	r, err := Restore([]Record{{Name: "n", Turn: rollout.Turn{Stage: rollout.Settle, Began: ahead, ReadySince: ahead, UnhealthySince: ahead},
 		Life: Life{Active: ahead, Ready: ahead, Rebooted: ahead}}}, start)
 	if err != nil {
 		t.Fatal(err)

@@ -23,7 +23,7 @@ func (n *Node) Behind() bool { return n.Wanted() && n.Settings != n.Latest.Versi
 // never waits, since the others fetch their configs from it. Nor does one that is settling into a change already,
 // unless it is a master that is ready again: the quorum may have come to rest on it.
 func (n *Node) InService() bool {
-	settling := n.Turn.Stage == rollout.Settle && !n.Turn.Agent
+	settling := n.Turn.Stage == rollout.Settle && n.Turn.Operation != rollout.OpUpgrade
 	serving := n.Kind == cluster.Master && n.Summary.State == wire.Ready
 	return n.MayHaveServed() && n.Kind != cluster.Bootstrap && (!settling || serving)
 }

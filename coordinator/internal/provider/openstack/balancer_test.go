@@ -25,7 +25,7 @@ func lookUnasked(t *testing.T, c *providertest.Cluster) (apply.View, apply.Job) 
 	view, err := apply.Look(t.Context(), job.Provider, job.Cluster)
 	must(t, err)
 	for _, change := range view.Changes {
-		job.Doomed = append(job.Doomed, change.ID)
+		job.Deletions = append(job.Deletions, change.ID)
 	}
 	return view, job
 }

@@ -87,7 +87,7 @@ func (c coordinator) run(ctx context.Context, destroy bool) error {
 	}
 	for _, change := range view.Changes {
 		if destroy {
-			job.Doomed = append(job.Doomed, change.ID)
+			job.Deletions = append(job.Deletions, change.ID)
 		}
 	}
 	job.First = &view

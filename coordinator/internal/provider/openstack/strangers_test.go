@@ -185,7 +185,7 @@ func (c coordinator) mend(ctx context.Context) error {
 		return err
 	}
 	for _, change := range view.Changes {
-		job.Doomed = append(job.Doomed, change.ID)
+		job.Deletions = append(job.Deletions, change.ID)
 	}
 	return apply.Converge(ctx, job)
 }

@@ -19,7 +19,7 @@ func applyAround(t *testing.T, c *providertest.Cluster, action rollout.Action, w
 		return slices.Contains(waiting, change.Node) && rollout.Order{Action: action}.Holds(change)
 	}}
 	for _, change := range c.Plan(t).Changes {
-		job.Doomed = append(job.Doomed, change.ID)
+		job.Deletions = append(job.Deletions, change.ID)
 	}
 	must(t, apply.Converge(t.Context(), job))
 }

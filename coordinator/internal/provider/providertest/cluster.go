@@ -73,7 +73,7 @@ func (c *Cluster) converge(destroy bool) (apply.View, error) {
 	job := apply.Job{Provider: c.Provider, Cluster: c.request(destroy), Journal: c.Journal, First: &view}
 	for _, change := range view.Changes {
 		if change.Destructive {
-			job.Doomed = append(job.Doomed, change.ID)
+			job.Deletions = append(job.Deletions, change.ID)
 		}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)

@@ -21,12 +21,12 @@ func (w *world) restoreAll(t *testing.T, after Health) (restored []string) {
 		if last != nil && w.now.Equal(back) {
 			last.Health = after
 		}
-		for _, name := range d.Restore {
+		for _, name := range d.Given(OpRestoreDrift) {
 			if last != nil && w.now.Before(back.Add(5*time.Second)) {
 				t.Fatalf("%s restores while %s has yet to settle", name, last.Name)
 			}
 			last, back, restored = w.node(name), w.now.Add(3*time.Second), append(restored, name)
-			last.AwaitsRestore, last.Health = false, Busy
+			last.Requested, last.Health = nil, Busy
 		}
 	}
 	return restored
@@ -47,7 +47,7 @@ func TestMastersRestoreOneAtATimeAndOnlyWithAQuorum(t *testing.T) {
 		"one had failed, and is cured": {func(w *world) { w.node("m1").Health = Failed }, Up, []string{"m1", "m0", "m2"}, Idle},
 		"one had failed, and stays so": {func(w *world) { w.node("m1").Health = Failed }, Failed, []string{"m1"}, Idle},
 	} {
-		w := newWorld(3, 0, "100%").all(func(n *Node) { n.AwaitsRestore = true })
+		w := newWorld(3, 0, "100%").all(func(n *Node) { n.Requested = []Operation{OpRestoreDrift} })
 		test.prepare(w)
 		if got := w.restoreAll(t, test.after); !slices.Equal(got, test.want) || w.status.State != test.state {
 			t.Errorf("%s: got %v and %+v, want %v and %s", name, got, w.status, test.want, test.state)
@@ -58,7 +58,7 @@ func TestMastersRestoreOneAtATimeAndOnlyWithAQuorum(t *testing.T) {
 func TestAMasterMayRestoreInItsTurnForNewSettings(t *testing.T) {
 	w := newWorld(3, 0, "1")
 	n := w.node("m1")
-	n.Turn, n.Health, n.AwaitsRestore = Turn{Stage: Settle, Began: w.now}, Failed, true
+	n.Turn, n.Health, n.Requested = Turn{Operation: OpSettings, Stage: Settle, Began: w.now}, Failed, []Operation{OpRestoreDrift}
 	if got := w.restoreAll(t, Up); !slices.Equal(got, []string{"m1"}) || w.status.State != Idle {
 		t.Errorf("got %v and %+v", got, w.status)
 	}

@@ -10,7 +10,7 @@ import (
 func (w *world) upgrade(try func(*Node)) string {
 	var batches []string
 	for range 100 {
-		told := Decide(w.Fleet, w.now.Add(3*time.Second)).Upgrade
+		told := Decide(w.Fleet, w.now.Add(3*time.Second)).Given(OpUpgrade)
 		w.step()
 		for _, name := range told {
 			w.node(name).Outdated = false

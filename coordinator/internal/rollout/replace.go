@@ -1,0 +1,28 @@
+package rollout
+
+// OpReplace carries out an Order: it replaces, removes or adds the node's server.
+const OpReplace Operation = "replace"
+
+var replace = &operation{
+	name:        OpReplace,
+	stages:      []Stage{Drain, Leave, Join, Cloud, Settle, ReadyHook},
+	risksQuorum: true,
+	due:         func(n *Node) bool { return n.Order != nil },
+	skipsHook:   orderSkipsHook,
+	health:      workloadHealth,
+}
+
+func orderSkipsHook(n *Node, stage Stage) bool {
+	switch order := n.Order; {
+	case stage == ReadyHook:
+		return false
+	case order == nil:
+		return true
+	case stage == Drain:
+		return order.SkipDrain || !n.Enrolled || !n.HasServer || n.Health == Unreachable
+	case stage == Leave:
+		return order.SkipMembership || order.Action == Add
+	default:
+		return order.SkipMembership || order.Action == Remove
+	}
+}
