@@ -19,31 +19,31 @@ import (
 	"github.com/muster/muster/coordinator/internal/api/query"
 	"github.com/muster/muster/coordinator/internal/cli/listing"
 	"github.com/muster/muster/coordinator/internal/fleet"
-	"github.com/muster/muster/coordinator/internal/inventory"
+	"github.com/muster/muster/coordinator/internal/profile/openshift"
 	"github.com/muster/muster/internal/text"
 )
 
 const knownHostsName = "known_hosts"
 
 // scaleUpHints name what a scale-up needs and the playbooks do not arrange.
-var scaleUpHints = map[inventory.Playbook]string{
-	inventory.MasterScaleUp: "\nIf the first master or etcd host was replaced, " +
+var scaleUpHints = map[openshift.Playbook]string{
+	openshift.MasterScaleUp: "\nIf the first master or etcd host was replaced, " +
 		"the oldest one that is left needs its CA files, from a backup.",
-	inventory.EtcdScaleUp: "\netcd refuses a host that it lists already, from an earlier server or attempt: " +
+	openshift.EtcdScaleUp: "\netcd refuses a host that it lists already, from an earlier server or attempt: " +
 		"use etcdctl member remove first.",
 }
 
 // playbookOptions are the flags of "muster playbook".
 type playbookOptions struct {
 	dir, program, style string
-	paths               map[inventory.Playbook]*string
+	paths               map[openshift.Playbook]*string
 	dryRun              bool
 	// extra are for ansible-playbook.
 	extra  []string
 	config ansibleConfig
 }
 
-func (o *playbookOptions) path(playbook inventory.Playbook) string {
+func (o *playbookOptions) path(playbook openshift.Playbook) string {
 	if path := *o.paths[playbook]; filepath.IsAbs(path) {
 		return path
 	}
@@ -59,15 +59,15 @@ func (s *session) playbookCommand() *cobra.Command {
 			"or else the master, the node and the etcd scale-up playbook for what is new. A host stays new until its\n" +
 			"playbook has succeeded, so an interrupted run can be repeated. After a run with an argument that may leave\n" +
 			"out hosts or tasks, such as --limit, every host stays new."}
-	o := playbookOptions{paths: map[inventory.Playbook]*string{}}
+	o := playbookOptions{paths: map[openshift.Playbook]*string{}}
 	flags := command.Flags()
 	flags.StringVar(&o.dir, "dir", "/usr/share/ansible/openshift-ansible/playbooks", "where the playbooks are")
-	for playbook, path := range map[inventory.Playbook]string{
-		inventory.Prerequisites: "prerequisites.yml",
-		inventory.Install:       "deploy_cluster.yml",
-		inventory.MasterScaleUp: "openshift-master/scaleup.yml",
-		inventory.NodeScaleUp:   "openshift-node/scaleup.yml",
-		inventory.EtcdScaleUp:   "openshift-etcd/scaleup.yml",
+	for playbook, path := range map[openshift.Playbook]string{
+		openshift.Prerequisites: "prerequisites.yml",
+		openshift.Install:       "deploy_cluster.yml",
+		openshift.MasterScaleUp: "openshift-master/scaleup.yml",
+		openshift.NodeScaleUp:   "openshift-node/scaleup.yml",
+		openshift.EtcdScaleUp:   "openshift-etcd/scaleup.yml",
 	} {
 		o.paths[playbook] = flags.String(string(playbook), path, "that playbook's path, from --dir")
 	}

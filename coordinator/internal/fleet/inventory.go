@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/inventory"
+	"github.com/muster/muster/coordinator/internal/profile/openshift"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/text"
 )
@@ -21,10 +22,10 @@ func (f *Fleet) Inventory(ctx context.Context, allowPartial bool, o inventory.Op
 	if err != nil {
 		return nil, err
 	}
-	return inventory.Build(spec, hosts, o), nil
+	return openshift.Inventory(spec, hosts, o), nil
 }
 
-func (f *Fleet) inventoryHosts(allowPartial bool) ([]inventory.Host, error) {
+func (f *Fleet) inventoryHosts(allowPartial bool) ([]openshift.Host, error) {
 	if !f.desired.Live() {
 		return nil, ErrNoCluster
 	}
@@ -34,7 +35,7 @@ func (f *Fleet) inventoryHosts(allowPartial bool) ([]inventory.Host, error) {
 	nodes := f.roster.Nodes()
 	// Whether a host is a member depends on what the others hold.
 	membersKnown := !slices.ContainsFunc(nodes, func(n *roster.Node) bool { return n.MayRunEtcd() && n.UnheardSinceRestore() })
-	hosts := make([]inventory.Host, 0, len(nodes))
+	hosts := make([]openshift.Host, 0, len(nodes))
 	members := f.roster.EtcdMembers()
 	var lacking []string
 	for _, n := range nodes {
@@ -59,14 +60,17 @@ func (f *Fleet) inventoryHosts(allowPartial bool) ([]inventory.Host, error) {
 	return hosts, nil
 }
 
-func inventoryHost(n *roster.Node, etcdMember bool) inventory.Host {
+func inventoryHost(n *roster.Node, etcdMember bool) openshift.Host {
 	isNew, sure := n.Newness(), !n.InDoubt()
-	return inventory.Host{
-		Name: n.Name, Role: n.Role, Arrival: n.Arrival, Unreachable: n.Unreachable,
-		Addresses: n.Summary.AddressesOn(n.Template.Shared().Networks), FloatingIP: n.Server.FloatingIP,
-		ServerID: n.Server.ServerID, VolumePath: n.Report.VolumePath,
-		Container: n.Summary.Container, HostKeys: n.Report.HostKeys,
-		New: isNew.Node && sure, NewMaster: isNew.Master && sure,
+	return openshift.Host{
+		Host: inventory.Host{
+			Name: n.Name, Role: n.Role, Unreachable: n.Unreachable,
+			Addresses: n.Summary.AddressesOn(n.Template.Shared().Networks), FloatingIP: n.Server.FloatingIP,
+			ServerID: n.Server.ServerID, VolumePath: n.Report.VolumePath,
+			Container: n.Summary.Container, HostKeys: n.Report.HostKeys,
+		},
+		Arrival: n.Arrival,
+		New:     isNew.Node && sure, NewMaster: isNew.Master && sure,
 		EtcdMember: etcdMember, NewEtcd: !etcdMember && sure,
 	}
 }

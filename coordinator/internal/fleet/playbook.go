@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/inventory"
+	"github.com/muster/muster/coordinator/internal/profile/openshift"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
@@ -22,7 +23,7 @@ type Install struct {
 
 // Run is one playbook to run.
 type Run struct {
-	Playbook inventory.Playbook `json:"playbook"`
+	Playbook openshift.Playbook `json:"playbook"`
 	// Installs are the hosts that it installs, each in the life that it has now.
 	Installs []Install `json:"installs"`
 	// Inventory is a YAML file.
@@ -40,17 +41,17 @@ type Runs struct {
 func (f *Fleet) Playbooks(ctx context.Context, o inventory.Options, begin bool) (Runs, error) {
 	f.awaitCertainty(ctx)
 	result := Runs{Runs: []Run{}}
-	var runs []inventory.Run
+	var runs []openshift.Run
 	var err error
 	f.locked(func() {
-		var hosts []inventory.Host
+		var hosts []openshift.Host
 		if hosts, err = f.inventoryHosts(false); err == nil {
 			err = f.checkAllKnown()
 		}
 		if err != nil {
 			return
 		}
-		runs, err = inventory.Runs(f.desired.Spec(), hosts, o)
+		runs, err = openshift.Runs(f.desired.Spec(), hosts, o)
 		for _, run := range runs {
 			result.Runs = append(result.Runs, Run{Playbook: run.Playbook, Installs: f.installsOf(run, runs[len(runs)-1])})
 		}
@@ -70,7 +71,7 @@ func (f *Fleet) Playbooks(ctx context.Context, o inventory.Options, begin bool) 
 }
 
 // installsOf returns a run's hosts. Only the last of the runs makes members of etcd.
-func (f *Fleet) installsOf(run, last inventory.Run) []Install {
+func (f *Fleet) installsOf(run, last openshift.Run) []Install {
 	installs := []Install{}
 	for _, name := range run.Installs {
 		follows := run.Playbook != last.Playbook && slices.Contains(last.EtcdMembers, name)
@@ -79,7 +80,7 @@ func (f *Fleet) installsOf(run, last inventory.Run) []Install {
 	return installs
 }
 
-func (f *Fleet) makePending(runs []inventory.Run) {
+func (f *Fleet) makePending(runs []openshift.Run) {
 	f.recordEtcdMembers()
 	for _, run := range runs {
 		for _, name := range run.Installs {

@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/muster/muster/coordinator/internal/inventory"
+	"github.com/muster/muster/coordinator/internal/profile/openshift"
 	"github.com/muster/muster/internal/cluster"
 )
 
@@ -61,15 +62,15 @@ func (l listing) members(group, domain string) (hosts []string) {
 // checkAgainstAnsible demands that muster's inventory, once all servers have joined, has the groups and values of the original.
 func checkAgainstAnsible(t *testing.T, original string, spec *cluster.Spec) {
 	t.Helper()
-	var hosts []inventory.Host
+	var hosts []openshift.Host
 	address := spec.Primary().CIDR.Addr()
 	for _, node := range spec.AllNodes() {
 		address = address.Next()
 		addresses := map[string]netip.Addr{spec.Primary().Name: address}
-		hosts = append(hosts, inventory.Host{Name: node.Name, Role: node.Role, Addresses: addresses})
+		hosts = append(hosts, openshift.Host{Host: inventory.Host{Name: node.Name, Role: node.Role, Addresses: addresses}})
 	}
 	path := filepath.Join(t.TempDir(), "muster.yml")
-	if err := os.WriteFile(path, inventory.Build(spec, hosts, inventory.Options{}).YAML(), 0o600); err != nil {
+	if err := os.WriteFile(path, openshift.Inventory(spec, hosts, inventory.Options{}).YAML(), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	want, got := listInventory(t, original), listInventory(t, path)

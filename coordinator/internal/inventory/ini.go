@@ -10,8 +10,7 @@ import (
 func (inv *Inventory) INI() ([]byte, error) {
 	out := inv.buffer()
 	var literal []byte
-	for i := range inv.hosts {
-		host := &inv.hosts[i]
+	for _, host := range inv.Hosts {
 		out = append(out, host.Name...)
 		for _, v := range inv.variables(host) {
 			if err := checkINI(host.Name, v); err != nil {
@@ -19,7 +18,7 @@ func (inv *Inventory) INI() ([]byte, error) {
 			}
 			// Ansible splits a host's line as a shell would.
 			literal = v.appendTo(literal[:0], inPython)
-			out = append(append(append(append(out, ' '), v.name...), "='"...), bytes.ReplaceAll(literal, []byte("'"), []byte(`'\''`))...)
+			out = append(append(append(append(out, ' '), v.Name...), "='"...), bytes.ReplaceAll(literal, []byte("'"), []byte(`'\''`))...)
 			out = append(out, '\'')
 		}
 		out = append(out, '\n')
@@ -30,22 +29,22 @@ func (inv *Inventory) INI() ([]byte, error) {
 			out = append(append(out, line...), '\n')
 		}
 	}
-	for _, name := range append(inv.groupNames(), "all") {
-		g := inv.groups[name]
+	for _, name := range append(inv.Groups.Names(), "all") {
+		g := inv.Groups[name]
 		if g == nil {
-			g = &group{vars: inv.vars}
+			g = &Group{Vars: inv.Vars}
 		} else {
-			section(name, g.hosts)
+			section(name, g.Hosts)
 		}
-		if len(g.children) > 0 {
-			section(name+":children", g.children)
+		if len(g.Children) > 0 {
+			section(name+":children", g.Children)
 		}
 		var assignments []string
-		for _, v := range g.vars {
+		for _, v := range g.Vars {
 			if err := checkINI(name, v); err != nil {
 				return nil, err
 			}
-			assignments = append(assignments, v.name+"="+string(v.appendTo(nil, inPython)))
+			assignments = append(assignments, v.Name+"="+string(v.appendTo(nil, inPython)))
 		}
 		if len(assignments) > 0 {
 			section(name+":vars", assignments)
@@ -54,21 +53,21 @@ func (inv *Inventory) INI() ([]byte, error) {
 	return out, nil
 }
 
-func checkINI(owner string, v variable) error {
-	if holdsTemplate(v.value) {
-		return fmt.Errorf("%s of %s looks like a template, and INI cannot mark it as plain text: use --format yaml", v.name, owner)
+func checkINI(owner string, v Variable) error {
+	if holdsTemplate(v.Value) {
+		return fmt.Errorf("%s of %s looks like a template, and INI cannot mark it as plain text: use --format yaml", v.Name, owner)
 	}
 	return nil
 }
 
-func holdsTemplate(v value) bool {
+func holdsTemplate(v Value) bool {
 	switch v := v.(type) {
-	case text:
+	case Text:
 		return v.isTemplate()
-	case list:
+	case List:
 		return slices.ContainsFunc(v, holdsTemplate)
-	case mapping:
-		return slices.ContainsFunc(v, func(entry variable) bool { return holdsTemplate(entry.value) })
+	case Mapping:
+		return slices.ContainsFunc(v, func(entry Variable) bool { return holdsTemplate(entry.Value) })
 	}
 	return false
 }

@@ -1,4 +1,7 @@
 // Package inventory turns a spec and what its nodes say into Ansible inventories and SSH's files. It does no I/O.
+//
+// An inventory is built by New, PlaceHosts and GiveVariables, in that order. A profile adds to the roles before the second call,
+// and to the groups before the third.
 package inventory
 
 import (
@@ -22,23 +25,8 @@ type Host struct {
 	VolumePath string
 	Container  wire.NodeContainer
 	// HostKeys are as in an authorized_keys file, with no comment.
-	HostKeys []string
-	// New, NewMaster and NewEtcd mean never installed as a node, as a master and as a member of etcd.
-	// They count only for a reachable host that is meant to be one.
-	New, NewMaster, NewEtcd bool
-	EtcdMember, Unreachable bool
-	// Arrival is lower for a master or an etcd host that was installed earlier.
-	Arrival int
-}
-
-func isNode(role *cluster.Role) bool {
-	return role.Kind == cluster.Master || role.Kind == cluster.Worker
-}
-
-func (h *Host) isNew() bool { return isNode(h.Role) && h.New && !h.Unreachable }
-
-func (h *Host) isNewMaster() bool {
-	return h.Role.Kind == cluster.Master && h.NewMaster && !h.Unreachable
+	HostKeys    []string
+	Unreachable bool
 }
 
 // Options pick one of the inventories of a cluster.
@@ -49,52 +37,67 @@ type Options struct {
 	KnownHosts string
 	// SSHArguments are the operator's further options for ssh. They count only with KnownHosts, whose own would hide them.
 	SSHArguments string
-	// scaleUp keeps new hosts out of the groups of installed ones, as the scale-up playbooks need.
-	scaleUp bool
 }
 
-// Inventory is a cluster's hosts and groups. It is safe for concurrent use, and the same input gives the same bytes.
+// Inventory is a cluster's hosts and groups. Once built, it is safe for concurrent use, and the same input gives the same bytes.
 type Inventory struct {
 	Options
-	spec   *cluster.Spec
-	hosts  []Host // by name
-	groups map[string]*group
-	// vars are those of the group "all".
-	vars mapping
-	// roles has each role of the spec, by name.
-	roles map[string]*roleEntry
+	Spec   *cluster.Spec
+	Hosts  []*Host          // sorted by name
+	Roles  map[string]*Role // by name
+	Groups Groups
+	// Vars are those of the group "all".
+	Vars Mapping
+
+	// OldNames asks for ansible_ssh_host and ansible_ssh_user, as Ansible had them before 2.0.
+	OldNames bool
+	// Additive names the lists among the roles' defaults that the operator's values add to, and do not replace.
+	Additive []string
+	// Yielding names the host variables that are left out even where only a group has a value of the operator's.
+	Yielding []string
+	// HostVariables appends a profile's variables for a host. It may be nil.
+	HostVariables func(Mapping, *Host) Mapping
+	// RoleFiles returns inventories of single roles, by file name. It is nil if the profile has none.
+	RoleFiles func() map[string][]byte
 }
 
-// roleEntry is what the hosts of a role have in common.
-type roleEntry struct {
+// Role is what the hosts of a role have in common.
+type Role struct {
 	*cluster.Role
-	// groups are those that all of its hosts are in, but for etcd.
-	groups []string
-	// wantsEtcd means that its hosts are to be members of etcd.
-	wantsEtcd bool
-	// defaults are muster's variables for the role. They go on a group, so that the operator's group_vars win over them.
-	defaults mapping
+	// Groups are those that all of its hosts are in, and MayJoin those that a profile puts them into one by one.
+	Groups, MayJoin []string
+	// Defaults are muster's variables for the role. They go on a group, so that the operator's group_vars win over them.
+	Defaults Mapping
 	// joined are the variables that both muster and the cluster file add to. They go on each host.
-	joined mapping
+	joined Mapping
 	// moved are the role's own variables, if its group holds other roles too. They go on each host.
-	moved mapping
+	moved Mapping
 	// withheld names the variables of muster's that the operator has unset or replaced.
 	withheld map[string]bool
-	labels   mapping
 }
 
-// Build keeps the spec and the hosts' maps, which must not change afterwards.
-func Build(spec *cluster.Spec, hosts []Host, o Options) *Inventory {
-	o.Style = cmp.Or(o.Style, spec.Inventory.Style, cluster.StyleTripleO)
-	inv := &Inventory{Options: o, spec: spec, hosts: slices.Clone(hosts), groups: map[string]*group{}, roles: map[string]*roleEntry{}}
-	slices.SortFunc(inv.hosts, func(a, b Host) int { return cmp.Compare(a.Name, b.Name) })
+// New starts an inventory. It keeps the spec and the hosts, which must not change afterwards.
+func New(spec *cluster.Spec, hosts []*Host, o Options) *Inventory {
+	inv := &Inventory{Options: o, Spec: spec, Hosts: hosts, Roles: map[string]*Role{}, Groups: Groups{}}
+	slices.SortFunc(hosts, func(a, b *Host) int { return cmp.Compare(a.Name, b.Name) })
 	for i := range spec.Roles {
 		role := &spec.Roles[i]
-		inv.roles[role.Name] = &roleEntry{Role: role, groups: inv.groupsOf(role), wantsEtcd: wantsEtcd(spec, role)}
+		groups := slices.Concat(spec.Inventory.Groups, role.Inventory.Groups, spec.ServiceGroups(role), []string{role.Group()})
+		inv.Roles[role.Name] = &Role{Role: role, Groups: groups}
 	}
-	inv.formGroups()
-	inv.giveGroupsVariables()
 	return inv
 }
 
-func (inv *Inventory) roleOf(h *Host) *roleEntry { return inv.roles[h.Role.Name] }
+// PlaceHosts puts each host into its role's groups.
+func (inv *Inventory) PlaceHosts() {
+	for _, role := range inv.Roles {
+		slices.Sort(role.Groups)
+		role.Groups = slices.Compact(role.Groups)
+		inv.Groups.Add(role.Groups...)
+	}
+	for _, h := range inv.Hosts {
+		for _, name := range inv.Roles[h.Role.Name].Groups {
+			inv.Groups.Join(name, h.Name)
+		}
+	}
+}

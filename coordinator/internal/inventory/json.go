@@ -9,21 +9,21 @@ import (
 func (inv *Inventory) List() []byte {
 	out := inv.appendHostsJSON(append(inv.buffer(), "{\n  \"_meta\": {\n    \"hostvars\": "...))
 	out = append(out, "\n  }"...)
-	if len(inv.vars) > 0 {
-		out = append(appendObject(append(out, ",\n  \"all\": {\n    \"vars\": "...), inv.vars, "    "), "\n  }"...)
+	if len(inv.Vars) > 0 {
+		out = append(appendObject(append(out, ",\n  \"all\": {\n    \"vars\": "...), inv.Vars, "    "), "\n  }"...)
 	}
-	for _, name := range inv.groupNames() {
-		g := inv.groups[name]
+	for _, name := range inv.Groups.Names() {
+		g := inv.Groups[name]
 		out = append(quoteJSON(append(out, ",\n  "...), name), ": {\n    \"hosts\": ["...)
-		for i, host := range g.hosts {
+		for i, host := range g.Hosts {
 			out = quoteJSON(item(out, i, "      "), host)
 		}
-		out = append(closing(out, len(g.hosts), "    "), ']')
-		if len(g.children) > 0 {
-			out = texts(g.children).appendTo(append(out, ",\n    \"children\": "...), inJSON)
+		out = append(closing(out, len(g.Hosts), "    "), ']')
+		if len(g.Children) > 0 {
+			out = Texts(g.Children).appendTo(append(out, ",\n    \"children\": "...), inJSON)
 		}
-		if len(g.vars) > 0 {
-			out = appendObject(append(out, ",\n    \"vars\": "...), g.vars, "    ")
+		if len(g.Vars) > 0 {
+			out = appendObject(append(out, ",\n    \"vars\": "...), g.Vars, "    ")
 		}
 		out = append(out, "\n  }"...)
 	}
@@ -33,47 +33,46 @@ func (inv *Inventory) List() []byte {
 // JSON returns a file that Ansible reads by itself. It has the shape of the YAML one.
 func (inv *Inventory) JSON() []byte {
 	out := inv.appendHostsJSON(append(inv.buffer(), "{\n  \"all\": {\n    \"hosts\": "...))
-	out = appendObject(append(out, ",\n    \"vars\": "...), inv.vars, "    ")
-	var groups mapping
-	for _, name := range inv.groupNames() {
-		g := inv.groups[name]
-		groups = append(groups, variable{name, mapping{{"hosts", keys(g.hosts)}, {"children", keys(g.children)}, {"vars", g.vars}}})
+	out = appendObject(append(out, ",\n    \"vars\": "...), inv.Vars, "    ")
+	var groups Mapping
+	for _, name := range inv.Groups.Names() {
+		g := inv.Groups[name]
+		groups = append(groups, Variable{name, Mapping{{"hosts", keys(g.Hosts)}, {"children", keys(g.Children)}, {"vars", g.Vars}}})
 	}
 	return append(appendObject(append(out, ",\n    \"children\": "...), groups, "    "), "\n  }\n}\n"...)
 }
 
-func keys(names []string) mapping {
-	m := make(mapping, len(names))
+func keys(names []string) Mapping {
+	m := make(Mapping, len(names))
 	for i, name := range names {
-		m[i] = variable{name, mapping(nil)}
+		m[i] = Variable{name, Mapping(nil)}
 	}
 	return m
 }
 
 // Host returns the answer to an inventory script's --host, if there is such a host.
 func (inv *Inventory) Host(name string) ([]byte, bool) {
-	at, found := slices.BinarySearchFunc(inv.hosts, name, func(h Host, name string) int { return strings.Compare(h.Name, name) })
+	at, found := slices.BinarySearchFunc(inv.Hosts, name, func(h *Host, name string) int { return strings.Compare(h.Name, name) })
 	if !found {
 		return nil, false
 	}
-	return append(appendObject(nil, inv.variables(&inv.hosts[at]), ""), '\n'), true
+	return append(appendObject(nil, inv.variables(inv.Hosts[at]), ""), '\n'), true
 }
 
-func (inv *Inventory) buffer() []byte { return make([]byte, 0, 1024*(1+len(inv.hosts))) }
+func (inv *Inventory) buffer() []byte { return make([]byte, 0, 1024*(1+len(inv.Hosts))) }
 
 func (inv *Inventory) appendHostsJSON(out []byte) []byte {
 	out = append(out, '{')
-	for i := range inv.hosts {
-		host := &inv.hosts[i]
+	for i, host := range inv.Hosts {
 		out = appendObject(append(quoteJSON(item(out, i, "      "), host.Name), ": "...), inv.variables(host), "      ")
 	}
-	return append(closing(out, len(inv.hosts), "    "), '}')
+	return append(closing(out, len(inv.Hosts), "    "), '}')
 }
 
-func appendObject(out []byte, vars mapping, indent string) []byte {
+func appendObject(out []byte, vars Mapping, indent string) []byte {
 	out, inner := append(out, '{'), indent+"  "
 	for i, v := range vars {
-		out = v.appendTo(append(quoteJSON(item(out, i, inner), v.name), ": "...), inJSON)
+		out = v.appendTo(append(quoteJSON(item(out, i, inner), v.Name), ": "...), inJSON)
 	}
 	return append(closing(out, len(vars), indent), '}')
 }

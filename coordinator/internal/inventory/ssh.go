@@ -10,9 +10,8 @@ import (
 // KnownHostsFile returns a line for each host key, under the host's names and addresses.
 func (inv *Inventory) KnownHostsFile() []byte {
 	out := []byte{}
-	for i := range inv.hosts {
-		h := &inv.hosts[i]
-		names := []string{h.Name, h.Name + "." + inv.spec.Domain}
+	for _, h := range inv.Hosts {
+		names := []string{h.Name, h.Name + "." + inv.Spec.Domain}
 		if h.FloatingIP.IsValid() {
 			names = append(names, h.FloatingIP.String())
 		}
@@ -34,9 +33,8 @@ func (inv *Inventory) KnownHostsFile() []byte {
 // SSHConfig returns an entry for each host. A key is looked up by the host's name, whichever address leads there.
 func (inv *Inventory) SSHConfig() []byte {
 	out := []byte{}
-	for i := range inv.hosts {
-		h := &inv.hosts[i]
-		out = fmt.Appendf(out, "Host %s %[1]s.%s\n  HostName %s\n", h.Name, inv.spec.Domain, inv.target(h).WithZone(""))
+	for _, h := range inv.Hosts {
+		out = fmt.Appendf(out, "Host %s %[1]s.%s\n  HostName %s\n", h.Name, inv.Spec.Domain, inv.target(h).WithZone(""))
 		if h.Role.SSHUser != "" {
 			out = fmt.Appendf(out, "  User %s\n", h.Role.SSHUser)
 		}
@@ -63,24 +61,24 @@ func HostKeyOptions(knownHosts string) string {
 
 // withHostKeys returns the operator's variables, with muster's options for ssh ahead of any that they have.
 // Where always is set, it adds those options even if they have none.
-func (inv *Inventory) withHostKeys(given map[string]cluster.Data, always bool) mapping {
+func (inv *Inventory) withHostKeys(given map[string]cluster.Data, always bool) Mapping {
 	vars := operatorsVariables(given)
 	if inv.KnownHosts == "" {
 		return vars
 	}
-	prefixed := func(name, first string) variable {
-		own, _ := parseData(given[name]).(expression)
-		return variable{name, expression(strings.TrimSpace(first + " " + string(own)))}
+	prefixed := func(name, first string) Variable {
+		own, _ := parseData(given[name]).(Expression)
+		return Variable{name, Expression(strings.TrimSpace(first + " " + string(own)))}
 	}
 	options := HostKeyOptions(inv.KnownHosts)
-	var strict mapping
+	var strict Mapping
 	if given[sshArguments] != "" {
 		strict = append(strict, prefixed(sshArguments, options))
 	}
 	if always || given[sshCommonArguments] != "" {
 		// With checking off in ansible.cfg, Ansible would put an option of its own first.
-		strict = append(strict, variable{sshChecking, boolean(true)},
+		strict = append(strict, Variable{sshChecking, Bool(true)},
 			prefixed(sshCommonArguments, strings.TrimSpace(options+" "+inv.SSHArguments)))
 	}
-	return vars.overlaid(strict)
+	return vars.Overlaid(strict)
 }

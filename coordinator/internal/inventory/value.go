@@ -20,37 +20,41 @@ const (
 	inPython
 )
 
-// value can append itself in each syntax.
-type value interface {
+// Value is that of a variable. It can append itself in each syntax.
+type Value interface {
 	appendTo(out []byte, s syntax) []byte
 }
 
+// The types of values.
 type (
-	boolean bool
-	address netip.Addr
-	// text came from a node or the cloud, or is a name. Ansible must not evaluate it.
-	text string
-	// expression is text among the operator's variables, which Ansible evaluates as it would in group_vars.
-	expression string
-	number     string
+	// Text came from a node or the cloud, or is a name. Ansible must not evaluate it.
+	Text string
+	// Expression is text that Ansible evaluates, as it would in group_vars.
+	Expression string
+	Bool       bool
+	Number     string
+	List       []Value
+	Mapping    []Variable
+	address    netip.Addr
 	null       struct{}
-	list       []value
-	mapping    []variable
 )
 
-// variable is a name and its value.
-type variable struct {
-	name string
-	value
+// Variable is a name and its value.
+type Variable struct {
+	Name string
+	Value
 }
 
+// With appends a variable.
+func (m Mapping) With(name string, v Value) Mapping { return append(m, Variable{name, v}) }
+
 // isTemplate says whether Ansible would hand the text to Jinja.
-func (t text) isTemplate() bool {
+func (t Text) isTemplate() bool {
 	s := string(t)
 	return strings.Contains(s, "{{") || strings.Contains(s, "{%") || strings.Contains(s, "{#") || strings.HasPrefix(s, "#jinja2:")
 }
 
-func (b boolean) appendTo(out []byte, s syntax) []byte {
+func (b Bool) appendTo(out []byte, s syntax) []byte {
 	switch {
 	case s != inPython:
 		return strconv.AppendBool(out, bool(b))
@@ -66,17 +70,17 @@ func (a address) appendTo(out []byte, _ syntax) []byte {
 }
 
 // INI has no way to mark text, so its writer refuses a template.
-func (t text) appendTo(out []byte, s syntax) []byte {
+func (t Text) appendTo(out []byte, s syntax) []byte {
 	switch {
 	case s == inJSON && t.isTemplate():
 		return append(quoteJSON(append(out, `{"__ansible_unsafe": `...), string(t)), '}')
 	case s == inYAML && t.isTemplate():
 		out = append(out, "!unsafe "...)
 	}
-	return expression(t).appendTo(out, s)
+	return Expression(t).appendTo(out, s)
 }
 
-func (e expression) appendTo(out []byte, s syntax) []byte {
+func (e Expression) appendTo(out []byte, s syntax) []byte {
 	switch {
 	case s == inJSON:
 		return quoteJSON(out, string(e))
@@ -90,7 +94,7 @@ func (e expression) appendTo(out []byte, s syntax) []byte {
 // notText are the words that YAML 1.1, which Ansible reads, takes for something else.
 var notText = []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 
-func (n number) appendTo(out []byte, _ syntax) []byte { return append(out, n...) }
+func (n Number) appendTo(out []byte, _ syntax) []byte { return append(out, n...) }
 
 func (null) appendTo(out []byte, s syntax) []byte {
 	if s == inPython {
@@ -99,7 +103,7 @@ func (null) appendTo(out []byte, s syntax) []byte {
 	return append(out, "null"...)
 }
 
-func (l list) appendTo(out []byte, s syntax) []byte {
+func (l List) appendTo(out []byte, s syntax) []byte {
 	out = append(out, '[')
 	for i, item := range l {
 		out = item.appendTo(comma(out, i), s)
@@ -107,10 +111,10 @@ func (l list) appendTo(out []byte, s syntax) []byte {
 	return append(out, ']')
 }
 
-func (m mapping) appendTo(out []byte, s syntax) []byte {
+func (m Mapping) appendTo(out []byte, s syntax) []byte {
 	out = append(out, '{')
 	for i, v := range m {
-		out = v.appendTo(append(expression(v.name).appendTo(comma(out, i), s), ": "...), s)
+		out = v.appendTo(append(Expression(v.Name).appendTo(comma(out, i), s), ": "...), s)
 	}
 	return append(out, '}')
 }
@@ -122,69 +126,71 @@ func comma(out []byte, i int) []byte {
 	return out
 }
 
-func texts(items []string) list {
-	l := make(list, len(items))
+// Texts returns a list of text.
+func Texts(items []string) List {
+	l := make(List, len(items))
 	for i, item := range items {
-		l[i] = text(item)
+		l[i] = Text(item)
 	}
 	return l
 }
 
-func sorted(vars mapping) mapping {
-	slices.SortFunc(vars, func(a, b variable) int { return strings.Compare(a.name, b.name) })
+func sorted(vars Mapping) Mapping {
+	slices.SortFunc(vars, func(a, b Variable) int { return strings.Compare(a.Name, b.Name) })
 	return vars
 }
 
-// overlaid returns the variables of both, with those of top in place of m's. If m is sorted, so is the result.
-func (m mapping) overlaid(top mapping) mapping {
+// Overlaid returns the variables of both, with those of top in place of m's. If m is sorted, so is the result.
+func (m Mapping) Overlaid(top Mapping) Mapping {
 	if len(top) == 0 {
 		return m
 	}
-	kept := slices.DeleteFunc(slices.Clone(m), func(v variable) bool {
-		return slices.ContainsFunc(top, func(other variable) bool { return other.name == v.name })
+	kept := slices.DeleteFunc(slices.Clone(m), func(v Variable) bool {
+		return slices.ContainsFunc(top, func(other Variable) bool { return other.Name == v.Name })
 	})
 	return sorted(append(kept, top...))
 }
 
 // operatorsVariables returns them sorted.
-func operatorsVariables(data map[string]cluster.Data) (vars mapping) {
+func operatorsVariables(data map[string]cluster.Data) (vars Mapping) {
 	for name, raw := range data {
-		vars = append(vars, variable{name, parseData(raw)})
+		vars = append(vars, Variable{name, parseData(raw)})
 	}
 	return sorted(vars)
 }
 
-func parseData(raw cluster.Data) value {
+func parseData(raw cluster.Data) Value {
 	tokens := json.NewDecoder(strings.NewReader(string(raw)))
 	tokens.UseNumber()
 	return readValue(tokens)
 }
 
 // readValue cannot fail, as a cluster.Data is valid JSON.
-func readValue(tokens *json.Decoder) value {
+func readValue(tokens *json.Decoder) Value {
 	token, _ := tokens.Token()
 	switch token := token.(type) {
 	case bool:
-		return boolean(token)
+		return Bool(token)
 	case json.Number:
-		return number(token)
+		return Number(token)
 	case string:
-		return expression(token)
+		return Expression(token)
 	case json.Delim:
-		var items list
+		var items List
 		for tokens.More() {
 			items = append(items, readValue(tokens))
 		}
-		if _, _ = tokens.Token(); token == '[' {
+		_, _ = tokens.Token() // the closing bracket
+		if token == '[' {
 			return items
 		}
-		var entries mapping
+		var entries Mapping
 		for pair := range slices.Chunk(items, 2) {
-			entries = append(entries, variable{string(pair[0].(expression)), pair[1]})
+			entries = append(entries, Variable{string(pair[0].(Expression)), pair[1]})
 		}
-		if len(entries) == 1 && entries[0].name == "__ansible_unsafe" {
-			if marked, ok := entries[0].value.(expression); ok {
-				return text(marked)
+		if len(entries) == 1 && entries[0].Name == "__ansible_unsafe" {
+			if marked, ok := entries[0].Value.(Expression); ok {
+				return Text(marked)
 			}
 		}
 		return entries

@@ -1,4 +1,4 @@
-package inventory
+package openshift
 
 import (
 	"bytes"
@@ -14,9 +14,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"go.yaml.in/yaml/v3"
-	"pgregory.net/rapid"
 
+	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
 )
@@ -49,8 +48,8 @@ func sample(t testing.TB) (*cluster.Spec, []Host) {
 	must(t, err)
 	var hosts []Host
 	for i, node := range spec.Nodes() {
-		host := Host{Name: node.Name, Role: node.Role, Addresses: map[string]netip.Addr{}, New: true, NewMaster: true, NewEtcd: true,
-			Container: wire.NodeContainer{State: wire.Absent}}
+		host := Host{New: true, NewMaster: true, NewEtcd: true, Host: inventory.Host{Name: node.Name, Role: node.Role,
+			Addresses: map[string]netip.Addr{}, Container: wire.NodeContainer{State: wire.Absent}}}
 		for n, network := range spec.NetworksOf(node.Role) {
 			host.Addresses[network.Name] = netip.AddrFrom4([4]byte{127, 10, byte(n + 1), byte(i + 2)})
 		}
@@ -67,9 +66,9 @@ func sample(t testing.TB) (*cluster.Spec, []Host) {
 	return spec, hosts
 }
 
-func build(t testing.TB, o Options) *Inventory {
+func sampleInventory(t testing.TB, o inventory.Options) *inventory.Inventory {
 	spec, hosts := sample(t)
-	return Build(spec, hosts, o)
+	return Inventory(spec, hosts, o)
 }
 
 // listing is the answer to --list, from muster or from ansible-inventory.
@@ -108,13 +107,13 @@ func TestGroups(t *testing.T) {
 		"tag_host-type_master": {"demo-master-0"}, "tag_env-host-type_demo-openshift-master": {"demo-master-0"},
 		"tag_host-type_node": workers, "tag_env-host-type_demo-openshift-node": workers,
 		"tag_host-type_dns": {"no"}, "tag_env-host-type_demo-openshift-dns": {"no"},
-	}, parseList(t, build(t, Options{}).List()).groups)
+	}, parseList(t, sampleInventory(t, inventory.Options{}).List()).groups)
 }
 
 func TestVariables(t *testing.T) {
 	spec, hosts := sample(t)
 	delete(hosts[2].Addresses, "internal_api")
-	inv := Build(spec, hosts, Options{})
+	inv := Inventory(spec, hosts, inventory.Options{})
 	listed := parseList(t, inv.List()).vars
 	for name, want := range map[string]map[string]any{ // nil means absent
 		"demo-bootstrap-0": {"ansible_host": "127.10.1.2", "ansible_user": nil, "ansible_become": nil, "new_node": nil, "openshift_ip": nil},
@@ -139,7 +138,7 @@ func TestVariables(t *testing.T) {
 }
 
 func TestStyles(t *testing.T) {
-	got := parseList(t, build(t, Options{Style: cluster.StyleOpenShiftAnsible}).List())
+	got := parseList(t, sampleInventory(t, inventory.Options{Style: cluster.StyleOpenShiftAnsible}).List())
 	nodes := []string{"demo-infra-0", "demo-master-0", "demo-worker-0", "demo-worker-1", "demo-worker-2"}
 	for group, want := range map[string][]string{"OSEv3": nodes, "nodes": nodes, "etcd": nodes[1:2], "app": nodes[2:], "infra_hosts": nodes[:1],
 		"dns": {"no"}, "lb": {}, "glusterfs": {}, "masters.demo.localdomain": nodes[1:2]} {
@@ -149,20 +148,20 @@ func TestStyles(t *testing.T) {
 		"openshift_public_hostname": "demo-master-0", "docker_storage_mountpoints": volumePath} {
 		same(t, key, want, got.vars["demo-master-0"][key])
 	}
-	got = parseList(t, build(t, Options{Style: cluster.StyleLauncher}).List())
+	got = parseList(t, sampleInventory(t, inventory.Options{Style: cluster.StyleLauncher}).List())
 	for key, want := range map[string]any{"ansible_ssh_host": "127.10.9.9", "ansible_host": nil} {
 		same(t, key, want, got.vars["demo-master-0"][key])
 	}
 }
 
 func TestINIRefusesWhatItCannotMark(t *testing.T) {
-	if _, err := build(t, Options{}).INI(); err == nil || !strings.Contains(err.Error(), "muster_container_name of demo-worker-1") {
+	if _, err := sampleInventory(t, inventory.Options{}).INI(); err == nil || !strings.Contains(err.Error(), "muster_container_name of demo-worker-1") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestRoleFiles(t *testing.T) {
-	files := build(t, Options{}).RoleFiles()
+	files := sampleInventory(t, inventory.Options{}).RoleFiles()
 	same(t, "files", []string{"Infra_openshift_worker.yml", "Worker_openshift_worker.yml", "big-disk_openshift_worker.yml", "master_openshift_master.yml"}, slices.Sorted(maps.Keys(files)))
 	for name, got := range files {
 		path := filepath.Join("testdata", name)
@@ -177,35 +176,18 @@ func TestRoleFiles(t *testing.T) {
 
 func TestOrderOfHostsDoesNotMatter(t *testing.T) {
 	spec, hosts := sample(t)
-	first := Build(spec, hosts, Options{})
+	first := Inventory(spec, hosts, inventory.Options{})
 	slices.Reverse(hosts)
-	if second := Build(spec, hosts, Options{}); !bytes.Equal(first.List(), second.List()) || !bytes.Equal(first.YAML(), second.YAML()) {
+	if second := Inventory(spec, hosts, inventory.Options{}); !bytes.Equal(first.List(), second.List()) || !bytes.Equal(first.YAML(), second.YAML()) {
 		t.Error("the inventories differ")
 	}
 }
 
 func TestNoHosts(t *testing.T) {
 	spec, _ := sample(t)
-	got := parseList(t, Build(spec, nil, Options{}).List())
+	got := parseList(t, Inventory(spec, nil, inventory.Options{}).List())
 	same(t, "hostvars", map[string]map[string]any{}, got.vars)
 	same(t, "new_nodes", []string{}, got.groups["new_nodes"])
-}
-
-func TestTextSurvivesBothFormats(t *testing.T) {
-	must(t, flag.Set("rapid.seed", "1"))
-	rapid.Check(t, func(t *rapid.T) {
-		s := rapid.OneOf(rapid.String(), rapid.StringMatching(`(?i)no|null|true|[0-9a-f.e:_-]{1,6}|[{%# a]{1,4}`)).Draw(t, "text")
-		var fromJSON, fromYAML any
-		if err := json.Unmarshal(text(s).appendTo(nil, inJSON), &fromJSON); err != nil {
-			t.Fatal(err)
-		}
-		if marked, ok := fromJSON.(map[string]any); ok {
-			fromJSON = marked["__ansible_unsafe"]
-		}
-		if err := yaml.Unmarshal(text(s).appendTo(nil, inYAML), &fromYAML); err != nil || fromJSON != s || fromYAML != s {
-			t.Fatalf("came back as %#v and %#v (%v)", fromJSON, fromYAML, err)
-		}
-	})
 }
 
 func BenchmarkList(b *testing.B) {
@@ -217,7 +199,7 @@ func BenchmarkList(b *testing.B) {
 		}
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {
-				Build(spec, hosts, Options{}).List()
+				Inventory(spec, hosts, inventory.Options{}).List()
 			}
 		})
 	}

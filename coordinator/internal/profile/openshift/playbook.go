@@ -1,10 +1,11 @@
-package inventory
+package openshift
 
 import (
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/internal/cluster"
 )
 
@@ -25,14 +26,14 @@ type Run struct {
 	Playbook Playbook
 	// Installs names the hosts that are installed once it has succeeded, and EtcdMembers those of them that have then joined etcd.
 	Installs, EtcdMembers []string
-	Inventory             *Inventory
+	Inventory             *inventory.Inventory
 }
 
 // backlog names the hosts that are new as a master, as a node only, and to etcd.
 type backlog struct{ masters, nodes, etcd []string }
 
 // Runs returns the playbooks that would install the new hosts, in order. With no new host, there is none.
-func Runs(spec *cluster.Spec, hosts []Host, o Options) ([]Run, error) {
+func Runs(spec *cluster.Spec, hosts []Host, o inventory.Options) ([]Run, error) {
 	var todo backlog
 	for i := range hosts {
 		h := &hosts[i]
@@ -64,26 +65,33 @@ func errNothingToJoin(what string, names []string) error {
 		"or replace the other nodes too and install afresh", what, strings.Join(names, ", "))
 }
 
-// view builds an inventory after changing each host, and keeps those for which change returns true.
-func view(spec *cluster.Spec, hosts []Host, o Options, change func(*Host) bool) *Inventory {
+// view builds a playbook's inventory after changing each host, and keeps those for which change returns true.
+func view(spec *cluster.Spec, hosts []Host, o inventory.Options, scaleUp bool, change func(*Host) bool) *inventory.Inventory {
 	var kept []Host
 	for _, h := range hosts {
 		if change(&h) {
 			kept = append(kept, h)
 		}
 	}
-	inv := Build(spec, kept, o)
-	inv.pinEtcdCA()
+	inv := build(spec, kept, o, scaleUp)
+	// The first member has etcd's CA. That is the playbooks' own choice, but Ansible on Python 2 loses the order of a YAML file's hosts.
+	if members := inv.Groups.Members(etcdGroup); len(members) > 0 {
+		giveAll(inv, "etcd_ca_host", inventory.Text(members[0]))
+	}
+	if scaleUp {
+		// If the CA went with a replaced host, the playbook would make a second one, which no member trusts.
+		giveAll(inv, "etcd_ca_setup", inventory.Bool(false))
+	}
 	return inv
 }
 
-func installRuns(spec *cluster.Spec, hosts []Host, o Options, todo backlog) []Run {
+func installRuns(spec *cluster.Spec, hosts []Host, o inventory.Options, todo backlog) []Run {
 	installs := slices.Concat(todo.masters, todo.nodes)
 	if len(installs) == 0 {
 		return nil
 	}
 	var members []string
-	all := view(spec, hosts, o, func(h *Host) bool {
+	all := view(spec, hosts, o, false, func(h *Host) bool {
 		// With hosts in the new groups, openshift-ansible would take an install for a scale-up.
 		h.New, h.NewMaster, h.NewEtcd = false, false, false
 		h.EtcdMember = wantsEtcd(spec, h.Role)
@@ -102,22 +110,21 @@ func installRuns(spec *cluster.Spec, hosts []Host, o Options, todo backlog) []Ru
 }
 
 // scaleUpRuns gives each playbook only its own new hosts, and shows it those of the earlier ones as installed.
-func scaleUpRuns(spec *cluster.Spec, hosts []Host, o Options, todo backlog) []Run {
-	o.scaleUp = true
+func scaleUpRuns(spec *cluster.Spec, hosts []Host, o inventory.Options, todo backlog) []Run {
 	var runs []Run
 	// With no new node, the prerequisites would set up the container runtime again on every installed one.
 	if len(todo.masters)+len(todo.nodes) > 0 {
-		runs = append(runs, Run{Playbook: Prerequisites, Inventory: view(spec, hosts, o, func(*Host) bool { return true })})
+		runs = append(runs, Run{Playbook: Prerequisites, Inventory: view(spec, hosts, o, true, func(*Host) bool { return true })})
 	}
 	if len(todo.masters) > 0 {
-		inv := view(spec, hosts, o, func(h *Host) bool {
+		inv := view(spec, hosts, o, true, func(h *Host) bool {
 			h.NewEtcd = false
 			return !h.isNew() || h.Role.Kind == cluster.Master
 		})
 		runs = append(runs, Run{Playbook: MasterScaleUp, Installs: todo.masters, Inventory: inv})
 	}
 	if len(todo.nodes) > 0 {
-		inv := view(spec, hosts, o, func(h *Host) bool {
+		inv := view(spec, hosts, o, true, func(h *Host) bool {
 			h.New, h.NewMaster, h.NewEtcd = h.New && !h.isNewMaster(), false, false
 			return true
 		})
@@ -125,7 +132,7 @@ func scaleUpRuns(spec *cluster.Spec, hosts []Host, o Options, todo backlog) []Ru
 	}
 	// This comes last, because the playbook needs a host that is also a master or a node to be installed as that.
 	if len(todo.etcd) > 0 {
-		inv := view(spec, hosts, o, func(h *Host) bool {
+		inv := view(spec, hosts, o, true, func(h *Host) bool {
 			h.New, h.NewMaster = false, false
 			return true
 		})
@@ -134,21 +141,9 @@ func scaleUpRuns(spec *cluster.Spec, hosts []Host, o Options, todo backlog) []Ru
 	return runs
 }
 
-// pinEtcdCA names the first member as the host of etcd's CA. That is the playbooks' own choice, but Ansible on
-// Python 2 loses the order of a YAML file's hosts.
-func (inv *Inventory) pinEtcdCA() {
-	if members := inv.members(etcdGroup); len(members) > 0 {
-		inv.giveAll(variable{"etcd_ca_host", text(members[0])})
-	}
-	if inv.scaleUp {
-		// If the CA went with a replaced host, the playbook would make a second one, which no member trusts.
-		inv.giveAll(variable{"etcd_ca_setup", boolean(false)})
-	}
-}
-
 // giveAll sets a variable for every host, unless the operator has set or unset it.
-func (inv *Inventory) giveAll(v variable) {
-	if !slices.Contains(inv.spec.Inventory.Unset, v.name) {
-		inv.vars = mapping{v}.overlaid(inv.vars)
+func giveAll(inv *inventory.Inventory, name string, v inventory.Value) {
+	if !slices.Contains(inv.Spec.Inventory.Unset, name) {
+		inv.Vars = inventory.Mapping{}.With(name, v).Overlaid(inv.Vars)
 	}
 }

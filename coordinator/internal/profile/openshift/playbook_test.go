@@ -1,4 +1,4 @@
-package inventory
+package openshift
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/internal/cluster"
 )
 
@@ -30,11 +31,11 @@ func short(names ...string) string {
 }
 
 // describe gives the groups that openshift-ansible goes by, each with its new hosts after a plus.
-func describe(inv *Inventory) string {
+func describe(inv *inventory.Inventory) string {
 	var parts []string
 	for _, name := range []string{mastersGroup, nodesGroup, etcdGroup} {
-		part := short(inv.members(name)...)
-		if waiting := inv.members(newGroups[name]); len(waiting) > 0 {
+		part := short(inv.Groups.Members(name)...)
+		if waiting := inv.Groups.Members(newGroups[name]); len(waiting) > 0 {
 			part += " + " + short(waiting...)
 		}
 		parts = append(parts, part)
@@ -80,14 +81,14 @@ func TestRuns(t *testing.T) {
 	} {
 		for _, style := range cluster.Styles() {
 			spec, hosts := clusterOf(t, c.file)
-			runs, err := Runs(spec, blank(hosts, c.blank), Options{Style: style})
+			runs, err := Runs(spec, blank(hosts, c.blank), inventory.Options{Style: style})
 			must(t, err)
 			var got []string
 			for _, run := range runs {
 				got = append(got, fmt.Sprintf("%s(%s): %s", run.Playbook, short(run.Installs...), describe(run.Inventory)))
 				for _, host := range run.Installs {
-					expect(t, run.Inventory, host, map[string]any{"ansible_become": true, "etcd_ca_host": run.Inventory.members(etcdGroup)[0]})
-					same(t, host+" is in OSEv3", true, slices.Contains(run.Inventory.members(openShiftGroup), host))
+					expect(t, run.Inventory, host, map[string]any{"ansible_become": true, "etcd_ca_host": run.Inventory.Groups.Members(etcdGroup)[0]})
+					same(t, host+" is in OSEv3", true, slices.Contains(run.Inventory.Groups.Members(openShiftGroup), host))
 				}
 			}
 			same(t, c.name+", "+style, c.want, got)
@@ -98,7 +99,7 @@ func TestRuns(t *testing.T) {
 func TestAScaleUpNeedsSomethingToJoin(t *testing.T) {
 	for names, want := range map[string]string{"m0 m1 m2": "no installed master for c-m-0", "e0 e1": "no installed member of etcd for c-e-0"} {
 		spec, hosts := clusterOf(t, ownEtcd)
-		if _, err := Runs(spec, blank(hosts, names), Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Runs(spec, blank(hosts, names), inventory.Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("with %s blank: %v", names, err)
 		}
 	}
@@ -108,7 +109,7 @@ func TestInstalledHostsComeFirst(t *testing.T) {
 	for _, style := range cluster.Styles() {
 		spec, hosts := clusterOf(t, threeMasters)
 		check := func(when, want string) {
-			same(t, style+", "+when, want, describe(Build(spec, hosts, Options{Style: style})))
+			same(t, style+", "+when, want, describe(Inventory(spec, hosts, inventory.Options{Style: style})))
 		}
 		replaced := &blank(hosts, "m0")[0]
 		check("blank", "m1 m2 m0 + m0 | m0 m1 m2 w0 w1 + m0 | m1 m2 + m0")
@@ -124,7 +125,7 @@ func TestInstalledHostsComeFirst(t *testing.T) {
 func TestANewHostIsInstalledWithItsGroupsVariables(t *testing.T) {
 	spec, hosts := clusterOf(t, `inventory: {groupVars: {nodes: {as_node: 1}, etcd: {as_member: 1}}}
 roles: [{name: masters, kind: master, count: 2, sshUser: ops, inventory: {vars: {own: 1}}}]`)
-	runs, err := Runs(spec, blank(hosts, "masters1"), Options{})
+	runs, err := Runs(spec, blank(hosts, "masters1"), inventory.Options{})
 	must(t, err)
 	expect(t, runs[1].Inventory, "c-masters-1", map[string]any{"as_node": 1.0, "own": 1.0, "ansible_user": "ops", "ansible_become": true})
 	expect(t, runs[2].Inventory, "c-masters-1", map[string]any{"as_member": 1.0, "etcd_ca_setup": false})

@@ -1,6 +1,6 @@
 //go:build real
 
-package inventory
+package openshift
 
 import (
 	"bytes"
@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/internal/cluster"
 )
 
@@ -43,7 +44,7 @@ func groupsSeen(t *testing.T, listing []byte) (groups map[string]struct{ Hosts, 
 }
 
 // sources writes an inventory in each of these formats, and returns the paths.
-func sources(t *testing.T, inv *Inventory, formats map[string][]byte) (paths []string) {
+func sources(t *testing.T, inv *inventory.Inventory, formats map[string][]byte) (paths []string) {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "list"), inv.List(), 0o600))
 	must(t, os.WriteFile(filepath.Join(dir, "script"), []byte("#!/bin/sh\n[ \"$1\" = --list ] && cat \"${0%/*}/list\"\n"), 0o700))
@@ -59,7 +60,7 @@ func TestRealAnsibleReadsEveryFormat(t *testing.T) {
 	spec, hosts := sample(t)
 	hosts[3].Container.Name = "origin-node"
 	for _, style := range cluster.Styles() {
-		inv := Build(spec, hosts, Options{Style: style, KnownHosts: "/keys"})
+		inv := Inventory(spec, hosts, inventory.Options{Style: style, KnownHosts: "/keys"})
 		ini, err := inv.INI()
 		must(t, err)
 		var first []byte
@@ -90,7 +91,7 @@ func TestRealAnsibleReadsEveryFormat(t *testing.T) {
 }
 
 func TestRealAnsibleEvaluatesOnlyTheOperatorsText(t *testing.T) {
-	inv := build(t, Options{})
+	inv := sampleInventory(t, inventory.Options{})
 	for _, path := range sources(t, inv, map[string][]byte{"all.yml": inv.YAML(), "all.json": inv.JSON()}) {
 		// The debug module runs on the controller, and connects to nothing.
 		shown := string(ansible(t, "ansible", "-i", path, "demo-worker-1", "-m", "debug", "-a", "msg={{[muster_container_name,url]}}"))
@@ -101,7 +102,7 @@ func TestRealAnsibleEvaluatesOnlyTheOperatorsText(t *testing.T) {
 }
 
 func TestRealAnsibleReadsTheRoleFiles(t *testing.T) {
-	inv, dir := build(t, Options{}), t.TempDir()
+	inv, dir := sampleInventory(t, inventory.Options{}), t.TempDir()
 	for name, content := range inv.RoleFiles() {
 		must(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 	}
@@ -120,7 +121,7 @@ func TestRealAnsibleReadsTheRoleFiles(t *testing.T) {
 }
 
 func TestRealAnsibleGivesTheOperatorTheLastWord(t *testing.T) {
-	inv := inventoryOf(t, "inventory: {groupVars: {OSEv3: {ansible_become: false}}}\n"+rolesNamedForTheirKinds, Options{})
+	inv := inventoryOf(t, "inventory: {groupVars: {OSEv3: {ansible_become: false}}}\n"+rolesNamedForTheirKinds, inventory.Options{})
 	for _, formats := range []map[string][]byte{{"all.yml": inv.YAML()}, inv.RoleFiles()} {
 		dir := t.TempDir()
 		must(t, os.Mkdir(filepath.Join(dir, "group_vars"), 0o700))

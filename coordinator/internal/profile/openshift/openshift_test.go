@@ -1,4 +1,4 @@
-package inventory
+package openshift
 
 import (
 	"encoding/json"
@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/internal/cluster"
 )
 
@@ -21,20 +22,20 @@ func clusterOf(t *testing.T, file string) (*cluster.Spec, []Host) {
 	var hosts []Host
 	for i, node := range spec.Nodes() {
 		member := wantsEtcd(spec, node.Role)
-		hosts = append(hosts, Host{Name: node.Name, Role: node.Role, EtcdMember: member, NewEtcd: !member,
-			Addresses: map[string]netip.Addr{"ctl": netip.AddrFrom4([4]byte{127, 10, 1, byte(i + 2)})}})
+		hosts = append(hosts, Host{EtcdMember: member, NewEtcd: !member, Host: inventory.Host{Name: node.Name, Role: node.Role,
+			Addresses: map[string]netip.Addr{"ctl": netip.AddrFrom4([4]byte{127, 10, 1, byte(i + 2)})}}})
 	}
 	return spec, hosts
 }
 
-func inventoryOf(t *testing.T, file string, o Options) *Inventory {
+func inventoryOf(t *testing.T, file string, o inventory.Options) *inventory.Inventory {
 	t.Helper()
 	spec, hosts := clusterOf(t, file)
-	return Build(spec, hosts, o)
+	return Inventory(spec, hosts, o)
 }
 
 // seenBy returns a host's variables and its groups'. TestRealAnsibleGivesTheOperatorTheLastWord covers which of two groups wins.
-func seenBy(t *testing.T, inv *Inventory, host string) map[string]any {
+func seenBy(t *testing.T, inv *inventory.Inventory, host string) map[string]any {
 	t.Helper()
 	var top map[string]struct {
 		Vars     map[string]any
@@ -43,8 +44,8 @@ func seenBy(t *testing.T, inv *Inventory, host string) map[string]any {
 	must(t, json.Unmarshal(inv.List(), &top))
 	vars := map[string]any{}
 	maps.Copy(vars, top["all"].Vars)
-	for _, name := range inv.groupNames() {
-		if slices.Contains(inv.members(name), host) {
+	for _, name := range inv.Groups.Names() {
+		if slices.Contains(inv.Groups.Members(name), host) {
 			maps.Copy(vars, top[name].Vars)
 		}
 	}
@@ -53,7 +54,7 @@ func seenBy(t *testing.T, inv *Inventory, host string) map[string]any {
 }
 
 // expect compares some of a host's variables. A nil value stands for one that must be undefined.
-func expect(t *testing.T, inv *Inventory, host string, want map[string]any) {
+func expect(t *testing.T, inv *inventory.Inventory, host string, want map[string]any) {
 	t.Helper()
 	got := seenBy(t, inv, host)
 	for name, value := range want {
@@ -74,7 +75,7 @@ func TestWhatLaterReleasesRefuseIsOnlyFor39(t *testing.T) {
 	refused := []string{"openshift_hostname", "openshift_node_labels", "openshift_kubelet_name_override", "openshift_schedulable"}
 	for _, setting := range []string{"", "inventory: {openshiftRelease: 3.11}\n"} {
 		for _, style := range cluster.Styles() {
-			inv := inventoryOf(t, setting+openShiftRoles, Options{Style: style})
+			inv := inventoryOf(t, setting+openShiftRoles, inventory.Options{Style: style})
 			written := fmt.Sprintf("%s %s", inv.YAML(), inv.RoleFiles())
 			for _, name := range refused {
 				if strings.Contains(written, name) {
@@ -84,17 +85,17 @@ func TestWhatLaterReleasesRefuseIsOnlyFor39(t *testing.T) {
 		}
 	}
 	const rocky = "inventory: {openshiftRelease: 3.9}\n" + openShiftRoles
-	inv := inventoryOf(t, rocky, Options{})
+	inv := inventoryOf(t, rocky, inventory.Options{})
 	expect(t, inv, "c-master-0", map[string]any{"openshift_hostname": "127.10.1.2", "openshift_schedulable": nil})
 	expect(t, inv, "c-infra-0", map[string]any{"openshift_hostname": "127.10.1.3", "openshift_schedulable": false})
-	inv = inventoryOf(t, rocky, Options{Style: cluster.StyleOpenShiftAnsible})
+	inv = inventoryOf(t, rocky, inventory.Options{Style: cluster.StyleOpenShiftAnsible})
 	expect(t, inv, "c-infra-0", map[string]any{"openshift_hostname": "c-infra-0", "openshift_node_labels": map[string]any{"region": "infra"}})
 }
 
 func TestOnlyOpenShiftsHostsBecomeRoot(t *testing.T) {
 	const support = "  - {name: store, hostType: etcd, count: 1}\n  - {name: lb, count: 1}\n"
 	for _, style := range cluster.Styles() {
-		inv, user := inventoryOf(t, openShiftRoles+support, Options{Style: style}), "ansible_user"
+		inv, user := inventoryOf(t, openShiftRoles+support, inventory.Options{Style: style}), "ansible_user"
 		if style == cluster.StyleLauncher {
 			user = "ansible_ssh_user"
 		}
@@ -103,7 +104,7 @@ func TestOnlyOpenShiftsHostsBecomeRoot(t *testing.T) {
 			expect(t, inv, host, map[string]any{user: nil, "ansible_become": true})
 		}
 		expect(t, inv, "c-web-0", map[string]any{user: nil, "ansible_become": nil})
-		expect(t, inventoryOf(t, "roles:\n"+support, Options{Style: style}), "c-lb-0", map[string]any{"ansible_become": nil})
+		expect(t, inventoryOf(t, "roles:\n"+support, inventory.Options{Style: style}), "c-lb-0", map[string]any{"ansible_become": nil})
 		if config := string(inv.SSHConfig()); strings.Count(config, "  User ") != 1 {
 			t.Errorf("only the master has a user, and the SSH config is\n%s", config)
 		}
@@ -129,13 +130,13 @@ roles:
 				h.Container.Name, h.Container.State = "origin-node", "running"
 			}
 			for _, h := range hosts {
-				maps.Copy(all, seenBy(t, view(spec, hosts, Options{Style: style}, func(*Host) bool { return true }), h.Name))
+				maps.Copy(all, seenBy(t, view(spec, hosts, inventory.Options{Style: style}, false, func(*Host) bool { return true }), h.Name))
 			}
 			return slices.Sorted(maps.Keys(all))
 		}
 		same(t, style, []string(nil), variables(variables(nil)))
 	}
-	inv := inventoryOf(t, strings.Replace(openShiftRoles, "sshUser: ops", "inventory: {unset: containerized}", 1), Options{})
+	inv := inventoryOf(t, strings.Replace(openShiftRoles, "sshUser: ops", "inventory: {unset: containerized}", 1), inventory.Options{})
 	expect(t, inv, "c-master-0", map[string]any{"containerized": nil, "hostname": "c-master-0"})
 	expect(t, inv, "c-infra-0", map[string]any{"containerized": true})
 }
@@ -158,19 +159,19 @@ func TestThePlaybooksFirewallKeepsMustersPortsOpen(t *testing.T) {
 		"{vars: {openshift_node_open_ports: []}, groupVars: {nodes: {openshift_node_open_ports: " + theirs + "}}}": "1/tcp " + own,
 	} {
 		for _, style := range cluster.Styles() {
-			inv := inventoryOf(t, "inventory: "+setting+"\n"+openShiftRoles, Options{Style: style})
+			inv := inventoryOf(t, "inventory: "+setting+"\n"+openShiftRoles, inventory.Options{Style: style})
 			same(t, style+" "+setting, want, portsIn(seenBy(t, inv, "c-infra-0")[nodeOpenPorts]))
 		}
 	}
-	inv := inventoryOf(t, "gossipPort: 7000\n"+openShiftRoles+"  - {name: store, hostType: etcd, count: 1, ports: [9100]}\n", Options{})
+	inv := inventoryOf(t, "gossipPort: 7000\n"+openShiftRoles+"  - {name: store, hostType: etcd, count: 1, ports: [9100]}\n", inventory.Options{})
 	expect(t, inv, "c-web-0", map[string]any{nodeOpenPorts: nil})
 	same(t, "an etcd host", "{{ etcd_client_port | default(2379) }}/tcp {{ etcd_peer_port | default(2380) }}/tcp 7000/tcp 7000/udp 9100/tcp",
 		portsIn(seenBy(t, inv, "c-store-0")["r_etcd_os_firewall_allow"]))
 }
 
 func TestThePlaybooksGetTheAPIPort(t *testing.T) {
-	expect(t, inventoryOf(t, openShiftRoles, Options{}), "c-master-0", map[string]any{"openshift_master_api_port": nil})
-	expect(t, inventoryOf(t, "apiPort: 443\n"+openShiftRoles, Options{}), "c-infra-0",
+	expect(t, inventoryOf(t, openShiftRoles, inventory.Options{}), "c-master-0", map[string]any{"openshift_master_api_port": nil})
+	expect(t, inventoryOf(t, "apiPort: 443\n"+openShiftRoles, inventory.Options{}), "c-infra-0",
 		map[string]any{"openshift_master_api_port": "443", "openshift_master_console_port": "{{ openshift_master_api_port }}"})
 }
 
@@ -186,7 +187,7 @@ roles:
 	for _, i := range []int{0, 2, 4, 5} {
 		hosts[i].VolumePath = volumePath
 	}
-	inv := Build(spec, hosts, Options{Style: cluster.StyleOpenShiftAnsible})
+	inv := Inventory(spec, hosts, inventory.Options{Style: cluster.StyleOpenShiftAnsible})
 	expect(t, inv, "c-app-0", map[string]any{dockerDevices: volumePath, glusterDevices: nil})
 	expect(t, inv, "c-cns-0", map[string]any{dockerDevices: nil, glusterDevices: []any{volumePath}})
 	expect(t, inv, "c-chosen-0", map[string]any{glusterDevices: []any{"/dev/vdc"}})
@@ -204,7 +205,7 @@ const rolesNamedForTheirKinds = `roles:
 
 func TestARolesVariablesStayInIt(t *testing.T) {
 	for _, style := range cluster.Styles() {
-		inv := inventoryOf(t, rolesNamedForTheirKinds, Options{Style: style})
+		inv := inventoryOf(t, rolesNamedForTheirKinds, inventory.Options{Style: style})
 		for _, host := range []string{"c-masters-0", "c-workers-0"} {
 			expect(t, inv, host, map[string]any{"disk": "a", "own": true, "ansible_become": true})
 		}
@@ -218,22 +219,22 @@ func TestAServiceJoinsNoGroupOfMusters(t *testing.T) {
 	spec, hosts := clusterOf(t, openShiftRoles)
 	// An earlier release stored files with such services.
 	spec.Roles[2].Services = []string{"new_nodes", "masters", "etcd", "infra", "haproxy"}
-	inv := Build(spec, hosts, Options{})
+	inv := Inventory(spec, hosts, inventory.Options{})
 	for _, name := range spec.Roles[2].Services {
-		same(t, name, name == "haproxy", slices.Contains(inv.members(name), "c-web-0"))
+		same(t, name, name == "haproxy", slices.Contains(inv.Groups.Members(name), "c-web-0"))
 	}
 }
 
 func TestSSHArgumentsFollowTheHostKeys(t *testing.T) {
 	const strict = "-o StrictHostKeyChecking=yes -o UserKnownHostsFile=/keys"
 	file := "inventory: {groupVars: {infra: {ansible_ssh_common_args: -4, ansible_ssh_args: -C}}}\n" + openShiftRoles
-	inv := inventoryOf(t, strings.Replace(file, "-4", `"-4"`, 1), Options{KnownHosts: "/keys", SSHArguments: "-J gate"})
-	expect(t, inv, "c-master-0", map[string]any{sshCommonArguments: strict + " -J gate", sshArguments: nil})
-	expect(t, inv, "c-infra-0", map[string]any{sshCommonArguments: strict + " -J gate -4", sshArguments: strict + " -C"})
+	inv := inventoryOf(t, strings.Replace(file, "-4", `"-4"`, 1), inventory.Options{KnownHosts: "/keys", SSHArguments: "-J gate"})
+	expect(t, inv, "c-master-0", map[string]any{"ansible_ssh_common_args": strict + " -J gate", "ansible_ssh_args": nil})
+	expect(t, inv, "c-infra-0", map[string]any{"ansible_ssh_common_args": strict + " -J gate -4", "ansible_ssh_args": strict + " -C"})
 }
 
 func TestUnsettingThePlaybooksPortsLeavesMustersOpen(t *testing.T) {
-	inv := inventoryOf(t, "inventory: {unset: openshift_node_open_ports}\nroles: [{name: w, kind: worker, count: 1}]", Options{})
+	inv := inventoryOf(t, "inventory: {unset: openshift_node_open_ports}\nroles: [{name: w, kind: worker, count: 1}]", inventory.Options{})
 	vars := seenBy(t, inv, "c-w-0")
 	if vars[nodeOpenPorts] != nil || vars["r_openshift_node_os_firewall_allow"] == nil || !strings.HasPrefix(portsIn(vars[musterOpenPorts]), "7846/tcp") {
 		t.Errorf("the host has %v", vars)
