@@ -49,7 +49,7 @@ func sample(t *testing.T, meta map[string]string) []byte {
 	must(t, err)
 	must(t, errors.Join(db.Write(store.Contents{Secrets: &pki.Secrets{ClusterID: "id"}, Desired: &desired.State{Agent: &wire.Agent{Version: "old"}},
 		Resources: map[plan.Key]string{volume: "id"},
-		Work:      &store.Work{Pending: true, Doomed: []string{"x"}, Orders: map[string]rollout.Order{"a": {Action: rollout.Remove}}},
+		Work:      &store.Work{Pending: true, Deletions: []string{"x"}, Orders: map[string]rollout.Order{"a": {Action: rollout.Remove}}},
 		Nodes:     []roster.Record{{Name: "a", Generation: 2, Turn: rollout.Turn{Stage: rollout.Drain}, Life: roster.Life{Agent: &wire.Agent{}}}}}), db.Close()))
 
 	raw, err := bolt.Open(path, 0o600, nil)
@@ -125,13 +125,13 @@ func TestRestoreKeepsAllButTheWorkUnderWay(t *testing.T) {
 	must(t, err)
 	log, err := db.Events()
 	must(t, errors.Join(err, db.Close()))
-	if w := stored.Work; w.Pending || len(w.Doomed)+len(w.Orders) > 0 || stored.Nodes[0].Turn.Open() {
+	if w := stored.Work; w.Pending || len(w.Deletions)+len(w.Orders) > 0 || stored.Nodes[0].Turn.Open() {
 		t.Errorf("work is left: %+v, %+v", w, stored.Nodes[0])
 	}
 	if stored.Desired.Agent != nil || stored.Nodes[0].Agent != nil {
 		t.Error("an apply would take nodes back to the backup's agent")
 	}
-	if r := stored.Restore; !r.Held || r.Floor != uint64(now.Unix()) || len(r.Interrupted) != 1 || len(log) != 1 || log[0].User != "ann" {
+	if r := stored.Restore; !r.Unconfirmed || r.Floor != uint64(now.Unix()) || len(r.Interrupted) != 1 || len(log) != 1 || log[0].User != "ann" {
 		t.Errorf("got %+v and %+v", r, log)
 	}
 	if stored.Resources[volume] != "id" {

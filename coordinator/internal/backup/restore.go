@@ -108,7 +108,7 @@ func holdFile(path string, m Manifest, request Request) (err error) {
 		return damaged(errors.New("its store is empty"))
 	}
 	event := events.Event{Kind: events.Command, User: request.User, Message: fmt.Sprintf("restored a backup of %s", m)}
-	return Hold(db, stored, m.Taken, request.Now, event)
+	return MarkRestored(db, stored, m.Taken, request.Now, event)
 }
 
 // stage is a directory where files wait until all are known to be sound.

@@ -138,7 +138,7 @@ func DoctorStopped(stateDir string) []doctor.Finding {
 		return findings
 	}
 	_ = db.Close() // nothing was written
-	if stored.Restore != nil && stored.Restore.Held {
+	if stored.Restore != nil && stored.Restore.Unconfirmed {
 		findings[0] = heldFinding
 	}
 	if stored.Restore != nil && stored.Restore.Lost && stored.Desired == nil {

@@ -45,7 +45,7 @@ func openStore(stateDir string) (*store.Store, store.Contents, error) {
 	case rewound && stored.Secrets != nil:
 		const cause = "a header of the store is damaged, so its last write may be lost: it is held as a backup would be, until muster apply"
 		slog.Error(cause)
-		err = backup.Hold(db, stored, time.Now(), time.Now(), events.Event{Kind: events.Daemon, Message: cause})
+		err = backup.MarkRestored(db, stored, time.Now(), time.Now(), events.Event{Kind: events.Daemon, Message: cause})
 	default:
 		return db, stored, nil
 	}

@@ -17,7 +17,7 @@ func TestAStoreWithADamagedHeaderOpensAsABackupDoes(t *testing.T) {
 		db, _, err := openStore(dir)
 		must(t, err)
 		must(t, db.Write(store.Contents{Secrets: &pki.Secrets{ClusterID: "id"}, Work: &store.Work{Pending: true}}))
-		must(t, errors.Join(db.Write(store.Contents{Work: &store.Work{Pending: true, Doomed: []string{"x"}}}), db.Close()))
+		must(t, errors.Join(db.Write(store.Contents{Work: &store.Work{Pending: true, Deletions: []string{"x"}}}), db.Close()))
 		damaged := flip >= 0
 		if damaged {
 			path := filepath.Join(dir, store.FileName)
@@ -29,7 +29,7 @@ func TestAStoreWithADamagedHeaderOpensAsABackupDoes(t *testing.T) {
 
 		db, stored, err := openStore(dir)
 		must(t, err)
-		if held := stored.Restore != nil && stored.Restore.Held; held != damaged || stored.Work.Pending == damaged {
+		if held := stored.Restore != nil && stored.Restore.Unconfirmed; held != damaged || stored.Work.Pending == damaged {
 			t.Errorf("with byte %d flipped: held is %t, and the work is %+v", flip, held, stored.Work)
 		}
 		if again, err := db.MayHaveLostAWrite(); again || err != nil {

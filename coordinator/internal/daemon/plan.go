@@ -45,7 +45,7 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 	defer cancel()
 	d.mu.Lock()
 	current, work := d.fleet.Desired()
-	p := &proposal{Plan: api.Plan{ID: rand.Text(), Revision: current.Revision, Changes: []plan.Change{}}, epoch: d.epoch, made: time.Now(), doomed: work.Doomed}
+	p := &proposal{Plan: api.Plan{ID: rand.Text(), Revision: current.Revision, Changes: []plan.Change{}}, epoch: d.epoch, made: time.Now(), doomed: work.Deletions}
 	err := d.offerProven() // a plan right after an upgrade must not go by the earlier agent
 	d.mu.Unlock()
 	if err != nil {

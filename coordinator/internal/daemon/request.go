@@ -105,8 +105,8 @@ func (d *Daemon) schedule(p *proposal, current desired.State, request api.PlanRe
 	if err != nil || request.Bundle != nil {
 		return err
 	}
-	p.Named = namedLosses(p.view.Changes, work.Doomed)
-	return checkOnlyAsked(p, current, plan.SetOf(request.Replace), plan.SetOf(work.Doomed))
+	p.Named = namedLosses(p.view.Changes, work.Deletions)
+	return checkOnlyAsked(p, current, plan.SetOf(request.Replace), plan.SetOf(work.Deletions))
 }
 
 // checkOnlyAsked keeps the --yes of scale, remove or replace from covering a loss that the command did not name.

@@ -25,6 +25,10 @@ func (d *Daemon) reviewFleet(ctx context.Context, p *proposal, current desired.S
 			delete(running, c.Name) // a new server starts on the new settings
 		}
 	}
-	p.Impacts, err = desired.Impacts(current, p.state, running)
-	return err
+	templates, err := desired.Compile(p.state, nil)
+	if err != nil {
+		return err
+	}
+	p.Impacts = desired.Impacts(current, p.state, templates, running)
+	return nil
 }

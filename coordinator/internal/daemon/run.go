@@ -40,10 +40,10 @@ func (d *Daemon) Approve(id string, approval api.Approval) (api.Approved, error)
 		return api.Approved{}, err
 	}
 	p = p.withOnly(doomed)
-	agreed := plan.SetOf(work.Doomed)
+	agreed := plan.SetOf(work.Deletions)
 	covered := !slices.ContainsFunc(doomed, func(id string) bool { return !agreed[id] })
 	// A replacement leaves the revision as it is, and a plan that knows nothing of it would call it off.
-	if seen := plan.SetOf(slices.Concat(p.doomed, doomed)); !p.state.Destroy && slices.ContainsFunc(work.Doomed, func(id string) bool { return id != "" && !seen[id] }) {
+	if seen := plan.SetOf(slices.Concat(p.doomed, doomed)); !p.state.Destroy && slices.ContainsFunc(work.Deletions, func(id string) bool { return id != "" && !seen[id] }) {
 		return api.Approved{}, errors.New("a replacement was approved after this plan was made: run the command again")
 	}
 	if len(p.Undoes) > 0 && !approval.UndoEdits {
@@ -99,7 +99,7 @@ func (d *Daemon) startRun(first *apply.View) {
 	}
 
 	state, work := d.fleet.Desired()
-	job := apply.Job{Deletions: work.Doomed, First: first, Waits: d.fleet.Waits, Journal: fleet.Journal{
+	job := apply.Job{Deletions: work.Deletions, First: first, Waits: d.fleet.Waits, Journal: fleet.Journal{
 		Fleet:    d.fleet,
 		Agent:    d.agents.Current().Agent().ID(),
 		Stopping: func() bool { return ctx.Err() != nil },

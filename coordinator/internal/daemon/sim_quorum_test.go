@@ -53,7 +53,7 @@ func (d *decisions) record(changed store.Contents) {
 	}
 	if changed.Work != nil {
 		doomed := map[string]time.Time{}
-		for _, id := range changed.Work.Doomed {
+		for _, id := range changed.Work.Deletions {
 			doomed[id] = orNow(d.doomed[id])
 		}
 		d.work, d.doomed = *changed.Work, doomed

@@ -2,38 +2,14 @@ package desired
 
 import (
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
-	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
 )
 
-// Template is what the assignments of a role's nodes share. Configs are large, so it is hashed once.
-type Template struct {
-	// Vital names the role's networks that host variables come from: the primary, and the service network.
-	Vital []string
-	// Version identifies the settings that go out in batches.
-	Version string
-	// Adopted is the template of the role's adopted servers. Only what State.Template returns has it.
-	Adopted *Template
-
-	shared  wire.Assignment
-	hash    []byte
-	demands func() demands
-}
-
-// Particulars are the parts of an assignment that differ from node to node.
-type Particulars struct {
-	Index, EtcdIndex, Retries, Marks int
-	Agent                            *wire.Agent
-}
-
-// Template returns a role's.
-func (s State) Template(role *cluster.Role) (*Template, error) {
+// assignment builds the assignment that a role's nodes share.
+func (s State) assignment(role *cluster.Role) wire.Assignment {
 	spec := s.Spec()
 	a := wire.Assignment{
 		Cluster: spec.Name, Role: role.Name, Kind: role.Kind, Coordinator: spec.CoordinatorAddress(),
@@ -50,42 +26,7 @@ func (s State) Template(role *cluster.Role) (*Template, error) {
 	if role.Serve != (cluster.Serve{}) {
 		a.Serve = &wire.Serve{Endpoint: endpointOf(spec), Configs: s.Served}
 	}
-	vital := slices.DeleteFunc(slices.Clone(role.Networks), func(name string) bool { return name != spec.Primary().Name && name != spec.ServiceNetwork })
-	made, err := newTemplate(a, vital, s.Served[role.Kind])
-	if err == nil {
-		made.Adopted, err = newTemplate(forAdopted(a, role.AdoptedSteps), vital, s.Served[role.Kind])
-	}
-	return made, err
-}
-
-func newTemplate(a wire.Assignment, vital []string, served []byte) (*Template, error) {
-	hash, err := hashOf(a)
-	version, versionErr := versionOf(a)
-	return &Template{Vital: vital, Version: version, shared: a, hash: hash, demands: demandsOf(&a, served)}, errors.Join(err, versionErr)
-}
-
-// Of returns a role's template for a node that is adopted, or for one that is not.
-func (t *Template) Of(adopted bool) *Template {
-	if adopted {
-		return t.Adopted
-	}
-	return t
-}
-
-// Shared returns the assignment without any node's particulars. It must not be changed.
-func (t *Template) Shared() *wire.Assignment { return &t.shared }
-
-// For returns one node's assignment.
-func (t *Template) For(p Particulars) *wire.Assignment {
-	a := t.shared
-	a.Index, a.EtcdIndex, a.Retries, a.Marks, a.Agent = p.Index, p.EtcdIndex, p.Retries, p.Marks, p.Agent
-	return &a
-}
-
-// ID identifies what For returns.
-func (t *Template) ID(p Particulars) uint64 {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%x %d %d %d %d %s", t.hash, p.Index, p.EtcdIndex, p.Retries, p.Marks, p.Agent.ID()))
-	return binary.BigEndian.Uint64(sum[:])
+	return a
 }
 
 func endpointOf(spec *cluster.Spec) wire.Endpoint {

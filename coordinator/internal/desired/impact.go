@@ -24,8 +24,8 @@ type Running struct {
 	InService bool
 }
 
-// Impacts says which of the running nodes a new State touches, and what it does there.
-func Impacts(from, to State, running map[string]Running) ([]plan.Impact, error) {
+// Impacts says which of the running nodes a new State touches, and what it does there. next has that State's templates.
+func Impacts(from, to State, next *Templates, running map[string]Running) []plan.Impact {
 	byRole := map[*cluster.Role][]cluster.Node{}
 	for _, node := range to.Nodes() {
 		if running[node.Name].Template != nil {
@@ -40,13 +40,9 @@ func Impacts(from, to State, running map[string]Running) ([]plan.Impact, error) 
 			impacts = append(impacts, served.onNewServers(from, to, role)...)
 			continue
 		}
-		next, err := to.Template(role)
-		if err != nil {
-			return nil, err
-		}
-		impacts = append(impacts, served.onNodes(byRole[role], running, next)...)
+		impacts = append(impacts, served.onNodes(byRole[role], running, next.Latest[role.Name])...)
 	}
-	return impacts, nil
+	return impacts
 }
 
 // configsByDigest has the configs that an assignment names only by their digest.

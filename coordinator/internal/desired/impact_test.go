@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/test/ignitiontest"
 )
@@ -57,7 +58,7 @@ func TestAPlanNamesTheNodesPathsAndUnitsThatItTouches(t *testing.T) {
 		"another server's":     {own(""), "one", remote, "[{w " + both + " true [] [] " + unreadConfig + "}]"},
 	} {
 		from := configured(t, State{}, "one", test.from)
-		impacts, err := Impacts(from, configured(t, from, test.word, test.to), runningOn(t, from))
+		impacts, err := impactsOf(from, configured(t, from, test.word, test.to), runningOn(t, from))
 		if got := fmt.Sprint(impacts); err != nil || got != test.want {
 			t.Errorf("%s:\ngot  %s, %v\nwant %s", name, got, err, test.want)
 		}
@@ -70,8 +71,16 @@ func TestGoingBackTouchesOnlyTheNodesThatHadTheirTurn(t *testing.T) {
 	second := configured(t, first, "two", roles)
 	running := runningOn(t, first)
 	running["demo-w-1"] = runningOn(t, second)["demo-w-1"]
-	impacts, err := Impacts(second, configured(t, second, "one", roles), running)
+	impacts, err := impactsOf(second, configured(t, second, "one", roles), running)
 	if err != nil || len(impacts) != 1 || fmt.Sprint(impacts[0].Nodes) != "[demo-w-1]" {
 		t.Errorf("got %v, %v", impacts, err)
 	}
+}
+
+func impactsOf(from, to State, running map[string]Running) ([]plan.Impact, error) {
+	next, err := Compile(to, nil)
+	if err != nil {
+		return nil, err
+	}
+	return Impacts(from, to, next, running), nil
 }

@@ -37,51 +37,54 @@ var removals = []struct {
 
 var loginRemoval = need{"the removal of an Ignition user or password", 1}
 
-// demands are what a template asks of an agent.
+// demands are what a template, or one of its configs, asks of an agent.
 type demands struct {
 	needs []need
-	// logins name the users of its Ignition config, and their passwords.
+	// logins name the users of the Ignition config, and their passwords.
 	logins []string
+	// pointer means that the config only leads to another.
+	pointer bool
 }
 
-// demandsOf returns a function that works them out once. Configs are large, and only a node with an earlier agent asks.
-// served is what the bootstrap node would give the node, and may be nil.
-func demandsOf(a *wire.Assignment, served []byte) func() demands {
-	return sync.OnceValue(func() (d demands) {
-		if a.SSHKeys != nil {
-			d.needs = append(d.needs, need{"a change of sshKeys", 1})
+// config is an Ignition config that is parsed at most once. Configs are large, and only a node with an earlier agent asks.
+type config struct {
+	contents []byte
+	demands  func() demands
+}
+
+func newConfig(contents []byte) *config {
+	return &config{contents, sync.OnceValue(func() (d demands) {
+		for _, feature := range ignconfig.Features(contents) {
+			d.needs = append(d.needs, configNeeds[feature])
 		}
-		if a.Ignition == nil {
-			return d
-		}
-		for _, config := range configsOf(a.Ignition, served) {
-			for _, feature := range ignconfig.Features(config) {
-				d.needs = append(d.needs, configNeeds[feature])
-			}
-			parsed, _ := ignconfig.Parse(config) // a plan has refused one that does not parse
-			for _, user := range parsed.Passwd.Users {
-				d.logins = append(d.logins, user.Name)
-				if user.PasswordHash != nil {
-					d.logins = append(d.logins, user.Name+":password")
-				}
+		parsed, err := ignconfig.Parse(contents) // a plan has refused one that does not parse
+		d.pointer = err == nil && ignconfig.IsPointer(parsed)
+		for _, user := range parsed.Passwd.Users {
+			d.logins = append(d.logins, user.Name)
+			if user.PasswordHash != nil {
+				d.logins = append(d.logins, user.Name+":password")
 			}
 		}
 		return d
-	})
+	})}
 }
 
-// configsOf returns the configs that muster holds and the node may apply: its own, and the served one that it asks or points to.
-func configsOf(source *wire.Ignition, served []byte) (configs [][]byte) {
-	if source.Config != nil {
-		configs = append(configs, source.Config)
-		if own, err := ignconfig.Parse(source.Config); err != nil || !ignconfig.IsPointer(own) {
-			return configs
+// demands covers the configs that the node may apply: its own, and the served one that it asks for or points to.
+func (t *Template) demands() (d demands) {
+	if t.shared.SSHKeys != nil {
+		d.needs = append(d.needs, need{"a change of sshKeys", 1})
+	}
+	for _, c := range []*config{t.own, t.served} {
+		if c == nil {
+			continue
+		}
+		d.needs = append(d.needs, c.demands().needs...)
+		d.logins = append(d.logins, c.demands().logins...)
+		if !c.demands().pointer {
+			break
 		}
 	}
-	if served != nil {
-		configs = append(configs, served)
-	}
-	return configs
+	return d
 }
 
 // Beyond names the template's settings that an agent of this level cannot carry out.
@@ -97,13 +100,14 @@ func (t *Template) BeyondAfter(present *Template, level int) []string {
 	if level >= wire.Level {
 		return nil
 	}
-	needs := slices.Clone(t.demands().needs)
+	next := t.demands()
+	needs := next.needs
 	for _, removal := range removals {
 		if removal.has(&present.shared) && !removal.has(&t.shared) {
 			needs = append(needs, removal.need)
 		}
 	}
-	gone := func(login string) bool { return !slices.Contains(t.demands().logins, login) }
+	gone := func(login string) bool { return !slices.Contains(next.logins, login) }
 	if t.shared.Ignition != nil && slices.ContainsFunc(present.demands().logins, gone) {
 		needs = append(needs, loginRemoval)
 	}

@@ -25,7 +25,7 @@ func (f *Fleet) Enrol(e wire.Enrolment, from netip.Addr) ([][]byte, error) {
 		return nil, stranger
 	}
 	var unsurveyed bool
-	f.locked(func() { unsurveyed = f.restore.Held && !f.surveyed })
+	f.locked(func() { unsurveyed = f.restore.Unconfirmed && !f.surveyed })
 	if unsurveyed {
 		return nil, errUnsurveyed
 	}

@@ -38,7 +38,7 @@ type Fleet struct {
 	desired   desired.State
 	work      store.Work
 	progress  progress
-	templates templates
+	templates *desired.Templates
 	rollout   rollout.Status
 	masters   map[string]masterHealth
 	roster    *roster.Roster
@@ -92,7 +92,7 @@ func Open(s Store, stored store.Contents) (*Fleet, error) {
 		return nil, err
 	}
 	state := orZero(stored.Desired)
-	templates, err := f.templatesOf(state)
+	templates, err := desired.Compile(state, nil)
 	if err != nil {
 		return nil, err
 	}

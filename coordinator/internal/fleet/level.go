@@ -19,7 +19,7 @@ func (f *Fleet) UpgradesNeeded(next desired.State) (notes []string, err error) {
 	if !anyEarlier {
 		return nil, nil
 	}
-	t, err := f.templatesOf(next)
+	t, err := desired.Compile(next, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func (f *Fleet) UpgradesNeeded(next desired.State) (notes []string, err error) {
 		if n == nil {
 			continue
 		}
-		if settings := n.Beyond(t.latest[node.Role.Name].Of(node.Adopted())); len(settings) > 0 {
+		if settings := n.Beyond(t.Latest[node.Role.Name].Of(node.Adopted())); len(settings) > 0 {
 			what := strings.Join(settings, " and ")
 			nodes[what] = append(nodes[what], node.Name)
 		}

@@ -155,7 +155,7 @@ func (l *Link) Next() *wire.Down {
 	}
 	down, n := l.unsent, l.node
 	l.unsent = wire.Down{}
-	told := n.Wanted() && !l.fleet.restore.Held
+	told := n.Wanted() && !l.fleet.restore.Unconfirmed
 	if l.stale && told {
 		l.stale = false
 		if id := n.Template.ID(n.Particulars()); (id != l.assignmentID || l.incomplete) && !n.Astray() {

@@ -17,7 +17,7 @@ func (f *Fleet) edit(name string, change func(*roster.Node) (string, error)) (ou
 		var n *roster.Node
 		if n, err = f.find(name); err != nil {
 			return
-		} else if f.restore.Held {
+		} else if f.restore.Unconfirmed {
 			err = ErrHeld
 		} else if !n.Wanted() && n.Turn.Failure == "" {
 			err = fmt.Errorf("node %s is being deleted", name)

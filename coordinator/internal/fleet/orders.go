@@ -85,7 +85,7 @@ func (f *Fleet) Servers() Servers {
 	defer f.mu.Unlock()
 	s := Servers{Ordered: map[string]string{}, Committed: map[string]string{}, Orders: map[string]rollout.Order{}, Leaving: map[string]string{},
 		Generations: map[string]uint64{}}
-	doomed := plan.SetOf(f.work.Doomed)
+	doomed := plan.SetOf(f.work.Deletions)
 	for _, n := range f.roster.Nodes() {
 		if s.Generations[n.Name] = n.Generation; n.Spent {
 			s.Generations[n.Name]++

@@ -109,7 +109,7 @@ func (f *Fleet) prepareArrival(n *roster.Node) int {
 
 // checkAllKnown refuses to guess: an install on a cluster that only looks empty would wreck it.
 func (f *Fleet) checkAllKnown() error {
-	if f.restore.Held {
+	if f.restore.Unconfirmed {
 		return ErrHeld
 	}
 	var unknown []string

@@ -34,7 +34,7 @@ func (f *Fleet) RepairDue() repair.Decision {
 	calm := f.rollout.State == rollout.Idle || (f.rollout.State == rollout.Waiting && len(f.rollout.Batch) == 0)
 	switch {
 	case due.Action == "":
-	case f.restore.Held:
+	case f.restore.Unconfirmed:
 		return repair.Decision{Refusal: ErrHeld.Error()}
 	case f.work.Error != "":
 		return repair.Decision{Refusal: "the last plan failed: run muster apply"}

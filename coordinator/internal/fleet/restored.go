@@ -30,14 +30,14 @@ var errUnsurveyed = errors.New("the cloud has not been read since the restore")
 func (f *Fleet) Held() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.restore.Held
+	return f.restore.Unconfirmed
 }
 
 // Recognise brings a held roster up to date with the servers that carry the cluster's mark.
 func (f *Fleet) Recognise(survey provider.Survey) error {
 	_, existing := survey.Resources()
 	f.locked(func() {
-		if !f.restore.Held {
+		if !f.restore.Unconfirmed {
 			return
 		}
 		for _, resource := range slices.Backward(existing) { // so that a later list cannot leave it out
@@ -98,9 +98,9 @@ func (f *Fleet) inferRoles(state desired.State) {
 }
 
 // endHold follows the first spec that is approved after a restore.
-func (f *Fleet) endHold(state desired.State, t templates) {
+func (f *Fleet) endHold(state desired.State, t *desired.Templates) {
 	vanished := f.vanishedMasters()
-	f.restore.Held = false
+	f.restore.Unconfirmed = false
 	f.want(state, t)
 	f.reserveSeats(vanished)
 	for _, n := range f.roster.Nodes() {
@@ -112,12 +112,12 @@ func (f *Fleet) endHold(state desired.State, t templates) {
 
 // wentSinceBackup reports whether a held spec has a node that Recognise has taken out.
 func (f *Fleet) wentSinceBackup(node cluster.Node) bool {
-	return f.restore.Held && f.roster.Node(node.Name) == nil && f.roster.LastGeneration(node.Name) > 0
+	return f.restore.Unconfirmed && f.roster.Node(node.Name) == nil && f.roster.LastGeneration(node.Name) > 0
 }
 
 // admitRestored takes the key of a node that enrolled after the backup from its certificate, if the cluster's CA signed that.
 func (f *Fleet) admitRestored(id wire.Identity, chain []*x509.Certificate) error {
-	if f.restore.Held && !f.surveyed {
+	if f.restore.Unconfirmed && !f.surveyed {
 		return errUnsurveyed
 	}
 	n := f.roster.Node(id.Node)
@@ -163,7 +163,7 @@ func (l *Link) differs(settings *desired.Template, index int) bool {
 // So it does with one that kept its settings only because it had not been heard. Any other waits for a rollout to give it a turn.
 func (f *Fleet) place(n *roster.Node) {
 	l := f.links[n.Name]
-	if f.restore.Held || !n.Behind() || l == nil || !l.greeted {
+	if f.restore.Unconfirmed || !n.Behind() || l == nil || !l.greeted {
 		return
 	}
 	follows := !n.MayHaveServed()
@@ -205,7 +205,7 @@ type Review struct {
 
 // Review compares a spec with what the nodes of a held state run on.
 func (f *Fleet) Review(next desired.State) (Review, error) {
-	t, err := f.templatesOf(next)
+	t, err := desired.Compile(next, nil)
 	if err != nil {
 		return Review{}, err
 	}
@@ -234,7 +234,7 @@ func (f *Fleet) Review(next desired.State) (Review, error) {
 			back = append(back, node.Name)
 		case n != nil && f.settingsUnreported(n):
 			change.Reason = "it has no uplink, so it may run on others that are newer than this file; it gets the file's once it is back"
-		case f.links[node.Name].differs(t.latest[node.Role.Name].Of(node.Adopted()), node.Index):
+		case f.links[node.Name].differs(t.Latest[node.Role.Name].Of(node.Adopted()), node.Index):
 			change.Reason = "it runs on others, which may be newer than this file"
 		}
 		if change.Reason != "" {

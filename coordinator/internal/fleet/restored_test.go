@@ -46,7 +46,7 @@ func restoredWhileBooting(t *testing.T) (Journal, func() Journal) {
 	approveOneNode(t, j)
 	_, err := j.Boot(lone)
 	must(t, err)
-	must(t, j.store.Write(store.Contents{Restore: &store.Restore{Held: true, Floor: floor}, Work: &store.Work{},
+	must(t, j.store.Write(store.Contents{Restore: &store.Restore{Unconfirmed: true, Floor: floor}, Work: &store.Work{},
 		Nodes: []roster.Record{j.roster.Node(lone).Restored(time.Now().Add(-time.Second))}}))
 	return restart(), restart
 }

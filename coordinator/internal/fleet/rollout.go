@@ -79,7 +79,7 @@ func (f *Fleet) dateHealth(nodes []rollout.Node, now time.Time) {
 // rolloutView has only the nodes that bear on a decision, so an idle fleet costs little.
 func (f *Fleet) rolloutView() rollout.Fleet {
 	view := rollout.Fleet{Paused: f.work.Paused, CloudBusy: f.work.Pending, CloudError: f.work.Error}
-	if f.restore.Held {
+	if f.restore.Unconfirmed {
 		return view
 	}
 	roles, now := rolesOf(f.desired), time.Now()
@@ -198,7 +198,7 @@ func (f *Fleet) HookRequest(call rollout.HookCall) *wire.HookRequest {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	n := f.roster.Node(call.Node)
-	if n == nil || n.Turn != call.Turn || f.templates.latest[n.RoleName] == nil {
+	if n == nil || n.Turn != call.Turn || f.templates.Latest[n.RoleName] == nil {
 		return nil
 	}
 	view, spec := f.rolloutNode(n, rolesOf(f.desired), time.Now()), f.desired.Spec()
@@ -215,7 +215,7 @@ func (f *Fleet) HookRequest(call rollout.HookCall) *wire.HookRequest {
 			}
 		}
 	}
-	request.Env = slices.Concat(f.templates.latest[n.RoleName].For(n.Particulars()).Variables(n.Name, &wire.Directory{Addresses: n.Server.Addresses}),
+	request.Env = slices.Concat(f.templates.Latest[n.RoleName].For(n.Particulars()).Variables(n.Name, &wire.Directory{Addresses: n.Server.Addresses}),
 		[]string{"MUSTER_HOOK=" + request.Name, fmt.Sprint("MUSTER_ETCD_INDEX=", n.EtcdIndex), "MUSTER_MASTERS=" + strings.Join(peers, " ")})
 	return request
 }

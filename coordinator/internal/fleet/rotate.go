@@ -79,11 +79,11 @@ func (f *Fleet) turnKeys(reason pki.Reason) (began bool, err error) {
 	var departed uint64
 	var due bool
 	f.locked(func() {
-		if f.restore.Held {
+		if f.restore.Unconfirmed {
 			f.keys.since = now // no node is sent keys, so this time is not theirs
 		}
 		waited := now.Sub(f.keys.since)
-		if f.restore.Held || !f.desired.Live() {
+		if f.restore.Unconfirmed || !f.desired.Live() {
 			return
 		} else if secrets.Rotation.Stage != pki.Rest {
 			due = reason == "" && (waited > StagePatience || len(f.behind(false)) == 0)

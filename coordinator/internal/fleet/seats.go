@@ -12,7 +12,7 @@ import (
 // It is nil unless the state is held and some other master remains, since etcd has otherwise gone with them.
 func (f *Fleet) vanishedMasters() map[string]bool {
 	remains := func(n *roster.Node) bool { return n.Kind == cluster.Master && n.MayBeEnrolled() }
-	if !f.restore.Held || !slices.ContainsFunc(f.roster.Nodes(), remains) {
+	if !f.restore.Unconfirmed || !slices.ContainsFunc(f.roster.Nodes(), remains) {
 		return nil
 	}
 	vanished := map[string]bool{}
@@ -46,7 +46,7 @@ func (f *Fleet) takeEtcdIndex(n *roster.Node, index int) {
 	if !mayBeMaster || n.EtcdIndex == index {
 		return
 	}
-	if f.restore.Held {
+	if f.restore.Unconfirmed {
 		n.EtcdIndex = index // Want settles any clash
 		return
 	}

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -10,34 +9,11 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-// templates are a spec's.
-type templates struct {
-	// latest is by role. settings has theirs and the former ones, by version.
-	latest   map[string]*desired.Template
-	settings map[string]*wire.Assignment
-}
-
-func (f *Fleet) templatesOf(state desired.State) (t templates, err error) {
-	t = templates{map[string]*desired.Template{}, map[string]*wire.Assignment{}}
-	if !state.Live() {
-		return t, nil
-	}
-	maps.Copy(t.settings, state.Former)
-	for i, role := range state.Spec().Roles {
-		latest, err := state.Template(&state.Spec().Roles[i])
-		if err != nil {
-			return t, err
-		}
-		t.latest[role.Name], t.settings[latest.Version], t.settings[latest.Adopted.Version] = latest, latest.Shared(), latest.Adopted.Shared()
-	}
-	return t, nil
-}
-
 // settingsInUse returns what nodes run on now, by version. One that is to be removed may yet be wanted again.
 func (f *Fleet) settingsInUse() map[string]*wire.Assignment {
 	inUse := map[string]*wire.Assignment{}
 	for _, n := range f.roster.Nodes() {
-		if settings := f.templates.settings[n.Settings]; settings != nil {
+		if settings := f.templates.Settings[n.Settings]; settings != nil {
 			inUse[n.Settings] = settings
 		}
 	}
@@ -45,25 +21,24 @@ func (f *Fleet) settingsInUse() map[string]*wire.Assignment {
 }
 
 // want makes the roster follow a spec. A node in service stays on the settings that it has.
-func (f *Fleet) want(state desired.State, t templates) {
+func (f *Fleet) want(state desired.State, t *desired.Templates) {
 	f.desired, f.templates = state, t
 	if spec := state.Spec(); spec != nil {
 		f.lifetime.Store(int64(spec.Coordinator.CertificateLifetime))
 	}
-	f.roster.Want(slices.DeleteFunc(state.Nodes(), f.wentSinceBackup), t.latest, time.Now())
-	held := map[[2]string]*desired.Template{} // by role and version, as a role may have been renamed
+	f.roster.Want(slices.DeleteFunc(state.Nodes(), f.wentSinceBackup), t.Latest, time.Now())
 	for _, n := range f.roster.Nodes() {
 		n.Redirect(state.Agent)
 		n.Floor = f.restore.Floor
-		former, key := t.settings[n.Settings], [2]string{n.RoleName, n.Settings}
-		if n.Behind() && former != nil && held[key] == nil {
-			held[key] = n.Latest.Holding(n.Settings, former)
+		var former *desired.Template
+		if n.Behind() {
+			former = t.Former(n.RoleName, n.Settings)
 		}
 		switch {
 		case n.Astray() && n.Wanted():
 			f.place(n)
-		case n.Behind() && former != nil && n.StaysOn(held[key]):
-			n.Follow(held[key])
+		case former != nil && n.StaysOn(former):
+			n.Follow(former)
 		case n.Wanted():
 			n.Follow(n.Latest)
 		case n.Adopted: // there is no server to wait for

@@ -41,7 +41,7 @@ func (f *Fleet) settingsUnreported(n *roster.Node) bool {
 
 // checkWhole fails while a list of the restored spec's nodes may not be a list of the cluster's.
 func (f *Fleet) checkWhole() error {
-	if !f.restore.Held {
+	if !f.restore.Unconfirmed {
 		return nil
 	}
 	if !f.surveyed {

@@ -91,7 +91,7 @@ func (f *Fleet) status(n *roster.Node) roster.Status {
 		s.Phase, s.Reason = roster.Unreachable, "the daemon "+f.portError.Error()
 		return s
 	}
-	if f.restore.Held {
+	if f.restore.Unconfirmed {
 		return f.heldStatus(n, s).WithDrift().WithWarnings()
 	}
 	if reason := n.TurnReason(f.orderOf(n)); reason != "" && s.Phase != roster.Failed && s.Phase != roster.Unreachable {

@@ -30,7 +30,7 @@ func (f *Fleet) Known() map[plan.Key]string {
 func (f *Fleet) Approve(state desired.State, doomed []string, orders map[string]rollout.Order) error {
 	f.writing.Lock()
 	defer f.writing.Unlock()
-	work := store.Work{Pending: true, Doomed: doomed, Orders: map[string]rollout.Order{}}
+	work := store.Work{Pending: true, Deletions: doomed, Orders: map[string]rollout.Order{}}
 	maps.Copy(work.Orders, orders)
 	f.locked(func() {
 		if !state.Live() {
@@ -41,17 +41,17 @@ func (f *Fleet) Approve(state desired.State, doomed []string, orders map[string]
 		for _, n := range f.roster.Nodes() {
 			if order := f.orderOf(n); order != nil && n.Turn.Committed() {
 				if _, again := orders[n.Name]; !again {
-					work.Orders[n.Name], work.Doomed = *order, append(work.Doomed, order.ServerID)
+					work.Orders[n.Name], work.Deletions = *order, append(work.Deletions, order.ServerID)
 				}
 			}
 		}
 	})
-	templates, err := f.templatesOf(state)
+	templates, err := desired.Compile(state, nil)
 	if err != nil {
 		return err
 	}
 	state.Former = maps.Clone(state.Former)
-	for _, latest := range templates.latest {
+	for _, latest := range templates.Latest {
 		delete(state.Former, latest.Version)
 		delete(state.Former, latest.Adopted.Version)
 	}
@@ -74,7 +74,7 @@ func (f *Fleet) Approve(state desired.State, doomed []string, orders map[string]
 	})
 	changed := store.Contents{Desired: &state, Work: &work}
 	f.locked(func() {
-		if f.restore.Held {
+		if f.restore.Unconfirmed {
 			changed.Restore = &store.Restore{Taken: f.restore.Taken, Floor: f.restore.Floor}
 		}
 	})
@@ -91,7 +91,7 @@ func (f *Fleet) Approve(state desired.State, doomed []string, orders map[string]
 		for _, n := range f.roster.Nodes() {
 			n.CloudError = ""
 		}
-		if f.restore.Held {
+		if f.restore.Unconfirmed {
 			f.endHold(state, templates)
 		} else {
 			f.want(state, templates)

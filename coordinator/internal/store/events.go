@@ -29,17 +29,14 @@ func (s *Store) Events() (all []events.Event, err error) {
 	return all, nil
 }
 
-// WriteEvents implements events.Store.
+// WriteEvents implements events.Store. Events are the same in every format, so it migrates nothing.
 func (s *Store) WriteEvents(added []events.Event, dropped []uint64) error {
-	return s.update(func(c *change) {
-		for _, sequence := range dropped {
-			c.set(eventsBucket, eventKey(sequence), nil)
-		}
-		for _, e := range added {
-			put(c, eventsBucket, eventKey(e.Sequence), &e)
-		}
-		if bucket := c.tx.Bucket(eventsBucket); bucket != nil {
-			bucket.FillPercent = 1 // keys only rise
-		}
-	})
+	var b batch
+	for _, sequence := range dropped {
+		b.set(eventsBucket, eventKey(sequence), nil)
+	}
+	for _, e := range added {
+		put(&b, eventsBucket, eventKey(e.Sequence), &e)
+	}
+	return s.commit(b)
 }

@@ -19,8 +19,8 @@ type Restore struct {
 	Lost bool `json:"lost,omitempty"`
 	// Taken is when the backup was.
 	Taken time.Time `json:"taken"`
-	// Held keeps the daemon from changing the cloud or any node. The next approved plan ends it.
-	Held bool `json:"held,omitempty"`
+	// Unconfirmed keeps the daemon from changing the cloud or any node. The next approved plan ends it.
+	Unconfirmed bool `json:"held,omitempty"`
 	// Floor is above every generation that was given out before the restore, also those that the backup never saw.
 	Floor uint64 `json:"floor"`
 	// Interrupted names the nodes that were in a rollout's turn in the backup.

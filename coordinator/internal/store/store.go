@@ -10,8 +10,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"strconv"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -25,7 +26,7 @@ import (
 )
 
 // format is the version of the buckets and of the JSON in them.
-const format = 1
+const format = "2"
 
 var (
 	// metaBucket has the format, the sum, and one value for each of secrets, desired, work, balancer and restore.
@@ -46,9 +47,9 @@ var ErrInUse = errors.New("the store is in use")
 type Work struct {
 	// Pending is set while the cloud has work to do. A daemon that starts with it set carries on.
 	Pending bool `json:"pending,omitempty"`
-	// Doomed has the ids of what the operator agreed to lose.
-	Doomed []string `json:"doomed,omitempty"`
-	Error  string   `json:"error,omitempty"`
+	// Deletions has the ids of what the operator agreed to lose.
+	Deletions []string `json:"doomed,omitempty"`
+	Error     string   `json:"error,omitempty"`
 	// Orders are the changes to servers that wait for a turn, by node. Paused keeps further batches from starting.
 	Orders map[string]rollout.Order `json:"orders,omitempty"`
 	Paused bool                     `json:"paused,omitempty"`
@@ -73,9 +74,16 @@ type Store struct {
 	path string
 	// file is what path led to when the store was opened.
 	file fs.FileInfo
+
+	// mu guards the rest, and is held over each Write.
+	mu sync.Mutex
+	// files are those of the stored desired.State.
+	files files
+	// migration is what the next Write has to write first, while the file has an earlier format.
+	migration batch
 }
 
-// Open reads the store at path whole, or makes an empty one. It leaves a file that it cannot read as it is.
+// Open reads the store at path whole, or makes an empty one. It writes nothing to a file that exists.
 func Open(path string) (*Store, Contents, error) {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -110,7 +118,9 @@ func create(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join((&Store{db: db}).commit(func(*change) {}), db.Close()); err != nil {
+	var empty batch
+	empty.add(Contents{}, nil)
+	if err := errors.Join(db.Update(empty.write), db.Close()); err != nil {
 		return err
 	}
 	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -146,25 +156,27 @@ func open(path string) (_ *Store, _ Contents, err error) {
 		return nil, Contents{}, err
 	}
 	contents := Contents{Resources: map[plan.Key]string{}}
-	err = db.View(contents.read)
-	return &Store{db, path, file}, contents, err
+	s := &Store{db: db, path: path, file: file}
+	err = db.View(func(tx *bolt.Tx) error { return s.read(tx, &contents) })
+	return s, contents, err
 }
 
 // Close releases the store.
 func (s *Store) Close() error { return s.db.Close() }
 
-func (c *Contents) read(tx *bolt.Tx) error {
+func (s *Store) read(tx *bolt.Tx, c *Contents) error {
 	meta := tx.Bucket(metaBucket)
 	if meta == nil || meta.Get(formatKey) == nil {
 		return damaged("it has no format")
 	}
-	if found := string(meta.Get(formatKey)); found != strconv.Itoa(format) {
-		return fmt.Errorf("it has format %q and this muster reads format %d: run the newer muster that wrote it", found, format)
+	found := string(meta.Get(formatKey))
+	if found != format && found != "1" {
+		return fmt.Errorf("it has format %q and this muster reads format %s: run the newer muster that wrote it", found, format)
 	}
 	if !intact(tx) {
 		return damaged("its contents do not match its checksum")
 	}
-	return errors.Join(
+	err := errors.Join(
 		get(meta, secretsKey, &c.Secrets), get(meta, desiredKey, &c.Desired), get(meta, workKey, &c.Work), get(meta, balancerKey, &c.Balancer),
 		get(meta, restoreKey, &c.Restore),
 		each(tx, nodesBucket, func(_, value []byte) error {
@@ -176,27 +188,56 @@ func (c *Contents) read(tx *bolt.Tx) error {
 			c.Resources[plan.Key{Kind: kind, Name: name}] = string(id)
 			return nil
 		}))
+	switch {
+	case err != nil:
+	case found == "1":
+		s.migration, err = c.fromFormat1(tx)
+		s.files = s.migration.files
+	case c.Desired != nil:
+		*c.Desired, s.files, err = joinFiles(tx, *c.Desired)
+	}
+	return err
 }
 
 // Write stores the changed parts in one transaction, which is on disk when it returns.
+// It neither hashes nor writes a file that the store holds already. A file's bytes must never change afterwards.
 func (s *Store) Write(changed Contents) error {
-	return s.update(func(c *change) {
-		put(c, metaBucket, secretsKey, changed.Secrets)
-		put(c, metaBucket, desiredKey, changed.Desired)
-		put(c, metaBucket, workKey, changed.Work)
-		put(c, metaBucket, balancerKey, changed.Balancer)
-		put(c, metaBucket, restoreKey, changed.Restore)
-		for _, record := range changed.Nodes {
-			put(c, nodesBucket, []byte(record.Name), &record)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	b := batch{entries: slices.Clone(s.migration.entries), files: s.migration.files}
+	b.add(changed, s.files)
+	if err := s.commit(b); err != nil {
+		return err
+	}
+	s.migration = batch{}
+	if b.files != nil {
+		s.files = b.files
+	}
+	return nil
+}
+
+// add encodes contents in the present format. known spares it the hashing of those files.
+func (b *batch) add(c Contents, known files) {
+	b.set(metaBucket, formatKey, []byte(format))
+	if c.Desired != nil {
+		var state desired.State
+		state, b.files = splitFiles(*c.Desired, known)
+		put(b, metaBucket, desiredKey, &state)
+	}
+	put(b, metaBucket, secretsKey, c.Secrets)
+	put(b, metaBucket, workKey, c.Work)
+	put(b, metaBucket, balancerKey, c.Balancer)
+	put(b, metaBucket, restoreKey, c.Restore)
+	for _, record := range c.Nodes {
+		put(b, nodesBucket, []byte(record.Name), &record)
+	}
+	for key, id := range c.Resources {
+		var value []byte
+		if id != "" {
+			value = []byte(id)
 		}
-		for key, id := range changed.Resources {
-			var value []byte
-			if id != "" {
-				value = []byte(id)
-			}
-			c.set(resourcesBucket, []byte(key.Kind+"/"+key.Name), value)
-		}
-	})
+		b.set(resourcesBucket, []byte(key.Kind+"/"+key.Name), value)
+	}
 }
 
 func get[T any](bucket *bolt.Bucket, key []byte, into **T) error {

@@ -32,7 +32,7 @@ func filled(t *testing.T) (string, Contents) {
 	s, _, err := Open(path)
 	must(t, err)
 	defer s.Close()
-	contents := Contents{Secrets: &pki.Secrets{ClusterID: "id"}, Desired: &desired.State{Revision: 3}, Work: &Work{Pending: true, Doomed: []string{"x"}},
+	contents := Contents{Secrets: &pki.Secrets{ClusterID: "id"}, Desired: &desired.State{Revision: 3}, Work: &Work{Pending: true, Deletions: []string{"x"}},
 		Balancer: new(netip.MustParseAddr("10.213.1.9")), Nodes: []roster.Record{{Name: "a", Generation: 2}},
 		Resources: map[plan.Key]string{kept: "1", dropped: "2"}}
 	must(t, s.Write(contents))
@@ -78,7 +78,7 @@ func TestUnreadableStoreIsRefusedAndLeftAlone(t *testing.T) {
 		damage func(*testing.T, string)
 		says   string
 	}{
-		"a newer format":   {edit(metaBucket, formatKey, "2"), "run the newer muster"},
+		"a newer format":   {edit(metaBucket, formatKey, "3"), "run the newer muster"},
 		"a damaged record": {edit(nodesBucket, []byte("a"), "{"), "damaged"},
 		"another's id":     {edit(resourcesBucket, []byte("port/a/ctlplane"), "7"), "checksum"},
 		"an empty file":    {rewrite(func([]byte) []byte { return nil }), "it is empty"},

@@ -8,11 +8,11 @@ import (
 	"github.com/muster/muster/coordinator/internal/store"
 )
 
-// Hold makes a store safe to use although it may be older than the cluster. It drops the work that was under way, marks all that
+// MarkRestored makes a store safe to use although it may be older than the cluster. It drops the work that was under way, marks all that
 // may have changed since it was taken, and logs the cause. stored must have secrets, and is out of date afterwards.
-func Hold(db *store.Store, stored store.Contents, taken, now time.Time, cause events.Event) error {
+func MarkRestored(db *store.Store, stored store.Contents, taken, now time.Time, cause events.Event) error {
 	// Nobody knows how far generations rose after the backup, but none rises faster than the seconds do.
-	restore := store.Restore{Taken: taken, Held: true, Floor: uint64(max(now.Unix(), taken.Unix()))}
+	restore := store.Restore{Taken: taken, Unconfirmed: true, Floor: uint64(max(now.Unix(), taken.Unix()))}
 	for i, record := range stored.Nodes {
 		restore.Floor = max(restore.Floor, record.Generation)
 		if record.Turn.Open() {
@@ -29,8 +29,8 @@ func Hold(db *store.Store, stored store.Contents, taken, now time.Time, cause ev
 		stored.Desired.Mark = ""                                    // or another cluster's servers would be taken for this one's
 	}
 	stored.Secrets.Rotation.Restored = true
-	held := store.Contents{Secrets: stored.Secrets, Desired: stored.Desired, Restore: &restore, Work: &work, Nodes: stored.Nodes}
-	if err := db.Write(held); err != nil {
+	changed := store.Contents{Secrets: stored.Secrets, Desired: stored.Desired, Restore: &restore, Work: &work, Nodes: stored.Nodes}
+	if err := db.Write(changed); err != nil {
 		return err
 	}
 	log, err := events.Open(db)

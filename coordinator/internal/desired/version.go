@@ -1,9 +1,13 @@
 package desired
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
+	"strings"
 
 	"github.com/muster/muster/internal/wire"
 )
@@ -22,25 +26,37 @@ func versionOf(a wire.Assignment) (string, error) {
 	if a.Ignition != nil {
 		// How a served config arrives changes when the bootstrap node goes, and disturbs nothing.
 		source := *a.Ignition
-		if source.Stored = nil; source.Served != "" {
+		source.Stored = nil
+		if source.Served != "" {
 			source.Config, source.Endpoint = nil, nil
 		}
 		a.Ignition = &source
 	}
-	hash, err := hashOf(a)
+	hash, err := hashOf(&a)
 	return hex.EncodeToString(hash), err
 }
 
-func hashOf(a wire.Assignment) ([]byte, error) {
-	hash := sha256.New()
-	err := json.NewEncoder(hash).Encode(a)
-	return hash.Sum(nil), err
-}
+// placeholder is in no spec.
+var placeholder = rand.Text()
 
-// Holding returns the template of a node that stays on former settings for now.
-func (t *Template) Holding(version string, former *wire.Assignment) *Template {
-	held := &Template{Vital: t.Vital, Version: version, shared: withUrgent(*former, &t.shared)}
-	held.hash, _ = hashOf(held.shared) // each of its parts has been encoded before
-	held.demands = demandsOf(&held.shared, nil)
-	return held
+// hashOf returns the SHA-256 of an assignment's JSON, which nodes hold and so must never change.
+// Files are large, so they go through the hash one piece at a time, and the JSON has placeholders for them.
+func hashOf(a *wire.Assignment) ([]byte, error) {
+	files := map[string][]byte{}
+	outline, err := json.Marshal(mapper(func(contents []byte) []byte {
+		name := fmt.Append(nil, placeholder, len(files))
+		files[base64.StdEncoding.EncodeToString(name)+`"`] = contents
+		return name
+	}).assignment(a))
+	hash := sha256.New()
+	for piece := range strings.SplitAfterSeq(string(outline)+"\n", `"`) {
+		if contents, isFile := files[piece]; isFile {
+			encoder := base64.NewEncoder(base64.StdEncoding, hash)
+			_, _ = encoder.Write(contents) // a hash takes every write
+			_ = encoder.Close()
+			piece = `"`
+		}
+		hash.Write([]byte(piece))
+	}
+	return hash.Sum(nil), err
 }

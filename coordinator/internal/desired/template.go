@@ -1,0 +1,54 @@
+package desired
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/muster/muster/internal/wire"
+)
+
+// Template is what the assignments of a role's nodes share. Configs are large, so it is hashed once.
+type Template struct {
+	// Vital names the role's networks that host variables come from: the primary, and the service network.
+	Vital []string
+	// Version identifies the settings that go out in batches.
+	Version string
+	// Adopted is the template of the role's adopted servers. Only those in Templates.Latest have it.
+	Adopted *Template
+
+	shared wire.Assignment
+	hash   []byte
+	// own is the Ignition config in shared, and served the one that a config server would give. Either may be nil.
+	own, served *config
+}
+
+// Particulars are the parts of an assignment that differ from node to node.
+type Particulars struct {
+	Index, EtcdIndex, Retries, Marks int
+	Agent                            *wire.Agent
+}
+
+// Of returns a role's template for a node that is adopted, or for one that is not.
+func (t *Template) Of(adopted bool) *Template {
+	if adopted && t != nil {
+		return t.Adopted
+	}
+	return t
+}
+
+// Shared returns the assignment without any node's particulars. It must not be changed.
+func (t *Template) Shared() *wire.Assignment { return &t.shared }
+
+// For returns one node's assignment.
+func (t *Template) For(p Particulars) *wire.Assignment {
+	a := t.shared
+	a.Index, a.EtcdIndex, a.Retries, a.Marks, a.Agent = p.Index, p.EtcdIndex, p.Retries, p.Marks, p.Agent
+	return &a
+}
+
+// ID identifies what For returns.
+func (t *Template) ID(p Particulars) uint64 {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%x %d %d %d %d %s", t.hash, p.Index, p.EtcdIndex, p.Retries, p.Marks, p.Agent.ID()))
+	return binary.BigEndian.Uint64(sum[:])
+}

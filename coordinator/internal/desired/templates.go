@@ -1,0 +1,162 @@
+package desired
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/wire"
+)
+
+// Templates are what a State gives its nodes. They are safe for concurrent use, and the maps must not be changed.
+type Templates struct {
+	// Latest has each role's template, by the role's name.
+	Latest map[string]*Template
+	// Settings has the latest settings and the State's former ones, by version.
+	Settings map[string]*wire.Assignment
+
+	mu      sync.Mutex
+	former  map[formerKey]*Template // guarded by mu
+	configs []*config               // guarded by mu
+}
+
+// formerKey has the role as well as the version, since a role may have been renamed.
+type formerKey struct{ role, version string }
+
+// Compile builds a State's templates. That hashes each role's files, so the caller should hold no lock.
+// earlier may be nil. Whatever is the same there is not hashed or parsed again.
+func Compile(s State, earlier *Templates) (*Templates, error) {
+	t := &Templates{Latest: map[string]*Template{}, Settings: map[string]*wire.Assignment{}, former: map[formerKey]*Template{}}
+	if !s.Live() {
+		return t, nil
+	}
+	if earlier == nil {
+		earlier = &Templates{}
+	}
+	earlier.mu.Lock()
+	c := compiler{t: t, latest: earlier.Latest, former: maps.Clone(earlier.former), configs: earlier.configs}
+	earlier.mu.Unlock()
+
+	maps.Copy(t.Settings, s.Former)
+	for i := range s.Spec().Roles {
+		if err := c.addRole(s, &s.Spec().Roles[i]); err != nil {
+			return nil, err
+		}
+	}
+	for version, settings := range s.Former {
+		if latest := t.Latest[settings.Role]; latest != nil && latest.Of(settings.Adopted).Version != version {
+			c.addFormer(latest, version)
+		}
+	}
+	return t, nil
+}
+
+// Former returns the template of a role's node that stays on a former version for now, or nil if the State lacks those settings.
+// Compile has built it already, unless the node's role has changed.
+func (t *Templates) Former(role, version string) *Template {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	key := formerKey{role, version}
+	if t.former[key] == nil && t.Latest[role] != nil && t.Settings[version] != nil {
+		compiler{t: t}.addFormer(t.Latest[role], version)
+	}
+	return t.former[key]
+}
+
+// ParseConfigs does the slow part of Beyond and BeyondAfter ahead, for a caller that will hold a lock over those.
+// It parses each distinct config once. Only a node with an agent of an earlier level needs it.
+func (t *Templates) ParseConfigs() {
+	t.mu.Lock()
+	configs := t.configs
+	t.mu.Unlock()
+	for _, c := range configs {
+		c.demands()
+	}
+}
+
+// compiler adds to t, and takes what it can from the parts of earlier Templates.
+type compiler struct {
+	t       *Templates
+	latest  map[string]*Template
+	former  map[formerKey]*Template
+	configs []*config
+}
+
+func (c compiler) addRole(s State, role *cluster.Role) error {
+	spec, a, served := s.Spec(), s.assignment(role), s.Served[role.Kind]
+	vital := slices.DeleteFunc(slices.Clone(role.Networks), func(name string) bool {
+		return name != spec.Primary().Name && name != spec.ServiceNetwork
+	})
+	latest := c.template(a, vital, served)
+	latest.Adopted = c.template(forAdopted(a, role.AdoptedSteps), vital, served)
+	c.t.Latest[role.Name] = latest
+	for _, t := range []*Template{latest, latest.Adopted} {
+		if was := c.latest[role.Name].Of(t.shared.Adopted); was.gives(t) {
+			t.hash, t.Version = was.hash, was.Version
+		} else {
+			hash, err := hashOf(&t.shared)
+			version, versionErr := versionOf(t.shared)
+			if err := errors.Join(err, versionErr); err != nil {
+				return err
+			}
+			t.hash, t.Version = hash, version
+		}
+		c.t.Settings[t.Version] = &t.shared
+	}
+	return nil
+}
+
+func (c compiler) addFormer(latest *Template, version string) {
+	key := formerKey{latest.shared.Role, version}
+	t := c.template(withUrgent(*c.t.Settings[version], &latest.shared), latest.Vital, nil)
+	t.Version = version
+	c.t.former[key] = t
+	for _, was := range []*Template{c.former[key], c.latest[key.role].Of(t.shared.Adopted)} {
+		if was.gives(t) {
+			t.hash = was.hash
+			return
+		}
+	}
+	t.hash, _ = hashOf(&t.shared) // each of its parts has been encoded before
+}
+
+// template returns one that has yet to be hashed. served is what a config server would give its nodes, and may be nil.
+func (c compiler) template(a wire.Assignment, vital []string, served []byte) *Template {
+	t := &Template{Vital: vital, shared: a}
+	if a.Ignition != nil {
+		t.own, t.served = c.config(a.Ignition.Config), c.config(served)
+	}
+	return t
+}
+
+func (c compiler) config(contents []byte) *config {
+	if contents == nil {
+		return nil
+	}
+	same := func(other *config) bool { return bytes.Equal(other.contents, contents) }
+	if at := slices.IndexFunc(c.t.configs, same); at >= 0 {
+		return c.t.configs[at]
+	}
+	found := newConfig(contents)
+	if at := slices.IndexFunc(c.configs, same); at >= 0 {
+		found = c.configs[at]
+	}
+	c.t.configs = append(c.t.configs, found)
+	return found
+}
+
+// gives reports whether a template, which may be nil, has another's assignment.
+func (t *Template) gives(other *Template) bool {
+	return t != nil && reflect.DeepEqual(&t.shared, &other.shared)
+}
+
+// Template builds one role's template. Compile builds them all.
+func (s State) Template(role *cluster.Role) (*Template, error) {
+	t := &Templates{Latest: map[string]*Template{}, Settings: map[string]*wire.Assignment{}}
+	err := compiler{t: t}.addRole(s, role)
+	return t.Latest[role.Name], err
+}
