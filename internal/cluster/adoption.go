@@ -3,6 +3,8 @@ package cluster
 import (
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/setting"
 )
 
 // None makes nothing and needs no credentials. Every node of the cluster is an adopted server.
@@ -60,7 +62,7 @@ func (s *Spec) checkAdoption(p *problems) {
 		if s.Provider.None != nil && role.Count > 0 {
 			p.add(path+".count", "the provider none makes no servers; write 0 and use muster adopt, or choose another provider")
 		}
-		if role.Kind == Bootstrap && len(role.Adopted) > 0 {
+		if role.Kind == setting.Bootstrap && len(role.Adopted) > 0 {
 			p.add(path+".adopted", "a bootstrap node is made to be thrown away; adopt the server into another role")
 		}
 		if len(made)+len(adoptedBy)+len(role.Adopted) > maxNodes {

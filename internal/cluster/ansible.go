@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/setting"
 )
 
 // The styles of inventory.
@@ -27,7 +29,7 @@ type Ansible struct {
 	// Groups are joined by every host of the cluster, or of the role.
 	Groups []string `json:"groups,omitempty" public:"true"`
 	// Vars are given to every host of the cluster, or of the role. The role's win over the cluster's, and both over muster's.
-	Vars map[string]Data `json:"vars,omitempty"`
+	Vars map[string]setting.Data `json:"vars,omitempty"`
 	// Unset names variables of muster's own to leave out, for every host of the cluster, or of the role.
 	Unset []string `json:"unset,omitempty" public:"true"`
 }
@@ -42,7 +44,7 @@ type Inventory struct {
 	OpenShiftRelease string `json:"openshiftRelease,omitempty" oneof:"3.9,3.11"`
 	// GroupVars has the variables of any group, such as OSEv3. As in Ansible, muster's variables for a host win over them.
 	// They win over those that muster gives a role's group, such as ansible_user.
-	GroupVars map[string]map[string]Data `json:"groupVars,omitempty"`
+	GroupVars map[string]map[string]setting.Data `json:"groupVars,omitempty"`
 }
 
 var variableName = newNameRule(`[A-Za-z_]\w*`, 255)
@@ -118,7 +120,7 @@ func (s *Spec) variableNames() []string {
 	return names
 }
 
-func checkVariableNames(at string, vars map[string]Data, p *problems) {
+func checkVariableNames(at string, vars map[string]setting.Data, p *problems) {
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		if !variableName.allows(name) {
 			p.add(keyPath(at, name), "Ansible's variables have letters, digits and underscores, and start with no digit; rename it")

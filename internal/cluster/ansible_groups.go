@@ -3,13 +3,15 @@ package cluster
 import (
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/setting"
 )
 
 const etcdGroup = "etcd"
 
 // builtInGroups are Ansible's own and those of the inventory, each with the kind of role that may take its name.
-var builtInGroups = map[string]Kind{
-	"bootstrap": Bootstrap, "masters": Master, "workers": Worker,
+var builtInGroups = map[string]setting.Kind{
+	"bootstrap": setting.Bootstrap, "masters": setting.Master, "workers": setting.Worker,
 	"all": "", "ungrouped": "", "localhost": "", "nodes": "", "new_nodes": "", "new_masters": "",
 	"overcloud": "", "OSEv3": "", etcdGroup: "", "new_etcd": "", "cluster_hosts": "", "infra_hosts": "",
 }

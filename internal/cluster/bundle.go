@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/yamldoc"
 )
 
@@ -47,7 +48,7 @@ func (b *Bundle) Validate(checks ...Check) error {
 	}
 	var p problems
 	b.Spec.check(&p)
-	walkFiles(reflect.ValueOf(b.Spec), "", func(path string, name File) {
+	walkFiles(reflect.ValueOf(b.Spec), "", func(path string, name setting.File) {
 		if data, ok := b.Files[name]; !ok {
 			p.add(path, "the contents of %s were not sent; send each file that the cluster file names", quoted(name))
 		} else if len(data) > maxFileSize {
@@ -78,7 +79,7 @@ var (
 
 func (b *Bundle) readFiles(dir string, p *problems) {
 	total := 0
-	walkFiles(reflect.ValueOf(b.Spec), "", func(path string, name File) {
+	walkFiles(reflect.ValueOf(b.Spec), "", func(path string, name setting.File) {
 		if _, ok := b.Files[name]; ok {
 			return
 		}
@@ -99,7 +100,7 @@ func (b *Bundle) readFiles(dir string, p *problems) {
 			p.add(path, "cannot read %s: %v", location, err)
 		default:
 			if b.Files == nil {
-				b.Files = map[File][]byte{}
+				b.Files = map[setting.File][]byte{}
 			}
 			b.Files[name] = data
 			total += len(data)
@@ -142,20 +143,20 @@ func readAtMost(path string, limit int) ([]byte, error) {
 }
 
 // NodeFiles returns the files that go to the role's nodes, sorted, each once.
-func (r *Role) NodeFiles() []File {
-	var files []File
+func (r *Role) NodeFiles() []setting.File {
+	var files []setting.File
 	for _, keys := range []any{r.Prepare, r.Steps} {
-		walkFiles(reflect.ValueOf(keys), "", func(_ string, name File) { files = append(files, name) })
+		walkFiles(reflect.ValueOf(keys), "", func(_ string, name setting.File) { files = append(files, name) })
 	}
 	slices.Sort(files)
 	return slices.Compact(files)
 }
 
 // walkFiles visits each File that is set, anywhere in v.
-func walkFiles(v reflect.Value, path string, visit func(path string, name File)) {
+func walkFiles(v reflect.Value, path string, visit func(path string, name setting.File)) {
 	walkTexts(v, path, func(path string, text reflect.Value) {
-		if text.Type() == reflect.TypeFor[File]() && text.Len() > 0 {
-			visit(path, File(text.String()))
+		if text.Type() == reflect.TypeFor[setting.File]() && text.Len() > 0 {
+			visit(path, setting.File(text.String()))
 		}
 	})
 }

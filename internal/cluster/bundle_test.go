@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // clusterDir writes a cluster file beside files that each hold their own name, and returns its path.
@@ -34,8 +35,8 @@ func TestLoadReadsNamedFiles(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := map[cluster.File][]byte{
-		"bootstrap.ign": []byte("bootstrap.ign"), "master.ign": []byte("master.ign"), "worker.ign": []byte("worker.ign"), cluster.File(ca): []byte("ca.pem"),
+	want := map[setting.File][]byte{
+		"bootstrap.ign": []byte("bootstrap.ign"), "master.ign": []byte("master.ign"), "worker.ign": []byte("worker.ign"), setting.File(ca): []byte("ca.pem"),
 	}
 	if diff := cmp.Diff(want, b.Files); diff != "" {
 		t.Error(diff)
@@ -48,7 +49,7 @@ func TestFilesOfPrepareKeys(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff([]cluster.File{"ca", "daemon.json", "key"}, b.Spec.Roles[0].NodeFiles()); diff != "" || len(b.Files) != 4 {
+	if diff := cmp.Diff([]setting.File{"ca", "daemon.json", "key"}, b.Spec.Roles[0].NodeFiles()); diff != "" || len(b.Files) != 4 {
 		t.Errorf("read %d files, want 4\n%s", len(b.Files), diff)
 	}
 }

@@ -1,9 +1,6 @@
 package cluster
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -11,22 +8,6 @@ import (
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/yamldoc"
 )
-
-// Data is a value that muster passes on to Ansible or hiera, as compact JSON. It has the type that they would give it in YAML.
-// Text under Ansible's !unsafe tag becomes {"__ansible_unsafe": text}.
-type Data string
-
-// MarshalJSON implements json.Marshaler.
-func (d Data) MarshalJSON() ([]byte, error) { return []byte(cmp.Or(d, "null")), nil }
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (d *Data) UnmarshalJSON(raw []byte) error {
-	var compact, escaped bytes.Buffer
-	err := json.Compact(&compact, raw)
-	json.HTMLEscape(&escaped, compact.Bytes()) // as json.Marshal does, so that a stored value equals a parsed one
-	*d = Data(escaped.String())
-	return err
-}
 
 var inventoryPath = text.NewPattern(`^(defaults\.|roles\[\d+\]\.)?inventory\.`)
 

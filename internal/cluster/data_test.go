@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 func withVariable(written string) string {
@@ -13,7 +14,7 @@ func withVariable(written string) string {
 }
 
 func TestDataHasAnsiblesTypes(t *testing.T) {
-	for written, want := range map[string]cluster.Data{
+	for written, want := range map[string]setting.Data{
 		"3": "3", "-1.5": "-1.5", "3.0": "3.0", "123456789012345678901234567890": "123456789012345678901234567890",
 		`"3"`: `"3"`, "'3.10'": `"3.10"`, "'22:22'": `"22:22"`, "'0644'": `"0644"`, "'1_000'": `"1_000"`, "'1.'": `"1."`,
 		"yes": "true", "True": "true", "OFF": "false", "yEs": `"yEs"`, "y": `"y"`, "'no'": `"no"`,
@@ -75,6 +76,6 @@ func TestPlaceholders(t *testing.T) {
 	}
 
 	sent := cluster.Bundle{Spec: *validSpec(t, smallFile)}
-	sent.Spec.Roles[0].Image, sent.Spec.ExtraConfig = cluster.Placeholder, map[string]cluster.Data{"a": `"CHANGE-ME"`}
+	sent.Spec.Roles[0].Image, sent.Spec.ExtraConfig = cluster.Placeholder, map[string]setting.Data{"a": `"CHANGE-ME"`}
 	wantMistakes(t, sent.Validate(), "roles[0].image: CHANGE-ME is a placeholder", "extraConfig.a: CHANGE-ME is a placeholder")
 }

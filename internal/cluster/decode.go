@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/yamldoc"
 )
@@ -36,6 +37,8 @@ type field struct {
 	omitEmpty bool
 	// joined says that a text field holds a list, joined by commas. That keeps its struct comparable.
 	joined bool
+	// shorthand says that plain text in place of the struct sets this field.
+	shorthand bool
 }
 
 // fieldsOf returns a struct's keys, with those of embedded structs inline.
@@ -44,14 +47,21 @@ func fieldsOf(t reflect.Type) []field {
 	for _, f := range reflect.VisibleFields(t) {
 		key, options, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if f.IsExported() && key != "" && key != "-" {
-			fields = append(fields, field{key, f.Index, strings.Contains(options, "omitempty"), f.Tag.Get("list") == "comma"})
+			fields = append(fields, field{key, f.Index, strings.Contains(options, "omitempty"), f.Tag.Get("list") == "comma", f.Tag.Get("shorthand") != ""})
 		}
 	}
 	return fields
 }
 
-// shorthand is a struct that may also be written as plain text.
-type shorthand interface{ setShorthand(text string) }
+// shorthandOf returns the index of the field that plain text sets, or nil.
+func shorthandOf(t reflect.Type) []int {
+	for _, f := range fieldsOf(t) {
+		if f.shorthand {
+			return f.index
+		}
+	}
+	return nil
+}
 
 func (s *source) reject(v *value, format string, args ...any) {
 	s.problems = append(s.problems, Problem{Line: v.Line, Path: v.Path, Message: fmt.Sprintf(format, args...)})
@@ -78,11 +88,9 @@ func (s *source) decode(v *value, path string, out reflect.Value) {
 		s.problems = append(s.problems, Problem{Line: v.Line, Path: v.Path, Message: placeholderMessage})
 		return
 	}
-	target := out.Addr().Interface()
-	_, isText := target.(encoding.TextUnmarshaler)
-	short, hasShorthand := target.(shorthand)
+	_, isText := out.Addr().Interface().(encoding.TextUnmarshaler)
 	switch kind := out.Kind(); {
-	case out.Type() == reflect.TypeFor[Data]():
+	case out.Type() == reflect.TypeFor[setting.Data]():
 		out.SetString(s.data(v, path, false))
 	case kind == reflect.Pointer:
 		out.Set(reflect.New(out.Type().Elem()))
@@ -99,8 +107,8 @@ func (s *source) decode(v *value, path string, out reflect.Value) {
 		// All that was under the key has been commented out.
 	case kind == reflect.Slice:
 		s.decodeList(v, path, out)
-	case hasShorthand && v.Kind == yaml.ScalarNode:
-		short.setShorthand(v.Text)
+	case kind == reflect.Struct && v.Kind == yaml.ScalarNode && shorthandOf(out.Type()) != nil:
+		out.FieldByIndex(shorthandOf(out.Type())).SetString(v.Text)
 	case v.Kind != yaml.MappingNode:
 		s.fail(v, path, "expected a set of keys, not %s; write %s", describe(v), example(out.Type(), v.Text))
 	case kind == reflect.Map:

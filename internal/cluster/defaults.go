@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/muster/muster/internal/setting"
 )
 
 // fillDefaults changes nothing when it runs a second time.
@@ -14,8 +16,8 @@ func (s *Spec) fillDefaults() {
 	s.GossipPort = cmp.Or(s.GossipPort, DefaultGossipPort)
 	s.Endpoint.Port = cmp.Or(s.Endpoint.Port, DefaultEndpointPort)
 	s.Endpoint.Path = cmp.Or(s.Endpoint.Path, "/config")
-	s.Coordinator.TokenLifetime = cmp.Or(s.Coordinator.TokenLifetime, Duration(24*time.Hour))
-	s.Coordinator.CertificateLifetime = cmp.Or(s.Coordinator.CertificateLifetime, Duration(90*24*time.Hour))
+	s.Coordinator.TokenLifetime = cmp.Or(s.Coordinator.TokenLifetime, setting.Duration(24*time.Hour))
+	s.Coordinator.CertificateLifetime = cmp.Or(s.Coordinator.CertificateLifetime, setting.Duration(90*24*time.Hour))
 	if s.BootstrapRole() != nil {
 		s.APIPort = cmp.Or(s.APIPort, 6443)
 	}
@@ -30,9 +32,9 @@ func (s *Spec) fillDefaults() {
 
 func (s *Spec) fillRoleDefaults(role *Role) {
 	switch role.Kind {
-	case Master:
+	case setting.Master:
 		role.NodeGroup = cmp.Or(role.NodeGroup, "node-config-master")
-	case Worker:
+	case setting.Worker:
 		role.NodeGroup = cmp.Or(role.NodeGroup, "node-config-compute")
 	}
 	if len(role.Containers) == 0 {
@@ -41,7 +43,7 @@ func (s *Spec) fillRoleDefaults(role *Role) {
 	for i, key := range role.SSHKeys {
 		role.SSHKeys[i] = strings.TrimSpace(key)
 	}
-	role.Ignition.Timeout = cmp.Or(role.Ignition.Timeout, Duration(10*time.Minute))
+	role.Ignition.Timeout = cmp.Or(role.Ignition.Timeout, setting.Duration(10*time.Minute))
 
 	// A list with a wrong name stays as written, so that the mistake is reported at its own line.
 	names := s.networkNames()
@@ -60,4 +62,17 @@ func (s *Spec) networkNames() []string {
 		names = append(names, network.Name)
 	}
 	return names
+}
+
+// defaultPrepare leaves the defaults that depend on an Ignition step to the agent: only its assignment tells.
+func defaultPrepare(role *Role) {
+	role.StepTimeout = cmp.Or(role.StepTimeout, setting.Duration(10*time.Minute))
+	if role.Storage.Path != "" {
+		role.Storage.Filesystem = cmp.Or(role.Storage.Filesystem, "xfs")
+	}
+	for i := range role.Repos {
+		if repo := &role.Repos[i]; repo.Suite != "" && !strings.HasSuffix(repo.Suite, "/") && len(repo.Components) == 0 {
+			repo.Components = []string{"main"}
+		}
+	}
 }

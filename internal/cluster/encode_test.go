@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // wantRoundTrip sends a valid Spec through the file's format and through the API's.
@@ -56,7 +57,7 @@ func TestSpecRoundTrips(t *testing.T) {
 	anyText := rapid.OneOf(awkward, rapid.StringN(1, 20, -1), rapid.StringMatching(`[ -~\n]{1,20}`))
 	oneLine := anyText.Filter(func(s string) bool { return !strings.ContainsFunc(s, unicode.IsControl) })
 	rapid.Check(t, func(t *rapid.T) {
-		b := cluster.Bundle{Files: map[cluster.File][]byte{}, Spec: cluster.Spec{
+		b := cluster.Bundle{Files: map[setting.File][]byte{}, Spec: cluster.Spec{
 			APIVersion: cluster.APIVersion,
 			Name:       rapid.StringMatching(`null|no|[a-z0-9]{1,8}`).Draw(t, "name"),
 			Provider:   cluster.Provider{Docker: &cluster.Docker{Egress: rapid.Bool().Draw(t, "egress")}},
@@ -69,15 +70,15 @@ func TestSpecRoundTrips(t *testing.T) {
 			port := rapid.IntRange(1, 65535).Draw(t, "port")
 			role := cluster.Role{
 				Name:        fmt.Sprint("r", i),
-				Kind:        rapid.SampledFrom([]cluster.Kind{"", cluster.Master, cluster.Worker}).Draw(t, "kind"),
+				Kind:        rapid.SampledFrom([]setting.Kind{"", setting.Master, setting.Worker}).Draw(t, "kind"),
 				Count:       rapid.IntRange(0, 9).Draw(t, "count"),
 				SkipIndexes: rapid.SliceOfN(rapid.IntRange(0, 9), 1, 3).Draw(t, "skip"),
 				Networks:    rapid.SliceOf(rapid.SampledFrom([]string{"n0", "n1", "n2"})).Draw(t, "networks"),
 				Image:       oneLine.Draw(t, "image"),
-				Ports:       []cluster.Port{{From: port, To: rapid.IntRange(port, 65535).Draw(t, "to"), Protocol: "udp"}},
+				Ports:       []setting.Port{{From: port, To: rapid.IntRange(port, 65535).Draw(t, "to"), Protocol: "udp"}},
 				Ignition: cluster.Ignition{
-					File:    cluster.File(anyText.Draw(t, "file")),
-					Timeout: cluster.Duration(rapid.Int64Range(0, 1e6).Draw(t, "timeout") * rapid.SampledFrom([]int64{1, 1e9, 6e10}).Draw(t, "unit")),
+					File:    setting.File(anyText.Draw(t, "file")),
+					Timeout: setting.Duration(rapid.Int64Range(0, 1e6).Draw(t, "timeout") * rapid.SampledFrom([]int64{1, 1e9, 6e10}).Draw(t, "unit")),
 				},
 			}
 			b.Files[role.Ignition.File] = nil

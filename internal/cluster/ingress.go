@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/setting"
 )
 
 // maxIngressPorts is ten times the number of rules that a project may have by default.
@@ -28,7 +30,7 @@ type IngressPort struct {
 	// Role is the name of the role whose nodes have the port.
 	Role string `json:"role" public:"true"`
 	// Port is written as in a role's ports: 80, 53/udp or 30000-32767/tcp.
-	Port Port `json:"port"`
+	Port setting.Port `json:"port"`
 	// From has the ranges that may connect. Anywhere is 0.0.0.0/0 or ::/0.
 	From []netip.Prefix `json:"from"`
 }
@@ -50,7 +52,7 @@ func validateIngress(s *Spec, cloud *OpenStack, p *problems) {
 		} else if !slices.ContainsFunc(s.Roles, func(r Role) bool { return strings.EqualFold(r.Name, opening.Role) }) {
 			p.add(at+".role", "there is no role %s: name one of those under roles", quoted(opening.Role))
 		}
-		if err := new(Port).UnmarshalText([]byte(opening.Port.String())); err != nil {
+		if err := new(setting.Port).UnmarshalText([]byte(opening.Port.String())); err != nil {
 			p.add(at+".port", "%v", err)
 		}
 		if len(opening.From) == 0 || slices.ContainsFunc(opening.From, func(r netip.Prefix) bool { return !r.IsValid() }) {

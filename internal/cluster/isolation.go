@@ -2,35 +2,11 @@ package cluster
 
 import (
 	"cmp"
-	"net/netip"
 	"strings"
 )
 
 // masterService is the service whose network is the cluster's serviceNetwork.
 const masterService = "openshift_master"
-
-// Isolation holds the keys of a network that TripleO calls isolated.
-type Isolation struct {
-	// Label stands for the network in host names. Without it, the name does, less its underscores. At most 32 characters.
-	Label string `json:"label,omitempty" public:"true"`
-	// Unattached means that muster reserves each node's address, and leaves the interface to the role's network step.
-	// The first network cannot be unattached.
-	Unattached bool `json:"unattached,omitempty"`
-	// VLAN, from 1 to 4094, is passed to the network step.
-	VLAN int `json:"vlan,omitempty"`
-	// GatewayIP is the network's router, whose address no node gets. Without it, the range's first address is.
-	GatewayIP netip.Addr `json:"gateway,omitzero"`
-	// Routes, at most 64, are passed to the network step.
-	Routes []Route `json:"routes,omitempty"`
-}
-
-// Route sends a range through a router.
-type Route struct {
-	// Destination is the range.
-	Destination netip.Prefix `json:"destination"`
-	// Nexthop is the router, which is on this network.
-	Nexthop netip.Addr `json:"nexthop"`
-}
 
 // RoleNames holds a role's keys for names and services.
 type RoleNames struct {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/internal/setting"
 )
 
 // Node is one wanted server.
@@ -62,7 +64,7 @@ func (s *Spec) NetworksOf(role *Role) []Network {
 // BootstrapRole returns the role of that kind, even when its count is 0, or nil.
 func (s *Spec) BootstrapRole() *Role {
 	for r := range s.Roles {
-		if s.Roles[r].Kind == Bootstrap {
+		if s.Roles[r].Kind == setting.Bootstrap {
 			return &s.Roles[r]
 		}
 	}
@@ -76,3 +78,6 @@ func (s *Spec) NetworkFor(role *Role, network string) string {
 	}
 	return s.Primary().Name
 }
+
+// Traits returns what the role's kind means to the coordinator's core.
+func (r *Role) Traits() setting.Traits { return r.Kind.Traits() }

@@ -131,24 +131,20 @@ type RoleCloud struct {
 // Flavor picks a flavor. Plain text in the file sets Name, which may also be an id.
 type Flavor struct {
 	// Name is a flavor's name or id.
-	Name string `json:"name,omitempty" public:"true"`
+	Name string `json:"name,omitempty" public:"true" shorthand:"true"`
 	// RAM picks the smallest flavor that has as many MB and can boot the image, in place of Name.
 	RAM int `json:"ram,omitempty"`
 	// Include limits that choice to flavors whose name contains this text.
 	Include string `json:"include,omitempty" public:"true"`
 }
 
-func (f *Flavor) setShorthand(text string) { f.Name = text }
-
 // ServerGroup is made with Policy, or looked up by Name. Plain text in the file sets Name.
 type ServerGroup struct {
 	// Name is an existing group.
-	Name string `json:"name,omitempty" public:"true"`
+	Name string `json:"name,omitempty" public:"true" shorthand:"true"`
 	// Policy has muster make a group, in place of Name.
 	Policy string `json:"policy,omitempty" oneof:"affinity,anti-affinity,soft-affinity,soft-anti-affinity"`
 }
-
-func (g *ServerGroup) setShorthand(text string) { g.Name = text }
 
 // BootVolume is a root disk in Cinder, which goes when its server does. With no size, the flavor's disk is used.
 type BootVolume struct {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -23,7 +24,7 @@ var metadataKey = text.NewPattern(`^[a-zA-Z0-9_:. -]{1,255}$`)
 func (r *Role) HostTypes() (hostType, subType string) {
 	hostType = cmp.Or(r.HostType, string(r.Kind), strings.ToLower(r.Name))
 	switch {
-	case hostType != string(Worker) && hostType != "node":
+	case hostType != string(setting.Worker) && hostType != "node":
 		return hostType, "default"
 	case r.NodeGroup == "node-config-infra":
 		return "node", "infra"

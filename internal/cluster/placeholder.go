@@ -3,6 +3,8 @@ package cluster
 import (
 	"reflect"
 	"slices"
+
+	"github.com/muster/muster/internal/setting"
 )
 
 // Placeholder stands for the value of any key, where that is not known yet. Load, Parse and Validate refuse it.
@@ -22,7 +24,7 @@ func (e *Error) OnlyPlaceholders() bool {
 func (s *Spec) placeholders() []Problem {
 	var found []Problem
 	walkTexts(reflect.ValueOf(s), "", func(path string, text reflect.Value) {
-		if text.String() == Placeholder || text.Type() == reflect.TypeFor[Data]() && text.String() == `"`+Placeholder+`"` {
+		if text.String() == Placeholder || text.Type() == reflect.TypeFor[setting.Data]() && text.String() == `"`+Placeholder+`"` {
 			found = append(found, Problem{Path: path, Message: placeholderMessage})
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 func parseWithRoleKeys(keys string) (*cluster.Spec, error) {
@@ -33,7 +34,7 @@ func TestBringUpManualExample(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if role := spec.Roles[0]; role.StepTimeout != cluster.Duration(10*time.Minute) || role.Storage.Filesystem != "xfs" || role.Runtime.Name != "crio" {
+	if role := spec.Roles[0]; role.StepTimeout != setting.Duration(10*time.Minute) || role.Storage.Filesystem != "xfs" || role.Runtime.Name != "crio" {
 		t.Errorf("role = %+v", role.Prepare)
 	}
 	written, err := spec.YAML()

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -57,29 +58,29 @@ func validatePrepare(s *Spec, role *Role, at string, p *problems) {
 	if role.StepTimeout < 0 {
 		p.add(at+".stepTimeout", "must be more than 0")
 	}
-	role.PackageManager.check(at+".packageManager", p)
+	checkPackageManager(role.PackageManager, at+".packageManager", p)
 	for i, repo := range role.Repos {
-		repo.check(itemPath(at+".repos", i), p)
-		if slices.ContainsFunc(role.Repos[:i], func(earlier Repo) bool { return earlier.Name == repo.Name }) {
+		checkRepo(repo, itemPath(at+".repos", i), p)
+		if slices.ContainsFunc(role.Repos[:i], func(earlier setting.Repo) bool { return earlier.Name == repo.Name }) {
 			p.add(itemPath(at+".repos", i)+".name", "another repository is named %s; give each its own name", quoted(repo.Name))
 		}
 	}
 	packageWord.checkEach(at+".packages", role.Packages, p)
 	packageWord.checkEach(at+".nodePackages", role.NodePackages, p)
-	role.Storage.check(at+".storage", p)
+	checkStorage(role.Storage, at+".storage", p)
 	if role.Storage.Path != "" && s.Provider.OpenStack != nil && role.Volume.Size == 0 {
 		p.add(at+".storage", `role %s has no volume to mount; set volume.size, or remove this key (storage: "" undoes a default)`, quoted(role.Name))
 	}
-	role.Kernel.check(at+".kernel", p)
-	role.Runtime.check(at+".runtime", p)
-	role.AWS.check(at+".aws", p)
+	checkKernel(role.Kernel, at+".kernel", p)
+	checkRuntime(role.Runtime, at+".runtime", p)
+	checkAWS(role.AWS, at+".aws", p)
 	interfaceWord.checkEach(at+".firewall.trustedInterfaces", role.Firewall.TrustedInterfaces, p)
 	if role.Firewall.Skip && role.Firewall.Block {
 		p.add(at+".firewall.skip", "firewall.block is set too; keep one of the two")
 	}
 }
 
-func (m PackageManager) check(at string, p *problems) {
+func checkPackageManager(m setting.PackageManager, at string, p *problems) {
 	if !slices.Contains([]string{"", "dnf", "yum", "apt"}, m.Name) {
 		p.add(at+".name", "%s is not a package manager; write dnf, yum or apt, or leave it out for the image's own", quoted(m.Name))
 	}
@@ -88,7 +89,7 @@ func (m PackageManager) check(at string, p *problems) {
 	}
 }
 
-func (r Repo) check(at string, p *problems) {
+func checkRepo(r setting.Repo, at string, p *problems) {
 	repoWord.check(at+".name", r.Name, p)
 	// The URL is never shown, as it may hold a password.
 	u, err := url.Parse(r.URL)
@@ -113,7 +114,7 @@ func (r Repo) check(at string, p *problems) {
 	}
 }
 
-func (s Storage) check(at string, p *problems) {
+func checkStorage(s setting.Storage, at string, p *problems) {
 	within := func(a, b string) bool { return strings.HasPrefix(a+"/", b+"/") }
 	switch {
 	case s.Path == "":
@@ -134,7 +135,7 @@ func (s Storage) check(at string, p *problems) {
 	mountWord.checkEach(at+".options", s.Options, p)
 }
 
-func (k Kernel) check(at string, p *problems) {
+func checkKernel(k setting.Kernel, at string, p *problems) {
 	moduleWord.checkEach(at+".modules", k.Modules, p)
 	for _, name := range slices.Sorted(maps.Keys(k.Sysctls)) {
 		sysctlWord.check(keyPath(at+".sysctls", name), name, p)
@@ -145,18 +146,18 @@ func (k Kernel) check(at string, p *problems) {
 	}
 }
 
-func (r Runtime) check(at string, p *problems) {
+func checkRuntime(r setting.Runtime, at string, p *problems) {
 	switch {
 	case r.Name == "" && (len(r.Packages) > 0 || r.ConfigFile != ""):
 		p.add(at+".name", "is missing; write docker or crio")
-	case r.Name != "" && r.Name != RuntimeDocker && r.Name != RuntimeCRIO:
+	case r.Name != "" && r.Name != setting.RuntimeDocker && r.Name != setting.RuntimeCRIO:
 		p.add(at+".name", "%s is not a container runtime; write docker or crio", quoted(r.Name))
 	}
 	packageWord.checkEach(at+".packages", r.Packages, p)
 }
 
-func (a AWS) check(at string, p *problems) {
-	if a == (AWS{}) {
+func checkAWS(a setting.AWS, at string, p *problems) {
+	if a == (setting.AWS{}) {
 		return
 	}
 	// The value is never shown, in case it is the secret.

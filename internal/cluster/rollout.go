@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/muster/muster/internal/setting"
 )
 
 // Rollout says how a change reaches a role's running nodes.
@@ -13,21 +15,21 @@ type Rollout struct {
 	// MaxUnavailable is the size of a batch: a count, or a share of the role, as in 25%. The default is 1. Masters always go singly.
 	MaxUnavailable Amount `json:"maxUnavailable,omitempty"`
 	// MinReady is how long a batch must stay ready before the next starts. The default is 5s.
-	MinReady Duration `json:"minReady,omitempty"`
+	MinReady setting.Duration `json:"minReady,omitempty"`
 	// Timeout is how long a node has to be ready again before the rollout stops. The default is 1h.
-	Timeout Duration `json:"timeout,omitempty"`
+	Timeout setting.Duration `json:"timeout,omitempty"`
 }
 
 // Hooks run on nodes when one of the role's is removed or replaced. Each may run twice.
 type Hooks struct {
 	// Drain runs on a node before it goes, unless it is unreachable.
-	Drain Hook `json:"drain,omitzero"`
+	Drain setting.Hook `json:"drain,omitzero"`
 	// Leave runs on another master, to take a master out of etcd's membership.
-	Leave Hook `json:"leave,omitzero"`
+	Leave setting.Hook `json:"leave,omitzero"`
 	// Join runs on another master, to add a master to etcd's membership before its server is made.
-	Join Hook `json:"join,omitzero"`
+	Join setting.Hook `json:"join,omitzero"`
 	// Ready runs on a replacement, or on a master that has joined, once it is ready.
-	Ready Hook `json:"ready,omitzero"`
+	Ready setting.Hook `json:"ready,omitzero"`
 }
 
 // Repair has the daemon reboot, and then replace, a node that stays unreachable.
@@ -37,7 +39,7 @@ type Repair struct {
 	// Masters turns repair on for masters. Without the hooks leave and join, a master is only rebooted.
 	Masters bool `json:"masters,omitempty"`
 	// After is how long a node must be unreachable before its reboot, and again before its replacement. The default is 10m.
-	After Duration `json:"after,omitempty"`
+	After setting.Duration `json:"after,omitempty"`
 	// MaxUnreachable stops repair while more nodes than this are unreachable: a count, or a share of the cluster. The default is 10%.
 	// Repair also stops at half the nodes, whatever this says.
 	MaxUnreachable Amount `json:"maxUnreachable,omitempty"`
@@ -68,25 +70,25 @@ func (a Amount) Of(whole int) int {
 
 // WithDefaults fills in what the file leaves out.
 func (r Rollout) WithDefaults() Rollout {
-	return Rollout{cmp.Or(r.MaxUnavailable, "1"), cmp.Or(r.MinReady, Duration(5*time.Second)), cmp.Or(r.Timeout, Duration(time.Hour))}
+	return Rollout{cmp.Or(r.MaxUnavailable, "1"), cmp.Or(r.MinReady, setting.Duration(5*time.Second)), cmp.Or(r.Timeout, setting.Duration(time.Hour))}
 }
 
 // WithDefaults fills in what the file leaves out.
 func (r Repair) WithDefaults() Repair {
-	r.After, r.MaxUnreachable = cmp.Or(r.After, Duration(10*time.Minute)), cmp.Or(r.MaxUnreachable, "10%")
+	r.After, r.MaxUnreachable = cmp.Or(r.After, setting.Duration(10*time.Minute)), cmp.Or(r.MaxUnreachable, "10%")
 	return r
 }
 
 func (s *Spec) checkRollouts(p *problems) {
-	durations := map[string]Duration{"repair.after": s.Repair.After}
+	durations := map[string]setting.Duration{"repair.after": s.Repair.After}
 	for i, role := range s.Roles {
 		at := itemPath("roles", i)
 		durations[at+".rollout.minReady"], durations[at+".rollout.timeout"] = role.Rollout.MinReady, role.Rollout.Timeout
-		role.Hooks.Drain.checkStep(at+".hooks.drain", p)
-		role.Hooks.Leave.checkStep(at+".hooks.leave", p)
-		role.Hooks.Join.checkStep(at+".hooks.join", p)
-		role.Hooks.Ready.checkStep(at+".hooks.ready", p)
-		if leave, join := role.Hooks.Leave.IsSet(), role.Hooks.Join.IsSet(); (leave || join) && role.Kind != Master {
+		checkHook(role.Hooks.Drain, at+".hooks.drain", p)
+		checkHook(role.Hooks.Leave, at+".hooks.leave", p)
+		checkHook(role.Hooks.Join, at+".hooks.join", p)
+		checkHook(role.Hooks.Ready, at+".hooks.ready", p)
+		if leave, join := role.Hooks.Leave.IsSet(), role.Hooks.Join.IsSet(); (leave || join) && role.Kind != setting.Master {
 			p.add(at+".hooks", "leave and join are for masters; move them to a role of kind master")
 		} else if leave != join {
 			p.add(at+".hooks", "leave and join come together, as a replacement needs both; add the other")

@@ -3,7 +3,7 @@
 // The json tag of each field is its key in the file. A Spec from Load or Parse is valid and has every default filled in.
 //
 // A field's comment is its entry in the manual and the schema, so it is written for operators. A tag named oneof lists the
-// values that an editor offers. Run "make docs" after changing either.
+// values that an editor offers, and one named shorthand marks the field that plain text sets. Run "make docs" after changing any.
 //
 // The value of a key that takes free text is a secret: no plan, event, metric or page shows it. The tag public:"true" declares
 // that it is none, and public:"host" that only a URL's scheme and host may be shown. A tag covers no key below its own. A key with
@@ -11,10 +11,9 @@
 package cluster
 
 import (
-	"errors"
 	"net/netip"
-	"strings"
-	"time"
+
+	"github.com/muster/muster/internal/setting"
 )
 
 // APIVersion is the version of the file's format.
@@ -29,12 +28,9 @@ const (
 
 // Bundle is a cluster file with the contents of the files that it names.
 type Bundle struct {
-	Spec  Spec            `json:"spec"`
-	Files map[File][]byte `json:"files,omitempty"`
+	Spec  Spec                    `json:"spec"`
+	Files map[setting.File][]byte `json:"files,omitempty"`
 }
-
-// File is the path of another file, as written: absolute, or relative to the cluster file.
-type File string
 
 // Spec is a cluster file. Its defaults key has been merged into each role.
 type Spec struct {
@@ -71,9 +67,9 @@ type Spec struct {
 	// ServiceNetMap gives a service, such as haproxy, its network. One that is left out is on the primary.
 	ServiceNetMap map[string]string `json:"serviceNetMap,omitempty" public:"true"`
 	// UserData are cloud-init parts for every server, in any form that cloud-init takes.
-	UserData []File `json:"userData,omitempty"`
+	UserData []setting.File `json:"userData,omitempty"`
 	// ExtraConfig is hieradata for every role.
-	ExtraConfig map[string]Data `json:"extraConfig,omitempty"`
+	ExtraConfig map[string]setting.Data `json:"extraConfig,omitempty"`
 	// Repair says what happens to a node that stays unreachable. By default, nothing does.
 	Repair Repair `json:"repair,omitzero"`
 	// Inventory has the cluster's settings for Ansible.
@@ -88,10 +84,10 @@ type Coordinator struct {
 	// Listen is where the daemon binds, behind NAT or a tunnel. Default: the same as Address.
 	Listen string `json:"listen,omitempty" public:"true"`
 	// TokenLifetime is how long a new server has to enrol. Default: 24h.
-	TokenLifetime Duration `json:"tokenLifetime,omitempty"`
+	TokenLifetime setting.Duration `json:"tokenLifetime,omitempty"`
 	// CertificateLifetime is how long the certificates of the nodes and the coordinator last. Each is renewed when a third is left.
 	// Default: 2160h, which is 90 days.
-	CertificateLifetime Duration `json:"certificateLifetime,omitempty"`
+	CertificateLifetime setting.Duration `json:"certificateLifetime,omitempty"`
 }
 
 // Provider has exactly one field set.
@@ -141,7 +137,7 @@ type Network struct {
 	// CIDR is an IPv4 or IPv6 range, written with its first address. No two may overlap.
 	CIDR netip.Prefix `json:"cidr"`
 	NetworkCloud
-	Isolation
+	setting.Isolation
 }
 
 // Endpoint describes the config server on the bootstrap node.
@@ -151,27 +147,17 @@ type Endpoint struct {
 	// Path comes before the kind of node. Default: /config, which gives /config/master and /config/worker.
 	Path string `json:"path,omitempty" public:"true"`
 	// CAFile has PEM certificates to trust, when the server is not muster's own.
-	CAFile File `json:"caFile,omitempty"`
+	CAFile setting.File `json:"caFile,omitempty"`
 	// InsecureSkipVerify trusts any certificate from the server. Not with CAFile.
 	InsecureSkipVerify bool `json:"insecureSkipVerify,omitempty"`
 }
-
-// Kind is a role's part in an OpenShift cluster. The zero value is a plain server.
-type Kind string
-
-// The kinds of role.
-const (
-	Bootstrap Kind = "bootstrap"
-	Master    Kind = "master"
-	Worker    Kind = "worker"
-)
 
 // Role is a set of like nodes.
 type Role struct {
 	// Name is also the role's Ansible group. Up to 63 letters, digits, hyphens and underscores, starting with a letter.
 	Name string `json:"name" public:"true"`
 	// Kind is the role's part in OpenShift. At most one role is bootstrap. Default: a plain server.
-	Kind Kind `json:"kind,omitempty" oneof:"bootstrap,master,worker"`
+	Kind setting.Kind `json:"kind,omitempty" oneof:"bootstrap,master,worker"`
 	// Count is how many nodes the role has. 0 removes them all.
 	Count int `json:"count"`
 	// SkipIndexes are passed over: a count of 3 that skips 1 gives 0, 2 and 3.
@@ -196,13 +182,13 @@ type Role struct {
 	// Containers are the names of the node container; the first that exists is reported. Default: atomic-enterprise-node and origin-node.
 	Containers []string `json:"containers,omitempty" public:"true"`
 	// Ports are opened in the firewall and, to the cluster alone, in the security groups: 80, 53/udp or 30000-32767/tcp.
-	Ports []Port `json:"ports,omitempty"`
+	Ports []setting.Port `json:"ports,omitempty"`
 	// Ignition says where the role's config comes from. A master or worker with neither file nor url asks the bootstrap node.
 	Ignition Ignition `json:"ignition,omitzero"`
 	// Serve has, on the bootstrap role, the whole configs that its agent hands out.
 	Serve Serve `json:"serve,omitzero"`
 	// UserData are cloud-init parts that follow the cluster's.
-	UserData []File `json:"userData,omitempty"`
+	UserData []setting.File `json:"userData,omitempty"`
 	// Inventory has the role's own groups and variables.
 	Inventory Ansible `json:"inventory,omitzero"`
 	// Rollout says how a change reaches the running nodes.
@@ -216,18 +202,18 @@ type Role struct {
 	Adoption
 	RoleNames
 	RoleCloud
-	Prepare
-	Steps
+	setting.Prepare
+	setting.Steps
 }
 
 // Ignition says where a role's config comes from, and how it is applied. At most one of File and URL is set.
 type Ignition struct {
 	// File is a config or a pointer config.
-	File File `json:"file,omitempty"`
+	File setting.File `json:"file,omitempty"`
 	// URL is an http or https URL that the node fetches. Not with File.
 	URL string `json:"url,omitempty" public:"host"`
 	// CAFile has PEM certificates to trust for the URL.
-	CAFile File `json:"caFile,omitempty"`
+	CAFile setting.File `json:"caFile,omitempty"`
 	// InsecureSkipVerify trusts any certificate for the URL. Not with CAFile.
 	InsecureSkipVerify bool `json:"insecureSkipVerify,omitempty"`
 	// Ignore names sections to pass over, which muster would otherwise refuse.
@@ -236,33 +222,15 @@ type Ignition struct {
 	ExcludeUnits []string `json:"excludeUnits,omitempty" public:"true"`
 	// Drift is what a node does when a file, link or unit of its config has been changed. A config from a server that is
 	// not muster's is never checked. Default: report.
-	Drift Drift `json:"drift,omitempty" oneof:"report,restore,ignore"`
+	Drift setting.Drift `json:"drift,omitempty" oneof:"report,restore,ignore"`
 	// Timeout is how long a node waits for its config before it shows as failed. It keeps trying. Default: 10m.
-	Timeout Duration `json:"timeout,omitempty"`
+	Timeout setting.Duration `json:"timeout,omitempty"`
 }
 
 // Serve names the whole configs that a bootstrap node's agent hands out.
 type Serve struct {
 	// Master is the config of the masters. It cannot be a pointer config.
-	Master File `json:"master,omitempty"`
+	Master setting.File `json:"master,omitempty"`
 	// Worker is the config of the workers. It cannot be a pointer config.
-	Worker File `json:"worker,omitempty"`
-}
-
-// Duration is written as "90s" or "10m".
-type Duration time.Duration
-
-// MarshalText implements encoding.TextMarshaler.
-func (d Duration) MarshalText() ([]byte, error) {
-	return []byte(strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(time.Duration(d).String())), nil
-}
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(string(text))
-	if err != nil {
-		return errors.New("write a duration with its unit, as in 90s, 10m or 24h")
-	}
-	*d = Duration(parsed)
-	return nil
+	Worker setting.File `json:"worker,omitempty"`
 }

@@ -7,27 +7,28 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 )
 
-var tlsPathWord = word{"a file's whole path", DefaultTLSPath, text.NewPattern(`^(/[\w.-]+){2,}$`)}
+var tlsPathWord = word{"a file's whole path", setting.DefaultTLSPath, text.NewPattern(`^(/[\w.-]+){2,}$`)}
 
 func (s *Spec) checkSteps(p *problems) {
 	checkHieraKeys("extraConfig", s.ExtraConfig, p)
 	for i := range s.Roles {
 		role, at := &s.Roles[i], itemPath("roles", i)
-		role.PreNetwork.checkStep(at+".preNetwork", p)
-		role.NetworkConfig.check(at+".networkConfig", p)
-		role.UpgradeInit.checkStep(at+".upgradeInit", p)
-		role.TLS.check(at+".tls", p)
+		checkHook(role.PreNetwork, at+".preNetwork", p)
+		checkNetworkConfig(role.NetworkConfig, at+".networkConfig", p)
+		checkHook(role.UpgradeInit, at+".upgradeInit", p)
+		checkTLS(role.TLS, at+".tls", p)
 		checkHieraKeys(at+".extraConfig", role.ExtraConfig, p)
-		role.PreConfig.checkStep(at+".preConfig", p)
-		role.ConfigCommand.checkStep(at+".configCommand", p)
+		checkHook(role.PreConfig, at+".preConfig", p)
+		checkHook(role.ConfigCommand, at+".configCommand", p)
 	}
 }
 
-// checkStep lets a timeout stand alone, as one under defaults does in a role that has no such hook.
-func (h Hook) checkStep(at string, p *problems) {
+// checkHook lets a timeout stand alone, as one under defaults does in a role that has no such hook.
+func checkHook(h setting.Hook, at string, p *problems) {
 	if h.Command != "" && h.File != "" {
 		p.add(at+".file", `command is set too; keep one of the two (command: "" or file: "" undoes a default)`)
 	}
@@ -39,8 +40,8 @@ func (h Hook) checkStep(at string, p *problems) {
 	}
 }
 
-func (n NetworkConfig) check(at string, p *problems) {
-	n.checkStep(at, p)
+func checkNetworkConfig(n setting.NetworkConfig, at string, p *problems) {
+	checkHook(n.Hook, at, p)
 	if n.OSNetConfig != "" && n.IsSet() {
 		p.add(at+".osNetConfig", `a script is set too; keep one of the two ("" undoes a default)`)
 	}
@@ -49,7 +50,7 @@ func (n NetworkConfig) check(at string, p *problems) {
 	}
 }
 
-func (t TLS) check(at string, p *problems) {
+func checkTLS(t setting.TLS, at string, p *problems) {
 	switch {
 	case t.CertificateFile != "" && t.KeyFile == "":
 		p.add(at+".keyFile", "is missing; name the file that holds the certificate's private key")
@@ -68,7 +69,7 @@ func (t TLS) check(at string, p *problems) {
 	}
 }
 
-func checkHieraKeys(at string, data map[string]Data, p *problems) {
+func checkHieraKeys(at string, data map[string]setting.Data, p *problems) {
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		if key == "" || len(key) > 255 || strings.ContainsFunc(key, unicode.IsControl) {
 			p.add(keyPath(at, key), "a key must be one line of 1 to 255 bytes")

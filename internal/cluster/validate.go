@@ -160,14 +160,14 @@ func (s *Spec) checkCoordinator(p *problems) {
 // checkPorts finds two things that would listen on the same port of a node.
 func (s *Spec) checkPorts(p *problems) {
 	users := map[int]string{22: "SSH", 2379: "etcd", 2380: "etcd", 10250: "the kubelet", 10255: "the kubelet"}
-	type setting struct {
+	type portKey struct {
 		path string
 		port int
 	}
 	// A port at its default goes first, so that the one which was changed takes the blame.
-	var usual, changed []setting
-	for _, key := range []setting{{"apiPort", s.APIPort}, {"endpoint.port", s.Endpoint.Port}, {"gossipPort", s.GossipPort}} {
-		if key == (setting{"gossipPort", DefaultGossipPort}) || key == (setting{"endpoint.port", DefaultEndpointPort}) {
+	var usual, changed []portKey
+	for _, key := range []portKey{{"apiPort", s.APIPort}, {"endpoint.port", s.Endpoint.Port}, {"gossipPort", s.GossipPort}} {
+		if key == (portKey{"gossipPort", DefaultGossipPort}) || key == (portKey{"endpoint.port", DefaultEndpointPort}) {
 			usual = append(usual, key)
 		} else {
 			changed = append(changed, key)

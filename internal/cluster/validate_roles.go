@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/muster/muster/internal/setting"
 )
 
 var (
@@ -34,12 +36,12 @@ func (s *Spec) checkRoles(p *problems) {
 func (s *Spec) checkKind(role *Role, path string, p *problems) {
 	bootstrap := s.BootstrapRole()
 	switch role.Kind {
-	case Bootstrap:
+	case setting.Bootstrap:
 		if role != bootstrap {
 			p.add(path+".kind", "role %s is already the bootstrap role; a cluster has at most one", quoted(bootstrap.Name))
 		}
 		return
-	case Master, Worker:
+	case setting.Master, setting.Worker:
 		ownSource := role.Ignition.File != "" || role.Ignition.URL != ""
 		if role.Count > 0 && !ownSource && bootstrap != nil && bootstrap.Serve != (Serve{}) && bootstrap.Serve.of(role.Kind) == "" {
 			p.add(path, "role %s would have no Ignition config; add serve.%s to role %s, or give this role ignition.file or ignition.url", quoted(role.Name), role.Kind, quoted(bootstrap.Name))
@@ -54,8 +56,8 @@ func (s *Spec) checkKind(role *Role, path string, p *problems) {
 	}
 }
 
-func (s Serve) of(kind Kind) File {
-	if kind == Master {
+func (s Serve) of(kind setting.Kind) setting.File {
+	if kind == setting.Master {
 		return s.Master
 	}
 	return s.Worker
@@ -87,7 +89,7 @@ func (s *Spec) checkRoleKeys(role *Role, path string, p *problems) {
 		}
 	}
 	for i, port := range role.Ports {
-		if err := new(Port).UnmarshalText([]byte(port.String())); err != nil {
+		if err := new(setting.Port).UnmarshalText([]byte(port.String())); err != nil {
 			p.add(itemPath(path+".ports", i), "%v", err)
 		}
 	}
@@ -159,8 +161,14 @@ func (ig *Ignition) check(path string, p *problems) {
 			p.add(itemPath(path+".excludeUnits", i), "%s is not a unit's name; write it with its type, as in kubelet.service", quoted(unit))
 		}
 	}
-	ig.Drift.check(path+".drift", p)
+	checkDrift(ig.Drift, path+".drift", p)
 	if ig.Timeout < 0 {
 		p.add(path+".timeout", "must be more than 0")
+	}
+}
+
+func checkDrift(d setting.Drift, path string, p *problems) {
+	if d != "" && d != setting.ReportDrift && d != setting.RestoreDrift && d != setting.IgnoreDrift {
+		p.add(path, "%s is not a way to treat drift; write report, restore or ignore", quoted(d))
 	}
 }

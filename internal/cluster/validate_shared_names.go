@@ -3,12 +3,14 @@ package cluster
 import (
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/setting"
 )
 
 // checkSharedNames finds a node whose name, on any network, is also another node's, the API's or an etcd member's.
 // A hosts file would give such a name two addresses.
 func (s *Spec) checkSharedNames(p *problems) {
-	hasAPI := slices.ContainsFunc(s.Roles, func(r Role) bool { return r.Kind == Master || r.Kind == Bootstrap })
+	hasAPI := slices.ContainsFunc(s.Roles, func(r Role) bool { return r.Kind == setting.Master || r.Kind == setting.Bootstrap })
 	nodes := s.AllNodes()
 	taken := make(map[string]bool, len(nodes))
 	for _, node := range nodes {

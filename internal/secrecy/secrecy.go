@@ -7,10 +7,9 @@ import (
 	"encoding"
 	"net/url"
 	"reflect"
-	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // Hidden stands in for a value.
@@ -62,7 +61,7 @@ func levelOf(field reflect.StructField) Level {
 // takesFreeText is false for a struct, as each of its keys has a level of its own.
 func takesFreeText(t reflect.Type) bool {
 	parsed := reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
-	if parsed || t == reflect.TypeFor[cluster.File]() {
+	if parsed || t == reflect.TypeFor[setting.File]() {
 		return false
 	}
 	switch t.Kind() {
@@ -83,16 +82,4 @@ func (l Level) Show(value string) string {
 		return u.Scheme + "://" + u.Host + "/" + Hidden
 	}
 	return Hidden
-}
-
-var roleKeys = Keys(reflect.TypeFor[cluster.Role]())
-
-// OfField returns the level of a field of a cloud's resource. A provider names a field that carries a role's key after that key,
-// as in schedulerHints or metadata.team.
-func OfField(name string) Level {
-	key, _, _ := strings.Cut(name, ".")
-	if at := slices.IndexFunc(roleKeys, func(k Key) bool { return k.Name == key }); at >= 0 {
-		return roleKeys[at].Level
-	}
-	return Public
 }

@@ -1,13 +1,13 @@
 package wire
 
-import "github.com/muster/muster/internal/cluster"
+import "github.com/muster/muster/internal/setting"
 
 // Assignment is what a node is to be. It holds secrets, and changes only when the operator changes something.
 // So a new field is absent until the operator asks for it, and it raises Level.
 type Assignment struct {
 	Cluster string       `json:"cluster"`
 	Role    string       `json:"role"`
-	Kind    cluster.Kind `json:"kind,omitempty"`
+	Kind    setting.Kind `json:"kind,omitempty"`
 	Index   int          `json:"index"`
 	// EtcdIndex is a master's place among the masters, for life.
 	EtcdIndex int `json:"etcdIndex,omitempty"`
@@ -27,17 +27,17 @@ type Assignment struct {
 	GossipPort int      `json:"gossipPort"`
 	Containers []string `json:"containers,omitempty"`
 	// Ports are the role's service ports and the gossip ports. SSH is not among them.
-	Ports   []cluster.Port  `json:"ports,omitempty"`
-	Prepare cluster.Prepare `json:"prepare,omitzero"`
-	Steps   cluster.Steps   `json:"steps,omitzero"`
+	Ports   []setting.Port  `json:"ports,omitempty"`
+	Prepare setting.Prepare `json:"prepare,omitzero"`
+	Steps   setting.Steps   `json:"steps,omitzero"`
 	// ExtraConfig is the cluster's hieradata.
-	ExtraConfig map[string]cluster.Data `json:"extraConfig,omitempty"`
+	ExtraConfig map[string]setting.Data `json:"extraConfig,omitempty"`
 	// HasUserData says that the role's user-data has parts of the operator's.
 	HasUserData bool `json:"hasUserData,omitempty"`
 	// HasVolume says that the cloud attaches a data volume, whose id comes in the Directory.
 	HasVolume bool `json:"hasVolume,omitempty"`
 	// Files has the contents of the files that Prepare and Steps name.
-	Files map[cluster.File][]byte `json:"files,omitempty"`
+	Files map[setting.File][]byte `json:"files,omitempty"`
 	// Ignition is nil for a node with no Ignition step.
 	Ignition *Ignition `json:"ignition,omitempty"`
 	// Serve is set on a bootstrap node whose agent is the endpoint.
@@ -75,8 +75,8 @@ type Ignition struct {
 	InsecureSkipVerify bool             `json:"insecureSkipVerify,omitempty"`
 	Ignore             []string         `json:"ignore,omitempty"`
 	ExcludeUnits       []string         `json:"excludeUnits,omitempty"`
-	Timeout            cluster.Duration `json:"timeout"`
-	Drift              cluster.Drift    `json:"drift,omitempty"`
+	Timeout            setting.Duration `json:"timeout"`
+	Drift              setting.Drift    `json:"drift,omitempty"`
 }
 
 // Endpoint is the config server at one of the Directory's bootstrap addresses. The node's kind follows Path.
@@ -95,5 +95,5 @@ type Stored struct {
 // Serve is what a bootstrap node hands out.
 type Serve struct {
 	Endpoint
-	Configs map[cluster.Kind][]byte `json:"configs"`
+	Configs map[setting.Kind][]byte `json:"configs"`
 }

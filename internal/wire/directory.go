@@ -3,7 +3,7 @@ package wire
 import (
 	"net/netip"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // Directory is what the cloud has allocated. It changes as the cluster grows, and never depends on readiness.
@@ -35,7 +35,7 @@ type HostsEntry struct {
 
 // Client is a master or worker as the coordinator records it.
 type Client struct {
-	Kind       cluster.Kind `json:"kind"`
+	Kind       setting.Kind `json:"kind"`
 	Generation uint64       `json:"generation"`
 	EtcdIndex  int          `json:"etcdIndex,omitempty"`
 }

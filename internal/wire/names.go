@@ -4,7 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // Network is one of the cluster's networks.
@@ -12,7 +12,7 @@ type Network struct {
 	Name string       `json:"name"`
 	CIDR netip.Prefix `json:"cidr"`
 	// Isolation always has its Label.
-	cluster.Isolation
+	setting.Isolation
 }
 
 // Hostnames returns TripleO's hostname map: a node's FQDN on each of the cluster's networks, and the canonical one.

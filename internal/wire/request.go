@@ -3,7 +3,7 @@ package wire
 import (
 	"fmt"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -54,7 +54,7 @@ type HookRequest struct {
 	Name    string           `json:"name"`
 	Script  []byte           `json:"script"`
 	Env     []string         `json:"env,omitempty"`
-	Timeout cluster.Duration `json:"timeout"`
+	Timeout setting.Duration `json:"timeout"`
 }
 
 // Reply answers the Request with the same ID.

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // Set has each marker that was given out, and the key that got it.
@@ -76,7 +77,7 @@ type filler struct {
 
 // fill reports whether it set anything.
 func (f filler) fill(key string, tag reflect.StructTag, v reflect.Value) (filled bool) {
-	if tag.Get("public") == "true" || tag.Get("oneof") != "" || v.Type() == reflect.TypeFor[cluster.File]() {
+	if tag.Get("public") == "true" || tag.Get("oneof") != "" || v.Type() == reflect.TypeFor[setting.File]() {
 		return false
 	}
 	if parsed, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok {
@@ -110,7 +111,7 @@ func (f filler) fill(key string, tag reflect.StructTag, v reflect.Value) (filled
 func (f filler) value(key string, tag reflect.StructTag, t reflect.Type) string {
 	marker := f.New(key)
 	switch {
-	case t == reflect.TypeFor[cluster.Data]():
+	case t == reflect.TypeFor[setting.Data]():
 		return fmt.Sprintf(`{%q:[%[1]q]}`, marker)
 	case tag.Get("public") == "host":
 		return fmt.Sprintf("%s/%s/x?token=%[2]s", f.Origin, marker)

@@ -29,7 +29,7 @@ func output(t *testing.T, program string, args ...string) string {
 
 // TestDocsAreCurrent is also what "make docs" runs.
 func TestDocsAreCurrent(t *testing.T) {
-	spec, err := readKeys(reflect.TypeFor[cluster.Spec](), "../../internal/cluster")
+	spec, err := readKeys(reflect.TypeFor[cluster.Spec](), "../../internal/cluster", "../../internal/setting")
 	if err != nil {
 		t.Fatal(err)
 	}

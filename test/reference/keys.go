@@ -34,20 +34,20 @@ type shape struct {
 	oneOf []string
 }
 
-// readKeys describes root, whose package's source is in dir.
-func readKeys(root reflect.Type, dir string) (*shape, error) {
-	source, err := readSource(dir)
+// readKeys describes root, whose types' source is in dirs.
+func readKeys(root reflect.Type, dirs ...string) (*shape, error) {
+	comments, err := readComments(dirs)
 	if err != nil {
 		return nil, err
 	}
-	w := walker{source: source, faults: map[string]bool{}}
+	w := walker{comments: comments, faults: map[string]bool{}}
 	return w.shapeOf(root, nil), w.err
 }
 
 type walker struct {
-	*source
-	faults map[string]bool
-	err    error
+	comments map[string]string
+	faults   map[string]bool
+	err      error
 }
 
 // fail reports a fault once, however many keys have the type.
@@ -97,7 +97,8 @@ func (w *walker) addKeys(s *shape, whole, t reflect.Type, outer []string) {
 		if field.Tag.Get("list") == "comma" {
 			k.shape = &shape{kind: reflect.Slice, element: k.shape}
 		}
-		if s.keys = append(s.keys, k); w.shorthands[t.Name()] == field.Name {
+		s.keys = append(s.keys, k)
+		if field.Tag.Get("shorthand") != "" {
 			s.shorthand = k
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // scalar is a kind of single value.
@@ -29,9 +30,9 @@ var scalars = map[reflect.Type]scalar{
 	reflect.TypeFor[bool]():             {"switch", "switches", []string{"boolean", "string"}, `^([Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]|[Yy][Ee][Ss]|[Nn][Oo]|[Oo][Nn]|[Oo][Ff][Ff])$`},
 	reflect.TypeFor[netip.Addr]():       {"address", "addresses", stringType, `^([0-9]+(\.[0-9]+){3}|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+)$`},
 	reflect.TypeFor[netip.Prefix]():     {"range", "ranges", stringType, `^[0-9A-Fa-f:.]+/[0-9]+$`},
-	reflect.TypeFor[cluster.File]():     {"file", "files", textTypes, ""},
-	reflect.TypeFor[cluster.Duration](): {"duration", "durations", stringType, `^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+$`},
-	reflect.TypeFor[cluster.Port]():     {"port", "ports", numberTypes, `^[1-9][0-9]*(-[1-9][0-9]*)?(/([Tt][Cc]|[Uu][Dd])[Pp])?$`},
+	reflect.TypeFor[setting.File]():     {"file", "files", textTypes, ""},
+	reflect.TypeFor[setting.Duration](): {"duration", "durations", stringType, `^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+$`},
+	reflect.TypeFor[setting.Port]():     {"port", "ports", numberTypes, `^[1-9][0-9]*(-[1-9][0-9]*)?(/([Tt][Cc]|[Uu][Dd])[Pp])?$`},
 	reflect.TypeFor[cluster.Amount]():   {"count or share", "counts or shares", numberTypes, `^[1-9][0-9]*%?$`},
-	reflect.TypeFor[cluster.Data]():     {"any value", "any values", nil, ""},
+	reflect.TypeFor[setting.Data]():     {"any value", "any values", nil, ""},
 }

@@ -11,56 +11,35 @@ import (
 	"strings"
 )
 
-// source is what reflection cannot tell about a package's structs.
-type source struct {
-	// comments has each field's doc comment on one line, by "Type.Field".
-	comments map[string]string
-	// shorthands has, by type, the field that its setShorthand method sets.
-	shorthands map[string]string
-}
-
-func readSource(dir string) (*source, error) {
-	paths, err := filepath.Glob(filepath.Join(dir, "*.go"))
-	if err != nil {
-		return nil, err
-	}
-	s := &source{comments: map[string]string{}, shorthands: map[string]string{}}
-	for _, path := range paths {
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ParseComments)
+// readComments returns the doc comment of each struct field on one line, by "Type.Field".
+func readComments(dirs []string) (map[string]string, error) {
+	comments := map[string]string{}
+	for _, dir := range dirs {
+		paths, err := filepath.Glob(filepath.Join(dir, "*.go"))
 		if err != nil {
 			return nil, err
 		}
-		for node := range ast.Preorder(file) {
-			switch node := node.(type) {
-			case *ast.TypeSpec:
-				s.readStruct(node)
-			case *ast.FuncDecl:
-				s.readShorthand(node)
+		for _, path := range paths {
+			file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ParseComments)
+			if err != nil {
+				return nil, err
 			}
+			addComments(comments, file)
 		}
 	}
-	return s, nil
+	return comments, nil
 }
 
-func (s *source) readStruct(spec *ast.TypeSpec) {
-	if structure, ok := spec.Type.(*ast.StructType); ok {
-		for _, field := range structure.Fields.List {
-			for _, name := range field.Names {
-				s.comments[spec.Name.Name+"."+name.Name] = strings.Join(strings.Fields(field.Doc.Text()), " ")
+func addComments(comments map[string]string, file *ast.File) {
+	var typeName string
+	for node := range ast.Preorder(file) {
+		switch node := node.(type) {
+		case *ast.TypeSpec:
+			typeName = node.Name.Name
+		case *ast.Field:
+			if node.Doc != nil && len(node.Names) > 0 {
+				comments[typeName+"."+node.Names[0].Name] = strings.Join(strings.Fields(node.Doc.Text()), " ")
 			}
-		}
-	}
-}
-
-func (s *source) readShorthand(method *ast.FuncDecl) {
-	if method.Name.Name != "setShorthand" {
-		return
-	}
-	receiver := method.Recv.List[0].Type.(*ast.StarExpr).X.(*ast.Ident).Name
-	for node := range ast.Preorder(method.Body) {
-		if field, ok := node.(*ast.SelectorExpr); ok {
-			s.shorthands[receiver] = field.Sel.Name
-			return
 		}
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -96,7 +96,7 @@ func answer(r *http.Request, serve *wire.Serve, clients map[string]wire.Client) 
 	case serve == nil:
 		return http.StatusServiceUnavailable, "this node has no configs to serve yet", nil
 	}
-	kind := cluster.Kind(path.Base(r.URL.Path))
+	kind := setting.Kind(path.Base(r.URL.Path))
 	config = serve.Configs[kind]
 	switch {
 	case config == nil || r.URL.Path != path.Join("/", serve.Path, string(kind)):

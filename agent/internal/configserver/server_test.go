@@ -7,16 +7,16 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
 // Package ignition's tests run Serve over real TLS, with its client.
 func TestWhoGetsWhat(t *testing.T) {
 	serve := handler(func() (*wire.Serve, map[string]wire.Client) {
-		configs := map[cluster.Kind][]byte{cluster.Master: []byte("for masters"), cluster.Worker: []byte("for workers")}
+		configs := map[setting.Kind][]byte{setting.Master: []byte("for masters"), setting.Worker: []byte("for workers")}
 		return &wire.Serve{Endpoint: wire.Endpoint{Path: "/config/"}, Configs: configs},
-			map[string]wire.Client{"m": {Kind: cluster.Master, Generation: 2}, "w": {Kind: cluster.Worker, Generation: 1}}
+			map[string]wire.Client{"m": {Kind: setting.Master, Generation: 2}, "w": {Kind: setting.Worker, Generation: 1}}
 	})
 	for _, c := range []struct {
 		method, path, node string

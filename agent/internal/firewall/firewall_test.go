@@ -14,17 +14,17 @@ import (
 	"github.com/muster/muster/agent/internal/host/hosttest"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
 // Whatever lists the role goes through, the open ports are the operator's and the newest list's.
 func TestOnlyOwnPortsAreClosed(t *testing.T) {
-	lists := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) cluster.Port {
+	lists := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) setting.Port {
 		from := rapid.IntRange(1, 20).Draw(t, "from")
-		return cluster.Port{From: from, To: rapid.IntRange(from, 20).Draw(t, "to"), Protocol: rapid.SampledFrom([]string{"tcp", "udp"}).Draw(t, "protocol")}
+		return setting.Port{From: from, To: rapid.IntRange(from, 20).Draw(t, "to"), Protocol: rapid.SampledFrom([]string{"tcp", "udp"}).Draw(t, "protocol")}
 	}), 0, 4)
-	each := func(ports []cluster.Port) []string {
+	each := func(ports []setting.Port) []string {
 		var all []string
 		for _, p := range ports {
 			for n := p.From; n <= p.To; n++ {
@@ -36,7 +36,7 @@ func TestOnlyOwnPortsAreClosed(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		theirs := lists.Draw(t, "theirs")
-		open, own := theirs, []cluster.Port(nil)
+		open, own := theirs, []setting.Port(nil)
 		for range 4 {
 			wanted := lists.Draw(t, "wanted")
 			c := planChange(open, own, wanted)

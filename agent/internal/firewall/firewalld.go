@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -19,8 +19,8 @@ const firewalldUnit = "firewalld.service"
 // Two steps open them, so it is a file and not a step's memory.
 type opened struct {
 	Version   int                       `json:"version"`
-	Permanent map[string][]cluster.Port `json:"permanent"`
-	Runtime   map[string][]cluster.Port `json:"runtime"`
+	Permanent map[string][]setting.Port `json:"permanent"`
+	Runtime   map[string][]setting.Port `json:"runtime"`
 }
 
 const (
@@ -29,7 +29,7 @@ const (
 )
 
 func loadOpened(h host.Host) (opened, error) {
-	o := opened{openedVersion, map[string][]cluster.Port{}, map[string][]cluster.Port{}}
+	o := opened{openedVersion, map[string][]setting.Port{}, map[string][]setting.Port{}}
 	data, err := host.ReadFile(h, openedPath)
 	if err == nil && data != nil {
 		err = json.Unmarshal(data, &o)
@@ -53,13 +53,13 @@ func (o opened) save(h host.Host) error {
 
 // change takes one of firewalld's port lists to the wanted ports.
 type change struct {
-	remove, add []cluster.Port
+	remove, add []setting.Port
 	// own is what muster has opened once the change is made.
-	own []cluster.Port
+	own []setting.Port
 }
 
 // planChange removes ranges only as they were added, because an old firewalld cannot remove part of one.
-func planChange(open, own, wanted []cluster.Port) change {
+func planChange(open, own, wanted []setting.Port) change {
 	var c change
 	for _, port := range own {
 		switch {
@@ -68,7 +68,7 @@ func planChange(open, own, wanted []cluster.Port) change {
 		case covered(port, open):
 			c.remove = append(c.remove, port)
 		default: // someone has closed it, or a part of it
-			whole := []cluster.Port{port}
+			whole := []setting.Port{port}
 			c.remove = append(c.remove, without(whole, without(whole, open))...)
 		}
 	}
@@ -79,7 +79,7 @@ func planChange(open, own, wanted []cluster.Port) change {
 
 // openInFirewalld changes the permanent and the running configuration separately: a reload would drop
 // the rules that others have added to the running one.
-func openInFirewalld(ctx context.Context, h host.Host, networks []wire.Network, ports []cluster.Port, closeOld bool) error {
+func openInFirewalld(ctx context.Context, h host.Host, networks []wire.Network, ports []setting.Port, closeOld bool) error {
 	zones, err := zonesOf(ctx, h, networks)
 	if err != nil {
 		return fmt.Errorf("cannot find firewalld's zones: %w", err)
@@ -89,7 +89,7 @@ func openInFirewalld(ctx context.Context, h host.Host, networks []wire.Network, 
 		return err
 	}
 	// update returns the ports that are open afterwards.
-	update := func(zone string, own map[string][]cluster.Port, wanted []cluster.Port, args ...string) ([]cluster.Port, error) {
+	update := func(zone string, own map[string][]setting.Port, wanted []setting.Port, args ...string) ([]setting.Port, error) {
 		call := func(more ...string) (string, error) {
 			return host.Output(ctx, h, "firewall-cmd", slices.Concat(args, []string{"--zone=" + zone}, more)...)
 		}
@@ -122,7 +122,7 @@ func openInFirewalld(ctx context.Context, h host.Host, networks []wire.Network, 
 	all := slices.Concat(zones, slices.Collect(maps.Keys(memory.Permanent)), slices.Collect(maps.Keys(memory.Runtime)))
 	slices.Sort(all)
 	for _, zone := range slices.Compact(all) {
-		var wanted []cluster.Port
+		var wanted []setting.Port
 		if slices.Contains(zones, zone) {
 			wanted = ports
 		}
@@ -174,7 +174,7 @@ func zonesOf(ctx context.Context, h host.Host, networks []wire.Network) ([]strin
 	return append(zones, strings.TrimSpace(zone)), err
 }
 
-func flags(flag string, ports []cluster.Port) []string {
+func flags(flag string, ports []setting.Port) []string {
 	args := make([]string, len(ports))
 	for i, port := range ports {
 		args[i] = flag + port.String()

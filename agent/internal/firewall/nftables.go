@@ -8,7 +8,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/units"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 const (
@@ -47,7 +47,7 @@ ExecStopPost=-%[1]s
 `
 
 // ruleset replaces muster's table. nft applies a file as one transaction.
-func ruleset(ports []cluster.Port, settings cluster.Firewall) string {
+func ruleset(ports []setting.Port, settings setting.Firewall) string {
 	rules := []string{"type filter hook input priority 0; policy accept;"}
 	if settings.Block {
 		rules = []string{
@@ -80,7 +80,7 @@ func nft(ctx context.Context, h host.Host, script string) error {
 func tableKept(h host.Host) bool { return host.Exists(h, rulesPath) }
 
 // loadTable keeps the rules for the next boot only once the kernel has taken them.
-func loadTable(ctx context.Context, h host.Host, ports []cluster.Port, settings cluster.Firewall) error {
+func loadTable(ctx context.Context, h host.Host, ports []setting.Port, settings setting.Firewall) error {
 	rules := ruleset(ports, settings)
 	if err := nft(ctx, h, rules); err != nil {
 		return err

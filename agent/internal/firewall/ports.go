@@ -7,26 +7,26 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // without returns the parts of ports that are in none of the holes. No two of them overlap.
-func without(ports, holes []cluster.Port) []cluster.Port {
-	var result []cluster.Port
+func without(ports, holes []setting.Port) []setting.Port {
+	var result []setting.Port
 	for _, port := range ports {
-		pieces := []cluster.Port{port}
+		pieces := []setting.Port{port}
 		for _, hole := range slices.Concat(holes, result) {
-			var left []cluster.Port
+			var left []setting.Port
 			for _, p := range pieces {
 				if p.Protocol != hole.Protocol {
 					left = append(left, p)
 					continue
 				}
 				if p.From < hole.From {
-					left = append(left, cluster.Port{From: p.From, To: min(p.To, hole.From-1), Protocol: p.Protocol})
+					left = append(left, setting.Port{From: p.From, To: min(p.To, hole.From-1), Protocol: p.Protocol})
 				}
 				if p.To > hole.To {
-					left = append(left, cluster.Port{From: max(p.From, hole.To+1), To: p.To, Protocol: p.Protocol})
+					left = append(left, setting.Port{From: max(p.From, hole.To+1), To: p.To, Protocol: p.Protocol})
 				}
 			}
 			pieces = left
@@ -36,15 +36,15 @@ func without(ports, holes []cluster.Port) []cluster.Port {
 	return result
 }
 
-func covered(port cluster.Port, by []cluster.Port) bool {
-	return len(without([]cluster.Port{port}, by)) == 0
+func covered(port setting.Port, by []setting.Port) bool {
+	return len(without([]setting.Port{port}, by)) == 0
 }
 
 // parsePorts passes over what is not TCP or UDP.
-func parsePorts(words []string) []cluster.Port {
-	var ports []cluster.Port
+func parsePorts(words []string) []setting.Port {
+	var ports []setting.Port
 	for _, word := range words {
-		var port cluster.Port
+		var port setting.Port
 		if port.UnmarshalText([]byte(word)) == nil {
 			ports = append(ports, port)
 		}
@@ -66,7 +66,7 @@ var sshSources = []struct {
 
 var listenStream = regexp.MustCompile(`(?m)^\s*ListenStream\s*=\s*(?:\S*:)?(\d+)\s*$`)
 
-func sshPorts(ctx context.Context, h host.Host) []cluster.Port {
+func sshPorts(ctx context.Context, h host.Host) []setting.Port {
 	var found []string
 	for _, source := range sshSources {
 		command := strings.Fields(source.command)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/muster/muster/agent/internal/firewall/netfilter"
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
@@ -28,11 +28,11 @@ const (
 )
 
 // nodePorts is Kubernetes' range. kube-proxy forwards a connection to one of those, past the rules for incoming packets.
-var nodePorts = cluster.Port{From: 30000, To: 32767, Protocol: "tcp"}
+var nodePorts = setting.Port{From: 30000, To: 32767, Protocol: "tcp"}
 
 // Query names the ports that should be open, and where.
 type Query struct {
-	Ports    []cluster.Port
+	Ports    []setting.Port
 	Networks []wire.Network
 	// Addresses are the node's own, by network.
 	Addresses map[string]netip.Addr
@@ -69,7 +69,7 @@ func Check(ctx context.Context, h host.Host, q Query) (warnings []wire.Warning, 
 	if err != nil {
 		return nil, err
 	}
-	ports := slices.DeleteFunc(slices.Clone(q.Ports), func(port cluster.Port) bool { return port == nodePorts })
+	ports := slices.DeleteFunc(slices.Clone(q.Ports), func(port setting.Port) bool { return port == nodePorts })
 	read := map[bool]*filters{} // by whether they are for IPv4
 	for _, network := range q.Networks {
 		own := q.Addresses[network.Name]
@@ -93,7 +93,7 @@ func Check(ctx context.Context, h host.Host, q Query) (warnings []wire.Warning, 
 	return warnings, err
 }
 
-func warningFor(filter, network string, dropped []cluster.Port) wire.Warning {
+func warningFor(filter, network string, dropped []setting.Port) wire.Warning {
 	list := strings.Join(text.Abridge(flags("", dropped), namedPorts), ", ")
 	advice := "allow the ports there, since muster changes no table but its own; or set firewall.skip if they are meant to be shut"
 	if strings.HasSuffix(filter, " firewalld") {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -103,10 +103,10 @@ func TestVariables(t *testing.T) {
 	prefix, ip := netip.MustParsePrefix, netip.MustParseAddr
 	a := &wire.Assignment{Cluster: "c", Role: "Compute", Index: 2, Domain: "test",
 		Networks: []wire.Network{
-			{Name: "ctlplane", CIDR: prefix("10.0.0.0/24"), Isolation: cluster.Isolation{Label: "ctlplane"}},
-			{Name: "internal_api", CIDR: prefix("fd00::/64"), Isolation: cluster.Isolation{Label: "internalapi", VLAN: 20, GatewayIP: ip("fd00::fe"),
-				Routes: []cluster.Route{{Destination: prefix("fd01::/64"), Nexthop: ip("fd00::fe")}}}}},
-		OtherNetworks: []wire.Network{{Name: "storage", CIDR: prefix("10.1.0.0/16"), Isolation: cluster.Isolation{Label: "storage", VLAN: 30}}}}
+			{Name: "ctlplane", CIDR: prefix("10.0.0.0/24"), Isolation: setting.Isolation{Label: "ctlplane"}},
+			{Name: "internal_api", CIDR: prefix("fd00::/64"), Isolation: setting.Isolation{Label: "internalapi", VLAN: 20, GatewayIP: ip("fd00::fe"),
+				Routes: []setting.Route{{Destination: prefix("fd01::/64"), Nexthop: ip("fd00::fe")}}}}},
+		OtherNetworks: []wire.Network{{Name: "storage", CIDR: prefix("10.1.0.0/16"), Isolation: setting.Isolation{Label: "storage", VLAN: 30}}}}
 	got := Variables("n", a, &wire.Directory{Addresses: map[string]netip.Addr{"ctlplane": ip("10.0.0.7"), "internal_api": ip("fd00::7")}})
 	for _, want := range []string{
 		"NODE=n", "ROLE=Compute", "INDEX=2", "FQDN=n.test", "NETWORKS=ctlplane internal_api", "CTLPLANE_GATEWAY=10.0.0.1",

@@ -14,8 +14,8 @@ import (
 
 	"github.com/muster/muster/agent/internal/ignition/fetch"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -82,7 +82,7 @@ func sources(assignment *wire.Assignment, directory *wire.Directory) []fetch.Sou
 		return []fetch.Source{{Data: source.Config, URL: source.URL, Served: source.Served}}
 	}
 	target := url.URL{Scheme: "https", Path: path.Join("/", source.Endpoint.Path, string(assignment.Kind))}
-	if assignment.Kind == cluster.Master {
+	if assignment.Kind == setting.Master {
 		target.RawQuery = "etcd_index=" + strconv.Itoa(assignment.EtcdIndex)
 	}
 	var list []fetch.Source

@@ -25,7 +25,7 @@ import (
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -94,7 +94,7 @@ func newMaster(t *testing.T) *master {
 		waits: make(chan string, 1000), wake: make(chan struct{}, 1)}
 	m.in = steps.Input{
 		Host:        host.NewProcess(t.TempDir(), []netip.Addr{nodeAddress}),
-		Assignment:  &wire.Assignment{Kind: cluster.Master, EtcdIndex: 2, Networks: []wire.Network{{Name: "primary"}}},
+		Assignment:  &wire.Assignment{Kind: setting.Master, EtcdIndex: 2, Networks: []wire.Network{{Name: "primary"}}},
 		Certificate: always(m.ca.issue(t, "master#1")),
 		Roots:       m.ca.pool(),
 		Directory: &wire.Directory{
@@ -181,10 +181,10 @@ func (m *master) serveOther(certificate func() tls.Certificate, handler http.Han
 }
 
 func serving(config string) *wire.Serve {
-	return &wire.Serve{Endpoint: wire.Endpoint{Path: "/config"}, Configs: map[cluster.Kind][]byte{cluster.Master: []byte(config)}}
+	return &wire.Serve{Endpoint: wire.Endpoint{Path: "/config"}, Configs: map[setting.Kind][]byte{setting.Master: []byte(config)}}
 }
 
-var enrolled = map[string]wire.Client{"master": {Kind: cluster.Master, Generation: 1}}
+var enrolled = map[string]wire.Client{"master": {Kind: setting.Master, Generation: 1}}
 
 // hint cuts the step's next pause short.
 func (m *master) hint() {

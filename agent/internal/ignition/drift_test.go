@@ -21,11 +21,11 @@ import (
 	"github.com/muster/muster/agent/internal/ignition"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
-func configured(t *testing.T, h host.Host, config string, policy cluster.Drift) steps.Input {
+func configured(t *testing.T, h host.Host, config string, policy setting.Drift) steps.Input {
 	in := steps.Input{Host: h, Assignment: &wire.Assignment{Ignition: &wire.Ignition{Config: []byte(config), Drift: policy}}}
 	must(t, ignition.Step().Run(t.Context(), in, &stepstest.Job{}))
 	in.Assignment.Ignition.Config = nil // restoring needs no source
@@ -99,7 +99,7 @@ func TestEachKindOfDriftIsReportedAndRestored(t *testing.T) {
 		if len(reports) != 2 || reports[0].Count != 0 || !slices.Equal(listed(reports[1].Found), []string{want}) || cmp.Equal(clean, contentsOf(t, root)) {
 			t.Fatalf("%s: the last of %d reports is %+v, or it was restored unasked", want, len(reports), reports[len(reports)-1])
 		}
-		in.Assignment.Ignition.Drift = cluster.RestoreDrift
+		in.Assignment.Ignition.Drift = setting.RestoreDrift
 		reports = keepFor(t, in, time.Minute, nil)
 		if len(reports) != 1 || reports[0].Count != 0 || !slices.Equal(listed(reports[0].Restored), []string{want}) {
 			t.Errorf("%s: the last of %d reports is %+v", want, len(reports), reports[len(reports)-1])
@@ -113,7 +113,7 @@ func TestEachKindOfDriftIsReportedAndRestored(t *testing.T) {
 func TestRestoringDeletesNoDirectoryAndDoesTheRest(t *testing.T) {
 	root := t.TempDir()
 	config := configOf([]string{fileEntry("/a", "a", `, "overwrite": true`), fileEntry("/b", "b", "")}, nil, nil)
-	in := configured(t, host.NewProcess(root, nil), config, cluster.RestoreDrift)
+	in := configured(t, host.NewProcess(root, nil), config, setting.RestoreDrift)
 	must(t, os.Remove(root+"/a"))
 	fill(t, root, map[string]string{"/a/data": "rows", "/b": "edited"})
 	if reports := keepFor(t, in, time.Hour, nil); len(reports) != 1 || !strings.Contains(fmt.Sprint(reports[0].Found), "/a (cannot be restored: a directory") {
@@ -124,7 +124,7 @@ func TestRestoringDeletesNoDirectoryAndDoesTheRest(t *testing.T) {
 
 func TestRestoringBacksOffInAFight(t *testing.T) {
 	root := t.TempDir()
-	in := configured(t, host.NewProcess(root, nil), configOf([]string{fileEntry("/a", "ours", "")}, nil, nil), cluster.RestoreDrift)
+	in := configured(t, host.NewProcess(root, nil), configOf([]string{fileEntry("/a", "ours", "")}, nil, nil), setting.RestoreDrift)
 	var rounds atomic.Int32
 	reports := keepFor(t, in, 5*time.Hour, func(context.Context) {
 		for range 3 * 3600 {
@@ -152,7 +152,7 @@ func TestRestoringRestartsWhatItAffectsEvenAfterAKill(t *testing.T) {
 	for name := range h.Units {
 		h.Link(wants+name, unitDir+name)
 	}
-	in := configured(t, h, configOf([]string{fileEntry("/a", "", ""), fileEntry("/b", "", ""), fileEntry("/c", "", "")}, nil, units), cluster.RestoreDrift)
+	in := configured(t, h, configOf([]string{fileEntry("/a", "", ""), fileEntry("/b", "", ""), fileEntry("/c", "", "")}, nil, units), setting.RestoreDrift)
 	h.Put("/a", "edited")
 	must(t, os.Chmod(h.Root()+"/b", 0o600))
 	h.Refuse = func(string) error { return os.ErrClosed }
@@ -172,7 +172,7 @@ func TestAnotherServersConfigIsNeverCheckedOrRestored(t *testing.T) {
 	certificate := ca.issue(t, "mcs", "api-int.demo.test")
 	m.serveOther(func() tls.Certificate { return certificate }, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, masterConfig) })
 	source := m.endpoint("")
-	source.CA, source.Drift = ca.pem(), cluster.RestoreDrift
+	source.CA, source.Drift = ca.pem(), setting.RestoreDrift
 	must(t, m.start(source)())
 	fill(t, m.in.Host.Root(), map[string]string{"/etc/role": "changed"})
 	if reports := keepFor(t, m.in, time.Hour, nil); len(reports) != 1 || reports[0].Count != 0 || !strings.Contains(reports[0].Message, "applied once") {
@@ -208,8 +208,8 @@ func TestAMasterRestartsARunningUnitOnlyInItsTurn(t *testing.T) {
 		h.Units["etcd.service"] = map[string]any{"LoadState": "loaded", "ActiveState": state}
 		h.Link(wants+"etcd.service", unitDir+"etcd.service")
 		config := configOf([]string{fileEntry("/a", "ours", "")}, nil, []string{service("etcd", "EnvironmentFile=/a")})
-		in := configured(t, h, config, cluster.RestoreDrift)
-		in.Assignment.Kind = cluster.Master
+		in := configured(t, h, config, setting.RestoreDrift)
+		in.Assignment.Kind = setting.Master
 		h.Put("/a", "edited")
 		reports := keepFor(t, in, time.Hour, nil)
 		if waits := state == "active"; reports[len(reports)-1].AwaitsTurn != waits || (len(h.Calls) == 0) != waits {

@@ -14,9 +14,9 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/ignconfig"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -60,15 +60,15 @@ type keeper struct {
 func keep(ctx context.Context, in steps.Input, trouble <-chan struct{}, report func(*wire.Drift)) {
 	source := in.Assignment.Ignition
 	switch isHeld := host.Exists(in.Host, heldPath); {
-	case !isHeld && source.Drift == cluster.RestoreDrift:
+	case !isHeld && source.Drift == setting.RestoreDrift:
 		report(&wire.Drift{Message: "not checked or restored: the node holds no config of muster's; one from another server is applied once"})
 		return
-	case !isHeld || source.Drift == cluster.IgnoreDrift:
+	case !isHeld || source.Drift == setting.IgnoreDrift:
 		report(nil)
 		return
 	}
 	k := keeper{host: in.Host, source: source, truce: retry.Backoff{First: firstTruce, Max: longestTruce},
-		master: in.Assignment.Kind == cluster.Master, retries: in.Assignment.Retries}
+		master: in.Assignment.Kind == setting.Master, retries: in.Assignment.Retries}
 	k.asked = retriedSinceDrift(k.host, k.retries)
 	inTurn := false
 	pause := retry.Backoff{Max: slowestLook}
@@ -117,7 +117,7 @@ func (k *keeper) permission(allowed, inTurn bool) permission {
 // look brings k.drift up to date, and says whether it had to read the files.
 func (k *keeper) look(ctx context.Context, inTurn bool) bool {
 	now, stamp := time.Now(), stampOf(k.host.Root(), k.paths)
-	restoring := k.source.Drift == cluster.RestoreDrift || k.asked
+	restoring := k.source.Drift == setting.RestoreDrift || k.asked
 	allowed := restoring && !now.Before(k.notBefore)
 	if stamp == k.seen && now.Sub(k.readAt) < readInterval && (!k.owed || !allowed) {
 		return false

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // specialModes has a setuid program and a sticky directory.
@@ -34,7 +34,7 @@ func TestSpecialBitsCountFromSpec36(t *testing.T) {
 func TestLostSpecialBitsAreRestored(t *testing.T) {
 	root := t.TempDir()
 	parent := `{"ignition": {"version": "3.0.0", "config": {"merge": [` + source(specialModes("3.6.0")) + `]}}}`
-	in := configured(t, host.NewProcess(root, nil), parent, cluster.RestoreDrift)
+	in := configured(t, host.NewProcess(root, nil), parent, setting.RestoreDrift)
 	must(t, os.Chmod(root+"/tool", 0o755))
 	must(t, os.Remove(root+"/spool"))
 	reports := keepFor(t, in, time.Minute, nil)
@@ -47,7 +47,7 @@ func TestLostSpecialBitsAreRestored(t *testing.T) {
 
 func TestAnEarlierAgentsCopyGainsNoSpecialBits(t *testing.T) {
 	root := t.TempDir()
-	in := configured(t, host.NewProcess(root, nil), specialModes("3.6.0"), cluster.RestoreDrift)
+	in := configured(t, host.NewProcess(root, nil), specialModes("3.6.0"), setting.RestoreDrift)
 	// That agent stored the modes as written, and dropped the bits as it wrote.
 	dropFromRecord(t, root, "ignition-held.json", "exactModes")
 	must(t, syscall.Chmod(root+"/tool", 0o755))

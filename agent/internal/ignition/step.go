@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/agent/internal/ignition/fetch"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/units"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
@@ -47,7 +47,7 @@ func needs(in steps.Input) any {
 	}
 	return struct {
 		Source    wire.Ignition
-		Kind      cluster.Kind
+		Kind      setting.Kind
 		EtcdIndex int
 	}{source, in.Assignment.Kind, in.Assignment.EtcdIndex}
 }

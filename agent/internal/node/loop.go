@@ -13,7 +13,7 @@ import (
 	"github.com/muster/muster/agent/internal/firewall"
 	"github.com/muster/muster/agent/internal/gossip"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -80,7 +80,7 @@ func (l *loop) follow(ctx context.Context, current assigned, directory *wire.Dir
 		l.gossip.SetPeers(directory.Peers)
 	}
 	l.watcher.set(ctx, &watch{facts.Query{Networks: a.Networks, Allocated: directory.Addresses, Containers: a.Containers,
-		Master: a.Kind == cluster.Master}, a.Marks})
+		Master: a.Kind == setting.Master}, a.Marks})
 	var seen *facts.Facts
 	l.locked(func() { seen = l.facts })
 	if seen == nil {

@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // checkDockerSource refuses Docker's default package where that name gives podman-docker, which has no daemon.
-func checkDockerSource(h host.Host, wanted cluster.Runtime) error {
-	if wanted.Name != cluster.RuntimeDocker || len(wanted.Packages) > 0 || h.Has(runtimes[wanted.Name].program) {
+func checkDockerSource(h host.Host, wanted setting.Runtime) error {
+	if wanted.Name != setting.RuntimeDocker || len(wanted.Packages) > 0 || h.Has(runtimes[wanted.Name].program) {
 		return nil
 	}
 	release, err := readOSRelease(h)

@@ -4,13 +4,13 @@ import (
 	"testing"
 
 	"github.com/muster/muster/agent/internal/host/hosttest"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 const rocky9 = "NAME=\"Rocky Linux\"\nID=\"rocky\"\nID_LIKE=\"rhel centos fedora\"\nVERSION_ID=\"9.4\"\nPLATFORM_ID=\"platform:el9\"\n"
 
 func dockerNode(t *testing.T, release string) *node {
-	n := newNode(t, cluster.Prepare{Packages: []string{"xfsprogs"}, Runtime: cluster.Runtime{Name: "docker"}}, "dnf")
+	n := newNode(t, setting.Prepare{Packages: []string{"xfsprogs"}, Runtime: setting.Runtime{Name: "docker"}}, "dnf")
 	n.Programs["rpm"] = hosttest.Prints("", 1)
 	n.Put("/usr/lib/os-release", release)
 	n.Link("/etc/os-release", "../usr/lib/os-release")

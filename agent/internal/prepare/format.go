@@ -13,7 +13,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // formatting is remembered from just before mkfs until it has ended. Until then, what is on the volume is mkfs's own,
@@ -30,7 +30,7 @@ const labelPrefix = "muster-"
 type signature struct{ filesystem, label, partitions string }
 
 // ensureFilesystem leaves the volume with a file system of the wanted type. It formats only a blank volume.
-func ensureFilesystem(ctx context.Context, h host.Host, job steps.Job, v volume, storage cluster.Storage) error {
+func ensureFilesystem(ctx context.Context, h host.Host, job steps.Job, v volume, storage setting.Storage) error {
 	var intent formatting
 	if err := job.Recall(&intent); err != nil {
 		return err

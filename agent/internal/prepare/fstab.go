@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 const (
@@ -46,7 +46,7 @@ func withoutSwap(table string) string {
 }
 
 // withVolume puts the volume's line in place of any earlier one of muster's.
-func withVolume(table, disk string, storage cluster.Storage) (string, error) {
+func withVolume(table, disk string, storage setting.Storage) (string, error) {
 	// With nofail, a boot goes on when the disk is missing. systemd does not try again after a time-out, and its default
 	// of 90 s is too near what udev or the mount can take on a busy hypervisor.
 	atBoot := []string{"defaults", "nofail", "x-systemd.device-timeout=10min", "x-systemd.mount-timeout=10min"}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/setting"
 )
 
 const gib = 1 << 30
@@ -63,7 +63,7 @@ func runGrow(ctx context.Context, in steps.Input, job steps.Job) error {
 }
 
 // awaitRoom returns once the volume is mounted, which after a boot can be late, and the kernel sees its size.
-func awaitRoom(ctx context.Context, h host.Host, job steps.Job, v volume, storage cluster.Storage, size int) error {
+func awaitRoom(ctx context.Context, h host.Host, job steps.Job, v volume, storage setting.Storage, size int) error {
 	pause := retry.Backoff{First: 200 * time.Millisecond, Max: 5 * time.Second}
 	for {
 		mounted, err := isMounted(h, v, storage)

@@ -13,8 +13,8 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/setting"
 )
 
 // installNeeds has the repositories in it, so that mending one runs a failed install again.
@@ -63,7 +63,7 @@ type manager interface {
 	install(ctx context.Context, names []string, interrupted time.Time) error
 }
 
-func managerName(h host.Host, wanted cluster.PackageManager) (string, error) {
+func managerName(h host.Host, wanted setting.PackageManager) (string, error) {
 	switch {
 	case wanted.Name != "":
 		return wanted.Name, nil

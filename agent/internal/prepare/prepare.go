@@ -1,6 +1,6 @@
 // Package prepare has the steps that ready a host for its Ignition config. docs/bring-up.md describes them.
 //
-// The values of cluster.Prepare have been validated, so they are safe as words of a file or as arguments.
+// The values of setting.Prepare have been validated, so they are safe as words of a file or as arguments.
 package prepare
 
 import (
@@ -10,7 +10,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -66,7 +66,7 @@ func run(ctx context.Context, h host.Host, job steps.Job, name string, args ...s
 	return h.Run(ctx, host.Command{Name: name, Args: args, Env: env, Stdout: job, Stderr: job})
 }
 
-func contents(in steps.Input, name cluster.File) ([]byte, error) {
+func contents(in steps.Input, name setting.File) ([]byte, error) {
 	data := in.Assignment.Files[name]
 	if len(data) == 0 {
 		return nil, fmt.Errorf("cannot use %s: the file is empty", name)
@@ -74,9 +74,9 @@ func contents(in steps.Input, name cluster.File) ([]byte, error) {
 	return data, nil
 }
 
-func switchedOn(setting *bool, byDefault bool) bool {
-	if setting == nil {
+func switchedOn(choice *bool, byDefault bool) bool {
+	if choice == nil {
 		return byDefault
 	}
-	return *setting
+	return *choice
 }

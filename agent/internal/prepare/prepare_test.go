@@ -19,7 +19,7 @@ import (
 	"github.com/muster/muster/agent/internal/prepare/kubeletenv"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -32,7 +32,7 @@ type node struct {
 	t     *testing.T
 }
 
-func newNode(t *testing.T, role cluster.Prepare, programs ...string) *node {
+func newNode(t *testing.T, role setting.Prepare, programs ...string) *node {
 	n := &node{Host: hosttest.New(t, programs...), t: t}
 	n.Prepare, n.HasVolume = role, true
 	n.job.SetDirectory(&wire.Directory{})
@@ -80,16 +80,16 @@ func (n *node) called(want ...string) {
 
 func TestWhichStepsRun(t *testing.T) {
 	off := new(false)
-	allOff := cluster.Prepare{EtcdUser: off, Kernel: cluster.Kernel{DisableSwap: off, IPForward: off, Overlay: off, ContainerManageCgroup: off}}
+	allOff := setting.Prepare{EtcdUser: off, Kernel: setting.Kernel{DisableSwap: off, IPForward: off, Overlay: off, ContainerManageCgroup: off}}
 	for name, c := range map[string]struct {
 		assignment wire.Assignment
 		want       string
 	}{
 		"plain server":            {wire.Assignment{Ignition: &wire.Ignition{}}, ""},
-		"master without Ignition": {wire.Assignment{Kind: cluster.Master}, ""},
-		"master":                  {wire.Assignment{Kind: cluster.Master, Ignition: &wire.Ignition{}}, "kernel users"},
-		"worker":                  {wire.Assignment{Kind: cluster.Worker, Ignition: &wire.Ignition{}}, "kernel"},
-		"all switched off":        {wire.Assignment{Kind: cluster.Master, Ignition: &wire.Ignition{}, Prepare: allOff}, ""},
+		"master without Ignition": {wire.Assignment{Kind: setting.Master}, ""},
+		"master":                  {wire.Assignment{Kind: setting.Master, Ignition: &wire.Ignition{}}, "kernel users"},
+		"worker":                  {wire.Assignment{Kind: setting.Worker, Ignition: &wire.Ignition{}}, "kernel"},
+		"all switched off":        {wire.Assignment{Kind: setting.Master, Ignition: &wire.Ignition{}, Prepare: allOff}, ""},
 		"everything":              {wire.Assignment{Prepare: everything()}, "repos packages storage kernel runtime node-packages credentials users"},
 	} {
 		var got []string
@@ -104,11 +104,11 @@ func TestWhichStepsRun(t *testing.T) {
 	}
 }
 
-func everything() cluster.Prepare {
-	return cluster.Prepare{
-		Repos: []cluster.Repo{{Name: "r"}}, Packages: []string{"a"}, NodePackages: []string{"b"}, EtcdUser: new(true),
-		Storage: cluster.Storage{Path: "/data"}, Kernel: cluster.Kernel{DisableSwap: new(true)},
-		Runtime: cluster.Runtime{Name: "crio"}, AWS: cluster.AWS{AccessKeyID: "AKIA1"},
+func everything() setting.Prepare {
+	return setting.Prepare{
+		Repos: []setting.Repo{{Name: "r"}}, Packages: []string{"a"}, NodePackages: []string{"b"}, EtcdUser: new(true),
+		Storage: setting.Storage{Path: "/data"}, Kernel: setting.Kernel{DisableSwap: new(true)},
+		Runtime: setting.Runtime{Name: "crio"}, AWS: setting.AWS{AccessKeyID: "AKIA1"},
 	}
 }
 
@@ -130,7 +130,7 @@ func TestSharedMachinesAreLeftAlone(t *testing.T) {
 
 func TestHostsWaitsAndIsRestored(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		n := newNode(t, cluster.Prepare{})
+		n := newNode(t, setting.Prepare{})
 		n.Put("/etc/hosts", "::1 localhost\n")
 		n.job.SetDirectory(&wire.Directory{Missing: []string{"demo-master-1"}})
 		done := make(chan error)
@@ -181,16 +181,16 @@ func TestHostsWaitsAndIsRestored(t *testing.T) {
 }
 
 func TestRepos(t *testing.T) {
-	n := newNode(t, cluster.Prepare{Repos: []cluster.Repo{{Name: "a", URL: "http://m/a", Suite: "stable", Components: []string{"main"}, GPGKey: "key"}}}, "apt-get", "dnf")
+	n := newNode(t, setting.Prepare{Repos: []setting.Repo{{Name: "a", URL: "http://m/a", Suite: "stable", Components: []string{"main"}, GPGKey: "key"}}}, "apt-get", "dnf")
 	n.Put("/etc/debian_version", "12")
 	n.refuses("repos", "key: the file is empty")
 
-	n.Files = map[cluster.File][]byte{"key": {0x99}}
+	n.Files = map[setting.File][]byte{"key": {0x99}}
 	n.mustRun("repos")
 	n.holds("/etc/apt/sources.list.d/muster-a.list", "deb [signed-by=/etc/apt/keyrings/muster-a.gpg] http://m/a stable main\n")
 
 	n.Put("/etc/apt/sources.list.d/muster-theirs.list", "kept")
-	n.Prepare.PackageManager.Name, n.Prepare.Repos = "yum", []cluster.Repo{{Name: "b", URL: "http://m/$basearch"}}
+	n.Prepare.PackageManager.Name, n.Prepare.Repos = "yum", []setting.Repo{{Name: "b", URL: "http://m/$basearch"}}
 	n.mustRun("repos")
 	n.holds("/etc/yum.repos.d/muster-b.repo", "[muster-b]\nname=b\nbaseurl=http://m/$basearch\nenabled=1\nskip_if_unavailable=0\nsslverify=1\ngpgcheck=1\n")
 	n.holds("/etc/apt/sources.list.d/muster-a.list", "")
@@ -200,7 +200,7 @@ func TestRepos(t *testing.T) {
 func TestInstallTriesAFewTimes(t *testing.T) {
 	for failures, succeeds := range map[int]bool{installAttempts - 1: true, installAttempts: false} {
 		synctest.Test(t, func(t *testing.T) {
-			n := newNode(t, cluster.Prepare{Packages: []string{"a", "b"}})
+			n := newNode(t, setting.Prepare{Packages: []string{"a", "b"}})
 			n.refuses("packages", "no dnf, yum or apt")
 			n.Programs["yum"] = func(ctx context.Context, command host.Command) error {
 				if slices.Contains(command.Args, "install") && failures > 0 {
@@ -220,8 +220,8 @@ func TestInstallTriesAFewTimes(t *testing.T) {
 }
 
 func TestKernel(t *testing.T) {
-	n := newNode(t, cluster.Prepare{Kernel: cluster.Kernel{Modules: []string{"br-netfilter"}, Sysctls: map[string]string{"vm.typo": "1"}}}, "modprobe", "swapoff")
-	n.Assignment.Kind, n.Ignition = cluster.Worker, &wire.Ignition{}
+	n := newNode(t, setting.Prepare{Kernel: setting.Kernel{Modules: []string{"br-netfilter"}, Sysctls: map[string]string{"vm.typo": "1"}}}, "modprobe", "swapoff")
+	n.Assignment.Kind, n.Ignition = setting.Worker, &wire.Ignition{}
 	n.Put("/sys/module/overlay/x", "")
 	n.Put("/proc/sys/net/ipv4/ip_forward", "0\n")
 	n.Put("/proc/swaps", "Filename Type\n/swapfile file\n")
@@ -243,9 +243,9 @@ func TestKernel(t *testing.T) {
 }
 
 func TestRuntimeBringsItsBoolean(t *testing.T) {
-	role := cluster.Prepare{Runtime: cluster.Runtime{Name: "crio", ConfigFile: "c"}, Kernel: cluster.Kernel{ContainerManageCgroup: new(true)}}
+	role := setting.Prepare{Runtime: setting.Runtime{Name: "crio", ConfigFile: "c"}, Kernel: setting.Kernel{ContainerManageCgroup: new(true)}}
 	n := newNode(t, role, "setsebool")
-	n.Files = map[cluster.File][]byte{"c": []byte("[crio]")}
+	n.Files = map[setting.File][]byte{"c": []byte("[crio]")}
 	n.Put("/sys/fs/selinux/enforce", "1")
 	n.Programs["dnf"] = func(_ context.Context, command host.Command) error {
 		if slices.Contains(command.Args, "cri-o") {
@@ -267,9 +267,9 @@ func TestRuntimeBringsItsBoolean(t *testing.T) {
 }
 
 func TestCredentials(t *testing.T) {
-	n := newNode(t, cluster.Prepare{AWS: cluster.AWS{AccessKeyID: "AKIA1", SecretAccessKeyFile: "secret"}})
+	n := newNode(t, setting.Prepare{AWS: setting.AWS{AccessKeyID: "AKIA1", SecretAccessKeyFile: "secret"}})
 	n.Put(kubeletenv.Path, "AWS_ACCESS_KEY_ID=old\nOTHER=1")
-	n.Files = map[cluster.File][]byte{"secret": []byte("hush\nEVIL=1")}
+	n.Files = map[setting.File][]byte{"secret": []byte("hush\nEVIL=1")}
 	if err := n.run("credentials"); err == nil || strings.Contains(fmt.Sprint(err), "hush") {
 		t.Errorf("error = %v", err)
 	}
@@ -284,7 +284,7 @@ func TestCredentials(t *testing.T) {
 }
 
 func TestUserResumesAfterItsGroup(t *testing.T) {
-	n := newNode(t, cluster.Prepare{}, "getent", "useradd")
+	n := newNode(t, setting.Prepare{}, "getent", "useradd")
 	n.Refuse = func(call string) error {
 		if call == "getent passwd etcd" {
 			return errors.New("no such user")

@@ -11,7 +11,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -43,7 +43,7 @@ func runRepos(_ context.Context, in steps.Input, job steps.Job) error {
 	}
 	files := map[string][]byte{}
 	for _, repo := range role.Repos {
-		for _, name := range []cluster.File{repo.GPGKey, repo.CAFile} {
+		for _, name := range []setting.File{repo.GPGKey, repo.CAFile} {
 			if _, err := contents(in, name); name != "" && err != nil {
 				return err
 			}
@@ -80,7 +80,7 @@ func replaceFiles(h host.Host, job steps.Job, files map[string][]byte) error {
 	return nil
 }
 
-func rpmRepo(repo cluster.Repo, key, ca []byte) map[string][]byte {
+func rpmRepo(repo setting.Repo, key, ca []byte) map[string][]byte {
 	id, files := "muster-"+repo.Name, map[string][]byte{}
 	lines := []string{"[" + id + "]", "name=" + repo.Name, "baseurl=" + repo.URL, "enabled=1", "skip_if_unavailable=0", "sslverify=1"}
 	if repo.InsecureSkipSignatures {
@@ -100,7 +100,7 @@ func rpmRepo(repo cluster.Repo, key, ca []byte) map[string][]byte {
 	return files
 }
 
-func aptRepo(repo cluster.Repo, key, ca []byte) map[string][]byte {
+func aptRepo(repo setting.Repo, key, ca []byte) map[string][]byte {
 	id, files := "muster-"+repo.Name, map[string][]byte{}
 	words := []string{"deb"}
 	if repo.InsecureSkipSignatures {

@@ -8,7 +8,7 @@ import (
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/units"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -18,8 +18,8 @@ type containerRuntime struct {
 }
 
 var runtimes = map[string]containerRuntime{
-	cluster.RuntimeDocker: {"dockerd", "docker.service", "/etc/docker/daemon.json", "/var/lib/docker", "docker", "docker.io"},
-	cluster.RuntimeCRIO:   {"crio", "crio.service", "/etc/crio/crio.conf.d/90-muster.conf", "/var/lib/containers", "cri-o", "cri-o"},
+	setting.RuntimeDocker: {"dockerd", "docker.service", "/etc/docker/daemon.json", "/var/lib/docker", "docker", "docker.io"},
+	setting.RuntimeCRIO:   {"crio", "crio.service", "/etc/crio/crio.conf.d/90-muster.conf", "/var/lib/containers", "cri-o", "cri-o"},
 }
 
 func runtimeNeeds(in steps.Input) any {

@@ -14,7 +14,7 @@ import (
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/units"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -44,7 +44,7 @@ func runStorage(ctx context.Context, in steps.Input, job steps.Job) error {
 	return nil
 }
 
-func mountUnit(storage cluster.Storage) string {
+func mountUnit(storage setting.Storage) string {
 	return unit.UnitNamePathEscape(storage.Path) + ".mount"
 }
 
@@ -57,7 +57,7 @@ func watchStorage(ctx context.Context, in steps.Input, report func([]wire.UnitRe
 	units.Guard(ctx, in, mountUnit(in.Assignment.Prepare.Storage), report)
 }
 
-func mountVolume(ctx context.Context, h host.Host, job steps.Job, v volume, role *cluster.Prepare) error {
+func mountVolume(ctx context.Context, h host.Host, job steps.Job, v volume, role *setting.Prepare) error {
 	storage := role.Storage
 	// Every refusal comes before the first change.
 	mounted, err := isMounted(h, v, storage)
@@ -111,7 +111,7 @@ func mountVolume(ctx context.Context, h host.Host, job steps.Job, v volume, role
 }
 
 // makeRoom readies the volume, and the directory that it will cover.
-func makeRoom(ctx context.Context, h host.Host, job steps.Job, v volume, role *cluster.Prepare) error {
+func makeRoom(ctx context.Context, h host.Host, job steps.Job, v volume, role *setting.Prepare) error {
 	hidden, err := firstFile(h, role.Storage.Path)
 	if err != nil {
 		return err
@@ -134,7 +134,7 @@ func makeRoom(ctx context.Context, h host.Host, job steps.Job, v volume, role *c
 }
 
 // isMounted fails when the volume is mounted in another way, or something else has its place.
-func isMounted(h host.Host, v volume, storage cluster.Storage) (bool, error) {
+func isMounted(h host.Host, v volume, storage setting.Storage) (bool, error) {
 	table, err := host.ReadFile(h, "/proc/self/mounts")
 	if err != nil {
 		return false, err

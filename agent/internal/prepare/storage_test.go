@@ -9,7 +9,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host/hosttest"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -20,7 +20,7 @@ const (
 )
 
 func storageNode(t *testing.T) *node {
-	n := newNode(t, cluster.Prepare{Storage: cluster.Storage{Path: "/var/lib/docker", Filesystem: "xfs", Options: []string{"prjquota"}}}, "mkfs.xfs")
+	n := newNode(t, setting.Prepare{Storage: setting.Storage{Path: "/var/lib/docker", Filesystem: "xfs", Options: []string{"prjquota"}}}, "mkfs.xfs")
 	n.Programs["blkid"] = hosttest.Prints("", blkidNothing)
 	n.Put("/dev/vda", "\x00\x00")
 	n.Put("/dev/vdb", "the root disk")

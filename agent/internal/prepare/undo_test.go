@@ -5,13 +5,13 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/prepare/kubeletenv"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // undo takes all of the role's keys out, and has the step undone twice, as after a kill.
 func (n *node) undo(name string) {
 	n.t.Helper()
-	n.Prepare, n.Files = cluster.Prepare{}, nil
+	n.Prepare, n.Files = setting.Prepare{}, nil
 	for range 2 {
 		if err := step(name).Undo(n.t.Context(), n.input(), &n.job); err != nil {
 			n.t.Fatal(err)
@@ -21,8 +21,8 @@ func (n *node) undo(name string) {
 
 func TestCredentialsGoWithTheirKey(t *testing.T) {
 	for _, others := range []string{"", "OTHER=1\n"} {
-		n := newNode(t, cluster.Prepare{AWS: cluster.AWS{AccessKeyID: "AKIA1", SecretAccessKeyFile: "secret"}})
-		n.Files = map[cluster.File][]byte{"secret": []byte("hush")}
+		n := newNode(t, setting.Prepare{AWS: setting.AWS{AccessKeyID: "AKIA1", SecretAccessKeyFile: "secret"}})
+		n.Files = map[setting.File][]byte{"secret": []byte("hush")}
 		n.Put(kubeletenv.Path, others)
 		n.mustRun("credentials")
 		n.undo("credentials")
@@ -33,10 +33,10 @@ func TestCredentialsGoWithTheirKey(t *testing.T) {
 }
 
 func TestFilesGoWithTheirStepsLastKey(t *testing.T) {
-	role := cluster.Prepare{
-		PackageManager: cluster.PackageManager{Name: "dnf"},
-		Repos:          []cluster.Repo{{Name: "a", URL: "file:///a"}},
-		Kernel:         cluster.Kernel{Modules: []string{"dummy"}},
+	role := setting.Prepare{
+		PackageManager: setting.PackageManager{Name: "dnf"},
+		Repos:          []setting.Repo{{Name: "a", URL: "file:///a"}},
+		Kernel:         setting.Kernel{Modules: []string{"dummy"}},
 	}
 	for name, file := range map[string]string{"repos": "/etc/yum.repos.d/muster-a.repo", "kernel": "/etc/modules-load.d/muster.conf"} {
 		n := newNode(t, role, "dnf", "modprobe")

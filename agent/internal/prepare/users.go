@@ -5,13 +5,13 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 const etcdUser = "etcd"
 
 func usersNeeds(in steps.Input) any {
-	if a := in.Assignment; switchedOn(a.Prepare.EtcdUser, a.Kind == cluster.Master && a.Ignition != nil) {
+	if a := in.Assignment; switchedOn(a.Prepare.EtcdUser, a.Kind == setting.Master && a.Ignition != nil) {
 		return etcdUser
 	}
 	return nil

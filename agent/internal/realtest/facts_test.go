@@ -9,7 +9,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/facts"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -71,11 +71,11 @@ func TestRealContainer(t *testing.T) {
 
 	job := new(stepstest.Job)
 	config := []byte(`{"bridge": "none", "iptables": false, "ip-forward": false, "labels": ["from=muster"]}`)
-	role := cluster.Prepare{Runtime: cluster.Runtime{Name: "docker", ConfigFile: "daemon.json"}}
-	must(t, runStep(t.Context(), "runtime", machine, role, map[cluster.File][]byte{"daemon.json": config}, job))
+	role := setting.Prepare{Runtime: setting.Runtime{Name: "docker", ConfigFile: "daemon.json"}}
+	must(t, runStep(t.Context(), "runtime", machine, role, map[setting.File][]byte{"daemon.json": config}, job))
 	expect(t, "Docker", sh(t, "systemctl is-enabled docker; docker info -f '{{.Labels}}'"), "enabled\n[from=muster]")
 	pid := sh(t, "cat /run/docker.pid")
-	must(t, runStep(t.Context(), "runtime", machine, role, map[cluster.File][]byte{"daemon.json": config}, job))
+	must(t, runStep(t.Context(), "runtime", machine, role, map[setting.File][]byte{"daemon.json": config}, job))
 	expect(t, "Docker's pid after a rerun", sh(t, "cat /run/docker.pid"), pid)
 
 	// Neither an image of that name nor a container with a longer one is the node container.

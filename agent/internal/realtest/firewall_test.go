@@ -18,7 +18,7 @@ import (
 	"github.com/muster/muster/agent/internal/firewall"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -64,7 +64,7 @@ func (n node) firewall(t *testing.T, block bool, ports string) (note string) {
 	a := wire.Assignment{Networks: []wire.Network{{Name: "lab", CIDR: lab.subnet}}}
 	a.Prepare.Firewall.Block = block
 	for word := range strings.FieldsSeq(ports) {
-		var port cluster.Port
+		var port setting.Port
 		must(t, port.UnmarshalText([]byte(word)))
 		a.Ports = append(a.Ports, port)
 	}
@@ -118,7 +118,7 @@ func (n node) reaches(t *testing.T, when, want string) {
 
 func answers(address netip.Addr, word string) bool {
 	const timeout = 700 * time.Millisecond
-	var port cluster.Port
+	var port setting.Port
 	_ = port.UnmarshalText([]byte(word))
 	conn, err := net.DialTimeout(port.Protocol, net.JoinHostPort(address.String(), port.Range()), timeout)
 	if err != nil {

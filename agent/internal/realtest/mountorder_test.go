@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/agent/internal/prepare"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -22,7 +22,7 @@ func unitsBehindTheVolume(t *testing.T) {
 	mount("nosuchfs")
 	in := steps.Input{
 		Host:       host.NewLocal(wire.Machine),
-		Assignment: &wire.Assignment{Prepare: cluster.Prepare{Storage: cluster.Storage{Path: "/srv/data"}}},
+		Assignment: &wire.Assignment{Prepare: setting.Prepare{Storage: setting.Storage{Path: "/srv/data"}}},
 		Units: []steps.Unit{
 			service(t, "writer.service", "", oneShot+"touch /srv/data/written"),
 			service(t, "each@.service", "", oneShot+"touch /srv/data/%i"),

@@ -19,7 +19,7 @@ import (
 	"github.com/muster/muster/agent/internal/prepare"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -28,7 +28,7 @@ func prepareStep(name string) steps.Step {
 	return all[slices.IndexFunc(all, func(s steps.Step) bool { return s.Name == name })]
 }
 
-func runStep(ctx context.Context, name string, h host.Host, role cluster.Prepare, files map[cluster.File][]byte, job steps.Job) error {
+func runStep(ctx context.Context, name string, h host.Host, role setting.Prepare, files map[setting.File][]byte, job steps.Job) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	in := steps.Input{Host: h, Assignment: &wire.Assignment{Prepare: role, Files: files, HasVolume: true}, Directory: job.Directory()}
@@ -76,31 +76,31 @@ func TestRealPackages(t *testing.T) {
 		return
 	}
 	t.Run("apt", func(t *testing.T) {
-		installs(t, cluster.PackageManager{}, makeDebs, "/opt/deb/", "/var/lib/dpkg/lock-frontend")
+		installs(t, setting.PackageManager{}, makeDebs, "/opt/deb/", "/var/lib/dpkg/lock-frontend")
 	})
 	t.Run("dnf", func(t *testing.T) {
-		installs(t, cluster.PackageManager{Name: "dnf", Releasever: "9"}, makeRPMs, "/opt/rpm/", "/var/lib/rpm/.rpm.lock")
+		installs(t, setting.PackageManager{Name: "dnf", Releasever: "9"}, makeRPMs, "/opt/rpm/", "/var/lib/rpm/.rpm.lock")
 	})
 }
 
-func installs(t *testing.T, manager cluster.PackageManager, build, installed, lock string) {
+func installs(t *testing.T, manager setting.PackageManager, build, installed, lock string) {
 	dir := t.TempDir()
 	sh(t, "cd "+dir+"; rm -f /run/hanging /run/configured"+build)
 	server := httptest.NewTLSServer(http.FileServer(http.Dir(dir + "/repo")))
 	defer server.Close()
-	files := map[cluster.File][]byte{
+	files := map[setting.File][]byte{
 		"right": []byte(sh(t, "cat "+dir+"/right.asc") + "\n"), "wrong": []byte(sh(t, "cat "+dir+"/wrong.asc") + "\n"),
 		"ca": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
 	}
-	role, reposJob, job := cluster.Prepare{PackageManager: manager}, new(stepstest.Job), new(stepstest.Job)
+	role, reposJob, job := setting.Prepare{PackageManager: manager}, new(stepstest.Job), new(stepstest.Job)
 	defer func() {
 		if t.Failed() {
 			t.Log(job.Log())
 		}
 	}()
-	useRepo := func(repo cluster.Repo) {
+	useRepo := func(repo setting.Repo) {
 		repo.URL, repo.CAFile = server.URL, "ca"
-		role.Repos = []cluster.Repo{repo}
+		role.Repos = []setting.Repo{repo}
 		must(t, runStep(t.Context(), "repos", machine, role, files, reposJob))
 	}
 	install := func(ctx context.Context, names ...string) error {
@@ -108,7 +108,7 @@ func installs(t *testing.T, manager cluster.PackageManager, build, installed, lo
 		return runStep(ctx, "packages", machine, role, files, job)
 	}
 
-	useRepo(cluster.Repo{Name: "forged", GPGKey: "wrong"})
+	useRepo(setting.Repo{Name: "forged", GPGKey: "wrong"})
 	if err := install(t.Context(), "muster-tool"); err == nil || exists(installed+"tool") {
 		t.Fatalf("with the wrong key: error %v, installed %v", err, exists(installed+"tool"))
 	}
@@ -117,7 +117,7 @@ func installs(t *testing.T, manager cluster.PackageManager, build, installed, lo
 	}
 
 	// Another package manager, such as cloud-init's, has the lock at first.
-	useRepo(cluster.Repo{Name: "signed", GPGKey: "right"})
+	useRepo(setting.Repo{Name: "signed", GPGKey: "right"})
 	put(t, lock, "")
 	holder := exec.CommandContext(t.Context(), "python3", "-c",
 		"import fcntl, sys; f = open(sys.argv[1], 'w'); fcntl.lockf(f, fcntl.LOCK_EX); print(flush=True); sys.stdin.read()", lock)
@@ -152,7 +152,7 @@ func installs(t *testing.T, manager cluster.PackageManager, build, installed, lo
 		t.Error("the script that was killed did not run again")
 	}
 
-	useRepo(cluster.Repo{Name: "unchecked", InsecureSkipSignatures: true})
+	useRepo(setting.Repo{Name: "unchecked", InsecureSkipSignatures: true})
 	must(t, install(t.Context(), "muster-late"))
 	expect(t, "installed", sh(t, "ls "+installed+" | xargs"), "late lib slow tool")
 
@@ -166,14 +166,14 @@ func TestRealUserAndHosts(t *testing.T) {
 	}
 	sh(t, "userdel etcd")
 	for range 2 {
-		must(t, runStep(t.Context(), "users", machine, cluster.Prepare{}, nil, new(stepstest.Job)))
+		must(t, runStep(t.Context(), "users", machine, setting.Prepare{}, nil, new(stepstest.Job)))
 	}
 	expect(t, "the user", sh(t, "id -gn etcd; getent passwd etcd | cut -d: -f6-"), "etcd\n/var/lib/etcd:/sbin/nologin")
 
 	sh(t, "cp /etc/hosts /run/hosts; mount --bind /run/hosts /etc/hosts")
 	job := new(stepstest.Job)
 	job.SetDirectory(&wire.Directory{Hosts: []wire.HostsEntry{{Address: netip.MustParseAddr("10.213.29.9"), Names: []string{"demo-etcd-0.example.test"}}}})
-	must(t, runStep(t.Context(), "hosts", machine, cluster.Prepare{}, nil, job))
+	must(t, runStep(t.Context(), "hosts", machine, setting.Prepare{}, nil, job))
 	const lookUp = "getent hosts demo-etcd-0.example.test localhost | cut -d' ' -f1 | head -1"
 	expect(t, "in a bind-mounted file", sh(t, lookUp), "10.213.29.9")
 	// Below the mount is the file as it was. cloud-init writes it anew, as at each boot.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/units"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -87,7 +87,7 @@ func unitsNotRunning(t *testing.T) {
 	watchUnits(t, in).until(t, "a new agent finds the same", failing(want))
 
 	bootstrap := in
-	bootstrap.Assignment = &wire.Assignment{Kind: cluster.Bootstrap}
+	bootstrap.Assignment = &wire.Assignment{Kind: setting.Bootstrap}
 	delete(want, "quitter.service")
 	watchUnits(t, bootstrap).until(t, "a bootstrap node's script may finish", failing(want))
 

@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/host/hosttest"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -42,7 +42,7 @@ func (d *disk) sh(t *testing.T, script string) string { return sh(t, "disk="+d.i
 func (d *disk) state(t *testing.T) string { return d.sh(t, "stat -c %y $disk; cksum <$disk") }
 
 func (d *disk) run(t *testing.T, filesystem string) error {
-	role := cluster.Prepare{Storage: cluster.Storage{Path: "/var/lib/docker", Filesystem: filesystem}}
+	role := setting.Prepare{Storage: setting.Storage{Path: "/var/lib/docker", Filesystem: filesystem}}
 	return runStep(t.Context(), "storage", d, role, nil, &d.job)
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 // level is one data file of the hierarchy. muster leaves one without data to the operator's hooks.
 type level struct {
 	Name string
-	Data map[string]cluster.Data
+	Data map[string]setting.Data
 }
 
 // Hiera returns the step "hiera".
@@ -51,7 +51,7 @@ func Hiera() steps.Step {
 // hierarchy returns TripleO's levels, the highest first. Nothing in it depends on another node.
 func hierarchy(in steps.Input) []level {
 	a := in.Assignment
-	own := map[string]cluster.Data{"tripleo::packages::enable_upgrade": datum(a.Steps.EnablePackageUpgrade)}
+	own := map[string]setting.Data{"tripleo::packages::enable_upgrade": datum(a.Steps.EnablePackageUpgrade)}
 	for network, name := range a.Hostnames(in.Identity.Node) {
 		own["fqdn_"+network] = datum(name)
 	}
@@ -59,7 +59,7 @@ func hierarchy(in steps.Input) []level {
 		own["tripleo::haproxy::service_certificate"] = datum(path)
 	}
 
-	addresses, services := map[string]cluster.Data{}, map[string]cluster.Data{}
+	addresses, services := map[string]setting.Data{}, map[string]setting.Data{}
 	for _, place := range a.Places(in.Directory) {
 		ip := place.Address.Addr()
 		uri := ip.String()
@@ -71,11 +71,11 @@ func hierarchy(in steps.Input) []level {
 	for service, network := range a.Services {
 		services[service+"_network"], services[service+"_ip"] = datum(network), datum(in.Directory.Addresses[network])
 	}
-	names := map[string]cluster.Data{"service_names": datum(append([]string{}, slices.Sorted(maps.Keys(a.Services))...))}
+	names := map[string]setting.Data{"service_names": datum(append([]string{}, slices.Sorted(maps.Keys(a.Services))...))}
 
-	orEmpty := func(data map[string]cluster.Data) map[string]cluster.Data {
+	orEmpty := func(data map[string]setting.Data) map[string]setting.Data {
 		if data == nil {
-			return map[string]cluster.Data{}
+			return map[string]setting.Data{}
 		}
 		return data
 	}
@@ -88,9 +88,9 @@ func hierarchy(in steps.Input) []level {
 	}
 }
 
-func datum(v any) cluster.Data {
+func datum(v any) setting.Data {
 	encoded, _ := json.Marshal(v) // text, booleans and addresses cannot fail
-	return cluster.Data(encoded)
+	return setting.Data(encoded)
 }
 
 func writeHiera(h host.Host, levels []level) error {
@@ -107,10 +107,10 @@ func writeHiera(h host.Host, levels []level) error {
 	}
 
 	// A role that is named like a level shares its file.
-	files := map[string]map[string]cluster.Data{}
+	files := map[string]map[string]setting.Data{}
 	for _, l := range slices.Backward(levels) {
 		if l.Data != nil && files[l.Name] == nil {
-			files[l.Name] = map[string]cluster.Data{}
+			files[l.Name] = map[string]setting.Data{}
 		}
 		maps.Copy(files[l.Name], l.Data)
 	}

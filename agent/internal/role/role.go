@@ -11,8 +11,8 @@ import (
 	"github.com/muster/muster/agent/internal/hook"
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
@@ -22,12 +22,12 @@ const grace = 30 * time.Second
 
 // PreNetwork returns the step "pre-network".
 func PreNetwork() steps.Step {
-	return hookStep("pre-network", func(s *cluster.Steps) cluster.Hook { return s.PreNetwork })
+	return hookStep("pre-network", func(s *setting.Steps) setting.Hook { return s.PreNetwork })
 }
 
 // UpgradeInit returns the step "upgrade-init".
 func UpgradeInit() steps.Step {
-	step := hookStep("upgrade-init", func(s *cluster.Steps) cluster.Hook { return s.UpgradeInit })
+	step := hookStep("upgrade-init", func(s *setting.Steps) setting.Hook { return s.UpgradeInit })
 	run := step.Run
 	step.Run = func(ctx context.Context, in steps.Input, job steps.Job) error {
 		// ifdown would put this copy back over the node's name servers.
@@ -41,12 +41,12 @@ func UpgradeInit() steps.Step {
 
 // PreConfig returns the step "pre-config".
 func PreConfig() steps.Step {
-	return hookStep("pre-config", func(s *cluster.Steps) cluster.Hook { return s.PreConfig })
+	return hookStep("pre-config", func(s *setting.Steps) setting.Hook { return s.PreConfig })
 }
 
 // ConfigCommand returns the step "config-command". The node's configuration is what its network and these steps need.
 func ConfigCommand(configuring []steps.Step) steps.Step {
-	step := hookStep("config-command", func(s *cluster.Steps) cluster.Hook { return s.ConfigCommand })
+	step := hookStep("config-command", func(s *setting.Steps) setting.Hook { return s.ConfigCommand })
 	command := step.Needs
 	step.Needs = func(in steps.Input) any {
 		if command(in) == nil {
@@ -68,7 +68,7 @@ func ConfigCommand(configuring []steps.Step) steps.Step {
 }
 
 // hookStep returns a step that runs a hook once, and again when its text changes.
-func hookStep(name string, pick func(*cluster.Steps) cluster.Hook) steps.Step {
+func hookStep(name string, pick func(*setting.Steps) setting.Hook) steps.Step {
 	return steps.Step{
 		Name: name, KeepLog: true,
 		Needs: func(in steps.Input) any {
@@ -104,19 +104,19 @@ func skipped(in steps.Input, job steps.Job) bool {
 	return in.Host.Kind() == wire.Process
 }
 
-func scriptOf(in steps.Input, h cluster.Hook) []byte {
+func scriptOf(in steps.Input, h setting.Hook) []byte {
 	if h.File == "" {
 		return []byte(h.Command)
 	}
 	return fileOf(in, h.File)
 }
 
-func fileOf(in steps.Input, name cluster.File) []byte {
+func fileOf(in steps.Input, name setting.File) []byte {
 	data, _ := text.Saved(in.Assignment.Files[name]) // the coordinator has refused what is not text
 	return data
 }
 
-func limitOf(in steps.Input, h cluster.Hook) time.Duration {
+func limitOf(in steps.Input, h setting.Hook) time.Duration {
 	return time.Duration(cmp.Or(h.Timeout, in.Assignment.Prepare.StepTimeout))
 }
 

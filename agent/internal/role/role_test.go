@@ -15,14 +15,14 @@ import (
 	"github.com/muster/muster/agent/internal/netstate"
 	"github.com/muster/muster/agent/internal/steps"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/test/ignitiontest"
 )
 
-func input(h host.Host, s cluster.Steps) steps.Input {
+func input(h host.Host, s setting.Steps) steps.Input {
 	return steps.Input{Host: h, Identity: wire.Identity{Node: "n"},
-		Assignment: &wire.Assignment{Role: "Compute", Domain: "test", Steps: s, Prepare: cluster.Prepare{StepTimeout: cluster.Duration(time.Minute)},
+		Assignment: &wire.Assignment{Role: "Compute", Domain: "test", Steps: s, Prepare: setting.Prepare{StepTimeout: setting.Duration(time.Minute)},
 			Networks: []wire.Network{{Name: "ctlplane", CIDR: netip.MustParsePrefix("fd00::/64")}}},
 		Directory: &wire.Directory{Addresses: map[string]netip.Addr{"ctlplane": netip.MustParseAddr("fd00::7")}}}
 }
@@ -37,15 +37,15 @@ func run(t *testing.T, step steps.Step, in steps.Input, job *stepstest.Job) {
 func TestBareRoleHasNoSteps(t *testing.T) {
 	h := hosttest.New(t)
 	for _, step := range []steps.Step{UserData(), PreNetwork(), Network(h), UpgradeInit(), TLS(), Hiera(), PreConfig(), ConfigCommand(nil)} {
-		if needs := step.Needs(input(h, cluster.Steps{})); needs != nil {
+		if needs := step.Needs(input(h, setting.Steps{})); needs != nil {
 			t.Errorf("%s needs %v", step.Name, needs)
 		}
 	}
 }
 
 func TestProcessNodeSaysThatItRunsNothing(t *testing.T) {
-	h, hook := host.NewProcess(t.TempDir(), nil), cluster.Hook{Command: "true"}
-	in := input(h, cluster.Steps{PreNetwork: hook, NetworkConfig: cluster.NetworkConfig{Hook: hook}, UpgradeInit: hook, ConfigCommand: hook})
+	h, hook := host.NewProcess(t.TempDir(), nil), setting.Hook{Command: "true"}
+	in := input(h, setting.Steps{PreNetwork: hook, NetworkConfig: setting.NetworkConfig{Hook: hook}, UpgradeInit: hook, ConfigCommand: hook})
 	for _, step := range []steps.Step{PreNetwork(), Network(h), UpgradeInit(), ConfigCommand(nil)} {
 		var job stepstest.Job
 		if run(t, step, in, &job); job.Noted() != "skipped: a process node runs no programs" {
@@ -56,7 +56,7 @@ func TestProcessNodeSaysThatItRunsNothing(t *testing.T) {
 
 func TestWhatRunsTheConfigCommand(t *testing.T) {
 	step := ConfigCommand([]steps.Step{Hiera(), UpgradeInit()})
-	base := cluster.Steps{ConfigCommand: cluster.Hook{Command: "go"}, NetworkConfig: cluster.NetworkConfig{Hook: cluster.Hook{Command: "net"}}}
+	base := setting.Steps{ConfigCommand: setting.Hook{Command: "go"}, NetworkConfig: setting.NetworkConfig{Hook: setting.Hook{Command: "net"}}}
 	for name, c := range map[string]struct {
 		change func(*wire.Assignment, *wire.Directory)
 		runs   bool
@@ -67,11 +67,11 @@ func TestWhatRunsTheConfigCommand(t *testing.T) {
 		"its time limit":   {func(a *wire.Assignment, _ *wire.Directory) { a.Steps.ConfigCommand.Timeout = 1 }, false},
 		"an unused script": {func(a *wire.Assignment, _ *wire.Directory) { a.Steps.NetworkConfig.Command = "new" }, false},
 		"a move to a file": {func(a *wire.Assignment, _ *wire.Directory) {
-			a.Steps.ConfigCommand, a.Files = cluster.Hook{File: "f"}, map[cluster.File][]byte{"f": []byte("\ufeffgo")}
+			a.Steps.ConfigCommand, a.Files = setting.Hook{File: "f"}, map[setting.File][]byte{"f": []byte("\ufeffgo")}
 		}, false},
 		"the command":  {func(a *wire.Assignment, _ *wire.Directory) { a.Steps.ConfigCommand.Command = "new" }, true},
 		"a hook":       {func(a *wire.Assignment, _ *wire.Directory) { a.Steps.UpgradeInit.Command = "new" }, true},
-		"extra config": {func(a *wire.Assignment, _ *wire.Directory) { a.ExtraConfig = map[string]cluster.Data{"k": "1"} }, true},
+		"extra config": {func(a *wire.Assignment, _ *wire.Directory) { a.ExtraConfig = map[string]setting.Data{"k": "1"} }, true},
 		"an address":   {func(_ *wire.Assignment, d *wire.Directory) { d.Addresses["ctlplane"] = netip.MustParseAddr("fd00::8") }, true},
 	} {
 		in := input(nil, base)
@@ -84,8 +84,8 @@ func TestWhatRunsTheConfigCommand(t *testing.T) {
 
 func TestRoleNamedLikeALevel(t *testing.T) {
 	h := hosttest.New(t)
-	in := input(h, cluster.Steps{})
-	in.Assignment.Role, in.Assignment.ExtraConfig = "ExtraConfig", map[string]cluster.Data{"fqdn_ctlplane": `"mine"`}
+	in := input(h, setting.Steps{})
+	in.Assignment.Role, in.Assignment.ExtraConfig = "ExtraConfig", map[string]setting.Data{"fqdn_ctlplane": `"mine"`}
 	run(t, Hiera(), in, new(stepstest.Job))
 	var got struct {
 		Own       string `json:"fqdn_ctlplane"`
@@ -106,16 +106,16 @@ func TestCertificatesComeAndGo(t *testing.T) {
 	}
 	for _, store := range trustStores {
 		h, job := hosttest.New(t, store.program, "getent", "chgrp"), new(stepstest.Job)
-		in := input(h, cluster.Steps{TLS: cluster.TLS{CertificateFile: "crt", KeyFile: "key", CAFiles: []cluster.File{"both"}}})
-		in.Assignment.Files = map[cluster.File][]byte{"crt": []byte(strings.TrimSpace(c.Certificate)), "key": []byte(c.Key), "both": []byte(c.CA + c.Certificate)}
+		in := input(h, setting.Steps{TLS: setting.TLS{CertificateFile: "crt", KeyFile: "key", CAFiles: []setting.File{"both"}}})
+		in.Assignment.Files = map[setting.File][]byte{"crt": []byte(strings.TrimSpace(c.Certificate)), "key": []byte(c.Key), "both": []byte(c.CA + c.Certificate)}
 		run(t, TLS(), in, job)
-		if len(host.List(h, store.dir, "*.crt")) != 2 || h.Get(cluster.DefaultTLSPath) != c.Certificate+c.Key ||
-			!h.Called(store.program+" "+store.argument) || !h.Called("chgrp haproxy "+cluster.DefaultTLSPath) {
+		if len(host.List(h, store.dir, "*.crt")) != 2 || h.Get(setting.DefaultTLSPath) != c.Certificate+c.Key ||
+			!h.Called(store.program+" "+store.argument) || !h.Called("chgrp haproxy "+setting.DefaultTLSPath) {
 			t.Errorf("%s has %v after %v", store.dir, host.List(h, store.dir, "*"), h.Calls)
 		}
-		h.Calls, in.Assignment.Steps.TLS = nil, cluster.TLS{CertificateFile: "crt", KeyFile: "key", Path: "/etc/moved.pem"}
+		h.Calls, in.Assignment.Steps.TLS = nil, setting.TLS{CertificateFile: "crt", KeyFile: "key", Path: "/etc/moved.pem"}
 		run(t, TLS(), in, job)
-		if len(host.List(h, store.dir, "*")) != 0 || host.Exists(h, cluster.DefaultTLSPath) || h.Get("/etc/moved.pem") == "" || !h.Called(store.program) {
+		if len(host.List(h, store.dir, "*")) != 0 || host.Exists(h, setting.DefaultTLSPath) || h.Get("/etc/moved.pem") == "" || !h.Called(store.program) {
 			t.Errorf("%s still has %v after %v", store.dir, host.List(h, store.dir, "*"), h.Calls)
 		}
 	}
@@ -169,7 +169,7 @@ func TestNetworkVerdicts(t *testing.T) {
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 			defer cancel()
-			err := networkStep(w, "boot").Run(ctx, input(h, cluster.Steps{NetworkConfig: cluster.NetworkConfig{Hook: cluster.Hook{Command: "x"}}}), job)
+			err := networkStep(w, "boot").Run(ctx, input(h, setting.Steps{NetworkConfig: setting.NetworkConfig{Hook: setting.Hook{Command: "x"}}}), job)
 			if (err == nil) != (c.err == "") || err != nil && !strings.Contains(err.Error(), c.err) || w.runs != c.runs || w.undos != c.undos {
 				t.Errorf("%s: %d runs, %d undos, error %v", name, w.runs, w.undos, err)
 			}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -75,16 +75,16 @@ func syncTLS(ctx context.Context, in steps.Input, job steps.Job) error {
 	return trust(ctx, in.Host, job, wanted.Roots)
 }
 
-func certificatePath(t cluster.TLS) string {
+func certificatePath(t setting.TLS) string {
 	if t.CertificateFile == "" {
 		return ""
 	}
-	return cmp.Or(t.Path, cluster.DefaultTLSPath)
+	return cmp.Or(t.Path, setting.DefaultTLSPath)
 }
 
 func certificatesOf(in steps.Input) certificates {
 	t := in.Assignment.Steps.TLS
-	blocks := func(name cluster.File, kind string) (found [][]byte) {
+	blocks := func(name setting.File, kind string) (found [][]byte) {
 		for block, rest := pem.Decode(fileOf(in, name)); block != nil; block, rest = pem.Decode(rest) {
 			if strings.HasSuffix(block.Type, kind) {
 				found = append(found, pem.EncodeToMemory(block))

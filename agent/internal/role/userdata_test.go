@@ -8,7 +8,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host/hosttest"
 	"github.com/muster/muster/agent/internal/steps/stepstest"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 const (
@@ -29,7 +29,7 @@ func TestUserDataWaitsForCloudInit(t *testing.T) {
 		h, job, ended := hosttest.New(t), new(stepstest.Job), make(chan error, 1)
 		h.Put(cloudInitStarted, cleanBoot)
 		h.Put(lastBootStatus, cleanBoot)
-		go func() { ended <- UserData().Run(t.Context(), input(h, cluster.Steps{}), job) }()
+		go func() { ended <- UserData().Run(t.Context(), input(h, setting.Steps{}), job) }()
 		time.Sleep(time.Minute)
 		if len(ended) > 0 || !strings.Contains(job.WaitingFor(), "cloud-init") {
 			t.Fatalf("the step does not wait, and says %q", job.WaitingFor())
@@ -52,7 +52,7 @@ func TestWhereCloudInitsFailuresAreFound(t *testing.T) {
 			h.Put(path, c.contents)
 			h.Put(cloudInitOutput, "what it printed\n")
 			var job stepstest.Job
-			err := UserData().Run(t.Context(), input(h, cluster.Steps{}), &job)
+			err := UserData().Run(t.Context(), input(h, setting.Steps{}), &job)
 			if err == nil || !strings.HasPrefix(err.Error(), c.want) || job.Log() != "what it printed\n" {
 				t.Errorf("%s: error %v, log %q", path, err, job.Log())
 			}
@@ -63,7 +63,7 @@ func TestWhereCloudInitsFailuresAreFound(t *testing.T) {
 func TestAFailedCommandsArgumentsAreNotShown(t *testing.T) {
 	const quoted = `Unexpected error while running command.\\nCommand: ['useradd', '--password', 's3cret']\\nExit code: 4\\nStderr: taken`
 	h := afterCloudInit(t, strings.Replace(failedBoot, "script a", quoted, 1))
-	err := UserData().Run(t.Context(), input(h, cluster.Steps{}), new(stepstest.Job))
+	err := UserData().Run(t.Context(), input(h, setting.Steps{}), new(stepstest.Job))
 	if err == nil || !strings.HasPrefix(err.Error(), `cloud-init failed: Exit code: 4\nStderr: taken. `) {
 		t.Errorf("error %v", err)
 	}
@@ -83,7 +83,7 @@ func TestOnlyARetryClearsCloudInitsFailure(t *testing.T) {
 		{"a retry", cleanBoot, 3, false},
 	} {
 		h.Put(lastBootStatus, turn.status)
-		in := input(h, cluster.Steps{})
+		in := input(h, setting.Steps{})
 		in.Assignment.Retries = turn.retries
 		if err := UserData().Run(t.Context(), in, job); (err != nil) != turn.fails {
 			t.Fatalf("after %s: error %v", turn.what, err)

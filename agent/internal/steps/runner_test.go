@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -110,7 +110,7 @@ func (b *bench) set(name string, do func(context.Context, Job) error) {
 
 func (b *bench) assign(first, second string, retries int) {
 	b.runner.Update(Input{Assignment: &wire.Assignment{Cluster: first, Role: second, Retries: retries,
-		Prepare: cluster.Prepare{StepTimeout: cluster.Duration(time.Minute)}}})
+		Prepare: setting.Prepare{StepTimeout: setting.Duration(time.Minute)}}})
 }
 
 // expect checks the state, and the runs since the last check, once everything is at rest.

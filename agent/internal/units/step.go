@@ -8,7 +8,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -22,7 +22,7 @@ type config struct {
 }
 
 func configOf(in steps.Input) config {
-	c := config{units: in.Units, mayFinish: in.Assignment.Kind == cluster.Bootstrap}
+	c := config{units: in.Units, mayFinish: in.Assignment.Kind == setting.Bootstrap}
 	if in.Assignment.Ignition != nil {
 		c.excluded = in.Assignment.Ignition.ExcludeUnits
 	}

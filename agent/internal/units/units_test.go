@@ -13,7 +13,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host/hosttest"
 	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -234,7 +234,7 @@ func watchFor(t *testing.T, d time.Duration, watch func(context.Context, func([]
 func TestNewBootIsNotReadyUntilItsUnitsHaveStarted(t *testing.T) {
 	h := hosttest.New(t, "journalctl")
 	in := steps.Input{Host: h, Assignment: &wire.Assignment{}, Units: []steps.Unit{{Name: "a.service", Enabled: new(true)}}}
-	in.Assignment.Prepare.StepTimeout = cluster.Duration(minute)
+	in.Assignment.Prepare.StepTimeout = setting.Duration(minute)
 	watch := func(ctx context.Context, report func([]wire.UnitReport)) { Step().Watch(ctx, in, report) }
 	h.Units["a.service"] = map[string]any{"LoadState": "loaded", "ActiveState": "inactive", "Job": []any{uint32(7)}}
 	if all := watchFor(t, minute/2, watch); len(all) > 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
@@ -43,7 +44,7 @@ func forAdopted(a wire.Assignment, steps []string) wire.Assignment {
 		a.Ignition = nil
 	}
 	if len(steps) == 0 {
-		a.Prepare, a.Steps, a.ExtraConfig, a.Files, a.Services = cluster.Prepare{}, cluster.Steps{}, nil, nil, nil
+		a.Prepare, a.Steps, a.ExtraConfig, a.Files, a.Services = setting.Prepare{}, setting.Steps{}, nil, nil, nil
 	}
 	return a
 }

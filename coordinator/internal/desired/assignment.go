@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -17,7 +18,7 @@ func (s State) assignment(role *cluster.Role) wire.Assignment {
 		Ports:   append(spec.ServicePorts(role), spec.GossipPorts()...),
 		SSHUser: role.SSHUser, Steps: role.Steps, ExtraConfig: spec.ExtraConfig, HasUserData: len(spec.UserData)+len(role.UserData) > 0,
 		Prepare: role.Prepare, HasVolume: spec.Provider.OpenStack != nil && role.Volume.Size > 0,
-		Files: map[cluster.File][]byte{}, Ignition: s.ignition(role), SSHKeys: s.sshKeys(role),
+		Files: map[setting.File][]byte{}, Ignition: s.ignition(role), SSHKeys: s.sshKeys(role),
 	}
 	assignNetworks(&a, spec, role)
 	for _, file := range role.NodeFiles() {
@@ -35,7 +36,7 @@ func endpointOf(spec *cluster.Spec) wire.Endpoint {
 
 // reliesOnBootstrap reports whether a role's config is the bootstrap node's to give.
 func (s State) reliesOnBootstrap(role *cluster.Role) bool {
-	return s.HadBootstrap && (role.Kind == cluster.Master || role.Kind == cluster.Worker) && role.Ignition.File == "" && role.Ignition.URL == ""
+	return s.HadBootstrap && (role.Kind == setting.Master || role.Kind == setting.Worker) && role.Ignition.File == "" && role.Ignition.URL == ""
 }
 
 func (s State) hasBootstrapNode() bool {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 const (
@@ -24,7 +25,7 @@ func after(t *testing.T, s State, roles ...string) State {
 		if err != nil {
 			t.Fatal(err)
 		}
-		s = s.With(&cluster.Bundle{Spec: *spec, Files: map[cluster.File][]byte{"w.ign": []byte("served"), "own.ign": []byte("own")}})
+		s = s.With(&cluster.Bundle{Spec: *spec, Files: map[setting.File][]byte{"w.ign": []byte("served"), "own.ign": []byte("own")}})
 	}
 	return s
 }

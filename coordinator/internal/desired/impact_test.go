@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/coordinator/internal/plan"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/test/ignitiontest"
 )
 
@@ -17,7 +17,7 @@ func configured(t *testing.T, from State, word, roles string) State {
 		},
 	}.JSON("3.2.0"))
 	bundle := after(t, State{}, roles).Bundle
-	bundle.Files = map[cluster.File][]byte{"w.ign": config, "daemon.json": []byte(word)}
+	bundle.Files = map[setting.File][]byte{"w.ign": config, "daemon.json": []byte(word)}
 	return from.With(bundle)
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -66,7 +67,7 @@ func TestAKeyThatMovedToUserDataStays(t *testing.T) {
 }
 
 func TestWhatTheFirstAgentIsTooOldFor(t *testing.T) {
-	files := map[cluster.File][]byte{
+	files := map[setting.File][]byte{
 		"3.5":     []byte(`{"ignition": {"version": "3.5.0"}}`),
 		"3.6":     []byte(`{"ignition": {"version": "3.6.0"}}`),
 		"core":    []byte(`{"ignition": {"version": "3.5.0"}, "passwd": {"users": [{"name": "core"}]}}`),

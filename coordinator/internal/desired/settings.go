@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 const (
@@ -41,7 +42,7 @@ func configReach(from, to State, before, after *cluster.Role) string {
 }
 
 // fileReach is settingsReach for a file whose contents change.
-func fileReach(spec *cluster.Spec, file cluster.File) (notes string) {
+func fileReach(spec *cluster.Spec, file setting.File) (notes string) {
 	if slices.Contains(spec.UserData, file) || slices.ContainsFunc(spec.Roles, func(r cluster.Role) bool { return slices.Contains(r.UserData, file) }) {
 		notes += newUserData
 	}

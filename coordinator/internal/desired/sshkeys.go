@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -55,7 +56,7 @@ func (s State) sshKeys(role *cluster.Role) *wire.SSHKeys {
 	// A key that has moved to the operator's own user-data is still in the file.
 	userData := slices.Concat(s.Spec().UserData, role.UserData)
 	revoked = slices.DeleteFunc(slices.Clone(revoked), func(l wire.Login) bool {
-		return slices.ContainsFunc(userData, func(f cluster.File) bool { return bytes.Contains(s.Bundle.Files[f], []byte(l.Blob())) })
+		return slices.ContainsFunc(userData, func(f setting.File) bool { return bytes.Contains(s.Bundle.Files[f], []byte(l.Blob())) })
 	})
 	return &wire.SSHKeys{Granted: loginsOf(role), Revoked: revoked}
 }

@@ -4,6 +4,7 @@ package desired
 import (
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -25,7 +26,7 @@ type State struct {
 	Earlier []cluster.Coordinator `json:"earlier,omitempty"`
 	// HadBootstrap and Served outlast the bootstrap role, for the nodes that come after it.
 	HadBootstrap bool                    `json:"hadBootstrap,omitempty"`
-	Served       map[cluster.Kind][]byte `json:"served,omitempty"`
+	Served       map[setting.Kind][]byte `json:"served,omitempty"`
 	// Former has the settings that running nodes were on when this State was approved, by version. A node keeps them until its turn.
 	Former map[string]*wire.Assignment `json:"former,omitempty"`
 	// Agent is what every node is to run, and nil before the first upgrade. FormerAgent is the way back.
@@ -81,13 +82,13 @@ func (s State) With(bundle *cluster.Bundle) State {
 		return next
 	}
 	next.HadBootstrap = true
-	served := map[cluster.Kind][]byte{}
+	served := map[setting.Kind][]byte{}
 	for kind, config := range next.Served {
 		if role.Count == 0 {
 			served[kind] = config
 		}
 	}
-	for kind, file := range map[cluster.Kind]cluster.File{cluster.Master: role.Serve.Master, cluster.Worker: role.Serve.Worker} {
+	for kind, file := range map[setting.Kind]setting.File{setting.Master: role.Serve.Master, setting.Worker: role.Serve.Worker} {
 		if file != "" {
 			served[kind] = bundle.Files[file]
 		}

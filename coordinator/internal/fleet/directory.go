@@ -8,7 +8,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/names"
 	"github.com/muster/muster/coordinator/internal/roster"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -34,7 +34,7 @@ func (l *Link) freshDirectory() *wire.Directory {
 	if n.Template.Shared().Serve != nil {
 		d.Clients = map[string]wire.Client{}
 		for _, client := range f.roster.Nodes() {
-			if client.Wanted() && !client.Spent && (client.Kind == cluster.Master || client.Kind == cluster.Worker) {
+			if client.Wanted() && !client.Spent && (client.Kind == setting.Master || client.Kind == setting.Worker) {
 				d.Clients[client.Name] = wire.Client{Kind: client.Kind, Generation: client.Generation, EtcdIndex: client.EtcdIndex}
 			}
 		}
@@ -89,12 +89,12 @@ func (f *Fleet) buildNames() bool {
 		// A master that waits for its turn to go is still a member, so its successor has to wait for the name.
 		kept := map[int]bool{}
 		for _, n := range f.roster.Nodes() {
-			if n.Kind == cluster.Master && !n.Wanted() && f.orderOf(n) != nil && n.Server.Addresses[spec.Primary().Name].IsValid() {
+			if n.Kind == setting.Master && !n.Wanted() && f.orderOf(n) != nil && n.Server.Addresses[spec.Primary().Name].IsValid() {
 				members, kept[n.EtcdIndex] = append(members, names.Member{Name: n.Name, Kind: n.Kind, EtcdIndex: n.EtcdIndex, Addresses: n.Server.Addresses}), true
 			}
 		}
 		for _, n := range f.roster.Nodes() {
-			if n.Wanted() && isNamed(n) && (n.Kind != cluster.Master || !kept[n.EtcdIndex]) {
+			if n.Wanted() && isNamed(n) && (n.Kind != setting.Master || !kept[n.EtcdIndex]) {
 				service := slices.Contains(n.Role.Networks, spec.ServiceNetwork)
 				members = append(members, names.Member{Name: n.Name, Kind: n.Kind, EtcdIndex: n.EtcdIndex, Addresses: n.Server.Addresses, Service: service})
 			}
@@ -111,4 +111,4 @@ func (f *Fleet) refreshAll() {
 }
 
 // isNamed reports whether the API's and etcd's names depend on the node's addresses.
-func isNamed(n *roster.Node) bool { return n.Kind == cluster.Bootstrap || n.Kind == cluster.Master }
+func isNamed(n *roster.Node) bool { return n.Kind == setting.Bootstrap || n.Kind == setting.Master }

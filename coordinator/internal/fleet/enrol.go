@@ -10,7 +10,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/coordinator/internal/roster"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -38,7 +38,7 @@ func (f *Fleet) Enrol(e wire.Enrolment, from netip.Addr) ([][]byte, error) {
 		before, alarmed := n.Refusal, n.Alarm != ""
 		claim := roster.Claim{Key: e.PublicKey, From: from, FromNode: f.roster.Holder(from, n), Servers: e.Servers,
 			NeedsServer: f.desired.Spec().Provider.OpenStack != nil}
-		if refusal, bootstrap = n.Enrol(claim, time.Now()), n.Kind == cluster.Bootstrap; refusal == nil {
+		if refusal, bootstrap = n.Enrol(claim, time.Now()), n.Kind == setting.Bootstrap; refusal == nil {
 			f.touch(n)
 		} else if n.Alarm != "" && !alarmed {
 			slog.Error("alarm", "node", n.Name, "cause", n.Alarm)

@@ -9,8 +9,8 @@ import (
 	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/bell"
-	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/link"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -59,7 +59,7 @@ func (f *Fleet) Attach(pass Pass, end func()) (*Link, error) {
 	if n.Refusal != nil && n.Refusal.Cause == wire.CauseProtocol {
 		n.Refusal = nil
 	}
-	if n.Kind == cluster.Bootstrap {
+	if n.Kind == setting.Bootstrap {
 		f.servers[l] = true
 	}
 	f.appointWitnesses()

@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // orderOf returns the order that is still to be carried out for a node, or nil.
@@ -104,7 +105,7 @@ func (f *Fleet) Servers() Servers {
 				}
 			}
 		}
-		if n.Kind == cluster.Bootstrap && n.MayHaveServed() {
+		if n.Kind == setting.Bootstrap && n.MayHaveServed() {
 			s.Spared = append(s.Spared, n.Server.ServerID)
 		}
 	}
@@ -124,7 +125,7 @@ func (f *Fleet) Subjects(next desired.State) map[string]rollout.Subject {
 	for _, node := range next.Nodes() {
 		subject, exists := subjects[node.Name]
 		if !exists {
-			subject.Name, subject.Quorum, subject.Generation = node.Name, node.Role.Kind == cluster.Master, f.roster.LastGeneration(node.Name)
+			subject.Name, subject.Quorum, subject.Generation = node.Name, node.Role.Kind == setting.Master, f.roster.LastGeneration(node.Name)
 			subject.Enrolled = vanished[node.Name]
 		}
 		subject.Role, subject.Leaving = node.Role, false

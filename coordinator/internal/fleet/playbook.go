@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/coordinator/internal/profile/openshift"
 	"github.com/muster/muster/coordinator/internal/roster"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
@@ -115,7 +115,7 @@ func (f *Fleet) checkAllKnown() error {
 	var unknown []string
 	members := f.roster.EtcdMembers()
 	for _, n := range f.roster.Nodes() {
-		isNode := n.Kind == cluster.Master || n.Kind == cluster.Worker
+		isNode := n.Kind == setting.Master || n.Kind == setting.Worker
 		if !n.Wanted() || (!isNode && !n.MayRunEtcd()) {
 			continue
 		}

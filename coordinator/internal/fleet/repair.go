@@ -7,7 +7,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/repair"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // RepairDue returns what repair would do now, going by the last survey of the cloud.
@@ -24,8 +24,8 @@ func (f *Fleet) RepairDue() repair.Decision {
 	var nodes []repair.Node
 	for _, n := range f.roster.Nodes() {
 		if n.Wanted() && n.MayBeEnrolled() {
-			nodes = append(nodes, repair.Node{Name: n.Name, Quorum: n.Kind == cluster.Master, Connected: f.links[n.Name].punctual(),
-				Spared: n.Kind == cluster.Bootstrap || n.Adopted, RebootOnly: n.Kind == cluster.Master && !n.Role.Hooks.Leave.IsSet(),
+			nodes = append(nodes, repair.Node{Name: n.Name, Quorum: n.Kind == setting.Master, Connected: f.links[n.Name].punctual(),
+				Spared: n.Kind == setting.Bootstrap || n.Adopted, RebootOnly: n.Kind == setting.Master && !n.Role.Hooks.Leave.IsSet(),
 				Unheard: n.Unheard(), Silent: n.Silent, Rebooted: n.Rebooted,
 				Confirmed: n.CalledDead || n.Server.State != provider.Active, HasServer: n.Server.ServerID != ""})
 		}

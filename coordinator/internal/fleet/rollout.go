@@ -12,12 +12,13 @@ import (
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
 
 func (f *Fleet) rolloutNode(n *roster.Node, roles map[string]*cluster.Role, now time.Time) rollout.Node {
-	view := rollout.Node{Name: n.Name, Role: roles[n.RoleName], Quorum: n.Kind == cluster.Master, Adopted: n.Adopted,
+	view := rollout.Node{Name: n.Name, Role: roles[n.RoleName], Quorum: n.Kind == setting.Master, Adopted: n.Adopted,
 		Enrolled: n.MayBeEnrolled() || n.Vanished, Unheard: n.Unheard(),
 		Connected: n.Connected, HasServer: n.Server.ServerID != "", Behind: n.Behind(), Order: f.orderOf(n), Turn: n.Turn,
 		Joined: n.Joined, MemberIndex: n.EtcdIndex}
@@ -84,7 +85,7 @@ func (f *Fleet) rolloutView() rollout.Fleet {
 	}
 	roles, now := rolesOf(f.desired), time.Now()
 	for _, n := range f.roster.Nodes() {
-		if n.Kind == cluster.Master || n.Turn != (rollout.Turn{}) || n.Behind() || n.Outdated(f.desired.Agent) || f.orderOf(n) != nil {
+		if n.Kind == setting.Master || n.Turn != (rollout.Turn{}) || n.Behind() || n.Outdated(f.desired.Agent) || f.orderOf(n) != nil {
 			view.Nodes = append(view.Nodes, f.rolloutNode(n, roles, now))
 		}
 	}
@@ -118,7 +119,7 @@ func (f *Fleet) Roll() (rollout.Decision, error) {
 		}
 		for name, turn := range d.Turns {
 			n := change(name)
-			n.Turn, n.Joined = turn, n.Joined || (n.Kind == cluster.Master && turn.Committed())
+			n.Turn, n.Joined = turn, n.Joined || (n.Kind == setting.Master && turn.Committed())
 		}
 		for _, name := range d.Given(rollout.OpSettings) {
 			n := change(name)
@@ -209,7 +210,7 @@ func (f *Fleet) HookRequest(call rollout.HookCall) *wire.HookRequest {
 	}
 	var peers []string
 	for _, peer := range f.roster.Nodes() {
-		if peer != n && peer.Kind == cluster.Master && peer.MayBeEnrolled() {
+		if peer != n && peer.Kind == setting.Master && peer.MayBeEnrolled() {
 			if address := cmp.Or(peer.Server.Addresses[spec.ServiceNetwork], peer.Server.Addresses[spec.Primary().Name]); address.IsValid() {
 				peers = append(peers, address.String())
 			}

@@ -12,8 +12,8 @@ import (
 	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
-	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
@@ -156,7 +156,7 @@ func (l *Link) addKeys(down *wire.Down) {
 		l.keyringSent, down.Keyring = f.keys.id, new(f.keys.ring)
 	}
 	if period := f.Period(); f.CA.Due(l.term, period) {
-		chain, err := f.CA.NodeChain(n.Identity(), n.PublicKey, n.Kind == cluster.Bootstrap, period)
+		chain, err := f.CA.NodeChain(n.Identity(), n.PublicKey, n.Kind == setting.Bootstrap, period)
 		var leaf *x509.Certificate
 		if err == nil {
 			leaf, err = x509.ParseCertificate(chain[0])

@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/muster/muster/internal/cluster"
+	rolekind "github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -43,12 +43,12 @@ func (like *likeHosts) in(names ...string) bool {
 	return slices.ContainsFunc(like.groups, func(g *group) bool { return slices.Contains(names, g.name) })
 }
 
-func (like *likeHosts) kind() cluster.Kind {
+func (like *likeHosts) kind() rolekind.Kind {
 	switch {
 	case like.in("masters", "new_masters"):
-		return cluster.Master
+		return rolekind.Master
 	case like.in("nodes", "new_nodes"):
-		return cluster.Worker
+		return rolekind.Worker
 	}
 	return ""
 }
@@ -131,7 +131,7 @@ func (a *inventory) adoptionKeys(sets []*likeHosts) []entry {
 	a.warnOfAnotherFirst("masters", sets, domain)
 	a.warnOfAnotherFirst("etcd", sets, domain)
 	// Unless some role is of the type etcd, muster takes the masters for etcd's members.
-	ownEtcd := slices.ContainsFunc(sets, func(like *likeHosts) bool { return like.runsEtcd() != (like.kind() == cluster.Master) })
+	ownEtcd := slices.ContainsFunc(sets, func(like *likeHosts) bool { return like.runsEtcd() != (like.kind() == rolekind.Master) })
 	taken := map[string]bool{}
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(a.list.groups)), slices.Collect(maps.Keys(a.groups))) {
 		taken[snakeCase(strings.ToLower(name))] = true
@@ -162,7 +162,7 @@ func (a *inventory) adoptedRole(like *likeHosts, domain string, ownEtcd bool, ta
 	} else if kind == "" && like.in("lb") {
 		hostType = "lb"
 	}
-	if kind == cluster.Master && !like.in("nodes", "new_nodes") {
+	if kind == rolekind.Master && !like.in("nodes", "new_nodes") {
 		a.warn(place, "this master is not among the nodes, and in muster's inventory every master is")
 	}
 	var groups []string
@@ -194,8 +194,8 @@ func (a *inventory) adoptedRole(like *likeHosts, domain string, ownEtcd bool, ta
 }
 
 // roleStem names a role for its kind, or for the first of its groups that says what it does.
-func roleStem(kind cluster.Kind, nodeGroup *yaml.Node, groups []string) string {
-	if kind == cluster.Worker && nodeGroup != nil && strings.Contains(nodeGroup.Value, "infra") {
+func roleStem(kind rolekind.Kind, nodeGroup *yaml.Node, groups []string) string {
+	if kind == rolekind.Worker && nodeGroup != nil && strings.Contains(nodeGroup.Value, "infra") {
 		return "infra"
 	} else if kind != "" {
 		return string(kind)

@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/muster/muster/internal/cluster"
+	rolekind "github.com/muster/muster/internal/setting"
 )
 
 // serverType is one of openshift-ansible's kinds of server.
@@ -21,10 +22,10 @@ type serverType struct {
 }
 
 var serverTypes = []serverType{
-	{"master", "num_masters", cluster.Role{Name: "master", Kind: cluster.Master}, "masters", []string{"master"}},
-	{"infra", "num_infra", cluster.Role{Name: "infra", Kind: cluster.Worker, NodeGroup: "node-config-infra"}, "infra", []string{"infra"}},
-	{"node", "num_nodes", cluster.Role{Name: "app", Kind: cluster.Worker}, "nodes", []string{"compute", "app"}},
-	{"cns", "num_cns", cluster.Role{Name: "cns", Kind: cluster.Worker, RoleCloud: cluster.RoleCloud{HostType: "cns"}}, "cns", nil},
+	{"master", "num_masters", cluster.Role{Name: "master", Kind: rolekind.Master}, "masters", []string{"master"}},
+	{"infra", "num_infra", cluster.Role{Name: "infra", Kind: rolekind.Worker, NodeGroup: "node-config-infra"}, "infra", []string{"infra"}},
+	{"node", "num_nodes", cluster.Role{Name: "app", Kind: rolekind.Worker}, "nodes", []string{"compute", "app"}},
+	{"cns", "num_cns", cluster.Role{Name: "cns", Kind: rolekind.Worker, RoleCloud: cluster.RoleCloud{HostType: "cns"}}, "cns", nil},
 	// The name etcd is a built-in group's.
 	{"etcd", "num_etcd", cluster.Role{Name: "etcd_server", RoleCloud: cluster.RoleCloud{HostType: "etcd"}}, "etcds", []string{"etcd"}},
 	{"lb", "", cluster.Role{Name: "lb", RoleCloud: cluster.RoleCloud{HostType: "lb"}}, "lb", []string{"load_balancer"}},
@@ -268,7 +269,7 @@ func (a *inventory) serverGroup(t serverType) *yaml.Node {
 }
 
 func (a *inventory) nodeLabels(t serverType) *yaml.Node {
-	if t.role.Kind != cluster.Worker || t.role.HostType != "" {
+	if t.role.Kind != rolekind.Worker || t.role.HostType != "" {
 		return nil
 	}
 	byType := a.own("cluster_node_labels")

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/muster/muster/internal/cluster"
+	rolekind "github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -239,16 +240,16 @@ func (o *overcloud) servicesOf(r *role, known services) []string {
 }
 
 // openShiftKeys returns a role's kind, node group and Ansible variables.
-func (o *overcloud) openShiftKeys(r *role, services []string) (kind cluster.Kind, group, vars *yaml.Node) {
+func (o *overcloud) openShiftKeys(r *role, services []string) (kind rolekind.Kind, group, vars *yaml.Node) {
 	own := func(name string) *setting {
 		return o.first(o.mapping(o.parameter(r.Name+"Parameters")).get(name), o.mapping(r.data.get("RoleParametersDefault")).get(name))
 	}
 	const groupName = "OpenShiftNodeGroupName"
-	kind, varsName := cluster.Worker, "OpenShiftWorkerNodeVars"
+	kind, varsName := rolekind.Worker, "OpenShiftWorkerNodeVars"
 	var usual *setting
 	switch {
 	case slices.Contains(services, "openshift_master"):
-		kind, varsName, usual = cluster.Master, "OpenShiftMasterNodeVars", assumed("node-config-master-infra")
+		kind, varsName, usual = rolekind.Master, "OpenShiftMasterNodeVars", assumed("node-config-master-infra")
 	case slices.Contains(services, "openshift_infra"):
 		usual = assumed("node-config-infra")
 	case slices.Contains(services, "openshift_worker"):

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 const (
@@ -13,8 +13,8 @@ const (
 	oldAnsibleUser = "ansible_ssh_user"
 )
 
-func merged(layers ...map[string]cluster.Data) map[string]cluster.Data {
-	all := map[string]cluster.Data{}
+func merged(layers ...map[string]setting.Data) map[string]setting.Data {
+	all := map[string]setting.Data{}
 	for _, layer := range layers {
 		maps.Copy(all, layer)
 	}
@@ -112,7 +112,7 @@ func joinLists(operators, own Value) Value {
 }
 
 // givenTo returns the variables that the cluster file gives a role's hosts, directly or through any of their groups.
-func (inv *Inventory) givenTo(role *Role) map[string]cluster.Data {
+func (inv *Inventory) givenTo(role *Role) map[string]setting.Data {
 	settings := inv.Spec.Inventory
 	groups := slices.Concat(role.Groups, role.MayJoin)
 	for i := 0; i < len(groups); i++ {
@@ -122,7 +122,7 @@ func (inv *Inventory) givenTo(role *Role) map[string]cluster.Data {
 	slices.SortFunc(groups, func(a, b string) int {
 		return cmp.Or(cmp.Compare(inv.Groups.depth(a), inv.Groups.depth(b)), cmp.Compare(a, b))
 	})
-	layers := []map[string]cluster.Data{settings.GroupVars["all"], settings.Vars}
+	layers := []map[string]setting.Data{settings.GroupVars["all"], settings.Vars}
 	for _, name := range groups {
 		layers = append(layers, settings.GroupVars[name])
 	}

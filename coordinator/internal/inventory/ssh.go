@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // KnownHostsFile returns a line for each host key, under the host's names and addresses.
@@ -61,7 +61,7 @@ func HostKeyOptions(knownHosts string) string {
 
 // withHostKeys returns the operator's variables, with muster's options for ssh ahead of any that they have.
 // Where always is set, it adds those options even if they have none.
-func (inv *Inventory) withHostKeys(given map[string]cluster.Data, always bool) Mapping {
+func (inv *Inventory) withHostKeys(given map[string]setting.Data, always bool) Mapping {
 	vars := operatorsVariables(given)
 	if inv.KnownHosts == "" {
 		return vars

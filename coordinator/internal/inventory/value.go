@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // syntax is a way to write values on one line.
@@ -152,20 +152,20 @@ func (m Mapping) Overlaid(top Mapping) Mapping {
 }
 
 // operatorsVariables returns them sorted.
-func operatorsVariables(data map[string]cluster.Data) (vars Mapping) {
+func operatorsVariables(data map[string]setting.Data) (vars Mapping) {
 	for name, raw := range data {
 		vars = append(vars, Variable{name, parseData(raw)})
 	}
 	return sorted(vars)
 }
 
-func parseData(raw cluster.Data) Value {
+func parseData(raw setting.Data) Value {
 	tokens := json.NewDecoder(strings.NewReader(string(raw)))
 	tokens.UseNumber()
 	return readValue(tokens)
 }
 
-// readValue cannot fail, as a cluster.Data is valid JSON.
+// readValue cannot fail, as a setting.Data is valid JSON.
 func readValue(tokens *json.Decoder) Value {
 	token, _ := tokens.Token()
 	switch token := token.(type) {

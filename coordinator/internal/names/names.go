@@ -8,13 +8,14 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
 // Member is a bootstrap node or a master, with the addresses that the cloud has allocated to it so far.
 type Member struct {
 	Name      string
-	Kind      cluster.Kind
+	Kind      setting.Kind
 	EtcdIndex int
 	Addresses map[string]netip.Addr
 	// Service says whether it is on the service network, which then carries etcd.
@@ -47,7 +48,7 @@ func Build(spec *cluster.Spec, members []Member, balancer netip.Addr) Table {
 		switch {
 		case !primary.IsValid():
 			t.Missing = append(t.Missing, m.Name)
-		case m.Kind == cluster.Bootstrap:
+		case m.Kind == setting.Bootstrap:
 			t.Bootstrap = append(t.Bootstrap, primary)
 		case m.Service && !m.Addresses[spec.ServiceNetwork].IsValid():
 			t.Missing = append(t.Missing, m.Name)
@@ -84,8 +85,8 @@ func (t Table) Hosts() []wire.HostsEntry {
 }
 
 // Awaited returns what a node of this kind must wait for. etcd needs every peer; a worker needs only some way to the API.
-func (t Table) Awaited(kind cluster.Kind) []string {
-	if kind == cluster.Master || kind == cluster.Bootstrap || (kind == cluster.Worker && len(t.API) == 0) {
+func (t Table) Awaited(kind setting.Kind) []string {
+	if kind == setting.Master || kind == setting.Bootstrap || (kind == setting.Worker && len(t.API) == 0) {
 		return t.Missing
 	}
 	return nil

@@ -10,15 +10,16 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 var (
 	ip   = netip.MustParseAddr
 	spec = &cluster.Spec{Name: "c", Domain: "test", ServiceNetwork: "api", Networks: []cluster.Network{{Name: "ctl"}, {Name: "api"}}}
 
-	bootstrap = Member{Name: "b", Kind: cluster.Bootstrap, Addresses: map[string]netip.Addr{"ctl": ip("10.213.1.9")}}
-	master    = Member{Name: "m", Kind: cluster.Master, EtcdIndex: 1, Service: true, Addresses: map[string]netip.Addr{"ctl": ip("10.213.1.2"), "api": ip("fd12::2")}}
-	halfMade  = Member{Name: "half", Kind: cluster.Master, Service: true, Addresses: map[string]netip.Addr{"ctl": ip("10.213.1.3")}}
+	bootstrap = Member{Name: "b", Kind: setting.Bootstrap, Addresses: map[string]netip.Addr{"ctl": ip("10.213.1.9")}}
+	master    = Member{Name: "m", Kind: setting.Master, EtcdIndex: 1, Service: true, Addresses: map[string]netip.Addr{"ctl": ip("10.213.1.2"), "api": ip("fd12::2")}}
+	halfMade  = Member{Name: "half", Kind: setting.Master, Service: true, Addresses: map[string]netip.Addr{"ctl": ip("10.213.1.3")}}
 )
 
 func TestAPIAddresses(t *testing.T) {
@@ -32,10 +33,10 @@ func TestAPIAddresses(t *testing.T) {
 
 func TestWhoWaitsForAMissingMaster(t *testing.T) {
 	table := Build(spec, []Member{master, halfMade}, netip.Addr{})
-	if !slices.Equal(table.Awaited(cluster.Master), []string{"half"}) || table.Awaited(cluster.Worker) != nil || table.Awaited("") != nil {
+	if !slices.Equal(table.Awaited(setting.Master), []string{"half"}) || table.Awaited(setting.Worker) != nil || table.Awaited("") != nil {
 		t.Errorf("got %+v", table)
 	}
-	if Build(spec, []Member{halfMade}, netip.Addr{}).Awaited(cluster.Worker) == nil {
+	if Build(spec, []Member{halfMade}, netip.Addr{}).Awaited(setting.Worker) == nil {
 		t.Error("a worker goes on with no address for the API")
 	}
 }

@@ -3,8 +3,8 @@ package plan
 import (
 	"slices"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/configdiff"
-	"github.com/muster/muster/internal/secrecy"
 )
 
 // Impact is what a plan does to the nodes of one role that run on the same settings now.
@@ -34,7 +34,7 @@ func WithoutSecrets(changes []Change) []Change {
 	for i := range changes {
 		fields := slices.Clone(changes[i].Fields)
 		for j, field := range fields {
-			level := secrecy.OfField(field.Name)
+			level := cluster.SecrecyOfField(field.Name)
 			fields[j].From, fields[j].To = level.Show(field.From), level.Show(field.To)
 		}
 		changes[i].Fields = fields

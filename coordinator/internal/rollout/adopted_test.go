@@ -6,11 +6,12 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 func TestAnAdoptedMasterRunsNoHook(t *testing.T) {
-	now, hook := time.Now(), cluster.Hook{Command: "true"}
-	role := &cluster.Role{Kind: cluster.Master, Hooks: cluster.Hooks{Leave: hook, Join: hook}}
+	now, hook := time.Now(), setting.Hook{Command: "true"}
+	role := &cluster.Role{Kind: setting.Master, Hooks: cluster.Hooks{Leave: hook, Join: hook}}
 	up := func(name string, adopted bool) Node {
 		return Node{Name: name, Role: role, Quorum: true, Adopted: adopted, Enrolled: true, Connected: true, Health: Up}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // Action is what an order does to a node.
@@ -117,12 +118,12 @@ func (n *Node) limits() cluster.Rollout {
 }
 
 // Hook returns the role's hook for a stage.
-func (n *Node) Hook(stage Stage) cluster.Hook {
+func (n *Node) Hook(stage Stage) setting.Hook {
 	if n.Role == nil {
-		return cluster.Hook{}
+		return setting.Hook{}
 	}
 	hooks := n.Role.Hooks
-	return map[Stage]cluster.Hook{Drain: hooks.Drain, Leave: hooks.Leave, Join: hooks.Join, ReadyHook: hooks.Ready}[stage]
+	return map[Stage]setting.Hook{Drain: hooks.Drain, Leave: hooks.Leave, Join: hooks.Join, ReadyHook: hooks.Ready}[stage]
 }
 
 // State is the standing of a rollout.

@@ -11,10 +11,11 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 var (
-	hook     = cluster.Hook{Command: "true"}
+	hook     = setting.Hook{Command: "true"}
 	allHooks = cluster.Hooks{Drain: hook, Leave: hook, Join: hook, Ready: hook}
 )
 
@@ -30,10 +31,10 @@ func newWorld(masters, workers int, batch cluster.Amount) *world {
 	w := &world{now: time.Unix(1e9, 0)}
 	for _, role := range []*cluster.Role{
 		{Name: "w", Count: workers, Rollout: cluster.Rollout{MaxUnavailable: batch}, Hooks: cluster.Hooks{Drain: hook}},
-		{Name: "m", Count: masters, Kind: cluster.Master, Rollout: cluster.Rollout{MaxUnavailable: batch}, Hooks: allHooks},
+		{Name: "m", Count: masters, Kind: setting.Master, Rollout: cluster.Rollout{MaxUnavailable: batch}, Hooks: allHooks},
 	} {
 		for i := range role.Count {
-			w.Nodes = append(w.Nodes, Node{Name: fmt.Sprint(role.Name, i), Role: role, Quorum: role.Kind == cluster.Master,
+			w.Nodes = append(w.Nodes, Node{Name: fmt.Sprint(role.Name, i), Role: role, Quorum: role.Kind == setting.Master,
 				Enrolled: true, Connected: true, HasServer: true, Health: Up})
 		}
 	}

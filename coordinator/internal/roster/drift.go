@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
@@ -27,7 +27,7 @@ func cleanDrift(d *wire.Drift) *wire.Drift {
 // AwaitsRestore reports whether a master waits for a turn to put back its drift. It restores nothing while a step is left to do.
 func (n *Node) AwaitsRestore() bool {
 	unfinished := slices.ContainsFunc(n.Report.Steps, func(step wire.StepReport) bool { return step.State != wire.StepDone })
-	return n.Kind == cluster.Master && n.Report.Drift != nil && n.Report.Drift.AwaitsTurn && !unfinished
+	return n.Kind == setting.Master && n.Report.Drift != nil && n.Report.Drift.AwaitsTurn && !unfinished
 }
 
 // RetryOnDrift says what a retry does about the node's drift, or nothing if it has none.
@@ -38,7 +38,7 @@ func (n *Node) RetryOnDrift() string {
 		return ""
 	case n.RunsEarlierLevel():
 		return "Its agent is too old to put back its drift: run muster upgrade, and then retry again."
-	case n.Kind == cluster.Master:
+	case n.Kind == setting.Master:
 		return "It will put back " + ListDrift(drift.Found, drift.Count) + ". To restart a unit, it waits until the quorum can spare it."
 	}
 	return "It will put back " + ListDrift(drift.Found, drift.Count) + "."

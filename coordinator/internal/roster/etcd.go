@@ -3,7 +3,7 @@ package roster
 import (
 	"slices"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -19,12 +19,12 @@ const (
 
 // MayRunEtcd reports whether the node is wanted as a master or as an etcd host, or has been made a member all the same.
 func (n *Node) MayRunEtcd() bool {
-	return n.Wanted() && (n.Kind == cluster.Master || n.Role.AsksForEtcd() || n.Etcd != "")
+	return n.Wanted() && (n.Kind == setting.Master || n.Role.AsksForEtcd() || n.Etcd != "")
 }
 
 // installed reports whether the node is known to run OpenShift.
 func (n *Node) installed() bool {
-	isNode := n.Kind == cluster.Master || n.Kind == cluster.Worker
+	isNode := n.Kind == setting.Master || n.Kind == setting.Worker
 	return isNode && n.Reported() && n.Summary.Container.State != wire.Unknown && !n.Newness().Node
 }
 

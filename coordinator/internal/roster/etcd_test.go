@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -15,7 +16,7 @@ func etcdRoster(nodes string) *Roster {
 		name, traits, _ := strings.Cut(written, ":")
 		n := &Node{Record: Record{Name: name}, Role: &cluster.Role{RoleCloud: cluster.RoleCloud{HostType: "etcd"}}}
 		if name[0] == 'm' {
-			n.Kind, n.Role = cluster.Master, &cluster.Role{Kind: cluster.Master}
+			n.Kind, n.Role = setting.Master, &cluster.Role{Kind: setting.Master}
 		}
 		n.Signed, n.Summary.Container.State = []byte{1}, wire.Absent
 		for trait := range strings.SplitSeq(traits, ",") {

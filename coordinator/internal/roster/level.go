@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/desired"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -24,7 +24,7 @@ func (n *Node) Beyond(next *desired.Template) []string {
 
 // StaysOn reports whether a node keeps its present settings until its turn. The bootstrap node waits only for a newer agent.
 func (n *Node) StaysOn(present *desired.Template) bool {
-	if n.Kind == cluster.Bootstrap && n.MayHaveServed() && !n.Turn.Open() {
+	if n.Kind == setting.Bootstrap && n.MayHaveServed() && !n.Turn.Open() {
 		return len(n.Latest.BeyondAfter(present, n.Report.Levels.Agent)) > 0
 	}
 	return n.InService()

@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -21,7 +22,7 @@ type Record struct {
 	Removed bool `json:"removed,omitempty"`
 
 	RoleName  string       `json:"role,omitempty"`
-	Kind      cluster.Kind `json:"kind,omitempty"`
+	Kind      setting.Kind `json:"kind,omitempty"`
 	Index     int          `json:"index,omitempty"`
 	EtcdIndex int          `json:"etcdIndex,omitempty"`
 	Retries   int          `json:"retries,omitempty"`
@@ -146,7 +147,7 @@ func (n *Node) Reported() bool { return n.Signed != nil }
 
 // Newness joins what the node says with what is pending.
 func (n *Node) Newness() Newness {
-	return Newness{Node: n.Summary.New || n.Pending.Node, Master: n.Kind == cluster.Master && ((n.Summary.New && !n.Summary.MasterAPI) || n.Pending.Master)}
+	return Newness{Node: n.Summary.New || n.Pending.Node, Master: n.Kind == setting.Master && ((n.Summary.New && !n.Summary.MasterAPI) || n.Pending.Master)}
 }
 
 // Particulars returns the node's own part of its assignment.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 func TestARebootGetsTheRolloutsTimeout(t *testing.T) {
@@ -26,7 +27,7 @@ func TestARebootGetsTheRolloutsTimeout(t *testing.T) {
 		"by its drain hook":     {true, draining(settling.Began), time.Minute, Configuring, rollout.Busy},
 		"before its drain hook": {true, draining(began.Add(time.Second)), time.Minute, Configuring, rollout.Unreachable},
 	} {
-		n := Node{Role: &cluster.Role{Rollout: cluster.Rollout{Timeout: cluster.Duration(30 * time.Minute)}}}
+		n := Node{Role: &cluster.Role{Rollout: cluster.Rollout{Timeout: setting.Duration(30 * time.Minute)}}}
 		n.Turn, n.Unreachable = test.turn, true
 		if test.seen {
 			n.RebootBegan = began

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -65,7 +66,7 @@ func (r *Roster) Want(wanted []cluster.Node, templates map[string]*desired.Templ
 			n = &Node{Record: Record{Name: want.Name, Removed: true}}
 			r.nodes[n.Name] = n
 		}
-		if master := want.Role.Kind == cluster.Master; master && (n.Removed || n.Kind != cluster.Master || etcdIndexes[n.EtcdIndex]) {
+		if master := want.Role.Kind == setting.Master; master && (n.Removed || n.Kind != setting.Master || etcdIndexes[n.EtcdIndex]) {
 			newMasters = append(newMasters, n)
 		} else if master {
 			etcdIndexes[n.EtcdIndex] = true

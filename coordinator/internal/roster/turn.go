@@ -6,7 +6,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/rollout"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
@@ -24,8 +24,8 @@ func (n *Node) Behind() bool { return n.Wanted() && n.Settings != n.Latest.Versi
 // unless it is a master that is ready again: the quorum may have come to rest on it.
 func (n *Node) InService() bool {
 	settling := n.Turn.Stage == rollout.Settle && n.Turn.Operation != rollout.OpUpgrade
-	serving := n.Kind == cluster.Master && n.Summary.State == wire.Ready
-	return n.MayHaveServed() && n.Kind != cluster.Bootstrap && (!settling || serving)
+	serving := n.Kind == setting.Master && n.Summary.State == wire.Ready
+	return n.MayHaveServed() && n.Kind != setting.Bootstrap && (!settling || serving)
 }
 
 // Health says how a rollout sees the node and, unless it is up, why.

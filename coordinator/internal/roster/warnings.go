@@ -3,7 +3,7 @@ package roster
 import (
 	"slices"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
@@ -35,7 +35,7 @@ func (n *Node) warnings() []wire.Warning {
 			Advice:  "run muster upgrade; the node then takes its new settings",
 		})
 	}
-	if n.Kind == cluster.Master && n.Role.Ignition.Drift == cluster.RestoreDrift && n.RunsEarlierLevel() {
+	if n.Kind == setting.Master && n.Role.Ignition.Drift == setting.RestoreDrift && n.RunsEarlierLevel() {
 		warnings = append(warnings, wire.Warning{
 			ID:      "agent",
 			Message: "its agent is too old to wait for a quorum before it restarts units to restore drift",

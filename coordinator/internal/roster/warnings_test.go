@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -66,7 +66,7 @@ func TestWarningsAreLimited(t *testing.T) {
 
 func TestAMasterThatRestoresWithoutATurnHasAWarning(t *testing.T) {
 	n := withVolume(t)
-	n.Kind, n.Role.Ignition.Drift = cluster.Master, cluster.RestoreDrift
+	n.Kind, n.Role.Ignition.Drift = setting.Master, setting.RestoreDrift
 	n.SetReport(wire.Report{AgentVersion: "0.1"})
 	shows(t, n, Ready, "warning: its agent is too old to wait for a quorum before it restarts units to restore drift")
 	n.SetReport(wire.Report{AgentVersion: "0.2", Levels: wire.Levels{Agent: wire.Level}})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/ignconfig"
+	"github.com/muster/muster/internal/setting"
 )
 
 // Load reads and checks a cluster file and the files that it names. Mistakes in them come as one *cluster.Error.
@@ -26,7 +27,7 @@ func Check(b *cluster.Bundle) error { return b.Validate(checkContents) }
 type checker struct {
 	*cluster.Bundle
 	// configs has each Ignition file parsed once, however many roles name it.
-	configs  map[cluster.File]parsed
+	configs  map[setting.File]parsed
 	problems []cluster.Problem
 }
 
@@ -36,7 +37,7 @@ type parsed struct {
 }
 
 func checkContents(b *cluster.Bundle) []cluster.Problem {
-	c := checker{Bundle: b, configs: map[cluster.File]parsed{}}
+	c := checker{Bundle: b, configs: map[setting.File]parsed{}}
 	c.checkCA("endpoint.caFile", b.Spec.Endpoint.CAFile)
 	for i := range b.Spec.Roles {
 		role, path := &b.Spec.Roles[i], fmt.Sprintf("roles[%d]", i)
@@ -50,8 +51,8 @@ func checkContents(b *cluster.Bundle) []cluster.Problem {
 			c.checkSupport(path+".ignition.file", role.Ignition.File, config, role)
 		}
 		if role == b.Spec.BootstrapRole() {
-			c.checkServed(path+".serve.master", role.Serve.Master, cluster.Master)
-			c.checkServed(path+".serve.worker", role.Serve.Worker, cluster.Worker)
+			c.checkServed(path+".serve.master", role.Serve.Master, setting.Master)
+			c.checkServed(path+".serve.worker", role.Serve.Worker, setting.Worker)
 		}
 	}
 	return c.problems
@@ -62,7 +63,7 @@ func (c *checker) add(path, format string, args ...any) {
 }
 
 // config returns a file's config. It is silent about a file that is missing, as internal/cluster reports that.
-func (c *checker) config(path string, name cluster.File) (types.Config, bool) {
+func (c *checker) config(path string, name setting.File) (types.Config, bool) {
 	data, ok := c.Files[name]
 	if !ok || name == "" {
 		return types.Config{}, false
@@ -78,7 +79,7 @@ func (c *checker) config(path string, name cluster.File) (types.Config, bool) {
 	return result.config, result.err == nil
 }
 
-func (c *checker) checkSupport(path string, name cluster.File, config types.Config, role *cluster.Role) {
+func (c *checker) checkSupport(path string, name setting.File, config types.Config, role *cluster.Role) {
 	// Without this, a mistyped entry of ignore would be reported a second time.
 	ignored := slices.DeleteFunc(ignconfig.Unapplied(config), func(section string) bool { return !slices.Contains(role.Ignition.Ignore, section) })
 	if err := ignconfig.Supported(config, ignored); err != nil {
@@ -86,7 +87,7 @@ func (c *checker) checkSupport(path string, name cluster.File, config types.Conf
 	}
 }
 
-func (c *checker) checkServed(path string, name cluster.File, kind cluster.Kind) {
+func (c *checker) checkServed(path string, name setting.File, kind setting.Kind) {
 	config, ok := c.config(path, name)
 	if !ok {
 		return
@@ -102,7 +103,7 @@ func (c *checker) checkServed(path string, name cluster.File, kind cluster.Kind)
 	}
 }
 
-func (c *checker) checkCA(path string, name cluster.File) {
+func (c *checker) checkCA(path string, name setting.File) {
 	if data, ok := c.Files[name]; ok && name != "" {
 		if err := checkCertificates(data); err != nil {
 			c.add(path, "cannot use %s: %v", name, err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/osnetconfig"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
@@ -45,7 +46,7 @@ func (c *checker) checkSteps(path string, role *cluster.Role) {
 }
 
 // checkText returns a file as the node will read it, or nil when it is missing or fails the check.
-func (c *checker) checkText(path string, name cluster.File, check func([]byte) error) []byte {
+func (c *checker) checkText(path string, name setting.File, check func([]byte) error) []byte {
 	data, ok := c.Files[name]
 	if !ok || name == "" {
 		return nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // spare is room for what differs between a role's nodes: their names, and how well their tokens compress.
@@ -18,7 +19,7 @@ var unfitForName = regexp.MustCompile(`[^\w.-]`)
 
 // File is one of the operator's user-data files.
 type File struct {
-	Name cluster.File
+	Name setting.File
 	Data []byte
 }
 

@@ -8,7 +8,7 @@ import (
 	"math/big"
 	"net/netip"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // Table is a table of nftables or iptables.
@@ -55,8 +55,8 @@ type Connection struct {
 
 // Dropped returns, for each table, those of the ports that it drops and no table before it does.
 // A port that is redirected, as a container's published one is, is left out: the rules see another port, or none.
-func Dropped(tables []Table, c Connection, ports []cluster.Port) [][]cluster.Port {
-	dropped := make([][]cluster.Port, len(tables))
+func Dropped(tables []Table, c Connection, ports []setting.Port) [][]setting.Port {
+	dropped := make([][]setting.Port, len(tables))
 	for _, name := range []string{"tcp", "udp"} {
 		c.protocol = name
 		left := setOf(ports, c.protocol)

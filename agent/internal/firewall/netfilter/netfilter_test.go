@@ -7,14 +7,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 const everything = "[22/tcp 2379-2380/tcp 7846/udp]"
 
 func dropped(tables []Table) string {
 	c := Connection{Source: netip.MustParsePrefix("10.213.1.0/24"), Destination: netip.MustParseAddr("10.213.1.5"), Interface: "eth0"}
-	ports := []cluster.Port{{From: 22, To: 22, Protocol: "tcp"}, {From: 2379, To: 2380, Protocol: "tcp"}, {From: 7846, To: 7846, Protocol: "udp"}}
+	ports := []setting.Port{{From: 22, To: 22, Protocol: "tcp"}, {From: 2379, To: 2380, Protocol: "tcp"}, {From: 7846, To: 7846, Protocol: "udp"}}
 	return fmt.Sprint(slices.Concat(Dropped(tables, c, ports)...))
 }
 

@@ -3,7 +3,7 @@ package netfilter
 import (
 	"math/big"
 
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 const maxPort = 65535
@@ -25,7 +25,7 @@ func span(from, to int) *big.Int {
 	return new(big.Int).Sub(new(big.Int).SetBit(noPorts, to+1, 1), new(big.Int).SetBit(noPorts, from, 1))
 }
 
-func setOf(ports []cluster.Port, protocol string) *big.Int {
+func setOf(ports []setting.Port, protocol string) *big.Int {
 	set := noPorts
 	for _, port := range ports {
 		if port.Protocol == protocol {
@@ -35,14 +35,14 @@ func setOf(ports []cluster.Port, protocol string) *big.Int {
 	return set
 }
 
-func portsOf(set *big.Int, protocol string) (ports []cluster.Port) {
+func portsOf(set *big.Int, protocol string) (ports []setting.Port) {
 	for port := range set.BitLen() {
 		switch last := len(ports) - 1; {
 		case set.Bit(port) == 0:
 		case last >= 0 && ports[last].To == port-1:
 			ports[last].To = port
 		default:
-			ports = append(ports, cluster.Port{From: port, To: port, Protocol: protocol})
+			ports = append(ports, setting.Port{From: port, To: port, Protocol: protocol})
 		}
 	}
 	return ports

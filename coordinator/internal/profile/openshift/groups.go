@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 )
 
 var (
-	kindGroups = map[cluster.Kind]string{cluster.Bootstrap: "bootstrap", cluster.Master: mastersGroup, cluster.Worker: "workers"}
+	kindGroups = map[setting.Kind]string{setting.Bootstrap: "bootstrap", setting.Master: mastersGroup, setting.Worker: "workers"}
 	// newGroups has the group in which a host waits to join each group of installed ones.
 	newGroups = map[string]string{nodesGroup: newNodesGroup, mastersGroup: newMastersGroup, etcdGroup: newEtcdGroup}
 	// supportGroups are the other groups that openshift-ansible installs on.
@@ -107,7 +108,7 @@ func (l *layout) placeControlPlane() {
 // bySeniority puts installed hosts before blank ones, and then the older first.
 func bySeniority(a, b *Host) int {
 	blank := func(h *Host) int {
-		if h.NewMaster && h.Role.Kind == cluster.Master {
+		if h.NewMaster && h.Role.Kind == setting.Master {
 			return 1
 		}
 		return 0
@@ -138,7 +139,7 @@ func hasEtcdHosts(spec *cluster.Spec) bool {
 
 func wantsEtcd(spec *cluster.Spec, role *cluster.Role) bool {
 	return role.AsksForEtcd() || slices.Contains(spec.Inventory.Groups, etcdGroup) ||
-		(role.Kind == cluster.Master && !hasEtcdHosts(spec))
+		(role.Kind == setting.Master && !hasEtcdHosts(spec))
 }
 
 var notInTag = regexp.MustCompile(`[^A-Za-z0-9-]`)

@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/coordinator/internal/profile/tripleo"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // Host is a node that has reported, with how far it has been installed.
@@ -22,13 +23,13 @@ type Host struct {
 }
 
 func isNode(role *cluster.Role) bool {
-	return role.Kind == cluster.Master || role.Kind == cluster.Worker
+	return role.Kind == setting.Master || role.Kind == setting.Worker
 }
 
 func (h *Host) isNew() bool { return isNode(h.Role) && h.New && !h.Unreachable }
 
 func (h *Host) isNewMaster() bool {
-	return h.Role.Kind == cluster.Master && h.NewMaster && !h.Unreachable
+	return h.Role.Kind == setting.Master && h.NewMaster && !h.Unreachable
 }
 
 // Inventory builds the inventory of a style. It keeps the spec and the hosts' maps, which must not change afterwards.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // Playbook is one of openshift-ansible's.
@@ -46,7 +47,7 @@ func Runs(spec *cluster.Spec, hosts []Host, o inventory.Options) ([]Run, error) 
 			todo.etcd = append(todo.etcd, h.Name)
 		}
 	}
-	hasMaster := slices.ContainsFunc(hosts, func(h Host) bool { return h.Role.Kind == cluster.Master && !h.isNewMaster() })
+	hasMaster := slices.ContainsFunc(hosts, func(h Host) bool { return h.Role.Kind == setting.Master && !h.isNewMaster() })
 	hasNode := slices.ContainsFunc(hosts, func(h Host) bool { return isNode(h.Role) && !h.isNew() && !h.isNewMaster() })
 	hasMember := slices.ContainsFunc(hosts, func(h Host) bool { return h.EtcdMember })
 	switch {
@@ -119,7 +120,7 @@ func scaleUpRuns(spec *cluster.Spec, hosts []Host, o inventory.Options, todo bac
 	if len(todo.masters) > 0 {
 		inv := view(spec, hosts, o, true, func(h *Host) bool {
 			h.NewEtcd = false
-			return !h.isNew() || h.Role.Kind == cluster.Master
+			return !h.isNew() || h.Role.Kind == setting.Master
 		})
 		runs = append(runs, Run{Playbook: MasterScaleUp, Installs: todo.masters, Inventory: inv})
 	}

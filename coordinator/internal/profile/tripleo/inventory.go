@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // NestRoles makes the group of every role a child of overcloud.
@@ -27,7 +28,7 @@ func HostVariables(vars inventory.Mapping, h *inventory.Host) inventory.Mapping 
 
 // NodeVariables appends those of TripleO's files for OpenShift's masters and workers.
 func NodeVariables(vars inventory.Mapping, inv *inventory.Inventory, h *inventory.Host) inventory.Mapping {
-	if h.Role.Kind != cluster.Master && h.Role.Kind != cluster.Worker {
+	if h.Role.Kind != setting.Master && h.Role.Kind != setting.Worker {
 		return vars
 	}
 	service := inv.AddressOn(h, inv.Spec.ServiceNetwork)
@@ -39,7 +40,7 @@ func NodeVariables(vars inventory.Mapping, inv *inventory.Inventory, h *inventor
 	if for39 {
 		vars = vars.WithAddress(service, "openshift_hostname")
 	}
-	if h.Role.Kind == cluster.Master {
+	if h.Role.Kind == setting.Master {
 		return vars.WithAddress(service, "openshift_master_bind_addr")
 	}
 	if for39 {
@@ -52,7 +53,7 @@ func NodeVariables(vars inventory.Mapping, inv *inventory.Inventory, h *inventor
 func RoleFiles(inv *inventory.Inventory, add func(inventory.Mapping, *inventory.Host) inventory.Mapping) map[string][]byte {
 	files := map[string][]byte{}
 	for _, role := range inv.Roles {
-		if role.Kind == cluster.Master || role.Kind == cluster.Worker {
+		if role.Kind == setting.Master || role.Kind == setting.Worker {
 			files[role.Name+"_openshift_"+string(role.Kind)+".yml"] = roleFile(inv.Groups, role, inv.Standalone(role, add))
 		}
 	}
@@ -67,7 +68,7 @@ func roleFile(groups inventory.Groups, role *inventory.Role, hosts map[string]in
 	if len(hosts) > 0 {
 		file = inventory.AppendGroup(file, role.PrivateGroup(), inventory.Group{Hosts: slices.Sorted(maps.Keys(hosts)), Vars: role.Defaults})
 	}
-	if role.Kind == cluster.Master {
+	if role.Kind == setting.Master {
 		for _, name := range []string{"etcd", "new_etcd", "OSEv3"} {
 			// Another role's host has its variables in another file, or in none.
 			g := *groups[name]

@@ -13,7 +13,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
-	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -31,7 +31,7 @@ func (s *survey) ingressOf(g *groups.SecGroup) (found []storedRule) {
 			continue
 		}
 		parsed := rule{ipv6: r.EtherType == string(rules.EtherType6)}
-		parsed.ports = cluster.Port{From: r.PortRangeMin, To: r.PortRangeMax, Protocol: text.Line(r.Protocol, 32)}
+		parsed.ports = setting.Port{From: r.PortRangeMin, To: r.PortRangeMax, Protocol: text.Line(r.Protocol, 32)}
 		if source := cmp.Or(r.RemoteGroupID, r.RemoteAddressGroupID); source != "" {
 			parsed.group = s.groupName(source)
 		} else if from, err := netip.ParsePrefix(r.RemoteIPPrefix); err == nil {

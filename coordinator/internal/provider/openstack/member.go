@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // membersOf joins a pool's id and a member's into the member's id in muster, which is also its path under the pools.
@@ -62,7 +63,7 @@ func (s *survey) poolsWithMembers() (ids []string) {
 
 // wantMembers follows a node's allocated address, not its server: the monitor sees when it serves.
 func (s *survey) wantMembers(node cluster.Node, fronts []front, l *layout) {
-	if node.Role.Kind != cluster.Master && node.Role.Kind != cluster.Bootstrap {
+	if node.Role.Kind != setting.Master && node.Role.Kind != setting.Bootstrap {
 		return
 	}
 	port := keyOf(kindPort, node.Name, l.primary.name)

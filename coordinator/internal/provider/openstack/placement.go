@@ -9,10 +9,11 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // holdsQuorum reports whether the loss of a host with two of the role's servers could stop the cluster.
-func holdsQuorum(role *cluster.Role) bool { return role.Kind == cluster.Master || role.IsEtcdHost() }
+func holdsQuorum(role *cluster.Role) bool { return role.Kind == setting.Master || role.IsEtcdHost() }
 
 // placeInTurn has the masters of one server group made one after another. Nova weighs a host by the members that are on it
 // already, so it does not spread those that it schedules together.

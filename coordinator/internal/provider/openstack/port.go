@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // port has the port security field, which gophercloud's type lacks.
@@ -74,7 +75,7 @@ func (s *survey) havePorts() {
 // runsPods reports whether a role's nodes are on the pod network.
 func runsPods(role *cluster.Role) bool {
 	hostType, _ := role.HostTypes()
-	return role.Kind == cluster.Worker || slices.Contains([]string{"master", "node", "cns"}, hostType)
+	return role.Kind == setting.Worker || slices.Contains([]string{"master", "node", "cns"}, hostType)
 }
 
 // portSpec describes a port to make.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // The security groups whose names do not come from a role.
@@ -25,7 +26,7 @@ const (
 // rule lets traffic in from a range, or else from the members of one of the cluster's groups.
 type rule struct {
 	// ports has no protocol for all traffic, and no numbers for all of a protocol.
-	ports cluster.Port
+	ports setting.Port
 	ipv6  bool
 	from  netip.Prefix
 	group string
@@ -88,18 +89,18 @@ var (
 	nodePorts  = span(30000, 32767, "tcp")
 )
 
-func tcp(numbers ...int) []cluster.Port { return portsOf("tcp", numbers) }
-func udp(numbers ...int) []cluster.Port { return portsOf("udp", numbers) }
+func tcp(numbers ...int) []setting.Port { return portsOf("tcp", numbers) }
+func udp(numbers ...int) []setting.Port { return portsOf("udp", numbers) }
 
-func portsOf(protocol string, numbers []int) (ports []cluster.Port) {
+func portsOf(protocol string, numbers []int) (ports []setting.Port) {
 	for _, n := range numbers {
-		ports = append(ports, cluster.Port{From: n, To: n, Protocol: protocol})
+		ports = append(ports, setting.Port{From: n, To: n, Protocol: protocol})
 	}
 	return ports
 }
 
-func span(from, to int, protocol string) []cluster.Port {
-	return []cluster.Port{{From: from, To: to, Protocol: protocol}}
+func span(from, to int, protocol string) []setting.Port {
+	return []setting.Port{{From: from, To: to, Protocol: protocol}}
 }
 
 // groupsOf names a role's security groups, after openshift-ansible's table.
@@ -127,8 +128,8 @@ func groupsOf(spec *cluster.Spec, role *cluster.Role) []string {
 	return names
 }
 
-func groupOfKind(kind cluster.Kind) string {
-	if kind == cluster.Worker {
+func groupOfKind(kind setting.Kind) string {
+	if kind == setting.Worker {
 		return groupNode
 	}
 	return string(kind)
@@ -205,7 +206,7 @@ func (b *rulebook) addPublic() {
 		role := &b.spec.Roles[i]
 		b.fromRanges(groupOfRole(role), ingress.Node, role.Ports)
 		for _, opening := range openingsOf(b.spec, role) {
-			b.fromRanges(groupOfRole(role), opening.From, []cluster.Port{opening.Port})
+			b.fromRanges(groupOfRole(role), opening.From, []setting.Port{opening.Port})
 		}
 	}
 }
@@ -218,7 +219,7 @@ func (b *rulebook) addBetweenNodes() {
 	for i := range b.spec.Roles {
 		role := &b.spec.Roles[i]
 		b.fromGroup(groupOfKind(role.Kind), groupCommon, b.spec.ServicePorts(&cluster.Role{Kind: role.Kind}))
-		if role.Kind == cluster.Master && !slices.Contains(groupsOf(b.spec, role), groupNode) {
+		if role.Kind == setting.Master && !slices.Contains(groupsOf(b.spec, role), groupNode) {
 			peers = append(peers, groupMaster)
 		}
 	}
@@ -275,7 +276,7 @@ func (b *rulebook) orAnywhere(ranges []netip.Prefix) []netip.Prefix {
 }
 
 // fromNodes lets in every node. Adopted servers are in none of the groups, so they take the first network's range.
-func (b *rulebook) fromNodes(name string, ports ...[]cluster.Port) {
+func (b *rulebook) fromNodes(name string, ports ...[]setting.Port) {
 	b.fromGroup(name, groupCommon, ports...)
 	if b.spec.HasAdopted() {
 		b.fromRanges(name, []netip.Prefix{b.spec.Primary().CIDR}, ports...)
@@ -283,20 +284,20 @@ func (b *rulebook) fromNodes(name string, ports ...[]cluster.Port) {
 }
 
 // fromCluster lets in every node, and Kuryr's pods and services, which have addresses of their own.
-func (b *rulebook) fromCluster(name string, ports ...[]cluster.Port) {
+func (b *rulebook) fromCluster(name string, ports ...[]setting.Port) {
 	b.fromNodes(name, ports...)
 	if kuryr := b.cloud.Kuryr; kuryr != nil {
 		b.fromRanges(name, []netip.Prefix{kuryr.PodCIDR, kuryr.ServiceCIDR}, ports...)
 	}
 }
 
-func (b *rulebook) fromRanges(name string, ranges []netip.Prefix, ports ...[]cluster.Port) {
+func (b *rulebook) fromRanges(name string, ranges []netip.Prefix, ports ...[]setting.Port) {
 	for _, from := range ranges {
 		b.add(name, rule{from: from.Masked(), ipv6: from.Addr().Is6()}, ports)
 	}
 }
 
-func (b *rulebook) fromGroup(name, source string, ports ...[]cluster.Port) {
+func (b *rulebook) fromGroup(name, source string, ports ...[]setting.Port) {
 	if _, used := b.rules[source]; used {
 		for _, ipv6 := range b.families {
 			b.add(name, rule{group: source, ipv6: ipv6}, ports)
@@ -304,7 +305,7 @@ func (b *rulebook) fromGroup(name, source string, ports ...[]cluster.Port) {
 	}
 }
 
-func (b *rulebook) add(name string, r rule, ports [][]cluster.Port) {
+func (b *rulebook) add(name string, r rule, ports [][]setting.Port) {
 	if _, used := b.rules[name]; !used {
 		return
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/providertest"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -77,8 +78,8 @@ func newFixture(t *testing.T) *fixture {
 				{Name: "api", CIDR: netip.MustParsePrefix("127.10.2.0/29")},
 			},
 			Roles: []cluster.Role{
-				{Name: "bootstrap", Kind: cluster.Bootstrap, Count: 1, Networks: []string{"ctlplane"}, Serve: cluster.Serve{Worker: "w.ign"}},
-				{Name: "worker", Kind: cluster.Worker, Count: 2, Networks: []string{"ctlplane", "api"}},
+				{Name: "bootstrap", Kind: setting.Bootstrap, Count: 1, Networks: []string{"ctlplane"}, Serve: cluster.Serve{Worker: "w.ign"}},
+				{Name: "worker", Kind: setting.Worker, Count: 2, Networks: []string{"ctlplane", "api"}},
 			},
 		},
 		Boot: func(id, node string) (provider.Boot, error) {

@@ -1,6 +1,16 @@
-package cluster
+package setting
 
-// Traits are all that the coordinator's core knows of a role's purpose. Only this package and the profiles read a role's kind.
+// Kind is a role's part in an OpenShift cluster. The zero value is a plain server.
+type Kind string
+
+// The kinds of role.
+const (
+	Bootstrap Kind = "bootstrap"
+	Master    Kind = "master"
+	Worker    Kind = "worker"
+)
+
+// Traits are all that the coordinator's core knows of a role's purpose. Only package cluster and the profiles read a role's kind.
 type Traits struct {
 	// Quorum means that the role's nodes hold a quorum: they change one at a time, never fall below a majority, and have the hooks
 	// leave and join.
@@ -22,6 +32,3 @@ func (k Kind) Traits() Traits {
 		FetchesConfig: k == Master || k == Worker,
 	}
 }
-
-// Traits returns the role's.
-func (r *Role) Traits() Traits { return r.Kind.Traits() }

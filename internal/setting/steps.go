@@ -1,4 +1,4 @@
-package cluster
+package setting
 
 // Steps holds a role's keys for what a TripleO role template does to a server. docs/roles.md describes them.
 type Steps struct {
@@ -27,14 +27,12 @@ type Steps struct {
 type Hook struct {
 	// Command is run by bash, or by sh where there is none, and fails at its first command that fails. One that starts
 	// with a "#!" line is run by that interpreter, under its own rules.
-	Command string `json:"command,omitempty"`
+	Command string `json:"command,omitempty" shorthand:"true"`
 	// File is a script of up to 1 MiB, in place of Command.
 	File File `json:"file,omitempty"`
 	// Timeout is how long it may run before it is killed. Without it, the role's stepTimeout applies.
 	Timeout Duration `json:"timeout,omitempty"`
 }
-
-func (h *Hook) setShorthand(text string) { h.Command = text }
 
 // IsSet reports whether there is something to run.
 func (h Hook) IsSet() bool { return h.Command != "" || h.File != "" }

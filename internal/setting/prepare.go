@@ -1,10 +1,4 @@
-package cluster
-
-import (
-	"cmp"
-	"strings"
-	"time"
-)
+package setting
 
 // Prepare holds a role's keys for the steps that ready a host for its Ignition config. docs/bring-up.md describes them.
 type Prepare struct {
@@ -36,12 +30,10 @@ type Prepare struct {
 // PackageManager says how packages are installed. Plain text in the file sets Name.
 type PackageManager struct {
 	// Name picks the program. Default: apt on Debian and Ubuntu, else dnf, else yum.
-	Name string `json:"name,omitempty" oneof:"dnf,yum,apt"`
+	Name string `json:"name,omitempty" oneof:"dnf,yum,apt" shorthand:"true"`
 	// Releasever is given to dnf and yum, in place of the version that they would detect.
 	Releasever string `json:"releasever,omitempty" public:"true"`
 }
-
-func (m *PackageManager) setShorthand(text string) { m.Name = text }
 
 // Repo is a package repository.
 type Repo struct {
@@ -64,7 +56,7 @@ type Repo struct {
 // Storage mounts the node's volume. Plain text in the file sets Path, without which there is no storage step.
 type Storage struct {
 	// Path is where the volume is mounted. Without it, there is no storage step.
-	Path string `json:"path,omitempty" public:"true"`
+	Path string `json:"path,omitempty" public:"true" shorthand:"true"`
 	// Filesystem is what a blank volume gets. The image or the role's packages must bring its mkfs. Default: xfs.
 	Filesystem string `json:"filesystem,omitempty" oneof:"xfs,ext4"`
 	// Options are further mount options, such as prjquota.
@@ -74,8 +66,6 @@ type Storage struct {
 	// QuickScan reads samples of the volume, not all of it, to decide that it is blank.
 	QuickScan bool `json:"quickScan,omitempty"`
 }
-
-func (s *Storage) setShorthand(text string) { s.Path = text }
 
 // Kernel holds kernel-wide settings. Unset, each of the four switches is on for a role with a kind and an Ignition step.
 // One that is off leaves the machine's own setting alone.
@@ -106,14 +96,12 @@ const (
 // Runtime is the container runtime. Plain text in the file sets Name, without which there is no runtime step.
 type Runtime struct {
 	// Name picks the runtime. Without it, there is no runtime step.
-	Name string `json:"name,omitempty" oneof:"docker,crio"`
+	Name string `json:"name,omitempty" oneof:"docker,crio" shorthand:"true"`
 	// Packages bring the runtime. Default: none if the image has it, else the distribution's usual one.
 	Packages []string `json:"packages,omitempty" public:"true"`
 	// ConfigFile is Docker's daemon.json, or a drop-in for crio.conf.
 	ConfigFile File `json:"configFile,omitempty"`
 }
-
-func (r *Runtime) setShorthand(text string) { r.Name = text }
 
 // AWS is the access key that the kubelet gets. The secret is in a file, so that it is never in the spec.
 type AWS struct {
@@ -131,17 +119,4 @@ type Firewall struct {
 	TrustedInterfaces []string `json:"trustedInterfaces,omitempty" public:"true"`
 	// Skip leaves the firewall alone.
 	Skip bool `json:"skip,omitempty"`
-}
-
-// defaultPrepare leaves the defaults that depend on an Ignition step to the agent: only its assignment tells.
-func defaultPrepare(role *Role) {
-	role.StepTimeout = cmp.Or(role.StepTimeout, Duration(10*time.Minute))
-	if role.Storage.Path != "" {
-		role.Storage.Filesystem = cmp.Or(role.Storage.Filesystem, "xfs")
-	}
-	for i := range role.Repos {
-		if repo := &role.Repos[i]; repo.Suite != "" && !strings.HasSuffix(repo.Suite, "/") && len(repo.Components) == 0 {
-			repo.Components = []string{"main"}
-		}
-	}
 }
