@@ -137,7 +137,7 @@ func TestAnotherPlaceMustHoldTheCluster(t *testing.T) {
 func TestAServerOfAnEarlierLifeIsBroken(t *testing.T) {
 	for generation, broken := range map[uint64]bool{0: false, 2: true, 3: false, 4: false} {
 		server := plan.Resource{Key: plan.Key{Kind: plan.Server, Name: "s"}, ID: "id", Generation: generation}
-		if got := judged([]plan.Resource{server}, provider.Cluster{Generations: map[string]uint64{"s": 3}})[0]; (got.Broken != "") != broken {
+		if got := markReplacements([]plan.Resource{server}, provider.Cluster{Generations: map[string]uint64{"s": 3}})[0]; (got.Broken != "") != broken {
 			t.Errorf("generation %d of 3: broken is %q", generation, got.Broken)
 		}
 	}

@@ -45,11 +45,12 @@ func Look(ctx context.Context, p provider.Provider, c provider.Cluster) (View, e
 				"put back the cloud, region and credentials that it had; a cluster cannot move", c.Place, survey.Place(), err)
 		}
 	}
-	return View{survey, plan.Diff(wanted, judged(existing, c), c.Known)}, nil
+	return View{survey, plan.Diff(wanted, markReplacements(existing, c), c.Known)}, nil
 }
 
-// judged returns the resources with the condemned and outlived servers broken, and the spared ones' image and flavor left uncompared.
-func judged(existing []plan.Resource, c provider.Cluster) []plan.Resource {
+// markReplacements marks as broken each server that has to be replaced although nothing about it differs.
+// It leaves the image and flavor of a spared server out of the comparison.
+func markReplacements(existing []plan.Resource, c provider.Cluster) []plan.Resource {
 	existing = slices.Clone(existing)
 	for i := range existing {
 		switch r := &existing[i]; {
@@ -59,7 +60,7 @@ func judged(existing []plan.Resource, c provider.Cluster) []plan.Resource {
 		case c.Replacing[r.Name] == r.ID:
 			r.Broken = cmp.Or(r.Broken, "a new server was asked for")
 		case r.Generation != 0 && r.Generation < c.Generations[r.Name]: // a create that was given up, and landed late
-			r.Broken = cmp.Or(r.Broken, "was made for an earlier life of the node, and cannot enrol")
+			r.Broken = cmp.Or(r.Broken, "was made for an earlier generation of the node, and cannot enrol")
 		case slices.Contains(c.Spared, r.ID):
 			r.Fields = slices.DeleteFunc(slices.Clone(r.Fields), func(f plan.Field) bool { return f.Name == "image" || f.Name == "flavor" })
 		}
@@ -84,7 +85,7 @@ func checkAllPresent(known map[plan.Key]string, existing []plan.Resource) error 
 // Job is an approved plan.
 type Job struct {
 	Provider provider.Provider
-	// Cluster's Known is taken from the Journal.
+	// Cluster is what to ask for. Converge fills in its Known and Deletions.
 	Cluster provider.Cluster
 	Journal Journal
 	// Deletions has the ids of the precious resources that the operator agreed to lose. A destroy needs none.
@@ -145,8 +146,5 @@ func (job Job) do(ctx context.Context, survey provider.Survey, task plan.Task) e
 	if err != nil {
 		err = fmt.Errorf("cannot %s %s: %w", task.Action, task.Key, err)
 	}
-	if recordErr := job.Journal.Finished(survey, task, id, err); err == nil {
-		return recordErr
-	}
-	return err
+	return cmp.Or(err, job.Journal.Finished(survey, task, id, err))
 }

@@ -34,10 +34,12 @@ func runGraph(ctx context.Context, tasks []plan.Task, limit int, do func(plan.Ta
 	var failures []error
 	running, left := 0, len(tasks)
 	for {
-		for ; len(ready) > 0 && running < max(limit, 1) && ctx.Err() == nil; ready = ready[1:] {
+		for len(ready) > 0 && running < max(limit, 1) && ctx.Err() == nil {
+			i := ready[0]
+			ready = ready[1:]
 			running++
 			left--
-			go func(i int) { results <- result{i, do(tasks[i])} }(ready[0])
+			go func() { results <- result{i, do(tasks[i])} }()
 		}
 		if running == 0 {
 			break
@@ -49,7 +51,8 @@ func runGraph(ctx context.Context, tasks []plan.Task, limit int, do func(plan.Ta
 			continue
 		}
 		for _, next := range followers[r.task] {
-			if blockers[next]--; blockers[next] == 0 {
+			blockers[next]--
+			if blockers[next] == 0 {
 				at, _ := slices.BinarySearch(ready, next)
 				ready = slices.Insert(ready, at, next)
 			}

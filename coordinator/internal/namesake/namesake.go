@@ -51,7 +51,7 @@ func Find(servers []provider.MarkedServer, own string) []Cluster {
 	return clusters
 }
 
-// Error refuses to plan beside namesakes, and gives the ways on. It has at least one.
+// Error refuses to plan beside one or more namesakes, and says what the operator can do.
 type Error struct {
 	// Spec has no name if no file was given.
 	Spec     *cluster.Spec

@@ -55,7 +55,7 @@ func (a *Authority) Use(s Secrets) error {
 	return nil
 }
 
-// Secrets returns those in use.
+// Secrets returns the secrets that are in use.
 func (a *Authority) Secrets() Secrets { return a.inUse.Load().Secrets }
 
 // RootPEM returns the certificate that nodes pin.
@@ -63,14 +63,14 @@ func (a *Authority) RootPEM() string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.Secrets().Root.Certificate}))
 }
 
-// Token is derived, so that a retried create carries the same user-data and no token is stored.
+// Token returns what a node enrols with. It is derived, so that a retried create carries the same user-data and no token is stored.
 func (a *Authority) Token(id wire.Identity) string {
 	mac := hmac.New(sha256.New, a.Secrets().TokenKey)
 	fmt.Fprintf(mac, "%s\x00%s", a.ClusterID, id)
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 
-// ValidToken compares in constant time.
+// ValidToken reports, in constant time, whether a token is the node's.
 func (a *Authority) ValidToken(id wire.Identity, token string) bool {
 	return hmac.Equal([]byte(token), []byte(a.Token(id)))
 }
@@ -86,11 +86,11 @@ func leaf(name string, p Period) *x509.Certificate {
 		KeyUsage: x509.KeyUsageDigitalSignature}
 }
 
-// NodeChain certifies a node's key. Only a bootstrap node's certificate can serve, and only as the endpoint.
-func (a *Authority) NodeChain(id wire.Identity, key ed25519.PublicKey, bootstrap bool, p Period) ([][]byte, error) {
+// NodeChain certifies a node's key. The certificate can serve only if the node serves configs, and only as their endpoint.
+func (a *Authority) NodeChain(id wire.Identity, key ed25519.PublicKey, servesConfigs bool, p Period) ([][]byte, error) {
 	template, issuer := leaf(id.String(), p), a.inUse.Load().issuer
 	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
-	if bootstrap {
+	if servesConfigs {
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
 		template.DNSNames = []string{wire.EndpointName}
 	}
@@ -98,7 +98,7 @@ func (a *Authority) NodeChain(id wire.Identity, key ed25519.PublicKey, bootstrap
 	return [][]byte{certificate, issuer.certificate.Raw}, err
 }
 
-// ServerCertificate makes the coordinator's, for the name that agents verify and for the hosts that curl does.
+// ServerCertificate makes the coordinator's certificate, for the name that agents verify and for the hosts that curl does.
 func (a *Authority) ServerCertificate(hosts []string, p Period) (*tls.Certificate, error) {
 	template, issuer := leaf("muster coordinator", p), a.inUse.Load().issuer
 	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
@@ -135,7 +135,7 @@ type Term struct {
 	issued, ends time.Time
 }
 
-// TermOf returns a certificate's.
+// TermOf returns a certificate's issuer and the times between which it is meant to be used.
 func TermOf(c *x509.Certificate) Term {
 	return Term{string(c.AuthorityKeyId), c.NotBefore.Add(skew), c.NotAfter}
 }

@@ -19,12 +19,12 @@ const (
 	Rest Stage = ""
 )
 
-// Rotation is the standing of the last one.
+// Rotation is how far the latest rotation of the keys has come.
 type Rotation struct {
 	Stage Stage `json:"stage,omitempty"`
-	// FormerIssuer is the fingerprint of an issuer that is still believed.
+	// FormerIssuer is the fingerprint of an issuer that is still trusted.
 	FormerIssuer string `json:"formerIssuer,omitempty"`
-	// Departed stands for the nodes that had left when the newest gossip key was made.
+	// Departed is a digest of the nodes that had left when the newest gossip key was made.
 	Departed uint64 `json:"departed,string,omitempty"`
 	// Restored marks the secrets of a backup, which nodes that have left since then know.
 	Restored bool `json:"restored,omitempty"`

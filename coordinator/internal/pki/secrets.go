@@ -50,10 +50,11 @@ func random(size int) []byte {
 
 func newGossipKey() []byte { return random(32) }
 
-// NewSecrets founds a cluster.
+// NewSecrets makes the id and the keys of a new cluster.
 func NewSecrets(now time.Time) (s Secrets, err error) {
 	s = Secrets{ClusterID: hex.EncodeToString(random(8)), TokenKey: random(32), GossipKeys: [][]byte{newGossipKey()}}
-	if s.Root, err = newPair(s.authority("root", rootYears, now), nil); err == nil {
+	s.Root, err = newPair(s.authority("root", rootYears, now), nil)
+	if err == nil {
 		s.Issuer, err = s.newIssuer(now)
 	}
 	return s, err
@@ -81,7 +82,8 @@ func newPair(template *x509.Certificate, parent *signer) (pair KeyPair, err erro
 	if parent == nil {
 		parent = &signer{template, key}
 	}
-	if pair.Certificate, err = parent.sign(template, key.Public()); err != nil {
+	pair.Certificate, err = parent.sign(template, key.Public())
+	if err != nil {
 		return pair, err
 	}
 	pair.Key, err = x509.MarshalPKCS8PrivateKey(key)

@@ -17,7 +17,7 @@ func JoinIDs(ids ...string) string {
 	return strings.Join(slices.Compact(ids), ",")
 }
 
-// SetOf is for looking up many ids.
+// SetOf returns the ids as a set.
 func SetOf(ids []string) map[string]bool {
 	set := make(map[string]bool, len(ids))
 	for _, id := range ids {
@@ -91,7 +91,7 @@ func (d *differ) compare(want, have *Resource) *Change {
 	}
 
 	change.ID, change.holds = have.ID, have.Needs
-	var fixed, loose []string
+	var fixed, mutable []string
 	for _, field := range want.Fields {
 		at := slices.IndexFunc(have.Fields, func(f Field) bool { return f.Name == field.Name })
 		value := d.value(field)
@@ -102,7 +102,7 @@ func (d *differ) compare(want, have *Resource) *Change {
 		if field.Fixed {
 			fixed = append(fixed, field.Name)
 		} else {
-			loose = append(loose, field.Name)
+			mutable = append(mutable, field.Name)
 		}
 	}
 	switch {
@@ -110,8 +110,8 @@ func (d *differ) compare(want, have *Resource) *Change {
 		change.Action, change.Reason = Replace, have.Broken
 	case len(fixed) > 0:
 		change.Action, change.Reason = Replace, strings.Join(fixed, ", ")+" cannot change in place"
-	case len(loose) > 0:
-		change.Action, change.Reason = Update, "differs in "+strings.Join(text.Abridge(loose, namedFields), ", ")
+	case len(mutable) > 0:
+		change.Action, change.Reason = Update, "differs in "+strings.Join(text.Abridge(mutable, namedFields), ", ")
 	case have.Unfinished != "":
 		change.Action, change.Reason = Update, have.Unfinished
 	default:

@@ -71,7 +71,7 @@ type Change struct {
 	Action Action `json:"action"`
 	Key
 	Node string `json:"node,omitempty"`
-	// ID is the existing resource's.
+	// ID is the id of the existing resource, if there is one.
 	ID     string        `json:"id,omitempty"`
 	Reason string        `json:"reason"`
 	Fields []FieldChange `json:"fields,omitempty"`

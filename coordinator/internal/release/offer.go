@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/google/renameio/v2"
@@ -40,13 +41,13 @@ type Offer struct {
 	stateDir string
 
 	installed Release
-	// native is the installed agent for this machine, and nativeInfo how it was at Open.
+	// native is the installed agent for this host, and nativeInfo how it was at Open.
 	native     string
 	nativeInfo fs.FileInfo
 
 	mu    sync.Mutex
 	index index
-	pins  int
+	pins  int // how many calls of Pin have yet to be undone
 }
 
 // Stored reads what is on offer, and changes nothing. It has no installed release.
@@ -71,7 +72,8 @@ func Open(ctx context.Context, stateDir, source string) (*Offer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.installed, o.native, err = o.add(ctx, source); err != nil {
+	o.installed, o.native, err = o.add(ctx, source)
+	if err != nil {
 		return nil, err
 	}
 	o.nativeInfo, _ = os.Stat(o.native) // nil sends Executable to the copy
@@ -98,12 +100,7 @@ func (o *Offer) All() []Release {
 	return slices.Clone(o.index.Releases)
 }
 
-// Add puts the release at source, an absolute path, on offer. It mends any of its files that is missing or damaged.
-func (o *Offer) Add(ctx context.Context, source string) (Release, error) {
-	r, _, err := o.add(ctx, source)
-	return r, err
-}
-
+// add puts the release at source, an absolute path, on offer. It mends any of its files that is missing or damaged.
 func (o *Offer) add(ctx context.Context, source string) (Release, string, error) {
 	r, native, err := read(ctx, source, o.keep)
 	if err != nil {
@@ -123,6 +120,27 @@ func (o *Offer) add(ctx context.Context, source string) (Release, string, error)
 		next.Current = r
 	}
 	return r, native, o.save(next)
+}
+
+// Find returns the release on offer that has this id or version.
+func (o *Offer) Find(name string) (Release, error) {
+	var found Release
+	var all, matching []string
+	for _, r := range o.All() {
+		id := r.Agent().ID()
+		all = append(all, fmt.Sprintf("%s (%s)", r.Version, id))
+		if id == name || r.Version == name {
+			found, matching = r, append(matching, id)
+		}
+	}
+	matching = slices.Compact(slices.Sorted(slices.Values(matching)))
+	switch len(matching) {
+	case 0:
+		return Release{}, fmt.Errorf("no agent %q is on offer, only %s: for another, start the daemon with --agent", name, strings.Join(all, ", "))
+	case 1:
+		return found, nil
+	}
+	return Release{}, fmt.Errorf("several agents have the version %s: name one of %s", name, strings.Join(matching, ", "))
 }
 
 // Choose makes a release on offer the current one. It changes no node.

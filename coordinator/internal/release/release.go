@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/muster/muster/internal/wire"
 )
 
 // Release is one build of the agent.
@@ -24,6 +26,15 @@ type Files struct {
 	Binary string `json:"binary"`
 	RPM    string `json:"rpm,omitempty"`
 	Deb    string `json:"deb,omitempty"`
+}
+
+// Agent returns what a node needs to know of the release.
+func (r Release) Agent() *wire.Agent {
+	a := &wire.Agent{Version: r.Version, Binaries: map[string]string{}}
+	for arch, files := range r.Files {
+		a.Binaries[arch] = files.Binary
+	}
+	return a
 }
 
 // Same says whether two releases have the same files.

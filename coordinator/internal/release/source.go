@@ -15,7 +15,7 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-// A source is a muster-agent that runs on this machine, or a directory as "make packages" lays it out:
+// A source is a muster-agent that runs on this host, or a directory as "make packages" lays it out:
 // VERSION, and for each architecture ARCH/muster-agent with, if it was packaged, the same name plus .rpm and .deb.
 const (
 	agentName   = "muster-agent"
@@ -37,7 +37,7 @@ func Beside(executable string) string {
 }
 
 // read describes a source, and hands each of its files to keep, which returns the digest.
-// It also returns the path of the agent for this machine, if there is one.
+// It also returns the path of the agent for this host, if there is one.
 func read(ctx context.Context, source string, keep func(path string) (string, error)) (r Release, native string, err error) {
 	info, err := os.Stat(source)
 	if err != nil {
@@ -47,7 +47,8 @@ func read(ctx context.Context, source string, keep func(path string) (string, er
 		r, err = readDirectory(source, keep)
 		return r, filepath.Join(source, runtime.GOARCH, agentName), err
 	}
-	if r.Version, err = askVersion(ctx, source); err != nil {
+	r.Version, err = askVersion(ctx, source)
+	if err != nil {
 		return r, "", err
 	}
 	digest, err := keep(source)
@@ -71,7 +72,8 @@ func readDirectory(dir string, keep func(path string) (string, error)) (Release,
 			if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 				continue
 			}
-			if *digest, err = keep(path); err != nil {
+			*digest, err = keep(path)
+			if err != nil {
 				return r, err
 			}
 		}

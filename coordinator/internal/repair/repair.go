@@ -12,9 +12,9 @@ import (
 type Node struct {
 	Name              string
 	Quorum, Connected bool
-	// Spared marks a node that repair never touches: the bootstrap node, or an adopted one.
+	// Spared marks a node that repair never touches: one that serves configs, or an adopted one.
 	Spared bool
-	// RebootOnly marks a master that lacks the hooks for a replacement.
+	// RebootOnly marks a quorum member that lacks the hooks for a replacement.
 	RebootOnly bool
 	// Silent is since when it has been unreachable, and Rebooted when repair last rebooted it. Either may be zero.
 	Silent, Rebooted time.Time
@@ -55,16 +55,17 @@ func Decide(settings cluster.Repair, nodes []Node, now time.Time) Decision {
 		if n.Unheard || !n.Silent.IsZero() {
 			silent++
 		}
-		if n.Silent.IsZero() {
+		allowed := settings.Enabled
+		if n.Quorum {
+			allowed = settings.Masters
+		}
+		// A node that only a replacement could help, and cannot have one, would be due for ever, ahead of the others.
+		beyondHelp := n.RebootOnly && (!n.Rebooted.IsZero() || !n.HasServer)
+		if !allowed || n.Spared || beyondHelp || n.Silent.IsZero() || !n.Confirmed {
 			continue
 		}
-		allowed := !n.Spared && ((n.Quorum && settings.Masters) || (!n.Quorum && settings.Enabled))
-		if n.RebootOnly && (!n.Rebooted.IsZero() || !n.HasServer) {
-			continue // it would be due for ever, ahead of nodes that can be helped
-		}
 		// A reboot comes before any replacement, and then the node that has waited longest.
-		if allowed && n.Confirmed && now.Sub(n.Silent) >= after && now.Sub(n.Rebooted) >= after &&
-			(due == nil || n.Rebooted.Before(due.Rebooted)) {
+		if now.Sub(n.Silent) >= after && now.Sub(n.Rebooted) >= after && (due == nil || n.Rebooted.Before(due.Rebooted)) {
 			due = n
 		}
 	}

@@ -26,18 +26,18 @@ func (s *survey) createContainer(ctx context.Context, node string, boot provider
 	if err != nil {
 		return "", err
 	}
-	id, err := s.claim(ctx, node, start.Config.Generation)
+	id, err := s.makeContainer(ctx, node, start.Config.Generation)
 	if err != nil {
 		return "", err
 	}
 	err = s.rewire(ctx, node, id)
 	if err == nil {
-		err = persist(ctx, func() error {
+		err = retrying(ctx, func() error {
 			return s.api.CopyToContainer(ctx, id, "/", bytes.NewReader(archive), container.CopyToContainerOptions{})
 		})
 	}
 	if err == nil {
-		err = persist(ctx, func() error { return s.api.ContainerStart(ctx, id, container.StartOptions{}) })
+		err = retrying(ctx, func() error { return s.api.ContainerStart(ctx, id, container.StartOptions{}) })
 	}
 	if refreshErr := s.refresh(ctx, node, id); err == nil {
 		err = refreshErr
@@ -48,8 +48,8 @@ func (s *survey) createContainer(ctx context.Context, node string, boot provider
 	return id, err
 }
 
-// claim makes a node's container, on the primary network alone because older Dockers take only one.
-func (s *survey) claim(ctx context.Context, node string, generation uint64) (id string, err error) {
+// makeContainer makes a node's container, on the primary network alone because older Dockers take only one.
+func (s *survey) makeContainer(ctx context.Context, node string, generation uint64) (id string, err error) {
 	spec, image, address := s.cluster.Spec, s.nodes[node].Role.Image, s.addresses[node][0]
 	primary := s.network(spec.Primary().Name).Name
 	config := &container.Config{
@@ -76,7 +76,7 @@ func (s *survey) claim(ctx context.Context, node string, generation uint64) (id 
 	}
 	endpoints := &network.NetworkingConfig{EndpointsConfig: map[string]*network.EndpointSettings{primary: endpointAt(address)}}
 
-	err = persist(ctx, func() error {
+	err = retrying(ctx, func() error {
 		made, err := s.api.ContainerCreate(ctx, config, host, endpoints, nil, node)
 		id = made.ID
 		if errdefs.IsConflict(err) {
@@ -122,21 +122,21 @@ func (s *survey) refresh(ctx context.Context, node, id string) error {
 	if err != nil {
 		return err
 	}
-	machine := s.machine(id, found.State.Status, s.links(found.NetworkSettings.Networks))
+	server := s.serverOf(id, found.State.Status, s.links(found.NetworkSettings.Networks))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.machines[node] = machine
+	s.servers[node] = server
 	return nil
 }
 
 func (s *survey) removeContainer(ctx context.Context, node, id string) error {
-	err := persist(ctx, func() error {
+	err := retrying(ctx, func() error {
 		return ignoreNotFound(s.api.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true}))
 	})
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err == nil && s.machines[node].ServerID == id {
-		delete(s.machines, node)
+	if err == nil && s.servers[node].ServerID == id {
+		delete(s.servers, node)
 	}
 	return err
 }

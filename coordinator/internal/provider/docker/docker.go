@@ -107,6 +107,20 @@ func (d *docker) Reboot(ctx context.Context, serverID string) error {
 	return api.ContainerRestart(ctx, serverID, container.StopOptions{Timeout: new(0)})
 }
 
+// Clock implements provider.Clocked.
+func (d *docker) Clock(ctx context.Context) (time.Time, error) {
+	api, err := connect()
+	if err != nil {
+		return time.Time{}, err
+	}
+	defer api.Close()
+	info, err := api.Info(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return time.Parse(time.RFC3339Nano, info.SystemTime)
+}
+
 func (s *survey) Do(ctx context.Context, task plan.Task, boot provider.BootFunc) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, taskTimeout)
 	defer cancel()
@@ -132,14 +146,14 @@ func (s *survey) labels(marks map[string]string) map[string]string {
 	return labels
 }
 
-// persist repeats a call that is safe to repeat while Docker is restarting, or is still busy with a killed run's call.
-func persist(ctx context.Context, call func() error) error {
+// retrying repeats a call that is safe to repeat while Docker is restarting, or is still busy with a killed run's call.
+func retrying(ctx context.Context, call func() error) error {
 	const attempts = 10
 	pause := retry.Backoff{First: 100 * time.Millisecond, Max: 5 * time.Second}
 	for attempt := 1; ; attempt++ {
 		err := call()
-		passing := errdefs.IsConflict(err) || errdefs.IsUnavailable(err) || client.IsErrConnectionFailed(err)
-		if !passing || attempt == attempts || pause.Wait(ctx) != nil {
+		transient := errdefs.IsConflict(err) || errdefs.IsUnavailable(err) || client.IsErrConnectionFailed(err)
+		if !transient || attempt == attempts || pause.Wait(ctx) != nil {
 			return err
 		}
 	}

@@ -84,7 +84,7 @@ func (s *survey) createNetwork(ctx context.Context, name string) (string, error)
 		options.IPAM.Config = append(options.IPAM.Config, network.IPAMConfig{Subnet: spare.String()})
 	}
 	var made network.Summary
-	err := persist(ctx, func() error {
+	err := retrying(ctx, func() error {
 		_, createErr := s.api.NetworkCreate(ctx, s.dockerName(name), options)
 		// Whatever the answer, this call or a killed run's may have made it.
 		found, err := s.api.NetworkList(ctx, network.ListOptions{Filters: s.marked(filters.Arg("label", labelNetwork+"="+name))})
@@ -106,7 +106,7 @@ func (s *survey) marked(more ...filters.KeyValuePair) filters.Args {
 
 // removeNetwork first lets go of the nodes that outlive it, as they do when it is replaced.
 func (s *survey) removeNetwork(ctx context.Context, name, id string) error {
-	err := persist(ctx, func() error {
+	err := retrying(ctx, func() error {
 		containers, err := s.api.ContainerList(ctx, container.ListOptions{All: true, Filters: s.marked()})
 		if err != nil {
 			return err
@@ -168,7 +168,7 @@ func endpointAt(address netip.Addr) *network.EndpointSettings {
 
 // rewire puts a container on just its role's networks, at its own addresses. The container may be running.
 func (s *survey) rewire(ctx context.Context, node, id string) error {
-	return persist(ctx, func() error {
+	return retrying(ctx, func() error {
 		found, err := s.api.ContainerInspect(ctx, id)
 		if err != nil {
 			return err

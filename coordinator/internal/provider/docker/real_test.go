@@ -113,7 +113,7 @@ func TestRealChangesToOneNode(t *testing.T) {
 		h.Delete(t, node, id)
 		view := c.Plan(t)
 		var err error
-		if id, err = view.Survey.(*survey).claim(t.Context(), node, 1); err != nil {
+		if id, err = view.Survey.(*survey).makeContainer(t.Context(), node, 1); err != nil {
 			t.Fatal(err)
 		}
 		if !late {

@@ -36,14 +36,14 @@ type survey struct {
 
 	mu       sync.Mutex                 // guards the rest
 	networks map[string]network.Summary // by the cluster's name for them
-	machines map[string]provider.Server // by node
+	servers  map[string]provider.Server // by node
 }
 
 // newSurvey works out what is wanted and what exists from Docker's two lists.
 func newSurvey(c provider.Cluster, networks []network.Summary, containers []container.Summary) *survey {
 	s := &survey{
 		cluster: c, allNetworks: networks, strangers: map[string]bool{}, keys: map[string]string{}, nodes: map[string]cluster.Node{},
-		networks: map[string]network.Summary{}, machines: map[string]provider.Server{},
+		networks: map[string]network.Summary{}, servers: map[string]provider.Server{},
 	}
 	for _, n := range c.Spec.Networks {
 		s.keys[s.dockerName(n.Name)] = n.Name
@@ -151,27 +151,27 @@ func (s *survey) foundContainer(node string, c container.Summary, links []link) 
 		r.Broken = deadFault
 	}
 	s.existing = append(s.existing, r)
-	s.machines[node] = s.machine(c.ID, c.State, links)
+	s.servers[node] = s.serverOf(c.ID, c.State, links)
 }
 
 const deadFault = "Docker calls it dead"
 
-func (s *survey) machine(id string, state container.ContainerState, links []link) provider.Server {
-	machine := provider.Server{ServerID: id, State: provider.Stopped, Addresses: map[string]netip.Addr{}}
+func (s *survey) serverOf(id string, state container.ContainerState, links []link) provider.Server {
+	server := provider.Server{ServerID: id, State: provider.Stopped, Addresses: map[string]netip.Addr{}}
 	switch state {
 	case container.StateRunning:
-		machine.State = provider.Active
+		server.State = provider.Active
 	case container.StateCreated, container.StateRestarting:
-		machine.State = provider.Building
+		server.State = provider.Building
 	case container.StateDead:
-		machine.State, machine.Fault = provider.Faulty, deadFault
+		server.State, server.Fault = provider.Faulty, deadFault
 	}
 	for _, l := range links {
 		if l.address.IsValid() {
-			machine.Addresses[l.network] = l.address
+			server.Addresses[l.network] = l.address
 		}
 	}
-	return machine
+	return server
 }
 
 func (s *survey) gateway() string { return s.cluster.Spec.Primary().Gateway().String() }
@@ -208,9 +208,9 @@ func (s *survey) Balancer() netip.Addr { return netip.Addr{} }
 func (s *survey) Server(node string) provider.Server {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	machine := s.machines[node]
-	machine.Addresses = ipam.ByNetwork(s.cluster.Spec, slices.Concat(slices.Collect(maps.Values(machine.Addresses)), s.addresses[node]))
-	return machine
+	server := s.servers[node]
+	server.Addresses = ipam.ByNetwork(s.cluster.Spec, slices.Concat(slices.Collect(maps.Values(server.Addresses)), s.addresses[node]))
+	return server
 }
 
 func (s *survey) Place() string { return "Docker at " + s.api.DaemonHost() }

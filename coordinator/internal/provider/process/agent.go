@@ -26,7 +26,7 @@ const (
 )
 
 // lockHolder asks the kernel who runs in this root. Unlike a recorded pid, the answer cannot be stale.
-func (r root) lockHolder() (pid int, held bool, err error) {
+func (r root) lockHolder() (pid int, locked bool, err error) {
 	file, err := os.Open(r.path(wire.AgentLockPath))
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, false, nil
@@ -43,8 +43,8 @@ func (r root) lockHolder() (pid int, held bool, err error) {
 
 // launch starts the agent unless it runs already, and records that once it holds its lock.
 func (r root) launch(ctx context.Context, found *server, agentPath string) error {
-	_, held, err := r.lockHolder()
-	if err == nil && !held {
+	_, locked, err := r.lockHolder()
+	if err == nil && !locked {
 		err = r.start(ctx, agentPath)
 	}
 	if err != nil {
@@ -89,7 +89,7 @@ func (r root) start(ctx context.Context, agentPath string) error {
 			gone = true
 		default:
 		}
-		if _, held, err := r.lockHolder(); held || err != nil {
+		if _, locked, err := r.lockHolder(); locked || err != nil {
 			return err
 		}
 		if gone {
@@ -113,7 +113,7 @@ func (r root) stop(ctx context.Context) error {
 			return err
 		}
 		for pause, deadline := lockPoll(), time.Now().Add(stopGrace); time.Now().Before(deadline); {
-			if _, held, err := r.lockHolder(); !held {
+			if _, locked, err := r.lockHolder(); !locked {
 				return err
 			}
 			if err := pause.Wait(ctx); err != nil {
@@ -125,8 +125,8 @@ func (r root) stop(ctx context.Context) error {
 }
 
 func (r root) signal(signal syscall.Signal) error {
-	pid, held, err := r.lockHolder()
-	if !held {
+	pid, locked, err := r.lockHolder()
+	if !locked {
 		return err
 	}
 	if pid <= 0 {
@@ -138,7 +138,7 @@ func (r root) signal(signal syscall.Signal) error {
 		return err
 	}
 	defer func() { _ = agent.Release() }()
-	if again, held, err := r.lockHolder(); !held || again != pid {
+	if again, locked, err := r.lockHolder(); !locked || again != pid {
 		return err
 	}
 	if err := agent.Signal(signal); err != nil && !errors.Is(err, os.ErrProcessDone) {

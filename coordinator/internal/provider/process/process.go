@@ -129,7 +129,7 @@ func describe(node string, found server) plan.Resource {
 		r.Broken, r.Precious = "its creation was interrupted", false
 	case configured:
 		r.Unfinished = "its agent has not started yet"
-	case doomed:
+	case deleting:
 		r.Broken, r.Precious = "its deletion was interrupted", false
 	}
 	return r
@@ -162,17 +162,17 @@ func (s *survey) server(node string) server {
 
 func (s *survey) Server(node string) provider.Server {
 	found := s.server(node)
-	addresses := ipam.ByNetwork(s.cluster.Spec, slices.Concat(found.Addresses, s.addresses[node]))
-	if found.ID == "" {
-		return provider.Server{Addresses: addresses}
+	result := provider.Server{ServerID: found.ID, Addresses: ipam.ByNetwork(s.cluster.Spec, slices.Concat(found.Addresses, s.addresses[node]))}
+	switch {
+	case found.ID == "":
+	case found.running:
+		result.State = provider.Active
+	case found.Stage == claimed || found.Stage == configured:
+		result.State = provider.Building
+	default:
+		result.State = provider.Stopped
 	}
-	machine := provider.Server{ServerID: found.ID, State: provider.Stopped, Addresses: addresses}
-	if found.running {
-		machine.State = provider.Active
-	} else if found.Stage == claimed || found.Stage == configured {
-		machine.State = provider.Building
-	}
-	return machine
+	return result
 }
 
 func (s *survey) Do(ctx context.Context, task plan.Task, boot provider.BootFunc) (string, error) {
@@ -183,13 +183,15 @@ func (s *survey) Do(ctx context.Context, task plan.Task, boot provider.BootFunc)
 		if s.shortage != nil {
 			return "", s.shortage
 		}
-		if found.record, err = dir.create(s.cluster.ID, s.addresses.Attached(s.cluster.Spec, task.Name), boot); err == nil {
+		found.record, err = dir.create(s.cluster.ID, s.addresses.Attached(s.cluster.Spec, task.Name), boot)
+		if err == nil {
 			err = dir.launch(ctx, &found, s.agentPath)
 		}
 	case plan.Update:
 		err = dir.launch(ctx, &found, s.agentPath)
 	case plan.Delete:
-		if err = dir.remove(ctx, task.ID); err == nil {
+		err = dir.remove(ctx, task.ID)
+		if err == nil {
 			found = server{}
 		}
 	}
@@ -204,3 +206,19 @@ func (s *survey) Do(ctx context.Context, task plan.Task, boot provider.BootFunc)
 
 // Place is empty: the nodes move with the state directory.
 func (s *survey) Place() string { return "" }
+
+// MarkedServers returns every node in a state directory. One directory holds one cluster, so each counts whatever its name.
+func MarkedServers(stateDir string) ([]provider.MarkedServer, error) {
+	_, servers, err := (&processes{stateDir: stateDir}).list()
+	return marksOf(servers), err
+}
+
+func marksOf(servers map[string]server) (marked []provider.MarkedServer) {
+	for node, found := range servers {
+		marked = append(marked, provider.MarkedServer{ClusterID: found.ClusterID, Node: node})
+	}
+	return marked
+}
+
+// MarkedServers implements provider.Census.
+func (s *survey) MarkedServers() []provider.MarkedServer { return s.marked }

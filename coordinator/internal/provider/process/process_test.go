@@ -199,7 +199,7 @@ func TestInterruptedWorkIsFinished(t *testing.T) {
 		{claimed, false, plan.Replace},
 		{configured, false, plan.Update},
 		{configured, true, plan.Update},
-		{doomed, true, plan.Replace},
+		{deleting, true, plan.Replace},
 		{"", false, plan.Create}, // before the record was in place
 	} {
 		t.Run(fmt.Sprint(test), func(t *testing.T) {

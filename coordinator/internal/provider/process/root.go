@@ -41,7 +41,7 @@ const (
 	claimed    stage = "claimed"
 	configured stage = "configured"
 	started    stage = "started"
-	doomed     stage = "doomed"
+	deleting   stage = "doomed"
 )
 
 // server is a node as it was found. The zero value means that there is none.
@@ -145,7 +145,7 @@ func (r root) remove(ctx context.Context, id string) error {
 	} else if err != nil {
 		return err
 	}
-	if err := r.advance(&found.record, doomed); err != nil {
+	if err := r.advance(&found.record, deleting); err != nil {
 		return err
 	}
 	if err := r.stop(ctx); err != nil {

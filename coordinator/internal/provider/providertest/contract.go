@@ -32,7 +32,7 @@ type Harness struct {
 	Holdings func(t *testing.T) []string
 }
 
-// Run takes one cluster through its life. Each stage builds on the last, so the first failure ends the test.
+// Run takes one cluster from its first plan to its destruction. Each stage builds on the last, so the first failure ends the test.
 func Run(t *testing.T, h Harness) {
 	c := &contract{Cluster: NewCluster(t, h), harness: h}
 	c.before = c.holdings(t)
@@ -62,8 +62,8 @@ type contract struct {
 	*Cluster
 	harness Harness
 	before  []string
-	// machines are the wanted nodes' as of the last stage.
-	machines map[string]provider.Server
+	// servers has each wanted node's server as of the last stage.
+	servers map[string]provider.Server
 }
 
 func same(t *testing.T, what string, want, got any) {
@@ -89,7 +89,7 @@ func (c *contract) names() []string {
 	return names
 }
 
-func servers(changes []plan.Change, action plan.Action) []string {
+func serversTo(changes []plan.Change, action plan.Action) []string {
 	var names []string
 	for _, change := range changes {
 		if change.Kind == plan.Server && change.Action == action {
@@ -102,19 +102,19 @@ func servers(changes []plan.Change, action plan.Action) []string {
 // observe checks that each wanted node has an active server, and an address of its own on just its role's networks.
 func (c *contract) observe(t *testing.T, survey provider.Survey) map[string]provider.Server {
 	t.Helper()
-	machines, taken := map[string]provider.Server{}, map[string]bool{}
+	servers, taken := map[string]provider.Server{}, map[string]bool{}
 	for _, node := range c.Spec.Nodes() {
-		machine := survey.Server(node.Name)
-		machines[node.Name] = machine
-		if machine.ServerID == "" || taken[machine.ServerID] || machine.State != provider.Active {
-			t.Errorf("%s is %+v, want an active server of its own", node.Name, machine)
+		server := survey.Server(node.Name)
+		servers[node.Name] = server
+		if server.ServerID == "" || taken[server.ServerID] || server.State != provider.Active {
+			t.Errorf("%s is %+v, want an active server of its own", node.Name, server)
 		}
-		taken[machine.ServerID] = true
-		if len(machine.Addresses) != len(node.Role.Networks) {
-			t.Errorf("%s has %v, want an address on each of %v", node.Name, machine.Addresses, node.Role.Networks)
+		taken[server.ServerID] = true
+		if len(server.Addresses) != len(node.Role.Networks) {
+			t.Errorf("%s has %v, want an address on each of %v", node.Name, server.Addresses, node.Role.Networks)
 		}
 		for _, network := range c.Spec.NetworksOf(node.Role) {
-			address := machine.Addresses[network.Name]
+			address := server.Addresses[network.Name]
 			if !network.CIDR.Contains(address) || taken[address.String()] {
 				t.Errorf("%s has %v on %s, want an address of its own in %s", node.Name, address, network.Name, network.CIDR)
 			}
@@ -127,7 +127,7 @@ func (c *contract) observe(t *testing.T, survey provider.Survey) map[string]prov
 			t.Errorf("%s is marked with generation %d, want %d", r.Key, r.Generation, generation)
 		}
 	}
-	return machines
+	return servers
 }
 
 // change applies the spec, and checks that exactly the named nodes gained and lost servers, and that no other was touched.
@@ -135,8 +135,8 @@ func (c *contract) change(t *testing.T, made, lost []string) {
 	t.Helper()
 	c.Journal.Drain()
 	view := c.Apply(t)
-	same(t, "servers to create", made, servers(view.Changes, plan.Create))
-	same(t, "servers to delete", lost, servers(view.Changes, plan.Delete))
+	same(t, "servers to create", made, serversTo(view.Changes, plan.Create))
+	same(t, "servers to delete", lost, serversTo(view.Changes, plan.Delete))
 	tasks, boots := c.Journal.Drain()
 	same(t, "calls of boot", made, boots)
 	for _, task := range tasks {
@@ -148,26 +148,26 @@ func (c *contract) change(t *testing.T, made, lost []string) {
 		}
 	}
 
-	machines := c.observe(t, c.Settled(t))
-	same(t, "the survey that did the tasks, against a fresh one", machines, c.observe(t, view))
-	for name, machine := range machines {
-		same(t, "the recorded id of "+name, machine.ServerID, c.Journal.Known()[plan.Key{Kind: plan.Server, Name: name}])
+	servers := c.observe(t, c.Settled(t))
+	same(t, "the survey that did the tasks, against a fresh one", servers, c.observe(t, view))
+	for name, server := range servers {
+		same(t, "the recorded id of "+name, server.ServerID, c.Journal.Known()[plan.Key{Kind: plan.Server, Name: name}])
 		if !slices.Contains(made, name) {
-			same(t, name, c.machines[name], machine)
+			same(t, name, c.servers[name], server)
 		}
 	}
 	for _, name := range lost {
-		if machine := view.Server(name); machine.ServerID != "" || machine.State != "" {
-			t.Errorf("%s is %+v after its deletion", name, machine)
+		if server := view.Server(name); server.ServerID != "" || server.State != "" {
+			t.Errorf("%s is %+v after its deletion", name, server)
 		}
 	}
-	c.machines = machines
+	c.servers = servers
 }
 
 func (c *contract) planChangesNothing(t *testing.T) {
 	for range 2 {
 		view := c.Plan(t)
-		same(t, "servers to create", c.names(), servers(view.Changes, plan.Create))
+		same(t, "servers to create", c.names(), serversTo(view.Changes, plan.Create))
 		if _, existing := view.Resources(); len(existing) > 0 {
 			t.Errorf("before any apply the cloud holds %+v", existing)
 		}
@@ -184,12 +184,12 @@ func (c *contract) applyMakesEveryNode(t *testing.T) {
 
 func (c *contract) freshProvider(t *testing.T) {
 	c.Provider = c.harness.New()
-	same(t, "machines", c.machines, c.observe(t, c.Settled(t)))
+	same(t, "servers", c.servers, c.observe(t, c.Settled(t)))
 
 	// The marks alone must do: a kill can come before an id is recorded.
 	forgetful := *c.Cluster
 	forgetful.Journal = NewJournal(nil)
-	same(t, "machines, with no recorded ids", c.machines, c.observe(t, forgetful.Settled(t)))
+	same(t, "servers, with no recorded ids", c.servers, c.observe(t, forgetful.Settled(t)))
 }
 
 func (c *contract) scale(t *testing.T, count int) {
@@ -214,14 +214,14 @@ func (c *contract) namesake(t *testing.T) {
 		t.Fatalf("another cluster's survey holds %+v", existing)
 	}
 	for _, name := range c.names() {
-		machine := survey.Server(name)
-		for network, address := range machine.Addresses {
-			if address == c.machines[name].Addresses[network] {
+		server := survey.Server(name)
+		for network, address := range server.Addresses {
+			if address == c.servers[name].Addresses[network] {
 				t.Errorf("another cluster's %s is given %s too", name, address)
 			}
 		}
-		machine.Addresses = nil // a provider with no ports chooses them before it makes anything
-		same(t, "another cluster's "+name, provider.Server{}, machine)
+		server.Addresses = nil // a provider with no ports chooses them before it makes anything
+		same(t, "another cluster's "+name, provider.Server{}, server)
 	}
 	census, can := survey.(provider.Census)
 	if !can {
@@ -237,30 +237,30 @@ func (c *contract) namesake(t *testing.T) {
 	if changes := other.Destroy(t).Changes; len(changes) > 0 {
 		t.Errorf("another cluster's destroy did %+v", changes)
 	}
-	same(t, "machines", c.machines, c.observe(t, c.Settled(t)))
+	same(t, "servers", c.servers, c.observe(t, c.Settled(t)))
 }
 
 func (c *contract) mend(t *testing.T) {
 	name := c.names()[0]
-	old := c.machines[name]
+	old := c.servers[name]
 	c.harness.Delete(t, name, old.ServerID)
 	c.Provider = c.harness.New()
-	if machine := c.Plan(t).Server(name); machine.ServerID != "" || machine.State != "" {
-		t.Errorf("%s is %+v, want no server", name, machine)
+	if server := c.Plan(t).Server(name); server.ServerID != "" || server.State != "" {
+		t.Errorf("%s is %+v, want no server", name, server)
 	}
 	c.change(t, []string{name}, nil)
-	if c.machines[name].ServerID == old.ServerID {
+	if c.servers[name].ServerID == old.ServerID {
 		t.Errorf("the new server has the old one's id, %s", old.ServerID)
 	}
-	same(t, "the new server's addresses", old.Addresses, c.machines[name].Addresses)
+	same(t, "the new server's addresses", old.Addresses, c.servers[name].Addresses)
 }
 
 func (c *contract) reboot(t *testing.T) {
 	name := c.names()[0]
-	if err := c.Provider.Reboot(t.Context(), c.machines[name].ServerID); err != nil {
+	if err := c.Provider.Reboot(t.Context(), c.servers[name].ServerID); err != nil {
 		t.Fatal(err)
 	}
-	same(t, "the machines after a reboot", c.machines, c.observe(t, c.Settled(t)))
+	same(t, "the servers after a reboot", c.servers, c.observe(t, c.Settled(t)))
 	if c.Provider.Reboot(t.Context(), uuid.NewString()) == nil {
 		t.Error("a server that does not exist was rebooted")
 	}
@@ -268,7 +268,7 @@ func (c *contract) reboot(t *testing.T) {
 
 func (c *contract) destroy(t *testing.T) {
 	c.Journal = NewJournal(nil) // the marks alone must do, as after the loss of the store
-	same(t, "servers to delete", c.names(), servers(c.Destroy(t).Changes, plan.Delete))
+	same(t, "servers to delete", c.names(), serversTo(c.Destroy(t).Changes, plan.Delete))
 	c.Provider = c.harness.New()
 	if _, existing := c.Plan(t).Resources(); len(existing) > 0 {
 		t.Errorf("after destroy the cloud holds %+v", existing)

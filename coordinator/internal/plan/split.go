@@ -13,8 +13,8 @@ func Split(changes []Change, wait func(Change) bool) (now, later []Change) {
 		}
 	}
 	waits := make([]bool, len(changes))
-	var hold func(indexes ...int)
-	hold = func(indexes ...int) {
+	var postpone func(indexes ...int)
+	postpone = func(indexes ...int) {
 		for _, i := range indexes {
 			if waits[i] {
 				continue
@@ -22,17 +22,17 @@ func Split(changes []Change, wait func(Change) bool) (now, later []Change) {
 			waits[i] = true
 			c := changes[i]
 			if c.Action == Create || c.Action == Replace {
-				hold(needers[c.Key]...)
+				postpone(needers[c.Key]...)
 			}
 			for _, held := range c.holds {
-				hold(deleters[held]...)
+				postpone(deleters[held]...)
 				delete(deleters, held)
 			}
 		}
 	}
 	for i, c := range changes {
 		if wait(c) {
-			hold(i)
+			postpone(i)
 		}
 	}
 	for i, c := range changes {

@@ -2,43 +2,12 @@ package release
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/muster/muster/internal/wire"
 )
-
-// Agent returns what a node needs to know of the release.
-func (r Release) Agent() *wire.Agent {
-	a := &wire.Agent{Version: r.Version, Binaries: map[string]string{}}
-	for arch, files := range r.Files {
-		a.Binaries[arch] = files.Binary
-	}
-	return a
-}
-
-// Find returns the release on offer that has this id or version.
-func (o *Offer) Find(name string) (Release, error) {
-	var found Release
-	var all, matching []string
-	for _, r := range o.All() {
-		id := r.Agent().ID()
-		if all = append(all, fmt.Sprintf("%s (%s)", r.Version, id)); id == name || r.Version == name {
-			found, matching = r, append(matching, id)
-		}
-	}
-	switch matching = slices.Compact(slices.Sorted(slices.Values(matching))); len(matching) {
-	case 0:
-		return Release{}, fmt.Errorf("no agent %q is on offer, only %s: for another, start the daemon with --agent", name, strings.Join(all, ", "))
-	case 1:
-		return found, nil
-	}
-	return Release{}, fmt.Errorf("several agents have the version %s: name one of %s", name, strings.Join(matching, ", "))
-}
 
 // Pin keeps Prune from removing anything until unpin is called. It waits for a Prune that has begun.
 func (o *Offer) Pin() (unpin func()) {
