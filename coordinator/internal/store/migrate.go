@@ -1,9 +1,12 @@
 package store
 
 import (
+	"encoding/json"
+
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/rollout"
 )
 
 // fromFormat1 converts what was read from a store of format 1, and returns the batch that brings the file to the present format.
@@ -12,6 +15,32 @@ func (c *Contents) fromFormat1(tx *bolt.Tx) (migration batch, err error) {
 	if c.Desired != nil { // it had each file's contents in every place where the file is used
 		*c.Desired = new(desired.Files).Share(*c.Desired)
 	}
+	for i := range c.Nodes {
+		n := &c.Nodes[i]
+		if err := nameOperation(&n.Turn, tx.Bucket(nodesBucket).Get([]byte(n.Name))); err != nil {
+			return migration, err
+		}
+	}
 	migration.add(Contents{Desired: c.Desired, Nodes: c.Nodes}, nil)
 	return migration, migration.err
+}
+
+// nameOperation completes a turn from its node's record in format 1, which had a boolean for each operation but new settings.
+func nameOperation(t *rollout.Turn, record []byte) error {
+	var old struct {
+		Turn struct{ NewServer, Agent, Restore bool }
+	}
+	err := json.Unmarshal(record, &old)
+	t.Soak = old.Turn.Restore // a turn of another operation could gain it midway
+	switch {
+	case old.Turn.NewServer:
+		t.Operation = rollout.OpReplace
+	case old.Turn.Agent:
+		t.Operation = rollout.OpUpgrade
+	case old.Turn.Restore:
+		t.Operation = rollout.OpRestoreDrift
+	case t.Open() || t.Unproven:
+		t.Operation = rollout.OpSettings
+	}
+	return err
 }
