@@ -9,13 +9,11 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/unitfile"
+	"github.com/muster/muster/pkg/client"
 )
 
 // Item is a path, an account or a unit, and what becomes of it.
-type Item struct {
-	Name string `json:"name"`
-	What string `json:"what"`
-}
+type Item = client.Item
 
 // What becomes of a unit. Only one that is running restarts or stops.
 const (
@@ -46,7 +44,7 @@ func Compare(from, to []byte, excludedBefore, excluded []string) (Diff, error) {
 	c := comparison{before: before, after: after, changed: map[string]bool{}}
 	for _, name := range namesOf(before.entries, after.entries) {
 		if what := compareEntries(before.entries[name], after.entries[name]); what != "" {
-			diff.Paths = append(diff.Paths, Item{name, what})
+			diff.Paths = append(diff.Paths, Item{Name: name, What: what})
 			c.changed[name] = after.entries[name].kind != "directory"
 		}
 	}
@@ -61,7 +59,7 @@ func Compare(from, to []byte, excludedBefore, excluded []string) (Diff, error) {
 			continue
 		}
 		if what := c.compareUnit(name); what != "" {
-			diff.Units = append(diff.Units, Item{name, what})
+			diff.Units = append(diff.Units, Item{Name: name, What: what})
 		}
 	}
 	return diff, nil

@@ -1,6 +1,6 @@
 // Package client talks to a muster daemon through its API, which docs/api.md describes.
 //
-// Every call ends at its context's deadline or, without one, after DefaultTimeout.
+// Every call ends at its context's deadline or, without one, after DefaultTimeout. It ends sooner if the daemon is frozen.
 package client
 
 import (
@@ -18,34 +18,10 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/unixsock"
-	"github.com/muster/muster/pkg/cluster"
 )
 
 // DefaultTimeout is long enough for a plan, which reads a whole cloud.
 const DefaultTimeout = 11 * time.Minute
-
-// ErrNoDaemon is wrapped in the error of a call that found no daemon.
-var ErrNoDaemon = errors.New("no daemon is running")
-
-// Error is the daemon's refusal.
-type Error struct {
-	// Status is the HTTP status.
-	Status int `json:"-"`
-	// Message names the cause and the fix.
-	Message string `json:"message"`
-
-	mistakes *cluster.Error
-}
-
-// Unwrap returns a *cluster.Error where the refusal is about keys of the cluster file. The daemon does not know their lines.
-func (e *Error) Unwrap() error {
-	if e.mistakes == nil {
-		return nil
-	}
-	return e.mistakes
-}
-
-func (e *Error) Error() string { return e.Message }
 
 // Client is safe for concurrent use.
 type Client struct {
@@ -66,6 +42,12 @@ func (c *Client) Call(ctx context.Context, method, path string, body any) ([]byt
 		ctx, cancel = context.WithTimeout(ctx, DefaultTimeout)
 		defer cancel()
 	}
+	// The daemon answers the probe without a lock.
+	probe := func(ctx context.Context) ([]byte, error) { return c.send(ctx, http.MethodGet, "/v1/page", nil) }
+	return whileAlive(ctx, probe, func(ctx context.Context) ([]byte, error) { return c.send(ctx, method, path, body) })
+}
+
+func (c *Client) send(ctx context.Context, method, path string, body any) ([]byte, error) {
 	var encoded bytes.Buffer
 	if body != nil {
 		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
@@ -79,9 +61,11 @@ func (c *Client) Call(ctx context.Context, method, path string, body any) ([]byt
 	response, err := c.http.Do(request)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED):
-		return nil, fmt.Errorf("%w on %s: start one with muster serve or systemctl start muster@CLUSTER, or pass another --cluster or --state-dir", ErrNoDaemon, c.stateDir)
+		return nil, fmt.Errorf("%w on %s: start one with muster serve or systemctl start muster@CLUSTER, "+
+			"or pass another --cluster or --state-dir", ErrNoDaemon, c.stateDir)
 	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("cannot open %s: %w; run as the daemon's user or, for muster@.service, join the group muster and log in again", Socket(c.stateDir), fs.ErrPermission)
+		return nil, fmt.Errorf("cannot open %s: %w; run as the daemon's user or, "+
+			"for muster@.service, join the group muster and log in again", Socket(c.stateDir), fs.ErrPermission)
 	case err != nil:
 		return nil, fmt.Errorf("the daemon on %s did not answer: %w", c.stateDir, errors.Unwrap(err))
 	}
@@ -91,19 +75,6 @@ func (c *Client) Call(ctx context.Context, method, path string, body any) ([]byt
 		return nil, refusalIn(response, data)
 	}
 	return data, err
-}
-
-func refusalIn(response *http.Response, data []byte) *Error {
-	body := struct {
-		Message  string
-		Problems []cluster.Problem
-	}{Message: fmt.Sprintf("the daemon answered %s: is it older than this program?", response.Status)}
-	_ = json.Unmarshal(data, &body) // an unknown route has no JSON
-	refusal := &Error{Status: response.StatusCode, Message: body.Message}
-	if len(body.Problems) > 0 {
-		refusal.mistakes = &cluster.Error{Problems: body.Problems}
-	}
-	return refusal
 }
 
 func call[Out any](ctx context.Context, c *Client, method, path string, body any) (out Out, err error) {

@@ -1,103 +1,139 @@
-// Package api is how the CLI talks to the daemon: JSON over HTTP, on a Unix socket in the state directory.
 package api
 
 import (
-	"cmp"
-	"slices"
-	"strings"
+	"time"
 
-	"github.com/muster/muster/coordinator/internal/plan"
-	"github.com/muster/muster/coordinator/internal/rollout"
-	"github.com/muster/muster/internal/cluster"
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/client"
 )
 
-// Socket returns the API's path.
-func Socket(stateDir string) string { return client.Socket(stateDir) }
+// Phases lists a node's phases in order.
+var Phases = []string{client.Planned, client.Creating, client.Booting, client.Configuring,
+	client.Ready, client.Failed, client.Unreachable, client.Deleting}
 
-// PlanRequest has one field set, besides the waivers and those after them.
-type PlanRequest struct {
-	Bundle  *cluster.Bundle `json:"bundle,omitempty"`
-	Destroy bool            `json:"destroy,omitempty"`
-	Scale   *Scale          `json:"scale,omitempty"`
-	Upgrade *Upgrade        `json:"upgrade,omitempty"`
-	// Remove and Replace name nodes.
-	Remove  []string `json:"remove,omitempty"`
-	Replace []string `json:"replace,omitempty"`
-	Adopt   *Adopt   `json:"adopt,omitempty"`
-	rollout.Waivers
-	// Orphans goes with Destroy, and AllowNamesake with Bundle.
-	Orphans       *Orphans `json:"orphans,omitempty"`
-	AllowNamesake bool     `json:"allowNamesake,omitempty"`
+// PlanApproval approves the plan with that ID.
+type PlanApproval struct {
+	ID string `url:"id" json:"-"`
+	client.Approval
 }
 
-// Orphans are the resources of a cluster that the store does not hold.
-type Orphans struct {
-	// Bundle says where to look.
-	Bundle *cluster.Bundle `json:"bundle"`
-	// Mark is that cluster's id. Without one, the refusal names those that are found.
-	Mark string `json:"mark,omitempty"`
-}
-
-// Scale is a role's new count.
-type Scale struct {
-	Role  string `json:"role"`
-	Count int    `json:"count"`
-}
-
-// Plan is the output of "muster plan -o json".
-type Plan struct {
-	// ID is for approving the plan. It is empty when there never was a cluster to destroy.
-	ID      string `json:"id,omitempty"`
-	Cluster string `json:"cluster"`
-	// Revision is that of the stored spec. The plan runs against no other.
-	Revision int           `json:"revision"`
-	Changes  []plan.Change `json:"changes"`
-	Notes    []string      `json:"notes,omitempty"`
-	// Named has the ids of the losses that the command stands for by itself: the servers that it names, and those agreed before.
-	Named []string `json:"named,omitempty"`
-	// Undoes says what the file would undo of commands that have edited the stored spec.
-	Undoes []string `json:"undoes,omitempty"`
-	// Impacts say what new settings do to the nodes, and Problems what is wrong with the fleet now.
-	Impacts  []plan.Impact  `json:"impacts,omitempty"`
-	Problems []plan.Problem `json:"problems,omitempty"`
-}
-
-// Destructive returns the changes that lose a server, a volume or an address.
-func (p Plan) Destructive() []plan.Change {
-	return slices.DeleteFunc(slices.Clone(p.Changes), func(c plan.Change) bool { return !c.Destructive })
-}
-
-// Summary names the first changes, with the destructive ones ahead.
-func (p Plan) Summary() string {
-	var destructive, others []string
-	for _, c := range p.Changes {
-		if line := string(c.Action) + " " + c.String(); c.Destructive {
-			destructive = append(destructive, line)
-		} else {
-			others = append(others, line)
-		}
-	}
-	return cmp.Or(strings.Join(text.Abridge(append(destructive, others...), 10), ", "), "no changes")
-}
-
-// Approval is the operator's word on a plan.
-type Approval struct {
-	// AllowDelete allows every loss, and AllowNamed those in the plan's Named.
-	AllowDelete bool `json:"allowDelete"`
-	AllowNamed  bool `json:"allowNamed,omitempty"`
-	UndoEdits   bool `json:"undoEdits,omitempty"`
-	// User is who the kernel says has called. It is empty for repair.
-	User string `json:"-"`
-}
-
-// Approved gives the spec's revision now.
+// Approved gives the spec's revision after an approval.
 type Approved struct {
 	Revision int `json:"revision"`
 }
 
-// Message is a sentence for the operator: an outcome, or the cause of a status of 400 or more.
+// NodeName is a request about one node.
+type NodeName struct {
+	Node string `url:"node" json:"-"`
+}
+
+// Message tells the operator the outcome.
 type Message struct {
 	Message string `json:"message"`
+}
+
+// JoinRequest asks for an adopted server's join file. Reissue starts a new generation.
+type JoinRequest struct {
+	Node    string `url:"node" json:"-"`
+	Reissue bool   `json:"reissue,omitempty"`
+}
+
+// StatusQuery waits a moment for a version other than Seen. With 0 it does not wait.
+type StatusQuery struct {
+	Seen uint64 `url:"seen"`
+}
+
+// EventsQuery picks events. Its zero value picks all.
+type EventsQuery struct {
+	After uint64 `url:"after"`
+	// Last keeps only so many of the newest.
+	Last int    `url:"last"`
+	Node string `url:"node"`
+	// Wait lets the daemon hold the call for a while when nothing has happened yet.
+	Wait bool `url:"wait"`
+}
+
+// LogsQuery asks for the last lines of a unit's journal or, with no unit, of the agent's.
+type LogsQuery struct {
+	Node  string `url:"node"`
+	Unit  string `url:"unit"`
+	Lines int    `url:"lines"`
+}
+
+// HostsQuery asks for the lines of a hosts file. AllowPartial leaves out those that have no address yet.
+type HostsQuery struct {
+	AllowPartial bool `url:"allowPartial"`
+}
+
+// DNSQuery asks for the cluster's names, as zone or dnsmasq.
+type DNSQuery struct {
+	Format string `url:"format"`
+}
+
+// PageAddress says where the status page is.
+type PageAddress struct {
+	URL string `json:"url"`
+}
+
+// Agent is one entry of "muster upgrade --list -o json".
+type Agent struct {
+	Version       string   `json:"version"`
+	ID            string   `json:"id"`
+	Architectures []string `json:"architectures"`
+	// Installed came with the daemon, and Wanted is the cluster's. ForNewServers lags behind that until a node has proven it.
+	Installed     bool `json:"installed"`
+	Wanted        bool `json:"wanted"`
+	ForNewServers bool `json:"forNewServers"`
+	// Nodes are those that run it.
+	Nodes []string `json:"nodes"`
+}
+
+// Check is one entry of "muster doctor -o json". A warning or failure has a Fix.
+type Check struct {
+	Check string `json:"check"`
+	// Result is one of package doctor's: ok, skip, warn or fail.
+	Result  string `json:"result"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+// Story is the output of "muster why".
+type Story struct {
+	Node     client.Node `json:"node"`
+	Timeline []Milestone `json:"timeline"`
+	// Finding is absent for a node that is ready and has not drifted, or simply under way.
+	Finding  *Finding `json:"finding,omitempty"`
+	Evidence []string `json:"evidence,omitempty"`
+}
+
+// Milestone is one line of a timeline. It has no time when it has not begun, or came from the console log.
+type Milestone struct {
+	Time  time.Time `json:"time,omitzero"`
+	Stage string    `json:"stage"`
+	What  string    `json:"what"`
+	// Output has the last lines of a hook that succeeded. Those of a failure are the Evidence.
+	Output []string `json:"output,omitempty"`
+}
+
+// Finding is why a node is where it is.
+type Finding struct {
+	// ID is stable, for scripts.
+	ID      string `json:"id"`
+	Message string `json:"message"`
+	Advice  string `json:"advice,omitempty"`
+}
+
+// BringUp is where one node's time went, from the plan until it was first ready.
+type BringUp struct {
+	Node  string `json:"node"`
+	Spans []Span `json:"spans"`
+}
+
+// Span is one stage, by the coordinator's clock. One that is under way ends now.
+type Span struct {
+	// Stage is queue, cloud, boot or steps.
+	Stage string    `json:"stage"`
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
+	// Steps has the seconds of each step that finished within the stage "steps".
+	Steps map[string]float64 `json:"steps,omitempty"`
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/store"
+	"github.com/muster/muster/pkg/client"
 )
 
 // clockSlack is how far this machine's clock may be behind that of the one that took the backup.
@@ -107,7 +108,7 @@ func holdFile(path string, m Manifest, request Request) (err error) {
 	if stored.Secrets == nil {
 		return damaged(errors.New("its store is empty"))
 	}
-	event := events.Event{Kind: events.Command, User: request.User, Message: fmt.Sprintf("restored a backup of %s", m)}
+	event := client.Event{Kind: events.Command, User: request.User, Message: fmt.Sprintf("restored a backup of %s", m)}
 	return MarkRestored(db, stored, m.Taken, request.Now, event)
 }
 

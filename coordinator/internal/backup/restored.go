@@ -6,11 +6,12 @@ import (
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
+	"github.com/muster/muster/pkg/client"
 )
 
 // MarkRestored makes a store safe to use although it may be older than the cluster. It drops the work that was under way, marks all that
 // may have changed since it was taken, and logs the cause. stored must have secrets, and is out of date afterwards.
-func MarkRestored(db *store.Store, stored store.Contents, taken, now time.Time, cause events.Event) error {
+func MarkRestored(db *store.Store, stored store.Contents, taken, now time.Time, cause client.Event) error {
 	// Nobody knows how far generations rose after the backup, but none rises faster than the seconds do.
 	restore := store.Restore{Taken: taken, Unconfirmed: true, Floor: uint64(max(now.Unix(), taken.Unix()))}
 	for i, record := range stored.Nodes {

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
-	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/pkg/client"
 )
 
 func (s *session) adoptCommand() *cobra.Command {
@@ -23,14 +23,14 @@ func (s *session) adoptCommand() *cobra.Command {
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 	reissue := command.Flags().Bool("reissue", false, "end the server's certificate and any earlier join file, as when it has lost its key")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		ctx, server := command.Context(), api.Adopt{Role: args[0], Node: args[1]}
+		ctx, server := command.Context(), client.Adopt{Role: args[0], Node: args[1]}
 		if err := keepPrivate(s.out); err != nil {
 			return fmt.Errorf("nothing was changed: the join file holds a token, and others could read it: %w", err)
 		}
 		if err := s.adopt(ctx, server, *yes); err != nil {
 			return err
 		}
-		config, err := s.client().JoinFile(ctx, server.Node, *reissue)
+		config, err := api.JoinFile.Call(ctx, s.client(), api.JoinRequest{Node: server.Node, Reissue: *reissue})
 		if err == nil {
 			err = json.NewEncoder(s.out).Encode(config)
 		}
@@ -43,14 +43,14 @@ func (s *session) adoptCommand() *cobra.Command {
 }
 
 // adopt puts a server in the stored spec, unless it is there. The plan goes to stderr, as stdout is for the join file.
-func (s *session) adopt(ctx context.Context, server api.Adopt, yes bool) error {
-	status, err := s.client().Status(ctx, 0)
-	if err != nil || slices.ContainsFunc(status.Nodes, func(n roster.Status) bool {
+func (s *session) adopt(ctx context.Context, server client.Adopt, yes bool) error {
+	status, err := api.Status.Call(ctx, s.client(), api.StatusQuery{})
+	if err != nil || slices.ContainsFunc(status.Nodes, func(n client.Node) bool {
 		return n.Adopted && n.Name == server.Node && strings.EqualFold(n.Role, server.Role)
 	}) {
 		return err
 	}
-	p, err := s.client().Plan(ctx, api.PlanRequest{Adopt: &server})
+	p, err := api.MakePlan.Call(ctx, s.client(), client.PlanRequest{Adopt: &server})
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (s *session) adopt(ctx context.Context, server api.Adopt, yes bool) error {
 	if err != nil {
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
-	_, err = s.client().Approve(context.WithoutCancel(ctx), p.ID, approval)
+	_, err = api.Approve.Call(context.WithoutCancel(ctx), s.client(), api.PlanApproval{ID: p.ID, Approval: approval})
 	return err
 }
 

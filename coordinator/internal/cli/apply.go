@@ -11,10 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/coordinator/internal/api"
-	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/specfile"
 	"github.com/muster/muster/internal/output"
+	"github.com/muster/muster/pkg/client"
 )
 
 const defaultTimeout = 30 * time.Minute
@@ -22,7 +21,7 @@ const defaultTimeout = 30 * time.Minute
 // consent is what the operator has said on the command line about carrying out a plan.
 type consent struct {
 	yes, allowDelete, undoEdits, noWait bool
-	waivers                             rollout.Waivers
+	waivers                             client.PlanRequest
 	timeout                             time.Duration
 	allowNamesake                       bool
 	orphans                             orphanFlags
@@ -76,7 +75,7 @@ func (s *session) apply(ctx context.Context, path string, c consent) error {
 	if err != nil {
 		return err
 	}
-	p, err := s.planInTime(ctx, api.PlanRequest{Bundle: bundle, Waivers: c.waivers, AllowNamesake: c.allowNamesake}, &c)
+	p, err := s.planInTime(ctx, client.PlanRequest{Bundle: bundle, SkipDrain: c.waivers.SkipDrain, SkipMembership: c.waivers.SkipMembership, AllowNamesake: c.allowNamesake}, &c)
 	if err != nil {
 		return specfile.Locate(path, err)
 	}
@@ -88,7 +87,7 @@ func (s *session) destroy(ctx context.Context, c consent) error {
 	if err != nil {
 		return err
 	}
-	p, err := s.planInTime(ctx, api.PlanRequest{Destroy: true, Orphans: orphans}, &c)
+	p, err := s.planInTime(ctx, client.PlanRequest{Destroy: true, Orphans: orphans}, &c)
 	if err != nil {
 		return err
 	} else if p.ID == "" {
@@ -101,7 +100,7 @@ func (s *session) destroy(ctx context.Context, c consent) error {
 }
 
 // carryOut shows a plan, gets the operator's word, and follows the daemon's work on it.
-func (s *session) carryOut(ctx context.Context, p api.Plan, c consent) error {
+func (s *session) carryOut(ctx context.Context, p client.Plan, c consent) error {
 	if c.timeout <= 0 {
 		return errors.New("--timeout must be more than 0; to leave the nodes to it, pass --no-wait")
 	}

@@ -8,12 +8,10 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
-	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/plan"
-	"github.com/muster/muster/coordinator/internal/rollout"
-	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/client"
 )
 
 const (
@@ -24,14 +22,13 @@ const (
 )
 
 // follow calls see with each new status until that returns true. It rides out a restart of the daemon.
-func (s *session) follow(ctx context.Context, see func(fleet.Status) bool) error {
-	client := s.client()
+func (s *session) follow(ctx context.Context, see func(client.Status) bool) error {
 	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: 2 * time.Second}
 	var version uint64
 	var answered time.Time
 	for {
-		status, err := client.Status(ctx, version)
-		pause := fleet.Pause(len(status.Nodes))
+		status, err := api.Status.Call(ctx, s.client(), api.StatusQuery{Seen: version})
+		pause := api.PollInterval(len(status.Nodes))
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
@@ -61,22 +58,22 @@ const (
 	finished
 )
 
-func assess(status fleet.Status, noWait bool) outlook {
+func assess(status client.Status, noWait bool) outlook {
 	if status.Work.Running || (status.InDoubt > 0 && !noWait) {
 		return underWay
 	}
 	result := finished
 	if r := status.Rollout; r.Servers > 0 || (!noWait && r.Left+len(r.Batch) > 0) {
-		if r.State == rollout.Running {
+		if r.State == client.RolloutRunning {
 			return underWay
 		}
 		result = stuck
 	}
 	for _, n := range status.Nodes {
 		switch {
-		case noWait || n.Phase == roster.Ready:
-		case n.Adopted && n.Phase == roster.Planned: // it joins when the operator gets to it
-		case n.Phase == roster.Booting || n.Phase == roster.Configuring:
+		case noWait || n.Phase == client.Ready:
+		case n.Adopted && n.Phase == client.Planned: // it joins when the operator gets to it
+		case n.Phase == client.Booting || n.Phase == client.Configuring:
 			return underWay
 		default:
 			result = stuck
@@ -86,20 +83,20 @@ func assess(status fleet.Status, noWait bool) outlook {
 }
 
 // halted reports whether nodes wait for a rollout that only the operator can move on.
-func halted(status fleet.Status) bool {
+func halted(status client.Status) bool {
 	r := status.Rollout
-	return !status.Work.Running && (r.State == rollout.Stopped || (r.State == rollout.Paused && r.Left > 0))
+	return !status.Work.Running && (r.State == client.RolloutStopped || (r.State == client.RolloutPaused && r.Left > 0))
 }
 
 // await shows progress until the approved revision is done, and names each node that is not ready.
-func (s *session) await(ctx context.Context, revision int, p api.Plan, c consent) error {
+func (s *session) await(ctx context.Context, revision int, p client.Plan, c consent) error {
 	started := time.Now()
 	waiting, cancel := context.WithTimeout(ctx, c.timeLeft())
 	defer cancel()
 	display := newDisplay(s.err)
-	var last fleet.Status
+	var last client.Status
 	lastMoved := started
-	err := s.follow(waiting, func(status fleet.Status) bool {
+	err := s.follow(waiting, func(status client.Status) bool {
 		last = status
 		display.show(status, time.Since(started))
 		outlook := assess(status, c.noWait)
@@ -126,7 +123,7 @@ func (s *session) await(ctx context.Context, revision int, p api.Plan, c consent
 	case last.Work.Error != "":
 		return fmt.Errorf("the plan was not carried out in full; mend the cause and run it again:\n  %s%s",
 			strings.ReplaceAll(last.Work.Error, "\n", "\n  "), stragglers(last))
-	case assess(last, c.noWait) != finished && last.Rollout.State == rollout.Stopped:
+	case assess(last, c.noWait) != finished && last.Rollout.State == client.RolloutStopped:
 		return fmt.Errorf("%s\n%s", last.Rollout.Message, wayOn(last.Rollout))
 	case assess(last, c.noWait) != finished && last.Rollout.Left > 0:
 		return errors.New(last.Rollout.Message + stragglers(last))
@@ -148,10 +145,10 @@ func (s *session) await(ctx context.Context, revision int, p api.Plan, c consent
 }
 
 // stragglers names each node that is not ready, and why.
-func stragglers(status fleet.Status) string {
+func stragglers(status client.Status) string {
 	var lines []string
 	for _, n := range status.Nodes {
-		if n.Phase != roster.Ready {
+		if n.Phase != client.Ready {
 			lines = append(lines, "  "+describeNode(n))
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/backup"
 	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/internal/unixsock"
+	"github.com/muster/muster/pkg/client"
 )
 
 func (s *session) backupCommand() *cobra.Command {
@@ -20,7 +21,7 @@ func (s *session) backupCommand() *cobra.Command {
 		Long: "Write the store and the agent packages to FILE, which only you can read. It holds the cluster's keys and secrets.\n" +
 			"An earlier backup of the same cluster is replaced once the new one is whole. No other file is.",
 		RunE: func(command *cobra.Command, args []string) error {
-			m, err := backup.Save(args[0], func() ([]byte, error) { return s.client().Backup(command.Context()) })
+			m, err := backup.Save(args[0], func() ([]byte, error) { return api.Backup.Call(command.Context(), s.client(), api.None{}) })
 			if err != nil {
 				return fmt.Errorf("cannot back up to %s: %w", args[0], err)
 			}
@@ -50,7 +51,7 @@ func (s *session) restoreCommand() *cobra.Command {
 
 func (s *session) restore(ctx context.Context, path string, replace bool) (backup.Restored, error) {
 	// A daemon whose store was removed from under it holds no lock that Restore could see.
-	if conn, err := unixsock.Dial(ctx, api.Socket(s.stateDir)); err == nil {
+	if conn, err := unixsock.Dial(ctx, client.Socket(s.stateDir)); err == nil {
 		conn.Close()
 		return backup.Restored{}, fmt.Errorf("a daemon is running on %s: stop it first", s.stateDir)
 	}

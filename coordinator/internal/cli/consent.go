@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/client"
 )
 
 // lossesOf lists the destructive changes that pick takes.
-func lossesOf(p api.Plan, pick func(plan.Change) bool) string {
+func lossesOf(p client.Plan, pick func(client.Change) bool) string {
 	var losses []string
 	for _, change := range p.Destructive() {
 		if pick(change) {
@@ -24,12 +24,12 @@ func lossesOf(p api.Plan, pick func(plan.Change) bool) string {
 }
 
 // confirm gets the operator's word on a plan. The approval says no more than the operator did, and the daemon holds it to that.
-func (s *session) confirm(ctx context.Context, p api.Plan, c consent) (api.Approval, error) {
-	approval := api.Approval{AllowDelete: c.allowDelete, AllowNamed: c.yes, UndoEdits: c.undoEdits}
+func (s *session) confirm(ctx context.Context, p client.Plan, c consent) (client.Approval, error) {
+	approval := client.Approval{AllowDelete: c.allowDelete, AllowNamed: c.yes, UndoEdits: c.undoEdits}
 	named := plan.SetOf(p.Named)
-	lost := lossesOf(p, func(plan.Change) bool { return true })
-	unnamed := lossesOf(p, func(change plan.Change) bool { return !change.Optional && !named[change.ID] })
-	optional := lossesOf(p, func(change plan.Change) bool { return change.Optional && !named[change.ID] })
+	lost := lossesOf(p, func(client.Change) bool { return true })
+	unnamed := lossesOf(p, func(change client.Change) bool { return !change.Optional && !named[change.ID] })
+	optional := lossesOf(p, func(change client.Change) bool { return change.Optional && !named[change.ID] })
 
 	switch {
 	case len(p.Undoes) > 0 && !c.undoEdits:
@@ -43,7 +43,7 @@ func (s *session) confirm(ctx context.Context, p api.Plan, c consent) (api.Appro
 	case lost != "" && !c.allowDelete:
 		question := fmt.Sprintf("This deletes or replaces %s. What they hold is lost.\n"+
 			"Type the cluster's name, %s, to go on: ", lost, p.Cluster)
-		mayDecline := !slices.ContainsFunc(p.Destructive(), func(change plan.Change) bool { return !change.Optional })
+		mayDecline := !slices.ContainsFunc(p.Destructive(), func(change client.Change) bool { return !change.Optional })
 		if mayDecline {
 			question = fmt.Sprintf("This replaces %s, which may still be serving.\n"+
 				"Type the cluster's name, %s, to go on, or y for only the other changes: ", lost, p.Cluster)

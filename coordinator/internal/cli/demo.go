@@ -13,11 +13,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/coordinator/internal/api/query"
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/daemon"
 	"github.com/muster/muster/coordinator/internal/demo"
 	"github.com/muster/muster/coordinator/internal/selector"
 	"github.com/muster/muster/internal/output"
+	"github.com/muster/muster/pkg/client"
 )
 
 func (s *session) demoCommand() *cobra.Command {
@@ -67,7 +68,9 @@ func (s *session) tour(ctx context.Context, image string, agreed consent) error 
 		{"cat cluster.yaml", func() error { return s.write(os.ReadFile(path)) }},
 		{"muster apply -f cluster.yaml --yes", func() error { return s.apply(ctx, path, agreed) }},
 		{"muster nodes", func() error { return s.listNodes(ctx, output.Text, &selector.Selector{}) }},
-		{"muster inventory --format yaml", func() error { return s.write(query.Inventory{Format: "yaml"}.Ask(ctx, s.stateDir)) }},
+		{"muster inventory --format yaml", func() error {
+			return s.write(api.Inventory.Call(ctx, client.New(s.stateDir), api.InventoryQuery{Format: "yaml"}))
+		}},
 	} {
 		if i > 0 {
 			fmt.Fprintln(s.out)

@@ -11,16 +11,15 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/muster/muster/coordinator/internal/fleet"
-	"github.com/muster/muster/coordinator/internal/rollout"
-	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/internal/output"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/client"
 )
 
 // display shows a changing status: redrawn in place on a terminal, and as a line for each change in a pipe.
 type display interface {
-	show(status fleet.Status, elapsed time.Duration)
+	show(status client.Status, elapsed time.Duration)
 	// clear makes way for the last word.
 	clear()
 }
@@ -40,7 +39,7 @@ func newDisplay(w io.Writer) display {
 	return &lines{w: w}
 }
 
-func describeNode(n roster.Status) string {
+func describeNode(n client.Node) string {
 	if n.Reason == "" {
 		return fmt.Sprintf("%s: %s", n.Name, n.Phase)
 	}
@@ -48,14 +47,14 @@ func describeNode(n roster.Status) string {
 }
 
 // tally returns, for example, "6 nodes (2 booting, 4 ready)".
-func tally(status fleet.Status) string {
-	counts := map[roster.Phase]int{}
+func tally(status client.Status) string {
+	counts := map[string]int{}
 	for _, n := range status.Nodes {
 		counts[n.Phase]++
 	}
 	total := text.Count(len(status.Nodes), "node")
 	var parts []string
-	for _, phase := range roster.Phases {
+	for _, phase := range api.Phases {
 		if counts[phase] == len(status.Nodes) && counts[phase] > 0 {
 			return total + " " + string(phase)
 		} else if counts[phase] > 0 {
@@ -70,20 +69,20 @@ func tally(status fleet.Status) string {
 
 type lines struct {
 	w    io.Writer
-	last fleet.Status
+	last client.Status
 }
 
-func (l *lines) show(status fleet.Status, elapsed time.Duration) {
+func (l *lines) show(status client.Status, elapsed time.Duration) {
 	say := func(line string) { fmt.Fprintf(l.w, "[%6.1fs] %s\n", elapsed.Seconds(), line) }
 	for _, task := range status.Work.Doing {
 		if !slices.Contains(l.last.Work.Doing, task) {
 			say(text.Line(task, 300))
 		}
 	}
-	if r := status.Rollout; r.State == rollout.Running && len(r.Batch) > 0 && r.Message != l.last.Rollout.Message {
+	if r := status.Rollout; r.State == client.RolloutRunning && len(r.Batch) > 0 && r.Message != l.last.Rollout.Message {
 		say(r.Message)
 	}
-	before := map[string]roster.Status{}
+	before := map[string]client.Node{}
 	for _, n := range l.last.Nodes {
 		before[n.Name] = n
 	}
@@ -92,7 +91,7 @@ func (l *lines) show(status fleet.Status, elapsed time.Duration) {
 		if n.Phase != old.Phase || n.Reason != old.Reason {
 			say(describeNode(n))
 		}
-		if old.Name != "" && old.Container != n.Container && old.Phase == n.Phase && n.Phase == roster.Ready {
+		if old.Name != "" && old.Container != n.Container && old.Phase == n.Phase && n.Phase == client.Ready {
 			say(fmt.Sprintf("%s: container %s", n.Name, n.Container))
 		}
 		delete(before, n.Name)
@@ -113,7 +112,7 @@ type screen struct {
 	drawn int
 }
 
-func (s *screen) show(status fleet.Status, elapsed time.Duration) {
+func (s *screen) show(status client.Status, elapsed time.Duration) {
 	width, height, err := term.GetSize(int(s.file.Fd()))
 	if err != nil || width < 20 || height < 5 {
 		width, height = 80, 24
@@ -136,7 +135,7 @@ func (s *screen) draw(rows []string) {
 }
 
 // frame returns rows that fit the terminal. Where not every node does, those that are ready give way.
-func frame(status fleet.Status, elapsed time.Duration, width, height int) []string {
+func frame(status client.Status, elapsed time.Duration, width, height int) []string {
 	rows := []string{fmt.Sprintf("%s  %s", elapsed.Round(time.Second), tally(status))}
 	if work := status.Work; work.Running {
 		rows = append(rows, fmt.Sprintf("%d of %s made  %s", work.Done, text.Count(work.Total, "change"), text.Line(strings.Join(work.Doing, ", "), width)))
@@ -146,11 +145,11 @@ func frame(status fleet.Status, elapsed time.Duration, width, height int) []stri
 	}
 	nodes, room := status.Nodes, height-len(rows)-2
 	if len(nodes) > room {
-		nodes = slices.DeleteFunc(slices.Clone(nodes), func(n roster.Status) bool { return n.Phase == roster.Ready })
+		nodes = slices.DeleteFunc(slices.Clone(nodes), func(n client.Node) bool { return n.Phase == client.Ready })
 		nodes = nodes[:min(len(nodes), room)]
 	}
 	var table bytes.Buffer
-	_ = output.Print(&table, output.Text, nodes, func(w io.Writer, nodes []roster.Status) { // a buffer cannot fail
+	_ = output.Print(&table, output.Text, nodes, func(w io.Writer, nodes []client.Node) { // a buffer cannot fail
 		for _, n := range nodes {
 			fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n", n.Name, n.Phase, n.Container, n.Reason)
 		}

@@ -6,19 +6,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/coordinator/internal/fleet"
-	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/pkg/client"
 )
 
-func statusOf(phases ...roster.Phase) (status fleet.Status) {
+func statusOf(phases ...string) (status client.Status) {
 	for i, phase := range phases {
-		status.Nodes = append(status.Nodes, roster.Status{Name: fmt.Sprint("node-", i), Phase: phase, Reason: strings.Repeat("é", 100)})
+		status.Nodes = append(status.Nodes, client.Node{Name: fmt.Sprint("node-", i), Phase: phase, Reason: strings.Repeat("é", 100)})
 	}
 	return status
 }
 
 func TestFrameFitsAndShowsWhatIsNotReady(t *testing.T) {
-	status := statusOf(append(slices.Repeat([]roster.Phase{roster.Ready}, 50), slices.Repeat([]roster.Phase{roster.Failed}, 20)...)...)
+	status := statusOf(append(slices.Repeat([]string{client.Ready}, 50), slices.Repeat([]string{client.Failed}, 20)...)...)
 	rows := frame(status, 0, 60, 10)
 	text := strings.Join(rows, "\n")
 	if len(rows) != 9 || !strings.Contains(text, "70 nodes (50 ready, 20 failed)") || !strings.Contains(rows[1], "node-50") || !strings.Contains(text, "and 63 more") {
@@ -32,19 +31,19 @@ func TestFrameFitsAndShowsWhatIsNotReady(t *testing.T) {
 }
 
 func TestWhenWaitingCanStillHelp(t *testing.T) {
-	working := statusOf(roster.Ready)
+	working := statusOf(client.Ready)
 	working.Work.Running = true
 	for _, test := range []struct {
-		status fleet.Status
+		status client.Status
 		noWait bool
 		want   outlook
 	}{
 		{statusOf(), false, finished},
 		{working, true, underWay},
-		{fleet.Status{InDoubt: 1}, false, underWay},
-		{statusOf(roster.Booting), true, finished},
-		{statusOf(roster.Failed, roster.Configuring), false, underWay},
-		{statusOf(roster.Ready, roster.Unreachable), false, stuck},
+		{client.Status{InDoubt: 1}, false, underWay},
+		{statusOf(client.Booting), true, finished},
+		{statusOf(client.Failed, client.Configuring), false, underWay},
+		{statusOf(client.Ready, client.Unreachable), false, stuck},
 	} {
 		if got := assess(test.status, test.noWait); got != test.want {
 			t.Errorf("%+v: got %d, want %d", test, got, test.want)

@@ -3,6 +3,8 @@ package cli
 import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/coordinator/internal/api"
 )
 
 func (s *session) dnsCommand() *cobra.Command {
@@ -12,7 +14,7 @@ func (s *session) dnsCommand() *cobra.Command {
 	format := command.Flags().String("format", "zone", "zone or dnsmasq")
 	path := command.Flags().String("write", "", "replace this file, instead of printing")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		records, err := s.client().DNS(command.Context(), *format)
+		records, err := api.DNS.Call(command.Context(), s.client(), api.DNSQuery{Format: *format})
 		if err != nil || *path == "" {
 			return s.write(records, err)
 		}

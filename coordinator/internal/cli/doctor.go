@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/daemon"
 	"github.com/muster/muster/coordinator/internal/doctor"
 	"github.com/muster/muster/internal/output"
@@ -21,7 +22,7 @@ func (s *session) doctorCommand() *cobra.Command {
 			"With no daemon running, it checks the state directory and the port."}
 	format := output.Flag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		findings, err := s.client().Doctor(command.Context())
+		findings, err := api.Doctor.Call(command.Context(), s.client(), api.None{})
 		if command.Context().Err() != nil {
 			return errors.New("interrupted")
 		} else if errors.Is(err, client.ErrNoDaemon) {
@@ -31,7 +32,7 @@ func (s *session) doctorCommand() *cobra.Command {
 		if err := output.Print(s.out, *format, findings, describeFindings); err != nil {
 			return err
 		}
-		if failed := slices.DeleteFunc(findings, func(f doctor.Finding) bool { return f.Result != doctor.Fail }); len(failed) > 0 {
+		if failed := slices.DeleteFunc(findings, func(f api.Check) bool { return f.Result != doctor.Fail }); len(failed) > 0 {
 			return fmt.Errorf("%s failed", text.Count(len(failed), "check"))
 		}
 		return nil
@@ -39,7 +40,7 @@ func (s *session) doctorCommand() *cobra.Command {
 	return command
 }
 
-func describeFindings(w io.Writer, findings []doctor.Finding) {
+func describeFindings(w io.Writer, findings []api.Check) {
 	for _, f := range findings {
 		fmt.Fprintf(w, "%s\t%s\t%s\n", f.Result, f.Check, text.Line(f.Message, 2000))
 		if f.Fix != "" {

@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/internal/output"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/pkg/client"
 )
 
 func (s *session) eventsCommand() *cobra.Command {
@@ -37,11 +38,10 @@ func (s *session) eventsCommand() *cobra.Command {
 }
 
 func (s *session) showEvents(ctx context.Context, query api.EventsQuery, format output.Format, follow bool) error {
-	client := s.client()
 	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: 2 * time.Second}
 	var lost time.Time
 	for {
-		found, err := client.Events(ctx, query)
+		found, err := api.Events.Call(ctx, s.client(), query)
 		if err != nil {
 			// A follower rides out a restart of the daemon.
 			if lost = cmp.Or(lost, time.Now()); !query.Wait || time.Since(lost) > daemonPatience {
@@ -65,7 +65,7 @@ func (s *session) showEvents(ctx context.Context, query api.EventsQuery, format 
 	}
 }
 
-func (s *session) printEvent(e events.Event, format output.Format) error {
+func (s *session) printEvent(e client.Event, format output.Format) error {
 	if format == output.JSON {
 		return json.NewEncoder(s.out).Encode(e)
 	}
@@ -80,7 +80,7 @@ func (s *session) logsCommand() *cobra.Command {
 	lines := command.Flags().IntP("lines", "n", 100, "how many; at most 10000, and 1 MiB in all")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		node, unit := args[0], strings.Join(args[1:], "")
-		found, err := s.client().Logs(command.Context(), node, unit, *lines)
+		found, err := api.Logs.Call(command.Context(), s.client(), api.LogsQuery{Node: node, Unit: unit, Lines: *lines})
 		if err == nil && len(found) == 0 {
 			fmt.Fprintf(s.err, "The journal of %s has nothing from %s.\n", node, cmp.Or(unit, "the agent"))
 			return nil
@@ -94,7 +94,7 @@ func (s *session) pageCommand() *cobra.Command {
 	return &cobra.Command{Use: "page", Short: "Print the address of the status page", Args: cobra.NoArgs,
 		Long: "Print the address of the read-only status page. It ends in a key, which lasts until the daemon stops.",
 		RunE: func(command *cobra.Command, _ []string) error {
-			page, err := s.client().Page(command.Context())
+			page, err := api.Page.Call(command.Context(), s.client(), api.None{})
 			return s.write([]byte(page.URL+"\n"), err)
 		}}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/specfile"
 	"github.com/muster/muster/internal/cluster"
@@ -53,5 +54,7 @@ func (s *session) validateCommand() *cobra.Command {
 func (s *session) configCommand() *cobra.Command {
 	return &cobra.Command{Use: "config", Short: "Print the stored spec, with its defaults filled in", Args: cobra.NoArgs,
 		Long: "Print the last cluster file applied, with what scale and remove have changed since, and its defaults filled in.",
-		RunE: func(command *cobra.Command, _ []string) error { return s.write(s.client().Config(command.Context())) }}
+		RunE: func(command *cobra.Command, _ []string) error {
+			return s.write(api.Config.Call(command.Context(), s.client(), api.None{}))
+		}}
 }

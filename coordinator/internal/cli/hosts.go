@@ -1,6 +1,10 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/muster/muster/coordinator/internal/api"
+)
 
 func (s *session) hostsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "hosts", Short: "Print every node's lines for a hosts file", Args: cobra.NoArgs,
@@ -8,7 +12,7 @@ func (s *session) hostsCommand() *cobra.Command {
 			"The addresses are the allocated ones, so a node need not be up. It fails while a node lacks one."}
 	allowPartial := command.Flags().Bool("allow-partial", false, "leave out the lines that have no address yet, instead of failing")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		return s.write(s.client().Hosts(command.Context(), *allowPartial))
+		return s.write(api.Hosts.Call(command.Context(), s.client(), api.HostsQuery{AllowPartial: *allowPartial}))
 	}
 	return command
 }

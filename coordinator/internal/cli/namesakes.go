@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/specfile"
+	"github.com/muster/muster/pkg/client"
 )
 
 func namesakeFlag(command *cobra.Command, allow *bool) {
@@ -22,7 +22,7 @@ func (o *orphanFlags) add(command *cobra.Command) {
 }
 
 // load returns nil without the flags.
-func (o *orphanFlags) load() (*api.Orphans, error) {
+func (o *orphanFlags) load() (*client.Orphans, error) {
 	if o.path == "" && o.mark != "" {
 		return nil, errors.New("--mark needs -f FILE, which says where to look")
 	}
@@ -30,5 +30,5 @@ func (o *orphanFlags) load() (*api.Orphans, error) {
 		return nil, nil
 	}
 	bundle, err := specfile.Load(o.path)
-	return &api.Orphans{Bundle: bundle, Mark: o.mark}, err
+	return &client.Orphans{Bundle: bundle, Mark: o.mark}, err
 }

@@ -16,10 +16,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/coordinator/internal/fleet"
-	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/selector"
 	"github.com/muster/muster/internal/output"
+	"github.com/muster/muster/pkg/client"
 )
 
 func (s *session) nodesCommand() *cobra.Command {
@@ -39,7 +39,7 @@ func (s *session) nodesCommand() *cobra.Command {
 }
 
 func (s *session) listNodes(ctx context.Context, format output.Format, picks *selector.Selector) error {
-	status, err := s.client().Status(ctx, 0)
+	status, err := api.Status.Call(ctx, s.client(), api.StatusQuery{})
 	if err == nil {
 		err = narrow(&status, picks)
 	}
@@ -51,9 +51,9 @@ func (s *session) listNodes(ctx context.Context, format output.Format, picks *se
 
 func (s *session) watchNodes(ctx context.Context, format output.Format, picks *selector.Selector) error {
 	started, display := time.Now(), newDisplay(s.out)
-	var last []roster.Status
+	var last []client.Node
 	var failure error
-	err := s.follow(ctx, func(status fleet.Status) bool {
+	err := s.follow(ctx, func(status client.Status) bool {
 		if failure = narrow(&status, picks); failure != nil {
 			return true
 		} else if format == output.Text {
@@ -69,7 +69,7 @@ func (s *session) watchNodes(ctx context.Context, format output.Format, picks *s
 	return cmp.Or(err, failure)
 }
 
-func nodeTable(w io.Writer, nodes []roster.Status) {
+func nodeTable(w io.Writer, nodes []client.Node) {
 	networks := map[string]bool{}
 	floating := false
 	for _, n := range nodes {
@@ -98,6 +98,6 @@ func nodeTable(w io.Writer, nodes []roster.Status) {
 		for _, network := range sorted {
 			addresses = append(addresses, address(n.Addresses[network]))
 		}
-		row(n.Name, n.Role, string(n.Phase), addresses, address(n.FloatingIP), n.Container.String(), n.Reason)
+		row(n.Name, n.Role, n.Phase, addresses, address(n.FloatingIP), n.Container.String(), n.Reason)
 	}
 }

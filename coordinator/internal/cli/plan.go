@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/specfile"
 	"github.com/muster/muster/internal/output"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/client"
 )
 
 const (
@@ -32,8 +33,8 @@ func (s *session) planCommand() *cobra.Command {
 			"It shows no free-form value and no file's contents, and changes nothing."}
 	path, format := fileFlag(command), output.Flag(command)
 	detailed := command.Flags().Bool("detailed-exitcode", false, "exit with 2 when there are changes, or something is wrong with the fleet")
-	var request api.PlanRequest
-	waiverFlags(command, &request.Waivers)
+	var request client.PlanRequest
+	waiverFlags(command, &request)
 	namesakeFlag(command, &request.AllowNamesake)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		p, err := s.planFile(command.Context(), *path, request)
@@ -52,17 +53,17 @@ func (s *session) planCommand() *cobra.Command {
 	return command
 }
 
-func (s *session) planFile(ctx context.Context, path string, request api.PlanRequest) (api.Plan, error) {
+func (s *session) planFile(ctx context.Context, path string, request client.PlanRequest) (client.Plan, error) {
 	bundle, err := specfile.Load(path)
 	if err != nil {
-		return api.Plan{}, err
+		return client.Plan{}, err
 	}
 	request.Bundle = bundle
-	p, err := s.client().Plan(ctx, request)
+	p, err := api.MakePlan.Call(ctx, s.client(), request)
 	return p, specfile.Locate(path, err)
 }
 
-func describePlan(w io.Writer, p api.Plan) {
+func describePlan(w io.Writer, p client.Plan) {
 	defer func() {
 		for _, undone := range p.Undoes {
 			fmt.Fprintf(w, "This undoes a command's change to the stored spec: %s.\n", undone)
@@ -80,11 +81,12 @@ func describePlan(w io.Writer, p api.Plan) {
 	counts := map[plan.Action]int{}
 	show := func(value string) string { return cmp.Or(text.Line(value, maxShownValue), "(none)") }
 	for _, c := range p.Changes {
-		counts[c.Action]++
-		fmt.Fprintf(w, "%s %s %s: %s\n", signs[c.Action], c.Action, show(c.String()), text.Line(c.Reason, 500))
+		action := plan.Action(c.Action)
+		counts[action]++
+		fmt.Fprintf(w, "%s %s %s: %s\n", signs[action], c.Action, show(c.String()), text.Line(c.Reason, 500))
 		for _, field := range c.Fields {
 			switch {
-			case c.Action == plan.Create:
+			case action == plan.Create:
 				fmt.Fprintf(w, "    %s: %s\n", show(field.Name), show(field.To))
 			case field.Replaces:
 				fmt.Fprintf(w, "    %s: %s -> %s (forces replacement)\n", show(field.Name), show(field.From), show(field.To))
@@ -103,7 +105,7 @@ func describePlan(w io.Writer, p api.Plan) {
 	fmt.Fprintf(w, "\nPlan for %s: %s.\n", p.Cluster, strings.Join(totals, ", "))
 }
 
-func describeImpacts(w io.Writer, impacts []plan.Impact) {
+func describeImpacts(w io.Writer, impacts []client.Impact) {
 	for _, impact := range impacts {
 		nodes := strings.Join(text.Abridge(impact.Nodes, maxListed), ", ")
 		switch {
@@ -126,7 +128,7 @@ func describeImpacts(w io.Writer, impacts []plan.Impact) {
 	}
 }
 
-func describeProblems(w io.Writer, problems []plan.Problem) {
+func describeProblems(w io.Writer, problems []client.Problem) {
 	if len(problems) == 0 {
 		return
 	}

@@ -16,9 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
-	"github.com/muster/muster/coordinator/internal/api/query"
 	"github.com/muster/muster/coordinator/internal/cli/listing"
-	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/profile/openshift"
 	"github.com/muster/muster/internal/text"
 )
@@ -43,7 +41,8 @@ type playbookOptions struct {
 	config ansibleConfig
 }
 
-func (o *playbookOptions) path(playbook openshift.Playbook) string {
+func (o *playbookOptions) path(run api.Run) string {
+	playbook := openshift.Playbook(run.Playbook)
 	if path := *o.paths[playbook]; filepath.IsAbs(path) {
 		return path
 	}
@@ -94,10 +93,10 @@ func (s *session) playbook(ctx context.Context, o *playbookOptions) error {
 		return err
 	}
 	defer os.RemoveAll(work)
-	q := api.PlaybookQuery{Options: query.Options{Style: o.style, KnownHosts: filepath.Join(work, knownHostsName)}}
+	q := api.PlaybookQuery{InventoryOptions: api.InventoryOptions{Style: o.style, KnownHosts: filepath.Join(work, knownHostsName)}}
 	// The inventory's ansible_ssh_common_args would hide these, so it takes them in.
 	q.SSHArguments = cmp.Or(sshCommonArguments(o.extra), o.config.sshCommonArguments())
-	todo, err := s.client().Playbooks(ctx, q)
+	todo, err := api.Playbooks.Call(ctx, s.client(), q)
 	if err != nil {
 		return err
 	} else if len(todo.Runs) == 0 {
@@ -106,7 +105,7 @@ func (s *session) playbook(ctx context.Context, o *playbookOptions) error {
 	for _, run := range todo.Runs {
 		if o.dryRun {
 			fmt.Fprintln(s.out, describeRun(run, o))
-		} else if _, err := os.Stat(o.path(run.Playbook)); err != nil {
+		} else if _, err := os.Stat(o.path(run)); err != nil {
 			return fmt.Errorf("cannot find the %s playbook (%w): pass --dir or --%[1]s", run.Playbook, err)
 		}
 	}
@@ -123,7 +122,7 @@ func (s *session) playbook(ctx context.Context, o *playbookOptions) error {
 	}
 	defer lock.Close()
 	q.Begin = true
-	if todo, err = s.client().Playbooks(ctx, q); err == nil {
+	if todo, err = api.Playbooks.Call(ctx, s.client(), q); err == nil {
 		err = os.WriteFile(q.KnownHosts, todo.KnownHosts, 0o600)
 	}
 	for _, run := range todo.Runs {
@@ -149,28 +148,28 @@ func (s *session) lockPlaybooks() (*os.File, error) {
 	return lock, nil
 }
 
-func describeRun(run fleet.Run, o *playbookOptions) string {
+func describeRun(run api.Run, o *playbookOptions) string {
 	var names []string
 	for _, id := range run.Installs {
 		names = append(names, id.Node)
 	}
-	return strings.TrimSuffix(fmt.Sprintf("%s: %s, for %s", run.Playbook, o.path(run.Playbook), strings.Join(text.Abridge(names, 10), ", ")), ", for ")
+	return strings.TrimSuffix(fmt.Sprintf("%s: %s, for %s", run.Playbook, o.path(run), strings.Join(text.Abridge(names, 10), ", ")), ", for ")
 }
 
-func (s *session) runPlaybook(ctx context.Context, run fleet.Run, o *playbookOptions, work string, lock *os.File) error {
+func (s *session) runPlaybook(ctx context.Context, run api.Run, o *playbookOptions, work string, lock *os.File) error {
 	inventoryPath := filepath.Join(work, "inventory.yml")
 	if err := os.WriteFile(inventoryPath, run.Inventory, 0o600); err != nil {
 		return err
 	}
 	fmt.Fprintln(s.err, "Running", describeRun(run, o))
-	ansible := exec.CommandContext(ctx, o.program, slices.Concat([]string{"--inventory", inventoryPath}, o.extra, []string{o.path(run.Playbook)})...)
+	ansible := exec.CommandContext(ctx, o.program, slices.Concat([]string{"--inventory", inventoryPath}, o.extra, []string{o.path(run)})...)
 	ansible.Env = append(os.Environ(), o.config.hostKeyEnvironment(filepath.Join(work, knownHostsName))...)
 	// It holds the lock too, in case it outlives this command.
 	ansible.Stdin, ansible.Stdout, ansible.Stderr, ansible.ExtraFiles = s.in, s.out, s.err, []*os.File{lock}
 	ansible.Cancel, ansible.WaitDelay = func() error { return ansible.Process.Signal(os.Interrupt) }, 30*time.Second
 	if err := ansible.Run(); err != nil {
 		return fmt.Errorf("the %s playbook did not succeed (%w): its hosts stay new, so run muster playbook again%s",
-			run.Playbook, err, scaleUpHints[run.Playbook])
+			run.Playbook, err, scaleUpHints[openshift.Playbook(run.Playbook)])
 	}
 	if len(run.Installs) == 0 {
 		return nil
@@ -178,7 +177,7 @@ func (s *session) runPlaybook(ctx context.Context, run fleet.Run, o *playbookOpt
 		fmt.Fprintln(s.err, "That was not a whole run, so its hosts stay new.")
 		return nil
 	}
-	if err := s.client().Installed(context.WithoutCancel(ctx), run.Installs); err != nil {
+	if _, err := api.Installed.Call(context.WithoutCancel(ctx), s.client(), run.Installs); err != nil {
 		return fmt.Errorf("the %s playbook succeeded, but that is not recorded, so muster playbook would run it again: %w", run.Playbook, err)
 	}
 	return nil

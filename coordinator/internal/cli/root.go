@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/cli/listing"
 	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/internal/manual"
+	"github.com/muster/muster/pkg/client"
 )
 
 // session is what every command shares.
@@ -20,7 +20,7 @@ type session struct {
 	out, err io.Writer
 }
 
-func (s *session) client() *api.Client { return api.NewClient(s.stateDir) }
+func (s *session) client() *client.Client { return client.New(s.stateDir) }
 
 // Main runs the command line, and returns the exit status.
 func Main() int {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/cli/program"
 )
 
@@ -13,7 +14,7 @@ func (s *session) rotateCommand() *cobra.Command {
 		Long: "Give every node a new gossip key and a certificate from a new issuing CA, and then withdraw the old ones.\n" +
 			"No step runs again and no unit restarts. A node that is away gets them when it returns. The root CA stays.",
 		RunE: func(command *cobra.Command, _ []string) error {
-			outcome, err := s.client().Rotate(command.Context())
+			outcome, err := api.Rotate.Call(command.Context(), s.client(), api.None{})
 			if err == nil {
 				_, err = fmt.Fprintln(s.out, program.Printable(outcome.Message))
 			}

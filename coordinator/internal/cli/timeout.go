@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/pkg/client"
 )
 
 // leastCallTime is what a call to the daemon gets, however little is left of --timeout.
@@ -28,8 +29,8 @@ func timed[Out any](ctx context.Context, c *consent, call func(context.Context) 
 }
 
 // planInTime asks for a plan, within --timeout.
-func (s *session) planInTime(ctx context.Context, request api.PlanRequest, c *consent) (api.Plan, error) {
-	p, late, err := timed(ctx, c, func(ctx context.Context) (api.Plan, error) { return s.client().Plan(ctx, request) })
+func (s *session) planInTime(ctx context.Context, request client.PlanRequest, c *consent) (client.Plan, error) {
+	p, late, err := timed(ctx, c, func(ctx context.Context) (client.Plan, error) { return api.MakePlan.Call(ctx, s.client(), request) })
 	if late {
 		const fix = "run muster doctor, or pass a longer --timeout"
 		return p, fmt.Errorf("nothing was changed: the daemon made no plan within %s; %s", c.timeout, fix)
@@ -38,9 +39,9 @@ func (s *session) planInTime(ctx context.Context, request api.PlanRequest, c *co
 }
 
 // approveInTime approves a plan, within --timeout. Once sent, an approval may take effect, so an interrupt waits to learn whether it did.
-func (s *session) approveInTime(ctx context.Context, id string, approval api.Approval, c *consent) (api.Approved, error) {
+func (s *session) approveInTime(ctx context.Context, id string, approval client.Approval, c *consent) (api.Approved, error) {
 	approved, late, err := timed(context.WithoutCancel(ctx), c, func(ctx context.Context) (api.Approved, error) {
-		return s.client().Approve(ctx, id, approval)
+		return api.Approve.Call(ctx, s.client(), api.PlanApproval{ID: id, Approval: approval})
 	})
 	if late {
 		return approved, fmt.Errorf("the daemon did not answer within %s, and may yet carry out the plan: see muster events", c.timeout)

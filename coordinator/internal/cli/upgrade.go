@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
-	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/internal/output"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/client"
 )
 
 func (s *session) upgradeCommand() *cobra.Command {
@@ -30,7 +30,7 @@ func (s *session) upgradeCommand() *cobra.Command {
 		ctx := command.Context()
 		switch {
 		case *list:
-			agents, err := s.client().Agents(ctx)
+			agents, err := api.Agents.Call(ctx, s.client(), api.None{})
 			if err != nil {
 				return err
 			}
@@ -40,7 +40,7 @@ func (s *session) upgradeCommand() *cobra.Command {
 		case *to == "" && command.Flags().Changed("to"):
 			return errors.New("--to needs a version or an id: muster upgrade --list has them")
 		}
-		p, err := s.planInTime(ctx, api.PlanRequest{Upgrade: &api.Upgrade{To: *to}}, &c)
+		p, err := s.planInTime(ctx, client.PlanRequest{Upgrade: &client.Upgrade{To: *to}}, &c)
 		if err != nil {
 			return err
 		}
@@ -64,7 +64,7 @@ func agentTable(w io.Writer, agents []api.Agent) {
 }
 
 // wayOn says what the operator can do about a rollout that has stopped.
-func wayOn(status rollout.Status) string {
+func wayOn(status client.Rollout) string {
 	if status.Upgrade {
 		return "Run muster retry NODE to try again, or call the upgrade off with muster upgrade --to VERSION; muster upgrade --list has the versions"
 	}

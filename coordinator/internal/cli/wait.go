@@ -9,10 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/coordinator/internal/fleet"
-	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/selector"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/client"
 )
 
 // gone is what can be waited for besides a phase.
@@ -27,7 +26,7 @@ func selectorFlags(command *cobra.Command) *selector.Selector {
 }
 
 // narrow leaves only the selected nodes in a status.
-func narrow(status *fleet.Status, s *selector.Selector) error {
+func narrow(status *client.Status, s *selector.Selector) error {
 	status.Nodes = s.Pick(status.Nodes, status.Labels)
 	return s.Check(status.Labels)
 }
@@ -37,7 +36,7 @@ func (s *session) waitCommand() *cobra.Command {
 		Long: "Wait until the named or selected nodes, or all, are in a phase. At least one must match, and each named one must exist.\n" +
 			"With --for gone, wait until none matches. Exit 1 at the time limit, naming what is still awaited."}
 	picks := selectorFlags(command)
-	goal := command.Flags().String("for", string(roster.Ready), "a phase, or gone")
+	goal := command.Flags().String("for", client.Ready, "a phase, or gone")
 	timeout := command.Flags().Duration("timeout", defaultTimeout, "how long to wait")
 	command.RunE = func(command *cobra.Command, names []string) error {
 		if err := selector.CheckPhase(*goal); err != nil && *goal != gone {
@@ -50,7 +49,7 @@ func (s *session) waitCommand() *cobra.Command {
 		defer cancel()
 		awaited := []string{"the daemon's first answer"}
 		var mistake error
-		err := s.follow(ctx, func(status fleet.Status) bool {
+		err := s.follow(ctx, func(status client.Status) bool {
 			mistake = narrow(&status, picks)
 			awaited = outstanding(status, names, *goal)
 			return mistake != nil || len(awaited) == 0
@@ -66,9 +65,9 @@ func (s *session) waitCommand() *cobra.Command {
 }
 
 // outstanding returns what keeps the selected nodes from a goal.
-func outstanding(status fleet.Status, names []string, goal string) (awaited []string) {
+func outstanding(status client.Status, names []string, goal string) (awaited []string) {
 	for _, n := range status.Nodes {
-		if string(n.Phase) != goal {
+		if n.Phase != goal {
 			awaited = append(awaited, describeNode(n))
 		}
 	}
@@ -76,7 +75,7 @@ func outstanding(status fleet.Status, names []string, goal string) (awaited []st
 		return awaited
 	}
 	for _, name := range names {
-		if !slices.ContainsFunc(status.Nodes, func(n roster.Status) bool { return n.Name == name }) {
+		if !slices.ContainsFunc(status.Nodes, func(n client.Node) bool { return n.Name == name }) {
 			awaited = append(awaited, name+": no such node is selected")
 		}
 	}

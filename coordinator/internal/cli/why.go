@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
-	"github.com/muster/muster/coordinator/internal/why"
 	"github.com/muster/muster/internal/output"
 )
 
@@ -19,7 +18,7 @@ func (s *session) whyCommand() *cobra.Command {
 			"console log. The node's warnings come last. Steps are timed by the node's clock."}
 	format := output.Flag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		story, err := s.client().Why(command.Context(), args[0])
+		story, err := api.Why.Call(command.Context(), s.client(), api.NodeName{Node: args[0]})
 		if err != nil {
 			return err
 		}
@@ -28,7 +27,7 @@ func (s *session) whyCommand() *cobra.Command {
 	return command
 }
 
-func tellStory(w io.Writer, story why.Story) {
+func tellStory(w io.Writer, story api.Story) {
 	fmt.Fprintf(w, "%s\n\n", describeNode(story.Node))
 	for _, event := range story.Timeline {
 		when := ""
@@ -61,7 +60,7 @@ func (s *session) retryCommand() *cobra.Command {
 			"enrolled, give its token the full lifetime again. A failed cloud-init is not run again: the node is accepted as it is.\n" +
 			"A node that has reported drift puts it back, once. On a master, a unit restarts for that only when the quorum can spare it.",
 		RunE: func(command *cobra.Command, args []string) error {
-			return s.say(s.client().Retry(command.Context(), args[0]))
+			return s.say(api.Retry.Call(command.Context(), s.client(), api.NodeName{Node: args[0]}))
 		}}
 }
 
@@ -73,7 +72,7 @@ func (s *session) markCommand() *cobra.Command {
 		if !*asNew {
 			return errors.New("say how to mark the node: --new")
 		}
-		return s.say(s.client().MarkNew(command.Context(), args[0]))
+		return s.say(api.MarkNew.Call(command.Context(), s.client(), api.NodeName{Node: args[0]}))
 	}
 	return command
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/muster/muster/internal/version"
 )
 
-// Backup implements api.Backend.
+// Backup implements handlers.Backend.
 func (d *Daemon) Backup() ([]byte, error) {
 	if err := d.checkStoreKept(); err != nil { // it would push a good backup out of the operator's rotation
 		return nil, err
@@ -98,6 +98,6 @@ func (d *Daemon) reviewHeld(ctx context.Context, p *proposal) error {
 		d.fleet.AwaitUplinks(ctx)
 	}
 	review, err := d.fleet.Review(p.state)
-	p.Changes, p.Notes, p.Undoes = append(p.Changes, review.Changes...), append(p.Notes, review.Notes...), append(p.Undoes, review.Undoes...)
+	p.Changes, p.Notes, p.Undoes = append(p.Changes, plan.Describe(review.Changes...)...), append(p.Notes, review.Notes...), append(p.Undoes, review.Undoes...)
 	return err
 }

@@ -2,11 +2,12 @@ package daemon
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/client"
 )
 
 // namedLosses returns the ids of the losses that a command stands for by itself: the servers that it names, and what was agreed
@@ -22,7 +23,7 @@ func namedLosses(changes []plan.Change, doomed []string) (ids []string) {
 }
 
 // allowedLosses returns the ids of what an approval agrees to lose. It leaves out the optional changes that it does not cover.
-func allowedLosses(p api.Plan, approval api.Approval) (doomed []string, err error) {
+func allowedLosses(p client.Plan, approval client.Approval) (doomed []string, err error) {
 	named := plan.SetOf(p.Named)
 	var refused []string
 	for _, c := range p.Destructive() {
@@ -42,11 +43,14 @@ func allowedLosses(p api.Plan, approval api.Approval) (doomed []string, err erro
 // withOnly returns the proposal without the optional changes that are not doomed, nor what follows from them.
 func (p *proposal) withOnly(doomed []string) *proposal {
 	agreed := plan.SetOf(doomed)
-	changes, declined := plan.Split(p.Changes, func(c plan.Change) bool { return c.Optional && !agreed[c.ID] })
+	_, declined := plan.Split(p.view.Changes, func(c plan.Change) bool { return c.Optional && !agreed[c.ID] })
 	if len(declined) == 0 {
 		return p
 	}
 	reduced := *p
-	reduced.Changes, reduced.epoch = changes, -1 // its survey still calls for them
+	reduced.Changes = slices.DeleteFunc(slices.Clone(p.Changes), func(shown client.Change) bool {
+		return slices.ContainsFunc(declined, func(c plan.Change) bool { return c.Kind == shown.Kind && c.Name == shown.Name && c.ID == shown.ID })
+	})
+	reduced.epoch = -1 // its survey still calls for them
 	return &reduced
 }

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/api/handlers"
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/gate"
@@ -22,6 +22,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/unixsock"
+	"github.com/muster/muster/pkg/client"
 )
 
 // Options start a daemon.
@@ -98,7 +99,7 @@ func Start(o Options) (_ *Daemon, err error) {
 	}
 	d.gate = gate.New(d.fleet, d.agents)
 	d.life, d.end = context.WithCancel(context.Background())
-	d.api = &http.Server{Handler: api.Handler(d), ReadTimeout: time.Minute, ConnContext: api.WithCaller}
+	d.api = &http.Server{Handler: handlers.New(d), ReadTimeout: time.Minute, ConnContext: handlers.WithCaller}
 	if err := d.open(o); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
@@ -116,12 +117,12 @@ func (d *Daemon) open(o Options) error {
 		d.listenForStragglers(state)
 		d.openPort()
 	}
-	listener, err := unixsock.Listen(api.Socket(o.StateDir))
+	listener, err := unixsock.Listen(client.Socket(o.StateDir))
 	if err != nil {
 		return err
 	}
 	if o.GroupAccess {
-		if err := os.Chmod(api.Socket(o.StateDir), 0o660); err != nil {
+		if err := os.Chmod(client.Socket(o.StateDir), 0o660); err != nil {
 			return errors.Join(err, listener.Close())
 		}
 	}

@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/doctor"
-	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/gate"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/release"
@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/client"
 )
 
 const (
@@ -32,17 +33,17 @@ const (
 	portFix = "a running daemon keeps trying the port, and takes another coordinator.address from muster apply"
 )
 
-var heldFinding = doctor.Finding{Check: "store", Result: doctor.Warn, Message: "it comes from a backup, so nothing is changed or repaired",
+var heldFinding = api.Check{Check: "store", Result: doctor.Warn, Message: "it comes from a backup, so nothing is changed or repaired",
 	Fix: "review muster plan -f FILE, and run muster apply"}
 
-// Doctor implements api.Backend.
-func (d *Daemon) Doctor(ctx context.Context) []doctor.Finding {
+// Doctor implements handlers.Backend.
+func (d *Daemon) Doctor(ctx context.Context) []api.Check {
 	if err := d.checkPulse(ctx); err != nil {
-		return []doctor.Finding{doctor.Outcome("store", err, "", "check the state directory's disk, and restart the daemon")}
+		return []api.Check{doctor.Outcome("store", err, "", "check the state directory's disk, and restart the daemon")}
 	}
 	stored := d.storeFinding()
 	secrets := d.fleet.CA.Secrets()
-	findings := []doctor.Finding{stored, checkAgents(d.agents), doctor.Certificates(time.Now(), secrets.Root.Certificate, secrets.Issuer.Certificate)}
+	findings := []api.Check{stored, checkAgents(d.agents), doctor.Certificates(time.Now(), secrets.Root.Certificate, secrets.Issuer.Certificate)}
 	state, _ := d.fleet.Desired()
 	if !state.Live() {
 		return append(findings, doctor.Skipped("cloud", "there is no cluster yet: muster plan -f FILE tries a file's cloud and port"))
@@ -72,12 +73,12 @@ func (d *Daemon) checkPulse(ctx context.Context) error {
 	}
 }
 
-func (d *Daemon) checkCloud(ctx context.Context, state desired.State) []doctor.Finding {
+func (d *Daemon) checkCloud(ctx context.Context, state desired.State) []api.Check {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout/2)
 	defer cancel()
 	cloud, target := d.target(state)
 	_, err := apply.Look(ctx, cloud, target)
-	findings := []doctor.Finding{doctor.Outcome("cloud", err, "the "+state.Spec().Provider.Name()+" provider can read all that the cluster has",
+	findings := []api.Check{doctor.Outcome("cloud", err, "the "+state.Spec().Provider.Name()+" provider can read all that the cluster has",
 		"mend that for the daemon, which has its own user and environment; it reads credentials afresh each time")}
 	if clocked, ok := cloud.(provider.Clocked); ok && err == nil {
 		ctx, cancel := context.WithTimeout(ctx, clockTimeout)
@@ -91,10 +92,10 @@ func (d *Daemon) checkCloud(ctx context.Context, state desired.State) []doctor.F
 }
 
 // checkPorts looks again for a while before it fails: a node that has just started or stopped is heard in only one way.
-func (d *Daemon) checkPorts(ctx context.Context, state desired.State) []doctor.Finding {
+func (d *Daemon) checkPorts(ctx context.Context, state desired.State) []api.Check {
 	spec := state.Spec()
 	if err := d.tryPort(); err != nil {
-		return []doctor.Finding{doctor.Outcome("port", err, "", portFix), doctor.Skipped("gossip", "no node can connect")}
+		return []api.Check{doctor.Outcome("port", err, "", portFix), doctor.Skipped("gossip", "no node can connect")}
 	}
 	call := d.gate.Call(ctx, spec)
 	trying, cancel := context.WithTimeout(ctx, nodeTimeout)
@@ -107,10 +108,10 @@ func (d *Daemon) checkPorts(ctx context.Context, state desired.State) []doctor.F
 		reach = d.fleet.Reach()
 	}
 	reach.Attempts = attempts
-	return []doctor.Finding{doctor.Port(spec.CoordinatorAddress(), call, reach), doctor.Gossip(spec.GossipPort, reach)}
+	return []api.Check{doctor.Port(spec.CoordinatorAddress(), call, reach), doctor.Gossip(spec.GossipPort, reach)}
 }
 
-func checkAgents(agents *release.Offer) doctor.Finding {
+func checkAgents(agents *release.Offer) api.Check {
 	var err error
 	for _, r := range agents.All() {
 		if damage := agents.Check(r); damage != nil {
@@ -122,17 +123,17 @@ func checkAgents(agents *release.Offer) doctor.Finding {
 }
 
 // DoctorStopped checks what can be checked of a state directory that no daemon has open.
-func DoctorStopped(stateDir string) []doctor.Finding {
+func DoctorStopped(stateDir string) []api.Check {
 	path := filepath.Join(stateDir, store.FileName)
 	if storeHasGone(stateDir) {
-		return []doctor.Finding{doctor.Outcome("store", fmt.Errorf("%s has gone", path), "", restoreAdvice)}
+		return []api.Check{doctor.Outcome("store", fmt.Errorf("%s has gone", path), "", restoreAdvice)}
 	}
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return []doctor.Finding{{Check: "store", Result: doctor.Warn, Message: "there is no " + path,
+		return []api.Check{{Check: "store", Result: doctor.Warn, Message: "there is no " + path,
 			Fix: "check --state-dir; for a cluster that exists, run muster restore before you start the daemon"}}
 	}
 	db, stored, err := store.Open(path)
-	findings := []doctor.Finding{doctor.Outcome("store", err, "it can be read",
+	findings := []api.Check{doctor.Outcome("store", err, "it can be read",
 		"run this as the daemon's user; a damaged store needs muster restore FILE --replace-store")}
 	if err != nil {
 		return findings
@@ -159,7 +160,7 @@ func DoctorStopped(stateDir string) []doctor.Finding {
 }
 
 // nodesFinding does not pass nodes that are ready only as the store had them.
-func nodesFinding(status fleet.Status) doctor.Finding {
+func nodesFinding(status client.Status) api.Check {
 	finding := doctor.Nodes(status.Nodes)
 	if finding.Result == doctor.OK && status.InDoubt > 0 {
 		finding.Result, finding.Fix = doctor.Warn, "muster wait returns once they are heard"

@@ -5,11 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/fleet"
-	"github.com/muster/muster/coordinator/internal/rollout"
-	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 func workerWithKey(digit string) string {
@@ -21,7 +19,7 @@ func (r *rig) reports(name string, report wire.Report) {
 	must(r.t, r.cloud.servers[name].link.Receive(wire.Up{Report: &report}))
 }
 
-func (r *rig) shows(phase roster.Phase, reason string) {
+func (r *rig) shows(phase string, reason string) {
 	r.t.Helper()
 	if n := r.fleet.Status(r.t.Context(), 0).Nodes[0]; n.Phase != phase || !strings.Contains(n.Reason, reason) {
 		r.t.Fatalf("%s is %s (%s), want %s (%s)", n.Name, n.Phase, n.Reason, phase, reason)
@@ -38,11 +36,11 @@ func TestNoNodeIsReadyOnSettingsThatItsAgentDropped(t *testing.T) {
 		t.Errorf("the plan notes %q", notes)
 	}
 	must(t, r.approve(p))
-	r.expect("", rollout.Waiting)
-	r.shows(roster.Ready, "warning: it keeps its earlier settings, with any key or secret that has left the file, as its agent 0 is too old")
+	r.expect("", client.RolloutWaiting)
+	r.shows(client.Ready, "warning: it keeps its earlier settings, with any key or secret that has left the file, as its agent 0 is too old")
 
 	// Its new server has the earlier agent in its image.
-	r.do(api.PlanRequest{Replace: []string{"w0"}})
+	r.do(client.PlanRequest{Replace: []string{"w0"}})
 	for steps := 0; r.cloud.servers["w0"].boot.Generation == 1; steps++ {
 		if steps == 10 {
 			t.Fatal("w0 gets no new server")
@@ -51,23 +49,23 @@ func TestNoNodeIsReadyOnSettingsThatItsAgentDropped(t *testing.T) {
 	}
 	r.reports("w0", old)
 	r.run()
-	r.shows(roster.Failed, "its agent 0 is too old for a change of sshKeys: run muster upgrade")
+	r.shows(client.Failed, "its agent 0 is too old for a change of sshKeys: run muster upgrade")
 
-	r.do(api.PlanRequest{Upgrade: &api.Upgrade{}})
-	r.expect("assign w0", rollout.Running)
+	r.do(client.PlanRequest{Upgrade: &client.Upgrade{}})
+	r.expect("assign w0", client.RolloutRunning)
 	s := r.cloud.servers["w0"]
 	upgraded := wire.Report{AgentVersion: "1", AgentSHA256: s.assignment.Agent.Binaries[runtime.GOARCH], Levels: wire.Levels{Agent: wire.Level}}
 	r.reports("w0", upgraded)
-	r.expect("", rollout.Running)
-	r.shows(roster.Configuring, "taking up its new assignment")
+	r.expect("", client.RolloutRunning)
+	r.shows(client.Configuring, "taking up its new assignment")
 
 	var err error
 	s.link, err = r.fleet.Attach(fleet.Pass{Identity: wire.Identity{Node: "w0", Generation: s.boot.Generation}}, func() {})
 	must(t, err)
 	must(t, s.link.Receive(wire.Up{Hello: &wire.Hello{AssignmentID: s.summary.Assignment, Incomplete: true}}))
-	r.expect("assign w0", rollout.Running)
+	r.expect("assign w0", client.RolloutRunning)
 	upgraded.Levels.Assignment = wire.Level
 	r.reports("w0", upgraded)
-	r.expect("", rollout.Idle)
-	r.shows(roster.Ready, "")
+	r.expect("", client.RolloutIdle)
+	r.shows(client.Ready, "")
 }

@@ -10,12 +10,14 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/backup"
 	"github.com/muster/muster/coordinator/internal/doctor"
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/pkg/client"
 )
 
 const restoreAdvice = "with the daemon stopped, run muster restore BACKUP --replace-store; " +
@@ -45,7 +47,7 @@ func openStore(stateDir string) (*store.Store, store.Contents, error) {
 	case rewound && stored.Secrets != nil:
 		const cause = "a header of the store is damaged, so its last write may be lost: it is held as a backup would be, until muster apply"
 		slog.Error(cause)
-		err = backup.MarkRestored(db, stored, time.Now(), time.Now(), events.Event{Kind: events.Daemon, Message: cause})
+		err = backup.MarkRestored(db, stored, time.Now(), time.Now(), client.Event{Kind: events.Daemon, Message: cause})
 	default:
 		return db, stored, nil
 	}
@@ -70,7 +72,7 @@ func (d *Daemon) watchStore(ctx context.Context) {
 		err := errors.Join(d.checkStoreKept(), d.store.Check())
 		if err != nil && !said {
 			slog.Error("the store is lost", "error", err)
-			d.fleet.Events.Add(events.Event{Kind: events.Daemon, Message: err.Error()})
+			d.fleet.Events.Add(client.Event{Kind: events.Daemon, Message: err.Error()})
 		}
 		said = err != nil
 		if retry.Sleep(ctx, time.Second, nil) != nil {
@@ -79,7 +81,7 @@ func (d *Daemon) watchStore(ctx context.Context) {
 	}
 }
 
-func (d *Daemon) storeFinding() doctor.Finding {
+func (d *Daemon) storeFinding() api.Check {
 	switch err := d.fleet.Probe(); {
 	case errors.Is(err, store.ErrLost):
 		return doctor.Outcome("store", store.ErrLost, "", store.LostAdvice)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/namesake"
@@ -15,10 +14,11 @@ import (
 	"github.com/muster/muster/coordinator/internal/provider/process"
 	"github.com/muster/muster/coordinator/internal/specfile"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/pkg/client"
 )
 
 // checkDestroy refuses a destroy that would pass over a cluster which this daemon does not hold, or mix one up with its own.
-func (d *Daemon) checkDestroy(current desired.State, request api.PlanRequest, inUse bool) error {
+func (d *Daemon) checkDestroy(current desired.State, request client.PlanRequest, inUse bool) error {
 	orphans := request.Orphans
 	switch {
 	case orphans == nil && request.Destroy && current.Bundle == nil:
@@ -56,7 +56,7 @@ func (d *Daemon) checkNothingToDestroy() error {
 }
 
 // checkNamesakes looks at a surveyed proposal for a cluster that the stored spec does not have.
-func (d *Daemon) checkNamesakes(p *proposal, request api.PlanRequest) error {
+func (d *Daemon) checkNamesakes(p *proposal, request client.PlanRequest) error {
 	current, _ := d.fleet.Desired()
 	established := current.Live() && current.Spec().Provider.None == nil
 	if established || (request.Bundle == nil && request.Orphans == nil) {

@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/namesake"
 	"github.com/muster/muster/coordinator/internal/provider/openstack"
@@ -20,6 +19,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/pkg/client"
 )
 
 // cloudFile gives its nodes the same names whatever the cluster's is.
@@ -58,7 +58,7 @@ func emptyStateOn(t *testing.T, cloud *fakecloud.Cloud) *rig {
 }
 
 // finishes carries out a request, which must succeed.
-func (r *rig) finishes(request api.PlanRequest) {
+func (r *rig) finishes(request client.PlanRequest) {
 	r.t.Helper()
 	r.do(request)
 	if _, work := r.fleet.Desired(); work.Pending || work.Error != "" {
@@ -66,43 +66,43 @@ func (r *rig) finishes(request api.PlanRequest) {
 	}
 }
 
-func orphans(file *cluster.Bundle, mark string) api.PlanRequest {
-	return api.PlanRequest{Destroy: true, Orphans: &api.Orphans{Bundle: file, Mark: mark}}
+func orphans(file *cluster.Bundle, mark string) client.PlanRequest {
+	return client.PlanRequest{Destroy: true, Orphans: &client.Orphans{Bundle: file, Mark: mark}}
 }
 
 func TestAnEmptyStateRefusesBesideItsClustersServers(t *testing.T) {
 	for _, rest := range []string{"", "metadata: {env-host-type: mine}"} {
 		cloud, file := fakecloud.New(t), cloudFile(t, "demo", rest)
 		lost := emptyStateOn(t, cloud)
-		lost.finishes(api.PlanRequest{Bundle: file})
+		lost.finishes(client.PlanRequest{Bundle: file})
 		want := []namesake.Cluster{{Mark: lost.fleet.CA.ClusterID, Nodes: []string{"w0", "w1"}}}
 
 		r := emptyStateOn(t, cloud)
-		for _, request := range []api.PlanRequest{{Bundle: file}, orphans(file, ""), orphans(file, "mistyped")} {
+		for _, request := range []client.PlanRequest{{Bundle: file}, orphans(file, ""), orphans(file, "mistyped")} {
 			_, err := r.Plan(t.Context(), request)
 			if refusal, is := errors.AsType[*namesake.Error](err); !is || !reflect.DeepEqual(refusal.Clusters, want) {
 				t.Errorf("%+v: got %v", request, err)
 			}
 		}
-		r.plan(api.PlanRequest{Bundle: cloudFile(t, "other", "")})
+		r.plan(client.PlanRequest{Bundle: cloudFile(t, "other", "")})
 	}
 }
 
 func TestOrphansGoByTheirMarkAndNothingElseDoes(t *testing.T) {
 	cloud, file := fakecloud.New(t), cloudFile(t, "demo", "")
 	other := emptyStateOn(t, cloud)
-	other.finishes(api.PlanRequest{Bundle: cloudFile(t, "other", "")})
+	other.finishes(client.PlanRequest{Bundle: cloudFile(t, "other", "")})
 	twin := emptyStateOn(t, cloud)
-	twin.finishes(api.PlanRequest{Bundle: file})
+	twin.finishes(client.PlanRequest{Bundle: file})
 	before := cloud.Objects()
 
 	lost := emptyStateOn(t, cloud)
-	purposely := api.PlanRequest{Bundle: file, AllowNamesake: true}
+	purposely := client.PlanRequest{Bundle: file, AllowNamesake: true}
 	if notes := fmt.Sprint(lost.plan(purposely).Notes); !strings.Contains(notes, twin.fleet.CA.ClusterID) {
 		t.Errorf("the plan does not name the namesake: %s", notes)
 	}
 	lost.finishes(purposely)
-	if p := lost.plan(api.PlanRequest{Bundle: file}); len(p.Changes) > 0 {
+	if p := lost.plan(client.PlanRequest{Bundle: file}); len(p.Changes) > 0 {
 		t.Errorf("the namesake's second plan has %+v", p.Changes)
 	}
 	lost.refuses(orphans(file, twin.fleet.CA.ClusterID), "this daemon holds the cluster demo")
@@ -112,7 +112,7 @@ func TestOrphansGoByTheirMarkAndNothingElseDoes(t *testing.T) {
 	r.refuses(orphans(file, lost.fleet.CA.ClusterID+"_server"), "is not a mark")
 	r.refuses(orphans(file, "0123"), "nothing carries the mark 0123, but a cluster named demo exists")
 	request := orphans(file, lost.fleet.CA.ClusterID)
-	if _, err := r.Approve(r.plan(request).ID, api.Approval{User: "test"}); err == nil {
+	if _, err := r.Approve(r.plan(request).ID, client.Approval{}, "test"); err == nil {
 		t.Error("servers were deleted without AllowDelete")
 	}
 	r.finishes(request)
@@ -121,7 +121,7 @@ func TestOrphansGoByTheirMarkAndNothingElseDoes(t *testing.T) {
 			t.Errorf("the %s were\n%v\nand are\n%v", kind, before[kind], after)
 		}
 	}
-	if p := r.plan(api.PlanRequest{Destroy: true}); len(p.Changes) > 0 || r.proposals[len(r.proposals)-1].state.Mark != "" {
+	if p := r.plan(client.PlanRequest{Destroy: true}); len(p.Changes) > 0 || r.proposals[len(r.proposals)-1].state.Mark != "" {
 		t.Errorf("a later destroy still goes by that mark: %+v", p)
 	}
 }

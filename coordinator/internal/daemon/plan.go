@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/fleet"
@@ -18,6 +17,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/userdata"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 
 // proposal is a plan that has been shown, and can be approved.
 type proposal struct {
-	api.Plan
+	client.Plan
 	// state has the revision that it gets if approved.
 	state  desired.State
 	view   apply.View
@@ -39,17 +39,17 @@ type proposal struct {
 	epoch int
 }
 
-// Plan implements api.Backend.
-func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, error) {
+// Plan implements handlers.Backend.
+func (d *Daemon) Plan(ctx context.Context, request client.PlanRequest) (client.Plan, error) {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	d.mu.Lock()
 	current, work := d.fleet.Desired()
-	p := &proposal{Plan: api.Plan{ID: rand.Text(), Revision: current.Revision, Changes: []plan.Change{}}, epoch: d.epoch, made: time.Now(), doomed: work.Deletions}
+	p := &proposal{Plan: client.Plan{ID: rand.Text(), Revision: current.Revision, Changes: []client.Change{}}, epoch: d.epoch, made: time.Now(), doomed: work.Deletions}
 	err := d.offerProven() // a plan right after an upgrade must not go by the earlier agent
 	d.mu.Unlock()
 	if err != nil {
-		return api.Plan{}, err
+		return client.Plan{}, err
 	}
 	if work.Pending {
 		p.epoch = -1
@@ -57,15 +57,15 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 	inUse := current.Bundle != nil && (work.Pending || len(d.fleet.Known()) > 0 || (current.Live() && current.Spec().HasAdopted()))
 
 	if d.fleet.Held() && request.Bundle == nil && !request.Destroy {
-		return api.Plan{}, fleet.ErrHeld
+		return client.Plan{}, fleet.ErrHeld
 	}
 	if err := errors.Join(d.store.Check(), d.checkDestroy(current, request, inUse)); err != nil {
-		return api.Plan{}, err
+		return client.Plan{}, err
 	}
 	if p.state, err = asked(current, request, d.fleet.Servers().Leaving); err != nil {
-		return api.Plan{}, err
+		return client.Plan{}, err
 	} else if p.state.Bundle == nil {
-		return api.Plan{Changes: p.Changes}, nil // there never was a cluster to destroy
+		return client.Plan{Changes: p.Changes}, nil // there never was a cluster to destroy
 	} else if p.state.Live() {
 		err = d.checkSpec(current, p.state, inUse)
 	}
@@ -88,7 +88,7 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 		err = d.reviewAgents(p, request.Upgrade != nil)
 	}
 	if err != nil {
-		return api.Plan{}, err
+		return client.Plan{}, err
 	}
 	if request.Bundle != nil && current.Live() {
 		// Later commands may have overtaken a backup's edits. A file that has just the servers that exist undoes none.
@@ -101,7 +101,7 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 	differences := desired.Differences(current, p.state)
 	if p.state.Live() {
 		if err := d.reviewFleet(ctx, p, current, request.Bundle != nil && len(differences) > 0); err != nil {
-			return api.Plan{}, err
+			return client.Plan{}, err
 		}
 	}
 	closesPorts := current.ClosedByDefault != p.state.ClosedByDefault
@@ -109,7 +109,7 @@ func (d *Daemon) Plan(ctx context.Context, request api.PlanRequest) (api.Plan, e
 		p.state.Revision++
 	}
 	p.Cluster = p.state.Spec().Name
-	p.Changes = append(append(p.Changes, differences...), plan.WithoutSecrets(p.view.Changes)...)
+	p.Changes = slices.Concat(p.Changes, plan.Describe(differences...), plan.Describe(plan.WithoutSecrets(p.view.Changes)...))
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.proposals = append(slices.Delete(d.proposals, 0, max(0, len(d.proposals)+1-keptProposals)), p)
@@ -144,7 +144,7 @@ func (d *Daemon) checkSpec(current, next desired.State, inUse bool) error {
 }
 
 // survey fills in the proposal's view, and makes the refusals that depend on it.
-func (d *Daemon) survey(ctx context.Context, p *proposal, request api.PlanRequest) (err error) {
+func (d *Daemon) survey(ctx context.Context, p *proposal, request client.PlanRequest) (err error) {
 	cloud, target := d.target(p.state)
 	target.Replacing, target.Deletions = d.condemned(request), p.doomed
 	if request.Bundle != nil { // a command makes only the change that it names

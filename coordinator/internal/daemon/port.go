@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/pkg/client"
 )
 
 // openPort listens for the stored spec's nodes. A failure does not stop the daemon, as only a running one can be given another address.
@@ -16,7 +17,7 @@ func (d *Daemon) openPort() {
 		return
 	}
 	slog.Error("no node can connect; the daemon keeps trying", "error", err)
-	d.fleet.Events.Add(events.Event{Kind: events.Daemon, Message: err.Error()})
+	d.fleet.Events.Add(client.Event{Kind: events.Daemon, Message: err.Error()})
 	d.tasks.Go(func() { d.retryPort(d.life) })
 }
 
@@ -24,7 +25,7 @@ func (d *Daemon) retryPort(ctx context.Context) {
 	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: 2 * time.Second}
 	for backoff.Wait(ctx) == nil {
 		if d.tryPort() == nil {
-			d.fleet.Events.Add(events.Event{Kind: events.Daemon, Message: "the trouble with the port for nodes is over"})
+			d.fleet.Events.Add(client.Event{Kind: events.Daemon, Message: "the trouble with the port for nodes is over"})
 			return
 		}
 	}

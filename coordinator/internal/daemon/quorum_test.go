@@ -3,8 +3,8 @@ package daemon
 import (
 	"testing"
 
-	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 // mastersOnSecondChange returns a rig in which a second change is approved while m0 is ready again, and still in its turn.
@@ -32,13 +32,13 @@ func (r *rig) fails(name string) {
 func TestASecondChangeAsksForTheQuorumAgain(t *testing.T) {
 	r := mastersOnSecondChange(t)
 	r.trouble["dead m2"] = true
-	r.expect("", rollout.Waiting)
+	r.expect("", client.RolloutWaiting)
 	delete(r.trouble, "dead m2")
-	r.expect("assign m0, assign m1, assign m2", rollout.Idle)
+	r.expect("assign m0, assign m1, assign m2", client.RolloutIdle)
 }
 
 func TestASecondChangeReachesAMasterThatFailsOnTheFirst(t *testing.T) {
 	r := mastersOnSecondChange(t)
 	r.fails("m0")
-	r.expect("assign m0, assign m1, assign m2", rollout.Idle)
+	r.expect("assign m0, assign m1, assign m2", client.RolloutIdle)
 }

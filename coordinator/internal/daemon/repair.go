@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/repair"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/pkg/client"
 )
 
 const rebootTimeout = 2 * time.Minute
@@ -24,7 +24,7 @@ func (d *Daemon) repair(ctx context.Context) {
 			refusal = err.Error()
 		}
 		if refusal != said && refusal != "" && ctx.Err() == nil {
-			d.fleet.Events.Add(events.Event{Kind: events.Daemon, Message: "repair holds back: " + refusal})
+			d.fleet.Events.Add(client.Event{Kind: events.Daemon, Message: "repair holds back: " + refusal})
 		}
 		if said = refusal; err != nil {
 			_ = backoff.Wait(ctx)
@@ -62,28 +62,28 @@ func (d *Daemon) reboot(ctx context.Context, node string) error {
 	if err != nil {
 		return err
 	}
-	d.fleet.Events.Add(events.Event{Kind: events.Daemon, Node: node, Message: "repair reboots its server, " + serverID})
+	d.fleet.Events.Add(client.Event{Kind: events.Daemon, Node: node, Message: "repair reboots its server, " + serverID})
 	return d.providers.get(state.Spec().Provider).Reboot(ctx, serverID)
 }
 
 func (d *Daemon) replaceDead(ctx context.Context, due repair.Decision) error {
-	p, err := d.Plan(ctx, api.PlanRequest{Replace: []string{due.Node}})
+	p, err := d.Plan(ctx, client.PlanRequest{Replace: []string{due.Node}})
 	if err != nil {
 		return err
 	}
 	for _, c := range p.Changes {
 		if c.Node != due.Node || (c.Destructive && c.Kind != plan.Server) {
-			return fmt.Errorf("that would also %s %s: run muster apply to review it", c.Action, c.Key)
+			return fmt.Errorf("that would also %s %s: run muster apply to review it", c.Action, c)
 		}
 	}
 	if d.fleet.RepairDue() != due {
 		return nil // it came back during the survey
 	}
-	if _, err := d.Approve(p.ID, api.Approval{AllowNamed: true}); err != nil {
+	if _, err := d.Approve(p.ID, client.Approval{AllowNamed: true}, ""); err != nil {
 		return err
 	}
 	for _, note := range p.Notes { // nobody has read this plan
-		d.fleet.Events.Add(events.Event{Kind: events.Daemon, Node: due.Node, Message: note})
+		d.fleet.Events.Add(client.Event{Kind: events.Daemon, Node: due.Node, Message: note})
 	}
 	return nil
 }

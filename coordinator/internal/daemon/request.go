@@ -7,17 +7,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/specfile"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/pkg/client"
 )
 
 // asked returns the state that a request asks for, at the current revision. leaving has the nodes that wait to be removed.
-func asked(current desired.State, request api.PlanRequest, leaving map[string]string) (next desired.State, err error) {
+func asked(current desired.State, request client.PlanRequest, leaving map[string]string) (next desired.State, err error) {
 	given := []bool{request.Bundle != nil, request.Destroy, request.Scale != nil, request.Upgrade != nil, len(request.Remove) > 0, len(request.Replace) > 0, request.Adopt != nil}
 	switch {
 	case len(slices.DeleteFunc(given, func(set bool) bool { return !set })) != 1:
@@ -58,7 +58,7 @@ func asked(current desired.State, request api.PlanRequest, leaving map[string]st
 
 // condemned returns the servers that a plan replaces although nothing about them differs, by node.
 // A command keeps the replacements that are waiting; a file drops those that have not begun.
-func (d *Daemon) condemned(request api.PlanRequest) map[string]string {
+func (d *Daemon) condemned(request client.PlanRequest) map[string]string {
 	servers := d.fleet.Servers()
 	if request.Bundle != nil {
 		return servers.Committed
@@ -71,7 +71,7 @@ func (d *Daemon) condemned(request api.PlanRequest) map[string]string {
 }
 
 // schedule works out which of a proposal's changes wait for their node's turn.
-func (d *Daemon) schedule(p *proposal, current desired.State, request api.PlanRequest) error {
+func (d *Daemon) schedule(p *proposal, current desired.State, request client.PlanRequest) error {
 	if p.state.Destroy {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/review"
+	"github.com/muster/muster/pkg/client"
 )
 
 // reviewFleet adds to a proposal what is wrong with the fleet now and, if it brings new settings, which nodes they touch.
@@ -14,7 +15,7 @@ func (d *Daemon) reviewFleet(ctx context.Context, p *proposal, current desired.S
 		p.Problems = review.Problems(d.fleet.Status(ctx, 0), p.view.Server)
 	}
 	if current.Live() && d.fleet.Held() {
-		p.Problems = append(p.Problems, plan.Problem{ID: "restored", Message: "repair and rollouts are off until an apply accepts the restored state"})
+		p.Problems = append(p.Problems, client.Problem{ID: "restored", Message: "repair and rollouts are off until an apply accepts the restored state"})
 	}
 	if !newSettings {
 		return nil

@@ -17,16 +17,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/gate"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/release"
-	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 // rig is a daemon whose loops the test turns by hand, with a cloud and agents in memory. It stops a turn at any stage.
@@ -127,33 +126,33 @@ func workers(count int, rest ...string) string {
 	return role("worker", count, "kind: worker, hooks: {drain: x}, "+strings.Join(rest, ""))
 }
 
-func (r *rig) file(roles ...string) api.PlanRequest {
+func (r *rig) file(roles ...string) client.PlanRequest {
 	r.t.Helper()
 	spec, err := cluster.Parse("test", fmt.Appendf(nil, "{apiVersion: muster/v1, name: c, provider: {process: {}}, networks: [{name: n, cidr: %s.0/24}], roles: [%s]}",
 		subnet, strings.Join(roles, ", ")))
 	must(r.t, err)
-	return api.PlanRequest{Bundle: &cluster.Bundle{Spec: *spec}}
+	return client.PlanRequest{Bundle: &cluster.Bundle{Spec: *spec}}
 }
 
-func (r *rig) plan(request api.PlanRequest) api.Plan {
+func (r *rig) plan(request client.PlanRequest) client.Plan {
 	r.t.Helper()
 	p, err := r.Plan(r.t.Context(), request)
 	must(r.t, err)
 	return p
 }
 
-func (r *rig) approve(p api.Plan) error {
-	_, err := r.Approve(p.ID, api.Approval{AllowDelete: true, UndoEdits: true, User: "test"})
+func (r *rig) approve(p client.Plan) error {
+	_, err := r.Approve(p.ID, client.Approval{AllowDelete: true, UndoEdits: true}, "test")
 	r.tasks.Wait()
 	return err
 }
 
-func (r *rig) do(request api.PlanRequest) {
+func (r *rig) do(request client.PlanRequest) {
 	r.t.Helper()
 	must(r.t, r.approve(r.plan(request)))
 }
 
-func (r *rig) refuses(request api.PlanRequest, says string) {
+func (r *rig) refuses(request client.PlanRequest, says string) {
 	r.t.Helper()
 	if _, err := r.Plan(r.t.Context(), request); err == nil || !strings.Contains(err.Error(), says) {
 		r.t.Errorf("got %v, want a refusal with %q", err, says)
@@ -245,7 +244,7 @@ func (r *rig) run() string {
 	return log
 }
 
-func (r *rig) expect(log string, state rollout.State) {
+func (r *rig) expect(log string, state string) {
 	r.t.Helper()
 	got := r.run()
 	if status := r.fleet.Status(r.t.Context(), 0).Rollout; got != log || status.State != state {

@@ -17,13 +17,14 @@ import (
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 // freshFor is how long a plan's own survey can stand in for a new one.
 const freshFor = 10 * time.Second
 
-// Approve implements api.Backend.
-func (d *Daemon) Approve(id string, approval api.Approval) (api.Approved, error) {
+// Approve implements handlers.Backend.
+func (d *Daemon) Approve(id string, approval client.Approval, user string) (api.Approved, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	at := slices.IndexFunc(d.proposals, func(p *proposal) bool { return p.ID == id })
@@ -73,9 +74,9 @@ func (d *Daemon) Approve(id string, approval api.Approval) (api.Approved, error)
 	}
 	err = d.fleet.Approve(p.state, doomed, p.orders)
 	if err == nil {
-		event := events.Event{Kind: events.Command, User: approval.User, Message: fmt.Sprintf("approved revision %d: %s", p.state.Revision, p.Summary())}
-		if approval.User == "" {
-			event = events.Event{Kind: events.Daemon, Message: "repair will " + p.Summary()}
+		event := client.Event{Kind: events.Command, User: user, Message: fmt.Sprintf("approved revision %d: %s", p.state.Revision, p.Summary())}
+		if user == "" {
+			event = client.Event{Kind: events.Daemon, Message: "repair will " + p.Summary()}
 		}
 		d.fleet.Events.Add(event)
 		_ = d.fleet.Events.Save() // the approval stands; the log tries again, and reports failures

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 // The turn that gave m2 its server, and with it a place in etcd, is not in the backup.
@@ -21,7 +21,7 @@ func TestTheOthersWaitForAMasterThatHasYetToEnrolAfterARestore(t *testing.T) {
 	r := newRig(t, masters(3))
 	file := r.backUp()
 	r.trouble["mute m2"] = true
-	r.do(api.PlanRequest{Replace: []string{"m2"}})
+	r.do(client.PlanRequest{Replace: []string{"m2"}})
 	r.run()
 	r.restoreFrom(file)
 	r.hearAgents()
@@ -32,7 +32,7 @@ func TestTheOthersWaitForAMasterThatHasYetToEnrolAfterARestore(t *testing.T) {
 		t.Fatal("a token from before the restore is accepted")
 	}
 	must(t, r.approve(r.planAtOnce(r.file(masters(3, "packages: [a]")))))
-	r.expect("", rollout.Waiting)
+	r.expect("", client.RolloutWaiting)
 }
 
 func TestMastersThatWereCutOffBeforeTheyWereReadyMayBeInService(t *testing.T) {
@@ -44,7 +44,7 @@ func TestMastersThatWereCutOffBeforeTheyWereReadyMayBeInService(t *testing.T) {
 	}
 	r.trouble["dead m2"] = true
 	r.run()
-	request := api.PlanRequest{Replace: []string{"m1", "m2"}}
+	request := client.PlanRequest{Replace: []string{"m1", "m2"}}
 	request.SkipMembership = true
 	if notes := fmt.Sprint(r.plan(request).Notes); !strings.Contains(notes, "In batches, with their hooks: m2.") {
 		t.Errorf("m2 is to wait for a turn, and m1 is not: %s", notes)
@@ -69,7 +69,7 @@ func TestAnUplinkThatSaysNothingConfirmsNothing(t *testing.T) {
 func TestATurnThatCannotBeStoredStaysAtItsHook(t *testing.T) {
 	r := newRig(t, masters(3))
 	r.trouble["hang drain m0"] = true
-	r.do(api.PlanRequest{Replace: []string{"m0"}})
+	r.do(client.PlanRequest{Replace: []string{"m0"}})
 	r.run()
 	decision, err := r.decide()
 	must(t, err)

@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/page"
 	"github.com/muster/muster/internal/version"
+	"github.com/muster/muster/pkg/client"
 )
 
 // startSeeing serves the status page, and starts the record of events.
@@ -16,14 +17,14 @@ func (d *Daemon) startSeeing(address string) (err error) {
 		return err
 	}
 	context.AfterFunc(d.life, d.page.Close)
-	d.fleet.Events.Add(events.Event{Kind: events.Daemon, Message: "started, version " + version.Version})
+	d.fleet.Events.Add(client.Event{Kind: events.Daemon, Message: "started, version " + version.Version})
 	d.tasks.Go(d.page.Serve)
 	d.tasks.Go(func() { d.fleet.Events.Run(d.life) })
 	d.tasks.Go(func() { d.chronicle(d.life) })
 	return nil
 }
 
-// PageURL implements api.Backend.
+// PageURL implements handlers.Backend.
 func (d *Daemon) PageURL() string { return d.page.URL }
 
 // chronicle turns changes of the nodes into events.

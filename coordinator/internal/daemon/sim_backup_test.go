@@ -11,11 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/backup"
 	"github.com/muster/muster/coordinator/internal/namesake"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
 	"github.com/muster/muster/coordinator/internal/store"
+	"github.com/muster/muster/pkg/client"
 )
 
 // savedBackup is a backup's file, and what a daemon that is restored from it can be held to.
@@ -169,7 +169,7 @@ func (w *world) forget(b savedBackup) {
 }
 
 // planOnEmptyStore asks a daemon that has lost its store to build the cluster. The operator knows better than to approve.
-func (w *world) planOnEmptyStore(p *coordinatorProcess, request api.PlanRequest) {
+func (w *world) planOnEmptyStore(p *coordinatorProcess, request client.PlanRequest) {
 	lies := func() (count int) {
 		w.locked(func() { count = w.struck[staleLists] + w.struck[partialLists] })
 		return count

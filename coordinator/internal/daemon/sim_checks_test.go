@@ -12,14 +12,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/api"
-	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 // promise is what a check holds the coordinator to. docs/reliability.md explains each.
@@ -64,7 +63,7 @@ func (w *world) breach(p promise, format string, args ...any) {
 	}
 }
 
-func (p *coordinatorProcess) status() fleet.Status { return p.fleet.Status(p.life, 0) }
+func (p *coordinatorProcess) status() client.Status { return p.fleet.Status(p.life, 0) }
 
 // facts are the highest values so far of numbers that only rise.
 type facts map[fact]uint64
@@ -254,7 +253,7 @@ func (w *world) checkResources() {
 			marked[mark[1]] = o["id"]
 		}
 	}
-	if plan, err := w.process.Plan(w.process.life, api.PlanRequest{Bundle: bundle}); err != nil || len(plan.Changes) > 0 {
+	if plan, err := w.process.Plan(w.process.life, client.PlanRequest{Bundle: bundle}); err != nil || len(plan.Changes) > 0 {
 		w.breach(settles, "a further plan has %s, and the error %v", plan.Summary(), err)
 	}
 }

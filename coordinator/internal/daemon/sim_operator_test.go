@@ -7,10 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/api"
-	"github.com/muster/muster/coordinator/internal/rollout"
-	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/pkg/client"
 )
 
 var images = []string{"blank", "second"}
@@ -80,11 +78,11 @@ func (w *world) operate() {
 	})
 }
 
-func (w *world) request(e event) (r api.PlanRequest) {
+func (w *world) request(e event) (r client.PlanRequest) {
 	var names []string
 	masters := 0
 	for _, n := range w.process.status().Nodes {
-		if names = append(names, n.Name); n.Role == "master" && n.Phase == roster.Ready {
+		if names = append(names, n.Name); n.Role == "master" && n.Phase == client.Ready {
 			masters++
 		}
 	}
@@ -94,7 +92,7 @@ func (w *world) request(e event) (r api.PlanRequest) {
 	switch e.move {
 	case destroy:
 		if w.lost {
-			r.Orphans = &api.Orphans{Bundle: w.file.bundle(w.t), Mark: w.clusterID}
+			r.Orphans = &client.Orphans{Bundle: w.file.bundle(w.t), Mark: w.clusterID}
 		}
 		r.Destroy = true
 		return r
@@ -105,10 +103,10 @@ func (w *world) request(e event) (r api.PlanRequest) {
 	case scaleRole:
 		if e.pick%3 == 0 {
 			w.file.masters = 1 + e.pick/3%3
-			r.Scale = &api.Scale{Role: "master", Count: w.file.masters}
+			r.Scale = &client.Scale{Role: "master", Count: w.file.masters}
 		} else {
 			w.file.workers = e.pick / 3 % 4
-			r.Scale = &api.Scale{Role: "worker", Count: w.file.workers}
+			r.Scale = &client.Scale{Role: "worker", Count: w.file.workers}
 		}
 	case newImage:
 		w.file.image = 1 - w.file.image
@@ -126,7 +124,7 @@ func (w *world) request(e event) (r api.PlanRequest) {
 	return r
 }
 
-func (w *world) command(p *coordinatorProcess, m move, request api.PlanRequest) error {
+func (w *world) command(p *coordinatorProcess, m move, request client.PlanRequest) error {
 	if m == pause || m == resume {
 		return p.fleet.Pause(m == pause)
 	}
@@ -134,7 +132,7 @@ func (w *world) command(p *coordinatorProcess, m move, request api.PlanRequest) 
 	if err != nil || plan.ID == "" {
 		return err
 	}
-	approved, err := p.Approve(plan.ID, api.Approval{AllowDelete: true, UndoEdits: true, User: "operator"})
+	approved, err := p.Approve(plan.ID, client.Approval{AllowDelete: true, UndoEdits: true}, "operator")
 	if err == nil && p.alive() {
 		w.operator.approved.Store(int64(approved.Revision))
 	}
@@ -187,7 +185,7 @@ func (w *world) await(when string, awaited func() string) bool {
 // restless says what the daemon still claims to be working on, or has yet to hear.
 func (w *world) restless() string {
 	s := w.process.status()
-	if s.Work.Running || s.Rollout.State == rollout.Running {
+	if s.Work.Running || s.Rollout.State == client.RolloutRunning {
 		return fmt.Sprintf("%+v, %+v", s.Work, s.Rollout)
 	}
 	if state, _ := w.process.fleet.Desired(); state.Bundle == nil {
@@ -205,11 +203,11 @@ func (w *world) restless() string {
 // unready says how the cluster differs from the file.
 func (w *world) unready() string {
 	s := w.process.status()
-	if s.Work.Running || s.Work.Error != "" || s.Rollout.State != rollout.Idle {
+	if s.Work.Running || s.Work.Error != "" || s.Rollout.State != client.RolloutIdle {
 		return fmt.Sprintf("%+v, %+v", s.Work, s.Rollout)
 	}
 	for _, n := range s.Nodes {
-		if n.Phase != roster.Ready || !slices.ContainsFunc(w.running(), func(a *agentModel) bool { return a.serverID == n.ServerID && a.settings == w.file.settings }) {
+		if n.Phase != client.Ready || !slices.ContainsFunc(w.running(), func(a *agentModel) bool { return a.serverID == n.ServerID && a.settings == w.file.settings }) {
 			return fmt.Sprintf("%s is %s (%s), or lacks the file's settings", n.Name, n.Phase, n.Reason)
 		}
 	}

@@ -11,12 +11,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/provider/openstack"
 	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/pkg/client"
 )
 
 var errKilled = errors.New("the process is dead")
@@ -152,10 +152,10 @@ func (p *coordinatorProcess) Write(changed store.Contents) error {
 }
 
 // Events implements fleet.Store.
-func (p *coordinatorProcess) Events() ([]events.Event, error) { return p.store.Events() }
+func (p *coordinatorProcess) Events() ([]client.Event, error) { return p.store.Events() }
 
 // WriteEvents implements fleet.Store.
-func (p *coordinatorProcess) WriteEvents(added []events.Event, dropped []uint64) error {
+func (p *coordinatorProcess) WriteEvents(added []client.Event, dropped []uint64) error {
 	return p.write(func() error {
 		for _, e := range added {
 			p.w.note("    event at %.1f: %s %s", e.Time.Sub(p.w.began).Seconds(), e.Node, e.Message)

@@ -6,12 +6,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/api"
-	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/pkg/client"
 )
 
-func replace(nodes ...string) api.PlanRequest { return api.PlanRequest{Replace: nodes} }
-func remove(nodes ...string) api.PlanRequest  { return api.PlanRequest{Remove: nodes} }
+func replace(nodes ...string) client.PlanRequest { return client.PlanRequest{Replace: nodes} }
+func remove(nodes ...string) client.PlanRequest  { return client.PlanRequest{Remove: nodes} }
 
 // turns returns the log of masters that are replaced.
 func turns(nodes ...string) string {
@@ -33,17 +32,17 @@ func TestAKillAtAnyStepRepeatsAndSkipsNothing(t *testing.T) {
 		r.step()
 		r.step()
 	}
-	r.expect(turns("m0", "m1", "m2")+", drain w0, delete w0, create w0, drain w1, delete w1", rollout.Idle)
+	r.expect(turns("m0", "m1", "m2")+", drain w0, delete w0, create w0, drain w1, delete w1", client.RolloutIdle)
 }
 
 func TestApplyMendsAReplacementThatTheCloudRefused(t *testing.T) {
 	r := newRig(t, masters(3))
 	r.cloud.refuses["create m0"] = true
 	r.do(replace("m0"))
-	r.expect("drain m0, leave m0, join m0, delete m0", rollout.Stopped)
+	r.expect("drain m0, leave m0, join m0, delete m0", client.RolloutStopped)
 	clear(r.cloud.refuses)
 	r.do(r.file(masters(3)))
-	r.expect("create m0, ready m0", rollout.Idle)
+	r.expect("create m0, ready m0", client.RolloutIdle)
 }
 
 func TestAMasterThatFailedAtFirstJoinsLater(t *testing.T) {
@@ -53,7 +52,7 @@ func TestAMasterThatFailedAtFirstJoinsLater(t *testing.T) {
 	r.run()
 	clear(r.cloud.refuses)
 	r.do(r.file(masters(3), workers(1)))
-	r.expect("join m2, create m2, ready m2", rollout.Idle)
+	r.expect("join m2, create m2, ready m2", client.RolloutIdle)
 }
 
 func TestAMasterLeavesHoweverItGoes(t *testing.T) {
@@ -61,7 +60,7 @@ func TestAMasterLeavesHoweverItGoes(t *testing.T) {
 		r := newRig(t, masters(3))
 		r.lose("m1")
 		r.do(remove("m1"))
-		r.expect("leave m1", rollout.Idle)
+		r.expect("leave m1", client.RolloutIdle)
 		if nodes := r.fleet.Status(t.Context(), 0).Nodes; len(nodes) != 2 || len(r.cloud.volumes) != 2 {
 			t.Errorf("left are %+v and %v", nodes, r.cloud.volumes)
 		}
@@ -70,26 +69,26 @@ func TestAMasterLeavesHoweverItGoes(t *testing.T) {
 		r := newRig(t, masters(3))
 		r.cloud.refuses["create m3"] = true
 		r.do(r.file(masters(4)))
-		r.expect("join m3", rollout.Stopped)
+		r.expect("join m3", client.RolloutStopped)
 		r.do(r.file(masters(3)))
-		r.expect("leave m3", rollout.Idle)
+		r.expect("leave m3", client.RolloutIdle)
 	})
 	t.Run("its replacement never called", func(t *testing.T) {
 		r := newRig(t, masters(3))
 		r.trouble["mute m1"] = true
 		r.do(replace("m1"))
-		r.expect("drain m1, leave m1, join m1, delete m1, create m1", rollout.Running)
+		r.expect("drain m1, leave m1, join m1, delete m1, create m1", client.RolloutRunning)
 		r.do(remove("m1"))
-		r.expect("leave m1, delete m1", rollout.Idle)
+		r.expect("leave m1, delete m1", client.RolloutIdle)
 	})
 	t.Run("it was to be replaced, and had joined again", func(t *testing.T) {
 		r := newRig(t, masters(3))
 		r.cloud.refuses["delete m1"] = true
 		r.do(replace("m1"))
-		r.expect("drain m1, leave m1, join m1", rollout.Stopped)
+		r.expect("drain m1, leave m1, join m1", client.RolloutStopped)
 		clear(r.cloud.refuses)
 		r.do(remove("m1"))
-		r.expect("leave m1, delete m1", rollout.Idle)
+		r.expect("leave m1, delete m1", client.RolloutIdle)
 	})
 	t.Run("without hooks, the operator has to say so", func(t *testing.T) {
 		r := newRig(t, role("master", 3, "kind: master"))
@@ -102,10 +101,10 @@ func TestAMasterThatLeftAndIsWantedAgainJoins(t *testing.T) {
 	r := newRig(t, masters(3))
 	r.cloud.refuses["delete m2"] = true
 	r.do(r.file(masters(2)))
-	r.expect("drain m2, leave m2", rollout.Stopped)
+	r.expect("drain m2, leave m2", client.RolloutStopped)
 	clear(r.cloud.refuses)
 	r.do(r.file(masters(3)))
-	r.expect("leave m2, join m2, delete m2, create m2, ready m2", rollout.Idle)
+	r.expect("leave m2, join m2, delete m2, create m2, ready m2", client.RolloutIdle)
 }
 
 func TestAMasterReplacedTwiceLeavesTwice(t *testing.T) {
@@ -115,37 +114,37 @@ func TestAMasterReplacedTwiceLeavesTwice(t *testing.T) {
 		r.step()
 	}
 	r.do(replace("m1"))
-	r.expect("drain m1, leave m1, join m1, delete m1, create m1, "+turns("m1"), rollout.Idle)
+	r.expect("drain m1, leave m1, join m1, delete m1, create m1, "+turns("m1"), client.RolloutIdle)
 }
 
 func TestAMasterThatFailedItsReadyHookGoesFirst(t *testing.T) {
 	r := newRig(t, masters(3))
 	r.trouble["ready m1"] = true
 	r.do(replace("m1"))
-	r.expect(turns("m1"), rollout.Stopped)
+	r.expect(turns("m1"), client.RolloutStopped)
 	clear(r.trouble)
 	r.cloud.image = "mended"
 	r.do(r.file(masters(3)))
-	r.expect(turns("m1", "m0", "m2"), rollout.Idle)
+	r.expect(turns("m1", "m0", "m2"), client.RolloutIdle)
 }
 
 func TestAQuorumLostDuringTheDrainKeepsTheMaster(t *testing.T) {
 	r := newRig(t, masters(3))
 	r.trouble["hang drain m0"] = true
 	r.do(replace("m0"))
-	r.expect("", rollout.Running)
+	r.expect("", client.RolloutRunning)
 	r.trouble = map[string]bool{"dead m1": true}
-	r.expect("", rollout.Waiting)
+	r.expect("", client.RolloutWaiting)
 	clear(r.trouble)
-	r.expect(turns("m0"), rollout.Idle)
+	r.expect(turns("m0"), client.RolloutIdle)
 }
 
 func TestMastersAreRemovedSinglyEvenWithoutHooks(t *testing.T) {
 	r := newRig(t, role("master", 3, "kind: master"))
 	r.trouble["dead m0"] = true
 	r.run()
-	r.do(api.PlanRequest{Remove: []string{"m2"}, Waivers: rollout.Waivers{SkipMembership: true}})
-	r.expect("", rollout.Waiting)
+	r.do(client.PlanRequest{Remove: []string{"m2"}, SkipMembership: true})
+	r.expect("", client.RolloutWaiting)
 }
 
 func TestNewMastersTakeOverOneByOne(t *testing.T) {
@@ -162,7 +161,7 @@ func TestNewMastersTakeOverOneByOne(t *testing.T) {
 	r.do(r.file(masters(3, "skipIndexes: [0, 1, 2]")))
 	etcd0("m0")
 	r.expect("drain m0, leave m0, delete m0, join m3, create m3, ready m3, drain m1, leave m1, delete m1, join m4, create m4, ready m4, "+
-		"drain m2, leave m2, delete m2, join m5, create m5, ready m5", rollout.Idle)
+		"drain m2, leave m2, delete m2, join m5, create m5, ready m5", client.RolloutIdle)
 	etcd0("m3")
 }
 
@@ -176,7 +175,7 @@ func TestAMasterKeepsItsNameUntilItHasGone(t *testing.T) {
 	if r.do(r.file(masters(1))); !named() {
 		t.Error("a member that waits its turn has lost its name")
 	}
-	if r.expect("drain m1, leave m1, delete m1, drain m2, leave m2, delete m2", rollout.Idle); named() {
+	if r.expect("drain m1, leave m1, delete m1, drain m2, leave m2, delete m2", client.RolloutIdle); named() {
 		t.Error("a member that has gone keeps its name")
 	}
 }
@@ -187,30 +186,30 @@ func TestMastersDoNotLoseTheirVolumesAtOnce(t *testing.T) {
 	r.refuses(r.file(masters(3)), "volume m0")
 	r.cloud.image = "second"
 	r.do(r.file(masters(3)))
-	r.expect(turns("m0", "m1", "m2"), rollout.Idle)
+	r.expect(turns("m0", "m1", "m2"), client.RolloutIdle)
 }
 
 func TestAWaiverCoversOnlyWhatTheCommandNames(t *testing.T) {
 	r := newRig(t, masters(3), workers(2))
 	r.do(replace("m0", "w0"))
-	r.do(api.PlanRequest{Replace: []string{"w1"}, Waivers: rollout.Waivers{SkipDrain: true, SkipMembership: true}})
-	r.expect(turns("m0")+", drain w0, delete w0, create w0, delete w1, create w1", rollout.Idle)
+	r.do(client.PlanRequest{Replace: []string{"w1"}, SkipDrain: true, SkipMembership: true})
+	r.expect(turns("m0")+", drain w0, delete w0, create w0, delete w1, create w1", client.RolloutIdle)
 }
 
 func TestARemovalWhoseDrainFailsCanSkipIt(t *testing.T) {
 	r := newRig(t, workers(3))
 	r.trouble["drain w0"] = true
 	r.do(remove("w0", "w1"))
-	r.expect("drain w0", rollout.Stopped)
-	r.do(api.PlanRequest{Remove: []string{"w0"}, Waivers: rollout.Waivers{SkipDrain: true}})
-	r.expect("delete w0, drain w1, delete w1", rollout.Idle)
+	r.expect("drain w0", client.RolloutStopped)
+	r.do(client.PlanRequest{Remove: []string{"w0"}, SkipDrain: true})
+	r.expect("delete w0, drain w1, delete w1", client.RolloutIdle)
 }
 
 func TestARoleStaysUntilItsNodesHaveDrained(t *testing.T) {
 	r := newRig(t, masters(1), workers(2))
 	r.do(r.file(masters(1), workers(0)))
 	r.refuses(r.file(masters(1)), "until its nodes have gone")
-	r.expect("drain w0, delete w0, drain w1, delete w1", rollout.Idle)
+	r.expect("drain w0, delete w0, drain w1, delete w1", client.RolloutIdle)
 	r.do(r.file(masters(1)))
 }
 
@@ -222,7 +221,7 @@ func TestANodeThatNeverWasReadyIsReplacedAfterASlowAnswer(t *testing.T) {
 	p := r.plan(replace("w1"))
 	r.proposals[len(r.proposals)-1].made = time.Now().Add(-time.Minute)
 	must(t, r.approve(p))
-	r.expect("delete w1, create w1", rollout.Idle)
+	r.expect("delete w1, create w1", client.RolloutIdle)
 }
 
 func TestAnOlderPlanCallsNothingOff(t *testing.T) {
@@ -232,7 +231,7 @@ func TestAnOlderPlanCallsNothingOff(t *testing.T) {
 	if err := r.approve(older); err == nil || !strings.Contains(err.Error(), "run the command again") {
 		t.Errorf("got %v", err)
 	}
-	r.expect("drain w1, delete w1, create w1", rollout.Idle)
+	r.expect("drain w1, delete w1, create w1", client.RolloutIdle)
 }
 
 func TestAPlanThatTheRolloutOvertookSkipsNoHook(t *testing.T) {
@@ -241,21 +240,21 @@ func TestAPlanThatTheRolloutOvertookSkipsNoHook(t *testing.T) {
 	r.cloud.image = "second"
 	r.do(r.file(masters(3)))
 	again := r.plan(r.file(masters(3)))
-	r.expect("drain m0, leave m0, join m0, delete m0, create m0", rollout.Running)
+	r.expect("drain m0, leave m0, join m0, delete m0, create m0", client.RolloutRunning)
 	must(t, r.approve(again))
 	clear(r.trouble)
-	r.expect("ready m0, "+turns("m1", "m2"), rollout.Idle)
+	r.expect("ready m0, "+turns("m1", "m2"), client.RolloutIdle)
 }
 
 func TestAnApprovalIsWholeAfterAKill(t *testing.T) {
 	r := newRig(t, workers(1))
 	r.trouble["drain w0"] = true
 	r.do(replace("w0"))
-	r.expect("drain w0", rollout.Stopped)
+	r.expect("drain w0", client.RolloutStopped)
 	state, _ := r.fleet.Desired()
 	must(t, r.fleet.Approve(state, nil, nil))
 	r.restart()
-	r.expect("", rollout.Idle)
+	r.expect("", client.RolloutIdle)
 }
 
 func TestTheTimeThatTheDaemonWasDownDoesNotCount(t *testing.T) {
@@ -266,7 +265,7 @@ func TestTheTimeThatTheDaemonWasDownDoesNotCount(t *testing.T) {
 	time.Sleep(1100 * time.Millisecond)
 	r.restart()
 	r.step()
-	r.expect("assign w0, assign w1", rollout.Idle)
+	r.expect("assign w0, assign w1", client.RolloutIdle)
 }
 
 func TestWorkersWaitForMastersThatHaveYetToBeHeard(t *testing.T) {
@@ -276,18 +275,18 @@ func TestWorkersWaitForMastersThatHaveYetToBeHeard(t *testing.T) {
 	r.restart()
 	r.agent("w0", r.cloud.servers["w0"])
 	r.step()
-	r.expect("assign m0, assign w0", rollout.Idle)
+	r.expect("assign m0, assign w0", client.RolloutIdle)
 }
 
 func TestANodeKeepsItsSettingsUntilItsTurn(t *testing.T) {
 	const changed = "extraConfig: {a: 1}"
 	check := func(r *rig, log string) {
 		r.t.Helper()
-		r.expect("", rollout.Paused)
+		r.expect("", client.RolloutPaused)
 		r.restart()
-		r.expect("", rollout.Paused)
+		r.expect("", client.RolloutPaused)
 		must(r.t, r.fleet.Pause(false))
-		r.expect(log, rollout.Idle)
+		r.expect(log, client.RolloutIdle)
 	}
 	t.Run("when its removal is called off", func(t *testing.T) {
 		r := newRig(t, workers(2))
@@ -308,10 +307,10 @@ func TestDestroyEndsATurn(t *testing.T) {
 	r := newRig(t, masters(3))
 	r.trouble["hang join m0"] = true
 	r.do(replace("m0", "m1"))
-	r.expect("drain m0, leave m0", rollout.Running)
-	r.do(api.PlanRequest{Destroy: true})
+	r.expect("drain m0, leave m0", client.RolloutRunning)
+	r.do(client.PlanRequest{Destroy: true})
 	r.run()
-	if status := r.fleet.Status(t.Context(), 0); len(status.Nodes)+len(r.cloud.servers)+len(r.cloud.volumes) > 0 || status.Rollout.State != rollout.Idle {
+	if status := r.fleet.Status(t.Context(), 0); len(status.Nodes)+len(r.cloud.servers)+len(r.cloud.volumes) > 0 || status.Rollout.State != client.RolloutIdle {
 		t.Errorf("left are %+v", status)
 	}
 }

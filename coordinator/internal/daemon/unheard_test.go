@@ -14,15 +14,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/backup"
 	"github.com/muster/muster/coordinator/internal/doctor"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/inventory"
-	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 func (r *rig) backUp() []byte {
@@ -62,7 +61,7 @@ func impatient() context.Context {
 	return ctx
 }
 
-func (r *rig) planAtOnce(request api.PlanRequest) api.Plan {
+func (r *rig) planAtOnce(request client.PlanRequest) client.Plan {
 	r.t.Helper()
 	p, err := r.Plan(impatient(), request)
 	must(r.t, err)
@@ -110,7 +109,7 @@ func TestMastersThatAreNotHeardSinceARestoreAreInService(t *testing.T) {
 	must(t, r.approve(r.planAtOnce(request)))
 	r.expectNothingWhileUnheard()
 	r.showCertificates()
-	r.expect(oneByOne, rollout.Idle)
+	r.expect(oneByOne, client.RolloutIdle)
 }
 
 func TestAWorkerThatIsNotHeardSinceARestoreIsDrained(t *testing.T) {
@@ -118,7 +117,7 @@ func TestAWorkerThatIsNotHeardSinceARestoreIsDrained(t *testing.T) {
 	must(t, r.approve(r.planAtOnce(r.file(workers(1)))))
 	r.expectNothingWhileUnheard()
 	r.showCertificates()
-	r.expect("drain w1, delete w1", rollout.Idle)
+	r.expect("drain w1, delete w1", client.RolloutIdle)
 }
 
 // forgetReadiness restarts the daemon as if it had been down from before any node was ready.
@@ -142,7 +141,7 @@ func TestNodesThatCameUpWhileTheDaemonWasDownAreInService(t *testing.T) {
 	request.SkipMembership = true
 	r.do(request)
 	r.expectNothingWhileUnheard()
-	r.expect(oneByOne, rollout.Idle)
+	r.expect(oneByOne, client.RolloutIdle)
 }
 
 func TestNewSettingsWaitUntilANodeIsHeard(t *testing.T) {
@@ -151,16 +150,16 @@ func TestNewSettingsWaitUntilANodeIsHeard(t *testing.T) {
 	r.cloud.servers["w1"].summary.State = wire.Configuring
 	must(t, r.fleet.Pause(true))
 	r.do(r.file(workers(2, "packages: [a]")))
-	r.expect("assign w1", rollout.Paused) // it turns out to have nothing to lose
+	r.expect("assign w1", client.RolloutPaused) // it turns out to have nothing to lose
 	must(t, r.fleet.Pause(false))
-	r.expect("assign w0", rollout.Idle)
+	r.expect("assign w0", client.RolloutIdle)
 }
 
 func TestANodeThatWasUnreachableBeforeARestartIsDrained(t *testing.T) {
 	r := newRig(t, workers(3))
 	r.trouble["dead w2"] = true
 	r.run()
-	if _, status, _ := r.fleet.Node("w2"); status.Phase != roster.Unreachable {
+	if _, status, _ := r.fleet.Node("w2"); status.Phase != client.Unreachable {
 		t.Fatalf("w2 is %s", status.Phase)
 	}
 	must(t, r.fleet.Save())
@@ -168,7 +167,7 @@ func TestANodeThatWasUnreachableBeforeARestartIsDrained(t *testing.T) {
 	delete(r.trouble, "dead w2")
 	r.do(r.file(workers(2)))
 	r.expectNothingWhileUnheard()
-	r.expect("drain w2, delete w2", rollout.Idle)
+	r.expect("drain w2, delete w2", client.RolloutIdle)
 }
 
 func TestAMasterThatVanishedSinceTheBackupKeepsItsSeat(t *testing.T) {
@@ -179,9 +178,9 @@ func TestAMasterThatVanishedSinceTheBackupKeepsItsSeat(t *testing.T) {
 	r.hearAgents()
 	r.trouble["mute m2"] = true
 	r.do(r.file(masters(3, "packages: [a]")))
-	r.expect("leave m2, join m2, create m2", rollout.Running)
+	r.expect("leave m2, join m2, create m2", client.RolloutRunning)
 	delete(r.trouble, "mute m2")
-	r.expect("ready m2, assign m0, assign m1", rollout.Idle)
+	r.expect("ready m2, assign m0, assign m1", client.RolloutIdle)
 }
 
 func TestTheOthersWaitForAVanishedMasterWithoutHooks(t *testing.T) {
@@ -194,7 +193,7 @@ func TestTheOthersWaitForAVanishedMasterWithoutHooks(t *testing.T) {
 	request := r.file(role("master", 3, "kind: master, packages: [a]"))
 	request.SkipMembership = true
 	r.do(request)
-	r.expect("create m2", rollout.Waiting)
+	r.expect("create m2", client.RolloutWaiting)
 }
 
 func TestAPlanShowsTheNodesThatItCouldNotAsk(t *testing.T) {
@@ -217,7 +216,7 @@ func TestWhatIsNotHeardSinceARestoreMayRunAnyAgent(t *testing.T) {
 	if !use.Needed || use.Proven {
 		t.Errorf("got %+v, want a release that stays on offer and is not proven", use)
 	}
-	p := r.plan(api.PlanRequest{Upgrade: &api.Upgrade{}})
+	p := r.plan(client.PlanRequest{Upgrade: &client.Upgrade{}})
 	if len(p.Changes) != 1 || !strings.Contains(fmt.Sprint(p.Notes), "on any agent: w0, w1") {
 		t.Errorf("got %+v, want an upgrade of both", p)
 	}
@@ -279,7 +278,7 @@ func TestABackupFromBeforeTheFirstApplyLeavesMastersInService(t *testing.T) {
 	must(t, errors.Join(db.Write(store.Contents{Secrets: &secrets}), db.Close()))
 	r.restart()
 	r.restoreFrom(r.backUp())
-	r.refuses(api.PlanRequest{Destroy: true}, "muster destroy -f FILE")
+	r.refuses(client.PlanRequest{Destroy: true}, "muster destroy -f FILE")
 
 	r.cloud.image = "second"
 	request := r.file(bareMasters)
@@ -287,7 +286,7 @@ func TestABackupFromBeforeTheFirstApplyLeavesMastersInService(t *testing.T) {
 	must(t, r.approve(r.planAtOnce(request)))
 	r.expectNothingWhileUnheard()
 	r.showCertificates()
-	r.expect(oneByOne, rollout.Idle)
+	r.expect(oneByOne, client.RolloutIdle)
 }
 
 func TestAnAdoptedMasterThatTheBackupLacksCountsForTheQuorum(t *testing.T) {
@@ -295,5 +294,5 @@ func TestAnAdoptedMasterThatTheBackupLacksCountsForTheQuorum(t *testing.T) {
 	r.restoreFrom(r.backUp())
 	r.hearAgents()
 	r.do(r.file(role("master", 2, "kind: master, adopted: [old], packages: [a]")))
-	r.expect("", rollout.Waiting)
+	r.expect("", client.RolloutWaiting)
 }

@@ -17,10 +17,11 @@ import (
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 // planUpgrade makes a proposal want another agent.
-func (d *Daemon) planUpgrade(p *proposal, request api.Upgrade) error {
+func (d *Daemon) planUpgrade(p *proposal, request client.Upgrade) error {
 	target, err := d.agents.Find(cmp.Or(request.To, d.agents.Installed().Agent().ID()))
 	if err != nil {
 		return err
@@ -49,9 +50,9 @@ func (d *Daemon) planUpgrade(p *proposal, request api.Upgrade) error {
 	}
 	p.state = p.state.Upgraded(to, current)
 	p.state.Revision++
-	p.Changes = append(p.Changes, plan.Change{Action: plan.Update, Key: plan.Key{Kind: "agent", Name: to.Version},
+	p.Changes = append(p.Changes, client.Change{Action: string(plan.Update), Kind: "agent", Name: to.Version,
 		Reason: text.Count(left, "node") + " to try it, in batches; their units keep running",
-		Fields: []plan.FieldChange{{Name: "release", From: describeAgent(from), To: describeAgent(to)}}})
+		Fields: []client.FieldChange{{Name: "release", From: describeAgent(from), To: describeAgent(to)}}})
 	return nil
 }
 
@@ -65,7 +66,7 @@ func (d *Daemon) checkOnOffer(current, next desired.State) (err error) {
 	return err
 }
 
-// Agents implements api.Backend.
+// Agents implements handlers.Backend.
 func (d *Daemon) Agents() (all []api.Agent) {
 	state, _ := d.fleet.Desired()
 	current := d.agents.Current()
@@ -118,7 +119,7 @@ func (d *Daemon) pruneAgents() error {
 	}
 	pruned, err := d.agents.Prune(func(a *wire.Agent) bool { return d.fleet.AgentUse(a).Needed })
 	for _, r := range pruned {
-		d.fleet.Events.Add(events.Event{Kind: events.Daemon, Message: "nothing needs the agent " + describeAgent(r.Agent()) + ", so it is no longer on offer"})
+		d.fleet.Events.Add(client.Event{Kind: events.Daemon, Message: "nothing needs the agent " + describeAgent(r.Agent()) + ", so it is no longer on offer"})
 	}
 	return err
 }

@@ -7,12 +7,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/why"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/client"
 )
 
 const (
@@ -40,8 +42,8 @@ func (d *Daemon) poll(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	state, _ := d.fleet.Desired()
-	notUp := func(n roster.Status) bool {
-		return !n.Adopted && n.Phase != roster.Ready && n.Phase != roster.Configuring
+	notUp := func(n client.Node) bool {
+		return !n.Adopted && n.Phase != client.Ready && n.Phase != client.Configuring
 	}
 	if !state.Live() || !slices.ContainsFunc(d.fleet.Status(ctx, 0).Nodes, notUp) {
 		return nil
@@ -90,11 +92,11 @@ func (d *Daemon) console(ctx context.Context, n *roster.Node) *why.Console {
 	return &why.Console{Log: log, Err: err}
 }
 
-// Why implements api.Backend.
-func (d *Daemon) Why(ctx context.Context, name string) (why.Story, error) {
+// Why implements handlers.Backend.
+func (d *Daemon) Why(ctx context.Context, name string) (api.Story, error) {
 	n, status, err := d.fleet.Node(name)
 	if err != nil {
-		return why.Story{}, err
+		return api.Story{}, err
 	}
 	var stale error
 	if n.Wanted() && !n.Adopted && !n.Connected {
@@ -104,7 +106,7 @@ func (d *Daemon) Why(ctx context.Context, name string) (why.Story, error) {
 		cancel()
 		n, status, err = d.fleet.Node(name)
 		if err != nil {
-			return why.Story{}, err
+			return api.Story{}, err
 		}
 	}
 	var console *why.Console
@@ -118,5 +120,5 @@ func (d *Daemon) Why(ctx context.Context, name string) (why.Story, error) {
 	return story, nil
 }
 
-// Fleet implements api.Backend.
+// Fleet implements handlers.Backend.
 func (d *Daemon) Fleet() *fleet.Fleet { return d.fleet }

@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/setting"
+	"github.com/muster/muster/pkg/client"
 )
 
 const (
@@ -111,7 +112,7 @@ func TestDifferences(t *testing.T) {
 	if len(changes) != 2 || changes[1].Action != plan.Delete {
 		t.Fatalf("got %+v", changes)
 	}
-	if fields := changes[0].Fields; len(fields) != 2 || fields[0] != (plan.FieldChange{Name: "count", From: "1", To: "2"}) ||
+	if fields := changes[0].Fields; len(fields) != 2 || fields[0] != (client.FieldChange{Name: "count", From: "1", To: "2"}) ||
 		fields[1].To != "https://127.0.0.1/(not shown)" {
 		t.Errorf("got %+v", fields)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/pkg/client"
 )
 
 // Differences lists how the stored spec would change, so that a plan also shows what needs nothing from the cloud.
@@ -34,7 +35,7 @@ func ownKeys(role cluster.Role) cluster.Role {
 	return role
 }
 
-func settingsChange(key plan.Key, fields []plan.FieldChange, notes string) []plan.Change {
+func settingsChange(key plan.Key, fields []client.FieldChange, notes string) []plan.Change {
 	if len(fields) == 0 {
 		return nil
 	}

@@ -9,10 +9,10 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/configdiff"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 const unreadConfig = "a config from another server is not compared, and a node that has applied one keeps it until it is replaced"
@@ -25,7 +25,7 @@ type Running struct {
 }
 
 // Impacts says which of the running nodes a new State touches, and what it does there. next has that State's templates.
-func Impacts(from, to State, next *Templates, running map[string]Running) []plan.Impact {
+func Impacts(from, to State, next *Templates, running map[string]Running) []client.Impact {
 	byRole := map[*cluster.Role][]cluster.Node{}
 	for _, node := range to.Nodes() {
 		if running[node.Name].Template != nil {
@@ -33,7 +33,7 @@ func Impacts(from, to State, next *Templates, running map[string]Running) []plan
 		}
 	}
 	served := servedConfigs(from, to)
-	var impacts []plan.Impact
+	var impacts []client.Impact
 	for i := range to.Spec().Roles {
 		role := &to.Spec().Roles[i]
 		if len(byRole[role]) == 0 {
@@ -63,22 +63,22 @@ func servedConfigs(from, to State) configsByDigest {
 	return served
 }
 
-func (served configsByDigest) onNewServers(from, to State, role *cluster.Role) []plan.Impact {
+func (served configsByDigest) onNewServers(from, to State, role *cluster.Role) []client.Impact {
 	var before *wire.Ignition
 	if from.Live() {
 		if former, _ := findRole(from.Spec(), role.Name); former != nil {
 			before = from.ignition(former)
 		}
 	}
-	impact := plan.Impact{Role: role.Name}
+	impact := client.Impact{Role: role.Name}
 	served.compare(&impact, before, to.ignition(role))
 	if len(impact.Paths)+len(impact.Units) == 0 {
 		return nil
 	}
-	return []plan.Impact{impact}
+	return []client.Impact{impact}
 }
 
-func (served configsByDigest) onNodes(nodes []cluster.Node, running map[string]Running, next *Template) (impacts []plan.Impact) {
+func (served configsByDigest) onNodes(nodes []cluster.Node, running map[string]Running, next *Template) (impacts []client.Impact) {
 	type group struct {
 		version            string
 		adopted, inService bool
@@ -101,7 +101,7 @@ func (served configsByDigest) onNodes(nodes []cluster.Node, running map[string]R
 	return impacts
 }
 
-func (served configsByDigest) onTemplate(now Running, next *Template) (impact plan.Impact, touched bool) {
+func (served configsByDigest) onTemplate(now Running, next *Template) (impact client.Impact, touched bool) {
 	before, after := now.Template.Shared(), next.Shared()
 	impact.Role = after.Role
 	if now.Template.Version == next.Version {
@@ -133,7 +133,7 @@ func (served configsByDigest) configOf(source *wire.Ignition) (config []byte, at
 }
 
 // compare adds the paths and units that differ between two configs.
-func (served configsByDigest) compare(impact *plan.Impact, before, after *wire.Ignition) {
+func (served configsByDigest) compare(impact *client.Impact, before, after *wire.Ignition) {
 	from, hasFrom := served.configOf(before)
 	to, hasTo := served.configOf(after)
 	was, is := cmp.Or(before, &wire.Ignition{}), cmp.Or(after, &wire.Ignition{})

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/setting"
+	"github.com/muster/muster/pkg/client"
 	"github.com/muster/muster/test/ignitiontest"
 )
 
@@ -77,7 +77,7 @@ func TestGoingBackTouchesOnlyTheNodesThatHadTheirTurn(t *testing.T) {
 	}
 }
 
-func impactsOf(from, to State, running map[string]Running) ([]plan.Impact, error) {
+func impactsOf(from, to State, running map[string]Running) ([]client.Impact, error) {
 	next, err := Compile(to, nil)
 	if err != nil {
 		return nil, err

@@ -8,26 +8,26 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/secrecy"
 	"github.com/muster/muster/internal/yamldoc"
+	"github.com/muster/muster/pkg/client"
 )
 
 // orderSuffix follows the name of a list whose items change places.
 const orderSuffix = " (order)"
 
 // differingKeys compares two parts of a cluster file, down to each key and list item. A nil one stands for none.
-func differingKeys(before, after any) []plan.FieldChange {
+func differingKeys(before, after any) []client.FieldChange {
 	var d keyDiff
 	d.compare("", secrecy.Secret, reflect.ValueOf(before), reflect.ValueOf(after))
 	return d.fields
 }
 
 // keyDiff takes the zero reflect.Value for a key that is not in the file.
-type keyDiff struct{ fields []plan.FieldChange }
+type keyDiff struct{ fields []client.FieldChange }
 
 func (d *keyDiff) add(path, from, to string) {
-	d.fields = append(d.fields, plan.FieldChange{Name: path, From: from, To: to})
+	d.fields = append(d.fields, client.FieldChange{Name: path, From: from, To: to})
 }
 
 func (d *keyDiff) compare(path string, level secrecy.Level, a, b reflect.Value) {

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/setting"
+	"github.com/muster/muster/pkg/client"
 )
 
 const (
@@ -16,9 +16,9 @@ const (
 )
 
 // settingsReach says which of these changes to the cluster, or to a role, will pass running nodes by.
-func settingsReach(changed any, fields []plan.FieldChange) (notes string) {
+func settingsReach(changed any, fields []client.FieldChange) (notes string) {
 	has := func(names ...string) bool {
-		return slices.ContainsFunc(fields, func(f plan.FieldChange) bool {
+		return slices.ContainsFunc(fields, func(f client.FieldChange) bool {
 			key, _, _ := strings.Cut(strings.TrimSuffix(f.Name, orderSuffix), "[")
 			return slices.Contains(names, key)
 		})

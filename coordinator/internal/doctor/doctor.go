@@ -9,38 +9,32 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/internal/text"
 )
 
-// Result is how a check came out. Only Fail makes muster doctor exit with 1.
-type Result string
-
-// The results.
+// The results of a check. Only Fail makes muster doctor exit with 1.
 const (
-	OK   Result = "ok"
-	Skip Result = "skip"
-	Warn Result = "warn"
-	Fail Result = "fail"
+	OK   = "ok"
+	Skip = "skip"
+	Warn = "warn"
+	Fail = "fail"
 )
 
-// Finding is one entry of "muster doctor -o json". A warning or failure has a Fix.
-type Finding struct {
-	Check   string `json:"check"`
-	Result  Result `json:"result"`
-	Message string `json:"message"`
-	Fix     string `json:"fix,omitempty"`
+func found(check, result, message, fix string) api.Check {
+	return api.Check{Check: check, Result: result, Message: message, Fix: fix}
 }
 
 // Outcome fails with err, or else passes with the message well.
-func Outcome(check string, err error, well, fix string) Finding {
+func Outcome(check string, err error, well, fix string) api.Check {
 	if err != nil {
-		return Finding{check, Fail, err.Error(), fix}
+		return found(check, Fail, err.Error(), fix)
 	}
-	return Finding{Check: check, Result: OK, Message: well}
+	return api.Check{Check: check, Result: OK, Message: well}
 }
 
 // Skipped says why a check could not run.
-func Skipped(check, why string) Finding { return Finding{Check: check, Result: Skip, Message: why} }
+func Skipped(check, why string) api.Check { return api.Check{Check: check, Result: Skip, Message: why} }
 
 func list(names []string) string { return strings.Join(text.Abridge(names, 8), ", ") }
 
@@ -68,7 +62,7 @@ func (r Reading) skew() time.Duration {
 }
 
 // Clocks compares readings with the coordinator's clock. whose names those machines, for the fix.
-func Clocks(check, whose string, readings []Reading) Finding {
+func Clocks(check, whose string, readings []Reading) api.Check {
 	readings = slices.Clone(readings)
 	slices.SortFunc(readings, func(a, b Reading) int {
 		return cmp.Or(cmp.Compare(b.skew().Abs(), a.skew().Abs()), cmp.Compare(a.Name, b.Name))
@@ -90,11 +84,11 @@ func Clocks(check, whose string, readings []Reading) Finding {
 	case len(readings) == 0:
 		return Skipped(check, "there is no clock to ask")
 	case len(off) == len(readings):
-		return Finding{check, result, list(off), "see that this machine keeps time by NTP (chronyc tracking); if it does, have " + whose + " do so"}
+		return found(check, result, list(off), "see that this machine keeps time by NTP (chronyc tracking); if it does, have "+whose+" do so")
 	case len(off) > 0:
-		return Finding{check, result, list(off), "see that " + whose + " keep time by NTP (chronyc tracking)"}
+		return found(check, result, list(off), "see that "+whose+" keep time by NTP (chronyc tracking)")
 	case len(silent) > 0:
-		return Finding{check, Warn, "no time came from " + list(silent), "mend that cause, and run muster doctor again"}
+		return found(check, Warn, "no time came from "+list(silent), "mend that cause, and run muster doctor again")
 	}
 	return Outcome(check, nil, fmt.Sprintf("%s within %s of this machine's", text.Count(len(readings), "clock"), notableSkew), "")
 }
@@ -106,15 +100,15 @@ const (
 )
 
 // Certificates checks the cluster's CAs, in DER. The daemon renews every certificate but the root.
-func Certificates(now time.Time, authorities ...[]byte) Finding {
+func Certificates(now time.Time, authorities ...[]byte) api.Check {
 	const check = "certificates"
 	var first *x509.Certificate
 	for _, der := range authorities {
 		c, err := x509.ParseCertificate(der)
 		if err != nil {
-			return Finding{check, Fail, "cannot read a CA: " + err.Error(), "restore a backup"}
+			return found(check, Fail, "cannot read a CA: "+err.Error(), "restore a backup")
 		} else if now.Before(c.NotBefore) {
-			return Finding{check, Fail, fmt.Sprintf("%q is not valid before %s", c.Subject.CommonName, c.NotBefore.Format(time.DateOnly)), "set this machine's clock"}
+			return found(check, Fail, fmt.Sprintf("%q is not valid before %s", c.Subject.CommonName, c.NotBefore.Format(time.DateOnly)), "set this machine's clock")
 		} else if first == nil || c.NotAfter.Before(first.NotAfter) {
 			first = c
 		}
@@ -143,7 +137,7 @@ type Attempt struct{ Node, Failure string }
 
 // Port judges the coordinator's port, given how a call from this machine to its address went.
 // An open uplink is no proof, as it may be to an earlier address. Nor is a failed call, as NAT may not lead back in.
-func Port(address string, call error, reach Reach) Finding {
+func Port(address string, call error, reach Reach) api.Check {
 	const check = "port"
 	open := "let the nodes through to " + address + " in this machine's firewall and on the way there"
 	mend := "check coordinator.address and coordinator.listen, and " + open
@@ -156,31 +150,31 @@ func Port(address string, call error, reach Reach) Finding {
 	}
 	switch {
 	case len(cutOff) > 0:
-		return Finding{check, Fail, fmt.Sprintf("%s does not lead to this daemon from %s: %s", address, list(cutOff), failure), mend}
+		return found(check, Fail, fmt.Sprintf("%s does not lead to this daemon from %s: %s", address, list(cutOff), failure), mend)
 	case len(reach.OnlyGossip) > 0:
-		return Finding{check, Fail, fmt.Sprintf("alive to their peers, and not connected to %s: %s", address, list(reach.OnlyGossip)), open}
+		return found(check, Fail, fmt.Sprintf("alive to their peers, and not connected to %s: %s", address, list(reach.OnlyGossip)), open)
 	case call != nil && reach.Connected == 0:
-		return Finding{check, Fail, fmt.Sprintf("%s does not lead to this daemon: %v", address, call), mend}
+		return found(check, Fail, fmt.Sprintf("%s does not lead to this daemon: %v", address, call), mend)
 	case call != nil && len(reach.Attempts) == 0:
 		message := fmt.Sprintf("%s does not lead to this daemon from its own machine, and no node's agent could try it: %v", address, call)
-		return Finding{check, Warn, message, "run muster upgrade, and then muster doctor again; or " + mend}
+		return found(check, Warn, message, "run muster upgrade, and then muster doctor again; or "+mend)
 	case len(reach.Unreachable) > 0 && reach.Connected == 0:
-		return Finding{check, Fail, "no node is connected to " + address, open}
+		return found(check, Fail, "no node is connected to "+address, open)
 	case len(reach.Unreachable) > 0:
-		return Finding{check, Warn, "unreachable: " + list(reach.Unreachable), "muster why NODE tells whether its server runs; if it does, " + open}
+		return found(check, Warn, "unreachable: "+list(reach.Unreachable), "muster why NODE tells whether its server runs; if it does, "+open)
 	}
 	return Outcome(check, nil, fmt.Sprintf("%s leads to this daemon, with %s connected", address, text.Count(reach.Connected, "node")), "")
 }
 
 // Gossip judges the port that nodes use among themselves.
-func Gossip(port int, reach Reach) Finding {
+func Gossip(port int, reach Reach) api.Check {
 	const check = "gossip"
 	switch {
 	case reach.Connected < 2:
 		return Skipped(check, "fewer than two nodes are connected")
 	case len(reach.OnlyUplink) > 0:
-		return Finding{check, Fail, "connected, and not heard by their peers: " + list(reach.OnlyUplink),
-			fmt.Sprintf("open %[1]d/tcp and %[1]d/udp among the nodes, on the primary network", port)}
+		return found(check, Fail, "connected, and not heard by their peers: "+list(reach.OnlyUplink),
+			fmt.Sprintf("open %[1]d/tcp and %[1]d/udp among the nodes, on the primary network", port))
 	}
 	return Outcome(check, nil, fmt.Sprintf("the nodes hear each other on port %d", port), "")
 }

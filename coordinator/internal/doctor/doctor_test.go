@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/pki"
 )
 
@@ -15,16 +16,16 @@ func TestFindings(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	certificates := func(years, days int) Finding {
+	certificates := func(years, days int) api.Check {
 		return Certificates(now.AddDate(years, 0, days), secrets.Root.Certificate, secrets.Issuer.Certificate)
 	}
-	clocks := func(took, ahead time.Duration, err error) Finding {
+	clocks := func(took, ahead time.Duration, err error) api.Check {
 		return Clocks("clocks", "those nodes", []Reading{{"a", now, now, now, nil}, {"b", now, now.Add(took), now.Add(ahead), err}})
 	}
 	refused, b := errors.New("refused"), []string{"b"}
 	for name, test := range map[string]struct {
-		got  Finding
-		want Result
+		got  api.Check
+		want string
 		says string
 	}{
 		"a new CA":            {certificates(0, 0), OK, "2040-01-01"},

@@ -12,21 +12,19 @@ import (
 	"github.com/muster/muster/internal/bell"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/client"
 )
-
-// Kind is where an event came from.
-type Kind string
 
 // The kinds of event.
 const (
 	// Command is an operator's.
-	Command Kind = "command"
+	Command = "command"
 	// Daemon is what the coordinator decided or concluded.
-	Daemon Kind = "daemon"
+	Daemon = "daemon"
 	// Cloud is a resource that was made, changed or deleted.
-	Cloud Kind = "cloud"
+	Cloud = "cloud"
 	// Node is a change in a node's phase or facts.
-	Node Kind = "node"
+	Node = "node"
 )
 
 const (
@@ -35,23 +33,11 @@ const (
 	maxMessage = 1000
 )
 
-// Event is one line of "muster events".
-type Event struct {
-	// Sequence rises by one with each event.
-	Sequence uint64    `json:"sequence"`
-	Time     time.Time `json:"time"`
-	Kind     Kind      `json:"kind"`
-	// User is the account that ran a command.
-	User    string `json:"user,omitempty"`
-	Node    string `json:"node,omitempty"`
-	Message string `json:"message"`
-}
-
 // Store keeps events on disk.
 type Store interface {
 	// Events returns all, in order.
-	Events() ([]Event, error)
-	WriteEvents(added []Event, dropped []uint64) error
+	Events() ([]client.Event, error)
+	WriteEvents(added []client.Event, dropped []uint64) error
 }
 
 // Log is safe for concurrent use.
@@ -62,7 +48,7 @@ type Log struct {
 	writing sync.Mutex
 
 	mu   sync.Mutex // guards the rest
-	kept map[Kind][]Event
+	kept map[string][]client.Event
 	// last is the newest sequence number, and saved the newest on disk.
 	last, saved uint64
 	dropped     []uint64
@@ -73,7 +59,7 @@ type Log struct {
 // Open reads the stored events.
 func Open(store Store) (*Log, error) {
 	stored, err := store.Events()
-	l := &Log{store: store, unsaved: bell.New(), kept: map[Kind][]Event{}, added: make(chan struct{})}
+	l := &Log{store: store, unsaved: bell.New(), kept: map[string][]client.Event{}, added: make(chan struct{})}
 	for _, e := range stored {
 		l.kept[e.Kind], l.last, l.saved = append(l.kept[e.Kind], e), e.Sequence, e.Sequence
 	}
@@ -81,7 +67,7 @@ func Open(store Store) (*Log, error) {
 }
 
 // Add numbers and dates an event. It does no I/O, so it may be called under any lock.
-func (l *Log) Add(e Event) {
+func (l *Log) Add(e client.Event) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.last++
@@ -135,7 +121,7 @@ func (l *Log) Run(ctx context.Context) {
 }
 
 // After returns the events that follow a sequence number, oldest first. With none yet, it waits for one until ctx ends.
-func (l *Log) After(ctx context.Context, sequence uint64) []Event {
+func (l *Log) After(ctx context.Context, sequence uint64) []client.Event {
 	l.mu.Lock()
 	// After a restore, a follower may hold a number from the lost future.
 	sequence = min(sequence, l.last)
@@ -154,12 +140,12 @@ func (l *Log) After(ctx context.Context, sequence uint64) []Event {
 	return found
 }
 
-func (l *Log) after(sequence uint64) []Event {
-	found := []Event{}
+func (l *Log) after(sequence uint64) []client.Event {
+	found := []client.Event{}
 	for _, kept := range l.kept {
-		at, _ := slices.BinarySearchFunc(kept, sequence+1, func(e Event, s uint64) int { return cmp.Compare(e.Sequence, s) })
+		at, _ := slices.BinarySearchFunc(kept, sequence+1, func(e client.Event, s uint64) int { return cmp.Compare(e.Sequence, s) })
 		found = append(found, kept[at:]...)
 	}
-	slices.SortFunc(found, func(a, b Event) int { return cmp.Compare(a.Sequence, b.Sequence) })
+	slices.SortFunc(found, func(a, b client.Event) int { return cmp.Compare(a.Sequence, b.Sequence) })
 	return found
 }

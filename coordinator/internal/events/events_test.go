@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/store"
+	"github.com/muster/muster/pkg/client"
 )
 
 func open(t *testing.T) (*store.Store, *events.Log) {
@@ -31,9 +32,9 @@ func reopen(t *testing.T, db events.Store) *events.Log {
 
 func TestAFloodOfOneKindLeavesTheOthers(t *testing.T) {
 	db, log := open(t)
-	log.Add(events.Event{Kind: events.Command, User: "root", Message: "approved"})
+	log.Add(client.Event{Kind: events.Command, User: "root", Message: "approved"})
 	for i := range events.Kept + 700 {
-		log.Add(events.Event{Kind: events.Node, Message: "is failed"})
+		log.Add(client.Event{Kind: events.Node, Message: "is failed"})
 		if i%5000 == 0 || i == events.Kept+699 {
 			if err := log.Save(); err != nil {
 				t.Fatal(err)
@@ -51,7 +52,7 @@ type fullDisk struct {
 	full bool
 }
 
-func (d *fullDisk) WriteEvents(added []events.Event, dropped []uint64) error {
+func (d *fullDisk) WriteEvents(added []client.Event, dropped []uint64) error {
 	if d.full {
 		return errors.New("no space left")
 	}
@@ -62,12 +63,12 @@ func TestAFailedWriteIsMadeUpFor(t *testing.T) {
 	db, _ := open(t)
 	disk := &fullDisk{db, true}
 	log := reopen(t, disk)
-	log.Add(events.Event{Kind: events.Cloud, Message: "one\x1b[2J\nline"})
+	log.Add(client.Event{Kind: events.Cloud, Message: "one\x1b[2J\nline"})
 	if log.Save() == nil {
 		t.Fatal("a full disk went unnoticed")
 	}
 	disk.full = false
-	log.Add(events.Event{Kind: events.Daemon, Message: "two"})
+	log.Add(client.Event{Kind: events.Daemon, Message: "two"})
 	log.After(t.Context(), 1)
 	if all := reopen(t, db).After(t.Context(), 0); len(all) != 2 || all[0].Message != `one\x1b[2J line` {
 		t.Errorf("the store has %+v", all)
@@ -81,7 +82,7 @@ func TestAfterWaitsForNews(t *testing.T) {
 	if found := log.After(ended, 99); len(found) != 0 {
 		t.Errorf("an empty log has %+v", found)
 	}
-	go log.Add(events.Event{Kind: events.Node, Message: "is ready"})
+	go log.Add(client.Event{Kind: events.Node, Message: "is ready"})
 	if found := log.After(t.Context(), 0); len(found) != 1 {
 		t.Errorf("the follower got %+v", found)
 	}

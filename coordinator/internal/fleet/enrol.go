@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 // stranger is the answer to all that is not a present life of a node. It tells a guesser nothing.
@@ -42,7 +43,7 @@ func (f *Fleet) Enrol(e wire.Enrolment, from netip.Addr) ([][]byte, error) {
 			f.touch(n)
 		} else if n.Alarm != "" && !alarmed {
 			slog.Error("alarm", "node", n.Name, "cause", n.Alarm)
-			f.Events.Add(events.Event{Kind: events.Daemon, Node: n.Name, Message: "alarm: " + n.Alarm})
+			f.Events.Add(client.Event{Kind: events.Daemon, Node: n.Name, Message: "alarm: " + n.Alarm})
 			f.touch(n)
 		} else if n.Refusal != nil && (before == nil || before.Cause != n.Refusal.Cause) {
 			slog.Warn("refused an enrolment", "node", n.Name, "cause", refusal.Cause)

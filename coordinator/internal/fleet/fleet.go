@@ -15,11 +15,11 @@ import (
 	"github.com/muster/muster/coordinator/internal/names"
 	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/coordinator/internal/plan"
-	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/bell"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/pkg/client"
 )
 
 // Fleet is safe for concurrent use.
@@ -39,7 +39,7 @@ type Fleet struct {
 	work      store.Work
 	progress  progress
 	templates *desired.Templates
-	rollout   rollout.Status
+	rollout   client.Rollout
 	masters   map[string]masterHealth
 	roster    *roster.Roster
 	known     map[plan.Key]string

@@ -17,6 +17,7 @@ import (
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 type progress struct {
@@ -159,9 +160,9 @@ func (j Journal) Started(task plan.Task) {
 func (j Journal) Finished(survey provider.Survey, task plan.Task, id string, failure error) error {
 	if failure == nil {
 		slog.Info("done", "action", task.Action, "kind", task.Kind, "name", task.Name, "id", cmp.Or(id, task.ID))
-		j.Events.Add(events.Event{Kind: events.Cloud, Node: task.Node, Message: fmt.Sprintf("%sd %s (%s)", task.Action, task.Key, cmp.Or(id, task.ID))})
+		j.Events.Add(client.Event{Kind: events.Cloud, Node: task.Node, Message: fmt.Sprintf("%sd %s (%s)", task.Action, task.Key, cmp.Or(id, task.ID))})
 	} else if !j.Stopping() {
-		j.Events.Add(events.Event{Kind: events.Cloud, Node: task.Node, Message: failure.Error()})
+		j.Events.Add(client.Event{Kind: events.Cloud, Node: task.Node, Message: failure.Error()})
 	}
 	j.locked(func() {
 		if at := slices.Index(j.progress.doing, describe(task)); at >= 0 {

@@ -10,10 +10,10 @@ import (
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
-	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 type emptyCloud struct{ provider.Survey }
@@ -88,11 +88,11 @@ func TestCloudErrorEndsWhenARunTriesAgain(t *testing.T) {
 	}
 
 	j = restart()
-	if n := j.Status(t.Context(), 0).Nodes[0]; n.Phase != roster.Failed || n.Reason != "no valid host" {
+	if n := j.Status(t.Context(), 0).Nodes[0]; n.Phase != client.Failed || n.Reason != "no valid host" {
 		t.Errorf("after the restart: %+v", n)
 	}
 	must(t, j.Surveyed(apply.View{Survey: emptyCloud{}}))
-	if n := j.Status(t.Context(), 0).Nodes[0]; n.Phase != roster.Planned {
+	if n := j.Status(t.Context(), 0).Nodes[0]; n.Phase != client.Planned {
 		t.Errorf("once the run has resumed: %+v", n)
 	}
 }

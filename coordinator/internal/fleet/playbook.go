@@ -6,41 +6,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/coordinator/internal/profile/openshift"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
-
-// Install is a host that a playbook installs.
-type Install struct {
-	wire.Identity
-	// EtcdFollows says that the host stays new to etcd, until a later playbook has succeeded too.
-	EtcdFollows bool `json:"etcdFollows,omitempty"`
-}
-
-// Run is one playbook to run.
-type Run struct {
-	Playbook openshift.Playbook `json:"playbook"`
-	// Installs are the hosts that it installs, each in the life that it has now.
-	Installs []Install `json:"installs"`
-	// Inventory is a YAML file.
-	Inventory []byte `json:"inventory"`
-}
-
-// Runs are what "muster playbook" has to do.
-type Runs struct {
-	Runs       []Run  `json:"runs"`
-	KnownHosts []byte `json:"knownHosts"`
-}
 
 // Playbooks returns the playbooks that would install the new hosts. With begin, those hosts are pending from then on:
 // they stay new whatever they come to report, until Installed.
-func (f *Fleet) Playbooks(ctx context.Context, o inventory.Options, begin bool) (Runs, error) {
+func (f *Fleet) Playbooks(ctx context.Context, o inventory.Options, begin bool) (api.Runs, error) {
 	f.awaitCertainty(ctx)
-	result := Runs{Runs: []Run{}}
+	result := api.Runs{Runs: []api.Run{}}
 	var runs []openshift.Run
 	var err error
 	f.locked(func() {
@@ -53,14 +33,14 @@ func (f *Fleet) Playbooks(ctx context.Context, o inventory.Options, begin bool) 
 		}
 		runs, err = openshift.Runs(f.desired.Spec(), hosts, o)
 		for _, run := range runs {
-			result.Runs = append(result.Runs, Run{Playbook: run.Playbook, Installs: f.installsOf(run, runs[len(runs)-1])})
+			result.Runs = append(result.Runs, api.Run{Playbook: string(run.Playbook), Installs: f.installsOf(run, runs[len(runs)-1])})
 		}
 		if begin {
 			f.makePending(runs)
 		}
 	})
 	if err != nil {
-		return Runs{}, err
+		return api.Runs{}, err
 	}
 	for i, run := range runs {
 		if result.Runs[i].Inventory = run.Inventory.YAML(); i == 0 {
@@ -71,11 +51,11 @@ func (f *Fleet) Playbooks(ctx context.Context, o inventory.Options, begin bool) 
 }
 
 // installsOf returns a run's hosts. Only the last of the runs makes members of etcd.
-func (f *Fleet) installsOf(run, last openshift.Run) []Install {
-	installs := []Install{}
+func (f *Fleet) installsOf(run, last openshift.Run) []api.Install {
+	installs := []api.Install{}
 	for _, name := range run.Installs {
 		follows := run.Playbook != last.Playbook && slices.Contains(last.EtcdMembers, name)
-		installs = append(installs, Install{Identity: f.roster.Node(name).Identity(), EtcdFollows: follows})
+		installs = append(installs, api.Install{Identity: f.roster.Node(name).Identity(), EtcdFollows: follows})
 	}
 	return installs
 }
@@ -127,9 +107,9 @@ func (f *Fleet) checkAllKnown() error {
 		switch {
 		case n.Unreachable || n.InDoubt():
 			unknown = append(unknown, n.Name+" is not being heard")
-		case isNode && status.Container.State == wire.Unknown:
+		case isNode && status.Container.State == string(wire.Unknown):
 			unknown = append(unknown, "Docker does not answer on "+n.Name)
-		case isNew && status.Phase != roster.Ready:
+		case isNew && status.Phase != client.Ready:
 			unknown = append(unknown, fmt.Sprintf("%s is new, and %s", n.Name, status.Phase))
 		}
 	}
@@ -140,7 +120,7 @@ func (f *Fleet) checkAllKnown() error {
 }
 
 // Installed ends the pending state of hosts whose playbook has succeeded. A new master stays new to etcd until its own has.
-func (f *Fleet) Installed(installs []Install) error {
+func (f *Fleet) Installed(installs []api.Install) error {
 	f.locked(func() {
 		for _, install := range installs {
 			n := f.roster.Living(install.Identity)

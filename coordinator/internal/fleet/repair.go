@@ -5,9 +5,9 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/repair"
-	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/setting"
+	"github.com/muster/muster/pkg/client"
 )
 
 // RepairDue returns what repair would do now, going by the last survey of the cloud.
@@ -31,7 +31,7 @@ func (f *Fleet) RepairDue() repair.Decision {
 		}
 	}
 	due := repair.Decide(settings, nodes, time.Now())
-	calm := f.rollout.State == rollout.Idle || (f.rollout.State == rollout.Waiting && len(f.rollout.Batch) == 0)
+	calm := f.rollout.State == client.RolloutIdle || (f.rollout.State == client.RolloutWaiting && len(f.rollout.Batch) == 0)
 	switch {
 	case due.Action == "":
 	case f.restore.Unconfirmed:

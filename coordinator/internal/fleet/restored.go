@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 // ErrHeld refuses a change that would rest on a backup's spec.
@@ -55,7 +56,7 @@ func (f *Fleet) Recognise(survey provider.Survey) error {
 			if n == nil {
 				continue
 			}
-			f.Events.Add(events.Event{Kind: events.Daemon, Node: n.Name,
+			f.Events.Add(client.Event{Kind: events.Daemon, Node: n.Name,
 				Message: fmt.Sprintf("its server %s, of generation %d, is newer than the backup", server.ID, n.Generation)})
 		}
 		for _, n := range f.roster.Nodes() {
@@ -65,7 +66,7 @@ func (f *Fleet) Recognise(survey provider.Survey) error {
 			case machine.ServerID != "" && n.Server.ServerID == "": // the backup was taken while the cloud made it
 				n.SetMachine(machine, time.Now())
 			case machine.ServerID == "":
-				f.Events.Add(events.Event{Kind: events.Daemon, Node: n.Name, Message: "its server has gone since the backup, so it stays out"})
+				f.Events.Add(client.Event{Kind: events.Daemon, Node: n.Name, Message: "its server has gone since the backup, so it stays out"})
 				f.hangUp(n)
 				n.Remove()
 				f.touch(n)
@@ -177,7 +178,7 @@ func (f *Fleet) place(n *roster.Node) {
 	}
 }
 
-func (f *Fleet) heldStatus(n *roster.Node, s roster.Status) roster.Status {
+func (f *Fleet) heldStatus(n *roster.Node, s client.Node) client.Node {
 	if !n.Wanted() {
 		s.Phase = n.HeldPhase()
 	}
@@ -188,7 +189,7 @@ func (f *Fleet) heldStatus(n *roster.Node, s roster.Status) roster.Status {
 		s.Reason = "newer than the backup: an apply keeps it only if the file has it"
 	case !n.Wanted():
 		s.Reason = "the backup was removing it: an apply keeps it only if the file has it"
-	case s.Phase != roster.Ready:
+	case s.Phase != client.Ready:
 	case n.Found:
 		s.Reason = "its server is newer than the backup"
 	case f.links[n.Name].differs(n.Latest, n.Index):

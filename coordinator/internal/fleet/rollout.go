@@ -15,6 +15,7 @@ import (
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 func (f *Fleet) rolloutNode(n *roster.Node, roles map[string]*cluster.Role, now time.Time) rollout.Node {
@@ -159,7 +160,7 @@ func (f *Fleet) Roll() (rollout.Decision, error) {
 		f.links[name].refresh()
 	}
 	if d.Status.Message != f.rollout.Message {
-		f.Events.Add(events.Event{Kind: events.Daemon, Message: cmp.Or(d.Status.Message, "the rollout is done")})
+		f.Events.Add(client.Event{Kind: events.Daemon, Message: cmp.Or(d.Status.Message, "the rollout is done")})
 	}
 	if len(before) > 0 || d.Status.Message != f.rollout.Message {
 		f.announce()
@@ -236,7 +237,7 @@ func (f *Fleet) HookEnded(call rollout.HookCall, output []string, failure error)
 		if failure == nil {
 			moved, next = n, rollout.After(n.Turn, time.Now())
 			n.Turn = next
-			f.Events.Add(events.Event{Kind: events.Daemon, Node: n.Name, Message: fmt.Sprintf("its %s hook ran on %s, with exit status 0: %s",
+			f.Events.Add(client.Event{Kind: events.Daemon, Node: n.Name, Message: fmt.Sprintf("its %s hook ran on %s, with exit status 0: %s",
 				call.Turn.Stage, call.On, cmp.Or(strings.Join(output, " | "), "no output"))})
 		} else {
 			n.Turn.Failure = strings.Join(append([]string{fmt.Sprintf("its %s hook failed on %s: %v", call.Turn.Stage, call.On, failure)},

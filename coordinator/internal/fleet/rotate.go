@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 const (
@@ -110,9 +111,9 @@ func (f *Fleet) turnKeys(reason pki.Reason) (began bool, err error) {
 		f.shareKeys()
 	})
 	if began {
-		f.Events.Add(events.Event{Kind: events.Daemon, Message: "began a rotation of the keys: " + string(reason)})
+		f.Events.Add(client.Event{Kind: events.Daemon, Message: "began a rotation of the keys: " + string(reason)})
 	} else if secrets.Rotation.Stage == pki.Rest {
-		f.Events.Add(events.Event{Kind: events.Daemon, Message: "ended the rotation: the old keys are withdrawn"})
+		f.Events.Add(client.Event{Kind: events.Daemon, Message: "ended the rotation: the old keys are withdrawn"})
 	}
 	return began, err
 }

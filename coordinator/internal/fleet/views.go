@@ -8,56 +8,26 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/names"
-	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/selector"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/pkg/client"
 )
 
 // ErrNoCluster means that there is no spec to speak of.
-var ErrNoCluster = errors.New("there is no cluster: run muster apply -f FILE first")
-
-// Status is the whole fleet at one instant.
-type Status struct {
-	// Version rises when anything here may have changed.
-	Version  uint64          `json:"version"`
-	Revision int             `json:"revision"`
-	Work     Work            `json:"work"`
-	Rollout  rollout.Status  `json:"rollout"`
-	Nodes    []roster.Status `json:"nodes"`
-	// InDoubt counts the nodes that are shown as stored, and have yet to be heard or called unreachable.
-	InDoubt int `json:"inDoubt"`
-	// Cluster, PrimaryNetwork and Labels, which are by role, are empty before the first apply.
-	Cluster        string                       `json:"cluster,omitempty"`
-	PrimaryNetwork string                       `json:"primaryNetwork,omitempty"`
-	Labels         map[string]map[string]string `json:"labels,omitempty"`
-}
-
-// Work is the standing of the last approved plan.
-type Work struct {
-	Running bool     `json:"running"`
-	Done    int      `json:"done"`
-	Total   int      `json:"total"`
-	Failed  int      `json:"failed"`
-	Doing   []string `json:"doing,omitempty"`
-	Error   string   `json:"error,omitempty"`
-}
-
-// Pause is the time to leave between two looks at so many nodes. It keeps a watcher's share of a core constant.
-func Pause(nodes int) time.Duration {
-	return 50*time.Millisecond + time.Duration(nodes)*200*time.Microsecond
-}
+var ErrNoCluster = api.WithKind(client.ErrNoCluster, errors.New("there is no cluster: run muster apply -f FILE first"))
 
 // Rest waits for the fleet's Pause. It fails only when ctx ends.
 func (f *Fleet) Rest(ctx context.Context) error {
 	var nodes int
 	f.locked(func() { nodes = f.roster.Size() })
-	return retry.Sleep(ctx, Pause(nodes), nil)
+	return retry.Sleep(ctx, api.PollInterval(nodes), nil)
 }
 
 // Status returns once the version differs from seen, or ctx has ended.
-func (f *Fleet) Status(ctx context.Context, seen uint64) Status {
+func (f *Fleet) Status(ctx context.Context, seen uint64) client.Status {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if changed := f.changed; f.version == seen {
@@ -68,8 +38,9 @@ func (f *Fleet) Status(ctx context.Context, seen uint64) Status {
 		}
 		f.mu.Lock()
 	}
-	s := Status{Version: f.version, Revision: f.desired.Revision, Rollout: f.rollout, Nodes: make([]roster.Status, 0, f.roster.Size()),
-		Work: Work{f.work.Pending, f.progress.done, f.progress.total, f.progress.failed, slices.Clone(f.progress.doing), f.work.Error}}
+	s := client.Status{Version: f.version, Revision: f.desired.Revision, Rollout: f.rollout, Nodes: make([]client.Node, 0, f.roster.Size()),
+		Work: client.Work{Running: f.work.Pending, Done: f.progress.done, Total: f.progress.total, Failed: f.progress.failed,
+			Doing: slices.Clone(f.progress.doing), Error: f.work.Error}}
 	if spec := f.desired.Spec(); spec != nil {
 		s.Cluster, s.PrimaryNetwork, s.Labels = spec.Name, spec.Primary().Name, selector.LabelsOf(spec)
 	}
@@ -82,40 +53,40 @@ func (f *Fleet) Status(ctx context.Context, seen uint64) Status {
 	return s
 }
 
-func (f *Fleet) status(n *roster.Node) roster.Status {
+func (f *Fleet) status(n *roster.Node) client.Node {
 	s := n.Status(f.work.Pending, time.Now())
-	if usurped := f.roster.Usurped(n); usurped != "" && s.Phase == roster.Ready {
-		s.Phase, s.Reason = roster.Failed, "it "+usurped
+	if usurped := f.roster.Usurped(n); usurped != "" && s.Phase == client.Ready {
+		s.Phase, s.Reason = client.Failed, "it "+usurped
 	}
 	if f.portError != nil && n.Wanted() && n.Reported() && !n.Connected {
-		s.Phase, s.Reason = roster.Unreachable, "the daemon "+f.portError.Error()
+		s.Phase, s.Reason = client.Unreachable, "the daemon "+f.portError.Error()
 		return s
 	}
 	if f.restore.Unconfirmed {
-		return f.heldStatus(n, s).WithDrift().WithWarnings()
+		return roster.WithWarnings(roster.WithDrift(f.heldStatus(n, s)))
 	}
-	if reason := n.TurnReason(f.orderOf(n)); reason != "" && s.Phase != roster.Failed && s.Phase != roster.Unreachable {
+	if reason := n.TurnReason(f.orderOf(n)); reason != "" && s.Phase != client.Failed && s.Phase != client.Unreachable {
 		s.Reason = reason
-	} else if reason := n.AgentReason(f.desired.Agent, time.Now()); reason != "" && s.Phase != roster.Failed {
+	} else if reason := n.AgentReason(f.desired.Agent, time.Now()); reason != "" && s.Phase != client.Failed {
 		s.Reason = reason
 	}
-	return s.WithDrift().WithWarnings()
+	return roster.WithWarnings(roster.WithDrift(s))
 }
 
 func (f *Fleet) find(name string) (*roster.Node, error) {
 	if n := f.roster.Node(name); n != nil {
 		return n, nil
 	}
-	return nil, fmt.Errorf("there is no node %q: muster nodes lists them", name)
+	return nil, api.WithKind(client.ErrNotFound, fmt.Errorf("there is no node %q: muster nodes lists them", name))
 }
 
 // Node returns a snapshot of one node.
-func (f *Fleet) Node(name string) (roster.Node, roster.Status, error) {
+func (f *Fleet) Node(name string) (roster.Node, client.Node, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	n, err := f.find(name)
 	if err != nil {
-		return roster.Node{}, roster.Status{}, err
+		return roster.Node{}, client.Node{}, err
 	}
 	return *n, f.status(n), nil
 }

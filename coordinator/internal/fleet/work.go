@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
+	"github.com/muster/muster/pkg/client"
 )
 
 // Desired returns the stored spec, and the standing of the plan that was last approved.
@@ -111,7 +112,7 @@ func (f *Fleet) Conclude(failure error) error {
 	} else {
 		f.locked(func() { work.Orders = f.liveOrders() })
 	}
-	f.Events.Add(events.Event{Kind: events.Daemon, Message: outcome})
+	f.Events.Add(client.Event{Kind: events.Daemon, Message: outcome})
 	err := f.write(store.Contents{Work: &work})
 	f.locked(func() {
 		f.work = work

@@ -10,10 +10,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/fleet"
-	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/version"
+	"github.com/muster/muster/pkg/client"
 )
 
 var (
@@ -44,7 +45,7 @@ func Handler(f *fleet.Fleet) http.Handler {
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4, Timeout: 30 * time.Second})
 }
 
-func collect(out chan<- prometheus.Metric, status fleet.Status, all []roster.Node) {
+func collect(out chan<- prometheus.Metric, status client.Status, all []roster.Node) {
 	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
@@ -56,18 +57,18 @@ func collect(out chan<- prometheus.Metric, status fleet.Status, all []roster.Nod
 	gauge(planChanges, status.Work.Failed, "failed")
 	gauge(planChanges, max(0, status.Work.Total-status.Work.Done-status.Work.Failed), "left")
 	gauge(rolloutLeft, status.Rollout.Left)
-	for _, state := range []rollout.State{rollout.Idle, rollout.Running, rollout.Paused, rollout.Waiting, rollout.Stopped} {
+	for _, state := range []string{client.RolloutIdle, client.RolloutRunning, client.RolloutPaused, client.RolloutWaiting, client.RolloutStopped} {
 		gauge(rolloutState, oneIf(status.Rollout.State == state), string(state))
 	}
 
 	// Every role has every phase, so that an alert on "failed" has a series before anything fails.
-	phases, fresh, adrift := map[string]map[roster.Phase]int{}, map[string]int{}, map[string]int{}
+	phases, fresh, adrift := map[string]map[string]int{}, map[string]int{}, map[string]int{}
 	for role := range status.Labels {
-		phases[role] = map[roster.Phase]int{}
+		phases[role] = map[string]int{}
 	}
 	for _, n := range status.Nodes {
 		if phases[n.Role] == nil {
-			phases[n.Role] = map[roster.Phase]int{}
+			phases[n.Role] = map[string]int{}
 		}
 		phases[n.Role][n.Phase]++
 		fresh[n.Role] += oneIf(n.New)
@@ -76,7 +77,7 @@ func collect(out chan<- prometheus.Metric, status fleet.Status, all []roster.Nod
 	for role, counts := range phases {
 		gauge(newNodes, fresh[role], role)
 		gauge(drifted, adrift[role], role)
-		for _, phase := range roster.Phases {
+		for _, phase := range api.Phases {
 			gauge(nodes, counts[phase], role, string(phase))
 		}
 	}

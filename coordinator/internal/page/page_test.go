@@ -18,10 +18,9 @@ import (
 
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/page"
-	"github.com/muster/muster/coordinator/internal/roster"
-	"github.com/muster/muster/coordinator/internal/why"
+	"github.com/muster/muster/pkg/client"
 	"github.com/muster/muster/test/harness"
 )
 
@@ -82,15 +81,15 @@ func TestRealPageFollowsACluster(t *testing.T) {
 // thousand answers for a fleet that is too large to run here. Its last node fails once failing is set.
 func thousand(failing *atomic.Bool) http.Handler {
 	random, began := rand.New(rand.NewPCG(1, 2)), time.Now().Add(-time.Hour)
-	var nodes []roster.Status
-	var timeline []why.BringUp
+	var nodes []client.Node
+	var timeline []api.BringUp
 	for i := range 1000 {
-		n := roster.Status{Name: fmt.Sprint("big-worker-", i), Role: []string{"Compute", "Storage", "Edge"}[i%3], Phase: roster.Ready,
+		n := client.Node{Name: fmt.Sprint("big-worker-", i), Role: []string{"Compute", "Storage", "Edge"}[i%3], Phase: client.Ready,
 			Addresses: map[string]netip.Addr{"ctlplane": netip.AddrFrom4([4]byte{127, 30, byte(i / 250), byte(i%250 + 2)})}}
-		up, at := why.BringUp{Node: n.Name}, began
+		up, at := api.BringUp{Node: n.Name}, began
 		for _, stage := range []string{"queue", "cloud", "boot", "steps"} {
 			end := at.Add(time.Duration(5+random.IntN(90)) * time.Second)
-			up.Spans, at = append(up.Spans, why.Span{Stage: stage, Start: at, End: end}), end
+			up.Spans, at = append(up.Spans, api.Span{Stage: stage, Start: at, End: end}), end
 		}
 		nodes, timeline = append(nodes, n), append(timeline, up)
 	}
@@ -101,14 +100,14 @@ func thousand(failing *atomic.Bool) http.Handler {
 	answer("/v1/status", func(*http.Request) any {
 		last := nodes[999]
 		if failing.Load() {
-			last.Phase, last.Reason = roster.Failed, "unit kubelet.service is failed"
+			last.Phase, last.Reason = client.Failed, "unit kubelet.service is failed"
 		}
-		return fleet.Status{Cluster: "big", Revision: 1, PrimaryNetwork: "ctlplane", Nodes: append(nodes[:999:999], last)}
+		return client.Status{Cluster: "big", Revision: 1, PrimaryNetwork: "ctlplane", Nodes: append(nodes[:999:999], last)}
 	})
 	answer("/v1/timeline", func(*http.Request) any { return timeline })
 	answer("/v1/events", func(*http.Request) any { return []string{} })
 	answer("/v1/nodes/{node}/why", func(r *http.Request) any {
-		return why.Story{Node: nodes[0], Timeline: []why.Event{{Stage: "plan", What: "the story of " + r.PathValue("node")}}}
+		return api.Story{Node: nodes[0], Timeline: []api.Milestone{{Stage: "plan", What: "the story of " + r.PathValue("node")}}}
 	})
 	return routes
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/client"
 )
 
 // namedFields is how many fields a reason lists. The change has them all.
@@ -84,7 +85,7 @@ func (d *differ) compare(want, have *Resource) *Change {
 		}
 		for _, field := range want.Fields {
 			if value := d.value(field); value != "" {
-				change.Fields = append(change.Fields, FieldChange{Name: field.Name, To: value})
+				change.Fields = append(change.Fields, client.FieldChange{Name: field.Name, To: value})
 			}
 		}
 		return change
@@ -98,7 +99,7 @@ func (d *differ) compare(want, have *Resource) *Change {
 		if at < 0 || have.Fields[at].Value == value {
 			continue
 		}
-		change.Fields = append(change.Fields, FieldChange{Name: field.Name, From: have.Fields[at].Value, To: value, Replaces: field.Fixed})
+		change.Fields = append(change.Fields, client.FieldChange{Name: field.Name, From: have.Fields[at].Value, To: value, Replaces: field.Fixed})
 		if field.Fixed {
 			fixed = append(fixed, field.Name)
 		} else {

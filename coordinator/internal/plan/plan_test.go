@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/muster/muster/pkg/client"
 )
 
 var (
@@ -87,7 +89,7 @@ func TestDiffAndOrder(t *testing.T) {
 
 func TestChangesSayWhy(t *testing.T) {
 	change := Diff(wanted("a", "j"), existing(), nil)[0]
-	if want := []FieldChange{{"image", "i", "j", true}}; change.Reason != "image cannot change in place" || !slices.Equal(change.Fields, want) {
+	if want := []client.FieldChange{{Name: "image", From: "i", To: "j", Replaces: true}}; change.Reason != "image cannot change in place" || !slices.Equal(change.Fields, want) {
 		t.Errorf("got %+v", change)
 	}
 	change = Diff(wanted("a", "i"), existing()[:2], map[Key]string{server: "s1"})[0]

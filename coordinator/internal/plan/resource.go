@@ -1,6 +1,8 @@
 // Package plan works out the difference between what is wanted and what exists. It does no I/O.
 package plan
 
+import "github.com/muster/muster/pkg/client"
+
 // Key names a resource within one cluster.
 type Key struct {
 	Kind string `json:"kind"`
@@ -72,9 +74,9 @@ type Change struct {
 	Key
 	Node string `json:"node,omitempty"`
 	// ID is the id of the existing resource, if there is one.
-	ID     string        `json:"id,omitempty"`
-	Reason string        `json:"reason"`
-	Fields []FieldChange `json:"fields,omitempty"`
+	ID     string               `json:"id,omitempty"`
+	Reason string               `json:"reason"`
+	Fields []client.FieldChange `json:"fields,omitempty"`
 	// Destructive marks the deletion or replacement of a precious resource.
 	Destructive bool `json:"destructive,omitempty"`
 	// Optional marks a destructive change that an approval may leave out, with all that follows from it.
@@ -85,13 +87,4 @@ type Change struct {
 	// needs come from the wanted resource, and holds from the existing one.
 	needs, holds []Key
 	unbound      bool
-}
-
-// FieldChange is a field that differs, or a field of a new resource.
-type FieldChange struct {
-	Name string `json:"name"`
-	From string `json:"from,omitempty"`
-	To   string `json:"to"`
-	// Replaces marks a field that cannot change in place.
-	Replaces bool `json:"replaces,omitempty"`
 }

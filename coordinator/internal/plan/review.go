@@ -4,29 +4,8 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/cluster"
-	"github.com/muster/muster/internal/configdiff"
+	"github.com/muster/muster/pkg/client"
 )
-
-// Impact is what a plan does to the nodes of one role that run on the same settings now.
-type Impact struct {
-	Role string `json:"role"`
-	// Nodes are those that keep their servers. With none, the rest is what differs for the role's new servers.
-	Nodes []string `json:"nodes,omitempty"`
-	// Rollout means that the nodes take the change in batches, and not at once.
-	Rollout bool              `json:"rollout,omitempty"`
-	Paths   []configdiff.Item `json:"paths,omitempty"`
-	Units   []configdiff.Item `json:"units,omitempty"`
-	// Note says what the plan cannot tell.
-	Note string `json:"note,omitempty"`
-}
-
-// Problem is something that is wrong with the fleet now, whatever the plan changes.
-type Problem struct {
-	// ID names its kind, such as "rollout-stopped" or "drifted".
-	ID      string `json:"id"`
-	Node    string `json:"node,omitempty"`
-	Message string `json:"message"`
-}
 
 // WithoutSecrets returns a provider's changes as they may be shown.
 func WithoutSecrets(changes []Change) []Change {
@@ -40,4 +19,13 @@ func WithoutSecrets(changes []Change) []Change {
 		changes[i].Fields = fields
 	}
 	return changes
+}
+
+// Describe returns changes as the API shows them.
+func Describe(changes ...Change) (shown []client.Change) {
+	for _, c := range changes {
+		shown = append(shown, client.Change{Action: string(c.Action), Kind: c.Kind, Name: c.Name, Node: c.Node, ID: c.ID,
+			Reason: c.Reason, Fields: c.Fields, Destructive: c.Destructive, Optional: c.Optional})
+	}
+	return shown
 }

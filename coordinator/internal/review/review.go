@@ -4,48 +4,46 @@ package review
 import (
 	"cmp"
 
-	"github.com/muster/muster/coordinator/internal/fleet"
-	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
-	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/client"
 )
 
 // Problems leaves out work that is under way. machine gives the cloud's view of a node, which may be newer than the status.
 // Each message has a cause without the output that follows it, as a hook or unit may have printed anything.
-func Problems(status fleet.Status, machine func(node string) provider.Server) []plan.Problem {
-	var problems []plan.Problem
-	add := func(id, message string) { problems = append(problems, plan.Problem{ID: id, Message: message}) }
+func Problems(status client.Status, machine func(node string) provider.Server) []client.Problem {
+	var problems []client.Problem
+	add := func(id, message string) { problems = append(problems, client.Problem{ID: id, Message: message}) }
 	if status.Work.Error != "" && !status.Work.Running {
 		add("plan-failed", "the last plan failed: "+text.FirstLine(status.Work.Error))
 	}
 	switch r := status.Rollout; r.State {
-	case rollout.Stopped, rollout.Waiting, rollout.Paused:
-		add("rollout-"+string(r.State), text.FirstLine(r.Message))
+	case client.RolloutStopped, client.RolloutWaiting, client.RolloutPaused:
+		add("rollout-"+r.State, text.FirstLine(r.Message))
 	}
 	if status.InDoubt > 0 {
 		add("unheard", "the daemon has not heard from "+text.Count(status.InDoubt, "node")+" since it started")
 	}
 	for _, n := range status.Nodes {
-		if n.Phase != roster.Deleting {
+		if n.Phase != client.Deleting {
 			problems = append(problems, ofNode(n, machine(n.Name))...)
 		}
 	}
 	return problems
 }
 
-func ofNode(n roster.Status, machine provider.Server) (problems []plan.Problem) {
+func ofNode(n client.Node, machine provider.Server) (problems []client.Problem) {
 	add := func(id, message string) {
-		problems = append(problems, plan.Problem{ID: id, Node: n.Name, Message: message})
+		problems = append(problems, client.Problem{ID: id, Node: n.Name, Message: message})
 	}
 	switch {
 	case machine.State == provider.Stopped:
 		add("server-off", "its server is not running")
 	case machine.State == provider.Faulty:
 		add("server-error", "its server is in error: "+cmp.Or(machine.Fault, "the cloud gives no reason"))
-	case n.Phase == roster.Failed, n.Phase == roster.Unreachable:
-		add(string(n.Phase), string(n.Phase)+": "+text.FirstLine(n.Reason))
+	case n.Phase == client.Failed, n.Phase == client.Unreachable:
+		add(n.Phase, n.Phase+": "+text.FirstLine(n.Reason))
 	}
 	if n.Alarm != "" {
 		add("alarm", "alarm: "+n.Alarm)

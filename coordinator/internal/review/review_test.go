@@ -4,31 +4,29 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/provider"
-	"github.com/muster/muster/coordinator/internal/rollout"
-	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 func TestProblems(t *testing.T) {
-	node := func(n roster.Status) fleet.Status { return fleet.Status{Nodes: []roster.Status{n}} }
-	rolling := func(state rollout.State) fleet.Status {
-		return fleet.Status{Rollout: rollout.Status{State: state, Message: "the cause\n    output"}}
+	node := func(n client.Node) client.Status { return client.Status{Nodes: []client.Node{n}} }
+	rolling := func(state string) client.Status {
+		return client.Status{Rollout: client.Rollout{State: state, Message: "the cause\n    output"}}
 	}
-	underWay := []roster.Status{{Phase: roster.Booting}, {Name: "off", Phase: roster.Deleting}}
-	for want, status := range map[string]fleet.Status{
-		"":                {Rollout: rollout.Status{State: rollout.Running}, Nodes: underWay},
-		"rollout-stopped": rolling(rollout.Stopped),
-		"rollout-waiting": rolling(rollout.Waiting),
-		"rollout-paused":  rolling(rollout.Paused),
-		"plan-failed":     {Work: fleet.Work{Error: "over quota"}},
+	underWay := []client.Node{{Phase: client.Booting}, {Name: "off", Phase: client.Deleting}}
+	for want, status := range map[string]client.Status{
+		"":                {Rollout: client.Rollout{State: client.RolloutRunning}, Nodes: underWay},
+		"rollout-stopped": rolling(client.RolloutStopped),
+		"rollout-waiting": rolling(client.RolloutWaiting),
+		"rollout-paused":  rolling(client.RolloutPaused),
+		"plan-failed":     {Work: client.Work{Error: "over quota"}},
 		"unheard":         {InDoubt: 1},
-		"server-off":      node(roster.Status{Name: "off", Phase: roster.Ready}),
-		"failed":          node(roster.Status{Phase: roster.Failed}),
-		"unreachable":     node(roster.Status{Phase: roster.Unreachable}),
-		"alarm drifted":   node(roster.Status{Phase: roster.Ready, Alarm: "a thief", Drift: &wire.Drift{Count: 1}}),
-		"agent":           node(roster.Status{Phase: roster.Ready, Warnings: []wire.Warning{{ID: "agent", Message: "run muster upgrade"}}}),
+		"server-off":      node(client.Node{Name: "off", Phase: client.Ready}),
+		"failed":          node(client.Node{Phase: client.Failed}),
+		"unreachable":     node(client.Node{Phase: client.Unreachable}),
+		"alarm drifted":   node(client.Node{Phase: client.Ready, Alarm: "a thief", Drift: &wire.Drift{Count: 1}}),
+		"agent":           node(client.Node{Phase: client.Ready, Warnings: []wire.Warning{{ID: "agent", Message: "run muster upgrade"}}}),
 	} {
 		var ids []string
 		for _, problem := range Problems(status, machine) {

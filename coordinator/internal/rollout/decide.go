@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/client"
 )
 
 // patience is how long a node in its turn may look failed before that stops the rollout: a unit often recovers in seconds.
@@ -32,7 +33,7 @@ type Decision struct {
 	Hooks []HookCall
 	// WakeCloud asks for the cloud's part of the turns in the stage Cloud.
 	WakeCloud bool
-	Status    Status
+	Status    client.Rollout
 }
 
 // Effect asks the caller to give a node what an operation brings, such as its settings or the agent.
@@ -194,8 +195,8 @@ func (d *decider) settle(n *Node, t *Turn, queued bool) (done bool) {
 	return false
 }
 
-func (d *decider) status() Status {
-	var s Status
+func (d *decider) status() client.Rollout {
+	var s client.Rollout
 	var stopped *Node
 	for i := range d.Nodes {
 		n := &d.Nodes[i]
@@ -214,26 +215,26 @@ func (d *decider) status() Status {
 	left := text.Count(s.Left, "more node") + " to go"
 	switch {
 	case stopped != nil:
-		s.State, s.Message = Stopped, fmt.Sprintf("the rollout stopped at %s, with %s: %s", stopped.Name, left, stopped.Turn.Failure)
+		s.State, s.Message = client.RolloutStopped, fmt.Sprintf("the rollout stopped at %s, with %s: %s", stopped.Name, left, stopped.Turn.Failure)
 		s.Upgrade = stopped.Turn.Operation == OpUpgrade
 	case len(s.Batch) > 0 && d.obstacle != "" && len(d.Turns)+len(d.Hooks) == 0:
-		s.State, s.Message = Waiting, "the rollout waits: "+d.obstacle
+		s.State, s.Message = client.RolloutWaiting, "the rollout waits: "+d.obstacle
 	case len(s.Batch) > 0:
-		s.State, s.Message = Running, fmt.Sprintf("changing %s, with %s", list(s.Batch), left)
+		s.State, s.Message = client.RolloutRunning, fmt.Sprintf("changing %s, with %s", list(s.Batch), left)
 	case d.Paused:
-		s.State, s.Message = Paused, "rollouts are paused, with "+left
+		s.State, s.Message = client.RolloutPaused, "rollouts are paused, with "+left
 	case s.Left == 0:
-		s.State = Idle
+		s.State = client.RolloutIdle
 	case d.steadying != "":
-		s.State, s.Message = Running, d.steadying+", with "+left
+		s.State, s.Message = client.RolloutRunning, d.steadying+", with "+left
 	case len(d.Effects) > 0:
-		s.State, s.Message = Running, fmt.Sprintf("changing %s, with %s", list(d.Given("")), left)
+		s.State, s.Message = client.RolloutRunning, fmt.Sprintf("changing %s, with %s", list(d.Given("")), left)
 	case d.CloudBusy:
-		s.State, s.Message = Running, "waiting for the cloud, with "+left
+		s.State, s.Message = client.RolloutRunning, "waiting for the cloud, with "+left
 	case d.CloudError != "":
-		s.State, s.Message = Stopped, "the rollout stopped, with "+left+", because the plan failed"
+		s.State, s.Message = client.RolloutStopped, "the rollout stopped, with "+left+", because the plan failed"
 	default:
-		s.State, s.Message = Waiting, fmt.Sprintf("the rollout waits, with %s: %s", left, d.obstacle)
+		s.State, s.Message = client.RolloutWaiting, fmt.Sprintf("the rollout waits, with %s: %s", left, d.obstacle)
 	}
 	return s
 }

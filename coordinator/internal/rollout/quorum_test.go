@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/muster/muster/pkg/client"
 )
 
 func stopped(n *Node) {
@@ -33,7 +35,7 @@ func TestNoOtherMasterChangesWhileOneHasAStoppedUnit(t *testing.T) {
 	for _, name := range []string{"m0", "m1", "m2"} {
 		w := newWorld(3, 0, "1").all(behind)
 		stopped(w.node(name))
-		if log := w.runStopped(); log != "release "+name || w.status.State != Waiting {
+		if log := w.runStopped(); log != "release "+name || w.status.State != client.RolloutWaiting {
 			t.Errorf("with %s stopped: %s, and %+v", name, log, w.status)
 		}
 		want := "quorum; " + name + ": unit etcd.service is inactive (dead): it was stopped (muster retry " + name + " starts it)"
@@ -41,7 +43,7 @@ func TestNoOtherMasterChangesWhileOneHasAStoppedUnit(t *testing.T) {
 			t.Errorf("got %q, want it to end with %q", w.status.Message, want)
 		}
 		started(w.node(name))
-		if log := w.runStopped(); strings.Count(log, "release") != 2 || w.status.State != Idle {
+		if log := w.runStopped(); strings.Count(log, "release") != 2 || w.status.State != client.RolloutIdle {
 			t.Errorf("once it runs: %s, and %+v", log, w.status)
 		}
 	}
@@ -52,7 +54,7 @@ func TestAFailedMasterThatMayBeServingWaitsForAStoppedOne(t *testing.T) {
 		w := newWorld(3, 0, "1").all(behind)
 		stopped(w.node("m0"))
 		fault(w.node("m1"))
-		if log := w.runStopped(); log != "" || w.status.State != Waiting {
+		if log := w.runStopped(); log != "" || w.status.State != client.RolloutWaiting {
 			t.Errorf("with a second master %s: %s, and %+v", what, log, w.status)
 		}
 	}
@@ -79,14 +81,14 @@ func TestFailedMastersAreCuredOneAfterAnotherThoughNoneComesUpAlone(t *testing.T
 func TestAMasterCountsOnlyOnceItHasStayedReadyAndConnected(t *testing.T) {
 	w := newWorld(3, 1, "1").all(behind)
 	w.node("m2").Behind, w.node("m2").Since = false, w.now
-	if d := Decide(w.Fleet, w.now.Add(4*time.Second)); len(d.Given(OpSettings)) > 0 || d.Status.State != Running {
+	if d := Decide(w.Fleet, w.now.Add(4*time.Second)); len(d.Given(OpSettings)) > 0 || d.Status.State != client.RolloutRunning {
 		t.Errorf("before minReady: %+v", d)
 	}
 	if d := Decide(w.Fleet, w.now.Add(5*time.Second)); len(d.Given(OpSettings)) != 1 || d.Given(OpSettings)[0] != "m0" {
 		t.Errorf("after minReady: %+v", d)
 	}
 	w.node("m2").Connected = false
-	w.expect(t, Up, "release w0", Waiting)
+	w.expect(t, Up, "release w0", client.RolloutWaiting)
 }
 
 func TestWorkersWithAStoppedUnitKeepToTheirBatches(t *testing.T) {
@@ -94,14 +96,14 @@ func TestWorkersWithAStoppedUnitKeepToTheirBatches(t *testing.T) {
 	if w.step(); len(w.log) != 1 {
 		t.Errorf("at once: %v", w.log)
 	}
-	if log := w.runStopped(); log != "release w1, release w2" || w.status.State != Idle {
+	if log := w.runStopped(); log != "release w1, release w2" || w.status.State != client.RolloutIdle {
 		t.Errorf("then %s, and %+v", log, w.status)
 	}
 
 	// A further unit that no longer runs is the change's doing.
 	w.all(behind).step()
 	w.node("w0").Inactive = []string{"etcd.service", "kubelet.service"}
-	if log := w.runStopped(); log != "" || w.status.State != Stopped {
+	if log := w.runStopped(); log != "" || w.status.State != client.RolloutStopped {
 		t.Errorf("with another unit down: %s, and %+v", log, w.status)
 	}
 }
@@ -110,5 +112,5 @@ func TestAnUpgradeGoesOnPastAUnitThatTheNewAgentFindsStopped(t *testing.T) {
 	w := newWorld(0, 1, "1")
 	stopped(w.node("w0"))
 	w.node("w0").Turn = Turn{Stage: Settle, Began: w.now, Operation: OpUpgrade}
-	w.expect(t, Up, "", Idle)
+	w.expect(t, Up, "", client.RolloutIdle)
 }

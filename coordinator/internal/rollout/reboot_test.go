@@ -3,10 +3,12 @@ package rollout
 import (
 	"strings"
 	"testing"
+
+	"github.com/muster/muster/pkg/client"
 )
 
 func TestTheUnitsThatAShutdownStoppedAreNoFailure(t *testing.T) {
-	for comesBack, want := range map[bool]State{true: Idle, false: Stopped} {
+	for comesBack, want := range map[bool]string{true: client.RolloutIdle, false: client.RolloutStopped} {
 		w := newWorld(0, 1, "1")
 		n := w.node("w0")
 		n.Behind = true

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/muster/muster/pkg/client"
 )
 
 // restoreAll runs a world in which a master restores when it may, and is then down for a while and ends as after.
@@ -37,15 +39,15 @@ func TestMastersRestoreOneAtATimeAndOnlyWithAQuorum(t *testing.T) {
 		prepare func(*world)
 		after   Health
 		want    []string
-		state   State
+		state   string
 	}{
-		"all are up":                   {func(*world) {}, Up, []string{"m0", "m1", "m2"}, Idle},
-		"one is down":                  {func(w *world) { w.node("m2").Health, w.node("m2").Connected = Unreachable, false }, Up, nil, Idle},
-		"one has not been heard":       {func(w *world) { w.node("m2").Health = Busy }, Up, nil, Idle},
-		"rollouts are paused":          {func(w *world) { w.Paused = true }, Up, nil, Paused},
-		"the first fails":              {func(*world) {}, Failed, []string{"m0"}, Stopped},
-		"one had failed, and is cured": {func(w *world) { w.node("m1").Health = Failed }, Up, []string{"m1", "m0", "m2"}, Idle},
-		"one had failed, and stays so": {func(w *world) { w.node("m1").Health = Failed }, Failed, []string{"m1"}, Idle},
+		"all are up":                   {func(*world) {}, Up, []string{"m0", "m1", "m2"}, client.RolloutIdle},
+		"one is down":                  {func(w *world) { w.node("m2").Health, w.node("m2").Connected = Unreachable, false }, Up, nil, client.RolloutIdle},
+		"one has not been heard":       {func(w *world) { w.node("m2").Health = Busy }, Up, nil, client.RolloutIdle},
+		"rollouts are paused":          {func(w *world) { w.Paused = true }, Up, nil, client.RolloutPaused},
+		"the first fails":              {func(*world) {}, Failed, []string{"m0"}, client.RolloutStopped},
+		"one had failed, and is cured": {func(w *world) { w.node("m1").Health = Failed }, Up, []string{"m1", "m0", "m2"}, client.RolloutIdle},
+		"one had failed, and stays so": {func(w *world) { w.node("m1").Health = Failed }, Failed, []string{"m1"}, client.RolloutIdle},
 	} {
 		w := newWorld(3, 0, "100%").all(func(n *Node) { n.Requested = []Operation{OpRestoreDrift} })
 		test.prepare(w)
@@ -59,7 +61,7 @@ func TestAMasterMayRestoreInItsTurnForNewSettings(t *testing.T) {
 	w := newWorld(3, 0, "1")
 	n := w.node("m1")
 	n.Turn, n.Health, n.Requested = Turn{Operation: OpSettings, Stage: Settle, Began: w.now}, Failed, []Operation{OpRestoreDrift}
-	if got := w.restoreAll(t, Up); !slices.Equal(got, []string{"m1"}) || w.status.State != Idle {
+	if got := w.restoreAll(t, Up); !slices.Equal(got, []string{"m1"}) || w.status.State != client.RolloutIdle {
 		t.Errorf("got %v and %+v", got, w.status)
 	}
 }

@@ -125,30 +125,3 @@ func (n *Node) Hook(stage Stage) setting.Hook {
 	hooks := n.Role.Hooks
 	return map[Stage]setting.Hook{Drain: hooks.Drain, Leave: hooks.Leave, Join: hooks.Join, ReadyHook: hooks.Ready}[stage]
 }
-
-// State is the standing of a rollout.
-type State string
-
-// The states.
-const (
-	Idle    State = "idle"
-	Running State = "running"
-	Paused  State = "paused"
-	// Waiting goes on by itself once nodes come back. Stopped needs the operator.
-	Waiting State = "waiting"
-	Stopped State = "stopped"
-)
-
-// Status is the output of "muster rollout status".
-type Status struct {
-	State State `json:"state"`
-	// Message is empty when the state is idle.
-	Message string `json:"message,omitempty"`
-	// Batch has the nodes that are taking a change, and Left counts those that have yet to.
-	Batch []string `json:"batch,omitempty"`
-	Left  int      `json:"left"`
-	// Upgrade means that the rollout stopped at a new agent.
-	Upgrade bool `json:"upgrade,omitempty"`
-	// Servers counts the servers that are still to be made, replaced or deleted.
-	Servers int `json:"servers"`
-}

@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/setting"
+	"github.com/muster/muster/pkg/client"
 )
 
 var (
@@ -23,7 +24,7 @@ var (
 type world struct {
 	Fleet
 	now    time.Time
-	status Status
+	status client.Rollout
 	log    []string
 }
 
@@ -95,7 +96,7 @@ func (w *world) all(change func(*Node)) *world {
 func behind(n *Node)   { n.Behind = true }
 func replaced(n *Node) { n.Order = &Order{Action: Replace} }
 
-func (w *world) expect(t *testing.T, becomes Health, log string, state State) {
+func (w *world) expect(t *testing.T, becomes Health, log string, state string) {
 	t.Helper()
 	if got := w.run(becomes); got != log || w.status.State != state {
 		t.Errorf("got  %s\nwant %s\nand %+v, want %s", got, log, w.status, state)
@@ -104,12 +105,12 @@ func (w *world) expect(t *testing.T, becomes Health, log string, state State) {
 
 func TestAFailureStopsAfterOneBatchAndTheOldFileMendsIt(t *testing.T) {
 	w := newWorld(0, 5, "40%").all(behind)
-	w.expect(t, Failed, "release w0, release w1", Stopped)
+	w.expect(t, Failed, "release w0, release w1", client.RolloutStopped)
 	if want := "the rollout stopped at w0, with 3 more nodes to go: unit x is failed"; w.status.Message != want {
 		t.Errorf("got %q, want %q", w.status.Message, want)
 	}
-	w.all(func(n *Node) { n.Health = Up }).expect(t, Up, "", Stopped)
-	w.all(func(n *Node) { n.Behind, n.Turn = false, n.Turn.UnderNewPlan(false, w.now) }).expect(t, Up, "", Idle)
+	w.all(func(n *Node) { n.Health = Up }).expect(t, Up, "", client.RolloutStopped)
+	w.all(func(n *Node) { n.Behind, n.Turn = false, n.Turn.UnderNewPlan(false, w.now) }).expect(t, Up, "", client.RolloutIdle)
 }
 
 func TestAUnitThatKeepsCrashingStopsIt(t *testing.T) {
@@ -118,7 +119,7 @@ func TestAUnitThatKeepsCrashingStopsIt(t *testing.T) {
 		w.step()
 		w.node("w0").Health = []Health{Up, Failed}[i%2]
 	}
-	if w.status.State != Stopped || !w.node("w1").Behind {
+	if w.status.State != client.RolloutStopped || !w.node("w1").Behind {
 		t.Errorf("the rollout is %+v", w.status)
 	}
 }
@@ -130,28 +131,28 @@ func TestMastersGoSinglyWithTheirHooks(t *testing.T) {
 	replaced(w.node("m2"))
 	w.node("m2").Health, w.node("m2").Connected = Unreachable, false
 	w.expect(t, Up, "leave m2 on m0, join m2 on m0, replace m2, ready m2 on m2, "+
-		"drain m0 on m0, leave m0 on m1, join m0 on m1, replace m0, ready m0 on m0, drain w0 on w0, replace w0", Idle)
+		"drain m0 on m0, leave m0 on m1, join m0 on m1, replace m0, ready m0 on m0, drain w0 on w0, replace w0", client.RolloutIdle)
 }
 
 func TestAMasterWaitsForAQuorumAndAnAbsentNodeIsNotForgotten(t *testing.T) {
 	w := newWorld(3, 1, "1").all(behind)
 	w.node("m1").Health, w.node("m1").Connected = Unreachable, false
-	w.expect(t, Up, "release w0", Waiting)
+	w.expect(t, Up, "release w0", client.RolloutWaiting)
 	w.node("m1").Health, w.node("m1").Connected = Up, true
-	w.expect(t, Up, "release m0, release m1, release m2", Idle)
+	w.expect(t, Up, "release m0, release m1, release m2", client.RolloutIdle)
 }
 
 func TestFailedMastersGetTheirCureTogether(t *testing.T) {
 	w := newWorld(3, 0, "1").all(behind).all(func(n *Node) { n.Health = Failed })
-	w.expect(t, Up, "release m0, release m1, release m2", Idle)
+	w.expect(t, Up, "release m0, release m1, release m2", client.RolloutIdle)
 }
 
 func TestAPauseAndAFailedPlanStartNothing(t *testing.T) {
 	w := newWorld(0, 2, "1").all(replaced)
 	w.Paused = true
-	w.expect(t, Up, "", Paused)
+	w.expect(t, Up, "", client.RolloutPaused)
 	w.Paused, w.CloudError = false, "quota"
-	w.expect(t, Up, "", Stopped)
+	w.expect(t, Up, "", client.RolloutStopped)
 }
 
 func TestNoBatchIsTooLargeAndNoQuorumIsLost(t *testing.T) {
@@ -182,7 +183,7 @@ func TestNoBatchIsTooLargeAndNoQuorumIsLost(t *testing.T) {
 		for range 3 {
 			w.run(Up)
 		}
-		if w.status.State != Idle {
+		if w.status.State != client.RolloutIdle {
 			t.Fatalf("once all is well, the rollout is %+v", w.status)
 		}
 	})

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"time"
+
+	"github.com/muster/muster/pkg/client"
 )
 
 // Invite opens an adopted node's token for a while. afresh starts a new generation, which ends any earlier token and certificate.
@@ -38,12 +40,12 @@ func (n *Node) AdoptCommand() string {
 }
 
 // invitedPhase is that of an adopted node that has not enrolled.
-func (n *Node) invitedPhase(now time.Time) (Phase, string) {
+func (n *Node) invitedPhase(now time.Time) (string, string) {
 	switch {
 	case n.Spent:
-		return Planned, "adopted, and has no join file yet: run " + n.AdoptCommand()
+		return client.Planned, "adopted, and has no join file yet: run " + n.AdoptCommand()
 	case now.After(n.TokenExpires):
-		return Planned, "adopted, and its join file has expired: run " + n.AdoptCommand()
+		return client.Planned, "adopted, and its join file has expired: run " + n.AdoptCommand()
 	}
-	return Planned, "adopted, and waits for muster-agent join on the server"
+	return client.Planned, "adopted, and waits for muster-agent join on the server"
 }

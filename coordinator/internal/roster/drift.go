@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 func cleanDrift(d *wire.Drift) *wire.Drift {
@@ -44,9 +45,6 @@ func (n *Node) RetryOnDrift() string {
 	return "It will put back " + ListDrift(drift.Found, drift.Count) + "."
 }
 
-// Drifted reports whether the node last said that it differs from its config.
-func (s Status) Drifted() bool { return s.Drift != nil && s.Drift.Count > 0 }
-
 // ListDrift names the first few of count differences on one line.
 func ListDrift(list []wire.Difference, count int) string {
 	var names []string
@@ -60,8 +58,8 @@ func ListDrift(list []wire.Difference, count int) string {
 }
 
 // WithDrift adds a ready node's drift to its reason.
-func (s Status) WithDrift() Status {
-	if s.Phase == Ready && s.Drifted() {
+func WithDrift(s client.Node) client.Node {
+	if s.Phase == client.Ready && s.Drifted() {
 		s.Reason = strings.TrimPrefix(s.Reason+"; drifted: "+ListDrift(s.Drift.Found, s.Drift.Count), "; ")
 	}
 	return s

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 func TestDriftIsCleanedAtTheDoor(t *testing.T) {
@@ -14,7 +15,7 @@ func TestDriftIsCleanedAtTheDoor(t *testing.T) {
 	many := slices.Repeat([]wire.Difference{{Name: bad, What: bad}}, 1000)
 	var n Node
 	n.SetReport(wire.Report{Drift: &wire.Drift{Count: -1, Found: many, Restored: many, Message: bad}})
-	reason := Status{Phase: Ready, Drift: n.Report.Drift}.WithDrift().Reason
+	reason := WithDrift(client.Node{Phase: client.Ready, Drift: n.Report.Drift}).Reason
 	if all := fmt.Sprint(*n.Report.Drift, reason); strings.ContainsAny(all, "\x1b\n") || len(all) > 40_000 || !strings.HasSuffix(reason, ", 998 others") {
 		t.Errorf("kept %d bytes, and the reason is %q", len(all), reason)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 func TestStoredSummaryIsInDoubtUntilEnoughStandByIt(t *testing.T) {
@@ -79,7 +80,7 @@ func TestUnreachable(t *testing.T) {
 			n.Pinged(fmt.Sprint(i), answered, start.Add(test.after))
 		}
 		r.Judge(n, start.Add(test.after))
-		if status := n.Status(false, start); (status.Phase == Unreachable) != test.want || status.New == test.want {
+		if status := n.Status(false, start); (status.Phase == client.Unreachable) != test.want || status.New == test.want {
 			t.Errorf("%s: %+v", name, status)
 		}
 	}

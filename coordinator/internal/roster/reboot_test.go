@@ -7,6 +7,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/setting"
+	"github.com/muster/muster/pkg/client"
 )
 
 func TestARebootGetsTheRolloutsTimeout(t *testing.T) {
@@ -17,15 +18,15 @@ func TestARebootGetsTheRolloutsTimeout(t *testing.T) {
 		seen   bool
 		turn   rollout.Turn
 		away   time.Duration
-		phase  Phase
+		phase  string
 		health rollout.Health
 	}{
-		"in its turn":           {true, settling, 29 * time.Minute, Configuring, rollout.Busy},
-		"past the timeout":      {true, settling, 31 * time.Minute, Unreachable, rollout.Unreachable},
-		"a crash":               {false, settling, time.Minute, Unreachable, rollout.Unreachable},
-		"in the first bring-up": {true, rollout.Turn{}, time.Minute, Configuring, rollout.Unreachable},
-		"by its drain hook":     {true, draining(settling.Began), time.Minute, Configuring, rollout.Busy},
-		"before its drain hook": {true, draining(began.Add(time.Second)), time.Minute, Configuring, rollout.Unreachable},
+		"in its turn":           {true, settling, 29 * time.Minute, client.Configuring, rollout.Busy},
+		"past the timeout":      {true, settling, 31 * time.Minute, client.Unreachable, rollout.Unreachable},
+		"a crash":               {false, settling, time.Minute, client.Unreachable, rollout.Unreachable},
+		"in the first bring-up": {true, rollout.Turn{}, time.Minute, client.Configuring, rollout.Unreachable},
+		"by its drain hook":     {true, draining(settling.Began), time.Minute, client.Configuring, rollout.Busy},
+		"before its drain hook": {true, draining(began.Add(time.Second)), time.Minute, client.Configuring, rollout.Unreachable},
 	} {
 		n := Node{Role: &cluster.Role{Rollout: cluster.Rollout{Timeout: setting.Duration(30 * time.Minute)}}}
 		n.Turn, n.Unreachable = test.turn, true

@@ -6,6 +6,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 // unknownSettings are those of a node that may have been changed after a backup was taken.
@@ -55,12 +56,12 @@ func (n *Node) Certify(key []byte, now time.Time) {
 }
 
 // HeldPhase is that of a node which a restored spec does not have, and which nothing deletes yet.
-func (n *Node) HeldPhase() Phase {
+func (n *Node) HeldPhase() string {
 	switch {
 	case n.Unreachable:
-		return Unreachable
+		return client.Unreachable
 	case !n.Reported():
-		return Booting
+		return client.Booting
 	}
-	return Phase(n.Summary.State.String())
+	return n.Summary.State.String()
 }

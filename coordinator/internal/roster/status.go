@@ -9,25 +9,8 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
-
-// Phase is where a node is in its life.
-type Phase string
-
-// The phases.
-const (
-	Planned     Phase = "planned"
-	Creating    Phase = "creating"
-	Booting     Phase = "booting"
-	Configuring Phase = "configuring"
-	Ready       Phase = "ready"
-	Failed      Phase = "failed"
-	Unreachable Phase = "unreachable"
-	Deleting    Phase = "deleting"
-)
-
-// Phases lists them in order.
-var Phases = []Phase{Planned, Creating, Booting, Configuring, Ready, Failed, Unreachable, Deleting}
 
 const (
 	// BootPatience is how long a running server may take to call before its console log is read.
@@ -40,36 +23,9 @@ const (
 	noAddress = "no interface has an address on "
 )
 
-// Status is one entry of "muster nodes -o json".
-type Status struct {
-	Name   string `json:"name"`
-	Role   string `json:"role"`
-	Phase  Phase  `json:"phase"`
-	Reason string `json:"reason"`
-	// Addresses are the node's own word, or the cloud's until it has reported.
-	Addresses  map[string]netip.Addr `json:"addresses"`
-	Container  wire.NodeContainer    `json:"container"`
-	ServerID   string                `json:"serverID"`
-	FloatingIP netip.Addr            `json:"floatingIP,omitzero"`
-	Generation uint64                `json:"generation"`
-	New        bool                  `json:"new"`
-	// Adopted marks a server that muster did not make.
-	Adopted bool `json:"adopted,omitempty"`
-	// AgentVersion is what the node last said that it runs.
-	AgentVersion string `json:"agentVersion,omitempty"`
-	// Hostnames is TripleO's hostname map: the node's FQDN on each network, and the canonical one.
-	Hostnames map[string]string `json:"hostnames,omitempty"`
-	// Alarm tells of a use of the node's token that was not its own.
-	Alarm string `json:"alarm,omitempty"`
-	// Drift is absent for a node whose config is not checked.
-	Drift *wire.Drift `json:"drift,omitempty"`
-	// Warnings do not change the phase.
-	Warnings []wire.Warning `json:"warnings,omitempty"`
-}
-
 // Status describes the node. working says whether an approved plan is being carried out.
-func (n *Node) Status(working bool, now time.Time) Status {
-	s := Status{Name: n.Name, Role: n.RoleName, Container: wire.NodeContainer{State: wire.Unknown},
+func (n *Node) Status(working bool, now time.Time) client.Node {
+	s := client.Node{Name: n.Name, Role: n.RoleName, Container: client.Container{State: string(wire.Unknown)},
 		ServerID: n.Server.ServerID, FloatingIP: n.Server.FloatingIP, Generation: n.Generation, Drift: n.Report.Drift, AgentVersion: n.Report.AgentVersion, Adopted: n.Adopted}
 	s.Phase, s.Reason = n.phase(working, now)
 	s.Warnings = n.warnings()
@@ -77,7 +33,8 @@ func (n *Node) Status(working bool, now time.Time) Status {
 		s.Reason = "alarm: " + s.Alarm
 	}
 	if n.Reported() {
-		s.Container, s.New = n.Summary.Container, n.Newness().Node && !n.Unreachable && !n.InDoubt()
+		s.Container = client.Container{Name: n.Summary.Container.Name, State: string(n.Summary.Container.State)}
+		s.New = n.Newness().Node && !n.Unreachable && !n.InDoubt()
 	}
 	if n.Wanted() {
 		if n.namedBy != n.Template {
@@ -94,49 +51,49 @@ func (n *Node) Status(working bool, now time.Time) Status {
 	return s
 }
 
-func (n *Node) phase(working bool, now time.Time) (Phase, string) {
+func (n *Node) phase(working bool, now time.Time) (string, string) {
 	gone := n.HadServer && n.Server.ServerID == ""
 	switch {
 	case !n.Wanted():
-		return Deleting, n.CloudError
+		return client.Deleting, n.CloudError
 	case n.CloudError != "":
-		return Failed, n.CloudError
+		return client.Failed, n.CloudError
 	case gone && working:
-		return Creating, "getting a new server"
+		return client.Creating, "getting a new server"
 	case n.Adopted && n.PublicKey == nil:
 		return n.invitedPhase(now)
 	case n.Rebooting(now) && !gone:
-		return Configuring, rebootReason
+		return client.Configuring, rebootReason
 	case n.Unreachable:
-		return Unreachable, "its uplink is silent and gossip does not hear it" + n.cloudAside(gone)
+		return client.Unreachable, "its uplink is silent and gossip does not hear it" + n.cloudAside(gone)
 	case gone:
-		return Failed, "its server is gone from the cloud: run muster apply"
+		return client.Failed, "its server is gone from the cloud: run muster apply"
 	case n.Report.Trouble != "":
-		return Failed, n.Report.Trouble
+		return client.Failed, n.Report.Trouble
 	case n.Reported():
 		return n.reportedPhase(now)
 	case n.PublicKey != nil:
-		return Configuring, "enrolled, and has yet to report"
+		return client.Configuring, "enrolled, and has yet to report"
 	case n.MayBeEnrolled() && n.Server.State == provider.Active:
-		return Booting, "has not been heard since the restore, and may be in service"
+		return client.Booting, "has not been heard since the restore, and may be in service"
 	}
 
 	switch n.Server.State {
 	case provider.Active:
 		return n.bootPhase(now)
 	case provider.Faulty:
-		return Failed, "its server is in error: " + n.Server.Fault
+		return client.Failed, "its server is in error: " + n.Server.Fault
 	case provider.Stopped:
-		return Failed, "its server stopped before it enrolled"
+		return client.Failed, "its server stopped before it enrolled"
 	case provider.Building:
-		return Creating, "the cloud is building its server"
+		return client.Creating, "the cloud is building its server"
 	}
 	if !working {
-		return Planned, "has no server: run muster apply"
+		return client.Planned, "has no server: run muster apply"
 	} else if n.Busy > 0 || len(n.Server.Addresses) > 0 {
-		return Creating, ""
+		return client.Creating, ""
 	}
-	return Planned, ""
+	return client.Planned, ""
 }
 
 func (n *Node) cloudAside(gone bool) string {
@@ -151,41 +108,41 @@ func (n *Node) cloudAside(gone bool) string {
 	return ""
 }
 
-func (n *Node) bootPhase(now time.Time) (Phase, string) {
+func (n *Node) bootPhase(now time.Time) (string, string) {
 	switch waited := now.Sub(n.Active); {
 	case n.Refusal != nil:
-		return Failed, n.Refusal.Message
+		return client.Failed, n.Refusal.Message
 	case waited < BootPatience:
-		return Booting, "waiting for its agent to call"
+		return client.Booting, "waiting for its agent to call"
 	case waited < bootDeadline:
-		return Booting, "its server runs, and its agent has not called: " + cmp.Or(n.Silence, "see muster why")
+		return client.Booting, "its server runs, and its agent has not called: " + cmp.Or(n.Silence, "see muster why")
 	}
-	return Failed, fmt.Sprintf("its server has run for over %s, and its agent has not called: %s", bootDeadline, cmp.Or(n.Silence, "see muster why"))
+	return client.Failed, fmt.Sprintf("its server has run for over %s, and its agent has not called: %s", bootDeadline, cmp.Or(n.Silence, "see muster why"))
 }
 
-func (n *Node) reportedPhase(now time.Time) (Phase, string) {
+func (n *Node) reportedPhase(now time.Time) (string, string) {
 	if dropped := n.dropped(); dropped != "" {
-		return Failed, dropped
+		return client.Failed, dropped
 	}
 	if !n.Informed() {
 		if !n.Connected {
-			return Configuring, "cannot get its new assignment: its uplink is silent"
+			return client.Configuring, "cannot get its new assignment: its uplink is silent"
 		}
-		return Configuring, "taking up its new assignment"
+		return client.Configuring, "taking up its new assignment"
 	}
-	phase := map[wire.NodeState]Phase{wire.Configuring: Configuring, wire.Ready: Ready, wire.Failed: Failed}[n.Summary.State]
+	phase := map[wire.NodeState]string{wire.Configuring: client.Configuring, wire.Ready: client.Ready, wire.Failed: client.Failed}[n.Summary.State]
 	step, unit := n.Obstacle()
 	switch {
-	case phase == Ready && n.Unaddressed() != "" && !n.Behind():
-		if phase = Configuring; now.Sub(n.Ready) > addressPatience {
-			phase = Failed
+	case phase == client.Ready && n.Unaddressed() != "" && !n.Behind():
+		if phase = client.Configuring; now.Sub(n.Ready) > addressPatience {
+			phase = client.Failed
 		}
 		return phase, noAddress + n.Unaddressed() + ", which the inventory needs: the image or the role's networkConfig must bring it up"
-	case phase == Ready && n.awaitsGrowth():
-		return Configuring, fmt.Sprintf("has yet to grow its file system to %d GB", n.Server.VolumeSize)
+	case phase == client.Ready && n.awaitsGrowth():
+		return client.Configuring, fmt.Sprintf("has yet to grow its file system to %d GB", n.Server.VolumeSize)
 	case !n.Connected:
 		return phase, "its uplink is silent, so this is as gossip last had it"
-	case phase == Ready && n.lacking(n.Role.Networks) != "" && !n.Behind():
+	case phase == client.Ready && n.lacking(n.Role.Networks) != "" && !n.Behind():
 		return phase, noAddress + n.lacking(n.Role.Networks)
 	case unit != nil:
 		return phase, fmt.Sprintf("unit %s is %s", unit.Name, unit.State)

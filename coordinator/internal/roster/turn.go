@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 // Follow puts a node on a template.
@@ -32,7 +33,7 @@ func (n *Node) InService() bool {
 func (n *Node) Health(working bool, now time.Time) (rollout.Health, string) {
 	phase, reason := n.phase(working, now)
 	if !n.Wanted() && n.Reported() {
-		phase = map[wire.NodeState]Phase{wire.Ready: Ready, wire.Failed: Failed}[n.Summary.State]
+		phase = map[wire.NodeState]string{wire.Ready: client.Ready, wire.Failed: client.Failed}[n.Summary.State]
 	}
 	switch {
 	case n.Unheard():
@@ -41,11 +42,11 @@ func (n *Node) Health(working bool, now time.Time) (rollout.Health, string) {
 		return rollout.Busy, rebootReason
 	case n.Unreachable && n.onTrial(now):
 		return rollout.Busy, "it is silent while it tries a new agent"
-	case n.Unreachable && phase != Creating:
+	case n.Unreachable && phase != client.Creating:
 		return rollout.Unreachable, "it is unreachable"
-	case phase == Ready:
+	case phase == client.Ready:
 		return rollout.Up, reason
-	case phase != Failed:
+	case phase != client.Failed:
 		return rollout.Busy, strings.TrimSuffix("it is "+string(phase)+": "+reason, ": ")
 	}
 	lines := []string{reason}

@@ -6,6 +6,7 @@ import (
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 // maxWarnings is how many of a report's are kept.
@@ -53,8 +54,8 @@ func (n *Node) warnings() []wire.Warning {
 }
 
 // WithWarnings adds a ready node's warnings to its reason. Any other node's reason is left to what holds it up.
-func (s Status) WithWarnings() Status {
-	if s.Phase != Ready {
+func WithWarnings(s client.Node) client.Node {
+	if s.Phase != client.Ready {
 		return s
 	}
 	for _, w := range s.Warnings {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 // withVolume returns a ready node that mounts a volume of 1 GB.
@@ -32,9 +33,9 @@ func setVolumeSize(n *Node, size int) {
 	n.SetMachine(machine, start)
 }
 
-func shows(t *testing.T, n *Node, phase Phase, reason string) {
+func shows(t *testing.T, n *Node, phase string, reason string) {
 	t.Helper()
-	if s := n.Status(false, start).WithWarnings(); s.Phase != phase || s.Reason != reason {
+	if s := WithWarnings(n.Status(false, start)); s.Phase != phase || s.Reason != reason {
 		t.Errorf("the node is %s (%q), want %s (%q)", s.Phase, s.Reason, phase, reason)
 	}
 }
@@ -42,33 +43,33 @@ func shows(t *testing.T, n *Node, phase Phase, reason string) {
 func TestANodeIsNotReadyOnAReportFromBeforeItsVolumeGrew(t *testing.T) {
 	n := withVolume(t)
 	n.SetReport(wire.Report{VolumeSize: 1})
-	shows(t, n, Ready, "")
+	shows(t, n, client.Ready, "")
 	setVolumeSize(n, 2)
-	shows(t, n, Configuring, "has yet to grow its file system to 2 GB")
+	shows(t, n, client.Configuring, "has yet to grow its file system to 2 GB")
 	n.SetReport(wire.Report{VolumeSize: 2})
-	shows(t, n, Ready, "")
+	shows(t, n, client.Ready, "")
 }
 
 func TestAnOldAgentsGrownVolumeIsWarnedOf(t *testing.T) {
 	n := withVolume(t)
-	shows(t, n, Ready, "")
+	shows(t, n, client.Ready, "")
 	setVolumeSize(n, 2)
-	shows(t, n, Ready, "warning: its volume has grown, and its agent is too old to grow the file system")
+	shows(t, n, client.Ready, "warning: its volume has grown, and its agent is too old to grow the file system")
 	n.SetReport(wire.Report{VolumeSize: 2})
-	shows(t, n, Ready, "")
+	shows(t, n, client.Ready, "")
 }
 
 func TestWarningsAreLimited(t *testing.T) {
 	n := withVolume(t)
 	n.SetReport(wire.Report{Warnings: slices.Repeat([]wire.Warning{{Message: "m"}}, 2*maxWarnings)})
-	shows(t, n, Ready, "warning: m"+strings.Repeat("; warning: m", maxWarnings-1))
+	shows(t, n, client.Ready, "warning: m"+strings.Repeat("; warning: m", maxWarnings-1))
 }
 
 func TestAMasterThatRestoresWithoutATurnHasAWarning(t *testing.T) {
 	n := withVolume(t)
 	n.Kind, n.Role.Ignition.Drift = setting.Master, setting.RestoreDrift
 	n.SetReport(wire.Report{AgentVersion: "0.1"})
-	shows(t, n, Ready, "warning: its agent is too old to wait for a quorum before it restarts units to restore drift")
+	shows(t, n, client.Ready, "warning: its agent is too old to wait for a quorum before it restarts units to restore drift")
 	n.SetReport(wire.Report{AgentVersion: "0.2", Levels: wire.Levels{Agent: wire.Level}})
-	shows(t, n, Ready, "")
+	shows(t, n, client.Ready, "")
 }

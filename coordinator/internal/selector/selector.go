@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/pkg/client"
 )
 
 // Selector picks the nodes that have one of the names, one of the roles, one of the phases, and every label. An empty list allows all.
@@ -33,8 +34,8 @@ func LabelsOf(spec *cluster.Spec) map[string]map[string]string {
 
 // CheckPhase refuses a word that is no phase.
 func CheckPhase(phase string) error {
-	if !slices.Contains(roster.Phases, roster.Phase(phase)) {
-		return fmt.Errorf("there is no phase %q: the phases are %s", phase, strings.Trim(fmt.Sprint(roster.Phases), "[]"))
+	if !slices.Contains(api.Phases, phase) {
+		return fmt.Errorf("there is no phase %q: the phases are %s", phase, strings.Trim(fmt.Sprint(api.Phases), "[]"))
 	}
 	return nil
 }
@@ -66,15 +67,15 @@ func (s Selector) Check(labels map[string]map[string]string) error {
 }
 
 // Pick returns the nodes that match, in their order.
-func (s Selector) Pick(nodes []roster.Status, labels map[string]map[string]string) []roster.Status {
+func (s Selector) Pick(nodes []client.Node, labels map[string]map[string]string) []client.Node {
 	names := map[string]bool{}
 	for _, name := range s.Names {
 		names[name] = true
 	}
-	return slices.DeleteFunc(slices.Clone(nodes), func(n roster.Status) bool {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n client.Node) bool {
 		return (len(names) > 0 && !names[n.Name]) ||
 			(len(s.Roles) > 0 && !hasFolded(s.Roles, n.Role)) ||
-			(len(s.Phases) > 0 && !slices.Contains(s.Phases, string(n.Phase))) ||
+			(len(s.Phases) > 0 && !slices.Contains(s.Phases, n.Phase)) ||
 			slices.ContainsFunc(s.Labels, func(term string) bool { return !holds(term, labels[n.Role]) })
 	})
 }

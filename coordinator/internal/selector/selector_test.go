@@ -4,13 +4,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/pkg/client"
 )
 
 var (
 	labels = map[string]map[string]string{"Master": {"team": "ops"}, "Worker": {"team": "apps", "ssd": ""}}
-	nodes  = []roster.Status{{Name: "m", Role: "Master", Phase: roster.Ready}, {Name: "w", Role: "Worker", Phase: roster.Ready},
-		{Name: "x", Role: "Worker", Phase: roster.Failed}}
+	nodes  = []client.Node{{Name: "m", Role: "Master", Phase: client.Ready}, {Name: "w", Role: "Worker", Phase: client.Ready},
+		{Name: "x", Role: "Worker", Phase: client.Failed}}
 )
 
 func TestPick(t *testing.T) {

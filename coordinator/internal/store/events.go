@@ -7,19 +7,19 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/muster/muster/coordinator/internal/events"
+	"github.com/muster/muster/pkg/client"
 )
 
-// eventsBucket has an events.Event for each sequence number, big-endian.
+// eventsBucket has an client.Event for each sequence number, big-endian.
 var eventsBucket = []byte("events")
 
 func eventKey(sequence uint64) []byte { return binary.BigEndian.AppendUint64(nil, sequence) }
 
 // Events implements events.Store.
-func (s *Store) Events() (all []events.Event, err error) {
+func (s *Store) Events() (all []client.Event, err error) {
 	err = s.db.View(func(tx *bolt.Tx) error {
 		return each(tx, eventsBucket, func(_, value []byte) error {
-			all = append(all, events.Event{})
+			all = append(all, client.Event{})
 			return json.Unmarshal(value, &all[len(all)-1])
 		})
 	})
@@ -30,7 +30,7 @@ func (s *Store) Events() (all []events.Event, err error) {
 }
 
 // WriteEvents implements events.Store. Events are the same in every format, so it migrates nothing.
-func (s *Store) WriteEvents(added []events.Event, dropped []uint64) error {
+func (s *Store) WriteEvents(added []client.Event, dropped []uint64) error {
 	var b batch
 	for _, sequence := range dropped {
 		b.set(eventsBucket, eventKey(sequence), nil)

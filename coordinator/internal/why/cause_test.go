@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 func TestTheServerComesBeforeItsConsole(t *testing.T) {
@@ -20,14 +21,14 @@ func TestTheServerComesBeforeItsConsole(t *testing.T) {
 	} {
 		n := roster.Node{Role: &cluster.Role{}}
 		n.Server, n.HadServer = machine, true
-		finding := Tell(&n, roster.Status{Phase: roster.Failed}, &Console{Log: "Booting"}).Finding
+		finding := Tell(&n, client.Node{Phase: client.Failed}, &Console{Log: "Booting"}).Finding
 		if finding == nil || !strings.Contains(finding.Message, says) {
 			t.Errorf("want %q, got %+v", says, finding)
 		}
 	}
 	n := reported(wire.Report{})
 	n.Connected, n.Unreachable, n.Server = false, true, provider.Server{ServerID: "s", State: provider.Stopped}
-	finding := Tell(&n, roster.Status{Phase: roster.Unreachable}, nil).Finding
+	finding := Tell(&n, client.Node{Phase: client.Unreachable}, nil).Finding
 	if !strings.Contains(finding.Advice, "start the server s") {
 		t.Errorf("for a node that was ready, got %+v", finding)
 	}
@@ -57,7 +58,7 @@ func TestTheFirstCauseIsBlamed(t *testing.T) {
 			report.Steps = append(report.Steps, wire.StepReport{Name: step, State: state, Log: []string{"output of " + step}})
 		}
 		n := reported(report)
-		story, got := Tell(&n, roster.Status{}, nil), ""
+		story, got := Tell(&n, client.Node{}, nil), ""
 		if story.Finding != nil {
 			got = story.Finding.ID
 		}
@@ -70,10 +71,10 @@ func TestTheFirstCauseIsBlamed(t *testing.T) {
 func TestARebootIsNoFault(t *testing.T) {
 	n := reported(wire.Report{})
 	n.Connected, n.Unreachable, n.RebootBegan = false, true, time.Now()
-	if finding := Tell(&n, roster.Status{Phase: roster.Configuring}, nil).Finding; finding != nil {
+	if finding := Tell(&n, client.Node{Phase: client.Configuring}, nil).Finding; finding != nil {
 		t.Errorf("got %+v", finding)
 	}
-	if finding := Tell(&n, roster.Status{Phase: roster.Unreachable}, nil).Finding; finding == nil {
+	if finding := Tell(&n, client.Node{Phase: client.Unreachable}, nil).Finding; finding == nil {
 		t.Error("a reboot that has run out of time has no finding")
 	}
 }

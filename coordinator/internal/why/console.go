@@ -4,20 +4,13 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
 
-// Finding is why a node is where it is.
-type Finding struct {
-	// ID is stable, for scripts.
-	ID      string `json:"id"`
-	Message string `json:"message"`
-	Advice  string `json:"advice,omitempty"`
-}
-
 // findings explains each cause that a node can write to its console.
-var findings = map[wire.Cause]Finding{
+var findings = map[wire.Cause]api.Finding{
 	wire.CauseNoRoute: {Message: "it cannot reach the coordinator",
 		Advice: "check that coordinator.address is right, and that routes, security groups and the coordinator's firewall let the node reach it"},
 	wire.CauseClock: {Message: "its clock is wrong, so it rejects the coordinator's certificate",
@@ -44,7 +37,7 @@ var findings = map[wire.Cause]Finding{
 		Advice: "read muster-agent status and journalctl -u muster-agent on the node"},
 }
 
-func findingFor(cause wire.Cause) (Finding, bool) {
+func findingFor(cause wire.Cause) (api.Finding, bool) {
 	finding, known := findings[cause]
 	finding.ID = string(cause)
 	return finding, known
@@ -56,7 +49,7 @@ var decoration = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]|\[[0-9;]+m|\r`)
 func plain(log string) string { return decoration.ReplaceAllString(log, "") }
 
 // ReadConsole says how far a server came, by its console log, and returns muster's last line there.
-func ReadConsole(log string) (finding Finding, said string) {
+func ReadConsole(log string) (finding api.Finding, said string) {
 	for line := range strings.Lines(log) {
 		_, rest, _ := strings.Cut(line, wire.ConsolePrefix)
 		cause, _, _ := strings.Cut(rest, ":")
@@ -67,12 +60,12 @@ func ReadConsole(log string) (finding Finding, said string) {
 	switch {
 	case said != "":
 	case strings.TrimSpace(log) == "":
-		finding = Finding{"console-empty", "its console log is empty", "check that the image boots, and writes to the serial console"}
+		finding = *found("console-empty", "its console log is empty", "check that the image boots, and writes to the serial console")
 	case !strings.Contains(strings.ToLower(log), "cloud-init"):
-		finding = Finding{"no-cloud-init", "cloud-init has not started", "give it time to boot; the image needs cloud-init and systemd"}
+		finding = *found("no-cloud-init", "cloud-init has not started", "give it time to boot; the image needs cloud-init and systemd")
 	default:
-		finding = Finding{"no-user-data", "cloud-init has not run muster's user-data",
-			"give it time to boot; if the network has no metadata service, set configDrive: true on the role"}
+		finding = *found("no-user-data", "cloud-init has not run muster's user-data",
+			"give it time to boot; if the network has no metadata service, set configDrive: true on the role")
 	}
 	return finding, said
 }

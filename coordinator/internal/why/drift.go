@@ -1,27 +1,28 @@
 package why
 
 import (
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
 
 // addDrift lists a node's drift, which is the finding only when nothing worse is.
-func (s *Story) addDrift(drift *wire.Drift) {
+func addDrift(s *api.Story, drift *wire.Drift) {
 	if drift == nil {
 		return
 	}
 	for _, d := range drift.Restored {
-		s.Timeline = append(s.Timeline, Event{Time: drift.RestoredAt, Stage: "drift", What: "restored " + d.String()})
+		s.Timeline = append(s.Timeline, api.Milestone{Time: drift.RestoredAt, Stage: "drift", What: "restored " + d.String()})
 	}
 	for _, d := range drift.Found {
-		s.Timeline = append(s.Timeline, Event{Stage: "drift", What: d.String()})
+		s.Timeline = append(s.Timeline, api.Milestone{Stage: "drift", What: d.String()})
 	}
 	if more := drift.Count - len(drift.Found); more > 0 {
-		s.Timeline = append(s.Timeline, Event{Stage: "drift", What: "and " + text.Count(more, "other")})
+		s.Timeline = append(s.Timeline, api.Milestone{Stage: "drift", What: "and " + text.Count(more, "other")})
 	}
 	if drift.Message != "" {
-		s.Timeline = append(s.Timeline, Event{Stage: "drift", What: drift.Message})
+		s.Timeline = append(s.Timeline, api.Milestone{Stage: "drift", What: drift.Message})
 	}
 	if s.Finding != nil || drift.Count == 0 {
 		return
@@ -32,5 +33,5 @@ func (s *Story) addDrift(drift *wire.Drift) {
 	} else if drift.Message != "" {
 		advice = "mend the cause above; muster retry " + s.Node.Name + " then ends the wait for the next restore"
 	}
-	s.Finding = &Finding{"drifted", "it differs from its Ignition config: " + roster.ListDrift(drift.Found, drift.Count), advice}
+	s.Finding = found("drifted", "it differs from its Ignition config: "+roster.ListDrift(drift.Found, drift.Count), advice)
 }

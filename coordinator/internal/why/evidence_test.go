@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/pkg/client"
 )
 
 func TestEvidenceHasNoColours(t *testing.T) {
@@ -13,7 +14,7 @@ func TestEvidenceHasNoColours(t *testing.T) {
 		"a terminal": "[\x1b[0;32m  OK  \x1b[0m] Reached target \x1b[0;1;39mgetty.target\x1b[0m - Login Prompts.\r\r\n\x1b[K[   12.5] cloud-init[301]: running\r\n",
 		"Nova":       "[[0;32m  OK  [0m] Reached target [0;1;39mgetty.target[0m - Login Prompts.\n[   12.5] cloud-init[301]: running\n",
 	} {
-		if got := Tell(&roster.Node{}, roster.Status{}, &Console{Log: log}).Evidence; !slices.Equal(got, want) {
+		if got := Tell(&roster.Node{}, client.Node{}, &Console{Log: log}).Evidence; !slices.Equal(got, want) {
 			t.Errorf("from %s the evidence is %q, want %q", source, got, want)
 		}
 	}

@@ -3,17 +3,19 @@ package why
 import (
 	"fmt"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/pkg/client"
 )
 
 // serverFinding returns what the cloud says is wrong with a silent node's server, or nil.
 // That comes before the console log, which only shows how far the server came while it ran.
-func serverFinding(n *roster.Node, status roster.Status) *Finding {
-	if n.Adopted || n.Connected || status.Phase == roster.Creating {
+func serverFinding(n *roster.Node, status client.Node) *api.Finding {
+	if n.Adopted || n.Connected || status.Phase == client.Creating {
 		return nil
 	}
-	finding := Finding{ID: "no-server", Advice: "muster plan shows what an apply would do about it"}
+	finding := api.Finding{ID: "no-server", Advice: "muster plan shows what an apply would do about it"}
 	if n.Reported() {
 		finding.ID = "unreachable"
 	}

@@ -3,28 +3,13 @@ package why
 import (
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/roster"
 )
 
-// BringUp is where one node's time went, from the plan until it was first ready.
-type BringUp struct {
-	Node  string `json:"node"`
-	Spans []Span `json:"spans"`
-}
-
-// Span is one stage, by the coordinator's clock. One that is under way ends now.
-type Span struct {
-	// Stage is queue, cloud, boot or steps.
-	Stage string    `json:"stage"`
-	Start time.Time `json:"start"`
-	End   time.Time `json:"end"`
-	// Steps has the seconds of each step that finished within the stage "steps".
-	Steps map[string]float64 `json:"steps,omitempty"`
-}
-
 // Spans returns a node's stages so far.
-func Spans(n *roster.Node, now time.Time) BringUp {
-	b := BringUp{Node: n.Name, Spans: []Span{}}
+func Spans(n *roster.Node, now time.Time) api.BringUp {
+	b := api.BringUp{Node: n.Name, Spans: []api.Span{}}
 	stages := []string{"queue", "cloud", "boot", "steps"}
 	marks := []time.Time{n.Planned, n.Requested, n.Active, n.Enrolled, n.Ready}
 	if n.Generation > 1 {
@@ -47,7 +32,7 @@ func Spans(n *roster.Node, now time.Time) BringUp {
 		if end.IsZero() {
 			end = now
 		}
-		span := Span{Stage: stage, Start: start, End: end}
+		span := api.Span{Stage: stage, Start: start, End: end}
 		if stage == "steps" {
 			span.Steps = firstRuns(n, end.Sub(start))
 		}

@@ -7,28 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
-
-// Story is the output of "muster why".
-type Story struct {
-	Node     roster.Status `json:"node"`
-	Timeline []Event       `json:"timeline"`
-	// Finding is absent for a node that is ready and has not drifted, or simply under way.
-	Finding  *Finding `json:"finding,omitempty"`
-	Evidence []string `json:"evidence,omitempty"`
-}
-
-// Event is one line of a timeline. It has no time when it has not begun, or came from the console log.
-type Event struct {
-	Time  time.Time `json:"time,omitzero"`
-	Stage string    `json:"stage"`
-	What  string    `json:"what"`
-	// Output has the last lines of a hook that succeeded. Those of a failure are the Evidence.
-	Output []string `json:"output,omitempty"`
-}
 
 // Console is the outcome of reading a server's console log.
 type Console struct {
@@ -41,67 +25,71 @@ func NeedsConsole(n *roster.Node) bool {
 	return n.Wanted() && n.Server.ServerID != "" && n.CloudError == "" && (!n.Reported() || n.Unreachable)
 }
 
+func found(id, message, advice string) *api.Finding {
+	return &api.Finding{ID: id, Message: message, Advice: advice}
+}
+
 // Tell returns the story. console is nil when it was not read.
-func Tell(n *roster.Node, status roster.Status, console *Console) Story {
-	s := Story{Node: status, Timeline: timeline(n, console)}
+func Tell(n *roster.Node, status client.Node, console *Console) api.Story {
+	s := api.Story{Node: status, Timeline: timeline(n, console)}
 	step, unit := n.Obstacle()
 	retry := "muster retry " + n.Name
 	server, stranded := serverFinding(n, status), strandedReason(n)
 	switch {
 	case n.CloudError != "":
-		s.Finding = &Finding{"cloud-error", n.CloudError, "mend the cause, then run the same apply or destroy again"}
+		s.Finding = found("cloud-error", n.CloudError, "mend the cause, then run the same apply or destroy again")
 	case !n.Wanted():
 	case server != nil:
 		s.Finding = server
-	case !n.Connected && !n.RebootBegan.IsZero() && status.Phase == roster.Configuring: // it is rebooting, and so under way
+	case !n.Connected && !n.RebootBegan.IsZero() && status.Phase == client.Configuring: // it is rebooting, and so under way
 	case n.Adopted && n.PublicKey == nil:
-		s.Finding = &Finding{"not-joined", status.Reason, "if it has had its join file, muster-agent status on the server says what is wrong"}
+		s.Finding = found("not-joined", status.Reason, "if it has had its join file, muster-agent status on the server says what is wrong")
 	case n.Adopted && n.Refusal != nil && !n.Connected:
-		s.Finding = &Finding{string(n.Refusal.Cause), "another key has shown its token", "if the server has lost its key, run " + n.AdoptCommand()}
+		s.Finding = found(string(n.Refusal.Cause), "another key has shown its token", "if the server has lost its key, run "+n.AdoptCommand())
 	case n.Refusal != nil && !n.Connected:
 		finding, _ := findingFor(n.Refusal.Cause)
 		s.Finding, s.Evidence = &finding, []string{"the coordinator said: " + n.Refusal.Message}
 	case stranded != "":
-		s.Finding = &Finding{"old-address", "it " + stranded, "muster apply offers to replace its server"}
+		s.Finding = found("old-address", "it "+stranded, "muster apply offers to replace its server")
 	case n.Alarm != "" && n.Connected:
-		s.Finding = &Finding{"alarm", n.Alarm, "someone else has read its user-data or join file: check that this is the server you expect, " +
-			"and replace it if in doubt; " + retry + " clears the alarm"}
-	case status.Phase == roster.Unreachable && !n.Unreachable: // the silence is not the node's doing
-		s.Finding = &Finding{"port-closed", status.Reason, "the node connects by itself once the daemon has its port"}
+		s.Finding = found("alarm", n.Alarm, "someone else has read its user-data or join file: check that this is the server you expect, "+
+			"and replace it if in doubt; "+retry+" clears the alarm")
+	case status.Phase == client.Unreachable && !n.Unreachable: // the silence is not the node's doing
+		s.Finding = found("port-closed", status.Reason, "the node connects by itself once the daemon has its port")
 	case n.Unreachable && n.Reported():
-		s.Finding = &Finding{"unreachable", status.Reason, "check that the server and muster-agent.service run, and that the primary network is up"}
+		s.Finding = found("unreachable", status.Reason, "check that the server and muster-agent.service run, and that the primary network is up")
 	case n.Report.Trouble != "":
-		s.Finding = &Finding{"state-unwritable", n.Report.Trouble, "make room on the node's disk, or make it writable; it then carries on by itself"}
+		s.Finding = found("state-unwritable", n.Report.Trouble, "make room on the node's disk, or make it writable; it then carries on by itself")
 	case console != nil && console.Err == nil && n.Server.Fault == "":
 		finding, said := ReadConsole(console.Log)
 		if s.Finding = &finding; said != "" {
 			s.Evidence = []string{"the node said: " + said}
 		}
-	case !n.Reported() && status.Phase == roster.Failed:
-		s.Finding = &Finding{"no-server", status.Reason, "muster plan shows what an apply would do about it"}
+	case !n.Reported() && status.Phase == client.Failed:
+		s.Finding = found("no-server", status.Reason, "muster plan shows what an apply would do about it")
 	case n.Reported() && !n.Connected:
-		s.Finding = &Finding{"uplink-silent", "it is not connected to the coordinator, so its steps and units may be out of date",
-			"muster-agent status on the node says why"}
+		s.Finding = found("uplink-silent", "it is not connected to the coordinator, so its steps and units may be out of date",
+			"muster-agent status on the node says why")
 	case n.UpgradeFailure() != "":
-		s.Finding = &Finding{"upgrade-failed", n.UpgradeFailure(), retry + " tries that agent again; muster upgrade --to " + n.Report.AgentVersion + " calls the upgrade off"}
+		s.Finding = found("upgrade-failed", n.UpgradeFailure(), retry+" tries that agent again; muster upgrade --to "+n.Report.AgentVersion+" calls the upgrade off")
 		s.Evidence = n.Report.Upgrade.Log
 	case n.NeedsUpgrade() != "" && !n.Behind():
-		s.Finding = &Finding{"agent-too-old", n.NeedsUpgrade(), "the newer agent then gets the settings that this one dropped"}
+		s.Finding = found("agent-too-old", n.NeedsUpgrade(), "the newer agent then gets the settings that this one dropped")
 	case step != nil && step.State == wire.StepFailed:
-		s.Finding = &Finding{"step-failed", fmt.Sprintf("step %s failed: %s", step.Name, step.Message),
-			"mend the file and apply it, or mend the node: a step that waits carries on by itself, and any other runs again on " + retry}
+		s.Finding = found("step-failed", fmt.Sprintf("step %s failed: %s", step.Name, step.Message),
+			"mend the file and apply it, or mend the node: a step that waits carries on by itself, and any other runs again on "+retry)
 		if step.Name == "user-data" {
 			s.Finding.Advice = "mend userData, apply, and run muster replace " + n.Name + "; " + retry + " only accepts the node as it is"
 		}
 		s.Evidence = step.Log
 	case step != nil && step.State == wire.StepWaiting:
-		s.Finding = &Finding{"step-waiting", fmt.Sprintf("step %s: %s", step.Name, step.Message), "it carries on by itself once that is mended"}
+		s.Finding = found("step-waiting", fmt.Sprintf("step %s: %s", step.Name, step.Message), "it carries on by itself once that is mended")
 	case unit != nil:
-		s.Finding = &Finding{"unit-failed", fmt.Sprintf("unit %s is %s", unit.Name, unit.State),
-			"the node is ready again once the unit recovers; " + retry + " starts it afresh"}
+		s.Finding = found("unit-failed", fmt.Sprintf("unit %s is %s", unit.Name, unit.State),
+			"the node is ready again once the unit recovers; "+retry+" starts it afresh")
 		s.Evidence = slices.Concat(unit.Journal, laterStep(n))
 	}
-	s.addDrift(n.Report.Drift)
+	addDrift(&s, n.Report.Drift)
 	if console != nil && console.Err != nil {
 		s.Evidence = append(s.Evidence, "cannot read the console log: "+text.Line(console.Err.Error(), 400))
 	} else if console != nil {
@@ -121,11 +109,11 @@ func laterStep(n *roster.Node) []string {
 	return append([]string{fmt.Sprintf("after that, step %s is %s: %s", step.Name, step.State, step.Message)}, step.Log...)
 }
 
-func timeline(n *roster.Node, console *Console) []Event {
-	events := []Event{}
+func timeline(n *roster.Node, console *Console) []api.Milestone {
+	events := []api.Milestone{}
 	add := func(at time.Time, stage, what string) {
 		if !at.IsZero() {
-			events = append(events, Event{Time: at, Stage: stage, What: what})
+			events = append(events, api.Milestone{Time: at, Stage: stage, What: what})
 		}
 	}
 	add(n.Planned, "plan", "wanted as a node of role "+n.RoleName)
@@ -133,7 +121,7 @@ func timeline(n *roster.Node, console *Console) []Event {
 	add(n.Active, "cloud", "server active")
 	if console != nil && !n.Reported() {
 		for _, stage := range cloudInitStages(console.Log) {
-			events = append(events, Event{Stage: "cloud-init", What: stage})
+			events = append(events, api.Milestone{Stage: "cloud-init", What: stage})
 		}
 	}
 	add(n.Report.UserData, "cloud-init", "ran muster's user-data")
@@ -147,10 +135,10 @@ func timeline(n *roster.Node, console *Console) []Event {
 		if step.Message != "" {
 			what += ": " + step.Message
 		}
-		events = append(events, Event{step.Started, "step " + step.Name, what, output})
+		events = append(events, api.Milestone{Time: step.Started, Stage: "step " + step.Name, What: what, Output: output})
 	}
 	for _, unit := range n.Report.Units {
-		events = append(events, Event{Stage: "unit " + unit.Name, What: cmp.Or(unit.State, "unknown")})
+		events = append(events, api.Milestone{Stage: "unit " + unit.Name, What: cmp.Or(unit.State, "unknown")})
 	}
 	add(n.Ready, "ready", "for the first time")
 	add(n.RebootBegan, "reboot", "the agent saw it begin")

@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 func reported(report wire.Report) roster.Node {
@@ -20,7 +21,7 @@ func reported(report wire.Report) roster.Node {
 
 func TestTimelineIsInOrder(t *testing.T) {
 	n := reported(wire.Report{UserData: time.Now(), Steps: []wire.StepReport{{Name: "hosts", State: wire.StepDone}}, Units: []wire.UnitReport{{Name: "u"}}})
-	story := Tell(&n, roster.Status{}, nil)
+	story := Tell(&n, client.Node{}, nil)
 	var stages []string
 	for _, event := range story.Timeline {
 		stages = append(stages, event.Stage)
@@ -45,7 +46,7 @@ func TestFindingAndEvidence(t *testing.T) {
 		{silent, &Console{Err: errors.New("Nova is down")}, "no-server", "Nova is down"},
 		{refused, &Console{Log: "muster-boot: installed: ok"}, "token-spent", "spent at noon"},
 	} {
-		story := Tell(&test.node, roster.Status{Phase: roster.Failed}, test.console)
+		story := Tell(&test.node, client.Node{Phase: client.Failed}, test.console)
 		if story.Finding == nil || story.Finding.ID != test.id || !strings.Contains(strings.Join(story.Evidence, "\n"), test.evidence) {
 			t.Errorf("want %s with %q, got %+v and %q", test.id, test.evidence, story.Finding, story.Evidence)
 		}

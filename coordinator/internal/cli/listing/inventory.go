@@ -16,8 +16,9 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/coordinator/internal/api/query"
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/pkg/client"
 )
 
 // StyleFlag adds --style.
@@ -40,7 +41,7 @@ func knownHostsFlag(command *cobra.Command, path *string) {
 func InventoryCommand(stateDir *string) *cobra.Command {
 	command := &cobra.Command{Use: "inventory", Short: "Print or write the Ansible inventory", Args: cobra.NoArgs,
 		Long: "Print the Ansible inventory. The program muster-inventory is this command alone, and ansible-playbook -i takes it as it is."}
-	var q query.Inventory
+	var q api.InventoryQuery
 	flags := command.Flags()
 	flags.Bool("list", false, "print it all as JSON, as Ansible asks of a script; the default")
 	flags.StringVar(&q.Host, "host", "", "print one host's variables as JSON")
@@ -69,17 +70,17 @@ func InventoryCommand(stateDir *string) *cobra.Command {
 	return command
 }
 
-func printAnswer(ctx context.Context, stateDir string, q query.Inventory) error {
-	answer, err := q.Ask(ctx, stateDir)
+func printAnswer(ctx context.Context, stateDir string, q api.InventoryQuery) error {
+	answer, err := api.Inventory.Call(ctx, client.New(stateDir), q)
 	if err == nil {
 		_, err = os.Stdout.Write(answer)
 	}
 	return err
 }
 
-func writeInventory(ctx context.Context, stateDir, dir string, q query.Inventory) error {
+func writeInventory(ctx context.Context, stateDir, dir string, q api.InventoryQuery) error {
 	q.Format = "files"
-	answer, err := q.Ask(ctx, stateDir)
+	answer, err := api.Inventory.Call(ctx, client.New(stateDir), q)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/pkg/client"
 )
 
 const (
@@ -38,7 +39,7 @@ func (s *survey) ruleNotes(changes []plan.Change) (notes []string) {
 }
 
 func changesAccess(c plan.Change) bool {
-	regrouped := slices.ContainsFunc(c.Fields, func(f plan.FieldChange) bool { return f.Name == "securityGroups" })
+	regrouped := slices.ContainsFunc(c.Fields, func(f client.FieldChange) bool { return f.Name == "securityGroups" })
 	return c.Kind == kindGroup || c.Kind == kindListener || (regrouped && c.Action == plan.Update)
 }
 

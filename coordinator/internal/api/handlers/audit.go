@@ -1,4 +1,4 @@
-package api
+package handlers
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/internal/unixsock"
+	"github.com/muster/muster/pkg/client"
 )
 
 type callerKey struct{}
@@ -26,13 +27,13 @@ func WithCaller(ctx context.Context, conn net.Conn) context.Context {
 }
 
 // onSocket is false for a request that the status page has passed on.
-func onSocket(r *http.Request) bool {
-	_, isUnix := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr)
+func onSocket(ctx context.Context) bool {
+	_, isUnix := ctx.Value(http.LocalAddrContextKey).(*net.UnixAddr)
 	return isUnix
 }
 
-func caller(r *http.Request) string {
-	uid, known := r.Context().Value(callerKey{}).(string)
+func caller(ctx context.Context) string {
+	uid, known := ctx.Value(callerKey{}).(string)
 	if !known {
 		return "unknown"
 	} else if account, err := user.LookupId(uid); err == nil {
@@ -42,7 +43,7 @@ func caller(r *http.Request) string {
 }
 
 // audit records what the caller has done, before the caller is told.
-func audit(r *http.Request, log *events.Log, node, format string, args ...any) {
-	log.Add(events.Event{Kind: events.Command, User: caller(r), Node: node, Message: fmt.Sprintf(format, args...)})
-	_ = log.Save() // the change stands; the log tries again, and reports failures
+func (h handlers) audit(ctx context.Context, node, format string, args ...any) {
+	h.fleet.Events.Add(client.Event{Kind: events.Command, User: caller(ctx), Node: node, Message: fmt.Sprintf(format, args...)})
+	_ = h.fleet.Events.Save() // the change stands; the log tries again, and reports failures
 }

@@ -1,4 +1,4 @@
-package api
+package client
 
 import (
 	"context"
@@ -21,11 +21,11 @@ func TestALongCallLastsOnlyWhileTheDaemonAnswers(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			freezes := time.Now().Add(test.freezesAfter)
-			probe := func(ctx context.Context) error {
+			probe := func(ctx context.Context) ([]byte, error) {
 				if time.Now().After(freezes) {
 					<-ctx.Done()
 				}
-				return ctx.Err()
+				return nil, ctx.Err()
 			}
 			survey := func(ctx context.Context) ([]byte, error) { return nil, retry.Sleep(ctx, 5*time.Minute, nil) }
 			if _, err := whileAlive(t.Context(), probe, survey); !errors.Is(err, test.want) {

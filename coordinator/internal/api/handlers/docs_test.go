@@ -1,4 +1,4 @@
-package api
+package handlers
 
 import (
 	"net/http"
@@ -22,7 +22,7 @@ type idle struct {
 func (i idle) Fleet() *fleet.Fleet { return i.fleet }
 
 func TestTheManualHasEveryRouteAndNoOther(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/api.md")
+	manual, err := os.ReadFile("../../../../docs/api.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -35,14 +35,14 @@ func TestTheManualHasEveryRouteAndNoOther(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	routes := Handler(idle{fleet: empty}).(*http.ServeMux)
+	routes := New(idle{fleet: empty}).(*http.ServeMux)
 	for _, found := range regexp.MustCompile("`((GET|POST) (/[^`]*))`").FindAllStringSubmatch(string(manual), -1) {
 		if _, pattern := routes.Handler(httptest.NewRequestWithContext(t.Context(), found[2], found[3], nil)); pattern != found[1] {
 			t.Errorf("docs/api.md has %s, which is no route", found[1])
 		}
 	}
 	sources, _ := filepath.Glob("*.go")
-	for _, path := range sources {
+	for _, path := range append(sources, "../routes.go") {
 		source, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)

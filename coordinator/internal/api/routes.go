@@ -1,0 +1,51 @@
+package api
+
+import (
+	"time"
+
+	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
+)
+
+const (
+	// quick is for what is answered from memory, or after one call to the cloud.
+	quick = time.Minute
+	// slow is for what reads a whole cloud, or waits for every node.
+	slow = client.DefaultTimeout
+)
+
+// The routes that change the cluster.
+var (
+	MakePlan      = Route[client.PlanRequest, client.Plan]{"POST /v1/plans", slow}
+	Approve       = Route[PlanApproval, Approved]{"POST /v1/plans/{id}/approve", quick}
+	PauseRollout  = Route[None, client.Rollout]{"POST /v1/rollout/pause", quick}
+	ResumeRollout = Route[None, client.Rollout]{"POST /v1/rollout/resume", quick}
+	Retry         = Route[NodeName, Message]{"POST /v1/nodes/{node}/retry", quick}
+	MarkNew       = Route[NodeName, Message]{"POST /v1/nodes/{node}/mark-new", quick}
+	JoinFile      = Route[JoinRequest, wire.AgentConfig]{"POST /v1/nodes/{node}/join-file", quick}
+	Playbooks     = Route[PlaybookQuery, Runs]{"POST /v1/playbooks", quick}
+	Installed     = Route[[]Install, None]{"POST /v1/playbooks/installed", quick}
+	Rotate        = Route[None, Message]{"POST /v1/rotate", slow}
+	Backup        = Route[None, []byte]{"POST /v1/backup", slow}
+)
+
+// The routes that read it.
+var (
+	Status    = Route[StatusQuery, client.Status]{"GET /v1/status", quick}
+	Config    = Route[None, []byte]{"GET /v1/config", quick}
+	Events    = Route[EventsQuery, []client.Event]{"GET /v1/events", quick}
+	Why       = Route[NodeName, Story]{"GET /v1/nodes/{node}/why", quick}
+	Logs      = Route[LogsQuery, []string]{"GET /v1/nodes/{node}/logs", quick}
+	Timeline  = Route[None, []BringUp]{"GET /v1/timeline", quick}
+	Inventory = Route[InventoryQuery, []byte]{"POST /v1/inventory", quick}
+	Hosts     = Route[HostsQuery, []byte]{"GET /v1/hosts", quick}
+	DNS       = Route[DNSQuery, []byte]{"GET /v1/dns/{format}", quick}
+	Agents    = Route[None, []Agent]{"GET /v1/agents", quick}
+	Doctor    = Route[None, []Check]{"GET /v1/doctor", slow}
+	Page      = Route[None, PageAddress]{"GET /v1/page", quick}
+)
+
+// PollInterval is the time to leave between two looks at so many nodes. It keeps a watcher's share of a core constant.
+func PollInterval(nodes int) time.Duration {
+	return 50*time.Millisecond + time.Duration(nodes)*200*time.Microsecond
+}
