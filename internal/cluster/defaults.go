@@ -37,7 +37,7 @@ func (s *Spec) fillRoleDefaults(role *Role) {
 	case setting.Worker:
 		role.NodeGroup = cmp.Or(role.NodeGroup, "node-config-compute")
 	}
-	if len(role.Containers) == 0 {
+	if len(role.Containers) == 0 && s.runsOpenShift(role) {
 		role.Containers = []string{"atomic-enterprise-node", "origin-node"}
 	}
 	for i, key := range role.SSHKeys {
@@ -54,6 +54,15 @@ func (s *Spec) fillRoleDefaults(role *Role) {
 		names = slices.DeleteFunc(names, func(name string) bool { return name != s.Primary().Name && !slices.Contains(role.Networks, name) })
 	}
 	role.Networks = names
+}
+
+// runsOpenShift reports whether any key says that the role's nodes belong to OpenShift.
+func (s *Spec) runsOpenShift(role *Role) bool {
+	isOpenShifts := func(group string) bool {
+		return group == "OSEv3" || group == "nodes" || group == "masters" || strings.HasPrefix(group, "openshift_")
+	}
+	return role.Kind != "" || role.HostType != "" || role.NodeGroup != "" ||
+		slices.ContainsFunc(slices.Concat(s.Inventory.Groups, role.Inventory.Groups, role.Services), isOpenShifts)
 }
 
 func (s *Spec) networkNames() []string {

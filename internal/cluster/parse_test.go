@@ -357,3 +357,22 @@ apiVersion: muster/v2
 	wantMistakes(t, err, "c.yaml:3: roles[0].kind: ", "c.yaml:4: roles[0].cuont: ", "c.yaml:6: roles[1].count: ", "c.yaml:7: name: ",
 		"c.yaml:10: networks[0].cidr: ", "c.yaml:12: gossipPort: ", "c.yaml:13: apiVersion: ")
 }
+
+func TestOnlyOpenShiftsRolesWatchItsContainer(t *testing.T) {
+	const openShifts = "[atomic-enterprise-node origin-node]"
+	for keys, want := range map[string]string{
+		"sshUser: ops":                 "[]",
+		"services: haproxy":            "[]",
+		"inventory: {groups: web}":     "[]",
+		"containers: nginx":            "[nginx]",
+		"kind: worker":                 openShifts,
+		"hostType: cns":                openShifts,
+		"nodeGroup: node-config-infra": openShifts,
+		"inventory: {groups: nodes}":   openShifts,
+		"services: openshift_worker":   openShifts,
+	} {
+		if got := fmt.Sprint(validSpec(t, oneRole(keys)).Roles[0].Containers); got != want {
+			t.Errorf("%s: got %s, want %s", keys, got, want)
+		}
+	}
+}

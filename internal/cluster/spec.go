@@ -179,7 +179,9 @@ type Role struct {
 	SSHKeys []string `json:"sshKeys,omitempty" public:"true"`
 	// Metadata has keys and values for the role's servers, each one line of at most 255 bytes. They win over the cluster's.
 	Metadata map[string]string `json:"metadata,omitempty"`
-	// Containers are the names of the node container; the first that exists is reported. Default: atomic-enterprise-node and origin-node.
+	// Containers are the names of the node container; the first that exists is reported. Default: none for a plain role, and
+	// atomic-enterprise-node and origin-node for one with a kind, hostType or nodeGroup, in the group OSEv3, nodes or masters, or with a
+	// service such as openshift_master.
 	Containers []string `json:"containers,omitempty" public:"true"`
 	// Ports are opened in the firewall and, to the cluster alone, in the security groups: 80, 53/udp or 30000-32767/tcp.
 	Ports []setting.Port `json:"ports,omitempty"`
