@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/internal/setting"
+	"github.com/muster/muster/internal/text"
 )
 
 // The styles of inventory.
@@ -99,8 +100,8 @@ func (s *Spec) checkAnsible(at string, a Ansible, p *problems) {
 			continue
 		}
 		fix := "remove it, and take a variable of your own out of vars instead"
-		if nearest, near := nearestWord(name, known); near {
-			fix = "did you mean " + nearest + "?"
+		if nearest, near := text.Nearest(name, known); near {
+			fix = "did you mean " + nearest[0] + "?"
 		}
 		p.add(itemPath(at+".unset", i), "muster sets no variable %s; %s", quoted(name), fix)
 	}

@@ -171,15 +171,18 @@ func keysOf(t reflect.Type) []string {
 
 func (s *source) unknownKey(v *value, path string, t reflect.Type) {
 	key, _, lacksSpace := strings.Cut(v.Key, ":")
-	meant, near := nearestWord(key, keysOf(t))
+	nearest, near := text.Nearest(key, keysOf(t))
+	if len(nearest) == 0 {
+		s.reject(v, "unknown key; %s takes none", parentPath(v.Path))
+		return
+	}
+	meant := nearest[0]
 	// One mistake gets one message: the key that was meant is not also missing.
 	if near && s.written[keyPath(path, meant)] == nil {
 		s.unread[keyPath(path, meant)] = true
 	}
 	switch {
 	case v.Broken && yamldoc.Typography(v.Key) != "":
-	case meant == "":
-		s.reject(v, "unknown key; %s takes none", parentPath(v.Path))
 	case t == reflect.TypeFor[Provider]() && !near:
 		s.fail(v, path, "unknown key; the providers are %s", strings.Join(providerNames, ", "))
 	case t == reflect.TypeFor[Provider]():

@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/yamldoc"
 )
@@ -116,18 +114,6 @@ func parentPath(path string) string { return path[:max(0, strings.LastIndexAny(p
 func keyPath(path, key string) string { return yamldoc.KeyPath(path, key) }
 
 func itemPath(path string, index int) string { return yamldoc.ItemPath(path, index) }
-
-// nearestWord returns the known word most like the given one, and whether it is close enough to be what was meant.
-func nearestWord(word string, known []string) (string, bool) {
-	word = strings.ToLower(word[:min(len(word), 100)])
-	best, least := "", 0
-	for _, candidate := range known {
-		if d := levenshtein.ComputeDistance(word, strings.ToLower(candidate)); best == "" || d < least {
-			best, least = candidate, d
-		}
-	}
-	return best, best != "" && least <= max(2, len(best)/3)
-}
 
 // quoted shows a value from the file, cut short so that the fix after it stays in view.
 func quoted[T ~string](s T) string {

@@ -102,9 +102,9 @@ func (s *Spec) checkNodeNames(p *problems) {
 		if mistake := nodeNameMistake(to); mistake != "" {
 			p.add(path, "%s", mistake)
 		}
-		if len(patterns) == len(s.Roles) && !slices.ContainsFunc(patterns, func(r *regexp.Regexp) bool { return r.MatchString(from) }) {
-			sample, _ := nearestWord(from, samples)
-			p.add(path, "no role generates this name; write a whole name in lower case, such as %s", quoted(sample))
+		if len(patterns) == len(s.Roles) && len(samples) > 0 && !slices.ContainsFunc(patterns, func(r *regexp.Regexp) bool { return r.MatchString(from) }) {
+			nearest, _ := text.Nearest(from, samples)
+			p.add(path, "no role generates this name; write a whole name in lower case, such as %s", quoted(nearest[0]))
 		}
 	}
 	if len(patterns) == len(s.Roles) {

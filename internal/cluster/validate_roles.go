@@ -1,12 +1,12 @@
 package cluster
 
 import (
-	"encoding/base64"
-	"encoding/binary"
 	"net/url"
 	"slices"
 	"strings"
 	"unicode"
+
+	"golang.org/x/crypto/ssh"
 
 	"github.com/muster/muster/internal/setting"
 )
@@ -113,26 +113,11 @@ func (r *Role) checkLogin(path string, p *problems) {
 	}
 }
 
-// publicKeyFields has the number of length-prefixed fields in each type of key, its name included.
-var publicKeyFields = map[string]int{
-	"ssh-ed25519": 2, "ssh-rsa": 3, "ssh-dss": 5,
-	"ecdsa-sha2-nistp256": 3, "ecdsa-sha2-nistp384": 3, "ecdsa-sha2-nistp521": 3,
-	"sk-ssh-ed25519@openssh.com": 3, "sk-ecdsa-sha2-nistp256@openssh.com": 4,
-}
-
-// isPublicKey checks a key's framing, which catches one that was cut short. An SSH library would add to the agent's size.
+// isPublicKey accepts one line that starts with a plain key: it has no options, and is no certificate.
 func isPublicKey(line string) bool {
-	words := strings.Fields(line)
-	if len(words) < 2 || strings.ContainsFunc(line, unicode.IsControl) {
-		return false
-	}
-	blob, err := base64.StdEncoding.DecodeString(words[1])
-	var fields []string
-	for len(blob) >= 4 && uint64(binary.BigEndian.Uint32(blob)) <= uint64(len(blob)-4) {
-		end := 4 + int(binary.BigEndian.Uint32(blob))
-		fields, blob = append(fields, string(blob[4:end])), blob[end:]
-	}
-	return err == nil && len(blob) == 0 && len(fields) > 0 && fields[0] == words[0] && len(fields) == publicKeyFields[words[0]]
+	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line))
+	_, isCertificate := key.(*ssh.Certificate)
+	return err == nil && !isCertificate && strings.HasPrefix(line, key.Type()+" ") && !strings.ContainsFunc(line, unicode.IsControl)
 }
 
 func (ig *Ignition) check(path string, p *problems) {

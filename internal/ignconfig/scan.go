@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/muster/muster/internal/text"
 )
 
@@ -94,7 +92,7 @@ func (d *document) object(at string, shape reflect.Type) {
 			d.leftover(place)
 			continue
 		case fields[key] == nil:
-			d.problems = append(d.problems, problem{place, "spec " + d.spec + " has no such key" + nearest(key, fields)})
+			d.problems = append(d.problems, problem{place, "spec " + d.spec + " has no such key" + didYouMean(key, fields)})
 		}
 		seen[key] = true
 		d.value(place, fields[key])
@@ -134,15 +132,11 @@ func fits(token json.Token, kind reflect.Kind) (want string, ok bool) {
 	return want, ok || token == nil
 }
 
-func nearest(key string, fields map[string]reflect.Type) string {
-	hint, best := "", 3
-	key = strings.ToLower(text.Line(key, 40))
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if distance := levenshtein.ComputeDistance(key, strings.ToLower(name)); distance < best {
-			hint, best = fmt.Sprintf(" (did you mean %q?)", name), distance
-		}
+func didYouMean(key string, fields map[string]reflect.Type) string {
+	if names, near := text.Nearest(key, slices.Sorted(maps.Keys(fields))); near {
+		return fmt.Sprintf(" (did you mean %q?)", names[0])
 	}
-	return hint
+	return ""
 }
 
 // describe joins problems into one error, with the line of each that the document holds. No problems give nil.

@@ -29,7 +29,8 @@ func (*Format) Type() string { return "format" }
 
 // Set implements pflag.Value.
 func (f *Format) Set(value string) error {
-	if *f = Format(value); *f != Text && *f != JSON {
+	*f = Format(value)
+	if *f != Text && *f != JSON {
 		return errors.New("use text or json")
 	}
 	return nil

@@ -1,4 +1,4 @@
-// Package text makes outside text safe to show.
+// Package text reads text that comes from outside, and makes it safe and short enough to show.
 package text
 
 import (
@@ -30,8 +30,8 @@ func Line(s string, limit int) string {
 func Tail(s string, n int) []string {
 	var lines []string
 	for line := range strings.Lines(s) {
-		if line = Line(line, 300); line != "" {
-			lines = append(lines, line)
+		if safe := Line(line, 300); safe != "" {
+			lines = append(lines, safe)
 		}
 	}
 	return lines[max(0, len(lines)-n):]

@@ -10,7 +10,7 @@ import (
 	"io"
 	"regexp"
 	"strconv"
-	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -24,6 +24,7 @@ const (
 	// valueOverhead is what a key or a value counts towards MaxExpandedSize, besides its text.
 	valueOverhead = 32
 	maxDepth      = 32
+	maxValues     = 500_000
 	// maxProblems is more than anyone is shown.
 	maxProblems = 1000
 )
@@ -47,12 +48,17 @@ func ReadLastWins(data []byte, tags ...string) (*Value, []Problem) {
 }
 
 func read(data []byte, r resolver) (*Value, []Problem) {
-	node, problem := readDocument(data)
+	data, problem := Saved(data)
+	if problem != nil {
+		return nil, []Problem{*problem}
+	}
+	node, problem := Parse(data)
 	if problem != nil {
 		return nil, []Problem{*problem}
 	} else if node == nil {
 		return nil, nil
 	}
+	r.Expander = Expander{MaxSize: MaxExpandedSize, MaxDepth: maxDepth}
 	root := r.resolve(node, "", 0)
 	if r.stopped {
 		return nil, r.problems[:1]
@@ -72,13 +78,11 @@ func Saved(data []byte) ([]byte, *Problem) {
 	return append([]byte{}, data...), nil
 }
 
-func readDocument(data []byte) (*yaml.Node, *Problem) {
-	data, problem := Saved(data)
-	if problem != nil {
-		return nil, problem
-	}
-	if err := CheckCount(data); err != nil {
-		return nil, &Problem{Message: err.Error()}
+// Parse returns the one document in UTF-8 text, or nil if there is none. Its aliases are still to be followed, with an Expander.
+func Parse(data []byte) (*yaml.Node, *Problem) {
+	if countValues(data) > maxValues {
+		return nil, &Problem{Message: fmt.Sprintf("the file has more than %d values, the limit, "+
+			"going by its commas, colons, dashes and brackets; check that it is the right file", maxValues)}
 	}
 	documents, err := parseYAML(data)
 	switch {
@@ -90,6 +94,24 @@ func readDocument(data []byte) (*yaml.Node, *Problem) {
 		return nil, &Problem{Line: documents[1].Line, Message: `a second YAML document starts here; a file holds one, so remove the "---" or split the file`}
 	}
 	return documents[0].Content[0], nil
+}
+
+// countValues returns the most values that the text could hold. It comes before parsing, as the parser has no limit,
+// and takes some 200 bytes for a value that is written in one.
+func countValues(data []byte) int {
+	count := 0
+	for i, c := range data {
+		switch c {
+		case ',', '[', '{':
+			count++
+		case ':', '-', '?':
+			// Some of YAML's line breaks are beyond ASCII.
+			if i+1 < len(data) && (data[i+1] <= ' ' || data[i+1] > '~') {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 // parseYAML returns up to two documents. It leaves out empty ones, as a stray "---" is harmless.
@@ -127,6 +149,7 @@ var syntaxCauses = []struct {
 }{
 	{regexp.MustCompile("(?m)^```.*"), "", "this is a Markdown code fence; remove it and its partner"},
 	{regexp.MustCompile(`(?m)^( *)\t+`), "$1  ", "this line is indented with a tab; indent with spaces"},
+	{regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f]`), "", "save the file as UTF-8 text, with no control characters"},
 	{regexp.MustCompile(`\x{a0}`), " ", noBreakSpace},
 	{regexp.MustCompile(`[“”‘’„]`), `"`, curlyQuotes},
 	{regexp.MustCompile(`(: +)%`), "${1}x", `put a value that starts with % in quotes, as in "%stackname%-%index%"`},
@@ -136,12 +159,10 @@ func explainSyntax(err error, data []byte) *Problem {
 	parts := syntaxError.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1])
 	symptom := "not valid YAML (" + parts[2] + "): "
-	if strings.Contains(parts[2], "UTF-8") || strings.Contains(parts[2], "Unicode") || strings.Contains(parts[2], "control characters") {
-		return &Problem{Line: line, Message: symptom + "save the file as UTF-8 text, with no control characters"}
+	if !utf8.Valid(data) {
+		return &Problem{Line: line, Message: symptom + "save the file as UTF-8 text"}
 	}
-	if strings.Contains(parts[2], "exceeded max depth") {
-		return &Problem{Line: max(line, 1), Message: fmt.Sprintf("values are nested more than %d deep; close the brackets, or nest less", maxDepth)}
-	}
+	// This is the one message of the parser's that repeats the file's text, which may be a password that starts with *.
 	if anchor := unknownAnchor.FindStringSubmatch(parts[2]); anchor != nil {
 		return &Problem{
 			Line:    matchNear(regexp.MustCompile(`^[^#]*\*`+regexp.QuoteMeta(anchor[1])), data, 1),
@@ -167,7 +188,8 @@ func matchNear(pattern *regexp.Regexp, data []byte, line int) int {
 	for written := range bytes.Lines(data) {
 		number++
 		if pattern.Match(written) {
-			if found = number; number >= line {
+			found = number
+			if number >= line {
 				break
 			}
 		}

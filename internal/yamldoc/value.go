@@ -55,12 +55,33 @@ func (v *Value) Entry(key string) *Value {
 	return nil
 }
 
-// resolver turns YAML nodes into values, within the limits on nesting and expansion.
+// Expander follows aliases, and bounds what a document comes to once they are written out.
+type Expander struct {
+	MaxSize, MaxDepth int
+	size              int
+}
+
+// Follow returns the node that n stands for, and counts its text and the overhead. The error says which limit is passed.
+func (e *Expander) Follow(n *yaml.Node, depth, overhead int) (*yaml.Node, error) {
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	e.size += overhead + len(n.Value)
+	switch {
+	case depth > e.MaxDepth:
+		return n, fmt.Errorf("values are nested more than %d deep; check for an alias inside its own anchor", e.MaxDepth)
+	case e.size > e.MaxSize:
+		return n, fmt.Errorf("the file grows past %d MiB once its aliases are written out; repeat less", e.MaxSize>>20)
+	}
+	return n, nil
+}
+
+// resolver turns YAML nodes into values.
 type resolver struct {
+	Expander
 	tags     []string
 	lastWins bool
 	problems []Problem
-	spent    int
 	// stopped says that a limit was passed, so the values are not whole.
 	stopped bool
 }
@@ -71,17 +92,14 @@ func (r *resolver) reject(v *Value, format string, args ...any) {
 	}
 }
 
-func (r *resolver) stop(line int, format string, args ...any) {
-	if !r.stopped {
+// follow stops the resolver at the first limit that is passed.
+func (r *resolver) follow(n *yaml.Node, path string, depth int) *yaml.Node {
+	target, err := r.Follow(n, depth, valueOverhead+len(path))
+	if err != nil && !r.stopped {
 		r.stopped = true
-		r.problems = []Problem{{Line: line, Message: fmt.Sprintf(format, args...)}}
+		r.problems = []Problem{{Line: n.Line, Message: err.Error()}}
 	}
-}
-
-func (r *resolver) spend(line, size int) {
-	if r.spent += size; r.spent > MaxExpandedSize {
-		r.stop(line, "the file grows past %d MiB once its aliases are written out; repeat less", MaxExpandedSize>>20)
-	}
+	return target
 }
 
 // Ansible's tags.
@@ -94,14 +112,8 @@ var standardTags = []string{"!!map", "!!seq", "!!str", "!!int", "!!float", "!!bo
 
 func (r *resolver) resolve(n *yaml.Node, path string, depth int) *Value {
 	v := &Value{Path: path, Line: n.Line}
-	if n.Kind == yaml.AliasNode {
-		n = n.Alias
-	}
-	if depth > maxDepth {
-		r.stop(v.Line, "values are nested more than %d deep; check for an alias inside its own anchor", maxDepth)
-	}
-	before := r.spent
-	r.spend(v.Line, valueOverhead+len(path)+len(n.Value))
+	before := r.size
+	n = r.follow(n, path, depth)
 	v.Kind = n.Kind
 	if n.Style&yaml.TaggedStyle != 0 {
 		v.Tag = n.ShortTag()
@@ -125,7 +137,7 @@ func (r *resolver) resolve(n *yaml.Node, path string, depth int) *Value {
 	default:
 		r.resolveEntries(v, n, depth+1)
 	}
-	v.Size = r.spent - before
+	v.Size = r.size - before
 	return v
 }
 
@@ -134,12 +146,8 @@ func (r *resolver) resolveEntries(v *Value, n *yaml.Node, depth int) {
 	places := map[string]int{}
 	var merges [][]*Value
 	for i := 0; i+1 < len(n.Content) && !r.stopped; i += 2 {
-		key, line := n.Content[i], n.Content[i].Line
-		if key.Kind == yaml.AliasNode {
-			key = key.Alias
-		}
+		key, line := r.follow(n.Content[i], v.Path, depth), n.Content[i].Line
 		place := &Value{Path: KeyPath(v.Path, key.Value), Line: line}
-		r.spend(line, valueOverhead+len(place.Path))
 		switch first, repeated := lines[key.Value]; {
 		case key.Kind != yaml.ScalarNode:
 			v.Broken, place.Path = true, v.Path

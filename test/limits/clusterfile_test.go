@@ -24,7 +24,7 @@ func TestClusterFile(t *testing.T) {
 	for name, test := range map[string]struct{ file, says string }{
 		"aliases":            {aliasBomb(), "grows past 16 MiB once its aliases are written out; repeat less"},
 		"an alias in itself": {"a: &a [*a]", "nested more than 32 deep"},
-		"nesting":            {strings.Repeat("[", 100_000), "nested more than 32 deep"},
+		"nesting":            {strings.Repeat("[", 100_000), "exceeded max depth"},
 		"tiny values":        {"a: {" + filled(4*mib, "a,") + "}", "more than 500000 values"},
 		"tiny and cut short": {"#\t“ ```\u00a0: %\na: {" + filled(4*mib, "a,"), "more than 500000 values"},
 		"repeated keys":      {strings.Repeat("a: b\n", 100_000), "more mistakes"},

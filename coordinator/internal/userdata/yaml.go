@@ -1,10 +1,7 @@
 package userdata
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 
@@ -34,45 +31,28 @@ var (
 	base60 = regexp.MustCompile(`^[-+]?[1-9][\d_]*(:[0-5]?\d)+$`)
 )
 
-// yamlReader reads a role's YAML, and bounds its size with the aliases expanded.
+// yamlReader reads a role's YAML, all of whose files share one limit on their size.
 type yamlReader struct {
-	size int
+	aliases yamldoc.Expander
 }
 
 // parse returns the one document, or nil if there is none.
 func (r *yamlReader) parse(data []byte) (*yaml.Node, error) {
-	if err := yamldoc.CheckCount(data); err != nil {
-		return nil, err
+	root, problem := yamldoc.Parse(data)
+	if problem != nil {
+		return nil, fmt.Errorf("line %d: %s", max(problem.Line, 1), problem.Message)
+	} else if root == nil {
+		return nil, nil
 	}
-	var root *yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	for {
-		var document yaml.Node
-		err := decoder.Decode(&document)
-		switch {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, nil
-		case errors.Is(err, io.EOF):
-			return r.expand(root, 0)
-		case err != nil:
-			return nil, fmt.Errorf("its cloud-config is not valid (%w); check the indentation and quotes there", err)
-		case isNull(document.Content[0]):
-		case root != nil:
-			return nil, fmt.Errorf(`line %d: a second YAML document starts here, and cloud-init would drop both; remove the "---"`, document.Line)
-		default:
-			root = document.Content[0]
-		}
-	}
+	r.aliases.MaxSize, r.aliases.MaxDepth = maxUnpacked, maxDepth
+	return r.expand(root, 0)
 }
 
 // expand returns a copy without comments and aliases, in the block style that every version of PyYAML reads alike.
 func (r *yamlReader) expand(n *yaml.Node, depth int) (*yaml.Node, error) {
-	r.size += valueSize + len(n.Value)
-	if r.size > maxUnpacked || depth > maxDepth {
+	n, err := r.aliases.Follow(n, depth, valueSize)
+	if err != nil {
 		return nil, fmt.Errorf("the cloud-configs expand to more than %d MiB or %d levels; make them smaller", maxUnpacked>>20, maxDepth)
-	}
-	if n.Kind == yaml.AliasNode {
-		return r.expand(n.Alias, depth+1)
 	}
 	out := &yaml.Node{Kind: n.Kind, Tag: n.Tag, Value: n.Value, Line: n.Line, Style: n.Style & yaml.TaggedStyle}
 	if n.Kind == yaml.ScalarNode && n.Style&^yaml.TaggedStyle != 0 {

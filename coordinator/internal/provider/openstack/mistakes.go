@@ -1,7 +1,6 @@
 package openstack
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,11 +8,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
 
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/text"
 )
 
 // The kinds that muster only looks up.
@@ -24,8 +23,6 @@ const (
 
 const (
 	maxNearNames = 3
-	// maxCompared is more than any cloud takes for a name.
-	maxCompared = 300
 )
 
 // keyError is a fault in what one key of the cluster file names.
@@ -112,20 +109,7 @@ func (s *survey) imageNames(ctx context.Context) (names []string) {
 
 // nearNames returns, quoted, the few known names that are most like the word. Those that contain it come first.
 func nearNames(word string, known []string) (near []string) {
-	fold := func(s string) string { return strings.ToLower(s[:min(len(s), maxCompared)]) }
-	word = fold(word)
-	distances := map[string]int{}
-	for _, name := range known {
-		if name == "" || distances[name] > 0 {
-			continue
-		}
-		distances[name] = 1 + levenshtein.ComputeDistance(word, fold(name))
-		if !strings.Contains(fold(name), word) {
-			distances[name] += maxCompared
-		}
-		near = append(near, name)
-	}
-	slices.SortFunc(near, func(a, b string) int { return cmp.Or(cmp.Compare(distances[a], distances[b]), cmp.Compare(a, b)) })
+	near, _ = text.Nearest(word, slices.Sorted(slices.Values(known)))
 	near = near[:min(len(near), maxNearNames)]
 	for i, name := range near {
 		near[i] = fmt.Sprintf("%.100q", name)
