@@ -27,3 +27,6 @@ func (p Pattern) FindStringSubmatch(s string) []string { return p.compiled().Fin
 
 // Match reports whether data holds a match.
 func (p Pattern) Match(data []byte) bool { return p.compiled().Match(data) }
+
+// Regexp returns the compiled expression, for its other methods.
+func (p Pattern) Regexp() *regexp.Regexp { return p.compiled() }

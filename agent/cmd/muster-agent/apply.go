@@ -15,7 +15,8 @@ import (
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition"
 	"github.com/muster/muster/agent/internal/ignition/fetch"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/agent/internal/step/openshift"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/ignconfig"
 	"github.com/muster/muster/internal/retry"
@@ -100,7 +101,8 @@ func (a *applier) run(ctx context.Context, from string) error {
 	}
 
 	// A dry run shows the links that systemd would make.
-	result, err := ignition.Apply(ctx, bundle, ignition.Options{Host: machine, DryRun: a.dryRun, LinkUnits: a.root != "" || a.dryRun})
+	options := ignition.Options{Host: machine, DryRun: a.dryRun, LinkUnits: a.root != "" || a.dryRun, Shared: openshift.KubeletEnv}
+	result, err := ignition.Apply(ctx, bundle, options)
 	if err != nil {
 		return err
 	}
@@ -173,7 +175,7 @@ func readInput(name string) ([]byte, error) {
 	return data, nil
 }
 
-func (a *applier) activate(ctx context.Context, machine host.Host, list []steps.Unit) error {
+func (a *applier) activate(ctx context.Context, machine host.Host, list []step.Unit) error {
 	reports, err := units.Activate(ctx, machine, list, a.log)
 	if err != nil {
 		return err

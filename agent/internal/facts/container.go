@@ -29,22 +29,19 @@ const (
 type sighting struct {
 	container wire.NodeContainer
 	seen      bool
-	// masterAPI stays set once a master API container has been seen.
-	masterAPI bool
+	// apiSeen stays set once an API container has been seen.
+	apiSeen bool
 }
 
-var masterAPIContainers = []string{"atomic-enterprise-master-api", "origin-master-api"}
-
 type containerWatch struct {
-	host  host.Host
-	names []string
-	// masterNames is empty unless the node is a master.
-	masterNames []string
-	found       func(sighting)
+	host     host.Host
+	names    []string
+	apiNames []string
+	found    func(sighting)
 
-	last      sighting
-	masterAPI bool
-	answered  bool // Docker has answered at some time, so it has run
+	last     sighting
+	apiSeen  bool
+	answered bool // Docker has answered at some time, so it has run
 }
 
 func watchContainer(ctx context.Context, h host.Host, q Query, found func(sighting)) {
@@ -52,10 +49,7 @@ func watchContainer(ctx context.Context, h host.Host, q Query, found func(sighti
 		found(sighting{container: wire.NodeContainer{State: wire.Absent}})
 		return
 	}
-	w := containerWatch{host: h, names: q.Containers, found: found}
-	if q.Master {
-		w.masterNames = masterAPIContainers
-	}
+	w := containerWatch{host: h, names: q.Containers, apiNames: q.APIContainers, found: found}
 	pause := retry.Backoff{First: 100 * time.Millisecond, Max: 1500 * time.Millisecond}
 	for {
 		state := wire.Unknown
@@ -75,8 +69,8 @@ func watchContainer(ctx context.Context, h host.Host, q Query, found func(sighti
 }
 
 func (w *containerWatch) tell(container wire.NodeContainer, seen bool) {
-	if seen || container != w.last.container || w.masterAPI != w.last.masterAPI {
-		w.last = sighting{container, seen || container.Name != "", w.masterAPI}
+	if seen || container != w.last.container || w.apiSeen != w.last.apiSeen {
+		w.last = sighting{container, seen || container.Name != "", w.apiSeen}
 		w.found(w.last)
 	}
 }
@@ -128,10 +122,10 @@ func (w *containerWatch) follow(ctx context.Context, giveUp func(), docker *clie
 	defer recheck.Stop()
 	for seen := false; ; {
 		container, err := inspect(ctx, docker, w.names)
-		if err == nil && !w.masterAPI {
+		if err == nil && !w.apiSeen {
 			var api wire.NodeContainer
-			api, err = inspect(ctx, docker, w.masterNames)
-			w.masterAPI = api.Name != ""
+			api, err = inspect(ctx, docker, w.apiNames)
+			w.apiSeen = api.Name != ""
 		}
 		if err != nil {
 			if seen {
@@ -163,8 +157,8 @@ func (w *containerWatch) next(messages <-chan events.Message, ended <-chan error
 			}
 			if among(w.names) {
 				return true, nil
-			} else if among(w.masterNames) {
-				w.masterAPI = true
+			} else if among(w.apiNames) {
+				w.apiSeen = true
 				return false, nil
 			}
 		}

@@ -17,10 +17,10 @@ type Query struct {
 	Networks []wire.Network
 	// Allocated has the addresses that the cloud gave the node, by network. Each wins when an interface has it.
 	Allocated map[string]netip.Addr
-	// Containers are the names of the node container. The first that exists is reported.
+	// Containers are the names of the node container. The first that exists is reported. With none, only addresses are read.
 	Containers []string
-	// Master has the watch look for a master API container too.
-	Master bool
+	// APIContainers are the names of a second container, of which it only matters whether it has ever existed.
+	APIContainers []string
 }
 
 // Facts is one reading. Its map must not be changed.
@@ -30,12 +30,12 @@ type Facts struct {
 	Container wire.NodeContainer    `json:"container"`
 	// Installed says that there has been a sign of an installed node since the watch began.
 	Installed bool `json:"installed"`
-	// MasterAPI says that there has been a master API container since the watch began.
-	MasterAPI bool `json:"masterAPI,omitempty"`
+	// APISeen says that there has been one of the APIContainers since the watch began.
+	APISeen bool `json:"apiSeen,omitempty"`
 }
 
 func (f Facts) equal(other Facts) bool {
-	return f.Container == other.Container && f.Installed == other.Installed && f.MasterAPI == other.MasterAPI && maps.Equal(f.Addresses, other.Addresses)
+	return f.Container == other.Container && f.Installed == other.Installed && f.APISeen == other.APISeen && maps.Equal(f.Addresses, other.Addresses)
 }
 
 const (
@@ -46,7 +46,8 @@ const (
 )
 
 // Watch calls changed with a first complete reading and then on each change, on the caller's goroutine, until ctx ends.
-func Watch(ctx context.Context, h host.Host, q Query, changed func(Facts)) {
+// installed looks for the files that an installer leaves.
+func Watch(ctx context.Context, h host.Host, q Query, installed func(host.Host) bool, changed func(Facts)) {
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
 	addresses, sightings := make(chan map[string]netip.Addr), make(chan sighting)
@@ -57,24 +58,28 @@ func Watch(ctx context.Context, h host.Host, q Query, changed func(Facts)) {
 	defer patience.Stop()
 	look := time.NewTicker(installedInterval)
 	defer look.Stop()
+	if len(q.Containers) == 0 {
+		look.Stop()
+		installed = func(host.Host) bool { return false }
+	}
 
 	var told Facts
-	now := Facts{Installed: installedOnDisk(h)}
+	now := Facts{Installed: installed(h)}
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
 			return
 		case now.Addresses = <-addresses:
 		case s := <-sightings:
-			now.Container, now.MasterAPI = s.container, s.masterAPI
+			now.Container, now.APISeen = s.container, s.apiSeen
 			// The files are read first, so that no reading calls an installed node's container absent without saying so.
-			now.Installed = now.Installed || s.seen || installedOnDisk(h)
+			now.Installed = now.Installed || s.seen || installed(h)
 		case <-patience.C:
 			if now.Container.State == "" {
 				now.Container.State = wire.Unknown
 			}
 		case <-look.C:
-			if now.Installed = now.Installed || installedOnDisk(h); now.Installed {
+			if now.Installed = now.Installed || installed(h); now.Installed {
 				look.Stop()
 			}
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/host/hosttest"
+	"github.com/muster/muster/agent/internal/step/openshift"
 	"github.com/muster/muster/internal/unixsock"
 	"github.com/muster/muster/internal/wire"
 )
@@ -91,7 +92,7 @@ func TestWatchFollowsDocker(t *testing.T) {
 	h.As = wire.Process
 	readings, stream := make(chan Facts, 100), make(chan string)
 	var watching sync.WaitGroup
-	watching.Go(func() { Watch(t.Context(), h, query, func(f Facts) { readings <- f }) })
+	watching.Go(func() { Watch(t.Context(), h, query, openshift.Installed, func(f Facts) { readings <- f }) })
 	t.Cleanup(watching.Wait)
 	next := func(name string, state wire.ContainerState, installed bool) {
 		t.Helper()
@@ -142,7 +143,7 @@ func TestOnlyAContainerAtWorkIsRunning(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			var got Facts
-			Watch(ctx, h, query, func(f Facts) {
+			Watch(ctx, h, query, openshift.Installed, func(f Facts) {
 				got = f
 				if f.Container.Name != "" {
 					cancel()
@@ -168,6 +169,21 @@ func TestReadDoesNotWaitForAHungDocker(t *testing.T) {
 func read(t *testing.T, h host.Host, q Query) (first Facts) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	Watch(ctx, h, q, func(f Facts) { first = f; cancel() })
+	Watch(ctx, h, q, openshift.Installed, func(f Facts) { first = f; cancel() })
 	return first
+}
+
+func TestWithoutContainersNothingIsLookedFor(t *testing.T) {
+	h := hosttest.New(t)
+	serve(t, h, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("Docker was asked for %s", r.URL) })
+	h.Put("/var/lib/kubelet/kubeconfig", "")
+	h.Put("/var/lib/etcd/member/snap", "")
+	if f := read(t, h, Query{}); f.Container != (wire.NodeContainer{State: wire.Absent}) || f.Installed {
+		t.Errorf("got %+v", f)
+	}
+	for want, containers := range map[wire.EtcdData][]string{wire.EtcdDataUnknown: nil, wire.EtcdDataPresent: query.Containers} {
+		if got := openshift.EtcdData(h, &wire.Assignment{Containers: containers}); got != want {
+			t.Errorf("with containers %q, etcd's data is %d, want %d", containers, got, want)
+		}
+	}
 }

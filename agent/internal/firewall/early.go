@@ -4,24 +4,24 @@ import (
 	"context"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/units"
 )
 
 // EarlyStep returns the step "ports". It opens the ports in the image's firewalld, so that gossip and the endpoint need
 // not wait for the other steps. A host that shows no sign of firewalld now has no such step.
-func EarlyStep(h host.Host) steps.Step {
+func EarlyStep(h host.Host) step.Step {
 	likely := h.Has("firewall-cmd") &&
 		(host.Exists(h, "/run/firewalld") || len(host.List(h, "/etc/systemd/system/multi-user.target.wants", firewalldUnit)) > 0)
-	return steps.Step{
+	return step.Step{
 		Name: "ports",
-		Needs: func(in steps.Input) any {
+		Needs: func(in step.Input) any {
 			if a := in.Assignment; likely && !a.Prepare.Firewall.Skip && len(a.Ports) > 0 {
 				return []any{a.Ports, a.Networks}
 			}
 			return nil
 		},
-		Run: func(ctx context.Context, in steps.Input, job steps.Job) error {
+		Run: func(ctx context.Context, in step.Input, job step.Job) error {
 			// The steps in between may mend firewalld, so only the firewall step fails for it.
 			if err := openEarly(ctx, in); err != nil {
 				job.Note("left to the firewall step: %v", err)
@@ -31,7 +31,7 @@ func EarlyStep(h host.Host) steps.Step {
 	}
 }
 
-func openEarly(ctx context.Context, in steps.Input) error {
+func openEarly(ctx context.Context, in step.Input) error {
 	if running, err := units.IsRunning(ctx, in.Host, firewalldUnit); !running {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/wire"
 )
@@ -17,9 +17,9 @@ import (
 const StepName = "firewall"
 
 // Step returns the step that opens the ports.
-func Step() steps.Step { return steps.Step{Name: StepName, Needs: needs, Run: run} }
+func Step() step.Step { return step.Step{Name: StepName, Needs: needs, Run: run} }
 
-func needs(in steps.Input) any {
+func needs(in step.Input) any {
 	a := in.Assignment
 	if a.Prepare.Firewall.Skip || (len(a.Ports) == 0 && !a.Prepare.Firewall.Block) {
 		return nil
@@ -34,7 +34,7 @@ func needs(in steps.Input) any {
 }
 
 // firewalldIn says what a config's units do to firewalld.
-func firewalldIn(list []steps.Unit) (starts, stops bool) {
+func firewalldIn(list []step.Unit) (starts, stops bool) {
 	for _, u := range list {
 		if u.Name == firewalldUnit && (u.Masked || u.Enabled != nil) {
 			starts = !u.Masked && *u.Enabled
@@ -44,7 +44,7 @@ func firewalldIn(list []steps.Unit) (starts, stops bool) {
 	return false, false
 }
 
-func run(ctx context.Context, in steps.Input, job steps.Job) error {
+func run(ctx context.Context, in step.Input, job step.Job) error {
 	h, settings, ports := in.Host, in.Assignment.Prepare.Firewall, in.Assignment.Ports
 	if h.Kind() == wire.Process {
 		job.Note("skipped: a process node has no firewall of its own")
@@ -81,7 +81,7 @@ func run(ctx context.Context, in steps.Input, job steps.Job) error {
 	return errors.Join(err, context.Cause(ctx))
 }
 
-func usesFirewalld(ctx context.Context, in steps.Input) (bool, error) {
+func usesFirewalld(ctx context.Context, in step.Input) (bool, error) {
 	if !in.Host.Has("firewall-cmd") {
 		return false, nil
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/host/hosttest"
-	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/agent/internal/step/steptest"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
@@ -84,11 +84,11 @@ func TestHostWithoutAFirewall(t *testing.T) {
 		"nft refuses":           {hosttest.Prints("", 1), false, "opened nothing", ""},
 		"nft refuses, blocking": {hosttest.Prints("", 1), true, "", "cannot change the nftables table"},
 	} {
-		h, job := hosttest.New(t), new(stepstest.Job)
+		h, job := hosttest.New(t), new(steptest.Job)
 		h.Programs["nft"] = c.nft
 		a := &wire.Assignment{Ports: parsePorts([]string{"80"})}
 		a.Prepare.Firewall.Block = c.block
-		err := Step().Run(t.Context(), steps.Input{Host: h, Assignment: a}, job)
+		err := Step().Run(t.Context(), step.Input{Host: h, Assignment: a}, job)
 		if (err != nil) != (c.problem != "") || !strings.Contains(fmt.Sprint(err), c.problem) || !strings.Contains(job.Noted(), c.note) {
 			t.Errorf("%s: error %v, note %q", name, err, job.Noted())
 		}
@@ -101,8 +101,8 @@ func TestHostWithoutAFirewall(t *testing.T) {
 func TestFirewalldOfTheConfigGetsThePorts(t *testing.T) {
 	h := hosttest.New(t)
 	h.Programs["firewall-cmd"] = hosttest.Prints("public\n", 0)
-	in := steps.Input{Host: h, Assignment: &wire.Assignment{Ports: parsePorts([]string{"80"})}, Units: []steps.Unit{{Name: firewalldUnit, Enabled: new(true)}}}
-	if err := Step().Run(t.Context(), in, new(stepstest.Job)); err != nil {
+	in := step.Input{Host: h, Assignment: &wire.Assignment{Ports: parsePorts([]string{"80"})}, Units: []step.Unit{{Name: firewalldUnit, Enabled: new(true)}}}
+	if err := Step().Run(t.Context(), in, new(steptest.Job)); err != nil {
 		t.Fatal(err)
 	}
 	if h.Calls[0] != "systemd start "+firewalldUnit || !h.Called("firewall-cmd --zone=public --add-port=80/tcp") {
@@ -110,15 +110,15 @@ func TestFirewalldOfTheConfigGetsThePorts(t *testing.T) {
 	}
 }
 
-func withFirewalld(t *testing.T, state map[string]any, ports ...string) (*hosttest.Host, steps.Input) {
+func withFirewalld(t *testing.T, state map[string]any, ports ...string) (*hosttest.Host, step.Input) {
 	h := hosttest.New(t, "nft")
 	h.Programs["firewall-cmd"], h.Units[firewalldUnit] = hosttest.Prints("public\n", 0), state
-	return h, steps.Input{Host: h, Assignment: &wire.Assignment{Ports: parsePorts(ports)}}
+	return h, step.Input{Host: h, Assignment: &wire.Assignment{Ports: parsePorts(ports)}}
 }
 
-func mustRun(t *testing.T, step steps.Step, in steps.Input) {
+func mustRun(t *testing.T, s step.Step, in step.Input) {
 	t.Helper()
-	if err := step.Run(t.Context(), in, new(stepstest.Job)); err != nil {
+	if err := s.Run(t.Context(), in, new(steptest.Job)); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -135,7 +135,7 @@ func TestBlockDoesNotOpenSSHInFirewalld(t *testing.T) {
 func TestEnabledFirewalldGetsThePorts(t *testing.T) {
 	for _, masked := range []bool{false, true} {
 		h, in := withFirewalld(t, map[string]any{"ActiveState": "inactive", "UnitFileState": "enabled"}, "80")
-		in.Units = []steps.Unit{{Name: firewalldUnit, Masked: masked}}
+		in.Units = []step.Unit{{Name: firewalldUnit, Masked: masked}}
 		mustRun(t, Step(), in)
 		if h.Called("systemd start "+firewalldUnit) == masked || h.Called("firewall-cmd --permanent --zone=public --add-port=80/tcp") == masked {
 			t.Errorf("masked by the config: %t; calls: %q", masked, h.Calls)
@@ -166,10 +166,10 @@ func TestEarlyStepOnlyOpens(t *testing.T) {
 		return hosttest.Prints("public\n", 0)(ctx, command)
 	}
 	in.Assignment.Ports = parsePorts([]string{"81"})
-	for _, step := range []steps.Step{early, Step()} {
-		mustRun(t, step, in)
-		if h.Called("firewall-cmd --zone=public --remove-port=80/tcp") != (step.Name == "firewall") {
-			t.Errorf("after the step %s: %q", step.Name, h.Calls)
+	for _, s := range []step.Step{early, Step()} {
+		mustRun(t, s, in)
+		if h.Called("firewall-cmd --zone=public --remove-port=80/tcp") != (s.Name == "firewall") {
+			t.Errorf("after the step %s: %q", s.Name, h.Calls)
 		}
 	}
 }
@@ -179,7 +179,7 @@ func TestBlockLooksAgainAfterANewConfig(t *testing.T) {
 		needs := func(config string) any {
 			a := &wire.Assignment{Ports: parsePorts([]string{"80"}), Ignition: &wire.Ignition{Config: []byte(config)}}
 			a.Prepare.Firewall.Block = block
-			return Step().Needs(steps.Input{Assignment: a})
+			return Step().Needs(step.Input{Assignment: a})
 		}
 		if reflect.DeepEqual(needs("a"), needs("b")) == block {
 			t.Errorf("with block %t, the needs are %v and %v", block, needs("a"), needs("b"))

@@ -107,7 +107,7 @@ func TestVariables(t *testing.T) {
 			{Name: "internal_api", CIDR: prefix("fd00::/64"), Isolation: setting.Isolation{Label: "internalapi", VLAN: 20, GatewayIP: ip("fd00::fe"),
 				Routes: []setting.Route{{Destination: prefix("fd01::/64"), Nexthop: ip("fd00::fe")}}}}},
 		OtherNetworks: []wire.Network{{Name: "storage", CIDR: prefix("10.1.0.0/16"), Isolation: setting.Isolation{Label: "storage", VLAN: 30}}}}
-	got := Variables("n", a, &wire.Directory{Addresses: map[string]netip.Addr{"ctlplane": ip("10.0.0.7"), "internal_api": ip("fd00::7")}})
+	got := a.Variables("n", &wire.Directory{Addresses: map[string]netip.Addr{"ctlplane": ip("10.0.0.7"), "internal_api": ip("fd00::7")}})
 	for _, want := range []string{
 		"NODE=n", "ROLE=Compute", "INDEX=2", "FQDN=n.test", "NETWORKS=ctlplane internal_api", "CTLPLANE_GATEWAY=10.0.0.1",
 		"INTERNAL_API_IP=fd00::7", "INTERNAL_API_ADDRESS=fd00::7/64", "INTERNAL_API_VLAN=20", "INTERNAL_API_GATEWAY=fd00::fe",

@@ -9,7 +9,7 @@ import (
 	"github.com/coreos/ignition/v2/config/util"
 
 	"github.com/muster/muster/agent/internal/ignition/tree"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/unitfile"
 )
 
@@ -38,35 +38,21 @@ func (p *plan) holdUnits(paths map[string]bool) {
 	}
 	for name := range p.named {
 		u := p.ledger.Units[name]
-		u.Gone, u.Brought = false, u.Brought || p.brings(parseUnitName(p.unalias(name)), given[name], enabled[name])
+		u.Gone, u.Brought = false, u.Brought || p.linker.brings(parseUnitName(p.units.unalias(name)), given[name], enabled[name])
 		p.ledger.Units[name] = u
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.ledger.Units)) {
-		file, _, _ := p.unitPath(name)
+		file, _, _ := p.units.at(name)
 		entry, isOwned := p.ledger.Owned[file]
 		losesFile := isOwned && !paths[entry.As] && entry.Before.Kind == tree.Absent
 		if p.ledger.Units[name].Brought && (!p.named[name] || losesFile) {
 			p.retired = append(p.retired, name)
 			// A file that cannot be parsed must not keep the config that drops it from being applied.
-			if err := p.setEnabled(name, false, map[string]bool{}); err != nil {
-				p.check(name, p.unlinkUnit(parseUnitName(name), ""))
+			if err := p.linker.setEnabled(name, false, map[string]bool{}); err != nil {
+				p.remarks.check(name, p.linker.unlinkUnit(parseUnitName(name), ""))
 			}
 		}
 	}
-}
-
-// brings says whether the host would not run the unit but for the config. In doubt, it would.
-func (p *plan) brings(name unitName, given, enabled bool) bool {
-	file, err := p.findUnit(name)
-	if err != nil || file == "" {
-		return err == nil && (given || enabled)
-	}
-	if !enabled || file == maskTarget {
-		return false
-	}
-	install, _ := p.readInstall(name, file)
-	links, err := p.unitLinks(name, file)
-	return err == nil && len(links) == 0 && len(install["WantedBy"])+len(install["RequiredBy"])+len(install["UpheldBy"]) > 0
 }
 
 // markStale notes in the ledger each unit that the staged changes affect, so that a kill does not lose its restart.
@@ -78,8 +64,8 @@ func (p *plan) markStale(changes []tree.Change) {
 		if u.Gone {
 			continue
 		}
-		name := parseUnitName(p.unalias(full))
-		inputs := p.inputs(name)
+		name := parseUnitName(p.units.unalias(full))
+		inputs := p.units.inputs(name, p.ledger.Owned)
 		for _, c := range changes {
 			own := unitfile.Owner(c.Path)
 			if own == full || own == name.with(name.instance) || own == name.with("") || inputs[c.Path] && c.New.Kind != tree.Dir {
@@ -90,26 +76,26 @@ func (p *plan) markStale(changes []tree.Change) {
 }
 
 // countStale turns each mark into a new digest, for which the units step restarts the unit once.
-func (p *plan) countStale() {
-	for _, name := range p.retired {
-		p.ledger.Stale[name] = true // should the old config come back after a kill, the unit must start again
+func (l *ledger) countStale(retired []string) {
+	for _, name := range retired {
+		l.Stale[name] = true // should the old config come back after a kill, the unit must start again
 	}
-	for name := range p.ledger.Stale {
-		u := p.ledger.Units[name]
+	for name := range l.Stale {
+		u := l.Units[name]
 		u.Changes++
-		p.ledger.Units[name] = u
+		l.Units[name] = u
 	}
-	clear(p.ledger.Stale)
+	clear(l.Stale)
 }
 
 // heldUnits adds the units that the config has only files for or has dropped, and puts Changes into the digests.
-func (p *plan) heldUnits(list []steps.Unit) []steps.Unit {
-	for _, name := range slices.Sorted(maps.Keys(p.ledger.Units)) {
-		i := slices.IndexFunc(list, func(u steps.Unit) bool { return u.Name == name })
+func (l *ledger) heldUnits(list []step.Unit, named map[string]bool) []step.Unit {
+	for _, name := range slices.Sorted(maps.Keys(l.Units)) {
+		i := slices.IndexFunc(list, func(u step.Unit) bool { return u.Name == name })
 		if i < 0 {
-			i, list = len(list), append(list, steps.Unit{Name: name, Dropped: !p.named[name]})
+			i, list = len(list), append(list, step.Unit{Name: name, Dropped: !named[name]})
 		}
-		if n := p.ledger.Units[name].Changes; n > 0 {
+		if n := l.Units[name].Changes; n > 0 {
 			list[i].Digest += fmt.Sprint("+", n)
 		}
 	}

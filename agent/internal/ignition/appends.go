@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/muster/muster/agent/internal/ignition/fetch"
 )
 
 // appended names the pieces that were added to one file.
@@ -53,15 +55,15 @@ func (l *ledger) extend(name string, current []byte, pieces [][]byte) []byte {
 }
 
 // cutDroppedPieces takes out of others' files what only the previous config appended, such as a key or a sudo rule.
-func (p *plan) cutDroppedPieces() {
-	for _, as := range slices.Sorted(maps.Keys(p.previous.Files)) {
-		if before := p.previous.Files[as]; before.Data == nil && len(before.Append) > 0 && p.bundle.Files[as].Data == nil {
-			p.check(as, p.cutPieces(as, before.Append))
+func (p *pruner) cutDroppedPieces(previous map[string]fetch.Contents) {
+	for _, as := range slices.Sorted(maps.Keys(previous)) {
+		if before := previous[as]; before.Data == nil && len(before.Append) > 0 && p.bundle.Files[as].Data == nil {
+			p.remarks.check(as, p.cutPieces(as, before.Append))
 		}
 	}
 }
 
-func (p *plan) cutPieces(as string, pieces [][]byte) error {
+func (p *pruner) cutPieces(as string, pieces [][]byte) error {
 	keys, kept := pieceKeys(pieces), pieceKeys(p.bundle.Files[as].Append)
 	dropped := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.Contains(kept, key) })
 	if len(dropped) == 0 {
@@ -115,13 +117,13 @@ func (a appended) findPiece(data, piece []byte) int {
 }
 
 // forgetCutPieces comes after the writes.
-func (p *plan) forgetCutPieces() {
-	for name, dropped := range p.cut {
-		if entry, known := p.ledger.Appends[name]; known {
+func (l *ledger) forgetCutPieces(cut map[string][]string) {
+	for name, dropped := range cut {
+		if entry, known := l.Appends[name]; known {
 			gone := func(key string) bool { return slices.Contains(dropped, key) }
 			// Last was added by now, or never will be.
-			p.ledger.Appends[name] = appended{Done: slices.DeleteFunc(slices.Concat(entry.Done, entry.Last), gone)}
+			l.Appends[name] = appended{Done: slices.DeleteFunc(slices.Concat(entry.Done, entry.Last), gone)}
 		}
 	}
-	clear(p.ledger.Cutting)
+	clear(l.Cutting)
 }

@@ -8,14 +8,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition/accounts"
 	"github.com/muster/muster/agent/internal/ignition/fetch"
 	"github.com/muster/muster/agent/internal/ignition/tree"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/ignconfig"
 	"github.com/muster/muster/internal/text"
@@ -35,7 +34,28 @@ type Options struct {
 	// Hold makes the config the node's one config: what only the last such config had is undone, and a unit's digest
 	// changes with the files that it names.
 	Hold bool
+	// Shared is a file whose lines from another step must stay.
+	Shared step.SharedFile
 }
+
+func (o Options) process() bool { return o.Host.Kind() == wire.Process }
+
+// live says whether the root is that of a running systemd.
+func (o Options) live() bool { return !o.LinkUnits && !o.process() }
+
+func (o Options) run(ctx context.Context, purpose, program string, args []string, stdin string) error {
+	var output bytes.Buffer
+	err := o.Host.Run(ctx, host.Command{Name: program, Args: args, Stdin: strings.NewReader(stdin), Stderr: &output})
+	if err == nil {
+		return nil
+	}
+	if said := strings.Join(text.Tail(output.String(), 3), " "); said != "" && !strings.Contains(err.Error(), said) {
+		err = fmt.Errorf("%w: %s", err, said)
+	}
+	return fmt.Errorf("cannot %s: %w", text.Line(purpose, 300), err)
+}
+
+func privileged() bool { return os.Geteuid() == 0 }
 
 // Result says what Apply did, or would do. It holds no contents or hashes of passwords, and is safe to print.
 type Result struct {
@@ -43,7 +63,7 @@ type Result struct {
 	// Notes name what was left out.
 	Notes []string
 	// Units are all that the config names, ExcludeUnits too.
-	Units []steps.Unit
+	Units []step.Unit
 }
 
 // Apply makes the host match the bundle. It finds every conflict before its first write. If it is killed,
@@ -65,7 +85,7 @@ func Apply(ctx context.Context, bundle *fetch.Bundle, options Options) (Result, 
 		return p.result(p.actions), nil
 	}
 
-	if err := p.saveOriginals(); err != nil {
+	if err := p.pruner.saveOriginals(); err != nil {
 		return Result{}, err
 	}
 	var done []accounts.Action
@@ -85,11 +105,11 @@ func Apply(ctx context.Context, bundle *fetch.Bundle, options Options) (Result, 
 			return Result{}, fmt.Errorf("cannot %s: %s succeeded, but the account files do not show it", p.actions[0].Summary, p.actions[0].Program)
 		}
 	}
-	p.claimDirectories()
+	p.ledger.claimDirectories(p.tree.Changes())
 	p.claimSettings()
 	if p.Hold {
 		p.markStale(p.tree.Changes())
-		p.countStale()
+		p.ledger.countStale(p.retired)
 	}
 	if err := p.ledger.save(ctx, options.Host.Root(), true); err != nil {
 		return Result{}, err
@@ -108,7 +128,7 @@ func Apply(ctx context.Context, bundle *fetch.Bundle, options Options) (Result, 
 		return Result{}, err
 	}
 	err = p.applySettings(ctx)
-	result.Notes = p.notes
+	result.Notes = p.remarks.notes
 	return result, err
 }
 
@@ -141,47 +161,44 @@ func newPlan(ctx context.Context, bundle *fetch.Bundle, options Options) (p *pla
 			return nil, nil, fmt.Errorf("cannot lock %s against another run: %w", wire.AgentStateDir, err)
 		}
 	}
-	p = &plan{Options: options, bundle: bundle, tree: files, process: options.Host.Kind() == wire.Process, privileged: os.Geteuid() == 0}
+	p = &plan{Options: options, bundle: bundle, tree: files, units: unitFiles{files}}
 	return p, func() { unlock(); files.Close() }, nil
 }
 
-// plan is all that one config would change on one host.
+// plan is all that one config would change on one host. It runs the stages in order.
 type plan struct {
 	Options
-	bundle              *fetch.Bundle
-	tree                *tree.Tree
-	process, privileged bool
-	// comparing is set in a check for drift.
-	comparing bool
+	bundle *fetch.Bundle
+	tree   *tree.Tree
+	units  unitFiles
 	// previous is, with Hold, the config that this one follows.
 	previous held
 
-	// build fills in the rest.
-	ledger   *ledger
-	accounts accounts.Database
-	actions  []accounts.Action
-	// entries gives the config's path for each resolved one.
-	entries map[string]string
-	// setgid has the directories whose entries set that bit.
-	setgid   map[string]bool
-	notes    []string
-	problems []string
-	// With Hold: the config's resolved paths and its units, the contents that it displaces, and the units to stop.
-	kept, named map[string]bool
-	originals   map[string][]byte
-	retired     []string
-	// cut has the keys of the appended pieces that go, by resolved path.
-	cut map[string][]string
+	// reset makes the rest anew.
+	ledger  *ledger
+	remarks *remarks
+	owners  *owners
+	pruner  *pruner
+	storage *storage
+	linker  linker
+	actions []accounts.Action
+	// With Hold, named has the config's units, and retired those to stop.
+	named   map[string]bool
+	retired []string
 	// relinked are the units whose enablement has drifted.
 	relinked []string
 }
 
 func (p *plan) reset() (err error) {
 	p.tree.Reset()
-	p.entries, p.notes, p.problems = map[string]string{}, nil, nil
-	p.kept, p.named, p.originals, p.retired = map[string]bool{}, map[string]bool{}, map[string][]byte{}, nil
-	p.cut, p.setgid = map[string][]string{}, map[string]bool{}
 	p.ledger, err = loadLedger(p.tree)
+	p.remarks, p.named, p.retired = &remarks{}, map[string]bool{}, nil
+	p.owners = &owners{Options: p.Options, tree: p.tree, remarks: p.remarks, setgid: map[string]bool{}}
+	p.pruner = &pruner{Options: p.Options, bundle: p.bundle, tree: p.tree, ledger: p.ledger, remarks: p.remarks,
+		owners: p.owners, kept: map[string]bool{}, originals: map[string][]byte{}, cut: map[string][]string{}}
+	p.storage = &storage{bundle: p.bundle, tree: p.tree, ledger: p.ledger, remarks: p.remarks,
+		owners: p.owners, pruner: p.pruner, shared: p.Shared, entries: map[string]string{}}
+	p.linker = linker{tree: p.tree, units: p.units, remarks: p.remarks, exclude: p.ExcludeUnits, entries: p.storage.entries}
 	return err
 }
 
@@ -191,12 +208,12 @@ func (p *plan) build() error {
 		return err
 	}
 	for _, note := range text.Abridge(p.bundle.Notes, 10) {
-		p.note("%s", note)
+		p.remarks.note("%s", note)
 	}
 	if ignored := ignconfig.Unapplied(p.bundle.Config); len(ignored) > 0 {
-		p.note("ignored %s", strings.Join(ignored, ", "))
+		p.remarks.note("ignored %s", strings.Join(ignored, ", "))
 	}
-	if p.Hold && !p.process {
+	if p.Hold && !p.process() {
 		// The ledger of an earlier agent has no logins.
 		p.ledger.Logins.add(p.previous.Config.Passwd)
 		p.ledger.Logins.add(p.bundle.Config.Passwd)
@@ -206,45 +223,35 @@ func (p *plan) build() error {
 	}
 	if p.Hold {
 		// What goes is staged first, as it may stand in the way of what comes.
-		paths := p.ownPaths()
+		paths := ownPaths(p.bundle.Config)
 		p.holdUnits(paths)
-		p.prune(func(_ string, entry owned) bool { return !paths[entry.As] })
-		p.cutDroppedPieces()
+		p.pruner.prune(func(_ string, entry owned) bool { return !paths[entry.As] })
+		p.pruner.cutDroppedPieces(p.previous.Files)
 	}
-	p.eachKeyHolder(p.stageKeyDirectories)
-	p.stageStorage()
-	p.eachKeyHolder(p.stageKeys)
+	p.eachKeyHolder(keyHolder.stageDirectories)
+	p.storage.stageAll()
+	p.eachKeyHolder(keyHolder.stageKeys)
 	p.stageUnits()
 	if p.Hold {
 		// A changed link has led these entries elsewhere.
-		paths := p.ownPaths()
-		p.prune(func(name string, entry owned) bool { return paths[entry.As] && !p.kept[name] && len(p.problems) == 0 })
+		paths := ownPaths(p.bundle.Config)
+		p.pruner.prune(func(name string, entry owned) bool {
+			return paths[entry.As] && !p.pruner.kept[name] && len(p.remarks.problems) == 0
+		})
 	}
-	if len(p.problems) == 0 {
+	if len(p.remarks.problems) == 0 {
 		return nil
 	}
-	return errors.New("cannot apply the Ignition config: " + strings.Join(text.Abridge(p.problems, 10), "; "))
-}
-
-func (p *plan) check(what string, err error) {
-	if err != nil {
-		p.problems = append(p.problems, text.Line(what, 200)+": "+text.Line(err.Error(), 400))
-	}
-}
-
-func (p *plan) note(format string, args ...any) {
-	if note := text.Line(fmt.Sprintf(format, args...), 300); !slices.Contains(p.notes, note) {
-		p.notes = append(p.notes, note)
-	}
+	return errors.New("cannot apply the Ignition config: " + strings.Join(text.Abridge(p.remarks.problems, 10), "; "))
 }
 
 func (p *plan) result(actions []accounts.Action) Result {
-	result := Result{Notes: p.notes, Units: listUnits(p.bundle)}
+	result := Result{Notes: p.remarks.notes, Units: listUnits(p.bundle)}
 	for i, u := range result.Units {
-		result.Units[i].OnDemand = u.Enabled != nil && *u.Enabled && p.onDemand(u.Name)
+		result.Units[i].OnDemand = u.Enabled != nil && *u.Enabled && p.units.onDemand(u.Name, p.bundle.Config.Systemd.Units)
 	}
 	if p.Hold {
-		result.Units = p.heldUnits(result.Units)
+		result.Units = p.ledger.heldUnits(result.Units, p.named)
 	}
 	for _, name := range p.retired {
 		result.Changes = append(result.Changes, "stop and disable "+text.Line(name, 300))
@@ -270,16 +277,4 @@ func (p *plan) relabel(ctx context.Context) error {
 		list.WriteString(filepath.Join(p.Host.Root(), name) + "\x00")
 	}
 	return p.run(ctx, "restore SELinux labels", "restorecon", []string{"-i", "-0", "-f", "-"}, list.String())
-}
-
-func (p *plan) run(ctx context.Context, purpose, program string, args []string, stdin string) error {
-	var output bytes.Buffer
-	err := p.Host.Run(ctx, host.Command{Name: program, Args: args, Stdin: strings.NewReader(stdin), Stderr: &output})
-	if err == nil {
-		return nil
-	}
-	if said := strings.Join(text.Tail(output.String(), 3), " "); said != "" && !strings.Contains(err.Error(), said) {
-		err = fmt.Errorf("%w: %s", err, said)
-	}
-	return fmt.Errorf("cannot %s: %w", text.Line(purpose, 300), err)
 }

@@ -13,14 +13,13 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/ignition/fetch"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/retry"
-	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
 // await tries until a whole, good config has arrived. It gives up only on a fault that no server had a part in.
-func await(ctx context.Context, in steps.Input, job steps.Job) (*fetch.Bundle, error) {
+func await(ctx context.Context, in step.Input, job step.Job) (*fetch.Bundle, error) {
 	backoff := retry.Backoff{First: 50 * time.Millisecond}
 	var lastSeen string
 	for start := time.Now(); ; {
@@ -32,7 +31,7 @@ func await(ctx context.Context, in steps.Input, job steps.Job) (*fetch.Bundle, e
 			}
 		}
 		var seen []string
-		for _, source := range sources(in.Assignment, directory) {
+		for _, source := range sources(in, directory) {
 			bundle, err := fetch.Load(ctx, source, options)
 			if err == nil || !asked {
 				return bundle, err
@@ -55,9 +54,9 @@ func await(ctx context.Context, in steps.Input, job steps.Job) (*fetch.Bundle, e
 	}
 }
 
-func fetchOptions(in steps.Input, directory *wire.Directory) fetch.Options {
+func fetchOptions(in step.Input, directory *wire.Directory) fetch.Options {
 	source := in.Assignment.Ignition
-	node := &fetch.Node{Roots: in.Roots, Certificate: in.Certificate, EtcdIndex: in.Assignment.EtcdIndex, Hosts: directory.Hosts}
+	node := &fetch.Node{Roots: in.Roots, Certificate: in.Certificate, FillUnit: in.Profile.FillUnit, Hosts: directory.Hosts}
 	if in.Host.Kind() == wire.Process && len(in.Assignment.Networks) > 0 {
 		node.Address = directory.Addresses[in.Assignment.Networks[0].Name]
 	}
@@ -76,15 +75,12 @@ func fetchOptions(in steps.Input, directory *wire.Directory) fetch.Options {
 }
 
 // sources returns the places to try, in order.
-func sources(assignment *wire.Assignment, directory *wire.Directory) []fetch.Source {
-	source := assignment.Ignition
+func sources(in step.Input, directory *wire.Directory) []fetch.Source {
+	source := in.Assignment.Ignition
 	if source.Endpoint == nil {
 		return []fetch.Source{{Data: source.Config, URL: source.URL, Served: source.Served}}
 	}
-	target := url.URL{Scheme: "https", Path: path.Join("/", source.Endpoint.Path, string(assignment.Kind))}
-	if assignment.Kind == setting.Master {
-		target.RawQuery = "etcd_index=" + strconv.Itoa(assignment.EtcdIndex)
-	}
+	target := url.URL{Scheme: "https", Path: path.Join("/", source.Endpoint.Path, string(in.Assignment.Kind)), RawQuery: in.Profile.ConfigQuery}
 	var list []fetch.Source
 	for _, address := range directory.Bootstrap {
 		target.Host = netip.AddrPortFrom(address, uint16(source.Endpoint.Port)).String()

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent/internal/ignition/fetch"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/unitfile"
 )
@@ -24,7 +24,7 @@ var (
 // withBootUnits adds what the units step needs to find the units that a boot would start without being enabled:
 // each unit that the config has a link or a plain file for, and the boot's target. The target's digest covers those
 // links and what generators read, so the step runs when one changes.
-func withBootUnits(list []steps.Unit, bundle *fetch.Bundle) []steps.Unit {
+func withBootUnits(list []step.Unit, bundle *fetch.Bundle) []step.Unit {
 	entries := map[string]string{}
 	for name, contents := range bundle.Files {
 		entries[name] = digest(slices.Concat(append([][]byte{contents.Data}, contents.Append...)...))
@@ -38,10 +38,10 @@ func withBootUnits(list []steps.Unit, bundle *fetch.Bundle) []steps.Unit {
 	// The config's own generator may read any of its files.
 	ownGenerator := slices.ContainsFunc(paths, generatorPath.MatchString)
 	add := func(name string) int {
-		if at := slices.IndexFunc(list, func(u steps.Unit) bool { return u.Name == name }); at >= 0 {
+		if at := slices.IndexFunc(list, func(u step.Unit) bool { return u.Name == name }); at >= 0 {
 			return at
 		}
-		list = append(list, steps.Unit{Name: name})
+		list = append(list, step.Unit{Name: name})
 		return len(list) - 1
 	}
 	var inputs []string
@@ -67,7 +67,7 @@ func withBootUnits(list []steps.Unit, bundle *fetch.Bundle) []steps.Unit {
 // linkedUnit returns the unit that an entry such as multi-user.target.wants/a.service pulls in, or "".
 func linkedUnit(name string) string {
 	dir := path.Dir(name)
-	if units.IsDependencyDir(dir) && slices.Contains(unitDirs, path.Dir(dir)) && unitfile.IsName(path.Base(name)) {
+	if units.IsDependencyDir(dir) && slices.Contains(units.Dirs, path.Dir(dir)) && unitfile.IsName(path.Base(name)) {
 		return path.Base(name)
 	}
 	return ""

@@ -14,7 +14,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition"
-	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/agent/internal/step/steptest"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
@@ -149,7 +149,7 @@ func loginsGo(t *testing.T, key string) {
 	command(t, "systemctl", "is-active", "held.service")
 
 	before := sshd()
-	must(t, undoStep(t.Context(), h, &stepstest.Job{}))
+	must(t, undoStep(t.Context(), h, &steptest.Job{}))
 	check("cy", false)
 	if exec.Command("systemctl", "is-active", "held.service").Run() == nil {
 		t.Error("the config's unit still runs")

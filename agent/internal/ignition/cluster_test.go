@@ -24,7 +24,8 @@ import (
 	"github.com/muster/muster/agent/internal/configserver"
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/agent/internal/step/openshift"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
@@ -71,11 +72,11 @@ func (a authority) pem() []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.Leaf.Raw})
 }
 
-// master is master 2 of a cluster with one bootstrap node. It is its own steps.Job.
+// master is master 2 of a cluster with one bootstrap node. It is its own step.Job.
 type master struct {
 	t        *testing.T
 	ca       authority
-	in       steps.Input
+	in       step.Input
 	listener net.Listener
 	port     int
 	waits    chan string
@@ -83,7 +84,7 @@ type master struct {
 
 	mu     sync.Mutex
 	memory []byte
-	units  []steps.Unit
+	units  []step.Unit
 }
 
 func newMaster(t *testing.T) *master {
@@ -92,7 +93,7 @@ func newMaster(t *testing.T) *master {
 	t.Cleanup(func() { _ = listener.Close() })
 	m := &master{t: t, ca: newAuthority(t), listener: listener, port: listener.Addr().(*net.TCPAddr).Port,
 		waits: make(chan string, 1000), wake: make(chan struct{}, 1)}
-	m.in = steps.Input{
+	m.in = step.Input{
 		Host:        host.NewProcess(t.TempDir(), []netip.Addr{nodeAddress}),
 		Assignment:  &wire.Assignment{Kind: setting.Master, EtcdIndex: 2, Networks: []wire.Network{{Name: "primary"}}},
 		Certificate: always(m.ca.issue(t, "master#1")),
@@ -103,6 +104,7 @@ func newMaster(t *testing.T) *master {
 			Hosts:     []wire.HostsEntry{{Address: bootstrapAddress, Names: []string{"api-int.demo.test"}}},
 		},
 	}
+	m.in.Profile = openshift.Profile(m.in.Assignment)
 	return m
 }
 
@@ -112,7 +114,7 @@ func (m *master) Working()                        {}
 func (m *master) Note(string, ...any)             {}
 func (m *master) Directory() *wire.Directory      { return m.in.Directory }
 func (m *master) Wake() <-chan struct{}           { return m.wake }
-func (m *master) SetUnits(units []steps.Unit)     { m.units = units }
+func (m *master) SetUnits(units []step.Unit)      { m.units = units }
 
 func (m *master) Remember(v any) (err error) {
 	m.memory, err = json.Marshal(v)

@@ -11,10 +11,9 @@ import (
 
 	"github.com/coreos/ignition/v2/config/util"
 
-	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition/fetch"
 	"github.com/muster/muster/agent/internal/ignition/tree"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/ignconfig"
 	"github.com/muster/muster/internal/wire"
@@ -45,13 +44,14 @@ const (
 )
 
 // inspect compares the host with its held config, and puts back what it may and can.
-func inspect(ctx context.Context, h host.Host, exclude []string, may permission) (f finding, err error) {
+func inspect(ctx context.Context, options Options, may permission) (f finding, err error) {
+	h := options.Host
 	config, err := loadHeld(h)
 	if err != nil {
 		return f, err
 	}
 	bundle := &fetch.Bundle{Config: config.Config, Files: config.Files}
-	p, done, err := newPlan(ctx, bundle, Options{Host: h, ExcludeUnits: exclude})
+	p, done, err := newPlan(ctx, bundle, options)
 	if err != nil {
 		return f, err
 	}
@@ -93,25 +93,25 @@ func inspect(ctx context.Context, h host.Host, exclude []string, may permission)
 
 // compare stages the config as build does, but changes no account, prunes nothing and goes on past a conflict.
 func (p *plan) compare() (f finding, err error) {
-	p.comparing = true
 	if err := p.reset(); err != nil {
 		return f, err
 	}
-	if !p.process {
-		if p.accounts, err = p.readAccounts(); err != nil {
+	p.storage.comparing = true
+	if !p.process() {
+		if p.owners.accounts, err = readAccounts(p.tree); err != nil {
 			return f, err
 		}
 	}
-	p.eachKeyHolder(p.stageKeyDirectories)
-	p.stageStorage()
-	p.eachKeyHolder(p.stageKeys)
+	p.eachKeyHolder(keyHolder.stageDirectories)
+	p.storage.stageAll()
+	p.eachKeyHolder(keyHolder.stageKeys)
 	for _, u := range p.bundle.Config.Systemd.Units {
-		p.check(u.Name, p.stageUnit(u))
+		p.remarks.check(u.Name, p.stageUnit(u))
 	}
 	files := map[string]bool{}
 	for _, c := range p.tree.Changes() {
 		// A directory that only holds what is listed would say nothing more.
-		if files[c.Path] = true; c.New.Kind != tree.Dir || p.entries[c.Path] != "" {
+		if files[c.Path] = true; c.New.Kind != tree.Dir || p.storage.entries[c.Path] != "" {
 			f.differences = append(f.differences, wire.Difference{Name: c.Path, What: c.Drift()})
 		}
 	}
@@ -121,7 +121,7 @@ func (p *plan) compare() (f finding, err error) {
 			f.differences, p.relinked = append(f.differences, d), append(p.relinked, d.Name)
 		}
 	}
-	for _, problem := range p.problems {
+	for _, problem := range p.remarks.problems {
 		name, cause, _ := strings.Cut(problem, ": ")
 		f.conflicts = append(f.conflicts, wire.Difference{Name: name, What: "cannot be restored: " + cause})
 	}
@@ -136,10 +136,10 @@ func (p *plan) compareEnabled() {
 			if u.Enabled == nil || *u.Enabled != enable || util.IsTrue(u.Mask) || slices.Contains(p.ExcludeUnits, u.Name) {
 				continue
 			}
-			if name, old, err := p.unitPath(u.Name); err == nil && enable && old.Target == maskTarget && p.entries[name] == "" {
-				p.check(u.Name, p.tree.Put(name, tree.Node{}))
+			if name, old, err := p.units.at(u.Name); err == nil && enable && old.Target == maskTarget && p.storage.entries[name] == "" {
+				p.remarks.check(u.Name, p.tree.Put(name, tree.Node{}))
 			}
-			_ = p.setEnabled(u.Name, enable, map[string]bool{})
+			_ = p.linker.setEnabled(u.Name, enable, map[string]bool{})
 		}
 	}
 }
@@ -162,10 +162,10 @@ func enablement(c tree.Change) (d wire.Difference, isLink bool) {
 
 // watched returns the staged paths, those in conflict, the links that lead to them, and the directories of units.
 func (p *plan) watched() []string {
-	paths := slices.AppendSeq(p.tree.Paths(), maps.Keys(p.entries))
+	paths := slices.AppendSeq(p.tree.Paths(), maps.Keys(p.storage.entries))
 	paths = slices.AppendSeq(paths, maps.Keys(p.ledger.Owned))
 	above := map[string]bool{}
-	for _, name := range p.entries {
+	for _, name := range p.storage.entries {
 		for dir := path.Dir(name); dir != "/" && !above[dir]; dir = path.Dir(dir) {
 			resolved, _ := p.tree.Resolve(dir)
 			above[dir], paths = true, append(paths, resolved)
@@ -191,7 +191,7 @@ func (p *plan) markDrifted() {
 }
 
 // disturbs takes a process node's units to be running, as its readiness does.
-func (p *plan) disturbs(ctx context.Context, held []steps.Unit) (bool, error) {
+func (p *plan) disturbs(ctx context.Context, held []step.Unit) (bool, error) {
 	if !p.live() || len(p.ledger.Stale) == 0 {
 		return len(p.ledger.Stale) > 0, nil
 	}

@@ -19,21 +19,22 @@ import (
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/host/hosttest"
 	"github.com/muster/muster/agent/internal/ignition"
-	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/agent/internal/step/openshift"
+	"github.com/muster/muster/agent/internal/step/steptest"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
-func configured(t *testing.T, h host.Host, config string, policy setting.Drift) steps.Input {
-	in := steps.Input{Host: h, Assignment: &wire.Assignment{Ignition: &wire.Ignition{Config: []byte(config), Drift: policy}}}
-	must(t, ignition.Step().Run(t.Context(), in, &stepstest.Job{}))
+func configured(t *testing.T, h host.Host, config string, policy setting.Drift) step.Input {
+	in := step.Input{Host: h, Assignment: &wire.Assignment{Ignition: &wire.Ignition{Config: []byte(config), Drift: policy}}}
+	must(t, ignition.Step().Run(t.Context(), in, &steptest.Job{}))
 	in.Assignment.Ignition.Config = nil // restoring needs no source
 	return in
 }
 
 // keepFor runs the watch for drift on a fake clock, with meddle beside it, and returns each report.
-func keepFor(t *testing.T, in steps.Input, d time.Duration, meddle func(context.Context)) (all []*wire.Drift) {
+func keepFor(t *testing.T, in step.Input, d time.Duration, meddle func(context.Context)) (all []*wire.Drift) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), d)
 		defer cancel()
@@ -210,6 +211,7 @@ func TestAMasterRestartsARunningUnitOnlyInItsTurn(t *testing.T) {
 		config := configOf([]string{fileEntry("/a", "ours", "")}, nil, []string{service("etcd", "EnvironmentFile=/a")})
 		in := configured(t, h, config, setting.RestoreDrift)
 		in.Assignment.Kind = setting.Master
+		in.Profile = openshift.Profile(in.Assignment)
 		h.Put("/a", "edited")
 		reports := keepFor(t, in, time.Hour, nil)
 		if waits := state == "active"; reports[len(reports)-1].AwaitsTurn != waits || (len(h.Calls) == 0) != waits {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition/fetch"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/ignconfig"
 	"github.com/muster/muster/internal/wire"
 )
@@ -24,13 +24,13 @@ type held struct {
 	Version int                       `json:"version"`
 	Config  types.Config              `json:"config"`
 	Files   map[string]fetch.Contents `json:"files"`
-	Units   []steps.Unit              `json:"units"`
+	Units   []step.Unit               `json:"units"`
 	// ExactModes is missing from the copy of an agent that knew no spec 3.6. That copy has the modes as they were
 	// written, with setuid, setgid and sticky bits that must not take effect.
 	ExactModes bool `json:"exactModes,omitempty"`
 }
 
-func saveHeld(h host.Host, bundle *fetch.Bundle, units []steps.Unit) error {
+func saveHeld(h host.Host, bundle *fetch.Bundle, units []step.Unit) error {
 	// The sources would double the size, and may hold tokens.
 	config := bundle.Config
 	config.Storage.Files = slices.Clone(config.Storage.Files)

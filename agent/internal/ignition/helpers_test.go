@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition"
 	"github.com/muster/muster/agent/internal/ignition/fetch"
+	"github.com/muster/muster/agent/internal/step/openshift"
 )
 
 // spec3 wraps top-level keys in a config.
@@ -35,6 +36,7 @@ func applyOn(ctx context.Context, config string, options ignition.Options) (igni
 	if err != nil {
 		return ignition.Result{}, err
 	}
+	options.Shared = openshift.KubeletEnv
 	return ignition.Apply(ctx, bundle, options)
 }
 
@@ -129,3 +131,6 @@ func expect(t *testing.T, root string, want map[string]string) {
 		}
 	}
 }
+
+// awsLines are what the step "credentials" keeps.
+const awsLines = "# The next two lines are kept by muster.\nAWS_ACCESS_KEY_ID=AKIA1\nAWS_SECRET_ACCESS_KEY=hush\n"

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/ignconfig"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/setting"
@@ -38,9 +38,10 @@ const (
 type keeper struct {
 	host   host.Host
 	source *wire.Ignition
+	shared step.SharedFile
 	drift  wire.Drift
-	// master means that a running unit is restarted only in the node's turn.
-	master bool
+	// quorum means that a running unit is restarted only in the node's turn.
+	quorum bool
 	// retries is the assignment's count, and asked says that one of them has yet to be followed by a restore.
 	retries int
 	asked   bool
@@ -57,7 +58,7 @@ type keeper struct {
 	failure   error
 }
 
-func keep(ctx context.Context, in steps.Input, trouble <-chan struct{}, report func(*wire.Drift)) {
+func keep(ctx context.Context, in step.Input, trouble <-chan struct{}, report func(*wire.Drift)) {
 	source := in.Assignment.Ignition
 	switch isHeld := host.Exists(in.Host, heldPath); {
 	case !isHeld && source.Drift == setting.RestoreDrift:
@@ -67,8 +68,8 @@ func keep(ctx context.Context, in steps.Input, trouble <-chan struct{}, report f
 		report(nil)
 		return
 	}
-	k := keeper{host: in.Host, source: source, truce: retry.Backoff{First: firstTruce, Max: longestTruce},
-		master: in.Assignment.Kind == setting.Master, retries: in.Assignment.Retries}
+	k := keeper{host: in.Host, source: source, shared: in.Profile.Shared, truce: retry.Backoff{First: firstTruce, Max: longestTruce},
+		quorum: in.Profile.Quorum, retries: in.Assignment.Retries}
 	k.asked = retriedSinceDrift(k.host, k.retries)
 	inTurn := false
 	pause := retry.Backoff{Max: slowestLook}
@@ -108,7 +109,7 @@ func (k *keeper) permission(allowed, inTurn bool) permission {
 	switch {
 	case !allowed:
 		return compareOnly
-	case k.master && !inTurn:
+	case k.quorum && !inTurn:
 		return restoreQuietly
 	}
 	return restoreAll
@@ -122,7 +123,7 @@ func (k *keeper) look(ctx context.Context, inTurn bool) bool {
 	if stamp == k.seen && now.Sub(k.readAt) < readInterval && (!k.owed || !allowed) {
 		return false
 	}
-	f, err := inspect(ctx, k.host, k.source.ExcludeUnits, k.permission(allowed, inTurn))
+	f, err := inspect(ctx, Options{Host: k.host, ExcludeUnits: k.source.ExcludeUnits, Shared: k.shared}, k.permission(allowed, inTurn))
 	if ctx.Err() != nil {
 		return true
 	}

@@ -23,6 +23,7 @@ const (
 // keyHolder is a user of the config, or one that it has dropped.
 // dir is the resolved path of its .ssh, in which no link is followed.
 type keyHolder struct {
+	tree  *tree.Tree
 	dir   string
 	owner tree.Owner
 	keys  string
@@ -31,34 +32,38 @@ type keyHolder struct {
 }
 
 func (p *plan) eachKeyHolder(stage func(keyHolder) error) {
-	for _, want := range append(p.droppedUsers(), p.bundle.Config.Passwd.Users...) {
-		user, exists := p.accounts.Users[want.Name]
-		if !exists || len(p.problems) > 0 {
+	users := p.bundle.Config.Passwd.Users
+	if p.Hold {
+		users = append(p.ledger.Logins.droppedUsers(users), users...)
+	}
+	for _, want := range users {
+		user, exists := p.owners.accounts.Users[want.Name]
+		if !exists || len(p.remarks.problems) > 0 {
 			continue
 		}
-		holder := keyHolder{given: p.Hold && p.ledger.Logins.Keys[want.Name]}
+		holder := keyHolder{tree: p.tree, given: p.Hold && p.ledger.Logins.Keys[want.Name]}
 		for _, key := range want.SSHAuthorizedKeys {
 			holder.keys += strings.TrimRight(string(key), "\n") + "\n"
 		}
 		home, err := p.tree.Follow(user.Home)
 		holder.dir = path.Join(home, ".ssh")
 		if err == nil && holder.keys != "" {
-			holder.owner, err = p.owner(types.Node{User: types.NodeUser{ID: &user.UID}, Group: types.NodeGroup{ID: &user.GID}}, anyOwner)
+			holder.owner, err = p.owners.owner(types.Node{User: types.NodeUser{ID: &user.UID}, Group: types.NodeGroup{ID: &user.GID}}, anyOwner)
 		}
 		if err == nil {
 			err = stage(holder)
 		}
-		p.check("the SSH keys of "+want.Name, err)
+		p.remarks.check("the SSH keys of "+want.Name, err)
 	}
 }
 
-// stageKeyDirectories comes before the config's files, which would otherwise make these directories as root's.
-func (p *plan) stageKeyDirectories(h keyHolder) error {
+// stageDirectories comes before the config's files, which would otherwise make these directories as root's.
+func (h keyHolder) stageDirectories() error {
 	if h.keys == "" {
 		return nil
 	}
 	for _, dir := range []string{path.Dir(h.dir), h.dir, h.dir + "/authorized_keys.d"} {
-		if err := ensureDirectory(p.tree, dir, h.owner); err != nil {
+		if err := ensureDirectory(h.tree, dir, h.owner); err != nil {
 			return err
 		}
 	}
@@ -66,16 +71,16 @@ func (p *plan) stageKeyDirectories(h keyHolder) error {
 }
 
 // stageKeys writes Ignition's own file, and authorized_keys too, which is the only one that stock sshd reads.
-func (p *plan) stageKeys(h keyHolder) error {
-	if dir, err := p.tree.Stat(h.dir); err != nil || dir.Kind != tree.Dir {
+func (h keyHolder) stageKeys() error {
+	if dir, err := h.tree.Stat(h.dir); err != nil || dir.Kind != tree.Dir {
 		return err
 	}
 	name := h.dir + "/" + authorizedKeys
-	node, err := p.tree.Stat(name)
+	node, err := h.tree.Stat(name)
 	if err != nil {
 		return err
 	}
-	current, err := p.tree.Read(name)
+	current, err := h.tree.Read(name)
 	if err != nil {
 		return err
 	}
@@ -84,7 +89,7 @@ func (p *plan) stageKeys(h keyHolder) error {
 	case err != nil:
 		return fmt.Errorf("%s %w", name, err)
 	case h.keys == "" && !hadBlock && h.given:
-		return p.stageFragment(h)
+		return h.stageFragment()
 	case h.keys == "" && !hadBlock:
 		return nil
 	case strings.Contains(h.keys, keysEnd) || strings.Contains(h.keys, anyBegin):
@@ -101,23 +106,23 @@ func (p *plan) stageKeys(h keyHolder) error {
 		before += keysBegin + h.keys + keysEnd
 	}
 	// The fragment goes first: the block is what tells a resumed run that there are keys to withdraw.
-	if err := p.stageFragment(h); err != nil {
+	if err := h.stageFragment(); err != nil {
 		return err
 	}
 	node.Data, node.Edited = append([]byte{}, before+after...), true
-	return p.tree.Put(name, node)
+	return h.tree.Put(name, node)
 }
 
 // stageFragment writes or removes Ignition's own file of keys.
-func (p *plan) stageFragment(h keyHolder) error {
+func (h keyHolder) stageFragment() error {
 	name := h.dir + "/authorized_keys.d/ignition"
-	if dir, err := p.tree.Stat(path.Dir(name)); err != nil || dir.Kind != tree.Dir {
+	if dir, err := h.tree.Stat(path.Dir(name)); err != nil || dir.Kind != tree.Dir {
 		return err
 	}
 	if h.keys == "" {
-		return p.tree.Put(name, tree.Node{})
+		return h.tree.Put(name, tree.Node{})
 	}
-	return p.tree.Put(name, tree.Node{Kind: tree.File, Mode: 0o600, Owner: h.owner, Data: []byte(h.keys)})
+	return h.tree.Put(name, tree.Node{Kind: tree.File, Mode: 0o600, Owner: h.owner, Data: []byte(h.keys)})
 }
 
 // cutKeys returns what stands before and after the config's block in authorized_keys.

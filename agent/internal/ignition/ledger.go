@@ -9,6 +9,9 @@ import (
 	"maps"
 	"path"
 
+	"github.com/coreos/ignition/v2/config/util"
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+
 	"github.com/muster/muster/agent/internal/ignition/tree"
 	"github.com/muster/muster/internal/wire"
 )
@@ -105,4 +108,19 @@ func (l *ledger) save(ctx context.Context, root string, withAppends bool) error 
 func digest(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:])
+}
+
+// mayReplace reports whether the config may put something new at name, and claims the path if it is free.
+func (l *ledger) mayReplace(n types.Node, name string, old tree.Node) bool {
+	if old.Kind == tree.Absent {
+		l.Made[name] = true
+	}
+	return old.Kind != tree.Dir && (util.IsTrue(n.Overwrite) || l.Made[name])
+}
+
+// accepted returns the file or link that was at name already, if it is just what the config wants there.
+func (l *ledger) accepted(name string, want tree.Node) (tree.Node, bool) {
+	before := l.Owned[name].Before
+	return before.node(), before.Kind == want.Kind && path.Clean(before.Target) == path.Clean(want.Target) &&
+		(want.Kind != tree.File || before.Digest == digest(want.Data))
 }

@@ -50,10 +50,10 @@ func (l *logins) gave(account, hash string) bool {
 }
 
 // droppedUsers returns, by name alone, the users that had keys from a held config and that this one does not name.
-func (p *plan) droppedUsers() []types.PasswdUser {
+func (l *logins) droppedUsers(wanted []types.PasswdUser) []types.PasswdUser {
 	var users []types.PasswdUser
-	for _, name := range slices.Sorted(maps.Keys(p.ledger.Logins.Keys)) {
-		if p.Hold && indexOf(p.bundle.Config.Passwd.Users, name) < 0 {
+	for _, name := range slices.Sorted(maps.Keys(l.Keys)) {
+		if indexOf(wanted, name) < 0 {
 			users = append(users, types.PasswdUser{Name: name})
 		}
 	}
@@ -62,21 +62,17 @@ func (p *plan) droppedUsers() []types.PasswdUser {
 
 // withDroppedPasswords adds to want that each password goes which only an earlier held config gave. One that someone
 // has changed since is theirs. The password from before muster does not come back: it may be an image's default.
-func (p *plan) withDroppedPasswords(db accounts.Database, want types.Passwd) types.Passwd {
-	if !p.Hold {
-		return want
-	}
+func (l *logins) withDroppedPasswords(db accounts.Database, want types.Passwd) types.Passwd {
 	want.Users, want.Groups = slices.Clone(want.Users), slices.Clone(want.Groups)
-	given := &p.ledger.Logins
-	for _, account := range slices.Sorted(maps.Keys(given.Passwords)) {
+	for _, account := range slices.Sorted(maps.Keys(l.Passwords)) {
 		switch kind, name, _ := strings.Cut(account, " "); {
-		case kind == "user" && given.gave(account, db.Users[name].Hash):
+		case kind == "user" && l.gave(account, db.Users[name].Hash):
 			if i := indexOf(want.Users, name); i < 0 {
 				want.Users = append(want.Users, types.PasswdUser{Name: name, PasswordHash: new("")})
 			} else if want.Users[i].PasswordHash == nil {
 				want.Users[i].PasswordHash = new("")
 			}
-		case kind == "group" && given.gave(account, db.Groups[name].Hash):
+		case kind == "group" && l.gave(account, db.Groups[name].Hash):
 			if i := indexOf(want.Groups, name); i < 0 {
 				want.Groups = append(want.Groups, types.PasswdGroup{Name: name, PasswordHash: new("")})
 			} else if want.Groups[i].PasswordHash == nil {

@@ -10,8 +10,9 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition"
-	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/agent/internal/step/openshift"
+	"github.com/muster/muster/agent/internal/step/steptest"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -24,12 +25,12 @@ const (
 var emptyConfig = spec3(`"passwd": {}`)
 
 func runStep(ctx context.Context, h host.Host, config string) error {
-	in := steps.Input{Host: h, Assignment: &wire.Assignment{Ignition: &wire.Ignition{Config: []byte(config)}}}
-	return ignition.Step().Run(ctx, in, &stepstest.Job{})
+	in := step.Input{Host: h, Profile: openshift.Profile(&wire.Assignment{}), Assignment: &wire.Assignment{Ignition: &wire.Ignition{Config: []byte(config)}}}
+	return ignition.Step().Run(ctx, in, &steptest.Job{})
 }
 
-func undoStep(ctx context.Context, h host.Host, job steps.Job) error {
-	return ignition.Step().Undo(ctx, steps.Input{Host: h, Assignment: &wire.Assignment{}}, job)
+func undoStep(ctx context.Context, h host.Host, job step.Job) error {
+	return ignition.Step().Undo(ctx, step.Input{Host: h, Profile: openshift.Profile(&wire.Assignment{}), Assignment: &wire.Assignment{}}, job)
 }
 
 func TestADroppedUserLosesItsKeysWhereverAChangeIsKilled(t *testing.T) {
@@ -138,8 +139,8 @@ func TestARoleWithoutAConfigEndsAsTheImageWas(t *testing.T) {
 		h := host.NewProcess(newRoot(t, image), nil)
 		before := contentsOf(t, h.Root())
 		must(t, runStep(t.Context(), h, oldConfig))
-		finished = killedAt(t, n, func(ctx context.Context) { _ = undoStep(ctx, h, &stepstest.Job{}) })
-		must(t, undoStep(t.Context(), h, &stepstest.Job{}))
+		finished = killedAt(t, n, func(ctx context.Context) { _ = undoStep(ctx, h, &steptest.Job{}) })
+		must(t, undoStep(t.Context(), h, &steptest.Job{}))
 		if diff := cmp.Diff(before, contentsOf(t, h.Root())); diff != "" {
 			t.Fatalf("killed at write %d and resumed: %s", n, diff)
 		}
@@ -151,7 +152,7 @@ func TestAnotherServersConfigIsNotUndone(t *testing.T) {
 	h := host.NewProcess(t.TempDir(), nil)
 	// It followed one of muster's, so the ledger has its paths.
 	hold(t.Context(), t, h, appAsFile)
-	job := &stepstest.Job{}
+	job := &steptest.Job{}
 	must(t, job.Remember(map[string]int{"version": 1}))
 	must(t, undoStep(t.Context(), h, job))
 	expect(t, h.Root(), map[string]string{"/etc/app": "0644 file"})

@@ -19,13 +19,13 @@ var (
 )
 
 // onDemand says whether a unit is for an event, and not for now. One that cannot be read is left to systemd to report.
-func (p *plan) onDemand(full string) bool {
-	name := parseUnitName(p.unalias(full))
-	file, err := p.findUnit(name)
+func (u unitFiles) onDemand(full string, config []types.Unit) bool {
+	name := parseUnitName(u.unalias(full))
+	file, err := u.find(name)
 	if err != nil || file == "" || file == maskTarget {
 		return false
 	}
-	install, err := p.readInstall(name, file)
+	install, err := u.readInstall(name, file)
 	if err != nil {
 		return false
 	}
@@ -35,7 +35,7 @@ func (p *plan) onDemand(full string) bool {
 	if name.kind != ".service" {
 		return false
 	}
-	if slices.ContainsFunc(p.bundle.Config.Systemd.Units, func(u types.Unit) bool { return triggered(u) == full }) {
+	if slices.ContainsFunc(config, func(other types.Unit) bool { return triggered(other) == full }) {
 		return true
 	}
 	if also := install["Also"]; len(also) > 0 {
@@ -43,7 +43,7 @@ func (p *plan) onDemand(full string) bool {
 	}
 	return slices.ContainsFunc(triggerKinds, func(kind string) bool {
 		name.kind = kind
-		file, _ := p.findUnit(name)
+		file, _ := u.find(name)
 		return file != "" && file != maskTarget
 	})
 }

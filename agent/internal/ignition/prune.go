@@ -10,10 +10,11 @@ import (
 	"slices"
 
 	"github.com/coreos/ignition/v2/config/util"
+	"github.com/coreos/ignition/v2/config/v3_5/types"
 
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/ignition/fetch"
 	"github.com/muster/muster/agent/internal/ignition/tree"
-	"github.com/muster/muster/agent/internal/prepare/kubeletenv"
 	"github.com/muster/muster/internal/ignconfig"
 	"github.com/muster/muster/internal/wire"
 )
@@ -45,8 +46,8 @@ func (o original) node() tree.Node {
 }
 
 // ownPaths returns the config's paths for its files, links, units and drop-ins.
-func (p *plan) ownPaths() map[string]bool {
-	paths, config := map[string]bool{}, p.bundle.Config
+func ownPaths(config types.Config) map[string]bool {
+	paths := map[string]bool{}
 	for _, f := range config.Storage.Files {
 		paths[f.Path] = true
 	}
@@ -66,8 +67,23 @@ func (p *plan) ownPaths() map[string]bool {
 	return paths
 }
 
+// pruner keeps what a held config displaces, and puts that back when a later config drops the path.
+type pruner struct {
+	Options
+	bundle  *fetch.Bundle
+	tree    *tree.Tree
+	ledger  *ledger
+	remarks *remarks
+	owners  *owners
+	// kept has the config's resolved paths, and originals the contents that it displaces, by digest.
+	kept      map[string]bool
+	originals map[string][]byte
+	// cut has the keys of the appended pieces that go, by resolved path.
+	cut map[string][]string
+}
+
 // own records that the config is about to put a file or link in the place of old.
-func (p *plan) own(as, name string, old tree.Node) error {
+func (p *pruner) own(as, name string, old tree.Node) error {
 	if !p.Hold {
 		return nil
 	}
@@ -77,7 +93,8 @@ func (p *plan) own(as, name string, old tree.Node) error {
 	if shared && !known && old.Kind != tree.Absent {
 		return nil
 	}
-	if entry.As, entry.Only = as, ""; shared {
+	entry.As, entry.Only = as, ""
+	if shared {
 		entry.Only = digest(bytes.Join(contents.Append, nil))
 	}
 	if !known && (old.Kind == tree.File || old.Kind == tree.Symlink) {
@@ -88,9 +105,7 @@ func (p *plan) own(as, name string, old tree.Node) error {
 		if err != nil {
 			return fmt.Errorf("cannot keep a copy of the file that is there: %w", err)
 		}
-		if rest, credentials := kubeletenv.Split(data); as == kubeletenv.Path && credentials != nil {
-			data = rest
-		}
+		data, _ = p.Shared.Split(as, data)
 		if before, after, found, err := cutKeys(string(data)); path.Base(name) == authorizedKeys && found && err == nil {
 			// Keys that are withdrawn meanwhile must not come back with the copy.
 			data = []byte(before + after)
@@ -105,23 +120,16 @@ func (p *plan) own(as, name string, old tree.Node) error {
 	return nil
 }
 
-// accepted returns the file or link that was at name already, if it is just what the config wants there.
-func (p *plan) accepted(name string, want tree.Node) (tree.Node, bool) {
-	before := p.ledger.Owned[name].Before
-	return before.node(), before.Kind == want.Kind && path.Clean(before.Target) == path.Clean(want.Target) &&
-		(want.Kind != tree.File || before.Digest == digest(want.Data))
-}
-
 // prune stages the undoing of each path that an earlier held config had and that drop picks.
-func (p *plan) prune(drop func(name string, entry owned) bool) {
+func (p *pruner) prune(drop func(name string, entry owned) bool) {
 	for _, name := range slices.Sorted(maps.Keys(p.ledger.Owned)) {
 		if entry := p.ledger.Owned[name]; drop(name, entry) {
-			p.check(name, p.giveBack(name, entry))
+			p.remarks.check(name, p.giveBack(name, entry))
 		}
 	}
 }
 
-func (p *plan) giveBack(name string, entry owned) error {
+func (p *pruner) giveBack(name string, entry owned) error {
 	// A link above it or a directory in its place leads to what is not the config's.
 	if resolved, err := p.tree.Resolve(name); err != nil || resolved != name {
 		return err
@@ -131,27 +139,28 @@ func (p *plan) giveBack(name string, entry owned) error {
 	}
 	var current []byte
 	var err error
-	if entry.Only != "" || entry.As == kubeletenv.Path {
+	if entry.Only != "" || entry.As == p.Shared.Path {
 		if current, err = p.tree.Read(name); err != nil || entry.Only != "" && digest(current) != entry.Only {
 			return err
 		}
 	}
 	node := entry.Before.node()
 	if node.Kind == tree.File {
-		if node.Data, err = p.tree.ReadFollowing(originalsDir + "/" + entry.Before.Digest); err != nil {
+		node.Data, err = p.tree.ReadFollowing(originalsDir + "/" + entry.Before.Digest)
+		if err != nil {
 			return err
 		} else if node.Data == nil {
-			p.note("left %s as it is: the copy of the file that it replaced is lost", name)
+			p.remarks.note("left %s as it is: the copy of the file that it replaced is lost", name)
 			return nil
 		}
 	}
-	if _, credentials := kubeletenv.Split(current); credentials != nil {
-		node = tree.Node{Kind: tree.File, Mode: kubeletenv.Mode, Owner: p.defaultOwner(), Data: kubeletenv.Join(node.Data, credentials)}
+	if _, lines := p.Shared.Split(entry.As, current); lines != nil {
+		node = tree.Node{Kind: tree.File, Mode: p.Shared.Mode, Owner: p.owners.defaultOwner(), Data: p.Shared.Join(node.Data, lines)}
 	}
 	return p.tree.Put(name, node)
 }
 
-func (p *plan) saveOriginals() error {
+func (p *pruner) saveOriginals() error {
 	for sum, data := range p.originals {
 		if _, err := host.WriteFile(p.Host, originalsDir+"/"+sum, data, 0o600); err != nil {
 			return err
@@ -164,7 +173,7 @@ func (p *plan) saveOriginals() error {
 func (p *plan) forgetPruned(ctx context.Context) error {
 	needed := map[string]bool{}
 	for name, entry := range p.ledger.Owned {
-		if p.kept[name] {
+		if p.pruner.kept[name] {
 			needed[entry.Before.Digest] = true
 		} else {
 			delete(p.ledger.Owned, name)
@@ -176,9 +185,9 @@ func (p *plan) forgetPruned(ctx context.Context) error {
 			p.ledger.Units[name] = heldUnit{Changes: u.Changes, Gone: true}
 		}
 	}
-	p.forgetCutPieces()
+	p.ledger.forgetCutPieces(p.pruner.cut)
 	p.ledger.Logins = logins{}
-	if !p.process {
+	if !p.process() {
 		p.ledger.Logins.add(p.bundle.Config.Passwd)
 	}
 	if err := p.ledger.save(ctx, p.Host.Root(), false); err != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/host/hosttest"
 	"github.com/muster/muster/agent/internal/ignition"
-	"github.com/muster/muster/agent/internal/prepare/kubeletenv"
+	"github.com/muster/muster/agent/internal/step/openshift"
 	"github.com/muster/muster/internal/configdiff"
 	"github.com/muster/muster/internal/wire"
 )
@@ -64,13 +64,13 @@ func contentsOf(t *testing.T, root string) map[string]string {
 
 var (
 	image = map[string]string{
-		"/app": "-> current", "/etc/sshd.conf": "stock", "/etc/same": "same", "/etc/localtime": "-> UTC", kubeletenv.Path: string(kubeletenv.Block("AKIA1", []byte("hush"))),
+		"/app": "-> current", "/etc/sshd.conf": "stock", "/etc/same": "same", "/etc/localtime": "-> UTC", openshift.KubeletEnv.Path: awsLines,
 		"/usr/lib/systemd/system/sshd.service": install, wants + "sshd.service": "-> /usr/lib/systemd/system/sshd.service",
 		"/usr/lib/systemd/system/extra.service": install, "/usr/lib/systemd/system/dbus.service": "[Service]",
 	}
 	oldConfig = configOf([]string{
 		fileEntry("/etc/kept", "1", ""), fileEntry("/etc/old", "1", ""), fileEntry("/etc/becomes-dir", "1", ""), fileEntry("/etc/same", "same", ""),
-		fileEntry("/etc/sshd.conf", "ours", `, "overwrite": true`), fileEntry(kubeletenv.Path, "A=1", ""), `{"path": "/etc/flag"}`,
+		fileEntry("/etc/sshd.conf", "ours", `, "overwrite": true`), fileEntry(openshift.KubeletEnv.Path, "A=1", ""), `{"path": "/etc/flag"}`,
 		fileEntry("/app/file", "1", ""), fileEntry(unitDir+"plain.service", install, ""),
 	}, []string{
 		`{"path": "/etc/link", "target": "old"}`, `{"path": "/etc/hard", "hard": true, "target": "/etc/old"}`,

@@ -30,9 +30,6 @@ func isSetting(name, dir string) bool {
 		func(above string) bool { return path.Dir(name) == above+dir })
 }
 
-// live says whether the root is that of a running systemd.
-func (p *plan) live() bool { return !p.LinkUnits && !p.process }
-
 // claimSettings notes in the ledger the settings that are about to change, so that a kill does not lose them.
 func (p *plan) claimSettings() {
 	for _, change := range p.tree.Changes() {
@@ -57,7 +54,7 @@ func (p *plan) applySettings(ctx context.Context) error {
 			continue
 		}
 		if s.kernelWide && p.Host.Kind() != wire.Machine {
-			p.note("did not apply %s: the kernel is shared", s.dir)
+			p.remarks.note("did not apply %s: the kernel is shared", s.dir)
 			continue
 		}
 		if isSetting(roleSysctls, s.dir) && host.Exists(p.Host, roleSysctls) {
@@ -65,7 +62,7 @@ func (p *plan) applySettings(ctx context.Context) error {
 		}
 		slices.SortFunc(files, func(a, b string) int { return strings.Compare(path.Base(a), path.Base(b)) })
 		if err := p.run(ctx, "apply "+s.dir, s.command[0], slices.Concat(s.command[1:], files), ""); err != nil {
-			p.note("%v", err)
+			p.remarks.note("%v", err)
 		}
 	}
 	if err := context.Cause(ctx); err != nil {

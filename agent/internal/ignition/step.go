@@ -9,7 +9,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition/fetch"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
@@ -22,11 +22,12 @@ const (
 )
 
 // Step waits for the node's config, applies it, and hands its units to the later steps.
-func Step() steps.Step {
-	return steps.Step{
-		Name:  "ignition",
-		Needs: needs,
-		Timeout: func(in steps.Input) time.Duration {
+func Step() step.Step {
+	return step.Step{
+		Name:       "ignition",
+		Configures: true,
+		Needs:      needs,
+		Timeout: func(in step.Input) time.Duration {
 			return cmp.Or(time.Duration(cmp.Or(in.Assignment.Ignition, &wire.Ignition{}).Timeout), defaultTimeout)
 		},
 		Run:  run,
@@ -36,7 +37,7 @@ func Step() steps.Step {
 }
 
 // needs leaves out how a served config arrives, so that removing the bootstrap node disturbs nothing.
-func needs(in steps.Input) any {
+func needs(in step.Input) any {
 	if in.Assignment.Ignition == nil {
 		return nil
 	}
@@ -54,11 +55,11 @@ func needs(in steps.Input) any {
 
 // memory is kept once a config from another server is applied. The machine config operator owns its files from then on.
 type memory struct {
-	Version int          `json:"version"`
-	Units   []steps.Unit `json:"units"`
+	Version int         `json:"version"`
+	Units   []step.Unit `json:"units"`
 }
 
-func recall(job steps.Job) (applied memory, err error) {
+func recall(job step.Job) (applied memory, err error) {
 	if err := job.Recall(&applied); err != nil {
 		return applied, fmt.Errorf("cannot tell whether the config was applied before: %w", err)
 	}
@@ -69,7 +70,7 @@ func recall(job steps.Job) (applied memory, err error) {
 	return applied, nil
 }
 
-func logResult(job steps.Job, result Result) {
+func logResult(job step.Job, result Result) {
 	for _, change := range result.Changes {
 		_, _ = fmt.Fprintln(job, change)
 	}
@@ -79,10 +80,10 @@ func logResult(job steps.Job, result Result) {
 	}
 }
 
-func run(ctx context.Context, in steps.Input, job steps.Job) error {
+func run(ctx context.Context, in step.Input, job step.Job) error {
 	source := in.Assignment.Ignition
-	included := func(units []steps.Unit) []steps.Unit {
-		return slices.DeleteFunc(slices.Clone(units), func(u steps.Unit) bool { return slices.Contains(source.ExcludeUnits, u.Name) })
+	included := func(units []step.Unit) []step.Unit {
+		return slices.DeleteFunc(slices.Clone(units), func(u step.Unit) bool { return slices.Contains(source.ExcludeUnits, u.Name) })
 	}
 	applied, err := recall(job)
 	if err != nil {
@@ -101,7 +102,7 @@ func run(ctx context.Context, in steps.Input, job steps.Job) error {
 	job.Working()
 	// Another server's config is never pruned, but one of muster's that it follows is.
 	hold := !bundle.Foreign || host.Exists(in.Host, heldPath)
-	result, err := Apply(ctx, bundle, Options{Host: in.Host, ExcludeUnits: source.ExcludeUnits, Hold: hold})
+	result, err := Apply(ctx, bundle, Options{Host: in.Host, ExcludeUnits: source.ExcludeUnits, Hold: hold, Shared: in.Profile.Shared})
 	if err != nil {
 		return err
 	}
@@ -121,21 +122,21 @@ func run(ctx context.Context, in steps.Input, job steps.Job) error {
 }
 
 // undo applies an empty config in place of the one that muster holds. One from another server stays.
-func undo(ctx context.Context, in steps.Input, job steps.Job) error {
+func undo(ctx context.Context, in step.Input, job step.Job) error {
 	applied, err := recall(job)
 	if err != nil || applied.Version > 0 {
 		return err
 	}
 	job.Working()
-	result, err := Apply(ctx, &fetch.Bundle{}, Options{Host: in.Host, Hold: true})
+	result, err := Apply(ctx, &fetch.Bundle{}, Options{Host: in.Host, Hold: true, Shared: in.Profile.Shared})
 	if err != nil {
 		return err
 	}
 	logResult(job, result)
 	// The units step does not follow an undo, so a unit of the image that has lost a drop-in is restarted here.
 	previous, _ := loadHeld(in.Host) // without it, no unit was started
-	started := slices.DeleteFunc(result.Units, func(u steps.Unit) bool {
-		return !slices.ContainsFunc(previous.Units, func(before steps.Unit) bool { return before.Name == u.Name })
+	started := slices.DeleteFunc(result.Units, func(u step.Unit) bool {
+		return !slices.ContainsFunc(previous.Units, func(before step.Unit) bool { return before.Name == u.Name })
 	})
 	if len(started) > 0 && in.Host.Kind() != wire.Process {
 		if _, err := units.Activate(ctx, in.Host, started, job); err != nil {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/ignition/fetch"
 	"github.com/muster/muster/agent/internal/ignition/tree"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/ignconfig"
 )
 
@@ -21,7 +21,7 @@ const maskTarget = "/dev/null"
 func (p *plan) stageUnits() {
 	units := p.bundle.Config.Systemd.Units
 	for _, unit := range units {
-		p.check(unit.Name, p.stageUnit(unit))
+		p.remarks.check(unit.Name, p.stageUnit(unit))
 	}
 	if p.live() {
 		return
@@ -30,7 +30,7 @@ func (p *plan) stageUnits() {
 	for _, enable := range []bool{false, true} {
 		for _, unit := range units {
 			if unit.Enabled != nil && *unit.Enabled == enable && !slices.Contains(p.ExcludeUnits, unit.Name) {
-				p.check(unit.Name, p.setEnabled(unit.Name, enable, map[string]bool{}))
+				p.remarks.check(unit.Name, p.linker.setEnabled(unit.Name, enable, map[string]bool{}))
 			}
 		}
 	}
@@ -38,7 +38,7 @@ func (p *plan) stageUnits() {
 
 func (p *plan) stageUnit(unit types.Unit) error {
 	file := func(contents string) tree.Node {
-		return tree.Node{Kind: tree.File, Mode: 0o644, Owner: p.defaultOwner(), Data: append([]byte{}, contents...)}
+		return tree.Node{Kind: tree.File, Mode: 0o644, Owner: p.owners.defaultOwner(), Data: append([]byte{}, contents...)}
 	}
 	for _, dropin := range unit.Dropins {
 		if dropin.Contents != nil {
@@ -53,7 +53,7 @@ func (p *plan) stageUnit(unit types.Unit) error {
 	case util.NotEmpty(unit.Contents):
 		return p.putUnitPath(unit.Name, file(*unit.Contents))
 	case util.IsFalse(unit.Mask):
-		name, old, err := p.unitPath(unit.Name)
+		name, old, err := p.units.at(unit.Name)
 		if err != nil || old.Kind != tree.Symlink || old.Target != maskTarget {
 			return err
 		}
@@ -62,32 +62,22 @@ func (p *plan) stageUnit(unit types.Unit) error {
 	return nil
 }
 
-// unitPath resolves a path below the unit directory, and returns what is there.
-func (p *plan) unitPath(relative string) (string, tree.Node, error) {
-	name, err := p.tree.Resolve(path.Join(ignconfig.UnitDir, relative))
-	if err != nil {
-		return "", tree.Node{}, err
-	}
-	node, err := p.tree.Stat(name)
-	return name, node, err
-}
-
 func (p *plan) putUnitPath(relative string, node tree.Node) error {
-	name, old, err := p.unitPath(relative)
+	name, old, err := p.units.at(relative)
 	if err != nil {
 		return err
 	}
 	if old.Kind == tree.Dir {
 		return errors.New(name + " is a directory")
 	}
-	if err := p.own(path.Join(ignconfig.UnitDir, relative), name, old); err != nil {
+	if err := p.pruner.own(path.Join(ignconfig.UnitDir, relative), name, old); err != nil {
 		return err
 	}
 	return p.tree.Put(name, node)
 }
 
 // listUnits gives each unit a digest of what the config writes for it or for its template, as a unit or as a plain file.
-func listUnits(bundle *fetch.Bundle) []steps.Unit {
+func listUnits(bundle *fetch.Bundle) []step.Unit {
 	parts := map[string][]string{}
 	add := func(unit, file, contents string) {
 		parts[unit] = append(parts[unit], file+" "+digest([]byte(contents)))
@@ -108,13 +98,13 @@ func listUnits(bundle *fetch.Bundle) []steps.Unit {
 			add(unit, dropin, fmt.Sprintf("%q %q", contents.Data, contents.Append))
 		}
 	}
-	var units []steps.Unit
+	var units []step.Unit
 	for _, unit := range bundle.Config.Systemd.Units {
 		own := slices.Sorted(slices.Values(parts[unit.Name]))
 		if name := parseUnitName(unit.Name); name.instance != "" {
 			own = append(own, slices.Sorted(slices.Values(parts[name.with("")]))...)
 		}
-		listed := steps.Unit{Name: unit.Name, Enabled: unit.Enabled, Masked: util.IsTrue(unit.Mask)}
+		listed := step.Unit{Name: unit.Name, Enabled: unit.Enabled, Masked: util.IsTrue(unit.Mask)}
 		if len(own) > 0 {
 			listed.Digest = digest([]byte(strings.Join(own, "\n")))
 		}

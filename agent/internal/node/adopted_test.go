@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
 )
@@ -14,16 +14,16 @@ import (
 func TestAnAdoptedServerRunsOnlyTheStepsThatAreNamed(t *testing.T) {
 	all := bringUp(host.NewProcess(t.TempDir(), nil))
 	for i := range all {
-		all[i].Needs = func(steps.Input) any { return true }
+		all[i].Needs = func(step.Input) any { return true }
 	}
 	n := &node{}
 	n.config.Adopted = true
 	all = n.permitted(all)
 	for _, named := range [][]string{nil, {"hosts"}, cluster.AdoptableSteps()} {
 		var runs []string
-		for _, step := range all {
-			if step.Needs(steps.Input{Assignment: &wire.Assignment{AdoptedSteps: named}}) != nil {
-				runs = append(runs, step.Name)
+		for _, s := range all {
+			if s.Needs(step.Input{Assignment: &wire.Assignment{AdoptedSteps: named}}) != nil {
+				runs = append(runs, s.Name)
 			}
 		}
 		if !slices.Equal(runs, named) {
@@ -36,12 +36,12 @@ func TestAnAdoptedServerUndoesOnlyTheStepsThatAreNamed(t *testing.T) {
 	undone := false
 	n := &node{}
 	n.config.Adopted = true
-	step := n.permitted([]steps.Step{{Name: "tls", Undo: func(context.Context, steps.Input, steps.Job) error {
+	s := n.permitted([]step.Step{{Name: "tls", Undo: func(context.Context, step.Input, step.Job) error {
 		undone = true
 		return nil
 	}}})[0]
 	for _, named := range []string{"hosts", "tls"} {
-		err := step.Undo(t.Context(), steps.Input{Assignment: &wire.Assignment{AdoptedSteps: []string{named}}}, nil)
+		err := s.Undo(t.Context(), step.Input{Assignment: &wire.Assignment{AdoptedSteps: []string{named}}}, nil)
 		if err != nil || undone != (named == "tls") {
 			t.Errorf("with %s named: undone is %t, error %v", named, undone, err)
 		}

@@ -12,8 +12,8 @@ import (
 	"github.com/muster/muster/agent/internal/facts"
 	"github.com/muster/muster/agent/internal/firewall"
 	"github.com/muster/muster/agent/internal/gossip"
-	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/setting"
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/agent/internal/step/openshift"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -25,7 +25,7 @@ type loop struct {
 	*node
 	memory memory
 	// given is what the runner last got.
-	given steps.Input
+	given step.Input
 
 	watcher  service[watch]
 	member   service[gossip.Config]
@@ -74,13 +74,13 @@ func (l *loop) run(ctx context.Context) {
 func (l *loop) follow(ctx context.Context, current assigned, directory *wire.Directory) {
 	a := current.Assignment
 	if l.given.Assignment != a || l.given.Directory != directory {
-		l.given = steps.Input{Host: l.host, Identity: l.config.Identity(), Assignment: a, Directory: directory, Hosts: &l.hosts,
-			Certificate: l.certificate, Roots: l.peers}
+		l.given = step.Input{Host: l.host, Identity: l.config.Identity(), Assignment: a, Directory: directory, Hosts: &l.hosts,
+			Certificate: l.certificate, Roots: l.peers, Profile: openshift.Profile(a)}
 		l.runner.Update(l.given)
 		l.gossip.SetPeers(directory.Peers)
 	}
 	l.watcher.set(ctx, &watch{facts.Query{Networks: a.Networks, Allocated: directory.Addresses, Containers: a.Containers,
-		Master: a.Kind == setting.Master}, a.Marks})
+		APIContainers: openshift.APIContainers(a)}, a.Marks})
 	var seen *facts.Facts
 	l.locked(func() { seen = l.facts })
 	if seen == nil {
@@ -117,7 +117,7 @@ func (l *loop) follow(ctx context.Context, current assigned, directory *wire.Dir
 }
 
 // withService shows a service that is not up as a step that holds the node back.
-func withService(status steps.Status, name string, up bool, trouble error) steps.Status {
+func withService(status step.Status, name string, up bool, trouble error) step.Status {
 	if trouble != nil {
 		status.State = wire.Failed
 		status.Steps = append([]wire.StepReport{{Name: name, State: wire.StepFailed, Message: trouble.Error()}}, status.Steps...)
@@ -129,7 +129,7 @@ func withService(status steps.Status, name string, up bool, trouble error) steps
 
 func (l *loop) startWatch(w watch) (func(context.Context) error, error) {
 	return func(ctx context.Context) error {
-		facts.Watch(ctx, l.host, w.Query, func(f facts.Facts) {
+		facts.Watch(ctx, l.host, w.Query, openshift.Installed, func(f facts.Facts) {
 			l.locked(func() { l.facts = &f })
 			l.look.Ring()
 		})

@@ -14,7 +14,7 @@ import (
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/hostsfile"
 	"github.com/muster/muster/agent/internal/state"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/uplink"
 	"github.com/muster/muster/internal/bell"
 	"github.com/muster/muster/internal/watchdog"
@@ -54,7 +54,7 @@ type node struct {
 	host   host.Host
 	dialer uplink.Dialer
 	gossip *gossip.Gossip
-	runner *steps.Runner
+	runner *step.Runner
 	hosts  hostsfile.Source
 	// peers verifies the certificates of other nodes.
 	peers *x509.CertPool
@@ -117,11 +117,11 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 	work := n.permitted(bringUp(n.host))
 	if u.onTrial() {
 		work = idle(work)
-		go n.testify(ctx)
+		go n.reportTrialHealth(ctx)
 	} else {
 		n.tidy(ctx)
 	}
-	if n.runner, err = steps.NewRunner(dir, work, n.look.Ring); err != nil {
+	if n.runner, err = step.NewRunner(dir, work, n.look.Ring); err != nil {
 		return err
 	}
 	main := &loop{node: n}

@@ -6,20 +6,21 @@ import (
 	"reflect"
 
 	"github.com/muster/muster/agent/internal/facts"
-	"github.com/muster/muster/agent/internal/prepare"
 	"github.com/muster/muster/agent/internal/sshd"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/agent/internal/step/openshift"
+	"github.com/muster/muster/agent/internal/step/storage"
 	"github.com/muster/muster/internal/version"
 	"github.com/muster/muster/internal/wire"
 )
 
 // publish sends out the node's report, and its summary if that has changed.
-func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, serving bool, upgrade wire.Upgrade) error {
+func (l *loop) publish(current assigned, seen facts.Facts, status step.Status, serving bool, upgrade wire.Upgrade) error {
 	memory := l.memory.after(current.Assignment.Marks, seen)
 	summary := wire.Summary{
 		Sequence: memory.Sequence, Assignment: current.ID, State: status.State, Serving: serving, Container: seen.Container,
 		New: seen.Container.State == wire.Absent && !memory.Installed, MasterAPI: memory.MasterAPI,
-		EtcdData: facts.EtcdData(l.host),
+		EtcdData: openshift.EtcdData(l.host, current.Assignment),
 	}
 	for _, network := range current.Assignment.Networks {
 		if address, ok := seen.Addresses[network.Name]; ok {
@@ -49,7 +50,7 @@ func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, 
 	}
 	hostKeys := sshd.HostKeys(l.host)
 	directory := l.given.Directory
-	volumePath := prepare.VolumePath(l.host, directory.VolumeID)
+	volumePath := storage.VolumePath(l.host, directory.VolumeID)
 	warnings := l.warnings(current.Assignment)
 	l.locked(func() {
 		l.summary, l.signed = summary, signed
@@ -67,7 +68,7 @@ func (l *loop) publish(current assigned, seen facts.Facts, status steps.Status, 
 
 // after returns the memory once the node has seen these facts.
 func (m memory) after(marks int, seen facts.Facts) memory {
-	m.MasterAPI = seen.MasterAPI || (m.MasterAPI && m.Marks == marks)
+	m.MasterAPI = seen.APISeen || (m.MasterAPI && m.Marks == marks)
 	m.Installed = seen.Installed || (m.Installed && m.Marks == marks)
 	m.Marks = marks
 	return m

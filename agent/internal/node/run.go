@@ -5,7 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/muster/muster/agent/internal/state"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/upgrade"
 )
 
@@ -34,7 +34,7 @@ func Run(ctx context.Context, root string) (err error) {
 	// The coordinator sends most of these again, and a step without a record runs again.
 	// Only the node's key, and what a step remembers of the node as it was, cannot be had again.
 	u.dir.Rebuildable(assignmentFile, directoryFile, keyringFile, hostsFile, memoryFile,
-		reachedFile, attemptFile, steps.RecordPrefix)
+		reachedFile, attemptFile, step.RecordPrefix)
 	if err := u.dir.Load(attemptFile, &u.attempt); err != nil {
 		return err
 	}

@@ -6,24 +6,24 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/wire"
 )
 
 // idle returns steps that watch as usual and do no work: an agent on trial leaves the node as it found it.
-func idle(all []steps.Step) []steps.Step {
-	wait := func(ctx context.Context, _ steps.Input, _ steps.Job) error {
+func idle(all []step.Step) []step.Step {
+	wait := func(ctx context.Context, _ step.Input, _ step.Job) error {
 		<-ctx.Done()
 		return ctx.Err()
 	}
-	for i, step := range all {
-		all[i] = steps.Step{Name: step.Name, Needs: step.Needs, Timeout: step.Timeout, Watch: step.Watch, Run: wait}
+	for i, s := range all {
+		all[i] = step.Step{Name: s.Name, Needs: s.Needs, Timeout: s.Timeout, Watch: s.Watch, Run: wait}
 	}
 	return all
 }
 
-// testify keeps the watcher informed, and stops the node if that has gone.
-func (n *node) testify(ctx context.Context) {
+// reportTrialHealth keeps the watcher informed, and stops the node if that has gone.
+func (n *node) reportTrialHealth(ctx context.Context) {
 	defer n.stop()
 	var before *session
 	n.upgrader.self.Testify(ctx, func() (amiss string) {
@@ -47,11 +47,11 @@ func (n *node) testify(ctx context.Context) {
 
 // shortfall says how a node under the new agent is worse off than before. A step that only the new agent has is no fault.
 func (a attempt) shortfall(state wire.NodeState, report wire.Report) string {
-	for _, step := range report.Steps {
-		if step.State != wire.StepDone && slices.Contains(a.Done, step.Name) {
-			return fmt.Sprintf("it would run the step %s again", step.Name)
-		} else if step.State == wire.StepFailed && a.Ready {
-			return fmt.Sprintf("%s fails: %s", step.Name, step.Message)
+	for _, s := range report.Steps {
+		if s.State != wire.StepDone && slices.Contains(a.Done, s.Name) {
+			return fmt.Sprintf("it would run the step %s again", s.Name)
+		} else if s.State == wire.StepFailed && a.Ready {
+			return fmt.Sprintf("%s fails: %s", s.Name, s.Message)
 		}
 	}
 	switch {

@@ -6,12 +6,12 @@ import (
 	"testing"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/wire"
 )
 
 func TestANewAgentMustLeaveTheNodeNoWorseOff(t *testing.T) {
-	step := func(name string, state wire.StepState) wire.Report {
+	s := func(name string, state wire.StepState) wire.Report {
 		return wire.Report{Steps: []wire.StepReport{{Name: name, State: state, Message: "port in use"}}}
 	}
 	for _, c := range []struct {
@@ -20,15 +20,15 @@ func TestANewAgentMustLeaveTheNodeNoWorseOff(t *testing.T) {
 		report   wire.Report
 		want     string
 	}{
-		{true, wire.Ready, step("config-command", wire.StepDone), ""},
-		{true, wire.Configuring, step("config-command", wire.StepRunning), "it would run the step config-command again"},
-		{false, wire.Configuring, step("config-command", wire.StepPending), "it would run the step config-command again"},
-		{true, wire.Configuring, step("brand-new", wire.StepRunning), ""},
-		{true, wire.Configuring, step("config-command", wire.StepDone), "the node does not become ready"},
-		{true, wire.Failed, step("gossip", wire.StepFailed), "gossip fails: port in use"},
+		{true, wire.Ready, s("config-command", wire.StepDone), ""},
+		{true, wire.Configuring, s("config-command", wire.StepRunning), "it would run the step config-command again"},
+		{false, wire.Configuring, s("config-command", wire.StepPending), "it would run the step config-command again"},
+		{true, wire.Configuring, s("brand-new", wire.StepRunning), ""},
+		{true, wire.Configuring, s("config-command", wire.StepDone), "the node does not become ready"},
+		{true, wire.Failed, s("gossip", wire.StepFailed), "gossip fails: port in use"},
 		{true, wire.Failed, wire.Report{Units: []wire.UnitReport{{Name: "a.service", Failed: true}}}, "it finds the unit a.service failed"},
 		{true, wire.Failed, wire.Report{Units: []wire.UnitReport{{Name: "a.service", Failed: true, Inactive: wire.UnitStopped}}}, ""},
-		{false, wire.Failed, step("gossip", wire.StepFailed), ""},
+		{false, wire.Failed, s("gossip", wire.StepFailed), ""},
 	} {
 		if got := (attempt{Done: []string{"config-command"}, Ready: c.wasReady}).shortfall(c.state, c.report); got != c.want {
 			t.Errorf("%+v gave %q", c, got)
@@ -39,9 +39,9 @@ func TestANewAgentMustLeaveTheNodeNoWorseOff(t *testing.T) {
 func TestAnAgentOnTrialRunsNoStepAndRestoresNoDrift(t *testing.T) {
 	over, cancel := context.WithCancel(t.Context())
 	cancel()
-	for _, step := range idle(bringUp(host.NewProcess(t.TempDir(), nil))) {
-		if err := step.Run(over, steps.Input{}, nil); !errors.Is(err, context.Canceled) || step.Keep != nil {
-			t.Errorf("step %s gave %v, or has a Keep", step.Name, err)
+	for _, s := range idle(bringUp(host.NewProcess(t.TempDir(), nil))) {
+		if err := s.Run(over, step.Input{}, nil); !errors.Is(err, context.Canceled) || s.Keep != nil {
+			t.Errorf("step %s gave %v, or has a Keep", s.Name, err)
 		}
 	}
 }

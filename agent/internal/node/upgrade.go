@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/state"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/upgrade"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/watchdog"
@@ -98,7 +98,7 @@ type fetched struct {
 }
 
 // pursueAgent works towards the agent that the assignment names, and says how far that is.
-func (l *loop) pursueAgent(ctx context.Context, assignment *wire.Assignment, status steps.Status) wire.Upgrade {
+func (l *loop) pursueAgent(ctx context.Context, assignment *wire.Assignment, status step.Status) wire.Upgrade {
 	u, wanted := l.upgrader, assignment.Agent
 	a := attempt{Upgrade: wire.Upgrade{Release: wanted.ID(), Retries: assignment.Retries}, Ready: status.State == wire.Ready}
 	doing := func(what string) wire.Upgrade {
@@ -132,9 +132,9 @@ func (l *loop) pursueAgent(ctx context.Context, assignment *wire.Assignment, sta
 	case status.State == wire.Configuring || slices.ContainsFunc(status.Steps, func(s wire.StepReport) bool { return s.State == wire.StepRunning }):
 		return doing("waiting for the node's steps")
 	}
-	for _, step := range status.Steps {
-		if step.State == wire.StepDone {
-			a.Done = append(a.Done, step.Name)
+	for _, s := range status.Steps {
+		if s.State == wire.StepDone {
+			a.Done = append(a.Done, s.Name)
 		}
 	}
 	u.due = &a

@@ -9,7 +9,7 @@ import (
 	"github.com/muster/muster/agent/internal/facts"
 	"github.com/muster/muster/agent/internal/firewall"
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -42,9 +42,9 @@ func checkHostname(h host.Host, name string, a *wire.Assignment) []wire.Warning 
 }
 
 // filterQuery is nil until the firewall step has opened the ports, and on a node that has no such step.
-func filterQuery(a *wire.Assignment, seen facts.Facts, status steps.Status) *firewall.Query {
-	opened := slices.ContainsFunc(status.Steps, func(step wire.StepReport) bool {
-		return step.Name == firewall.StepName && step.State == wire.StepDone
+func filterQuery(a *wire.Assignment, seen facts.Facts, status step.Status) *firewall.Query {
+	opened := slices.ContainsFunc(status.Steps, func(s wire.StepReport) bool {
+		return s.Name == firewall.StepName && s.State == wire.StepDone
 	})
 	if !opened {
 		return nil

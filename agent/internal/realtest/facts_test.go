@@ -8,13 +8,16 @@ import (
 	"testing"
 
 	"github.com/muster/muster/agent/internal/facts"
-	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/agent/internal/step/openshift"
+	"github.com/muster/muster/agent/internal/step/steptest"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
 func watchFacts(t *testing.T, q facts.Query) *feed[facts.Facts] {
-	return follow(t, func(ctx context.Context, changed func(facts.Facts)) { facts.Watch(ctx, machine, q, changed) })
+	return follow(t, func(ctx context.Context, changed func(facts.Facts)) {
+		facts.Watch(ctx, machine, q, openshift.Installed, changed)
+	})
 }
 
 func TestRealAddresses(t *testing.T) {
@@ -69,7 +72,7 @@ func TestRealContainer(t *testing.T) {
 	expect(t, "a reading", string(read().Container.State), "absent")
 	expect(t, "docker.service", sh(t, "systemctl is-active docker || :"), "inactive")
 
-	job := new(stepstest.Job)
+	job := new(steptest.Job)
 	config := []byte(`{"bridge": "none", "iptables": false, "ip-forward": false, "labels": ["from=muster"]}`)
 	role := setting.Prepare{Runtime: setting.Runtime{Name: "docker", ConfigFile: "daemon.json"}}
 	must(t, runStep(t.Context(), "runtime", machine, role, map[setting.File][]byte{"daemon.json": config}, job))

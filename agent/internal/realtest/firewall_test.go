@@ -16,15 +16,15 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/firewall"
-	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/agent/internal/step/steptest"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
 // firewallCommand runs both steps in a node, for the assignment on its input, and prints the note and the warnings.
 func firewallCommand() error {
-	in, job := steps.Input{Host: machine}, new(stepstest.Job)
+	in, job := step.Input{Host: machine}, new(steptest.Job)
 	if err := json.NewDecoder(os.Stdin).Decode(&in.Assignment); err != nil {
 		return err
 	}

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/prepare"
-	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/agent/internal/step/steptest"
+	"github.com/muster/muster/agent/internal/step/storage"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
@@ -20,10 +20,10 @@ func unitsBehindTheVolume(t *testing.T) {
 		put(t, unitDir+"srv-data.mount", "[Mount]\nWhat=none\nWhere=/srv/data\nType="+kind+"\n")
 	}
 	mount("nosuchfs")
-	in := steps.Input{
+	in := step.Input{
 		Host:       host.NewLocal(wire.Machine),
 		Assignment: &wire.Assignment{Prepare: setting.Prepare{Storage: setting.Storage{Path: "/srv/data"}}},
-		Units: []steps.Unit{
+		Units: []step.Unit{
 			service(t, "writer.service", "", oneShot+"touch /srv/data/written"),
 			service(t, "each@.service", "", oneShot+"touch /srv/data/%i"),
 			service(t, "early.service", "DefaultDependencies=no", oneShot+"true"),
@@ -32,8 +32,8 @@ func unitsBehindTheVolume(t *testing.T) {
 			{Name: "ssh.service", Enabled: new(true)},
 		},
 	}
-	var job stepstest.Job
-	must(t, prepare.MountOrder().Run(t.Context(), in, &job))
+	var job steptest.Job
+	must(t, storage.MountOrder().Run(t.Context(), in, &job))
 	const waiting = "cd " + unitDir + "; echo */muster-mount-order.conf | sed 's,.d/[^ ]*,,g'"
 	expect(t, "the units that wait", sh(t, waiting), "each@.service writer.service")
 
@@ -45,6 +45,6 @@ func unitsBehindTheVolume(t *testing.T) {
 	expect(t, "the root disk", sh(t, "systemctl stop srv-data.mount; ls /srv/data"), "")
 
 	in.Units = in.Units[:1]
-	must(t, prepare.MountOrder().Run(t.Context(), in, &job))
+	must(t, storage.MountOrder().Run(t.Context(), in, &job))
 	expect(t, "the units that wait under a smaller config", sh(t, waiting), "writer.service")
 }

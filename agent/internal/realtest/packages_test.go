@@ -16,22 +16,27 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/hostsfile"
-	"github.com/muster/muster/agent/internal/prepare"
-	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/agent/internal/step/kernel"
+	"github.com/muster/muster/agent/internal/step/network"
+	"github.com/muster/muster/agent/internal/step/openshift"
+	"github.com/muster/muster/agent/internal/step/software"
+	"github.com/muster/muster/agent/internal/step/steptest"
+	"github.com/muster/muster/agent/internal/step/storage"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
-func prepareStep(name string) steps.Step {
-	all := prepare.Steps()
-	return all[slices.IndexFunc(all, func(s steps.Step) bool { return s.Name == name })]
+func prepareStep(name string) step.Step {
+	all := []step.Step{network.Hosts(), software.Repos(), software.Packages(), storage.Step(), kernel.Step(),
+		software.Runtime(), software.NodePackages(), openshift.Credentials(), openshift.Users()}
+	return all[slices.IndexFunc(all, func(s step.Step) bool { return s.Name == name })]
 }
 
-func runStep(ctx context.Context, name string, h host.Host, role setting.Prepare, files map[setting.File][]byte, job steps.Job) error {
+func runStep(ctx context.Context, name string, h host.Host, role setting.Prepare, files map[setting.File][]byte, job step.Job) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	in := steps.Input{Host: h, Assignment: &wire.Assignment{Prepare: role, Files: files, HasVolume: true}, Directory: job.Directory()}
+	in := step.Input{Host: h, Assignment: &wire.Assignment{Prepare: role, Files: files, HasVolume: true}, Directory: job.Directory()}
 	in.Hosts = new(hostsfile.Source)
 	in.Hosts.Set(wire.HostsTable{}, in.Directory)
 	return prepareStep(name).Run(ctx, in, job)
@@ -92,7 +97,7 @@ func installs(t *testing.T, manager setting.PackageManager, build, installed, lo
 		"right": []byte(sh(t, "cat "+dir+"/right.asc") + "\n"), "wrong": []byte(sh(t, "cat "+dir+"/wrong.asc") + "\n"),
 		"ca": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
 	}
-	role, reposJob, job := setting.Prepare{PackageManager: manager}, new(stepstest.Job), new(stepstest.Job)
+	role, reposJob, job := setting.Prepare{PackageManager: manager}, new(steptest.Job), new(steptest.Job)
 	defer func() {
 		if t.Failed() {
 			t.Log(job.Log())
@@ -166,12 +171,12 @@ func TestRealUserAndHosts(t *testing.T) {
 	}
 	sh(t, "userdel etcd")
 	for range 2 {
-		must(t, runStep(t.Context(), "users", machine, setting.Prepare{}, nil, new(stepstest.Job)))
+		must(t, runStep(t.Context(), "users", machine, setting.Prepare{}, nil, new(steptest.Job)))
 	}
 	expect(t, "the user", sh(t, "id -gn etcd; getent passwd etcd | cut -d: -f6-"), "etcd\n/var/lib/etcd:/sbin/nologin")
 
 	sh(t, "cp /etc/hosts /run/hosts; mount --bind /run/hosts /etc/hosts")
-	job := new(stepstest.Job)
+	job := new(steptest.Job)
 	job.SetDirectory(&wire.Directory{Hosts: []wire.HostsEntry{{Address: netip.MustParseAddr("10.213.29.9"), Names: []string{"demo-etcd-0.example.test"}}}})
 	must(t, runStep(t.Context(), "hosts", machine, setting.Prepare{}, nil, job))
 	const lookUp = "getent hosts demo-etcd-0.example.test localhost | cut -d' ' -f1 | head -1"

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/agent/internal/step/openshift"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
@@ -22,12 +23,12 @@ const (
 )
 
 // written writes a unit that the config does not enable, and enabledUnit one that it does.
-func written(t *testing.T, name, text string) steps.Unit {
+func written(t *testing.T, name, text string) step.Unit {
 	put(t, unitDir+name, text+"\n")
-	return steps.Unit{Name: name, Digest: text}
+	return step.Unit{Name: name, Digest: text}
 }
 
-func enabledUnit(t *testing.T, name, text string) steps.Unit {
+func enabledUnit(t *testing.T, name, text string) step.Unit {
 	u := written(t, name, text)
 	u.Enabled = new(true)
 	return u
@@ -48,7 +49,7 @@ func failing(want map[string]wire.Inactivity) func([]wire.UnitReport) bool {
 
 func unitsNotRunning(t *testing.T) {
 	const polite = "ExecStart=/bin/sh -c 'trap \"exit 0\" TERM; sleep infinity & wait'"
-	stopped := []steps.Unit{
+	stopped := []step.Unit{
 		service(t, "halted.service", "", daemon),
 		service(t, "polite.service", "", polite),
 		service(t, "wrapper.service", "", "KillMode=mixed\n"+strings.Replace(polite, `"exit 0"`, `"exit 143"`, 1)),
@@ -58,7 +59,7 @@ func unitsNotRunning(t *testing.T) {
 		enabledUnit(t, "deaf.socket", "[Socket]\nListenStream=/run/deaf\nService=tock.service"+atBoot),
 		enabledUnit(t, "srv-scratch.mount", "[Mount]\nWhat=tmpfs\nWhere=/srv/scratch\nType=tmpfs"+atBoot),
 	}
-	others := []steps.Unit{
+	others := []step.Unit{
 		written(t, "tock.service", "[Service]\n"+daemon),
 		service(t, "shot.service", "", daemon),
 		service(t, "quitter.service", "", "ExecStart=/bin/cat /run/quit"),
@@ -88,6 +89,7 @@ func unitsNotRunning(t *testing.T) {
 
 	bootstrap := in
 	bootstrap.Assignment = &wire.Assignment{Kind: setting.Bootstrap}
+	bootstrap.Profile = openshift.Profile(bootstrap.Assignment)
 	delete(want, "quitter.service")
 	watchUnits(t, bootstrap).until(t, "a bootstrap node's script may finish", failing(want))
 
@@ -151,7 +153,7 @@ func unitsPulledIn(t *testing.T) {
 		put(t, "/usr/lib/systemd/system/"+name+".service", plain+atBoot)
 	}
 	sh(t, "systemctl enable bystander")
-	all := []steps.Unit{
+	all := []step.Unit{
 		written(t, "by-link.service", plain), written(t, "spare.service", plain),
 		enabledUnit(t, "with-also.service", plain+atBoot+"Also=by-also.service"),
 		{Name: "multi-user.target", Digest: "a drop-in"},
@@ -161,7 +163,7 @@ func unitsPulledIn(t *testing.T) {
 		mkdir $1/multi-user.target.wants; ln -s /usr/lib/systemd/system/by-generator.service $1/multi-user.target.wants/`)
 	sh(t, `chmod +x /etc/systemd/system-generators/extra; echo 'tmpfs /srv/fstab tmpfs defaults 0 0' >>/etc/fstab
 		ln -s ../by-link.service `+unitDir+`multi-user.target.wants/; systemctl daemon-reload`)
-	in := steps.Input{Host: machine, Units: all,
+	in := step.Input{Host: machine, Units: all,
 		Assignment: &wire.Assignment{Ignition: &wire.Ignition{ExcludeUnits: []string{"shunned.service"}}}}
 	watchUnits(t, in).until(t, "a watch alone starts nothing, and says so", func(r []wire.UnitReport) bool {
 		return r[0].Name == "by-link.service" && r[0].Inactive == wire.UnitNotStarted
@@ -197,7 +199,7 @@ func unitsByAlias(t *testing.T) {
 	put(t, "/usr/lib/systemd/system/real.service", "[Service]\n"+daemon+atBoot+"Alias=nick.service\n")
 	sh(t, "systemctl enable real; rm "+unitDir+"multi-user.target.wants/real.service")
 	const states = "(systemctl is-enabled real; systemctl is-active real) | xargs"
-	nick := steps.Unit{Name: "nick.service", Enabled: new(true)}
+	nick := step.Unit{Name: "nick.service", Enabled: new(true)}
 	runUnits(t, nick)
 	sh(t, "test -L "+unitDir+"multi-user.target.wants/real.service")
 	expect(t, "enabled by its alias", sh(t, states), "enabled active")
@@ -216,7 +218,7 @@ func unitsByAlias(t *testing.T) {
 	// Another unit's file is where this one's alias would go.
 	written(t, "taken.service", "[Service]\n"+daemon)
 	refused := enabledUnit(t, "refused.service", "[Service]\n"+daemon+atBoot+"Alias=taken.service")
-	_, err := units.Activate(t.Context(), machine, []steps.Unit{refused, service(t, "greeter.service", "", daemon)}, os.Stdout)
+	_, err := units.Activate(t.Context(), machine, []step.Unit{refused, service(t, "greeter.service", "", daemon)}, os.Stdout)
 	if err == nil || !strings.Contains(err.Error(), "cannot enable refused.service") {
 		t.Errorf("a unit that cannot be enabled gave %v", err)
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/host/hosttest"
-	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/agent/internal/step/steptest"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
@@ -18,7 +18,7 @@ import (
 // disk is an image file in a fake machine that has the real blkid and mkfs. A container cannot mount it.
 type disk struct {
 	*hosttest.Host
-	job   stepstest.Job
+	job   steptest.Job
 	image string
 }
 

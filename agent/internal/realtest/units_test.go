@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/agent/internal/step/steptest"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/wire"
 )
@@ -20,10 +20,10 @@ import (
 var machine = host.NewLocal(wire.Container)
 
 // service writes an enabled unit. Its digest is its text.
-func service(t *testing.T, name, unit, service string) steps.Unit {
+func service(t *testing.T, name, unit, service string) step.Unit {
 	text := "[Unit]\n" + unit + "\n[Service]\n" + service + "\n[Install]\nWantedBy=multi-user.target\n"
 	put(t, "/etc/systemd/system/"+name, text)
-	return steps.Unit{Name: name, Enabled: new(true), Digest: text}
+	return step.Unit{Name: name, Enabled: new(true), Digest: text}
 }
 
 const daemon = "ExecStart=/bin/sleep infinity"
@@ -33,23 +33,23 @@ func logs(file, seconds string) string {
 	return "ExecStartPre=/bin/sh -c 'sleep " + seconds + "; echo %N >>" + file + "'\n"
 }
 
-func runUnits(t *testing.T, all ...steps.Unit) steps.Input {
+func runUnits(t *testing.T, all ...step.Unit) step.Input {
 	t.Helper()
-	return runUnitsStep(t, steps.Input{Host: machine, Assignment: &wire.Assignment{}, Units: all})
+	return runUnitsStep(t, step.Input{Host: machine, Assignment: &wire.Assignment{}, Units: all})
 }
 
-func runUnitsStep(t *testing.T, in steps.Input) steps.Input {
+func runUnitsStep(t *testing.T, in step.Input) step.Input {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	job := new(stepstest.Job)
+	job := new(steptest.Job)
 	if err := units.Step().Run(ctx, in, job); err != nil {
 		t.Fatalf("%v, while %q\n%s", err, job.WaitingFor(), job.Log())
 	}
 	return in
 }
 
-func watchUnits(t *testing.T, in steps.Input) *feed[[]wire.UnitReport] {
+func watchUnits(t *testing.T, in step.Input) *feed[[]wire.UnitReport] {
 	return follow(t, func(ctx context.Context, report func([]wire.UnitReport)) { units.Step().Watch(ctx, in, report) })
 }
 
@@ -96,7 +96,7 @@ func unitsInOrder(t *testing.T) {
 	third := service(t, "third.service", "After=second.service", logs(log, "0")+daemon)
 	second := service(t, "second.service", "After=first.service", logs(log, "0.2")+daemon)
 	put(t, "/etc/systemd/system/first.service", "[Service]\nType=oneshot\n"+logs(log, "0.4")+"ExecStart=/bin/true\n")
-	first := steps.Unit{Name: "first.service", Enabled: new(true), Digest: "1"}
+	first := step.Unit{Name: "first.service", Enabled: new(true), Digest: "1"}
 	runUnits(t, third, second, first)
 	expect(t, "first run", takeLog(t, log), "first second third")
 	expect(t, "states", sh(t, "systemctl is-active second third; systemctl is-enabled third"), "active\nactive\nenabled")
@@ -153,7 +153,7 @@ func unitsKilled(t *testing.T) {
 		takeLog(t, log)
 		unit.Digest += "changed"
 		ctx, kill := context.WithCancel(t.Context())
-		if _, err := units.Activate(ctx, dying{machine, after, kill}, []steps.Unit{unit}, os.Stdout); err == nil {
+		if _, err := units.Activate(ctx, dying{machine, after, kill}, []step.Unit{unit}, os.Stdout); err == nil {
 			t.Fatal("the run was not killed")
 		}
 		if after {
@@ -166,14 +166,14 @@ func unitsKilled(t *testing.T) {
 
 func unitsOfEveryKind(t *testing.T) {
 	template := service(t, "many@.service", "", daemon)
-	instance := steps.Unit{Name: `many@a\x2db.service`, Enabled: new(true)}
+	instance := step.Unit{Name: `many@a\x2db.service`, Enabled: new(true)}
 	off, masked := service(t, "off.service", "", daemon), service(t, "masked.service", "", daemon)
 	idle := service(t, "idle.service", "", daemon)
 	idle.Enabled = nil
 	skipped := service(t, "skipped.service", "ConditionPathExists=/nowhere", daemon)
 	sh(t, "systemctl daemon-reload; systemctl enable --now off masked; ln -sf /dev/null /etc/systemd/system/masked.service")
 	off.Enabled, masked.Masked = new(false), true
-	all := []steps.Unit{template, instance, off, masked, idle, skipped, {Name: "gone.service", Enabled: new(false)}}
+	all := []step.Unit{template, instance, off, masked, idle, skipped, {Name: "gone.service", Enabled: new(false)}}
 	reports, err := units.Activate(t.Context(), machine, all, os.Stdout)
 	must(t, err)
 	if len(reports) != 2 || reports[0].State != "active (running)" || reports[1].State != "inactive (dead)" || !healthy(reports) {
@@ -219,7 +219,7 @@ func unitsFailing(t *testing.T) {
 	needed := service(t, "needed.service", "StartLimitBurst=1\nStartLimitIntervalSec=1h", "Type=oneshot\nRemainAfterExit=yes\n"+script+"'")
 	needed.Enabled = nil
 	needy := service(t, "needy.service", "Requires=needed.service\nAfter=needed.service", daemon)
-	missing := steps.Unit{Name: "missing.service", Enabled: new(true)}
+	missing := step.Unit{Name: "missing.service", Enabled: new(true)}
 	watch := watchUnits(t, runUnits(t, quick, needy, missing, needed))
 	all := watch.until(t, "all three have failed, with the cause", func(r []wire.UnitReport) bool {
 		return r[0].Failed && slices.Contains(r[0].Journal, "it is broken") &&
@@ -253,7 +253,7 @@ func unitsCrashLooping(t *testing.T) {
 }
 
 func unitsAppliedOnce(t *testing.T) {
-	var all []steps.Unit
+	var all []step.Unit
 	for _, name := range []string{"removed", "hidden", "retired", "killed-once"} {
 		unit := service(t, name+".service", "", daemon)
 		unit.Once = true
@@ -272,7 +272,7 @@ func unitsAppliedOnce(t *testing.T) {
 
 func unitsOfANewBoot(t *testing.T) {
 	unit := service(t, "tardy.service", "", "ExecStartPre=/bin/sleep 1\n"+daemon)
-	in := steps.Input{Host: machine, Assignment: &wire.Assignment{}, Units: []steps.Unit{unit}}
+	in := step.Input{Host: machine, Assignment: &wire.Assignment{}, Units: []step.Unit{unit}}
 	sh(t, "rm -f /run/muster-units.boot; systemctl daemon-reload; systemctl start --no-block tardy")
 	guard := follow(t, func(ctx context.Context, report func([]wire.UnitReport)) { units.Guard(ctx, in, unit.Name, report) })
 	expect(t, "first report", watchUnits(t, in).until(t, "there is a report", healthy)[0][0].State, "active (running)")

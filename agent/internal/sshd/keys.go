@@ -11,7 +11,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition/tree"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
 )
@@ -20,10 +20,10 @@ import (
 const instanceData = "/run/cloud-init/instance-data.json"
 
 // KeysStep returns the step "ssh-keys", which brings a running server's authorized keys in line with the role's sshKeys.
-func KeysStep() steps.Step {
-	return steps.Step{
+func KeysStep() step.Step {
+	return step.Step{
 		Name: "ssh-keys",
-		Needs: func(in steps.Input) any {
+		Needs: func(in step.Input) any {
 			if in.Assignment.SSHKeys == nil {
 				return nil
 			}
@@ -34,7 +34,7 @@ func KeysStep() steps.Step {
 	}
 }
 
-func runKeys(ctx context.Context, in steps.Input, job steps.Job) error {
+func runKeys(ctx context.Context, in step.Input, job step.Job) error {
 	h, keys := in.Host, in.Assignment.SSHKeys
 	if h.Kind() == wire.Process {
 		job.Note("skipped: a process node has no accounts")
@@ -73,7 +73,7 @@ func cloudKeys(h host.Host) []string {
 }
 
 // awaitUser waits for a new sshUser, which user-data makes only on a new server.
-func awaitUser(ctx context.Context, h host.Host, job steps.Job, name string) (*account, error) {
+func awaitUser(ctx context.Context, h host.Host, job step.Job, name string) (*account, error) {
 	pause := retry.Backoff{First: 100 * time.Millisecond, Max: 5 * time.Second}
 	for {
 		user, err := lookUp(ctx, h, name)
@@ -88,7 +88,7 @@ func awaitUser(ctx context.Context, h host.Host, job steps.Job, name string) (*a
 	}
 }
 
-func grant(ctx context.Context, h host.Host, job steps.Job, login wire.Login) error {
+func grant(ctx context.Context, h host.Host, job step.Job, login wire.Login) error {
 	user, err := awaitUser(ctx, h, job, login.User)
 	if err != nil {
 		return err

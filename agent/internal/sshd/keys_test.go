@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host/hosttest"
-	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/agent/internal/steps/stepstest"
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/agent/internal/step/steptest"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -31,8 +31,8 @@ func logins(user string, keys ...string) (all []wire.Login) {
 }
 
 func run(t *testing.T, h *hosttest.Host, keys wire.SSHKeys) error {
-	in := steps.Input{Host: h, Assignment: &wire.Assignment{SSHUser: "ops", SSHKeys: &keys}}
-	return KeysStep().Run(t.Context(), in, new(stepstest.Job))
+	in := step.Input{Host: h, Assignment: &wire.Assignment{SSHUser: "ops", SSHKeys: &keys}}
+	return KeysStep().Run(t.Context(), in, new(steptest.Job))
 }
 
 func TestOnlyTheRolesOwnKeysChange(t *testing.T) {
@@ -102,8 +102,8 @@ func TestAMissingUserLocksNobodyOut(t *testing.T) {
 		keys := &wire.SSHKeys{Granted: logins("admin", "ssh-ed25519 KEY"), Revoked: logins("ops", "ssh-ed25519 KEY")}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
-		var job stepstest.Job
-		err := KeysStep().Run(ctx, steps.Input{Host: h, Assignment: &wire.Assignment{SSHKeys: keys}}, &job)
+		var job steptest.Job
+		err := KeysStep().Run(ctx, step.Input{Host: h, Assignment: &wire.Assignment{SSHKeys: keys}}, &job)
 		if err == nil || !strings.Contains(job.WaitingFor(), "admin does not exist") || h.Get(keyFile) != "ssh-ed25519 KEY\n" {
 			t.Errorf("got %v while waiting for %q, and ops has %q", err, job.WaitingFor(), h.Get(keyFile))
 		}

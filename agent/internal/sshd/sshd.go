@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
 )
@@ -34,16 +34,16 @@ func HostKeys(h host.Host) (keys []string) {
 }
 
 // Step returns the step "ssh". It is done once, so a later restart of sshd does not take the node out of service.
-func Step() steps.Step {
-	return steps.Step{
+func Step() step.Step {
+	return step.Step{
 		Name: "ssh",
-		Needs: func(in steps.Input) any {
+		Needs: func(in step.Input) any {
 			if in.Assignment.SSHUser == "" {
 				return nil
 			}
 			return in.Assignment.SSHUser
 		},
-		Run: func(ctx context.Context, in steps.Input, job steps.Job) error {
+		Run: func(ctx context.Context, in step.Input, job step.Job) error {
 			if in.Host.Kind() == wire.Process {
 				job.Note("skipped: a process node has no sshd")
 				return nil

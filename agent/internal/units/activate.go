@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
 )
@@ -135,7 +135,7 @@ func (t *transaction) submit(ctx context.Context, systemd host.Systemd) error {
 	for name, digest := range p.changed {
 		r.Units[name] = entry{Digest: digest, Since: loaded, Pulled: r.Units[name].Pulled}
 	}
-	r.setPulled(namesOf(t.units, func(u steps.Unit) bool { return u.Pulled }), true)
+	r.setPulled(namesOf(t.units, func(u step.Unit) bool { return u.Pulled }), true)
 	if err := r.save(t.host); err != nil {
 		return err
 	}
@@ -194,7 +194,7 @@ func writeTarget(h host.Host, running []string, p plan) (changed bool, err error
 }
 
 // setEnabled returns what systemd refused, by unit.
-func setEnabled(ctx context.Context, h host.Host, systemd host.Systemd, units []steps.Unit) map[string]error {
+func setEnabled(ctx context.Context, h host.Host, systemd host.Systemd, units []step.Unit) map[string]error {
 	refused := map[string]error{}
 	apply := func(verb string, names []string, call func([]string) error) {
 		for i, name := range names {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
@@ -72,7 +72,7 @@ func (h *health) judge(v *view) (verdicts []verdict) {
 	return verdicts
 }
 
-func (h *health) judgeUnit(u steps.Unit, v *view) verdict {
+func (h *health) judgeUnit(u step.Unit, v *view) verdict {
 	s, past := v.status(u.Name), h.known[u.Name]
 	d := verdict{name: u.Name, state: s.String(), cause: u.Name, run: s.up}
 	if v.err != nil {

@@ -8,13 +8,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/wire"
 )
 
 // inactivity says why a loaded unit that is inactive, has no job and lacks nothing should be running.
 // Both results are empty if it need not be.
-func (h *health) inactivity(u steps.Unit, v *view) (reason wire.Inactivity, explanation string) {
+func (h *health) inactivity(u step.Unit, v *view) (reason wire.Inactivity, explanation string) {
 	s, past := v.status(u.Name), h.known[u.Name]
 	if u.Pulled && !past.Pulled {
 		past.Since = 0 // muster has not asked for a run of it

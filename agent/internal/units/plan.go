@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/unitfile"
 )
 
 // checkNames keeps anything but a unit's name out of the generated target and out of paths.
-func checkNames(units []steps.Unit) error {
+func checkNames(units []step.Unit) error {
 	for _, u := range units {
 		if !unitfile.IsName(u.Name) {
 			return fmt.Errorf("cannot start %q: systemd allows no such unit name", u.Name)
@@ -20,11 +20,11 @@ func checkNames(units []steps.Unit) error {
 	return nil
 }
 
-func enabled(u steps.Unit) bool  { return !u.Masked && u.Enabled != nil && *u.Enabled }
-func disabled(u steps.Unit) bool { return !u.Masked && u.Enabled != nil && !*u.Enabled }
+func enabled(u step.Unit) bool  { return !u.Masked && u.Enabled != nil && *u.Enabled }
+func disabled(u step.Unit) bool { return !u.Masked && u.Enabled != nil && !*u.Enabled }
 
 // wanted says whether the unit should run now.
-func wanted(u steps.Unit) bool { return u.Pulled || (enabled(u) && !u.OnDemand) }
+func wanted(u step.Unit) bool { return u.Pulled || (enabled(u) && !u.OnDemand) }
 
 func isService(name string) bool { return strings.HasSuffix(name, ".service") }
 
@@ -33,7 +33,7 @@ func isTarget(name string) bool { return strings.HasSuffix(name, ".target") }
 
 func isTemplate(name string) bool { return unitfile.TemplateOf(name) == name }
 
-func namesOf(units []steps.Unit, pick func(steps.Unit) bool) []string {
+func namesOf(units []step.Unit, pick func(step.Unit) bool) []string {
 	var names []string
 	for _, u := range units {
 		if pick(u) {
@@ -44,13 +44,13 @@ func namesOf(units []steps.Unit, pick func(steps.Unit) bool) []string {
 }
 
 // toRun returns the units that are started and watched.
-func toRun(units []steps.Unit) []string {
-	return namesOf(units, func(u steps.Unit) bool { return wanted(u) && !isTemplate(u.Name) })
+func toRun(units []step.Unit) []string {
+	return namesOf(units, func(u step.Unit) bool { return wanted(u) && !isTemplate(u.Name) })
 }
 
 // inConfig says whether the config names the unit or its template.
-func inConfig(units []steps.Unit, name string) bool {
-	return slices.ContainsFunc(units, func(u steps.Unit) bool { return u.Name == name || u.Name == unitfile.TemplateOf(name) })
+func inConfig(units []step.Unit, name string) bool {
+	return slices.ContainsFunc(units, func(u step.Unit) bool { return u.Name == name || u.Name == unitfile.TemplateOf(name) })
 }
 
 // plan is what one transaction does. A unit may be in both start and restart.

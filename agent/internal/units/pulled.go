@@ -12,7 +12,7 @@ import (
 	"github.com/coreos/go-systemd/v22/unit"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/unitfile"
 )
 
@@ -32,16 +32,16 @@ func IsDependencyDir(dir string) bool {
 // withPulled marks the config's units that a boot would start although it does not enable them, and adds those that
 // it pulls in without naming them. systemd's own dependencies decide, so it must have loaded the config.
 // The image's other units are not muster's concern. generated is from generatedUnits or record.pulled.
-func withPulled(h host.Host, c config, generated []string, v *view) []steps.Unit {
+func withPulled(h host.Host, c config, generated []string, v *view) []step.Unit {
 	all := slices.Clone(c.units)
-	once := slices.ContainsFunc(all, func(u steps.Unit) bool { return u.Once })
+	once := slices.ContainsFunc(all, func(u step.Unit) bool { return u.Once })
 	others := slices.Clone(generated)
 	for _, u := range c.units {
 		others = append(others, namedBy(h, u, v)...)
 	}
 	for _, name := range others {
-		if unitfile.IsName(name) && !slices.ContainsFunc(all, func(u steps.Unit) bool { return u.Name == name }) {
-			all = append(all, steps.Unit{Name: name, Once: once, Digest: generatedDigest(h, name, v)})
+		if unitfile.IsName(name) && !slices.ContainsFunc(all, func(u step.Unit) bool { return u.Name == name }) {
+			all = append(all, step.Unit{Name: name, Once: once, Digest: generatedDigest(h, name, v)})
 		}
 	}
 	roots := toRun(c.units)
@@ -58,7 +58,7 @@ func withPulled(h host.Host, c config, generated []string, v *view) []steps.Unit
 		lostConflict := s.stopped() && slices.ContainsFunc(s.conflicts, v.active)
 		all[i].Pulled = !lostConflict && v.startsAtBoot(u.Name, roots)
 	}
-	added := slices.DeleteFunc(all[len(c.units):], func(u steps.Unit) bool { return !u.Pulled })
+	added := slices.DeleteFunc(all[len(c.units):], func(u step.Unit) bool { return !u.Pulled })
 	return all[:len(c.units)+len(added)]
 }
 
@@ -89,7 +89,7 @@ func (v *view) startsAtBoot(name string, roots []string) bool {
 }
 
 // namedBy returns the units that are enabled along with u or, for a target, that its drop-ins pull in.
-func namedBy(h host.Host, u steps.Unit, v *view) (names []string) {
+func namedBy(h host.Host, u step.Unit, v *view) (names []string) {
 	if u.Dropped || isTemplate(u.Name) || (!enabled(u) && !isTarget(u.Name)) {
 		return nil
 	}
@@ -168,7 +168,7 @@ func generatedDigest(h host.Host, name string, v *view) string {
 
 // noLongerPulled returns the units that a config pulled in and now does not. Of those, stop has the ones that run
 // and that a boot would not start. File systems and swap stay until that boot.
-func noLongerPulled(units []steps.Unit, excluded []string, r record, v *view) (gone, stop []string) {
+func noLongerPulled(units []step.Unit, excluded []string, r record, v *view) (gone, stop []string) {
 	roots := toRun(units)
 	for _, name := range r.pulled() {
 		if slices.Contains(roots, name) || r.Units[name].Released {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host/hosttest"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -40,7 +40,7 @@ func TestOnlyWhatABootWouldStartIsPulledIn(t *testing.T) {
 		"no-loser.service":    {"WantedBy": []string{"multi-user.target"}, "ConflictedBy": []string{"winner.service"}},
 	} {
 		h.Units[name] = loaded("inactive", p)
-		c.units = append(c.units, steps.Unit{Name: name, Dropped: name == "no-dropped.service"})
+		c.units = append(c.units, step.Unit{Name: name, Dropped: name == "no-dropped.service"})
 	}
 	systemd, _ := h.Systemd(t.Context())
 	got := toRun(withPulled(h, c, nil, newView(t.Context(), systemd)))
@@ -77,8 +77,8 @@ func TestAWatchOfTheReleasedAgentsRecordChangesNothing(t *testing.T) {
 		h.Put(recordPath, record)
 		h.Put(bootPath, "this")
 		h.Units["etcd.service"] = loaded(state, ran)
-		in := steps.Input{Host: h, Assignment: &wire.Assignment{},
-			Units: []steps.Unit{{Name: "etcd.service", Enabled: new(true), Digest: "1+1"}}}
+		in := step.Input{Host: h, Assignment: &wire.Assignment{},
+			Units: []step.Unit{{Name: "etcd.service", Enabled: new(true), Digest: "1+1"}}}
 		all := watchFor(t, time.Second, func(ctx context.Context, report func([]wire.UnitReport)) { Step().Watch(ctx, in, report) })
 		if len(all) != 1 || all[0][0].Inactive != want || all[0][0].Failed != (want != "") {
 			t.Errorf("while it is %s: %+v", state, all)

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -82,7 +82,7 @@ func (r record) save(h host.Host) error {
 }
 
 // release lets go of the units that are applied once. An enabled one that has never been there stays a failure.
-func (r record) release(h host.Host, units []steps.Unit, v *view) error {
+func (r record) release(h host.Host, units []step.Unit, v *view) error {
 	changed := false
 	for _, u := range units {
 		if e := r.Units[u.Name]; u.Once && !e.Released && (!enabled(u) || isTemplate(u.Name) || v.status(u.Name).load == "loaded") {
@@ -109,12 +109,12 @@ func (r record) setPulled(names []string, pulled bool) {
 	}
 }
 
-func (r record) held(units []steps.Unit) []steps.Unit {
-	return slices.DeleteFunc(slices.Clone(units), func(u steps.Unit) bool { return r.Units[u.Name].Released })
+func (r record) held(units []step.Unit) []step.Unit {
+	return slices.DeleteFunc(slices.Clone(units), func(u step.Unit) bool { return r.Units[u.Name].Released })
 }
 
 // Held returns those of the units that muster still enables, disables and stops.
-func Held(h host.Host, units []steps.Unit) ([]steps.Unit, error) {
+func Held(h host.Host, units []step.Unit) ([]step.Unit, error) {
 	r, err := loadRecord(h)
 	return r.held(units), err
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 )
 
 // Retire stops units that the config no longer has, and waits, since their files are about to go.
@@ -35,7 +35,7 @@ func Retire(ctx context.Context, h host.Host, names []string) error {
 
 // Refresh reloads systemd after files were put back, and queues what each unit in stale needs. Its value there says
 // whether the unit may have read other contents. No other unit is touched.
-func Refresh(ctx context.Context, h host.Host, units []steps.Unit, stale map[string]bool) error {
+func Refresh(ctx context.Context, h host.Host, units []step.Unit, stale map[string]bool) error {
 	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
 	defer cancel()
 	systemd, err := h.Systemd(ctx)
@@ -65,7 +65,7 @@ func Refresh(ctx context.Context, h host.Host, units []steps.Unit, stale map[str
 }
 
 // Disturbs reports whether Refresh would restart or stop a unit that is running.
-func Disturbs(ctx context.Context, h host.Host, units []steps.Unit, stale map[string]bool) (bool, error) {
+func Disturbs(ctx context.Context, h host.Host, units []step.Unit, stale map[string]bool) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
 	defer cancel()
 	systemd, err := h.Systemd(ctx)
@@ -87,7 +87,7 @@ func Disturbs(ctx context.Context, h host.Host, units []steps.Unit, stale map[st
 	return false, v.err
 }
 
-func remedy(u steps.Unit, s status, misread bool) (verb string, queue queueJob) {
+func remedy(u step.Unit, s status, misread bool) (verb string, queue queueJob) {
 	broken := s.active == "failed" || s.crashed()
 	switch {
 	case !s.stopped() && (u.Masked || (disabled(u) && len(s.requiredBy) == 0)):

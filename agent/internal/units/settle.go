@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
 )
@@ -29,7 +29,7 @@ func settle(ctx context.Context, h host.Host, s *session, c config, r record, wa
 		v := newView(ctx, s)
 		verdicts := health.judge(v)
 		slow, young := starting(units, r.Units, verdicts, v)
-		stale := slices.ContainsFunc(units, func(u steps.Unit) bool {
+		stale := slices.ContainsFunc(units, func(u step.Unit) bool {
 			since := r.Units[u.Name].Since
 			if since == 0 || r.Units[u.Name].Released || u.Masked || disabled(u) || slices.Contains(c.left, u.Name) {
 				return false
@@ -62,7 +62,7 @@ func settle(ctx context.Context, h host.Host, s *session, c config, r record, wa
 }
 
 // starting describes the units that readiness still waits for, and says how soon the youngest has proved itself.
-func starting(units []steps.Unit, known map[string]entry, verdicts []verdict, v *view) (slow []string, young time.Duration) {
+func starting(units []step.Unit, known map[string]entry, verdicts []verdict, v *view) (slow []string, young time.Duration) {
 	long := func(name string) bool { return v.isLongOneShot(units, name) }
 	for _, u := range units {
 		failed := slices.ContainsFunc(verdicts, func(d verdict) bool { return d.name == u.Name && d.failed })
@@ -88,13 +88,13 @@ func starting(units []steps.Unit, known map[string]entry, verdicts []verdict, v 
 	return slow, young
 }
 
-func (v *view) isLongOneShot(units []steps.Unit, name string) bool {
+func (v *view) isLongOneShot(units []step.Unit, name string) bool {
 	s := v.status(name)
 	return inConfig(units, name) && s.working() && v.now-s.began >= longOneShot
 }
 
 // inTransit says whether a unit that should stay running is on its way up or down.
-func (v *view) inTransit(units []steps.Unit, name string) bool {
+func (v *view) inTransit(units []step.Unit, name string) bool {
 	long := func(name string) bool { return v.isLongOneShot(units, name) }
 	switch s := v.status(name); {
 	case s.active == "active" || s.active == "reloading" || s.finishes() || long(name) || v.startsOnUse(name):

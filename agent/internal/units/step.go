@@ -7,22 +7,21 @@ import (
 	"io"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
-	"github.com/muster/muster/internal/setting"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/wire"
 )
 
 // config is the units of a node's config, and what else bears on how they are started and judged.
 type config struct {
-	units []steps.Unit
+	units []step.Unit
 	// excluded are the role's excludeUnits, and left are the units that stay stopped.
 	excluded, left []string
-	// mayFinish lets any service exit with success. OpenShift's bootstrap config has scripts that are not one-shots.
+	// mayFinish lets any service exit with success.
 	mayFinish bool
 }
 
-func configOf(in steps.Input) config {
-	c := config{units: in.Units, mayFinish: in.Assignment.Kind == setting.Bootstrap}
+func configOf(in step.Input) config {
+	c := config{units: in.Units, mayFinish: in.Profile.ServicesMayFinish}
 	if in.Assignment.Ignition != nil {
 		c.excluded = in.Assignment.Ignition.ExcludeUnits
 	}
@@ -30,17 +29,17 @@ func configOf(in steps.Input) config {
 }
 
 // Step returns the step "units". A unit that fails does not fail the step: Watch reports it until it recovers.
-func Step() steps.Step {
-	return steps.Step{
+func Step() step.Step {
+	return step.Step{
 		Name: "units",
-		Needs: func(in steps.Input) any {
+		Needs: func(in step.Input) any {
 			if len(in.Units) == 0 {
 				return nil
 			}
 			// Retries is here because the step is done when a unit has failed, and a retry must start that unit again.
 			return []any{in.Units, in.Assignment.Retries}
 		},
-		Run: func(ctx context.Context, in steps.Input, job steps.Job) error {
+		Run: func(ctx context.Context, in step.Input, job step.Job) error {
 			if in.Host.Kind() == wire.Process {
 				job.Note("units are not started on a process node")
 				return nil
@@ -55,7 +54,7 @@ func Step() steps.Step {
 			_, err = activate(ctx, in.Host, c, job, func(what string) { job.Waiting("%s", what) })
 			return err
 		},
-		Watch: func(ctx context.Context, in steps.Input, report func([]wire.UnitReport)) {
+		Watch: func(ctx context.Context, in step.Input, report func([]wire.UnitReport)) {
 			watch(ctx, in, false, report)
 		},
 		Keep: keepStopped,
@@ -65,7 +64,7 @@ func Step() steps.Step {
 // Activate does what the step does, and returns the state of each unit that should run, once the ordinary ones
 // have started or failed. A failed unit is in the reports, and is not an error. Only ctx bounds the wait.
 // What it started is recorded in the agent's state directory, so a second call restarts nothing.
-func Activate(ctx context.Context, h host.Host, units []steps.Unit, log io.Writer) ([]wire.UnitReport, error) {
+func Activate(ctx context.Context, h host.Host, units []step.Unit, log io.Writer) ([]wire.UnitReport, error) {
 	// Where no systemd runs, a config that only writes units' files has nothing to start.
 	unbooted := !host.Exists(h, runtimeDir) && len(toRun(units)) == 0
 	if h.Kind() == wire.Process || len(units) == 0 || unbooted {
@@ -76,7 +75,7 @@ func Activate(ctx context.Context, h host.Host, units []steps.Unit, log io.Write
 	return activate(ctx, h, c, log, func(what string) { _, _ = fmt.Fprintln(log, what) })
 }
 
-func notStarted(units []steps.Unit) []wire.UnitReport {
+func notStarted(units []step.Unit) []wire.UnitReport {
 	var reports []wire.UnitReport
 	for _, name := range toRun(units) {
 		reports = append(reports, wire.UnitReport{Name: name, State: "not started"})

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -27,7 +27,7 @@ type stoppedUnits struct {
 }
 
 // keepStopped is the step's Keep, which ends just before any step runs.
-func keepStopped(ctx context.Context, in steps.Input, _ <-chan struct{}, _ func(*wire.Drift)) {
+func keepStopped(ctx context.Context, in step.Input, _ <-chan struct{}, _ func(*wire.Drift)) {
 	if in.Host.Kind() == wire.Process {
 		return
 	}
@@ -39,7 +39,7 @@ func keepStopped(ctx context.Context, in steps.Input, _ <-chan struct{}, _ func(
 	}
 }
 
-func saveStopped(ctx context.Context, in steps.Input) error {
+func saveStopped(ctx context.Context, in step.Input) error {
 	r, err := loadRecord(in.Host)
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func saveStopped(ctx context.Context, in steps.Input) error {
 }
 
 // leftStopped returns the units that this run of the step must not start.
-func leftStopped(in steps.Input) ([]string, error) {
+func leftStopped(in step.Input) ([]string, error) {
 	var stopped stoppedUnits
 	data, err := host.ReadFile(in.Host, stoppedPath)
 	if err == nil && data != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/muster/muster/agent/internal/host/hosttest"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
@@ -35,31 +35,31 @@ func TestPlan(t *testing.T) {
 	required.requiredBy = []string{"b.service"}
 	applied, pending := entry{Digest: "1", Since: 9 * minute}, entry{Digest: "1", Since: 11 * minute}
 	for name, c := range map[string]struct {
-		unit   steps.Unit
+		unit   step.Unit
 		record entry
 		status status
 		want   string
 	}{
-		"new":                       {steps.Unit{Enabled: on, Digest: "1"}, entry{}, never, "start"},
-		"unchanged":                 {steps.Unit{Enabled: on, Digest: "1"}, applied, running, ""},
-		"changed":                   {steps.Unit{Enabled: on, Digest: "2"}, applied, running, "start restart"},
-		"killed before the restart": {steps.Unit{Enabled: on, Digest: "1"}, pending, running, "start restart"},
-		"after a reboot":            {steps.Unit{Enabled: on, Digest: "1"}, entry{Digest: "1"}, running, ""},
-		"the image's, running":      {steps.Unit{Enabled: on}, entry{}, running, ""},
-		"finished":                  {steps.Unit{Enabled: on, Digest: "1"}, applied, finished, ""},
-		"finished, then changed":    {steps.Unit{Enabled: on, Digest: "2"}, applied, finished, "start"},
-		"failed":                    {steps.Unit{Enabled: on, Digest: "1"}, applied, failed, "start reset"},
-		"crash-looping":             {steps.Unit{Enabled: on, Digest: "1"}, applied, crashed, "start restart reset"},
-		"drop-in, running":          {steps.Unit{Digest: "1"}, entry{}, running, "restart"},
-		"drop-in, stopped":          {steps.Unit{Digest: "1"}, entry{}, never, ""},
-		"disabled":                  {steps.Unit{Enabled: off}, entry{}, running, "stop"},
-		"disabled, but required":    {steps.Unit{Enabled: off}, entry{}, required, ""},
-		"on demand":                 {steps.Unit{Enabled: on, OnDemand: true, Digest: "1"}, entry{}, never, ""},
-		"masked":                    {steps.Unit{Enabled: on, Masked: true}, entry{}, required, "stop"},
+		"new":                       {step.Unit{Enabled: on, Digest: "1"}, entry{}, never, "start"},
+		"unchanged":                 {step.Unit{Enabled: on, Digest: "1"}, applied, running, ""},
+		"changed":                   {step.Unit{Enabled: on, Digest: "2"}, applied, running, "start restart"},
+		"killed before the restart": {step.Unit{Enabled: on, Digest: "1"}, pending, running, "start restart"},
+		"after a reboot":            {step.Unit{Enabled: on, Digest: "1"}, entry{Digest: "1"}, running, ""},
+		"the image's, running":      {step.Unit{Enabled: on}, entry{}, running, ""},
+		"finished":                  {step.Unit{Enabled: on, Digest: "1"}, applied, finished, ""},
+		"finished, then changed":    {step.Unit{Enabled: on, Digest: "2"}, applied, finished, "start"},
+		"failed":                    {step.Unit{Enabled: on, Digest: "1"}, applied, failed, "start reset"},
+		"crash-looping":             {step.Unit{Enabled: on, Digest: "1"}, applied, crashed, "start restart reset"},
+		"drop-in, running":          {step.Unit{Digest: "1"}, entry{}, running, "restart"},
+		"drop-in, stopped":          {step.Unit{Digest: "1"}, entry{}, never, ""},
+		"disabled":                  {step.Unit{Enabled: off}, entry{}, running, "stop"},
+		"disabled, but required":    {step.Unit{Enabled: off}, entry{}, required, ""},
+		"on demand":                 {step.Unit{Enabled: on, OnDemand: true, Digest: "1"}, entry{}, never, ""},
+		"masked":                    {step.Unit{Enabled: on, Masked: true}, entry{}, required, "stop"},
 	} {
 		c.unit.Name = "a.service"
 		v := viewOf(0, map[string]status{"a.service": c.status})
-		p := makePlan(nil, config{units: []steps.Unit{c.unit}}, map[string]entry{"a.service": c.record}, v)
+		p := makePlan(nil, config{units: []step.Unit{c.unit}}, map[string]entry{"a.service": c.record}, v)
 		var got []string
 		for i, names := range [][]string{p.start, p.restart, p.stop, p.reset} {
 			if len(names) > 0 {
@@ -73,7 +73,7 @@ func TestPlan(t *testing.T) {
 }
 
 func TestReadinessAndOneShots(t *testing.T) {
-	units := []steps.Unit{{Name: "bootkube.service", Enabled: new(true)}, {Name: "late.service", Enabled: new(true)}, {Name: "web.service", Enabled: new(true)}}
+	units := []step.Unit{{Name: "bootkube.service", Enabled: new(true)}, {Name: "late.service", Enabled: new(true)}, {Name: "web.service", Enabled: new(true)}}
 	working := status{load: "loaded", active: "activating", sub: "start", oneShot: true, queued: true, began: minute}
 	behind := func(name string) status {
 		return status{load: "loaded", active: "inactive", queued: true, after: []string{name}}
@@ -122,7 +122,7 @@ func TestCrashLoopClearsOnlyWithTime(t *testing.T) {
 
 func TestOneReloadAndOneJob(t *testing.T) {
 	h := hosttest.New(t, "journalctl")
-	units := []steps.Unit{{Name: "a.service", Enabled: new(true), Digest: "1"}, {Name: "t@.service", Enabled: new(true)}, {Name: "b.service", Enabled: new(false)}}
+	units := []step.Unit{{Name: "a.service", Enabled: new(true), Digest: "1"}, {Name: "t@.service", Enabled: new(true)}, {Name: "b.service", Enabled: new(false)}}
 	h.Units[target] = map[string]any{"ActiveState": "active"}
 	h.Units["a.service"] = map[string]any{"LoadState": "loaded", "ActiveState": "inactive", "WantedBy": []string{target}}
 	reports, err := Activate(t.Context(), h, units, io.Discard)
@@ -151,7 +151,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 	} {
 		h := hosttest.New(t)
 		h.Put(recordPath, c.record)
-		if _, err := Activate(t.Context(), h, []steps.Unit{{Name: c.name, Enabled: new(true)}}, io.Discard); err == nil || len(h.Calls) > 0 {
+		if _, err := Activate(t.Context(), h, []step.Unit{{Name: c.name, Enabled: new(true)}}, io.Discard); err == nil || len(h.Calls) > 0 {
 			t.Errorf("%q: error %v after %v", c, err, h.Calls)
 		}
 	}
@@ -171,20 +171,20 @@ func TestRecordForgetsTimesAtBoot(t *testing.T) {
 func TestProcessNodeStartsNothing(t *testing.T) {
 	h := hosttest.New(t)
 	h.As = wire.Process
-	reports, err := Activate(t.Context(), h, []steps.Unit{{Name: "a.service", Enabled: new(true)}, {Name: "b.service"}}, io.Discard)
+	reports, err := Activate(t.Context(), h, []step.Unit{{Name: "a.service", Enabled: new(true)}, {Name: "b.service"}}, io.Discard)
 	if diff := cmp.Diff([]wire.UnitReport{{Name: "a.service", State: "not started"}}, reports); diff != "" || err != nil || len(h.Calls) > 0 {
 		t.Errorf("error %v, calls %v\n%s", err, h.Calls, diff)
 	}
-	if Step().Needs(steps.Input{}) != nil {
+	if Step().Needs(step.Input{}) != nil {
 		t.Error("the step runs without units")
 	}
 }
 
 func TestUnitsAppliedOnceAreOnlyObserved(t *testing.T) {
 	h := hosttest.New(t, "journalctl")
-	units := []steps.Unit{{Name: "off.service", Enabled: new(false), Once: true}}
+	units := []step.Unit{{Name: "off.service", Enabled: new(false), Once: true}}
 	for _, name := range []string{"removed", "masked", "stopped", "failed", "never"} {
-		units = append(units, steps.Unit{Name: name + ".service", Enabled: new(true), Digest: "1", Once: true})
+		units = append(units, step.Unit{Name: name + ".service", Enabled: new(true), Digest: "1", Once: true})
 	}
 	set := func(name, load, active string) {
 		h.Units[name+".service"] = map[string]any{"LoadState": load, "ActiveState": active}
@@ -233,7 +233,7 @@ func watchFor(t *testing.T, d time.Duration, watch func(context.Context, func([]
 
 func TestNewBootIsNotReadyUntilItsUnitsHaveStarted(t *testing.T) {
 	h := hosttest.New(t, "journalctl")
-	in := steps.Input{Host: h, Assignment: &wire.Assignment{}, Units: []steps.Unit{{Name: "a.service", Enabled: new(true)}}}
+	in := step.Input{Host: h, Assignment: &wire.Assignment{}, Units: []step.Unit{{Name: "a.service", Enabled: new(true)}}}
 	in.Assignment.Prepare.StepTimeout = setting.Duration(minute)
 	watch := func(ctx context.Context, report func([]wire.UnitReport)) { Step().Watch(ctx, in, report) }
 	h.Units["a.service"] = map[string]any{"LoadState": "loaded", "ActiveState": "inactive", "Job": []any{uint32(7)}}
@@ -254,7 +254,7 @@ func TestGuardReportsOnlyAFailure(t *testing.T) {
 		h := hosttest.New(t, "journalctl")
 		h.Units["crio.service"] = map[string]any{"LoadState": state[0], "ActiveState": state[1]}
 		all := watchFor(t, time.Second, func(ctx context.Context, report func([]wire.UnitReport)) {
-			Guard(ctx, steps.Input{Host: h, Assignment: &wire.Assignment{}}, "crio.service", report)
+			Guard(ctx, step.Input{Host: h, Assignment: &wire.Assignment{}}, "crio.service", report)
 		})
 		if len(all) != 1 || len(all[0]) != want {
 			t.Errorf("%v: %+v", state, all)

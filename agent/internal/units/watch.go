@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
-	"github.com/muster/muster/agent/internal/steps"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
 )
@@ -49,15 +49,15 @@ type watcher struct {
 }
 
 // Guard is the Watch of a step that started one unit. It reports the unit only while that keeps the node from being ready.
-func Guard(ctx context.Context, in steps.Input, name string, report func([]wire.UnitReport)) {
-	in.Units = []steps.Unit{{Name: name, Enabled: new(true)}}
+func Guard(ctx context.Context, in step.Input, name string, report func([]wire.UnitReport)) {
+	in.Units = []step.Unit{{Name: name, Enabled: new(true)}}
 	watch(ctx, in, true, func(reports []wire.UnitReport) {
 		report(slices.DeleteFunc(reports, func(r wire.UnitReport) bool { return !r.Failed && !r.Pending }))
 	})
 }
 
 // watch reports on in.Units. A guard watches one unit alone, and it is no failure if someone has removed or masked that.
-func watch(ctx context.Context, in steps.Input, guard bool, report func([]wire.UnitReport)) {
+func watch(ctx context.Context, in step.Input, guard bool, report func([]wire.UnitReport)) {
 	h, units := in.Host, in.Units
 	if h.Kind() == wire.Process {
 		report(notStarted(units))

@@ -57,7 +57,8 @@ type Node struct {
 	// Roots tells muster's own endpoint from other servers, and only that endpoint is offered Certificate.
 	Roots       *x509.CertPool
 	Certificate func() *tls.Certificate
-	EtcdIndex   int
+	// FillUnit, which may be nil, completes each unit file and drop-in of a served config.
+	FillUnit func(string) string
 	// Hosts is asked before the system's resolver.
 	Hosts []wire.HostsEntry
 	// Stored, which may be nil, gives the config that muster's endpoint served at a URL before it was removed, or nil.
@@ -187,8 +188,8 @@ func (l *loader) expand(ctx context.Context, data []byte, served bool, depth int
 	if util.NotEmpty(references.Replace.Source) {
 		return l.follow(ctx, references.Replace, depth+1, inherited)
 	}
-	if served && l.Node != nil {
-		fillEtcdIndex(config.Systemd.Units, l.Node.EtcdIndex)
+	if served && l.Node != nil && l.Node.FillUnit != nil {
+		fillUnits(config.Systemd.Units, l.Node.FillUnit)
 	}
 	config.Ignition = types.Ignition{Version: config.Ignition.Version}
 	for _, reference := range references.Merge {

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/util"
@@ -155,11 +154,10 @@ func (l *loader) trust(pem []byte) error {
 	return nil
 }
 
-// fillEtcdIndex does what the first machine config servers did. muster's serves the same bytes to all, so that they can be checked.
-func fillEtcdIndex(units []types.Unit, index int) {
+func fillUnits(units []types.Unit, complete func(string) string) {
 	fill := func(contents *string) {
 		if contents != nil {
-			*contents = strings.ReplaceAll(*contents, "{{.etcd_index}}", strconv.Itoa(index))
+			*contents = complete(*contents)
 		}
 	}
 	for _, unit := range units {

@@ -1,0 +1,93 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/internal/setting"
+)
+
+const (
+	fstab = "/etc/fstab"
+	// ownMount is an option that mount ignores. It marks muster's line.
+	ownMount = "x-muster"
+)
+
+// mount is a line of fstab or of /proc/self/mounts.
+type mount struct {
+	source, target, filesystem string
+	options                    []string
+}
+
+// parseMount returns the zero value for a comment or a blank line.
+func parseMount(line string) mount {
+	fields := strings.Fields(line)
+	if len(fields) < 3 || strings.HasPrefix(fields[0], "#") {
+		return mount{}
+	}
+	m := mount{source: fields[0], target: path.Clean(fields[1]), filesystem: fields[2]}
+	if len(fields) > 3 {
+		m.options = strings.Split(fields[3], ",")
+	}
+	return m
+}
+
+func withoutSwap(table string) string {
+	var out strings.Builder
+	for line := range strings.Lines(table) {
+		if parseMount(line).filesystem == "swap" {
+			out.WriteString("#muster: ")
+		}
+		out.WriteString(line)
+	}
+	return out.String()
+}
+
+// withVolume puts the volume's line in place of any earlier one of muster's.
+func withVolume(table, disk string, storage setting.Storage) (string, error) {
+	// With nofail, a boot goes on when the disk is missing. systemd does not try again after a time-out, and its default
+	// of 90 s is too near what udev or the mount can take on a busy hypervisor.
+	atBoot := []string{"defaults", "nofail", "x-systemd.device-timeout=10min", "x-systemd.mount-timeout=10min"}
+	options := slices.Concat(atBoot, storage.Options, []string{ownMount})
+	own := fmt.Sprintf("%s %s %s %s 0 2\n", disk, storage.Path, storage.Filesystem, strings.Join(options, ","))
+	var out strings.Builder
+	for line := range strings.Lines(table) {
+		switch m := parseMount(line); {
+		case slices.Contains(m.options, ownMount):
+			out.WriteString(own)
+			own = ""
+		case m.target == storage.Path:
+			return "", fmt.Errorf("%s already mounts %s there; remove that line, or choose another storage.path", fstab, m.source)
+		default:
+			out.WriteString(strings.TrimSuffix(line, "\n") + "\n")
+		}
+	}
+	return out.String() + own, nil
+}
+
+// DisableSwap turns swap off, now and for later boots.
+func DisableSwap(ctx context.Context, h host.Host, job step.Job) error {
+	if _, err := host.EditFile(h, fstab, withoutSwap); err != nil {
+		return err
+	}
+	// zram and GPT swap partitions come without fstab, but only through this target.
+	dir, err := host.Path(h, "/etc/systemd/system")
+	if err != nil {
+		return err
+	}
+	if err := os.Symlink("/dev/null", filepath.Join(dir, "swap.target")); err != nil && !os.IsExist(err) {
+		return err
+	}
+	swaps, err := host.ReadFile(h, "/proc/swaps")
+	if err != nil || strings.Count(string(swaps), "\n") < 2 { // the first line is a heading
+		return err
+	}
+	return step.Exec(ctx, h, job, "swapoff", "--all")
+}
