@@ -68,10 +68,12 @@ type Chain struct {
 
 // Parse is as the function Parse.
 func (c *Chain) Parse(data []byte) (types.Config, error) {
-	config, err := c.parse(bytes.TrimPrefix(data, []byte("\ufeff")))
+	data, taken := takeLargeSources(bytes.TrimPrefix(data, []byte("\ufeff")))
+	config, err := c.parse(data)
 	if err != nil {
 		return types.Config{}, fmt.Errorf("cannot read the Ignition config: %w", err)
 	}
+	taken.putBack(config)
 	return config, nil
 }
 
