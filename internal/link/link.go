@@ -111,11 +111,32 @@ func (e End[In, Out]) send(ctx context.Context, conn *websocket.Conn) error {
 			}
 		}
 		writing, cancel := context.WithTimeout(ctx, transfer)
-		err := wsjson.Write(writing, conn, message)
+		err := write(writing, conn, message)
 		cancel()
 		if err != nil {
 			return err
 		}
 		idle.Reset(heartbeat)
 	}
+}
+
+// streamer is a message that may be too large to encode in memory for each of many links.
+type streamer interface {
+	HasFiles() bool
+	Encode(io.Writer) error
+}
+
+func write(ctx context.Context, conn *websocket.Conn, message any) error {
+	large, ok := message.(streamer)
+	if !ok || !large.HasFiles() {
+		return wsjson.Write(ctx, conn, message)
+	}
+	w, err := conn.Writer(ctx, websocket.MessageText)
+	if err != nil {
+		return err
+	}
+	if err := large.Encode(w); err != nil {
+		return err
+	}
+	return w.Close()
 }

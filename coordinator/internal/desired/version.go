@@ -1,13 +1,8 @@
 package desired
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/hex"
-	"encoding/json"
-	"fmt"
-	"strings"
 
 	"github.com/muster/muster/internal/wire"
 )
@@ -36,27 +31,9 @@ func versionOf(a wire.Assignment) (string, error) {
 	return hex.EncodeToString(hash), err
 }
 
-// placeholder is in no spec.
-var placeholder = rand.Text()
-
-// hashOf returns the SHA-256 of an assignment's JSON, which nodes hold and so must never change.
-// Files are large, so they go through the hash one piece at a time, and the JSON has placeholders for them.
+// hashOf returns the SHA-256 of an assignment's JSON. Nodes hold ids and versions that come from it, so it must never change.
 func hashOf(a *wire.Assignment) ([]byte, error) {
-	files := map[string][]byte{}
-	outline, err := json.Marshal(mapper(func(contents []byte) []byte {
-		name := fmt.Append(nil, placeholder, len(files))
-		files[base64.StdEncoding.EncodeToString(name)+`"`] = contents
-		return name
-	}).assignment(a))
 	hash := sha256.New()
-	for piece := range strings.SplitAfterSeq(string(outline)+"\n", `"`) {
-		if contents, isFile := files[piece]; isFile {
-			encoder := base64.NewEncoder(base64.StdEncoding, hash)
-			_, _ = encoder.Write(contents) // a hash takes every write
-			_ = encoder.Close()
-			piece = `"`
-		}
-		hash.Write([]byte(piece))
-	}
+	err := a.Encode(hash)
 	return hash.Sum(nil), err
 }
