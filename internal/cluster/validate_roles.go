@@ -43,7 +43,7 @@ func (s *Spec) checkKind(role *Role, path string, p *problems) {
 		return
 	case setting.Master, setting.Worker:
 		ownSource := role.Ignition.File != "" || role.Ignition.URL != ""
-		if role.Count > 0 && !ownSource && bootstrap != nil && bootstrap.Serve != (Serve{}) && bootstrap.Serve.of(role.Kind) == "" {
+		if role.Count > 0 && !ownSource && bootstrap != nil && bootstrap.Serve != (Serve{}) && bootstrap.Serve.Files()[role.Kind] == "" {
 			p.add(path, "role %s would have no Ignition config; add serve.%s to role %s, or give this role ignition.file or ignition.url", quoted(role.Name), role.Kind, quoted(bootstrap.Name))
 		}
 	case "":
@@ -56,11 +56,9 @@ func (s *Spec) checkKind(role *Role, path string, p *problems) {
 	}
 }
 
-func (s Serve) of(kind setting.Kind) setting.File {
-	if kind == setting.Master {
-		return s.Master
-	}
-	return s.Worker
+// Files returns the configs by the kind of node that asks for each. One that is not served is "".
+func (s Serve) Files() map[setting.Kind]setting.File {
+	return map[setting.Kind]setting.File{setting.Master: s.Master, setting.Worker: s.Worker}
 }
 
 func (s *Spec) checkRoleKeys(role *Role, path string, p *problems) {

@@ -160,7 +160,8 @@ func (r *reader) finish() error {
 	}
 	if err == nil { // gzip checks its own sum at the end
 		var rest int64
-		if rest, err = io.Copy(io.Discard, io.LimitReader(r.unpacked, maxPadding+1)); rest > maxPadding {
+		rest, err = io.Copy(io.Discard, io.LimitReader(r.unpacked, maxPadding+1))
+		if rest > maxPadding {
 			err = errors.New("it goes on after its last file")
 		}
 	}

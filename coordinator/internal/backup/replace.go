@@ -34,7 +34,8 @@ func earlierBackup(path string) (*Manifest, error) {
 		return nil, errors.New("it exists, and is not a muster backup: name another file, or remove that one")
 	}
 	if r.ClusterID == "" {
-		if r.ClusterID, err = r.storedClusterID(filepath.Dir(path)); err != nil {
+		r.ClusterID, err = r.storedClusterID(filepath.Dir(path))
+		if err != nil {
 			return nil, fmt.Errorf("cannot tell which cluster it is a backup of (%w): name another file, or remove that one", err)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/muster/muster/pkg/client"
 )
 
-// clockSlack is how far this machine's clock may be behind that of the one that took the backup.
+// clockSlack is how far this host's clock may be behind that of the one that took the backup.
 const clockSlack = time.Minute
 
 // Request is a restore.
@@ -37,7 +37,7 @@ type Restored struct {
 	SetAside string
 }
 
-// Restore puts a backup into a state directory, held until the next apply. When it refuses, it has changed nothing.
+// Restore puts a backup into a state directory, unconfirmed until the next apply. When it refuses, it has changed nothing.
 func Restore(from io.Reader, request Request) (Restored, error) {
 	dir, err := filepath.Abs(request.StateDir)
 	if err != nil {
@@ -65,7 +65,7 @@ func Restore(from io.Reader, request Request) (Restored, error) {
 		return Restored{}, fmt.Errorf("it was taken at %s, which is later than this machine's time: set the clock", r.Taken.UTC().Format(time.DateTime+" MST"))
 	}
 	staged := filepath.Join(s.dir, store.FileName)
-	if err := holdFile(staged, r.Manifest, request); err != nil {
+	if err := markFileRestored(staged, r.Manifest, request); err != nil {
 		return Restored{}, errors.New(strings.ReplaceAll(err.Error(), staged, "the store in it"))
 	}
 
@@ -87,7 +87,8 @@ func lockExisting(path string, replace bool) (*os.File, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
 		err = fmt.Errorf("a daemon is running on %s: stop it first", filepath.Dir(path))
 	} else if err == nil && !replace {
 		err = fmt.Errorf("%s exists: pass another --state-dir, or --replace-store to set that store aside", path)
@@ -98,8 +99,8 @@ func lockExisting(path string, replace bool) (*os.File, error) {
 	return file, nil
 }
 
-// holdFile holds the store that was unpacked from a backup.
-func holdFile(path string, m Manifest, request Request) (err error) {
+// markFileRestored is MarkRestored for the store that was unpacked from a backup.
+func markFileRestored(path string, m Manifest, request Request) (err error) {
 	db, stored, err := store.Open(path)
 	if err != nil {
 		return err
@@ -174,11 +175,7 @@ func (s *stage) install(stateDir string, replace bool) error {
 		if err := move(filepath.Join(s.dir, filepath.Base(name)), to); err != nil {
 			return err
 		}
-		dir, err := os.Open(filepath.Dir(to))
-		if err == nil {
-			err = errors.Join(dir.Sync(), dir.Close())
-		}
-		if err != nil {
+		if err := store.SyncDir(filepath.Dir(to)); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,8 @@ package desired
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
+	"fmt"
+	"slices"
 
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/setting"
@@ -34,9 +35,9 @@ func endpointOf(spec *cluster.Spec) wire.Endpoint {
 	return wire.Endpoint{Port: spec.Endpoint.Port, Path: spec.Endpoint.Path}
 }
 
-// reliesOnBootstrap reports whether a role's config is the bootstrap node's to give.
+// reliesOnBootstrap reports whether a role has no config of its own, and takes the one that the bootstrap node serves.
 func (s State) reliesOnBootstrap(role *cluster.Role) bool {
-	return s.HadBootstrap && (role.Kind == setting.Master || role.Kind == setting.Worker) && role.Ignition.File == "" && role.Ignition.URL == ""
+	return s.HadBootstrap && role.Traits().FetchesConfig && role.Ignition.File == "" && role.Ignition.URL == ""
 }
 
 func (s State) hasBootstrapNode() bool {
@@ -44,6 +45,7 @@ func (s State) hasBootstrapNode() bool {
 	return role != nil && role.Count > 0
 }
 
+// ignition says where a role's nodes get their config, and returns nil if they have none.
 func (s State) ignition(role *cluster.Role) *wire.Ignition {
 	own, spec, files := role.Ignition, s.Spec(), s.Bundle.Files
 	source := &wire.Ignition{Ignore: own.Ignore, ExcludeUnits: own.ExcludeUnits, Timeout: own.Timeout, Drift: own.Drift}
@@ -61,8 +63,7 @@ func (s State) ignition(role *cluster.Role) *wire.Ignition {
 		source.Endpoint = new(endpointOf(spec))
 		source.CA, source.InsecureSkipVerify = files[spec.Endpoint.CAFile], spec.Endpoint.InsecureSkipVerify
 	default:
-		sum := sha256.Sum256(served)
-		source.Served = hex.EncodeToString(sum[:])
+		source.Served = digestOf(served)
 		if s.hasBootstrapNode() {
 			source.Endpoint = new(endpointOf(spec))
 		} else {
@@ -70,4 +71,24 @@ func (s State) ignition(role *cluster.Role) *wire.Ignition {
 		}
 	}
 	return source
+}
+
+func digestOf(config []byte) string { return fmt.Sprintf("%x", sha256.Sum256(config)) }
+
+// assignNetworks fills in an assignment's networks, names and services.
+func assignNetworks(a *wire.Assignment, spec *cluster.Spec, role *cluster.Role) {
+	a.Domain = spec.Domain
+	for _, network := range spec.Networks {
+		given := wire.Network{Name: network.Name, CIDR: network.CIDR, Isolation: network.Isolation}
+		given.Label = network.DNSLabel()
+		if slices.Contains(role.Networks, network.Name) {
+			a.Networks = append(a.Networks, given)
+		} else {
+			a.OtherNetworks = append(a.OtherNetworks, given)
+		}
+	}
+	a.Services = map[string]string{}
+	for _, service := range role.Services {
+		a.Services[service] = spec.NetworkOfService(role, service)
+	}
 }

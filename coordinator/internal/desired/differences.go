@@ -43,36 +43,28 @@ func settingsChange(key plan.Key, fields []client.FieldChange, notes string) []p
 }
 
 func clusterChanges(before, after *cluster.Spec) []plan.Change {
-	roleNames := func(spec *cluster.Spec) (names []string) {
-		for _, role := range spec.Roles {
-			names = append(names, role.Name)
-		}
-		return names
-	}
 	a, b := *before, *after
 	a.Roles, b.Roles = nil, nil
 	d := keyDiff{differingKeys(a, b)}
 	d.compareOrder("roles", roleNames(before), roleNames(after))
-	return settingsChange(plan.Key{Kind: "cluster", Name: after.Name}, d.fields, settingsReach(b, d.fields))
+	return settingsChange(plan.Key{Kind: "cluster", Name: after.Name}, d.fields, settingsWarnings(b, d.fields))
 }
 
 func roleChanges(from, to State) (changes []plan.Change) {
 	before, after := from.Spec(), to.Spec()
 	for _, role := range before.Roles {
 		key := plan.Key{Kind: "role", Name: role.Name}
-		if !hasRole(after, role.Name) {
+		next := roleNamed(after, role.Name)
+		if next == nil {
 			changes = append(changes, plan.Change{Action: plan.Delete, Key: key, Reason: "no longer in the file"})
+			continue
 		}
-		for _, next := range after.Roles {
-			if next.Name == role.Name {
-				fields := differingKeys(ownKeys(role), ownKeys(next))
-				notes := settingsReach(next, fields) + configReach(from, to, &role, &next)
-				changes = append(changes, settingsChange(key, fields, notes)...)
-			}
-		}
+		fields := differingKeys(ownKeys(role), ownKeys(*next))
+		notes := settingsWarnings(*next, fields) + configWarnings(from, to, &role, next)
+		changes = append(changes, settingsChange(key, fields, notes)...)
 	}
 	for _, role := range after.Roles {
-		if !hasRole(before, role.Name) {
+		if roleNamed(before, role.Name) == nil {
 			changes = append(changes, plan.Change{Action: plan.Create, Key: plan.Key{Kind: "role", Name: role.Name}, Reason: "new in the file",
 				Fields: differingKeys(nil, ownKeys(role))})
 		}
@@ -82,9 +74,9 @@ func roleChanges(from, to State) (changes []plan.Change) {
 
 func fileChanges(from, to State) (changes []plan.Change) {
 	for _, file := range slices.Sorted(maps.Keys(to.Bundle.Files)) {
-		if old, held := from.Bundle.Files[file]; held && !bytes.Equal(old, to.Bundle.Files[file]) {
+		if old, had := from.Bundle.Files[file]; had && !bytes.Equal(old, to.Bundle.Files[file]) {
 			changes = append(changes, plan.Change{Action: plan.Update, Key: plan.Key{Kind: "file", Name: string(file)},
-				Reason: "its contents change" + fileReach(to.Spec(), file)})
+				Reason: "its contents change" + fileWarnings(to.Spec(), file)})
 		}
 	}
 	return changes

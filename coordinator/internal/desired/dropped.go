@@ -20,11 +20,10 @@ func (s State) droppedUnder(next *cluster.Spec) map[string]provider.Dropped {
 	var all map[string]provider.Dropped
 	for i := range next.Roles {
 		role := &next.Roles[i]
-		at := slices.IndexFunc(was.Roles, func(r cluster.Role) bool { return r.Name == role.Name })
-		if at < 0 {
+		former, earlier := roleNamed(was, role.Name), s.Dropped[role.Name]
+		if former == nil {
 			continue
 		}
-		former, earlier := &was.Roles[at], s.Dropped[role.Name]
 		dropped := provider.Dropped{
 			MetadataKeys:   leftBehind(earlier.MetadataKeys, metadataKeys(was, former), metadataKeys(next, role)),
 			SecurityGroups: leftBehind(earlier.SecurityGroups, existingGroups(was, former), existingGroups(next, role)),

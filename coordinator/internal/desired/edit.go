@@ -42,7 +42,8 @@ func (s State) Without(names []string) (State, error) {
 	return s.edit(func(spec *cluster.Spec) (roles []string, _ error) {
 		nodes, err := Pick(spec.AllNodes(), names)
 		for _, node := range nodes {
-			if roles = append(roles, node.Role.Name); node.Adopted() {
+			roles = append(roles, node.Role.Name)
+			if node.Adopted() {
 				node.Role.Adopted = slices.DeleteFunc(node.Role.Adopted, func(name string) bool { return name == node.Name })
 				continue
 			}
@@ -69,15 +70,21 @@ func Pick(nodes []cluster.Node, names []string) (picked []cluster.Node, _ error)
 	return picked, nil
 }
 
+func roleNames(spec *cluster.Spec) (names []string) {
+	for _, role := range spec.Roles {
+		names = append(names, role.Name)
+	}
+	return names
+}
+
+// findRole ignores case, as commands do.
 func findRole(spec *cluster.Spec, name string) (*cluster.Role, error) {
-	var names []string
 	for i, role := range spec.Roles {
 		if strings.EqualFold(role.Name, name) {
 			return &spec.Roles[i], nil
 		}
-		names = append(names, role.Name)
 	}
-	return nil, fmt.Errorf("there is no role %q: the roles are %s", name, strings.Join(names, ", "))
+	return nil, fmt.Errorf("there is no role %q: the roles are %s", name, strings.Join(roleNames(spec), ", "))
 }
 
 // Undone says what a file's spec would undo of the commands that have edited the stored one since the last apply.
@@ -88,15 +95,15 @@ func (s State) Undone(file *cluster.Spec) (undone []string) {
 		if stored == nil || err != nil {
 			continue
 		}
-		if has, gets := seats(stored), seats(written); has != gets {
+		if has, gets := describeCount(stored), describeCount(written); has != gets {
 			undone = append(undone, fmt.Sprintf("role %s has %s, and the file says %s", name, has, gets))
 		}
 	}
 	return append(undone, s.undoneAdoptions(file)...)
 }
 
-// seats describes which nodes a role has.
-func seats(role *cluster.Role) string {
+// describeCount says which nodes a role has.
+func describeCount(role *cluster.Role) string {
 	description := fmt.Sprint("count ", role.Count)
 	if len(role.SkipIndexes) > 0 {
 		description += fmt.Sprint(" and skipIndexes ", slices.Sorted(slices.Values(role.SkipIndexes)))

@@ -3,8 +3,6 @@ package desired
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"maps"
 	"reflect"
 	"slices"
@@ -32,38 +30,62 @@ func Impacts(from, to State, next *Templates, running map[string]Running) []clie
 			byRole[node.Role] = append(byRole[node.Role], node)
 		}
 	}
-	served := servedConfigs(from, to)
+	c := newComparer(from, to)
 	var impacts []client.Impact
 	for i := range to.Spec().Roles {
 		role := &to.Spec().Roles[i]
 		if len(byRole[role]) == 0 {
-			impacts = append(impacts, served.onNewServers(from, to, role)...)
+			impacts = append(impacts, c.onNewServers(from, to, role)...)
 			continue
 		}
-		impacts = append(impacts, served.onNodes(byRole[role], running, next.Latest[role.Name])...)
+		impacts = append(impacts, c.onNodes(byRole[role], running, next.Latest[role.Name])...)
 	}
 	return impacts
 }
 
-// configsByDigest has the configs that an assignment names only by their digest.
-type configsByDigest map[string][]byte
+// comparer compares the Ignition configs of two States.
+type comparer struct {
+	// served has the configs that an assignment names only by their digest.
+	served map[string][]byte
+	// done spares roles that share a config the parsing of it.
+	done []comparison
+}
 
-func servedConfigs(from, to State) configsByDigest {
+type comparison struct {
+	from, to                 []byte
+	excludedBefore, excluded []string
+
+	diff configdiff.Diff
+	err  error
+}
+
+func newComparer(from, to State) *comparer {
 	configs := slices.AppendSeq(slices.Collect(maps.Values(from.Served)), maps.Values(to.Served))
 	for _, former := range from.Former {
 		if former.Serve != nil {
 			configs = slices.AppendSeq(configs, maps.Values(former.Serve.Configs))
 		}
 	}
-	served := configsByDigest{}
+	c := &comparer{served: map[string][]byte{}}
 	for _, config := range configs {
-		sum := sha256.Sum256(config)
-		served[hex.EncodeToString(sum[:])] = config
+		c.served[digestOf(config)] = config
 	}
-	return served
+	return c
 }
 
-func (served configsByDigest) onNewServers(from, to State, role *cluster.Role) []client.Impact {
+func (c *comparer) diff(next comparison) (configdiff.Diff, error) {
+	for _, done := range c.done {
+		if bytes.Equal(done.from, next.from) && bytes.Equal(done.to, next.to) &&
+			slices.Equal(done.excludedBefore, next.excludedBefore) && slices.Equal(done.excluded, next.excluded) {
+			return done.diff, done.err
+		}
+	}
+	next.diff, next.err = configdiff.Compare(next.from, next.to, next.excludedBefore, next.excluded)
+	c.done = append(c.done, next)
+	return next.diff, next.err
+}
+
+func (c *comparer) onNewServers(from, to State, role *cluster.Role) []client.Impact {
 	var before *wire.Ignition
 	if from.Live() {
 		if former, _ := findRole(from.Spec(), role.Name); former != nil {
@@ -71,14 +93,14 @@ func (served configsByDigest) onNewServers(from, to State, role *cluster.Role) [
 		}
 	}
 	impact := client.Impact{Role: role.Name}
-	served.compare(&impact, before, to.ignition(role))
+	c.compare(&impact, before, to.ignition(role))
 	if len(impact.Paths)+len(impact.Units) == 0 {
 		return nil
 	}
 	return []client.Impact{impact}
 }
 
-func (served configsByDigest) onNodes(nodes []cluster.Node, running map[string]Running, next *Template) (impacts []client.Impact) {
+func (c *comparer) onNodes(nodes []cluster.Node, running map[string]Running, next *Template) (impacts []client.Impact) {
 	type group struct {
 		version            string
 		adopted, inService bool
@@ -90,8 +112,9 @@ func (served configsByDigest) onNodes(nodes []cluster.Node, running map[string]R
 		key := group{now.Template.Version, node.Adopted(), now.InService}
 		if _, seen := indexes[key]; !seen {
 			indexes[key] = untouched
-			if impact, touched := served.onTemplate(now, next.Of(node.Adopted())); touched {
-				indexes[key], impacts = len(impacts), append(impacts, impact)
+			if impact, touched := c.onTemplate(now, next.Of(node.Adopted())); touched {
+				indexes[key] = len(impacts)
+				impacts = append(impacts, impact)
 			}
 		}
 		if at := indexes[key]; at != untouched {
@@ -101,14 +124,14 @@ func (served configsByDigest) onNodes(nodes []cluster.Node, running map[string]R
 	return impacts
 }
 
-func (served configsByDigest) onTemplate(now Running, next *Template) (impact client.Impact, touched bool) {
+func (c *comparer) onTemplate(now Running, next *Template) (impact client.Impact, touched bool) {
 	before, after := now.Template.Shared(), next.Shared()
 	impact.Role = after.Role
 	if now.Template.Version == next.Version {
 		return impact, !reflect.DeepEqual(withUrgent(wire.Assignment{}, before), withUrgent(wire.Assignment{}, after))
 	}
 	impact.Rollout = now.InService
-	served.compare(&impact, before.Ignition, after.Ignition)
+	c.compare(&impact, before.Ignition, after.Ignition)
 	if restartsRuntime(before, after) {
 		impact.Units = append(impact.Units, configdiff.Item{Name: after.Prepare.Runtime.Name + ".service", What: configdiff.Restart})
 	}
@@ -122,20 +145,21 @@ func restartsRuntime(before, after *wire.Assignment) bool {
 }
 
 // configOf returns nil and true for a node with no config.
-func (served configsByDigest) configOf(source *wire.Ignition) (config []byte, atHand bool) {
+func (c *comparer) configOf(source *wire.Ignition) (config []byte, atHand bool) {
 	if source == nil {
 		return nil, true
 	}
-	if config = source.Config; config == nil {
-		config = served[source.Served]
+	config = source.Config
+	if config == nil {
+		config = c.served[source.Served]
 	}
 	return config, config != nil
 }
 
 // compare adds the paths and units that differ between two configs.
-func (served configsByDigest) compare(impact *client.Impact, before, after *wire.Ignition) {
-	from, hasFrom := served.configOf(before)
-	to, hasTo := served.configOf(after)
+func (c *comparer) compare(impact *client.Impact, before, after *wire.Ignition) {
+	from, hasFrom := c.configOf(before)
+	to, hasTo := c.configOf(after)
 	was, is := cmp.Or(before, &wire.Ignition{}), cmp.Or(after, &wire.Ignition{})
 	sameSource := bytes.Equal(from, to) && was.URL == is.URL && was.Served == is.Served && hasFrom == hasTo
 	switch {
@@ -148,9 +172,9 @@ func (served configsByDigest) compare(impact *client.Impact, before, after *wire
 		impact.Note = unreadConfig
 		return
 	}
-	diff, err := configdiff.Compare(from, to, was.ExcludeUnits, is.ExcludeUnits)
-	impact.Paths, impact.Units = diff.Paths, diff.Units
-	if err != nil { // the nodes may be on a config that an earlier release let through
+	diff, err := c.diff(comparison{from: from, to: to, excludedBefore: was.ExcludeUnits, excluded: is.ExcludeUnits})
+	impact.Paths, impact.Units = diff.Paths, slices.Clip(diff.Units) // another role may have the same
+	if err != nil {                                                  // the nodes may be on a config that an earlier release let through
 		impact.Note = "the configs cannot be compared: " + err.Error()
 	} else if diff.Partial {
 		impact.Note = unreadConfig

@@ -34,49 +34,54 @@ func CheckSuccession(from, to State) error {
 		}
 	}
 
-	type seat struct {
+	type roleIndex struct {
 		role  string
 		index int
 	}
-	seats, names := map[seat]string{}, map[string]cluster.Node{}
+	byIndex, names := map[roleIndex]string{}, map[string]cluster.Node{}
 	for _, node := range to.Nodes() {
-		seats[seat{node.Role.Name, node.Index}], names[node.Name] = node.Name, node
+		byIndex[roleIndex{node.Role.Name, node.Index}], names[node.Name] = node.Name, node
 	}
 	var refusals []error
 	refused := map[string]bool{} // one message for each role
 	for _, node := range from.Nodes() {
 		role := node.Role
 		kept, stays := names[node.Name]
-		renamed := seats[seat{role.Name, node.Index}]
+		renamed := byIndex[roleIndex{role.Name, node.Index}]
 		var refusal error
 		switch {
 		case node.Adopted() && !stays: // it is only forgotten
 		case !node.Adopted() && renamed != "" && renamed != node.Name:
 			refusal = fmt.Errorf("node %s would be renamed to %s, and a node keeps its name for life: keep it with hostnameMap, or remove the node first",
 				node.Name, renamed)
-		case stays && kept.Role.Kind != role.Kind:
+		case stays && kept.Role.Traits() != role.Traits():
 			refusal = fmt.Errorf("node %s would change its kind from %q to %q: add a role of the new kind instead", node.Name, role.Kind, kept.Role.Kind)
-		case !stays && !hasRole(after, role.Name):
-			if heir := heirOf(role, before, after); heir != "" {
+		case !stays && roleNamed(after, role.Name) == nil:
+			if newName := renamedTo(role, before, after); newName != "" {
 				refusal = fmt.Errorf("role %s is gone and role %s is new, which would replace its servers: to rename it, keep its nodes' names "+
-					"with hostnameFormat; to replace it, keep role %s with count: 0 for this apply", role.Name, heir, role.Name)
+					"with hostnameFormat; to replace it, keep role %s with count: 0 for this apply", role.Name, newName, role.Name)
 			}
 		}
 		if refusal != nil && !refused[role.Name] {
-			refused[role.Name], refusals = true, append(refusals, refusal)
+			refused[role.Name] = true
+			refusals = append(refusals, refusal)
 		}
 	}
 	return errors.Join(refusals...)
 }
 
-func hasRole(spec *cluster.Spec, name string) bool {
-	return slices.ContainsFunc(spec.Roles, func(r cluster.Role) bool { return r.Name == name })
+// roleNamed returns nil if the spec has no role of exactly that name.
+func roleNamed(spec *cluster.Spec, name string) *cluster.Role {
+	if at := slices.IndexFunc(spec.Roles, func(r cluster.Role) bool { return r.Name == name }); at >= 0 {
+		return &spec.Roles[at]
+	}
+	return nil
 }
 
-// heirOf returns a new role that looks like gone under another name.
-func heirOf(gone *cluster.Role, before, after *cluster.Spec) string {
+// renamedTo returns a new role that looks like gone under another name.
+func renamedTo(gone *cluster.Role, before, after *cluster.Spec) string {
 	for _, role := range after.Roles {
-		if role.Kind == gone.Kind && role.Count > 0 && !hasRole(before, role.Name) {
+		if role.Traits() == gone.Traits() && role.Count > 0 && roleNamed(before, role.Name) == nil {
 			return role.Name
 		}
 	}
@@ -107,7 +112,7 @@ func CheckHooksStay(from, to State, leaving []string) error {
 		return nil
 	}
 	for _, role := range from.Spec().Roles {
-		if (role.Count > 0 || slices.Contains(leaving, role.Name)) && (role.Hooks.Drain.IsSet() || role.Hooks.Leave.IsSet()) && !hasRole(to.Spec(), role.Name) {
+		if (role.Count > 0 || slices.Contains(leaving, role.Name)) && (role.Hooks.Drain.IsSet() || role.Hooks.Leave.IsSet()) && roleNamed(to.Spec(), role.Name) == nil {
 			return fmt.Errorf("role %s is gone from the file, and its hooks with it: keep it with count: 0 until its nodes have gone", role.Name)
 		}
 	}

@@ -15,8 +15,8 @@ const (
 	undoesConfig = "; its nodes undo their Ignition config, unless another server gave it: its units stop, and its files and keys go"
 )
 
-// settingsReach says which of these changes to the cluster, or to a role, will pass running nodes by.
-func settingsReach(changed any, fields []client.FieldChange) (notes string) {
+// settingsWarnings says which of these changes to the cluster, or to a role, will not reach running nodes.
+func settingsWarnings(changed any, fields []client.FieldChange) (notes string) {
 	has := func(names ...string) bool {
 		return slices.ContainsFunc(fields, func(f client.FieldChange) bool {
 			key, _, _ := strings.Cut(strings.TrimSuffix(f.Name, orderSuffix), "[")
@@ -33,16 +33,16 @@ func settingsReach(changed any, fields []client.FieldChange) (notes string) {
 	return notes
 }
 
-// configReach warns of a role that loses its config.
-func configReach(from, to State, before, after *cluster.Role) string {
+// configWarnings warns of a role that loses its config.
+func configWarnings(from, to State, before, after *cluster.Role) string {
 	if from.ignition(before) != nil && to.ignition(after) == nil {
 		return undoesConfig
 	}
 	return ""
 }
 
-// fileReach is settingsReach for a file whose contents change.
-func fileReach(spec *cluster.Spec, file setting.File) (notes string) {
+// fileWarnings is settingsWarnings for a file whose contents change.
+func fileWarnings(spec *cluster.Spec, file setting.File) (notes string) {
 	if slices.Contains(spec.UserData, file) || slices.ContainsFunc(spec.Roles, func(r cluster.Role) bool { return slices.Contains(r.UserData, file) }) {
 		notes += newUserData
 	}

@@ -2,15 +2,19 @@
 package desired
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
+// keptAddresses is how many earlier addresses of the coordinator a State remembers.
 const keptAddresses = 3
 
-// State is the stored spec. It is never changed, only succeeded.
+// State is the stored spec. It is never changed in place: each change makes a new State.
 type State struct {
 	// Revision rises with each approved plan that changes the State.
 	Revision int `json:"revision"`
@@ -65,8 +69,7 @@ func (s State) Nodes() []cluster.Node {
 
 // With returns the State after an apply of bundle, at the same revision.
 func (s State) With(bundle *cluster.Bundle) State {
-	next := State{Revision: s.Revision, Bundle: bundle, Place: s.Place}
-	next.ClosedByDefault, next.UnmarkedRules = s.ClosedByDefault, s.UnmarkedRules
+	next := s.fresh(bundle)
 	if s.Live() {
 		next.HadBootstrap, next.Served, next.Earlier = s.HadBootstrap, s.Served, s.Earlier
 		next.Agent, next.FormerAgent = s.Agent, s.FormerAgent
@@ -83,12 +86,10 @@ func (s State) With(bundle *cluster.Bundle) State {
 	}
 	next.HadBootstrap = true
 	served := map[setting.Kind][]byte{}
-	for kind, config := range next.Served {
-		if role.Count == 0 {
-			served[kind] = config
-		}
+	if role.Count == 0 {
+		maps.Copy(served, next.Served)
 	}
-	for kind, file := range map[setting.Kind]setting.File{setting.Master: role.Serve.Master, setting.Worker: role.Serve.Worker} {
+	for kind, file := range role.Serve.Files() {
 		if file != "" {
 			served[kind] = bundle.Files[file]
 		}
@@ -99,7 +100,41 @@ func (s State) With(bundle *cluster.Bundle) State {
 
 // Destroyed returns the State after a destroy, at the same revision.
 func (s State) Destroyed() State {
-	next := State{Revision: s.Revision, Bundle: s.Bundle, Place: s.Place, Destroy: true}
-	next.ClosedByDefault, next.UnmarkedRules = s.ClosedByDefault, s.UnmarkedRules
+	next := s.fresh(s.Bundle)
+	next.Destroy = true
 	return next
+}
+
+// fresh returns a State with only what outlasts a destroy.
+func (s State) fresh(bundle *cluster.Bundle) State {
+	return State{Revision: s.Revision, Bundle: bundle, Place: s.Place, ClosedByDefault: s.ClosedByDefault, UnmarkedRules: s.UnmarkedRules}
+}
+
+// Upgraded returns the State that wants another agent. proven is the one that new servers get now, which stays as the way back.
+func (s State) Upgraded(to, proven *wire.Agent) State {
+	s.Agent = to
+	if proven.ID() != to.ID() {
+		s.FormerAgent = proven
+	}
+	return s
+}
+
+// maxNodes is the most nodes that a cluster file allows.
+const maxNodes = 10_000
+
+// PossibleNodes returns, by name, every node that the roles would have if they were scaled up and skipped no index.
+func (s State) PossibleNodes() map[string]cluster.Node {
+	nodes := map[string]cluster.Node{}
+	if s.Bundle == nil {
+		return nodes
+	}
+	spec := *s.Spec()
+	spec.Roles = slices.Clone(spec.Roles)
+	for i := range spec.Roles {
+		spec.Roles[i].Count, spec.Roles[i].SkipIndexes = maxNodes, nil
+	}
+	for _, node := range spec.Nodes() {
+		nodes[node.Name] = node
+	}
+	return nodes
 }

@@ -29,7 +29,7 @@ type Particulars struct {
 	Agent                            *wire.Agent
 }
 
-// Of returns a role's template for a node that is adopted, or for one that is not.
+// Of returns a role's template for a node that is adopted, or for one that is not. A nil template gives nil.
 func (t *Template) Of(adopted bool) *Template {
 	if adopted && t != nil {
 		return t.Adopted

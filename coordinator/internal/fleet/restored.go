@@ -86,7 +86,7 @@ func (f *Fleet) Recognise(survey provider.Survey) error {
 
 // inferRoles gives each server that is newer than the backup the role that a spec would give its name, if it has none yet.
 func (f *Fleet) inferRoles(state desired.State) {
-	seats := sync.OnceValue(state.Seats)
+	seats := sync.OnceValue(state.PossibleNodes)
 	for _, n := range f.roster.Nodes() {
 		if n.RoleName != "" || state.Bundle == nil {
 			continue

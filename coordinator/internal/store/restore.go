@@ -8,7 +8,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// FileName is the store's, in a state directory.
+// FileName is the name of the store in a state directory.
 const FileName = "muster.db"
 
 var restoreKey = []byte("restore")
@@ -17,7 +17,7 @@ var restoreKey = []byte("restore")
 type Restore struct {
 	// Lost means that the store was begun empty, in a directory whose earlier store had gone.
 	Lost bool `json:"lost,omitempty"`
-	// Taken is when the backup was.
+	// Taken is when the backup was taken.
 	Taken time.Time `json:"taken"`
 	// Unconfirmed keeps the daemon from changing the cloud or any node. The next approved plan ends it.
 	Unconfirmed bool `json:"held,omitempty"`

@@ -43,7 +43,7 @@ var (
 // ErrInUse means that another process has the store open.
 var ErrInUse = errors.New("the store is in use")
 
-// Work is the standing of the last approved plan.
+// Work says how far the last approved plan has got.
 type Work struct {
 	// Pending is set while the cloud has work to do. A daemon that starts with it set carries on.
 	Pending bool `json:"pending,omitempty"`
@@ -126,7 +126,12 @@ func create(path string) error {
 	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	return SyncDir(filepath.Dir(path))
+}
+
+// SyncDir puts a directory's entries on disk.
+func SyncDir(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}

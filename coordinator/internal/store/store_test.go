@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/internal/setting"
 )
 
 func must(t *testing.T, err error) {
@@ -32,7 +33,7 @@ func filled(t *testing.T) (string, Contents) {
 	s, _, err := Open(path)
 	must(t, err)
 	defer s.Close()
-	contents := Contents{Secrets: &pki.Secrets{ClusterID: "id"}, Desired: &desired.State{Revision: 3}, Work: &Work{Pending: true, Deletions: []string{"x"}},
+	contents := Contents{Secrets: &pki.Secrets{ClusterID: "id"}, Desired: &desired.State{Revision: 3, Served: map[setting.Kind][]byte{"a": []byte("config")}}, Work: &Work{Pending: true, Deletions: []string{"x"}},
 		Balancer: new(netip.MustParseAddr("10.213.1.9")), Nodes: []roster.Record{{Name: "a", Generation: 2}},
 		Resources: map[plan.Key]string{kept: "1", dropped: "2"}}
 	must(t, s.Write(contents))
@@ -105,16 +106,20 @@ func TestAFlippedBitIsRefusedOrHarmless(t *testing.T) {
 	path, want := filled(t)
 	whole, err := os.ReadFile(path)
 	must(t, err)
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	must(t, err)
+	defer file.Close()
 	refused := 0
 	// The first two pages are bbolt's own. It takes a damaged one for a write that was cut off, and uses the other.
 	for at := 2 * os.Getpagesize(); at < len(whole); at++ {
 		if whole[at] < ' ' { // the rest is keys and values
 			continue
 		}
-		whole[at] ^= 1
-		must(t, os.WriteFile(path, whole, 0o600))
-		whole[at] ^= 1
+		_, err := file.WriteAt([]byte{whole[at] ^ 1}, int64(at))
+		must(t, err)
 		s, got, err := Open(path)
+		_, mendErr := file.WriteAt(whole[at:at+1], int64(at))
+		must(t, mendErr)
 		if errors.Is(err, ErrInUse) {
 			t.Fatalf("byte %d: an earlier Open kept the file", at)
 		} else if err != nil {
