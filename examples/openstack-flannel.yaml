@@ -1,5 +1,5 @@
 # Flannel: masters and workers get a second port, without port security, for the pods' traffic.
-# docs/openstack.md explains the keys.
+# docs/run-on-openstack.md explains the keys.
 apiVersion: muster/v1
 name: flannel
 domain: example.test

@@ -1,5 +1,5 @@
 # Kuryr: pods are Neutron ports on each node's trunk, and the API has a load balancer on the first service address.
-# docs/openstack.md explains the keys.
+# docs/run-on-openstack.md explains the keys.
 apiVersion: muster/v1
 name: kuryr
 domain: example.test

@@ -1,5 +1,5 @@
 # A cluster on an existing provider network: no router and no floating IPs, as each node's fixed address is its public one.
-# docs/openstack.md explains the keys.
+# docs/run-on-openstack.md explains the keys.
 apiVersion: muster/v1
 name: provider
 domain: example.test

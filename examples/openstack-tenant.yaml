@@ -1,5 +1,5 @@
 # A cluster on a network of its own, with a router, floating IPs, a load balancer and a data volume on each node.
-# docs/openstack.md explains the keys.
+# docs/run-on-openstack.md explains the keys.
 apiVersion: muster/v1
 name: tenant
 environment: dev

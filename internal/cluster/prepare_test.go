@@ -24,7 +24,7 @@ defaults:
 }
 
 func TestBringUpManualExample(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/bring-up.md")
+	manual, err := os.ReadFile("../../docs/prepare-nodes.md")
 	if err != nil {
 		t.Fatal(err)
 	}

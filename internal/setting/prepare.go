@@ -1,6 +1,6 @@
 package setting
 
-// Prepare holds a role's keys for the steps that ready a host for its Ignition config. docs/bring-up.md describes them.
+// Prepare holds a role's keys for the steps that ready a host for its Ignition config. docs/prepare-nodes.md describes them.
 type Prepare struct {
 	// StepTimeout is the deadline of each step, other than ignition and a hook with its own timeout. Default: 10m.
 	StepTimeout Duration `json:"stepTimeout,omitempty"`

@@ -1,6 +1,6 @@
 package setting
 
-// Steps holds a role's keys for what a TripleO role template does to a server. docs/roles.md describes them.
+// Steps holds a role's keys for what a TripleO role template does to a server. docs/customise-nodes.md describes them.
 type Steps struct {
 	// PreNetwork runs before the network step: once, and again whenever its text changes.
 	PreNetwork Hook `json:"preNetwork,omitzero"`

@@ -32,7 +32,7 @@ func (a *Assignment) Places(d *Directory) []Place {
 	return places
 }
 
-// Variables returns what every hook gets, as NAME=value. docs/roles.md lists them.
+// Variables returns what every hook gets, as NAME=value. docs/customise-nodes.md lists them.
 func (a *Assignment) Variables(node string, d *Directory) []string {
 	var own []string
 	for _, network := range a.Networks {

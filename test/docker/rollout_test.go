@@ -25,7 +25,7 @@ var etcdRolling string
 
 const etcdUnit = "etcd-member.service"
 
-// rollingFile has the membership hooks of docs/changes.md.
+// rollingFile has the membership hooks of docs/change-a-running-cluster.md.
 func rollingFile(l lab, masterImage string) string {
 	return l.file(`
 networks: [{name: ctlplane, cidr: 10.213.100.0/24}]

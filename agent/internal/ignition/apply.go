@@ -1,4 +1,4 @@
-// Package ignition applies an Ignition config to a host that has already booted. docs/ignition.md gives the rules.
+// Package ignition applies an Ignition config to a host that has already booted. docs/apply-ignition-configs.md gives the rules.
 package ignition
 
 import (

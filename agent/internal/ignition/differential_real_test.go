@@ -66,7 +66,7 @@ func runOracle(t *testing.T, root, config string) error {
 // bookkeeping matches each engine's own records, and the backups and locks of shadow-utils.
 var bookkeeping = regexp.MustCompile(`^/etc/(\.ignition-result\.json|systemd/system-preset.*|\.pwd\.lock|(passwd|group|g?shadow)-)$|^/var/lib/muster-agent`)
 
-// essence is the tree less the differences in docs/ignition.md.
+// essence is the tree less the differences in docs/apply-ignition-configs.md.
 func essence(t *testing.T, root string) map[string]string {
 	tree := snapshot(t, root, ownership)
 	maps.DeleteFunc(tree, func(name, _ string) bool {

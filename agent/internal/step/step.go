@@ -1,5 +1,5 @@
 // Package step runs a node's bring-up: ordered steps that record their results and resume after a kill.
-// The packages below it each have a family of steps. docs/bring-up.md and docs/roles.md describe them.
+// The packages below it each have a family of steps. docs/prepare-nodes.md and docs/customise-nodes.md describe them.
 // The settings in an assignment have been validated, so they are safe as words of a file or as arguments.
 package step
 

@@ -21,7 +21,7 @@ import (
 	"github.com/muster/muster/pkg/client"
 )
 
-// promise is what a check holds the coordinator to. docs/reliability.md explains each.
+// promise is what a check holds the coordinator to. docs/guarantees.md explains each.
 type promise string
 
 const (

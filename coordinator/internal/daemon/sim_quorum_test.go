@@ -142,7 +142,7 @@ func (w *world) checkDeletion(serverID string) {
 	w.checkTakedown(byDeletion, node, serverID)
 }
 
-// checkTakedown holds a change to the rules for masters in docs/changes.md.
+// checkTakedown holds a change to the rules for masters in docs/change-a-running-cluster.md.
 func (w *world) checkTakedown(how takedown, node, serverID string) {
 	var judged, allowed bool
 	var down []string

@@ -225,7 +225,7 @@ func (o *overcloud) clusterFile() *yaml.Node {
 		aboutNetworks += "\nAs on bare metal, muster only reserves the addresses on an unattached network, and networkConfig sets them up." +
 			"\nFor virtual servers with a port on each network, remove unattached and networkConfig."
 		networkConfig = commented("NIC templates are Heat's. Write the os-net-config file that each stands for, and name it here or in its role.",
-			keys(entry{"osNetConfig", placeholder("docs/roles.md has an example")}))
+			keys(entry{"osNetConfig", placeholder("docs/customise-nodes.md has an example")}))
 	}
 	global := o.mapParameter("OpenShiftGlobalVariables")
 	return keys(append(preamble(word(o.stack), o.copyLowerCase(o.parameter("CloudDomain")), onOpenStack(nil)),
