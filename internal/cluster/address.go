@@ -36,7 +36,8 @@ func splitCoordinator(address string) (string, int, error) {
 	if ip, err := netip.ParseAddr(host); err == nil && ip.Zone() == "" {
 		return ip.Unmap().String(), port, nil
 	}
-	if host = strings.ToLower(host); host != "" && !isHostName(host, 253) {
+	host = strings.ToLower(host)
+	if host != "" && !isHostName(host, 253) {
 		return "", 0, errors.New("write a host name or an IP address, as in 10.0.0.5, 10.0.0.5:7847 or [fd00::5]:7847")
 	}
 	return host, port, nil

@@ -1,11 +1,6 @@
 package cluster
 
-import (
-	"slices"
-	"strings"
-
-	"github.com/muster/muster/internal/setting"
-)
+import "slices"
 
 // None makes nothing and needs no credentials. Every node of the cluster is an adopted server.
 type None struct{}
@@ -50,45 +45,4 @@ func (s *Spec) AllNodes() []Node {
 // HasAdopted reports whether any role has an adopted server.
 func (s *Spec) HasAdopted() bool {
 	return slices.ContainsFunc(s.Roles, func(r Role) bool { return len(r.Adopted) > 0 })
-}
-
-func (s *Spec) checkAdoption(p *problems) {
-	made, adoptedBy := map[string]*Role{}, map[string]*Role{}
-	for _, node := range s.Nodes() {
-		made[node.Name] = node.Role
-	}
-	for i := range s.Roles {
-		role, path := &s.Roles[i], itemPath("roles", i)
-		if s.Provider.None != nil && role.Count > 0 {
-			p.add(path+".count", "the provider none makes no servers; write 0 and use muster adopt, or choose another provider")
-		}
-		if role.Kind == setting.Bootstrap && len(role.Adopted) > 0 {
-			p.add(path+".adopted", "a bootstrap node is made to be thrown away; adopt the server into another role")
-		}
-		if len(made)+len(adoptedBy)+len(role.Adopted) > maxNodes {
-			p.add(path+".adopted", "this takes the cluster past %d nodes, the limit; adopt fewer", maxNodes)
-			return
-		}
-		for j, name := range role.Adopted {
-			at := itemPath(path+".adopted", j)
-			short, inDomain := strings.CutSuffix(name, "."+s.Domain)
-			switch mistake := nodeNameMistake(name); {
-			case inDomain:
-				p.add(at, "muster adds the domain to every name; write %s", quoted(short))
-			case mistake != "":
-				p.add(at, "%s", mistake)
-			case adoptedBy[name] != nil:
-				p.add(at, "%s is adopted into role %s already; a server has one role", quoted(name), adoptedBy[name].Name)
-			case made[name] != nil:
-				p.add(at, "%s is also the name of a server that muster makes for role %s; pass over that one with skipIndexes, or rename it with hostnameMap",
-					quoted(name), made[name].Name)
-			}
-			adoptedBy[name] = role
-		}
-		for j, step := range role.AdoptedSteps {
-			if !slices.Contains(AdoptableSteps(), step) {
-				p.add(itemPath(path+".adoptedSteps", j), "an adopted server cannot run %s; choose from %s", quoted(step), strings.Join(AdoptableSteps(), ", "))
-			}
-		}
-	}
 }

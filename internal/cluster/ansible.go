@@ -9,22 +9,6 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-// The styles of inventory.
-const (
-	StyleTripleO          = "tripleo"
-	StyleOpenShiftAnsible = "openshift-ansible"
-	StyleLauncher         = "launcher"
-)
-
-// Styles returns the styles of inventory.
-func Styles() []string { return []string{StyleTripleO, StyleOpenShiftAnsible, StyleLauncher} }
-
-// The releases of openshift-ansible whose variables the inventory can have.
-const (
-	OpenShift39  = "3.9"
-	OpenShift311 = "3.11"
-)
-
 // Ansible holds the operator's own part of the inventory, for the cluster or for a role.
 type Ansible struct {
 	// Groups are joined by every host of the cluster, or of the role.
@@ -50,49 +34,32 @@ type Inventory struct {
 
 var variableName = newNameRule(`[A-Za-z_]\w*`, 255)
 
-// ownVariables are those that muster can give a host, besides one for the address of each network and service.
-var ownVariables = []string{
-	"ansible_become", "ansible_host", "ansible_ssh_host", "ansible_ssh_user", "ansible_user", "containerized",
-	"deploy_server_id", "docker_storage_mountpoints", "enabled_networks", "etcd_ca_host", "etcd_ca_setup",
-	"etcd_ip", "glusterfs_devices", "hostname", "muster_container_name", "muster_container_state",
-	"muster_open_ports", "muster_unreachable", "new_node", "openshift_hostname", "openshift_ip",
-	"openshift_master_api_port", "openshift_master_bind_addr", "openshift_master_console_port",
-	"openshift_node_group_name", "openshift_node_labels", "openshift_node_open_ports", "openshift_public_hostname",
-	"openshift_public_ip", "openshift_schedulable", "private_v4", "public_v4", "r_etcd_os_firewall_allow",
-	"r_openshift_loadbalancer_os_firewall_allow", "r_openshift_node_os_firewall_allow",
-	"r_openshift_storage_nfs_os_firewall_allow", "tripleo_role_name",
-}
+// ansibleChecker checks the inventory's groups and variables.
+type ansibleChecker checker
 
-func (s *Spec) checkInventory(p *problems) {
-	if style := s.Inventory.Style; style != "" && !slices.Contains(Styles(), style) {
-		p.add("inventory.style", "there is no style %s; use %s", quoted(style), strings.Join(Styles(), ", "))
-	}
-	if release := s.Inventory.OpenShiftRelease; release != "" && release != OpenShift39 && release != OpenShift311 {
-		p.add("inventory.openshiftRelease", "there are no variables for %s; use %q, which suits 3.10 too, or %q",
-			quoted(release), OpenShift311, OpenShift39)
-	}
-	s.checkAnsible("inventory", s.Inventory.Ansible, p)
-	for _, name := range slices.Sorted(maps.Keys(s.Inventory.GroupVars)) {
+func (c ansibleChecker) check() {
+	c.checkAnsible("inventory", c.spec.Inventory.Ansible)
+	for _, name := range slices.Sorted(maps.Keys(c.spec.Inventory.GroupVars)) {
 		at := keyPath("inventory.groupVars", name)
 		if name != "all" {
-			checkGroupName(at, name, p)
+			c.checkGroupName(at, name)
 		}
-		checkVariableNames(at, s.Inventory.GroupVars[name], p)
+		c.checkVariableNames(at, c.spec.Inventory.GroupVars[name])
 	}
-	for i := range s.Roles {
-		s.checkAnsible(itemPath("roles", i)+".inventory", s.Roles[i].Inventory, p)
+	for path, role := range c.spec.eachRole() {
+		c.checkAnsible(path+".inventory", role.Inventory)
 	}
-	s.checkGroups(p)
+	c.checkGroups()
 }
 
-func (s *Spec) checkAnsible(at string, a Ansible, p *problems) {
-	checkVariableNames(at+".vars", a.Vars, p)
+func (c ansibleChecker) checkAnsible(at string, a Ansible) {
+	c.checkVariableNames(at+".vars", a.Vars)
 	if len(a.Unset) == 0 {
 		return
 	}
-	known := s.variableNames()
+	known := c.variableNames()
 	if len(a.Unset) > len(known) {
-		p.add(at+".unset", "there are %d names, and muster has only %d variables; remove some", len(a.Unset), len(known))
+		c.add(at+".unset", "there are %d names, and muster has only %d variables; remove some", len(a.Unset), len(known))
 		return
 	}
 	for i, name := range a.Unset {
@@ -103,17 +70,17 @@ func (s *Spec) checkAnsible(at string, a Ansible, p *problems) {
 		if nearest, near := text.Nearest(name, known); near {
 			fix = "did you mean " + nearest[0] + "?"
 		}
-		p.add(itemPath(at+".unset", i), "muster sets no variable %s; %s", quoted(name), fix)
+		c.add(itemPath(at+".unset", i), "muster sets no variable %s; %s", quoted(name), fix)
 	}
 }
 
 // variableNames returns those of every variable that muster can give a host of this cluster.
-func (s *Spec) variableNames() []string {
+func (c ansibleChecker) variableNames() []string {
 	names := slices.Clone(ownVariables)
-	for _, network := range s.Networks {
+	for _, network := range c.spec.Networks {
 		names = append(names, network.Name+"_ip")
 	}
-	for _, role := range s.Roles {
+	for _, role := range c.spec.Roles {
 		for _, service := range role.Services {
 			names = append(names, service+"_ip")
 		}
@@ -121,10 +88,58 @@ func (s *Spec) variableNames() []string {
 	return names
 }
 
-func checkVariableNames(at string, vars map[string]setting.Data, p *problems) {
+func (c ansibleChecker) checkVariableNames(at string, vars map[string]setting.Data) {
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		if !variableName.allows(name) {
-			p.add(keyPath(at, name), "Ansible's variables have letters, digits and underscores, and start with no digit; rename it")
+			c.add(keyPath(at, name), "Ansible's variables have letters, digits and underscores, and start with no digit; rename it")
 		}
+	}
+}
+
+var groupName = newNameRule(`[A-Za-z_][\w.-]*`, 255)
+
+// checkGroups keeps each role's hosts out of the groups of the others, whose variables and plays they would get.
+func (c ansibleChecker) checkGroups() {
+	for i, name := range c.spec.Inventory.Groups {
+		c.checkJoinedGroup(itemPath("inventory.groups", i), name, nil)
+	}
+	for at, role := range c.spec.eachRole() {
+		for j, name := range role.Inventory.Groups {
+			c.checkJoinedGroup(itemPath(at+".inventory.groups", j), name, role)
+		}
+		for j, service := range role.Services[:min(len(role.Services), maxServices)] {
+			// TripleO has a service named etcd. It keeps its address and its hieradata, and only goes without a group.
+			if clash := c.spec.serviceClash(role, service); clash != "" && service != etcdGroup {
+				c.add(itemPath(at+".services", j),
+					"a service is also an Ansible group, and the group %s %s; use another name", service, clash)
+			}
+		}
+		other := slices.IndexFunc(c.spec.Roles, func(r Role) bool { return r.Name != role.Name && r.TypeGroup() == role.Name })
+		if other >= 0 && role.Name != "" {
+			c.add(at+".name", "the inventory's group %s would also hold role %s; rename this role", role.Name, c.spec.Roles[other].Name)
+		}
+	}
+}
+
+// checkJoinedGroup checks an entry of inventory.groups. The joiner is nil for the cluster's.
+func (c ansibleChecker) checkJoinedGroup(at, name string, joiner *Role) {
+	c.checkGroupName(at, name)
+	if strings.HasPrefix(name, "new_") {
+		c.add(at, "groups that start with new_ are muster's, and playbooks install on them; use another name")
+	}
+	// Ansible can be set to read hyphens and dots in a group's name as underscores.
+	plain := strings.NewReplacer("-", "_", ".", "_").Replace(name)
+	for i := range c.spec.Roles {
+		owner := &c.spec.Roles[i]
+		if owner.Group() == plain && owner != joiner && len(c.spec.Roles) > 1 {
+			c.add(at, "%s is the group of role %s, whose variables and plays would reach other roles; "+
+				"use another name, and list it for both", quoted(name), owner.Name)
+		}
+	}
+}
+
+func (c ansibleChecker) checkGroupName(at, name string) {
+	if !groupName.allows(name) || slices.Contains([]string{"all", "ungrouped", "_meta"}, name) {
+		c.add(at, "%s cannot be a group's name; use letters, digits and underscores, and not all or ungrouped", quoted(name))
 	}
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/secrecy"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/yamldoc"
 )
@@ -30,11 +32,10 @@ func Load(path string, checks ...Check) (*Bundle, error) {
 		return nil, src.report(nil)
 	}
 	b := &Bundle{Spec: *spec}
-	var p problems
-	b.Spec.check(&p)
+	p := check(&b.Spec)
 	// Dir would tidy "link/.." away, which is not where the system looks.
 	dir, _ := filepath.Split(path)
-	b.readFiles(dir, &p)
+	b.readFiles(dir, p)
 	if err := src.report(b.runChecks(p.list, checks)); err != nil {
 		return nil, err
 	}
@@ -46,9 +47,8 @@ func (b *Bundle) Validate(checks ...Check) error {
 	if found := b.Spec.placeholders(); len(found) > 0 {
 		return &Error{Problems: found}
 	}
-	var p problems
-	b.Spec.check(&p)
-	walkFiles(reflect.ValueOf(b.Spec), "", func(path string, name setting.File) {
+	p := check(&b.Spec)
+	walkFiles(b.Spec, func(path string, name setting.File) {
 		if data, ok := b.Files[name]; !ok {
 			p.add(path, "the contents of %s were not sent; send each file that the cluster file names", quoted(name))
 		} else if len(data) > maxFileSize {
@@ -79,7 +79,7 @@ var (
 
 func (b *Bundle) readFiles(dir string, p *problems) {
 	total := 0
-	walkFiles(reflect.ValueOf(b.Spec), "", func(path string, name setting.File) {
+	walkFiles(b.Spec, func(path string, name setting.File) {
 		if _, ok := b.Files[name]; ok {
 			return
 		}
@@ -116,21 +116,21 @@ func readRegular(path string, room int) ([]byte, error) {
 		return nil, err
 	case !info.Mode().IsRegular():
 		return nil, errors.New("it is a directory, a pipe or a device; name a regular file")
-	case info.Size() > maxFileSize:
-		return nil, errFileSize
-	case info.Size() > int64(room):
-		return nil, errFilesSize
+	case sizeError(info.Size(), room) != nil:
+		return nil, sizeError(info.Size(), room)
 	}
+	// The file may have grown, or be one of those in /proc that have no size.
 	data, err := readAtMost(path, min(room, maxFileSize)+1)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(data) > maxFileSize: // it has grown, or is one of those in /proc that have no size
-		return nil, errFileSize
-	case len(data) > room:
-		return nil, errFilesSize
+	return data, cmp.Or(err, sizeError(int64(len(data)), room))
+}
+
+func sizeError(size int64, room int) error {
+	if size > maxFileSize {
+		return errFileSize
+	} else if size > int64(room) {
+		return errFilesSize
 	}
-	return data, nil
+	return nil
 }
 
 func readAtMost(path string, limit int) ([]byte, error) {
@@ -146,41 +146,63 @@ func readAtMost(path string, limit int) ([]byte, error) {
 func (r *Role) NodeFiles() []setting.File {
 	var files []setting.File
 	for _, keys := range []any{r.Prepare, r.Steps} {
-		walkFiles(reflect.ValueOf(keys), "", func(_ string, name setting.File) { files = append(files, name) })
+		walkFiles(keys, func(_ string, name setting.File) { files = append(files, name) })
 	}
 	slices.Sort(files)
 	return slices.Compact(files)
 }
 
-// walkFiles visits each File that is set, anywhere in v.
-func walkFiles(v reflect.Value, path string, visit func(path string, name setting.File)) {
-	walkTexts(v, path, func(path string, text reflect.Value) {
-		if text.Type() == reflect.TypeFor[setting.File]() && text.Len() > 0 {
-			visit(path, setting.File(text.String()))
+// walkFiles visits each File that is set, anywhere in root.
+func walkFiles(root any, visit func(path string, name setting.File)) {
+	Each(root, "", func(path string, name setting.File) {
+		if name != "" {
+			visit(path, name)
 		}
 	})
 }
 
-// walkTexts visits each string, of whatever type, anywhere in v.
-func walkTexts(v reflect.Value, path string, visit func(path string, text reflect.Value)) {
-	switch v.Kind() {
-	case reflect.String:
+// Each visits every value of type T in root, which is the part of a Spec at the given path.
+func Each[T any](root any, path string, visit func(path string, value T)) {
+	walk(reflect.ValueOf(root), path, func(path string, v reflect.Value) {
+		if v.Type() == reflect.TypeFor[T]() {
+			visit(path, v.Interface().(T))
+		}
+	})
+}
+
+// walk visits v and every value within it.
+func walk(v reflect.Value, path string, visit func(path string, v reflect.Value)) {
+	if v.IsValid() {
 		visit(path, v)
+	}
+	switch v.Kind() {
 	case reflect.Pointer:
-		walkTexts(v.Elem(), path, visit)
+		walk(v.Elem(), path, visit)
 	case reflect.Struct:
-		for _, f := range fieldsOf(v.Type()) {
-			walkTexts(v.FieldByIndex(f.index), keyPath(path, f.key), visit)
+		for _, key := range secrecy.Keys(v.Type()) {
+			walk(v.FieldByIndex(key.Index), keyPath(path, key.Name), visit)
 		}
 	case reflect.Slice:
 		for i := range v.Len() {
-			walkTexts(v.Index(i), itemPath(path, i), visit)
+			walk(v.Index(i), itemPath(path, i), visit)
 		}
 	case reflect.Map:
 		keys := v.MapKeys()
 		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 		for _, key := range keys {
-			walkTexts(v.MapIndex(key), keyPath(path, key.String()), visit)
+			walk(v.MapIndex(key), keyPath(path, key.String()), visit)
 		}
 	}
+}
+
+var roleKeys = secrecy.Keys(reflect.TypeFor[Role]())
+
+// SecrecyOfField returns the level of a field of a cloud's resource. A provider names a field that carries a role's key after that key,
+// as in schedulerHints or metadata.team.
+func SecrecyOfField(name string) secrecy.Level {
+	key, _, _ := strings.Cut(name, ".")
+	if at := slices.IndexFunc(roleKeys, func(k secrecy.Key) bool { return k.Name == key }); at >= 0 {
+		return roleKeys[at].Level
+	}
+	return secrecy.Public
 }

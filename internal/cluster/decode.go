@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster/muster/internal/secrecy"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/yamldoc"
@@ -29,35 +30,11 @@ func describe(v *value) string {
 	return quoted(v.Text)
 }
 
-// field is one key of a struct.
-type field struct {
-	key   string
-	index []int
-	// omitEmpty says that JSON cannot tell an empty list or map from none.
-	omitEmpty bool
-	// joined says that a text field holds a list, joined by commas. That keeps its struct comparable.
-	joined bool
-	// shorthand says that plain text in place of the struct sets this field.
-	shorthand bool
-}
-
-// fieldsOf returns a struct's keys, with those of embedded structs inline.
-func fieldsOf(t reflect.Type) []field {
-	var fields []field
-	for _, f := range reflect.VisibleFields(t) {
-		key, options, _ := strings.Cut(f.Tag.Get("json"), ",")
-		if f.IsExported() && key != "" && key != "-" {
-			fields = append(fields, field{key, f.Index, strings.Contains(options, "omitempty"), f.Tag.Get("list") == "comma", f.Tag.Get("shorthand") != ""})
-		}
-	}
-	return fields
-}
-
 // shorthandOf returns the index of the field that plain text sets, or nil.
 func shorthandOf(t reflect.Type) []int {
-	for _, f := range fieldsOf(t) {
-		if f.shorthand {
-			return f.index
+	for _, f := range secrecy.Keys(t) {
+		if f.Tag.Get("shorthand") != "" {
+			return f.Index
 		}
 	}
 	return nil
@@ -126,30 +103,32 @@ func example(t reflect.Type, text string) string {
 	if t.Kind() == reflect.Map {
 		return "{key: value}"
 	}
-	if fields := fieldsOf(t); len(fields) > 0 {
-		return "{" + fields[0].key + ": ...}"
+	if fields := secrecy.Keys(t); len(fields) > 0 {
+		return "{" + fields[0].Name + ": ...}"
 	}
 	return "{}"
 }
 
 func (s *source) decodeStruct(v *value, path string, out reflect.Value) {
-	fields := fieldsOf(out.Type())
+	fields := secrecy.Keys(out.Type())
 	var unknown []*value
 	for _, child := range v.Children {
-		i := slices.IndexFunc(fields, func(f field) bool { return f.key == child.Key })
+		i := slices.IndexFunc(fields, func(f secrecy.Key) bool { return f.Name == child.Key })
 		if i < 0 {
 			unknown = append(unknown, child)
 			continue
 		}
-		target := out.FieldByIndex(fields[i].index)
-		if fields[i].joined && child.Kind == yaml.SequenceNode {
+		target := out.FieldByIndex(fields[i].Index)
+		// A text field may hold a list, joined by commas. That keeps its struct comparable.
+		if fields[i].Tag.Get("list") == "comma" && child.Kind == yaml.SequenceNode {
 			var items []string
 			s.decode(child, keyPath(path, child.Key), reflect.ValueOf(&items).Elem())
 			target.SetString(strings.Join(items, ","))
 			continue
 		}
 		s.decode(child, keyPath(path, child.Key), target)
-		if kind := target.Kind(); fields[i].omitEmpty && (kind == reflect.Slice || kind == reflect.Map) && target.Len() == 0 {
+		// JSON cannot tell an empty list or map from none.
+		if kind := target.Kind(); fields[i].Optional && (kind == reflect.Slice || kind == reflect.Map) && target.Len() == 0 {
 			target.SetZero()
 		}
 	}
@@ -160,8 +139,8 @@ func (s *source) decodeStruct(v *value, path string, out reflect.Value) {
 
 func keysOf(t reflect.Type) []string {
 	var keys []string
-	for _, f := range fieldsOf(t) {
-		keys = append(keys, f.key)
+	for _, f := range secrecy.Keys(t) {
+		keys = append(keys, f.Name)
 	}
 	if t == reflect.TypeFor[Spec]() {
 		keys = append(keys, "defaults")
@@ -201,13 +180,9 @@ func (s *source) unknownKey(v *value, path string, t reflect.Type) {
 func (s *source) decodeMap(v *value, path string, out reflect.Value) {
 	out.Set(reflect.MakeMap(out.Type()))
 	for _, child := range v.Children {
-		key, element := reflect.New(out.Type().Key()).Elem(), reflect.New(out.Type().Elem()).Elem()
-		if err := setScalar(child.Key, key); err != nil {
-			s.fail(child, keyPath(path, child.Key), "cannot use the key %s: %v", quoted(child.Key), err)
-			continue
-		}
+		element := reflect.New(out.Type().Elem()).Elem()
 		s.decode(child, keyPath(path, child.Key), element)
-		out.SetMapIndex(key, element)
+		out.SetMapIndex(reflect.ValueOf(child.Key), element)
 	}
 }
 
@@ -268,27 +243,50 @@ func setScalar(text string, out reflect.Value) error {
 		out.SetBool(b)
 	case leadingZero.MatchString(text):
 		return errors.New("some programs read a leading zero as octal; write the number without it")
-	case out.CanInt():
-		n, err := strconv.ParseInt(text, 10, out.Type().Bits())
-		if err != nil {
-			return numberError(err)
-		}
-		out.SetInt(n)
-	case out.CanUint():
-		n, err := strconv.ParseUint(text, 10, out.Type().Bits())
-		if err != nil {
-			return numberError(err)
-		}
-		out.SetUint(n)
 	default:
-		return errors.New("muster cannot read a key of type " + out.Type().String())
+		n, err := strconv.Atoi(text)
+		if errors.Is(err, strconv.ErrRange) {
+			return errors.New("the number is too large")
+		} else if err != nil {
+			return errors.New("write a whole number in plain digits, such as 3")
+		}
+		out.SetInt(int64(n))
 	}
 	return nil
 }
 
-func numberError(err error) error {
-	if errors.Is(err, strconv.ErrRange) {
-		return errors.New("the number is too large")
+var inventoryPath = text.NewPattern(`^(defaults\.|roles\[\d+\]\.)?inventory\.`)
+
+// data returns v as JSON. Unsafe says that it lies under that tag. No message shows a value, as it may be a password.
+func (s *source) data(v *value, path string, unsafe bool) string {
+	if v.Tag == yamldoc.UnsafeTag {
+		unsafe = true
+		if !inventoryPath.MatchString(path) {
+			s.fail(v, path, "only Ansible knows the tag !unsafe, and this is hieradata; remove the tag")
+		}
 	}
-	return errors.New("write a whole number in plain digits, such as 3")
+	var parts []string
+	for _, child := range v.Children {
+		part := s.data(child, path, unsafe && child.Key != "__ansible_unsafe")
+		if v.Kind == yaml.MappingNode {
+			part = yamldoc.JSONText(child.Key) + ":" + part
+		}
+		parts = append(parts, part)
+	}
+	switch v.Kind {
+	case yaml.MappingNode:
+		return "{" + strings.Join(parts, ",") + "}"
+	case yaml.SequenceNode:
+		return "[" + strings.Join(parts, ",") + "]"
+	}
+	scalar, err := v.Scalar()
+	switch fix := yamldoc.Typography(v.Text); {
+	case err != nil:
+		s.fail(v, path, "%v", err)
+	case v.Plain && fix != "":
+		s.fail(v, path, "%s", fix)
+	case unsafe && strings.HasPrefix(scalar, `"`):
+		return `{"__ansible_unsafe":` + scalar + "}"
+	}
+	return scalar
 }

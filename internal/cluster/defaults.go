@@ -14,32 +14,20 @@ func (s *Spec) fillDefaults() {
 	s.Domain = cmp.Or(s.Domain, "localdomain")
 	s.Parallelism = cmp.Or(s.Parallelism, 16)
 	s.GossipPort = cmp.Or(s.GossipPort, DefaultGossipPort)
-	s.Endpoint.Port = cmp.Or(s.Endpoint.Port, DefaultEndpointPort)
-	s.Endpoint.Path = cmp.Or(s.Endpoint.Path, "/config")
 	s.Coordinator.TokenLifetime = cmp.Or(s.Coordinator.TokenLifetime, setting.Duration(24*time.Hour))
 	s.Coordinator.CertificateLifetime = cmp.Or(s.Coordinator.CertificateLifetime, setting.Duration(90*24*time.Hour))
-	if s.BootstrapRole() != nil {
-		s.APIPort = cmp.Or(s.APIPort, 6443)
-	}
-	s.APIPort = cmp.Or(s.APIPort, 8443)
 	if len(s.Networks) > 0 {
 		s.ServiceNetwork = cmp.Or(s.ServiceNetwork, s.ServiceNetMap[masterService], s.Primary().Name)
 	}
-	for i := range s.Roles {
-		s.fillRoleDefaults(&s.Roles[i])
+	defaultOpenShift(s)
+	defaultOpenStack(s)
+	for _, role := range s.eachRole() {
+		s.fillRoleDefaults(role)
+		defaultPrepare(role)
 	}
 }
 
 func (s *Spec) fillRoleDefaults(role *Role) {
-	switch role.Kind {
-	case setting.Master:
-		role.NodeGroup = cmp.Or(role.NodeGroup, "node-config-master")
-	case setting.Worker:
-		role.NodeGroup = cmp.Or(role.NodeGroup, "node-config-compute")
-	}
-	if len(role.Containers) == 0 && s.runsOpenShift(role) {
-		role.Containers = []string{"atomic-enterprise-node", "origin-node"}
-	}
 	for i, key := range role.SSHKeys {
 		role.SSHKeys[i] = strings.TrimSpace(key)
 	}
@@ -54,15 +42,6 @@ func (s *Spec) fillRoleDefaults(role *Role) {
 		names = slices.DeleteFunc(names, func(name string) bool { return name != s.Primary().Name && !slices.Contains(role.Networks, name) })
 	}
 	role.Networks = names
-}
-
-// runsOpenShift reports whether any key says that the role's nodes belong to OpenShift.
-func (s *Spec) runsOpenShift(role *Role) bool {
-	isOpenShifts := func(group string) bool {
-		return group == "OSEv3" || group == "nodes" || group == "masters" || strings.HasPrefix(group, "openshift_")
-	}
-	return role.Kind != "" || role.HostType != "" || role.NodeGroup != "" ||
-		slices.ContainsFunc(slices.Concat(s.Inventory.Groups, role.Inventory.Groups, role.Services), isOpenShifts)
 }
 
 func (s *Spec) networkNames() []string {

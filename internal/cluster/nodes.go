@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"cmp"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,16 +63,6 @@ func (s *Spec) NetworksOf(role *Role) []Network {
 	return slices.DeleteFunc(slices.Clone(s.Networks), func(n Network) bool { return !slices.Contains(role.Networks, n.Name) })
 }
 
-// BootstrapRole returns the role of that kind, even when its count is 0, or nil.
-func (s *Spec) BootstrapRole() *Role {
-	for r := range s.Roles {
-		if s.Roles[r].Kind == setting.Bootstrap {
-			return &s.Roles[r]
-		}
-	}
-	return nil
-}
-
 // NetworkFor returns the name of a network if the role is on it, and otherwise the primary's.
 func (s *Spec) NetworkFor(role *Role, network string) string {
 	if slices.Contains(role.Networks, network) {
@@ -81,3 +73,38 @@ func (s *Spec) NetworkFor(role *Role, network string) string {
 
 // Traits returns what the role's kind means to the coordinator's core.
 func (r *Role) Traits() setting.Traits { return r.Kind.Traits() }
+
+// DNSLabel returns what stands for the network in host names.
+func (n Network) DNSLabel() string { return cmp.Or(n.Label, strings.ReplaceAll(n.Name, "_", "")) }
+
+// Group returns the name of the role's Ansible group.
+func (r *Role) Group() string { return strings.ReplaceAll(r.Name, "-", "_") }
+
+// eachRole yields each role with its path in the file.
+func (s *Spec) eachRole() iter.Seq2[string, *Role] {
+	return func(yield func(string, *Role) bool) {
+		for i := range s.Roles {
+			if !yield(itemPath("roles", i), &s.Roles[i]) {
+				return
+			}
+		}
+	}
+}
+
+func tcp(port int) setting.Port { return setting.Port{From: port, To: port, Protocol: "tcp"} }
+
+// GossipPorts returns the ports that nodes need open to one another.
+func (s *Spec) GossipPorts() []setting.Port {
+	return []setting.Port{tcp(s.GossipPort), {From: s.GossipPort, To: s.GossipPort, Protocol: "udp"}}
+}
+
+// ServicePorts returns the ports of a role's kind, then its own. The firewall and the security groups both open them.
+func (s *Spec) ServicePorts(role *Role) []setting.Port {
+	ports := role.kindPorts(s)
+	for _, port := range role.Ports {
+		if !slices.Contains(ports, port) {
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}

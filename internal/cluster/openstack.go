@@ -2,8 +2,11 @@ package cluster
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
 	"strings"
+
+	"github.com/muster/muster/internal/setting"
 )
 
 // OpenStack makes each node a Nova server. Wherever a key names something in the cloud, an id will do too.
@@ -191,4 +194,38 @@ func defaultOpenStack(s *Spec) {
 		// Pods reach the API through the first service address, which is the load balancer's.
 		cloud.LoadBalancer = cmp.Or(cloud.LoadBalancer, &LoadBalancer{})
 	}
+}
+
+// Ingress says who may connect from outside the cluster. What it does not name is open to the cluster alone.
+type Ingress struct {
+	// SSH has the ranges that may use SSH and ping. Default: anywhere.
+	SSH []netip.Prefix `json:"ssh,omitempty"`
+	// API has the ranges that may reach the masters' API. Default: anywhere.
+	API []netip.Prefix `json:"api,omitempty"`
+	// Web has the ranges that may reach 80 and 443 on infra nodes. Default: anywhere.
+	Web []netip.Prefix `json:"web,omitempty"`
+	// Node has the ranges that may reach node ports and every role's own ports. Default: none.
+	Node []netip.Prefix `json:"node,omitempty"`
+	// Ports has up to 1000 entries, each of which opens a port of one role to ranges.
+	Ports []IngressPort `json:"ports,omitempty"`
+}
+
+// IngressPort opens a port of one role in the security groups. It does not change the nodes' own firewall.
+type IngressPort struct {
+	// Role is the name of the role whose nodes have the port.
+	Role string `json:"role" public:"true"`
+	// Port is written as in a role's ports: 80, 53/udp or 30000-32767/tcp.
+	Port setting.Port `json:"port"`
+	// From has the ranges that may connect. Anywhere is 0.0.0.0/0 or ::/0.
+	From []netip.Prefix `json:"from"`
+}
+
+// ServerMetadata returns a node's Nova metadata: what openshift-ansible's tools read, then the cluster's,
+// the role's and the service's, each winning over those before it.
+func (s *Spec) ServerMetadata(node Node) map[string]string {
+	metadata := s.upstreamMetadata(node)
+	maps.Copy(metadata, s.Metadata)
+	maps.Copy(metadata, node.Role.Metadata)
+	maps.Copy(metadata, node.Role.ServiceMetadata)
+	return metadata
 }

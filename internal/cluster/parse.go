@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"encoding/json"
 	"reflect"
 	"slices"
 
@@ -22,11 +23,10 @@ const (
 // Parse reads and checks a cluster file, but not the files that it names. The name is for messages. Any error is an *Error.
 func Parse(name string, data []byte) (*Spec, error) {
 	spec, src := decodeSpec(name, data)
-	var p problems
-	if spec != nil {
-		spec.check(&p)
+	if spec == nil {
+		return nil, src.report(nil)
 	}
-	if err := src.report(p.list); err != nil {
+	if err := src.report(check(spec).list); err != nil {
 		return nil, err
 	}
 	return spec, nil
@@ -37,7 +37,7 @@ func decodeSpec(name string, data []byte) (*Spec, *source) {
 	src := &source{name: name, written: map[string]*value{}, unread: map[string]bool{}, hidesDefault: map[*value]bool{}}
 	root, found := yamldoc.Read(data, yamldoc.UnsafeTag)
 	for _, p := range found {
-		src.problems = append(src.problems, Problem{Line: p.Line, Path: p.Path, Message: p.Message})
+		src.problems = append(src.problems, Problem(p))
 	}
 	if root == nil && len(found) == 0 {
 		src.problems = []Problem{{Line: 1, Message: `the file is empty; "muster init" prints one to start from`}}
@@ -139,4 +139,18 @@ func (s *source) checkZeros(spec *Spec) {
 			role.Networks = []string{spec.Primary().Name}
 		}
 	}
+}
+
+// YAML returns a cluster file that parses back to an equal Spec.
+func (s *Spec) YAML() ([]byte, error) {
+	// Going through JSON gives the file and the API the same keys, in the same order.
+	data, err := json.Marshal(s)
+	if err != nil {
+		return nil, err
+	}
+	node, err := yamldoc.FromJSON(data)
+	if err != nil {
+		return nil, err
+	}
+	return yamldoc.Write(node)
 }

@@ -23,7 +23,7 @@ func (e *Error) OnlyPlaceholders() bool {
 // placeholders finds those of a Spec that did not come from a file, where only text can hold one.
 func (s *Spec) placeholders() []Problem {
 	var found []Problem
-	walkTexts(reflect.ValueOf(s), "", func(path string, text reflect.Value) {
+	walk(reflect.ValueOf(s), "", func(path string, text reflect.Value) {
 		if text.String() == Placeholder || text.Type() == reflect.TypeFor[setting.Data]() && text.String() == `"`+Placeholder+`"` {
 			found = append(found, Problem{Path: path, Message: placeholderMessage})
 		}

@@ -78,25 +78,3 @@ func (r Repair) WithDefaults() Repair {
 	r.After, r.MaxUnreachable = cmp.Or(r.After, setting.Duration(10*time.Minute)), cmp.Or(r.MaxUnreachable, "10%")
 	return r
 }
-
-func (s *Spec) checkRollouts(p *problems) {
-	durations := map[string]setting.Duration{"repair.after": s.Repair.After}
-	for i, role := range s.Roles {
-		at := itemPath("roles", i)
-		durations[at+".rollout.minReady"], durations[at+".rollout.timeout"] = role.Rollout.MinReady, role.Rollout.Timeout
-		checkHook(role.Hooks.Drain, at+".hooks.drain", p)
-		checkHook(role.Hooks.Leave, at+".hooks.leave", p)
-		checkHook(role.Hooks.Join, at+".hooks.join", p)
-		checkHook(role.Hooks.Ready, at+".hooks.ready", p)
-		if leave, join := role.Hooks.Leave.IsSet(), role.Hooks.Join.IsSet(); (leave || join) && role.Kind != setting.Master {
-			p.add(at+".hooks", "leave and join are for masters; move them to a role of kind master")
-		} else if leave != join {
-			p.add(at+".hooks", "leave and join come together, as a replacement needs both; add the other")
-		}
-	}
-	for path, duration := range durations {
-		if duration < 0 {
-			p.add(path, "must be more than 0")
-		}
-	}
-}

@@ -140,18 +140,6 @@ type Network struct {
 	setting.Isolation
 }
 
-// Endpoint describes the config server on the bootstrap node.
-type Endpoint struct {
-	// Port is where the server listens. Default: 49500.
-	Port int `json:"port,omitempty"`
-	// Path comes before the kind of node. Default: /config, which gives /config/master and /config/worker.
-	Path string `json:"path,omitempty" public:"true"`
-	// CAFile has PEM certificates to trust, when the server is not muster's own.
-	CAFile setting.File `json:"caFile,omitempty"`
-	// InsecureSkipVerify trusts any certificate from the server. Not with CAFile.
-	InsecureSkipVerify bool `json:"insecureSkipVerify,omitempty"`
-}
-
 // Role is a set of like nodes.
 type Role struct {
 	// Name is also the role's Ansible group. Up to 63 letters, digits, hyphens and underscores, starting with a letter.
@@ -229,10 +217,12 @@ type Ignition struct {
 	Timeout setting.Duration `json:"timeout,omitempty"`
 }
 
-// Serve names the whole configs that a bootstrap node's agent hands out.
-type Serve struct {
-	// Master is the config of the masters. It cannot be a pointer config.
-	Master setting.File `json:"master,omitempty"`
-	// Worker is the config of the workers. It cannot be a pointer config.
-	Worker setting.File `json:"worker,omitempty"`
-}
+// AgentSource is where a new server gets its agent. The zero value means FromCoordinator.
+type AgentSource string
+
+// The sources of an agent.
+const (
+	FromCoordinator AgentSource = "coordinator"
+	FromRepository  AgentSource = "repository"
+	FromImage       AgentSource = "image"
+)

@@ -7,18 +7,20 @@ import (
 	"strings"
 )
 
-// checkAddresses concerns the addresses that the file names, and the room that is left for the other nodes.
-func (s *Spec) checkAddresses(p *problems) {
+// addressChecker checks the addresses that the file names, and the room that is left for the other nodes.
+type addressChecker checker
+
+func (c addressChecker) check() {
 	taken := map[netip.Addr]string{}
-	if cloud := s.Provider.OpenStack; cloud != nil && cloud.LoadBalancer != nil {
+	if cloud := c.spec.Provider.OpenStack; cloud != nil && cloud.LoadBalancer != nil {
 		taken[cloud.LoadBalancer.Address] = openStackPath + ".loadBalancer.address"
 	}
-	for i := range s.Roles {
-		s.checkFixedIPs(&s.Roles[i], itemPath("roles", i), taken, p)
+	for path, role := range c.spec.eachRole() {
+		c.checkFixedIPs(role, path, taken)
 	}
-	for i, network := range s.Networks {
-		if path := itemPath("networks", i); network.hasRange() && network.checkPool(path+".pool", p) && s.makes(network) {
-			s.checkRoom(network, path, p)
+	for i, network := range c.spec.Networks {
+		if path := itemPath("networks", i); network.hasRange() && c.checkPool(network, path+".pool") && c.makes(network) {
+			c.checkRoom(network, path)
 		}
 	}
 }
@@ -27,28 +29,28 @@ func (s *Spec) checkAddresses(p *problems) {
 func (n Network) hasRange() bool { return n.CIDR.IsValid() && n.CIDR == n.CIDR.Masked() }
 
 // makes reports whether muster makes a network, and so knows its gateway and pool.
-func (s *Spec) makes(n Network) bool {
-	return s.Provider.None == nil && (s.Provider.OpenStack == nil || n.Create)
+func (c addressChecker) makes(n Network) bool {
+	return c.spec.Provider.None == nil && (c.spec.Provider.OpenStack == nil || n.Create)
 }
 
-func (n Network) checkPool(path string, p *problems) (sound bool) {
+func (c addressChecker) checkPool(n Network, path string) (sound bool) {
 	switch pool := n.Pool; {
 	case pool == AddressPool{}:
 		return true
 	case !n.CIDR.Contains(pool.Start) || !n.CIDR.Contains(pool.End) || pool.End.Less(pool.Start):
-		p.add(path, "needs a start and an end, in that order, within %s", n.CIDR)
+		c.add(path, "needs a start and an end, in that order, within %s", n.CIDR)
 	case !n.inside(pool.Start) || !n.inside(pool.End):
-		p.add(path, "no node can have the first or last address of %s; leave them out", n.CIDR)
+		c.add(path, "no node can have the first or last address of %s; leave them out", n.CIDR)
 	case pool.contains(n.Gateway()):
-		p.add(path, "holds %s, which is kept for the gateway; leave that out, or set gateway to an address outside the pool", n.Gateway())
+		c.add(path, "holds %s, which is kept for the gateway; leave that out, or set gateway to an address outside the pool", n.Gateway())
 	default:
 		return true
 	}
 	return false
 }
 
-func (s *Spec) checkFixedIPs(role *Role, path string, taken map[netip.Addr]string, p *problems) {
-	networks := s.NetworksOf(role)
+func (c addressChecker) checkFixedIPs(role *Role, path string, taken map[netip.Addr]string) {
+	networks := c.spec.NetworksOf(role)
 	skipped := map[int]bool{}
 	for _, index := range role.SkipIndexes {
 		skipped[index] = true
@@ -57,7 +59,7 @@ func (s *Spec) checkFixedIPs(role *Role, path string, taken map[netip.Addr]strin
 		path := path + ".fixedIPs." + name
 		at := slices.IndexFunc(networks, func(n Network) bool { return n.Name == name })
 		if at < 0 {
-			p.add(path, "role %s is on no network of that name; use one of %s", role.Name, strings.Join(role.Networks, ", "))
+			c.add(path, "role %s is on no network of that name; use one of %s", role.Name, strings.Join(role.Networks, ", "))
 			continue
 		}
 		usable := 0
@@ -68,41 +70,41 @@ func (s *Spec) checkFixedIPs(role *Role, path string, taken map[netip.Addr]strin
 			usable++
 			entry := itemPath(path, index)
 			if other := taken[address]; other != "" && networks[at].CIDR.Contains(address) {
-				p.add(entry, "%s is also given at %s; choose another", address, other)
-			} else if s.checkChosen(networks[at], address, entry, p) {
+				c.add(entry, "%s is also given at %s; choose another", address, other)
+			} else if c.checkChosen(networks[at], address, entry) {
 				taken[address] = entry
 			}
 		}
 		if usable < role.Count {
-			p.add(path, "has addresses for %d of the role's %d nodes, by index; add the rest", usable, role.Count)
+			c.add(path, "has addresses for %d of the role's %d nodes, by index; add the rest", usable, role.Count)
 		}
 	}
 }
 
 // checkChosen reports whether an address that the file gives to a node or a load balancer can be had.
-func (s *Spec) checkChosen(n Network, address netip.Addr, path string, p *problems) bool {
+func (c addressChecker) checkChosen(n Network, address netip.Addr, path string) bool {
 	switch {
 	case !n.hasRange():
 	case !n.CIDR.Contains(address):
-		p.add(path, "%s is outside %s; choose an address in that range", address, n.CIDR)
+		c.add(path, "%s is outside %s; choose an address in that range", address, n.CIDR)
 	case !n.inside(address):
-		p.add(path, "%s is the first or last address of %s, which nothing can have; choose another", address, n.CIDR)
-	case address == n.GatewayIP || (s.makes(n) && address == n.Gateway()):
-		p.add(path, "%s is kept for the gateway; choose another address, or set the gateway of network %s", address, n.Name)
+		c.add(path, "%s is the first or last address of %s, which nothing can have; choose another", address, n.CIDR)
+	case address == n.GatewayIP || (c.makes(n) && address == n.Gateway()):
+		c.add(path, "%s is kept for the gateway; choose another address, or set the gateway of network %s", address, n.Name)
 	default:
 		return true
 	}
 	return false
 }
 
-func (s *Spec) checkRoom(n Network, path string, p *problems) {
+func (c addressChecker) checkRoom(n Network, path string) {
 	wanted := 0
-	for _, role := range s.Roles {
+	for _, role := range c.spec.Roles {
 		if slices.Contains(role.Networks, n.Name) && len(role.FixedIPs[n.Name]) == 0 {
 			wanted += max(role.Count, 0)
 		}
 	}
-	free, room := s.FreeRanges(n), 0
+	free, room := c.spec.FreeRanges(n), 0
 	for _, pool := range free {
 		for address := pool.Start; room < wanted && pool.contains(address); address = address.Next() {
 			room++
@@ -113,8 +115,8 @@ func (s *Spec) checkRoom(n Network, path string, p *problems) {
 		path, what = parentPath(path)+".pool", "the pool"
 	}
 	if room < wanted {
-		p.add(path, "%s has room for %d of its %d nodes, besides the gateway and any fixed addresses; choose a larger range", what, room, wanted)
-	} else if len(free) == 0 && s.Provider.OpenStack != nil {
-		p.add(path, "%s has no address left for Neutron's DHCP server; choose a larger range", what)
+		c.add(path, "%s has room for %d of its %d nodes, besides the gateway and any fixed addresses; choose a larger range", what, room, wanted)
+	} else if len(free) == 0 && c.spec.Provider.OpenStack != nil {
+		c.add(path, "%s has no address left for Neutron's DHCP server; choose a larger range", what)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"reflect"
 	"strings"
+	"sync"
 
 	"github.com/muster/muster/internal/setting"
 )
@@ -34,17 +35,25 @@ type Key struct {
 	Optional bool
 	// Index is for reflect.Value.FieldByIndex.
 	Index []int
+	Tag reflect.StructTag
 }
 
-// Keys returns a struct's keys, with those of embedded structs inline.
+// knownKeys has the result of Keys for each type, as finding fields by reflection is slow.
+var knownKeys sync.Map
+
+// Keys returns a struct's keys, with those of embedded structs inline. The caller must not change them.
 func Keys(t reflect.Type) []Key {
+	if known, ok := knownKeys.Load(t); ok {
+		return known.([]Key)
+	}
 	var keys []Key
 	for _, field := range reflect.VisibleFields(t) {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if field.IsExported() && name != "" && name != "-" {
-			keys = append(keys, Key{Name: name, Level: levelOf(field), Optional: options != "", Index: field.Index})
+			keys = append(keys, Key{Name: name, Level: levelOf(field), Optional: options != "", Index: field.Index, Tag: field.Tag})
 		}
 	}
+	knownKeys.Store(t, keys)
 	return keys
 }
 

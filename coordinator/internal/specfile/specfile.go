@@ -9,6 +9,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
@@ -51,8 +52,10 @@ func checkContents(b *cluster.Bundle) []cluster.Problem {
 			c.checkSupport(path+".ignition.file", role.Ignition.File, config, role)
 		}
 		if role == b.Spec.BootstrapRole() {
-			c.checkServed(path+".serve.master", role.Serve.Master, setting.Master)
-			c.checkServed(path+".serve.worker", role.Serve.Worker, setting.Worker)
+			served := role.Serve.Files()
+			for _, kind := range slices.Sorted(maps.Keys(served)) {
+				c.checkServed(path+".serve."+string(kind), served[kind], kind)
+			}
 		}
 	}
 	return c.problems

@@ -19,15 +19,8 @@ const maxStepFile = 1 << 20
 
 // checkSteps checks the files that a role's steps name. No message quotes a script or a key.
 func (c *checker) checkSteps(path string, role *cluster.Role) {
-	c.checkText(path+".preNetwork.file", role.PreNetwork.File, checkScript)
+	cluster.Each(role, path, func(path string, hook setting.Hook) { c.checkText(path+".file", hook.File, checkScript) })
 	c.checkText(path+".networkConfig.file", role.NetworkConfig.File, checkScript)
-	c.checkText(path+".upgradeInit.file", role.UpgradeInit.File, checkScript)
-	c.checkText(path+".preConfig.file", role.PreConfig.File, checkScript)
-	c.checkText(path+".configCommand.file", role.ConfigCommand.File, checkScript)
-	c.checkText(path+".hooks.drain.file", role.Hooks.Drain.File, checkScript)
-	c.checkText(path+".hooks.leave.file", role.Hooks.Leave.File, checkScript)
-	c.checkText(path+".hooks.join.file", role.Hooks.Join.File, checkScript)
-	c.checkText(path+".hooks.ready.file", role.Hooks.Ready.File, checkScript)
 	c.checkText(path+".networkConfig.osNetConfig", role.NetworkConfig.OSNetConfig, func(data []byte) error {
 		variables := sampleVariables(&c.Spec, role)
 		if variables == nil {

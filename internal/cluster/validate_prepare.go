@@ -40,7 +40,7 @@ var (
 // maxWord leaves room for a prefix and a suffix in a file's name.
 const maxWord = 200
 
-func (w word) check(at, value string, p *problems) {
+func (p *problems) checkWord(w word, at, value string) {
 	if len(value) > maxWord {
 		p.add(at, "is longer than %d bytes; shorten it", maxWord)
 	} else if !w.pattern.MatchString(value) {
@@ -48,123 +48,129 @@ func (w word) check(at, value string, p *problems) {
 	}
 }
 
-func (w word) checkEach(at string, values []string, p *problems) {
+func (p *problems) checkWords(w word, at string, values []string) {
 	for i, value := range values {
-		w.check(itemPath(at, i), value, p)
+		p.checkWord(w, itemPath(at, i), value)
 	}
 }
 
-func validatePrepare(s *Spec, role *Role, at string, p *problems) {
-	if role.StepTimeout < 0 {
-		p.add(at+".stepTimeout", "must be more than 0")
+// prepareChecker checks the keys of the steps that ready a host.
+type prepareChecker checker
+
+func (c prepareChecker) check() {
+	for path, role := range c.spec.eachRole() {
+		c.checkRole(role, path)
 	}
-	checkPackageManager(role.PackageManager, at+".packageManager", p)
+}
+
+func (c prepareChecker) checkRole(role *Role, at string) {
+	c.checkPackageManager(role.PackageManager, at+".packageManager")
 	for i, repo := range role.Repos {
-		checkRepo(repo, itemPath(at+".repos", i), p)
+		c.checkRepo(repo, itemPath(at+".repos", i))
 		if slices.ContainsFunc(role.Repos[:i], func(earlier setting.Repo) bool { return earlier.Name == repo.Name }) {
-			p.add(itemPath(at+".repos", i)+".name", "another repository is named %s; give each its own name", quoted(repo.Name))
+			c.add(itemPath(at+".repos", i)+".name", "another repository is named %s; give each its own name", quoted(repo.Name))
 		}
 	}
-	packageWord.checkEach(at+".packages", role.Packages, p)
-	packageWord.checkEach(at+".nodePackages", role.NodePackages, p)
-	checkStorage(role.Storage, at+".storage", p)
-	if role.Storage.Path != "" && s.Provider.OpenStack != nil && role.Volume.Size == 0 {
-		p.add(at+".storage", `role %s has no volume to mount; set volume.size, or remove this key (storage: "" undoes a default)`, quoted(role.Name))
+	c.checkWords(packageWord, at+".packages", role.Packages)
+	c.checkWords(packageWord, at+".nodePackages", role.NodePackages)
+	c.checkStorage(role.Storage, at+".storage")
+	if role.Storage.Path != "" && c.spec.Provider.OpenStack != nil && role.Volume.Size == 0 {
+		c.add(at+".storage", `role %s has no volume to mount; set volume.size, or remove this key (storage: "" undoes a default)`, quoted(role.Name))
 	}
-	checkKernel(role.Kernel, at+".kernel", p)
-	checkRuntime(role.Runtime, at+".runtime", p)
-	checkAWS(role.AWS, at+".aws", p)
-	interfaceWord.checkEach(at+".firewall.trustedInterfaces", role.Firewall.TrustedInterfaces, p)
+	c.checkKernel(role.Kernel, at+".kernel")
+	c.checkRuntime(role.Runtime, at+".runtime")
+	c.checkAWS(role.AWS, at+".aws")
+	c.checkWords(interfaceWord, at+".firewall.trustedInterfaces", role.Firewall.TrustedInterfaces)
 	if role.Firewall.Skip && role.Firewall.Block {
-		p.add(at+".firewall.skip", "firewall.block is set too; keep one of the two")
+		c.add(at+".firewall.skip", "firewall.block is set too; keep one of the two")
 	}
 }
 
-func checkPackageManager(m setting.PackageManager, at string, p *problems) {
+func (c prepareChecker) checkPackageManager(m setting.PackageManager, at string) {
 	if !slices.Contains([]string{"", "dnf", "yum", "apt"}, m.Name) {
-		p.add(at+".name", "%s is not a package manager; write dnf, yum or apt, or leave it out for the image's own", quoted(m.Name))
+		c.add(at+".name", "%s is not a package manager; write dnf, yum or apt, or leave it out for the image's own", quoted(m.Name))
 	}
 	if m.Releasever != "" {
-		releaseWord.check(at+".releasever", m.Releasever, p)
+		c.checkWord(releaseWord, at+".releasever", m.Releasever)
 	}
 }
 
-func checkRepo(r setting.Repo, at string, p *problems) {
-	repoWord.check(at+".name", r.Name, p)
+func (c prepareChecker) checkRepo(r setting.Repo, at string) {
+	c.checkWord(repoWord, at+".name", r.Name)
 	// The URL is never shown, as it may hold a password.
 	u, err := url.Parse(r.URL)
 	switch {
 	case err == nil && u.User != nil:
-		p.add(at+".url", "holds a user or a password, which would be stored in the spec and readable on the node; remove it")
+		c.add(at+".url", "holds a user or a password, which would be stored in the spec and readable on the node; remove it")
 	case err != nil || len(r.URL) > 10*maxWord || !repoURLPattern.MatchString(r.URL) ||
 		(u.Scheme != "file" || u.Path == "") && (u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == ""):
-		p.add(at+".url", "is not an http, https or file URL; write one such as https://mirror.example.test/origin, with any space or comma percent-encoded")
+		c.add(at+".url", "is not an http, https or file URL; write one such as https://mirror.example.test/origin, with any space or comma percent-encoded")
 	case r.CAFile != "" && u.Scheme != "https":
-		p.add(at+".caFile", "applies only to an https URL; remove it, or change the URL")
+		c.add(at+".caFile", "applies only to an https URL; remove it, or change the URL")
 	}
 	if r.GPGKey != "" && r.InsecureSkipSignatures {
-		p.add(at+".insecureSkipSignatures", "gpgKey is set too; keep one of the two")
+		c.add(at+".insecureSkipSignatures", "gpgKey is set too; keep one of the two")
 	}
 	if r.Suite != "" {
-		suiteWord.check(at+".suite", r.Suite, p)
+		c.checkWord(suiteWord, at+".suite", r.Suite)
 	}
-	componentWord.checkEach(at+".components", r.Components, p)
+	c.checkWords(componentWord, at+".components", r.Components)
 	if len(r.Components) > 0 && (r.Suite == "" || strings.HasSuffix(r.Suite, "/")) {
-		p.add(at+".components", "a flat repository has no components; remove them, or set a suite such as bookworm")
+		c.add(at+".components", "a flat repository has no components; remove them, or set a suite such as bookworm")
 	}
 }
 
-func checkStorage(s setting.Storage, at string, p *problems) {
+func (c prepareChecker) checkStorage(s setting.Storage, at string) {
 	within := func(a, b string) bool { return strings.HasPrefix(a+"/", b+"/") }
 	switch {
 	case s.Path == "":
 		if s.Filesystem != "" || len(s.Options) > 0 || s.MountOver || s.QuickScan {
-			p.add(at+".path", "is missing; say where the volume is mounted, as in /var/lib/docker")
+			c.add(at+".path", "is missing; say where the volume is mounted, as in /var/lib/docker")
 		}
 		return
 	case len(s.Path) > maxWord || !storageWord.pattern.MatchString(s.Path):
-		storageWord.check(at+".path", s.Path, p)
+		c.checkWord(storageWord, at+".path", s.Path)
 	case path.Clean(s.Path) != s.Path:
-		p.add(at+".path", "%s has . or .. in it; write %s", quoted(s.Path), path.Clean(s.Path))
+		c.add(at+".path", "%s has . or .. in it; write %s", quoted(s.Path), path.Clean(s.Path))
 	case slices.ContainsFunc(systemDirs, func(dir string) bool { return within(s.Path, dir) || within(dir, s.Path) }):
-		p.add(at+".path", "a mount at %s would hide the system's own files; choose a directory such as /var/lib/docker", s.Path)
+		c.add(at+".path", "a mount at %s would hide the system's own files; choose a directory such as /var/lib/docker", s.Path)
 	}
 	if s.Filesystem != "xfs" && s.Filesystem != "ext4" {
-		p.add(at+".filesystem", "muster cannot make %s; write xfs or ext4", quoted(s.Filesystem))
+		c.add(at+".filesystem", "muster cannot make %s; write xfs or ext4", quoted(s.Filesystem))
 	}
-	mountWord.checkEach(at+".options", s.Options, p)
+	c.checkWords(mountWord, at+".options", s.Options)
 }
 
-func checkKernel(k setting.Kernel, at string, p *problems) {
-	moduleWord.checkEach(at+".modules", k.Modules, p)
+func (c prepareChecker) checkKernel(k setting.Kernel, at string) {
+	c.checkWords(moduleWord, at+".modules", k.Modules)
 	for _, name := range slices.Sorted(maps.Keys(k.Sysctls)) {
-		sysctlWord.check(keyPath(at+".sysctls", name), name, p)
-		sysctlValue.check(keyPath(at+".sysctls", name), k.Sysctls[name], p)
+		c.checkWord(sysctlWord, keyPath(at+".sysctls", name), name)
+		c.checkWord(sysctlValue, keyPath(at+".sysctls", name), k.Sysctls[name])
 	}
 	for _, name := range slices.Sorted(maps.Keys(k.SELinuxBooleans)) {
-		booleanWord.check(keyPath(at+".selinuxBooleans", name), name, p)
+		c.checkWord(booleanWord, keyPath(at+".selinuxBooleans", name), name)
 	}
 }
 
-func checkRuntime(r setting.Runtime, at string, p *problems) {
+func (c prepareChecker) checkRuntime(r setting.Runtime, at string) {
 	switch {
 	case r.Name == "" && (len(r.Packages) > 0 || r.ConfigFile != ""):
-		p.add(at+".name", "is missing; write docker or crio")
+		c.add(at+".name", "is missing; write docker or crio")
 	case r.Name != "" && r.Name != setting.RuntimeDocker && r.Name != setting.RuntimeCRIO:
-		p.add(at+".name", "%s is not a container runtime; write docker or crio", quoted(r.Name))
+		c.add(at+".name", "%s is not a container runtime; write docker or crio", quoted(r.Name))
 	}
-	packageWord.checkEach(at+".packages", r.Packages, p)
+	c.checkWords(packageWord, at+".packages", r.Packages)
 }
 
-func checkAWS(a setting.AWS, at string, p *problems) {
+func (c prepareChecker) checkAWS(a setting.AWS, at string) {
 	if a == (setting.AWS{}) {
 		return
 	}
 	// The value is never shown, in case it is the secret.
 	if len(a.AccessKeyID) > maxWord || !accessKeyID.MatchString(a.AccessKeyID) {
-		p.add(at+".accessKeyID", "is missing or is not an access key's id; write the part that begins with AKIA")
+		c.add(at+".accessKeyID", "is missing or is not an access key's id; write the part that begins with AKIA")
 	}
 	if a.SecretAccessKeyFile == "" {
-		p.add(at+".secretAccessKeyFile", "is missing; name a file that holds the secret and nothing else")
+		c.add(at+".secretAccessKeyFile", "is missing; name a file that holds the secret and nothing else")
 	}
 }

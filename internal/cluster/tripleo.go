@@ -2,8 +2,11 @@ package cluster
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
+
+// This file has the keys that come from TripleO's templates. Their rules are in tripleo_validate.go.
 
 // masterService is the service whose network is the cluster's serviceNetwork.
 const masterService = "openshift_master"
@@ -19,9 +22,6 @@ type RoleNames struct {
 	InHostsFiles *bool `json:"inHostsFiles,omitempty"`
 }
 
-// DNSLabel returns what stands for the network in host names.
-func (n Network) DNSLabel() string { return cmp.Or(n.Label, strings.ReplaceAll(n.Name, "_", "")) }
-
 // NetworkOfService returns the name of the network on which a role's nodes run a service.
 func (s *Spec) NetworkOfService(role *Role, service string) string {
 	if service == masterService {
@@ -33,4 +33,26 @@ func (s *Spec) NetworkOfService(role *Role, service string) string {
 // HostnameNetworkOf returns the name of the network on which the own names of a role's nodes resolve.
 func (s *Spec) HostnameNetworkOf(role *Role) string {
 	return s.NetworkFor(role, cmp.Or(role.HostnameNetwork, s.ServiceNetwork))
+}
+
+// ServiceGroups returns those of a role's services that name a group. One whose name has another meaning in the inventory does not.
+func (s *Spec) ServiceGroups(role *Role) []string {
+	return slices.DeleteFunc(slices.Clone(role.Services), func(service string) bool { return s.serviceClash(role, service) != "" })
+}
+
+// serviceClash says which other meaning a service's name has as a group, if it has one.
+func (s *Spec) serviceClash(role *Role, service string) string {
+	kind, builtIn := builtInGroups[service]
+	switch {
+	case service == role.Group() || service == role.TypeGroup() || (kind != "" && kind == role.Kind):
+		return ""
+	case builtIn || service == "_meta" || strings.HasPrefix(service, "new_") || strings.HasPrefix(service, "tag_"):
+		return "is one that muster fills"
+	}
+	for i := range s.Roles {
+		if other := &s.Roles[i]; other.Group() == service || other.TypeGroup() == service {
+			return "is that of role " + other.Name
+		}
+	}
+	return ""
 }
