@@ -6,7 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/coordinator/internal/importer"
+	"github.com/muster/muster/coordinator/internal/profile/importer"
+	"github.com/muster/muster/coordinator/internal/profile/openshift/ansible"
+	"github.com/muster/muster/coordinator/internal/profile/tripleo/heat"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 )
@@ -30,7 +32,7 @@ func (s *session) importCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return s.printImport(importer.TripleO(*stack, files))
+		return s.printImport(heat.Import(*stack, files))
 	}
 	command.AddCommand(tripleO, &cobra.Command{
 		Use: "openshift-ansible PATH...", Short: "Import an inventory, or group_vars", Args: cobra.MinimumNArgs(1),
@@ -38,11 +40,11 @@ func (s *session) importCommand() *cobra.Command {
 			"An inventory's hosts become servers to adopt. Without any, the variables that describe servers become keys.\n" +
 			"The other variables go to inventory.groupVars and to the roles, with their expressions as they are.",
 		RunE: func(_ *cobra.Command, paths []string) error {
-			files, notes, err := importer.ReadAnsibleFiles(paths)
+			files, notes, err := ansible.ReadFiles(paths)
 			if err != nil {
 				return err
 			}
-			result, err := importer.OpenShiftAnsible(files)
+			result, err := ansible.Import(files)
 			result.Notes = append(notes, result.Notes...)
 			return s.printImport(result, err)
 		},

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Group is one of Ansible's.
+// Group is a group of hosts in an inventory.
 type Group struct {
 	Hosts, Children []string
 	Vars            Mapping

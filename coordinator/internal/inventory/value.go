@@ -48,7 +48,7 @@ type Variable struct {
 // With appends a variable.
 func (m Mapping) With(name string, v Value) Mapping { return append(m, Variable{name, v}) }
 
-// isTemplate says whether Ansible would hand the text to Jinja.
+// isTemplate reports whether Ansible would hand the text to Jinja.
 func (t Text) isTemplate() bool {
 	s := string(t)
 	return strings.Contains(s, "{{") || strings.Contains(s, "{%") || strings.Contains(s, "{#") || strings.HasPrefix(s, "#jinja2:")

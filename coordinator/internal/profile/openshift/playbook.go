@@ -10,7 +10,7 @@ import (
 	"github.com/muster/muster/internal/setting"
 )
 
-// Playbook is one of openshift-ansible's.
+// Playbook names one of openshift-ansible's playbooks.
 type Playbook string
 
 // The playbooks.
