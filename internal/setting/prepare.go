@@ -13,7 +13,7 @@ type Prepare struct {
 	// Storage formats a blank data volume, and mounts it. With the openstack provider it needs volume.size.
 	Storage Storage `json:"storage,omitzero"`
 	// Kernel holds kernel-wide settings. Its first four switches are on by default for a role with a kind and an Ignition step. One that
-	// is off leaves the machine's own setting alone.
+	// is off leaves the server's own setting alone.
 	Kernel Kernel `json:"kernel,omitzero"`
 	// Runtime is the container runtime to install and start.
 	Runtime Runtime `json:"runtime,omitzero"`
@@ -68,7 +68,7 @@ type Storage struct {
 }
 
 // Kernel holds kernel-wide settings. Unset, each of the four switches is on for a role with a kind and an Ignition step.
-// One that is off leaves the machine's own setting alone.
+// One that is off leaves the server's own setting alone.
 type Kernel struct {
 	// DisableSwap turns swap off, and keeps it off after a reboot.
 	DisableSwap *bool `json:"disableSwap,omitempty"`

@@ -173,7 +173,7 @@ var hints = []struct {
 	{text.NewPattern(`^network_config$`), "write the role's networkConfig"},
 	{text.NewPattern(`^config_drive$`), "name a cloud-config in userData"},
 	{text.NewPattern(`^ansible_playbooks$`), "write the role's preNetwork or preConfig, or run the playbook on muster's inventory"},
-	{text.NewPattern(`^(name|profile|resource_class|capabilities|traits)$`), "pick machines by flavor and schedulerHints"},
+	{text.NewPattern(`^(name|profile|resource_class|capabilities|traits)$`), "pick servers by flavor and schedulerHints"},
 	{text.NewPattern(`ControlPlaneSubnet$`), "ctlplane has one range in muster, and every role is on it"},
 	{text.NewPattern(`^vip$|VirtualFixedIPs$|^ControlFixedIPs$|_virtual_ip$`), "muster makes no virtual IPs; keep their addresses out of the pools"},
 	{text.NewPattern(`^\w+(Count|Flavor|HostnameFormat|IPs|SchedulerHints|RemovalPolicies|ExtraConfig)$|::Ports::`), "it is for no role or network of these files, or muster has no such setting"},
