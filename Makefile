@@ -49,8 +49,9 @@ packages: nfpm
 	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' ARCHES='$(ARCHES)' NFPM='$(NFPM)' packaging/build
 
 # Rewrites the schema and the generated parts of the reference pages, and adds to the Go API's baseline. `make test` fails while one is stale.
-docs:
-	MUSTER_WRITE_DOCS=1 go test -count=1 -run '^(TestDocsAreCurrent|TestTheGoAPIIsKept)$$' ./test/reference
+docs: build
+	go run -trimpath ./internal/cmd/docgen bin/muster bin/muster-agent
+	MUSTER_WRITE_DOCS=1 go test -count=1 -run TestTheGoAPIIsKept ./test/reference
 
 # The end-to-end tests build the programs themselves, so a cached result could be stale. They mostly wait, so several share a core,
 # and they go first.

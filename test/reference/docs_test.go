@@ -1,15 +1,13 @@
+// Package reference tests that the reference pages, the schema and the Go API's baseline agree with the code.
 package reference
 
 import (
-	"net/netip"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"reflect"
-	"strings"
 	"testing"
 
-	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/test/harness"
 )
 
@@ -27,65 +25,28 @@ func output(t *testing.T, program string, args ...string) string {
 	return result.Stdout
 }
 
-// TestDocsAreCurrent is also what "make docs" runs.
 func TestDocsAreCurrent(t *testing.T) {
-	spec, err := readKeys(reflect.TypeFor[cluster.Spec](), "../../internal/cluster", "../../internal/setting")
+	command := exec.CommandContext(t.Context(), "go", "run", "./internal/cmd/docgen", "-check", harness.Muster, harness.Agent)
+	command.Dir = "../.."
+	if said, err := command.CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, said)
+	}
+}
+
+// keepCurrent fails unless the file is what render makes of it, or with write makes it so.
+func keepCurrent(path string, write bool, render func(old string) (string, error)) error {
+	old, err := os.ReadFile(path)
 	if err != nil {
-		t.Fatal(err)
+		return err
 	}
-	for name, render := range map[string]func(string) (string, error){
-		"cluster.schema.json": func(string) (string, error) { return clusterSchema(spec) },
-		"cluster-file.md":     func(page string) (string, error) { return withParts(page, keyTables(spec, partNames(page))) },
-		"commands.md": func(page string) (string, error) {
-			return withParts(page, map[string]string{
-				"muster": output(t, harness.Muster, "man", "--markdown"), "muster-agent": output(t, harness.Agent, "man", "--markdown")})
-		},
-	} {
-		if err := keepCurrent("../../docs/"+name, os.Getenv("MUSTER_WRITE_DOCS") != "", render); err != nil {
-			t.Error(err)
-		}
+	want, err := render(string(old))
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot make %s: %w", filepath.Base(path), err)
+	case want == string(old):
+		return nil
+	case !write:
+		return fmt.Errorf("%s is stale: run make docs", filepath.Base(path))
 	}
-}
-
-func TestOnlyGeneratedPartsAreRewritten(t *testing.T) {
-	const stale, current = "Mine.\n<!-- make docs: a -->\nold\n<!-- end -->\nMine too.\n", "Mine.\n<!-- make docs: a -->\n\n$1 new\n\n<!-- end -->\nMine too.\n"
-	path := filepath.Join(t.TempDir(), "page.md")
-	if err := os.WriteFile(path, []byte(stale), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	render := func(page string) (string, error) { return withParts(page, map[string]string{"a": "$1 new\n"}) }
-	for _, step := range []struct {
-		write, fails bool
-		leaves       string
-	}{{false, true, stale}, {true, false, current}, {false, false, current}} {
-		err := keepCurrent(path, step.write, render)
-		if got, _ := os.ReadFile(path); string(got) != step.leaves || step.fails != (err != nil && strings.Contains(err.Error(), "run make docs")) {
-			t.Errorf("%+v: got %q, %v", step, got, err)
-		}
-	}
-	for _, parts := range []map[string]string{{}, {"a": "x", "b": "y"}} {
-		if _, err := withParts(stale, parts); err == nil {
-			t.Errorf("a page with the one part a took %v", parts)
-		}
-	}
-}
-
-type sample struct {
-	// URL is a URL for Ignition. Not with File or CAFile. File by file, `File` and /etc/File stay. CAFile, too.
-	URL string `json:"url"`
-	// File and Ignition share a comment.
-	File     string     `json:"file"`
-	Ignition string     `json:"ignition"`
-	CAFile   netip.Addr `json:"caFile"` // not a doc comment
-}
-
-func TestCommentsBecomeMeanings(t *testing.T) {
-	s, err := readKeys(reflect.TypeFor[sample](), ".")
-	if want := "`url` is a URL for Ignition. Not with `file` or `caFile`. File by file, `File` and /etc/File stay. `caFile`, too."; s.keys[0].meaning != want {
-		t.Errorf("got  %s\nwant %s", s.keys[0].meaning, want)
-	}
-	if err == nil || strings.Count(err.Error(), "needs a doc comment") != 2 {
-		t.Fatalf("two keys have no comment, and the error is %v", err)
-	}
-	harness.Contains(t, err.Error(), "sample.Ignition", "sample.CAFile")
+	return os.WriteFile(path, []byte(want), 0o644)
 }

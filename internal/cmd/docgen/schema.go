@@ -1,4 +1,4 @@
-package reference
+package main
 
 import (
 	"encoding/json"
@@ -38,8 +38,8 @@ func (s *shape) schema(optional bool) *schema {
 	switch s.kind {
 	case reflect.Slice:
 		out = &schema{Type: []string{"array"}, Items: s.element.schema(false)}
-		if short = s.element; short.kind != reflect.Invalid {
-			short = nil
+		if s.element.kind == reflect.Invalid {
+			short = s.element
 		}
 	case reflect.Map:
 		out.Others = s.element.schema(true)

@@ -1,13 +1,17 @@
-// Package reference makes the manual's reference pages and the cluster file's schema from the code. Its tests compare each
-// file with what the code now says, or under "make docs" rewrite it.
-package reference
+package main
 
 import (
 	"encoding"
 	"errors"
 	"fmt"
+	"maps"
+	"net/netip"
 	"reflect"
+	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // key is a key of the cluster file.
@@ -40,21 +44,15 @@ func readKeys(root reflect.Type, dirs ...string) (*shape, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := walker{comments: comments, faults: map[string]bool{}}
-	return w.shapeOf(root, nil), w.err
+	w := walker{comments: comments, faults: map[string]error{}}
+	s := w.shapeOf(root, nil)
+	return s, errors.Join(slices.Collect(maps.Values(w.faults))...)
 }
 
 type walker struct {
 	comments map[string]string
-	faults   map[string]bool
-	err      error
-}
-
-// fail reports a fault once, however many keys have the type.
-func (w *walker) fail(format string, args ...any) {
-	if err := fmt.Errorf(format, args...); !w.faults[err.Error()] {
-		w.faults[err.Error()], w.err = true, errors.Join(w.err, err)
-	}
+	// faults are by type or field, so that each is reported once.
+	faults map[string]error
 }
 
 func (w *walker) shapeOf(t reflect.Type, oneOf []string) *shape {
@@ -73,7 +71,7 @@ func (w *walker) shapeOf(t reflect.Type, oneOf []string) *shape {
 		w.addKeys(s, t, t, nil)
 		return s
 	}
-	w.fail("a key has the type %s: add it to scalars in test/reference", t)
+	w.faults[t.String()] = fmt.Errorf("a key has the type %s: add it to scalars in docgen", t)
 	return &shape{}
 }
 
@@ -87,9 +85,10 @@ func (w *walker) addKeys(s *shape, whole, t reflect.Type, outer []string) {
 		if keyName(field) == "" {
 			continue
 		}
-		comment := w.comments[t.Name()+"."+field.Name]
+		name := t.Name() + "." + field.Name
+		comment := w.comments[name]
 		if !strings.HasPrefix(comment, field.Name+" ") && !strings.HasPrefix(comment, field.Name+", ") {
-			w.fail("%s.%s needs a doc comment of its own that starts with its name, and tells an operator what the key means", t.Name(), field.Name)
+			w.faults[name] = fmt.Errorf("%s needs a doc comment of its own that starts with its name, and tells an operator what the key means", name)
 		}
 		oneOf := strings.FieldsFunc(field.Tag.Get("oneof"), func(r rune) bool { return r == ',' })
 		k := &key{name: keyName(field), meaning: withKeys(comment, whole), required: !strings.Contains(field.Tag.Get("json"), ",omit"),
@@ -111,4 +110,33 @@ func keyName(field reflect.StructField) string {
 		return ""
 	}
 	return name
+}
+
+// scalar is a kind of single value.
+type scalar struct {
+	// word and plural are the manual's names for it.
+	word, plural string
+	// types are those that an editor's YAML reader may give it; with none, any. pattern binds it when it is a string.
+	types   []string
+	pattern string
+}
+
+var (
+	// muster reads 1.10 and "no" as text where a key takes text, and an editor does not.
+	textTypes   = []string{"string", "number", "boolean"}
+	numberTypes = []string{"integer", "string"}
+	stringType  = []string{"string"}
+)
+
+var scalars = map[reflect.Type]scalar{
+	reflect.TypeFor[string]():           {"text", "text", textTypes, ""},
+	reflect.TypeFor[int]():              {"number", "numbers", numberTypes, `^[-+]?(0|[1-9][0-9]*)$`},
+	reflect.TypeFor[bool]():             {"switch", "switches", []string{"boolean", "string"}, `^([Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]|[Yy][Ee][Ss]|[Nn][Oo]|[Oo][Nn]|[Oo][Ff][Ff])$`},
+	reflect.TypeFor[netip.Addr]():       {"address", "addresses", stringType, `^([0-9]+(\.[0-9]+){3}|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+)$`},
+	reflect.TypeFor[netip.Prefix]():     {"range", "ranges", stringType, `^[0-9A-Fa-f:.]+/[0-9]+$`},
+	reflect.TypeFor[setting.File]():     {"file", "files", textTypes, ""},
+	reflect.TypeFor[setting.Duration](): {"duration", "durations", stringType, `^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+$`},
+	reflect.TypeFor[setting.Port]():     {"port", "ports", numberTypes, `^[1-9][0-9]*(-[1-9][0-9]*)?(/([Tt][Cc]|[Uu][Dd])[Pp])?$`},
+	reflect.TypeFor[cluster.Amount]():   {"count or share", "counts or shares", numberTypes, `^[1-9][0-9]*%?$`},
+	reflect.TypeFor[setting.Data]():     {"any value", "any values", nil, ""},
 }
