@@ -96,7 +96,6 @@ func defaultOpenShift(s *Spec) {
 		s.APIPort = cmp.Or(s.APIPort, 6443)
 	}
 	s.APIPort = cmp.Or(s.APIPort, 8443)
-	everyRole := namesOpenShift(s.Inventory.Groups)
 	for _, role := range s.eachRole() {
 		switch role.Kind {
 		case setting.Master:
@@ -104,15 +103,15 @@ func defaultOpenShift(s *Spec) {
 		case setting.Worker:
 			role.NodeGroup = cmp.Or(role.NodeGroup, "node-config-compute")
 		}
-		if len(role.Containers) == 0 && (everyRole || role.runsOpenShift()) {
+		if len(role.Containers) == 0 && RunsOpenShift(s, role) {
 			role.Containers = []string{"atomic-enterprise-node", "origin-node"}
 		}
 	}
 }
 
-// runsOpenShift reports whether any of the role's keys says that its nodes belong to OpenShift.
-func (r *Role) runsOpenShift() bool {
-	return r.Kind != "" || r.HostType != "" || r.NodeGroup != "" || namesOpenShift(r.Inventory.Groups) || namesOpenShift(r.Services)
+// RunsOpenShift reports whether any key says that a role's nodes belong to OpenShift.
+func RunsOpenShift(s *Spec, r *Role) bool {
+	return r.Kind != "" || r.HostType != "" || r.NodeGroup != "" || namesOpenShift(slices.Concat(s.Inventory.Groups, r.Inventory.Groups, r.Services))
 }
 
 func namesOpenShift(groups []string) bool {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/namesake"
+	openshiftcloud "github.com/muster/muster/coordinator/internal/profile/openshift/cloud"
 	"github.com/muster/muster/coordinator/internal/provider/openstack"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
 	"github.com/muster/muster/coordinator/internal/release"
@@ -43,7 +44,7 @@ func emptyStateOn(t *testing.T, cloud *fakecloud.Cloud) *rig {
 	settings := cloudFile(t, "any", "").Spec.Provider
 	options := openstack.Options{CloudsFile: cloud.WriteClouds(dir), Poll: time.Millisecond, Pause: time.Millisecond}
 	d := &Daemon{store: db, gate: noPort{},
-		providers: &providers{stateDir: dir, settings: settings, last: openstack.NewWith(*settings.OpenStack, options)}}
+		providers: &providers{stateDir: dir, settings: settings, last: openstack.NewWith(*settings.OpenStack, openshiftcloud.Design, options)}}
 	agent := filepath.Join(dir, "release", runtime.GOARCH, "muster-agent")
 	must(t, os.MkdirAll(filepath.Dir(agent), 0o700))
 	must(t, os.WriteFile(agent, []byte("agent"), 0o600))

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/muster/muster/coordinator/internal/desired"
+	openshiftcloud "github.com/muster/muster/coordinator/internal/profile/openshift/cloud"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/docker"
 	"github.com/muster/muster/coordinator/internal/provider/none"
@@ -40,7 +41,7 @@ func (p *providers) get(settings cluster.Provider) provider.Provider {
 	}
 	switch p.settings = settings; {
 	case settings.OpenStack != nil:
-		p.last = openstack.New(*settings.OpenStack)
+		p.last = openstack.New(*settings.OpenStack, openshiftcloud.Design)
 	case settings.Docker != nil:
 		p.last = docker.New()
 	case settings.None != nil:

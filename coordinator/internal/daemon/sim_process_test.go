@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/fleet"
+	openshiftcloud "github.com/muster/muster/coordinator/internal/profile/openshift/cloud"
 	"github.com/muster/muster/coordinator/internal/provider/openstack"
 	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/coordinator/internal/store"
@@ -61,7 +62,7 @@ func (w *world) start() {
 	p.life, p.end = context.WithCancel(context.Background())
 	settings := w.file.bundle(w.t).Spec.Provider
 	p.providers = &providers{stateDir: w.stateDir(), settings: settings,
-		last: openstack.NewWith(*settings.OpenStack, openstack.Options{CloudsFile: w.clouds, Transport: p})}
+		last: openstack.NewWith(*settings.OpenStack, openshiftcloud.Design, openstack.Options{CloudsFile: w.clouds, Transport: p})}
 	p.fleet, err = fleet.Open(p, stored)
 	if errors.Is(err, syscall.ENOSPC) { // an empty store has to write its keys
 		p.end()

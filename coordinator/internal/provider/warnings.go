@@ -4,13 +4,12 @@ import (
 	"slices"
 
 	"github.com/muster/muster/internal/cluster"
-	"github.com/muster/muster/internal/setting"
 )
 
 // IdleBalancer returns a warning if the spec makes a load balancer that nothing stands behind, and else "".
 func IdleBalancer(spec *cluster.Spec) string {
 	cloud := spec.Provider.OpenStack
-	serves := func(n cluster.Node) bool { return n.Role.Kind == setting.Master || n.Role.Kind == setting.Bootstrap }
+	serves := func(n cluster.Node) bool { return n.Role.Traits().BehindAPI() }
 	if cloud == nil || cloud.LoadBalancer == nil || cloud.LoadBalancer.Name != "" || slices.ContainsFunc(spec.Nodes(), serves) {
 		return ""
 	}

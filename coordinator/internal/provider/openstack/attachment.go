@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
@@ -18,10 +19,9 @@ import (
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 )
 
-// A volume that someone else attached follows its node to a new server. Before the old one is deleted, the volume gets
-// an item with the node's mark, so that no kill or restore can forget it. While it has the item, an attachment exists.
 const (
-	attachToItem = ownPrefix + "attach-to"
+	kindAttachment = "attachment"
+	attachToItem   = ownPrefix + "attach-to"
 	// perishableVersion is the Nova version from which an attached volume can be set to be deleted with its server.
 	perishableVersion  = "2.79"
 	multiattachVersion = "2.60"
@@ -29,9 +29,53 @@ const (
 
 var rootDevices = []string{"/dev/vda", "/dev/sda", "/dev/xvda", "/dev/hda"}
 
+// attachmentKind has a volume that someone else attached follow its node to a new server. Before the old one is deleted, the volume
+// gets an item with the node's mark, so that no kill or restore can forget it. While it has the item, an attachment exists.
+type attachmentKind struct {
+	*scope
+	volumes *volumeKind
+
+	mu sync.Mutex
+	// moving has, by server, the volumes of others that came off it. It is guarded by mu.
+	moving map[plan.Key][]string
+}
+
+func newAttachments(s *scope, volumes *volumeKind) *attachmentKind {
+	return &attachmentKind{scope: s, volumes: volumes, moving: map[plan.Key][]string{}}
+}
+
+func (k *attachmentKind) describe() {
+	for _, volume := range k.volumes.table.rows {
+		server, ours := k.mark.read(volume.Metadata[attachToItem])
+		if !ours {
+			continue
+		}
+		key, id := keyOf(kindAttachment, server.Name, volume.ID), kindAttachment+"/"+volume.ID
+		k.found.objects[id] = &object{
+			Resource: plan.Resource{Key: key, Node: server.Name, ID: id, Unfinished: "someone else's volume has to be attached again"},
+			remove:   func(ctx context.Context) error { return k.forgetVolume(ctx, volume.ID) },
+		}
+	}
+}
+
+// adjust wants each attachment whose node stays.
+func (k *attachmentKind) adjust() {
+	for _, o := range k.found.existing {
+		server := keyOf(plan.Server, o.Node)
+		if o.Kind != kindAttachment || k.wanted.byKey[server] == nil {
+			continue
+		}
+		w := k.wanted.add(o.Key)
+		w.Node, w.Needs = o.Node, []plan.Key{server}
+		w.update = func(ctx context.Context, id string) error {
+			return k.reattach(ctx, server, strings.TrimPrefix(id, kindAttachment+"/"))
+		}
+	}
+}
+
 // isForeign tells a volume that someone else attached to a server from its data volume and its root disk.
-func (s *survey) isForeign(v *servers.Server, volume *volumes.Volume) bool {
-	if _, ours := s.mark.read(volume.Metadata[markItem]); ours {
+func (k *attachmentKind) isForeign(v *servers.Server, volume *volumes.Volume) bool {
+	if k.mark.owns(volume.Metadata[markItem]) {
 		return false
 	}
 	if v.Metadata[ownPrefix+"bootVolume"] == "" || volume.Bootable != "true" {
@@ -42,80 +86,57 @@ func (s *survey) isForeign(v *servers.Server, volume *volumes.Volume) bool {
 	})
 }
 
-func (s *survey) noteVolumes(o *object, v *servers.Server) {
+func (k *attachmentKind) noteLosses(losses []*loss) {
+	for _, l := range losses {
+		if v := tableOf[servers.Server](k.found).own[l.ID]; v != nil {
+			k.noteVolumes(l, v)
+		}
+	}
+}
+
+func (k *attachmentKind) noteVolumes(l *loss, v *servers.Server) {
 	var names []string
 	for _, attached := range v.AttachedVolumes {
-		if s.objects[attached.ID] != nil {
+		if k.found.objects[attached.ID] != nil {
 			continue
 		}
-		volume, _ := s.volumes.lookUp(attached.ID, nil)
-		if volume == nil {
-			volume = &volumes.Volume{ID: attached.ID}
-		}
-		if s.isForeign(v, volume) {
+		volume := cmp.Or(k.volumes.table.row(attached.ID), &volumes.Volume{ID: attached.ID})
+		if k.isForeign(v, volume) {
 			names = append(names, strings.TrimSpace(volume.Name+" ("+volume.ID+")"))
 		}
 	}
-	if s.wants[o.Key] == nil {
-		o.releases("volumes", names)
+	if k.wanted.byKey[l.Key] == nil {
+		l.releases("volumes", names)
 	} else if len(names) > 0 {
-		o.notes = append(o.notes, fmt.Sprintf("Volumes that muster did not make move to the new server of %s: %s.", o.Name, listOf(names)))
-	}
-}
-
-func (s *survey) haveAttachments() {
-	for _, volume := range s.volumes.rows {
-		server, ours := s.mark.read(volume.Metadata[attachToItem])
-		if !ours {
-			continue
-		}
-		key, id := keyOf(kindAttachment, server.Name, volume.ID), kindAttachment+"/"+volume.ID
-		s.objects[id] = &object{
-			Resource: plan.Resource{Key: key, Node: server.Name, ID: id, Unfinished: "someone else's volume has to be attached again"},
-			remove:   func(ctx context.Context) error { return s.forgetVolume(ctx, volume.ID) },
-		}
-	}
-}
-
-func (s *survey) wantAttachments() {
-	for _, o := range s.existing {
-		server := keyOf(plan.Server, o.Node)
-		if o.Kind != kindAttachment || s.wants[server] == nil {
-			continue
-		}
-		w := s.want(o.Key)
-		w.Needs = []plan.Key{server}
-		w.update = func(ctx context.Context, id string) error {
-			return s.reattach(ctx, server, strings.TrimPrefix(id, kindAttachment+"/"))
-		}
+		*l.notes = append(*l.notes, fmt.Sprintf("Volumes that muster did not make move to the new server of %s: %s.", l.Name, listOf(names)))
 	}
 }
 
 // recordVolumes reads a server afresh, and records its foreign volumes if its node stays. It returns those that were not seen before.
-func (s *survey) recordVolumes(ctx context.Context, serverID string, seen map[string]bool) (foreign []string, err error) {
-	v, err := s.servers.fetch(ctx, serverID)
+func (k *attachmentKind) recordVolumes(ctx context.Context, serverID string, seen map[string]bool) (foreign []string, err error) {
+	v, err := tableOf[servers.Server](k.found).fetch(ctx, serverID)
 	if err != nil || v == nil || v.LaunchedAt.IsZero() {
 		return nil, err
 	}
-	key, _ := s.mark.read(v.Metadata[markItem])
+	key, _ := k.mark.read(v.Metadata[markItem])
 	for _, attached := range v.AttachedVolumes {
-		if seen[attached.ID] || s.object(attached.ID) != nil {
+		if seen[attached.ID] || k.found.object(attached.ID) != nil {
 			continue
 		}
 		seen[attached.ID] = true
-		if s.cinder == nil {
+		if k.cinder.client == nil {
 			return nil, fmt.Errorf("it has volume %s, and Cinder did not answer: try again, or detach the volume first", attached.ID)
 		}
-		volume, err := s.volumes.fetch(ctx, attached.ID)
+		volume, err := k.volumes.table.fetch(ctx, attached.ID)
 		if err != nil {
 			return nil, err
 		}
-		if volume == nil || !s.isForeign(v, volume) {
+		if volume == nil || !k.isForeign(v, volume) {
 			continue
 		}
 		foreign = append(foreign, volume.ID)
-		if s.wants[key] != nil {
-			if err := s.recordVolume(ctx, key, volume.ID); err != nil {
+		if k.wanted.byKey[key] != nil {
+			if err := k.recordVolume(ctx, key, volume.ID); err != nil {
 				return nil, fmt.Errorf("cannot note on volume %s that it is to be attached again: %w", volume.ID, err)
 			}
 		}
@@ -123,47 +144,37 @@ func (s *survey) recordVolumes(ctx context.Context, serverID string, seen map[st
 	return foreign, nil
 }
 
-// setVolumeItem leaves a volume's other items as they are.
-func (s *survey) setVolumeItem(ctx context.Context, id, key, value string) error {
-	address, body := s.cinder.ServiceURL("volumes", id, "metadata"), map[string]any{"metadata": map[string]string{key: value}}
-	return s.conn.Write(ctx, func() error {
-		options := &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK}}
-		_, err := s.cinder.Post(ctx, address, body, nil, options) //nolint:bodyclose // gophercloud closes it
-		return err
-	})
-}
-
-func (s *survey) recordVolume(ctx context.Context, server plan.Key, id string) error {
-	if err := s.setVolumeItem(ctx, id, attachToItem, s.mark.of(server)); err != nil {
+func (k *attachmentKind) recordVolume(ctx context.Context, server plan.Key, id string) error {
+	if err := k.volumes.setItem(ctx, id, attachToItem, k.mark.of(server)); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.moving[server] = append(s.moving[server], id)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.moving[server] = append(k.moving[server], id)
 	return nil
 }
 
-func (s *survey) forgetVolume(ctx context.Context, id string) error {
-	return s.conn.Write(ctx, func() error {
+func (k *attachmentKind) forgetVolume(ctx context.Context, id string) error {
+	return k.conn.Write(ctx, func() error {
 		options := &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK, http.StatusNoContent}}
-		_, err := s.cinder.Delete(ctx, s.cinder.ServiceURL("volumes", id, "metadata", attachToItem), options) //nolint:bodyclose // as above
+		_, err := k.cinder.client.Delete(ctx, k.cinder.client.ServiceURL("volumes", id, "metadata", attachToItem), options) //nolint:bodyclose // gophercloud closes it
 		return session.IgnoreGone(err)
 	})
 }
 
 // detachPerishable takes off the volumes among these that Nova would delete with the server.
-func (s *survey) detachPerishable(ctx context.Context, serverID string, ids []string) error {
+func (k *attachmentKind) detachPerishable(ctx context.Context, serverID string, ids []string) error {
 	for _, id := range ids {
 		var attachment *volumeattach.VolumeAttachment
-		err := s.conn.Read(ctx, func() (err error) {
-			attachment, err = volumeattach.Get(ctx, atVersion(s.nova, perishableVersion), serverID, id).Extract()
+		err := k.conn.Read(ctx, func() (err error) {
+			attachment, err = volumeattach.Get(ctx, k.nova.at(perishableVersion), serverID, id).Extract()
 			return err
 		})
 		if session.Is(err, http.StatusNotAcceptable, http.StatusNotFound) {
 			continue
 		}
 		if err == nil && attachment.DeleteOnTermination != nil && *attachment.DeleteOnTermination {
-			err = s.detachVolume(ctx, serverID, id)
+			err = k.volumes.detach(ctx, serverID, id)
 		}
 		if err != nil {
 			return fmt.Errorf("cannot make sure that volume %s outlives it: %w", id, err)
@@ -173,84 +184,84 @@ func (s *survey) detachPerishable(ctx context.Context, serverID string, ids []st
 }
 
 // secureVolumes sees to a server's foreign volumes until a read finds no more, and returns all that it saw.
-func (s *survey) secureVolumes(ctx context.Context, id string) (map[string]bool, error) {
+func (k *attachmentKind) secureVolumes(ctx context.Context, id string) (map[string]bool, error) {
 	seen := map[string]bool{}
 	for {
-		foreign, err := s.recordVolumes(ctx, id, seen)
+		foreign, err := k.recordVolumes(ctx, id, seen)
 		if err != nil || len(foreign) == 0 {
 			return seen, err
 		}
-		if err := s.detachPerishable(ctx, id, foreign); err != nil {
+		if err := k.detachPerishable(ctx, id, foreign); err != nil {
 			return nil, err
 		}
 	}
 }
 
 // deleteServer asks Nova to delete a server, and no volume of anyone else's with it.
-func (s *survey) deleteServer(ctx context.Context, id string) error {
-	seen, err := s.secureVolumes(ctx, id)
+func (k *attachmentKind) deleteServer(ctx context.Context, id string) error {
+	seen, err := k.secureVolumes(ctx, id)
 	if err != nil {
 		return err
 	}
 	retrying := false
-	err = s.conn.Insist(ctx, func() (err error) {
+	err = k.conn.RetryOnConflict(ctx, func() (err error) {
 		if retrying { // a volume may have come during the pause
-			seen, err = s.secureVolumes(session.Once(ctx), id)
+			seen, err = k.secureVolumes(session.Once(ctx), id)
 		}
 		if err != nil {
 			return err
 		}
 		retrying = true
-		return s.servers.delete(ctx, id)
+		return tableOf[servers.Server](k.found).api().Delete(ctx, id)
 	})
 	if err != nil {
 		return err
 	}
 	// Nova takes no more volumes now, and may have taken one since the first look.
-	_, err = s.recordVolumes(ctx, id, seen)
+	_, err = k.recordVolumes(ctx, id, seen)
 	return err
 }
 
 // reattachMoving gives a new server the volumes that this run took from its node, which the next list might leave out.
-func (s *survey) reattachMoving(ctx context.Context, server plan.Key) error {
-	s.mu.Lock()
-	ids := s.moving[server]
-	s.mu.Unlock()
+func (k *attachmentKind) reattachMoving(ctx context.Context, server plan.Key) error {
+	k.mu.Lock()
+	ids := k.moving[server]
+	k.mu.Unlock()
 	var failures []error
 	for _, id := range ids {
-		failures = append(failures, s.reattach(ctx, server, id))
+		failures = append(failures, k.reattach(ctx, server, id))
 	}
 	return errors.Join(failures...)
 }
 
-func (s *survey) reattach(ctx context.Context, server plan.Key, id string) error {
-	err := s.conn.Insist(ctx, func() error { return s.attachIfFree(ctx, server, id) })
+func (k *attachmentKind) reattach(ctx context.Context, server plan.Key, id string) error {
+	err := k.conn.RetryOnConflict(ctx, func() error { return k.attachIfFree(ctx, server, id) })
 	if err != nil {
 		return fmt.Errorf("cannot attach volume %s again: %w; to do without it, run: openstack volume unset --property %s %[1]s",
 			id, err, attachToItem)
 	}
-	return s.forgetVolume(ctx, id)
+	return k.forgetVolume(ctx, id)
 }
 
 // attachIfFree leaves alone a volume that its owner has deleted, or given to another server, meanwhile.
-func (s *survey) attachIfFree(ctx context.Context, server plan.Key, id string) error {
-	if _, err := s.volumePoll.wait(ctx, id, volumeBusy); err != nil {
+func (k *attachmentKind) attachIfFree(ctx context.Context, server plan.Key, id string) error {
+	if _, err := k.volumes.poll.wait(ctx, id, volumeBusy); err != nil {
 		return err
 	}
-	volume, err := s.volumes.get(ctx, id)
-	if err != nil || volume == nil || volume.Metadata[attachToItem] != s.mark.of(server) {
+	volume, err := k.volumes.table.get(ctx, id)
+	if err != nil || volume == nil || volume.Metadata[attachToItem] != k.mark.of(server) {
 		return err
 	}
-	serverID, nova := s.id(server), s.nova
+	serverID, nova := k.found.id(server), k.nova.client
 	if volume.Multiattach {
-		nova = atVersion(nova, multiattachVersion)
+		nova = k.nova.at(multiattachVersion)
 	}
 	for _, attachment := range volume.Attachments {
 		if attachment.ServerID == serverID {
 			return nil
 		}
 		if !volume.Multiattach {
-			holder, err := s.servers.get(ctx, attachment.ServerID)
+			holder, err := tableOf[servers.Server](k.found).get(ctx, attachment.ServerID)
 			if holder != nil {
 				return nil
 			}
@@ -260,6 +271,6 @@ func (s *survey) attachIfFree(ctx context.Context, server plan.Key, id string) e
 	if err := volumeattach.Create(ctx, nova, serverID, volumeattach.CreateOpts{VolumeID: id}).Err; err != nil {
 		return err
 	}
-	_, err = s.awaitVolume(ctx, id, volumeBusy, volumeInUse)
+	_, err = k.volumes.await(ctx, id, volumeBusy, volumeInUse)
 	return err
 }

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"path"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
@@ -18,95 +19,77 @@ import (
 	"github.com/muster/muster/internal/retry"
 )
 
+const kindBalancer = "load-balancer"
+
 var balancerKey = keyOf(kindBalancer, "api")
 
-func (s *survey) haveBalancers() {
-	for b, o := range s.balancers.owned() {
+// balancerKind makes the load balancer, and takes the changes to its parts one at a time, as Octavia requires.
+type balancerKind struct {
+	*scope
+	table    *table[loadbalancers.LoadBalancer]
+	networks *networkKind
+	routers  *routerKind
+	listed   once
+	turn     *semaphore.Weighted
+
+	// strangers names, by the id of a load balancer or pool, the parts that others added to it.
+	strangers map[string][]string
+	// going has the ids of the load balancers that are to be deleted, with all their parts.
+	going map[string]bool
+	// takesOverAddress says that a new load balancer gets the address of the last. beforeDeletion, if set, records it.
+	takesOverAddress bool
+	beforeDeletion   func(context.Context) error
+	warnings         []string
+}
+
+func newBalancers(s *scope, networks *networkKind, routers *routerKind) *balancerKind {
+	return &balancerKind{
+		scope: s, networks: networks, routers: routers, turn: semaphore.NewWeighted(1), strangers: map[string][]string{}, going: map[string]bool{},
+		table: declare(&table[loadbalancers.LoadBalancer]{service: s.octavia, path: "lbaas/loadbalancers", inProject: true, kinds: []string{kindBalancer},
+			identify: func(b *loadbalancers.LoadBalancer) identity { return identity{b.ID, b.Name, b.Description} }}),
+	}
+}
+
+func (k *balancerKind) list(ctx context.Context) error {
+	return k.listed.do(ctx, func(ctx context.Context) error {
+		wanted := k.cloud.LoadBalancer != nil
+		return explainRole(k.octavia.loadOptional(ctx, k.table.load, wanted, "remove loadBalancer and kuryr", kindBalancer, kindMember))
+	})
+}
+
+// listParts loads tables of parts after the load balancers, if any of those concerns the cluster.
+func (k *balancerKind) listParts(ctx context.Context, loaders ...loader) error {
+	if err := k.list(ctx); err != nil || k.octavia.client == nil {
+		return err
+	}
+	used := k.cloud.LoadBalancer != nil || len(k.octavia.recorded([]string{kindBalancer, kindMember})) > 0
+	if !slices.ContainsFunc(k.table.rows, func(b loadbalancers.LoadBalancer) bool { return used || k.mark.owns(b.Description) }) {
+		return nil
+	}
+	return together(ctx, loaders...)
+}
+
+func (k *balancerKind) quota() quota {
+	return quota{"load balancers", session.Octavia, "load_balancer", "", len(k.table.rows)}
+}
+
+func (k *balancerKind) describe() {
+	for b, o := range k.table.owned(kindBalancer) {
 		o.address, o.inUse, o.created = parseAddress(b.VipAddress), len(b.Listeners) > 0, b.CreatedAt
 		o.Fields = []plan.Field{
 			field("name", b.Name), field("network", b.VipNetworkID), field("subnet", b.VipSubnetID),
 			field("address", addressText(o.address)), field("provider", b.Provider),
 		}
-		o.holds, o.cost = []string{b.VipSubnetID, b.VipNetworkID}, usage{quotaBalancers: 1}
+		o.holds, o.cost = []string{b.VipSubnetID, b.VipNetworkID}, usage{k.quota(): 1}
 		// An amphora keeps a port on the members' subnet for as long as it lives.
-		o.Needs = []plan.Key{keyOf(kindSubnet, s.spec.Primary().Name)}
-		if o.Broken = brokenIf(b.ProvisioningStatus); strings.HasPrefix(b.ProvisioningStatus, "PENDING_") {
+		o.Needs = []plan.Key{keyOf(kindSubnet, k.spec.Primary().Name)}
+		o.Broken = brokenIf(b.ProvisioningStatus)
+		if strings.HasPrefix(b.ProvisioningStatus, "PENDING_") {
 			o.Unfinished = "is still " + b.ProvisioningStatus
 		}
 		o.Precious = o.inUse && b.ProvisioningStatus != "PENDING_DELETE"
 		o.Tolerable = o.inUse && b.ProvisioningStatus == "ERROR"
-		o.remove = func(ctx context.Context) error { return s.removeBalancer(ctx, b.ID) }
-	}
-	balancerOf := map[string]string{}
-	for _, p := range s.pools.rows {
-		for _, b := range p.Loadbalancers {
-			balancerOf[p.ID] = b.ID
-		}
-	}
-	for l, o := range s.listeners.owned() {
-		var parent string
-		for _, b := range l.Loadbalancers {
-			parent = b.ID
-		}
-		o.Fields = []plan.Field{field("loadBalancer", parent), field("port", strconv.Itoa(l.ProtocolPort)), sourcesField(l.AllowedCIDRs)}
-		if l.TimeoutClientData > 0 { // an old Octavia has none
-			o.Fields = append(o.Fields, idleField(min(l.TimeoutClientData, l.TimeoutMemberData)))
-		}
-		s.havePart(o, l.ProvisioningStatus, parent)
-	}
-	for p, o := range s.pools.owned() {
-		var ids []string
-		for _, l := range p.Listeners {
-			ids = append(ids, l.ID)
-		}
-		o.Fields = []plan.Field{field("listener", plan.JoinIDs(ids...))}
-		s.havePart(o, p.ProvisioningStatus, balancerOf[p.ID], ids...)
-	}
-	for m, o := range s.monitors.owned() {
-		var pool string
-		for _, p := range m.Pools {
-			pool = p.ID
-		}
-		o.Fields = []plan.Field{field("pool", pool)}
-		s.havePart(o, m.ProvisioningStatus, balancerOf[pool], pool)
-	}
-	for m, o := range s.members.owned() {
-		o.Fields = []plan.Field{field("pool", m.PoolID), field("address", addressText(parseAddress(m.Address))), field("port", strconv.Itoa(m.ProtocolPort))}
-		s.havePart(o, m.ProvisioningStatus, balancerOf[m.PoolID], m.PoolID, m.SubnetID)
-	}
-	s.guardStrangers(balancerOf)
-}
-
-// guardStrangers keeps a load balancer or pool that holds parts which others added, as Octavia would delete those with it.
-func (s *survey) guardStrangers(balancerOf map[string]string) {
-	strangers := map[string][]string{}
-	note := func(kind string, who identity, holders ...string) {
-		if s.objects[who.id] == nil {
-			for _, id := range holders {
-				strangers[id] = append(strangers[id], fmt.Sprintf("%s %q (%s)", kind, who.name, path.Base(who.id)))
-			}
-		}
-	}
-	for _, l := range s.listeners.rows {
-		for _, b := range l.Loadbalancers {
-			note(kindListener, s.listeners.identify(&l), b.ID)
-		}
-	}
-	for _, p := range s.pools.rows {
-		note(kindPool, s.pools.identify(&p), balancerOf[p.ID])
-	}
-	for _, m := range s.monitors.rows {
-		for _, p := range m.Pools {
-			note(kindMonitor, s.monitors.identify(&m), p.ID, balancerOf[p.ID])
-		}
-	}
-	for _, m := range s.members.rows {
-		note(kindMember, s.members.identify(&m), m.PoolID, balancerOf[m.PoolID])
-	}
-	for id, names := range strangers {
-		if o := s.objects[id]; o != nil {
-			o.obstacle = fmt.Errorf("that would also delete %s, which muster did not make: remove that first", strings.Join(names, ", "))
-		}
+		o.remove = func(ctx context.Context) error { return k.remove(ctx, b.ID) }
 	}
 }
 
@@ -117,164 +100,236 @@ func brokenIf(status string) string {
 	return ""
 }
 
-// havePart describes a listener, pool, monitor or member.
-func (s *survey) havePart(o *object, status, balancerID string, holds ...string) {
+// describePart describes a listener, pool, monitor or member.
+func (k *balancerKind) describePart(o *object, status, balancerID string, holds ...string) {
 	o.Broken, o.holds = brokenIf(status), append(holds, balancerID)
 	removeAlone := o.remove
 	o.remove = func(ctx context.Context) error {
-		if s.doomed[balancerID] {
+		if k.going[balancerID] {
 			// One call takes every part, where each alone would take seconds. It also works on a balancer in ERROR.
-			return s.removeBalancer(ctx, balancerID)
+			return k.remove(ctx, balancerID)
 		}
-		return s.changeBalancer(ctx, balancerID, func() error { return removeAlone(ctx) })
+		return k.change(ctx, balancerID, func() error { return removeAlone(ctx) })
 	}
 }
 
-func (s *survey) findDoomedBalancers() {
-	wanted, existing := s.Resources()
-	for _, change := range plan.Diff(wanted, existing, nil) {
-		if change.Kind == kindBalancer && (change.Action == plan.Delete || change.Action == plan.Replace) && s.objects[change.ID].obstacle == nil {
-			s.doomed[change.ID] = true
+// guard keeps the load balancer and pool that hold a part which someone else added, as Octavia would delete it with them.
+func (k *balancerKind) guard(kind string, part identity, holders ...string) {
+	for _, id := range holders {
+		if o := k.found.objects[id]; o != nil && k.found.objects[part.id] == nil {
+			k.strangers[id] = append(k.strangers[id], fmt.Sprintf("%s %q (%s)", kind, part.name, path.Base(part.id)))
+			o.obstacle = fmt.Errorf("that would also delete %s, which muster did not make: remove that first", strings.Join(k.strangers[id], ", "))
 		}
 	}
 }
 
-// settleBalancer returns the provisioning status once no change is pending.
-func (s *survey) settleBalancer(ctx context.Context, id string) (string, error) {
+func (k *balancerKind) want() error {
+	spec := k.cloud.LoadBalancer
+	if spec == nil || spec.Name != "" {
+		return nil
+	}
+	name, on, address := k.cloud.Prefix+"-api-lb", k.networks.primary, spec.Address
+	if design := k.design.Balancer; design.Network.Name != "" {
+		on, address = k.networks.segments[design.Network.Name], design.Address
+	}
+	w := k.wanted.add(balancerKey, field("name", name), fixed(refField("network", on.network)))
+	if on.subnet != (ref{}) {
+		w.Fields = append(w.Fields, fixed(refField("subnet", on.subnet)))
+	}
+	if address.IsValid() {
+		w.Fields = append(w.Fields, fixed(field("address", address.String())))
+	} else if former := k.formerAddress(on); former.IsValid() {
+		address, k.takesOverAddress = former, true
+		k.keepAddress(address)
+	}
+	if spec.Provider != "" {
+		w.Fields = append(w.Fields, fixed(field("provider", spec.Provider)))
+	}
+	w.Needs, w.cost = k.routers.routing, usage{k.quota(): 1}
+	if k.found.kept[balancerKey] == nil {
+		w.cost[quotaPorts] = 1
+	}
+	w.create = func(ctx context.Context) (string, error) {
+		options := loadbalancers.CreateOpts{
+			Name: name, Description: k.mark.of(balancerKey), Provider: spec.Provider,
+			VipNetworkID: k.found.resolve(on.network), VipSubnetID: k.found.resolve(on.subnet), VipAddress: addressText(address),
+		}
+		if len(on.choices) > 0 {
+			options.VipSubnetID = on.choices[0]
+		}
+		if k.takesOverAddress {
+			options.VipSubnetID = cmp.Or(k.networks.subnetHolding(options.VipNetworkID, address), options.VipSubnetID)
+		}
+		made, id, err := k.table.create(ctx, balancerKey, func() (*loadbalancers.LoadBalancer, error) {
+			return loadbalancers.Create(ctx, k.octavia.client, options).Extract()
+		})
+		if err != nil && k.takesOverAddress && session.Is(err, http.StatusBadRequest, http.StatusConflict) {
+			return "", fmt.Errorf("%w: it was to keep %s; to give it another address, set loadBalancer.address", err, address)
+		}
+		if err != nil {
+			return "", explainRole(err)
+		}
+		k.found.note(balancerKey, facts{address: parseAddress(made.VipAddress)})
+		return id, k.await(ctx, id)
+	}
+	w.update = func(ctx context.Context, id string) error {
+		return k.change(ctx, id, func() error {
+			if k.found.has(balancerKey, "name") == name {
+				return nil
+			}
+			return k.conn.RetryOnConflict(ctx, func() error {
+				return loadbalancers.Update(ctx, k.octavia.client, id, loadbalancers.UpdateOpts{Name: &name}).Err
+			})
+		})
+	}
+	if warning := provider.IdleBalancer(k.spec); warning != "" {
+		k.warnings = append(k.warnings, "Warning: "+warning+".")
+	}
+	if !k.surveyedDriver().hasMonitors() {
+		k.warnings = append(k.warnings, "The load balancer's driver has no health monitors, so a master that is down still gets connections.")
+	}
+	return nil
+}
+
+func (k *balancerKind) adjust() {
+	if len(k.table.own) > 0 {
+		k.spareFailed()
+		for _, change := range k.changes() {
+			k.going[change.ID] = (change.Action == plan.Delete || change.Action == plan.Replace) && k.found.objects[change.ID].obstacle == nil
+		}
+	}
+	k.reserveAddress()
+}
+
+// changes returns those that a plan would make to load balancers.
+func (k *balancerKind) changes() []plan.Change {
+	wanted, existing := k.wanted.resources()
+	return slices.DeleteFunc(plan.Diff(wanted, existing, nil), func(c plan.Change) bool { return c.Kind != kindBalancer || c.ID == "" })
+}
+
+func (k *balancerKind) notes([]plan.Change) []string { return k.warnings }
+
+// settle returns the provisioning status once no change is pending.
+func (k *balancerKind) settle(ctx context.Context, id string) (string, error) {
 	for start := time.Now(); ; {
-		b, err := s.balancers.fetch(ctx, id)
+		b, err := k.table.fetch(ctx, id)
 		if b == nil || b.ProvisioningStatus == "DELETED" {
 			return gone, err
 		}
 		if !strings.HasPrefix(b.ProvisioningStatus, "PENDING_") {
 			return b.ProvisioningStatus, nil
 		}
-		if err := retry.Sleep(ctx, pollPause(s.options.Poll/2, start), nil); err != nil {
+		if err := retry.Sleep(ctx, pollPause(k.options.Poll/2, start), nil); err != nil {
 			return "", err
 		}
 	}
 }
 
-// changeBalancer makes a change when the load balancer is ready for one, and waits for it to take effect.
-func (s *survey) changeBalancer(ctx context.Context, id string, change func() error) error {
-	select {
-	case s.balancerTurn <- struct{}{}:
-		defer func() { <-s.balancerTurn }()
-	case <-ctx.Done():
+// change makes a change when the load balancer is ready for one, and waits for it to take effect.
+func (k *balancerKind) change(ctx context.Context, id string, change func() error) error {
+	if k.turn.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
 	}
-	if _, err := s.settleBalancer(ctx, id); err != nil {
+	defer k.turn.Release(1)
+	if _, err := k.settle(ctx, id); err != nil {
 		return err
 	}
 	if err := change(); err != nil {
 		return explainRole(err)
 	}
-	return s.awaitBalancer(ctx, id)
+	return k.await(ctx, id)
 }
 
-func (s *survey) awaitBalancer(ctx context.Context, id string) error {
-	status, err := s.settleBalancer(ctx, id)
+func (k *balancerKind) await(ctx context.Context, id string) error {
+	status, err := k.settle(ctx, id)
 	if status == "ERROR" {
 		return fmt.Errorf("load balancer %s went to ERROR, and Octavia tells only the cloud's administrator why", id)
 	}
 	return err
 }
 
-func (s *survey) removeBalancer(ctx context.Context, id string) error {
-	return s.changeBalancer(ctx, id, func() error {
-		if s.beforeBalancerGoes != nil && id == s.kept[balancerKey].ID {
-			if err := s.beforeBalancerGoes(ctx); err != nil {
+func (k *balancerKind) remove(ctx context.Context, id string) error {
+	return k.change(ctx, id, func() error {
+		if k.beforeDeletion != nil && id == k.found.kept[balancerKey].ID {
+			if err := k.beforeDeletion(ctx); err != nil {
 				return err
 			}
 		}
-		return s.conn.Insist(ctx, func() error {
-			return session.IgnoreGone(loadbalancers.Delete(ctx, s.octavia, id, loadbalancers.DeleteOpts{Cascade: true}).Err)
+		return k.conn.RetryOnConflict(ctx, func() error {
+			return session.IgnoreGone(loadbalancers.Delete(ctx, k.octavia.client, id, loadbalancers.DeleteOpts{Cascade: true}).Err)
 		})
 	})
 }
 
 // createPart makes a listener, pool, monitor or member.
-func createPart[T any](ctx context.Context, t *table[T], key plan.Key, balancer ref, post func() (*T, error)) (id string, err error) {
-	s := t.survey
-	err = s.changeBalancer(ctx, s.resolve(balancer), func() error {
+func createPart[T any](ctx context.Context, k *balancerKind, t *table[T], key plan.Key, balancer ref, post func() (*T, error)) (id string, err error) {
+	err = k.change(ctx, k.found.resolve(balancer), func() error {
 		id, err = t.createID(ctx, key, post)
 		return err
 	})
 	return id, err
 }
 
-// wantBalancer returns the fronts whose pools the masters join.
-func (s *survey) wantBalancer(l *layout) ([]front, error) {
-	spec, fronts := s.cloud.LoadBalancer, frontsOf(s.spec, s.cloud)
-	if spec == nil {
-		return nil, nil
+const (
+	// driverOVN has one method of balancing, no filter and no idle time-outs. It keeps the client's address, so the members'
+	// security groups apply.
+	driverOVN = "ovn"
+	// These tags on a load balancer record what its driver has answered with 501, so that no later plan asks for it again.
+	noMonitorsTag = ownPrefix + "no-monitors"
+	noTimeoutsTag = ownPrefix + "no-timeouts"
+)
+
+// driver is what a load balancer's provider driver can do.
+type driver struct {
+	name string
+	tags []string
+}
+
+func (d driver) filters() bool { return d.name != driverOVN }
+
+func (d driver) hasMonitors() bool { return !slices.Contains(d.tags, noMonitorsTag) }
+
+func (d driver) hasTimeouts() bool {
+	return d.name != driverOVN && !slices.Contains(d.tags, noTimeoutsTag)
+}
+
+// surveyedDriver is that of the load balancer that exists. Before there is one, Octavia does not say which is its default.
+func (k *balancerKind) surveyedDriver() driver {
+	named := k.cloud.LoadBalancer.Provider
+	if b := k.table.own[k.found.id(balancerKey)]; b != nil && (named == "" || named == b.Provider) {
+		return driver{b.Provider, b.Tags}
 	}
-	if spec.Name != "" {
-		return fronts, s.lookUpFronts(fronts)
+	return driver{name: named}
+}
+
+// currentDriver asks the load balancer, which may have been made since the survey.
+func (k *balancerKind) currentDriver(ctx context.Context) (driver, error) {
+	b, err := k.table.fetch(ctx, k.found.id(balancerKey))
+	if err != nil || b == nil {
+		return driver{}, cmp.Or(err, errVanished)
 	}
-	name, on, address := s.cloud.Prefix+"-api-lb", l.primary, spec.Address
-	if kuryr := s.cloud.Kuryr; kuryr != nil {
-		on, address = l.segments[kuryrService], kuryr.ServiceCIDR.Addr().Next()
-	}
-	w := s.want(balancerKey, field("name", name), fixed(refField("network", on.network)))
-	if on.subnet != (ref{}) {
-		w.Fields = append(w.Fields, fixed(refField("subnet", on.subnet)))
-	}
-	if address.IsValid() {
-		w.Fields = append(w.Fields, fixed(field("address", address.String())))
-	} else if former := s.formerAddress(on); former.IsValid() {
-		address, s.takesOverAddress = former, true
-		s.keepAddress(address)
-	}
-	if spec.Provider != "" {
-		w.Fields = append(w.Fields, fixed(field("provider", spec.Provider)))
-	}
-	w.Needs, w.cost = l.routing, usage{quotaBalancers: 1}
-	if s.kept[balancerKey] == nil {
-		w.cost[quotaPorts] = 1
-	}
-	w.create = func(ctx context.Context) (string, error) {
-		options := loadbalancers.CreateOpts{
-			Name: name, Description: s.mark.of(balancerKey), Provider: spec.Provider,
-			VipNetworkID: s.resolve(on.network), VipSubnetID: s.subnetOf(on), VipAddress: addressText(address),
-		}
-		if s.takesOverAddress {
-			options.VipSubnetID = cmp.Or(s.subnetHolding(options.VipNetworkID, address), options.VipSubnetID)
-		}
-		made, id, err := s.balancers.create(ctx, balancerKey, func() (*loadbalancers.LoadBalancer, error) {
-			return loadbalancers.Create(ctx, s.octavia, options).Extract()
-		})
-		if err != nil && s.takesOverAddress && session.Is(err, http.StatusBadRequest, http.StatusConflict) {
-			return "", fmt.Errorf("%w: it was to keep %s; to give it another address, set loadBalancer.address", err, address)
-		}
-		if err != nil {
-			return "", explainRole(err)
-		}
-		s.note(balancerKey, facts{address: parseAddress(made.VipAddress)})
-		return id, s.awaitBalancer(ctx, id)
-	}
-	w.update = func(ctx context.Context, id string) error {
-		return s.changeBalancer(ctx, id, func() error {
-			if s.has(balancerKey, "name") == name {
-				return nil
+	return driver{b.Provider, b.Tags}, nil
+}
+
+// tag keeps the tags of others.
+func (k *balancerKind) tag(ctx context.Context, tag string) error {
+	id := k.found.id(balancerKey)
+	return k.change(ctx, id, func() error {
+		return k.conn.RetryOnConflict(ctx, func() error {
+			current, err := k.table.get(ctx, id)
+			if err != nil || current == nil || slices.Contains(current.Tags, tag) {
+				return err
 			}
-			return s.conn.Insist(ctx, func() error {
-				return loadbalancers.Update(ctx, s.octavia, id, loadbalancers.UpdateOpts{Name: &name}).Err
-			})
+			return loadbalancers.Update(ctx, k.octavia.client, id, loadbalancers.UpdateOpts{Tags: new(append(current.Tags, tag))}).Err
 		})
+	})
+}
+
+// explainRole adds the usual cause to a refusal by Octavia's policy. A full quota gets a 403 too.
+func explainRole(err error) error {
+	if !session.Is(err, http.StatusForbidden) || strings.Contains(strings.ToLower(err.Error()), "quota") {
+		return err
 	}
-	if len(l.pools) > 0 && enabled(spec.FloatingIP) {
-		s.wantFloatingIP(keyOf(kindBalancerIP, balancerKey.Name), ref{key: balancerKey}, l)
-	}
-	if warning := provider.IdleBalancer(s.spec); warning != "" {
-		s.warnings = append(s.warnings, "Warning: "+warning+".")
-	}
-	driver := s.surveyedDriver()
-	if !driver.hasMonitors() {
-		s.warnings = append(s.warnings, "The load balancer's driver has no health monitors, so a master that is down still gets connections.")
-	}
-	for i := range fronts {
-		s.wantFront(&fronts[i], driver)
-	}
-	return fronts, nil
+	return fmt.Errorf("%w: Octavia may want the role load-balancer_member, as it does by default up to 2024.1; "+
+		"ask the cloud's administrator for it, and make any application credential anew", err)
 }

@@ -6,68 +6,56 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
-	"sync"
 
-	volumelimits "github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/limits"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/limits"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/quotas"
 	"github.com/gophercloud/gophercloud/v2/openstack/utils"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
-	"github.com/muster/muster/internal/cluster"
 )
 
-// The quotas, by their names in messages.
-const (
-	quotaServers      = "servers"
-	quotaCores        = "cores"
-	quotaRAM          = "RAM (MB)"
-	quotaServerGroups = "server groups"
-	quotaMembers      = "members of server group "
-	quotaBalancers    = "load balancers"
-	quotaNetworks     = "networks"
-	quotaSubnets      = "subnets"
-	quotaRouters      = "routers"
-	quotaPorts        = "ports"
-	quotaTrunks       = "trunks"
-	quotaFloatingIPs  = "floating IPs"
-	quotaGroups       = "security groups"
-	quotaRules        = "security group rules"
-	quotaVolumes      = "volumes"
-	quotaGigabytes    = "volume space (GB)"
-)
+// quota is a limit on the project.
+type quota struct {
+	// name is the one in messages.
+	name    string
+	service session.Service
+	// limit and used are the keys in the service's answer. Where that does not say how much is used, counted does.
+	limit, used string
+	counted     int
+}
+
+func neutronQuota(name, key string) quota { return quota{name, session.Neutron, key, key + " used", 0} }
 
 // usage has an amount for each quota.
-type usage map[string]int
+type usage map[quota]int
 
-// allowance is a quota. A negative limit means none.
-type allowance struct{ limit, used int }
+// microversion is a version of Nova's API, with the key of the cluster file that calls for it.
+// muster otherwise speaks the base version, 2.1, which every cloud has.
+type microversion struct{ number, reason string }
 
 func (s *survey) Check(ctx context.Context, changes []plan.Change) error {
 	ctx, cancel := withDeadline(ctx, surveyTimeout)
 	defer cancel()
 	// What an unrelated deletion frees is not counted: it may come after the creation.
-	needed, zones, versions := usage{}, map[roleZone]bool{}, map[string]string{}
-	groupSizes := usage{}
-	problems := slices.Clone(s.refusals)
+	needed, versions := usage{}, map[string]string{}
+	var problems []error
 	for _, change := range changes {
 		// A destroy goes as far as it can.
-		if o := s.object(change.ID); o != nil && change.Action != plan.Update && o.obstacle != nil && !s.cluster.Destroy {
+		if o := s.found.object(change.ID); o != nil && change.Action != plan.Update && o.obstacle != nil && !s.request.Destroy {
 			problems = append(problems, fmt.Errorf("cannot %s %s: %w", change.Action, change.Key, o.obstacle))
 		}
-		w := s.wants[change.Key]
+		w := s.wanted.byKey[change.Key]
 		if w == nil || change.Action == plan.Delete {
 			continue
 		}
 		for quota, amount := range w.cost {
 			switch change.Action {
 			case plan.Replace:
-				amount -= s.kept[change.Key].cost[quota]
+				amount -= s.found.kept[change.Key].cost[quota]
 			case plan.Update:
-				amount = max(0, amount-s.kept[change.Key].cost[quota])
+				amount = max(0, amount-s.found.kept[change.Key].cost[quota])
 			default:
 			}
 			needed[quota] += amount
@@ -76,72 +64,27 @@ func (s *survey) Check(ctx context.Context, changes []plan.Change) error {
 			continue
 		}
 		problems = append(problems, w.obstacle)
-		if members := s.membersOfGroup(w.group); w.group != (ref{}) && !slices.Contains(members, change.ID) {
-			quota := quotaMembers + cmp.Or(w.role.ServerGroup.Name, w.role.Name)
-			needed[quota]++
-			groupSizes[quota] = len(members)
-		}
-		if w.zone != "" {
-			zones[roleZone{w.role, w.zone}] = true
-		}
-		if w.role != nil {
-			if version, reason := microversionFor(w.Kind, w.role); version != "" {
-				versions[version] = reason
-			}
+		if w.version.number != "" {
+			versions[w.version.number] = w.version.reason
 		}
 	}
-	maps.DeleteFunc(needed, func(_ string, amount int) bool { return amount <= 0 })
-	problems = append(problems, s.checkTrunks(changes), s.checkZones(ctx, zones),
-		s.checkVersions(ctx, versions), s.checkQuotas(ctx, needed, groupSizes))
-	return s.report(ctx, problems...)
-}
-
-// consult reads something that only serves a check, and that a cloud may keep from its members.
-func (s *survey) consult(ctx context.Context, what string, read func() error) error {
-	if err := s.conn.Read(ctx, read); err != nil && !session.Is(err, http.StatusForbidden, http.StatusNotFound) {
-		return fmt.Errorf("cannot read %s: %w", what, err)
+	for _, k := range each[checker](s.kinds) {
+		problems = append(problems, k.check(ctx, changes, needed))
 	}
-	return nil
-}
-
-type roleZone struct {
-	role *cluster.Role
-	zone string
-}
-
-func (s *survey) checkZones(ctx context.Context, wanted map[roleZone]bool) error {
-	if len(wanted) == 0 {
-		return nil
-	}
-	var problems []error
-	err := s.consult(ctx, "the availability zones", func() error {
-		available, err := listZones(ctx, s.nova)
-		if err != nil {
-			return err
-		}
-		inOrder := func(a, b roleZone) int {
-			return cmp.Or(cmp.Compare(a.role.Name, b.role.Name), cmp.Compare(a.zone, b.zone))
-		}
-		for _, use := range slices.SortedFunc(maps.Keys(wanted), inOrder) {
-			if !slices.Contains(available, use.zone) {
-				err := fmt.Errorf("cannot use availability zone %q: choose from %q", use.zone, available)
-				problems = append(problems, s.atKey(use.role, "availabilityZone", err))
-			}
-		}
-		return nil
-	})
-	return errors.Join(append(problems, err)...)
+	maps.DeleteFunc(needed, func(_ quota, amount int) bool { return amount <= 0 })
+	return report(ctx, append(problems, s.checkVersions(ctx, versions), s.checkQuotas(ctx, needed))...)
 }
 
 func (s *survey) checkVersions(ctx context.Context, wanted map[string]string) error {
 	if len(wanted) == 0 {
 		return nil
 	}
-	nova := *s.nova
-	var err error
-	if nova.Endpoint, err = utils.BaseVersionedEndpoint(nova.Endpoint); err != nil {
+	endpoint, err := utils.BaseVersionedEndpoint(s.nova.client.Endpoint)
+	if err != nil {
 		return err
 	}
+	nova := *s.nova.client
+	nova.Endpoint = endpoint
 	supported, err := utils.GetSupportedMicroversions(ctx, &nova)
 	if err != nil {
 		return nil //nolint:nilerr // some clouds hide their versions, and Nova then refuses the call itself
@@ -155,110 +98,65 @@ func (s *survey) checkVersions(ctx context.Context, wanted map[string]string) er
 	return errors.Join(problems...)
 }
 
-func (s *survey) checkQuotas(ctx context.Context, needed, groupSizes usage) error {
-	if len(needed) == 0 {
-		return nil
-	}
-	var mu sync.Mutex
-	all := map[string]allowance{}
-	from := func(service session.Service, read func(context.Context) (map[string]allowance, error)) loader {
-		return func(ctx context.Context) error {
-			return s.consult(ctx, string(service)+"'s quotas", func() error {
-				found, err := read(ctx)
-				mu.Lock()
-				defer mu.Unlock()
-				maps.Copy(all, found)
+// checkQuotas asks only the services of which the plan needs more.
+func (s *survey) checkQuotas(ctx context.Context, needed usage) error {
+	all := slices.SortedFunc(maps.Keys(needed), func(a, b quota) int { return cmp.Compare(a.name, b.name) })
+	problems := make([]error, len(all))
+	var checks []loader
+	for _, v := range []*service{s.nova, s.neutron, s.cinder, s.octavia} {
+		if v.client == nil || !slices.ContainsFunc(all, func(q quota) bool { return q.service == v.name }) {
+			continue
+		}
+		checks = append(checks, func(ctx context.Context) error {
+			return v.consult(ctx, string(v.name)+"'s quotas", func() error {
+				numbers, err := v.quotas(ctx)
+				for i, q := range all {
+					if q.service == v.name {
+						problems[i] = q.fit(needed[q], numbers)
+					}
+				}
 				return err
 			})
-		}
+		})
 	}
-	loaders := []loader{from(session.Nova, s.novaQuotas), from(session.Neutron, s.neutronQuotas)}
-	if needed[quotaVolumes]+needed[quotaGigabytes] > 0 {
-		loaders = append(loaders, from(session.Cinder, s.cinderQuotas))
-	}
-	if needed[quotaBalancers] > 0 {
-		loaders = append(loaders, from(session.Octavia, s.octaviaQuotas))
-	}
-	problems := []error{together(ctx, loaders...)}
-	if each, known := all[quotaMembers]; known {
-		for name, size := range groupSizes {
-			all[name] = allowance{each.limit, size}
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(needed)) {
-		quota, known := all[name]
-		if short := quota.used + needed[name] - quota.limit; known && quota.limit >= 0 && short > 0 {
-			problems = append(problems, fmt.Errorf("cannot fit the quota of %s, which is short by %d: the plan needs %d more, and %d of %d are in use",
-				name, short, needed[name], quota.used, quota.limit))
-		}
-	}
-	return errors.Join(problems...)
+	err := together(ctx, checks...)
+	return errors.Join(err, errors.Join(problems...))
 }
 
-func (s *survey) novaQuotas(ctx context.Context) (map[string]allowance, error) {
-	found, err := limits.Get(ctx, s.nova, nil).Extract()
-	if err != nil {
-		return nil, err
+// fit takes a limit that is negative, or not given, for none.
+func (q quota) fit(needed int, numbers map[string]any) error {
+	limit, known := numbers[q.limit].(float64)
+	used, _ := numbers[q.used].(float64)
+	used += float64(q.counted)
+	// Under unified limits, Nova reports 0 for a limit that is not registered under the name that its answer has.
+	unlimited := !known || limit < 0 || (limit == 0 && q.service == session.Nova)
+	if short := int(used-limit) + needed; short > 0 && !unlimited {
+		return fmt.Errorf("cannot fit the quota of %s, which is short by %d: the plan needs %d more, and %.0f of %.0f are in use",
+			q.name, short, needed, used, limit)
 	}
-	a := found.Absolute
-	all := map[string]allowance{
-		quotaServers:      {a.MaxTotalInstances, a.TotalInstancesUsed},
-		quotaCores:        {a.MaxTotalCores, a.TotalCoresUsed},
-		quotaRAM:          {a.MaxTotalRAMSize, a.TotalRAMUsed},
-		quotaMembers:      {limit: a.MaxServerGroupMembers},
-		quotaServerGroups: {a.MaxServerGroups, a.TotalServerGroupsUsed},
-	}
-	// Under unified limits, Nova reports 0 for a limit that is not registered under the name that this call knows.
-	maps.DeleteFunc(all, func(_ string, quota allowance) bool { return quota.limit == 0 })
-	return all, nil
+	return nil
 }
 
-func (s *survey) neutronQuotas(ctx context.Context) (map[string]allowance, error) {
-	if !s.extensions["quota_details"] {
+// quotas returns the service's numbers by key. gophercloud's types would show a quota that is not set as a limit of 0.
+func (v *service) quotas(ctx context.Context) (map[string]any, error) {
+	switch {
+	case v.name == session.Octavia:
+		found, err := collection[map[string]any](v.client, "lbaas/quotas").Get(ctx, v.conn.Project)
+		return *cmp.Or(found, new(map[string]any)), err
+	case v.name != session.Neutron:
+		var answer struct {
+			Limits struct{ Absolute map[string]any }
+		}
+		err := limits.Get(ctx, v.client, nil).ExtractInto(&answer) // Cinder answers as Nova does
+		return answer.Limits.Absolute, err
+	case !v.extensions["quota_details"]:
 		return nil, nil
 	}
-	// A map, as gophercloud's type would show a quota that the cloud does not keep as a limit of 0.
-	var found struct {
-		Quota map[string]quotas.QuotaDetail `json:"quota"`
+	var details struct{ Quota map[string]quotas.QuotaDetail }
+	err := quotas.GetDetail(ctx, v.client, v.conn.Project).ExtractInto(&details)
+	numbers := map[string]any{}
+	for key, q := range details.Quota {
+		numbers[key], numbers[key+" used"] = float64(q.Limit), float64(q.Used+q.Reserved)
 	}
-	if err := quotas.GetDetail(ctx, s.neutron, s.conn.Project).ExtractInto(&found); err != nil {
-		return nil, err
-	}
-	all := map[string]allowance{}
-	for key, name := range map[string]string{
-		"network": quotaNetworks, "subnet": quotaSubnets, "router": quotaRouters, "port": quotaPorts, "trunk": quotaTrunks,
-		"floatingip": quotaFloatingIPs, "security_group": quotaGroups, "security_group_rule": quotaRules,
-	} {
-		if q, ok := found.Quota[key]; ok {
-			all[name] = allowance{q.Limit, q.Used + q.Reserved}
-		}
-	}
-	return all, nil
-}
-
-func (s *survey) cinderQuotas(ctx context.Context) (map[string]allowance, error) {
-	if s.cinder == nil {
-		return nil, nil
-	}
-	found, err := volumelimits.Get(ctx, s.cinder).Extract()
-	if err != nil {
-		return nil, err
-	}
-	a := found.Absolute
-	return map[string]allowance{
-		quotaVolumes:   {a.MaxTotalVolumes, a.TotalVolumesUsed},
-		quotaGigabytes: {a.MaxTotalVolumeGigabytes, a.TotalGigabytesUsed},
-	}, nil
-}
-
-func (s *survey) octaviaQuotas(ctx context.Context) (map[string]allowance, error) {
-	// gophercloud's type would show a quota that is not set as a limit of 0.
-	type quota struct {
-		Balancers *int `json:"load_balancer"`
-	}
-	found, err := collection[quota](s.octavia, "lbaas/quotas").Get(ctx, s.conn.Project)
-	if found == nil || found.Balancers == nil {
-		return nil, err
-	}
-	return map[string]allowance{quotaBalancers: {*found.Balancers, len(s.balancers.rows)}}, nil
+	return numbers, err
 }

@@ -2,6 +2,7 @@ package openstack_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -58,7 +59,27 @@ type coordinator struct {
 func newCoordinator(t *testing.T, file string) coordinator {
 	cloud := fakecloud.New(t)
 	journal := providertest.NewJournal(func(node string) (provider.Boot, error) { return boot("", node) })
-	return coordinator{harness(t, hasty(t, cloud), file), cloud, journal}
+	return coordinator{harness(t, direct(t, cloud), file), cloud, journal}
+}
+
+// snapshot returns what gives a new coordinator all that this one has made, far sooner than an apply would.
+func (c coordinator) snapshot(t *testing.T) (restore func(*testing.T, coordinator)) {
+	known := c.journal.Known()
+	saved, err := json.Marshal(c.cloud.Objects())
+	must(t, err)
+	return func(t *testing.T, to coordinator) {
+		var all map[string][]fakecloud.Object
+		must(t, json.Unmarshal(saved, &all))
+		fresh := to.cloud.Objects()
+		for collection, objects := range all {
+			for _, o := range objects[len(fresh[collection]):] {
+				to.cloud.Add(collection, o)
+			}
+		}
+		for key, id := range known {
+			must(t, to.journal.Finished(nil, plan.Task{Change: plan.Change{Key: key}}, id, nil))
+		}
+	}
 }
 
 // mortalJournal records nothing once its process is dead.
@@ -141,9 +162,11 @@ func TestMishapAtEveryChangeInParallel(t *testing.T) {
 }
 
 func testMishaps(t *testing.T, file string, reads bool) {
+	skipIfShort(t)
 	model := newCoordinator(t, file)
 	empty := model.cloud.Holdings()
 	for _, destroy := range []bool{false, true} {
+		restore := model.snapshot(t)
 		must(t, model.run(t.Context(), destroy))
 		wanted, seen := model.cloud.Holdings(), counter{}
 		if slices.Equal(wanted, empty) != destroy {
@@ -158,9 +181,7 @@ func testMishaps(t *testing.T, file string, reads bool) {
 				t.Run(fmt.Sprintf("destroy=%t/%s #%d/%s", destroy, at.call, at.nth, m.name), func(t *testing.T) {
 					t.Parallel()
 					c := newCoordinator(t, file)
-					if destroy {
-						must(t, c.run(t.Context(), false))
-					}
+					restore(t, c)
 					struck, err := c.strike(t, at, m, destroy)
 					if !struck {
 						t.Fatal("the call was never made")
@@ -178,6 +199,7 @@ func testMishaps(t *testing.T, file string, reads bool) {
 }
 
 func TestDestroyOfHalfBuiltCluster(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	model := newCoordinator(t, everyKind)
 	empty, seen := model.cloud.Holdings(), counter{}

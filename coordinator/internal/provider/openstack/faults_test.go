@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/plan"
@@ -20,7 +21,7 @@ func count(calls []fakecloud.Call, call string) int {
 
 func fakeCluster(t *testing.T, config fakecloud.Config, file string) (*fakecloud.Cloud, *providertest.Cluster) {
 	cloud := fakecloud.NewWith(t, config)
-	c := providertest.NewCluster(t, harness(t, hasty(t, cloud), file))
+	c := providertest.NewCluster(t, harness(t, direct(t, cloud), file))
 	t.Cleanup(func() { cloud.Intercept(nil) })
 	return cloud, c
 }
@@ -56,7 +57,11 @@ func TestVolumeInErrorIsNotLeftBehind(t *testing.T) {
 
 func TestRetryAfterIsHonoured(t *testing.T) {
 	t.Parallel()
-	cloud, c := fakeCluster(t, fakecloud.Config{}, oneNode)
+	synctest.Test(t, testRetryAfter)
+}
+
+func testRetryAfter(t *testing.T) {
+	cloud, c := fakeCluster(t, fakecloud.Config{InMemory: true}, oneNode)
 	var times []time.Time
 	cloud.Intercept(func(call fakecloud.Call) (fault fakecloud.Fault) {
 		if call.String() == "POST /compute/v2.1/servers" {
@@ -170,6 +175,7 @@ func TestServerThatLostItsMarkIsLeftAlone(t *testing.T) {
 }
 
 func TestCallsDoNotGrowWithNodes(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	var plans []int
 	for _, nodes := range []int{30, 300} {

@@ -4,33 +4,9 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 )
-
-// ref points at a resource that the cluster makes (key) or has looked up (id). The zero value points at nothing.
-type ref struct {
-	key plan.Key
-	id  string
-}
-
-func (s *survey) resolve(r ref) string {
-	if r.id != "" {
-		return r.id
-	}
-	return s.id(r.key)
-}
-
-// resolveAll never returns nil, which Neutron would read as "the default".
-func (s *survey) resolveAll(refs []ref) []string {
-	ids := []string{}
-	for _, r := range refs {
-		ids = append(ids, s.resolve(r))
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
-}
 
 func field(name, value string) plan.Field { return plan.Field{Name: name, Value: value} }
 
@@ -44,7 +20,8 @@ func refField(name string, refs ...ref) plan.Field {
 	f := plan.Field{Name: name}
 	var ids []string
 	for _, r := range refs {
-		if ids = append(ids, r.id); r.key != (plan.Key{}) {
+		ids = append(ids, r.id)
+		if r.key != (plan.Key{}) {
 			f.Refs = append(f.Refs, r.key)
 		}
 	}
@@ -61,34 +38,8 @@ func setFields(prefix string, set map[string]string) []plan.Field {
 	return fields
 }
 
-// compareSet makes a member that only one side has count as a difference, which plan.Diff would pass over.
-func (s *survey) compareSet(w *want, prefix string) {
-	kept := s.kept[w.Key]
-	if kept == nil {
-		return
-	}
-	pad := func(fields, other []plan.Field) []plan.Field {
-		for _, f := range other {
-			if strings.HasPrefix(f.Name, prefix) && !slices.ContainsFunc(fields, func(g plan.Field) bool { return g.Name == f.Name }) {
-				fields = append(fields, field(f.Name, ""))
-			}
-		}
-		return fields
-	}
-	w.Fields, kept.Fields = pad(w.Fields, kept.Fields), pad(kept.Fields, w.Fields)
-}
-
-// has returns the value of a field of the resource that stays, or "".
-func (s *survey) has(key plan.Key, name string) string {
-	if kept := s.kept[key]; kept != nil {
-		for _, f := range kept.Fields {
-			if f.Name == name {
-				return f.Value
-			}
-		}
-	}
-	return ""
-}
+// enabled reads a key that is true unless set.
+func enabled(key *bool) bool { return key == nil || *key }
 
 // parseAddress returns the zero address for text that is none.
 func parseAddress(text string) netip.Addr {

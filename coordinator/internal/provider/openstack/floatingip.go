@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,22 +11,43 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
+	"github.com/muster/muster/internal/cluster"
 )
 
-func (s *survey) haveFloatingIPs() {
+const (
+	kindFloatingIP = "floating-ip"
+	kindBalancerIP = "load-balancer-ip"
+)
+
+var quotaFloatingIPs = neutronQuota("floating IPs", "floatingip")
+
+// floatingIPKind gives the nodes and the load balancer their public addresses.
+type floatingIPKind struct {
+	*scope
+	table     *table[floatingips.FloatingIP]
+	routers   *routerKind
+	balancers *balancerKind
+}
+
+func newFloatingIPs(s *scope, routers *routerKind, balancers *balancerKind) *floatingIPKind {
+	return &floatingIPKind{s, declare(&table[floatingips.FloatingIP]{
+		service: s.neutron, path: "floatingips", extension: "router", inProject: true,
+		nodeKinds: []string{kindFloatingIP}, kinds: []string{kindBalancerIP},
+		identify: func(f *floatingips.FloatingIP) identity { return identity{f.ID, f.FloatingIP, f.Description} },
+	}), routers, balancers}
+}
+
+func (k *floatingIPKind) list(ctx context.Context) error { return k.table.load(ctx) }
+
+func (k *floatingIPKind) describe() {
 	var interfaces []string
-	for id, o := range s.objects {
+	for id, o := range k.found.objects {
 		if o.Kind == kindInterface {
 			interfaces = append(interfaces, id)
 		}
 	}
-	for f, o := range s.floatingIPs.owned() {
-		target := f.PortID
-		for _, b := range s.balancers.rows {
-			if f.PortID != "" && b.VipPortID == f.PortID {
-				target = b.ID
-			}
-		}
+	for f, o := range k.table.owned(kindFloatingIP, kindBalancerIP) {
+		target := k.targetOf(f)
 		o.Fields = []plan.Field{field("pool", f.FloatingNetworkID), field("target", target)}
 		o.address, o.inUse, o.cost = parseAddress(f.FloatingIP), f.PortID != "", usage{quotaFloatingIPs: 1}
 		o.Precious, o.created = true, f.CreatedAt // it cannot be had again
@@ -33,30 +55,56 @@ func (s *survey) haveFloatingIPs() {
 	}
 }
 
+// targetOf returns the id of the load balancer that has a floating IP, or else that of its port.
+func (k *floatingIPKind) targetOf(f *floatingips.FloatingIP) string {
+	for _, b := range k.balancers.table.rows {
+		if f.PortID != "" && b.VipPortID == f.PortID {
+			return b.ID
+		}
+	}
+	return f.PortID
+}
+
+func (k *floatingIPKind) want() error {
+	if len(k.routers.pools) > 0 && k.wanted.byKey[balancerKey] != nil && enabled(k.cloud.LoadBalancer.FloatingIP) {
+		k.wantFloatingIP(keyOf(kindBalancerIP, balancerKey.Name), ref{key: balancerKey})
+	}
+	return nil
+}
+
+func (k *floatingIPKind) wantFor(node cluster.Node) error {
+	if key := keyOf(kindFloatingIP, node.Name); len(k.routers.pools) > 0 && enabled(node.Role.FloatingIP) {
+		k.wantFloatingIP(key, firstPort(k.spec, node))
+		// Put on a port that a server has already, it makes Nova read all of that server's networking again.
+		k.wanted.precedeServer(node, key)
+	}
+	return nil
+}
+
 // wantFloatingIP always allocates: a free address in the project may be one that somebody is keeping.
 // The target is a port, or the load balancer.
-func (s *survey) wantFloatingIP(key plan.Key, target ref, l *layout) {
-	pool := l.pools[0].ID
-	for _, candidate := range l.pools {
-		if candidate.ID == s.has(key, "pool") {
+func (k *floatingIPKind) wantFloatingIP(key plan.Key, target ref) {
+	pool := k.routers.pools[0].ID
+	for _, candidate := range k.routers.pools {
+		if candidate.ID == k.found.has(key, "pool") {
 			pool = candidate.ID
 		}
 	}
-	w := s.want(key, fixed(field("pool", pool)), refField("target", target))
-	w.Needs, w.cost = l.routing, usage{quotaFloatingIPs: 1}
+	w := k.wanted.add(key, fixed(field("pool", pool)), refField("target", target))
+	w.Needs, w.cost = k.routers.routing, usage{quotaFloatingIPs: 1}
 	w.create = func(ctx context.Context) (string, error) {
-		portID, err := s.portOf(ctx, target)
+		portID, err := k.portOf(ctx, target)
 		if err != nil {
 			return "", err
 		}
 		var refusals []error
-		for _, pool := range l.pools {
-			options := floatingips.CreateOpts{Description: s.mark.of(key), FloatingNetworkID: pool.ID, PortID: portID}
-			made, id, err := s.floatingIPs.create(ctx, key, func() (*floatingips.FloatingIP, error) {
-				return floatingips.Create(ctx, s.neutron, options).Extract()
+		for _, pool := range k.routers.pools {
+			options := floatingips.CreateOpts{Description: k.mark.of(key), FloatingNetworkID: pool.ID, PortID: portID}
+			made, id, err := k.table.create(ctx, key, func() (*floatingips.FloatingIP, error) {
+				return floatingips.Create(ctx, k.neutron.client, options).Extract()
 			})
 			if err == nil {
-				s.note(key, facts{address: parseAddress(made.FloatingIP)})
+				k.found.note(key, facts{address: parseAddress(made.FloatingIP)})
 				return id, nil
 			}
 			refusals = append(refusals, fmt.Errorf("pool %s: %w", pool.Name, err))
@@ -68,43 +116,35 @@ func (s *survey) wantFloatingIP(key plan.Key, target ref, l *layout) {
 		return "", errors.Join(refusals...)
 	}
 	w.update = func(ctx context.Context, id string) error {
-		portID, err := s.portOf(ctx, target)
+		portID, err := k.portOf(ctx, target)
 		if err != nil {
 			return err
 		}
-		return s.conn.Write(ctx, func() error {
-			return floatingips.Update(ctx, s.neutron, id, floatingips.UpdateOpts{PortID: &portID}).Err
+		return k.conn.Write(ctx, func() error {
+			return floatingips.Update(ctx, k.neutron.client, id, floatingips.UpdateOpts{PortID: &portID}).Err
 		})
 	}
 }
 
-// releaseFloatingIPs takes some of the cluster's addresses off their ports, as Neutron keeps a route that one uses.
-// The next survey finds them loose, and they are attached again.
-func (s *survey) releaseFloatingIPs(ctx context.Context, affected func(floatingips.FloatingIP) bool) error {
-	for _, f := range s.floatingIPs.rows {
-		if f.PortID == "" || s.object(f.ID) == nil || !affected(f) {
-			continue
-		}
-		err := s.conn.Write(ctx, func() error {
-			return session.IgnoreGone(floatingips.Update(ctx, s.neutron, f.ID, floatingips.UpdateOpts{PortID: new("")}).Err)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *survey) portOf(ctx context.Context, target ref) (string, error) {
+func (k *floatingIPKind) portOf(ctx context.Context, target ref) (string, error) {
 	if target.key != balancerKey {
-		return s.resolve(target), nil
+		return k.found.resolve(target), nil
 	}
-	balancer, err := s.balancers.fetch(ctx, s.resolve(target))
-	if err != nil {
-		return "", err
-	}
+	balancer, err := k.balancers.table.fetch(ctx, k.found.resolve(target))
 	if balancer == nil {
-		return "", errVanished
+		return "", cmp.Or(err, errVanished)
 	}
 	return balancer.VipPortID, nil
+}
+
+func (k *floatingIPKind) noteLosses(losses []*loss) {
+	others := map[string][]string{}
+	for i, f := range k.table.rows {
+		if target := k.targetOf(&k.table.rows[i]); k.table.own[f.ID] == nil {
+			others[target] = append(others[target], f.FloatingIP)
+		}
+	}
+	for _, l := range losses {
+		l.releases("floating IPs", others[l.ID])
+	}
 }

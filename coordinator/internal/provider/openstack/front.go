@@ -18,62 +18,143 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
-	"github.com/muster/muster/internal/cluster"
 )
 
 const (
-	// servicePort is where pods expect the API, on the first service address.
-	servicePort = 443
+	kindListener = "listener"
+	kindPool     = "pool"
+	kindMonitor  = "monitor"
+
 	// idleMilliseconds outlasts a watch or a quiet kubectl exec, which Octavia's default of 50 seconds cuts off.
 	idleMilliseconds = int(time.Hour / time.Millisecond)
 )
 
 // front is a port of the load balancer, with the pool behind it.
 type front struct {
-	name             string
-	port, memberPort int
+	Front
 	// sources are the ranges that may connect. With none, anyone may.
 	sources        []string
 	balancer, pool ref
 }
 
-func frontsOf(spec *cluster.Spec, cloud cluster.OpenStack) []front {
-	if cloud.LoadBalancer == nil {
-		return nil
-	}
-	api, config := sourcesOf(spec, cloud)
-	fronts := []front{{name: "api", port: spec.APIPort, memberPort: spec.APIPort, sources: api}}
-	if spec.BootstrapRole() != nil {
-		fronts = append(fronts, front{name: "config", port: spec.Endpoint.Port, memberPort: spec.Endpoint.Port, sources: config})
-	}
-	if cloud.Kuryr != nil && spec.APIPort != servicePort {
-		fronts = append(fronts, front{name: "service", port: servicePort, memberPort: spec.APIPort, sources: api})
-	}
-	return fronts
+// frontKind makes the listener, pool and monitor of each port of the load balancer, or looks up the pools of an existing one.
+type frontKind struct {
+	*scope
+	balancers *balancerKind
+	listeners *table[listeners.Listener]
+	pools     *table[pools.Pool]
+	monitors  *table[monitors.Monitor]
+	listed    once
+
+	all []*front
+	// balancerOf has the id of each pool's load balancer.
+	balancerOf map[string]string
 }
 
-// sourcesOf repeats the masters' security group, which sees only the load balancer's own address.
-func sourcesOf(spec *cluster.Spec, cloud cluster.OpenStack) (api, config []string) {
-	if !enabled(cloud.LoadBalancer.Filter) || cloud.LoadBalancer.Provider == driverOVN {
-		return nil, nil
+func newFronts(s *scope, balancers *balancerKind) *frontKind {
+	return &frontKind{
+		scope: s, balancers: balancers, balancerOf: map[string]string{},
+		listeners: declare(&table[listeners.Listener]{service: s.octavia, path: "lbaas/listeners", inProject: true, kinds: []string{kindListener},
+			identify: func(l *listeners.Listener) identity { return identity{l.ID, l.Name, l.Description} }}),
+		pools: declare(&table[pools.Pool]{service: s.octavia, path: "lbaas/pools", inProject: true, kinds: []string{kindPool},
+			identify: func(p *pools.Pool) identity { return identity{p.ID, p.Name, p.Description} }}),
+		monitors: declare(&table[monitors.Monitor]{service: s.octavia, path: "lbaas/healthmonitors", inProject: true, kinds: []string{kindMonitor},
+			identify: func(m *monitors.Monitor) identity { return identity{m.ID, m.Name, m.Name} }}),
 	}
-	home, clients := spec.Primary().CIDR, slices.Clone(cloud.Ingress.API)
-	if kuryr := cloud.Kuryr; kuryr != nil {
-		home, clients = kuryr.ServiceCIDR, append(clients, kuryr.PodCIDR)
-	}
-	inside := func(others ...netip.Prefix) (ranges []string) {
-		for _, r := range append(others, home, spec.Primary().CIDR) {
-			if r.Addr().Is6() == home.Addr().Is6() { // Octavia refuses the other family
-				ranges = append(ranges, r.Masked().String())
-			}
+}
+
+func (k *frontKind) list(ctx context.Context) error {
+	return k.listed.do(ctx, func(ctx context.Context) error {
+		return k.balancers.listParts(ctx, k.listeners.load, k.pools.load, k.monitors.load)
+	})
+}
+
+func (k *frontKind) describe() {
+	for _, p := range k.pools.rows {
+		for _, b := range p.Loadbalancers {
+			k.balancerOf[p.ID] = b.ID
 		}
-		slices.Sort(ranges)
-		return slices.Compact(ranges)
 	}
-	if len(cloud.Ingress.API) > 0 {
-		api = inside(clients...)
+	for l, o := range k.listeners.owned(kindListener) {
+		var parent string
+		for _, b := range l.Loadbalancers {
+			parent = b.ID
+		}
+		o.Fields = []plan.Field{field("loadBalancer", parent), field("port", strconv.Itoa(l.ProtocolPort)), sourcesField(l.AllowedCIDRs)}
+		if l.TimeoutClientData > 0 { // an old Octavia has none
+			o.Fields = append(o.Fields, idleField(min(l.TimeoutClientData, l.TimeoutMemberData)))
+		}
+		k.balancers.describePart(o, l.ProvisioningStatus, parent)
 	}
-	return api, inside()
+	for p, o := range k.pools.owned(kindPool) {
+		var ids []string
+		for _, l := range p.Listeners {
+			ids = append(ids, l.ID)
+		}
+		o.Fields = []plan.Field{field("listener", plan.JoinIDs(ids...))}
+		k.balancers.describePart(o, p.ProvisioningStatus, k.balancerOf[p.ID], ids...)
+	}
+	for m, o := range k.monitors.owned(kindMonitor) {
+		var pool string
+		for _, p := range m.Pools {
+			pool = p.ID
+		}
+		o.Fields = []plan.Field{field("pool", pool)}
+		k.balancers.describePart(o, m.ProvisioningStatus, k.balancerOf[pool], pool)
+	}
+	k.guardStrangers()
+}
+
+func (k *frontKind) guardStrangers() {
+	for _, l := range k.listeners.rows {
+		for _, b := range l.Loadbalancers {
+			k.balancers.guard(kindListener, k.listeners.identify(&l), b.ID)
+		}
+	}
+	for _, p := range k.pools.rows {
+		k.balancers.guard(kindPool, k.pools.identify(&p), k.balancerOf[p.ID])
+	}
+	for _, m := range k.monitors.rows {
+		for _, p := range m.Pools {
+			k.balancers.guard(kindMonitor, k.monitors.identify(&m), p.ID, k.balancerOf[p.ID])
+		}
+	}
+}
+
+func (k *frontKind) want() error {
+	if k.cloud.LoadBalancer == nil {
+		return nil
+	}
+	for _, f := range k.design.Balancer.Fronts {
+		k.all = append(k.all, &front{Front: f, sources: k.sourcesOf(f)})
+	}
+	if k.cloud.LoadBalancer.Name != "" {
+		return k.lookUp()
+	}
+	for _, f := range k.all {
+		k.wantFront(f, k.balancers.surveyedDriver())
+	}
+	return nil
+}
+
+// sourcesOf repeats the members' security group, which sees only the load balancer's own address.
+func (k *frontKind) sourcesOf(f Front) (ranges []string) {
+	public := !f.Internal && len(k.cloud.Ingress.API) == 0
+	if public || !enabled(k.cloud.LoadBalancer.Filter) || k.cloud.LoadBalancer.Provider == driverOVN {
+		return nil
+	}
+	home := cmp.Or(k.design.Balancer.Network.CIDR, k.spec.Primary().CIDR)
+	clients := []netip.Prefix{home, k.spec.Primary().CIDR}
+	if !f.Internal {
+		clients = slices.Concat(clients, k.cloud.Ingress.API, k.design.Pods.Ranges)
+	}
+	for _, r := range clients {
+		if r.Addr().Is6() == home.Addr().Is6() { // Octavia refuses the other family
+			ranges = append(ranges, r.Masked().String())
+		}
+	}
+	slices.Sort(ranges)
+	return slices.Compact(ranges)
 }
 
 func sourcesField(ranges []string) plan.Field {
@@ -95,8 +176,8 @@ func idleField(milliseconds int) plan.Field {
 }
 
 // setListener calls set with what the load balancer's driver can do: a filter, and an idle time-out unless that is nil.
-func (s *survey) setListener(ctx context.Context, f *front, set func(sources []string, idle *int) error) error {
-	d, err := s.currentDriver(ctx)
+func (k *frontKind) setListener(ctx context.Context, f *front, set func(sources []string, idle *int) error) error {
+	d, err := k.balancers.currentDriver(ctx)
 	if err != nil {
 		return err
 	}
@@ -115,36 +196,36 @@ func (s *survey) setListener(ctx context.Context, f *front, set func(sources []s
 	if err := set(sources, nil); err != nil {
 		return explainFilter(err)
 	}
-	return s.tagBalancer(ctx, noTimeoutsTag)
+	return k.balancers.tag(ctx, noTimeoutsTag)
 }
 
-func (s *survey) wantListener(f *front, d driver, name string) ref {
-	key := keyOf(kindListener, f.name)
-	w := s.want(key, fixed(refField("loadBalancer", f.balancer)), fixed(field("port", strconv.Itoa(f.port))))
+func (k *frontKind) wantListener(f *front, d driver, name string) ref {
+	key := keyOf(kindListener, f.Name)
+	w := k.wanted.add(key, fixed(refField("loadBalancer", f.balancer)), fixed(field("port", strconv.Itoa(f.Port))))
 	if d.filters() {
 		w.Fields = append(w.Fields, sourcesField(f.sources))
 	}
 	// A cluster that the first release made keeps its listeners as they are until a file is applied.
-	if d.hasTimeouts() && !s.cluster.Rules.OpenByDefault {
+	if d.hasTimeouts() && !k.request.Rules.OpenByDefault {
 		w.Fields = append(w.Fields, idleField(idleMilliseconds))
 	}
 	w.create = func(ctx context.Context) (id string, err error) {
-		err = s.setListener(ctx, f, func(sources []string, idle *int) (err error) {
+		err = k.setListener(ctx, f, func(sources []string, idle *int) (err error) {
 			options := listeners.CreateOpts{
-				Name: name, Description: s.mark.of(key), LoadbalancerID: s.resolve(f.balancer), Protocol: listeners.ProtocolTCP,
-				ProtocolPort: f.port, AllowedCIDRs: sources, TimeoutClientData: idle, TimeoutMemberData: idle,
+				Name: name, Description: k.mark.of(key), LoadbalancerID: k.found.resolve(f.balancer), Protocol: listeners.ProtocolTCP,
+				ProtocolPort: f.Port, AllowedCIDRs: sources, TimeoutClientData: idle, TimeoutMemberData: idle,
 			}
-			id, err = createPart(ctx, s.listeners, key, f.balancer, func() (*listeners.Listener, error) {
-				return listeners.Create(ctx, s.octavia, options).Extract()
+			id, err = createPart(ctx, k.balancers, k.listeners, key, f.balancer, func() (*listeners.Listener, error) {
+				return listeners.Create(ctx, k.octavia.client, options).Extract()
 			})
 			return err
 		})
 		return id, err
 	}
 	w.update = func(ctx context.Context, id string) error {
-		return s.setListener(ctx, f, func(sources []string, idle *int) error {
-			return s.changeBalancer(ctx, s.resolve(f.balancer), func() error {
-				return s.conn.Insist(ctx, func() error { return s.mendListener(ctx, id, sources, idle) })
+		return k.setListener(ctx, f, func(sources []string, idle *int) error {
+			return k.balancers.change(ctx, k.found.resolve(f.balancer), func() error {
+				return k.conn.RetryOnConflict(ctx, func() error { return k.mendListener(ctx, id, sources, idle) })
 			})
 		})
 	}
@@ -152,10 +233,10 @@ func (s *survey) wantListener(f *front, d driver, name string) ref {
 }
 
 // mendListener sends only what differs, as an Octavia or a driver may refuse a field that it does not know.
-func (s *survey) mendListener(ctx context.Context, id string, sources []string, idle *int) error {
-	current, err := s.listeners.get(ctx, id)
-	if err != nil || current == nil {
-		return cmp.Or(err, errVanished)
+func (k *frontKind) mendListener(ctx context.Context, id string, sources []string, idle *int) error {
+	current, err := k.listeners.current(ctx, id)
+	if err != nil {
+		return err
 	}
 	var options listeners.UpdateOpts
 	if sourcesField(sources).Value != sourcesField(current.AllowedCIDRs).Value {
@@ -170,72 +251,84 @@ func (s *survey) mendListener(ctx context.Context, id string, sources []string, 
 	if options.AllowedCIDRs == nil && options.TimeoutClientData == nil && options.TimeoutMemberData == nil {
 		return nil
 	}
-	return listeners.Update(ctx, s.octavia, id, options).Err
+	return listeners.Update(ctx, k.octavia.client, id, options).Err
 }
 
-func (s *survey) wantFront(f *front, d driver) {
-	f.balancer, f.pool = ref{key: balancerKey}, ref{key: keyOf(kindPool, f.name)}
-	stem := s.cloud.Prefix + "-" + f.name + "-lb"
-	listener := s.wantListener(f, d, stem+"-listener")
+func (k *frontKind) wantFront(f *front, d driver) {
+	f.balancer, f.pool = ref{key: balancerKey}, ref{key: keyOf(kindPool, f.Name)}
+	stem := k.cloud.Prefix + "-" + f.Name + "-lb"
+	listener := k.wantListener(f, d, stem+"-listener")
 
-	s.want(f.pool.key, fixed(refField("listener", listener))).create = func(ctx context.Context) (string, error) {
-		current, err := s.currentDriver(ctx)
+	k.wanted.add(f.pool.key, fixed(refField("listener", listener))).create = func(ctx context.Context) (string, error) {
+		current, err := k.balancers.currentDriver(ctx)
 		if err != nil {
 			return "", err
 		}
 		options := pools.CreateOpts{
-			Name: stem + "-pool", Description: s.mark.of(f.pool.key), ListenerID: s.resolve(listener),
+			Name: stem + "-pool", Description: k.mark.of(f.pool.key), ListenerID: k.found.resolve(listener),
 			Protocol: pools.ProtocolTCP, LBMethod: pools.LBMethodRoundRobin,
 		}
 		if current.name == driverOVN {
 			options.LBMethod = pools.LBMethodSourceIpPort
 		}
-		return createPart(ctx, s.pools, f.pool.key, f.balancer, func() (*pools.Pool, error) {
-			return pools.Create(ctx, s.octavia, options).Extract()
+		return createPart(ctx, k.balancers, k.pools, f.pool.key, f.balancer, func() (*pools.Pool, error) {
+			return pools.Create(ctx, k.octavia.client, options).Extract()
 		})
 	}
 	if d.hasMonitors() {
-		s.wantMonitor(f)
+		k.wantMonitor(f)
 	}
 }
 
-func (s *survey) wantMonitor(f *front) {
-	key := keyOf(kindMonitor, f.name)
-	s.want(key, fixed(refField("pool", f.pool))).create = func(ctx context.Context) (string, error) {
+func (k *frontKind) wantMonitor(f *front) {
+	key := keyOf(kindMonitor, f.Name)
+	k.wanted.add(key, fixed(refField("pool", f.pool))).create = func(ctx context.Context) (string, error) {
 		options := monitors.CreateOpts{
-			Name: s.mark.of(key), PoolID: s.resolve(f.pool), Type: monitors.TypeTCP, Delay: 5, Timeout: 4, MaxRetries: 2,
+			Name: k.mark.of(key), PoolID: k.found.resolve(f.pool), Type: monitors.TypeTCP, Delay: 5, Timeout: 4, MaxRetries: 2,
 		}
-		id, err := createPart(ctx, s.monitors, key, f.balancer, func() (*monitors.Monitor, error) {
-			return monitors.Create(ctx, s.octavia, options).Extract()
+		id, err := createPart(ctx, k.balancers, k.monitors, key, f.balancer, func() (*monitors.Monitor, error) {
+			return monitors.Create(ctx, k.octavia.client, options).Extract()
 		})
 		if session.Is(err, http.StatusNotImplemented) {
-			return "", s.tagBalancer(ctx, noMonitorsTag)
+			return "", k.balancers.tag(ctx, noMonitorsTag)
 		}
 		return id, err
 	}
 }
 
-// lookUpFronts finds the pool behind each front's port on an existing load balancer.
-func (s *survey) lookUpFronts(fronts []front) error {
-	balancer, err := s.balancers.lookUp(s.cloud.LoadBalancer.Name, nil)
+// lookUp finds the pool behind each front's port on an existing load balancer.
+func (k *frontKind) lookUp() error {
+	balancer, err := k.balancers.table.lookUp(k.cloud.LoadBalancer.Name, nil)
 	if err != nil {
 		return err
 	}
-	if s.kept[balancerKey] == nil {
-		s.note(balancerKey, facts{address: parseAddress(balancer.VipAddress)})
+	if k.found.kept[balancerKey] == nil {
+		k.found.note(balancerKey, facts{address: parseAddress(balancer.VipAddress)})
 	}
 	var problems []error
-	for i := range fronts {
-		f := &fronts[i]
+	for _, f := range k.all {
 		f.balancer = ref{id: balancer.ID}
-		for _, l := range s.listeners.rows {
-			if l.ProtocolPort == f.port && len(l.Loadbalancers) > 0 && l.Loadbalancers[0].ID == balancer.ID {
+		for _, l := range k.listeners.rows {
+			if l.ProtocolPort == f.Port && len(l.Loadbalancers) > 0 && l.Loadbalancers[0].ID == balancer.ID {
 				f.pool.id = cmp.Or(f.pool.id, l.DefaultPoolID)
 			}
 		}
 		if f.pool.id == "" {
-			problems = append(problems, fmt.Errorf("cannot use load balancer %q: it needs a listener on port %d with a default pool", s.cloud.LoadBalancer.Name, f.port))
+			problems = append(problems, fmt.Errorf("cannot use load balancer %q: it needs a listener on port %d with a default pool", k.cloud.LoadBalancer.Name, f.Port))
 		}
 	}
 	return errors.Join(problems...)
+}
+
+// filterOf returns the ranges that a front's listener lets in, or none for all, and the driver of its load balancer.
+func (k *frontKind) filterOf(f *front) (sources []string, driver string) {
+	if f.balancer.id == "" {
+		return f.sources, k.balancers.surveyedDriver().name
+	}
+	for _, l := range k.listeners.rows {
+		if l.ProtocolPort == f.Port && l.DefaultPoolID == f.pool.id {
+			sources = append(sources, l.AllowedCIDRs...)
+		}
+	}
+	return sources, k.balancers.table.row(f.balancer.id).Provider
 }

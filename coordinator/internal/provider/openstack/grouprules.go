@@ -12,6 +12,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
 
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/provider/openstack/firewall"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
@@ -19,30 +20,53 @@ import (
 
 // storedRule is an ingress rule in the cloud.
 type storedRule struct {
-	rule
+	firewall.Rule
 	id, description string
 	// remote is the id of the group that it lets in, if any.
 	remote string
 }
 
-func (s *survey) ingressOf(g *groups.SecGroup) (found []storedRule) {
+func (k *groupKind) ingressOf(g *groups.SecGroup) (found []storedRule) {
 	for _, r := range g.Rules {
 		if r.Direction != string(rules.DirIngress) {
 			continue
 		}
-		parsed := rule{ipv6: r.EtherType == string(rules.EtherType6)}
-		parsed.ports = setting.Port{From: r.PortRangeMin, To: r.PortRangeMax, Protocol: text.Line(r.Protocol, 32)}
+		parsed := firewall.Rule{IPv6: r.EtherType == string(rules.EtherType6)}
+		parsed.Ports = setting.Port{From: r.PortRangeMin, To: r.PortRangeMax, Protocol: text.Line(r.Protocol, 32)}
 		if source := cmp.Or(r.RemoteGroupID, r.RemoteAddressGroupID); source != "" {
-			parsed.group = s.groupName(source)
+			parsed.Group = k.groupName(source)
 		} else if from, err := netip.ParsePrefix(r.RemoteIPPrefix); err == nil {
-			parsed.from = from.Masked()
+			parsed.From = from.Masked()
 		} else {
-			parsed.from = anywhere(parsed.ipv6)
+			parsed.From = firewall.Anywhere(parsed.IPv6)
 		}
-		found = append(found, storedRule{rule: parsed.canonical(), id: r.ID, description: r.Description, remote: r.RemoteGroupID})
+		found = append(found, storedRule{Rule: parsed.Canonical(), id: r.ID, description: r.Description, remote: r.RemoteGroupID})
 	}
 	slices.SortFunc(found, func(a, b storedRule) int { return cmp.Compare(a.String(), b.String()) })
 	return found
+}
+
+// findUnmarkedRules picks out the first release's rules. From the next approved plan on they go by id,
+// so a rule that someone puts back by hand, after muster has removed it, is theirs.
+func (k *groupKind) findUnmarkedRules() {
+	history := k.request.Rules
+	var first map[string][]firewall.Rule
+	if spec := history.FirstSpec; spec != nil && spec.Provider.OpenStack != nil {
+		first = k.profile(spec).firstRulebook(spec)
+	}
+	for i := range k.table.rows {
+		group := &k.table.rows[i]
+		key, ours := k.mark.read(group.Description)
+		if !ours {
+			continue
+		}
+		for _, r := range k.ingressOf(group) {
+			if slices.Contains(history.Unmarked, r.id) || (r.description == "" && slices.Contains(first[key.Name], r.Rule)) {
+				k.unmarked = append(k.unmarked, r.id)
+			}
+		}
+	}
+	slices.Sort(k.unmarked)
 }
 
 // groupRules sorts the ingress rules of one of the cluster's groups by who made them.
@@ -52,52 +76,60 @@ type groupRules struct {
 	blank bool
 }
 
-func (s *survey) rulesOf(g *groups.SecGroup) groupRules {
+func (k *groupKind) rulesOf(g *groups.SecGroup) groupRules {
 	var sorted groupRules
-	for _, r := range s.ingressOf(g) {
-		if _, marked := s.mark.read(r.description); marked || slices.Contains(s.unmarked, r.id) {
+	for _, r := range k.ingressOf(g) {
+		if k.mark.owns(r.description) || slices.Contains(k.unmarked, r.id) {
 			sorted.own = append(sorted.own, r)
 		} else {
 			sorted.others = append(sorted.others, r)
 		}
 	}
-	if len(sorted.own) == 0 && !slices.ContainsFunc(s.ports.rows, func(p port) bool { return slices.Contains(p.SecurityGroups, g.ID) }) {
+	if len(sorted.own) == 0 && !slices.ContainsFunc(tableOf[port](k.found).rows, func(p port) bool { return slices.Contains(p.SecurityGroups, g.ID) }) {
 		return groupRules{own: sorted.others, blank: true}
 	}
 	return sorted
 }
 
 // effective returns muster's rules, and the wanted ones that someone else made first: Neutron takes no rule twice.
-func (g groupRules) effective(wanted []rule) (all []rule) {
+func (g groupRules) effective(wanted []firewall.Rule) (all []firewall.Rule) {
 	for _, r := range g.own {
-		if !g.blank || !slices.Contains(wanted, r.rule) { // a template's rule is made again, with the mark
-			all = append(all, r.rule)
+		if !g.blank || !slices.Contains(wanted, r.Rule) { // a template's rule is made again, with the mark
+			all = append(all, r.Rule)
 		}
 	}
 	for _, r := range g.others {
-		if slices.Contains(wanted, r.rule) {
-			all = append(all, r.rule)
+		if slices.Contains(wanted, r.Rule) {
+			all = append(all, r.Rule)
 		}
 	}
 	return all
 }
 
-func (g groupRules) missing(wanted []rule) []rule {
+func (g groupRules) missing(wanted []firewall.Rule) []firewall.Rule {
 	present := g.effective(wanted)
-	return slices.DeleteFunc(slices.Clone(wanted), func(r rule) bool { return slices.Contains(present, r) })
+	return slices.DeleteFunc(slices.Clone(wanted), func(r firewall.Rule) bool { return slices.Contains(present, r) })
 }
 
-// lostWith names the ingress rules of others that Neutron deletes with a group: those in it, and those that let it in.
-func (s *survey) lostWith(going *groups.SecGroup, key plan.Key) (notes []string) {
-	for i := range s.groups.rows {
-		g := &s.groups.rows[i]
+func (k *groupKind) noteLosses(losses []*loss) {
+	for _, l := range losses {
+		if g := k.table.own[l.ID]; g != nil {
+			*l.notes = append(*l.notes, k.lostWith(g, l.Key)...)
+		}
+	}
+}
+
+// lostWith names the ingress rules of others that Neutron deletes with a Group: those in it, and those that let it in.
+func (k *groupKind) lostWith(going *groups.SecGroup, key plan.Key) (notes []string) {
+	for i := range k.table.rows {
+		g := &k.table.rows[i]
 		refers := func(r rules.SecGroupRule) bool { return r.RemoteGroupID == going.ID }
 		if g.ID != going.ID && !slices.ContainsFunc(g.Rules, refers) {
 			continue
 		}
-		others := s.ingressOf(g)
-		if _, ours := s.mark.read(g.Description); ours {
-			others = s.rulesOf(g).others
+		others := k.ingressOf(g)
+		if k.mark.owns(g.Description) {
+			others = k.rulesOf(g).others
 		}
 		var lost []string
 		for _, r := range others {
@@ -114,34 +146,34 @@ func (s *survey) lostWith(going *groups.SecGroup, key plan.Key) (notes []string)
 }
 
 // mendRules adds rules before it removes any, so that traffic which both allow never stops. It removes only muster's.
-func (s *survey) mendRules(ctx context.Context, g *groups.SecGroup, name string) error {
-	found, wanted := s.rulesOf(g), s.rulebook[name]
+func (k *groupKind) mendRules(ctx context.Context, g *groups.SecGroup, name string) error {
+	found, wanted := k.rulesOf(g), k.rulebook[name]
 	var missing []rules.CreateOpts
 	for _, r := range found.missing(wanted) {
 		// A rule with no source would let in everyone. The task that makes the source adds it.
-		if r.group == "" || s.id(keyOf(kindGroup, r.group)) != "" {
-			missing = append(missing, s.ruleOptions(g.ID, name, r))
+		if r.Group == "" || k.found.id(keyOf(kindGroup, r.Group)) != "" {
+			missing = append(missing, k.ruleOptions(g.ID, name, r))
 		}
 	}
-	going := slices.DeleteFunc(slices.Clone(found.own), func(r storedRule) bool { return slices.Contains(wanted, r.rule) })
+	going := slices.DeleteFunc(slices.Clone(found.own), func(r storedRule) bool { return slices.Contains(wanted, r.Rule) })
 	if found.blank {
 		// The template goes first, as the first marked rule makes any that is left someone else's.
-		if err := s.deleteRules(ctx, found.own); err != nil {
+		if err := k.deleteRules(ctx, found.own); err != nil {
 			return err
 		}
-		going, missing = nil, append(missing, s.egressFor(g, name)...)
+		going, missing = nil, append(missing, k.egressFor(g, name)...)
 	}
 	if len(missing) > 0 {
-		if err := rules.CreateBulk(ctx, s.neutron, missing).Err; err != nil {
+		if err := rules.CreateBulk(ctx, k.neutron.client, missing).Err; err != nil {
 			return err
 		}
 	}
-	return s.deleteRules(ctx, going)
+	return k.deleteRules(ctx, going)
 }
 
-func (s *survey) deleteRules(ctx context.Context, going []storedRule) error {
+func (k *groupKind) deleteRules(ctx context.Context, going []storedRule) error {
 	for _, r := range going {
-		if err := session.IgnoreGone(rules.Delete(ctx, s.neutron, r.id).Err); err != nil {
+		if err := session.IgnoreGone(rules.Delete(ctx, k.neutron.client, r.id).Err); err != nil {
 			return err
 		}
 	}
@@ -149,31 +181,31 @@ func (s *survey) deleteRules(ctx context.Context, going []storedRule) error {
 }
 
 // egressFor gives nodes and pods a way out where the cloud's template has none, as they could not even reach the coordinator.
-func (s *survey) egressFor(g *groups.SecGroup, name string) (all []rules.CreateOpts) {
+func (k *groupKind) egressFor(g *groups.SecGroup, name string) (all []rules.CreateOpts) {
 	isEgress := func(r rules.SecGroupRule) bool { return r.Direction == string(rules.DirEgress) }
-	if (name != groupCommon && name != groupPods) || slices.ContainsFunc(g.Rules, isEgress) {
+	if (name != firewall.Common && name != k.design.Pods.Group) || slices.ContainsFunc(g.Rules, isEgress) {
 		return nil
 	}
 	for _, ipv6 := range []bool{false, true} {
-		options := s.ruleOptions(g.ID, name, rule{ipv6: ipv6, from: anywhere(ipv6)})
+		options := k.ruleOptions(g.ID, name, firewall.Rule{IPv6: ipv6, From: firewall.Anywhere(ipv6)})
 		options.Direction = rules.DirEgress
 		all = append(all, options)
 	}
 	return all
 }
 
-func (s *survey) ruleOptions(groupID, name string, r rule) rules.CreateOpts {
+func (k *groupKind) ruleOptions(groupID, name string, r firewall.Rule) rules.CreateOpts {
 	options := rules.CreateOpts{
-		SecGroupID: groupID, Description: s.mark.of(keyOf(kindRule, name)), Direction: rules.DirIngress, EtherType: rules.EtherType4,
-		Protocol: rules.RuleProtocol(r.ports.Protocol), PortRangeMin: r.ports.From, PortRangeMax: r.ports.To,
+		SecGroupID: groupID, Description: k.mark.of(keyOf(kindRule, name)), Direction: rules.DirIngress, EtherType: rules.EtherType4,
+		Protocol: rules.RuleProtocol(r.Ports.Protocol), PortRangeMin: r.Ports.From, PortRangeMax: r.Ports.To,
 	}
-	if r.ipv6 {
+	if r.IPv6 {
 		options.EtherType = rules.EtherType6
 	}
-	if r.group != "" {
-		options.RemoteGroupID = s.id(keyOf(kindGroup, r.group))
+	if r.Group != "" {
+		options.RemoteGroupID = k.found.id(keyOf(kindGroup, r.Group))
 	} else {
-		options.RemoteIPPrefix = r.from.String()
+		options.RemoteIPPrefix = r.From.String()
 	}
 	return options
 }

@@ -10,16 +10,32 @@ import (
 	"github.com/muster/muster/internal/cluster"
 )
 
+const kindKeyPair = "key-pair"
+
 // keyPairKey is the key pair that publicKey makes. Its name is its mark, and also its id.
 var keyPairKey = keyOf(kindKeyPair, "main")
 
-func (s *survey) listKeyPairs(ctx context.Context) ([]keypairs.KeyPair, error) {
-	pages, err := keypairs.List(s.nova, nil).AllPages(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return keypairs.ExtractKeyPairs(pages)
+// keyPairKind makes the key pair, or looks up the one that a role names.
+type keyPairKind struct {
+	*scope
+	table *table[keypairs.KeyPair]
 }
+
+func newKeyPairs(s *scope) *keyPairKind {
+	return &keyPairKind{s, declare(&table[keypairs.KeyPair]{
+		service: s.nova, path: "os-keypairs", kinds: []string{kindKeyPair},
+		identify: func(k *keypairs.KeyPair) identity { return identity{k.Name, k.Name, k.Name} },
+		list: func(ctx context.Context) ([]keypairs.KeyPair, error) {
+			pages, err := keypairs.List(s.nova.client, nil).AllPages(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return keypairs.ExtractKeyPairs(pages)
+		},
+	})}
+}
+
+func (k *keyPairKind) list(ctx context.Context) error { return k.table.load(ctx) }
 
 // publicKeyField has the type and the key, without the comment.
 func publicKeyField(line string) plan.Field {
@@ -27,30 +43,31 @@ func publicKeyField(line string) plan.Field {
 	return fixed(field("publicKey", strings.Join(words[:min(2, len(words))], " ")))
 }
 
-func (s *survey) haveKeyPairs() {
-	for k, o := range s.keyPairs.owned() {
-		o.Fields = []plan.Field{publicKeyField(k.PublicKey)}
+func (k *keyPairKind) describe() {
+	for pair, o := range k.table.owned(kindKeyPair) {
+		o.Fields = []plan.Field{publicKeyField(pair.PublicKey)}
 	}
 }
 
-func (s *survey) wantKeyPair() {
-	if s.cloud.PublicKey == "" {
-		return
+func (k *keyPairKind) want() error {
+	if k.cloud.PublicKey == "" {
+		return nil
 	}
-	s.want(keyPairKey, publicKeyField(s.cloud.PublicKey)).create = func(ctx context.Context) (string, error) {
-		options := keypairs.CreateOpts{Name: s.mark.of(keyPairKey), PublicKey: strings.TrimSpace(s.cloud.PublicKey)}
-		return s.keyPairs.createID(ctx, keyPairKey, func() (*keypairs.KeyPair, error) { return keypairs.Create(ctx, s.nova, options).Extract() })
+	k.wanted.add(keyPairKey, publicKeyField(k.cloud.PublicKey)).create = func(ctx context.Context) (string, error) {
+		options := keypairs.CreateOpts{Name: k.mark.of(keyPairKey), PublicKey: strings.TrimSpace(k.cloud.PublicKey)}
+		return k.table.createID(ctx, keyPairKey, func() (*keypairs.KeyPair, error) { return keypairs.Create(ctx, k.nova.client, options).Extract() })
 	}
+	return nil
 }
 
-// keyPairOf always gives the name as the id, so that a new public key replaces no server.
-func (s *survey) keyPairOf(role *cluster.Role) (ref, error) {
+// of always gives the name as the id, so that a new public key replaces no server.
+func (k *keyPairKind) of(role *cluster.Role) (ref, error) {
 	switch {
 	case role.KeyName != "":
-		_, err := s.keyPairs.lookUp(role.KeyName, nil)
+		_, err := k.table.lookUp(role.KeyName, nil)
 		return ref{id: role.KeyName}, err
-	case s.cloud.PublicKey != "":
-		return ref{key: keyPairKey, id: s.mark.of(keyPairKey)}, nil
+	case k.cloud.PublicKey != "":
+		return ref{key: keyPairKey, id: k.mark.of(keyPairKey)}, nil
 	}
 	return ref{}, nil
 }

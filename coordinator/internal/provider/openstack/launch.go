@@ -25,15 +25,15 @@ import (
 // launchAttempts bounds how often one task makes a server that goes to ERROR.
 const launchAttempts = 3
 
-// serverStatuses uses the lists that hold only ids: a detailed one costs Nova and Neutron far more.
+// statuses uses the lists that hold only ids: a detailed one costs Nova and Neutron far more.
 // BUILD comes first, so that a server which finishes between the two calls is in both, not in neither.
-func (s *survey) serverStatuses(ctx context.Context) (map[string]string, error) {
+func (k *serverKind) statuses(ctx context.Context) (map[string]string, error) {
 	type summary struct {
 		ID string `json:"id"`
 	}
 	statuses := map[string]string{}
 	for _, status := range []string{serverBuilding, serverActive} {
-		rows, err := collection[summary](s.nova, "servers").List(ctx, url.Values{"status": {status}})
+		rows, err := collection[summary](k.nova.client, "servers").List(ctx, url.Values{"status": {status}})
 		if err != nil {
 			return nil, err
 		}
@@ -44,8 +44,8 @@ func (s *survey) serverStatuses(ctx context.Context) (map[string]string, error) 
 	return statuses, nil
 }
 
-func (s *survey) serverStatus(ctx context.Context, id string) (string, error) {
-	v, err := s.servers.fetch(ctx, id)
+func (k *serverKind) status(ctx context.Context, id string) (string, error) {
+	v, err := k.table.fetch(ctx, id)
 	if v == nil || v.Status == "DELETED" {
 		return gone, err
 	}
@@ -56,40 +56,39 @@ func (s *survey) serverStatus(ctx context.Context, id string) (string, error) {
 }
 
 // launch leaves its last server in ERROR in place, for the operator to look at.
-func (s *survey) launch(ctx context.Context, spec serverSpec, boot provider.BootFunc) (string, error) {
+func (k *serverKind) launch(ctx context.Context, spec serverSpec, boot provider.BootFunc) (string, error) {
 	start, err := boot(spec.node.Name)
 	if err != nil {
 		return "", err
 	}
-	version, _ := microversionFor(plan.Server, spec.node.Role)
-	options, hints := s.launchOptions(spec, start)
-	backoff := retry.Backoff{First: 8 * s.options.Pause, Max: 64 * s.options.Pause}
+	options, hints := k.launchOptions(spec, start)
+	backoff := retry.Backoff{First: 8 * k.options.Pause, Max: 64 * k.options.Pause}
 	// A volume that the survey saw may still be coming off the node's last server.
-	reused := s.kept[keyOf(kindVolume, spec.node.Name)] != nil
+	reused := k.found.kept[keyOf(kindVolume, spec.node.Name)] != nil
 	for attempt := 1; ; attempt++ {
 		var made *servers.Server
 		var err error
 		if len(spec.volumes) > 0 && (reused || attempt > 1) {
-			made, err = s.awaitDataVolume(ctx, spec)
+			made, err = k.awaitDataVolume(ctx, spec)
 		}
 		if made == nil && err == nil {
-			made, _, err = s.servers.create(ctx, spec.key, func() (*servers.Server, error) {
-				return servers.Create(ctx, atVersion(s.nova, version), options, hints).Extract()
+			made, _, err = k.table.create(ctx, spec.key, func() (*servers.Server, error) {
+				return servers.Create(ctx, k.nova.at(spec.version.number), options, hints).Extract()
 			})
 		}
 		if err != nil {
 			return "", err
 		}
-		// Only a server that was found has metadata. An earlier life's create may have landed late.
+		// Only a server that was found has metadata. The create of an earlier generation may have landed late.
 		id, failed := made.ID, made
-		if life, found := made.Metadata[generationItem]; found && life != fmt.Sprint(start.Config.Generation) {
-			err = errors.New("a server that was made for an earlier life of the node is in the way: run apply again")
+		if generation, found := made.Metadata[generationItem]; found && generation != fmt.Sprint(start.Config.Generation) {
+			err = errors.New("a server that was made for an earlier generation of the node is in the way: run apply again")
 		} else {
-			s.setID(spec.key, id)
-			s.note(spec.key, facts{state: provider.Building})
-			failed, err = s.awaitServer(ctx, spec.key, id)
+			k.found.setID(spec.key, id)
+			k.found.note(spec.key, facts{state: provider.Building})
+			failed, err = k.awaitServer(ctx, spec.key, id)
 			if err == nil {
-				return id, s.reattachMoving(ctx, spec.key)
+				return id, k.attachments.reattachMoving(ctx, spec.key)
 			}
 			if failed == nil {
 				return id, err
@@ -98,11 +97,11 @@ func (s *survey) launch(ctx context.Context, spec serverSpec, boot provider.Boot
 		if attempt == launchAttempts {
 			return id, fmt.Errorf("%w (tried %d times)", err, attempt)
 		}
-		if err := s.removeServer(ctx, failed); err != nil {
+		if err := k.removeServer(ctx, failed); err != nil {
 			return id, err
 		}
-		s.setID(spec.key, "")
-		s.note(spec.key, facts{})
+		k.found.setID(spec.key, "")
+		k.found.note(spec.key, facts{})
 		if err := backoff.Wait(ctx); err != nil {
 			return "", err
 		}
@@ -110,16 +109,16 @@ func (s *survey) launch(ctx context.Context, spec serverSpec, boot provider.Boot
 }
 
 // awaitDataVolume waits for the node's volume to come free. If a create that seemed to fail has taken it, it returns that server.
-func (s *survey) awaitDataVolume(ctx context.Context, spec serverSpec) (late *servers.Server, err error) {
+func (k *serverKind) awaitDataVolume(ctx context.Context, spec serverSpec) (late *servers.Server, err error) {
 	for {
-		look := time.Now().Add(60 * s.options.Pause)
-		status, waitErr := s.awaitVolume(ctx, s.resolve(spec.volumes[0]),
+		look := time.Now().Add(60 * k.options.Pause)
+		status, waitErr := k.volumes.await(ctx, k.found.resolve(spec.volumes[0]),
 			func(status string) bool { return volumeBusy(status) && time.Now().Before(look) }, volumeAvailable)
 		if waitErr == nil || status == "" {
 			return nil, waitErr
 		}
-		err = s.conn.Read(ctx, func() (err error) {
-			late, err = s.servers.find(ctx, spec.key)
+		err = k.conn.Read(ctx, func() (err error) {
+			late, err = k.table.find(ctx, spec.key)
 			return err
 		})
 		if late != nil || err != nil {
@@ -130,13 +129,14 @@ func (s *survey) awaitDataVolume(ctx context.Context, spec serverSpec) (late *se
 	}
 }
 
-func (s *survey) launchOptions(spec serverSpec, start provider.Boot) (servers.CreateOptsBuilder, servers.SchedulerHintOpts) {
+func (k *serverKind) launchOptions(spec serverSpec, start provider.Boot) (servers.CreateOptsBuilder, servers.SchedulerHintOpts) {
 	role, recipe := spec.node.Role, spec.recipe
 	options := servers.CreateOpts{
-		Name: spec.node.Name, ImageRef: recipe.image.ID, FlavorRef: recipe.flavor.ID, AvailabilityZone: spec.zone, Metadata: maps.Clone(spec.metadata),
+		Name: spec.node.Name, ImageRef: recipe.image.ID, FlavorRef: recipe.flavor.ID, AvailabilityZone: spec.zone, Metadata: map[string]string{},
 		// gophercloud guesses whether user-data is base64 already, and cannot be wrong about this.
 		UserData: base64.StdEncoding.AppendEncode(nil, start.UserData),
 	}
+	maps.Copy(options.Metadata, spec.metadata)
 	maps.Copy(options.Metadata, spec.own)
 	maps.Copy(options.Metadata, spec.keysRecord())
 	options.Metadata[generationItem] = fmt.Sprint(start.Config.Generation)
@@ -145,7 +145,7 @@ func (s *survey) launchOptions(spec serverSpec, start provider.Boot) (servers.Cr
 	}
 	var networks []servers.Network
 	for _, port := range spec.ports {
-		networks = append(networks, servers.Network{Port: s.resolve(port)})
+		networks = append(networks, servers.Network{Port: k.found.resolve(port)})
 	}
 	options.Networks = networks
 
@@ -159,10 +159,10 @@ func (s *survey) launchOptions(spec serverSpec, start provider.Boot) (servers.Cr
 	}
 	for _, volume := range spec.volumes {
 		options.BlockDevice = append(options.BlockDevice,
-			servers.BlockDevice{SourceType: servers.SourceVolume, UUID: s.resolve(volume), DestinationType: servers.DestinationVolume, BootIndex: -1})
+			servers.BlockDevice{SourceType: servers.SourceVolume, UUID: k.found.resolve(volume), DestinationType: servers.DestinationVolume, BootIndex: -1})
 	}
 
-	hints := servers.SchedulerHintOpts{Group: s.resolve(recipe.serverGroup), AdditionalProperties: map[string]any{}}
+	hints := servers.SchedulerHintOpts{Group: k.found.resolve(recipe.serverGroup), AdditionalProperties: map[string]any{}}
 	for name, value := range spec.hints {
 		hints.AdditionalProperties[name] = value
 	}
@@ -170,46 +170,47 @@ func (s *survey) launchOptions(spec serverSpec, start provider.Boot) (servers.Cr
 }
 
 // awaitServer waits for a build to end. If it ends in ERROR, the server comes with the error.
-func (s *survey) awaitServer(ctx context.Context, key plan.Key, id string) (*servers.Server, error) {
-	status, err := s.serverPoll.wait(ctx, id, func(status string) bool { return status == serverBuilding })
+func (k *serverKind) awaitServer(ctx context.Context, key plan.Key, id string) (*servers.Server, error) {
+	status, err := k.poll.wait(ctx, id, func(status string) bool { return status == serverBuilding })
 	switch {
 	case err != nil || status == gone:
 		return nil, cmp.Or(err, errVanished)
 	case status != serverError:
-		s.note(key, factsOf(&servers.Server{Status: status}))
+		k.found.note(key, factsOf(&servers.Server{Status: status}))
 		return nil, nil
 	}
-	failed, err := s.servers.fetch(ctx, id)
+	failed, err := k.table.fetch(ctx, id)
 	if err != nil || failed == nil {
 		return nil, cmp.Or(err, errVanished)
 	}
-	s.note(key, factsOf(failed))
+	k.found.note(key, factsOf(failed))
 	return failed, fmt.Errorf("it went to ERROR: %s", factsOf(failed).fault)
 }
 
-func (s *survey) removeServer(ctx context.Context, v *servers.Server) error {
+func (k *serverKind) removeServer(ctx context.Context, v *servers.Server) error {
 	if v.Status != serverSoftDeleted {
-		if err := s.deleteServer(ctx, v.ID); err != nil {
+		if err := k.attachments.deleteServer(ctx, v.ID); err != nil {
 			return err
 		}
 	}
 	going := func(status string) bool { return status != gone && status != serverError }
-	status, err := s.serverPoll.wait(ctx, v.ID, func(status string) bool { return going(status) && status != serverSoftDeleted })
+	status, err := k.poll.wait(ctx, v.ID, func(status string) bool { return going(status) && status != serverSoftDeleted })
 	if status == serverSoftDeleted {
 		// A cloud that keeps deleted servers for a while keeps their ports and volumes too.
-		if err = s.conn.Insist(ctx, func() error { return session.IgnoreGone(servers.ForceDelete(ctx, s.nova, v.ID).Err) }); err == nil {
-			status, err = s.serverPoll.wait(ctx, v.ID, going)
+		err = k.conn.RetryOnConflict(ctx, func() error { return session.IgnoreGone(servers.ForceDelete(ctx, k.nova.client, v.ID).Err) })
+		if err == nil {
+			status, err = k.poll.wait(ctx, v.ID, going)
 		}
 	}
 	if status == serverError {
 		return fmt.Errorf("it went to ERROR instead: openstack server show %s has the fault", v.ID)
 	}
-	if err != nil || v.Metadata[ownPrefix+"bootVolume"] == "" || s.cinder == nil {
+	if err != nil || v.Metadata[ownPrefix+"bootVolume"] == "" || k.cinder.client == nil {
 		return err
 	}
 	// Nova has told Cinder to delete the root disk. Until that is done, it counts against the quota.
 	for _, attached := range v.AttachedVolumes {
-		if _, err := s.volumePoll.wait(ctx, attached.ID, func(status string) bool { return status == volumeDeleting }); err != nil {
+		if _, err := k.volumes.poll.wait(ctx, attached.ID, func(status string) bool { return status == volumeDeleting }); err != nil {
 			return err
 		}
 	}
@@ -217,67 +218,59 @@ func (s *survey) removeServer(ctx context.Context, v *servers.Server) error {
 }
 
 // mendServer only attaches. A port or volume that is no longer wanted comes off when it is deleted.
-func (s *survey) mendServer(ctx context.Context, id string, spec serverSpec) error {
-	if s.kept[spec.key].state == provider.Building {
-		if _, err := s.awaitServer(ctx, spec.key, id); err != nil {
+func (k *serverKind) mendServer(ctx context.Context, id string, spec serverSpec) error {
+	if k.found.kept[spec.key].state == provider.Building {
+		if _, err := k.awaitServer(ctx, spec.key, id); err != nil {
 			return err
 		}
 	}
 	attaching := false
-	err := s.conn.Insist(ctx, func() error {
-		current, err := s.servers.get(ctx, id)
-		if err != nil || current == nil {
-			return cmp.Or(err, errVanished)
-		}
-		if err := cmp.Or(s.mendLabels(ctx, current, spec), s.attachPorts(ctx, id, spec.ports)); err != nil {
+	err := k.conn.RetryOnConflict(ctx, func() error {
+		current, err := k.table.current(ctx, id)
+		if err != nil {
 			return err
 		}
-		for _, volume := range s.resolveAll(spec.volumes) {
+		if err := cmp.Or(k.mendLabels(ctx, current, spec), k.attachPorts(ctx, id, spec.ports)); err != nil {
+			return err
+		}
+		for _, volume := range k.found.resolveAll(spec.volumes) {
 			if !slices.ContainsFunc(current.AttachedVolumes, func(a servers.AttachedVolume) bool { return a.ID == volume }) {
 				attaching = true
-				return volumeattach.Create(ctx, s.nova, id, volumeattach.CreateOpts{VolumeID: volume}).Err
+				return volumeattach.Create(ctx, k.nova.client, id, volumeattach.CreateOpts{VolumeID: volume}).Err
 			}
 		}
 		return nil
 	})
 	if err == nil && attaching {
-		_, err = s.awaitVolume(ctx, s.resolve(spec.volumes[0]), volumeBusy, volumeInUse)
+		_, err = k.volumes.await(ctx, k.found.resolve(spec.volumes[0]), volumeBusy, volumeInUse)
 	}
 	return err
 }
 
-func (s *survey) mendLabels(ctx context.Context, current *servers.Server, spec serverSpec) error {
+func (k *serverKind) mendLabels(ctx context.Context, current *servers.Server, spec serverSpec) error {
 	if current.Name != spec.node.Name {
-		if err := servers.Update(ctx, s.nova, current.ID, servers.UpdateOpts{Name: spec.node.Name}).Err; err != nil {
+		if err := servers.Update(ctx, k.nova.client, current.ID, servers.UpdateOpts{Name: spec.node.Name}).Err; err != nil {
 			return err
 		}
 	}
-	return s.mendMetadata(ctx, current, spec)
+	return k.mendMetadata(ctx, current, spec)
 }
 
-func (s *survey) attachPorts(ctx context.Context, serverID string, wanted []ref) error {
+func (k *serverKind) attachPorts(ctx context.Context, serverID string, wanted []ref) error {
 	for _, r := range wanted {
-		id := s.resolve(r)
-		if kept := s.kept[r.key]; kept != nil && kept.ID == id && s.has(r.key, "device") == serverID {
+		id := k.found.resolve(r)
+		if kept := k.found.kept[r.key]; kept != nil && kept.ID == id && k.found.has(r.key, "device") == serverID {
 			continue
 		}
-		current, err := s.ports.get(ctx, id)
-		if err != nil || current == nil {
-			return cmp.Or(err, errVanished)
+		current, err := k.ports.table.current(ctx, id)
+		if err != nil {
+			return err
 		}
 		if current.DeviceID != serverID {
-			if err := attachinterfaces.Create(ctx, s.nova, serverID, attachinterfaces.CreateOpts{PortID: id}).Err; err != nil {
+			if err := attachinterfaces.Create(ctx, k.nova.client, serverID, attachinterfaces.CreateOpts{PortID: id}).Err; err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// detachPort has Nova unplug a port of one of the cluster's servers, which deleting the port does not do on every cloud.
-func (s *survey) detachPort(ctx context.Context, serverID, portID string) error {
-	if s.object(serverID) == nil {
-		return nil
-	}
-	return s.conn.Insist(ctx, func() error { return session.IgnoreGone(attachinterfaces.Delete(ctx, s.nova, serverID, portID).Err) })
 }

@@ -8,21 +8,37 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 
+	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 	"github.com/muster/muster/internal/cluster"
-	"github.com/muster/muster/internal/setting"
 )
+
+const kindMember = "member"
 
 // membersOf joins a pool's id and a member's into the member's id in muster, which is also its path under the pools.
 const membersOf = "/members/"
 
+// memberKind puts nodes in the load balancer's pools.
+type memberKind struct {
+	*scope
+	balancers *balancerKind
+	fronts    *frontKind
+	table     *table[pools.Member]
+}
+
+func newMembers(s *scope, balancers *balancerKind, fronts *frontKind) *memberKind {
+	k := &memberKind{scope: s, balancers: balancers, fronts: fronts}
+	k.table = declare(k.memberTable(k.poolsWithMembers))
+	return k
+}
+
 // memberTable has the members of the pools that poolIDs gives: Octavia has no list of all members.
-func (s *survey) memberTable(poolIDs func() []string) *table[pools.Member] {
-	api := session.Collection[pools.Member]{Client: s.octavia, Path: "lbaas/pools", One: "member"}
-	t := newTable(s, api, nil, func(m *pools.Member) identity { return identity{m.PoolID + membersOf + m.ID, m.Name, m.Name} }, kindMember)
+func (k *memberKind) memberTable(poolIDs func() []string) *table[pools.Member] {
+	t := &table[pools.Member]{service: k.octavia, path: "lbaas/pools", nodeKinds: []string{kindMember},
+		identify: func(m *pools.Member) identity { return identity{m.PoolID + membersOf + m.ID, m.Name, m.Name} }}
 	t.list = func(ctx context.Context) (all []pools.Member, err error) {
 		for _, pool := range poolIDs() {
-			members, err := collection[pools.Member](s.octavia, "lbaas/pools/"+pool+"/members").List(ctx, nil)
+			members, err := collection[pools.Member](k.octavia.client, "lbaas/pools/"+pool+"/members").List(ctx, nil)
 			if session.IgnoreGone(err) != nil {
 				return nil, err
 			}
@@ -34,7 +50,7 @@ func (s *survey) memberTable(poolIDs func() []string) *table[pools.Member] {
 		return all, nil
 	}
 	t.get = func(ctx context.Context, id string) (*pools.Member, error) {
-		m, err := api.Get(ctx, id)
+		m, err := session.Collection[pools.Member]{Client: k.octavia.client, Path: t.path, One: "member"}.Get(ctx, id)
 		if m != nil {
 			m.PoolID, _, _ = strings.Cut(id, membersOf)
 		}
@@ -45,46 +61,63 @@ func (s *survey) memberTable(poolIDs func() []string) *table[pools.Member] {
 
 // poolsWithMembers returns the cluster's own pools, and those of the load balancer that the spec names.
 // Members that are left in any other pool are found by their recorded ids.
-func (s *survey) poolsWithMembers() (ids []string) {
+func (k *memberKind) poolsWithMembers() (ids []string) {
 	var named []string
-	for _, b := range s.balancers.rows {
-		if spec := s.cloud.LoadBalancer; spec != nil && spec.Name != "" && (spec.Name == b.Name || spec.Name == b.ID) {
+	for _, b := range k.balancers.table.rows {
+		if spec := k.cloud.LoadBalancer; spec != nil && spec.Name != "" && (spec.Name == b.Name || spec.Name == b.ID) {
 			named = append(named, b.ID)
 		}
 	}
-	for _, p := range s.pools.rows {
-		_, ours := s.mark.read(p.Description)
-		if ours || slices.ContainsFunc(p.Loadbalancers, func(b pools.LoadBalancerID) bool { return slices.Contains(named, b.ID) }) {
+	for _, p := range k.fronts.pools.rows {
+		if k.mark.owns(p.Description) || slices.ContainsFunc(p.Loadbalancers, func(b pools.LoadBalancerID) bool { return slices.Contains(named, b.ID) }) {
 			ids = append(ids, p.ID)
 		}
 	}
 	return ids
 }
 
-// wantMembers follows a node's allocated address, not its server: the monitor sees when it serves.
-func (s *survey) wantMembers(node cluster.Node, fronts []front, l *layout) {
-	if node.Role.Kind != setting.Master && node.Role.Kind != setting.Bootstrap {
-		return
+func (k *memberKind) list(ctx context.Context) error {
+	if err := k.fronts.list(ctx); err != nil {
+		return err
 	}
-	port := keyOf(kindPort, node.Name, l.primary.name)
+	return k.balancers.listParts(ctx, k.table.load)
+}
+
+func (k *memberKind) describe() {
+	for m, o := range k.table.owned(kindMember) {
+		o.Fields = []plan.Field{field("pool", m.PoolID), field("address", addressText(parseAddress(m.Address))), field("port", strconv.Itoa(m.ProtocolPort))}
+		k.balancers.describePart(o, m.ProvisioningStatus, k.fronts.balancerOf[m.PoolID], m.PoolID, m.SubnetID)
+	}
+	for _, m := range k.table.rows {
+		k.balancers.guard(kindMember, k.table.identify(&m), m.PoolID, k.fronts.balancerOf[m.PoolID])
+	}
+}
+
+// wantFor follows a node's allocated address, not its server: the monitor sees when it serves.
+func (k *memberKind) wantFor(node cluster.Node) error {
+	if !slices.Contains(k.design.Balancer.Members, node.Role.Name) {
+		return nil
+	}
+	primary := k.balancers.networks.primary
+	port := keyOf(kindPort, node.Name, primary.name)
 	address := "(that of the new port)"
-	if current := s.address(port); l.primary.cidr.Contains(current) {
+	if current := k.found.address(port); primary.cidr.Contains(current) {
 		address = current.String()
 	}
-	if chosen := node.FixedIP(l.primary.name); chosen.IsValid() {
+	if chosen := node.FixedIP(primary.name); chosen.IsValid() {
 		address = chosen.String()
 	}
-	for _, f := range fronts {
-		key := keyOf(kindMember, node.Name, f.name)
-		w := s.want(key, fixed(refField("pool", f.pool)), fixed(field("address", address)), fixed(field("port", strconv.Itoa(f.memberPort))))
+	for _, f := range k.fronts.all {
+		key := keyOf(kindMember, node.Name, f.Name)
+		w := k.wanted.add(key, fixed(refField("pool", f.pool)), fixed(field("address", address)), fixed(field("port", strconv.Itoa(f.MemberPort))))
 		w.Needs = append(w.Needs, port)
 		w.create = func(ctx context.Context) (string, error) {
-			pool := s.resolve(f.pool)
+			pool := k.found.resolve(f.pool)
 			options := pools.CreateMemberOpts{
-				Name: s.mark.of(key), Address: addressText(s.address(port)), ProtocolPort: f.memberPort, SubnetID: s.resolve(l.primary.subnet),
+				Name: k.mark.of(key), Address: addressText(k.found.address(port)), ProtocolPort: f.MemberPort, SubnetID: k.found.resolve(primary.subnet),
 			}
-			return createPart(ctx, s.memberTable(func() []string { return []string{pool} }), key, f.balancer, func() (*pools.Member, error) {
-				made, err := pools.CreateMember(ctx, s.octavia, pool, options).Extract()
+			return createPart(ctx, k.balancers, k.memberTable(func() []string { return []string{pool} }), key, f.balancer, func() (*pools.Member, error) {
+				made, err := pools.CreateMember(ctx, k.octavia.client, pool, options).Extract()
 				if err == nil {
 					made.PoolID = pool
 				}
@@ -92,4 +125,5 @@ func (s *survey) wantMembers(node cluster.Node, fronts []front, l *layout) {
 			})
 		}
 	}
+	return nil
 }

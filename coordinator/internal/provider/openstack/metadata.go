@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // A server records which metadata keys muster set, as short digests, so that those of other software are never removed.
@@ -99,17 +100,17 @@ func metadataFields(metadata map[string]string) []plan.Field {
 }
 
 // wantMetadata compares only the items that are muster's.
-func (s *survey) wantMetadata(w *want, spec serverSpec) {
+func (k *serverKind) wantMetadata(w *want, spec serverSpec) {
 	w.Fields = append(w.Fields, metadataFields(spec.metadata)...)
-	kept := s.kept[w.Key]
+	kept := k.found.kept[w.Key]
 	if kept == nil {
 		return
 	}
-	metadata := s.serverRows[kept.ID].Metadata
-	ours, others := splitMetadata(metadata, spec.metadata, s.cluster.Dropped[spec.node.Role.Name].MetadataKeys)
+	metadata := k.table.own[kept.ID].Metadata
+	ours, others := splitMetadata(metadata, spec.metadata, k.request.Dropped[spec.node.Role.Name].MetadataKeys)
 	kept.Fields = append(kept.Fields, metadataFields(ours)...)
-	s.compareSet(w, metadataPrefix)
-	kept.loses("metadata items", others)
+	k.found.compareSet(w, metadataPrefix)
+	k.addedItems[kept.ID] = others
 	if record := keysRecordIn(metadata); len(record) > 0 && !maps.Equal(record, spec.keysRecord()) && kept.Unfinished == "" {
 		kept.Unfinished = staleRecord
 	}
@@ -117,13 +118,13 @@ func (s *survey) wantMetadata(w *want, spec serverSpec) {
 
 // mendMetadata changes single items, as writing the whole set would lose one that was added meanwhile.
 // A key goes before its record does, and comes together with it, so that a kill leaves none unrecorded.
-func (s *survey) mendMetadata(ctx context.Context, current *servers.Server, spec serverSpec) error {
-	ours, _ := splitMetadata(current.Metadata, spec.metadata, s.cluster.Dropped[spec.node.Role.Name].MetadataKeys)
+func (k *serverKind) mendMetadata(ctx context.Context, current *servers.Server, spec serverSpec) error {
+	ours, _ := splitMetadata(current.Metadata, spec.metadata, k.request.Dropped[spec.node.Role.Name].MetadataKeys)
 	for _, key := range slices.Sorted(maps.Keys(ours)) {
 		if _, wanted := spec.metadata[key]; wanted {
 			continue
 		}
-		if err := session.IgnoreGone(servers.DeleteMetadatum(ctx, s.nova, current.ID, url.PathEscape(key)).Err); err != nil {
+		if err := session.IgnoreGone(servers.DeleteMetadatum(ctx, k.nova.client, current.ID, url.PathEscape(key)).Err); err != nil {
 			return err
 		}
 	}
@@ -140,5 +141,21 @@ func (s *survey) mendMetadata(ctx context.Context, current *servers.Server, spec
 	if len(items) == 0 {
 		return nil
 	}
-	return servers.UpdateMetadata(ctx, s.nova, current.ID, items).Err
+	return servers.UpdateMetadata(ctx, k.nova.client, current.ID, items).Err
+}
+
+func (k *serverKind) noteLosses(losses []*loss) {
+	// On a server that no spec describes and that has no record, all that any role names or has dropped counts as muster's.
+	var named []string
+	for i, role := range k.spec.Roles {
+		named = append(named, k.request.Dropped[role.Name].MetadataKeys...)
+		named = slices.AppendSeq(named, maps.Keys(k.design.Metadata(cluster.Node{Role: &k.spec.Roles[i]})))
+	}
+	for _, l := range losses {
+		others := k.addedItems[l.ID]
+		if v := k.table.own[l.ID]; v != nil && k.wanted.byKey[l.Key] == nil {
+			_, others = splitMetadata(v.Metadata, nil, named)
+		}
+		l.loses("metadata items", others)
+	}
 }

@@ -6,24 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
-
-	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 )
 
-// The kinds that muster only looks up.
-const (
-	kindImage  = "image"
-	kindFlavor = "flavor"
-)
-
-const (
-	maxNearNames = 3
-)
+const maxNearNames = 3
 
 // keyError is a fault in what one key of the cluster file names.
 type keyError struct {
@@ -34,23 +22,16 @@ type keyError struct {
 func (e keyError) Unwrap() error { return e.error }
 
 // atKey ties err, which may be nil, to one of a role's keys.
-func (s *survey) atKey(role *cluster.Role, key string, err error) error {
+func atKey(spec *cluster.Spec, role *cluster.Role, key string, err error) error {
 	if err == nil {
 		return nil
 	}
-	index := slices.IndexFunc(s.spec.Roles, func(r cluster.Role) bool { return r.Name == role.Name })
+	index := slices.IndexFunc(spec.Roles, func(r cluster.Role) bool { return r.Name == role.Name })
 	return keyError{fmt.Sprintf("roles[%d].%s", index, key), err}
 }
 
 // report says each thing once, however many nodes it concerns. The result is a *cluster.Error, to which the command adds the lines.
-func (s *survey) report(ctx context.Context, problems ...error) error {
-	names := map[string]func() []string{
-		kindImage:       sync.OnceValue(func() []string { return s.imageNames(ctx) }),
-		kindFlavor:      s.flavors.names,
-		kindKeyPair:     s.keyPairs.names,
-		kindServerGroup: s.serverGroups.names,
-		kindGroup:       s.groups.names,
-	}
+func report(ctx context.Context, problems ...error) error {
 	var all []cluster.Problem
 	seen := map[cluster.Problem]bool{}
 	for _, err := range flatten(problems) {
@@ -60,8 +41,8 @@ func (s *survey) report(ctx context.Context, problems ...error) error {
 			continue
 		}
 		seen[problem] = true
-		if missing, ok := errors.AsType[notFound](err); ok && names[missing.kind] != nil {
-			if near := nearNames(missing.name, names[missing.kind]()); len(near) > 0 {
+		if missing, ok := errors.AsType[notFound](err); ok {
+			if near := nearNames(missing.name, missing.known(ctx)); len(near) > 0 {
 				problem.Message += "; the nearest names are " + strings.Join(near, ", ")
 			}
 		}
@@ -83,28 +64,6 @@ func flatten(errs []error) (all []error) {
 		}
 	}
 	return all
-}
-
-// names returns those of the rows that the file could name.
-func (t *table[T]) names() (names []string) {
-	for i := range t.rows {
-		who := t.identify(&t.rows[i])
-		if _, ours := t.survey.mark.read(who.mark); !ours {
-			names = append(names, who.name)
-		}
-	}
-	return names
-}
-
-// imageNames is only for a hint, so it makes one short attempt and goes by what that brings.
-func (s *survey) imageNames(ctx context.Context) (names []string) {
-	ctx, cancel := withDeadline(session.Once(ctx), s.options.Probe)
-	defer cancel()
-	all, _ := collection[images.Image](s.glance, "images").List(ctx, map[string][]string{"status": {"active"}, "limit": {"1000"}})
-	for _, image := range all {
-		names = append(names, image.Name)
-	}
-	return names
 }
 
 // nearNames returns, quoted, the few known names that are most like the word. Those that contain it come first.

@@ -1,7 +1,7 @@
 // Package openstack makes a cluster from Nova, Neutron, Cinder and Octavia resources.
 //
-// A survey lists each kind of resource once (read.go), and keeps those with the cluster's mark (mark.go). Each
-// kind's file then describes what exists and what is wanted, with the calls that create, update and delete it.
+// Each kind of resource is a small type, declared in kinds.go. It lists what exists, keeps what has the cluster's mark (mark.go),
+// and says what is wanted, with the calls that create, update and delete it. A Profile adds what the cluster's software needs.
 package openstack
 
 import (
@@ -41,21 +41,24 @@ type Options struct {
 
 type cloud struct {
 	session *session.Session
+	profile Profile
 	options Options
 }
 
 // New returns a provider that signs in when it is first used. It takes the cloud, region and interface from spec,
 // and all else from the spec of each survey.
-func New(spec cluster.OpenStack) provider.Provider { return NewWith(spec, Options{}) }
+func New(spec cluster.OpenStack, profile Profile) provider.Provider {
+	return NewWith(spec, profile, Options{})
+}
 
 // NewWith is New with options.
-func NewWith(spec cluster.OpenStack, options Options) provider.Provider {
+func NewWith(spec cluster.OpenStack, profile Profile, options Options) provider.Provider {
 	options.Poll = cmp.Or(options.Poll, time.Second)
 	options.Pause = cmp.Or(options.Pause, 500*time.Millisecond)
 	options.Probe = cmp.Or(options.Probe, 5*time.Second)
 	config := session.Config{Cloud: spec.Cloud, Region: spec.Region, Interface: spec.Interface, File: options.CloudsFile, Pause: options.Pause,
 		Transport: options.Transport}
-	return &cloud{session.New(config), options}
+	return &cloud{session.New(config), profile, options}
 }
 
 func (c *cloud) Survey(ctx context.Context, request provider.Cluster) (provider.Survey, error) {
@@ -70,24 +73,17 @@ func (c *cloud) Survey(ctx context.Context, request provider.Cluster) (provider.
 	if err != nil {
 		return nil, err
 	}
-	s := newSurvey(conn, request, c.options)
-	if err := s.read(ctx); err != nil {
+	s := newSurvey(newScope(conn, request, c.profile, c.options))
+	if err := s.list(ctx); err != nil {
 		return nil, cmp.Or(s.checkRegion(home), err)
 	}
-	s.describeExisting()
+	s.describe()
 	if err := s.checkRegion(home); err != nil {
 		return nil, err
 	}
-	if !request.Destroy {
-		if err := s.describeWanted(); err != nil {
-			return nil, s.report(ctx, err)
-		}
+	if err := s.want(); err != nil {
+		return nil, report(ctx, err)
 	}
-	s.spareFailedBalancer()
-	s.findDoomedBalancers()
-	s.reserveAddress()
-	s.noteLeaving()
-	s.noteDisturbed()
 	return s, nil
 }
 
@@ -110,6 +106,24 @@ func (c *cloud) Reboot(ctx context.Context, serverID string) error {
 			return servers.Reboot(ctx, nova, serverID, servers.RebootOpts{Type: servers.HardReboot}).ExtractErr()
 		})
 	})
+}
+
+// Clock implements provider.Clocked, by the Date of an answer from Nova.
+func (c *cloud) Clock(ctx context.Context) (time.Time, error) {
+	login, err := c.session.Connect(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	nova, err := login.Regions[0].Client(ctx, session.Nova) // any region's clock will do
+	if err != nil {
+		return time.Time{}, err
+	}
+	response, err := nova.Get(ctx, nova.ServiceURL("limits"), nil, nil)
+	if err != nil {
+		return time.Time{}, err
+	}
+	defer response.Body.Close()
+	return http.ParseTime(response.Header.Get("Date"))
 }
 
 func withDeadline(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {

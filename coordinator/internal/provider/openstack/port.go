@@ -4,17 +4,23 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/attachinterfaces"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 	"github.com/muster/muster/internal/cluster"
-	"github.com/muster/muster/internal/setting"
 )
+
+const kindPort = "port"
+
+var quotaPorts = neutronQuota("ports", "port")
 
 // port has the port security field, which gophercloud's type lacks.
 type port struct {
@@ -34,10 +40,10 @@ type port struct {
 }
 
 // fixedIP returns the address that lies in one of the cluster's ranges: a dual-stack network adds others, in any order.
-func (s *survey) fixedIP(p *port) ports.IP {
+func (p *port) fixedIP(spec *cluster.Spec) ports.IP {
 	for _, ip := range p.FixedIPs {
 		address := parseAddress(ip.IPAddress)
-		if slices.ContainsFunc(s.spec.Networks, func(n cluster.Network) bool { return n.CIDR.Contains(address) }) {
+		if slices.ContainsFunc(spec.Networks, func(n cluster.Network) bool { return n.CIDR.Contains(address) }) {
 			return ip
 		}
 	}
@@ -47,35 +53,63 @@ func (s *survey) fixedIP(p *port) ports.IP {
 	return ports.IP{}
 }
 
-func (s *survey) havePorts() {
-	for p, o := range s.ports.owned() {
-		s.portRows[p.ID] = p
-		ip := s.fixedIP(p)
-		o.address = parseAddress(ip.IPAddress)
-		o.Fields = []plan.Field{
-			field("name", p.Name), field("network", p.NetworkID), field("subnet", ip.SubnetID), field("address", addressText(o.address)),
-			field("portSecurity", strconv.FormatBool(enabled(p.PortSecurity))),
-			field("enabled", strconv.FormatBool(p.Up)), field("device", p.DeviceID),
-		}
-		o.holds = append([]string{p.NetworkID, ip.SubnetID}, p.SecurityGroups...)
-		o.inUse, o.cost = p.DeviceID != "", usage{quotaPorts: 1}
-		if o.Kind == kindInterface {
-			s.haveInterface(p, o)
-			continue
-		}
+func (p *port) describe(o *object, spec *cluster.Spec) {
+	ip := p.fixedIP(spec)
+	o.address = parseAddress(ip.IPAddress)
+	o.Fields = []plan.Field{
+		field("name", p.Name), field("network", p.NetworkID), field("subnet", ip.SubnetID), field("address", addressText(o.address)),
+		field("portSecurity", strconv.FormatBool(enabled(p.PortSecurity))),
+		field("enabled", strconv.FormatBool(p.Up)), field("device", p.DeviceID),
+	}
+	o.holds = append([]string{p.NetworkID, ip.SubnetID}, p.SecurityGroups...)
+	o.inUse, o.cost = p.DeviceID != "", usage{quotaPorts: 1}
+}
+
+// portKind makes the nodes' ports. Its table also has the ports that other kinds make.
+type portKind struct {
+	*scope
+	table    *table[port]
+	networks *networkKind
+	groups   *groupKind
+
+	// attached has each node's ports, in the order of its interfaces.
+	attached map[string][]ref
+	// chosen has the ports whose address the file gives.
+	chosen map[plan.Key]portSpec
+	// addedGroups has, by the id of a port that stays, the ids of the security groups that others put on it.
+	addedGroups map[string][]string
+}
+
+func newPorts(s *scope, networks *networkKind, groups *groupKind) *portKind {
+	return &portKind{s, declare(&table[port]{
+		service: s.neutron, path: "ports", inProject: true,
+		nodeKinds: []string{kindPort, kindSubport}, kinds: []string{kindInterface, kindKeptAddress},
+		identify: func(p *port) identity { return identity{p.ID, p.Name, p.Description} },
+	}), networks, groups, map[string][]ref{}, map[plan.Key]portSpec{}, map[string][]string{}}
+}
+
+func (k *portKind) list(ctx context.Context) error { return k.table.load(ctx) }
+
+func (k *portKind) describe() {
+	for p, o := range k.table.owned(kindPort, kindSubport, kindKeptAddress) {
+		p.describe(o, k.spec)
 		o.remove = func(ctx context.Context) error {
-			if err := s.detachPort(ctx, p.DeviceID, p.ID); err != nil {
+			if err := k.detachPort(ctx, p.DeviceID, p.ID); err != nil {
 				return err
 			}
-			return s.ports.remove(ctx, p.ID)
+			return k.table.remove(ctx, p.ID)
 		}
 	}
 }
 
-// runsPods reports whether a role's nodes are on the pod network.
-func runsPods(role *cluster.Role) bool {
-	hostType, _ := role.HostTypes()
-	return role.Kind == setting.Worker || slices.Contains([]string{"master", "node", "cns"}, hostType)
+// detachPort has Nova unplug a port of one of the cluster's servers, which deleting the port does not do on every cloud.
+func (k *portKind) detachPort(ctx context.Context, serverID, portID string) error {
+	if k.found.object(serverID) == nil {
+		return nil
+	}
+	return k.conn.RetryOnConflict(ctx, func() error {
+		return session.IgnoreGone(attachinterfaces.Delete(ctx, k.nova.client, serverID, portID).Err)
+	})
 }
 
 // portSpec describes a port to make.
@@ -84,111 +118,190 @@ type portSpec struct {
 	on      segment
 	address netip.Addr
 	groups  []ref
-	// dropped has the ids of the existing groups that earlier specs named.
-	dropped []string
 	owner   string
 }
 
-// wantPorts returns a node's ports in the order of its interfaces, and apart from them those that only hold an address.
-func (s *survey) wantPorts(node cluster.Node, groups []ref, l *layout) (refs []ref, unattached []plan.Key) {
-	dropped := s.groupIDs(s.cluster.Dropped[node.Role.Name].SecurityGroups)
-	for _, n := range s.spec.NetworksOf(node.Role) {
-		spec := portSpec{name: node.Name + "-" + n.Name, on: l.segments[n.Name], address: node.FixedIP(n.Name), groups: groups, dropped: dropped}
-		if made := s.wantPort(keyOf(kindPort, node.Name, n.Name), spec); n.Unattached {
-			unattached = append(unattached, made.key)
-		} else {
-			refs = append(refs, made)
-		}
-	}
-	if s.cloud.Flannel != nil && runsPods(node.Role) {
-		refs = append(refs, s.wantPort(keyOf(kindPort, node.Name, flannelData), portSpec{name: node.Name + "-data", on: l.segments[flannelData]}))
-	}
-	return refs, unattached
+// firstPort points at a node's port on the primary network, which is its first interface.
+func firstPort(spec *cluster.Spec, node cluster.Node) ref {
+	return ref{key: keyOf(kindPort, node.Name, spec.Primary().Name)}
 }
 
-func (s *survey) wantPort(key plan.Key, spec portSpec) ref {
-	w := s.want(key, field("name", spec.name), fixed(refField("network", spec.on.network)), field("enabled", "true"))
+func (k *portKind) wantFor(node cluster.Node) error {
+	groups, err := k.groups.of(node.Role)
+	if err != nil {
+		return err
+	}
+	var attached []ref
+	for _, n := range k.spec.NetworksOf(node.Role) {
+		spec := portSpec{name: node.Name + "-" + n.Name, on: k.networks.segments[n.Name], address: node.FixedIP(n.Name), groups: groups}
+		if made := k.wantPort(keyOf(kindPort, node.Name, n.Name), node.Role, spec); n.Unattached {
+			k.wanted.precedeServer(node, made.key) // it only holds an address
+		} else {
+			attached = append(attached, made)
+		}
+	}
+	for _, n := range k.design.Roles[node.Role.Name].Networks {
+		spec := portSpec{name: node.Name + "-" + n.Suffix, on: k.networks.segments[n.Name]}
+		attached = append(attached, k.wantPort(keyOf(kindPort, node.Name, n.Name), node.Role, spec))
+	}
+	k.attached[node.Name] = attached
+	return nil
+}
+
+func (k *portKind) wantPort(key plan.Key, role *cluster.Role, spec portSpec) ref {
+	w := k.wanted.add(key, field("name", spec.name), fixed(refField("network", spec.on.network)), field("enabled", "true"))
 	w.cost = usage{quotaPorts: 1}
 	if spec.on.subnet != (ref{}) {
 		w.Fields = append(w.Fields, fixed(refField("subnet", spec.on.subnet)))
 	}
 	if spec.address.IsValid() {
 		w.Fields = append(w.Fields, field("address", spec.address.String()))
-		w.chosen, s.chosen[spot{s.resolve(spec.on.network), spec.address}] = true, w
+		k.chosen[key] = spec
+		if spec.on.foreign && spec.on.cidr.Contains(spec.address) && k.found.address(key) != spec.address {
+			// It is no refusal: an administrator may choose an address, and so may anyone under another policy.
+			w.notes = []string{fmt.Sprintf("Warning: network %s is another project's, and %s.", spec.on.name, foreignAddressAdvice)}
+		}
 	}
 	if len(spec.groups) == 0 {
-		spec.groups = s.defaultGroup()
+		spec.groups = k.groups.defaultGroup()
 	}
 	guarded := !spec.on.unguarded && len(spec.groups) > 0
 	var managed portGroups
 	if guarded {
-		managed = portGroups{wanted: spec.groups, dropped: spec.dropped}
+		managed = portGroups{wanted: spec.groups, dropped: k.groups.ids(k.request.Dropped[role.Name].SecurityGroups)}
 		w.Fields = append(w.Fields, refField("securityGroups", spec.groups...), field("portSecurity", "true"))
-	} else if spec.on.name == flannelData {
+	} else if spec.on.open {
 		w.Fields = append(w.Fields, field("portSecurity", "false"))
 	}
-	s.compareGroups(key, managed)
-	settings := func() (groups *[]string, ips any) {
-		if guarded {
-			groups = new(s.resolveAll(spec.groups))
-		} else if spec.on.name == flannelData {
-			groups = &[]string{}
-		}
-		if ip := (ports.IP{SubnetID: s.resolve(spec.on.subnet), IPAddress: addressText(spec.address)}); ip != (ports.IP{}) {
-			ips = []ports.IP{ip}
-		}
-		return groups, ips
-	}
+	k.compareGroups(key, managed)
 	w.create = func(ctx context.Context) (string, error) {
-		options := ports.CreateOpts{Name: spec.name, Description: s.mark.of(key), NetworkID: s.resolve(spec.on.network), DeviceOwner: spec.owner}
-		options.SecurityGroups, options.FixedIPs = settings()
-		made, id, err := s.createPortOn(ctx, key, options, spec.on)
+		options := ports.CreateOpts{Name: spec.name, Description: k.mark.of(key), NetworkID: k.found.resolve(spec.on.network), DeviceOwner: spec.owner}
+		if guarded || spec.on.open {
+			options.SecurityGroups = new(k.found.resolveAll(managed.wanted))
+		}
+		if ip := (ports.IP{SubnetID: k.found.resolve(spec.on.subnet), IPAddress: addressText(spec.address)}); ip != (ports.IP{}) {
+			options.FixedIPs = []ports.IP{ip}
+		}
+		made, id, err := k.createPortOn(ctx, key, options, spec.on)
 		if err != nil {
 			return "", err
 		}
-		return id, cmp.Or(s.notePort(key, made, spec.on), s.recordGroups(ctx, made, managed))
+		return id, cmp.Or(k.notePort(key, made, spec.on), k.recordGroups(ctx, made, managed))
 	}
 	w.update = func(ctx context.Context, id string) error {
-		updated, err := s.mendPort(ctx, id, spec, managed)
+		updated, err := k.mendPort(ctx, id, spec, managed)
 		if err != nil {
 			return err
 		}
-		return s.notePort(key, updated, spec.on)
+		return k.notePort(key, updated, spec.on)
 	}
 	return ref{key: key}
 }
 
-func (s *survey) createPort(ctx context.Context, key plan.Key, options ports.CreateOpts) (*port, string, error) {
-	return s.ports.create(ctx, key, func() (*port, error) {
+const foreignAddressAdvice = "by default only a network's owner may choose an address on it: " +
+	"remove fixedIPs, or ask the cloud's administrator to allow that"
+
+// createPortOn takes an address from the first of a provider network's allowed subnets that has one.
+func (k *portKind) createPortOn(ctx context.Context, key plan.Key, options ports.CreateOpts, on segment) (made *port, id string, err error) {
+	if options.FixedIPs != nil || len(on.choices) == 0 {
+		made, id, err = createPort(ctx, k.table, key, options)
+		if on.foreign && k.chosen[key].address.IsValid() && session.Is(err, http.StatusForbidden) {
+			err = fmt.Errorf("network %s is another project's, and %s: %w", on.name, foreignAddressAdvice, err)
+		}
+		return made, id, err
+	}
+	for _, subnet := range on.choices {
+		options.FixedIPs = []ports.IP{{SubnetID: subnet}}
+		made, id, err = createPort(ctx, k.table, key, options)
+		if !session.Is(err, http.StatusConflict) {
+			break
+		}
+	}
+	return made, id, err
+}
+
+func createPort(ctx context.Context, t *table[port], key plan.Key, options ports.CreateOpts) (*port, string, error) {
+	return t.create(ctx, key, func() (*port, error) {
 		made := new(port)
-		return made, ports.Create(ctx, s.neutron, options).ExtractInto(made)
+		return made, ports.Create(ctx, t.service.client, options).ExtractInto(made)
 	})
 }
 
-func (s *survey) notePort(key plan.Key, p *port, on segment) error {
-	address := parseAddress(s.fixedIP(p).IPAddress)
-	s.note(key, facts{address: address})
+func (k *portKind) notePort(key plan.Key, p *port, on segment) error {
+	address := parseAddress(p.fixedIP(k.spec).IPAddress)
+	k.found.note(key, facts{address: address})
 	if address.IsValid() && !on.cidr.Contains(address) {
 		return fmt.Errorf("it was given %s, which is outside %s: correct the cidr of network %s", address, on.cidr, on.name)
 	}
 	return nil
 }
 
-// spot is an address on a Neutron network.
-type spot struct {
-	network string
-	address netip.Addr
+// portUpdate has the port security field, and fails with 412 if the port has changed since it was read.
+type portUpdate struct {
+	Name           string     `json:"name"`
+	Up             bool       `json:"admin_state_up"`
+	FixedIPs       []ports.IP `json:"fixed_ips,omitempty"`
+	SecurityGroups *[]string  `json:"security_groups,omitempty"`
+	PortSecurity   *bool      `json:"port_security_enabled,omitempty"`
+	Revision       *int       `json:"-" h:"If-Match"`
 }
 
-// findTakenAddresses names the port that has a chosen address and will keep it, if the project can see one.
-func (s *survey) findTakenAddresses() {
-	for _, p := range s.ports.rows {
-		key, ours := s.mark.read(p.Description)
-		if holder := s.wants[key]; ours && (holder == nil || holder.chosen) {
+func (u portUpdate) ToPortUpdateMap() (map[string]any, error) { return map[string]any{"port": u}, nil }
+
+// mendPort keeps the groups and addresses that others added. Neutron takes each only as a whole set, so it reads them afresh.
+func (k *portKind) mendPort(ctx context.Context, id string, spec portSpec, g portGroups) (*port, error) {
+	guarded, updated := len(g.wanted) > 0, new(port)
+	// A group is recorded before it is added, so that a kill cannot leave it looking like someone else's.
+	if err := k.tagPort(ctx, k.table.own[id], g.tags()...); err != nil {
+		return nil, err
+	}
+	err := k.conn.RetryOnConflict(ctx, func() error {
+		current, err := k.table.current(ctx, id)
+		if err != nil {
+			return err
+		}
+		update := portUpdate{Name: spec.name, Up: true, Revision: current.Revision}
+		if guarded {
+			_, others := k.splitGroups(current, g)
+			update.SecurityGroups = new(append(k.found.resolveAll(g.wanted), others...))
+		} else if spec.on.open {
+			update.SecurityGroups = &[]string{}
+		}
+		// Many clouds let only a network's owner name this field, so it is sent only to change it.
+		if update.SecurityGroups != nil && enabled(current.PortSecurity) != guarded {
+			update.PortSecurity = &guarded
+		}
+		if old := current.fixedIP(k.spec); spec.address.IsValid() && spec.address != parseAddress(old.IPAddress) {
+			others := slices.DeleteFunc(slices.Clone(current.FixedIPs), func(ip ports.IP) bool {
+				return ip == old || parseAddress(ip.IPAddress) == spec.address
+			})
+			update.FixedIPs = append([]ports.IP{{SubnetID: k.found.resolve(spec.on.subnet), IPAddress: spec.address.String()}}, others...)
+		}
+		return ports.Update(ctx, k.neutron.client, id, update).ExtractInto(updated)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return updated, k.recordGroups(ctx, updated, g)
+}
+
+// adjust names the port that has a chosen address and will keep it, if the project can see one.
+func (k *portKind) adjust() {
+	type spot struct {
+		network string
+		address netip.Addr
+	}
+	wanted := map[spot]*want{}
+	for key, spec := range k.chosen {
+		wanted[spot{k.found.resolve(spec.on.network), spec.address}] = k.wanted.byKey[key]
+	}
+	for _, p := range k.table.rows {
+		key, ours := k.mark.read(p.Description)
+		if ours && (k.wanted.byKey[key] == nil || k.chosen[key].address.IsValid()) {
 			continue
 		}
 		for _, ip := range p.FixedIPs {
-			if w := s.chosen[spot{p.NetworkID, parseAddress(ip.IPAddress)}]; w != nil {
+			if w := wanted[spot{p.NetworkID, parseAddress(ip.IPAddress)}]; w != nil {
 				w.obstacle = fmt.Errorf("cannot use %s for %s: port %s has it: choose another address", ip.IPAddress, w.Key, strings.TrimSpace(p.ID+" "+p.Name))
 			}
 		}

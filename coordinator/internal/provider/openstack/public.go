@@ -10,6 +10,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
 
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/provider/openstack/firewall"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/client"
@@ -23,15 +24,24 @@ const (
 // exposure is traffic that something outside the cluster may send in.
 type exposure struct{ traffic, target, source string }
 
-// ruleNotes says what is public after a plan that changes who may connect.
-func (s *survey) ruleNotes(changes []plan.Change) (notes []string) {
-	if s.cluster.Destroy {
+// publicAccess makes nothing. It tells the reader of a plan what can be reached from outside the cluster.
+type publicAccess struct {
+	*scope
+	networks *networkKind
+	groups   *groupKind
+	ports    *portKind
+	fronts   *frontKind
+}
+
+// notes says what is public after a plan that changes who may connect.
+func (k *publicAccess) notes(changes []plan.Change) (notes []string) {
+	if k.request.Destroy {
 		return nil
 	}
 	if slices.ContainsFunc(changes, changesAccess) {
-		notes = append(notes, publicLine(slices.Concat(s.nodeExposures(), s.balancerExposures())))
+		notes = append(notes, publicLine(slices.Concat(k.nodeExposures(), k.balancerExposures())))
 	}
-	if s.cluster.Rules.OpenByDefault && len(s.rulebook) > 0 {
+	if k.request.Rules.OpenByDefault && len(k.groups.rulebook) > 0 {
 		notes = append(notes, "The security groups keep the first release's open ports until a file is applied: "+
 			"muster plan -f FILE shows each rule that will go.")
 	}
@@ -76,53 +86,57 @@ func merge(all []exposure, part func(*exposure) *string) (merged []exposure) {
 }
 
 // nodeExposures has muster's rules, those that others added to its groups, and those of every other group on a node's ports.
-func (s *survey) nodeExposures() (all []exposure) {
-	for _, name := range s.unguarded {
+func (k *publicAccess) nodeExposures() (all []exposure) {
+	for _, name := range k.networks.unguarded {
 		all = append(all, exposure{"everything", "network " + name + " (no port security)", fromAnywhere})
 	}
-	if !s.extensions["security-group"] {
+	if !k.neutron.extensions["security-group"] {
 		return append(all, exposure{"everything", "every node (no security groups)", fromAnywhere})
 	}
-	all = append(all, s.groupExposures(groupCommon, "every node")...)
-	for i := range s.spec.Roles {
-		role := &s.spec.Roles[i]
+	all = append(all, k.groupExposures(firewall.Common, "every node")...)
+	for i := range k.spec.Roles {
+		role := &k.spec.Roles[i]
 		if role.Count == 0 {
 			continue
 		}
-		for _, name := range groupsOf(s.spec, role) {
-			if name != groupCommon {
-				all = append(all, s.groupExposures(name, role.Name)...)
+		for _, name := range k.design.groupsOf(k.spec, role) {
+			if name != firewall.Common {
+				all = append(all, k.groupExposures(name, role.Name)...)
 			}
 		}
-		for _, g := range s.borrowedGroups(role) {
-			all = append(all, s.foreignExposures(g, role.Name)...)
+		for _, g := range k.borrowedGroups(role) {
+			all = append(all, k.foreignExposures(g, role.Name)...)
 		}
 	}
-	return slices.Concat(all, s.addedExposures(), s.groupExposures(groupPods, "pods"))
+	return slices.Concat(all, k.addedExposures(), k.groupExposures(k.design.Pods.Group, "pods"))
 }
 
 // foreignExposures has the rules of a group that muster did not make.
-func (s *survey) foreignExposures(g *groups.SecGroup, target string) (all []exposure) {
-	for _, r := range s.ingressOf(g) {
+func (k *publicAccess) foreignExposures(g *groups.SecGroup, target string) (all []exposure) {
+	for _, r := range k.groups.ingressOf(g) {
 		if r.remote != g.ID {
-			all = s.expose(all, r.rule, target, " (group "+text.Line(g.Name, 255)+")")
+			all = k.expose(all, r.Rule, target, " (group "+text.Line(g.Name, 255)+")")
 		}
 	}
 	return all
 }
 
 // addedExposures has the rules of the groups that others put on nodes' ports.
-func (s *survey) addedExposures() (all []exposure) {
-	nodesWith := map[string][]string{}
-	for _, node := range s.nodes {
-		for id := range plan.SetOf(s.addedGroups[node.Name]) {
+func (k *publicAccess) addedExposures() (all []exposure) {
+	added, nodesWith := map[string][]string{}, map[string][]string{}
+	for port, ids := range k.ports.addedGroups {
+		node := k.found.objects[port].Node
+		added[node] = append(added[node], ids...)
+	}
+	for _, node := range k.nodes {
+		for id := range plan.SetOf(added[node.Name]) {
 			nodesWith[id] = append(nodesWith[id], node.Name)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(nodesWith)) {
 		target := listOf(nodesWith[id])
-		if g := s.surveyedGroup(id); g != nil {
-			all = append(all, s.foreignExposures(g, target)...)
+		if g := k.groups.table.row(id); g != nil {
+			all = append(all, k.foreignExposures(g, target)...)
 		} else {
 			all = append(all, exposure{"unknown ports", target, "unknown sources (group " + text.Line(id, 64) + ", which muster cannot read)"})
 		}
@@ -130,15 +144,15 @@ func (s *survey) addedExposures() (all []exposure) {
 	return all
 }
 
-func (s *survey) groupExposures(name, target string) (all []exposure) {
-	wanted, used := s.rulebook[name]
+func (k *publicAccess) groupExposures(name, target string) (all []exposure) {
+	wanted, used := k.groups.rulebook[name]
 	for _, r := range wanted {
-		all = s.expose(all, r, target, "")
+		all = k.expose(all, r, target, "")
 	}
-	if kept := s.kept[keyOf(kindGroup, name)]; used && kept != nil {
-		for _, r := range s.rulesOf(s.surveyedGroup(kept.ID)).others {
-			if !slices.Contains(wanted, r.rule) {
-				all = s.expose(all, r.rule, target, " (not muster's rule)")
+	if kept := k.found.kept[keyOf(kindGroup, name)]; used && kept != nil {
+		for _, r := range k.groups.rulesOf(k.groups.table.row(kept.ID)).others {
+			if !slices.Contains(wanted, r.Rule) {
+				all = k.expose(all, r.Rule, target, " (not muster's rule)")
 			}
 		}
 	}
@@ -146,27 +160,27 @@ func (s *survey) groupExposures(name, target string) (all []exposure) {
 }
 
 // borrowedGroups returns the groups on a role's ports that muster does not make.
-func (s *survey) borrowedGroups(role *cluster.Role) (all []*groups.SecGroup) {
+func (k *publicAccess) borrowedGroups(role *cluster.Role) (all []*groups.SecGroup) {
 	for _, name := range role.SecurityGroups {
-		if g, err := s.groups.lookUp(name, nil); err == nil {
+		if g, err := k.groups.table.lookUp(name, nil); err == nil {
 			all = append(all, g)
 		}
 	}
-	if len(all) == 0 && !enabled(s.cloud.CreateSecurityGroups) {
-		for _, g := range s.defaultGroup() {
-			all = append(all, s.surveyedGroup(g.id))
+	if len(all) == 0 && !enabled(k.cloud.CreateSecurityGroups) {
+		for _, g := range k.groups.defaultGroup() {
+			all = append(all, k.groups.table.row(g.id))
 		}
 	}
 	return all
 }
 
-func (s *survey) expose(all []exposure, r rule, target, remark string) []exposure {
-	if _, own := s.rulebook[r.group]; own || s.isOwnRange(r.from) {
+func (k *publicAccess) expose(all []exposure, r firewall.Rule, target, remark string) []exposure {
+	if _, own := k.groups.rulebook[r.Group]; own || k.isOwnRange(r.From) {
 		return all
 	}
-	traffic, source := r.traffic(), rangeText(r.from)
-	if r.group != "" {
-		source = "group " + r.group
+	traffic, source := r.Traffic(), rangeText(r.From)
+	if r.Group != "" {
+		source = "group " + r.Group
 	}
 	switch traffic {
 	case "icmp", "ipv6-icmp":
@@ -179,60 +193,40 @@ func (s *survey) expose(all []exposure, r rule, target, remark string) []exposur
 
 func rangeText(r netip.Prefix) string {
 	switch r {
-	case anywhere(false):
+	case firewall.Anywhere(false):
 		return fromAnywhere
-	case anywhere(true):
+	case firewall.Anywhere(true):
 		return fromAnywhere + " (IPv6)"
 	}
 	return r.String()
 }
 
 // isOwnRange reports whether a range is that of a network that muster makes. An existing one has others on it.
-func (s *survey) isOwnRange(r netip.Prefix) bool {
-	if kuryr := s.cloud.Kuryr; kuryr != nil && (r == kuryr.PodCIDR || r == kuryr.ServiceCIDR) {
-		return true
-	}
-	return slices.ContainsFunc(s.spec.Networks, func(n cluster.Network) bool { return n.Create && n.CIDR == r })
+func (k *publicAccess) isOwnRange(r netip.Prefix) bool {
+	return slices.Contains(k.design.Pods.Ranges, r) ||
+		slices.ContainsFunc(k.spec.Networks, func(n cluster.Network) bool { return n.Create && n.CIDR == r })
 }
 
 // balancerExposures goes by the listeners' filters, as the members' groups see only the load balancer's own address.
-func (s *survey) balancerExposures() (all []exposure) {
-	for _, f := range s.fronts {
-		traffic := strconv.Itoa(f.port) + "/tcp"
-		sources, driver := s.filterOf(f)
-		if driver == driverOVN { // it keeps the client's address, so the masters' group decides
+func (k *publicAccess) balancerExposures() (all []exposure) {
+	for _, f := range k.fronts.all {
+		traffic := strconv.Itoa(f.Port) + "/tcp"
+		sources, driver := k.fronts.filterOf(f)
+		if driver == driverOVN { // it keeps the client's address, so the members' group decides
 			sources = nil
-			for _, r := range s.rulebook[groupMaster] {
-				if r.group == "" && r.covers(rule{ports: tcp(f.memberPort)[0], ipv6: r.ipv6, from: r.from}) {
-					sources = append(sources, r.from.String())
+			for _, r := range k.groups.rulebook[k.design.Balancer.Group] {
+				if r.Group == "" && r.Covers(firewall.Rule{Ports: firewall.TCP(f.MemberPort)[0], IPv6: r.IPv6, From: r.From}) {
+					sources = append(sources, r.From.String())
 				}
 			}
 		} else if len(sources) == 0 {
 			all = append(all, exposure{traffic, onBalancer, fromAnywhere})
 		}
 		for _, source := range sources {
-			if r, err := netip.ParsePrefix(source); err == nil && !s.isOwnRange(r) {
+			if r, err := netip.ParsePrefix(source); err == nil && !k.isOwnRange(r) {
 				all = append(all, exposure{traffic, onBalancer, rangeText(r)})
 			}
 		}
 	}
 	return all
-}
-
-// filterOf returns the ranges that a front's listener lets in, or none for all, and the driver of its load balancer.
-func (s *survey) filterOf(f front) (sources []string, driver string) {
-	if f.balancer.id == "" {
-		return f.sources, s.surveyedDriver().name
-	}
-	for _, b := range s.balancers.rows {
-		if b.ID == f.balancer.id {
-			driver = b.Provider
-		}
-	}
-	for _, l := range s.listeners.rows {
-		if l.ProtocolPort == f.port && l.DefaultPoolID == f.pool.id {
-			sources = append(sources, l.AllowedCIDRs...)
-		}
-	}
-	return sources, driver
 }

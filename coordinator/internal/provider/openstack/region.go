@@ -9,7 +9,6 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
-	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 )
@@ -44,8 +43,8 @@ func (s *survey) checkRegion(home []string) error {
 	if len(home) == 0 || slices.Contains(home, s.conn.Region) {
 		return nil
 	}
-	for key := range s.cluster.Known {
-		if s.kept[key] == nil {
+	for key := range s.request.Known {
+		if s.found.kept[key] == nil {
 			return wrongRegion(home[0], fmt.Sprintf("%q", s.conn.Region))
 		}
 	}
@@ -55,13 +54,6 @@ func (s *survey) checkRegion(home []string) error {
 func wrongRegion(home, chosen string) error {
 	return fmt.Errorf("the cluster was made in region %q, the settings now choose %s, and a cluster cannot move: "+
 		"set provider.openstack.region to %[1]q and apply, to keep it or before you destroy it", home, chosen)
-}
-
-func (s *survey) regionNotes(changes []plan.Change) []string {
-	if len(changes) == 0 || s.conn.Region == "" {
-		return nil
-	}
-	return []string{fmt.Sprintf("The changes are made in region %s, in project %s.", s.conn.Region, s.conn.Project)}
 }
 
 // withNova runs a call about one server. Its id is unique, so each region that is left open can be asked in turn.

@@ -4,16 +4,21 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/flavors"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 )
@@ -25,14 +30,69 @@ const (
 	serverSoftDeleted = "SOFT_DELETED"
 
 	metadataPrefix = "metadata."
-	// ownPrefix starts the metadata items in which a server keeps what Nova would not report back.
-	ownPrefix      = "muster:"
 	generationItem = ownPrefix + "generation"
 	maxFault       = 400
 )
 
+var (
+	quotaServers = quota{"servers", session.Nova, "maxTotalInstances", "totalInstancesUsed", 0}
+	quotaCores   = quota{"cores", session.Nova, "maxTotalCores", "totalCoresUsed", 0}
+	quotaRAM     = quota{"RAM (MB)", session.Nova, "maxTotalRAMSize", "totalRAMUsed", 0}
+)
+
 // recorded are the fields that are read from the item of the same name, after ownPrefix.
 var recorded = []string{"bootVolume", "serverGroup", "schedulerHints"}
+
+// serverParts are the kinds that a server is made from, or waits for.
+type serverParts struct {
+	routers      *routerKind
+	keyPairs     *keyPairKind
+	serverGroups *serverGroupKind
+	ports        *portKind
+	volumes      *volumeKind
+	attachments  *attachmentKind
+	images       *imageKind
+	flavors      *flavorKind
+}
+
+// serverKind makes each node's server. launch.go has the calls that change one.
+type serverKind struct {
+	*scope
+	serverParts
+	table   *table[servers.Server]
+	poll    *poller
+	recipes map[*cluster.Role]*recipe
+	// addedItems has, by the id of a server that stays, the keys of the metadata that others set.
+	addedItems map[string][]string
+	// turns has the turn that the quorum members in each server group share.
+	turns map[ref]*semaphore.Weighted
+}
+
+func newServers(s *scope, parts serverParts) *serverKind {
+	k := &serverKind{scope: s, serverParts: parts, recipes: map[*cluster.Role]*recipe{}, addedItems: map[string][]string{},
+		turns: map[ref]*semaphore.Weighted{}}
+	k.table = declare(&table[servers.Server]{service: s.nova, path: "servers", detailed: true, nodeKinds: []string{plan.Server},
+		identify: func(v *servers.Server) identity { return identity{v.ID, v.Name, v.Metadata[markItem]} }})
+	k.poll = &poller{interval: s.options.Poll, conn: s.conn, list: k.statuses, get: k.status}
+	return k
+}
+
+func (k *serverKind) list(ctx context.Context) error {
+	if err := k.table.load(ctx); err != nil {
+		return err
+	}
+	if err := k.ports.list(ctx); err != nil {
+		return err
+	}
+	// Nova leaves out the servers of a cell that is down. Their ports give them away, even if no id was recorded.
+	var holders []string
+	for _, p := range k.ports.table.rows {
+		if key, ours := k.mark.read(p.Description); ours && key.Kind == kindPort {
+			holders = append(holders, p.DeviceID)
+		}
+	}
+	return k.table.confirm(ctx, holders)
+}
 
 func factsOf(v *servers.Server) facts {
 	switch v.Status {
@@ -46,28 +106,31 @@ func factsOf(v *servers.Server) facts {
 	return facts{state: provider.Active}
 }
 
-func (s *survey) haveServers() {
-	portsOf := map[string][]string{}
-	for _, p := range s.ports.rows {
-		if o := s.objects[p.ID]; o != nil && o.Kind == kindPort {
+func (k *serverKind) describe() {
+	portsOf, nodePorts := map[string][]string{}, map[string][]plan.Key{}
+	for _, p := range k.ports.table.rows {
+		if o := k.found.objects[p.ID]; o != nil && o.Kind == kindPort {
 			portsOf[p.DeviceID] = append(portsOf[p.DeviceID], p.ID)
+			nodePorts[o.Node] = append(nodePorts[o.Node], o.Key)
 		}
 	}
-	for v, o := range s.servers.owned() {
+	for v, o := range k.table.owned(plan.Server) {
 		o.facts, o.created, o.inUse, o.Precious = factsOf(v), v.Created, len(portsOf[v.ID]) > 0, true
-		s.serverRows[v.ID] = v
 		o.Fields = serverFields(v)
 		o.Generation, _ = strconv.ParseUint(v.Metadata[generationItem], 10, 64) // 0 if someone has changed it
 		var volumes []string
 		for _, attached := range v.AttachedVolumes {
-			if s.objects[attached.ID] != nil {
+			if k.found.objects[attached.ID] != nil {
 				volumes = append(volumes, attached.ID)
 			}
 		}
 		// A server that is still building has not taken hold of its ports yet.
 		o.holds = slices.Concat(portsOf[v.ID], volumes)
-		o.Needs = []plan.Key{keyOf(kindTrunk, o.Name), keyOf(kindVolume, o.Name), keyOf(kindPort, o.Name, flannelData)}
-		for _, n := range s.spec.Networks {
+		o.Needs = append([]plan.Key{keyOf(kindTrunk, o.Name), keyOf(kindVolume, o.Name)}, nodePorts[o.Name]...)
+		for _, n := range k.spec.Networks {
+			o.Needs = append(o.Needs, keyOf(kindPort, o.Name, n.Name))
+		}
+		for _, n := range k.design.Networks {
 			o.Needs = append(o.Needs, keyOf(kindPort, o.Name, n.Name))
 		}
 		switch {
@@ -83,14 +146,14 @@ func (s *survey) haveServers() {
 			o.Fields = append(o.Fields, field("ports", plan.JoinIDs(portsOf[v.ID]...)), field("volume", plan.JoinIDs(volumes...)))
 		}
 		o.cost = usage{quotaServers: 1}
-		if flavor, _ := s.flavors.lookUp(idIn(v.Flavor), nil); flavor != nil {
+		if flavor, _ := k.flavors.table.lookUp(idIn(v.Flavor), nil); flavor != nil {
 			o.cost[quotaCores], o.cost[quotaRAM] = flavor.VCPUs, flavor.RAM
 		}
 		bootSize, _, _ := strings.Cut(v.Metadata[ownPrefix+"bootVolume"], " ")
 		if size, err := strconv.Atoi(bootSize); err == nil {
 			o.cost[quotaVolumes], o.cost[quotaGigabytes] = 1, size
 		}
-		o.remove = func(ctx context.Context) error { return s.removeServer(ctx, v) }
+		o.remove = func(ctx context.Context) error { return k.removeServer(ctx, v) }
 	}
 }
 
@@ -129,8 +192,8 @@ func choiceField(name, actual string, metadata map[string]string) plan.Field {
 
 // wantChoice keeps a server while the file's words are the same or mean the same:
 // a cloud that publishes a new image under an old name must not cause the whole cluster to be replaced.
-func (s *survey) wantChoice(key plan.Key, name, words, id string) plan.Field {
-	has := s.has(key, name)
+func (k *serverKind) wantChoice(key plan.Key, name, words, id string) plan.Field {
+	has := k.found.has(key, name)
 	if had := has[:max(0, strings.LastIndex(has, " ("))]; had == words || (id != "" && strings.HasSuffix(has, " ("+id+")")) {
 		return fixed(field(name, has))
 	}
@@ -146,6 +209,42 @@ func short(value string) string {
 	return fmt.Sprintf("%s... %.8x", strings.ToValidUTF8(value[:limit], ""), sha256.Sum256([]byte(value)))
 }
 
+// recipe is what a role's servers are made from.
+type recipe struct {
+	image       images.Image
+	flavor      flavors.Flavor
+	keyPair     ref
+	serverGroup ref
+	// obstacle is why no new server can be made. Clouds retire images and flavors under running servers.
+	obstacle error
+	// notes are for a plan that makes a server.
+	notes []string
+}
+
+func (k *serverKind) recipeOf(role *cluster.Role) *recipe {
+	r := k.recipes[role]
+	if r != nil {
+		return r
+	}
+	r = &recipe{}
+	k.recipes[role] = r
+	var imageErr, flavorErr, keyErr, groupErr error
+	r.image, r.notes, imageErr = k.images.of(role)
+	r.flavor, flavorErr = k.flavors.of(role, r.image)
+	r.keyPair, keyErr = k.keyPairs.of(role)
+	r.serverGroup, groupErr = k.serverGroups.of(role)
+	r.obstacle = errors.Join(atKey(k.spec, role, "image", imageErr), atKey(k.spec, role, "flavor", flavorErr),
+		atKey(k.spec, role, "keyName", keyErr), atKey(k.spec, role, "serverGroup", groupErr))
+	if r.obstacle == nil {
+		r.obstacle = atKey(k.spec, role, "flavor", fits(role, r.image, r.flavor))
+	}
+	if flavorErr == nil && !hasRootDisk(role, r.flavor) {
+		r.notes = append(r.notes, fmt.Sprintf("The flavor %q of role %s has no disk. Unless the cloud allows that, "+
+			"Nova refuses the server: set bootVolume.size.", r.flavor.Name, role.Name))
+	}
+	return r
+}
+
 // serverSpec describes a server to make.
 type serverSpec struct {
 	key            plan.Key
@@ -154,13 +253,18 @@ type serverSpec struct {
 	ports, volumes []ref
 	zone           string
 	hints          map[string]string
-	// metadata is the user's and upstream's, and own is muster's.
+	version        microversion
+	// metadata is the file's and the profile's, and own is muster's.
 	metadata, own map[string]string
 }
 
-func (s *survey) wantServer(node cluster.Node, recipe *recipe, ports, volumes []ref, needs []plan.Key) {
-	role, key := node.Role, keyOf(plan.Server, node.Name)
-	spec := serverSpec{key: key, node: node, recipe: recipe, ports: ports, volumes: volumes, metadata: s.spec.ServerMetadata(node), hints: map[string]string{}}
+func (k *serverKind) wantFor(node cluster.Node) error {
+	role, key, recipe := node.Role, keyOf(plan.Server, node.Name), k.recipeOf(node.Role)
+	spec := serverSpec{key: key, node: node, recipe: recipe, ports: k.ports.attached[node.Name], metadata: k.design.Metadata(node),
+		zone: zoneByIndex(role.AvailabilityZone, node), hints: map[string]string{}}
+	if role.Volume.Size > 0 {
+		spec.volumes = []ref{{key: keyOf(kindVolume, node.Name)}}
+	}
 	var hints []string
 	for _, name := range slices.Sorted(maps.Keys(role.SchedulerHints)) {
 		spec.hints[name] = strings.ReplaceAll(role.SchedulerHints[name], "%index%", strconv.Itoa(node.Index))
@@ -168,7 +272,7 @@ func (s *survey) wantServer(node cluster.Node, recipe *recipe, ports, volumes []
 	}
 	image, flavor := short(role.Image), short(cmp.Or(role.Flavor.Name, fmt.Sprintf("%d MB like %q", role.Flavor.RAM, role.Flavor.Include)))
 	spec.own = map[string]string{
-		markItem:                     s.mark.of(key),
+		markItem:                     k.mark.of(key),
 		ownPrefix + "image":          recipe.image.ID + " " + image,
 		ownPrefix + "flavor":         recipe.flavor.ID + " " + flavor,
 		ownPrefix + "serverGroup":    short(cmp.Or(role.ServerGroup.Name, role.ServerGroup.Policy)),
@@ -178,15 +282,16 @@ func (s *survey) wantServer(node cluster.Node, recipe *recipe, ports, volumes []
 	if boot := role.BootVolume; boot.Size > 0 {
 		spec.own[ownPrefix+"bootVolume"] = short(strings.TrimSpace(fmt.Sprintf("%d GB %s", boot.Size, boot.Type)))
 		cost[quotaVolumes], cost[quotaGigabytes] = 1, boot.Size
+		if boot.Type != "" {
+			spec.version = microversion{"2.67", "bootVolume.type"}
+		}
 	}
 	maps.DeleteFunc(spec.own, func(_, value string) bool { return value == "" })
 
-	w := s.want(key, field("name", node.Name), s.wantChoice(key, "image", image, recipe.image.ID), s.wantChoice(key, "flavor", flavor, recipe.flavor.ID),
-		fixed(field("keyName", recipe.keyPair.id)), refField("ports", ports...), refField("volume", volumes...))
-	if zones := role.AvailabilityZone; len(zones) > 0 {
-		spec.zone = zones[node.Index%len(zones)]
-		w.zone, _, _ = strings.Cut(spec.zone, ":") // an administrator may write ZONE:HOST
-		w.Fields = append(w.Fields, fixed(field("availabilityZone", w.zone)))
+	w := k.wanted.add(key, field("name", node.Name), k.wantChoice(key, "image", image, recipe.image.ID), k.wantChoice(key, "flavor", flavor, recipe.flavor.ID),
+		fixed(field("keyName", recipe.keyPair.id)), refField("ports", spec.ports...), refField("volume", spec.volumes...))
+	if zone := zoneOf(node); zone != "" {
+		w.Fields = append(w.Fields, fixed(field("availabilityZone", zone)))
 	}
 	if role.ConfigDrive { // a cloud may force one on a server that did not ask
 		w.Fields = append(w.Fields, fixed(field("configDrive", "true")))
@@ -194,24 +299,25 @@ func (s *survey) wantServer(node cluster.Node, recipe *recipe, ports, volumes []
 	for _, name := range recorded {
 		w.Fields = append(w.Fields, fixed(field(name, spec.own[ownPrefix+name])))
 	}
-	s.wantMetadata(w, spec)
-	w.Needs = append(needs, recipe.keyPair.key, recipe.serverGroup.key)
-	w.group = recipe.serverGroup
-	w.role, w.cost, w.obstacle = role, cost, cmp.Or(recipe.obstacle, s.portsTaken(key, ports))
-	w.launch = func(ctx context.Context, boot provider.BootFunc) (string, error) { return s.launch(ctx, spec, boot) }
-	w.update = func(ctx context.Context, id string) error { return s.mendServer(ctx, id, spec) }
+	k.wantMetadata(w, spec)
+	w.Needs = slices.Concat(k.routers.routing, k.wanted.beforeServer[node.Name], []plan.Key{recipe.keyPair.key, recipe.serverGroup.key})
+	w.cost, w.obstacle = cost, cmp.Or(recipe.obstacle, k.portsTaken(key, spec.ports))
+	w.version, w.makingNotes, w.turn = spec.version, recipe.notes, k.turnOf(role, recipe)
+	w.launch = func(ctx context.Context, boot provider.BootFunc) (string, error) { return k.launch(ctx, spec, boot) }
+	w.update = func(ctx context.Context, id string) error { return k.mendServer(ctx, id, spec) }
+	return nil
 }
 
 // portsTaken tells of a server that holds a node's port and lacks the mark, most likely because its metadata was replaced.
-func (s *survey) portsTaken(key plan.Key, ports []ref) error {
-	kept := s.kept[ports[0].key]
-	if s.kept[key] != nil || kept == nil || !kept.inUse {
+func (k *serverKind) portsTaken(key plan.Key, ports []ref) error {
+	kept := k.found.kept[ports[0].key]
+	if k.found.kept[key] != nil || kept == nil || !kept.inUse {
 		return nil
 	}
-	holder := s.has(kept.Key, "device")
-	if v, _ := s.servers.lookUp(holder, nil); v == nil {
+	holder := k.found.has(kept.Key, "device")
+	if v, _ := k.table.lookUp(holder, nil); v == nil {
 		return nil
 	}
 	return fmt.Errorf("cannot make server %s: its port is held by server %s, which lacks the cluster's mark: detach the port, or if that is the node, run: openstack server set --property %s=%s %s",
-		key.Name, holder, markItem, s.mark.of(key), holder)
+		key.Name, holder, markItem, k.mark.of(key), holder)
 }

@@ -1,50 +1,68 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 
-	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servergroups"
 
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 	"github.com/muster/muster/internal/cluster"
 )
 
-// muster speaks Nova's base version, 2.1, which every cloud has. These features alone need a later one.
-const (
-	softPolicyVersion     = "2.15"
-	bootVolumeTypeVersion = "2.67"
-)
+const kindServerGroup = "server-group"
 
-// microversionFor returns the later version that a resource's creation needs, and the key that calls for it.
-func microversionFor(kind string, role *cluster.Role) (version, reason string) {
-	switch {
-	case kind == kindServerGroup && strings.HasPrefix(role.ServerGroup.Policy, "soft-"):
-		return softPolicyVersion, "a soft serverGroup.policy"
-	case kind == plan.Server && role.BootVolume.Size > 0 && role.BootVolume.Type != "":
-		return bootVolumeTypeVersion, "bootVolume.type"
-	}
-	return "", ""
+var quotaServerGroups = quota{"server groups", session.Nova, "maxServerGroups", "totalServerGroupsUsed", 0}
+
+// serverGroupKind makes a server group for each role that gives a policy, or looks up the one that a role names.
+type serverGroupKind struct {
+	*scope
+	table *table[servergroups.ServerGroup]
 }
 
-func atVersion(client *gophercloud.ServiceClient, version string) *gophercloud.ServiceClient {
-	versioned := *client
-	versioned.Microversion = version
-	return &versioned
+func newServerGroups(s *scope) *serverGroupKind {
+	return &serverGroupKind{s, declare(&table[servergroups.ServerGroup]{
+		service: s.nova, path: "os-server-groups", kinds: []string{kindServerGroup},
+		identify: func(g *servergroups.ServerGroup) identity { return identity{g.ID, g.Name, g.Name} },
+	})}
 }
 
-func (s *survey) haveServerGroups() {
-	for g, o := range s.serverGroups.owned() {
+func (k *serverGroupKind) list(ctx context.Context) error { return k.table.load(ctx) }
+
+func (k *serverGroupKind) describe() {
+	for g, o := range k.table.owned(kindServerGroup) {
 		o.Fields = []plan.Field{field("policy", strings.Join(g.Policies, ","))}
 		o.inUse, o.cost = len(g.Members) > 0, usage{quotaServerGroups: 1}
 	}
 }
 
-func (s *survey) serverGroupOf(role *cluster.Role) (ref, error) {
+// wantFor adds a role's group with its first node.
+func (k *serverGroupKind) wantFor(node cluster.Node) error {
+	key, group := keyOf(kindServerGroup, node.Role.Name), node.Role.ServerGroup
+	if group.Name != "" || group.Policy == "" || k.wanted.byKey[key] != nil {
+		return nil
+	}
+	w := k.wanted.add(key, fixed(field("policy", group.Policy)))
+	w.cost = usage{quotaServerGroups: 1}
+	if strings.HasPrefix(group.Policy, "soft-") {
+		w.version = microversion{"2.15", "a soft serverGroup.policy"}
+	}
+	w.create = func(ctx context.Context) (string, error) {
+		options := servergroups.CreateOpts{Name: k.mark.of(key), Policies: []string{group.Policy}}
+		return k.table.createID(ctx, key, func() (*servergroups.ServerGroup, error) {
+			return servergroups.Create(ctx, k.nova.at(w.version.number), options).Extract()
+		})
+	}
+	return nil
+}
+
+func (k *serverGroupKind) of(role *cluster.Role) (ref, error) {
 	switch group := role.ServerGroup; {
 	case group.Name != "":
-		found, err := s.serverGroups.lookUp(group.Name, nil)
+		found, err := k.table.lookUp(group.Name, nil)
 		if err != nil {
 			return ref{}, err
 		}
@@ -52,23 +70,27 @@ func (s *survey) serverGroupOf(role *cluster.Role) (ref, error) {
 	case group.Policy == "":
 		return ref{}, nil
 	}
-	key := keyOf(kindServerGroup, role.Name)
-	w := s.want(key, fixed(field("policy", role.ServerGroup.Policy)))
-	w.cost, w.role = usage{quotaServerGroups: 1}, role
-	w.create = func(ctx context.Context) (string, error) {
-		version, _ := microversionFor(kindServerGroup, role)
-		options := servergroups.CreateOpts{Name: s.mark.of(key), Policies: []string{role.ServerGroup.Policy}}
-		return s.serverGroups.createID(ctx, key, func() (*servergroups.ServerGroup, error) {
-			return servergroups.Create(ctx, atVersion(s.nova, version), options).Extract()
-		})
-	}
-	return ref{key: key}, nil
+	return ref{key: keyOf(kindServerGroup, role.Name)}, nil
 }
 
-func (s *survey) membersOfGroup(group ref) []string {
-	for _, g := range s.serverGroups.rows {
-		if g.ID == s.resolve(group) {
-			return g.Members
+func (k *serverGroupKind) wantsAffinity(role *cluster.Role) bool {
+	policy := role.ServerGroup.Policy
+	if name := role.ServerGroup.Name; name != "" {
+		if group, _ := k.table.lookUp(name, nil); group != nil {
+			policy = strings.Join(group.Policies, ",")
+		}
+	}
+	return policy == "affinity" || policy == "soft-affinity"
+}
+
+// check counts the servers that join a group, as Nova limits the members of each.
+func (k *serverGroupKind) check(_ context.Context, changes []plan.Change, needed usage) error {
+	for node, change := range madeServers(k.nodes, changes) {
+		group, _ := k.of(node.Role) // one that cannot be found is the server's obstacle
+		members := cmp.Or(k.table.row(k.found.resolve(group)), &servergroups.ServerGroup{}).Members
+		if group != (ref{}) && !slices.Contains(members, change.ID) {
+			name := "members of server group " + cmp.Or(node.Role.ServerGroup.Name, node.Role.Name)
+			needed[quota{name, session.Nova, "maxServerGroupMembers", "", len(members)}]++
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	openshiftcloud "github.com/muster/muster/coordinator/internal/profile/openshift/cloud"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/openstack"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
@@ -77,7 +78,7 @@ func TestCredentialForms(t *testing.T) {
 				t.Setenv(name, strings.Replace(value, "URL", cloud.AuthURL(), 1))
 			}
 			spec := parse(t, strings.Replace(strings.Replace(oneNode, named, test.keys, 1), "{, ", "{", 1))
-			_, err := openstack.New(*spec.Provider.OpenStack).Survey(t.Context(), provider.Cluster{ID: "id", Spec: spec})
+			_, err := openstack.New(*spec.Provider.OpenStack, openshiftcloud.Design).Survey(t.Context(), provider.Cluster{ID: "id", Spec: spec})
 			if test.want == "" {
 				must(t, err)
 				return

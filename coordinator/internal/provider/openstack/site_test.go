@@ -19,6 +19,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/muster/muster/coordinator/internal/apply"
+	openshiftcloud "github.com/muster/muster/coordinator/internal/profile/openshift/cloud"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/openstack"
 	"github.com/muster/muster/coordinator/internal/provider/providertest"
@@ -274,7 +275,9 @@ func boot(_, node string) (provider.Boot, error) {
 func harness(t testing.TB, options openstack.Options, file string) providertest.Harness {
 	t.Helper()
 	spec := parse(t, file)
-	return providertest.Harness{Spec: spec, Boot: boot, New: func() provider.Provider { return openstack.NewWith(*spec.Provider.OpenStack, options) }}
+	return providertest.Harness{Spec: spec, Boot: boot, New: func() provider.Provider {
+		return openstack.NewWith(*spec.Provider.OpenStack, openshiftcloud.Design, options)
+	}}
 }
 
 func (s *site) cluster(file string) *providertest.Cluster {

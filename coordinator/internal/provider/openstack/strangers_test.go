@@ -192,6 +192,7 @@ func (c coordinator) mend(ctx context.Context) error {
 
 // killAtEachChange runs a plan again and again, each time from a fresh set-up and with a kill at a later call.
 func killAtEachChange(t *testing.T, setUp func(*testing.T) (c coordinator, check func())) {
+	skipIfShort(t)
 	for _, effect := range []fakecloud.Effect{fakecloud.NoEffect, fakecloud.TakesEffect} {
 		for nth, struck := 1, true; struck; nth++ {
 			c, check := setUp(t)

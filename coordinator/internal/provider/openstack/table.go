@@ -1,11 +1,14 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -13,42 +16,76 @@ import (
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 )
 
+var errVanished = errors.New("it was deleted meanwhile: run apply again")
+
 // identity is what tells one row from another.
 type identity struct{ id, name, mark string }
 
 // table is all that the project can see of one type of resource, as surveyed.
 type table[T any] struct {
-	survey *survey
-	// kinds are those of muster's resources that are of this type. The first names the type in messages.
-	kinds    []string
-	identify func(*T) identity
-	list     func(context.Context) ([]T, error)
-	get      func(ctx context.Context, id string) (*T, error)
-	delete   func(ctx context.Context, id string) error
-	rows     []T
+	service *service
+	// path is the collection's. extension, if set, is the one of Neutron's without which the table is empty.
+	path, extension string
+	// detailed is for Nova and Cinder, whose plain lists have only ids and names.
+	detailed bool
+	// inProject narrows the list for an administrator, who would see every project's resources.
+	inProject bool
+	// nodeKinds and kinds are those of muster's resources that are of this type, by whether each belongs to a node.
+	// The first names the type in messages.
+	nodeKinds, kinds []string
+	identify         func(*T) identity
+	// list and get make one attempt. They need only be set where the API is unusual.
+	list func(context.Context) ([]T, error)
+	get  func(ctx context.Context, id string) (*T, error)
+
+	loaded once
+	rows   []T
+	// own has the rows with the cluster's mark, by id.
+	own map[string]*T
 }
 
-func newTable[T any](s *survey, api session.Collection[T], query url.Values, identify func(*T) identity, kinds ...string) *table[T] {
-	list := func(ctx context.Context) ([]T, error) { return api.List(ctx, query) }
-	return &table[T]{survey: s, kinds: kinds, identify: identify, list: list, get: api.Get, delete: api.Delete}
+// declare completes a table, and puts it in the inventory.
+func declare[T any](t *table[T]) *table[T] {
+	found := t.service.found
+	found.tables[reflect.TypeFor[T]()] = t
+	found.nodeKinds = append(found.nodeKinds, t.nodeKinds...)
+	t.kinds, t.own = slices.Concat(t.nodeKinds, t.kinds), map[string]*T{}
+	var query url.Values
+	if t.inProject {
+		query = url.Values{"project_id": {t.service.conn.Project}}
+	}
+	if t.list == nil {
+		t.list = func(ctx context.Context) ([]T, error) { return t.api().List(ctx, query) }
+	}
+	if t.get == nil {
+		t.get = func(ctx context.Context, id string) (*T, error) { return t.api().Get(ctx, id) }
+	}
+	return t
 }
 
-// load lists the rows, then asks by id for each recorded resource that the list left out.
+func (t *table[T]) api() session.Collection[T] {
+	c := collection[T](t.service.client, t.path)
+	if t.detailed {
+		c.ListPath = t.path + "/detail"
+	}
+	return c
+}
+
+// load lists the rows once, then asks by id for each recorded resource that the list left out.
 func (t *table[T]) load(ctx context.Context) error {
-	err := t.survey.conn.Read(ctx, func() (err error) {
-		t.rows, err = t.list(ctx)
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("cannot list %ss: %w", t.kinds[0], err)
-	}
-	var recorded []string
-	for key, id := range t.survey.cluster.Known {
-		if slices.Contains(t.kinds, key.Kind) {
-			recorded = append(recorded, id)
+	return t.loaded.do(ctx, func(ctx context.Context) error {
+		if err := t.service.connect(ctx); err != nil || (t.extension != "" && !t.service.extensions[t.extension]) {
+			return err
 		}
-	}
-	return t.confirm(ctx, recorded)
+		err := t.service.conn.Read(ctx, func() (err error) {
+			t.rows, err = t.list(ctx)
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("cannot list %ss: %w", t.kinds[0], err)
+		}
+		return t.confirm(ctx, t.service.recorded(t.kinds))
+	})
 }
 
 // confirm adds the rows with these ids that exist although they were not listed.
@@ -84,7 +121,7 @@ func (t *table[T]) refreshTwins(ctx context.Context) error {
 	for i := range t.rows {
 		row := &t.rows[i]
 		who := t.identify(row)
-		if _, ours := t.survey.mark.read(who.mark); ours && copies[who.mark] > 1 {
+		if t.service.mark.owns(who.mark) && copies[who.mark] > 1 {
 			var err error
 			row, err = t.fetch(ctx, who.id)
 			if err != nil {
@@ -101,27 +138,47 @@ func (t *table[T]) refreshTwins(ctx context.Context) error {
 
 // fetch reads one row afresh. It returns nil if the resource is gone.
 func (t *table[T]) fetch(ctx context.Context, id string) (row *T, err error) {
-	err = t.survey.conn.Read(ctx, func() error {
+	err = t.service.conn.Read(ctx, func() error {
 		row, err = t.get(ctx, id)
 		return err
 	})
 	return row, err
 }
 
-// owned yields each row that has the cluster's mark, with an object for the caller to describe.
-func (t *table[T]) owned() iter.Seq2[*T, *object] {
+// current makes one attempt to read a row that must still exist.
+func (t *table[T]) current(ctx context.Context, id string) (*T, error) {
+	row, err := t.get(ctx, id)
+	if row == nil {
+		return nil, cmp.Or(err, errVanished)
+	}
+	return row, err
+}
+
+// row returns any surveyed row by its id, or nil.
+func (t *table[T]) row(id string) *T {
+	for i := range t.rows {
+		if t.identify(&t.rows[i]).id == id {
+			return &t.rows[i]
+		}
+	}
+	return nil
+}
+
+// owned yields each row that has the cluster's mark for one of the kinds, with an object for the caller to describe.
+func (t *table[T]) owned(kinds ...string) iter.Seq2[*T, *object] {
 	return func(yield func(*T, *object) bool) {
 		for i := range t.rows {
 			row := &t.rows[i]
 			who := t.identify(row)
-			key, ours := t.survey.mark.read(who.mark)
+			key, ours := t.service.mark.read(who.mark)
 			// A list that changes between its pages can repeat a row.
-			if !ours || !slices.Contains(t.kinds, key.Kind) || t.survey.objects[who.id] != nil {
+			if !ours || !slices.Contains(kinds, key.Kind) || t.own[who.id] != nil {
 				continue
 			}
-			o := &object{Resource: plan.Resource{Key: key, Node: nodeOf(key), ID: who.id}}
+			o := &object{Resource: t.service.found.resource(key)}
+			o.ID = who.id
 			o.remove = func(ctx context.Context) error { return t.remove(ctx, who.id) }
-			t.survey.objects[who.id] = o
+			t.own[who.id], t.service.found.objects[who.id] = row, o
 			if !yield(row, o) {
 				return
 			}
@@ -130,11 +187,15 @@ func (t *table[T]) owned() iter.Seq2[*T, *object] {
 }
 
 func (t *table[T]) remove(ctx context.Context, id string) error {
-	return t.survey.conn.Insist(ctx, func() error { return t.delete(ctx, id) })
+	return t.service.conn.RetryOnConflict(ctx, func() error { return t.api().Delete(ctx, id) })
 }
 
 // notFound is a look-up that matched nothing.
-type notFound struct{ kind, name string }
+type notFound struct {
+	kind, name string
+	// known returns the names that could have been meant.
+	known func(context.Context) []string
+}
 
 func (e notFound) Error() string {
 	return fmt.Sprintf("cannot find %s %q: check the name or id, and that the project can see it", e.kind, e.name)
@@ -147,7 +208,7 @@ func (t *table[T]) lookUp(nameOrID string, suits func(*T) bool) (*T, error) {
 	for i := range t.rows {
 		row := &t.rows[i]
 		who := t.identify(row)
-		if _, ours := t.survey.mark.read(who.mark); ours || (suits != nil && !suits(row)) {
+		if t.service.mark.owns(who.mark) || (suits != nil && !suits(row)) {
 			continue
 		}
 		if who.id == nameOrID {
@@ -159,19 +220,31 @@ func (t *table[T]) lookUp(nameOrID string, suits func(*T) bool) (*T, error) {
 	}
 	switch len(ids) {
 	case 0:
-		return nil, notFound{t.kinds[0], nameOrID}
+		return nil, notFound{t.kinds[0], nameOrID, t.names}
 	case 1:
 		return match, nil
 	}
 	return nil, fmt.Errorf("cannot choose among the %ss named %q: give one of the ids %s", t.kinds[0], nameOrID, strings.Join(ids, ", "))
 }
 
+// names returns those of the rows that the file could name.
+func (t *table[T]) names(context.Context) (names []string) {
+	for i := range t.rows {
+		who := t.identify(&t.rows[i])
+		if !t.service.mark.owns(who.mark) {
+			names = append(names, who.name)
+		}
+	}
+	return names
+}
+
 // create makes the resource once. A call that failed may have made it all the same, so it looks before it tries again.
 func (t *table[T]) create(ctx context.Context, key plan.Key, post func() (*T, error)) (made *T, id string, err error) {
 	inDoubt := false
-	err = t.survey.conn.Write(ctx, func() (err error) {
+	err = t.service.conn.Write(ctx, func() (err error) {
 		if inDoubt {
-			if made, err = t.find(ctx, key); made != nil || err != nil {
+			made, err = t.find(ctx, key)
+			if made != nil || err != nil {
 				return err
 			}
 		}
@@ -201,7 +274,7 @@ func (t *table[T]) createID(ctx context.Context, key plan.Key, post func() (*T, 
 func (t *table[T]) find(ctx context.Context, key plan.Key) (*T, error) {
 	rows, err := t.list(ctx)
 	for i := range rows {
-		if who := t.identify(&rows[i]); who.mark == t.survey.mark.of(key) && t.survey.object(who.id) == nil {
+		if who := t.identify(&rows[i]); who.mark == t.service.mark.of(key) && t.service.found.object(who.id) == nil {
 			return &rows[i], nil
 		}
 	}

@@ -1,14 +1,16 @@
 package openstack
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/google/uuid"
+	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/volumeattach"
 
@@ -18,14 +20,23 @@ import (
 )
 
 const (
+	kindVolume = plan.Volume
+
 	volumeAvailable = "available"
 	volumeInUse     = "in-use"
 	volumeDeleting  = "deleting"
 	volumeError     = "error"
 	// sizeItem records the size that was asked for. A back end may round it up, or someone may extend the volume.
 	sizeItem = ownPrefix + "size"
+	// zoneItem records the zone that the file gave a volume. Cinder may be set to use its default zone in place of one that it lacks.
+	zoneItem = ownPrefix + "zone"
 	// growAttachedVersion is the Cinder version that can extend a volume which is in use.
 	growAttachedVersion = "3.42"
+)
+
+var (
+	quotaVolumes   = quota{"volumes", session.Cinder, "maxTotalVolumes", "totalVolumesUsed", 0}
+	quotaGigabytes = quota{"volume space (GB)", session.Cinder, "maxTotalVolumeGigabytes", "totalGigabytesUsed", 0}
 )
 
 func volumeBusy(status string) bool {
@@ -37,8 +48,38 @@ func volumeChanging(status string) bool {
 	return status == "creating" || status == "downloading" || status == "extending"
 }
 
-func (s *survey) volumeStatuses(ctx context.Context) (map[string]string, error) {
-	rows, err := s.volumes.list(ctx)
+// volumeKind makes each node's data volume.
+type volumeKind struct {
+	*scope
+	table *table[volumes.Volume]
+	poll  *poller
+	// zones is empty where Cinder does not tell them.
+	zones []string
+}
+
+func newVolumes(s *scope) *volumeKind {
+	k := &volumeKind{scope: s}
+	k.table = declare(&table[volumes.Volume]{service: s.cinder, path: "volumes", detailed: true, nodeKinds: []string{kindVolume},
+		identify: func(v *volumes.Volume) identity { return identity{v.ID, v.Name, v.Metadata[markItem]} }})
+	k.poll = &poller{interval: s.options.Poll, conn: s.conn, list: k.statuses, get: k.status}
+	return k
+}
+
+func (k *volumeKind) list(ctx context.Context) error {
+	data := slices.ContainsFunc(k.nodes, func(n cluster.Node) bool { return n.Role.Volume.Size > 0 })
+	boot := slices.ContainsFunc(k.nodes, func(n cluster.Node) bool { return n.Role.BootVolume.Size > 0 })
+	listZones := func(ctx context.Context) (err error) {
+		if data && !k.request.Destroy && k.cinder.connect(ctx) == nil { // the table reports that error
+			k.zones, _, err = k.cinder.zones(ctx, "Cinder's availability zones")
+		}
+		return err
+	}
+	load := func(ctx context.Context) error { return together(ctx, k.table.load, listZones) }
+	return k.cinder.loadOptional(ctx, load, data || boot, "remove volume and bootVolume from the roles", kindVolume)
+}
+
+func (k *volumeKind) statuses(ctx context.Context) (map[string]string, error) {
+	rows, err := k.table.list(ctx)
 	statuses := map[string]string{}
 	for _, v := range rows {
 		statuses[v.ID] = v.Status
@@ -46,25 +87,25 @@ func (s *survey) volumeStatuses(ctx context.Context) (map[string]string, error) 
 	return statuses, err
 }
 
-func (s *survey) volumeStatus(ctx context.Context, id string) (string, error) {
-	v, err := s.volumes.fetch(ctx, id)
+func (k *volumeKind) status(ctx context.Context, id string) (string, error) {
+	v, err := k.table.fetch(ctx, id)
 	if v == nil {
 		return gone, err
 	}
 	return v.Status, err
 }
 
-// awaitVolume waits while the volume is busy, and fails unless it ends in one of the wanted statuses.
-func (s *survey) awaitVolume(ctx context.Context, id string, busy func(string) bool, wanted ...string) (string, error) {
-	status, err := s.volumePoll.wait(ctx, id, busy)
+// await waits while the volume is busy, and fails unless it ends in one of the wanted statuses.
+func (k *volumeKind) await(ctx context.Context, id string, busy func(string) bool, wanted ...string) (string, error) {
+	status, err := k.poll.wait(ctx, id, busy)
 	if err == nil && !slices.Contains(wanted, status) {
 		err = fmt.Errorf("volume %s is %s, not %s: openstack volume message list may say why", id, status, wanted[0])
 	}
 	return status, err
 }
 
-func (s *survey) haveVolumes() {
-	for v, o := range s.volumes.owned() {
+func (k *volumeKind) describe() {
+	for v, o := range k.table.owned(kindVolume) {
 		size := v.Size
 		if asked, err := strconv.Atoi(v.Metadata[sizeItem]); err == nil {
 			size = min(size, asked)
@@ -72,7 +113,7 @@ func (s *survey) haveVolumes() {
 		o.Fields = []plan.Field{field("name", v.Name), field("size", strconv.Itoa(size)), field("type", v.VolumeType), field("zone", v.AvailabilityZone)}
 		o.Precious, o.inUse, o.created = true, len(v.Attachments) > 0, v.CreatedAt
 		o.cost = usage{quotaVolumes: 1, quotaGigabytes: v.Size}
-		o.size, o.askedZone = size, v.Metadata[zoneItem]
+		o.size = size
 		switch {
 		case v.Status == volumeDeleting:
 			o.Broken, o.Precious = "is being deleted", false
@@ -81,136 +122,216 @@ func (s *survey) haveVolumes() {
 		case volumeChanging(v.Status):
 			o.Unfinished = "is still " + v.Status
 		}
-		o.remove = func(ctx context.Context) error { return s.removeVolume(ctx, v.ID) }
+		o.remove = func(ctx context.Context) error { return k.remove(ctx, v.ID) }
 	}
 }
 
-// wantVolume returns nothing for a node with ephemeral storage.
-func (s *survey) wantVolume(node cluster.Node) []ref {
+func (k *volumeKind) wantFor(node cluster.Node) error {
 	spec := node.Role.Volume
 	if spec.Size == 0 {
 		return nil
 	}
 	key, name := keyOf(kindVolume, node.Name), node.Name+"-data"
 	size := field("size", strconv.Itoa(spec.Size))
-	current, _ := strconv.Atoi(s.has(key, "size")) // 0 when there is no volume yet
+	current, _ := strconv.Atoi(k.found.has(key, "size")) // 0 when there is no volume yet
 	size.Fixed = spec.Size < current
-	w := s.want(key, field("name", name), size)
+	w := k.wanted.add(key, field("name", name), size)
 	w.cost = usage{quotaVolumes: 1, quotaGigabytes: spec.Size}
 	// Cinder reports a type by name, so one given by id cannot be compared.
 	if spec.Type != "" && uuid.Validate(spec.Type) != nil {
 		w.Fields = append(w.Fields, fixed(field("type", spec.Type)))
 	}
 	options := volumes.CreateOpts{
-		Name: name, Size: spec.Size, VolumeType: spec.Type, AvailabilityZone: s.wantVolumeZone(w, node),
-		Metadata: map[string]string{markItem: s.mark.of(key), sizeItem: size.Value, "purpose": "openshift_docker_storage"},
+		Name: name, Size: spec.Size, VolumeType: spec.Type, AvailabilityZone: k.wantZone(w, node),
+		Metadata: map[string]string{markItem: k.mark.of(key), sizeItem: size.Value},
 	}
+	maps.Copy(options.Metadata, k.design.Roles[node.Role.Name].VolumeMetadata)
 	if spec.Zone != "" {
 		options.Metadata[zoneItem] = options.AvailabilityZone
 	}
 	w.create = func(ctx context.Context) (string, error) {
-		id, err := s.createVolume(ctx, key, options)
+		id, err := k.create(ctx, key, options)
 		if id == "" && spec.Zone == "" && options.AvailabilityZone != "" && session.Is(err, http.StatusBadRequest) {
 			// The volume's type may be tied to other zones than the server's.
 			anywhere := options
 			anywhere.AvailabilityZone = ""
-			return s.createVolume(ctx, key, anywhere)
+			return k.create(ctx, key, anywhere)
 		}
 		return id, err
 	}
 	w.update = func(ctx context.Context, id string) error {
-		if err := s.mendVolume(ctx, id, name, spec.Size); err != nil {
+		if err := k.mend(ctx, id, name, spec.Size); err != nil {
 			return err
 		}
-		s.note(key, facts{size: spec.Size})
+		k.found.note(key, facts{size: spec.Size})
 		return nil
 	}
-	return []ref{{key: key}}
+	return nil
 }
 
-// createVolume removes a volume that could not be made, as later it could not be told from one that holds data.
-func (s *survey) createVolume(ctx context.Context, key plan.Key, options volumes.CreateOpts) (string, error) {
-	id, err := s.volumes.createID(ctx, key, func() (*volumes.Volume, error) { return volumes.Create(ctx, s.cinder, options, nil).Extract() })
+// create removes a volume that could not be made, as later it could not be told from one that holds data.
+func (k *volumeKind) create(ctx context.Context, key plan.Key, options volumes.CreateOpts) (string, error) {
+	id, err := k.table.createID(ctx, key, func() (*volumes.Volume, error) { return volumes.Create(ctx, k.cinder.client, options, nil).Extract() })
 	if err != nil {
 		return "", err
 	}
-	status, err := s.awaitVolume(ctx, id, volumeChanging, volumeAvailable)
-	if status == volumeError && s.removeVolume(ctx, id) == nil {
+	status, err := k.await(ctx, id, volumeChanging, volumeAvailable)
+	if status == volumeError && k.remove(ctx, id) == nil {
 		return "", err
 	}
-	s.note(key, facts{size: options.Size})
+	k.found.note(key, facts{size: options.Size})
 	return id, err
 }
 
-func (s *survey) mendVolume(ctx context.Context, id, name string, size int) error {
-	if _, err := s.volumePoll.wait(ctx, id, func(status string) bool { return volumeChanging(status) || status == "detaching" }); err != nil {
+func (k *volumeKind) mend(ctx context.Context, id, name string, size int) error {
+	if _, err := k.poll.wait(ctx, id, func(status string) bool { return volumeChanging(status) || status == "detaching" }); err != nil {
 		return err
 	}
 	growing := false
-	err := s.conn.Write(ctx, func() error {
-		current, err := s.volumes.get(ctx, id)
-		if err != nil || current == nil {
-			return cmp.Or(err, errVanished)
+	err := k.conn.Write(ctx, func() error {
+		current, err := k.table.current(ctx, id)
+		if err != nil {
+			return err
 		}
 		if current.Size >= size || current.Status == "extending" {
 			return nil
 		}
-		client := s.cinder
+		client := k.cinder.client
 		if current.Status == volumeInUse {
-			client = atVersion(client, growAttachedVersion)
+			client = k.cinder.at(growAttachedVersion)
 		}
 		growing = true
 		return volumes.ExtendSize(ctx, client, id, volumes.ExtendSizeOpts{NewSize: size}).Err
 	})
 	if err == nil && growing {
-		_, err = s.awaitVolume(ctx, id, volumeChanging, volumeAvailable, volumeInUse)
+		_, err = k.await(ctx, id, volumeChanging, volumeAvailable, volumeInUse)
 	}
 	if err != nil {
 		return err
 	}
-	if err := s.setVolumeItem(ctx, id, sizeItem, strconv.Itoa(size)); err != nil {
+	if err := k.setItem(ctx, id, sizeItem, strconv.Itoa(size)); err != nil {
 		return err
 	}
-	return s.conn.Write(ctx, func() error {
-		return volumes.Update(ctx, s.cinder, id, volumes.UpdateOpts{Name: &name}).Err
+	return k.conn.Write(ctx, func() error {
+		return volumes.Update(ctx, k.cinder.client, id, volumes.UpdateOpts{Name: &name}).Err
 	})
 }
 
-// detachVolume takes a volume from one of the cluster's servers, and waits until it is free.
-func (s *survey) detachVolume(ctx context.Context, serverID, id string) error {
-	err := s.conn.Insist(ctx, func() error { return session.IgnoreGone(volumeattach.Delete(ctx, s.nova, serverID, id).Err) })
+// setItem leaves a volume's other items as they are.
+func (k *volumeKind) setItem(ctx context.Context, id, key, value string) error {
+	address, body := k.cinder.client.ServiceURL("volumes", id, "metadata"), map[string]any{"metadata": map[string]string{key: value}}
+	return k.conn.Write(ctx, func() error {
+		options := &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK}}
+		_, err := k.cinder.client.Post(ctx, address, body, nil, options) //nolint:bodyclose // gophercloud closes it
+		return err
+	})
+}
+
+// detach takes a volume from one of the cluster's servers, and waits until it is free.
+func (k *volumeKind) detach(ctx context.Context, serverID, id string) error {
+	err := k.conn.RetryOnConflict(ctx, func() error { return session.IgnoreGone(volumeattach.Delete(ctx, k.nova.client, serverID, id).Err) })
 	// Nova answers 400 when an earlier call is still at work.
-	if status, _ := s.volumeStatus(ctx, id); err != nil && (!session.Is(err, http.StatusBadRequest) || status == volumeInUse) {
+	if status, _ := k.status(ctx, id); err != nil && (!session.Is(err, http.StatusBadRequest) || status == volumeInUse) {
 		return err
 	}
-	_, err = s.awaitVolume(ctx, id, volumeBusy, volumeAvailable, gone)
+	_, err = k.await(ctx, id, volumeBusy, volumeAvailable, gone)
 	return err
 }
 
-func (s *survey) removeVolume(ctx context.Context, id string) error {
-	current, err := s.volumes.fetch(ctx, id)
+func (k *volumeKind) remove(ctx context.Context, id string) error {
+	current, err := k.table.fetch(ctx, id)
 	if err == nil && current != nil && volumeBusy(current.Status) {
-		if _, err = s.volumePoll.wait(ctx, id, volumeBusy); err == nil {
-			current, err = s.volumes.fetch(ctx, id)
+		_, err = k.poll.wait(ctx, id, volumeBusy)
+		if err == nil {
+			current, err = k.table.fetch(ctx, id)
 		}
 	}
 	if err != nil || current == nil {
 		return err
 	}
 	for _, attachment := range current.Attachments {
-		if s.object(attachment.ServerID) == nil {
+		if k.found.object(attachment.ServerID) == nil {
 			return fmt.Errorf("it is attached to server %s, which is not the cluster's: detach it first", attachment.ServerID)
 		}
-		if err := s.detachVolume(ctx, attachment.ServerID, id); err != nil {
+		if err := k.detach(ctx, attachment.ServerID, id); err != nil {
 			return err
 		}
 	}
-	if err := s.volumes.remove(ctx, id); err != nil {
+	if err := k.table.remove(ctx, id); err != nil {
 		// Cinder answers 400 when an earlier call is still at work.
-		if status, statusErr := s.volumeStatus(ctx, id); statusErr != nil || (status != volumeDeleting && status != gone) {
+		if status, statusErr := k.status(ctx, id); statusErr != nil || (status != volumeDeleting && status != gone) {
 			return err
 		}
 	}
-	_, err = s.awaitVolume(ctx, id, volumeBusy, gone)
+	_, err = k.await(ctx, id, volumeBusy, gone)
 	return err
+}
+
+// cinderLacks is false where Cinder does not tell its zones.
+func (k *volumeKind) cinderLacks(zone string) bool {
+	return len(k.zones) > 0 && !slices.Contains(k.zones, zone)
+}
+
+// zoneByIndex gives the nodes of a role its zones in turn.
+func zoneByIndex(zones []string, node cluster.Node) string {
+	if len(zones) == 0 {
+		return ""
+	}
+	return zones[node.Index%len(zones)]
+}
+
+// serverZone returns the zone that a node's server is to be in or, if the file names none, the one that it is in.
+func (k *volumeKind) serverZone(node cluster.Node) string {
+	if zone, _, _ := strings.Cut(zoneByIndex(node.Role.AvailabilityZone, node), ":"); zone != "" {
+		return zone
+	}
+	return k.found.has(keyOf(plan.Server, node.Name), "availabilityZone")
+}
+
+// wantZone gives a volume its zone, and returns the one to ask Cinder for, which may be none.
+//
+// A volume follows its server, since a cloud with cross_az_attach off attaches no other. But only the file's own word
+// replaces one, and only where the new one could end up elsewhere than the old.
+func (k *volumeKind) wantZone(w *want, node cluster.Node) string {
+	kept := k.found.kept[w.Key]
+	zone := zoneByIndex(node.Role.Volume.Zones(), node)
+	if zone == "" {
+		zone = k.serverZone(node)
+		if k.cinderLacks(zone) {
+			return ""
+		}
+		if kept == nil && zone != "" {
+			w.Fields = append(w.Fields, field("zone", zone))
+		}
+		return zone
+	}
+	if kept == nil || (k.table.own[kept.ID].Metadata[zoneItem] != zone && !k.cinderLacks(zone)) {
+		w.Fields = append(w.Fields, fixed(field("zone", zone)))
+	}
+	return zone
+}
+
+// notes tells of zones that Cinder lacks, and of new servers whose volumes stay in another zone.
+func (k *volumeKind) notes(changes []plan.Change) (notes []string) {
+	made := map[plan.Key]bool{}
+	for _, change := range changes {
+		made[change.Key] = made[change.Key] || change.Action == plan.Create || change.Action == plan.Replace
+	}
+	for _, node := range k.nodes {
+		volume := keyOf(kindVolume, node.Name)
+		if k.wanted.byKey[volume] == nil {
+			continue
+		}
+		if zone := zoneByIndex(node.Role.Volume.Zones(), node); zone != "" && k.cinderLacks(zone) {
+			notes = append(notes, fmt.Sprintf("Cinder has no zone %q, only %q: the volumes of role %s stay where they are, "+
+				"and it refuses a new one or puts it in its default zone.", zone, k.zones, node.Role.Name))
+		}
+		has, zone := k.found.has(volume, "zone"), k.serverZone(node)
+		moves := made[keyOf(plan.Server, node.Name)] && zone != k.found.has(keyOf(plan.Server, node.Name), "availabilityZone")
+		if moves && !made[volume] && has != zone && slices.Contains(k.zones, zone) {
+			notes = append(notes, fmt.Sprintf("The new server of %s is in zone %s, and its volume stays in %s. "+
+				"A cloud that attaches no volume across zones refuses that server.", node.Name, zone, has))
+		}
+	}
+	return notes
 }

@@ -7,15 +7,17 @@ import (
 	"time"
 )
 
-func (c *Cloud) cinder(q request) answer {
+type cinder struct{ *project }
+
+func (c cinder) serve(q request) answer {
 	switch {
 	case q.kind == "limits":
 		size := 0
-		for _, volume := range c.store[volumes] {
+		for _, volume := range c.objects[volumes] {
 			size += volume.number("size")
 		}
 		return ok(Object{"limits": Object{"absolute": Object{
-			"maxTotalVolumes": c.limit("volumes"), "totalVolumesUsed": len(c.store[volumes]),
+			"maxTotalVolumes": c.limit("volumes"), "totalVolumesUsed": len(c.objects[volumes]),
 			"maxTotalVolumeGigabytes": c.limit("gigabytes"), "totalGigabytesUsed": size,
 		}}})
 	case q.kind == "os-availability-zone":
@@ -39,7 +41,7 @@ func (c *Cloud) cinder(q request) answer {
 	}})
 }
 
-func (c *Cloud) createVolume(o Object) {
+func (c cinder) createVolume(o Object) {
 	usable := c.config.VolumeZones
 	if o["volume_type"] == "default-zone-only" {
 		usable = usable[:1]
@@ -55,20 +57,21 @@ func (c *Cloud) createVolume(o Object) {
 	o["status"], o["created_at"] = "creating", time.Now().UTC().Format(bareTime)
 	c.after("volumev3", func() {
 		// No back end has this type.
-		if o["status"] = "available"; o["volume_type"] == "unschedulable" {
+		o["status"] = "available"
+		if o["volume_type"] == "unschedulable" {
 			o["status"] = "error"
 		}
 	})
 }
 
-func (c *Cloud) removeVolume(o Object) bool {
+func (c cinder) removeVolume(o Object) bool {
 	require(o["status"] == "available" || o["status"] == "error", http.StatusBadRequest, "Invalid volume: status must be available or error.")
 	o["status"] = "deleting"
 	c.after("volumev3", func() { c.drop(volumes, "id", o.id()) })
 	return false
 }
 
-func (c *Cloud) reserve(volume, server Object) {
+func reserve(volume, server Object) {
 	require(volume["status"] == "available", http.StatusBadRequest, "Invalid volume: status must be available to reserve.")
 	volume["status"], volume["server"] = "reserved", server.id()
 }

@@ -74,23 +74,14 @@ type Config struct {
 // Cloud is one project in one region. It is safe for concurrent use.
 type Cloud struct {
 	t      testing.TB
-	config Config
 	server *httptest.Server // nil in memory
-	url    string
 
 	mu        sync.Mutex // guards the rest
-	store     map[string][]Object
-	serial    int
-	pending   []*transition
-	password  string
-	tokens    map[string]bool
-	quotas    map[string]int
-	consoles  map[string]string
-	badBuilds map[string]int
-	hidden    map[string]bool
+	db        *project
+	keystone  *keystone
+	nova      nova
 	calls     []Call
 	intercept func(Call) Fault
-	regions   map[string]*Cloud
 	late      []func()
 }
 
@@ -105,11 +96,10 @@ func NewWith(t testing.TB, config Config) *Cloud {
 	if config.VolumeZones == nil {
 		config.VolumeZones = zones[:1]
 	}
-	c := &Cloud{
-		t: t, config: config, password: Password, store: map[string][]Object{}, tokens: map[string]bool{},
-		quotas: map[string]int{}, consoles: map[string]string{}, badBuilds: map[string]int{}, hidden: map[string]bool{},
-	}
-	if c.url = "http://cloud.invalid"; !config.InMemory {
+	db := &project{config: config, url: "http://cloud.invalid", objects: map[string][]Object{}, quotas: map[string]int{}, hidden: map[string]bool{}}
+	c := &Cloud{t: t, db: db, nova: nova{db, map[string]string{}, map[string]int{}},
+		keystone: &keystone{db, Password, map[string]bool{}, map[string]*Cloud{}}}
+	if !config.InMemory {
 		c.listen()
 	}
 	c.AddNetwork("lab", "10.213.0.0/24")
@@ -117,25 +107,25 @@ func NewWith(t testing.TB, config Config) *Cloud {
 	c.AddPool("public-small", "10.213.255.0/29")
 	c.AddImage("blank")
 	for name, ram := range map[string]int{"m1.tiny": 512, "m1.small": 1024, "m1.medium": 4096, "m1.large": 8192} {
-		c.add(flavors, Object{"name": name, "ram": ram, "vcpus": 1, "disk": 20})
+		c.db.add(flavors, Object{"name": name, "ram": ram, "vcpus": 1, "disk": 20})
 	}
-	c.add(securityGroups, Object{"name": "default"})
+	c.db.add(securityGroups, Object{"name": "default"})
 	return c
 }
 
 func (c *Cloud) listen() {
 	c.server = httptest.NewUnstartedServer(c)
-	if c.config.TLS {
+	if c.db.config.TLS {
 		c.server.StartTLS()
 	} else {
 		c.server.Start()
 	}
-	c.url = c.server.URL
+	c.db.url = c.server.URL
 	c.t.Cleanup(c.server.Close)
 }
 
 // AuthURL returns Keystone's address.
-func (c *Cloud) AuthURL() string { return c.url + "/identity/v3" }
+func (c *Cloud) AuthURL() string { return c.db.url + "/identity/v3" }
 
 // WriteClouds writes a clouds.yaml in dir, and returns its path, for OS_CLIENT_CONFIG_FILE. With TLS, it writes ca.pem too.
 func (c *Cloud) WriteClouds(dir string) string {
@@ -152,7 +142,7 @@ func (c *Cloud) WriteClouds(dir string) string {
     region_name: %s
     auth: {auth_url: %q, username: %s, password: %s, project_name: demo, user_domain_name: Default, project_domain_name: Default}
 `, Entry, Region, c.AuthURL(), User, Password)
-	if c.config.TLS {
+	if c.db.config.TLS {
 		entry += "    cacert: " + write("ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.server.Certificate().Raw})) + "\n"
 	}
 	return write("clouds.yaml", []byte(entry))
@@ -172,17 +162,17 @@ func (c *Cloud) AddPool(name, cidr string) string { return c.addNetwork(name, ci
 
 func (c *Cloud) addNetwork(name, cidr string, external bool) (id string) {
 	c.locked(func() {
-		id = c.add(networks, Object{"name": name, "router:external": external, "port_security_enabled": true, "project_id": "admin"}).id()
+		id = c.db.add(networks, Object{"name": name, "router:external": external, "port_security_enabled": true, "project_id": "admin"}).id()
 		subnet := Object{"name": name, "network_id": id, "cidr": cidr, "project_id": "admin"}
-		c.createSubnet(subnet)
-		c.add(subnets, subnet)
+		neutron{c.db}.createSubnet(subnet)
+		c.db.add(subnets, subnet)
 	})
 	return id
 }
 
 // AddImage adds an active image, and returns its id.
 func (c *Cloud) AddImage(name string) (id string) {
-	c.locked(func() { id = c.add(images, Object{"name": name, "status": "active"}).id() })
+	c.locked(func() { id = c.db.add(images, Object{"name": name, "status": "active"}).id() })
 	return id
 }
 
@@ -192,31 +182,31 @@ func (c *Cloud) AddFlavor(name string, ram, disk int) {
 }
 
 // SetConsole sets the console log of each server with a name, now or later.
-func (c *Cloud) SetConsole(server, log string) { c.locked(func() { c.consoles[server] = log }) }
+func (c *Cloud) SetConsole(server, log string) { c.locked(func() { c.nova.consoles[server] = log }) }
 
 // FailBuilds sends the next n servers with a name to ERROR, for want of a host.
-func (c *Cloud) FailBuilds(server string, n int) { c.locked(func() { c.badBuilds[server] = n }) }
+func (c *Cloud) FailBuilds(server string, n int) { c.locked(func() { c.nova.badBuilds[server] = n }) }
 
 // SetQuota sets a limit, by its name in the API: instances, cores, ram, port, floatingip, volumes, gigabytes and so on.
 // The cloud reports quotas, but does not enforce them.
-func (c *Cloud) SetQuota(name string, limit int) { c.locked(func() { c.quotas[name] = limit }) }
+func (c *Cloud) SetQuota(name string, limit int) { c.locked(func() { c.db.quotas[name] = limit }) }
 
 // SetPassword changes the user's password, which revokes every token.
 func (c *Cloud) SetPassword(password string) {
 	c.locked(func() {
-		c.password = password
-		clear(c.tokens)
+		c.keystone.password = password
+		clear(c.keystone.tokens)
 	})
 }
 
 // Hide leaves a resource out of lists, as Nova does for a cell that is down.
-func (c *Cloud) Hide(id string) { c.locked(func() { c.hidden[id] = true }) }
+func (c *Cloud) Hide(id string) { c.locked(func() { c.db.hidden[id] = true }) }
 
 // Set changes a field of a resource, with no checks.
 func (c *Cloud) Set(id, field string, value any) {
 	c.locked(func() {
-		for kind := range c.store {
-			if o := c.find(kind, id); o != nil {
+		for kind := range c.db.objects {
+			if o := c.db.find(kind, id); o != nil {
 				o[field] = value
 				revise(o)
 			}
@@ -226,7 +216,7 @@ func (c *Cloud) Set(id, field string, value any) {
 
 // Add puts a resource into a collection, with no checks, and returns its id.
 func (c *Cloud) Add(collection string, o Object) (id string) {
-	c.locked(func() { id = c.add(collection, o).id() })
+	c.locked(func() { id = c.db.add(collection, o).id() })
 	return id
 }
 
@@ -234,7 +224,7 @@ func (c *Cloud) Add(collection string, o Object) (id string) {
 func (c *Cloud) Objects(collections ...string) map[string][]Object {
 	all := map[string][]Object{}
 	c.locked(func() {
-		for kind, objects := range c.store {
+		for kind, objects := range c.db.objects {
 			if len(collections) == 0 || slices.Contains(collections, kind) {
 				for _, o := range objects {
 					all[kind] = append(all[kind], maps.Clone(o))
@@ -246,12 +236,12 @@ func (c *Cloud) Objects(collections ...string) map[string][]Object {
 }
 
 // Settle ends every build, deletion and other change that is under way.
-func (c *Cloud) Settle() { c.locked(c.settle) }
+func (c *Cloud) Settle() { c.locked(c.db.settle) }
 
 // UserData returns what the newest server with a name was given, or nil.
 func (c *Cloud) UserData(server string) (data []byte) {
 	c.locked(func() {
-		for _, o := range c.where(servers, "name", server) {
+		for _, o := range c.db.where(servers, "name", server) {
 			data, _ = base64.StdEncoding.DecodeString(o.text("user_data")) // checked when the server was made
 		}
 	})
@@ -262,11 +252,11 @@ func (c *Cloud) UserData(server string) (data []byte) {
 // each port, volume, floating IP, trunk and member is attached to. It is sorted, and made once nothing is busy.
 func (c *Cloud) Holdings() (all []string) {
 	c.locked(func() {
-		c.settle()
-		for kind, objects := range c.store {
+		c.db.settle()
+		for kind, objects := range c.db.objects {
 			for _, o := range objects {
 				all = append(all, kind+" "+o.text("name"))
-				for _, other := range c.attachments(kind, o) {
+				for _, other := range c.db.attachments(kind, o) {
 					if other != nil {
 						all = append(all, kind+" "+o.text("name")+" -> "+other.text("name"))
 					}
@@ -276,21 +266,4 @@ func (c *Cloud) Holdings() (all []string) {
 	})
 	slices.Sort(all)
 	return all
-}
-
-func (c *Cloud) attachments(kind string, o Object) (others []Object) {
-	switch kind {
-	case ports:
-		return []Object{c.find(servers, o.text("device_id")), c.find(routers, o.text("device_id"))}
-	case volumes:
-		return []Object{c.find(servers, o.text("server"))}
-	case floatingIPs, trunks:
-		for _, part := range append(o.children("sub_ports"), o) {
-			others = append(others, c.find(ports, part.text("port_id")))
-		}
-	case members:
-		behind := c.filter(ports, func(p Object) bool { return firstIP(p).text("ip_address") == o.text("address") })
-		return append(behind, c.find(pools, o.text("pool_id")))
-	}
-	return others
 }

@@ -24,7 +24,7 @@ func plural(kind string) string { return strings.ReplaceAll(strings.TrimPrefix(k
 func singular(kind string) string { return strings.TrimSuffix(plural(kind), "s") }
 
 // rest lists, shows, creates, updates and deletes.
-func (c *Cloud) rest(q request, h hooks) answer {
+func (db *project) rest(q request, h hooks) answer {
 	view := func(o Object) Object {
 		if h.view == nil {
 			return o
@@ -36,21 +36,22 @@ func (c *Cloud) rest(q request, h hooks) answer {
 	}
 	switch {
 	case q.method == http.MethodGet && (q.id == "" || q.id == "detail"):
-		return c.list(q, view)
+		return db.list(q, view)
 	case q.method == http.MethodPost:
 		o := q.body.child(singular(q.kind))
 		require(o != nil, http.StatusBadRequest, "the body has no %s", singular(q.kind))
 		require(len(o.text("name")) <= 255 && len(o.text("description")) <= 255, http.StatusBadRequest, "a name or description is too long")
-		if o["id"] = c.newID(); h.create != nil {
+		o["id"] = db.newID()
+		if h.create != nil {
 			h.create(o)
 		}
 		status := map[string]int{servers: http.StatusAccepted, volumes: http.StatusAccepted, serverGroups: http.StatusOK, keyPairs: http.StatusOK}[q.kind]
 		if status == 0 {
 			status = http.StatusCreated
 		}
-		return wrap(status, c.add(q.kind, o))
+		return wrap(status, db.add(q.kind, o))
 	}
-	o := c.need(q.kind, q.id, http.StatusNotFound)
+	o := db.need(q.kind, q.id, http.StatusNotFound)
 	switch q.method {
 	case http.MethodPut:
 		patch := q.body.child(singular(q.kind))
@@ -60,15 +61,15 @@ func (c *Cloud) rest(q request, h hooks) answer {
 		maps.Copy(o, patch)
 	case http.MethodDelete:
 		if h.remove == nil || h.remove(o) {
-			c.drop(q.kind, "id", q.id)
+			db.drop(q.kind, "id", q.id)
 		}
 		return answer{status: http.StatusNoContent}
 	}
 	return wrap(http.StatusOK, o)
 }
 
-func (c *Cloud) list(q request, view func(Object) Object) answer {
-	found := c.filter(q.kind, func(o Object) bool {
+func (db *project) list(q request, view func(Object) Object) answer {
+	found := db.filter(q.kind, func(o Object) bool {
 		for key := range q.query {
 			if key != "marker" && key != "limit" && o.text(key) != q.query.Get(key) {
 				return false
@@ -78,15 +79,15 @@ func (c *Cloud) list(q request, view func(Object) Object) answer {
 			return false
 		}
 		// Ids rise, so a marker works even when its resource has gone.
-		return !c.hidden[o.id()] && o.id() > q.query.Get("marker")
+		return !db.hidden[o.id()] && o.id() > q.query.Get("marker")
 	})
 	many := plural(q.kind)
 	body := Object{}
-	if size := c.config.PageSize; size > 0 && len(found) > size && !slices.Contains([]string{keyPairs, serverGroups}, q.kind) {
+	if size := db.config.PageSize; size > 0 && len(found) > size && !slices.Contains([]string{keyPairs, serverGroups}, q.kind) {
 		found = found[:size]
 		q.query.Set("marker", found[size-1].id())
 		// Like a service behind a proxy, the link has a path that the client cannot use.
-		next := c.url + "/inner/" + q.kind + "?" + q.query.Encode()
+		next := db.url + "/inner/" + q.kind + "?" + q.query.Encode()
 		if q.kind == images {
 			body["next"] = "/v2/images?" + q.query.Encode()
 		} else {
@@ -110,18 +111,20 @@ func (c *Cloud) list(q request, view func(Object) Object) answer {
 
 func ok(body Object) answer { return answer{status: http.StatusOK, body: body} }
 
-func (c *Cloud) limit(name string) int {
-	if limit, set := c.quotas[name]; set {
+func (db *project) limit(name string) int {
+	if limit, set := db.quotas[name]; set {
 		return limit
 	}
 	return -1
 }
 
-func (c *Cloud) glance(q request) answer {
+type glance struct{ *project }
+
+func (g glance) serve(q request) answer {
 	if q.id != "" {
-		return ok(c.need(images, q.id, http.StatusNotFound))
+		return ok(g.need(images, q.id, http.StatusNotFound))
 	}
-	return c.rest(q, hooks{})
+	return g.rest(q, hooks{})
 }
 
 // listedImage leaves out hidden images, and other projects' community ones, unless they are asked for.

@@ -8,26 +8,29 @@ import (
 
 const statefulExtension = "stateful-security-group"
 
-func (c *Cloud) createGroup(o Object) {
-	if c.lacks(statefulExtension) {
+// firewall is Neutron's extension for security groups.
+type firewall struct{ *project }
+
+func (f firewall) createGroup(o Object) {
+	if f.lacks(statefulExtension) {
 		require(o["stateful"] == nil, http.StatusBadRequest, "Unrecognized attribute(s) 'stateful'") //nolint:misspell // Neutron's own words
 	} else {
-		o.defaults(Object{"stateful": !c.config.StatelessGroups})
+		o.defaults(Object{"stateful": !f.config.StatelessGroups})
 	}
-	template := c.config.RuleTemplate
+	template := f.config.RuleTemplate
 	if template == nil {
 		template = []Object{{"direction": "egress", "ethertype": "IPv4"}}
 	}
 	for _, rule := range template {
-		c.add(securityRules, rule.with(Object{"security_group_id": o.id()}))
+		f.add(securityRules, rule.with(Object{"security_group_id": o.id()}))
 	}
 }
 
-func (c *Cloud) viewGroup(o Object) Object {
+func (f firewall) viewGroup(o Object) Object {
 	var all []Object
-	for _, rule := range c.where(securityRules, "security_group_id", o.id()) {
+	for _, rule := range f.where(securityRules, "security_group_id", o.id()) {
 		rule = maps.Clone(rule)
-		if c.config.SpellsEveryPort && rule["port_range_max"] == nil {
+		if f.config.SpellsEveryPort && rule["port_range_max"] == nil {
 			rule["port_range_min"], rule["port_range_max"] = 0, 65535
 		}
 		all = append(all, rule)
@@ -35,25 +38,25 @@ func (c *Cloud) viewGroup(o Object) Object {
 	return Object{"security_group_rules": all}
 }
 
-func (c *Cloud) createRule(rule Object) {
-	group := c.need(securityGroups, rule.text("security_group_id"), http.StatusNotFound)
+func (f firewall) createRule(rule Object) {
+	group := f.need(securityGroups, rule.text("security_group_id"), http.StatusNotFound)
 	if rule.number("port_range_min") == 1 && rule.number("port_range_max") == 65535 {
 		rule["port_range_min"], rule["port_range_max"] = nil, nil
 	}
 	if remote := rule.text("remote_group_id"); remote != "" {
-		c.need(securityGroups, remote, http.StatusNotFound)
+		f.need(securityGroups, remote, http.StatusNotFound)
 	}
-	for _, other := range c.where(securityRules, "security_group_id", group.id()) {
+	for _, other := range f.where(securityRules, "security_group_id", group.id()) {
 		differs := slices.ContainsFunc([]string{"direction", "ethertype", "protocol", "port_range_min", "port_range_max", "remote_ip_prefix", "remote_group_id"},
 			func(key string) bool { return other[key] != rule[key] })
 		require(differs, http.StatusConflict, "Security group rule already exists.")
 	}
 }
 
-func (c *Cloud) removeGroup(o Object) bool {
-	users := c.filter(ports, func(p Object) bool { return slices.Contains(p.values("security_groups"), any(o.id())) })
+func (f firewall) removeGroup(o Object) bool {
+	users := f.filter(ports, func(p Object) bool { return slices.Contains(p.values("security_groups"), any(o.id())) })
 	require(len(users) == 0, http.StatusConflict, "Security Group %s in use.", o.id())
-	c.drop(securityRules, "security_group_id", o.id())
-	c.drop(securityRules, "remote_group_id", o.id())
+	f.drop(securityRules, "security_group_id", o.id())
+	f.drop(securityRules, "remote_group_id", o.id())
 	return true
 }

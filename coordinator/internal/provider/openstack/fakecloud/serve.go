@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -81,12 +80,6 @@ func require(ok bool, status int, format string, args ...any) {
 
 func failure(status int, message string) answer {
 	return answer{status: status, body: Object{"error": Object{"message": message}}}
-}
-
-func (c *Cloud) need(kind, id string, status int) Object {
-	o := c.find(kind, id)
-	require(o != nil, status, "%s %s could not be found", kind, id)
-	return o
 }
 
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -177,7 +170,7 @@ func (c *Cloud) handle(r *http.Request, body []byte) (result answer) {
 	}()
 	service, path, _ := strings.Cut(strings.Trim(r.URL.Path, "/"), "/")
 	if path == "" || path == roots[service] {
-		return c.versions(service)
+		return c.keystone.versions(service)
 	}
 	path, known := strings.CutPrefix(path, roots[service]+"/")
 	require(known, http.StatusNotFound, "no such API")
@@ -185,24 +178,14 @@ func (c *Cloud) handle(r *http.Request, body []byte) (result answer) {
 	q := request{method: r.Method, service: service, kind: parts[0], id: parts[1], action: parts[2], item: parts[3], query: r.URL.Query(), header: r.Header}
 	require(len(body) == 0 || json.Unmarshal(body, &q.body) == nil, http.StatusBadRequest, "malformed request body")
 	if service == "identity" {
-		return c.signIn(q.body.child("auth"))
+		return c.keystone.signIn(q.body.child("auth"))
 	}
-	require(c.tokens[r.Header.Get("X-Auth-Token")], http.StatusUnauthorized, "The request you have made requires authentication.")
-	c.tick(service)
-	if result, handled := c.shared(q); handled {
+	require(c.keystone.tokens[r.Header.Get("X-Auth-Token")], http.StatusUnauthorized, "The request you have made requires authentication.")
+	c.db.tick(service)
+	if result, handled := c.db.shared(q); handled {
 		return result
 	}
-	switch service {
-	case "compute":
-		return c.nova(q)
-	case "network":
-		return c.neutron(q)
-	case "volumev3":
-		return c.cinder(q)
-	case "load-balancer":
-		return c.octavia(q)
-	}
-	return c.glance(q)
+	return map[string]interface{ serve(request) answer }{
+		"compute": c.nova, "network": neutron{c.db}, "volumev3": cinder{c.db}, "load-balancer": octavia{c.db}, "image": glance{c.db},
+	}[service].serve(q)
 }
-
-func (c *Cloud) lacks(name string) bool { return slices.Contains(c.config.Without, name) }

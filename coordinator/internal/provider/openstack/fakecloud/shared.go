@@ -10,19 +10,19 @@ import (
 const revision = "revision_number"
 
 // shared answers the calls with which several programs can each change their own part of one resource.
-func (c *Cloud) shared(q request) (result answer, handled bool) {
+func (db *project) shared(q request) (result answer, handled bool) {
 	switch {
 	case q.action == "tags":
-		return c.changeTag(c.need(q.kind, q.id, http.StatusNotFound), q), true
+		return db.changeTag(db.need(q.kind, q.id, http.StatusNotFound), q), true
 	case q.action == "metadata" && (q.method == http.MethodPost || q.method == http.MethodDelete):
-		return c.changeMetadata(c.need(q.kind, q.id, http.StatusNotFound), q), true
+		return db.changeMetadata(db.need(q.kind, q.id, http.StatusNotFound), q), true
 	case q.action == "os-volume_attachments" && q.method == http.MethodGet:
-		require(c.config.NovaMinor >= 79, http.StatusNotAcceptable, "Version 2.79 is not supported by the API.")
-		volume := c.find(volumes, q.item)
+		require(db.config.NovaMinor >= 79, http.StatusNotAcceptable, "Version 2.79 is not supported by the API.")
+		volume := db.find(volumes, q.item)
 		require(volume.text("server") == q.id, http.StatusNotFound, "Instance %s is not attached to volume %s", q.id, q.item)
 		return ok(Object{"volumeAttachment": Object{"volumeId": q.item, "delete_on_termination": volume["ephemeral"] == true}}), true
 	case q.service == "network" && q.method == http.MethodPut && q.action == "":
-		o := c.need(q.kind, q.id, http.StatusNotFound)
+		o := db.need(q.kind, q.id, http.StatusNotFound)
 		condition := q.header.Get("If-Match")
 		require(condition == "" || condition == fmt.Sprintf("%s=%d", revision, o.number(revision)),
 			http.StatusPreconditionFailed, "Constrained to %s, but current revision is %d", condition, o.number(revision))
@@ -38,8 +38,8 @@ func revise(o Object) {
 	}
 }
 
-func (c *Cloud) changeTag(o Object, q request) answer {
-	require(!c.lacks("standard-attr-tag"), http.StatusForbidden, "Tags are disallowed by policy.")
+func (db *project) changeTag(o Object, q request) answer {
+	require(!db.lacks("standard-attr-tag"), http.StatusForbidden, "Tags are disallowed by policy.")
 	tags := slices.DeleteFunc(slices.Clone(o.values("tags")), func(tag any) bool { return tag == q.item })
 	revise(o)
 	if q.method == http.MethodPut {
@@ -51,7 +51,7 @@ func (c *Cloud) changeTag(o Object, q request) answer {
 	return answer{status: http.StatusNoContent}
 }
 
-func (c *Cloud) changeMetadata(o Object, q request) answer {
+func (db *project) changeMetadata(o Object, q request) answer {
 	if q.kind == servers {
 		require(o["status"] != "BUILD" && o["status"] != "ERROR", http.StatusConflict, "Cannot change instance %s in this state", o.id())
 	}

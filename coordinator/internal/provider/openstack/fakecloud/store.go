@@ -109,22 +109,33 @@ func ids(objects []Object) []any {
 	return all
 }
 
-func (c *Cloud) newID() string {
-	c.serial++
-	return fmt.Sprintf("00000000-0000-4000-8000-%012d", c.serial)
+// project is all that the services share. They use it under the cloud's lock.
+type project struct {
+	config  Config
+	url     string
+	objects map[string][]Object
+	serial  int
+	pending []*transition
+	quotas  map[string]int
+	hidden  map[string]bool
 }
 
-func (c *Cloud) add(kind string, o Object) Object {
-	o.defaults(Object{"id": c.newID(), "project_id": Project})
+func (db *project) newID() string {
+	db.serial++
+	return fmt.Sprintf("00000000-0000-4000-8000-%012d", db.serial)
+}
+
+func (db *project) add(kind string, o Object) Object {
+	o.defaults(Object{"id": db.newID(), "project_id": Project})
 	if kind == ports || kind == routers {
 		o.defaults(Object{revision: 1})
 	}
-	c.store[kind] = append(c.store[kind], o)
+	db.objects[kind] = append(db.objects[kind], o)
 	return o
 }
 
-func (c *Cloud) filter(kind string, keep func(Object) bool) (found []Object) {
-	for _, o := range c.store[kind] {
+func (db *project) filter(kind string, keep func(Object) bool) (found []Object) {
+	for _, o := range db.objects[kind] {
 		if keep(o) {
 			found = append(found, o)
 		}
@@ -132,19 +143,19 @@ func (c *Cloud) filter(kind string, keep func(Object) bool) (found []Object) {
 	return found
 }
 
-func (c *Cloud) where(kind, key, value string) []Object {
-	return c.filter(kind, func(o Object) bool { return o.text(key) == value })
+func (db *project) where(kind, key, value string) []Object {
+	return db.filter(kind, func(o Object) bool { return o.text(key) == value })
 }
 
-func (c *Cloud) find(kind, id string) Object {
-	if at := slices.IndexFunc(c.store[kind], func(o Object) bool { return o.id() == id }); at >= 0 {
-		return c.store[kind][at]
+func (db *project) find(kind, id string) Object {
+	if at := slices.IndexFunc(db.objects[kind], func(o Object) bool { return o.id() == id }); at >= 0 {
+		return db.objects[kind][at]
 	}
 	return nil
 }
 
-func (c *Cloud) drop(kind, key, value string) {
-	c.store[kind] = slices.DeleteFunc(c.store[kind], func(o Object) bool { return o.text(key) == value })
+func (db *project) drop(kind, key, value string) {
+	db.objects[kind] = slices.DeleteFunc(db.objects[kind], func(o Object) bool { return o.text(key) == value })
 }
 
 // transition is the end of a change, which comes after some more requests to a service.
@@ -154,17 +165,18 @@ type transition struct {
 	finish  func()
 }
 
-func (c *Cloud) after(service string, finish func()) {
-	c.pending = append(c.pending, &transition{service, 1, finish})
+func (db *project) after(service string, finish func()) {
+	db.pending = append(db.pending, &transition{service, 1, finish})
 }
 
-func (c *Cloud) tick(service string) {
+func (db *project) tick(service string) {
 	var due []*transition
-	c.pending = slices.DeleteFunc(c.pending, func(t *transition) bool {
+	db.pending = slices.DeleteFunc(db.pending, func(t *transition) bool {
 		if t.service != service {
 			return false
 		}
-		if t.left--; t.left < 0 {
+		t.left--
+		if t.left < 0 {
 			due = append(due, t)
 		}
 		return t.left < 0
@@ -174,8 +186,33 @@ func (c *Cloud) tick(service string) {
 	}
 }
 
-func (c *Cloud) settle() {
-	for len(c.pending) > 0 {
-		c.tick(c.pending[0].service)
+func (db *project) settle() {
+	for len(db.pending) > 0 {
+		db.tick(db.pending[0].service)
 	}
+}
+
+func (db *project) need(kind, id string, status int) Object {
+	o := db.find(kind, id)
+	require(o != nil, status, "%s %s could not be found", kind, id)
+	return o
+}
+
+func (db *project) lacks(name string) bool { return slices.Contains(db.config.Without, name) }
+
+func (db *project) attachments(kind string, o Object) (others []Object) {
+	switch kind {
+	case ports:
+		return []Object{db.find(servers, o.text("device_id")), db.find(routers, o.text("device_id"))}
+	case volumes:
+		return []Object{db.find(servers, o.text("server"))}
+	case floatingIPs, trunks:
+		for _, part := range append(o.children("sub_ports"), o) {
+			others = append(others, db.find(ports, part.text("port_id")))
+		}
+	case members:
+		behind := db.filter(ports, func(p Object) bool { return firstIP(p).text("ip_address") == o.text("address") })
+		return append(behind, db.find(pools, o.text("pool_id")))
+	}
+	return others
 }

@@ -45,9 +45,9 @@ func (c *Conn) Write(ctx context.Context, op func() error) error {
 	return c.retry(ctx, writeAttempts, Transient, op)
 }
 
-// Insist is Write for a resource that may be busy for a while, and answer 409 meanwhile,
+// RetryOnConflict is Write for a resource that may be busy for a while, and answer 409 meanwhile,
 // or 412 if it has changed since op read it.
-func (c *Conn) Insist(ctx context.Context, op func() error) error {
+func (c *Conn) RetryOnConflict(ctx context.Context, op func() error) error {
 	passes := func(err error) bool {
 		return Transient(err) || Is(err, http.StatusConflict, http.StatusPreconditionFailed)
 	}

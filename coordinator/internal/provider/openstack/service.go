@@ -1,0 +1,169 @@
+package openstack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/availabilityzones"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
+)
+
+type loader = func(context.Context) error
+
+func together(ctx context.Context, loaders ...loader) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, load := range loaders {
+		group.Go(func() error { return load(ctx) })
+	}
+	return group.Wait()
+}
+
+// once runs a loader for its first caller. Later ones wait for it, and get the same result.
+type once struct {
+	started sync.Once
+	err     error
+}
+
+func (o *once) do(ctx context.Context, load loader) error {
+	o.started.Do(func() { o.err = load(ctx) })
+	return o.err
+}
+
+// service is one of the cloud's APIs.
+type service struct {
+	*scope
+	name      session.Service
+	connected once
+	// client is nil where the project cannot use the service.
+	client *gophercloud.ServiceClient
+	// Only Neutron has extensions. required has, by alias, how to do without those that the spec needs.
+	extensions map[string]bool
+	required   [][2]string
+}
+
+func (v *service) connect(ctx context.Context) error {
+	return v.connected.do(ctx, func(ctx context.Context) error {
+		err := v.conn.Read(ctx, func() (err error) {
+			v.client, err = v.conn.Client(ctx, v.name)
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("cannot reach %s: %w", v.name, err)
+		}
+		if v.name == session.Neutron {
+			return v.readExtensions(ctx)
+		}
+		return nil
+	})
+}
+
+func (v *service) readExtensions(ctx context.Context) error {
+	type extension struct {
+		Alias string `json:"alias"`
+	}
+	v.extensions = map[string]bool{}
+	err := v.conn.Read(ctx, func() error {
+		found, err := collection[extension](v.client, "extensions").List(ctx, nil)
+		for _, e := range found {
+			v.extensions[e.Alias] = true
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("cannot list Neutron's extensions: %w", err)
+	}
+	return nil
+}
+
+// require stops a survey of a cloud that lacks an extension, if it is needed.
+func (v *service) require(alias, advice string, needed bool) {
+	if needed {
+		v.required = append(v.required, [2]string{alias, advice})
+	}
+}
+
+func (v *service) checkExtensions() (err error) {
+	for _, need := range v.required {
+		if !v.extensions[need[0]] {
+			err = errors.Join(err, fmt.Errorf("cannot do without Neutron's %s extension, which this cloud lacks: %s", need[0], need[1]))
+		}
+	}
+	return err
+}
+
+// loadOptional reads a service that many clouds lack, keep from ordinary members or have out of order. That must not stop a cluster
+// that neither wants nor has a resource of these kinds, which gives it one short attempt to find what was made but never recorded.
+func (v *service) loadOptional(ctx context.Context, load loader, wanted bool, advice string, kinds ...string) error {
+	recorded := len(v.recorded(kinds)) > 0
+	if !wanted && !recorded {
+		var cancel context.CancelFunc
+		ctx, cancel = withDeadline(session.Once(ctx), v.options.Probe)
+		defer cancel()
+	}
+	err := load(ctx)
+	absent := errors.Is(err, session.ErrNoService)
+	neverUsable := absent || session.Is(err, http.StatusForbidden)
+	switch {
+	case err != nil && !recorded && (!wanted || (v.request.Destroy && neverUsable)):
+		v.client = nil
+		return nil
+	case absent:
+		return fmt.Errorf("%w: %s, or use a region that has it", err, advice)
+	}
+	return err
+}
+
+// recorded returns the ids that muster last recorded for some kinds.
+func (v *service) recorded(kinds []string) (ids []string) {
+	for key, id := range v.request.Known {
+		if slices.Contains(kinds, key.Kind) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// consult reads something that only serves a check, and that a cloud may keep from its members.
+func (v *service) consult(ctx context.Context, what string, read func() error) error {
+	if err := v.conn.Read(ctx, read); err != nil && !session.Is(err, http.StatusForbidden, http.StatusNotFound) {
+		return fmt.Errorf("cannot read %s: %w", what, err)
+	}
+	return nil
+}
+
+// zones returns the availability zones that are in service, unless the cloud keeps them secret. Nova and Cinder answer alike.
+func (v *service) zones(ctx context.Context, what string) (names []string, told bool, err error) {
+	api := session.Collection[availabilityzones.AvailabilityZone]{Client: v.client, Path: "os-availability-zone", Many: "availabilityZoneInfo"}
+	err = v.consult(ctx, what, func() error {
+		zones, err := api.List(ctx, nil)
+		for _, zone := range zones {
+			if zone.ZoneState.Available {
+				names = append(names, zone.ZoneName)
+			}
+		}
+		told = err == nil
+		return err
+	})
+	return names, told, err
+}
+
+// at returns a client that asks for a microversion.
+func (v *service) at(version string) *gophercloud.ServiceClient {
+	versioned := *v.client
+	versioned.Microversion = version
+	return &versioned
+}
+
+// collection describes the usual layout, in which /security-groups holds "security_groups".
+func collection[T any](client *gophercloud.ServiceClient, path string) session.Collection[T] {
+	many := strings.ReplaceAll(strings.TrimPrefix(path[strings.LastIndex(path, "/")+1:], "os-"), "-", "_")
+	return session.Collection[T]{Client: client, Path: path, Many: many, One: strings.TrimSuffix(many, "s")}
+}
