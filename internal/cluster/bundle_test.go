@@ -55,6 +55,9 @@ func TestFilesOfPrepareKeys(t *testing.T) {
 }
 
 func TestLoadRefusesFiles(t *testing.T) {
+	if testing.Short() {
+		t.Skip("its inputs are large")
+	}
 	path := clusterDir(t, fileHead+`- {name: a, count: 1, ignition: {file: none}}
 - {name: b, count: 1, ignition: {file: .}}
 - {name: c, count: 1, ignition: {file: pipe}}

@@ -307,6 +307,9 @@ func TestMistakesInForm(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("its inputs are large")
+	}
 	repeat := func(n int, format string) string {
 		var out strings.Builder
 		for i := range n {
