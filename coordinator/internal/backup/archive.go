@@ -64,6 +64,9 @@ func Write(w io.Writer, m Manifest, snapshot []byte, stateDir string) error {
 	if err != nil {
 		return err
 	}
+	if buffer, ok := w.(*bytes.Buffer); ok { // one that grew by doubling would take three times the memory
+		buffer.Grow(len(snapshot))
+	}
 	packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // fails only for an unknown level
 	archive := tar.NewWriter(packed)
 	var sums bytes.Buffer
