@@ -32,10 +32,10 @@ func (gs Groups) Add(names ...string) {
 // Names returns the groups' names, sorted.
 func (gs Groups) Names() []string { return slices.Sorted(maps.Keys(gs)) }
 
-// Join puts a host into a group.
-func (gs Groups) Join(name, host string) {
+// Join puts hosts into a group.
+func (gs Groups) Join(name string, hosts ...string) {
 	g := gs.get(name)
-	g.Hosts = append(g.Hosts, host)
+	g.Hosts = append(g.Hosts, hosts...)
 }
 
 // Give sets variables of a group.

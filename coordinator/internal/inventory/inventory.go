@@ -95,9 +95,16 @@ func (inv *Inventory) PlaceHosts() {
 		role.Groups = slices.Compact(role.Groups)
 		inv.Groups.Add(role.Groups...)
 	}
-	for _, h := range inv.Hosts {
-		for _, name := range inv.Roles[h.Role.Name].Groups {
-			inv.Groups.Join(name, h.Name)
+	// A role's hosts mostly follow each other, and join its groups together.
+	var run []string
+	for i, h := range inv.Hosts {
+		run = append(run, h.Name)
+		if i+1 < len(inv.Hosts) && inv.Hosts[i+1].Role == h.Role {
+			continue
 		}
+		for _, name := range inv.Roles[h.Role.Name].Groups {
+			inv.Groups.Join(name, run...)
+		}
+		run = run[:0]
 	}
 }
