@@ -9,8 +9,7 @@ import (
 )
 
 func main() {
-	var stateDir string
-	command := listing.InventoryCommand(&stateDir)
+	command := listing.InventoryCommand()
 	command.Use = "muster-inventory"
-	os.Exit(program.Run(command, &stateDir))
+	os.Exit(program.Run(command))
 }

@@ -12,10 +12,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/pkg/client"
 )
 
-func (s *session) adoptCommand() *cobra.Command {
+func adoptCommand() *cobra.Command {
 	command := &cobra.Command{Use: "adopt ROLE NAME", Short: "Add an existing server to a role, and print its join file", Args: cobra.ExactArgs(2),
 		Long: "Add an existing server to a role in the stored spec, and print the join file that muster-agent join reads on that server. " +
 			"The file holds a token. The server runs only the role's adoptedSteps, and muster never deletes, rebuilds or reboots it.",
@@ -23,19 +24,19 @@ func (s *session) adoptCommand() *cobra.Command {
 	yes := command.Flags().BoolP("yes", "y", false, "do not ask")
 	reissue := command.Flags().Bool("reissue", false, "end the server's certificate and any earlier join file, as when it has lost its key")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		ctx, server := command.Context(), client.Adopt{Role: args[0], Node: args[1]}
-		if err := keepPrivate(s.out); err != nil {
+		server := client.Adopt{Role: args[0], Node: args[1]}
+		if err := keepPrivate(command.OutOrStdout()); err != nil {
 			return fmt.Errorf("nothing was changed: the join file holds a token, and others could read it: %w", err)
 		}
-		if err := s.adopt(ctx, server, *yes); err != nil {
+		if err := adopt(command, server, *yes); err != nil {
 			return err
 		}
-		config, err := api.JoinFile.Call(ctx, s.client(), api.JoinRequest{Node: server.Node, Reissue: *reissue})
+		config, err := program.Call(command, api.JoinFile, api.JoinRequest{Node: server.Node, Reissue: *reissue})
 		if err == nil {
-			err = json.NewEncoder(s.out).Encode(config)
+			err = json.NewEncoder(command.OutOrStdout()).Encode(config)
 		}
 		if err == nil {
-			fmt.Fprintf(s.err, "The join file is for %s alone. There, as root, muster-agent join reads it on standard input.\n", config.Node)
+			command.PrintErrf("The join file is for %s alone. There, as root, muster-agent join reads it on standard input.\n", config.Node)
 		}
 		return err
 	}
@@ -43,23 +44,23 @@ func (s *session) adoptCommand() *cobra.Command {
 }
 
 // adopt puts a server in the stored spec, unless it is there. The plan goes to stderr, as stdout is for the join file.
-func (s *session) adopt(ctx context.Context, server client.Adopt, yes bool) error {
-	status, err := api.Status.Call(ctx, s.client(), api.StatusQuery{})
+func adopt(command *cobra.Command, server client.Adopt, yes bool) error {
+	status, err := program.Call(command, api.Status, api.StatusQuery{})
 	if err != nil || slices.ContainsFunc(status.Nodes, func(n client.Node) bool {
 		return n.Adopted && n.Name == server.Node && strings.EqualFold(n.Role, server.Role)
 	}) {
 		return err
 	}
-	p, err := api.MakePlan.Call(ctx, s.client(), client.PlanRequest{Adopt: &server})
+	p, err := program.Call(command, api.MakePlan, client.PlanRequest{Adopt: &server})
 	if err != nil {
 		return err
 	}
-	describePlan(s.err, p)
-	approval, err := s.confirm(ctx, p, consent{yes: yes})
+	describePlan(command.ErrOrStderr(), p)
+	approval, err := consent{yes: yes}.confirm(command, p)
 	if err != nil {
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
-	_, err = api.Approve.Call(context.WithoutCancel(ctx), s.client(), api.PlanApproval{ID: p.ID, Approval: approval})
+	_, err = api.Approve.Call(context.WithoutCancel(command.Context()), program.Client(command), api.PlanApproval{ID: p.ID, Approval: approval})
 	return err
 }
 

@@ -65,7 +65,8 @@ func (c ansibleConfig) setting(variable, section, key, fallback string) string {
 	var lines []string
 	for line := range strings.Lines(c.file.Section(section).Key(key).Value()) {
 		line, _, _ = strings.Cut(line, " ;")
-		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, ";") {
+		line = strings.TrimSpace(line)
+		if !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, ";") {
 			lines = append(lines, line)
 		}
 	}

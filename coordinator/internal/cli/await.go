@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/text"
@@ -21,31 +23,24 @@ const (
 	daemonPatience = 20 * time.Second
 )
 
-// follow calls see with each new status until that returns true. It rides out a restart of the daemon.
-func (s *session) follow(ctx context.Context, see func(client.Status) bool) error {
-	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: 2 * time.Second}
-	var version uint64
-	var answered time.Time
-	for {
-		status, err := api.Status.Call(ctx, s.client(), api.StatusQuery{Seen: version})
-		pause := api.PollInterval(len(status.Nodes))
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case err != nil && time.Since(answered) > daemonPatience:
-			return err
-		case err != nil:
-			version, pause = 0, backoff.Next()
-		case see(status):
-			return nil
-		default:
-			version, answered = status.Version, time.Now()
-			backoff.Reset()
-		}
-		if err := retry.Sleep(ctx, pause, nil); err != nil {
-			return ctx.Err()
-		}
+// follow calls see with each new status until that returns true.
+func follow(ctx context.Context, daemon *client.Client, see func(client.Status) bool) error {
+	status, err := api.Status.Call(ctx, daemon, api.StatusQuery{})
+	for err == nil && !see(status) {
+		_ = retry.Sleep(ctx, api.PollInterval(len(status.Nodes)), nil) // if ctx has ended, so does the next call
+		status, err = callAcrossRestart(ctx, daemon, api.Status, api.StatusQuery{Seen: status.Version})
 	}
+	return cmp.Or(ctx.Err(), err)
+}
+
+// callAcrossRestart repeats a call that fails, for as long as a restart of the daemon may take.
+func callAcrossRestart[In, Out any](ctx context.Context, daemon *client.Client, route api.Route[In, Out], in In) (Out, error) {
+	out, err := route.Call(ctx, daemon, in)
+	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: 2 * time.Second}
+	for lost := time.Now(); err != nil && time.Since(lost) < daemonPatience && backoff.Wait(ctx) == nil; {
+		out, err = route.Call(ctx, daemon, in)
+	}
+	return out, cmp.Or(ctx.Err(), err)
 }
 
 // outlook is whether waiting can still help.
@@ -89,14 +84,14 @@ func halted(status client.Status) bool {
 }
 
 // await shows progress until the approved revision is done, and names each node that is not ready.
-func (s *session) await(ctx context.Context, revision int, p client.Plan, c consent) error {
-	started := time.Now()
+func (c *change) await(revision int, p client.Plan) error {
+	ctx, started := c.command.Context(), time.Now()
 	waiting, cancel := context.WithTimeout(ctx, c.timeLeft())
 	defer cancel()
-	display := newDisplay(s.err)
+	display := newDisplay(c.command.ErrOrStderr())
 	var last client.Status
 	lastMoved := started
-	err := s.follow(waiting, func(status client.Status) bool {
+	err := follow(waiting, program.Client(c.command), func(status client.Status) bool {
 		last = status
 		display.show(status, time.Since(started))
 		outlook := assess(status, c.noWait)
@@ -115,37 +110,36 @@ func (s *session) await(ctx context.Context, revision int, p client.Plan, c cons
 	case ctx.Err() != nil:
 		return errors.New("interrupted: " + carriesOn)
 	case waiting.Err() != nil:
-		return fmt.Errorf("not done after %s: %s%s", c.timeout, carriesOn, stragglers(last))
+		return fmt.Errorf("not done after %s: %s%s", c.timeout, carriesOn, unreadyNodes(last))
 	case err != nil:
 		return fmt.Errorf("%w; it will carry on with the plan", err)
 	case last.Revision != revision:
 		return errors.New("another apply or destroy has taken this one's place")
 	case last.Work.Error != "":
 		return fmt.Errorf("the plan was not carried out in full; mend the cause and run it again:\n  %s%s",
-			strings.ReplaceAll(last.Work.Error, "\n", "\n  "), stragglers(last))
+			strings.ReplaceAll(last.Work.Error, "\n", "\n  "), unreadyNodes(last))
 	case assess(last, c.noWait) != finished && last.Rollout.State == client.RolloutStopped:
-		return fmt.Errorf("%s\n%s", last.Rollout.Message, wayOn(last.Rollout))
+		return fmt.Errorf("%s\n%s", last.Rollout.Message, rolloutAdvice(last.Rollout))
 	case assess(last, c.noWait) != finished && last.Rollout.Left > 0:
-		return errors.New(last.Rollout.Message + stragglers(last))
+		return errors.New(last.Rollout.Message + unreadyNodes(last))
 	case assess(last, c.noWait) != finished:
-		return errors.New("the cluster is not ready" + stragglers(last))
+		return errors.New("the cluster is not ready" + unreadyNodes(last))
 	}
 	// Calling off a replacement leaves the revision as it is.
-	doomed := map[string]bool{}
+	deletions := map[string]bool{}
 	for _, change := range p.Destructive() {
-		doomed[change.ID] = change.Kind == plan.Server
+		deletions[change.ID] = change.Kind == plan.Server
 	}
 	for _, n := range last.Nodes {
-		if doomed[n.ServerID] {
+		if deletions[n.ServerID] {
 			return fmt.Errorf("another apply has taken this one's place, and %s keeps its server", n.Name)
 		}
 	}
-	_, err = fmt.Fprintf(s.out, "Done in %s: %s.\n", time.Since(started).Round(10*time.Millisecond), tally(last))
-	return err
+	return printf(c.command, "Done in %s: %s.\n", time.Since(started).Round(10*time.Millisecond), tally(last))
 }
 
-// stragglers names each node that is not ready, and why.
-func stragglers(status client.Status) string {
+// unreadyNodes names each node that is not ready, and why.
+func unreadyNodes(status client.Status) string {
 	var lines []string
 	for _, n := range status.Nodes {
 		if n.Phase != client.Ready {

@@ -16,51 +16,49 @@ import (
 	"github.com/muster/muster/pkg/client"
 )
 
-func (s *session) backupCommand() *cobra.Command {
+func backupCommand() *cobra.Command {
 	return &cobra.Command{Use: "backup FILE", Short: "Write the running daemon's state to one file", Args: cobra.ExactArgs(1),
 		Long: "Write the store and the agent packages to FILE, which only you can read. It holds the cluster's keys and secrets.\n" +
 			"An earlier backup of the same cluster is replaced once the new one is whole. No other file is.",
 		RunE: func(command *cobra.Command, args []string) error {
-			m, err := backup.Save(args[0], func() ([]byte, error) { return api.Backup.Call(command.Context(), s.client(), api.None{}) })
+			m, err := backup.Save(args[0], func() ([]byte, error) { return program.Call(command, api.Backup, api.None{}) })
 			if err != nil {
 				return fmt.Errorf("cannot back up to %s: %w", args[0], err)
 			}
-			_, err = fmt.Fprintln(s.out, program.Printable(fmt.Sprintf("%s has %s. It holds the cluster's keys: keep it secret.", args[0], m)))
-			return err
+			return printf(command, "%s\n", program.Printable(fmt.Sprintf("%s has %s. It holds the cluster's keys: keep it secret.", args[0], m)))
 		}}
 }
 
-func (s *session) restoreCommand() *cobra.Command {
+func restoreCommand() *cobra.Command {
 	command := &cobra.Command{Use: "restore FILE", Short: "Put a backup into the state directory, while the daemon is stopped", Args: cobra.ExactArgs(1),
 		Long: "Check a backup and put it into the state directory. The daemon then changes no node, and nothing in the cloud, until muster apply."}
 	replace := command.Flags().Bool("replace-store", false, "set aside a store that is there already")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		done, err := s.restore(command.Context(), args[0], *replace)
+		done, err := restore(command.Context(), program.StateDir(command), args[0], *replace)
 		if err != nil {
 			return fmt.Errorf("cannot restore %s: %w", args[0], err)
 		}
-		said := fmt.Sprintf("Restored %s, into %s.\n", done.Manifest, s.stateDir)
+		said := fmt.Sprintf("Restored %s, into %s.\n", done.Manifest, program.StateDir(command))
 		if done.SetAside != "" {
 			said += "The earlier store is now " + done.SetAside + ".\n"
 		}
-		_, err = fmt.Fprintln(s.out, program.Printable(said+"Start the daemon, then see muster nodes and muster plan -f FILE. Nothing is changed until muster apply."))
-		return err
+		return printf(command, "%s\n", program.Printable(said+"Start the daemon, then see muster nodes and muster plan -f FILE. Nothing is changed until muster apply."))
 	}
 	return command
 }
 
-func (s *session) restore(ctx context.Context, path string, replace bool) (backup.Restored, error) {
+func restore(ctx context.Context, stateDir, path string, replace bool) (backup.Restored, error) {
 	// A daemon whose store was removed from under it holds no lock that Restore could see.
-	if conn, err := unixsock.Dial(ctx, client.Socket(s.stateDir)); err == nil {
+	if conn, err := unixsock.Dial(ctx, client.Socket(stateDir)); err == nil {
 		conn.Close()
-		return backup.Restored{}, fmt.Errorf("a daemon is running on %s: stop it first", s.stateDir)
+		return backup.Restored{}, fmt.Errorf("a daemon is running on %s: stop it first", stateDir)
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return backup.Restored{}, err
 	}
 	defer file.Close()
-	request := backup.Request{StateDir: s.stateDir, Replace: replace, User: fmt.Sprint("uid ", os.Geteuid()), Now: time.Now()}
+	request := backup.Request{StateDir: stateDir, Replace: replace, User: fmt.Sprint("uid ", os.Geteuid()), Now: time.Now()}
 	if account, err := user.Current(); err == nil {
 		request.User = account.Username
 	}

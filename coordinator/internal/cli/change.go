@@ -1,11 +1,10 @@
 package cli
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io"
-	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,88 +14,97 @@ import (
 	"github.com/muster/muster/pkg/client"
 )
 
-func waiverFlags(command *cobra.Command, w *client.PlanRequest) {
-	command.Flags().BoolVar(&w.SkipDrain, "skip-drain", false, "do not run the drain hook")
-	command.Flags().BoolVar(&w.SkipMembership, "skip-membership", false, "remove or replace masters without the hooks leave and join")
+const (
+	defaultTimeout = 30 * time.Minute
+	// leastCallTime is what a call to the daemon gets, however little is left of --timeout.
+	leastCallTime = 3 * time.Second
+)
+
+// change takes one command's request through its plan, the operator's consent and the wait for the outcome.
+type change struct {
+	command *cobra.Command
+	request client.PlanRequest
+	consent consent
+	noWait  bool
+	// spent is how much of timeout the calls so far have taken. The time that the operator takes to answer does not count.
+	timeout, spent time.Duration
 }
 
-// changeCommand makes a command that plans one change, shows it and waits for it.
-func (s *session) changeCommand(command *cobra.Command, ask func(args []string) (client.PlanRequest, error)) *cobra.Command {
-	var c consent
-	c.changeFlags(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		request, err := ask(args)
-		if err != nil {
-			return err
-		}
-		request.SkipDrain, request.SkipMembership = c.waivers.SkipDrain, c.waivers.SkipMembership
-		p, err := s.planInTime(command.Context(), request, &c)
-		if err != nil {
-			return err
-		}
-		return s.carryOut(command.Context(), p, c)
+// newChange adds the flags that every change has.
+func newChange(command *cobra.Command) *change {
+	c := &change{command: command}
+	command.Flags().BoolVarP(&c.consent.yes, "yes", "y", false, "do not ask")
+	command.Flags().DurationVar(&c.timeout, "timeout", defaultTimeout, "how long to wait; the daemon carries on after that")
+	return c
+}
+
+// addNodeFlags adds the flags of a change that may make or delete nodes.
+func (c *change) addNodeFlags() {
+	c.command.Flags().BoolVar(&c.noWait, "no-wait", false, "wait only until the cloud's resources exist")
+	c.command.Flags().BoolVar(&c.consent.allowDelete, "allow-delete", false,
+		"allow servers, volumes, floating IPs, subnets and the load balancer to be deleted or replaced")
+	waiverFlags(c.command, &c.request)
+}
+
+// run plans the request and carries it out.
+func (c *change) run() error {
+	p, err := c.plan()
+	if err != nil {
+		return err
 	}
-	return command
+	return c.carryOut(p)
 }
 
-func (s *session) scaleCommand() *cobra.Command {
-	return s.changeCommand(&cobra.Command{Use: "scale ROLE N", Short: "Change how many nodes a role has", Args: cobra.ExactArgs(2),
-		Long: "Set a role's count in the stored spec. Scaling down removes the highest indexes, with their volumes and floating IPs.\n" +
-			"Those take the cluster's name, typed, or --allow-delete; --yes covers only the servers."},
-		func(args []string) (client.PlanRequest, error) {
-			count, err := strconv.Atoi(args[1])
-			if err != nil || count < 0 {
-				return client.PlanRequest{}, fmt.Errorf("cannot scale to %q: give the count that the role is to have, 0 or more", args[1])
-			}
-			return client.PlanRequest{Scale: &client.Scale{Role: args[0], Count: count}}, nil
-		})
-}
-
-func (s *session) removeCommand() *cobra.Command {
-	return s.changeCommand(&cobra.Command{Use: "remove NODE...", Short: "Delete nodes, and renumber no other", Args: cobra.MinimumNArgs(1),
-		Long: "Delete nodes with their volumes and floating IPs. Those take the cluster's name, typed, or --allow-delete; --yes covers\n" +
-			"only the servers. The stored spec gets a lower count, and their indexes in skipIndexes. " +
-			"An adopted server is only forgotten."},
-		func(names []string) (client.PlanRequest, error) { return client.PlanRequest{Remove: names}, nil })
-}
-
-func (s *session) replaceCommand() *cobra.Command {
-	return s.changeCommand(&cobra.Command{Use: "replace NODE...", Short: "Give nodes new servers", Args: cobra.MinimumNArgs(1),
-		Long: "Give nodes new servers, in batches. Each keeps its name, ports, addresses, floating IP, data volume and etcd index.\n" +
-			"Volumes that others attached are attached again."},
-		func(names []string) (client.PlanRequest, error) { return client.PlanRequest{Replace: names}, nil })
-}
-
-func (s *session) rolloutCommand() *cobra.Command {
-	command := &cobra.Command{Use: "rollout", Short: "Show, pause or resume the changes that reach nodes in batches", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
-	add := func(use, short string, do func(*cobra.Command) (client.Rollout, error)) {
-		sub := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
-		format := output.Flag(sub)
-		sub.RunE = func(sub *cobra.Command, _ []string) error {
-			status, err := do(sub)
-			if err != nil {
-				return err
-			}
-			err = output.Print(s.out, *format, status, func(w io.Writer, status client.Rollout) {
-				fmt.Fprintf(w, "%s: %s\n", status.State, program.Printable(cmp.Or(status.Message, "no node waits for a change")))
-			})
-			if err == nil && use == "status" && status.State == client.RolloutStopped {
-				return errors.New("the rollout has stopped\n" + wayOn(status))
-			}
-			return err
-		}
-		command.AddCommand(sub)
+func (c *change) plan() (client.Plan, error) {
+	p, err := callInTime(c.command.Context(), c, api.MakePlan, c.request)
+	if errors.Is(err, errLate) {
+		const fix = "run muster doctor, or pass a longer --timeout"
+		return p, fmt.Errorf("nothing was changed: the daemon made no plan within %s; %s", c.timeout, fix)
 	}
-	add("status", "Say how far the rollout has come; exit with 1 if it has stopped", func(sub *cobra.Command) (client.Rollout, error) {
-		status, err := api.Status.Call(sub.Context(), s.client(), api.StatusQuery{})
-		return status.Rollout, err
-	})
-	add("pause", "Finish the present batch, and start no other until resume", func(sub *cobra.Command) (client.Rollout, error) {
-		return api.PauseRollout.Call(sub.Context(), s.client(), api.None{})
-	})
-	add("resume", "Go on after a pause, or try again where the rollout stopped", func(sub *cobra.Command) (client.Rollout, error) {
-		return api.ResumeRollout.Call(sub.Context(), s.client(), api.None{})
-	})
-	return command
+	return p, err
+}
+
+// carryOut shows a plan, gets the operator's consent, and follows the daemon's work on it.
+func (c *change) carryOut(p client.Plan) error {
+	if c.timeout <= 0 {
+		return errors.New("--timeout must be more than 0; to leave the nodes to it, pass --no-wait")
+	}
+	if err := output.Print(c.command.OutOrStdout(), output.Text, p, describePlan); err != nil {
+		return err
+	}
+	approval, err := c.consent.confirm(c.command, p)
+	if err != nil {
+		return fmt.Errorf("nothing was changed: %w", err)
+	}
+	// Once sent, an approval may take effect, so an interrupt waits to learn whether it did.
+	ctx := context.WithoutCancel(c.command.Context())
+	approved, err := callInTime(ctx, c, api.Approve, api.PlanApproval{ID: p.ID, Approval: approval})
+	switch {
+	case errors.Is(err, errLate):
+		return fmt.Errorf("the daemon did not answer within %s, and may yet carry out the plan: see muster events", c.timeout)
+	case errors.Is(err, client.ErrFrozen):
+		return fmt.Errorf("%w; it may yet carry out the plan: see muster events", err)
+	case err != nil:
+		return err
+	}
+	return c.await(approved.Revision, p)
+}
+
+func (c *change) timeLeft() time.Duration {
+	return max(c.timeout-c.spent, min(c.timeout, leastCallTime))
+}
+
+var errLate = errors.New("--timeout has passed")
+
+// callInTime makes a call that counts against --timeout.
+func callInTime[In, Out any](ctx context.Context, c *change, route api.Route[In, Out], in In) (Out, error) {
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, max(c.timeLeft(), leastCallTime))
+	defer cancel()
+	out, err := route.Call(ctx, program.Client(c.command), in)
+	c.spent += time.Since(began)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return out, errLate
+	}
+	return out, err
 }

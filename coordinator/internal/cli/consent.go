@@ -1,16 +1,26 @@
 package cli
 
 import (
-	"context"
+	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
+
+	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/client"
 )
+
+// consent is what the operator has allowed on the command line.
+type consent struct {
+	yes, allowDelete, undoEdits bool
+	// destroying means that --yes allows every loss.
+	destroying bool
+}
 
 // lossesOf lists the destructive changes that pick takes.
 func lossesOf(p client.Plan, pick func(client.Change) bool) string {
@@ -23,8 +33,8 @@ func lossesOf(p client.Plan, pick func(client.Change) bool) string {
 	return strings.Join(text.Abridge(losses, 8), ", ")
 }
 
-// confirm gets the operator's word on a plan. The approval says no more than the operator did, and the daemon holds it to that.
-func (s *session) confirm(ctx context.Context, p client.Plan, c consent) (client.Approval, error) {
+// confirm gets the operator's consent to a plan. The approval says no more than the operator did, and the daemon holds it to that.
+func (c consent) confirm(command *cobra.Command, p client.Plan) (client.Approval, error) {
 	approval := client.Approval{AllowDelete: c.allowDelete, AllowNamed: c.yes, UndoEdits: c.undoEdits}
 	named := plan.SetOf(p.Named)
 	lost := lossesOf(p, func(client.Change) bool { return true })
@@ -38,7 +48,7 @@ func (s *session) confirm(ctx context.Context, p client.Plan, c consent) (client
 	case c.yes && !c.allowDelete && unnamed != "":
 		return approval, fmt.Errorf("the plan deletes or replaces %s: pass --allow-delete as well", unnamed)
 	case c.yes && !c.allowDelete && optional != "":
-		fmt.Fprintf(s.err, "Without --allow-delete, %s stays as it is.\n", optional)
+		command.PrintErrf("Without --allow-delete, %s stays as it is.\n", optional)
 	case c.yes:
 	case lost != "" && !c.allowDelete:
 		question := fmt.Sprintf("This deletes or replaces %s. What they hold is lost.\n"+
@@ -52,14 +62,14 @@ func (s *session) confirm(ctx context.Context, p client.Plan, c consent) (client
 		if unnamed != "" && !c.destroying {
 			flags = "--yes --allow-delete"
 		}
-		answer, err := s.ask(ctx, question, flags)
+		answer, err := ask(command, question, flags)
 		approval.AllowDelete = answer == p.Cluster
 		if err == nil && !approval.AllowDelete && (!mayDecline || !isYes(answer)) {
 			err = errors.New("that is not the cluster's name")
 		}
 		return approval, err
 	case len(p.Changes) > 0:
-		answer, err := s.ask(ctx, "Make these changes? [y/N] ", "--yes")
+		answer, err := ask(command, "Make these changes? [y/N] ", "--yes")
 		if err == nil && !isYes(answer) {
 			err = errors.New("the answer was not yes")
 		}
@@ -70,4 +80,27 @@ func (s *session) confirm(ctx context.Context, p client.Plan, c consent) (client
 
 func isYes(answer string) bool {
 	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
+}
+
+// ask puts a question on the terminal. flags are what a script passes in place of an answer.
+func ask(command *cobra.Command, question, flags string) (string, error) {
+	command.PrintErr(question)
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(io.LimitReader(command.InOrStdin(), 1024)).ReadString('\n') // at the end of input, what there is
+		answers <- answer
+	}()
+	select {
+	case <-command.Context().Done():
+		command.PrintErrln()
+		return "", errors.New("interrupted")
+	case answer := <-answers:
+		if answer == "" || terminal(command.InOrStdin()) == nil { // nothing has echoed the line's end
+			command.PrintErrln()
+		}
+		if answer == "" {
+			return "", fmt.Errorf("no answer came; in a script, pass %s", flags)
+		}
+		return strings.TrimSpace(answer), nil
+	}
 }

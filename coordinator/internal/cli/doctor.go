@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/coordinator/internal/daemon"
 	"github.com/muster/muster/coordinator/internal/doctor"
 	"github.com/muster/muster/internal/output"
@@ -16,20 +17,20 @@ import (
 	"github.com/muster/muster/pkg/client"
 )
 
-func (s *session) doctorCommand() *cobra.Command {
+func doctorCommand() *cobra.Command {
 	command := &cobra.Command{Use: "doctor", Short: "Check cloud access, nodes, ports, clocks, the agent packages and certificates", Args: cobra.NoArgs,
 		Long: "Run each check, and say how to mend what it finds. Exits with 1 if one fails, but not for a warning.\n" +
 			"With no daemon running, it checks the state directory and the port."}
 	format := output.Flag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		findings, err := api.Doctor.Call(command.Context(), s.client(), api.None{})
+		findings, err := program.Call(command, api.Doctor, api.None{})
 		if command.Context().Err() != nil {
 			return errors.New("interrupted")
 		} else if errors.Is(err, client.ErrNoDaemon) {
-			findings = daemon.DoctorStopped(s.stateDir)
+			findings = daemon.DoctorStopped(program.StateDir(command))
 		}
 		findings = slices.Insert(findings, 0, doctor.Outcome("daemon", err, "it answers", "the daemon's log says why it stopped or hangs: journalctl -u 'muster@*'"))
-		if err := output.Print(s.out, *format, findings, describeFindings); err != nil {
+		if err := output.Print(command.OutOrStdout(), *format, findings, describeFindings); err != nil {
 			return err
 		}
 		if failed := slices.DeleteFunc(findings, func(f api.Check) bool { return f.Result != doctor.Fail }); len(failed) > 0 {

@@ -12,13 +12,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/internal/output"
-	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/pkg/client"
 )
 
-func (s *session) eventsCommand() *cobra.Command {
+func eventsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "events", Short: "Show who changed what, oldest first", Args: cobra.NoArgs,
 		Long: fmt.Sprintf("Show operators' commands, the daemon's decisions, changes in the cloud and changes of the nodes.\n"+
 			"The newest %d of each kind are kept. As JSON, each event is one line.", events.Kept)}
@@ -28,7 +28,7 @@ func (s *session) eventsCommand() *cobra.Command {
 	command.Flags().StringVar(&query.Node, "node", "", "show only this node's")
 	command.Flags().IntVarP(&query.Last, "last", "n", 0, "start with only so many of the newest (default: all)")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		err := s.showEvents(command.Context(), query, *format, *follow)
+		err := showEvents(command, query, *format, *follow)
 		if *follow && errors.Is(err, context.Canceled) {
 			return nil
 		}
@@ -37,22 +37,12 @@ func (s *session) eventsCommand() *cobra.Command {
 	return command
 }
 
-func (s *session) showEvents(ctx context.Context, query api.EventsQuery, format output.Format, follow bool) error {
-	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: 2 * time.Second}
-	var lost time.Time
-	for {
-		found, err := api.Events.Call(ctx, s.client(), query)
-		if err != nil {
-			// A follower rides out a restart of the daemon.
-			if lost = cmp.Or(lost, time.Now()); !query.Wait || time.Since(lost) > daemonPatience {
-				return err
-			} else if backoff.Wait(ctx) != nil {
-				return ctx.Err()
-			}
-			continue
-		}
+func showEvents(command *cobra.Command, query api.EventsQuery, format output.Format, follow bool) error {
+	daemon := program.Client(command)
+	found, err := api.Events.Call(command.Context(), daemon, query)
+	for err == nil {
 		for _, e := range found {
-			if err := s.printEvent(e, format); err != nil {
+			if err := printEvent(command, e, format); err != nil {
 				return err
 			}
 			query.After = e.Sequence
@@ -60,41 +50,46 @@ func (s *session) showEvents(ctx context.Context, query api.EventsQuery, format 
 		if !follow {
 			return nil
 		}
-		query.Last, query.Wait, lost = 0, true, time.Time{}
-		backoff.Reset()
+		query.Last, query.Wait = 0, true
+		found, err = callAcrossRestart(command.Context(), daemon, api.Events, query)
 	}
-}
-
-func (s *session) printEvent(e client.Event, format output.Format) error {
-	if format == output.JSON {
-		return json.NewEncoder(s.out).Encode(e)
-	}
-	_, err := fmt.Fprintf(s.out, "%s  %-7s  %s\n", e.Time.Local().Format(time.DateTime), e.Kind, strings.TrimSpace(cmp.Or(e.User, e.Node)+" "+e.Message))
 	return err
 }
 
-func (s *session) logsCommand() *cobra.Command {
+func printEvent(command *cobra.Command, e client.Event, format output.Format) error {
+	if format == output.JSON {
+		return json.NewEncoder(command.OutOrStdout()).Encode(e)
+	}
+	return printf(command, "%s  %-7s  %s\n", e.Time.Local().Format(time.DateTime), e.Kind, strings.TrimSpace(cmp.Or(e.User, e.Node)+" "+e.Message))
+}
+
+func logsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "logs NODE [UNIT]", Short: "Show the end of a unit's journal, or the agent's, without SSH", Args: cobra.RangeArgs(1, 2),
 		Long: "Ask a node's agent for the end of a unit's journal; with no unit, for its own.\n" +
 			"For a node whose agent does not answer, muster why shows the console log."}
 	lines := command.Flags().IntP("lines", "n", 100, "how many; at most 10000, and 1 MiB in all")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		node, unit := args[0], strings.Join(args[1:], "")
-		found, err := api.Logs.Call(command.Context(), s.client(), api.LogsQuery{Node: node, Unit: unit, Lines: *lines})
-		if err == nil && len(found) == 0 {
-			fmt.Fprintf(s.err, "The journal of %s has nothing from %s.\n", node, cmp.Or(unit, "the agent"))
+		found, err := program.Call(command, api.Logs, api.LogsQuery{Node: node, Unit: unit, Lines: *lines})
+		if err != nil {
+			return err
+		} else if len(found) == 0 {
+			command.PrintErrf("The journal of %s has nothing from %s.\n", node, cmp.Or(unit, "the agent"))
 			return nil
 		}
-		return s.write([]byte(strings.Join(found, "\n")+"\n"), err)
+		return printf(command, "%s\n", strings.Join(found, "\n"))
 	}
 	return command
 }
 
-func (s *session) pageCommand() *cobra.Command {
+func pageCommand() *cobra.Command {
 	return &cobra.Command{Use: "page", Short: "Print the address of the status page", Args: cobra.NoArgs,
 		Long: "Print the address of the read-only status page. It ends in a key, which lasts until the daemon stops.",
 		RunE: func(command *cobra.Command, _ []string) error {
-			page, err := api.Page.Call(command.Context(), s.client(), api.None{})
-			return s.write([]byte(page.URL+"\n"), err)
+			page, err := program.Call(command, api.Page, api.None{})
+			if err != nil {
+				return err
+			}
+			return printf(command, "%s\n", page.URL)
 		}}
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +12,7 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-func (s *session) importCommand() *cobra.Command {
+func importCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "import", Short: "Print a cluster file made from TripleO's or openshift-ansible's files", Args: cobra.NoArgs,
 		Long: "Needs no daemon, and copies no password. Each setting that is not carried over is listed on stderr, with its file and line.\n" +
@@ -27,38 +26,42 @@ func (s *session) importCommand() *cobra.Command {
 		Long: "The files are told apart by their content. Give the environments in the order of their -e options, as a later one wins.",
 	}
 	stack := tripleO.Flags().String("stack", "overcloud", "the stack's name, which becomes the cluster's")
-	tripleO.RunE = func(_ *cobra.Command, paths []string) error {
+	tripleO.RunE = func(command *cobra.Command, paths []string) error {
 		files, err := importer.ReadFiles(paths)
 		if err != nil {
 			return err
 		}
-		return s.printImport(heat.Import(*stack, files))
+		result, err := heat.Import(*stack, files)
+		return printImport(command, result, err)
 	}
 	command.AddCommand(tripleO, &cobra.Command{
 		Use: "openshift-ansible PATH...", Short: "Import an inventory, or group_vars", Args: cobra.MinimumNArgs(1),
 		Long: "Each path is an inventory, in INI or YAML; a directory with inventories or group_vars; or a group's file or directory.\n" +
 			"An inventory's hosts become servers to adopt. Without any, the variables that describe servers become keys.\n" +
 			"The other variables go to inventory.groupVars and to the roles, with their expressions as they are.",
-		RunE: func(_ *cobra.Command, paths []string) error {
+		RunE: func(command *cobra.Command, paths []string) error {
 			files, notes, err := ansible.ReadFiles(paths)
 			if err != nil {
 				return err
 			}
 			result, err := ansible.Import(files)
 			result.Notes = append(notes, result.Notes...)
-			return s.printImport(result, err)
+			return printImport(command, result, err)
 		},
 	})
 	return command
 }
 
-func (s *session) printImport(result importer.Result, err error) error {
-	if err := s.write(result.File, err); err != nil {
+func printImport(command *cobra.Command, result importer.Result, err error) error {
+	if err == nil {
+		err = printf(command, "%s", result.File)
+	}
+	if err != nil {
 		return err
 	}
 	for _, note := range result.Notes {
-		fmt.Fprintln(s.err, note)
+		command.PrintErrln(note)
 	}
-	fmt.Fprintf(s.err, "The cluster file has %s, marked %s, to fill in.\n", text.Count(result.Placeholders, "placeholder"), cluster.Placeholder)
+	command.PrintErrf("The cluster file has %s, marked %s, to fill in.\n", text.Count(result.Placeholders, "placeholder"), cluster.Placeholder)
 	return nil
 }

@@ -17,12 +17,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/coordinator/internal/selector"
 	"github.com/muster/muster/internal/output"
 	"github.com/muster/muster/pkg/client"
 )
 
-func (s *session) nodesCommand() *cobra.Command {
+func nodesCommand() *cobra.Command {
 	command := &cobra.Command{Use: "nodes", Short: "List the nodes, their phases and their facts", Args: cobra.NoArgs,
 		Long: "List the nodes, each with its phase, addresses and node container, and the reason why it is not ready.\n" +
 			"A ready node's reason has its drift and its warnings."}
@@ -31,35 +32,33 @@ func (s *session) nodesCommand() *cobra.Command {
 	watch := command.Flags().BoolP("watch", "w", false, "keep showing changes; as JSON, the whole list on a line each time")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *watch {
-			return s.watchNodes(command.Context(), *format, picks)
+			return watchNodes(command, *format, picks)
 		}
-		return s.listNodes(command.Context(), *format, picks)
+		status, err := program.Call(command, api.Status, api.StatusQuery{})
+		if err == nil {
+			err = narrow(&status, picks)
+		}
+		if err != nil {
+			return err
+		}
+		return output.Print(command.OutOrStdout(), *format, status.Nodes, nodeTable)
 	}
 	return command
 }
 
-func (s *session) listNodes(ctx context.Context, format output.Format, picks *selector.Selector) error {
-	status, err := api.Status.Call(ctx, s.client(), api.StatusQuery{})
-	if err == nil {
-		err = narrow(&status, picks)
-	}
-	if err != nil {
-		return err
-	}
-	return output.Print(s.out, format, status.Nodes, nodeTable)
-}
-
-func (s *session) watchNodes(ctx context.Context, format output.Format, picks *selector.Selector) error {
-	started, display := time.Now(), newDisplay(s.out)
+func watchNodes(command *cobra.Command, format output.Format, picks *selector.Selector) error {
+	started, display := time.Now(), newDisplay(command.OutOrStdout())
 	var last []client.Node
 	var failure error
-	err := s.follow(ctx, func(status client.Status) bool {
-		if failure = narrow(&status, picks); failure != nil {
+	err := follow(command.Context(), program.Client(command), func(status client.Status) bool {
+		failure = narrow(&status, picks)
+		if failure != nil {
 			return true
 		} else if format == output.Text {
 			display.show(status, time.Since(started))
 		} else if !reflect.DeepEqual(status.Nodes, last) {
-			last, failure = status.Nodes, json.NewEncoder(s.out).Encode(status.Nodes)
+			last = status.Nodes
+			failure = json.NewEncoder(command.OutOrStdout()).Encode(status.Nodes)
 		}
 		return failure != nil
 	})

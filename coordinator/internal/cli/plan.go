@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -25,7 +24,7 @@ const (
 	maxListed = 20
 )
 
-func (s *session) planCommand() *cobra.Command {
+func planCommand() *cobra.Command {
 	command := &cobra.Command{Use: "plan -f FILE", Short: "Show what apply would change", Args: cobra.NoArgs,
 		Long: "List each resource to create (+), update in place (~), replace (!) or delete (-), with the reason and the fields that\n" +
 			"differ. It reads the cloud afresh, so it shows changes made behind muster's back. It also lists each key and list item\n" +
@@ -35,14 +34,19 @@ func (s *session) planCommand() *cobra.Command {
 	detailed := command.Flags().Bool("detailed-exitcode", false, "exit with 2 when there are changes, or something is wrong with the fleet")
 	var request client.PlanRequest
 	waiverFlags(command, &request)
-	namesakeFlag(command, &request.AllowNamesake)
+	namesakeFlag(command, &request)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		p, err := s.planFile(command.Context(), *path, request)
+		bundle, err := specfile.Load(*path)
 		if err != nil {
 			return err
 		}
+		request.Bundle = bundle
+		p, err := program.Call(command, api.MakePlan, request)
+		if err != nil {
+			return specfile.Locate(*path, err)
+		}
 		p.ID = "" // two plans of the same changes print the same
-		if err := output.Print(s.out, *format, p, describePlan); err != nil {
+		if err := output.Print(command.OutOrStdout(), *format, p, describePlan); err != nil {
 			return err
 		}
 		if *detailed && len(p.Changes)+len(p.Problems) > 0 {
@@ -51,16 +55,6 @@ func (s *session) planCommand() *cobra.Command {
 		return nil
 	}
 	return command
-}
-
-func (s *session) planFile(ctx context.Context, path string, request client.PlanRequest) (client.Plan, error) {
-	bundle, err := specfile.Load(path)
-	if err != nil {
-		return client.Plan{}, err
-	}
-	request.Bundle = bundle
-	p, err := api.MakePlan.Call(ctx, s.client(), request)
-	return p, specfile.Locate(path, err)
 }
 
 func describePlan(w io.Writer, p client.Plan) {
@@ -79,19 +73,19 @@ func describePlan(w io.Writer, p client.Plan) {
 	}
 	signs := map[plan.Action]string{plan.Create: "+", plan.Update: "~", plan.Replace: "!", plan.Delete: "-"}
 	counts := map[plan.Action]int{}
-	show := func(value string) string { return cmp.Or(text.Line(value, maxShownValue), "(none)") }
+	shown := func(value string) string { return cmp.Or(text.Line(value, maxShownValue), "(none)") }
 	for _, c := range p.Changes {
 		action := plan.Action(c.Action)
 		counts[action]++
-		fmt.Fprintf(w, "%s %s %s: %s\n", signs[action], c.Action, show(c.String()), text.Line(c.Reason, 500))
+		fmt.Fprintf(w, "%s %s %s: %s\n", signs[action], c.Action, shown(c.String()), text.Line(c.Reason, 500))
 		for _, field := range c.Fields {
 			switch {
 			case action == plan.Create:
-				fmt.Fprintf(w, "    %s: %s\n", show(field.Name), show(field.To))
+				fmt.Fprintf(w, "    %s: %s\n", shown(field.Name), shown(field.To))
 			case field.Replaces:
-				fmt.Fprintf(w, "    %s: %s -> %s (forces replacement)\n", show(field.Name), show(field.From), show(field.To))
+				fmt.Fprintf(w, "    %s: %s -> %s (forces replacement)\n", shown(field.Name), shown(field.From), shown(field.To))
 			default:
-				fmt.Fprintf(w, "    %s: %s -> %s\n", show(field.Name), show(field.From), show(field.To))
+				fmt.Fprintf(w, "    %s: %s -> %s\n", shown(field.Name), shown(field.From), shown(field.To))
 			}
 		}
 	}
@@ -137,4 +131,13 @@ func describeProblems(w io.Writer, problems []client.Problem) {
 		lines = append(lines, text.Line(strings.TrimPrefix(problem.Node+": "+problem.Message, ": "), maxShownValue))
 	}
 	fmt.Fprintf(w, "\nWrong with the fleet now:\n    %s\n", strings.Join(text.Abridge(lines, maxListed), "\n    "))
+}
+
+func waiverFlags(command *cobra.Command, request *client.PlanRequest) {
+	command.Flags().BoolVar(&request.SkipDrain, "skip-drain", false, "do not run the drain hook")
+	command.Flags().BoolVar(&request.SkipMembership, "skip-membership", false, "remove or replace masters without the hooks leave and join")
+}
+
+func namesakeFlag(command *cobra.Command, request *client.PlanRequest) {
+	command.Flags().BoolVar(&request.AllowNamesake, "allow-namesake", false, "build the cluster although another state directory has made one of this name")
 }

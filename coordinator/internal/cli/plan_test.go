@@ -13,8 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/cobra"
-
 	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/coordinator/internal/daemon"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
@@ -79,10 +77,12 @@ func (s *cloudSite) writeMarked(environment string) string {
 
 func (s *cloudSite) try(args ...string) (string, error) {
 	var out bytes.Buffer
-	session := &session{stateDir: s.dir, in: strings.NewReader(s.input), out: &out, err: &out}
-	root := &cobra.Command{SilenceUsage: true, SilenceErrors: true}
-	root.AddCommand(session.planCommand(), session.applyCommand(), session.eventsCommand(), session.whyCommand(), session.nodesCommand(),
-		session.scaleCommand(), session.destroyCommand(), session.removeCommand(), session.replaceCommand())
+	root := rootCommand()
+	root.SilenceUsage, root.SilenceErrors = true, true
+	root.PersistentFlags().String("state-dir", s.dir, "")
+	root.SetIn(strings.NewReader(s.input))
+	root.SetOut(&out)
+	root.SetErr(&out)
 	root.SetArgs(args)
 	err := root.ExecuteContext(s.t.Context())
 	return out.String(), err

@@ -17,6 +17,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/cli/listing"
+	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/coordinator/internal/profile/openshift"
 	"github.com/muster/muster/internal/text"
 )
@@ -31,36 +32,37 @@ var scaleUpHints = map[openshift.Playbook]string{
 		"use etcdctl member remove first.",
 }
 
-// playbookOptions are the flags of "muster playbook".
-type playbookOptions struct {
-	dir, program, style string
-	paths               map[openshift.Playbook]*string
-	dryRun              bool
+// playbookRunner is one use of "muster playbook".
+type playbookRunner struct {
+	command                *cobra.Command
+	dir, executable, style string
+	paths                  map[openshift.Playbook]*string
+	dryRun                 bool
 	// extra are for ansible-playbook.
 	extra  []string
 	config ansibleConfig
 }
 
-func (o *playbookOptions) path(run api.Run) string {
+func (p *playbookRunner) path(run api.Run) string {
 	playbook := openshift.Playbook(run.Playbook)
-	if path := *o.paths[playbook]; filepath.IsAbs(path) {
+	if path := *p.paths[playbook]; filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(o.dir, *o.paths[playbook])
+	return filepath.Join(p.dir, *p.paths[playbook])
 }
 
 // whole reports whether a run that succeeds has installed its hosts.
-func (o *playbookOptions) whole() bool { return leaveRunWhole(o.extra) && !o.config.selectsTags() }
+func (p *playbookRunner) whole() bool { return leaveRunWhole(p.extra) && !p.config.selectsTags() }
 
-func (s *session) playbookCommand() *cobra.Command {
+func playbookCommand() *cobra.Command {
 	command := &cobra.Command{Use: "playbook [-- ARGUMENTS FOR ANSIBLE-PLAYBOOK]", Short: "Install OpenShift, or scale it up to the new nodes",
 		Long: "Run openshift-ansible as you: the prerequisites, and then the install playbook if no node is installed,\n" +
 			"or else the master, the node and the etcd scale-up playbook for what is new. A host stays new until its\n" +
 			"playbook has succeeded, so an interrupted run can be repeated. After a run with an argument that may leave\n" +
 			"out hosts or tasks, such as --limit, every host stays new."}
-	o := playbookOptions{paths: map[openshift.Playbook]*string{}}
+	p := playbookRunner{command: command, paths: map[openshift.Playbook]*string{}}
 	flags := command.Flags()
-	flags.StringVar(&o.dir, "dir", "/usr/share/ansible/openshift-ansible/playbooks", "where the playbooks are")
+	flags.StringVar(&p.dir, "dir", "/usr/share/ansible/openshift-ansible/playbooks", "where the playbooks are")
 	for playbook, path := range map[openshift.Playbook]string{
 		openshift.Prerequisites: "prerequisites.yml",
 		openshift.Install:       "deploy_cluster.yml",
@@ -68,11 +70,11 @@ func (s *session) playbookCommand() *cobra.Command {
 		openshift.NodeScaleUp:   "openshift-node/scaleup.yml",
 		openshift.EtcdScaleUp:   "openshift-etcd/scaleup.yml",
 	} {
-		o.paths[playbook] = flags.String(string(playbook), path, "that playbook's path, from --dir")
+		p.paths[playbook] = flags.String(string(playbook), path, "that playbook's path, from --dir")
 	}
-	flags.StringVar(&o.program, "ansible-playbook", "ansible-playbook", "the program")
-	flags.BoolVar(&o.dryRun, "dry-run", false, "say what would run, and change nothing")
-	listing.StyleFlag(command, &o.style)
+	flags.StringVar(&p.executable, "ansible-playbook", "ansible-playbook", "the program")
+	flags.BoolVar(&p.dryRun, "dry-run", false, "say what would run, and change nothing")
+	listing.StyleFlag(command, &p.style)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if len(args) > 0 && command.ArgsLenAtDash() != 0 {
 			return fmt.Errorf("muster picks the playbooks itself: put %q after -- if it is for ansible-playbook", args[0])
@@ -81,65 +83,67 @@ func (s *session) playbookCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		o.extra, o.config = args, config
-		return s.playbook(command.Context(), &o)
+		p.extra, p.config = args, config
+		return p.runAll()
 	}
 	return command
 }
 
-func (s *session) playbook(ctx context.Context, o *playbookOptions) error {
+func (p *playbookRunner) runAll() error {
 	work, err := os.MkdirTemp("", "muster-playbook-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(work)
-	q := api.PlaybookQuery{InventoryOptions: api.InventoryOptions{Style: o.style, KnownHosts: filepath.Join(work, knownHostsName)}}
+	q := api.PlaybookQuery{InventoryOptions: api.InventoryOptions{Style: p.style, KnownHosts: filepath.Join(work, knownHostsName)}}
 	// The inventory's ansible_ssh_common_args would hide these, so it takes them in.
-	q.SSHArguments = cmp.Or(sshCommonArguments(o.extra), o.config.sshCommonArguments())
-	todo, err := api.Playbooks.Call(ctx, s.client(), q)
+	q.SSHArguments = cmp.Or(sshCommonArguments(p.extra), p.config.sshCommonArguments())
+	todo, err := program.Call(p.command, api.Playbooks, q)
 	if err != nil {
 		return err
 	} else if len(todo.Runs) == 0 {
-		return s.write([]byte("There is nothing to do: no master, worker or etcd host is new.\n"), nil)
+		return printf(p.command, "There is nothing to do: no master, worker or etcd host is new.\n")
 	}
 	for _, run := range todo.Runs {
-		if o.dryRun {
-			fmt.Fprintln(s.out, describeRun(run, o))
-		} else if _, err := os.Stat(o.path(run)); err != nil {
+		if p.dryRun {
+			fmt.Fprintln(p.command.OutOrStdout(), p.describe(run))
+		} else if _, err := os.Stat(p.path(run)); err != nil {
 			return fmt.Errorf("cannot find the %s playbook (%w): pass --dir or --%[1]s", run.Playbook, err)
 		}
 	}
-	if o.dryRun {
+	if p.dryRun {
 		return nil
 	}
 
-	if !o.whole() {
-		fmt.Fprintln(s.err, "warning: these arguments or Ansible's tag settings may leave out tasks, so the hosts will stay new")
+	if !p.whole() {
+		p.command.PrintErrln("warning: these arguments or Ansible's tag settings may leave out tasks, so the hosts will stay new")
 	}
-	lock, err := s.lockPlaybooks()
+	lock, err := lockPlaybooks(program.StateDir(p.command))
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
 	q.Begin = true
-	if todo, err = api.Playbooks.Call(ctx, s.client(), q); err == nil {
+	todo, err = program.Call(p.command, api.Playbooks, q)
+	if err == nil {
 		err = os.WriteFile(q.KnownHosts, todo.KnownHosts, 0o600)
 	}
 	for _, run := range todo.Runs {
 		if err == nil {
-			err = s.runPlaybook(ctx, run, o, work, lock)
+			err = p.run(run, work, lock)
 		}
 	}
 	return err
 }
 
 // lockPlaybooks locks the state directory itself, which everyone who may use the cluster can open.
-func (s *session) lockPlaybooks() (*os.File, error) {
-	lock, err := os.Open(s.stateDir)
+func lockPlaybooks(stateDir string) (*os.File, error) {
+	lock, err := os.Open(stateDir)
 	if err != nil {
 		return nil, err
 	}
-	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
 		err = errors.New("another muster playbook is running on this cluster: wait for it; muster events says whose it is")
 	}
 	if err != nil {
@@ -148,36 +152,38 @@ func (s *session) lockPlaybooks() (*os.File, error) {
 	return lock, nil
 }
 
-func describeRun(run api.Run, o *playbookOptions) string {
+func (p *playbookRunner) describe(run api.Run) string {
 	var names []string
 	for _, id := range run.Installs {
 		names = append(names, id.Node)
 	}
-	return strings.TrimSuffix(fmt.Sprintf("%s: %s, for %s", run.Playbook, o.path(run), strings.Join(text.Abridge(names, 10), ", ")), ", for ")
+	return strings.TrimSuffix(fmt.Sprintf("%s: %s, for %s", run.Playbook, p.path(run), strings.Join(text.Abridge(names, 10), ", ")), ", for ")
 }
 
-func (s *session) runPlaybook(ctx context.Context, run api.Run, o *playbookOptions, work string, lock *os.File) error {
+func (p *playbookRunner) run(run api.Run, work string, lock *os.File) error {
+	ctx := p.command.Context()
 	inventoryPath := filepath.Join(work, "inventory.yml")
 	if err := os.WriteFile(inventoryPath, run.Inventory, 0o600); err != nil {
 		return err
 	}
-	fmt.Fprintln(s.err, "Running", describeRun(run, o))
-	ansible := exec.CommandContext(ctx, o.program, slices.Concat([]string{"--inventory", inventoryPath}, o.extra, []string{o.path(run)})...)
-	ansible.Env = append(os.Environ(), o.config.hostKeyEnvironment(filepath.Join(work, knownHostsName))...)
-	// It holds the lock too, in case it outlives this command.
-	ansible.Stdin, ansible.Stdout, ansible.Stderr, ansible.ExtraFiles = s.in, s.out, s.err, []*os.File{lock}
-	ansible.Cancel, ansible.WaitDelay = func() error { return ansible.Process.Signal(os.Interrupt) }, 30*time.Second
+	p.command.PrintErrln("Running", p.describe(run))
+	ansible := exec.CommandContext(ctx, p.executable, slices.Concat([]string{"--inventory", inventoryPath}, p.extra, []string{p.path(run)})...)
+	ansible.Env = append(os.Environ(), p.config.hostKeyEnvironment(filepath.Join(work, knownHostsName))...)
+	ansible.Stdin, ansible.Stdout, ansible.Stderr = p.command.InOrStdin(), p.command.OutOrStdout(), p.command.ErrOrStderr()
+	ansible.ExtraFiles = []*os.File{lock} // it holds the lock too, in case it outlives this command
+	ansible.Cancel = func() error { return ansible.Process.Signal(os.Interrupt) }
+	ansible.WaitDelay = 30 * time.Second
 	if err := ansible.Run(); err != nil {
 		return fmt.Errorf("the %s playbook did not succeed (%w): its hosts stay new, so run muster playbook again%s",
 			run.Playbook, err, scaleUpHints[openshift.Playbook(run.Playbook)])
 	}
 	if len(run.Installs) == 0 {
 		return nil
-	} else if !o.whole() {
-		fmt.Fprintln(s.err, "That was not a whole run, so its hosts stay new.")
+	} else if !p.whole() {
+		p.command.PrintErrln("That was not a whole run, so its hosts stay new.")
 		return nil
 	}
-	if _, err := api.Installed.Call(context.WithoutCancel(ctx), s.client(), run.Installs); err != nil {
+	if _, err := api.Installed.Call(context.WithoutCancel(ctx), program.Client(p.command), run.Installs); err != nil {
 		return fmt.Errorf("the %s playbook succeeded, but that is not recorded, so muster playbook would run it again: %w", run.Playbook, err)
 	}
 	return nil

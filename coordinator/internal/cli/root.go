@@ -2,51 +2,54 @@
 package cli
 
 import (
+	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/cli/listing"
 	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/internal/manual"
-	"github.com/muster/muster/pkg/client"
+	"github.com/muster/muster/internal/output"
 )
 
-// session is what every command shares.
-type session struct {
-	stateDir string
-	in       io.Reader
-	out, err io.Writer
-}
-
-func (s *session) client() *client.Client { return client.New(s.stateDir) }
-
 // Main runs the command line, and returns the exit status.
-func Main() int {
-	s := &session{in: os.Stdin, out: os.Stdout, err: os.Stderr}
+func Main() int { return program.Run(rootCommand()) }
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{Use: "muster", Short: "Bring up a fleet of servers, and always know what is in it"}
-	root.AddCommand(manual.Command())
-	root.AddCommand(s.initCommand(), s.importCommand(), s.validateCommand(), s.schemaCommand(), s.serveCommand(), s.planCommand(), s.applyCommand(), s.destroyCommand(),
-		s.nodesCommand(), s.whyCommand(), s.retryCommand(), s.markCommand(), s.configCommand(), s.hostsCommand(), s.dnsCommand(), s.demoCommand())
-	root.AddCommand(s.eventsCommand(), s.logsCommand(), s.waitCommand(), s.pageCommand())
-	root.AddCommand(s.scaleCommand(), s.removeCommand(), s.replaceCommand(), s.adoptCommand(), s.rolloutCommand(), s.upgradeCommand())
-	root.AddCommand(s.playbookCommand(), listing.InventoryCommand(&s.stateDir), listing.KnownHostsCommand(&s.stateDir), listing.SSHConfigCommand(&s.stateDir))
-	root.AddCommand(s.backupCommand(), s.restoreCommand(), s.rotateCommand(), s.doctorCommand())
-	return program.Run(root, &s.stateDir)
+	root.AddCommand(
+		initCommand(), importCommand(), validateCommand(), schemaCommand(), demoCommand(), manual.Command(),
+		planCommand(), applyCommand(), destroyCommand(), scaleCommand(), removeCommand(), replaceCommand(), adoptCommand(),
+		rolloutCommand(), upgradeCommand(), retryCommand(), markCommand(), playbookCommand(),
+		nodesCommand(), waitCommand(), whyCommand(), eventsCommand(), logsCommand(), pageCommand(), configCommand(),
+		hostsCommand(), dnsCommand(), listing.InventoryCommand(), listing.KnownHostsCommand(), listing.SSHConfigCommand(),
+		serveCommand(), backupCommand(), restoreCommand(), rotateCommand(), doctorCommand(),
+	)
+	return root
 }
 
-// fileFlag adds the required -f.
-func fileFlag(command *cobra.Command) *string {
-	path := command.Flags().StringP("file", "f", "", "the cluster file")
-	_ = command.MarkFlagRequired("file") // fails only for an unknown flag
-	return path
-}
-
-// write prints a result as it came.
-func (s *session) write(result []byte, err error) error {
-	if err == nil {
-		_, err = s.out.Write(result)
-	}
+// printf prints a command's result.
+func printf(command *cobra.Command, format string, args ...any) error {
+	_, err := fmt.Fprintf(command.OutOrStdout(), format, args...)
 	return err
+}
+
+// say calls a route that answers with a message, and prints that.
+func say[In any](command *cobra.Command, route api.Route[In, api.Message], in In) error {
+	outcome, err := program.Call(command, route, in)
+	if err != nil {
+		return err
+	}
+	return printf(command, "%s\n", program.Printable(outcome.Message))
+}
+
+// show calls a route, and prints its answer as JSON or through describe.
+func show[In, Out any](command *cobra.Command, route api.Route[In, Out], in In, format output.Format, describe func(io.Writer, Out)) error {
+	answer, err := program.Call(command, route, in)
+	if err != nil {
+		return err
+	}
+	return output.Print(command.OutOrStdout(), format, answer, describe)
 }

@@ -1,19 +1,21 @@
 package cli
 
 import (
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/coordinator/internal/daemon"
 	"github.com/muster/muster/coordinator/internal/page"
 	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/internal/watchdog"
 )
 
-func (s *session) serveCommand() *cobra.Command {
+func serveCommand() *cobra.Command {
 	command := &cobra.Command{Use: "serve", Short: "Run the daemon of one cluster", Args: cobra.NoArgs,
 		Long: "Run the daemon of one cluster, in the foreground. One state directory holds one cluster. Nodes keep running while the\n" +
 			"daemon is stopped, and a plan that was under way carries on when it starts again."}
@@ -24,7 +26,8 @@ func (s *session) serveCommand() *cobra.Command {
 	var level slog.Level
 	command.Flags().TextVar(&level, "log-level", level, "debug, info, warn or error")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		d, err := s.startDaemon(o, level)
+		o.StateDir = program.StateDir(command)
+		d, err := startDaemon(o, command.ErrOrStderr(), level)
 		if err != nil {
 			return err
 		}
@@ -35,8 +38,8 @@ func (s *session) serveCommand() *cobra.Command {
 	return command
 }
 
-func (s *session) startDaemon(o daemon.Options, level slog.Level) (*daemon.Daemon, error) {
-	slog.SetDefault(slog.New(slog.NewTextHandler(s.err, &slog.HandlerOptions{Level: level})))
+func startDaemon(o daemon.Options, log io.Writer, level slog.Level) (*daemon.Daemon, error) {
+	slog.SetDefault(slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: level})))
 	if o.Agent == "" {
 		self, err := os.Executable()
 		if err != nil {
@@ -48,6 +51,6 @@ func (s *session) startDaemon(o daemon.Options, level slog.Level) (*daemon.Daemo
 	if err != nil {
 		return nil, err
 	}
-	o.StateDir, o.Agent = s.stateDir, agent
+	o.Agent = agent
 	return daemon.Start(o)
 }

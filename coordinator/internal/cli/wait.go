@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/coordinator/internal/selector"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/client"
@@ -31,7 +32,7 @@ func narrow(status *client.Status, s *selector.Selector) error {
 	return s.Check(status.Labels)
 }
 
-func (s *session) waitCommand() *cobra.Command {
+func waitCommand() *cobra.Command {
 	command := &cobra.Command{Use: "wait [NODE...]", Short: "Wait until nodes are ready, in another phase, or gone",
 		Long: "Wait until the named or selected nodes, or all, are in a phase. At least one must match, and each named one must exist.\n" +
 			"With --for gone, wait until none matches. Exit 1 at the time limit, naming what is still awaited."}
@@ -49,7 +50,7 @@ func (s *session) waitCommand() *cobra.Command {
 		defer cancel()
 		awaited := []string{"the daemon's first answer"}
 		var mistake error
-		err := s.follow(ctx, func(status client.Status) bool {
+		err := follow(ctx, program.Client(command), func(status client.Status) bool {
 			mistake = narrow(&status, picks)
 			awaited = outstanding(status, names, *goal)
 			return mistake != nil || len(awaited) == 0

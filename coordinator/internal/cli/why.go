@@ -12,17 +12,13 @@ import (
 	"github.com/muster/muster/internal/output"
 )
 
-func (s *session) whyCommand() *cobra.Command {
+func whyCommand() *cobra.Command {
 	command := &cobra.Command{Use: "why NODE", Short: "Tell how far a node has come, what holds it there, and what to try", Args: cobra.ExactArgs(1),
 		Long: "Print a node's timeline, then the cause, what to try, and the evidence: a step's log, a unit's journal or the server's\n" +
 			"console log. The node's warnings come last. Steps are timed by the node's clock."}
 	format := output.Flag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		story, err := api.Why.Call(command.Context(), s.client(), api.NodeName{Node: args[0]})
-		if err != nil {
-			return err
-		}
-		return output.Print(s.out, *format, story, tellStory)
+		return show(command, api.Why, api.NodeName{Node: args[0]}, *format, tellStory)
 	}
 	return command
 }
@@ -53,18 +49,18 @@ func tellStory(w io.Writer, story api.Story) {
 	}
 }
 
-func (s *session) retryCommand() *cobra.Command {
+func retryCommand() *cobra.Command {
 	return &cobra.Command{Use: "retry NODE", Args: cobra.ExactArgs(1),
 		Short: "Run a node's failed step again, put back its drift, or give its token more time",
 		Long: "Run a node's failed step or hook again, start its failed or stopped units and check its firewall. For a node that has not\n" +
 			"enrolled, give its token the full lifetime again. A failed cloud-init is not run again: the node is accepted as it is.\n" +
 			"A node that has reported drift puts it back, once. On a master, a unit restarts for that only when the quorum can spare it.",
 		RunE: func(command *cobra.Command, args []string) error {
-			return s.say(api.Retry.Call(command.Context(), s.client(), api.NodeName{Node: args[0]}))
+			return say(command, api.Retry, api.NodeName{Node: args[0]})
 		}}
 }
 
-func (s *session) markCommand() *cobra.Command {
+func markCommand() *cobra.Command {
 	command := &cobra.Command{Use: "mark NODE --new", Short: "Have a node forget that it was installed", Args: cobra.ExactArgs(1),
 		Long: "Have a node forget that OpenShift was installed on it, so that it can be in the inventory's new_nodes again."}
 	asNew := command.Flags().Bool("new", false, "let the node be in new_nodes again")
@@ -72,11 +68,7 @@ func (s *session) markCommand() *cobra.Command {
 		if !*asNew {
 			return errors.New("say how to mark the node: --new")
 		}
-		return s.say(api.MarkNew.Call(command.Context(), s.client(), api.NodeName{Node: args[0]}))
+		return say(command, api.MarkNew, api.NodeName{Node: args[0]})
 	}
 	return command
-}
-
-func (s *session) say(outcome api.Message, err error) error {
-	return s.write([]byte(outcome.Message+"\n"), err)
 }

@@ -25,16 +25,16 @@ func found(check, result, message, fix string) api.Check {
 	return api.Check{Check: check, Result: result, Message: message, Fix: fix}
 }
 
-// Outcome fails with err, or else passes with the message well.
-func Outcome(check string, err error, well, fix string) api.Check {
+// Outcome fails with err, or else passes with the message passed.
+func Outcome(check string, err error, passed, fix string) api.Check {
 	if err != nil {
 		return found(check, Fail, err.Error(), fix)
 	}
-	return api.Check{Check: check, Result: OK, Message: well}
+	return found(check, OK, passed, "")
 }
 
 // Skipped says why a check could not run.
-func Skipped(check, why string) api.Check { return api.Check{Check: check, Result: Skip, Message: why} }
+func Skipped(check, why string) api.Check { return found(check, Skip, why, "") }
 
 func list(names []string) string { return strings.Join(text.Abridge(names, 8), ", ") }
 

@@ -10,9 +10,9 @@ import (
 	"github.com/muster/muster/pkg/client"
 )
 
-// Problems leaves out work that is under way. machine gives the cloud's view of a node, which may be newer than the status.
+// Problems leaves out work that is under way. server gives the cloud's view of a node, which may be newer than the status.
 // Each message has a cause without the output that follows it, as a hook or unit may have printed anything.
-func Problems(status client.Status, machine func(node string) provider.Server) []client.Problem {
+func Problems(status client.Status, server func(node string) provider.Server) []client.Problem {
 	var problems []client.Problem
 	add := func(id, message string) { problems = append(problems, client.Problem{ID: id, Message: message}) }
 	if status.Work.Error != "" && !status.Work.Running {
@@ -27,21 +27,21 @@ func Problems(status client.Status, machine func(node string) provider.Server) [
 	}
 	for _, n := range status.Nodes {
 		if n.Phase != client.Deleting {
-			problems = append(problems, ofNode(n, machine(n.Name))...)
+			problems = append(problems, ofNode(n, server(n.Name))...)
 		}
 	}
 	return problems
 }
 
-func ofNode(n client.Node, machine provider.Server) (problems []client.Problem) {
+func ofNode(n client.Node, server provider.Server) (problems []client.Problem) {
 	add := func(id, message string) {
 		problems = append(problems, client.Problem{ID: id, Node: n.Name, Message: message})
 	}
 	switch {
-	case machine.State == provider.Stopped:
+	case server.State == provider.Stopped:
 		add("server-off", "its server is not running")
-	case machine.State == provider.Faulty:
-		add("server-error", "its server is in error: "+cmp.Or(machine.Fault, "the cloud gives no reason"))
+	case server.State == provider.Faulty:
+		add("server-error", "its server is in error: "+cmp.Or(server.Fault, "the cloud gives no reason"))
 	case n.Phase == client.Failed, n.Phase == client.Unreachable:
 		add(n.Phase, n.Phase+": "+text.FirstLine(n.Reason))
 	}

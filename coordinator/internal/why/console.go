@@ -30,7 +30,7 @@ var findings = map[wire.Cause]api.Finding{
 	wire.CauseTokenMisplaced: {Message: "the coordinator does not take it for the server that its token was made for",
 		Advice: "it must not call through another node, and cloud-init must use the OpenStack or ConfigDrive datasource"},
 	wire.CauseTokenInvalid: {Message: "this coordinator does not know its token",
-		Advice: "the server belongs to an earlier life of the node, or to other state; delete it and run muster apply"},
+		Advice: "the server belongs to an earlier generation of the node, or to other state; delete it and run muster apply"},
 	wire.CauseProtocol: {Message: "its agent and the coordinator share no version of the protocol",
 		Advice: "run a muster that speaks to this agent, and upgrade from there; or replace the node"},
 	wire.CauseEnrolled: {Message: "it enrolled, and has not reported",
@@ -53,8 +53,8 @@ func ReadConsole(log string) (finding api.Finding, said string) {
 	for line := range strings.Lines(log) {
 		_, rest, _ := strings.Cut(line, wire.ConsolePrefix)
 		cause, _, _ := strings.Cut(rest, ":")
-		if found, known := findingFor(wire.Cause(cause)); known {
-			finding, said = found, text.Line(wire.ConsolePrefix+rest, 400)
+		if explained, known := findingFor(wire.Cause(cause)); known {
+			finding, said = explained, text.Line(wire.ConsolePrefix+rest, 400)
 		}
 	}
 	switch {

@@ -20,17 +20,15 @@ func Spans(n *roster.Node, now time.Time) api.BringUp {
 		marks[2] = n.Enrolled
 	}
 	for i, stage := range stages {
-		start, end := marks[i], marks[i+1]
+		start, end := marks[i], now
 		if start.IsZero() {
 			continue
 		}
 		for _, later := range marks[i+1:] {
-			if end = later; !end.IsZero() {
+			if !later.IsZero() {
+				end = later
 				break
 			}
-		}
-		if end.IsZero() {
-			end = now
 		}
 		span := api.Span{Stage: stage, Start: start, End: end}
 		if stage == "steps" {

@@ -62,7 +62,8 @@ func Tell(n *roster.Node, status client.Node, console *Console) api.Story {
 		s.Finding = found("state-unwritable", n.Report.Trouble, "make room on the node's disk, or make it writable; it then carries on by itself")
 	case console != nil && console.Err == nil && n.Server.Fault == "":
 		finding, said := ReadConsole(console.Log)
-		if s.Finding = &finding; said != "" {
+		s.Finding = &finding
+		if said != "" {
 			s.Evidence = []string{"the node said: " + said}
 		}
 	case !n.Reported() && status.Phase == client.Failed:

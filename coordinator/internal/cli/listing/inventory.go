@@ -2,7 +2,6 @@
 package listing
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/internal/cluster"
-	"github.com/muster/muster/pkg/client"
 )
 
 // StyleFlag adds --style.
@@ -37,8 +36,8 @@ func knownHostsFlag(command *cobra.Command, path *string) {
 		"replace this file with the nodes' host keys, and accept only those; also MUSTER_KNOWN_HOSTS")
 }
 
-// InventoryCommand is "muster inventory". It reads stateDir when it runs.
-func InventoryCommand(stateDir *string) *cobra.Command {
+// InventoryCommand is "muster inventory".
+func InventoryCommand() *cobra.Command {
 	command := &cobra.Command{Use: "inventory", Short: "Print or write the Ansible inventory", Args: cobra.NoArgs,
 		Long: "Print the Ansible inventory. The program muster-inventory is this command alone, and ansible-playbook -i takes it as it is."}
 	var q api.InventoryQuery
@@ -60,27 +59,19 @@ func InventoryCommand(stateDir *string) *cobra.Command {
 		case !flags.Changed("format"):
 			q.Format = "list"
 		}
-		if err := saveKnownHosts(command.Context(), *stateDir, &q); err != nil {
+		if err := saveKnownHosts(command, &q); err != nil {
 			return err
 		} else if flags.Changed("write") {
-			return writeInventory(command.Context(), *stateDir, *dir, q)
+			return writeInventory(command, *dir, q)
 		}
-		return printAnswer(command.Context(), *stateDir, q)
+		return program.Print(command, api.Inventory, q)
 	}
 	return command
 }
 
-func printAnswer(ctx context.Context, stateDir string, q api.InventoryQuery) error {
-	answer, err := api.Inventory.Call(ctx, client.New(stateDir), q)
-	if err == nil {
-		_, err = os.Stdout.Write(answer)
-	}
-	return err
-}
-
-func writeInventory(ctx context.Context, stateDir, dir string, q api.InventoryQuery) error {
+func writeInventory(command *cobra.Command, dir string, q api.InventoryQuery) error {
 	q.Format = "files"
-	answer, err := api.Inventory.Call(ctx, client.New(stateDir), q)
+	answer, err := program.Call(command, api.Inventory, q)
 	if err != nil {
 		return err
 	}
@@ -97,18 +88,18 @@ func writeInventory(ctx context.Context, stateDir, dir string, q api.InventoryQu
 		if err := renameio.WriteFile(path, files[name], 0o600); err != nil {
 			return err
 		}
-		fmt.Println(path)
+		fmt.Fprintln(command.OutOrStdout(), path)
 	}
 	// Ansible reads the whole directory, so a removed role's file would bring its hosts back.
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		name := entry.Name()
 		if _, written := files[name]; !written && (strings.HasSuffix(name, "_openshift_worker.yml") || strings.HasSuffix(name, "_openshift_master.yml")) {
-			fmt.Fprintf(os.Stderr, "warning: %q belongs to no role of this cluster; remove it if it is left over\n", filepath.Join(dir, name))
+			command.PrintErrf("warning: %q belongs to no role of this cluster; remove it if it is left over\n", filepath.Join(dir, name))
 		}
 	}
 	if len(files) == 0 {
-		fmt.Fprintln(os.Stderr, "warning: the cluster has no worker or master role, so there is no file to write")
+		command.PrintErrln("warning: the cluster has no worker or master role, so there is no file to write")
 	}
 	return err
 }

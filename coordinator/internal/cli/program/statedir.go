@@ -23,17 +23,21 @@ var (
 	clusterless = []string{"init", "validate", "schema", "import", "demo", "man", "help", "completion", cobra.ShellCompRequestCmd}
 )
 
-// chooseStateDir adds the flags that say which cluster is meant, and sets stateDir before a command runs.
-func chooseStateDir(root *cobra.Command, stateDir *string) {
+// StateDir returns the state directory of the cluster that a running command is meant for.
+func StateDir(command *cobra.Command) string { return command.Flag("state-dir").Value.String() }
+
+// chooseStateDir adds the flags that say which cluster is meant, and fills in --state-dir before a command runs.
+func chooseStateDir(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	flags.StringVar(stateDir, "state-dir", "", "the cluster's state directory; also MUSTER_STATE_DIR")
+	stateDir := flags.String("state-dir", "", "the cluster's state directory; also MUSTER_STATE_DIR")
 	named := flags.String("cluster", "", "which cluster, where this machine has several; also MUSTER_CLUSTER")
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) (err error) {
 		for command.HasParent() && command.Parent() != root {
 			command = command.Parent()
 		}
 		name := cmp.Or(*named, os.Getenv("MUSTER_CLUSTER"))
-		switch *stateDir = cmp.Or(*stateDir, os.Getenv("MUSTER_STATE_DIR")); {
+		*stateDir = cmp.Or(*stateDir, os.Getenv("MUSTER_STATE_DIR"))
+		switch {
 		case slices.Contains(clusterless, command.Name()):
 		case *stateDir != "":
 			if name != "" && name != filepath.Base(*stateDir) {
