@@ -49,3 +49,67 @@ var (
 func PollInterval(nodes int) time.Duration {
 	return 50*time.Millisecond + time.Duration(nodes)*200*time.Microsecond
 }
+
+// PlanApproval approves the plan with that ID.
+type PlanApproval struct {
+	ID string `url:"id" json:"-"`
+	client.Approval
+}
+
+// Approved gives the spec's revision after an approval.
+type Approved struct {
+	Revision int `json:"revision"`
+}
+
+// NodeName is a request about one node.
+type NodeName struct {
+	Node string `url:"node" json:"-"`
+}
+
+// Message tells the operator the outcome.
+type Message struct {
+	Message string `json:"message"`
+}
+
+// JoinRequest asks for an adopted server's join file. Reissue starts a new generation.
+type JoinRequest struct {
+	Node    string `url:"node" json:"-"`
+	Reissue bool   `json:"reissue,omitempty"`
+}
+
+// StatusQuery waits a moment for a version other than Seen. With 0 it does not wait.
+type StatusQuery struct {
+	Seen uint64 `url:"seen"`
+}
+
+// EventsQuery picks events. Its zero value picks all.
+type EventsQuery struct {
+	After uint64 `url:"after"`
+	// Last keeps only so many of the newest.
+	Last int    `url:"last"`
+	Node string `url:"node"`
+	// Wait lets the daemon hold the call for a while when nothing has happened yet.
+	Wait bool `url:"wait"`
+}
+
+// LogsQuery asks for the last lines of a unit's journal or, with no unit, of the agent's.
+type LogsQuery struct {
+	Node  string `url:"node"`
+	Unit  string `url:"unit"`
+	Lines int    `url:"lines"`
+}
+
+// HostsQuery asks for the lines of a hosts file. AllowPartial leaves out those that have no address yet.
+type HostsQuery struct {
+	AllowPartial bool `url:"allowPartial"`
+}
+
+// DNSQuery asks for the cluster's names, as zone or dnsmasq.
+type DNSQuery struct {
+	Format string `url:"format"`
+}
+
+// PageAddress says where the status page is.
+type PageAddress struct {
+	URL string `json:"url"`
+}

@@ -32,6 +32,9 @@ type cloudSite struct {
 }
 
 func newCloudSite(t *testing.T) *cloudSite {
+	if testing.Short() {
+		t.Skip("it runs a daemon on real timers")
+	}
 	dir, err := os.MkdirTemp("", "plan") // a socket's path must be short
 	s := &cloudSite{t: t, dir: dir, cloud: fakecloud.New(t), markers: markers.Set{Origin: "https://a.test"}}
 	s.must(err)
@@ -41,7 +44,11 @@ func newCloudSite(t *testing.T) *cloudSite {
 	s.write("release/"+runtime.GOARCH+"/muster-agent", "agent")
 	s.daemon, err = daemon.Start(daemon.Options{StateDir: dir, Agent: dir + "/release"})
 	s.must(err)
-	t.Cleanup(func() { s.must(s.daemon.Close()) })
+	t.Cleanup(func() {
+		if s.daemon != nil {
+			s.must(s.daemon.Close())
+		}
+	})
 	return s
 }
 
@@ -157,7 +164,7 @@ func TestAPlanNamesAServerThatIsOff(t *testing.T) {
 	file := s.writeMarked("dev")
 	s.run("apply", "-f", file, "--yes", "--no-wait")
 	s.run("plan", "-f", file, "--detailed-exitcode")
-	s.cloud.Set(s.daemon.Fleet().Status(t.Context(), 0).Nodes[0].ServerID, "status", "SHUTOFF")
+	s.cloud.Set(fmt.Sprint(s.cloud.Objects("servers")["servers"][0]["id"]), "status", "SHUTOFF")
 	out, err := s.try("plan", "-f", file, "--detailed-exitcode")
 	if !errors.Is(err, program.ErrChanges) {
 		t.Errorf("got %v, want exit status 2", err)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/client"
@@ -35,7 +36,7 @@ func allowedLosses(p client.Plan, approval client.Approval) (doomed []string, er
 		}
 	}
 	if len(refused) > 0 {
-		return nil, fmt.Errorf("the plan deletes or replaces %s, and that was not allowed", strings.Join(text.Abridge(refused, 8), ", "))
+		return nil, api.WithKind(client.ErrConsentNeeded, fmt.Errorf("the plan deletes or replaces %s, and that was not allowed", strings.Join(text.Abridge(refused, 8), ", ")))
 	}
 	return doomed, nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/fleet"
@@ -59,7 +60,7 @@ func (d *Daemon) Plan(ctx context.Context, request client.PlanRequest) (client.P
 	if d.fleet.Held() && request.Bundle == nil && !request.Destroy {
 		return client.Plan{}, fleet.ErrHeld
 	}
-	if err := errors.Join(d.store.Check(), d.checkDestroy(current, request, inUse)); err != nil {
+	if err := errors.Join(api.WithKind(client.ErrStore, d.store.Check()), d.checkDestroy(current, request, inUse)); err != nil {
 		return client.Plan{}, err
 	}
 	if p.state, err = asked(current, request, d.fleet.Servers().Leaving); err != nil {

@@ -29,12 +29,12 @@ func (d *Daemon) Approve(id string, approval client.Approval, user string) (api.
 	defer d.mu.Unlock()
 	at := slices.IndexFunc(d.proposals, func(p *proposal) bool { return p.ID == id })
 	if at < 0 || d.life.Err() != nil {
-		return api.Approved{}, errors.New("the daemon no longer holds that plan: run the command again")
+		return api.Approved{}, api.WithKind(client.ErrConflict, errors.New("the daemon no longer holds that plan: run the command again"))
 	}
 	p := d.proposals[at]
 	current, work := d.fleet.Desired()
 	if p.Revision != current.Revision {
-		return api.Approved{}, fmt.Errorf("the plan was made against revision %d, and the spec is now at %d: run the command again", p.Revision, current.Revision)
+		return api.Approved{}, api.WithKind(client.ErrConflict, fmt.Errorf("the plan was made against revision %d, and the spec is now at %d: run the command again", p.Revision, current.Revision))
 	}
 	doomed, err := allowedLosses(p.Plan, approval)
 	if err != nil {
@@ -45,10 +45,10 @@ func (d *Daemon) Approve(id string, approval client.Approval, user string) (api.
 	covered := !slices.ContainsFunc(doomed, func(id string) bool { return !agreed[id] })
 	// A replacement leaves the revision as it is, and a plan that knows nothing of it would call it off.
 	if seen := plan.SetOf(slices.Concat(p.doomed, doomed)); !p.state.Destroy && slices.ContainsFunc(work.Deletions, func(id string) bool { return id != "" && !seen[id] }) {
-		return api.Approved{}, errors.New("a replacement was approved after this plan was made: run the command again")
+		return api.Approved{}, api.WithKind(client.ErrConflict, errors.New("a replacement was approved after this plan was made: run the command again"))
 	}
 	if len(p.Undoes) > 0 && !approval.UndoEdits {
-		return api.Approved{}, errors.New("the plan undoes what a command changed in the stored spec, and that was not allowed")
+		return api.Approved{}, api.WithKind(client.ErrConsentNeeded, errors.New("the plan undoes what a command changed in the stored spec, and that was not allowed"))
 	}
 	if err := d.checkOnOffer(current, p.state); err != nil {
 		return api.Approved{}, err

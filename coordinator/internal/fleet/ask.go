@@ -6,14 +6,16 @@ import (
 	"fmt"
 	"math/rand/v2"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/pkg/client"
 )
 
 const maxLineLength = 2000
 
 // ErrSilent means that a node could not be asked, or that its answer was lost.
-var ErrSilent = errors.New("its uplink is silent")
+var ErrSilent = api.WithKind(client.ErrUnavailable, errors.New("its uplink is silent"))
 
 // Ask sends a node a request, and returns its output as plain lines, also when it failed there. ctx must have a deadline.
 // A hook ends with ctx.

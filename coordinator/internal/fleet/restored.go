@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/events"
 	"github.com/muster/muster/coordinator/internal/plan"
@@ -22,7 +23,7 @@ import (
 )
 
 // ErrHeld refuses a change that would rest on a backup's spec.
-var ErrHeld = errors.New("the state comes from a backup, whose spec may be out of date: review muster plan -f FILE, and run muster apply first")
+var ErrHeld = api.WithKind(client.ErrRestored, errors.New("the state comes from a backup, whose spec may be out of date: review muster plan -f FILE, and run muster apply first"))
 
 // errUnsurveyed has a node try again: until the cloud has been read, a removed node looks like any other.
 var errUnsurveyed = errors.New("the cloud has not been read since the restore")

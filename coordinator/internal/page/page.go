@@ -12,6 +12,8 @@ import (
 	"net/http"
 	"net/netip"
 	"time"
+
+	"github.com/muster/muster/coordinator/internal/api"
 )
 
 // DefaultAddress lets the kernel pick a port, so that two clusters need no settings.
@@ -25,7 +27,7 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; connect
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
 // shown are the routes of the API that the page may read.
-var shown = []string{"GET /v1/status", "GET /v1/timeline", "GET /v1/events", "GET /v1/nodes/{node}/why"}
+var shown = []string{api.Status.Pattern, api.Timeline.Pattern, api.Events.Pattern, api.Why.Pattern}
 
 // Server serves until it is closed.
 type Server struct {
@@ -36,8 +38,8 @@ type Server struct {
 	listener net.Listener
 }
 
-// Listen binds a loopback address. api is the operator's API, of which only what is shown gets through.
-func Listen(address string, api http.Handler) (*Server, error) {
+// Listen binds a loopback address. operator serves the whole API, of which only what is shown gets through.
+func Listen(address string, operator http.Handler) (*Server, error) {
 	if at, err := netip.ParseAddrPort(address); err != nil || !at.Addr().IsLoopback() {
 		return nil, fmt.Errorf("cannot serve the status page on %q: give a loopback address and a port, as in 127.0.0.1:7848", address)
 	}
@@ -47,7 +49,7 @@ func Listen(address string, api http.Handler) (*Server, error) {
 	}
 	key := rand.Text()
 	return &Server{URL: fmt.Sprintf("http://%s/#key=%s", listener.Addr(), key), listener: listener,
-		http: &http.Server{Handler: handler(key, api), MaxHeaderBytes: 16 << 10,
+		http: &http.Server{Handler: handler(key, operator), MaxHeaderBytes: 16 << 10,
 			ReadTimeout: 30 * time.Second, WriteTimeout: 2 * time.Minute, IdleTimeout: time.Minute}}, nil
 }
 
@@ -60,18 +62,18 @@ func (s *Server) Close() {
 	_ = s.listener.Close() // if it was never served
 }
 
-func handler(key string, api http.Handler) http.Handler {
+func handler(key string, operator http.Handler) http.Handler {
 	files, _ := fs.Sub(static, "static") // fails only for a malformed name
 	routes := http.NewServeMux()
 	routes.Handle("GET /", http.FileServerFS(files))
-	routes.Handle("GET /metrics", api)
+	routes.Handle("GET /metrics", operator)
 	for _, pattern := range shown {
 		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+key)) != 1 {
 				http.Error(w, "open the address that muster page prints", http.StatusUnauthorized)
 				return
 			}
-			api.ServeHTTP(w, r)
+			operator.ServeHTTP(w, r)
 		})
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
