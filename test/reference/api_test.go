@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,8 +19,8 @@ const (
 	baselineFile = "testdata/api.txt"
 )
 
-// exported returns one line for each thing that a program outside the module can use.
-func exported(t *testing.T) (lines []string) {
+// exported returns what a program outside the module can name.
+func exported(t *testing.T) (objects []types.Object) {
 	listed, err := exec.Command("go", "list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}", module+"/pkg/...").Output()
 	if err != nil {
 		t.Fatal(err)
@@ -40,59 +41,84 @@ func exported(t *testing.T) (lines []string) {
 		}
 		for _, name := range pkg.Scope().Names() {
 			if token.IsExported(name) {
-				lines = append(lines, describe(pkg.Scope().Lookup(name))...)
+				objects = append(objects, pkg.Scope().Lookup(name))
 			}
 		}
 	}
-	slices.Sort(lines)
+	return objects
+}
+
+// describe lists an object with its fields and methods. An alias stands for a type that is free to change within, so only
+// the names of its own fields are listed.
+func describe(object types.Object) (lines []string) {
+	short := (*types.Package).Name
+	if constant, is := object.(*types.Const); is {
+		return []string{types.ObjectString(object, short) + " = " + constant.Val().ExactString()}
+	}
+	typeName, isType := object.(*types.TypeName)
+	if !isType {
+		return []string{types.ObjectString(object, short)}
+	}
+	name := object.Pkg().Name() + "." + object.Name()
+	fields, isStruct := object.Type().Underlying().(*types.Struct)
+	if !isStruct {
+		lines = append(lines, types.ObjectString(object, short))
+		fields = types.NewStruct(nil, nil)
+	} else {
+		lines = append(lines, fmt.Sprintf("type %s struct, comparable: %t", name, types.Comparable(fields)))
+	}
+	for i := range fields.NumFields() {
+		switch field := fields.Field(i); {
+		case !field.Exported():
+		case typeName.IsAlias():
+			lines = append(lines, fmt.Sprintf("field %s.%s", name, field.Name()))
+		default:
+			line := fmt.Sprintf("field %s.%s %s %s", name, field.Name(), types.TypeString(field.Type(), short), fields.Tag(i))
+			lines = append(lines, strings.TrimSpace(line))
+		}
+	}
+	for method := range types.NewMethodSet(types.NewPointer(object.Type())).Methods() {
+		if method.Obj().Exported() && !typeName.IsAlias() {
+			lines = append(lines, "method "+name+": "+types.ObjectString(method.Obj(), short))
+		}
+	}
 	return lines
 }
 
-func describe(object types.Object) (lines []string) {
-	short := (*types.Package).Name
-	switch object := object.(type) {
-	case *types.Const:
-		return []string{types.ObjectString(object, short) + " = " + object.Val().ExactString()}
-	case *types.TypeName:
-		name := types.TypeString(object.Type(), short)
-		if fields, is := object.Type().Underlying().(*types.Struct); is {
-			lines = append(lines, fmt.Sprintf("type %s struct, comparable: %t", name, types.Comparable(fields)))
-			for i := range fields.NumFields() {
-				if field := fields.Field(i); field.Exported() {
-					tag, _, _ := strings.Cut(fields.Tag(i), ` public:"`) // what a plan shows is no part of the Go API
-					line := fmt.Sprintf("field %s.%s %s %s", name, field.Name(), types.TypeString(field.Type(), short), tag)
-					lines = append(lines, strings.TrimSpace(line))
-				}
-			}
-		} else {
-			lines = append(lines, types.ObjectString(object, short))
-		}
-		for method := range types.NewMethodSet(types.NewPointer(object.Type())).Methods() {
-			if method.Obj().Exported() {
-				lines = append(lines, "method "+name+": "+types.ObjectString(method.Obj(), short))
-			}
-		}
-		return lines
-	}
-	return []string{types.ObjectString(object, short)}
+// missing returns those of the lines that are not among the others.
+func missing(lines, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
 }
 
-// TestTheGoAPIIsKept lets "make docs" add to the baseline, and nothing take from it.
+// TestTheGoAPIIsKept lets "make docs" add to the baseline, and nothing take from it. Only what the docs name may be exported.
 func TestTheGoAPIIsKept(t *testing.T) {
-	now := exported(t)
-	err := keepCurrent(baselineFile, os.Getenv("MUSTER_WRITE_DOCS") != "", func(baseline string) (string, error) {
-		var lost []string
-		for line := range strings.Lines(baseline) {
-			if !slices.Contains(now, strings.TrimSpace(line)) {
-				lost = append(lost, line)
-			}
-		}
-		if lost != nil {
-			return "", fmt.Errorf("programs may use these, which have changed or gone:\n%s", strings.Join(lost, ""))
-		}
-		return strings.Join(now, "\n") + "\n", nil
-	})
+	stored, err := os.ReadFile(baselineFile)
 	if err != nil {
-		t.Error(err)
+		t.Fatal(err)
+	}
+	manual, err := os.ReadFile("../../docs/api.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var now []string
+	for _, object := range exported(t) {
+		now = append(now, describe(object)...)
+		if !regexp.MustCompile("`" + object.Name() + "[`(]").Match(manual) {
+			t.Errorf("docs/api.md does not name %s.%s: describe it there, or move it under internal/", object.Pkg().Name(), object.Name())
+		}
+	}
+	slices.Sort(now)
+	baseline := strings.FieldsFunc(string(stored), func(r rune) bool { return r == '\n' })
+	if lost := missing(baseline, now); len(lost) > 0 {
+		t.Fatalf("programs may use these, which have changed or gone:\n%s", strings.Join(lost, "\n"))
+	}
+	switch added := missing(now, baseline); {
+	case len(added) == 0:
+	case os.Getenv("MUSTER_WRITE_DOCS") == "":
+		t.Errorf("%s lacks these, so run make docs:\n%s", baselineFile, strings.Join(added, "\n"))
+	default:
+		if err := os.WriteFile(baselineFile, []byte(strings.Join(now, "\n")+"\n"), 0o644); err != nil {
+			t.Error(err)
+		}
 	}
 }
