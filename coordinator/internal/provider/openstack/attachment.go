@@ -165,10 +165,8 @@ func (k *attachmentKind) forgetVolume(ctx context.Context, id string) error {
 // detachPerishable takes off the volumes among these that Nova would delete with the server.
 func (k *attachmentKind) detachPerishable(ctx context.Context, serverID string, ids []string) error {
 	for _, id := range ids {
-		var attachment *volumeattach.VolumeAttachment
-		err := k.conn.Read(ctx, func() (err error) {
-			attachment, err = volumeattach.Get(ctx, k.nova.at(perishableVersion), serverID, id).Extract()
-			return err
+		attachment, err := session.Fetch(ctx, k.conn, func() (*volumeattach.VolumeAttachment, error) {
+			return volumeattach.Get(ctx, k.nova.at(perishableVersion), serverID, id).Extract()
 		})
 		if session.Is(err, http.StatusNotAcceptable, http.StatusNotFound) {
 			continue

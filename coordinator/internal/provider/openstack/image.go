@@ -50,16 +50,12 @@ func (k *imageKind) list(ctx context.Context) error {
 		if k.named[name] != nil {
 			continue
 		}
-		found := &table[images.Image]{service: k.glance, kinds: []string{"image"}}
-		found.identify = func(i *images.Image) identity { return identity{id: i.ID, name: i.Name} }
-		err := k.conn.Read(ctx, func() (err error) {
-			found.rows, err = k.findImages(ctx, name)
-			return err
-		})
+		rows, err := session.Fetch(ctx, k.conn, func() ([]images.Image, error) { return k.findImages(ctx, name) })
 		if err != nil {
 			return fmt.Errorf("cannot look up image %q: %w", name, err)
 		}
-		k.named[name] = found
+		k.named[name] = &table[images.Image]{service: k.glance, kinds: []string{"image"}, rows: rows,
+			identify: func(i *images.Image) identity { return identity{id: i.ID, name: i.Name} }}
 	}
 	return nil
 }

@@ -60,7 +60,7 @@ func add[K any](all *[]any, kind K) K {
 	return kind
 }
 
-// each returns the kinds that are an I.
+// each returns the kinds that implement I, in order.
 func each[I any](kinds []any) (matching []I) {
 	for _, kind := range kinds {
 		if match, ok := kind.(I); ok {

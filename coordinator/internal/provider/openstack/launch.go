@@ -117,10 +117,7 @@ func (k *serverKind) awaitDataVolume(ctx context.Context, spec serverSpec) (late
 		if waitErr == nil || status == "" {
 			return nil, waitErr
 		}
-		err = k.conn.Read(ctx, func() (err error) {
-			late, err = k.table.find(ctx, spec.key)
-			return err
-		})
+		late, err = session.Fetch(ctx, k.conn, func() (*servers.Server, error) { return k.table.find(ctx, spec.key) })
 		if late != nil || err != nil {
 			return late, err
 		} else if !volumeBusy(status) {

@@ -48,7 +48,8 @@ func (p *poller) wait(ctx context.Context, id string, busy func(status string) b
 		}
 		status, listed := statuses[id]
 		if !listed {
-			if status, err = p.get(ctx, id); err != nil {
+			status, err = p.get(ctx, id)
+			if err != nil {
 				return "", err
 			}
 		}

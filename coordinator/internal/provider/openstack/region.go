@@ -64,11 +64,7 @@ func (c *cloud) withNova(ctx context.Context, call func(*session.Conn, *gophercl
 	}
 	var failure error
 	for _, conn := range login.Regions {
-		var nova *gophercloud.ServiceClient
-		err := conn.Read(ctx, func() (err error) {
-			nova, err = conn.Client(ctx, session.Nova)
-			return err
-		})
+		nova, err := connect(ctx, conn, session.Nova)
 		if err == nil {
 			err = call(conn, nova)
 		}

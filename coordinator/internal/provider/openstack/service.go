@@ -44,41 +44,33 @@ type service struct {
 	connected once
 	// client is nil where the project cannot use the service.
 	client *gophercloud.ServiceClient
-	// Only Neutron has extensions. required has, by alias, how to do without those that the spec needs.
+	// Only Neutron has extensions. required has the alias of each that the spec needs, and how to do without it.
 	extensions map[string]bool
 	required   [][2]string
 }
 
-func (v *service) connect(ctx context.Context) error {
-	return v.connected.do(ctx, func(ctx context.Context) error {
-		err := v.conn.Read(ctx, func() (err error) {
-			v.client, err = v.conn.Client(ctx, v.name)
-			return err
-		})
-		if err != nil {
-			return fmt.Errorf("cannot reach %s: %w", v.name, err)
-		}
-		if v.name == session.Neutron {
-			return v.readExtensions(ctx)
-		}
-		return nil
-	})
+func connect(ctx context.Context, conn *session.Conn, name session.Service) (*gophercloud.ServiceClient, error) {
+	return session.Fetch(ctx, conn, func() (*gophercloud.ServiceClient, error) { return conn.Client(ctx, name) })
 }
 
-func (v *service) readExtensions(ctx context.Context) error {
-	type extension struct {
-		Alias string `json:"alias"`
+func (v *service) connect(ctx context.Context) error { return v.connected.do(ctx, v.open) }
+
+func (v *service) open(ctx context.Context) (err error) {
+	v.client, err = connect(ctx, v.conn, v.name)
+	if err != nil {
+		return fmt.Errorf("cannot reach %s: %w", v.name, err)
 	}
-	v.extensions = map[string]bool{}
-	err := v.conn.Read(ctx, func() error {
-		found, err := collection[extension](v.client, "extensions").List(ctx, nil)
-		for _, e := range found {
-			v.extensions[e.Alias] = true
-		}
-		return err
-	})
+	if v.name != session.Neutron {
+		return nil
+	}
+	type extension struct{ Alias string }
+	found, err := session.Fetch(ctx, v.conn, func() ([]extension, error) { return collection[extension](v.client, "extensions").List(ctx, nil) })
 	if err != nil {
 		return fmt.Errorf("cannot list Neutron's extensions: %w", err)
+	}
+	v.extensions = map[string]bool{}
+	for _, e := range found {
+		v.extensions[e.Alias] = true
 	}
 	return nil
 }

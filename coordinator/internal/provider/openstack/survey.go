@@ -66,7 +66,7 @@ func (ws *wants) resources() (wanted, existing []plan.Resource) {
 	return wanted, existing
 }
 
-// survey takes every kind through each step, and knows none of them.
+// survey takes every kind through each step.
 type survey struct {
 	*scope
 	kinds []any

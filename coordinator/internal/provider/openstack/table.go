@@ -77,13 +77,11 @@ func (t *table[T]) load(ctx context.Context) error {
 		if err := t.service.connect(ctx); err != nil || (t.extension != "" && !t.service.extensions[t.extension]) {
 			return err
 		}
-		err := t.service.conn.Read(ctx, func() (err error) {
-			t.rows, err = t.list(ctx)
-			return err
-		})
+		rows, err := session.Fetch(ctx, t.service.conn, func() ([]T, error) { return t.list(ctx) })
 		if err != nil {
 			return fmt.Errorf("cannot list %ss: %w", t.kinds[0], err)
 		}
+		t.rows = rows
 		return t.confirm(ctx, t.service.recorded(t.kinds))
 	})
 }
@@ -137,12 +135,8 @@ func (t *table[T]) refreshTwins(ctx context.Context) error {
 }
 
 // fetch reads one row afresh. It returns nil if the resource is gone.
-func (t *table[T]) fetch(ctx context.Context, id string) (row *T, err error) {
-	err = t.service.conn.Read(ctx, func() error {
-		row, err = t.get(ctx, id)
-		return err
-	})
-	return row, err
+func (t *table[T]) fetch(ctx context.Context, id string) (*T, error) {
+	return session.Fetch(ctx, t.service.conn, func() (*T, error) { return t.get(ctx, id) })
 }
 
 // current makes one attempt to read a row that must still exist.

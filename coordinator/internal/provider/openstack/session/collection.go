@@ -60,7 +60,8 @@ func (c Collection[T]) nextPage(body map[string]json.RawMessage) (*url.URL, erro
 	var err error
 	if raw, ok := body[c.Many+"_links"]; ok {
 		var links []gophercloud.Link
-		if err = json.Unmarshal(raw, &links); err == nil {
+		err = json.Unmarshal(raw, &links)
+		if err == nil {
 			next, err = gophercloud.ExtractNextURL(links)
 		}
 	} else if raw, ok := body["next"]; ok { // Glance

@@ -40,6 +40,15 @@ func (c *Conn) Read(ctx context.Context, op func() error) error {
 	return c.retry(ctx, readAttempts, Transient, op)
 }
 
+// Fetch is Read for a call with a result.
+func Fetch[T any](ctx context.Context, c *Conn, op func() (T, error)) (result T, err error) {
+	err = c.Read(ctx, func() error {
+		result, err = op()
+		return err
+	})
+	return result, err
+}
+
 // Write is Read with more patience. op must be safe to repeat after it has taken effect.
 func (c *Conn) Write(ctx context.Context, op func() error) error {
 	return c.retry(ctx, writeAttempts, Transient, op)
