@@ -32,7 +32,7 @@ cloud_is_running() {
 start_cloud() {
 	[[ -c /dev/net/tun ]] || die "guests need /dev/net/tun: load the module tun"
 	"$HERE/lab" image cloud
-	"$HERE/lab" image guest
+	mkdir -p "$LAB_DIR/guest"
 
 	rm -f "$LAB_DIR/clouds.yaml"
 	docker rm --force --volumes $CLOUD &>/dev/null || true
@@ -80,11 +80,12 @@ cloud_up() {
 	say "wrote $LAB_DIR/clouds.yaml"
 }
 
-cloud_heat() {
+# cloud_add heat|guests
+cloud_add() {
 	need_docker
 	lock cloud
 	cloud_is_up || die "the cloud is not up: run 'lab up' first"
-	timeout $START_SECONDS docker exec $CLOUD python3 -B /opt/lab/main.py heat || die "Heat did not start"
+	timeout $START_SECONDS docker exec $CLOUD python3 -B /opt/lab/main.py "$1" || die "cannot add $1 to the cloud"
 }
 
 cloud_down() {

@@ -8,6 +8,10 @@ readonly BUILD_SECONDS=1500
 # Runs inside an image whose recipe is in /recipe. The modes of a checkout depend on its owner's umask.
 readonly PROVISION='chmod -R u=rwX,go=rX /recipe && cp -R /recipe/files/. / && /recipe/provision && rm -r /recipe'
 
+# Compiling every Python module takes minutes, and the cloud imports few of them. Python compiles those as it meets them.
+# shellcheck disable=SC2016 # mmdebstrap passes the root to its hooks as $1.
+readonly NO_BYTE_CODE='--essential-hook=ln -s /bin/true "$1/usr/sbin/py3compile"'
+
 packages() {
 	sed 's/#.*//' "$HERE/images/$1/packages" | xargs
 }
@@ -72,14 +76,15 @@ derive() {
 
 # The packages are an image of their own, so that a change to the rest of a recipe takes seconds.
 build_container_image() {
-	local name=$1 base=$2 image=muster-lab-$1 base_id='' installed inputs
+	local name=$1 base=$2 image=muster-lab-$1 base_id='' installed inputs options=()
+	[[ $name != cloud ]] || options=("$NO_BYTE_CODE")
 	need_docker
 	if [[ $base ]]; then
 		docker image inspect "$base" &>/dev/null || timeout $BUILD_SECONDS docker pull "$base" >&2 ||
 			die "cannot find the base image $base"
 		base_id=$(docker image inspect --format '{{.Id}}' "$base")
 	fi
-	installed=$(fingerprint "images/$name/packages" "$base_id")
+	installed=$(fingerprint "images/$name/packages" "$base_id${options[*]}")
 	inputs=$(fingerprint "images/$name" "$base_id" "$PROVISION" "${@:3}" "$(declare -f derive build_container_image)")
 	is_current "$image" "$inputs" && return
 
@@ -96,7 +101,7 @@ build_container_image() {
 			apt-get clean
 			rm -r /recipe"
 	else
-		bootstrap "$name" "$LAB_DIR/$name.build/root.tar"
+		bootstrap "$name" "$LAB_DIR/$name.build/root.tar" "${options[@]}"
 		logged "$LAB_DIR/$name.log" $BUILD_SECONDS \
 			docker import --change "LABEL muster.lab.inputs=$installed" "$LAB_DIR/$name.build/root.tar" "$image:packages"
 	fi

@@ -35,6 +35,7 @@ var tenantCounts = map[string]int{
 
 // TestRealChanges takes one cluster through its life, because building one is most of the cost.
 func TestRealChanges(t *testing.T) {
+	t.Parallel()
 	l := startLab(t, cloudsFile(t))
 	l.Write("cluster.yaml", l.tenantFile("blank", "m1.tiny"))
 
@@ -62,7 +63,7 @@ func TestRealChanges(t *testing.T) {
 	})
 
 	t.Log("a new image needs the cluster's name")
-	l.replacesMaster("debian", "m1.small", "image", func() harness.Result {
+	l.replacesMaster("other", "m1.small", "image", func() harness.Result {
 		return l.Answer(l.name+"\n", "apply", "-f", "cluster.yaml", "--no-wait")
 	})
 

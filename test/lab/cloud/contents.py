@@ -27,9 +27,6 @@ APIS = {
     "volumev3": API("cinder", 8776, "/v3/%(project_id)s"),
 }
 
-# Each compute host's availability zone.
-ZONES = {"fake": "nova", "qemu": "guests"}
-
 # Memory in MiB and disk in GiB.
 FLAVORS = {
     "m1.tiny": (512, 1),
@@ -120,7 +117,12 @@ def add_networks(cloud: Connection, docker_network: IPv4Network) -> None:
     add_network(cloud, "public-small", IPv4Network("10.213.255.0/29"), 2, 5, external=True)
 
 
-def add_images(cloud: Connection) -> None:
+def add_blank_images(cloud: Connection) -> None:
+    for name in ("blank", "other"):
+        cloud.image.create_image(name, data=bytes(1024), disk_format="raw", container_format="bare", visibility="public")
+
+
+def add_guest_image(cloud: Connection) -> None:
     def upload(name: str, path: str, disk_format: str, container_format: str, **properties: str) -> str:
         with open(path, "rb") as data:
             image = cloud.image.create_image(
@@ -133,7 +135,6 @@ def add_images(cloud: Connection) -> None:
             )
         return str(image.id)
 
-    cloud.image.create_image("blank", data=bytes(1024), disk_format="raw", container_format="bare", visibility="public")
     upload(
         "debian",
         "/guest/disk",
@@ -150,15 +151,13 @@ def add_images(cloud: Connection) -> None:
     )
 
 
-def hosts_have_registered(cloud: Connection) -> bool:
-    return len(list(cloud.placement.resource_providers())) == len(ZONES)
+def a_host_awaits_its_zone(cloud: Connection) -> bool:
+    return len(list(cloud.placement.resource_providers())) > len(list(cloud.compute.aggregates()))
 
 
-def add_zones(cloud: Connection) -> None:
-    # The default zone needs an aggregate too, or its servers could land on the QEMU host.
-    for host, zone in ZONES.items():
-        aggregate = cloud.compute.create_aggregate(name=zone, availability_zone=zone)
-        cloud.compute.add_host_to_aggregate(aggregate, host)
+def add_zone(cloud: Connection, host: str, zone: str) -> None:
+    aggregate = cloud.compute.create_aggregate(name=zone, availability_zone=zone)
+    cloud.compute.add_host_to_aggregate(aggregate, host)
 
 
 def has_volume_pool(cloud: Connection) -> bool:

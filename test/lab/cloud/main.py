@@ -1,6 +1,6 @@
 """The cloud container's main process: starts the services and fills the cloud.
 
-With the argument "heat", adds Heat to the running cloud and exits.
+With the argument "heat" or "guests", adds that part to the running cloud and exits.
 """
 
 import ipaddress
@@ -15,6 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import contents
+from openstack.connection import Connection
 
 HERE = Path(__file__).parent
 LOGS = Path("/var/log/lab")
@@ -82,6 +83,10 @@ def spawn_service(program: str, *config_files: str, name: str = "") -> None:
     spawn(name or program, sys.executable, str(HERE / "launch.py"), program, *options, PYTHONPATH=str(HERE / "drivers"))
 
 
+def spawn_compute(host: str) -> None:
+    spawn_service("nova-compute", "/etc/nova/nova.conf", f"/etc/nova/{host}.conf", name=f"nova-compute-{host}")
+
+
 def spawn_wsgi(name: str, script: str, port: int) -> None:
     spawn(
         name,
@@ -141,8 +146,6 @@ def start_backing_services() -> None:
         # Erlang's schedulers otherwise spin while they wait for work.
         RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS="+sbwt none +sbwtdcpu none +sbwtdio none",
     )
-    spawn("virtlogd", "virtlogd")
-    spawn("libvirtd", "libvirtd")
     wait_for("MariaDB", lambda: succeeds("mariadb-admin", "ping"))
 
 
@@ -161,6 +164,12 @@ def start_keystone() -> None:
     wait_for("Keystone", lambda: answers(5000))
 
 
+def add_compute_host(cloud: Connection, host: str, zone: str) -> None:
+    wait_for(f"the compute host {host}", lambda: contents.a_host_awaits_its_zone(cloud))
+    run("nova-manage", f"--log-file={LOGS}/nova-manage.log", "cell_v2", "discover_hosts")
+    contents.add_zone(cloud, host, zone)
+
+
 def start_cloud() -> None:
     for directory in ("/run/octavia", "/var/lib/glance/images", "/var/lib/lab/volumes", "/var/lib/nova/instances"):
         os.makedirs(directory, exist_ok=True)
@@ -175,7 +184,6 @@ def start_cloud() -> None:
     spawn_wsgi("placement", "placement-api", contents.APIS["placement"].port)
     wait_for_api("placement")
     wait_for("RabbitMQ", lambda: listens(5672))
-    wait_for("libvirt", lambda: succeeds("virsh", "version"))
 
     for program in (
         "cinder-api",
@@ -190,8 +198,7 @@ def start_cloud() -> None:
     ):
         spawn_service(program)
     spawn_service("neutron-server", "/etc/neutron/neutron.conf")
-    for host in contents.ZONES:
-        spawn_service("nova-compute", "/etc/nova/nova.conf", f"/etc/nova/{host}.conf", name=f"nova-compute-{host}")
+    spawn_compute("fake")
     for kind in kinds:
         wait_for_api(kind)
 
@@ -199,10 +206,9 @@ def start_cloud() -> None:
     contents.add_member(cloud)
     contents.add_flavors(cloud)
     contents.add_networks(cloud, ADDRESS.network)
-    contents.add_images(cloud)
-    wait_for("the compute hosts", lambda: contents.hosts_have_registered(cloud))
-    run("nova-manage", f"--log-file={LOGS}/nova-manage.log", "cell_v2", "discover_hosts")
-    contents.add_zones(cloud)
+    contents.add_blank_images(cloud)
+    # The default zone needs an aggregate too, or its servers could land on the QEMU host.
+    add_compute_host(cloud, "fake", "nova")
     wait_for("the volume back end", lambda: contents.has_volume_pool(cloud))
 
 
@@ -216,9 +222,23 @@ def start_heat() -> None:
     wait_for("Heat's engine", lambda: contents.heat_engine_answers(cloud))
 
 
+def start_guests() -> None:
+    ready = Path("/run/lab-guests-ready")
+    if ready.exists():
+        return
+    spawn("virtlogd", "virtlogd")
+    spawn("libvirtd", "libvirtd")
+    wait_for("libvirt", lambda: succeeds("virsh", "version"))
+    spawn_compute("qemu")
+    cloud = contents.connect()
+    contents.add_guest_image(cloud)
+    add_compute_host(cloud, "qemu", "guests")
+    ready.touch()
+
+
 def main() -> None:
-    if sys.argv[1:] == ["heat"]:
-        start_heat()
+    if len(sys.argv) > 1:
+        {"heat": start_heat, "guests": start_guests}[sys.argv[1]]()
         return
     start_cloud()
     Path("/run/lab-ready").touch()
