@@ -84,7 +84,7 @@ func (l lab) runForeignServer(name, address string) {
 }
 
 func TestRealAdoptionChangesNothingOnTheServer(t *testing.T) {
-	t.Parallel()
+	queue.Join(t)
 	const server, address = "tryout-old-0", "10.213.170.50"
 	l := start(t, "tryout")
 	l.runForeignServer(server, address)

@@ -13,6 +13,7 @@ import (
 
 // TestRealDrift changes one node by hand, and then its config.
 func TestRealDrift(t *testing.T) {
+	queue.Join(t)
 	l := start(t, "drift")
 	node := l.node("app-0")
 	config := ignitiontest.Config{

@@ -15,6 +15,7 @@ const hooksNode = "hooks-worker-0"
 
 // TestRealHooksInTrouble takes one node through hooks that fail behind a unit, reboot it, and hang.
 func TestRealHooksInTrouble(t *testing.T) {
+	queue.Join(t)
 	l := start(t, "hooks")
 	l.Write("worker.ign", ignitiontest.Config{
 		Units: map[string]string{"app.service": ignitiontest.Service("ExecStart=/opt/app infinity")},

@@ -19,7 +19,10 @@ import (
 	"github.com/muster/muster/test/ignitiontest"
 )
 
-func TestMain(m *testing.M) { os.Exit(harness.Main(m, harness.Static)) }
+// Beside the tests in the queue run the two longest, which mostly wait.
+var queue = make(harness.Queue, 3)
+
+func TestMain(m *testing.M) { os.Exit(queue.Main(m, harness.Static)) }
 
 const (
 	image          = "muster-lab-node"

@@ -9,7 +9,7 @@ import (
 )
 
 func TestRealAnEmptyStateBesideMarkedContainers(t *testing.T) {
-	t.Parallel()
+	queue.Join(t)
 	lost, l := start(t, "orphan"), start(t, "orphan")
 	file := l.file("\nnetworks: [{name: ctlplane, cidr: 10.213.48.0/24}]\nroles: [{name: w, count: 1, image: %s}]", image)
 	lost.Apply(file, "--no-wait")

@@ -100,6 +100,7 @@ const (
 )
 
 func TestRealSevenNetworks(t *testing.T) {
+	queue.Join(t)
 	l := start(t, "seven")
 	for _, hook := range []string{"pre-network", "upgrade-init", "pre-config", "config-command"} {
 		l.Write(hook+".sh", fmt.Sprintf(witnessScript, hook))
@@ -227,6 +228,7 @@ func othersOnlyNoteANode(l lab) {
 }
 
 func TestRealIPv6Primary(t *testing.T) {
+	queue.Join(t)
 	l := start(t, "six")
 	l.Apply(strings.Replace(l.file(`
 networks: [{name: ctlplane, cidr: "fd5e:213:118::/64", gateway: "fd5e:213:118::fe"}]

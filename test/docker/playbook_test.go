@@ -23,6 +23,7 @@ const play = `- hosts: %s
 const installs = "mkdir -p /etc/origin/node; touch /etc/origin/node/node.kubeconfig"
 
 func TestRealPlaybooks(t *testing.T) {
+	queue.Join(t)
 	l := start(t, "play")
 	l.program("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "id")
 	l.Write("prerequisites.yml", fmt.Sprintf(play, "OSEv3", "prerequisites", "true"))

@@ -38,6 +38,7 @@ const bootstrapNode = "ocp-bootstrap-0"
 
 // TestRealPointerCluster follows one cluster that comes up from the three files of openshift-install.
 func TestRealPointerCluster(t *testing.T) {
+	queue.Join(t)
 	l := start(t, "ocp")
 	l.stage("six nodes come up from pointer configs", comeUpFromPointers)
 	l.stage("etcd has three healthy members", etcdIsHealthy)

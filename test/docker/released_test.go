@@ -92,6 +92,7 @@ func (c releasedCluster) filesWithSecrets(node string) []string {
 }
 
 func TestRealAClusterOfTheFirstRelease(t *testing.T) {
+	queue.Join(t)
 	c := releasedCluster{lab: lab{harness.New(t), "old"}, nodes: []string{"old-worker-0", "old-worker-1"}}
 	credentials, err := ignitiontest.NewCredentials("api.example.test")
 	if err != nil {

@@ -21,6 +21,7 @@ type counts struct{ bootstrap, masters, workers, infra int }
 
 // TestRealServedCluster follows one cluster whose bootstrap node runs muster's own endpoint.
 func TestRealServedCluster(t *testing.T) {
+	queue.Join(t)
 	l := start(t, "served")
 	l.program("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "id")
 	for kind, version := range map[string]string{"bootstrap": "3.4.0", "master": "2.2.0", "worker": "3.2.0"} {

@@ -178,6 +178,7 @@ func (s stepsLab) awaitOnNode(node, what, script string) {
 }
 
 func TestRealRoleSteps(t *testing.T) {
+	queue.Join(t)
 	l := start(t, "steps")
 	spec := l.file("%s", stepsFile)
 	for _, stage := range []struct {

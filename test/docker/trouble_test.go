@@ -21,6 +21,7 @@ const (
 
 // TestRealTrouble takes one node through refused plans, a failed step and a crashing unit.
 func TestRealTrouble(t *testing.T) {
+	queue.Join(t)
 	l := start(t, "trouble")
 	l.program("docker", "network", "create", "--internal", "--label=muster.test=1", "--subnet="+takenCIDR, "muster-test-taken")
 	t.Cleanup(func() { l.program("docker", "network", "rm", "muster-test-taken") })

@@ -12,6 +12,7 @@ import (
 )
 
 func TestRealUpgrade(t *testing.T) {
+	queue.Join(t)
 	l := start(t, "up")
 	l.Write("worker.ign", ignitiontest.Config{Units: map[string]string{"kubelet.service": idleService}}.JSON("3.2.0"))
 	l.Apply(l.file(`

@@ -172,11 +172,15 @@ func Capture(command *exec.Cmd) Result {
 	return Result{stdout.String(), stderr.String(), command.ProcessState.ExitCode()}
 }
 
-// Answer runs a muster command with this text on its standard input.
+// Answer runs a muster command with this text on its standard input. Only the daemon, the demo and what a test starts through
+// Command do enough at once to need the race detector.
 func (c *Cluster) Answer(input string, args ...string) Result {
 	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
 	defer cancel()
 	command := c.Command(ctx, args...)
+	if plainMuster != "" && c.Program == Muster && !slices.Contains(args, "demo") {
+		command.Path = plainMuster
+	}
 	command.Stdin = strings.NewReader(input)
 	return Capture(command)
 }

@@ -76,18 +76,20 @@ func (c *Cluster) Group(name string) []string {
 	return group.Hosts
 }
 
-// Eventually waits until check returns nil.
+// Eventually waits until check returns nil. It rests for longer after a slow check, so that waiting tests leave a busy machine's cores
+// to what they wait for.
 func (c *Cluster) Eventually(what string, check func() error) {
 	c.T.Helper()
 	deadline := time.Now().Add(c.Patience)
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+	for pause := 20 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
+		began := time.Now()
 		err := check()
 		if err == nil {
 			return
 		} else if time.Now().After(deadline) {
 			c.T.Fatalf("gave up waiting until %s: %v", what, err)
 		}
-		time.Sleep(pause)
+		time.Sleep(max(pause, min(4*time.Since(began), 2*time.Second)))
 	}
 }
 

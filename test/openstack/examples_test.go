@@ -10,6 +10,7 @@ import (
 
 // TestRealExamples takes each example through the commands. The provider's own tests check every resource's fields.
 func TestRealExamples(t *testing.T) {
+	t.Parallel()
 	for name, servers := range map[string]int{"tenant": 6, "provider": 2, "flannel": 3, "kuryr": 2} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

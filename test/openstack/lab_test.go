@@ -4,10 +4,11 @@ package openstack
 
 import (
 	"crypto/rand"
-	"net"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,6 +19,9 @@ import (
 const hostAddress = "10.213.0.1"
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m, harness.Static)) }
+
+// clusters counts those that the tests have made.
+var clusters atomic.Int32
 
 // lab is one cluster in the lab's cloud.
 type lab struct {
@@ -50,12 +54,8 @@ func newLab(t *testing.T, credentials string) *lab {
 	t.Helper()
 	l := &lab{name: "t" + strings.ToLower(rand.Text()[:8])}
 	l.cloud = signIn(t, l.name)
-	listener, err := net.Listen("tcp", net.JoinHostPort(hostAddress, "0"))
-	if err != nil {
-		t.Fatalf("cannot listen on the lab's network: %v", err)
-	}
-	l.coordinator = listener.Addr().String()
-	listener.Close()
+	// The port is below those that the kernel hands out, so no connection to the cloud takes it while the daemon is down.
+	l.coordinator = fmt.Sprintf("%s:%d", hostAddress, 17000+os.Getpid()%100*100+int(clusters.Add(1))%100)
 	l.Cluster = harness.New(t)
 	l.Env = []string{"OS_CLIENT_CONFIG_FILE=" + credentials}
 	l.Patience = 10 * time.Minute

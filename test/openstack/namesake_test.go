@@ -12,6 +12,7 @@ import (
 
 // The lost cluster is the first release's, so its marks and metadata are too.
 func TestRealAnEmptyStateBesideMarkedServers(t *testing.T) {
+	t.Parallel()
 	lost := harness.New(t) // first, so that its clean-up comes once the other daemon has freed the port
 	lost.Program, lost.Env = harness.BuildRelease(t, "444c8f0", "0.1.0"), []string{"OS_CLIENT_CONFIG_FILE=" + cloudsFile(t)}
 	l := startLab(t, cloudsFile(t))

@@ -35,6 +35,7 @@ func (l *lab) refusesToApply(file, secret string, says ...string) {
 }
 
 func TestRealWrongPassword(t *testing.T) {
+	t.Parallel()
 	const wrong = "not-the-password"
 	right, err := os.ReadFile(cloudsFile(t))
 	if err != nil {
@@ -58,6 +59,7 @@ func TestRealWrongPassword(t *testing.T) {
 }
 
 func TestRealUnknownImage(t *testing.T) {
+	t.Parallel()
 	credentials := filepath.Join(t.TempDir(), "clouds.yaml")
 	l := startLab(t, credentials)
 	// The member's password is too common a word to search messages for.

@@ -20,7 +20,9 @@ import (
 	"github.com/muster/muster/test/harness"
 )
 
-func TestMain(m *testing.M) { os.Exit(harness.Main(m, harness.LikeTests)) }
+var queue = make(harness.Queue, 12)
+
+func TestMain(m *testing.M) { os.Exit(queue.Main(m, harness.LikeTests)) }
 
 var ranges atomic.Int32
 
@@ -32,8 +34,13 @@ type fleet struct {
 }
 
 func start(t *testing.T) fleet {
-	t.Parallel()
-	f := prepare(t, 32+os.Getpid()%64, 2*int(ranges.Add(1)))
+	queue.Join(t)
+	return serve(t)
+}
+
+// serve is start for a test that does not wait in the queue.
+func serve(t *testing.T) fleet {
+	f := prepare(t, 32+os.Getpid()%64, 2*int(ranges.Add(1)%128))
 	f.Serve()
 	return f
 }

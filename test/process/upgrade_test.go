@@ -61,7 +61,8 @@ func (f fleet) stepRecords() (all string) {
 }
 
 func TestABrokenAgentStopsAfterTheFirstBatch(t *testing.T) {
-	f := start(t)
+	t.Parallel() // it waits out the minute of an agent's trial
+	f := serve(t)
 	f.Apply(f.file("roles: [{name: Worker, kind: worker, count: 9, ignition: {file: worker.ign}, rollout: {maxUnavailable: 7, minReady: 1ms}}]"))
 	old, steps := f.AgentVersions(), f.stepRecords()
 	future := f.BuildAgent("9.0.0", "/internal/wire.protocols=7-9")
