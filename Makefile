@@ -6,10 +6,18 @@ SHELL := /bin/bash
 VERSION ?= $(shell packaging/version)
 LDFLAGS = -s -w -X github.com/muster/muster/internal/version.Version=$(VERSION)
 
+# Go compiles every package again for each set of flags, so all targets share these. Only -race makes a second set.
+export CGO_ENABLED := 0
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+
 # The race detector needs a C compiler; `make test RACE=` does without.
 RACE ?= -race
+RACE_ENV = $(if $(RACE),CGO_ENABLED=1)
 # More for `go test`. -json shows each test as it ends.
 TEST_FLAGS ?=
+
+# `make lint` has all of vet's checks.
+GO_TEST = go test -vet=off $(TEST_FLAGS)
 
 LAB := test/lab/lab
 export MUSTER_LAB_DIR := $(abspath $(shell $(LAB) dir))
@@ -33,43 +41,63 @@ SOURCES := git ls-files --cached --others --exclude-standard --deduplicate | whi
 # $(call scripts,SUFFIX,INTERPRETER) lists those with the suffix, or with the interpreter in their shebang.
 scripts = $(SOURCES) | xargs -d '\n' awk 'FILENAME ~ /\.$(1)$$/ || /^\043!.*[\/ ]$(2)( |$$)/ { print FILENAME } { nextfile }'
 
-REAL_PACKAGES = ./test/docker ./test/openstack ./test/packages ./coordinator/internal/provider/openstack \
-	$(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestReal' .)))
+# The slowest go first. Each has address ranges and cloud resources of its own, so that REAL_JOBS of them can run at once.
+SLOW_REAL := test/docker coordinator/internal/provider/openstack test/packages test/openstack test/bench
+REAL_PACKAGES = $(SLOW_REAL) $(filter-out $(SLOW_REAL),$(shell grep -rl --include='*_test.go' '^func TestReal' * | xargs dirname | sort -u))
+REAL_JOBS ?= 4
+REAL_RUN ?= TestReal
+REAL_FLAGS = -tags real -count=1 -timeout 50m -run '^$(REAL_RUN)'
 
 # Starts the cloud, and removes it when the rest of the line ends, however it ends.
 WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
 
-.PHONY: build docs packages nfpm test lint lint-go lint-shell lint-python golangci-lint test-real test-guests chaos soak fuzz vulncheck demo demo-docker \
+.PHONY: build docs packages nfpm quick test precompile lint lint-go lint-shell lint-python golangci-lint test-real test-guests chaos soak fuzz vulncheck demo demo-docker \
 	bench bench-programs bench-agents bench-gossip bench-scale bench-inventory bench-bringup bench-openstack images image-node image-cloud image-guest clean
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./coordinator/cmd/... ./agent/cmd/muster-agent
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./coordinator/cmd/... ./agent/cmd/muster-agent
 
 packages: nfpm
 	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' ARCHES='$(ARCHES)' NFPM='$(NFPM)' packaging/build
 
 # Rewrites the schema and the generated parts of the reference pages, and adds to the Go API's baseline. `make test` fails while one is stale.
 docs: build
-	go run -trimpath ./internal/cmd/docgen bin/muster bin/muster-agent
-	MUSTER_WRITE_DOCS=1 go test -count=1 -run TestTheGoAPIIsKept ./test/reference
+	go run ./internal/cmd/docgen bin/muster bin/muster-agent
+	MUSTER_WRITE_DOCS=1 $(GO_TEST) -count=1 -run TestTheGoAPIIsKept ./test/reference
 
-# The end-to-end tests build the programs themselves, so a cached result could be stale. They mostly wait, so several share a core,
-# and they go first.
+quick:
+	$(GO_TEST) -short -p 4 ./...
+
+# The end-to-end tests build the programs themselves, so a cached result could be stale. They take longest, so they go first.
+# Many tests mostly wait, so several share a core.
 test:
-	go test $(RACE) $(TEST_FLAGS) -count=1 -parallel 5 -timeout 25m ./test/process ./...
+	$(RACE_ENV) $(GO_TEST) $(RACE) -count=1 -p 4 -parallel 5 -timeout 25m ./test/process ./test/limits ./...
 
-# Two packages at a time, the slowest first. Each has address ranges and cloud resources of its own.
-test-real: bench-programs images
-	$(WITH_CLOUD); go test $(RACE) $(TEST_FLAGS) -tags real -count=1 -p 2 -timeout 50m -run '^TestReal' $(REAL_PACKAGES)
+# Compiles all that the tests will build, so that no compiler competes with tests that run on real timers.
+precompile: bench-programs nfpm
+	$(RACE_ENV) go list $(RACE) -export -test ./... >/dev/null
+	GOARCH=arm64 go build ./coordinator/cmd/... ./agent/cmd/muster-agent
+
+# A recipe that named $(MAKE) itself would start the cloud even under --dry-run.
+MAKE_REAL = $(MAKE) --no-print-directory --keep-going --jobs $(REAL_JOBS) --output-sync=target
+test-real: bench-programs image-node
+	$(WITH_CLOUD); $(MAKE_REAL) $(addprefix real/,$(REAL_PACKAGES))
+
+# real/DIR runs the real tests of one package, on what test-real has made ready.
+# Only the providers' tests have the race detector: the others drive programs that are built as they ship.
+real/%:
+	@$(GO_TEST) $(REAL_FLAGS) ./$*
+real/coordinator/internal/provider/%:
+	@$(RACE_ENV) $(GO_TEST) $(RACE) $(REAL_FLAGS) ./$(@:real/%=%)
 
 # Emulated boots are slow, so CI leaves these out.
-test-guests: images
-	$(WITH_CLOUD); go test $(RACE) $(TEST_FLAGS) -tags real -count=1 -timeout 30m -run '^TestGuests' ./test/openstack
+test-guests:
+	$(WITH_CLOUD); $(LAB) guests; $(GO_TEST) -tags real -count=1 -timeout 30m -run '^TestGuests' ./test/openstack
 
 FIRST ?= 1
 SEEDS ?= 10000
 chaos:
-	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 3h -run '^TestSimulation$$' ./coordinator/internal/daemon -sim.first $(FIRST) -sim.seeds $(SEEDS)
+	$(GO_TEST) -count=1 -timeout 3h -run '^TestSimulation$$' ./coordinator/internal/daemon -sim.first $(FIRST) -sim.seeds $(SEEDS)
 
 SOAK ?= 1h
 soak:
@@ -87,13 +115,8 @@ vulncheck:
 
 lint: lint-go lint-shell lint-python
 
-# As `make build` has them, so that no package is compiled once more.
-lint-go golangci-lint nfpm: export CGO_ENABLED := 0
-lint-go golangci-lint nfpm: export GOFLAGS := $(shell go env GOFLAGS) -trimpath
-
 lint-go: golangci-lint
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change:"; echo "$$unformatted"; exit 1; }
-	go vet -tags real,bench ./...
 	$(GOLANGCI_LINT) run ./...
 
 lint-shell:
@@ -106,13 +129,15 @@ lint-python:
 	@$(call scripts,py,python3?) | xargs -d '\n' $(MYPY) --scripts-are-modules
 
 # Installed outside the module, so that go.mod holds only what the product needs.
+# Most of its code is linters that are switched off, so only the libraries that do the work are optimised.
 golangci-lint:
 	@[ "v$$($(GOLANGCI_LINT) version --short 2>/dev/null)" = $(GOLANGCI_LINT_VERSION) ] || \
-		GOBIN=$(dir $(GOLANGCI_LINT)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+		GOBIN=$(dir $(GOLANGCI_LINT)) go install -gcflags 'github.com/...=-N -l -dwarf=false' -ldflags '-s -w' \
+		github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
 nfpm:
 	@[[ $$(go version -m $(NFPM) 2>/dev/null) == *nfpm/v2?$(NFPM_VERSION)* ]] || \
-		GOBIN=$(dir $(NFPM)) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
+		GOBIN=$(dir $(NFPM)) go install -ldflags '-s -w' github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
 demo: build
 	bin/muster demo
@@ -129,13 +154,13 @@ bench:
 bench-agents bench-gossip bench-scale bench-inventory bench-bringup: bench-%: bench-programs image-node
 	test/bench/run $* $(BENCH_FLAGS)
 
-bench-openstack: bench-programs images
+bench-openstack: bench-programs
 	$(WITH_CLOUD); test/bench/run openstack $(BENCH_FLAGS)
 
 # Serf is built as the agent is.
 bench-programs: build
-	CGO_ENABLED=0 go build -trimpath -tags bench -o bin/bench/ ./test/bench/... ./coordinator/bench/... ./agent/bench/...
-	CGO_ENABLED=0 GOBIN=$(CURDIR)/bin/bench go install -trimpath -ldflags '-s -w' github.com/hashicorp/serf/cmd/serf@$(SERF_VERSION)
+	go build -tags bench -o bin/bench/ ./test/bench/... ./coordinator/bench/... ./agent/bench/...
+	GOBIN=$(CURDIR)/bin/bench go install -ldflags '-s -w' github.com/hashicorp/serf/cmd/serf@$(SERF_VERSION)
 
 images: image-node image-cloud image-guest
 
