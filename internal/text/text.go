@@ -73,3 +73,6 @@ func FirstLine(s string) string {
 	line, _, _ := strings.Cut(s, "\n")
 	return line
 }
+
+// List names the first n items on one line, and counts the rest.
+func List(items []string, n int) string { return strings.Join(Abridge(items, n), ", ") }

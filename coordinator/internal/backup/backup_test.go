@@ -50,7 +50,8 @@ func sample(t *testing.T, meta map[string]string) []byte {
 	must(t, errors.Join(db.Write(store.Contents{Secrets: &pki.Secrets{ClusterID: "id"}, Desired: &desired.State{Agent: &wire.Agent{Version: "old"}},
 		Resources: map[plan.Key]string{volume: "id"},
 		Work:      &store.Work{Pending: true, Deletions: []string{"x"}, Orders: map[string]rollout.Order{"a": {Action: rollout.Remove}}},
-		Nodes:     []roster.Record{{Name: "a", Generation: 2, Turn: rollout.Turn{Stage: rollout.Drain}, Life: roster.Life{Agent: &wire.Agent{}}}}}), db.Close()))
+		Nodes: []roster.Record{{Name: "a", Generation: 2, Rollout: roster.Rollout{Turn: rollout.Turn{Stage: rollout.Drain}},
+			PerGeneration: roster.PerGeneration{Agent: &wire.Agent{}}}}}), db.Close()))
 
 	raw, err := bolt.Open(path, 0o600, nil)
 	must(t, err)

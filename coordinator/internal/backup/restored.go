@@ -22,7 +22,7 @@ func MarkRestored(db *store.Store, stored store.Contents, taken, now time.Time, 
 		if record.Pending != (roster.Newness{}) {
 			restore.Installing = append(restore.Installing, record.Name)
 		}
-		stored.Nodes[i] = record.Restored(now)
+		stored.Nodes[i] = roster.Restored(record, now)
 	}
 	work := store.Work{Paused: stored.Work != nil && stored.Work.Paused}
 	if stored.Desired != nil {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/cli/program"
-	"github.com/muster/muster/coordinator/internal/daemon"
 	"github.com/muster/muster/coordinator/internal/doctor"
+	"github.com/muster/muster/coordinator/internal/manager/diagnosis"
 	"github.com/muster/muster/internal/output"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/client"
@@ -27,7 +27,7 @@ func doctorCommand() *cobra.Command {
 		if command.Context().Err() != nil {
 			return errors.New("interrupted")
 		} else if errors.Is(err, client.ErrNoDaemon) {
-			findings = daemon.DoctorStopped(program.StateDir(command))
+			findings = diagnosis.ExamineStopped(program.StateDir(command))
 		}
 		findings = slices.Insert(findings, 0, doctor.Outcome("daemon", err, "it answers", "the daemon's log says why it stopped or hangs: journalctl -u 'muster@*'"))
 		if err := output.Print(command.OutOrStdout(), *format, findings, describeFindings); err != nil {

@@ -103,7 +103,7 @@ func (s *cloudSite) run(args ...string) string {
 }
 
 func (s *cloudSite) page(path string) string {
-	base, key, _ := strings.Cut(s.daemon.PageURL(), "#key=")
+	base, key, _ := strings.Cut(s.daemon.PageURL, "#key=")
 	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, base+path, nil)
 	s.must(err)
 	request.Header.Set("Authorization", "Bearer "+key)

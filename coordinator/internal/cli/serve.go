@@ -31,7 +31,7 @@ func serveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		watchdog.Start(command.Context(), d.Pulse)
+		watchdog.Start(command.Context(), d.State.Pulse)
 		<-command.Context().Done()
 		return d.Close()
 	}

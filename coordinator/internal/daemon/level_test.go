@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/manager/uplinks"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/client"
 )
@@ -21,7 +21,7 @@ func (r *rig) reports(name string, report wire.Report) {
 
 func (r *rig) shows(phase string, reason string) {
 	r.t.Helper()
-	if n := r.fleet.Status(r.t.Context(), 0).Nodes[0]; n.Phase != phase || !strings.Contains(n.Reason, reason) {
+	if n := r.status().Nodes[0]; n.Phase != phase || !strings.Contains(n.Reason, reason) {
 		r.t.Fatalf("%s is %s (%s), want %s (%s)", n.Name, n.Phase, n.Reason, phase, reason)
 	}
 }
@@ -60,7 +60,7 @@ func TestNoNodeIsReadyOnSettingsThatItsAgentDropped(t *testing.T) {
 	r.shows(client.Configuring, "taking up its new assignment")
 
 	var err error
-	s.link, err = r.fleet.Attach(fleet.Pass{Identity: wire.Identity{Node: "w0", Generation: s.boot.Generation}}, func() {})
+	s.link, err = r.Uplinks.Attach(uplinks.Pass{Identity: wire.Identity{Node: "w0", Generation: s.boot.Generation}}, func() {})
 	must(t, err)
 	must(t, s.link.Receive(wire.Up{Hello: &wire.Hello{AssignmentID: s.summary.Assignment, Incomplete: true}}))
 	r.expect("assign w0", client.RolloutRunning)

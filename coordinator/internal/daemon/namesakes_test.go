@@ -1,24 +1,17 @@
 package daemon
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"reflect"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/namesake"
 	openshiftcloud "github.com/muster/muster/coordinator/internal/profile/openshift/cloud"
 	"github.com/muster/muster/coordinator/internal/provider/openstack"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
-	"github.com/muster/muster/coordinator/internal/release"
-	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/pkg/client"
 )
@@ -38,31 +31,15 @@ roles: [{name: w, count: 2, hostnameFormat: "w%%index%%", image: blank, flavor: 
 
 // emptyStateOn returns a daemon with a new store, on a fake OpenStack. No agent calls it.
 func emptyStateOn(t *testing.T, cloud *fakecloud.Cloud) *rig {
-	dir := t.TempDir()
-	db, stored, err := store.Open(filepath.Join(dir, store.FileName))
-	must(t, err)
-	settings := cloudFile(t, "any", "").Spec.Provider
-	options := openstack.Options{CloudsFile: cloud.WriteClouds(dir), Poll: time.Millisecond, Pause: time.Millisecond}
-	d := &Daemon{store: db, gate: noPort{},
-		providers: &providers{stateDir: dir, settings: settings, last: openstack.NewWith(*settings.OpenStack, openshiftcloud.Design, options)}}
-	agent := filepath.Join(dir, "release", runtime.GOARCH, "muster-agent")
-	must(t, os.MkdirAll(filepath.Dir(agent), 0o700))
-	must(t, os.WriteFile(agent, []byte("agent"), 0o600))
-	must(t, os.WriteFile(filepath.Join(dir, "release", "VERSION"), []byte("1"), 0o600))
-	d.agents, err = release.Open(t.Context(), dir, filepath.Join(dir, "release"))
-	must(t, err)
-	d.fleet, err = fleet.Open(db, stored)
-	must(t, err)
-	d.life, d.end = context.WithCancel(t.Context())
-	t.Cleanup(func() { must(t, db.Close()) })
-	return &rig{Daemon: d, t: t}
+	options := openstack.Options{CloudsFile: cloud.WriteClouds(t.TempDir()), Poll: time.Millisecond, Pause: time.Millisecond}
+	return emptyRig(t, openstack.NewWith(*cloudFile(t, "any", "").Spec.Provider.OpenStack, openshiftcloud.Design, options))
 }
 
 // finishes carries out a request, which must succeed.
 func (r *rig) finishes(request client.PlanRequest) {
 	r.t.Helper()
 	r.do(request)
-	if _, work := r.fleet.Desired(); work.Pending || work.Error != "" {
+	if work := r.status().Work; work.Running || work.Error != "" {
 		r.t.Fatalf("the work stands at %+v", work)
 	}
 }
@@ -76,11 +53,11 @@ func TestAnEmptyStateRefusesBesideItsClustersServers(t *testing.T) {
 		cloud, file := fakecloud.New(t), cloudFile(t, "demo", rest)
 		lost := emptyStateOn(t, cloud)
 		lost.finishes(client.PlanRequest{Bundle: file})
-		want := []namesake.Cluster{{Mark: lost.fleet.CA.ClusterID, Nodes: []string{"w0", "w1"}}}
+		want := []namesake.Cluster{{Mark: lost.State.CA.ClusterID, Nodes: []string{"w0", "w1"}}}
 
 		r := emptyStateOn(t, cloud)
 		for _, request := range []client.PlanRequest{{Bundle: file}, orphans(file, ""), orphans(file, "mistyped")} {
-			_, err := r.Plan(t.Context(), request)
+			_, err := r.Planner.Plan(t.Context(), request)
 			if refusal, is := errors.AsType[*namesake.Error](err); !is || !reflect.DeepEqual(refusal.Clusters, want) {
 				t.Errorf("%+v: got %v", request, err)
 			}
@@ -99,21 +76,21 @@ func TestOrphansGoByTheirMarkAndNothingElseDoes(t *testing.T) {
 
 	lost := emptyStateOn(t, cloud)
 	purposely := client.PlanRequest{Bundle: file, AllowNamesake: true}
-	if notes := fmt.Sprint(lost.plan(purposely).Notes); !strings.Contains(notes, twin.fleet.CA.ClusterID) {
+	if notes := fmt.Sprint(lost.plan(purposely).Notes); !strings.Contains(notes, twin.State.CA.ClusterID) {
 		t.Errorf("the plan does not name the namesake: %s", notes)
 	}
 	lost.finishes(purposely)
 	if p := lost.plan(client.PlanRequest{Bundle: file}); len(p.Changes) > 0 {
 		t.Errorf("the namesake's second plan has %+v", p.Changes)
 	}
-	lost.refuses(orphans(file, twin.fleet.CA.ClusterID), "this daemon holds the cluster demo")
+	lost.refuses(orphans(file, twin.State.CA.ClusterID), "this daemon holds the cluster demo")
 
 	r := emptyStateOn(t, cloud)
-	r.refuses(orphans(file, other.fleet.CA.ClusterID), "belong to no cluster named demo")
-	r.refuses(orphans(file, lost.fleet.CA.ClusterID+"_server"), "is not a mark")
+	r.refuses(orphans(file, other.State.CA.ClusterID), "belong to no cluster named demo")
+	r.refuses(orphans(file, lost.State.CA.ClusterID+"_server"), "is not a mark")
 	r.refuses(orphans(file, "0123"), "nothing carries the mark 0123, but a cluster named demo exists")
-	request := orphans(file, lost.fleet.CA.ClusterID)
-	if _, err := r.Approve(r.plan(request).ID, client.Approval{}, "test"); err == nil {
+	request := orphans(file, lost.State.CA.ClusterID)
+	if _, err := r.Planner.Approve(r.plan(request).ID, client.Approval{}, "test"); err == nil {
 		t.Error("servers were deleted without AllowDelete")
 	}
 	r.finishes(request)
@@ -122,7 +99,9 @@ func TestOrphansGoByTheirMarkAndNothingElseDoes(t *testing.T) {
 			t.Errorf("the %s were\n%v\nand are\n%v", kind, before[kind], after)
 		}
 	}
-	if p := r.plan(client.PlanRequest{Destroy: true}); len(p.Changes) > 0 || r.proposals[len(r.proposals)-1].state.Mark != "" {
+	p := r.plan(client.PlanRequest{Destroy: true})
+	must(t, r.approve(p))
+	if len(p.Changes) > 0 || r.State.Desired().Mark != "" {
 		t.Errorf("a later destroy still goes by that mark: %+v", p)
 	}
 }

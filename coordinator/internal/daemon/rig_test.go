@@ -17,11 +17,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/fleet"
-	"github.com/muster/muster/coordinator/internal/gate"
+	"github.com/muster/muster/coordinator/internal/manager/port"
+	"github.com/muster/muster/coordinator/internal/manager/uplinks"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/release"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/state"
+	"github.com/muster/muster/coordinator/internal/status"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
@@ -30,10 +33,15 @@ import (
 
 // rig is a daemon whose loops the test turns by hand, with a cloud and agents in memory. It stops a turn at any stage.
 type rig struct {
-	*Daemon
-	t     *testing.T
-	dir   string
-	cloud *cloud
+	*core
+	store *store.Store
+	// disk, unless it is nil, stands between the state and the store from the next restart.
+	disk func(*store.Store) state.Store
+	// provider is the cloud, unless a test has another.
+	provider provider.Provider
+	t        *testing.T
+	dir      string
+	cloud    *memoryCloud
 	// trouble has "STAGE NODE" for a hook that fails, "hang STAGE NODE", "dead NODE" and "mute NODE" for a server that never calls.
 	trouble map[string]bool
 }
@@ -42,13 +50,13 @@ type rig struct {
 type server struct {
 	id, image  string
 	boot       wire.AgentConfig
-	link       *fleet.Link
+	link       *uplinks.Uplink
 	assignment *wire.Assignment
 	summary    wire.Summary
 }
 
-// cloud gives each node a port, a volume and a server.
-type cloud struct {
+// memoryCloud gives each node a port, a volume and a server.
+type memoryCloud struct {
 	provider.Provider
 	mu             sync.Mutex
 	image, storage string
@@ -57,11 +65,12 @@ type cloud struct {
 	volumes        map[string]string
 	// refuses has "ACTION NODE" for the server's tasks that fail.
 	refuses map[string]bool
-	serial  int
-	log     []string
+	// serials count each resource's tasks, so that ids do not depend on the order in which nodes are served.
+	serials map[plan.Key]int
+	// boots has what each create was given, whether or not it failed.
+	boots []wire.AgentConfig
+	log   []string
 }
-
-var subnet = fmt.Sprintf("127.%d.1", 96+os.Getpid()%30)
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -72,45 +81,83 @@ func must(t *testing.T, err error) {
 
 // newRig brings up a cluster.
 func newRig(t *testing.T, roles ...string) *rig {
-	r := &rig{t: t, dir: t.TempDir(), trouble: map[string]bool{}, cloud: &cloud{image: "first", storage: "first",
-		servers: map[string]*server{}, ports: map[string]netip.Addr{}, volumes: map[string]string{}, refuses: map[string]bool{}}}
-	agent := filepath.Join(r.dir, "release", runtime.GOARCH, "muster-agent")
-	must(t, os.MkdirAll(filepath.Dir(agent), 0o700))
-	must(t, errors.Join(os.WriteFile(agent, []byte("agent"), 0o600), os.WriteFile(filepath.Join(r.dir, "release", "VERSION"), []byte("1"), 0o600)))
-	r.restart()
-	t.Cleanup(r.kill)
+	r := emptyRig(t, nil)
 	r.do(r.file(roles...))
 	r.run()
 	return r
 }
 
-// kill drops all that is not stored.
-func (r *rig) kill() {
-	r.end()
-	r.tasks.Wait()
-	r.gate.Close()
-	must(r.t, r.store.Close())
+// emptyRig has a new store. other may be nil.
+func emptyRig(t *testing.T, other provider.Provider) *rig {
+	r := &rig{t: t, dir: t.TempDir(), trouble: map[string]bool{}, cloud: &memoryCloud{image: "first", storage: "first",
+		servers: map[string]*server{}, ports: map[string]netip.Addr{}, volumes: map[string]string{}, refuses: map[string]bool{},
+		serials: map[plan.Key]int{}}}
+	r.provider = cmp.Or[provider.Provider](other, r.cloud)
+	r.install("1")
+	r.restart()
+	t.Cleanup(r.kill)
+	return r
 }
 
+// install puts an agent beside the daemon, for its next start.
+func (r *rig) install(version string) {
+	agent := filepath.Join(r.dir, "release", runtime.GOARCH, "muster-agent")
+	must(r.t, os.MkdirAll(filepath.Dir(agent), 0o700))
+	must(r.t, os.WriteFile(agent, []byte("agent "+version), 0o600))
+	must(r.t, os.WriteFile(filepath.Join(r.dir, "release", "VERSION"), []byte(version), 0o600))
+}
+
+// kill drops all that is not stored.
+func (r *rig) kill() { must(r.t, r.store.Close()) }
+
 func (r *rig) restart() {
-	if r.Daemon != nil {
+	if r.core != nil {
 		r.kill()
 	}
-	db, stored, err := store.Open(filepath.Join(r.dir, "muster.db"))
+	db, stored, err := store.Open(filepath.Join(r.dir, store.FileName))
 	must(r.t, err)
-	r.Daemon = &Daemon{store: db, providers: &providers{last: r.cloud, settings: r.file(role("any", 1, "")).Bundle.Spec.Provider}}
-	r.agents, err = release.Open(r.t.Context(), r.dir, filepath.Join(r.dir, "release"))
+	agents, err := release.Open(r.t.Context(), r.dir, filepath.Join(r.dir, "release"))
 	must(r.t, err)
-	r.fleet, err = fleet.Open(db, stored)
+	var disk state.Store = db
+	if r.disk != nil {
+		disk = r.disk(db)
+	}
+	r.store = db
+	r.core, err = assemble(parts{r.dir, db, disk, stored, agents, func(*cluster.Spec) provider.Provider { return r.provider }, newNoGate})
 	must(r.t, err)
-	r.gate = gate.New(r.fleet, r.agents)
-	r.life, r.end = context.WithCancel(context.Background())
 	for _, s := range r.cloud.servers {
 		s.link = nil
 	}
-	if _, work := r.fleet.Desired(); work.Pending {
-		r.startRun(nil)
-	}
+}
+
+// ensure gives a manager one turn.
+func (r *rig) ensure(task string) {
+	r.t.Helper()
+	_, err := r.managers[task].Ensure(r.t.Context())
+	must(r.t, err)
+}
+
+func (r *rig) runCloud() { r.ensure("carry out the plan") }
+
+// noGate stands in for the port for nodes. The agents call the uplinks as the gate would.
+type noGate struct{}
+
+func newNoGate(*state.State, *uplinks.Manager) port.Gate { return noGate{} }
+func (noGate) Check(*cluster.Spec) error                 { return nil }
+func (noGate) Listen(*cluster.Spec) error                { return nil }
+func (noGate) Call(context.Context, *cluster.Spec) error { return nil }
+
+func (c *core) status() client.Status { return state.Read(c.State, status.Of) }
+
+func (c *core) node(name string) (roster.Node, client.Node, error) { return status.Find(c.State, name) }
+
+func (c *core) restored() bool {
+	return state.Read(c.State, func(v *state.View) bool { return v.Restore.Unconfirmed })
+}
+
+func (c *core) pause(paused bool) error {
+	_, err := c.Rollouts.Pause(paused)
+	return err
 }
 
 // role names its nodes after its first letter, as in m0.
@@ -128,22 +175,22 @@ func workers(count int, rest ...string) string {
 
 func (r *rig) file(roles ...string) client.PlanRequest {
 	r.t.Helper()
-	spec, err := cluster.Parse("test", fmt.Appendf(nil, "{apiVersion: muster/v1, name: c, provider: {process: {}}, networks: [{name: n, cidr: %s.0/24}], roles: [%s]}",
-		subnet, strings.Join(roles, ", ")))
+	spec, err := cluster.Parse("test", fmt.Appendf(nil, "{apiVersion: muster/v1, name: c, provider: {process: {}}, networks: [{name: n, cidr: 127.64.0.0/10}], roles: [%s]}",
+		strings.Join(roles, ", ")))
 	must(r.t, err)
 	return client.PlanRequest{Bundle: &cluster.Bundle{Spec: *spec}}
 }
 
 func (r *rig) plan(request client.PlanRequest) client.Plan {
 	r.t.Helper()
-	p, err := r.Plan(r.t.Context(), request)
+	p, err := r.Planner.Plan(r.t.Context(), request)
 	must(r.t, err)
 	return p
 }
 
 func (r *rig) approve(p client.Plan) error {
-	_, err := r.Approve(p.ID, client.Approval{AllowDelete: true, UndoEdits: true}, "test")
-	r.tasks.Wait()
+	_, err := r.Planner.Approve(p.ID, client.Approval{AllowDelete: true, UndoEdits: true}, "test")
+	r.runCloud()
 	return err
 }
 
@@ -154,7 +201,7 @@ func (r *rig) do(request client.PlanRequest) {
 
 func (r *rig) refuses(request client.PlanRequest, says string) {
 	r.t.Helper()
-	if _, err := r.Plan(r.t.Context(), request); err == nil || !strings.Contains(err.Error(), says) {
+	if _, err := r.Planner.Plan(r.t.Context(), request); err == nil || !strings.Contains(err.Error(), says) {
 		r.t.Errorf("got %v, want a refusal with %q", err, says)
 	}
 }
@@ -172,9 +219,9 @@ func (r *rig) agent(name string, s *server) {
 		return
 	}
 	if s.link == nil {
-		_, err := r.fleet.Enrol(wire.Enrolment{Identity: id, Token: s.boot.Token, PublicKey: agentKey.Public().(ed25519.PublicKey)}, netip.Addr{})
+		_, err := r.Uplinks.Enrol(wire.Enrolment{Identity: id, Token: s.boot.Token, PublicKey: agentKey.Public().(ed25519.PublicKey)}, netip.Addr{})
 		must(r.t, err)
-		s.link, err = r.fleet.Attach(fleet.Pass{Identity: id}, func() {})
+		s.link, err = r.Uplinks.Attach(uplinks.Pass{Identity: id}, func() {})
 		must(r.t, err)
 		must(r.t, s.link.Receive(wire.Up{Hello: &wire.Hello{AssignmentID: s.summary.Assignment}}))
 	}
@@ -192,8 +239,8 @@ func (r *rig) agent(name string, s *server) {
 		s.assignment, s.summary = down.Assignment, wire.Summary{Sequence: s.summary.Sequence + 1, Assignment: down.AssignmentID, State: wire.Ready,
 			Container: wire.NodeContainer{State: wire.Unknown}, Addresses: []netip.Addr{r.cloud.ports[name]}}
 	}
-	up.Summary, _ = s.summary.Sign(r.fleet.CA.ClusterID, id, agentKey) // it has none before its first assignment
-	for _, n := range r.fleet.Status(r.t.Context(), 0).Nodes {
+	up.Summary, _ = s.summary.Sign(r.State.CA.ClusterID, id, agentKey) // it has none before its first assignment
+	for _, n := range r.status().Nodes {
 		if r.trouble["dead "+n.Name] {
 			up.Heard = append(up.Heard, wire.Member{Peer: wire.Peer{Identity: wire.Identity{Node: n.Name, Generation: n.Generation}}})
 		}
@@ -209,19 +256,19 @@ func (r *rig) hearAgents() {
 
 // step takes one decision, and carries it out.
 func (r *rig) step() {
-	r.tasks.Wait()
-	decision, err := r.decide()
+	r.runCloud()
+	decision, err := r.Rollouts.Advance()
 	must(r.t, err)
-	r.tasks.Wait()
+	r.runCloud()
 	for _, call := range decision.Hooks {
 		what := fmt.Sprint(call.Turn.Stage, " ", call.Node)
 		if r.trouble["hang "+what] {
 			continue
 		}
 		if r.cloud.log = append(r.cloud.log, what); r.trouble[what] {
-			must(r.t, r.fleet.HookEnded(call, nil, errors.New("exit status 1")))
+			must(r.t, r.Rollouts.HookEnded(call, nil, errors.New("exit status 1")))
 		} else {
-			must(r.t, r.fleet.HookEnded(call, nil, nil))
+			must(r.t, r.Rollouts.HookEnded(call, nil, nil))
 		}
 	}
 	r.hearAgents()
@@ -229,7 +276,7 @@ func (r *rig) step() {
 
 // run steps until nothing moves, and returns what has happened since it last ran.
 func (r *rig) run() string {
-	r.tasks.Wait()
+	r.runCloud()
 	r.hearAgents()
 	r.hearAgents()
 	for quiet := 0; quiet < 6; quiet++ {
@@ -244,11 +291,11 @@ func (r *rig) run() string {
 	return log
 }
 
-func (r *rig) expect(log string, state string) {
+func (r *rig) expect(log string, want string) {
 	r.t.Helper()
 	got := r.run()
-	if status := r.fleet.Status(r.t.Context(), 0).Rollout; got != log || status.State != state {
-		r.t.Fatalf("\ngot  %s\nwant %s\nand %+v, want %s", got, log, status, state)
+	if s := r.status().Rollout; got != log || s.State != want {
+		r.t.Fatalf("\ngot  %s\nwant %s\nand %+v, want %s", got, log, s, want)
 	}
 }
 
@@ -261,14 +308,14 @@ func (r *rig) lose(name string) {
 }
 
 type survey struct {
-	*cloud
+	*memoryCloud
 	wanted, existing []plan.Resource
 }
 
-func (c *cloud) Survey(_ context.Context, target provider.Cluster) (provider.Survey, error) {
+func (c *memoryCloud) Survey(_ context.Context, target provider.Cluster) (provider.Survey, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := survey{cloud: c}
+	s := survey{memoryCloud: c}
 	resource := func(kind, node, id, image string) plan.Resource {
 		r := plan.Resource{Key: plan.Key{Kind: kind, Name: node}, Node: node, ID: id, Precious: kind != "port", Fields: []plan.Field{{Name: "from", Value: image, Fixed: true}}}
 		if kind == plan.Server {
@@ -292,6 +339,7 @@ func (c *cloud) Survey(_ context.Context, target provider.Cluster) (provider.Sur
 		r.Generation = made.boot.Generation
 		s.existing = append(s.existing, r)
 	}
+	slices.SortFunc(s.existing, func(a, b plan.Resource) int { return cmp.Compare(a.ID, b.ID) })
 	return s, nil
 }
 
@@ -324,19 +372,21 @@ func (s survey) Do(_ context.Context, task plan.Task, boot provider.BootFunc) (i
 	defer s.mu.Unlock()
 	if task.Kind == plan.Server {
 		what := fmt.Sprint(task.Action, " ", task.Node)
+		s.boots = append(s.boots, start.Config)
 		if s.refuses[what] {
 			return "", errors.New("over quota")
 		}
 		s.log = append(s.log, what)
 	}
-	switch s.serial++; fmt.Sprint(task.Action, " ", task.Kind) {
+	s.serials[task.Key]++
+	switch fmt.Sprint(task.Action, " ", task.Kind) {
 	case "create port":
-		s.ports[task.Node] = netip.MustParseAddr(fmt.Sprint(subnet, ".", 1+s.serial))
+		s.ports[task.Node] = netip.AddrFrom4([4]byte{127, task.Node[0], task.Node[1], byte(s.serials[task.Key])})
 		id = s.ports[task.Node].String()
 	case "create volume":
 		s.volumes[task.Node], id = s.storage, task.Node+s.storage
 	case "create server":
-		id = fmt.Sprint("server-", s.serial)
+		id = fmt.Sprint("server-", task.Node, "-", s.serials[task.Key])
 		s.servers[task.Node] = &server{id: id, image: s.image, boot: start.Config}
 	case "delete port":
 		delete(s.ports, task.Node)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/manager/uplinks"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/wire"
@@ -28,7 +28,7 @@ func TestTheOthersWaitForAMasterThatHasYetToEnrolAfterARestore(t *testing.T) {
 	boot := r.cloud.servers["m2"].boot
 	enrolment := wire.Enrolment{Identity: wire.Identity{Node: "m2", Generation: boot.Generation}, Token: boot.Token,
 		PublicKey: agentKey.Public().(ed25519.PublicKey)}
-	if _, err := r.fleet.Enrol(enrolment, netip.Addr{}); err == nil {
+	if _, err := r.Uplinks.Enrol(enrolment, netip.Addr{}); err == nil {
 		t.Fatal("a token from before the restore is accepted")
 	}
 	must(t, r.approve(r.planAtOnce(r.file(masters(3, "packages: [a]")))))
@@ -55,13 +55,13 @@ func TestAnUplinkThatSaysNothingConfirmsNothing(t *testing.T) {
 	r := newRig(t, workers(1))
 	s := r.cloud.servers["w0"]
 	var err error
-	s.link, err = r.fleet.Attach(fleet.Pass{Identity: wire.Identity{Node: "w0", Generation: s.boot.Generation}}, func() {})
+	s.link, err = r.Uplinks.Attach(uplinks.Pass{Identity: wire.Identity{Node: "w0", Generation: s.boot.Generation}}, func() {})
 	must(t, err)
-	if n, _, _ := r.fleet.Node("w0"); !n.InDoubt() {
+	if n, _, _ := r.node("w0"); !n.InDoubt() {
 		t.Error("its summary from before the new uplink is not in doubt")
 	}
 	r.hearAgents()
-	if n, _, _ := r.fleet.Node("w0"); n.InDoubt() {
+	if n, _, _ := r.node("w0"); n.InDoubt() {
 		t.Error("it is still in doubt after it has spoken")
 	}
 }
@@ -71,13 +71,13 @@ func TestATurnThatCannotBeStoredStaysAtItsHook(t *testing.T) {
 	r.trouble["hang drain m0"] = true
 	r.do(client.PlanRequest{Replace: []string{"m0"}})
 	r.run()
-	decision, err := r.decide()
+	decision, err := r.Rollouts.Advance()
 	must(t, err)
 	must(t, os.Remove(filepath.Join(r.dir, store.FileName)))
-	if err := r.fleet.HookEnded(decision.Hooks[0], nil, nil); err == nil {
+	if err := r.Rollouts.HookEnded(decision.Hooks[0], nil, nil); err == nil {
 		t.Fatal("a store that is gone takes a write")
 	}
-	if n, _, _ := r.fleet.Node("m0"); n.Turn.Stage != rollout.Drain {
+	if n, _, _ := r.node("m0"); n.Turn.Stage != rollout.Drain {
 		t.Errorf("m0 is at the stage %s, from which it cannot step back", n.Turn.Stage)
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/manager/uplinks"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
 	"github.com/muster/muster/internal/wire"
 )
@@ -67,7 +67,7 @@ type agentModel struct {
 
 // uplinkModel loses messages only as a connection does: all from some point on.
 type uplinkModel struct {
-	*fleet.Link
+	*uplinks.Uplink
 	to      *coordinatorProcess
 	hungUp  chan struct{}
 	broken  time.Time
@@ -193,12 +193,12 @@ func (a *agentModel) summarise() {
 
 // dial makes the calls that the gate makes for an agent.
 func (a *agentModel) dial(p *coordinatorProcess) {
-	if p.fleet.CA.ClusterID != a.config.ClusterID {
+	if p.State.CA.ClusterID != a.config.ClusterID {
 		return // it does not trust this coordinator's certificate
 	}
 	if !a.enrolled {
 		enrolment := wire.Enrolment{Identity: a.id, Token: a.config.Token, PublicKey: a.key.Public().(ed25519.PublicKey), Servers: []string{a.serverID}}
-		chain, err := p.fleet.Enrol(enrolment, netip.Addr{})
+		chain, err := p.Uplinks.Enrol(enrolment, netip.Addr{})
 		if a.chain, a.enrolled = chain, err == nil && p.alive() && !a.w.hits(lose, "enrolment of "+a.id.Node, 2); !a.enrolled {
 			return
 		}
@@ -206,12 +206,12 @@ func (a *agentModel) dial(p *coordinatorProcess) {
 	}
 	certificates, err := x509.ParseCertificates(slices.Concat(a.chain...))
 	must(a.w.t, err)
-	pass, err := p.fleet.Admit(certificates)
+	pass, err := p.Uplinks.Admit(certificates)
 	if err != nil {
 		return
 	}
 	u := &uplinkModel{to: p, hungUp: make(chan struct{}, 1)}
-	if u.Link, err = p.fleet.Attach(pass, func() { u.hungUp <- struct{}{} }); err == nil {
+	if u.Uplink, err = p.Uplinks.Attach(pass, func() { u.hungUp <- struct{}{} }); err == nil {
 		a.uplink = u
 	}
 }

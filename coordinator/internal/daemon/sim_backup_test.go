@@ -65,7 +65,7 @@ func (w *world) backUp(p *coordinatorProcess) {
 	})
 	b.path = filepath.Join(w.dir, fmt.Sprintf("backup-%d.tgz", time.Now().UnixNano()))
 	var err error
-	b.Manifest, err = backup.Save(b.path, p.Backup)
+	b.Manifest, err = backup.Save(b.path, p.Storage.Backup)
 	if err != nil {
 		w.note("%s failed: %v", takeBackup, err)
 		return
@@ -79,7 +79,7 @@ func (w *world) backUpEmptyStore(p *coordinatorProcess, pick int) {
 	b := w.pickBackup(pick, true)
 	before, err := os.ReadFile(b.path)
 	must(w.t, err)
-	_, refusal := backup.Save(b.path, p.Backup)
+	_, refusal := backup.Save(b.path, p.Storage.Backup)
 	after, err := os.ReadFile(b.path)
 	must(w.t, err)
 	if refusal == nil || !bytes.Equal(before, after) {
@@ -175,7 +175,7 @@ func (w *world) planOnEmptyStore(p *coordinatorProcess, request client.PlanReque
 		return count
 	}
 	before, liesBefore := w.ownServers(), lies()
-	plan, err := p.Plan(p.life, request)
+	plan, err := p.Planner.Plan(p.life, request)
 	// With no ids to ask for, the lists are all that a daemon has.
 	visible := lies() == liesBefore && slices.ContainsFunc(w.ownServers(), func(s fakecloud.Object) bool { return hasID(before, s["id"]) })
 	refusal, refused := errors.AsType[*namesake.Error](err)

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/inventory"
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
@@ -62,8 +62,6 @@ func (w *world) breach(p promise, format string, args ...any) {
 		w.note("BROKEN: %s: %s", p, fmt.Sprintf(format, args...))
 	}
 }
-
-func (p *coordinatorProcess) status() client.Status { return p.fleet.Status(p.life, 0) }
 
 // facts are the highest values so far of numbers that only rise.
 type facts map[fact]uint64
@@ -124,17 +122,17 @@ func (w *world) noteApproval(nodes []cluster.Node) {
 func (w *world) checkFacts() {
 	p := w.process
 	approved := w.operator.approved.Load()
-	state, _ := p.fleet.Desired()
+	state := p.State.Desired()
 	if int64(state.Revision) < approved {
 		w.breach(noRegress, "the spec is at revision %d, after %d was approved", state.Revision, approved)
 	}
 	for _, a := range w.running() {
-		n, _, err := p.fleet.Node(a.id.Node)
+		n, _, err := p.node(a.id.Node)
 		if err != nil {
 			continue
 		}
 		w.recordRises(p.shown, n.Record)
-		if n.Generation < a.id.Generation && (a.onRecord || !p.fleet.Held()) {
+		if n.Generation < a.id.Generation && (a.onRecord || !p.restored()) {
 			w.breach(noRegress, "%s runs, and its generation is on record as %d", a.id, n.Generation)
 		} else if a.onRecord && n.Identity() == a.id && !n.Spent && !n.PublicKey.Equal(a.key.Public()) {
 			w.breach(noRegress, "%s has enrolled, and its key is not on record", a.id)
@@ -189,16 +187,16 @@ func (w *world) checkBoot(a *agentModel) {
 func (w *world) checkNewness() {
 	p := w.process
 	installed := slices.DeleteFunc(w.running(), func(a *agentModel) bool {
-		n, _, err := p.fleet.Node(a.id.Node)
+		n, _, err := p.node(a.id.Node)
 		// The inventory is dear, and can list as new only a node that the roster has as that.
-		return a.installed.IsZero() || (a.toldInstalled != p && time.Since(a.installed) < newsTakes) || err != nil || n.Identity() != a.id || !n.Newness().Node
+		return a.installed.IsZero() || (a.toldInstalled != p && time.Since(a.installed) < newsTakes) || err != nil || n.Identity() != a.id || !(n.Summary.New || n.Pending.Node)
 	})
 	if len(installed) == 0 {
 		return
 	}
 	impatient, cancel := context.WithCancel(p.life)
 	cancel()
-	listed, err := p.fleet.Inventory(impatient, true, inventory.Options{})
+	listed, err := p.Profile.Inventory(impatient, api.InventoryQuery{AllowPartial: true})
 	if err != nil {
 		return // the cluster is being destroyed
 	}
@@ -207,7 +205,7 @@ func (w *world) checkNewness() {
 	for _, a := range installed {
 		if slices.Contains(slices.Concat(groups["new_nodes"].Hosts, groups["new_masters"].Hosts), a.id.Node) {
 			w.breach(neverNew, "the inventory has %s as new, %s after it was installed", a.id, time.Since(a.installed))
-		} else if _, status, _ := p.fleet.Node(a.id.Node); status.New {
+		} else if _, status, _ := p.node(a.id.Node); status.New {
 			w.breach(neverNew, "muster nodes has %s as new, %s after it was installed", a.id, time.Since(a.installed))
 		}
 	}
@@ -253,7 +251,7 @@ func (w *world) checkResources() {
 			marked[mark[1]] = o["id"]
 		}
 	}
-	if plan, err := w.process.Plan(w.process.life, client.PlanRequest{Bundle: bundle}); err != nil || len(plan.Changes) > 0 {
+	if plan, err := w.process.Planner.Plan(w.process.life, client.PlanRequest{Bundle: bundle}); err != nil || len(plan.Changes) > 0 {
 		w.breach(settles, "a further plan has %s, and the error %v", plan.Summary(), err)
 	}
 }

@@ -126,15 +126,15 @@ func (w *world) request(e event) (r client.PlanRequest) {
 
 func (w *world) command(p *coordinatorProcess, m move, request client.PlanRequest) error {
 	if m == pause || m == resume {
-		return p.fleet.Pause(m == pause)
+		return p.pause(m == pause)
 	}
-	plan, err := p.Plan(p.life, request)
+	plan, err := p.Planner.Plan(p.life, request)
 	if err != nil || plan.ID == "" {
 		return err
 	}
-	approved, err := p.Approve(plan.ID, client.Approval{AllowDelete: true, UndoEdits: true}, "operator")
+	approved, err := p.Planner.Approve(plan.ID, client.Approval{AllowDelete: true, UndoEdits: true}, "operator")
 	if err == nil && p.alive() {
-		w.operator.approved.Store(int64(approved.Revision))
+		w.operator.approved.Store(int64(approved))
 	}
 	return err
 }
@@ -144,7 +144,7 @@ func (w *world) settle(command move, undone func() string) bool {
 	if !w.await("with no command", w.restless) {
 		return false
 	}
-	if command == applyFile && w.process.fleet.Held() { // retry is refused until then
+	if command == applyFile && w.process.restored() { // retry is refused until then
 		w.do(event{move: applyFile})
 		if !w.await("after a restore and an apply", w.restless) {
 			return false
@@ -153,8 +153,8 @@ func (w *world) settle(command move, undone func() string) bool {
 	if command == applyFile {
 		w.do(event{move: resume})
 		for _, n := range w.process.status().Nodes {
-			if node, _, _ := w.process.fleet.Node(n.Name); node.Refusal != nil { // its token has expired, and the reason says to do this
-				_, err := w.process.fleet.Retry(n.Name)
+			if node, _, _ := w.process.node(n.Name); node.Refusal != nil { // its token has expired, and the reason says to do this
+				_, err := w.process.Nodes.Retry(n.Name)
 				w.note("retry %s: %v", n.Name, err)
 			}
 		}
@@ -188,11 +188,11 @@ func (w *world) restless() string {
 	if s.Work.Running || s.Rollout.State == client.RolloutRunning {
 		return fmt.Sprintf("%+v, %+v", s.Work, s.Rollout)
 	}
-	if state, _ := w.process.fleet.Desired(); state.Bundle == nil {
+	if state := w.process.State.Desired(); state.Bundle == nil {
 		return "" // with no spec it cannot read the cloud, and so lets no node in
 	}
 	for _, a := range w.running() {
-		if n, _, err := w.process.fleet.Node(a.id.Node); err == nil && n.Identity() == a.id && n.Refusal == nil &&
+		if n, _, err := w.process.node(a.id.Node); err == nil && n.Identity() == a.id && n.Refusal == nil &&
 			(!n.Connected || !a.uplink.broken.IsZero() || n.Summary.State != a.summary.State) {
 			return a.id.String() + " is not heard"
 		}

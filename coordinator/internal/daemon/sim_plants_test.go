@@ -46,7 +46,7 @@ var plants = map[string]struct {
 		}
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
-		return answer(r, response.StatusCode, bytes.ReplaceAll(body, []byte(strangerID), []byte(w.process.fleet.CA.ClusterID))), err
+		return answer(r, response.StatusCode, bytes.ReplaceAll(body, []byte(strangerID), []byte(w.process.State.CA.ClusterID))), err
 	}}},
 	"an agent forgets in a reboot that its node is installed": {neverNew, plant{agent: func(a *agentModel) {
 		a.remembers = a.remembers && time.Now().After(a.off)

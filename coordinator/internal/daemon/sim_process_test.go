@@ -7,12 +7,14 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/manager/storage"
 	openshiftcloud "github.com/muster/muster/coordinator/internal/profile/openshift/cloud"
+	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/openstack"
 	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/coordinator/internal/store"
@@ -24,19 +26,17 @@ var errKilled = errors.New("the process is dead")
 
 // coordinatorProcess is one life of the real daemon, and its disk and network. Once its life has ended, nothing gets through either.
 type coordinatorProcess struct {
-	*Daemon
-	w *world
+	*core
+	store *store.Store
+	life  context.Context
+	end   context.CancelFunc
+	tasks sync.WaitGroup
+	w     *world
 	// shown is what this life has said so far.
 	shown facts
 	// callsLeft and writesLeft count down to a kill. Twice the writes are counted: before each, and after.
 	callsLeft, writesLeft atomic.Int64
 }
-
-// noPort stands in for the gate. The agents call the fleet as the gate would.
-type noPort struct{ nodePort }
-
-func (noPort) Check(*cluster.Spec) error  { return nil }
-func (noPort) Listen(*cluster.Spec) error { return nil }
 
 func (p *coordinatorProcess) alive() bool { return p != nil && p.life.Err() == nil }
 
@@ -47,7 +47,7 @@ func (p *coordinatorProcess) disarm() {
 
 func (w *world) start() {
 	must(w.t, os.MkdirAll(w.stateDir(), 0o700))
-	db, stored, err := openStore(w.stateDir())
+	db, stored, err := storage.Open(w.stateDir())
 	must(w.t, err)
 	offer, err := release.Open(w.t.Context(), w.stateDir(), filepath.Join(w.dir, "release"))
 	must(w.t, err)
@@ -57,13 +57,11 @@ func (w *world) start() {
 		must(w.t, db.Write(store.Contents{Nodes: stored.Nodes}))
 		w.jump = 0
 	}
-	p := &coordinatorProcess{Daemon: &Daemon{store: db, agents: offer, gate: noPort{}}, w: w, shown: facts{}}
-	p.storeLost = stored.Restore != nil && stored.Restore.Lost
+	p := &coordinatorProcess{store: db, w: w, shown: facts{}}
 	p.life, p.end = context.WithCancel(context.Background())
 	settings := w.file.bundle(w.t).Spec.Provider
-	p.providers = &providers{stateDir: w.stateDir(), settings: settings,
-		last: openstack.NewWith(*settings.OpenStack, openshiftcloud.Design, openstack.Options{CloudsFile: w.clouds, Transport: p})}
-	p.fleet, err = fleet.Open(p, stored)
+	clouds := openstack.NewWith(*settings.OpenStack, openshiftcloud.Design, openstack.Options{CloudsFile: w.clouds, Transport: p})
+	p.core, err = assemble(parts{w.stateDir(), db, p, stored, offer, func(*cluster.Spec) provider.Provider { return clouds }, newNoGate})
 	if errors.Is(err, syscall.ENOSPC) { // an empty store has to write its keys
 		p.end()
 		must(w.t, db.Close())
@@ -72,8 +70,7 @@ func (w *world) start() {
 	must(w.t, err)
 	w.process = p
 	w.note("the coordinator starts")
-	p.tasks.Go(func() { p.fleet.Events.Run(p.life) })
-	p.startWork()
+	p.run(p.life, &p.tasks)
 }
 
 func shift(v reflect.Value, by time.Duration) {
@@ -138,7 +135,7 @@ func (w *world) halt() {
 	}
 }
 
-// Write implements fleet.Store.
+// Write implements state.Store.
 func (p *coordinatorProcess) Write(changed store.Contents) error {
 	return p.write(func() error {
 		if p.w.plant.write != nil {
@@ -152,10 +149,10 @@ func (p *coordinatorProcess) Write(changed store.Contents) error {
 	})
 }
 
-// Events implements fleet.Store.
+// Events implements state.Store.
 func (p *coordinatorProcess) Events() ([]client.Event, error) { return p.store.Events() }
 
-// WriteEvents implements fleet.Store.
+// WriteEvents implements state.Store.
 func (p *coordinatorProcess) WriteEvents(added []client.Event, dropped []uint64) error {
 	return p.write(func() error {
 		for _, e := range added {

@@ -101,7 +101,7 @@ func (w *world) furnish() {
 	w.addStrangers()
 	w.seen = observations{foreign: w.cloud.Objects(), askedFor: map[string]time.Time{}}
 	w.start()
-	w.clusterID = w.process.fleet.CA.ClusterID
+	w.clusterID = w.process.State.CA.ClusterID
 }
 
 func (w *world) run() {

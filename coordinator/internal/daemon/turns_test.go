@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/profile/openshift/live"
+	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/pkg/client"
 )
 
@@ -27,7 +30,7 @@ func TestAKillAtAnyStepRepeatsAndSkipsNothing(t *testing.T) {
 	r.do(r.file(masters(3), workers(1)))
 	for range 40 {
 		r.restart()
-		r.tasks.Wait()
+		r.runCloud()
 		r.hearAgents()
 		r.step()
 		r.step()
@@ -61,7 +64,7 @@ func TestAMasterLeavesHoweverItGoes(t *testing.T) {
 		r.lose("m1")
 		r.do(remove("m1"))
 		r.expect("leave m1", client.RolloutIdle)
-		if nodes := r.fleet.Status(t.Context(), 0).Nodes; len(nodes) != 2 || len(r.cloud.volumes) != 2 {
+		if nodes := r.status().Nodes; len(nodes) != 2 || len(r.cloud.volumes) != 2 {
 			t.Errorf("left are %+v and %v", nodes, r.cloud.volumes)
 		}
 	})
@@ -110,7 +113,7 @@ func TestAMasterThatLeftAndIsWantedAgainJoins(t *testing.T) {
 func TestAMasterReplacedTwiceLeavesTwice(t *testing.T) {
 	r := newRig(t, masters(3))
 	r.do(replace("m1"))
-	for r.fleet.Status(t.Context(), 0).Nodes[1].Generation == 1 {
+	for r.status().Nodes[1].Generation == 1 {
 		r.step()
 	}
 	r.do(replace("m1"))
@@ -152,9 +155,8 @@ func TestNewMastersTakeOverOneByOne(t *testing.T) {
 	r.refuses(r.file(masters(0), workers(1)), "another master")
 	etcd0 := func(node string) {
 		t.Helper()
-		table, err := r.fleet.Names()
-		must(t, err)
-		if hosts := fmt.Sprintln(table.Hosts()); strings.Count(hosts, "etcd-0.c") != 1 || table.Hosts()[0].Address != r.cloud.ports[node] {
+		table := state.Read(r.State, live.Names)
+		if hosts := fmt.Sprintln(table.Hosts); strings.Count(hosts, "etcd-0.c") != 1 || table.Hosts[0].Address != r.cloud.ports[node] {
 			t.Errorf("etcd-0 should be %s, at %s: %s", node, r.cloud.ports[node], hosts)
 		}
 	}
@@ -168,9 +170,8 @@ func TestNewMastersTakeOverOneByOne(t *testing.T) {
 func TestAMasterKeepsItsNameUntilItHasGone(t *testing.T) {
 	r := newRig(t, masters(3))
 	named := func() bool {
-		table, err := r.fleet.Names()
-		must(t, err)
-		return strings.Contains(fmt.Sprint(table.Hosts()), "etcd-2")
+		table := state.Read(r.State, live.Names)
+		return strings.Contains(fmt.Sprint(table.Hosts), "etcd-2")
 	}
 	if r.do(r.file(masters(1))); !named() {
 		t.Error("a member that waits its turn has lost its name")
@@ -214,14 +215,16 @@ func TestARoleStaysUntilItsNodesHaveDrained(t *testing.T) {
 }
 
 func TestANodeThatNeverWasReadyIsReplacedAfterASlowAnswer(t *testing.T) {
-	r := newRig(t, workers(1))
-	r.trouble["mute w1"] = true
-	r.do(r.file(workers(2)))
-	r.run()
-	p := r.plan(replace("w1"))
-	r.proposals[len(r.proposals)-1].made = time.Now().Add(-time.Minute)
-	must(t, r.approve(p))
-	r.expect("delete w1, create w1", client.RolloutIdle)
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, workers(1))
+		r.trouble["mute w1"] = true
+		r.do(r.file(workers(2)))
+		r.run()
+		p := r.plan(replace("w1"))
+		time.Sleep(time.Minute)
+		must(t, r.approve(p))
+		r.expect("delete w1, create w1", client.RolloutIdle)
+	})
 }
 
 func TestAnOlderPlanCallsNothingOff(t *testing.T) {
@@ -251,8 +254,8 @@ func TestAnApprovalIsWholeAfterAKill(t *testing.T) {
 	r.trouble["drain w0"] = true
 	r.do(replace("w0"))
 	r.expect("drain w0", client.RolloutStopped)
-	state, _ := r.fleet.Desired()
-	must(t, r.fleet.Approve(state, nil, nil))
+	_, err := r.Planner.Approve(r.plan(r.file(workers(1))).ID, client.Approval{}, "test")
+	must(t, err)
 	r.restart()
 	r.expect("", client.RolloutIdle)
 }
@@ -285,19 +288,19 @@ func TestANodeKeepsItsSettingsUntilItsTurn(t *testing.T) {
 		r.expect("", client.RolloutPaused)
 		r.restart()
 		r.expect("", client.RolloutPaused)
-		must(r.t, r.fleet.Pause(false))
+		must(r.t, r.pause(false))
 		r.expect(log, client.RolloutIdle)
 	}
 	t.Run("when its removal is called off", func(t *testing.T) {
 		r := newRig(t, workers(2))
-		must(t, r.fleet.Pause(true))
+		must(t, r.pause(true))
 		r.do(r.file(workers(0, changed)))
 		r.do(r.file(workers(2, changed)))
 		check(r, "assign w0, assign w1")
 	})
 	t.Run("when its role is renamed", func(t *testing.T) {
 		r := newRig(t, role("master", 3, "kind: master"))
-		must(t, r.fleet.Pause(true))
+		must(t, r.pause(true))
 		r.do(r.file(role("main", 3, "kind: master, "+changed)))
 		check(r, "assign m0, assign m1, assign m2")
 	})
@@ -310,7 +313,7 @@ func TestDestroyEndsATurn(t *testing.T) {
 	r.expect("drain m0, leave m0", client.RolloutRunning)
 	r.do(client.PlanRequest{Destroy: true})
 	r.run()
-	if status := r.fleet.Status(t.Context(), 0); len(status.Nodes)+len(r.cloud.servers)+len(r.cloud.volumes) > 0 || status.Rollout.State != client.RolloutIdle {
+	if status := r.status(); len(status.Nodes)+len(r.cloud.servers)+len(r.cloud.volumes) > 0 || status.Rollout.State != client.RolloutIdle {
 		t.Errorf("left are %+v", status)
 	}
 }

@@ -12,44 +12,53 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/backup"
 	"github.com/muster/muster/coordinator/internal/doctor"
-	"github.com/muster/muster/coordinator/internal/fleet"
-	"github.com/muster/muster/coordinator/internal/inventory"
+	"github.com/muster/muster/coordinator/internal/manager/uplinks"
 	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/state"
+	"github.com/muster/muster/coordinator/internal/status"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/client"
 )
 
 func (r *rig) backUp() []byte {
-	r.providers.stateDir = r.dir
-	file, err := r.Backup()
+	file, err := r.Storage.Backup()
 	must(r.t, err)
 	return file
 }
 
 // restoreFrom starts the daemon on a backup. No agent calls until the test has it do so.
 func (r *rig) restoreFrom(file []byte) {
+	r.restoreUnread(file)
+	r.recognise()
+}
+
+func (r *rig) recognise() { r.ensure("match the backup to the cloud") }
+
+// restoreUnread leaves the cloud unread.
+func (r *rig) restoreUnread(file []byte) {
 	r.kill()
-	r.Daemon = nil
+	r.core = nil
 	_, err := backup.Restore(bytes.NewReader(file), backup.Request{StateDir: r.dir, Replace: true, Now: time.Now()})
 	must(r.t, err)
 	r.restart()
-	r.recognise(r.t.Context())
 }
 
 // showCertificates has the agents do what gets a node in that enrolled after the backup.
 func (r *rig) showCertificates() {
 	for name, s := range r.cloud.servers {
 		id := wire.Identity{Node: name, Generation: s.boot.Generation}
-		chain, err := r.fleet.CA.NodeChain(id, agentKey.Public().(ed25519.PublicKey), false, r.fleet.Period())
+		chain, err := r.State.CA.NodeChain(id, agentKey.Public().(ed25519.PublicKey), false, r.State.Period())
 		must(r.t, err)
 		certificates, err := x509.ParseCertificates(slices.Concat(chain...))
 		must(r.t, err)
-		_, err = r.fleet.Admit(certificates)
+		_, err = r.Uplinks.Admit(certificates)
 		must(r.t, err)
 	}
 }
@@ -63,7 +72,7 @@ func impatient() context.Context {
 
 func (r *rig) planAtOnce(request client.PlanRequest) client.Plan {
 	r.t.Helper()
-	p, err := r.Plan(impatient(), request)
+	p, err := r.Planner.Plan(impatient(), request)
 	must(r.t, err)
 	return p
 }
@@ -72,9 +81,9 @@ func (r *rig) planAtOnce(request client.PlanRequest) client.Plan {
 func (r *rig) expectNothingWhileUnheard() {
 	r.t.Helper()
 	for range 6 {
-		_, err := r.decide()
+		_, err := r.Rollouts.Advance()
 		must(r.t, err)
-		r.tasks.Wait()
+		r.runCloud()
 	}
 	if len(r.cloud.log) > 0 {
 		r.t.Fatalf("before any node was heard: %v", r.cloud.log)
@@ -102,7 +111,7 @@ func TestMastersThatAreNotHeardSinceARestoreAreInService(t *testing.T) {
 	r := restoredBehindNewServers(t, bareMasters)
 	r.cloud.image = "third"
 	request := r.file(bareMasters)
-	if _, err := r.Plan(impatient(), request); err == nil || !strings.Contains(err.Error(), "--skip-membership") {
+	if _, err := r.Planner.Plan(impatient(), request); err == nil || !strings.Contains(err.Error(), "--skip-membership") {
 		t.Fatalf("got %v, want a refusal", err)
 	}
 	request.SkipMembership = true
@@ -122,9 +131,9 @@ func TestAWorkerThatIsNotHeardSinceARestoreIsDrained(t *testing.T) {
 
 // forgetReadiness restarts the daemon as if it had been down from before any node was ready.
 func (r *rig) forgetReadiness() {
-	must(r.t, r.fleet.Save())
+	must(r.t, r.State.Save())
 	var records []roster.Record
-	for _, n := range r.fleet.Snapshot() {
+	for _, n := range state.Read(r.State, status.Snapshot) {
 		n.Ready = time.Time{}
 		n.Signed = nil
 		records = append(records, n.Record)
@@ -148,10 +157,10 @@ func TestNewSettingsWaitUntilANodeIsHeard(t *testing.T) {
 	r := newRig(t, workers(2))
 	r.forgetReadiness()
 	r.cloud.servers["w1"].summary.State = wire.Configuring
-	must(t, r.fleet.Pause(true))
+	must(t, r.pause(true))
 	r.do(r.file(workers(2, "packages: [a]")))
 	r.expect("assign w1", client.RolloutPaused) // it turns out to have nothing to lose
-	must(t, r.fleet.Pause(false))
+	must(t, r.pause(false))
 	r.expect("assign w0", client.RolloutIdle)
 }
 
@@ -159,10 +168,10 @@ func TestANodeThatWasUnreachableBeforeARestartIsDrained(t *testing.T) {
 	r := newRig(t, workers(3))
 	r.trouble["dead w2"] = true
 	r.run()
-	if _, status, _ := r.fleet.Node("w2"); status.Phase != client.Unreachable {
+	if _, status, _ := r.node("w2"); status.Phase != client.Unreachable {
 		t.Fatalf("w2 is %s", status.Phase)
 	}
-	must(t, r.fleet.Save())
+	must(t, r.State.Save())
 	r.restart()
 	delete(r.trouble, "dead w2")
 	r.do(r.file(workers(2)))
@@ -212,10 +221,6 @@ func TestAPlanShowsTheNodesThatItCouldNotAsk(t *testing.T) {
 func TestWhatIsNotHeardSinceARestoreMayRunAnyAgent(t *testing.T) {
 	r := restoredBehindNewServers(t, workers(2))
 	must(t, r.approve(r.planAtOnce(r.file(workers(2)))))
-	use := r.fleet.AgentUse(&wire.Agent{Version: "later"})
-	if !use.Needed || use.Proven {
-		t.Errorf("got %+v, want a release that stays on offer and is not proven", use)
-	}
 	p := r.plan(client.PlanRequest{Upgrade: &client.Upgrade{}})
 	if len(p.Changes) != 1 || !strings.Contains(fmt.Sprint(p.Notes), "on any agent: w0, w1") {
 		t.Errorf("got %+v, want an upgrade of both", p)
@@ -226,7 +231,7 @@ func TestNoPlaybookRunsOnARestoredState(t *testing.T) {
 	r := newRig(t, masters(1))
 	r.restoreFrom(r.backUp())
 	r.hearAgents()
-	if _, err := r.fleet.Playbooks(t.Context(), inventory.Options{}, true); !errors.Is(err, fleet.ErrHeld) {
+	if _, err := r.Profile.Playbooks(t.Context(), api.PlaybookQuery{Begin: true}); !errors.Is(err, client.ErrRestored) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -240,13 +245,13 @@ func TestAMasterThatIsHeardLateKeepsItsEtcdIndex(t *testing.T) {
 	must(t, r.approve(r.planAtOnce(r.file(masters(3)))))
 	r.showCertificates()
 	for name, index := range map[string]int{"m1": 2, "m2": 1} {
-		link, err := r.fleet.Attach(fleet.Pass{Identity: wire.Identity{Node: name, Generation: 1}}, func() {})
+		link, err := r.Uplinks.Attach(uplinks.Pass{Identity: wire.Identity{Node: name, Generation: 1}}, func() {})
 		must(t, err)
 		must(t, link.Receive(wire.Up{Hello: &wire.Hello{AssignmentID: 1, EtcdIndex: index}}))
 	}
 	var indexes []int
-	for _, n := range r.fleet.Snapshot() {
-		indexes = append(indexes, n.EtcdIndex)
+	for _, n := range state.Read(r.State, status.Snapshot) {
+		indexes = append(indexes, n.MemberIndex)
 	}
 	if !slices.Equal(indexes, []int{0, 2, 1}) {
 		t.Errorf("the indexes are %v", indexes)
@@ -254,23 +259,25 @@ func TestAMasterThatIsHeardLateKeepsItsEtcdIndex(t *testing.T) {
 }
 
 func TestDoctorDoesNotPassNodesThatItHasNotHeard(t *testing.T) {
-	r := newRig(t, workers(2))
-	must(t, r.fleet.Save())
-	r.restart()
-	if found := nodesFinding(r.fleet.Status(t.Context(), 0)); found.Result != doctor.Warn {
-		t.Errorf("before they are heard: %+v", found)
-	}
-	r.hearAgents()
-	if found := nodesFinding(r.fleet.Status(t.Context(), 0)); found.Result != doctor.OK {
-		t.Errorf("once they are heard: %+v", found)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, workers(2))
+		must(t, r.State.Save())
+		r.restart()
+		if found := r.examine(t.Context(), "nodes"); found.Result != doctor.Warn {
+			t.Errorf("before they are heard: %+v", found)
+		}
+		r.hearAgents()
+		if found := r.examine(t.Context(), "nodes"); found.Result != doctor.OK {
+			t.Errorf("once they are heard: %+v", found)
+		}
+	})
 }
 
 func TestABackupFromBeforeTheFirstApplyLeavesMastersInService(t *testing.T) {
 	r := newRig(t, bareMasters)
-	secrets := r.fleet.CA.Secrets()
+	secrets := r.State.CA.Secrets()
 	r.kill()
-	r.Daemon = nil
+	r.core = nil
 	path := filepath.Join(r.dir, store.FileName)
 	must(t, os.Remove(path))
 	db, _, err := store.Open(path)

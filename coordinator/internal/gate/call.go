@@ -12,7 +12,7 @@ import (
 func (g *Gate) Call(ctx context.Context, spec *cluster.Spec) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout/3)
 	defer cancel()
-	dialer := tls.Dialer{Config: &tls.Config{RootCAs: g.fleet.CA.Roots, ServerName: wire.CoordinatorName, MinVersion: tls.VersionTLS12}}
+	dialer := tls.Dialer{Config: &tls.Config{RootCAs: g.state.CA.Roots, ServerName: wire.CoordinatorName, MinVersion: tls.VersionTLS12}}
 	conn, err := dialer.DialContext(ctx, "tcp", spec.CoordinatorAddress())
 	if err == nil {
 		_ = conn.Close() // the handshake has shown all

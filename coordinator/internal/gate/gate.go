@@ -14,8 +14,9 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/manager/uplinks"
 	"github.com/muster/muster/coordinator/internal/release"
+	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
@@ -29,24 +30,25 @@ const (
 
 // Gate serves nodes. None of the operator's API is behind it.
 type Gate struct {
-	fleet  *fleet.Fleet
+	state  *state.State
+	nodes  *uplinks.Manager
 	server *http.Server
 	// hangUp ends the uplinks, which the server no longer tracks once they are WebSockets.
-	hangUp  context.CancelFunc
-	uplinks sync.RWMutex // each uplink holds it for reading
+	hangUp context.CancelFunc
+	open   sync.RWMutex // each uplink holds it for reading
 
 	ports
 }
 
 // New returns a gate that listens nowhere yet.
-func New(f *fleet.Fleet, agents *release.Offer) *Gate {
-	g := &Gate{fleet: f, ports: ports{listeners: map[string]net.Listener{}}}
-	var open context.Context
-	open, g.hangUp = context.WithCancel(context.Background())
+func New(s *state.State, nodes *uplinks.Manager, agents *release.Offer) *Gate {
+	g := &Gate{state: s, nodes: nodes, ports: ports{listeners: map[string]net.Listener{}}}
+	var life context.Context
+	life, g.hangUp = context.WithCancel(context.Background())
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET "+wire.AgentPath+"{sum}", func(w http.ResponseWriter, r *http.Request) { agents.Serve(w, r, r.PathValue("sum")) })
 	routes.HandleFunc("POST "+wire.EnrolPath, g.enrol)
-	routes.HandleFunc("GET "+wire.UplinkPath, func(w http.ResponseWriter, r *http.Request) { g.uplink(open, w, r) })
+	routes.HandleFunc("GET "+wire.UplinkPath, func(w http.ResponseWriter, r *http.Request) { g.uplink(life, w, r) })
 	door := newDoorman()
 	g.server = &http.Server{Handler: door.pace(routes), ConnState: door.count, MaxHeaderBytes: 16 << 10,
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: downloadTimeout, IdleTimeout: requestTimeout,
@@ -58,8 +60,8 @@ func New(f *fleet.Fleet, agents *release.Offer) *Gate {
 func (g *Gate) Close() {
 	g.server.Close()
 	g.hangUp()
-	g.uplinks.Lock()
-	defer g.uplinks.Unlock()
+	g.open.Lock()
+	defer g.open.Unlock()
 	g.closeListeners()
 }
 
@@ -69,7 +71,7 @@ func (g *Gate) enrol(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, fmt.Sprintf("the enrolment is malformed, or has more than %d KiB", maxEnrolment>>10), http.StatusBadRequest)
 		return
 	}
-	chain, err := g.fleet.Enrol(enrolment, addressOf(r.RemoteAddr))
+	chain, err := g.nodes.Enrol(enrolment, addressOf(r.RemoteAddr))
 	if err != nil {
 		refuse(w, err)
 		return
@@ -88,19 +90,19 @@ func refuse(w http.ResponseWriter, err error) {
 }
 
 func (g *Gate) uplink(ctx context.Context, w http.ResponseWriter, r *http.Request) {
-	g.uplinks.RLock()
-	defer g.uplinks.RUnlock()
+	g.open.RLock()
+	defer g.open.RUnlock()
 	if len(r.TLS.PeerCertificates) == 0 {
 		http.Error(w, "the uplink needs a node's certificate", http.StatusUnauthorized)
 		return
 	}
-	pass, err := g.fleet.Admit(r.TLS.PeerCertificates)
+	pass, err := g.nodes.Admit(r.TLS.PeerCertificates)
 	if err != nil {
 		refuse(w, err)
 		return
 	}
 	if refusal := wire.CheckProtocols(r.Header, wire.SayProtocols(w.Header())); refusal != nil {
-		g.fleet.Refused(pass.Identity, refusal)
+		g.nodes.Refused(pass.Identity, refusal)
 		refuse(w, refusal)
 		return
 	}
@@ -112,21 +114,21 @@ func (g *Gate) uplink(ctx context.Context, w http.ResponseWriter, r *http.Reques
 	go g.converse(ctx, pass, conn)
 }
 
-func (g *Gate) converse(ctx context.Context, pass fleet.Pass, conn *websocket.Conn) {
-	g.uplinks.RLock()
-	defer g.uplinks.RUnlock()
+func (g *Gate) converse(ctx context.Context, pass uplinks.Pass, conn *websocket.Conn) {
+	g.open.RLock()
+	defer g.open.RUnlock()
 	defer func() { _ = conn.CloseNow() }()
 	if ctx.Err() != nil {
 		return // the gate has closed
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	l, err := g.fleet.Attach(pass, cancel)
+	l, err := g.nodes.Attach(pass, cancel)
 	if err != nil {
 		return
 	}
 	defer l.Close()
-	err = link.End[wire.Up, wire.Down]{MaxIn: wire.MaxUp, Vet: newVet(), Receive: l.Receive, Next: l.Next, Wake: l.Wake}.Run(ctx, conn)
+	err = link.End[wire.Up, wire.Down]{MaxIn: wire.MaxUp, Vet: newVet(), Receive: l.Receive, Next: l.Next, Wake: l.Wake()}.Run(ctx, conn)
 	if errors.Is(err, link.ErrRefused) {
 		slog.Warn("uplink closed", "node", pass.Node, "cause", text.Line(err.Error(), 200))
 	} else {

@@ -129,7 +129,7 @@ func (g *Gate) serve(address string) error {
 	slog.Info("listening for nodes", "address", address)
 	secure := tls.NewListener(listener, &tls.Config{
 		MinVersion: tls.VersionTLS12, // curl on RHEL 7
-		// The handshake proves the key, and the fleet looks it up. That outlasts a certificate's end, and its issuer's.
+		// The handshake proves the key, and the roster looks it up. That outlasts a certificate's end, and its issuer's.
 		ClientAuth:     tls.RequestClientCert,
 		GetCertificate: g.freshCertificate,
 		// No agent resumes a session.
@@ -140,16 +140,20 @@ func (g *Gate) serve(address string) error {
 }
 
 func (g *Gate) freshCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	ca, period := g.state.CA, g.state.Period()
+	g.mu.Lock()
+	held, hosts := g.certificate, g.hosts
+	g.mu.Unlock()
+	if held != nil && !ca.Due(pki.TermOf(held.Leaf), period) {
+		return held, nil
+	}
+	fresh, err := ca.ServerCertificate(hosts, period)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if ca, period := g.fleet.CA, g.fleet.Period(); g.certificate == nil || ca.Due(pki.TermOf(g.certificate.Leaf), period) {
-		fresh, err := ca.ServerCertificate(g.hosts, period)
-		if err != nil {
-			return nil, err
-		}
+	if err == nil && len(hosts) == len(g.hosts) {
 		g.certificate = fresh
 	}
-	return g.certificate, nil
+	return fresh, err
 }
 
 func (p *ports) closeListeners() {

@@ -2,7 +2,6 @@
 package metrics
 
 import (
-	"context"
 	"net/http"
 	"time"
 
@@ -11,8 +10,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/muster/muster/coordinator/internal/api"
-	"github.com/muster/muster/coordinator/internal/fleet"
 	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/state"
+	"github.com/muster/muster/coordinator/internal/status"
 	"github.com/muster/muster/internal/version"
 	"github.com/muster/muster/pkg/client"
 )
@@ -36,37 +36,37 @@ var (
 var bringUpBounds = []float64{1, 5, 15, 30, 60, 120, 300, 600, 1200, 3600}
 
 // Handler serves the fleet's metrics, and those of the daemon's own process.
-func Handler(f *fleet.Fleet) http.Handler {
+func Handler(s *state.State) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-			collect(out, f.Status(context.Background(), 0), f.Snapshot())
+			collect(out, state.Read(s, status.Of), state.Read(s, status.Snapshot))
 		}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4, Timeout: 30 * time.Second})
 }
 
-func collect(out chan<- prometheus.Metric, status client.Status, all []roster.Node) {
+func collect(out chan<- prometheus.Metric, now client.Status, all []roster.Node) {
 	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
 	gauge(build, 1, version.Version)
-	gauge(revision, status.Revision)
-	gauge(planRunning, oneIf(status.Work.Running))
-	gauge(planFailed, oneIf(status.Work.Error != ""))
-	gauge(planChanges, status.Work.Done, "done")
-	gauge(planChanges, status.Work.Failed, "failed")
-	gauge(planChanges, max(0, status.Work.Total-status.Work.Done-status.Work.Failed), "left")
-	gauge(rolloutLeft, status.Rollout.Left)
+	gauge(revision, now.Revision)
+	gauge(planRunning, oneIf(now.Work.Running))
+	gauge(planFailed, oneIf(now.Work.Error != ""))
+	gauge(planChanges, now.Work.Done, "done")
+	gauge(planChanges, now.Work.Failed, "failed")
+	gauge(planChanges, max(0, now.Work.Total-now.Work.Done-now.Work.Failed), "left")
+	gauge(rolloutLeft, now.Rollout.Left)
 	for _, state := range []string{client.RolloutIdle, client.RolloutRunning, client.RolloutPaused, client.RolloutWaiting, client.RolloutStopped} {
-		gauge(rolloutState, oneIf(status.Rollout.State == state), string(state))
+		gauge(rolloutState, oneIf(now.Rollout.State == state), string(state))
 	}
 
 	// Every role has every phase, so that an alert on "failed" has a series before anything fails.
 	phases, fresh, adrift := map[string]map[string]int{}, map[string]int{}, map[string]int{}
-	for role := range status.Labels {
+	for role := range now.Labels {
 		phases[role] = map[string]int{}
 	}
-	for _, n := range status.Nodes {
+	for _, n := range now.Nodes {
 		if phases[n.Role] == nil {
 			phases[n.Role] = map[string]int{}
 		}

@@ -1,3 +1,4 @@
+// Package names gives the nodes' names their addresses. It does no I/O.
 package names
 
 import (

@@ -1,6 +1,7 @@
 package roster
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"fmt"
 	"net/netip"
@@ -22,41 +23,52 @@ type Claim struct {
 	NeedsServer bool
 }
 
+// Refused is the answer to a claim that fails. Alarm is set if the caller cannot be the node itself.
+type Refused struct {
+	*wire.Refusal
+	Alarm string
+}
+
 func stamp(t time.Time) string { return t.UTC().Format(time.DateTime + " MST") }
 
-// Enrol binds a key to this generation. The first use of the token that cannot be the node's own raises its Alarm.
-func (n *Node) Enrol(c Claim, now time.Time) *wire.Refusal {
+// Enrol binds a key to this generation, or changes nothing and says why not.
+func (n *Node) Enrol(c Claim, now time.Time) *Refused {
 	ifLost, ifLate := "delete its server and run muster apply", "muster retry "+n.Name
 	if n.Adopted {
 		ifLost, ifLate = "run "+n.AdoptCommand(), n.AdoptCommand()
 	}
-	alarm := func(what string) {
-		if n.Alarm == "" {
-			n.Alarm = fmt.Sprintf("%s, from %s at %s", what, c.From, stamp(now))
-		}
+	refusal := func(cause wire.Cause, what string) *wire.Refusal {
+		return &wire.Refusal{Cause: cause, Message: "the token of " + n.Name + " " + what}
 	}
-	switch misplaced := n.misplaces(c); {
+	alarm := func(how string) string {
+		return fmt.Sprintf("its token was used %s, from %s at %s", how, c.From, stamp(now))
+	}
+	switch misplaced := c.misplaces(n); {
 	case n.PublicKey.Equal(c.Key):
-		return nil
 	case n.PublicKey != nil:
-		alarm("its token was used a second time, for another key")
-		n.Refusal = &wire.Refusal{Cause: wire.CauseTokenSpent, Message: fmt.Sprintf(
-			"the token of %s is spent: it enrolled another key at %s; if this is that node and it lost its key, %s", n.Name, stamp(n.Enrolled), ifLost)}
+		what := fmt.Sprintf("is spent: it enrolled another key at %s; if this is that node and it lost its key, %s", stamp(n.Enrolled), ifLost)
+		return &Refused{refusal(wire.CauseTokenSpent, what), alarm("a second time, for another key")}
 	case misplaced != "":
-		// The node's own server may yet call, so this is not its Refusal.
-		alarm("its token was used " + misplaced)
-		return &wire.Refusal{Cause: wire.CauseTokenMisplaced, Message: fmt.Sprintf("the token of %s is for another server than this one", n.Name)}
+		return &Refused{refusal(wire.CauseTokenMisplaced, "is for another server than this one"), alarm(misplaced)}
 	case now.After(n.TokenExpires):
-		n.Refusal = &wire.Refusal{Cause: wire.CauseTokenExpired, Message: fmt.Sprintf("the token of %s expired at %s: run %s", n.Name, stamp(n.TokenExpires), ifLate)}
+		return &Refused{Refusal: refusal(wire.CauseTokenExpired, fmt.Sprintf("expired at %s: run %s", stamp(n.TokenExpires), ifLate))}
 	default:
-		n.PublicKey, n.Enrolled, n.vouched, n.Refusal = c.Key, now, now, nil
+		n.BindKey(c.Key, now)
 		n.fromStore = false
 	}
-	return n.Refusal
+	return nil
 }
 
-// misplaces says how a caller differs from the server that the token was made for, or nothing.
-func (n *Node) misplaces(c Claim) string {
+// BindKey records the key that the node's certificates are for.
+func (n *Node) BindKey(key ed25519.PublicKey, now time.Time) {
+	n.PublicKey = key
+	n.Enrolled = now
+	n.LastAlive = now
+	n.Refusal = nil
+}
+
+// misplaces says how the caller differs from the server that a node's token was made for, or nothing.
+func (c Claim) misplaces(n *Node) string {
 	own := func(id string) bool { return strings.EqualFold(id, n.Server.ServerID) }
 	switch {
 	case c.FromNode != "":
@@ -70,49 +82,22 @@ func (n *Node) misplaces(c Claim) string {
 	return ""
 }
 
-func (n *Node) wasGiven(address netip.Addr) bool {
-	for _, given := range n.Server.Addresses {
-		if given == address {
-			return !n.Adopted
-		}
+// AdoptCommand returns the command that prints an adopted node's join file.
+func (n *Node) AdoptCommand() string {
+	command := "muster adopt " + n.RoleName + " " + n.Name
+	if n.PublicKey != nil {
+		command += " --reissue"
 	}
-	return address.IsValid() && n.Server.FloatingIP == address
+	return command
 }
 
-// Holder names the node, other than this one, to which the cloud gave an address.
-func (r *Roster) Holder(address netip.Addr, other *Node) string {
-	if other.wasGiven(address) {
+// Stranded says why a server that has never enrolled will not find the coordinator at address, or nothing.
+// Only its user-data tells it where to call. stored is the stored spec's address, for where an earlier daemon kept no record.
+func (n *Node) Stranded(address, stored string) string {
+	calls := cmp.Or(n.Calls, stored)
+	getsThrough := n.MayBeEnrolled() || n.Refusal != nil
+	if n.Adopted || n.Spent || n.Server.ServerID == "" || getsThrough || calls == address {
 		return ""
 	}
-	if r.holders == nil {
-		r.holders = map[netip.Addr]*Node{}
-		for _, n := range r.order {
-			r.NoteAddresses(n)
-		}
-	}
-	if n := r.holders[address]; n != nil && n.wasGiven(address) {
-		return n.Name
-	}
-	return ""
-}
-
-// NoteAddresses tells Holder of a change to a node's Server.
-func (r *Roster) NoteAddresses(n *Node) {
-	if r.holders == nil || n.Adopted {
-		return
-	}
-	for _, address := range n.Server.Addresses {
-		r.holders[address] = n
-	}
-	r.holders[n.Server.FloatingIP] = n
-}
-
-// Usurped says which other node's address a node reports as its own, or nothing.
-func (r *Roster) Usurped(n *Node) string {
-	for _, address := range n.Summary.Addresses {
-		if holder := r.Holder(address, n); holder != "" {
-			return fmt.Sprintf("reports the address %s, which belongs to %s", address, holder)
-		}
-	}
-	return ""
+	return fmt.Sprintf("has never enrolled, and its user-data names the coordinator at %s, not %s", calls, address)
 }

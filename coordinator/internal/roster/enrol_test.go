@@ -1,4 +1,4 @@
-package roster
+package roster_test
 
 import (
 	"net/netip"
@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/roster/rostertest"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -18,43 +20,43 @@ func TestATokenIsForOneServer(t *testing.T) {
 		machine provider.Server
 		alarm   string
 	}{
-		"its own address and id":      {"127.1.0.2", []string{"id"}, active, ""},
-		"NAT, and the firmware's id":  {"127.9.0.1", []string{"i-01", "ID"}, active, ""},
-		"another node's address":      {"127.1.0.3", []string{"id"}, active, "at the address of c-m-1"},
-		"another node's floating IP":  {"127.8.0.3", []string{"id"}, active, "at the address of c-m-1"},
-		"another server":              {"127.9.0.1", []string{"other"}, active, "without its server's id"},
-		"no id":                       {"127.9.0.1", nil, active, "without its server's id"},
+		"its own address and id":      {"127.1.0.2", []string{"id"}, rostertest.Active, ""},
+		"NAT, and the firmware's id":  {"127.9.0.1", []string{"i-01", "ID"}, rostertest.Active, ""},
+		"another node's address":      {"127.1.0.3", []string{"id"}, rostertest.Active, "at the address of c-m-1"},
+		"another node's floating IP":  {"127.8.0.3", []string{"id"}, rostertest.Active, "at the address of c-m-1"},
+		"another server":              {"127.9.0.1", []string{"other"}, rostertest.Active, "without its server's id"},
+		"no id":                       {"127.9.0.1", nil, rostertest.Active, "without its server's id"},
 		"after its server is deleted": {"127.9.0.1", []string{"id"}, provider.Server{}, "after its server had gone"},
 	} {
-		r, n := booted(t)
-		want(t, r, "count: 2")
+		r, n := rostertest.Booted(t)
+		rostertest.Want(t, r, "count: 2")
 		r.Holder(address("127.9.0.9"), n) // so that the index has to follow what comes next
 		other := r.Node("c-m-1")
-		other.SetMachine(provider.Server{Addresses: map[string]netip.Addr{"n": address("127.1.0.3")}, FloatingIP: address("127.8.0.3")}, start)
+		other.SetServer(provider.Server{Addresses: map[string]netip.Addr{"n": address("127.1.0.3")}, FloatingIP: address("127.8.0.3")}, rostertest.Start)
 		r.NoteAddresses(other)
-		n.SetMachine(test.machine, start)
+		n.SetServer(test.machine, rostertest.Start)
 		from := address(test.from)
-		refusal := n.Enrol(Claim{Key: public(key), From: from, FromNode: r.Holder(from, n), Servers: test.servers, NeedsServer: true}, start)
-		if refused := test.alarm != ""; (refusal != nil) != refused || (n.PublicKey == nil) != refused || (n.Alarm != "") != refused ||
-			!strings.Contains(n.Alarm, test.alarm) || refused && refusal.Cause != wire.CauseTokenMisplaced {
-			t.Errorf("%s: %v, with the alarm %q", name, refusal, n.Alarm)
+		refusal := n.Enrol(roster.Claim{Key: rostertest.Key, From: from, FromNode: r.Holder(from, n), Servers: test.servers, NeedsServer: true}, rostertest.Start)
+		if refused := test.alarm != ""; (refusal != nil) != refused || (n.PublicKey == nil) != refused ||
+			refused && (!strings.Contains(refusal.Alarm, test.alarm) || refusal.Cause != wire.CauseTokenMisplaced) {
+			t.Errorf("%s: %+v", name, refusal)
 		}
 	}
 }
 
 func TestOnlyADepartureCallsForANewKey(t *testing.T) {
-	r, n := booted(t)
+	r, n := rostertest.Booted(t)
 	last := r.Departed()
 	for _, step := range []struct {
 		what    string
 		do      func()
 		changes bool
 	}{
-		{"growth", func() { want(t, r, "count: 2"); r.Node("c-m-1").Boot(start, time.Hour) }, false},
-		{"a replacement", func() { n.Boot(start, time.Hour) }, true},
-		{"a node that is no longer wanted", func() { want(t, r, "count: 1") }, true},
+		{"growth", func() { rostertest.Want(t, r, "count: 2"); r.Node("c-m-1").Boot(rostertest.Start, time.Hour) }, false},
+		{"a replacement", func() { n.Boot(rostertest.Start, time.Hour) }, true},
+		{"a node that is no longer wanted", func() { rostertest.Want(t, r, "count: 1") }, true},
 		{"its server's end", func() { r.Node("c-m-1").Remove() }, false},
-		{"a new node of that name", func() { want(t, r, "count: 2"); r.Node("c-m-1").Boot(start, time.Hour) }, false},
+		{"a new node of that name", func() { rostertest.Want(t, r, "count: 2"); r.Node("c-m-1").Boot(rostertest.Start, time.Hour) }, false},
 	} {
 		if step.do(); (r.Departed() != last) != step.changes {
 			t.Errorf("after %s it is %d, and was %d", step.what, r.Departed(), last)

@@ -16,6 +16,7 @@ const (
 	maxUnits    = 256
 	maxLogLines = 20
 	maxHostKeys = 8
+	maxWarnings = 8
 	maxHostKey  = 4096
 	maxName     = 256
 	maxMessage  = 1000
@@ -24,25 +25,41 @@ const (
 // volumePath matches one link in udev's directory. Playbooks put the path into commands, and format what it names.
 var volumePath = regexp.MustCompile(`^/dev/disk/by-id/[a-zA-Z0-9][a-zA-Z0-9_.:+=@-]{0,254}$`)
 
-// SetReport keeps a node's report, cut to size and made safe to print.
-func (n *Node) SetReport(report wire.Report) {
-	clean := wire.Report{AgentVersion: text.Line(report.AgentVersion, maxName), AgentSHA256: text.Line(report.AgentSHA256, maxName),
-		Upgrade: cleanUpgrade(report.Upgrade), UserData: report.UserData, Trouble: text.Line(report.Trouble, maxMessage)}
-	for _, step := range report.Steps[:min(len(report.Steps), maxSteps)] {
-		step.Name, step.State = text.Line(step.Name, maxName), wire.StepState(text.Line(string(step.State), maxName))
-		step.Message, step.Log = text.Line(step.Message, maxMessage), cleanLog(step.Log)
+func name[T ~string](s T) T               { return T(text.Line(string(s), maxName)) }
+func message(s string) string             { return text.Line(s, maxMessage) }
+func first[T any](all []T, count int) []T { return all[:min(len(all), count)] }
+
+// CleanReport returns a node's report, cut to size and made safe to print.
+func CleanReport(report wire.Report) wire.Report {
+	upgrade := report.Upgrade
+	clean := wire.Report{
+		AgentVersion: name(report.AgentVersion),
+		AgentSHA256:  name(report.AgentSHA256),
+		Levels:       report.Levels,
+		UserData:     report.UserData,
+		Trouble:      message(report.Trouble),
+		VolumeSize:   report.VolumeSize,
+		Drift:        cleanDrift(report.Drift),
+		Upgrade: wire.Upgrade{Release: name(upgrade.Release), Retries: upgrade.Retries, Doing: name(upgrade.Doing),
+			Failure: message(upgrade.Failure), Log: cleanLog(upgrade.Log)},
+	}
+	for _, step := range first(report.Steps, maxSteps) {
+		step.Name, step.State = name(step.Name), name(step.State)
+		step.Message, step.Log = message(step.Message), cleanLog(step.Log)
 		clean.Steps = append(clean.Steps, step)
 	}
 	for i, unit := range report.Units {
 		if len(clean.Units) < 2*maxUnits && (i < maxUnits || unit.Failed) {
-			unit.Name, unit.State, unit.Journal = text.Line(unit.Name, maxName), text.Line(unit.State, maxName), cleanLog(unit.Journal)
-			unit.Step = text.Line(unit.Step, maxName)
-			unit.Inactive = wire.Inactivity(text.Line(string(unit.Inactive), maxName))
+			unit.Name, unit.State, unit.Step = name(unit.Name), name(unit.State), name(unit.Step)
+			unit.Inactive, unit.Journal = name(unit.Inactive), cleanLog(unit.Journal)
 			clean.Units = append(clean.Units, unit)
 		}
 	}
+	for _, w := range first(report.Warnings, maxWarnings) {
+		clean.Warnings = append(clean.Warnings, wire.Warning{ID: name(w.ID), Message: message(w.Message), Advice: message(w.Advice)})
+	}
 	// A key is written anew from what it decodes to, so that a node's text cannot add a line, a marker or another host's name.
-	for _, line := range report.HostKeys[:min(len(report.HostKeys), maxHostKeys)] {
+	for _, line := range first(report.HostKeys, maxHostKeys) {
 		if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil && len(line) <= maxHostKey {
 			clean.HostKeys = append(clean.HostKeys, strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))))
 		}
@@ -50,17 +67,45 @@ func (n *Node) SetReport(report wire.Report) {
 	if volumePath.MatchString(report.VolumePath) {
 		clean.VolumePath = report.VolumePath
 	}
-	clean.VolumeSize = report.VolumeSize
-	clean.Warnings = cleanWarnings(report.Warnings)
-	clean.Levels = report.Levels
-	clean.Drift = cleanDrift(report.Drift)
-	n.Report = clean
+	return clean
 }
 
-func cleanLog(lines []string) []string {
-	var clean []string
+func cleanLog(lines []string) (clean []string) {
 	for _, line := range lines[max(0, len(lines)-maxLogLines):] {
-		clean = append(clean, text.Line(line, maxName))
+		clean = append(clean, name(line))
 	}
 	return clean
+}
+
+func cleanDrift(d *wire.Drift) *wire.Drift {
+	if d == nil {
+		return nil
+	}
+	clean := func(list []wire.Difference) (kept []wire.Difference) {
+		for _, one := range first(list, wire.MaxDifferences) {
+			kept = append(kept, wire.Difference{Name: name(one.Name), What: name(one.What)})
+		}
+		return kept
+	}
+	return &wire.Drift{
+		Count:         max(d.Count, len(d.Found)),
+		Found:         clean(d.Found),
+		Message:       message(d.Message),
+		AwaitsTurn:    d.AwaitsTurn,
+		Restored:      clean(d.Restored),
+		RestoredCount: max(d.RestoredCount, len(d.Restored)),
+		RestoredAt:    d.RestoredAt.UTC(),
+	}
+}
+
+// ListDrift names the first few of count differences on one line.
+func ListDrift(list []wire.Difference, count int) string {
+	var names []string
+	for _, d := range first(list, 2) {
+		names = append(names, d.String())
+	}
+	if count > len(names) {
+		names = append(names, text.Count(count-len(names), "other"))
+	}
+	return strings.Join(names, ", ")
 }

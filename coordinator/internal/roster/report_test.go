@@ -40,7 +40,7 @@ func TestEveryTextOfAReportBecomesOnePrintableLine(t *testing.T) {
 	var report wire.Report
 	fill(reflect.ValueOf(&report).Elem())
 	var n Node
-	n.SetReport(report)
+	n.Report = CleanReport(report)
 	kept, err := json.Marshal(n.Report)
 	if err != nil || !strings.Contains(string(kept), "lookup") {
 		t.Fatalf("the report is %s (%v)", kept, err)
@@ -61,7 +61,7 @@ func TestAHostKeyIsAKeyAndNothingElse(t *testing.T) {
 	}
 	key := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(public)))
 	var n Node
-	n.SetReport(wire.Report{HostKeys: []string{hostile, key + "\nother-host " + key, "@cert-authority " + key + " " + hostile, "ssh-rsa AAAA"}})
+	n.Report = CleanReport(wire.Report{HostKeys: []string{hostile, key + "\nother-host " + key, "@cert-authority " + key + " " + hostile, "ssh-rsa AAAA"}})
 	if want := []string{key, key}; !reflect.DeepEqual(n.Report.HostKeys, want) {
 		t.Errorf("got %q, want %q", n.Report.HostKeys, want)
 	}
@@ -83,20 +83,9 @@ func TestAVolumePathIsALinkByIDAndNothingElse(t *testing.T) {
 		dir + strings.Repeat("a", 256): false,
 	} {
 		var n Node
-		n.SetReport(wire.Report{VolumePath: path})
+		n.Report = CleanReport(wire.Report{VolumePath: path})
 		if got := n.Report.VolumePath; (kept && got != path) || (!kept && got != "") {
 			t.Errorf("%q became %q", path, got)
-		}
-	}
-}
-
-func TestASummaryWithOtherThanANameIsRefused(t *testing.T) {
-	private := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	n := Node{Record: Record{Name: "n", Generation: 1, Life: Life{PublicKey: private.Public().(ed25519.PublicKey)}}}
-	for name, want := range map[string]bool{"{{ lookup('pipe', 'id') }}": false, "a\nb": false, "a\n": false, `a"`: false, "origin-node": true} {
-		signed, err := wire.Summary{Sequence: n.Summary.Sequence + 1, Container: wire.NodeContainer{Name: name, State: wire.Running}}.Sign("c", n.Identity(), private)
-		if err != nil || n.Hear(signed, true, "c", n.Planned) != want {
-			t.Errorf("%q: heard is not %t (%v)", name, want, err)
 		}
 	}
 }
@@ -115,7 +104,7 @@ func FuzzReport(f *testing.F) {
 			return
 		}
 		var n Node
-		n.SetReport(report)
+		n.Report = CleanReport(report)
 		kept, err := json.Marshal(n.Report)
 		if err != nil {
 			t.Fatalf("the report cannot be stored: %v", err)

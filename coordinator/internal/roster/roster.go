@@ -4,42 +4,43 @@ import (
 	"cmp"
 	"fmt"
 	"hash/fnv"
-	"iter"
 	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/internal/cluster"
-	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
 // Roster is every node of one cluster.
 type Roster struct {
+	// nodes has the removed ones too.
 	nodes map[string]*Node
 	// order has the wanted nodes as the spec lists them, then the others by name.
 	order []*Node
-	// views has, for each witness, what gossip says of each name.
-	views map[string]map[string]sighting
 	// holders has, for each address, the node that the cloud last gave it to. It is nil until it is needed.
 	holders map[netip.Addr]*Node
+	// journal is nil outside a change.
+	journal *Journal
 }
 
-// Restore returns a roster of stored records, none of which is wanted until Want.
-func Restore(records []Record, now time.Time) (*Roster, error) {
-	r := &Roster{nodes: map[string]*Node{}, views: map[string]map[string]sighting{}}
+// Load returns a roster of stored records, none of which is wanted until Want.
+func Load(records []Record, now time.Time) (*Roster, error) {
+	r := &Roster{nodes: map[string]*Node{}}
 	for _, record := range records {
-		n := &Node{Record: record, fromStore: !record.Spent && !record.Removed}
+		n := &Node{Record: record, Contact: Contact{LastAlive: now, fromStore: !record.Spent && !record.Removed}}
 		if n.Reported() {
-			var err error
-			if n.Summary, err = wire.ParseSummary(n.Signed); err != nil {
+			summary, err := wire.ParseSummary(n.Signed)
+			if err != nil {
 				return nil, fmt.Errorf("node %s: %w", n.Name, err)
 			}
+			n.Summary = summary
 		}
-		if n.Turn.Open() {
-			// The time that the daemon was down is not the node's.
-			n.Turn.Began, n.Turn.ReadySince, n.Turn.UnhealthySince = now, time.Time{}, time.Time{}
+		if n.Turn.Open() { // the time that the daemon was down is not the node's
+			n.Turn.Began = now
+			n.Turn.ReadySince = time.Time{}
+			n.Turn.UnhealthySince = time.Time{}
 		}
 		// After the clock is set back, a wait that runs from one of these would last that much longer.
 		for _, past := range []*time.Time{&n.Planned, &n.Requested, &n.Active, &n.Enrolled, &n.Ready, &n.Rebooted, &n.RebootBegan} {
@@ -47,46 +48,57 @@ func Restore(records []Record, now time.Time) (*Roster, error) {
 				*past = now
 			}
 		}
-		n.vouched, r.nodes[n.Name] = now, n
+		r.nodes[n.Name] = n
 	}
 	return r, nil
+}
+
+// entry returns a name's node. One that is new counts as removed.
+func (r *Roster) entry(name string) *Node {
+	if r.nodes[name] == nil {
+		r.nodes[name] = &Node{Record: Record{Name: name, Removed: true}}
+	}
+	return r.handOut(r.nodes[name])
 }
 
 // Want makes the roster follow a spec. templates has one for each role, by name.
 func (r *Roster) Want(wanted []cluster.Node, templates map[string]*desired.Template, now time.Time) {
 	for _, n := range r.nodes {
-		n.Role, n.Template, n.Latest = nil, nil, nil
+		r.handOut(n).Wants = Wants{Floor: n.Floor, agent: n.agent}
 	}
-	r.order, r.holders = nil, nil
-	etcdIndexes := map[int]bool{}
-	var newMasters []*Node
+	r.order = nil
+	r.holders = nil
+	if r.journal != nil {
+		r.journal.reordered = true
+	}
+	taken := map[int]bool{}
+	var newMembers []*Node
 	for _, want := range wanted {
-		n := r.nodes[want.Name]
-		if n == nil {
-			n = &Node{Record: Record{Name: want.Name, Removed: true}}
-			r.nodes[n.Name] = n
-		}
-		if master := want.Role.Kind == setting.Master; master && (n.Removed || n.Kind != setting.Master || etcdIndexes[n.EtcdIndex]) {
-			newMasters = append(newMasters, n)
-		} else if master {
-			etcdIndexes[n.EtcdIndex] = true
+		n := r.entry(want.Name)
+		if member := want.Role.Traits().Quorum; member && (n.Removed || !n.Traits().Quorum || taken[n.MemberIndex]) {
+			newMembers = append(newMembers, n)
+		} else if member {
+			taken[n.MemberIndex] = true
 		}
 		if n.Removed {
-			// The generation is spent, so the next server starts a new one.
-			n.Record = Record{Name: n.Name, Generation: n.Generation, Planned: now, Life: Life{Spent: true}}
+			n.Record = Record{Name: n.Name, Generation: n.Generation, Seat: Seat{Planned: now}}
+			n.Spent = true // so the next server starts a new generation
 		}
-		n.Role, n.Index, n.Latest = want.Role, want.Index, templates[want.Role.Name].Of(want.Adopted())
-		n.Template, n.Adopted = n.Latest, want.Adopted()
-		n.RoleName, n.Kind = want.Role.Name, want.Role.Kind
+		n.TakeSeat(want)
+		n.Adopted = want.Adopted()
+		n.Role = want.Role
+		n.Latest = templates[want.Role.Name].Of(want.Adopted())
+		n.Template = n.Latest
 		r.order = append(r.order, n)
 	}
-	// A new master takes the lowest free place, so it succeeds one that was removed.
+	// A new member takes the lowest free place, so it succeeds one that was removed.
 	free := 0
-	for _, n := range newMasters {
-		for etcdIndexes[free] {
+	for _, n := range newMembers {
+		for taken[free] {
 			free++
 		}
-		n.EtcdIndex, etcdIndexes[free] = free, true
+		n.MemberIndex = free
+		taken[free] = true
 	}
 
 	for _, n := range r.nodes {
@@ -99,7 +111,13 @@ func (r *Roster) Want(wanted []cluster.Node, templates map[string]*desired.Templ
 
 // Nodes returns those that are wanted or still exist.
 func (r *Roster) Nodes() []*Node {
-	return slices.DeleteFunc(slices.Clone(r.order), func(n *Node) bool { return n.Removed })
+	nodes := make([]*Node, 0, len(r.order))
+	for _, n := range r.order {
+		if !n.Removed {
+			nodes = append(nodes, r.handOut(n))
+		}
+	}
+	return nodes
 }
 
 // Size is about the number of Nodes, and costs nothing.
@@ -108,6 +126,14 @@ func (r *Roster) Size() int { return len(r.order) }
 // Node returns nil for an unknown or removed node.
 func (r *Roster) Node(name string) *Node {
 	if n := r.nodes[name]; n != nil && !n.Removed {
+		return r.handOut(n)
+	}
+	return nil
+}
+
+// Current returns the node if id is its present generation, or nil.
+func (r *Roster) Current(id wire.Identity) *Node {
+	if n := r.Node(id.Node); n != nil && n.Generation == id.Generation && !n.Spent {
 		return n
 	}
 	return nil
@@ -121,7 +147,7 @@ func (r *Roster) LastGeneration(name string) uint64 {
 	return 0
 }
 
-// Departed stands for all the lives that have ended or are no longer wanted. It is 0 while there are none.
+// Departed stands for all the generations that have ended or are no longer wanted. It is 0 while there are none.
 func (r *Roster) Departed() (sum uint64) {
 	for _, n := range r.nodes {
 		ended := n.Generation
@@ -135,38 +161,4 @@ func (r *Roster) Departed() (sum uint64) {
 		}
 	}
 	return sum
-}
-
-// Living returns the node if id is its present life, or nil.
-func (r *Roster) Living(id wire.Identity) *Node {
-	if n := r.Node(id.Node); n != nil && n.Generation == id.Generation && !n.Spent {
-		return n
-	}
-	return nil
-}
-
-// Peers returns up to count enrolled nodes other than self: those of kept that still qualify, then the first candidates.
-func (r *Roster) Peers(self *Node, kept []wire.Identity, count int, candidates iter.Seq[*Node]) []*Node {
-	var peers []*Node
-	consider := func(n *Node) {
-		if n != nil && n != self && n.Wanted() && n.PublicKey != nil && !slices.Contains(peers, n) {
-			peers = append(peers, n)
-		}
-	}
-	for _, id := range kept {
-		consider(r.Living(id))
-	}
-	for n := range candidates {
-		if len(peers) >= count {
-			break
-		} else if !n.Unreachable && (!n.Adopted || len(n.Server.Addresses) > 0) {
-			consider(n)
-		}
-	}
-	return peers
-}
-
-// Remove forgets all but the node's name and generation.
-func (n *Node) Remove() {
-	*n = Node{Record: Record{Name: n.Name, Generation: n.Generation, Removed: true}}
 }

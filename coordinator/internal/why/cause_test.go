@@ -19,7 +19,7 @@ func TestTheServerComesBeforeItsConsole(t *testing.T) {
 		"gone from the cloud": {},
 		"has not started":     {ServerID: "s", State: provider.Active},
 	} {
-		n := roster.Node{Role: &cluster.Role{}}
+		n := roster.Node{Wants: roster.Wants{Role: &cluster.Role{}}}
 		n.Server, n.HadServer = machine, true
 		finding := Tell(&n, client.Node{Phase: client.Failed}, &Console{Log: "Booting"}).Finding
 		if finding == nil || !strings.Contains(finding.Message, says) {

@@ -11,8 +11,8 @@ import (
 
 // serverFinding returns what the cloud says is wrong with a silent node's server, or nil.
 // That comes before the console log, which only shows how far the server came while it ran.
-func serverFinding(n *roster.Node, status client.Node) *api.Finding {
-	if n.Adopted || n.Connected || status.Phase == client.Creating {
+func serverFinding(n *roster.Node, shown client.Node) *api.Finding {
+	if n.Adopted || n.Connected || shown.Phase == client.Creating {
 		return nil
 	}
 	finding := api.Finding{ID: "no-server", Advice: "muster plan shows what an apply would do about it"}

@@ -14,11 +14,14 @@ func TestSpans(t *testing.T) {
 	at := func(seconds int64) time.Time { return time.Unix(1000+seconds, 0) }
 	report := wire.Report{Steps: []wire.StepReport{ // the node's clock is an hour ahead, and hosts ran again later
 		{Name: "hosts", Started: at(9000), Finished: at(9001)}, {Name: "units", Started: at(3630), Finished: at(3634)}}}
+	record := func(generation uint64, requested, active, enrolled, ready time.Time, report wire.Report) (r roster.Record) {
+		r.Planned, r.Generation, r.Requested, r.Active, r.Enrolled, r.Ready, r.Report = at(1), generation, requested, active, enrolled, ready, report
+		return r
+	}
 	for want, record := range map[string]roster.Record{
-		"queue 99 ": {Planned: at(1)},
-		"queue 1 cloud 8 boot 20 steps 5 map[units:4]": {Planned: at(1), Generation: 1,
-			Life: roster.Life{Requested: at(2), Active: at(10), Enrolled: at(30), Ready: at(35), Report: report}},
-		"cloud 3 boot 0 steps 45 map[]": {Planned: at(1), Generation: 2, Life: roster.Life{Requested: at(52), Active: at(56), Enrolled: at(55)}},
+		"queue 99 ": {Seat: roster.Seat{Planned: at(1)}},
+		"queue 1 cloud 8 boot 20 steps 5 map[units:4]": record(1, at(2), at(10), at(30), at(35), report),
+		"cloud 3 boot 0 steps 45 map[]":                record(2, at(52), at(56), at(55), time.Time{}, wire.Report{}),
 	} {
 		got := ""
 		for _, span := range why.Spans(&roster.Node{Record: record}, at(100)).Spans {

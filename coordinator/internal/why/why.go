@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/status"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/client"
@@ -30,20 +31,20 @@ func found(id, message, advice string) *api.Finding {
 }
 
 // Tell returns the story. console is nil when it was not read.
-func Tell(n *roster.Node, status client.Node, console *Console) api.Story {
-	s := api.Story{Node: status, Timeline: timeline(n, console)}
-	step, unit := n.Obstacle()
+func Tell(n *roster.Node, shown client.Node, console *Console) api.Story {
+	s := api.Story{Node: shown, Timeline: timeline(n, console)}
+	step, unit := status.Obstacle(n)
 	retry := "muster retry " + n.Name
-	server, stranded := serverFinding(n, status), strandedReason(n)
+	server, stranded := serverFinding(n, shown), strandedReason(n)
 	switch {
 	case n.CloudError != "":
 		s.Finding = found("cloud-error", n.CloudError, "mend the cause, then run the same apply or destroy again")
 	case !n.Wanted():
 	case server != nil:
 		s.Finding = server
-	case !n.Connected && !n.RebootBegan.IsZero() && status.Phase == client.Configuring: // it is rebooting, and so under way
+	case !n.Connected && !n.RebootBegan.IsZero() && shown.Phase == client.Configuring: // it is rebooting, and so under way
 	case n.Adopted && n.PublicKey == nil:
-		s.Finding = found("not-joined", status.Reason, "if it has had its join file, muster-agent status on the server says what is wrong")
+		s.Finding = found("not-joined", shown.Reason, "if it has had its join file, muster-agent status on the server says what is wrong")
 	case n.Adopted && n.Refusal != nil && !n.Connected:
 		s.Finding = found(string(n.Refusal.Cause), "another key has shown its token", "if the server has lost its key, run "+n.AdoptCommand())
 	case n.Refusal != nil && !n.Connected:
@@ -54,10 +55,10 @@ func Tell(n *roster.Node, status client.Node, console *Console) api.Story {
 	case n.Alarm != "" && n.Connected:
 		s.Finding = found("alarm", n.Alarm, "someone else has read its user-data or join file: check that this is the server you expect, "+
 			"and replace it if in doubt; "+retry+" clears the alarm")
-	case status.Phase == client.Unreachable && !n.Unreachable: // the silence is not the node's doing
-		s.Finding = found("port-closed", status.Reason, "the node connects by itself once the daemon has its port")
+	case shown.Phase == client.Unreachable && !n.Unreachable: // the silence is not the node's doing
+		s.Finding = found("port-closed", shown.Reason, "the node connects by itself once the daemon has its port")
 	case n.Unreachable && n.Reported():
-		s.Finding = found("unreachable", status.Reason, "check that the server and muster-agent.service run, and that the primary network is up")
+		s.Finding = found("unreachable", shown.Reason, "check that the server and muster-agent.service run, and that the primary network is up")
 	case n.Report.Trouble != "":
 		s.Finding = found("state-unwritable", n.Report.Trouble, "make room on the node's disk, or make it writable; it then carries on by itself")
 	case console != nil && console.Err == nil && n.Server.Fault == "":
@@ -66,16 +67,16 @@ func Tell(n *roster.Node, status client.Node, console *Console) api.Story {
 		if said != "" {
 			s.Evidence = []string{"the node said: " + said}
 		}
-	case !n.Reported() && status.Phase == client.Failed:
-		s.Finding = found("no-server", status.Reason, "muster plan shows what an apply would do about it")
+	case !n.Reported() && shown.Phase == client.Failed:
+		s.Finding = found("no-server", shown.Reason, "muster plan shows what an apply would do about it")
 	case n.Reported() && !n.Connected:
 		s.Finding = found("uplink-silent", "it is not connected to the coordinator, so its steps and units may be out of date",
 			"muster-agent status on the node says why")
 	case n.UpgradeFailure() != "":
 		s.Finding = found("upgrade-failed", n.UpgradeFailure(), retry+" tries that agent again; muster upgrade --to "+n.Report.AgentVersion+" calls the upgrade off")
 		s.Evidence = n.Report.Upgrade.Log
-	case n.NeedsUpgrade() != "" && !n.Behind():
-		s.Finding = found("agent-too-old", n.NeedsUpgrade(), "the newer agent then gets the settings that this one dropped")
+	case status.TooOldFor(n, n.Latest) != "" && !n.Behind():
+		s.Finding = found("agent-too-old", status.TooOldFor(n, n.Latest), "the newer agent then gets the settings that this one dropped")
 	case step != nil && step.State == wire.StepFailed:
 		s.Finding = found("step-failed", fmt.Sprintf("step %s failed: %s", step.Name, step.Message),
 			"mend the file and apply it, or mend the node: a step that waits carries on by itself, and any other runs again on "+retry)
@@ -103,7 +104,7 @@ func Tell(n *roster.Node, status client.Node, console *Console) api.Story {
 
 // laterStep tells of a step that a failed unit may have brought down. It may also have a fault of its own.
 func laterStep(n *roster.Node) []string {
-	step := n.UnfinishedStep()
+	step := status.UnfinishedStep(n)
 	if step == nil {
 		return nil
 	}

@@ -15,8 +15,10 @@ import (
 
 func reported(report wire.Report) roster.Node {
 	now := time.Now()
-	return roster.Node{Role: &cluster.Role{}, Connected: true, Record: roster.Record{Name: "n", Planned: now,
-		Life: roster.Life{Signed: []byte{1}, Report: report, Requested: now, Active: now, Enrolled: now}}}
+	var n roster.Node
+	n.Name, n.Role, n.Connected, n.Signed, n.Report = "n", &cluster.Role{}, true, []byte{1}, report
+	n.Planned, n.Requested, n.Active, n.Enrolled = now, now, now, now
+	return n
 }
 
 func TestTimelineIsInOrder(t *testing.T) {
@@ -32,7 +34,7 @@ func TestTimelineIsInOrder(t *testing.T) {
 }
 
 func TestFindingAndEvidence(t *testing.T) {
-	silent := roster.Node{Role: &cluster.Role{}}
+	silent := roster.Node{Wants: roster.Wants{Role: &cluster.Role{}}}
 	refused := silent
 	refused.Refusal = &wire.Refusal{Cause: wire.CauseTokenSpent, Message: "spent at noon"}
 	for _, test := range []struct {

@@ -43,7 +43,7 @@ func caller(ctx context.Context) string {
 }
 
 // audit records what the caller has done, before the caller is told.
-func (h handlers) audit(ctx context.Context, node, format string, args ...any) {
-	h.fleet.Events.Add(client.Event{Kind: events.Command, User: caller(ctx), Node: node, Message: fmt.Sprintf(format, args...)})
-	_ = h.fleet.Events.Save() // the change stands; the log tries again, and reports failures
+func (d *Daemon) audit(ctx context.Context, node, format string, args ...any) {
+	d.State.Events.Add(client.Event{Kind: events.Command, User: caller(ctx), Node: node, Message: fmt.Sprintf(format, args...)})
+	_ = d.State.Events.Save() // the change stands; the log tries again, and reports failures
 }

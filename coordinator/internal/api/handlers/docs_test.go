@@ -9,33 +9,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/state/statetest"
 	"github.com/muster/muster/coordinator/internal/store"
 )
-
-// idle lets the routes be made. None is called.
-type idle struct {
-	Backend
-	fleet *fleet.Fleet
-}
-
-func (i idle) Fleet() *fleet.Fleet { return i.fleet }
 
 func TestTheManualHasEveryRouteAndNoOther(t *testing.T) {
 	manual, err := os.ReadFile("../../../../docs/api.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	db, stored, err := store.Open(filepath.Join(t.TempDir(), store.FileName))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer db.Close()
-	empty, err := fleet.Open(db, stored)
-	if err != nil {
-		t.Fatal(err)
-	}
-	routes := New(idle{fleet: empty}).(*http.ServeMux)
+	routes := New(&Daemon{State: statetest.Open(t, store.Contents{})}).(*http.ServeMux)
 	for _, found := range regexp.MustCompile("`((GET|POST) (/[^`]*))`").FindAllStringSubmatch(string(manual), -1) {
 		if _, pattern := routes.Handler(httptest.NewRequestWithContext(t.Context(), found[2], found[3], nil)); pattern != found[1] {
 			t.Errorf("docs/api.md has %s, which is no route", found[1])

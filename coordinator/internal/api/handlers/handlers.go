@@ -5,59 +5,73 @@ import (
 	"net/http"
 
 	"github.com/muster/muster/coordinator/internal/api"
-	"github.com/muster/muster/coordinator/internal/fleet"
+	"github.com/muster/muster/coordinator/internal/inventory"
+	"github.com/muster/muster/coordinator/internal/manager/diagnosis"
+	"github.com/muster/muster/coordinator/internal/manager/keys"
+	"github.com/muster/muster/coordinator/internal/manager/nodes"
+	"github.com/muster/muster/coordinator/internal/manager/planner"
+	"github.com/muster/muster/coordinator/internal/manager/rollouts"
+	"github.com/muster/muster/coordinator/internal/manager/storage"
+	"github.com/muster/muster/coordinator/internal/manager/upgrade"
+	"github.com/muster/muster/coordinator/internal/manager/uplinks"
 	"github.com/muster/muster/coordinator/internal/metrics"
-	"github.com/muster/muster/pkg/client"
+	"github.com/muster/muster/coordinator/internal/state"
 )
 
-// Backend is the daemon.
-type Backend interface {
-	Plan(context.Context, client.PlanRequest) (client.Plan, error)
-	// Approve records user as the approver. That is empty for repair.
-	Approve(id string, approval client.Approval, user string) (api.Approved, error)
-	Why(ctx context.Context, node string) (api.Story, error)
-	Fleet() *fleet.Fleet
-	PageURL() string
-	Backup() ([]byte, error)
-	Doctor(context.Context) []api.Check
-	Agents() []api.Agent
+// Profile is what the core cannot answer without knowing what the cluster runs.
+type Profile interface {
+	Inventory(context.Context, api.InventoryQuery) (*inventory.Inventory, error)
+	Playbooks(context.Context, api.PlaybookQuery) (api.Runs, error)
+	Installed([]api.Install) error
+	DNS(format string) ([]byte, error)
 }
 
-type handlers struct {
-	daemon Backend
-	fleet  *fleet.Fleet
+// Daemon has the parts that answer the API.
+type Daemon struct {
+	State    *state.State
+	Profile  Profile
+	Planner  *planner.Planner
+	Rollouts *rollouts.Manager
+	Nodes    nodes.Commands
+	Keys     *keys.Manager
+	Uplinks  *uplinks.Manager
+	Upgrades *upgrade.Manager
+	Storage  *storage.Manager
+	Watcher  *diagnosis.Watcher
+	Doctor   *diagnosis.Doctor
+	PageURL  string
 }
 
 // New returns the handler of the whole API.
-func New(b Backend) http.Handler {
-	h, mux := handlers{b, b.Fleet()}, http.NewServeMux()
-	serve(mux, api.MakePlan, b.Plan)
-	serve(mux, api.Approve, h.approve)
-	serve(mux, api.PauseRollout, h.setPaused("pause", true))
-	serve(mux, api.ResumeRollout, h.setPaused("resume", false))
-	serve(mux, api.Retry, h.nodeCommand("retry", h.fleet.Retry))
-	serve(mux, api.MarkNew, h.nodeCommand("mark-new", h.fleet.MarkNew))
-	serve(mux, api.JoinFile, h.joinFile)
-	serve(mux, api.Playbooks, h.playbooks)
-	serve(mux, api.Installed, h.installed)
-	serve(mux, api.Rotate, h.rotate)
-	serve(mux, api.Backup, h.backup)
+func New(d *Daemon) http.Handler {
+	mux := http.NewServeMux()
+	serve(mux, api.MakePlan, d.Planner.Plan)
+	serve(mux, api.Approve, d.approve)
+	serve(mux, api.PauseRollout, d.setPaused("pause", true))
+	serve(mux, api.ResumeRollout, d.setPaused("resume", false))
+	serve(mux, api.Retry, d.nodeCommand("retry", d.Nodes.Retry))
+	serve(mux, api.MarkNew, d.nodeCommand("mark-new", d.Nodes.MarkNew))
+	serve(mux, api.JoinFile, d.joinFile)
+	serve(mux, api.Playbooks, d.playbooks)
+	serve(mux, api.Installed, d.installed)
+	serve(mux, api.Rotate, d.rotate)
+	serve(mux, api.Backup, d.backup)
 
-	serve(mux, api.Status, h.status)
-	serve(mux, api.Config, h.config)
-	serve(mux, api.Events, h.events)
-	serve(mux, api.Why, func(ctx context.Context, in api.NodeName) (api.Story, error) { return b.Why(ctx, in.Node) })
-	serve(mux, api.Logs, h.logs)
-	serve(mux, api.Timeline, h.timeline)
-	serve(mux, api.Inventory, h.inventory)
-	serve(mux, api.Hosts, func(_ context.Context, q api.HostsQuery) ([]byte, error) { return h.fleet.Hosts(q.AllowPartial) })
-	serve(mux, api.DNS, h.dns)
-	serve(mux, api.Agents, func(context.Context, api.None) ([]api.Agent, error) { return b.Agents(), nil })
-	serve(mux, api.Doctor, func(ctx context.Context, _ api.None) ([]api.Check, error) { return b.Doctor(ctx), nil })
+	serve(mux, api.Status, d.status)
+	serve(mux, api.Config, d.config)
+	serve(mux, api.Events, d.events)
+	serve(mux, api.Why, func(ctx context.Context, in api.NodeName) (api.Story, error) { return d.Watcher.Why(ctx, in.Node) })
+	serve(mux, api.Logs, d.logs)
+	serve(mux, api.Timeline, d.timeline)
+	serve(mux, api.Inventory, d.inventory)
+	serve(mux, api.Hosts, func(_ context.Context, q api.HostsQuery) ([]byte, error) { return d.Uplinks.Hosts(q.AllowPartial) })
+	serve(mux, api.DNS, func(_ context.Context, q api.DNSQuery) ([]byte, error) { return d.Profile.DNS(q.Format) })
+	serve(mux, api.Agents, func(context.Context, api.None) ([]api.Agent, error) { return d.Upgrades.List(), nil })
+	serve(mux, api.Doctor, func(ctx context.Context, _ api.None) ([]api.Check, error) { return d.Doctor.Examine(ctx), nil })
 	// Clients probe this route to tell whether the daemon is frozen, so it must take no lock.
 	serve(mux, api.Page, func(context.Context, api.None) (api.PageAddress, error) {
-		return api.PageAddress{URL: b.PageURL()}, nil
+		return api.PageAddress{URL: d.PageURL}, nil
 	})
-	mux.Handle("GET /metrics", metrics.Handler(h.fleet))
+	mux.Handle("GET /metrics", metrics.Handler(d.State))
 	return mux
 }

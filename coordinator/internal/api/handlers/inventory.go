@@ -4,49 +4,27 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/api"
-	"github.com/muster/muster/coordinator/internal/inventory"
-	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/client"
 )
 
-// plainPath passes through Jinja, a shell's splitting and ssh's own expansions unchanged.
-var plainPath = text.NewPattern(`^(/[\w@+/.,:=-]*)?$`)
-
-func checked(o api.InventoryOptions) (inventory.Options, error) {
-	if o.Style != "" && !slices.Contains(cluster.Styles(), o.Style) {
-		err := fmt.Errorf("there is no inventory style %q: use %s", o.Style, strings.Join(cluster.Styles(), ", "))
-		return inventory.Options{}, api.WithKind(client.ErrInvalid, err)
-	} else if !plainPath.MatchString(o.KnownHosts) {
-		err := fmt.Errorf("ssh and Ansible would misread the path %q: keep the host keys in one with only letters, digits and _@+/.,:=-", o.KnownHosts)
-		return inventory.Options{}, api.WithKind(client.ErrInvalid, err)
-	}
-	return inventory.Options{Style: o.Style, KnownHosts: o.KnownHosts}, nil
-}
-
-func (h handlers) playbooks(ctx context.Context, q api.PlaybookQuery) (api.Runs, error) {
-	options, err := checked(q.InventoryOptions)
-	if err != nil {
-		return api.Runs{}, err
-	}
-	options.SSHArguments = q.SSHArguments
-	runs, err := h.fleet.Playbooks(ctx, options, q.Begin)
+func (d *Daemon) playbooks(ctx context.Context, q api.PlaybookQuery) (api.Runs, error) {
+	runs, err := d.Profile.Playbooks(ctx, q)
 	for _, run := range runs.Runs {
 		if err == nil && q.Begin && len(run.Installs) > 0 {
-			h.audit(ctx, "", "began the %s playbook for %s", run.Playbook, nodeList(run.Installs))
+			d.audit(ctx, "", "began the %s playbook for %s", run.Playbook, nodeList(run.Installs))
 		}
 	}
 	return runs, err
 }
 
-func (h handlers) installed(ctx context.Context, hosts []api.Install) (api.None, error) {
-	err := h.fleet.Installed(hosts)
+func (d *Daemon) installed(ctx context.Context, hosts []api.Install) (api.None, error) {
+	err := d.Profile.Installed(hosts)
 	if err == nil {
-		h.audit(ctx, "", "installed %s", nodeList(hosts))
+		d.audit(ctx, "", "installed %s", nodeList(hosts))
 	}
 	return api.None{}, err
 }
@@ -59,14 +37,8 @@ func nodeList(hosts []api.Install) string {
 	return strings.Join(text.Abridge(names, 10), ", ")
 }
 
-func (h handlers) inventory(ctx context.Context, q api.InventoryQuery) ([]byte, error) {
-	options, err := checked(q.InventoryOptions)
-	if err != nil {
-		return nil, err
-	} else if q.Format == "files" {
-		options.Style = cluster.StyleTripleO
-	}
-	built, err := h.fleet.Inventory(ctx, q.AllowPartial, options)
+func (d *Daemon) inventory(ctx context.Context, q api.InventoryQuery) ([]byte, error) {
+	built, err := d.Profile.Inventory(ctx, q)
 	if err != nil {
 		return nil, err
 	} else if q.Host != "" {

@@ -1,0 +1,66 @@
+package planner
+
+import (
+	"context"
+	"slices"
+
+	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/review"
+	"github.com/muster/muster/coordinator/internal/state"
+	"github.com/muster/muster/coordinator/internal/status"
+	"github.com/muster/muster/pkg/client"
+)
+
+// review completes the plan as the operator sees it.
+func (m *Planner) review(_ context.Context, p *proposal) error {
+	current, next, isFile := p.current, p.next, p.request.Bundle != nil
+	if next.Live() && p.request.Upgrade == nil {
+		if err := m.Upgrader.Review(next, p.templates, p.view.Changes, &p.Plan); err != nil {
+			return err
+		}
+	}
+	if isFile && current.Live() {
+		// Later commands may have overtaken a backup's edits. A file that has just the servers that exist undoes none.
+		if p.restored && !slices.ContainsFunc(p.view.Changes, func(c plan.Change) bool { return c.Kind == plan.Server }) {
+			current.Edited = nil
+		}
+		p.Undoes = append(p.Undoes, current.Undone(next.Spec())...)
+	}
+	if current.Live() && next.Live() {
+		p.Problems = review.Problems(state.Read(m.State, status.Of), p.view.Server)
+		if p.restored {
+			const message = "repair and rollouts are off until an apply accepts the restored state"
+			p.Problems = append(p.Problems, client.Problem{ID: "restored", Message: message})
+		}
+	}
+
+	differences := desired.Differences(current, next)
+	if isFile && len(differences) > 0 {
+		p.Impacts = desired.Impacts(current, next, p.templates, m.keepingServers(p.view.Changes))
+	}
+	if len(differences) > 0 || current.Destroy != next.Destroy || current.Mark != next.Mark || current.ClosedByDefault != next.ClosedByDefault {
+		p.next.Revision++
+	}
+	p.Cluster = next.Spec().Name
+	p.Changes = append(p.Changes, plan.Describe(slices.Concat(differences, plan.WithoutSecrets(p.view.Changes))...)...)
+	return nil
+}
+
+// keepingServers returns what each node that keeps its server runs on, where that is known.
+func (m *Planner) keepingServers(changes []plan.Change) map[string]desired.Running {
+	running := map[string]desired.Running{}
+	m.State.View(func(v *state.View) {
+		for _, n := range v.Roster.Nodes() {
+			if n.Wanted() && n.PublicKey != nil && !n.SettingsUnknown() {
+				running[n.Name] = desired.Running{Template: n.Template, InService: n.InService()}
+			}
+		}
+	})
+	for _, c := range changes {
+		if c.Kind == plan.Server && c.Action != plan.Update && !c.Duplicate {
+			delete(running, c.Name) // a new server starts on the new settings
+		}
+	}
+	return running
+}
