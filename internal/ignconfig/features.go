@@ -57,7 +57,8 @@ func embedded(resource types.Resource, limit int) []byte {
 	}
 	var reader io.Reader = bytes.NewReader(decoded.Data)
 	if util.NotEmpty(resource.Compression) {
-		if reader, err = gzip.NewReader(reader); err != nil {
+		reader, err = gzip.NewReader(reader)
+		if err != nil {
 			return nil
 		}
 	}

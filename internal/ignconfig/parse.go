@@ -90,7 +90,8 @@ func (c *Chain) parse(data []byte) (types.Config, error) {
 		shape = reflect.TypeFor[config2]()
 	}
 	doc := scan(data, shape, version, maxValues-c.values)
-	if c.values += doc.values; c.values > maxValues {
+	c.values += doc.values
+	if c.values > maxValues {
 		return types.Config{}, errValues
 	}
 	if len(doc.problems) > 0 {

@@ -33,7 +33,8 @@ func HideURLs(message string, settings any) string {
 var hiddenAlready = regexp.MustCompile(`^[^/]*//[^/]*/\(not$`)
 
 func hostLevelValues(v reflect.Value) (values []string) {
-	switch v = reflect.Indirect(v); {
+	v = reflect.Indirect(v)
+	switch {
 	case v.Kind() == reflect.Struct:
 		for _, key := range Keys(v.Type()) {
 			if value := v.FieldByIndex(key.Index); key.Level != Host {

@@ -131,13 +131,15 @@ func (a *applier) load(ctx context.Context, from string) (*fetch.Bundle, error) 
 	source, options, prefix := fetch.Source{URL: from}, fetch.Options{Ignore: a.ignore}, "cannot get the config from "
 	var err error
 	if a.caFile != "" {
-		if options.CA, err = readInput(a.caFile); err != nil {
+		options.CA, err = readInput(a.caFile)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if !strings.Contains(from, "://") && !strings.HasPrefix(from, "data:") {
 		source, prefix = fetch.Source{}, from+": "
-		if source.Data, err = readInput(from); err != nil {
+		source.Data, err = readInput(from)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -134,7 +134,8 @@ func (w *containerWatch) follow(ctx context.Context, giveUp func(), docker *clie
 			return err
 		}
 		w.tell(container, seen)
-		if seen, err = w.next(messages, ended, recheck.C); err != nil {
+		seen, err = w.next(messages, ended, recheck.C)
+		if err != nil {
 			return err
 		}
 	}

@@ -79,7 +79,8 @@ func Watch(ctx context.Context, h host.Host, q Query, installed func(host.Host) 
 				now.Container.State = wire.Unknown
 			}
 		case <-look.C:
-			if now.Installed = now.Installed || installed(h); now.Installed {
+			now.Installed = now.Installed || installed(h)
+			if now.Installed {
 				look.Stop()
 			}
 		}

@@ -108,7 +108,8 @@ func openInFirewalld(ctx context.Context, h host.Host, networks []wire.Network, 
 			}
 		}
 		// Remembered before they are added, so that a kill leaves no port of muster's looking like someone else's.
-		if own[zone] = c.own; len(c.own) == 0 {
+		own[zone] = c.own
+		if len(c.own) == 0 {
 			delete(own, zone)
 		}
 		if err := memory.save(h); err != nil {

@@ -79,7 +79,8 @@ func (g *Gossip) Join(c Config) (run func(context.Context) error, err error) {
 	conf.Delegate, conf.Events, conf.Transport = delegate{g}, g.View, c.Transport
 	conf.Logger = slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
 	if conf.Transport == nil {
-		if conf.Transport, err = listen(c.Self.Address); err != nil {
+		conf.Transport, err = listen(c.Self.Address)
+		if err != nil {
 			return nil, fmt.Errorf("cannot gossip on %s: %w", c.Self.Address, err)
 		}
 	}

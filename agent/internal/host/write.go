@@ -81,7 +81,8 @@ func write(path string, data []byte, mode fs.FileMode) (bool, error) {
 	err = os.Rename(next, path)
 	if errors.Is(err, syscall.EBUSY) {
 		// Nothing can be renamed over a bind mount, such as a container's /etc/hosts.
-		if file, err = os.OpenFile(path, os.O_WRONLY, 0); err == nil {
+		file, err = os.OpenFile(path, os.O_WRONLY, 0)
+		if err == nil {
 			err = fill(file, data, mode)
 		}
 	}

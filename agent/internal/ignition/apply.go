@@ -94,7 +94,8 @@ func Apply(ctx context.Context, bundle *fetch.Bundle, options Options) (Result, 
 		if err := p.ledger.save(ctx, options.Host.Root(), false); err != nil {
 			return Result{}, err
 		}
-		if done, err = p.makeAccounts(ctx); err != nil {
+		done, err = p.makeAccounts(ctx)
+		if err != nil {
 			return Result{}, err
 		}
 		// Only now are the new ids and homes known.
@@ -156,7 +157,8 @@ func newPlan(ctx context.Context, bundle *fetch.Bundle, options Options) (p *pla
 	}
 	unlock := func() {}
 	if !options.DryRun {
-		if unlock, err = files.Lock(ctx, wire.AgentStateDir); err != nil {
+		unlock, err = files.Lock(ctx, wire.AgentStateDir)
+		if err != nil {
 			files.Close()
 			return nil, nil, fmt.Errorf("cannot lock %s against another run: %w", wire.AgentStateDir, err)
 		}

@@ -26,7 +26,8 @@ func await(ctx context.Context, in step.Input, job step.Job) (*fetch.Bundle, err
 		directory := cmp.Or(job.Directory(), &wire.Directory{})
 		options, asked := fetchOptions(in, directory), false
 		options.Requesting = func(url string) {
-			if asked = true; lastSeen == "" {
+			asked = true
+			if lastSeen == "" {
 				job.Waiting("waiting for the Ignition config: no answer yet from %s", url)
 			}
 		}

@@ -56,7 +56,8 @@ func inspect(ctx context.Context, options Options, may permission) (f finding, e
 		return f, err
 	}
 	defer done()
-	if f, err = p.compare(); err != nil {
+	f, err = p.compare()
+	if err != nil {
 		return f, err
 	}
 	if may == compareOnly {
@@ -98,7 +99,8 @@ func (p *plan) compare() (f finding, err error) {
 	}
 	p.storage.comparing = true
 	if !p.process() {
-		if p.owners.accounts, err = readAccounts(p.tree); err != nil {
+		p.owners.accounts, err = readAccounts(p.tree)
+		if err != nil {
 			return f, err
 		}
 	}
@@ -111,7 +113,8 @@ func (p *plan) compare() (f finding, err error) {
 	files := map[string]bool{}
 	for _, c := range p.tree.Changes() {
 		// A directory that only holds what is listed would say nothing more.
-		if files[c.Path] = true; c.New.Kind != tree.Dir || p.storage.entries[c.Path] != "" {
+		files[c.Path] = true
+		if c.New.Kind != tree.Dir || p.storage.entries[c.Path] != "" {
 			f.differences = append(f.differences, wire.Difference{Name: c.Path, What: c.Drift()})
 		}
 	}

@@ -39,7 +39,8 @@ func (l linker) setEnabled(full string, enable bool, seen map[string]bool) error
 	}
 	install := map[string][]string{}
 	if file != "" && file != maskTarget {
-		if install, err = l.units.readInstall(name, file); err != nil {
+		install, err = l.units.readInstall(name, file)
+		if err != nil {
 			return err
 		}
 	}
@@ -72,7 +73,8 @@ func (l linker) linkUnit(name unitName, file string, install map[string][]string
 	for _, key := range slices.Sorted(maps.Keys(dependencyDirs)) {
 		for _, target := range install[key] {
 			// A template without an instance can only be wanted by another template.
-			if target = expand(target, name); !name.templated || name.instance != "" || parseUnitName(target).templated {
+			target = expand(target, name)
+			if !name.templated || name.instance != "" || parseUnitName(target).templated {
 				links = append(links, target+dependencyDirs[key]+"/"+full)
 			}
 		}

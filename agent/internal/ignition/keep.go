@@ -86,7 +86,8 @@ func keep(ctx context.Context, in step.Input, trouble <-chan struct{}, report fu
 		if news {
 			report(new(k.drift))
 		}
-		if pause.First = lookInterval + perPath*time.Duration(len(k.paths)); news || !read {
+		pause.First = lookInterval + perPath*time.Duration(len(k.paths))
+		if news || !read {
 			pause.Reset()
 		}
 		// A failed unit cuts the pause short, but one that flaps must not keep the agent busy.
@@ -127,7 +128,8 @@ func (k *keeper) look(ctx context.Context, inTurn bool) bool {
 	if ctx.Err() != nil {
 		return true
 	}
-	if k.seen, k.readAt = stamp, now; err != nil || !slices.Equal(f.paths, k.paths) {
+	k.seen, k.readAt = stamp, now
+	if err != nil || !slices.Equal(f.paths, k.paths) {
 		k.paths, k.seen = f.paths, 0
 	}
 	if allowed && (f.restored || err != nil) {

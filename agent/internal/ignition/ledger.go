@@ -53,10 +53,12 @@ func loadLedger(files *tree.Tree) (*ledger, error) {
 		Owned: map[string]owned{}, Units: map[string]heldUnit{}, Stale: map[string]bool{}}
 	var data []byte
 	var err error
-	if l.path, err = files.Follow(ledgerPath); err == nil {
+	l.path, err = files.Follow(ledgerPath)
+	if err == nil {
 		data, err = files.Read(l.path)
 	}
-	if l.found = err == nil && data != nil; l.found {
+	l.found = err == nil && data != nil
+	if l.found {
 		err = json.Unmarshal(data, l)
 	}
 	switch {
@@ -96,7 +98,8 @@ func (l *ledger) save(ctx context.Context, root string, withAppends bool) error 
 		return err
 	}
 	defer files.Close()
-	if err = ensureDirectory(files, path.Dir(l.path), anyOwner); err == nil {
+	err = ensureDirectory(files, path.Dir(l.path), anyOwner)
+	if err == nil {
 		err = files.Put(l.path, tree.Node{Kind: tree.File, Mode: 0o600, Owner: anyOwner, Data: data})
 	}
 	if err != nil {

@@ -140,7 +140,8 @@ func (p *pruner) giveBack(name string, entry owned) error {
 	var current []byte
 	var err error
 	if entry.Only != "" || entry.As == p.Shared.Path {
-		if current, err = p.tree.Read(name); err != nil || entry.Only != "" && digest(current) != entry.Only {
+		current, err = p.tree.Read(name)
+		if err != nil || entry.Only != "" && digest(current) != entry.Only {
 			return err
 		}
 	}

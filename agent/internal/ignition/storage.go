@@ -105,7 +105,8 @@ func (s *storage) stage(e entry) error {
 		return err
 	}
 	if node.Kind != tree.HardLink {
-		if node, err = s.owners.withOwner(node, e); err != nil {
+		node, err = s.owners.withOwner(node, e)
+		if err != nil {
 			return err
 		}
 	}

@@ -20,7 +20,8 @@ func readAccounts(root *tree.Tree) (accounts.Database, error) {
 	for i, name := range []string{"/etc/passwd", "/etc/group", "/etc/shadow", "/etc/gshadow"} {
 		var err error
 		// Without root the hashes are hidden, so a dry run shows every password as set anew.
-		if files[i], err = root.ReadFollowing(name); err != nil && (privileged() || !errors.Is(err, os.ErrPermission)) {
+		files[i], err = root.ReadFollowing(name)
+		if err != nil && (privileged() || !errors.Is(err, os.ErrPermission)) {
 			return accounts.Database{}, fmt.Errorf("cannot read %s: %w", name, err)
 		}
 	}

@@ -65,7 +65,8 @@ func last(log string, count int) []string {
 	size := 0
 	for _, line := range slices.Backward(slices.Collect(strings.Lines(log))) {
 		line = text.Line(line, maxLineBytes)
-		if size += len(line); size > maxBytes || len(kept) == count {
+		size += len(line)
+		if size > maxBytes || len(kept) == count {
 			break
 		}
 		kept = append(kept, line)

@@ -62,7 +62,8 @@ var (
 func readKernel(primary netip.Addr) (s *State, err error) {
 	pause := retry.Backoff{First: 10 * time.Millisecond, Max: time.Second}
 	for range 10 {
-		if s, err = listKernel(primary); !errors.Is(err, netlink.ErrDumpInterrupted) {
+		s, err = listKernel(primary)
+		if !errors.Is(err, netlink.ErrDumpInterrupted) {
 			break
 		}
 		time.Sleep(pause.Next())
@@ -169,7 +170,8 @@ func (l Link) remove(ctx context.Context, h host.Host) error {
 	}
 	if l.Type == "openvswitch" {
 		// Its database would bring the link back. It is a bridge, or a port of one.
-		if _, err = host.Output(ctx, h, "ovs-vsctl", "--timeout=10", "del-br", l.Name); err != nil {
+		_, err = host.Output(ctx, h, "ovs-vsctl", "--timeout=10", "del-br", l.Name)
+		if err != nil {
 			_, err = host.Output(ctx, h, "ovs-vsctl", "--timeout=10", "--if-exists", "del-port", l.Name)
 		}
 		return err

@@ -16,12 +16,14 @@ func (n *node) takeHosts(down wire.Down) (err error) {
 	var table wire.HostsTable
 	directory := down.Directory
 	n.locked(func() {
-		if table = n.hostsTable; directory == nil {
+		table = n.hostsTable
+		if directory == nil {
 			directory = n.directory
 		}
 	})
 	for _, change := range down.Hosts {
-		if table, err = table.After(change); err != nil {
+		table, err = table.After(change)
+		if err != nil {
 			return err
 		}
 	}

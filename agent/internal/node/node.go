@@ -121,7 +121,8 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 	} else {
 		n.tidy(ctx)
 	}
-	if n.runner, err = step.NewRunner(dir, work, n.look.Ring); err != nil {
+	n.runner, err = step.NewRunner(dir, work, n.look.Ring)
+	if err != nil {
 		return err
 	}
 	main := &loop{node: n}

@@ -37,7 +37,8 @@ func (l *loop) publish(current assigned, seen facts.Facts, status step.Status, s
 		memory.Sequence = max(memory.Sequence, used) + 1
 		summary.Sequence = memory.Sequence
 		var err error
-		if signed, err = summary.Sign(l.config.ClusterID, l.config.Identity(), l.certificate().PrivateKey.(ed25519.PrivateKey)); err != nil {
+		signed, err = summary.Sign(l.config.ClusterID, l.config.Identity(), l.certificate().PrivateKey.(ed25519.PrivateKey))
+		if err != nil {
 			return err
 		}
 	}

@@ -15,7 +15,8 @@ import (
 func (s *session) answer(ctx context.Context, request wire.Request) {
 	reply := wire.Reply{ID: request.ID}
 	var err error
-	if reply.Output, err = s.carryOut(ctx, request); err != nil {
+	reply.Output, err = s.carryOut(ctx, request)
+	if err != nil {
 		reply.Error = err.Error()
 	}
 	s.locked(func() { s.replies = append(s.replies, reply) })

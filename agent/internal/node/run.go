@@ -12,7 +12,8 @@ import (
 // Run is the agent of the node whose files are below root. It returns when ctx ends, unless another agent has taken over the process.
 func Run(ctx context.Context, root string) (err error) {
 	u := &upgrader{shelf: upgrade.ShelfOf(root)}
-	if u.self, err = u.shelf.Start(); err != nil {
+	u.self, err = u.shelf.Start()
+	if err != nil {
 		return err
 	}
 	config, err := state.ReadConfig(root)

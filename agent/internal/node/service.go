@@ -36,7 +36,8 @@ func (s *service[Settings]) set(ctx context.Context, settings *Settings) {
 		s.task.Wait()
 		s.note(false, nil)
 	}
-	if s.settings = settings; settings != nil {
+	s.settings = settings
+	if settings != nil {
 		ctx, s.cancel = context.WithCancel(ctx)
 		s.task.Go(func() { s.keep(ctx, *settings) })
 	}

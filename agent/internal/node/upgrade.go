@@ -117,7 +117,8 @@ func (l *loop) pursueAgent(ctx context.Context, assignment *wire.Assignment, sta
 	case u.attempt.Release == a.Release && u.attempt.Retries == a.Retries:
 		return u.attempt.Upgrade
 	}
-	if a.Digest = wanted.Binaries[runtime.GOARCH]; a.Digest == "" {
+	a.Digest = wanted.Binaries[runtime.GOARCH]
+	if a.Digest == "" {
 		return u.fail(a, fmt.Errorf("the release has no binary for %s", runtime.GOARCH))
 	}
 
@@ -152,7 +153,8 @@ func (l *loop) startDownload(f fetch) (func(context.Context) error, error) {
 					address = l.session.address
 				}
 			})
-			if err = l.dialer.Download(ctx, address, f.digest, l.upgrader.shelf.Keep); err == nil || try == downloadTries || backoff.Wait(ctx) != nil {
+			err = l.dialer.Download(ctx, address, f.digest, l.upgrader.shelf.Keep)
+			if err == nil || try == downloadTries || backoff.Wait(ctx) != nil {
 				break
 			}
 		}

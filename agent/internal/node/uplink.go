@@ -137,7 +137,8 @@ func (s *session) next() *wire.Up {
 		s.sentSummary, up.Summary = s.signed, s.signed
 	}
 	report := s.report
-	if report.Trouble = s.trouble; !reflect.DeepEqual(s.sentReport, report) {
+	report.Trouble = s.trouble
+	if !reflect.DeepEqual(s.sentReport, report) {
 		s.sentReport, up.Report = report, &report
 	}
 	if s.rebooting && !s.sentRebooting {

@@ -43,7 +43,8 @@ func lookUp(ctx context.Context, h host.Host, name string) (*account, error) {
 		} else if file == pattern {
 			continue // a key in a file that all users share would let its holder in as any of them
 		}
-		if file = path.Clean(file); !slices.Contains(u.keyFiles, file) {
+		file = path.Clean(file)
+		if !slices.Contains(u.keyFiles, file) {
 			u.keyFiles = append(u.keyFiles, file)
 		}
 	}

@@ -154,7 +154,8 @@ func (u *account) edit(ctx context.Context, h host.Host, name string, change fun
 		return err
 	}
 	defer t.Close()
-	if name, err = u.resolve(t, name); err != nil {
+	name, err = u.resolve(t, name)
+	if err != nil {
 		return err
 	}
 	file, err := u.stat(t, name, tree.File, 0o600)

@@ -136,7 +136,8 @@ func (d *Dir) Save(name string, v any) error {
 	if err != nil {
 		return err
 	}
-	if data, err = json.Marshal(envelope{formatVersion, data}); err != nil {
+	data, err = json.Marshal(envelope{formatVersion, data})
+	if err != nil {
 		return err
 	}
 	path := filepath.Join(d.path, name+".json")

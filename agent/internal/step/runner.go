@@ -209,7 +209,8 @@ func (r *Runner) watch(ctx context.Context, e *entry) func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			if ctx.Err() == nil {
-				if e.watched, e.units = true, units; unitFailed(units) {
+				e.watched, e.units = true, units
+				if unitFailed(units) {
 					r.trouble.Ring()
 				}
 				r.changed()

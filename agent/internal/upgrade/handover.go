@@ -35,7 +35,8 @@ func (s Shelf) Start() (self Self, err error) {
 	if self.Digest != "" {
 		return self, nil
 	}
-	if self.Digest, err = digestOfFile("/proc/self/exe"); err != nil {
+	self.Digest, err = digestOfFile("/proc/self/exe")
+	if err != nil {
 		return self, fmt.Errorf("cannot read the agent's own file: %w", err)
 	}
 	if current := s.current(); current != "" && current != self.Digest {

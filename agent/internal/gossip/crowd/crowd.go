@@ -72,7 +72,8 @@ func Start(ctx context.Context, count int, seed uint64) (*Crowd, error) {
 func (c *Crowd) hear(listener, speaker int, m wire.Member) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.heard[listener][speaker] = 0; m.Alive {
+	c.heard[listener][speaker] = 0
+	if m.Alive {
 		c.heard[listener][speaker] = binary.BigEndian.Uint32(m.Summary)
 	}
 }

@@ -212,7 +212,8 @@ func (p *planner) differences(user *User, want types.PasswdUser, exists bool) ([
 	}
 	slices.Sort(wanted)
 	slices.Sort(held)
-	if wanted = slices.Compact(wanted); len(wanted) > 0 && !slices.Equal(wanted, held) {
+	wanted = slices.Compact(wanted)
+	if len(wanted) > 0 && !slices.Equal(wanted, held) {
 		args = append(args, "--groups", strings.Join(wanted, ","))
 	}
 	return args, nil

@@ -122,7 +122,8 @@ func Load(ctx context.Context, source Source, options Options) (*Bundle, error) 
 	}
 	bundle := &Bundle{Config: config, Files: map[string]Contents{}, Foreign: l.foreign, Notes: l.chain.Notes}
 	for _, file := range config.Storage.Files {
-		if bundle.Files[file.Path], err = l.contents(ctx, file); err != nil {
+		bundle.Files[file.Path], err = l.contents(ctx, file)
+		if err != nil {
 			return nil, fmt.Errorf("cannot get the contents of %s: %w", text.Line(file.Path, 200), err)
 		}
 	}
@@ -150,7 +151,8 @@ func (l *loader) contents(ctx context.Context, file types.File) (Contents, error
 
 // follow fetches a config, and expands it on top of the settings that it inherits.
 func (l *loader) follow(ctx context.Context, reference types.Resource, depth int, inherited settings) (types.Config, error) {
-	if l.configs++; depth > maxDepth || l.configs > maxConfigs {
+	l.configs++
+	if depth > maxDepth || l.configs > maxConfigs {
 		return types.Config{}, fmt.Errorf("cannot follow configs more than %d deep or %d in all; does one refer to itself?", maxDepth, maxConfigs)
 	}
 	pinned := depth == 0 && l.source.Served != ""
@@ -197,7 +199,8 @@ func (l *loader) expand(ctx context.Context, data []byte, served bool, depth int
 		if err != nil {
 			return types.Config{}, err
 		}
-		if config, err = ignconfig.Merge(config, child); err != nil {
+		config, err = ignconfig.Merge(config, child)
+		if err != nil {
 			return types.Config{}, err
 		}
 	}

@@ -57,7 +57,8 @@ func (l *loader) get(ctx context.Context, r request) (data []byte, from origin, 
 	if err == nil {
 		err = verify(data, r.Verification)
 	}
-	if l.room -= len(data); err == nil && l.room < 0 {
+	l.room -= len(data)
+	if err == nil && l.room < 0 {
 		err = errNoRoom
 	}
 	if err != nil {
@@ -81,11 +82,13 @@ func (l *loader) gunzip(packed []byte, limit int) ([]byte, error) {
 	if err == nil {
 		size, err = io.Copy(io.Discard, l.limited(reader, limit))
 	}
-	if err = cmp.Or(l.checkSize(size, limit), err); err != nil {
+	err = cmp.Or(l.checkSize(size, limit), err)
+	if err != nil {
 		return nil, fmt.Errorf("cannot decompress it: %w", err)
 	}
 	data := make([]byte, size)
-	if err = reader.Reset(bytes.NewReader(packed)); err == nil {
+	err = reader.Reset(bytes.NewReader(packed))
+	if err == nil {
 		_, err = io.ReadFull(reader, data)
 	}
 	return data, err

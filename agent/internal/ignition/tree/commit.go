@@ -70,7 +70,8 @@ func (t *Tree) commit(ctx context.Context, c Change) error {
 	if c.Old.Kind == Dir || c.Old.Kind != Absent && c.New.Kind == Dir {
 		actions = append(actions, remove)
 	}
-	if err = inTurn(ctx, append(actions, func() error { return dir.Rename(TempName, name) })...); err != nil {
+	err = inTurn(ctx, append(actions, func() error { return dir.Rename(TempName, name) })...)
+	if err != nil {
 		_ = dir.RemoveAll(TempName)
 	}
 	return err
@@ -143,7 +144,8 @@ func permit(dir *os.Root, name string, node Node) []func() error {
 
 // Lock waits until no other process has locked the directory name. If there is no such directory, it locks nothing.
 func (t *Tree) Lock(ctx context.Context, name string) (unlock func(), err error) {
-	if name, err = t.Follow(name); err != nil {
+	name, err = t.Follow(name)
+	if err != nil {
 		return nil, err
 	}
 	if node, err := t.Stat(name); err != nil || node.Kind != Dir {
@@ -155,7 +157,8 @@ func (t *Tree) Lock(ctx context.Context, name string) (unlock func(), err error)
 	}
 	backoff := retry.Backoff{First: 10 * time.Millisecond, Max: time.Second}
 	for err == nil {
-		if err = syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+		err = syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if err == nil {
 			return func() { _ = dir.Close() }, nil
 		} else if errors.Is(err, syscall.EWOULDBLOCK) {
 			err = backoff.Wait(ctx)

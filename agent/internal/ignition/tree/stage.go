@@ -54,7 +54,8 @@ func (t *Tree) Put(name string, node Node) error {
 	if earlier := t.staged[name]; earlier != nil {
 		change.Old = earlier.Old
 	}
-	if change.Replaced, err = t.replaces(change); err != nil {
+	change.Replaced, err = t.replaces(change)
+	if err != nil {
 		return err
 	}
 	if change.Replaced && change.Old.Kind != Absent {

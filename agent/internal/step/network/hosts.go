@@ -26,7 +26,8 @@ func Hosts() step.Step {
 		writing.Lock()
 		defer writing.Unlock()
 		block, changed, err := in.Hosts.Block()
-		if err = cmp.Or(context.Cause(ctx), err); err == nil {
+		err = cmp.Or(context.Cause(ctx), err)
+		if err == nil {
 			err = writeHosts(in.Host, block)
 		}
 		return changed, err
@@ -69,7 +70,8 @@ func Hosts() step.Step {
 					slog.Warn("cannot keep the hosts block", "error", err)
 				}
 				pause := hostsInterval
-				if failing = err != nil; !failing && in.Host.Kind() == wire.Process {
+				failing = err != nil
+				if !failing && in.Host.Kind() == wire.Process {
 					pause = time.Hour // nothing else writes there
 				}
 				_ = retry.Sleep(ctx, pause, changed)

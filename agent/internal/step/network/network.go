@@ -158,12 +158,14 @@ func (n *networkRun) run(ctx context.Context) error {
 	var err error
 	poll(ctx, min(bootSettle, settleOf(n.in)), func() bool {
 		var now *netstate.State
-		if now, err = n.Read(n.in); err == nil {
+		now, err = n.Read(n.in)
+		if err == nil {
 			lost = without(n.memory.Made, now.Holdings())
 		}
 		return len(lost) == 0
 	})
-	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+	err = cmp.Or(err, context.Cause(ctx))
+	if err != nil {
 		return err
 	}
 	if len(lost) == 0 {
@@ -231,8 +233,10 @@ func (n *networkRun) try(ctx context.Context, c *change, before reach) error {
 			}
 			return good == 2
 		})
-		if err = context.Cause(ctx); err == nil && good > 0 {
-			if err = n.keep(c, state, result); err == nil {
+		err = context.Cause(ctx)
+		if err == nil && good > 0 {
+			err = n.keep(c, state, result)
+			if err == nil {
 				return nil
 			}
 		}
@@ -243,7 +247,8 @@ func (n *networkRun) try(ctx context.Context, c *change, before reach) error {
 	defer cancel()
 	trouble := n.Restore(undoing, state)
 	n.memory.Before = nil
-	switch trouble = errors.Join(trouble, n.job.Remember(n.memory)); {
+	trouble = errors.Join(trouble, n.job.Remember(n.memory))
+	switch {
 	case trouble != nil:
 		return fmt.Errorf("%w, and was only partly undone: %w", cmp.Or(err, fmt.Errorf("it cut the primary network (%s)", cut)), trouble)
 	case err != nil:

@@ -47,7 +47,8 @@ func (r reach) lack(before reach) string {
 func (w liveWiring) Probe(ctx context.Context, in step.Input) (r reach) {
 	own := primaryOf(in)
 	addresses, _ := w.host.Addresses() // a listing that a change interrupts is one failed probe
-	if r.primary = slices.ContainsFunc(addresses, func(a host.Address) bool { return a.Prefix.Addr() == own }); !r.primary {
+	r.primary = slices.ContainsFunc(addresses, func(a host.Address) bool { return a.Prefix.Addr() == own })
+	if !r.primary {
 		return r
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)

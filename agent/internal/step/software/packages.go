@@ -129,11 +129,13 @@ func install(ctx context.Context, in step.Input, job step.Job, names []string) e
 				return err
 			}
 		}
-		if err = m.install(ctx, names, interrupted); err == nil || ctx.Err() != nil {
+		err = m.install(ctx, names, interrupted)
+		if err == nil || ctx.Err() != nil {
 			break
 		}
 		if heldLock(in.Host, m.locks()) == "" {
-			if failures++; failures == installAttempts {
+			failures++
+			if failures == installAttempts {
 				break
 			}
 		}
