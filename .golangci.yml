@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [real, bench]
+  build-tags: [real, bench, manpages]
   tests: true
   timeout: 15m
   allow-serial-runners: true

@@ -4,16 +4,17 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"regexp"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // topLevelKey matches the few top-level keys that tell YAML formats apart, with the first word of a value. A pattern,
 // unlike a parser, also recognises a file that has a mistake or a template in it.
-var topLevelKey = regexp.MustCompile(
+var topLevelKey = text.NewPattern(
 	`(?m)^["']?(variant|kind|storage|systemd|networkd|passwd)["']? *:[ \t]*["']?([\w.-]*)`)
 
 // yamlSpec matches the ignition.version of a config that is written as YAML.
-var yamlSpec = regexp.MustCompile(`(?m)^ignition:.*\n(\s.*\n)*?\s+version *:`)
+var yamlSpec = text.NewPattern(`(?m)^ignition:.*\n(\s.*\n)*?\s+version *:`)
 
 // otherFormat recognises what is often given in place of an Ignition config, and says how to convert it.
 // It returns nil for anything else.
@@ -57,7 +58,7 @@ func topLevelKeys(data []byte) map[string]string {
 		}
 		return keys
 	}
-	for _, match := range topLevelKey.FindAllSubmatch(data, 100) {
+	for _, match := range topLevelKey.Regexp().FindAllSubmatch(data, 100) {
 		keys[string(match[1])] = string(match[2])
 	}
 	return keys

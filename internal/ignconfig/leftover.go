@@ -3,7 +3,6 @@ package ignconfig
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 
@@ -16,35 +15,35 @@ import (
 // strayKey is a key of another spec. Configs whose version was changed by hand often still have it, and Ignition
 // passes over it. muster does so only where nothing is lost.
 type strayKey struct {
-	place *regexp.Regexp
+	place text.Pattern
 	// spec is the one that has the key.
 	spec string
 	// idle matches the values that ask for nothing beyond what spec 3 does anyway.
-	idle *regexp.Regexp
+	idle text.Pattern
 	// instead says what to do about any other value.
 	instead string
 }
 
-var unitEnable = regexp.MustCompile(`^systemd\.units\.(\d+)\.enable$`)
+var unitEnable = text.NewPattern(`^systemd\.units\.(\d+)\.enable$`)
 
 var strayKeys = []strayKey{
 	{
-		place:   regexp.MustCompile(`^storage\.(files|directories|links)\.\d+\.filesystem$`),
+		place:   text.NewPattern(`^storage\.(files|directories|links)\.\d+\.filesystem$`),
 		spec:    "2",
 		idle:    jsonValue(`"root"|""`),
 		instead: "remove it, and give the whole path from /",
 	}, {
-		place:   regexp.MustCompile(`^networkd$`),
+		place:   text.NewPattern(`^networkd$`),
 		spec:    "2",
 		idle:    jsonValue(`\{\s*("units"\s*:\s*(\[\s*\]|null)\s*)?\}`),
 		instead: "write its units as files in /etc/systemd/network",
 	}, {
-		place:   regexp.MustCompile(`^ignition\.config\.append$`),
+		place:   text.NewPattern(`^ignition\.config\.append$`),
 		spec:    "2",
 		idle:    jsonValue(`\[\s*\]`),
 		instead: `rename it to "merge"`,
 	}, {
-		place:   regexp.MustCompile(`^passwd\.users\.\d+\.create$`),
+		place:   text.NewPattern(`^passwd\.users\.\d+\.create$`),
 		spec:    "2",
 		idle:    jsonValue(`\{\s*\}`),
 		instead: "move its keys up, beside the user's name",
@@ -55,15 +54,15 @@ var strayKeys = []strayKey{
 		idle:    jsonValue(`true|false`),
 		instead: `rename it to "enabled"`,
 	}, {
-		place:   regexp.MustCompile(`^passwd\.(users|groups)\.\d+\.shouldExist$`),
+		place:   text.NewPattern(`^passwd\.(users|groups)\.\d+\.shouldExist$`),
 		spec:    "3.2",
 		idle:    jsonValue(`true`),
 		instead: "raise ignition.version to 3.2.0",
 	},
 }
 
-func jsonValue(pattern string) *regexp.Regexp {
-	return regexp.MustCompile(`^(null|` + pattern + `)$`)
+func jsonValue(pattern string) text.Pattern {
+	return text.NewPattern(`^(null|` + pattern + `)$`)
 }
 
 func strayKeyAt(place string) *strayKey {

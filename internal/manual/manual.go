@@ -4,11 +4,14 @@ package manual
 import (
 	"errors"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/cobra/doc"
 )
+
+// writePages is set only under a build tag, because its libraries would take up memory in every running agent.
+var writePages = func(*cobra.Command, string) error {
+	return errors.New("this build writes no man pages: build it with -tags manpages")
+}
 
 // Command returns the hidden command with which the packages and the docs are built. The pages are dated by SOURCE_DATE_EPOCH.
 func Command() *cobra.Command {
@@ -23,11 +26,7 @@ func Command() *cobra.Command {
 		case *asMarkdown || len(args) != 1:
 			return errors.New("give either a directory or --markdown")
 		}
-		if err := os.MkdirAll(args[0], 0o755); err != nil {
-			return err
-		}
-		root.DisableAutoGenTag = true
-		return doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: root.Name() + " " + root.Version, Manual: "muster"}, args[0])
+		return writePages(root, args[0])
 	}
 	return command
 }

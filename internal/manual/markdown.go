@@ -3,12 +3,13 @@ package manual
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // markdown returns a program's part of docs/commands.md: a table of its commands, and then a section on each.
@@ -61,11 +62,11 @@ func flagTable(heading string, flags *pflag.FlagSet) string {
 }
 
 // markup matches code, a flag, a page of the manual, or a character that Markdown would take for its own.
-var markup = regexp.MustCompile("`[^`]*`" + `|\B--[a-z][a-z-]*|docs/[\w-]+\.md(#[\w-]+)?|[<*[$\\]|\b_`)
+var markup = text.NewPattern("`[^`]*`" + `|\B--[a-z][a-z-]*|docs/[\w-]+\.md(#[\w-]+)?|[<*[$\\]|\b_`)
 
 // escape keeps plain text as it is, but makes code of flags and links of the manual's pages.
 func escape(text string) string {
-	return markup.ReplaceAllStringFunc(text, func(match string) string {
+	return markup.Regexp().ReplaceAllStringFunc(text, func(match string) string {
 		switch page, isPage := strings.CutPrefix(match, "docs/"); {
 		case isPage:
 			return "[" + page + "](" + page + ")"

@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"reflect"
 	"regexp"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // HideURLs cuts the URLs in a message down to their hosts, where settings has a URL of the level Host on the same host.
@@ -30,7 +32,7 @@ func HideURLs(message string, settings any) string {
 }
 
 // hiddenAlready matches a URL up to the space in Hidden.
-var hiddenAlready = regexp.MustCompile(`^[^/]*//[^/]*/\(not$`)
+var hiddenAlready = text.NewPattern(`^[^/]*//[^/]*/\(not$`)
 
 func hostLevelValues(v reflect.Value) (values []string) {
 	v = reflect.Indirect(v)

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/coreos/go-systemd/v22/unit"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // separators end a path that nothing quotes, as in --config=/a, -f/a and /a:/b.
@@ -15,13 +17,13 @@ const separators = `\s"'=:,;|&<>()\\`
 
 var (
 	// inputKey matches the keys of a unit that name what it reads when it starts.
-	inputKey = regexp.MustCompile(`^(ExecStart(Pre|Post)?|ExecCondition|Environment(File)?|StandardInput|` +
+	inputKey = text.NewPattern(`^(ExecStart(Pre|Post)?|ExecCondition|Environment(File)?|StandardInput|` +
 		`LoadCredential(Encrypted)?|Bind(ReadOnly)?Paths)$`)
-	plainPath = regexp.MustCompile(`/[^` + separators + `]+`)
+	plainPath = text.NewPattern(`/[^` + separators + `]+`)
 	// pathPatterns are the ways to read a path out of a text: up to a separator, a space, or a quote or the line's end.
-	pathPatterns = []*regexp.Regexp{plainPath, regexp.MustCompile(`/[^\s"']+`), regexp.MustCompile(`/[^\n"']+`)}
-	escape       = regexp.MustCompile(`\\(x[0-9a-fA-F]{2}|[0-3][0-7]{2}|.)`)
-	comment      = regexp.MustCompile(`(?m)^\s*[#;].*$`)
+	pathPatterns = []text.Pattern{plainPath, text.NewPattern(`/[^\s"']+`), text.NewPattern(`/[^\n"']+`)}
+	escape       = text.NewPattern(`\\(x[0-9a-fA-F]{2}|[0-3][0-7]{2}|.)`)
+	comment      = text.NewPattern(`(?m)^\s*[#;].*$`)
 )
 
 // Reader finds the files that units read when they start.
@@ -77,7 +79,7 @@ func (r Reader) Inputs(name string, contents [][]byte) map[string]bool {
 			}
 			for _, named := range add(strings.Join(parts, "%")) {
 				if option.Name == "EnvironmentFile" {
-					add(comment.ReplaceAllString(string(r.read(named)), ""))
+					add(comment.Regexp().ReplaceAllString(string(r.read(named)), ""))
 				}
 			}
 		}
@@ -93,7 +95,7 @@ func pathsIn(text string, odd map[string]*regexp.Regexp) map[string]bool {
 	unquoted := strings.NewReplacer(`"`, "", "'", "").Replace(unescape(unescaped))
 	for _, reading := range []string{text, unescaped, unquoted} {
 		for _, pattern := range pathPatterns {
-			for _, word := range pattern.FindAllString(reading, -1) {
+			for _, word := range pattern.Regexp().FindAllString(reading, -1) {
 				paths[word] = true
 			}
 		}
@@ -108,7 +110,7 @@ func pathsIn(text string, odd map[string]*regexp.Regexp) map[string]bool {
 
 // unescape undoes one level of the escapes of systemd and of a shell.
 func unescape(text string) string {
-	return escape.ReplaceAllStringFunc(strings.ReplaceAll(text, "$$", "$"), func(sequence string) string {
+	return escape.Regexp().ReplaceAllStringFunc(strings.ReplaceAll(text, "$$", "$"), func(sequence string) string {
 		if sequence == `\s` {
 			return " "
 		}

@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"time"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // Summary is a node's inventory facts. Signed, it is the node's metadata in gossip.
@@ -73,7 +74,7 @@ const (
 
 var (
 	containerStates = []ContainerState{Unknown, Absent, Stopped, Running}
-	containerName   = regexp.MustCompile(`^([a-zA-Z0-9][a-zA-Z0-9_.-]*)?$`)
+	containerName   = text.NewPattern(`^([a-zA-Z0-9][a-zA-Z0-9_.-]*)?$`)
 	errMalformed    = errors.New("the summary is malformed")
 )
 

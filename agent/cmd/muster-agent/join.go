@@ -42,7 +42,8 @@ func joinCommand() *cobra.Command {
 		// Nothing has changed yet, so an interrupt may simply end the read.
 		release := context.AfterFunc(command.Context(), func() { os.Exit(1) })
 		config, err := join.Read(command.InOrStdin(), o)
-		if release(); err != nil {
+		release()
+		if err != nil {
 			return fmt.Errorf("nothing was changed: %w", err)
 		}
 

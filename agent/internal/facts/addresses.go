@@ -4,15 +4,15 @@ import (
 	"context"
 	"log/slog"
 	"net/netip"
-	"regexp"
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/text"
 )
 
 // containerBridge matches the interfaces of container runtimes and pod networks, but not br-ex or br-ctlplane.
-var containerBridge = regexp.MustCompile(
+var containerBridge = text.NewPattern(
 	`^(docker\d+|docker_gwbridge|br-[0-9a-f]{12}|(cni|cbr|cni-podman|podman|lxcbr|lxdbr|virbr|lbr|kube-ipvs)\d+|flannel[.\d]+)$`)
 
 // match picks the node's own address on each network. The order of addresses does not matter.

@@ -2,10 +2,10 @@ package facts
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -19,7 +19,7 @@ func dockerInstalled(h host.Host) bool {
 		slices.ContainsFunc(dockerPrograms, func(program string) bool { return host.Exists(h, program) })
 }
 
-var dataRootFlag = regexp.MustCompile(`(?m)^[^#\n]*?[\s"'=](?:--data-root|--graph|-g)[= ]+["']?(/[^\s"']+)`)
+var dataRootFlag = text.NewPattern(`(?m)^[^#\n]*?[\s"'=](?:--data-root|--graph|-g)[= ]+["']?(/[^\s"']+)`)
 
 // dockerHasRun looks for a containers folder in every data root that Docker may be using.
 func dockerHasRun(h host.Host) bool {
@@ -42,7 +42,7 @@ func dockerHasRun(h host.Host) bool {
 	options := []string{"/etc/sysconfig/docker", "/etc/default/docker", "/etc/systemd/system/docker.service"}
 	for _, file := range append(options, host.List(h, "/etc/systemd/system/docker.service.d", "*.conf")...) {
 		data, _ := host.ReadFile(h, file)
-		for _, flag := range dataRootFlag.FindAllSubmatch(data, -1) {
+		for _, flag := range dataRootFlag.Regexp().FindAllSubmatch(data, -1) {
 			roots = append(roots, string(flag[1]))
 		}
 	}

@@ -2,12 +2,12 @@ package firewall
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/internal/setting"
+	"github.com/muster/muster/internal/text"
 )
 
 // without returns the parts of ports that are in none of the holes. No two of them overlap.
@@ -56,22 +56,22 @@ func parsePorts(words []string) []setting.Port {
 // the daemon's sockets, since its arguments may name a port; and systemd, which may listen for it.
 var sshSources = []struct {
 	command string
-	port    *regexp.Regexp
+	port    text.Pattern
 }{
-	{"sshd -T", regexp.MustCompile(`(?m)^(?:port |listenaddress \S*:)(\d+)\b`)},
+	{"sshd -T", text.NewPattern(`(?m)^(?:port |listenaddress \S*:)(\d+)\b`)},
 	// An sshd's listeners on loopback are forwarded ports.
-	{"ss -ltnp", regexp.MustCompile(`(?m)^LISTEN +\d+ +\d+ +(?:127\.\S*|\[?::1\]?:\d+|\S*:(\d+)) .*"sshd"`)},
-	{"systemctl list-sockets --full --no-legend", regexp.MustCompile(`(?m)^\S*:(\d+) +sshd?\.socket\b`)},
+	{"ss -ltnp", text.NewPattern(`(?m)^LISTEN +\d+ +\d+ +(?:127\.\S*|\[?::1\]?:\d+|\S*:(\d+)) .*"sshd"`)},
+	{"systemctl list-sockets --full --no-legend", text.NewPattern(`(?m)^\S*:(\d+) +sshd?\.socket\b`)},
 }
 
-var listenStream = regexp.MustCompile(`(?m)^\s*ListenStream\s*=\s*(?:\S*:)?(\d+)\s*$`)
+var listenStream = text.NewPattern(`(?m)^\s*ListenStream\s*=\s*(?:\S*:)?(\d+)\s*$`)
 
 func sshPorts(ctx context.Context, h host.Host) []setting.Port {
 	var found []string
 	for _, source := range sshSources {
 		command := strings.Fields(source.command)
 		listing, _ := host.Output(ctx, h, command[0], command[1:]...) // an image need not have all three
-		for _, match := range source.port.FindAllStringSubmatch(listing, -1) {
+		for _, match := range source.port.Regexp().FindAllStringSubmatch(listing, -1) {
 			found = append(found, match[1])
 		}
 	}
@@ -80,7 +80,7 @@ func sshPorts(ctx context.Context, h host.Host) []setting.Port {
 	for _, socket := range []string{dir + "/ssh.socket", dir + "/sshd.socket"} {
 		for _, name := range append(host.List(h, socket+".d", "*.conf"), socket) {
 			text, _ := host.ReadFile(h, name)
-			for _, match := range listenStream.FindAllSubmatch(text, -1) {
+			for _, match := range listenStream.Regexp().FindAllSubmatch(text, -1) {
 				found = append(found, string(match[1]))
 			}
 		}

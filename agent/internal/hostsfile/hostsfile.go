@@ -3,9 +3,9 @@ package hostsfile
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -14,7 +14,7 @@ const (
 	end   = "# END muster"
 )
 
-var hostName = regexp.MustCompile(`^\w[\w.-]*$`)
+var hostName = text.NewPattern(`^\w[\w.-]*$`)
 
 // Block returns the entries between their markers, or "" when there are none.
 func Block(entries []wire.HostsEntry) (string, error) {

@@ -4,20 +4,20 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/agent/internal/ignition/fetch"
 	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/units"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/unitfile"
 )
 
 var (
-	generatorPath = regexp.MustCompile(`/systemd/system-generators/[^/]+$`)
+	generatorPath = text.NewPattern(`/systemd/system-generators/[^/]+$`)
 	// generatorInput matches what the generators of systemd, Podman and zram read.
-	generatorInput = regexp.MustCompile(`^/etc/(fstab|(crypt|verity|integrity)tab)$|^/etc/(rc\.d/)?(rc\.local$|init\.d/|rc.\.d/)|` +
+	generatorInput = text.NewPattern(`^/etc/(fstab|(crypt|verity|integrity)tab)$|^/etc/(rc\.d/)?(rc\.local$|init\.d/|rc.\.d/)|` +
 		`/containers/systemd/|/systemd/zram-generator\.conf`)
 )
 

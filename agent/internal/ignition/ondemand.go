@@ -3,19 +3,20 @@ package ignition
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
+
+	"github.com/muster/muster/internal/text"
 )
 
 var (
 	// eventTarget matches the targets that no ordinary boot reaches.
-	eventTarget = regexp.MustCompile(`^(shutdown|reboot|soft-reboot|halt|poweroff|kexec|exit|final|umount|` +
+	eventTarget = text.NewPattern(`^(shutdown|reboot|soft-reboot|halt|poweroff|kexec|exit|final|umount|` +
 		`sleep|suspend|hibernate|hybrid-sleep|suspend-then-hibernate|rescue|emergency|system-update)\.target$`)
 	triggerKinds = []string{".timer", ".path", ".socket"}
-	triggerKey   = regexp.MustCompile(`(?m)^\s*(?:Unit|Service)\s*=\s*(\S+)`)
+	triggerKey   = text.NewPattern(`(?m)^\s*(?:Unit|Service)\s*=\s*(\S+)`)
 )
 
 // onDemand says whether a unit is for an event, and not for now. One that cannot be read is left to systemd to report.

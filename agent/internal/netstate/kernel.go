@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/text"
 )
 
 // Link is an interface.
@@ -54,7 +54,7 @@ func (r Route) configured() bool {
 
 var (
 	// Containers come and go while a script runs, so their interfaces are left out.
-	containerLink = regexp.MustCompile(`^(docker|br-[0-9a-f]{12}$|veth|cali|cni|podman|flannel|ovs-system$)`)
+	containerLink = text.NewPattern(`^(docker|br-[0-9a-f]{12}$|veth|cali|cni|podman|flannel|ovs-system$)`)
 	// A routing daemon looks after its own routes.
 	routeProtocols = []int{unix.RTPROT_KERNEL, unix.RTPROT_BOOT, unix.RTPROT_STATIC, unix.RTPROT_DHCP, unix.RTPROT_RA}
 )

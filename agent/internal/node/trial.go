@@ -26,22 +26,22 @@ func idle(all []step.Step) []step.Step {
 func (n *node) reportTrialHealth(ctx context.Context) {
 	defer n.stop()
 	var before *session
-	n.upgrader.self.Testify(ctx, func() (amiss string) {
+	n.upgrader.self.ReportHealth(ctx, func() (problem string) {
 		n.pulse(ctx)
 		n.locked(func() {
 			switch s := n.session; {
 			case n.uplinkTrouble != "":
-				amiss = "its uplink is not open: " + n.uplinkTrouble
+				problem = "its uplink is not open: " + n.uplinkTrouble
 			case s == nil || s != before || !s.answered:
-				amiss = "its uplink does not stay open"
+				problem = "its uplink does not stay open"
 			case s.sentReport.AgentVersion == "":
-				amiss = "it has not reported"
+				problem = "it has not reported"
 			default:
-				amiss = n.upgrader.attempt.shortfall(n.summary.State, n.report)
+				problem = n.upgrader.attempt.shortfall(n.summary.State, n.report)
 			}
 			before = n.session
 		})
-		return amiss
+		return problem
 	})
 }
 

@@ -20,20 +20,20 @@ import (
 )
 
 const (
-	// An agent on trial writes a line each beat: healthy, or what is amiss. It passes with steady healthy ones in a row.
+	// An agent on trial writes a line each beat: healthy, or what is wrong. It passes with steady healthy ones in a row.
 	healthy = "healthy"
 	beat    = time.Second
 	steady  = 5
-	// hangs is what is amiss with one that does not say.
+	// hangs is what is problem with one that does not say.
 	hangs = "it hangs"
 
 	keptLines = 15
 )
 
-// Testify tells the watcher how this agent is, until ctx ends or the watcher has gone. amiss returns nothing when all is well.
-func (s Self) Testify(ctx context.Context, amiss func() string) {
+// ReportHealth tells the watcher how this agent is, until ctx ends or the watcher has gone. problem returns nothing when all is healthyBeats.
+func (s Self) ReportHealth(ctx context.Context, problem func() string) {
 	for retry.Sleep(ctx, beat, nil) == nil {
-		if _, err := fmt.Fprintln(s.Watcher, cmp.Or(text.Line(amiss(), 500), healthy)); err != nil {
+		if _, err := fmt.Fprintln(s.Watcher, cmp.Or(text.Line(problem(), 500), healthy)); err != nil {
 			return
 		}
 	}
@@ -94,22 +94,25 @@ func judge(pipe *os.File, limit time.Duration) error {
 	if err := pipe.SetReadDeadline(time.Now().Add(limit)); err != nil {
 		return err
 	}
-	lines, amiss, well := bufio.NewScanner(pipe), hangs, 0
+	lines, problem, healthyBeats := bufio.NewScanner(pipe), hangs, 0
 	for lines.Scan() {
 		if lines.Text() != healthy {
-			amiss, well = text.Line(lines.Text(), 500), 0
-		} else if well++; well == steady {
+			problem, healthyBeats = text.Line(lines.Text(), 500), 0
+			continue
+		}
+		healthyBeats++
+		if healthyBeats == steady {
 			return nil
 		}
 	}
 	if lines.Err() == nil {
 		return io.EOF
-	} else if well > 0 {
-		amiss = "it hangs, or was healthy too late"
+	} else if healthyBeats > 0 {
+		problem = "it hangs, or was healthy too late"
 	}
-	return notHealthy(limit, amiss)
+	return notHealthy(limit, problem)
 }
 
-func notHealthy(limit time.Duration, amiss string) error {
-	return fmt.Errorf("it was not healthy within %s: %s", limit, amiss)
+func notHealthy(limit time.Duration, problem string) error {
+	return fmt.Errorf("it was not healthy within %s: %s", limit, problem)
 }

@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/osnetconfig"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
+	"github.com/muster/muster/internal/yamldoc"
 )
 
 const maxStepFile = 1 << 20
@@ -26,7 +30,11 @@ func (c *checker) checkSteps(path string, role *cluster.Role) {
 		if variables == nil {
 			return nil
 		}
-		if _, err := osnetconfig.Fill(data, variables); err != nil {
+		filled, err := osnetconfig.Fill(data, variables)
+		if err == nil {
+			err = checkOSNetConfig(filled)
+		}
+		if err != nil {
 			return fmt.Errorf("for role %s: %w", role.Name, err)
 		}
 		return nil
@@ -106,4 +114,20 @@ func sampleVariables(spec *cluster.Spec, role *cluster.Role) []string {
 		return nil
 	}
 	return a.Variables("node", &d)
+}
+
+// checkOSNetConfig looks at the top of the file. What lies below is for os-net-config to judge.
+func checkOSNetConfig(file []byte) error {
+	root, problems := yamldoc.Read(file)
+	for _, p := range problems {
+		if root == nil || !strings.ContainsAny(p.Path, ".[") {
+			return fmt.Errorf("line %d: %s", max(p.Line, 1), p.Message)
+		}
+	}
+	if root != nil {
+		if list := root.Entry("network_config"); list != nil && list.Kind == yaml.SequenceNode {
+			return nil
+		}
+	}
+	return errors.New("it has no network_config list at the top; give os-net-config's own file, not a Heat template")
 }

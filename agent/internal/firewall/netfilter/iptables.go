@@ -1,13 +1,14 @@
 package netfilter
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/muster/muster/internal/text"
 )
 
 // iptablesWord matches a word, or a quoted comment that may look like options.
-var iptablesWord = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\S+`)
+var iptablesWord = text.NewPattern(`"(?:[^"\\]|\\.)*"|\S+`)
 
 // ParseIptables reads the output of iptables-save or ip6tables-save.
 func ParseIptables(listing string) []Table {
@@ -17,7 +18,7 @@ func ParseIptables(listing string) []Table {
 			tables = append(tables, Table{Name: name, chains: map[string][]rule{}})
 			continue
 		}
-		words := iptablesWord.FindAllString(line, -1)
+		words := iptablesWord.Regexp().FindAllString(line, -1)
 		if len(tables) == 0 || len(words) < 2 {
 			continue
 		}

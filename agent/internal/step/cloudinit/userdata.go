@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -32,7 +31,7 @@ const (
 )
 
 // failedCommand is where an error of cloud-init's quotes a command line, which can hold a password.
-var failedCommand = regexp.MustCompile(`(?s)Unexpected error while running command\..*?(Exit code:|$)`)
+var failedCommand = text.NewPattern(`(?s)Unexpected error while running command\..*?(Exit code:|$)`)
 
 // userDataMemo keeps a failure through restarts and reboots, until the operator has answered it.
 type userDataMemo struct {
@@ -112,7 +111,7 @@ func cloudInitFailures(h host.Host) ([]string, error) {
 			return nil, err
 		}
 		for _, failure := range more {
-			failures = append(failures, failedCommand.ReplaceAllString(failure, "$1"))
+			failures = append(failures, failedCommand.Regexp().ReplaceAllString(failure, "$1"))
 		}
 	}
 	return failures, nil

@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-var awsSecret = regexp.MustCompile(`^[\w/+=.-]+$`)
+var awsSecret = text.NewPattern(`^[\w/+=.-]+$`)
 
 const (
 	heading    = "# The next two lines are kept by muster.\n"
