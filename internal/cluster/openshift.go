@@ -103,7 +103,8 @@ func defaultOpenShift(s *Spec) {
 		case setting.Worker:
 			role.NodeGroup = cmp.Or(role.NodeGroup, "node-config-compute")
 		}
-		if len(role.Containers) == 0 && RunsOpenShift(s, role) {
+		// An agent looks for etcd's data only where it watches a container.
+		if len(role.Containers) == 0 && (RunsOpenShift(s, role) || role.AsksForEtcd()) {
 			role.Containers = []string{"atomic-enterprise-node", "origin-node"}
 		}
 	}

@@ -370,6 +370,7 @@ func TestOnlyOpenShiftsRolesWatchItsContainer(t *testing.T) {
 		"containers: nginx":            "[nginx]",
 		"kind: worker":                 openShifts,
 		"hostType: cns":                openShifts,
+		"inventory: {groups: etcd}":    openShifts,
 		"nodeGroup: node-config-infra": openShifts,
 		"inventory: {groups: nodes}":   openShifts,
 		"services: openshift_worker":   openShifts,

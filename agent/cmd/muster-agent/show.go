@@ -64,11 +64,11 @@ func membersCommand() *cobra.Command {
 		func(w io.Writer, members []node.Member) {
 			fmt.Fprintln(w, "NAME\tGENERATION\tADDRESS\tGOSSIP\tSTATE\tCONTAINER")
 			for _, m := range members {
-				life := "dead"
+				liveness := "dead"
 				if m.Alive {
-					life = "alive"
+					liveness = "alive"
 				}
-				fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%s\t%s\n", text.Line(m.Node, 128), m.Generation, m.Address, life, m.State, m.Container)
+				fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%s\t%s\n", text.Line(m.Node, 128), m.Generation, m.Address, liveness, m.State, m.Container)
 			}
 		})
 }

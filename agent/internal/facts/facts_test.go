@@ -157,6 +157,9 @@ func TestOnlyAContainerAtWorkIsRunning(t *testing.T) {
 }
 
 func TestReadDoesNotWaitForAHungDocker(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for a real time limit")
+	}
 	h := hosttest.New(t)
 	serve(t, h, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	address := netip.MustParseAddr("127.1.0.7")

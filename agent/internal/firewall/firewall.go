@@ -85,7 +85,7 @@ func usesFirewalld(ctx context.Context, in step.Input) (bool, error) {
 	if !in.Host.Has("firewall-cmd") {
 		return false, nil
 	}
-	held, err := units.Held(in.Host, in.Units)
+	held, err := units.Managed(in.Host, in.Units)
 	if err != nil {
 		return false, err
 	}

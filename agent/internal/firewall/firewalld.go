@@ -2,7 +2,6 @@ package firewall
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,10 +29,7 @@ const (
 
 func loadOpened(h host.Host) (opened, error) {
 	o := opened{openedVersion, map[string][]setting.Port{}, map[string][]setting.Port{}}
-	data, err := host.ReadFile(h, openedPath)
-	if err == nil && data != nil {
-		err = json.Unmarshal(data, &o)
-	}
+	err := host.ReadJSON(h, openedPath, &o)
 	if err == nil && (o.Version != openedVersion || o.Permanent == nil || o.Runtime == nil) {
 		err = fmt.Errorf("it is not in format %d", openedVersion)
 	}
@@ -43,13 +39,7 @@ func loadOpened(h host.Host) (opened, error) {
 	return o, nil
 }
 
-func (o opened) save(h host.Host) error {
-	data, err := json.Marshal(o)
-	if err == nil {
-		_, err = host.WriteFile(h, openedPath, data, 0o600)
-	}
-	return err
-}
+func (o opened) save(h host.Host) error { return host.WriteJSON(h, openedPath, o) }
 
 // change takes one of firewalld's port lists to the wanted ports.
 type change struct {

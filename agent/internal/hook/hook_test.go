@@ -79,6 +79,9 @@ func TestShStopsAtTheFirstFailureToo(t *testing.T) {
 }
 
 func TestTimeLimitKillsTheGroup(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for a real time limit")
+	}
 	result, err := Run(t.Context(), machine(t), Script{Text: []byte("sleep 300 & echo $!; wait"), Timeout: 2 * time.Second})
 	if err == nil || err.Error() != "killed at its time limit of 2s" || result.Status != -1 || len(result.Output) != 1 {
 		t.Fatalf("got %+v, %v", result, err)

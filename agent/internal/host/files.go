@@ -1,6 +1,7 @@
 package host
 
 import (
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -55,4 +56,22 @@ func List(h Host, dir, pattern string) []string {
 
 func missing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// ReadJSON decodes a file of the node into v, and leaves v alone when there is none.
+func ReadJSON(h Host, name string, v any) error {
+	data, err := ReadFile(h, name)
+	if err != nil || data == nil {
+		return err
+	}
+	return json.Unmarshal(data, v)
+}
+
+// WriteJSON is WriteFile for a value that only the agent reads.
+func WriteJSON(h Host, name string, v any) error {
+	data, err := json.Marshal(v)
+	if err == nil {
+		_, err = WriteFile(h, name, data, 0o600)
+	}
+	return err
 }

@@ -60,6 +60,9 @@ func TestASharedFileChangesForThoseWhoHoldIt(t *testing.T) {
 }
 
 func TestAKillLeavesASharedFileWhole(t *testing.T) {
+	if testing.Short() {
+		t.Skip("kills real processes")
+	}
 	texts := []string{strings.Repeat("127.1.0.1 one\n", 40000), strings.Repeat("127.1.0.22 another\n", 9000)}
 	const rootVariable = "MUSTER_TEST_WRITER_ROOT"
 	if root := os.Getenv(rootVariable); root != "" {

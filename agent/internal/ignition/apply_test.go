@@ -81,6 +81,7 @@ func (f fatal) Err() error {
 }
 
 func TestKillAtEveryWrite(t *testing.T) {
+	useMemory(t)
 	whole := newRoot(t, usedHost)
 	start := snapshot(t, whole, nil)
 	mustApply(t, whole, fullConfig)

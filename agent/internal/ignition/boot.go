@@ -67,7 +67,7 @@ func withBootUnits(list []step.Unit, bundle *fetch.Bundle) []step.Unit {
 // linkedUnit returns the unit that an entry such as multi-user.target.wants/a.service pulls in, or "".
 func linkedUnit(name string) string {
 	dir := path.Dir(name)
-	if units.IsDependencyDir(dir) && slices.Contains(units.Dirs, path.Dir(dir)) && unitfile.IsName(path.Base(name)) {
+	if units.IsDependencyDir(dir) && slices.Contains(unitfile.Dirs, path.Dir(dir)) && unitfile.IsName(path.Base(name)) {
 		return path.Base(name)
 	}
 	return ""

@@ -52,6 +52,7 @@ func dropFromRecord(t *testing.T, root, file string, keys ...string) {
 }
 
 func TestOverwriteSparesADirectoryWithOthersData(t *testing.T) {
+	useMemory(t)
 	for _, config := range []string{
 		configOf([]string{fileEntry("/etc/app", "file", overwrite)}, nil, nil),
 		configOf(nil, []string{`{"path": "/etc/app", "target": "/srv", "overwrite": true}`}, nil),
@@ -86,6 +87,7 @@ func TestAnEmptyDirectoryOfTheImageNeedsOverwrite(t *testing.T) {
 }
 
 func TestADirectoryThatAConfigMadeGivesWayWhereverItIsKilled(t *testing.T) {
+	useMemory(t)
 	for _, held := range []bool{false, true} {
 		for n, finished := 0, false; !finished; n++ {
 			root := t.TempDir()

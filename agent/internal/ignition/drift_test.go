@@ -55,6 +55,7 @@ func listed(list []wire.Difference) (lines []string) {
 }
 
 func TestEachKindOfDriftIsReportedAndRestored(t *testing.T) {
+	useMemory(t)
 	config := configOf([]string{
 		fileEntry("/etc/a", "SECRET", ""), fileEntry("/etc/same", "same", ""), fileEntry("/opt/deep/b", "b", ""), fileEntry("/etc/c", "c", ""),
 		fileEntry("/etc/hosts", "ours", ""), `{"path": "/etc/sshd.conf", "append": [` + source("+more") + `]}`,

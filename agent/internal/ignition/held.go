@@ -37,11 +37,7 @@ func saveHeld(h host.Host, bundle *fetch.Bundle, units []step.Unit) error {
 	for i := range config.Storage.Files {
 		config.Storage.Files[i].Contents, config.Storage.Files[i].Append = types.Resource{}, nil
 	}
-	data, err := json.Marshal(held{Version: heldVersion, Config: config, Files: bundle.Files, Units: units, ExactModes: true})
-	if err == nil {
-		_, err = host.WriteFile(h, heldPath, data, 0o600)
-	}
-	return err
+	return host.WriteJSON(h, heldPath, held{Version: heldVersion, Config: config, Files: bundle.Files, Units: units, ExactModes: true})
 }
 
 func loadHeld(h host.Host) (config held, err error) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -31,8 +32,14 @@ func source(contents string) string {
 	return `{"source": "data:,` + dataurl.EscapeString(contents) + `"}`
 }
 
+// bundles has a loader for each config, since some tests apply one hundreds of times and parsing is slow.
+var bundles sync.Map
+
 func applyOn(ctx context.Context, config string, options ignition.Options) (ignition.Result, error) {
-	bundle, err := fetch.Load(context.Background(), fetch.Source{Data: []byte(config)}, fetch.Options{})
+	load, _ := bundles.LoadOrStore(config, sync.OnceValues(func() (*fetch.Bundle, error) {
+		return fetch.Load(context.Background(), fetch.Source{Data: []byte(config)}, fetch.Options{})
+	}))
+	bundle, err := load.(func() (*fetch.Bundle, error))()
 	if err != nil {
 		return ignition.Result{}, err
 	}
@@ -134,3 +141,11 @@ func expect(t *testing.T, root string, want map[string]string) {
 
 // awsLines are what the step "credentials" keeps.
 const awsLines = "# The next two lines are kept by muster.\nAWS_ACCESS_KEY_ID=AKIA1\nAWS_SECRET_ACCESS_KEY=hush\n"
+
+// useMemory puts the roots of a test that makes thousands of synced writes in memory. No test cuts the power.
+func useMemory(t *testing.T) {
+	if dir, err := os.MkdirTemp("/dev/shm", "muster-test"); err == nil {
+		t.Cleanup(func() { _ = os.RemoveAll(dir) })
+		t.Setenv("TMPDIR", dir)
+	}
+}

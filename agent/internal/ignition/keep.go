@@ -28,10 +28,10 @@ const (
 	slowestLook  = 2 * time.Minute
 	// readInterval is how soon a change is seen that left the inode's times alone.
 	readInterval = time.Hour
-	// The pause between two restores doubles from firstTruce to longestTruce, until none was needed for peace after it.
-	firstTruce   = 10 * time.Second
-	longestTruce = time.Hour
-	peace        = 30 * time.Minute
+	// The pause between two restores doubles from firstRestorePause to longestRestorePause, until none was needed for quietPeriod after it.
+	firstRestorePause   = 10 * time.Second
+	longestRestorePause = time.Hour
+	quietPeriod         = 30 * time.Minute
 )
 
 // keeper reports a node's drift, and restores it where the role says so or the operator has asked.
@@ -51,7 +51,7 @@ type keeper struct {
 	seen   uint64
 	readAt time.Time
 
-	truce retry.Backoff
+	restorePause retry.Backoff
 	// notBefore is the earliest time for the next restore, and owed says that one waits for it.
 	notBefore time.Time
 	owed      bool
@@ -68,7 +68,7 @@ func keep(ctx context.Context, in step.Input, trouble <-chan struct{}, report fu
 		report(nil)
 		return
 	}
-	k := keeper{host: in.Host, source: source, shared: in.Profile.Shared, truce: retry.Backoff{First: firstTruce, Max: longestTruce},
+	k := keeper{host: in.Host, source: source, shared: in.Profile.Shared, restorePause: retry.Backoff{First: firstRestorePause, Max: longestRestorePause},
 		quorum: in.Profile.Quorum, retries: in.Assignment.Retries}
 	k.asked = retriedSinceDrift(k.host, k.retries)
 	inTurn := false
@@ -133,10 +133,10 @@ func (k *keeper) look(ctx context.Context, inTurn bool) bool {
 		k.paths, k.seen = f.paths, 0
 	}
 	if allowed && (f.restored || err != nil) {
-		if now.Sub(k.notBefore) > peace {
-			k.truce.Reset()
+		if now.Sub(k.notBefore) > quietPeriod {
+			k.restorePause.Reset()
 		}
-		k.notBefore = now.Add(k.truce.Next())
+		k.notBefore = now.Add(k.restorePause.Next())
 	}
 	if allowed || !restoring || err != nil {
 		k.failure = err

@@ -34,6 +34,7 @@ func undoStep(ctx context.Context, h host.Host, job step.Job) error {
 }
 
 func TestADroppedUserLosesItsKeysWhereverAChangeIsKilled(t *testing.T) {
+	useMemory(t)
 	// The run that gives the keys is killed, and then the one that takes them.
 	for n, finished := 0, false; !finished; n++ {
 		m := newMachine(t, map[string]string{coreKeys: otherKeys})
@@ -112,6 +113,7 @@ func appending(pieces ...string) string {
 }
 
 func TestADroppedPieceIsCutOnceWhereverItIsKilled(t *testing.T) {
+	useMemory(t)
 	for n, finished := 0, false; !finished; n++ {
 		h := host.NewProcess(newRoot(t, map[string]string{"/etc/rules": "ann\n"}), nil)
 		must(t, runStep(t.Context(), h, appending("ann\n", "bob\n")))
@@ -135,6 +137,7 @@ func TestOthersLinesAreNotCut(t *testing.T) {
 }
 
 func TestARoleWithoutAConfigEndsAsTheImageWas(t *testing.T) {
+	useMemory(t)
 	for n, finished := 0, false; !finished; n += 3 {
 		h := host.NewProcess(newRoot(t, image), nil)
 		before := contentsOf(t, h.Root())

@@ -86,6 +86,10 @@ var (
 )
 
 func TestAChangedConfigEndsAsOnANewNodeWhereverItIsKilled(t *testing.T) {
+	if testing.Short() {
+		t.Skip("applies three configs for each write")
+	}
+	useMemory(t)
 	fresh := host.NewProcess(newRoot(t, image), nil)
 	hold(t.Context(), t, fresh, newConfig)
 	for n, finished := 0, false; !finished; n++ {

@@ -62,7 +62,7 @@ func (u unitFiles) unalias(name string) string {
 // find returns the path of a unit's file or its template's, maskTarget if it is masked, or "".
 func (u unitFiles) find(name unitName) (string, error) {
 	for _, candidate := range slices.Compact([]string{name.with(name.instance), name.with("")}) {
-		for _, dir := range units.Dirs {
+		for _, dir := range unitfile.Dirs {
 			file := dir + "/" + candidate
 			resolved, err := u.tree.Follow(file)
 			if err != nil || resolved == maskTarget {
@@ -80,7 +80,7 @@ func (u unitFiles) find(name unitName) (string, error) {
 func (u unitFiles) withDropIns(name unitName, file string) ([]string, error) {
 	dropins := map[string]string{}
 	for _, candidate := range []string{name.with(name.instance), name.with("")} {
-		for _, dir := range units.Dirs {
+		for _, dir := range unitfile.Dirs {
 			dir, err := u.tree.Follow(dir + "/" + candidate + ".d")
 			if err != nil {
 				return nil, err

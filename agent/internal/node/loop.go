@@ -65,7 +65,7 @@ func (l *loop) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-l.look:
-		case <-l.turn:
+		case <-l.idle:
 		case <-recheck.C:
 		}
 	}

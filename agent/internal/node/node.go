@@ -64,8 +64,8 @@ type node struct {
 	look, send bell.Bell
 	// rebootAnnounced fires when an uplink that told of a reboot has closed.
 	rebootAnnounced bell.Bell
-	// turn is taken by the main loop between its rounds, once looping is set.
-	turn     chan struct{}
+	// idle is read by the main loop between its rounds, once looping is set.
+	idle     chan struct{}
 	looping  atomic.Bool
 	upgrader *upgrader
 	// stop ends serve.
@@ -104,7 +104,7 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 	}
 
 	n := &node{config: config, dir: dir, host: host.NewLocal(config.Host), dialer: uplink.Dialer{Roots: config.Roots},
-		look: bell.New(), send: bell.New(), rebootAnnounced: bell.New(), turn: make(chan struct{}),
+		look: bell.New(), send: bell.New(), rebootAnnounced: bell.New(), idle: make(chan struct{}),
 		uplinkTrouble: "not tried yet", upgrader: u, stop: stop}
 	if config.Host == wire.Process {
 		n.host, n.dialer.From = host.NewProcess(root, config.Addresses), config.Addresses[0]
@@ -116,7 +116,7 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 	n.gossip = gossip.New(gossip.NewView(n.heard))
 	work := n.permitted(bringUp(n.host))
 	if u.onTrial() {
-		work = idle(work)
+		work = watchOnly(work)
 		go n.reportTrialHealth(ctx)
 	} else {
 		n.tidy(ctx)
@@ -140,7 +140,7 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 		return err
 	}
 	defer stopControl()
-	watchdog.Start(ctx, func() { n.pulse(ctx) })
+	watchdog.Start(ctx, func() { n.checkAlive(ctx) })
 
 	if err := n.enrol(ctx, root, id); err != nil || ctx.Err() != nil {
 		return err

@@ -10,8 +10,8 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-// idle returns steps that watch as usual and do no work: an agent on trial leaves the node as it found it.
-func idle(all []step.Step) []step.Step {
+// watchOnly returns steps that watch as usual and do no work: an agent on trial leaves the node as it found it.
+func watchOnly(all []step.Step) []step.Step {
 	wait := func(ctx context.Context, _ step.Input, _ step.Job) error {
 		<-ctx.Done()
 		return ctx.Err()
@@ -27,7 +27,7 @@ func (n *node) reportTrialHealth(ctx context.Context) {
 	defer n.stop()
 	var before *session
 	n.upgrader.self.ReportHealth(ctx, func() (problem string) {
-		n.pulse(ctx)
+		n.checkAlive(ctx)
 		n.locked(func() {
 			switch s := n.session; {
 			case n.uplinkTrouble != "":

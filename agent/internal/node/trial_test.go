@@ -39,7 +39,7 @@ func TestANewAgentMustLeaveTheNodeNoWorseOff(t *testing.T) {
 func TestAnAgentOnTrialRunsNoStepAndRestoresNoDrift(t *testing.T) {
 	over, cancel := context.WithCancel(t.Context())
 	cancel()
-	for _, s := range idle(bringUp(host.NewProcess(t.TempDir(), nil))) {
+	for _, s := range watchOnly(bringUp(host.NewProcess(t.TempDir(), nil))) {
 		if err := s.Run(over, step.Input{}, nil); !errors.Is(err, context.Canceled) || s.Keep != nil {
 			t.Errorf("step %s gave %v, or has a Keep", s.Name, err)
 		}

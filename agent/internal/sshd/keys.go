@@ -2,7 +2,6 @@ package sshd
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
@@ -67,8 +66,7 @@ func cloudKeys(h host.Host) []string {
 			Keys []string `json:"public_ssh_keys"`
 		}
 	}
-	data, _ := host.ReadFile(h, instanceData)
-	_ = json.Unmarshal(data, &instance) // without it, no key is spared
+	_ = host.ReadJSON(h, instanceData, &instance) // without it, no key is spared
 	return instance.V1.Keys
 }
 

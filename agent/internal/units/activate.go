@@ -93,7 +93,7 @@ func (t *transaction) load(ctx context.Context, systemd host.Systemd) (plan, err
 	if _, err := writeTarget(t.host, toRun(t.units), p); err != nil {
 		return p, err
 	}
-	refused := setEnabled(ctx, t.host, systemd, t.record.held(t.units))
+	refused := setEnabled(ctx, t.host, systemd, t.record.managed(t.units))
 	if err := reload(ctx, systemd); err != nil {
 		return p, err
 	}

@@ -11,14 +11,11 @@ import (
 
 const adminDir = "/etc/systemd/system"
 
-// Dirs are where systemd looks for a unit that outlasts a reboot, the strongest first.
-var Dirs = unitfile.Dirs
-
 // Unalias returns the unit that a name stands for: ssh.service for Debian's sshd.service, and most names as they are.
 // follow returns where a path leads, or "" if nothing is there.
 func Unalias(name string, follow func(path string) string) string {
 	for _, candidate := range []string{name, unitfile.TemplateOf(name)} {
-		for _, dir := range Dirs {
+		for _, dir := range unitfile.Dirs {
 			if candidate == "" {
 				break
 			}
@@ -28,7 +25,7 @@ func Unalias(name string, follow func(path string) string) string {
 			}
 			// A link to anywhere else is a mask, or brings a unit's file in under the link's name.
 			other := path.Base(file)
-			if !slices.Contains(Dirs, path.Dir(file)) || !unitfile.IsName(other) || path.Ext(other) != path.Ext(name) {
+			if !slices.Contains(unitfile.Dirs, path.Dir(file)) || !unitfile.IsName(other) || path.Ext(other) != path.Ext(name) {
 				return name
 			}
 			if _, instance, found := strings.Cut(name, "@"); found && isTemplate(other) {

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// A crashed unit has recovered once it has stayed up for firstProof. Each relapse doubles that, up to longestProof.
-	firstProof   = 5 * time.Second
-	longestProof = 80 * time.Second
+	// A crashed unit has recovered once it has stayed up for firstStablePeriod. Each relapse doubles that, up to longestStablePeriod.
+	firstStablePeriod   = 5 * time.Second
+	longestStablePeriod = 80 * time.Second
 	// journalInterval is the least time between two readings of a unit's journal.
 	journalInterval = 2 * time.Second
 	journalLines    = 10
@@ -39,11 +39,11 @@ type health struct {
 }
 
 type history struct {
-	looping   bool
-	cleanExit bool // the last restart that was seen followed a success
-	restarts  uint32
-	proof     time.Duration
-	recovered time.Duration
+	looping      bool
+	cleanExit    bool // the last restart that was seen followed a success
+	restarts     uint32
+	stablePeriod time.Duration
+	recovered    time.Duration
 
 	journal []string
 	readFor verdict
@@ -114,12 +114,12 @@ func (h *history) observe(s status, now time.Duration) bool {
 	}
 	h.restarts = s.restarts
 	if h.looping && !was {
-		if h.recovered == 0 || now-h.recovered > longestProof {
-			h.proof = 0
+		if h.recovered == 0 || now-h.recovered > longestStablePeriod {
+			h.stablePeriod = 0
 		}
-		h.proof = min(max(2*h.proof, firstProof), longestProof)
+		h.stablePeriod = min(max(2*h.stablePeriod, firstStablePeriod), longestStablePeriod)
 	}
-	up := (s.active == "active" || s.working()) && now-s.up >= h.proof
+	up := (s.active == "active" || s.working()) && now-s.up >= h.stablePeriod
 	if h.looping && (up || (s.stopped() && !s.queued)) {
 		h.looping = false
 		if up && was {

@@ -2,7 +2,6 @@ package units
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,11 +41,7 @@ type entry struct {
 
 func loadRecord(h host.Host) (record, error) {
 	r := record{Version: recordVersion}
-	data, err := host.ReadFile(h, recordPath)
-	if err == nil && data != nil {
-		err = json.Unmarshal(data, &r)
-	}
-	if err != nil {
+	if err := host.ReadJSON(h, recordPath, &r); err != nil {
 		return record{}, fmt.Errorf("cannot read %s (without it, the config's units are restarted once): %w", recordPath, err)
 	}
 	if r.Version != recordVersion {
@@ -70,15 +65,10 @@ func loadRecord(h host.Host) (record, error) {
 }
 
 func (r record) save(h host.Host) error {
-	data, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
 	if _, err := host.WriteFile(h, bootPath, []byte(r.Boot), 0o644); err != nil {
 		return err
 	}
-	_, err = host.WriteFile(h, recordPath, data, 0o600)
-	return err
+	return host.WriteJSON(h, recordPath, r)
 }
 
 // release lets go of the units that are applied once. An enabled one that has never been there stays a failure.
@@ -109,12 +99,12 @@ func (r record) setPulled(names []string, pulled bool) {
 	}
 }
 
-func (r record) held(units []step.Unit) []step.Unit {
+func (r record) managed(units []step.Unit) []step.Unit {
 	return slices.DeleteFunc(slices.Clone(units), func(u step.Unit) bool { return r.Units[u.Name].Released })
 }
 
-// Held returns those of the units that muster still enables, disables and stops.
-func Held(h host.Host, units []step.Unit) ([]step.Unit, error) {
+// Managed returns those of the units that muster still enables, disables and stops.
+func Managed(h host.Host, units []step.Unit) ([]step.Unit, error) {
 	r, err := loadRecord(h)
-	return r.held(units), err
+	return r.managed(units), err
 }

@@ -3,6 +3,7 @@ package units
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,23 +30,29 @@ func reload(ctx context.Context, systemd host.Systemd) error {
 
 // IsRunning says whether a unit is active or on its way there.
 func IsRunning(ctx context.Context, h host.Host, name string) (bool, error) {
-	return ask(ctx, h, name, func(s status) bool { return s.queued || !s.stopped() })
+	return ask(ctx, h, func(s status) bool { return s.queued || !s.stopped() }, name)
 }
 
 // WillRun says whether a unit is running, or is enabled for the next boot.
 func WillRun(ctx context.Context, h host.Host, name string) (bool, error) {
-	return ask(ctx, h, name, func(s status) bool { return s.queued || !s.stopped() || s.file == "enabled" })
+	return ask(ctx, h, func(s status) bool { return s.queued || !s.stopped() || s.file == "enabled" }, name)
 }
 
-func ask(ctx context.Context, h host.Host, name string, question func(status) bool) (bool, error) {
+// Rebooting says whether systemd has begun a shutdown after which the machine comes back by itself.
+func Rebooting(ctx context.Context, h host.Host) (bool, error) {
+	return ask(ctx, h, func(s status) bool { return s.queued }, "reboot.target", "kexec.target", "soft-reboot.target")
+}
+
+// ask says whether question holds for any of the units.
+func ask(ctx context.Context, h host.Host, question func(status) bool, names ...string) (bool, error) {
 	systemd, err := h.Systemd(ctx)
 	if err != nil {
 		return false, err
 	}
 	defer systemd.Close()
 	v := newView(ctx, systemd)
-	s := v.status(name)
-	return v.err == nil && question(s), v.err
+	holds := slices.ContainsFunc(names, func(name string) bool { return question(v.status(name)) })
+	return v.err == nil && holds, v.err
 }
 
 // Enable links a unit for the next boot. It does not reload.

@@ -9,12 +9,13 @@ import (
 	"github.com/coreos/go-systemd/v22/dbus"
 
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/internal/bell"
 )
 
 // session is a connection to systemd that signals when a unit of interest has changed.
 type session struct {
 	host.Systemd
-	changed  chan struct{}
+	changed  bell.Bell
 	interest atomic.Pointer[map[string]status]
 	cancel   func()
 }
@@ -26,7 +27,7 @@ func connect(ctx context.Context, h host.Host) (*session, error) {
 		cancel()
 		return nil, err
 	}
-	s := &session{Systemd: systemd, changed: make(chan struct{}, 1), cancel: cancel}
+	s := &session{Systemd: systemd, changed: bell.New(), cancel: cancel}
 	updates, overflows := make(chan *dbus.PropertiesUpdate, 256), make(chan error, 256)
 	systemd.SetPropertiesSubscriber(updates, overflows)
 	go s.relay(ctx, updates, overflows)
@@ -57,10 +58,7 @@ func (s *session) relay(ctx context.Context, updates <-chan *dbus.PropertiesUpda
 				}
 			}
 		}
-		select {
-		case s.changed <- struct{}{}:
-		default:
-		}
+		s.changed.Ring()
 	}
 }
 

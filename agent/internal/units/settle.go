@@ -15,8 +15,8 @@ import (
 const (
 	// longOneShot is how long a one-shot of the config runs before readiness stops waiting for it and what is behind it.
 	longOneShot = 3 * time.Second
-	// firstBreath is how long a service must have run. systemd calls a simple one active before it has even been executed.
-	firstBreath = 200 * time.Millisecond
+	// minUptime is how long a service must have run. systemd calls a simple one active before it has even been executed.
+	minUptime = 200 * time.Millisecond
 	// quietWait is how long units may take before the step says which it is waiting for.
 	quietWait = time.Second
 )
@@ -73,7 +73,7 @@ func starting(units []step.Unit, known map[string]entry, verdicts []verdict, v *
 		switch s := v.status(u.Name); {
 		case !s.queued:
 			if s.sub == "running" {
-				young = max(young, s.up+firstBreath-v.now)
+				young = max(young, s.up+minUptime-v.now)
 			}
 		case long(u.Name):
 		default:

@@ -2,7 +2,6 @@ package units
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"time"
@@ -60,22 +59,13 @@ func saveStopped(ctx context.Context, in step.Input) error {
 	if v.err != nil {
 		return v.err
 	}
-	data, err := json.Marshal(stopped)
-	if err != nil {
-		return err
-	}
-	_, err = host.WriteFile(in.Host, stoppedPath, data, 0o644)
-	return err
+	return host.WriteJSON(in.Host, stoppedPath, stopped)
 }
 
 // leftStopped returns the units that this run of the step must not start.
 func leftStopped(in step.Input) ([]string, error) {
 	var stopped stoppedUnits
-	data, err := host.ReadFile(in.Host, stoppedPath)
-	if err == nil && data != nil {
-		err = json.Unmarshal(data, &stopped)
-	}
-	if err != nil {
+	if err := host.ReadJSON(in.Host, stoppedPath, &stopped); err != nil {
 		return nil, fmt.Errorf("cannot read %s (without it, stopped units are started): %w", stoppedPath, err)
 	}
 	if stopped.Retries != in.Assignment.Retries {

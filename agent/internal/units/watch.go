@@ -185,8 +185,8 @@ func (w *watcher) follow(ctx context.Context) error {
 		if err := retry.Sleep(ctx, readingGap, nil); err != nil {
 			return err
 		}
-		// A service comes of age without a signal.
-		for due := booting && retry.Sleep(ctx, firstBreath, nil) == nil; !due; {
+		// No signal says that a service has run for minUptime.
+		for due := booting && retry.Sleep(ctx, minUptime, nil) == nil; !due; {
 			select {
 			case <-ctx.Done():
 				return ctx.Err()

@@ -24,13 +24,13 @@ const (
 	healthy = "healthy"
 	beat    = time.Second
 	steady  = 5
-	// hangs is what is problem with one that does not say.
+	// hangs is what is wrong with one that does not say.
 	hangs = "it hangs"
 
 	keptLines = 15
 )
 
-// ReportHealth tells the watcher how this agent is, until ctx ends or the watcher has gone. problem returns nothing when all is healthyBeats.
+// ReportHealth tells the watcher how this agent is, until ctx ends or the watcher has gone. problem returns nothing when all is well.
 func (s Self) ReportHealth(ctx context.Context, problem func() string) {
 	for retry.Sleep(ctx, beat, nil) == nil {
 		if _, err := fmt.Fprintln(s.Watcher, cmp.Or(text.Line(problem(), 500), healthy)); err != nil {

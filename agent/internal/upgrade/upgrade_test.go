@@ -3,6 +3,7 @@ package upgrade
 import (
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 )
@@ -48,19 +49,27 @@ func TestACommitThatFailsChangesNothing(t *testing.T) {
 }
 
 func TestTrials(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for real processes to miss their deadlines")
+	}
 	const well = "for i in 1 2 3 4; do echo healthy >&3; done; "
-	for script, says := range map[string]string{
+	scripts := map[string]string{
 		well + "echo healthy >&3; exec sleep 600": "",
 		well + "exit 0":         "it ended (exit status 0)",
 		well + "exec sleep 600": "it hangs",
 		well + "echo no uplink >&3; " + well + "echo no uplink >&3; exec sleep 600": "not healthy within 5s: no uplink",
 		"exec sleep 600 3>&-": "not healthy within 5s: it hangs",
-	} {
-		s := Shelf(t.TempDir())
-		digest := keep(t, s, "#!/bin/sh\n"+script)
-		t.Run(says, func(t *testing.T) {
-			t.Parallel()
-			if _, err := s.Try(t.Context(), digest, nil, 5*time.Second); (err == nil) != (says == "") || (err != nil && !strings.Contains(err.Error(), says)) {
+	}
+	// All are written before any starts: a child that is forked meanwhile would hold a script open, and make it busy.
+	s, digests := Shelf(t.TempDir()), map[string]string{}
+	for script := range scripts {
+		digests[script] = keep(t, s, "#!/bin/sh\n"+script)
+	}
+	var trials sync.WaitGroup
+	defer trials.Wait()
+	for script, says := range scripts {
+		trials.Go(func() {
+			if _, err := s.Try(t.Context(), digests[script], nil, 5*time.Second); (err == nil) != (says == "") || (err != nil && !strings.Contains(err.Error(), says)) {
 				t.Errorf("%s gave %v", script, err)
 			}
 		})

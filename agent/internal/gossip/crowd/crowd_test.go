@@ -7,6 +7,9 @@ import (
 )
 
 func TestACrowdSettlesAfterAStormAndAfterALongSplit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs 40 members for minutes of simulated time")
+	}
 	synctest.Test(t, func(t *testing.T) {
 		const count = 40
 		c, err := Start(t.Context(), count, 1)
@@ -35,6 +38,9 @@ func TestACrowdSettlesAfterAStormAndAfterALongSplit(t *testing.T) {
 }
 
 func TestOnlyChangesOfManyMembersSetOffExchanges(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs 40 members for minutes of simulated time")
+	}
 	for restless, storm := range map[int]bool{3: false, 20: true} {
 		synctest.Test(t, func(t *testing.T) {
 			const count = 40

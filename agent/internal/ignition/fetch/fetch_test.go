@@ -113,6 +113,9 @@ func TestTheProxyOfAReplacedConfigEndsWithIt(t *testing.T) {
 }
 
 func TestFailuresAreNamedWithoutSecrets(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sends 32 MiB, and waits for real time limits")
+	}
 	url := site(t, map[string]string{
 		"/self": config(`, "config": {"merge": [{"source": "URL/self"}]}`, ""), "/round": "-> /round", "/plain": "SECRET",
 		"/huge": strings.Repeat(" ", ignconfig.MaxSize+1), "/bomb": pack(make([]byte, ignconfig.MaxSize+1)),

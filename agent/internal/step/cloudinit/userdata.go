@@ -3,7 +3,6 @@ package cloudinit
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -118,10 +117,6 @@ func cloudInitFailures(h host.Host) ([]string, error) {
 }
 
 func stageErrors(h host.Host, path string) ([]string, error) {
-	data, err := host.ReadFile(h, path)
-	if err != nil || data == nil {
-		return nil, err
-	}
 	type stage struct{ Errors []string }
 	var status struct {
 		V1 struct {
@@ -131,7 +126,7 @@ func stageErrors(h host.Host, path string) ([]string, error) {
 			Final  stage `json:"modules-final"`
 		}
 	}
-	if err := json.Unmarshal(data, &status); err != nil {
+	if err := host.ReadJSON(h, path, &status); err != nil {
 		return nil, fmt.Errorf("cannot tell from %s whether cloud-init failed (%w); if it did not, remove that file", path, err)
 	}
 	stages := status.V1

@@ -8,6 +8,9 @@ import (
 )
 
 func TestQuickScanReadsBothEnds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("reads some 400 MiB")
+	}
 	const size = 200*scanChunk + 512
 	for offset, found := range map[int64]bool{0: true, size - 1: true, 99 * scanChunk: true, 100 * scanChunk: false} {
 		disk, err := os.Create(t.TempDir() + "/disk")

@@ -1,7 +1,6 @@
 package ignition
 
 import (
-	"encoding/json"
 	"log/slog"
 
 	"github.com/muster/muster/agent/internal/host"
@@ -18,16 +17,14 @@ type driftSeen struct {
 
 // retriedSinceDrift reports whether "muster retry" has been run since the node reported its drift.
 func retriedSinceDrift(h host.Host, retries int) bool {
-	var seen driftSeen
-	data, err := host.ReadFile(h, driftSeenPath)
-	return err == nil && json.Unmarshal(data, &seen) == nil && seen.Retries < retries
+	seen := driftSeen{retries}
+	return host.ReadJSON(h, driftSeenPath, &seen) == nil && seen.Retries < retries
 }
 
 func recordDrift(h host.Host, drifted bool, retries int) {
 	var err error
 	if drifted {
-		data, _ := json.Marshal(driftSeen{retries}) // a number always encodes
-		_, err = host.WriteFile(h, driftSeenPath, data, 0o600)
+		err = host.WriteJSON(h, driftSeenPath, driftSeen{retries})
 	} else if host.Exists(h, driftSeenPath) {
 		err = host.Remove(h, driftSeenPath)
 	}

@@ -11,8 +11,8 @@ import (
 
 func TestWedgedAgentStopsPinging(t *testing.T) {
 	systemd := watchdogtest.Listen(t)
-	n := &node{look: bell.New(), turn: make(chan struct{})}
-	watchdog.Start(t.Context(), func() { n.pulse(t.Context()) })
+	n := &node{look: bell.New(), idle: make(chan struct{})}
+	watchdog.Start(t.Context(), func() { n.checkAlive(t.Context()) })
 	systemd.Expect("READY=1")
 	systemd.CheckWedge("the lock, before enrolment,", n.mu.Lock, n.mu.Unlock)
 
