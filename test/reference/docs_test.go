@@ -2,10 +2,8 @@
 package reference
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"github.com/muster/muster/test/harness"
@@ -31,22 +29,4 @@ func TestDocsAreCurrent(t *testing.T) {
 	if said, err := command.CombinedOutput(); err != nil {
 		t.Errorf("%v: %s", err, said)
 	}
-}
-
-// keepCurrent fails unless the file is what render makes of it, or with write makes it so.
-func keepCurrent(path string, write bool, render func(old string) (string, error)) error {
-	old, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	want, err := render(string(old))
-	switch {
-	case err != nil:
-		return fmt.Errorf("cannot make %s: %w", filepath.Base(path), err)
-	case want == string(old):
-		return nil
-	case !write:
-		return fmt.Errorf("%s is stale: run make docs", filepath.Base(path))
-	}
-	return os.WriteFile(path, []byte(want), 0o644)
 }
