@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -29,11 +30,17 @@ type Restore struct {
 	Installing []string `json:"installing,omitempty"`
 }
 
+// largeSnapshot is the size from which a snapshot is unlikely to fit in the heap's gaps, and would come on top of them.
+const largeSnapshot = 32 << 20
+
 // Snapshot returns the whole file as of one transaction.
 func (s *Store) Snapshot() ([]byte, error) {
 	var file bytes.Buffer
 	err := s.db.View(func(tx *bolt.Tx) error {
-		file.Grow(int(tx.Size()))
+		if tx.Size() >= largeSnapshot {
+			debug.FreeOSMemory()
+		}
+		file.Grow(int(tx.Size()) + bytes.MinRead) // it would double to read the end
 		_, err := tx.WriteTo(&file)
 		return err
 	})
