@@ -81,6 +81,9 @@ func (f fatal) Err() error {
 }
 
 func TestKillAtEveryWrite(t *testing.T) {
+	if testing.Short() {
+		t.Skip("applies a large config again for each write")
+	}
 	useMemory(t)
 	whole := newRoot(t, usedHost)
 	start := snapshot(t, whole, nil)

@@ -137,6 +137,9 @@ func TestOthersLinesAreNotCut(t *testing.T) {
 }
 
 func TestARoleWithoutAConfigEndsAsTheImageWas(t *testing.T) {
+	if testing.Short() {
+		t.Skip("applies a large config again for each write")
+	}
 	useMemory(t)
 	for n, finished := 0, false; !finished; n += 3 {
 		h := host.NewProcess(newRoot(t, image), nil)
