@@ -14,11 +14,8 @@ func (inv *Inventory) List() []byte {
 	}
 	for _, name := range inv.Groups.Names() {
 		g := inv.Groups[name]
-		out = append(quoteJSON(append(out, ",\n  "...), name), ": {\n    \"hosts\": ["...)
-		for i, host := range g.Hosts {
-			out = quoteJSON(item(out, i, "      "), host)
-		}
-		out = append(closing(out, len(g.Hosts), "    "), ']')
+		out = append(quoteJSON(append(out, ",\n  "...), name), ": {\n    \"hosts\": "...)
+		out = appendLines(out, "[]", "    ", g.Hosts, quoteJSON)
 		if len(g.Children) > 0 {
 			out = Texts(g.Children).appendTo(append(out, ",\n    \"children\": "...), inJSON)
 		}
@@ -62,33 +59,27 @@ func (inv *Inventory) Host(name string) ([]byte, bool) {
 func (inv *Inventory) buffer() []byte { return make([]byte, 0, 1024*(1+len(inv.Hosts))) }
 
 func (inv *Inventory) appendHostsJSON(out []byte) []byte {
-	out = append(out, '{')
-	for i, host := range inv.Hosts {
-		out = appendObject(append(quoteJSON(item(out, i, "      "), host.Name), ": "...), inv.variables(host), "      ")
-	}
-	return append(closing(out, len(inv.Hosts), "    "), '}')
+	return appendLines(out, "{}", "    ", inv.Hosts, func(out []byte, h *Host) []byte {
+		return appendObject(append(quoteJSON(out, h.Name), ": "...), inv.variables(h), "      ")
+	})
 }
 
 func appendObject(out []byte, vars Mapping, indent string) []byte {
-	out, inner := append(out, '{'), indent+"  "
-	for i, v := range vars {
-		out = v.appendTo(append(quoteJSON(item(out, i, inner), v.Name), ": "...), inJSON)
-	}
-	return append(closing(out, len(vars), indent), '}')
+	return appendLines(out, "{}", indent, vars, func(out []byte, v Variable) []byte {
+		return v.appendTo(append(quoteJSON(out, v.Name), ": "...), inJSON)
+	})
 }
 
-// item starts the line of a list's or object's i-th member.
-func item(out []byte, i int, indent string) []byte {
-	if i > 0 {
-		out = append(out, ',')
+// appendLines adds a list or an object, with a line for each member. The indent is that of the closing bracket.
+func appendLines[T any](out []byte, brackets, indent string, members []T, appendMember func([]byte, T) []byte) []byte {
+	if len(members) == 0 {
+		return append(out, brackets...)
 	}
-	return append(append(out, '\n'), indent...)
-}
-
-// closing starts the line that ends a list or object, unless that is empty.
-func closing(out []byte, members int, indent string) []byte {
-	if members == 0 {
-		return out
+	before := brackets[0]
+	for _, member := range members {
+		out = append(append(append(out, before, '\n'), indent...), "  "...)
+		out = appendMember(out, member)
+		before = ','
 	}
-	return item(out, 0, indent)
+	return append(append(append(out, '\n'), indent...), brackets[1])
 }

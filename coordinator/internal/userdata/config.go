@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/yamldoc"
 )
 
 var (
@@ -25,7 +26,8 @@ var (
 
 // configReader checks a role's cloud-configs. cloud-init/handler.py joins them, on the node.
 type configReader struct {
-	yamlReader
+	// aliases has the one limit on their size that all of the files share.
+	aliases yamldoc.Expander
 	// earlier has the lists and sets of the parts so far.
 	earlier form
 }

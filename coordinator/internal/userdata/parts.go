@@ -8,13 +8,62 @@ import (
 	"fmt"
 	"io"
 	"net/textproto"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
 )
+
+var unfitForName = regexp.MustCompile(`[^\w.-]`)
+
+// File is one of the operator's user-data files.
+type File struct {
+	Name setting.File
+	Data []byte
+}
+
+// FilesOf returns the cluster's files and then the role's.
+func FilesOf(b *cluster.Bundle, role *cluster.Role) []File {
+	var files []File
+	for _, name := range slices.Concat(b.Spec.UserData, role.UserData) {
+		files = append(files, File{name, b.Files[name]})
+	}
+	return files
+}
+
+// FileError is a mistake in the file at Index of Input.Files.
+type FileError struct {
+	Index int
+	error
+}
+
+// CheckFiles finds what cloud-init would drop or fail on, as far as that can be known away from the node.
+func CheckFiles(files []File) error {
+	_, err := unpackFiles(files)
+	return err
+}
+
+// unpackFiles returns the parts of all files, in order.
+func unpackFiles(files []File) ([]body, error) {
+	var u unpacker
+	for i, file := range files {
+		first := len(u.bodies)
+		if err := u.addFile(file.Data); err != nil {
+			return nil, &FileError{i, fmt.Errorf("cannot use %s: %w", file.Name, err)}
+		}
+		// cloud-init runs scripts in the order of their names, and names the ones that fail.
+		label := unfitForName.ReplaceAllString(path.Base(string(file.Name)), "_")
+		for j := first; j < len(u.bodies); j++ {
+			u.bodies[j].filename = cmp.Or(u.bodies[j].filename, fmt.Sprintf("10-part-%03d-%.60s", j, label))
+		}
+	}
+	return u.bodies, nil
+}
 
 const (
 	// maxUnpacked and maxParts bound all of a role's files together.
@@ -185,14 +234,13 @@ func (u *unpacker) addText(b body) error {
 
 // addForeign keeps a part for the operator's own handler as it is, file name included.
 func (u *unpacker) addForeign(b body) error {
-	if len(b.data) == 0 && !u.anyType {
+	if u.anyType {
+		return u.keep(b)
+	} else if len(b.data) == 0 {
 		return nil
 	}
-	if !u.anyType {
-		return fmt.Errorf("it has the type %q, which cloud-init would pass over; correct the type, or put its part handler first",
-			text.Line(b.mediaType, 80))
-	}
-	return u.keep(b)
+	return fmt.Errorf("it has the type %q, which cloud-init would pass over; correct the type, or put its part handler first",
+		text.Line(b.mediaType, 80))
 }
 
 func (u *unpacker) keep(b body) error {

@@ -3,12 +3,15 @@ package userdata
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"mime/multipart"
 	"slices"
 	"strconv"
@@ -89,20 +92,33 @@ func build(in Input) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	message, err := assemble(bodies)
-	if err != nil {
-		return nil, err
-	}
-
 	var packed bytes.Buffer
 	compressor := compressors.Get().(*gzip.Writer)
 	defer compressors.Put(compressor)
 	compressor.Reset(&packed)
-	_, err = compressor.Write(message)
-	if err := errors.Join(err, compressor.Close()); err != nil {
+	if err := errors.Join(writeMessage(compressor, bodies), compressor.Close()); err != nil {
 		return nil, err
 	}
 	return packed.Bytes(), checkSize(packed.Bytes(), 0)
+}
+
+// spare is room for what differs between a role's nodes: their names, and how well their tokens compress.
+const spare = 256
+
+// CheckRoom says whether every node of a role will fit, given what Build returned for one of them.
+func CheckRoom(packed []byte) error {
+	if err := checkSize(packed, spare); err != nil {
+		return fmt.Errorf("its user-data leaves no room for the differences between nodes: %w", err)
+	}
+	return nil
+}
+
+func checkSize(packed []byte, spare int) error {
+	if size := base64.StdEncoding.EncodedLen(len(packed)) + spare; size > novaLimit {
+		return fmt.Errorf("it is %d bytes once compressed and in base64, and Nova takes %d; "+
+			"shorten userData or sshKeys, or move large files to a hook or an Ignition config", size, novaLimit)
+	}
+	return nil
 }
 
 func prepare(in Input) (values, error) {
@@ -156,19 +172,18 @@ func render(v values) ([]body, error) {
 	), err
 }
 
-func assemble(bodies []body) ([]byte, error) {
+// writeMessage writes the parts as one multipart.
+func writeMessage(message io.Writer, bodies []body) error {
 	digest := sha256.New()
 	for _, b := range bodies {
 		digest.Write(b.data)
 	}
-
-	var message bytes.Buffer
-	writer := multipart.NewWriter(&message)
+	writer := multipart.NewWriter(message)
 	// No part can hold its own digest.
 	if err := writer.SetBoundary(fmt.Sprintf("muster-%.16x", digest.Sum(nil))); err != nil {
-		return nil, err
+		return err
 	}
-	fmt.Fprintf(&message, "MIME-Version: 1.0\r\nContent-Type: multipart/mixed; boundary=%q\r\n\r\n", writer.Boundary())
+	fmt.Fprintf(message, "MIME-Version: 1.0\r\nContent-Type: multipart/mixed; boundary=%q\r\n\r\n", writer.Boundary())
 	for _, b := range bodies {
 		header, data := b.header()
 		w, err := writer.CreatePart(header)
@@ -176,9 +191,33 @@ func assemble(bodies []body) ([]byte, error) {
 			_, err = w.Write(data)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	err := writer.Close()
-	return message.Bytes(), err
+	return writer.Close()
+}
+
+var sourceFormat = text.NewPattern(`^[a-z]+ [\w.+~-]+ \S+(\n\w+ (binary|rpm|deb) [0-9a-f]{64})+$`)
+
+// agentSource returns the file from which install.sh picks what suits the node.
+func agentSource(in Input) (string, error) {
+	var source strings.Builder
+	fmt.Fprintf(&source, "%s %s https://%s%s",
+		cmp.Or(in.AgentFrom, cluster.FromCoordinator), in.Agent.Version, in.Config.Coordinator, wire.AgentPath)
+	for _, arch := range in.Agent.Architectures() {
+		files := in.Agent.Files[arch]
+		if in.AgentFrom == cluster.FromRepository && files.RPM == "" && files.Deb == "" {
+			return "", errors.New("agentFrom is repository, but the cluster's agent came from no package: " +
+				"install muster from one, or remove agentFrom")
+		}
+		for _, file := range [][2]string{{"binary", files.Binary}, {"rpm", files.RPM}, {"deb", files.Deb}} {
+			if file[1] != "" {
+				fmt.Fprintf(&source, "\n%s %s %s", arch, file[0], file[1])
+			}
+		}
+	}
+	if !sourceFormat.MatchString(source.String()) {
+		return "", fmt.Errorf("the agent %q needs a version, and a SHA-256 in hex for each file", in.Agent.Version)
+	}
+	return source.String(), nil
 }

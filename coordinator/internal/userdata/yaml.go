@@ -31,13 +31,8 @@ var (
 	base60 = regexp.MustCompile(`^[-+]?[1-9][\d_]*(:[0-5]?\d)+$`)
 )
 
-// yamlReader reads a role's YAML, all of whose files share one limit on their size.
-type yamlReader struct {
-	aliases yamldoc.Expander
-}
-
 // parse returns the one document, or nil if there is none.
-func (r *yamlReader) parse(data []byte) (*yaml.Node, error) {
+func (r *configReader) parse(data []byte) (*yaml.Node, error) {
 	root, problem := yamldoc.Parse(data)
 	if problem != nil {
 		return nil, fmt.Errorf("line %d: %s", max(problem.Line, 1), problem.Message)
@@ -49,7 +44,7 @@ func (r *yamlReader) parse(data []byte) (*yaml.Node, error) {
 }
 
 // expand returns a copy without comments and aliases, in the block style that every version of PyYAML reads alike.
-func (r *yamlReader) expand(n *yaml.Node, depth int) (*yaml.Node, error) {
+func (r *configReader) expand(n *yaml.Node, depth int) (*yaml.Node, error) {
 	n, err := r.aliases.Follow(n, depth, valueSize)
 	if err != nil {
 		return nil, fmt.Errorf("the cloud-configs expand to more than %d MiB or %d levels; make them smaller", maxUnpacked>>20, maxDepth)

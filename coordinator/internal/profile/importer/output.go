@@ -162,9 +162,7 @@ func data(s *Setting) *yaml.Node {
 
 // trace fills in, for each path of the output, the nearest setting behind it.
 func (j *Job) trace(node *yaml.Node, path string, origin *Setting, origins map[string]*Setting) {
-	if own := j.origins[node]; own != nil {
-		origin = own
-	}
+	origin = cmp.Or(j.origins[node], origin)
 	origins[path] = origin
 	for i, child := range node.Content {
 		if node.Kind == yaml.SequenceNode {

@@ -30,11 +30,8 @@ type Setting struct {
 
 // Setting returns a value of a file as a setting.
 func (j *Job) Setting(file string, v *yamldoc.Value) *Setting {
-	s := &Setting{Value: v, File: file, job: j}
-	for _, child := range v.Children {
-		s.Children = append(s.Children, j.Setting(file, child))
-	}
-	return s
+	children := Each(v.Children, func(child *yamldoc.Value) *Setting { return j.Setting(file, child) })
+	return &Setting{Value: v, File: file, Children: children, job: j}
 }
 
 // Assumed returns a default of upstream's.
@@ -94,6 +91,14 @@ func Find[T any](items []T, matches func(T) bool) (found T) {
 		return items[i]
 	}
 	return found
+}
+
+// Each returns what convert makes of each item.
+func Each[T, U any](items []T, convert func(T) U) (converted []U) {
+	for _, item := range items {
+		converted = append(converted, convert(item))
+	}
+	return converted
 }
 
 // Get returns the value of a key, if it is set.

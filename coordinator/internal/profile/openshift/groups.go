@@ -2,6 +2,7 @@ package openshift
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 
@@ -35,9 +36,7 @@ var (
 func (l *layout) arrangeGroups() {
 	groups := l.inv.Groups
 	groups.Add(nodesGroup, newNodesGroup, newMastersGroup, etcdGroup, newEtcdGroup)
-	for _, name := range kindGroups {
-		groups.Add(name)
-	}
+	groups.Add(slices.Collect(maps.Values(kindGroups))...)
 	l.placeNewHosts()
 	l.placeControlPlane()
 	if l.flat {

@@ -95,20 +95,14 @@ func (a *inventory) sortHosts() (sets []*likeHosts) {
 }
 
 func namesOf(groups []*group) string {
-	var names []string
-	for _, g := range groups {
-		names = append(names, g.name)
-	}
-	return strings.Join(names, "\n")
+	return strings.Join(importer.Each(groups, func(g *group) string { return g.name }), "\n")
 }
 
 // suitsARole lists a host's variable that is to be left out.
 func (a *inventory) suitsARole(s *setting) bool {
 	suits, known := a.suits[s]
-	if known {
-		return suits
-	}
 	switch {
+	case known:
 	case slices.Contains(reportedAddresses, s.Key):
 		s.Skip("muster's inventory has the address that the server reports")
 	case s.Key == "ansible_connection" && s.Text == "local":
@@ -134,10 +128,7 @@ func (a *inventory) adoptionKeys(sets []*likeHosts) *yaml.Node {
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(a.list.groups)), slices.Collect(maps.Keys(a.groups))) {
 		taken[importer.SnakeCase(strings.ToLower(name))] = true
 	}
-	var roles []*yaml.Node
-	for _, like := range sets {
-		roles = append(roles, a.adoptedRole(like, domain, ownEtcd, taken))
-	}
+	roles := importer.Each(sets, func(like *likeHosts) *yaml.Node { return a.adoptedRole(like, domain, ownEtcd, taken) })
 	network := importer.Keys("name", "nodes", "cidr", importer.Placeholder("the range of the servers' addresses"))
 	provider := importer.Commented("The servers exist. After apply, \"muster adopt ROLE NAME\" prints each one's join file.", importer.Always(nil))
 	return importer.ClusterFile(a.clusterName(), domain, importer.Keys("none", provider),
@@ -175,10 +166,7 @@ func (a *inventory) adoptedRole(like *likeHosts, domain string, ownEtcd bool, ta
 			groups = append(groups, g.name)
 		}
 	}
-	var names []*yaml.Node
-	for _, h := range like.hosts {
-		names = append(names, h.adoptedName(domain))
-	}
+	names := importer.Each(like.hosts, func(h *host) *yaml.Node { return h.adoptedName(domain) })
 	variables := slices.SortedFunc(maps.Values(like.vars), func(x, y *setting) int { return cmp.Compare(x.Key, y.Key) })
 	return place.Gives(importer.Keys(
 		"name", unusedName(roleStem(kind, nodeGroup, append([]string{hostType}, groups...)), taken),
@@ -240,10 +228,7 @@ func commonDomain(sets []*likeHosts) string {
 			}
 		}
 	}
-	if len(domains) == 0 {
-		return ""
-	}
-	common := domains[0]
+	common := cmp.Or(domains...)
 	for _, domain := range domains {
 		for common != "" && !strings.HasSuffix("."+domain, "."+common) {
 			_, common, _ = strings.Cut(common, ".")

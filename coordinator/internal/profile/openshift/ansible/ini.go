@@ -1,6 +1,7 @@
 package ansible
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -110,17 +111,13 @@ func (ini *iniFile) mention(name string, place *setting) *group {
 }
 
 func (ini *iniFile) startSection(name, kind string, place *setting) {
-	ini.current, ini.kind = ini.mention(name, place), kind
-	switch kind {
-	case "vars":
-		return
-	case "":
-		ini.kind = "hosts"
-	case "hosts", "children":
-	default:
+	ini.current, ini.kind = ini.mention(name, place), cmp.Or(kind, "hosts")
+	if !slices.Contains(groupSections, ini.kind) {
 		place.Fail("Ansible has no such kind of section; write [group], [group:vars] or [group:children]")
 	}
-	delete(ini.undeclared, ini.current)
+	if kind != "vars" {
+		delete(ini.undeclared, ini.current)
+	}
 }
 
 func (ini *iniFile) addHostLine(line string, place *setting) {
@@ -189,10 +186,5 @@ func typography(written string) string {
 	if strings.IndexAny(written, "[{(") == 0 && !isTemplate(written) {
 		parts = append(parts, strings.FieldsFunc(written, func(r rune) bool { return strings.ContainsRune("[{(,: ", r) })...)
 	}
-	for _, part := range parts {
-		if fix := yamldoc.Typography(part); fix != "" {
-			return fix
-		}
-	}
-	return ""
+	return cmp.Or(importer.Each(parts, yamldoc.Typography)...)
 }

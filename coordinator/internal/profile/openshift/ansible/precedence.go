@@ -56,14 +56,10 @@ type layer struct {
 }
 
 // layersOf returns those that reach some hosts, each before those that win over it. Any file in group_vars wins over the inventory.
-func (a *inventory) layersOf(like *likeHosts) (layers []layer) {
-	for _, g := range like.groups {
-		layers = append(layers, layer{g.name, g.vars.Children})
-	}
-	for _, g := range like.groups {
-		layers = append(layers, layer{g.name, a.groups[g.name].Entries()})
-	}
-	return layers
+func (a *inventory) layersOf(like *likeHosts) []layer {
+	inInventory := importer.Each(like.groups, func(g *group) layer { return layer{g.name, g.vars.Children} })
+	inFiles := importer.Each(like.groups, func(g *group) layer { return layer{g.name, a.groups[g.name].Entries()} })
+	return append(inInventory, inFiles...)
 }
 
 // contestedNames returns the variables that groups cannot keep, as some host has them from two places or from a group that changes.

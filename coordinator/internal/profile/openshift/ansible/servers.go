@@ -37,10 +37,7 @@ type servers struct{ *variables }
 
 func (v servers) keys() *yaml.Node {
 	domain := v.domain()
-	var roles []*yaml.Node
-	for _, t := range serverTypes {
-		roles = append(roles, v.roleKeys(t, domain))
-	}
+	roles := importer.Each(serverTypes, func(t serverType) *yaml.Node { return v.roleKeys(t, domain) })
 	var metadata *yaml.Node
 	if !domain.IsPlaceholder() {
 		metadata = importer.Keys("clusterid", domain.Text)
@@ -85,12 +82,7 @@ func when(s *setting, build func() *yaml.Node) *yaml.Node {
 }
 
 // resolveAll works out each item of a list.
-func (v servers) resolveAll(s *setting) (items []*setting) {
-	for _, item := range s.Items() {
-		items = append(items, v.resolve(item))
-	}
-	return items
-}
+func (v servers) resolveAll(s *setting) []*setting { return importer.Each(s.Items(), v.resolve) }
 
 func (v servers) cloudKeys(provider *setting) *yaml.Node {
 	var external *yaml.Node
@@ -182,9 +174,7 @@ func (v servers) roleKeys(t serverType, domain *setting) *yaml.Node {
 	var skipped []*yaml.Node
 	var groups, metadata *yaml.Node
 	if t.stem == "node" {
-		for _, index := range v.resolveAll(v.own("nodes_to_remove")) {
-			skipped = append(skipped, index.CopyNumber())
-		}
+		skipped = importer.Each(v.resolveAll(v.own("nodes_to_remove")), (*setting).CopyNumber)
 	}
 	if !domain.IsPlaceholder() {
 		groups, metadata = domain.Gives([]string{t.group + "." + domain.Text}), importer.Keys("group", t.group+"."+domain.Text)

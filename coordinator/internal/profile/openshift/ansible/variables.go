@@ -42,8 +42,7 @@ func (v *variables) resolve(s *setting) *setting {
 	if s == nil {
 		return nil
 	}
-	budget := maxReferences
-	resolved := v.substitute(s, &budget)
+	resolved := v.substitute(s, new(maxReferences))
 	if resolved == nil {
 		if s.Line > 0 {
 			s.Warn("only Ansible can work this out, so the cluster file has %s for it", cluster.Placeholder)
@@ -58,7 +57,7 @@ func (v *variables) resolve(s *setting) *setting {
 }
 
 func (v *variables) substitute(s *setting, budget *int) *setting {
-	if s.LooksSecret() {
+	if s == nil || s.LooksSecret() {
 		return nil
 	} else if s.Kind != yaml.ScalarNode || s.Tag == yamldoc.UnsafeTag || !isTemplate(s.Text) {
 		return s
@@ -106,30 +105,20 @@ var usual = map[string]string{
 // the variables that the hosts read too are OSEv3's first.
 func (v *variables) lookUp(name string) *setting {
 	short, isOwn := strings.CutPrefix(name, prefix)
-	groups := []string{"OSEv3", "all"}
-	if isOwn {
-		groups = groups[1:]
-	}
-	for _, group := range groups {
-		if s := v.groups[group].Peek(name); s != nil {
-			return s
-		}
-	}
-	if value, ok := usual[short]; ok && isOwn {
+	s := v.groups["all"].Peek(name)
+	if !isOwn {
+		return cmp.Or(v.groups["OSEv3"].Peek(name), s)
+	} else if value, ok := usual[short]; ok && s == nil {
 		return v.job.Assumed(value)
 	}
-	return nil
+	return s
 }
 
 func (v *variables) variable(name string) *setting { return v.resolve(v.lookUp(name)) }
 
 // quietly returns a variable if it can be worked out, and says nothing if it cannot.
 func (v *variables) quietly(name string) *setting {
-	s, budget := v.lookUp(name), maxReferences
-	if s == nil {
-		return nil
-	}
-	return v.substitute(s, &budget)
+	return v.substitute(v.lookUp(name), new(maxReferences))
 }
 
 // own returns the first of the role's variables that is set, and leaves the rest unread.
@@ -155,10 +144,7 @@ func (v *variables) clusterName() *setting {
 // groupVars has every variable but those of the role that became keys, unless an expression reads them.
 func (v *variables) groupVars() *yaml.Node {
 	names := slices.Sorted(maps.Keys(v.groups))
-	var all []*setting
-	for _, name := range names {
-		all = append(all, v.groups[name].Children...)
-	}
+	all := slices.Concat(importer.Each(names, func(name string) []*setting { return v.groups[name].Children })...)
 	becameKey := func(s *setting) bool { return s.Done && strings.HasPrefix(s.Key, prefix) }
 	var read []string
 	for _, s := range all {

@@ -15,10 +15,14 @@ const existsAlready = `these servers exist already, and apply would make new one
 
 // findAddresses reads <Role>IPs, a bare metal file, DeployedServerPortMap and NodePortMap. Each wins over those before it.
 func (o *overcloud) findAddresses(hostnames *yaml.Node) {
-	o.findLeaves()
-	roles := map[string]*role{}
+	roles, firstLeaf := map[string]*role{}, ""
 	for _, r := range o.roles {
 		roles[r.Name] = r
+		// The first role with nodes decides which subnet of ctlplane the cluster file has.
+		if leaf := cmp.Or(r.parameter("ControlPlaneSubnet"), o.env.Assumed("ctlplane-subnet")).Text; r.Count > 0 {
+			firstLeaf = cmp.Or(firstLeaf, leaf)
+			r.onOtherLeaf = leaf != firstLeaf
+		}
 		r.findRoleAddresses()
 		r.findInstanceAddresses()
 	}
@@ -57,8 +61,7 @@ func (r *role) isOutside(n *network) bool { return n == r.networks[0] && r.onOth
 func (r *role) setAddress(n *network, index int, address *setting) {
 	if address == nil {
 		return
-	}
-	if r.isOutside(n) {
+	} else if r.isOutside(n) {
 		address.Skip("it is on another subnet of ctlplane, which has one range in muster")
 		return
 	}
@@ -71,18 +74,6 @@ func (r *role) setAddress(n *network, index int, address *setting) {
 		importer.Replace(earlier, address)
 	}
 	r.addresses[n][index] = address
-}
-
-// findLeaves marks the roles that are on another subnet of ctlplane than the first role with nodes.
-func (o *overcloud) findLeaves() {
-	first := ""
-	for _, r := range o.roles {
-		leaf := cmp.Or(r.parameter("ControlPlaneSubnet"), o.env.Assumed("ctlplane-subnet")).Text
-		if r.Count > 0 {
-			first = cmp.Or(first, leaf)
-			r.onOtherLeaf = leaf != first
-		}
-	}
 }
 
 func (r *role) findServerPorts(node cluster.Node, ports map[string]*setting) {

@@ -118,13 +118,13 @@ func (o *overcloud) instanceNames(mapped map[string]bool) (entries []any) {
 	for _, r := range o.roles {
 		for _, index := range r.instanceIndexes() {
 			from, name := r.generatedName(index), hostnameOf(r.instances[index])
-			if name == nil || strings.EqualFold(name.Text, from) {
-				continue
-			} else if mapped[from] {
+			switch {
+			case name == nil || strings.EqualFold(name.Text, from):
+			case mapped[from]:
 				name.Skip("HostnameMap overrides it")
-				continue
+			default:
+				entries = append(entries, from, name.Rewrite(strings.ToLower))
 			}
-			entries = append(entries, from, name.Rewrite(strings.ToLower))
 		}
 	}
 	return entries

@@ -123,10 +123,7 @@ func (o *overcloud) clusterFile() *yaml.Node {
 	for _, n := range o.networks {
 		networks = append(networks, n.keys(o.addressesOn(n)))
 	}
-	var roles []*yaml.Node
-	for _, r := range o.roles {
-		roles = append(roles, r.keys(services, o.networkOr))
-	}
+	roles := importer.Each(o.roles, func(r *role) *yaml.Node { return r.keys(services, o.networkOr) })
 	var networkConfig *yaml.Node
 	aboutNetworks := "The first network is the undercloud's, and must exist."
 	if slices.ContainsFunc(o.roles, func(r *role) bool { return len(r.networks) > 1 }) {
@@ -163,14 +160,13 @@ var hints = []struct {
 	key  text.Pattern
 	hint string
 }{
-	{text.NewPattern(`::Net::SoftwareConfig$|NetworkConfigTemplate$`), "write the role's networkConfig"},
+	{text.NewPattern(`::Net::SoftwareConfig$|NetworkConfigTemplate$|^network_config$`), "write the role's networkConfig"},
 	{text.NewPattern(`::\w*UserData$`), "name a cloud-config or a script in userData"},
 	{text.NewPattern(`::PreNetworkConfig$`), "write the role's preNetwork"},
 	{text.NewPattern(`::\w*ExtraConfig(Pre)?$`), "write the role's preConfig"},
 	{text.NewPattern(`::NodeExtraConfigPost$`), "write the role's configCommand"},
 	{text.NewPattern(`^SSL|^CAMap$|::NodeTLS`), "save it as a PEM file, and name that under tls"},
 	{text.NewPattern(`^DnsServers$|^default_route_networks$|^mtu$|^BondInterface`), "it belongs in the role's networkConfig"},
-	{text.NewPattern(`^network_config$`), "write the role's networkConfig"},
 	{text.NewPattern(`^config_drive$`), "name a cloud-config in userData"},
 	{text.NewPattern(`^ansible_playbooks$`), "write the role's preNetwork or preConfig, or run the playbook on muster's inventory"},
 	{text.NewPattern(`^(name|profile|resource_class|capabilities|traits)$`), "pick servers by flavor and schedulerHints"},
@@ -193,13 +189,12 @@ func skipRest(s *setting) {
 }
 
 func whySkipped(s *setting) string {
-	if !strings.ContainsAny(s.Path, ".[") && !slices.Contains(sections, s.Key) {
+	switch {
+	case !strings.ContainsAny(s.Path, ".[") && !slices.Contains(sections, s.Key):
 		return "an environment has no such section; check its spelling and indentation"
-	}
-	if s.Null {
+	case s.Null:
 		return "it has no value; check for a missing space after a colon"
-	}
-	if strings.HasSuffix(s.Path, "].subnets."+s.Key) {
+	case strings.HasSuffix(s.Path, "].subnets."+s.Key):
 		return "no role is on this subnet"
 	}
 	for _, h := range hints {

@@ -32,12 +32,15 @@ type network struct {
 func (n *network) musterName() string { return cmp.Or(n.own, n.lower) }
 
 // stockNetwork is a /24, with a pool from .4 to .250.
-type stockNetwork struct{ name, lower, first, vlan string }
+type stockNetwork struct {
+	name, lower, first string
+	vlan               int
+}
 
 var stockNetworks = []stockNetwork{
-	{"Storage", "storage", "172.16.1.", "30"}, {"StorageMgmt", "storage_mgmt", "172.16.3.", "40"},
-	{"InternalApi", "internal_api", "172.16.2.", "20"}, {"Tenant", "tenant", "172.16.0.", "50"},
-	{"External", "external", "10.0.0.", "10"}, {"Management", "management", "10.0.1.", "60"},
+	{"Storage", "storage", "172.16.1.", 30}, {"StorageMgmt", "storage_mgmt", "172.16.3.", 40},
+	{"InternalApi", "internal_api", "172.16.2.", 20}, {"Tenant", "tenant", "172.16.0.", 50},
+	{"External", "external", "10.0.0.", 10}, {"Management", "management", "10.0.1.", 60},
 }
 
 // findNetworks finds the isolated networks, and the roles that are on each.
@@ -240,10 +243,8 @@ func (n *network) keys(addresses []*setting) *yaml.Node {
 	if given == nil {
 		cidrNode = importer.Placeholder("the files do not give this network's range")
 		// The stock range is no guess if all that the files say fits it.
-		mentioned := append(addresses, gateway)
-		for _, item := range pools.Items() {
-			mentioned = append(mentioned, item.Get("start"))
-		}
+		starts := importer.Each(pools.Items(), func(item *setting) *setting { return item.Get("start") })
+		mentioned := slices.Concat(addresses, []*setting{gateway}, starts)
 		stock, err := netip.ParsePrefix(stockRange.first + "0/24")
 		if err == nil && !slices.ContainsFunc(mentioned, func(s *setting) bool { return s != nil && !stock.Contains(s.Address()) }) {
 			cidr, cidrNode = stock, importer.Remarked(stock, "TripleO's default")
@@ -251,17 +252,13 @@ func (n *network) keys(addresses []*setting) *yaml.Node {
 		}
 	}
 	router := gatewayIn(gateway, cidr)
-	vlan := importer.First(n.subnetParameter("NetworkVlanID"), subnet.Get("vlan"))
-	if vlan == nil && stockRange.vlan != "" {
-		vlan = n.env.Assumed(stockRange.vlan)
+	vlan := importer.First(n.subnetParameter("NetworkVlanID"), subnet.Get("vlan")).CopyNumber()
+	if vlan == nil && stockRange.vlan != 0 {
+		vlan = importer.Remarked(stockRange.vlan, "TripleO's default")
 	}
 	label := strings.ToLower(strings.ReplaceAll(n.name, "_", ""))
 	if label == strings.ReplaceAll(n.lower, "_", "") || n.own != "" {
 		label = ""
-	}
-	vlanNode := vlan.CopyNumber()
-	if vlan != nil && vlan.Line == 0 {
-		vlanNode.LineComment = "TripleO's default"
 	}
 	routes := importer.First(n.subnetParameter("InterfaceRoutes"), n.subnetParameter("Routes"), subnet.Get(routesKey))
 	return cmp.Or(n.data, given).Gives(importer.Keys(
@@ -270,10 +267,10 @@ func (n *network) keys(addresses []*setting) *yaml.Node {
 		"cidr", cidrNode,
 		"create", true,
 		"unattached", true,
-		"vlan", vlanNode,
+		"vlan", vlan,
 		"gateway", gateway.Gives(router),
 		"pool", cmp.Or(poolKeys(pools, cidr, cmp.Or(router, cidr.Addr().Next())), pool),
-		"routes", routeKeys(routes),
+		"routes", importer.Each(routes.Items(), routeKeys),
 	))
 }
 
@@ -308,14 +305,9 @@ func poolKeys(pools *setting, cidr netip.Prefix, gateway netip.Addr) (pool *yaml
 	return pool
 }
 
-func routeKeys(s *setting) *yaml.Node {
-	var routes []*yaml.Node
-	for _, item := range s.Items() {
-		route := item.Map()
-		routes = append(routes, item.Gives(importer.Always(importer.Keys(
-			"destination", cmp.Or(route.Get("destination"), route.Get("ip_netmask")),
-			"nexthop", cmp.Or(route.Get("nexthop"), route.Get("next_hop")),
-		))))
-	}
-	return importer.Node(routes)
+func routeKeys(route *setting) *yaml.Node {
+	return route.Gives(importer.Always(importer.Keys(
+		"destination", cmp.Or(route.Map().Get("destination"), route.Get("ip_netmask")),
+		"nexthop", cmp.Or(route.Get("nexthop"), route.Get("next_hop")),
+	)))
 }

@@ -160,11 +160,10 @@ func (o *overcloud) hostnameMap() *yaml.Node {
 	for _, node := range nodes {
 		wanted[node.Name] = true
 	}
-	var formats []*regexp.Regexp
-	for _, r := range o.roles {
+	formats := importer.Each(o.roles, func(r *role) *regexp.Regexp {
 		pattern := regexp.QuoteMeta(strings.ToLower(strings.ReplaceAll(r.HostnameFormat, "%stackname%", o.env.stack)))
-		formats = append(formats, regexp.MustCompile("^"+strings.ReplaceAll(pattern, "%index%", "(0|[1-9][0-9]*)")+"$"))
-	}
+		return regexp.MustCompile("^" + strings.ReplaceAll(pattern, "%index%", "(0|[1-9][0-9]*)") + "$")
+	})
 	var entries []any
 	mapped := map[string]bool{}
 	for _, s := range o.env.parameter("HostnameMap").Entries() {
@@ -230,9 +229,8 @@ func (r *role) openShiftKeys(services []string) (kind rolekind.Kind, group *sett
 func (r *role) keys(known services, networkOr func(string) string) *yaml.Node {
 	services := r.services(known)
 	kind, group, vars := r.openShiftKeys(services)
-	var networks, fixed []any
+	var fixed []any
 	for _, n := range r.networks {
-		networks = append(networks, n.musterName())
 		fixed = append(fixed, n.musterName(), r.fixedIPs(n))
 	}
 	usual := "internal_api"
@@ -256,7 +254,7 @@ func (r *role) keys(known services, networkOr func(string) string) *yaml.Node {
 		"image", r.choice("image", r.Name+"Image", "ImageDefault", "overcloud-full", r.bareMetalImage()),
 		"flavor", r.choice("flavor", "Overcloud"+r.Name+"Flavor", "FlavorDefault", "baremetal", nil),
 		"sshUser", r.bareMetalDefault("user_name"),
-		"networks", networks,
+		"networks", importer.Each(r.networks, (*network).musterName),
 		"hostnameNetwork", hostnameNetwork,
 		"fixedIPs", importer.Keys(fixed...),
 		"schedulerHints", r.mapParameter("scheduler_hints", "SchedulerHints").CopyTexts(),
