@@ -3,7 +3,6 @@ package client
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/cluster"
@@ -88,7 +87,7 @@ func (p Plan) Summary() string {
 			others = append(others, line)
 		}
 	}
-	return cmp.Or(strings.Join(text.Abridge(append(destructive, others...), 10), ", "), "no changes")
+	return cmp.Or(text.List(append(destructive, others...), 10), "no changes")
 }
 
 // Impact is what a plan does to the nodes of one role that run on the same settings now.

@@ -94,7 +94,7 @@ func Check(ctx context.Context, h host.Host, q Query) (warnings []wire.Warning, 
 }
 
 func warningFor(filter, network string, dropped []setting.Port) wire.Warning {
-	list := strings.Join(text.Abridge(flags("", dropped), namedPorts), ", ")
+	list := text.List(flags("", dropped), namedPorts)
 	advice := "allow the ports there, since muster changes no table but its own; or set firewall.skip if they are meant to be shut"
 	if strings.HasSuffix(filter, " firewalld") {
 		advice = "muster retry opens them in firewalld again, but not in a zone that is bound to source addresses"

@@ -30,7 +30,7 @@ func lossesOf(p client.Plan, pick func(client.Change) bool) string {
 			losses = append(losses, change.String())
 		}
 	}
-	return strings.Join(text.Abridge(losses, 8), ", ")
+	return text.List(losses, 8)
 }
 
 // confirm gets the operator's consent to a plan. The approval says no more than the operator did, and the daemon holds it to that.

@@ -101,7 +101,7 @@ func describePlan(w io.Writer, p client.Plan) {
 
 func describeImpacts(w io.Writer, impacts []client.Impact) {
 	for _, impact := range impacts {
-		nodes := strings.Join(text.Abridge(impact.Nodes, maxListed), ", ")
+		nodes := text.List(impact.Nodes, maxListed)
 		switch {
 		case len(impact.Nodes) == 0:
 			fmt.Fprintf(w, "\nRole %s, for servers that are made from now on:\n", impact.Role)

@@ -157,7 +157,7 @@ func (p *playbookRunner) describe(run api.Run) string {
 	for _, id := range run.Installs {
 		names = append(names, id.Node)
 	}
-	return strings.TrimSuffix(fmt.Sprintf("%s: %s, for %s", run.Playbook, p.path(run), strings.Join(text.Abridge(names, 10), ", ")), ", for ")
+	return strings.TrimSuffix(fmt.Sprintf("%s: %s, for %s", run.Playbook, p.path(run), text.List(names, 10)), ", for ")
 }
 
 func (p *playbookRunner) run(run api.Run, work string, lock *os.File) error {

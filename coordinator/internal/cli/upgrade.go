@@ -50,6 +50,6 @@ func agentTable(w io.Writer, agents []api.Agent) {
 			}
 		}
 		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", a.Version, a.ID, strings.Join(a.Architectures, ", "),
-			cmp.Or(strings.Join(is, ", "), "-"), cmp.Or(strings.Join(text.Abridge(a.Nodes, 4), ", "), "-"))
+			cmp.Or(strings.Join(is, ", "), "-"), cmp.Or(text.List(a.Nodes, 4), "-"))
 	}
 }

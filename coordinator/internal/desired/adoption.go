@@ -87,7 +87,7 @@ func (s State) undoneAdoptions(file *cluster.Spec) (undone []string) {
 	stored, written := adoptedRoles(s.Spec()), adoptedRoles(file)
 	note := func(format string, role cluster.Role, other map[string]string) {
 		if names := slices.DeleteFunc(slices.Clone(role.Adopted), func(name string) bool { return other[name] != "" }); len(names) > 0 {
-			undone = append(undone, fmt.Sprintf(format, role.Name, strings.Join(text.Abridge(names, 8), ", ")))
+			undone = append(undone, fmt.Sprintf(format, role.Name, text.List(names, 8)))
 		}
 	}
 	for _, role := range s.Spec().Roles {

@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
@@ -36,7 +35,7 @@ func Outcome(check string, err error, passed, fix string) api.Check {
 // Skipped says why a check could not run.
 func Skipped(check, why string) api.Check { return found(check, Skip, why, "") }
 
-func list(names []string) string { return strings.Join(text.Abridge(names, 8), ", ") }
+func list(names []string) string { return text.List(names, 8) }
 
 // etcd complains of a second between its members, and tokens and new certificates go wrong at minutes.
 const (

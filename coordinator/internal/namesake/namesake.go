@@ -32,7 +32,7 @@ type Cluster struct {
 }
 
 func (c Cluster) String() string {
-	return fmt.Sprintf("mark %s: %s", c.Mark, text.Line(strings.Join(text.Abridge(c.Nodes, 8), ", "), 1000))
+	return fmt.Sprintf("mark %s: %s", c.Mark, text.Line(text.List(c.Nodes, 8), 1000))
 }
 
 // Find groups by their marks the servers that do not have this one.

@@ -112,7 +112,7 @@ func (d *differ) compare(want, have *Resource) *Change {
 	case len(fixed) > 0:
 		change.Action, change.Reason = Replace, strings.Join(fixed, ", ")+" cannot change in place"
 	case len(mutable) > 0:
-		change.Action, change.Reason = Update, "differs in "+strings.Join(text.Abridge(mutable, namedFields), ", ")
+		change.Action, change.Reason = Update, "differs in "+text.List(mutable, namedFields)
 	case have.Unfinished != "":
 		change.Action, change.Reason = Update, have.Unfinished
 	default:

@@ -109,4 +109,4 @@ func serverless(changes []plan.Change, subjects map[string]Subject) (deletions [
 	return deletions
 }
 
-func list(names []string) string { return strings.Join(text.Abridge(names, 8), ", ") }
+func list(names []string) string { return text.List(names, 8) }

@@ -174,7 +174,7 @@ func (n *networkRun) run(ctx context.Context) error {
 	} else if err := n.apply(ctx, applied); err != nil {
 		return err
 	} else {
-		n.job.Note("exit status 0; ran again as before, because the node had lost %s", strings.Join(text.Abridge(lost, 3), ", "))
+		n.job.Note("exit status 0; ran again as before, because the node had lost %s", text.List(lost, 3))
 	}
 	if differs {
 		n.job.Note("its settings have changed since, which only networkConfig.onUpdate applies")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/internal/text"
@@ -34,7 +33,7 @@ func nodeList(hosts []api.Install) string {
 	for _, id := range hosts {
 		names = append(names, id.Node)
 	}
-	return strings.Join(text.Abridge(names, 10), ", ")
+	return text.List(names, 10)
 }
 
 func (d *Daemon) inventory(ctx context.Context, q api.InventoryQuery) ([]byte, error) {

@@ -269,7 +269,7 @@ func (k *networkKind) lookUpSegment(n cluster.Network, primary bool) (segment, e
 
 func noSuchSubnet(n cluster.Network, found *network, ranges []string) error {
 	return fmt.Errorf("cannot find a subnet %s on network %q (found: %s): correct the cidr or subnet of %s",
-		strings.TrimSpace(n.Subnet+" "+n.CIDR.String()), found.Name, cmp.Or(strings.Join(text.Abridge(ranges, 16), ", "), "none"), n.Name)
+		strings.TrimSpace(n.Subnet+" "+n.CIDR.String()), found.Name, cmp.Or(text.List(ranges, 16), "none"), n.Name)
 }
 
 func (k *networkKind) lookUpNetwork(n cluster.Network, primary bool) (*network, error) {

@@ -3,7 +3,6 @@ package openstack
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/text"
@@ -67,5 +66,5 @@ func (l *loss) releases(what string, names []string) {
 
 // listOf keeps names that came from the cloud to one line.
 func listOf(names []string) string {
-	return text.Line(strings.Join(text.Abridge(names, 20), ", "), 2000)
+	return text.Line(text.List(names, 20), 2000)
 }
