@@ -2,6 +2,7 @@ package client
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,12 +28,8 @@ type Status struct {
 
 // Settled reports whether the cloud's work and every rollout are done, and every node is ready.
 func (s Status) Settled() bool {
-	for _, n := range s.Nodes {
-		if n.Phase != Ready {
-			return false
-		}
-	}
-	return !s.Work.Running && s.Work.Error == "" && s.Rollout.Left+len(s.Rollout.Batch)+s.InDoubt == 0
+	allReady := !slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.Phase != Ready })
+	return allReady && !s.Work.Running && s.Work.Error == "" && s.Rollout.Left+len(s.Rollout.Batch)+s.InDoubt == 0
 }
 
 // Work is the cloud's part of the last approved plan.

@@ -128,7 +128,8 @@ func (a *agent) receive(down wire.Down) (err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, change := range down.Hosts {
-		if a.hello.HostsID, err = hostsID(change); err != nil {
+		a.hello.HostsID, err = hostsID(change)
+		if err != nil {
 			return err
 		}
 	}

@@ -79,7 +79,8 @@ func bringUp(ctx context.Context, dir string, nodes int) (c coordinator, took ti
 		os.WriteFile(filepath.Join(dir, "node.ign"), []byte(`{"ignition": {"version": "3.2.0"}}`), 0o600)); err != nil {
 		return c, 0, err
 	}
-	if c, err = startCoordinator(ctx, dir); err != nil {
+	c, err = startCoordinator(ctx, dir)
+	if err != nil {
 		return c, 0, err
 	}
 	if err := awaitRoster(ctx, dir, 0); err != nil {

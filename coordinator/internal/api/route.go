@@ -3,6 +3,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -59,10 +60,7 @@ func (r Route[In, Out]) Call(ctx context.Context, c *client.Client, in In) (out 
 // ReadURL sets the fields of in that travel in a request's path and query.
 func (r Route[In, Out]) ReadURL(request *http.Request, in *In) error {
 	for name, field := range urlFields(in) {
-		value := request.PathValue(name)
-		if value == "" {
-			value = request.URL.Query().Get(name)
-		}
+		value := cmp.Or(request.PathValue(name), request.URL.Query().Get(name))
 		switch {
 		case field.Kind() == reflect.String:
 			field.SetString(value)

@@ -56,7 +56,7 @@ func tally(status client.Status) string {
 	var parts []string
 	for _, phase := range api.Phases {
 		if counts[phase] == len(status.Nodes) && counts[phase] > 0 {
-			return total + " " + string(phase)
+			return total + " " + phase
 		} else if counts[phase] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[phase], phase))
 		}

@@ -8,6 +8,9 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/cli/program"
+	"github.com/muster/muster/coordinator/internal/profile/importer"
+	"github.com/muster/muster/coordinator/internal/profile/openshift/ansible"
+	"github.com/muster/muster/coordinator/internal/profile/tripleo/heat"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/specfile"
 	"github.com/muster/muster/docs"
@@ -75,4 +78,58 @@ func fileFlag(command *cobra.Command) *string {
 	path := command.Flags().StringP("file", "f", "", "the cluster file")
 	_ = command.MarkFlagRequired("file") // fails only for an unknown flag
 	return path
+}
+
+func importCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "import", Short: "Print a cluster file made from TripleO's or openshift-ansible's files", Args: cobra.NoArgs,
+		Long: "Needs no daemon, and copies no password. Each setting that is not carried over is listed on stderr, with its file and line.\n" +
+			"What the files cannot tell is written as " + cluster.Placeholder + ", which validate lists and plan and apply refuse.",
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New(`say what to import: "muster import tripleo FILE..." or "muster import openshift-ansible PATH..."`)
+		},
+	}
+	tripleO := &cobra.Command{
+		Use: "tripleo FILE...", Short: "Import roles data, network data, bare metal and environment files", Args: cobra.MinimumNArgs(1),
+		Long: "The files are told apart by their content. Give the environments in the order of their -e options, as a later one wins.",
+	}
+	stack := tripleO.Flags().String("stack", "overcloud", "the stack's name, which becomes the cluster's")
+	tripleO.RunE = func(command *cobra.Command, paths []string) error {
+		files, err := importer.ReadFiles(paths)
+		if err != nil {
+			return err
+		}
+		result, err := heat.Import(*stack, files)
+		return printImport(command, result, err)
+	}
+	command.AddCommand(tripleO, &cobra.Command{
+		Use: "openshift-ansible PATH...", Short: "Import an inventory, or group_vars", Args: cobra.MinimumNArgs(1),
+		Long: "Each path is an inventory, in INI or YAML; a directory with inventories or group_vars; or a group's file or directory.\n" +
+			"An inventory's hosts become servers to adopt. Without any, the variables that describe servers become keys.\n" +
+			"The other variables go to inventory.groupVars and to the roles, with their expressions as they are.",
+		RunE: func(command *cobra.Command, paths []string) error {
+			files, notes, err := ansible.ReadFiles(paths)
+			if err != nil {
+				return err
+			}
+			result, err := ansible.Import(files)
+			result.Notes = append(notes, result.Notes...)
+			return printImport(command, result, err)
+		},
+	})
+	return command
+}
+
+func printImport(command *cobra.Command, result importer.Result, err error) error {
+	if err == nil {
+		err = printf(command, "%s", result.File)
+	}
+	if err != nil {
+		return err
+	}
+	for _, note := range result.Notes {
+		command.PrintErrln(note)
+	}
+	command.PrintErrf("The cluster file has %s, marked %s, to fill in.\n", text.Count(result.Placeholders, "placeholder"), cluster.Placeholder)
+	return nil
 }

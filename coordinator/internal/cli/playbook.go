@@ -19,7 +19,6 @@ import (
 	"github.com/muster/muster/coordinator/internal/cli/listing"
 	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/coordinator/internal/profile/openshift"
-	"github.com/muster/muster/internal/text"
 )
 
 const knownHostsName = "known_hosts"
@@ -44,11 +43,11 @@ type playbookRunner struct {
 }
 
 func (p *playbookRunner) path(run api.Run) string {
-	playbook := openshift.Playbook(run.Playbook)
-	if path := *p.paths[playbook]; filepath.IsAbs(path) {
+	path := *p.paths[openshift.Playbook(run.Playbook)]
+	if filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(p.dir, *p.paths[playbook])
+	return filepath.Join(p.dir, path)
 }
 
 // whole reports whether a run that succeeds has installed its hosts.
@@ -153,11 +152,7 @@ func lockPlaybooks(stateDir string) (*os.File, error) {
 }
 
 func (p *playbookRunner) describe(run api.Run) string {
-	var names []string
-	for _, id := range run.Installs {
-		names = append(names, id.Node)
-	}
-	return strings.TrimSuffix(fmt.Sprintf("%s: %s, for %s", run.Playbook, p.path(run), text.List(names, 10)), ", for ")
+	return strings.TrimSuffix(fmt.Sprintf("%s: %s, for %s", run.Playbook, p.path(run), api.ListInstalls(run.Installs)), ", for ")
 }
 
 func (p *playbookRunner) run(run api.Run, work string, lock *os.File) error {

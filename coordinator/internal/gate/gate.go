@@ -3,6 +3,7 @@ package gate
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,12 +38,17 @@ type Gate struct {
 	hangUp context.CancelFunc
 	open   sync.RWMutex // each uplink holds it for reading
 
-	ports
+	mu sync.Mutex // guards the rest
+	// After a move the earlier listeners stay open, for servers whose user-data names them.
+	listeners map[string]net.Listener
+	hosts     []string
+	// certificate is nil until a handshake needs one for the hosts.
+	certificate *tls.Certificate
 }
 
 // New returns a gate that listens nowhere yet.
 func New(s *state.State, nodes *uplinks.Manager, agents *release.Offer) *Gate {
-	g := &Gate{state: s, nodes: nodes, ports: ports{listeners: map[string]net.Listener{}}}
+	g := &Gate{state: s, nodes: nodes, listeners: map[string]net.Listener{}}
 	var life context.Context
 	life, g.hangUp = context.WithCancel(context.Background())
 	routes := http.NewServeMux()
@@ -62,7 +68,11 @@ func (g *Gate) Close() {
 	g.hangUp()
 	g.open.Lock()
 	defer g.open.Unlock()
-	g.closeListeners()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, listener := range g.listeners {
+		listener.Close()
+	}
 }
 
 func (g *Gate) enrol(w http.ResponseWriter, r *http.Request) {

@@ -68,8 +68,9 @@ func (d *doorman) enter(conn net.Conn) (pause time.Duration) {
 		return 0
 	}
 	d.inside[conn] = from
+	d.open[from]++
 	// Only an address's first connection pauses, or one caller could hold up the queue.
-	if d.open[from]++; d.open[from] == 1 && len(d.open) > crowd {
+	if d.open[from] == 1 && len(d.open) > crowd {
 		return crowdPause
 	}
 	return 0
@@ -80,7 +81,8 @@ func (d *doorman) leave(conn net.Conn) {
 	defer d.mu.Unlock()
 	if from, counted := d.inside[conn]; counted {
 		delete(d.inside, conn)
-		if d.open[from]--; d.open[from] == 0 {
+		d.open[from]--
+		if d.open[from] == 0 {
 			delete(d.open, from)
 		}
 	}

@@ -10,23 +10,14 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/wire"
 )
-
-// ports are the gate's listeners. After a move the earlier ones stay open, for servers whose user-data names them.
-type ports struct {
-	mu        sync.Mutex
-	listeners map[string]net.Listener
-	hosts     []string
-	// certificate is nil until a handshake needs one for the hosts.
-	certificate *tls.Certificate
-}
 
 // bindAddress returns where to listen: coordinator.listen, else the address itself where it is one of this machine's, else everywhere.
 func bindAddress(spec *cluster.Spec) string {
@@ -68,10 +59,10 @@ func bind(address string) (net.Listener, error) {
 }
 
 // inTheWay returns the gate's own listeners that keep it from binding address.
-func (p *ports) inTheWay(address string) (own []string) {
+func (g *Gate) inTheWay(address string) (own []string) {
 	host, port, _ := net.SplitHostPort(address)
 	anywhere := func(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
-	for other := range p.listeners {
+	for other := range g.listeners {
 		if otherHost, otherPort, _ := net.SplitHostPort(other); port == otherPort && (host == otherHost || anywhere(host) || anywhere(otherHost)) {
 			own = append(own, other)
 		}
@@ -156,10 +147,17 @@ func (g *Gate) freshCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) 
 	return fresh, err
 }
 
-func (p *ports) closeListeners() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, listener := range p.listeners {
-		listener.Close()
+// Call connects to the address that nodes are given, and checks that this cluster's coordinator answers.
+func (g *Gate) Call(ctx context.Context, spec *cluster.Spec) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout/3)
+	defer cancel()
+	dialer := tls.Dialer{Config: &tls.Config{RootCAs: g.state.CA.Roots, ServerName: wire.CoordinatorName, MinVersion: tls.VersionTLS12}}
+	conn, err := dialer.DialContext(ctx, "tcp", spec.CoordinatorAddress())
+	if err == nil {
+		_ = conn.Close() // the handshake has shown all
 	}
+	return err
 }
+
+// CheckFree says whether a daemon that starts now could listen for the spec's nodes.
+func CheckFree(spec *cluster.Spec) error { return new(Gate).Check(spec) }

@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -15,22 +16,6 @@ import (
 	"github.com/muster/muster/coordinator/internal/status"
 	"github.com/muster/muster/internal/version"
 	"github.com/muster/muster/pkg/client"
-)
-
-var (
-	build        = prometheus.NewDesc("muster_build_info", "The coordinator's version.", []string{"version"}, nil)
-	revision     = prometheus.NewDesc("muster_spec_revision", "The revision of the stored spec.", nil, nil)
-	nodes        = prometheus.NewDesc("muster_nodes", "Nodes, by role and phase.", []string{"role", "phase"}, nil)
-	newNodes     = prometheus.NewDesc("muster_new_nodes", "Nodes on which OpenShift was never installed.", []string{"role"}, nil)
-	drifted      = prometheus.NewDesc("muster_drifted_nodes", "Nodes that differ from their Ignition config.", []string{"role"}, nil)
-	alarms       = prometheus.NewDesc("muster_alarms", "Nodes whose token someone else has used.", nil, nil)
-	uplinks      = prometheus.NewDesc("muster_uplinks", "Nodes whose uplink is open.", nil, nil)
-	planRunning  = prometheus.NewDesc("muster_plan_running", "1 while an approved plan is carried out.", nil, nil)
-	planFailed   = prometheus.NewDesc("muster_plan_failed", "1 if the last approved plan failed.", nil, nil)
-	planChanges  = prometheus.NewDesc("muster_plan_changes", "The cloud changes of the last approved plan.", []string{"state"}, nil)
-	rolloutState = prometheus.NewDesc("muster_rollout_state", "1 for the state that rollouts are in.", []string{"state"}, nil)
-	rolloutLeft  = prometheus.NewDesc("muster_rollout_nodes_left", "Nodes that wait for their turn.", nil, nil)
-	bringUp      = prometheus.NewDesc("muster_bring_up_seconds", "How long the present nodes took from asking for a server to ready.", nil, nil)
 )
 
 var bringUpBounds = []float64{1, 5, 15, 30, 60, 120, 300, 600, 1200, 3600}
@@ -46,19 +31,25 @@ func Handler(s *state.State) http.Handler {
 }
 
 func collect(out chan<- prometheus.Metric, now client.Status, all []roster.Node) {
-	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	// Labels are names and values in turn.
+	gauge := func(name, help string, value int, labels ...string) {
+		named := prometheus.Labels{}
+		for pair := range slices.Chunk(labels, 2) {
+			named[pair[0]] = pair[1]
+		}
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, named), prometheus.GaugeValue, float64(value))
 	}
-	gauge(build, 1, version.Version)
-	gauge(revision, now.Revision)
-	gauge(planRunning, oneIf(now.Work.Running))
-	gauge(planFailed, oneIf(now.Work.Error != ""))
-	gauge(planChanges, now.Work.Done, "done")
-	gauge(planChanges, now.Work.Failed, "failed")
-	gauge(planChanges, max(0, now.Work.Total-now.Work.Done-now.Work.Failed), "left")
-	gauge(rolloutLeft, now.Rollout.Left)
+	work := now.Work
+	gauge("muster_build_info", "The coordinator's version.", 1, "version", version.Version)
+	gauge("muster_spec_revision", "The revision of the stored spec.", now.Revision)
+	gauge("muster_plan_running", "1 while an approved plan is carried out.", oneIf(work.Running))
+	gauge("muster_plan_failed", "1 if the last approved plan failed.", oneIf(work.Error != ""))
+	for state, changes := range map[string]int{"done": work.Done, "failed": work.Failed, "left": max(0, work.Total-work.Done-work.Failed)} {
+		gauge("muster_plan_changes", "The cloud changes of the last approved plan.", changes, "state", state)
+	}
+	gauge("muster_rollout_nodes_left", "Nodes that wait for their turn.", now.Rollout.Left)
 	for _, state := range []string{client.RolloutIdle, client.RolloutRunning, client.RolloutPaused, client.RolloutWaiting, client.RolloutStopped} {
-		gauge(rolloutState, oneIf(now.Rollout.State == state), string(state))
+		gauge("muster_rollout_state", "1 for the state that rollouts are in.", oneIf(now.Rollout.State == state), "state", state)
 	}
 
 	// Every role has every phase, so that an alert on "failed" has a series before anything fails.
@@ -75,10 +66,10 @@ func collect(out chan<- prometheus.Metric, now client.Status, all []roster.Node)
 		adrift[n.Role] += oneIf(n.Drifted())
 	}
 	for role, counts := range phases {
-		gauge(newNodes, fresh[role], role)
-		gauge(drifted, adrift[role], role)
+		gauge("muster_new_nodes", "Nodes on which OpenShift was never installed.", fresh[role], "role", role)
+		gauge("muster_drifted_nodes", "Nodes that differ from their Ignition config.", adrift[role], "role", role)
 		for _, phase := range api.Phases {
-			gauge(nodes, counts[phase], role, string(phase))
+			gauge("muster_nodes", "Nodes, by role and phase.", counts[phase], "role", role, "phase", phase)
 		}
 	}
 
@@ -96,8 +87,9 @@ func collect(out chan<- prometheus.Metric, now client.Status, all []roster.Node)
 			buckets[bound] += uint64(oneIf(took <= bound))
 		}
 	}
-	gauge(uplinks, connected)
-	gauge(alarms, alarmed)
+	gauge("muster_uplinks", "Nodes whose uplink is open.", connected)
+	gauge("muster_alarms", "Nodes whose token someone else has used.", alarmed)
+	bringUp := prometheus.NewDesc("muster_bring_up_seconds", "How long the present nodes took from asking for a server to ready.", nil, nil)
 	out <- prometheus.MustNewConstHistogram(bringUp, count, sum, buckets)
 }
 

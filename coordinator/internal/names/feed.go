@@ -28,7 +28,8 @@ type Feed struct {
 func (f *Feed) Publish(table wire.HostsTable) bool {
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode(table) // a table has a JSON form
-	if table.ID = binary.BigEndian.Uint64(hash.Sum(nil)) | 1; table.ID == f.table.ID {
+	table.ID = binary.BigEndian.Uint64(hash.Sum(nil)) | 1
+	if table.ID == f.table.ID {
 		return false
 	}
 	if f.table.ID != 0 {

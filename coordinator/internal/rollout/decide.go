@@ -95,14 +95,17 @@ func (d *decider) mayStart() bool {
 	return !d.Paused && !d.CloudBusy && !d.anyNode(func(n *Node) bool { return n.Turn.Open() })
 }
 
-func (d *decider) anyNode(test func(*Node) bool) bool {
+// find returns the first node that passes a test, or nil.
+func (d *decider) find(test func(*Node) bool) *Node {
 	for i := range d.Nodes {
-		if test(&d.Nodes[i]) {
-			return true
+		if n := &d.Nodes[i]; test(n) {
+			return n
 		}
 	}
-	return false
+	return nil
 }
+
+func (d *decider) anyNode(test func(*Node) bool) bool { return d.find(test) != nil }
 
 func (d *decider) give(n *Node, what Operation) { d.Effects = append(d.Effects, Effect{n.Name, what}) }
 
@@ -197,7 +200,6 @@ func (d *decider) settle(n *Node, t *Turn, queued bool) (done bool) {
 
 func (d *decider) status() client.Rollout {
 	var s client.Rollout
-	var stopped *Node
 	for i := range d.Nodes {
 		n := &d.Nodes[i]
 		if n.Order != nil || n.Turn.Stage == Cloud {
@@ -208,10 +210,8 @@ func (d *decider) status() client.Rollout {
 		} else if n.Turn.Open() {
 			s.Batch = append(s.Batch, n.Name)
 		}
-		if n.Turn.Failure != "" && stopped == nil {
-			stopped = n
-		}
 	}
+	stopped := d.find(func(n *Node) bool { return n.Turn.Failure != "" })
 	left := text.Count(s.Left, "more node") + " to go"
 	switch {
 	case stopped != nil:

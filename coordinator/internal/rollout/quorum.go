@@ -123,10 +123,7 @@ func (d *decider) ranking() func(*Node) int {
 
 // peerForHooks returns another member that can run the hooks leave and join for n, or nil.
 func (d *decider) peerForHooks(n *Node) *Node {
-	for i := range d.Nodes {
-		if peer := &d.Nodes[i]; peer != n && peer.Quorum && !peer.Adopted && peer.Health == Up && peer.Connected {
-			return peer
-		}
-	}
-	return nil
+	return d.find(func(peer *Node) bool {
+		return peer != n && peer.Quorum && !peer.Adopted && peer.Health == Up && peer.Connected
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/pkg/client"
 )
@@ -68,10 +69,7 @@ func (s Selector) Check(labels map[string]map[string]string) error {
 
 // Pick returns the nodes that match, in their order.
 func (s Selector) Pick(nodes []client.Node, labels map[string]map[string]string) []client.Node {
-	names := map[string]bool{}
-	for _, name := range s.Names {
-		names[name] = true
-	}
+	names := plan.SetOf(s.Names)
 	return slices.DeleteFunc(slices.Clone(nodes), func(n client.Node) bool {
 		return (len(names) > 0 && !names[n.Name]) ||
 			(len(s.Roles) > 0 && !hasFolded(s.Roles, n.Role)) ||

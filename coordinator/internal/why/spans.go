@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
@@ -11,7 +12,7 @@ import (
 func Spans(n *roster.Node, now time.Time) api.BringUp {
 	b := api.BringUp{Node: n.Name, Spans: []api.Span{}}
 	stages := []string{"queue", "cloud", "boot", "steps"}
-	marks := []time.Time{n.Planned, n.Requested, n.Active, n.Enrolled, n.Ready}
+	marks := []time.Time{n.Planned, n.Requested, n.Active, n.Enrolled, n.Ready, now}
 	if n.Generation > 1 {
 		marks[0] = time.Time{} // it was planned for an earlier server
 	}
@@ -20,15 +21,9 @@ func Spans(n *roster.Node, now time.Time) api.BringUp {
 		marks[2] = n.Enrolled
 	}
 	for i, stage := range stages {
-		start, end := marks[i], now
+		start, end := marks[i], cmp.Or(marks[i+1:]...)
 		if start.IsZero() {
 			continue
-		}
-		for _, later := range marks[i+1:] {
-			if !later.IsZero() {
-				end = later
-				break
-			}
 		}
 		span := api.Span{Stage: stage, Start: start, End: end}
 		if stage == "steps" {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/status"
 	"github.com/muster/muster/internal/text"
@@ -145,4 +146,59 @@ func timeline(n *roster.Node, console *Console) []api.Milestone {
 	add(n.Ready, "ready", "for the first time")
 	add(n.RebootBegan, "reboot", "the agent saw it begin")
 	return events
+}
+
+// serverFinding returns what the cloud says is wrong with a silent node's server, or nil.
+// That comes before the console log, which only shows how far the server came while it ran.
+func serverFinding(n *roster.Node, shown client.Node) *api.Finding {
+	trouble := status.ServerTrouble(n)
+	if trouble == "" || n.Adopted || n.Connected || shown.Phase == client.Creating {
+		return nil
+	}
+	finding := found("no-server", trouble, "muster plan shows what an apply would do about it")
+	if n.Reported() {
+		finding.ID = "unreachable"
+	}
+	if n.Server.State == provider.Stopped {
+		finding.Advice = fmt.Sprintf("start the server %s, or run muster replace %s", n.Server.ServerID, n.Name)
+	}
+	return finding
+}
+
+// strandedReason says why the node's server calls an address that the coordinator has left, or nothing.
+func strandedReason(n *roster.Node) string {
+	if n.Latest == nil {
+		return ""
+	}
+	address := n.Latest.Shared().Coordinator
+	return n.Stranded(address, address)
+}
+
+// addDrift lists a node's drift, which is the finding only when nothing worse is.
+func addDrift(s *api.Story, drift *wire.Drift) {
+	if drift == nil {
+		return
+	}
+	for _, d := range drift.Restored {
+		s.Timeline = append(s.Timeline, api.Milestone{Time: drift.RestoredAt, Stage: "drift", What: "restored " + d.String()})
+	}
+	for _, d := range drift.Found {
+		s.Timeline = append(s.Timeline, api.Milestone{Stage: "drift", What: d.String()})
+	}
+	if more := drift.Count - len(drift.Found); more > 0 {
+		s.Timeline = append(s.Timeline, api.Milestone{Stage: "drift", What: "and " + text.Count(more, "other")})
+	}
+	if drift.Message != "" {
+		s.Timeline = append(s.Timeline, api.Milestone{Stage: "drift", What: drift.Message})
+	}
+	if s.Finding != nil || drift.Count == 0 {
+		return
+	}
+	advice := "put that in the config, or run muster retry " + s.Node.Name + " to undo it, as ignition.drift: restore would"
+	if drift.AwaitsTurn {
+		advice = "muster plan names what holds its turn up, if anything does"
+	} else if drift.Message != "" {
+		advice = "mend the cause above; muster retry " + s.Node.Name + " then ends the wait for the next restore"
+	}
+	s.Finding = found("drifted", "it differs from its Ignition config: "+roster.ListDrift(drift.Found, drift.Count), advice)
 }

@@ -2,8 +2,16 @@ package handlers
 
 import (
 	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os/user"
+	"strconv"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/events"
+	"github.com/muster/muster/internal/unixsock"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/client"
 )
@@ -16,43 +24,66 @@ func (d *Daemon) approve(ctx context.Context, in api.PlanApproval) (api.Approved
 func (d *Daemon) setPaused(command string, paused bool) func(context.Context, api.None) (client.Rollout, error) {
 	return func(ctx context.Context, _ api.None) (client.Rollout, error) {
 		rollout, err := d.Rollouts.Pause(paused)
-		if err == nil {
-			d.audit(ctx, "", "ran rollout %s", command)
-		}
-		return rollout, err
+		return rollout, d.audit(ctx, err, "", "ran rollout %s", command)
 	}
 }
 
 func (d *Daemon) nodeCommand(command string, do func(string) (string, error)) func(context.Context, api.NodeName) (api.Message, error) {
 	return func(ctx context.Context, in api.NodeName) (api.Message, error) {
 		outcome, err := do(in.Node)
-		if err == nil {
-			d.audit(ctx, in.Node, "ran %s: %s", command, outcome)
-		}
-		return api.Message{Message: outcome}, err
+		return api.Message{Message: outcome}, d.audit(ctx, err, in.Node, "ran %s: %s", command, outcome)
 	}
 }
 
 func (d *Daemon) joinFile(ctx context.Context, in api.JoinRequest) (wire.AgentConfig, error) {
 	config, err := d.Nodes.Invite(in.Node, in.Reissue)
-	if err == nil {
-		d.audit(ctx, config.Node, "took a join file, for generation %d", config.Generation)
-	}
-	return config, err
+	return config, d.audit(ctx, err, config.Node, "took a join file, for generation %d", config.Generation)
 }
 
 func (d *Daemon) rotate(ctx context.Context, _ api.None) (api.Message, error) {
 	outcome, err := d.Keys.Rotate(ctx)
-	if err == nil {
-		d.audit(ctx, "", "ran rotate: %s", outcome)
-	}
-	return api.Message{Message: outcome}, err
+	return api.Message{Message: outcome}, d.audit(ctx, err, "", "ran rotate: %s", outcome)
 }
 
 func (d *Daemon) backup(ctx context.Context, _ api.None) ([]byte, error) {
 	file, err := d.Storage.Backup()
-	if err == nil { // it changes nothing, but the cluster's keys leave with it
-		d.audit(ctx, "", "took a backup")
+	// It changes nothing, but the cluster's keys leave with it.
+	return file, d.audit(ctx, err, "", "took a backup")
+}
+
+type callerKey struct{}
+
+// WithCaller is the server's ConnContext. The kernel says who called, so no client can claim to be another.
+func WithCaller(ctx context.Context, conn net.Conn) context.Context {
+	uid, err := unixsock.PeerUID(conn)
+	if err != nil {
+		slog.Warn("cannot tell who has connected", "error", err)
+		return ctx
 	}
-	return file, err
+	return context.WithValue(ctx, callerKey{}, strconv.Itoa(uid))
+}
+
+// onSocket is false for a request that the status page has passed on.
+func onSocket(ctx context.Context) bool {
+	_, isUnix := ctx.Value(http.LocalAddrContextKey).(*net.UnixAddr)
+	return isUnix
+}
+
+func caller(ctx context.Context) string {
+	uid, known := ctx.Value(callerKey{}).(string)
+	if !known {
+		return "unknown"
+	} else if account, err := user.LookupId(uid); err == nil {
+		return account.Username
+	}
+	return "uid " + uid
+}
+
+// audit records what the caller has done, before the caller is told. It returns err, and records nothing if the command failed with that.
+func (d *Daemon) audit(ctx context.Context, err error, node, format string, args ...any) error {
+	if err == nil {
+		d.State.Events.Add(client.Event{Kind: events.Command, User: caller(ctx), Node: node, Message: fmt.Sprintf(format, args...)})
+		_ = d.State.Events.Save() // the change stands; the log tries again, and reports failures
+	}
+	return err
 }

@@ -2,6 +2,8 @@ package handlers
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
@@ -75,4 +77,48 @@ func (d *Daemon) timeline(context.Context, api.None) ([]api.BringUp, error) {
 		all = append(all, why.Spans(&n, now))
 	}
 	return all, nil
+}
+
+func (d *Daemon) playbooks(ctx context.Context, q api.PlaybookQuery) (api.Runs, error) {
+	runs, err := d.Profile.Playbooks(ctx, q)
+	for _, run := range runs.Runs {
+		if q.Begin && len(run.Installs) > 0 {
+			err = d.audit(ctx, err, "", "began the %s playbook for %s", run.Playbook, api.ListInstalls(run.Installs))
+		}
+	}
+	return runs, err
+}
+
+func (d *Daemon) installed(ctx context.Context, hosts []api.Install) (api.None, error) {
+	err := d.Profile.Installed(hosts)
+	return api.None{}, d.audit(ctx, err, "", "installed %s", api.ListInstalls(hosts))
+}
+
+func (d *Daemon) inventory(ctx context.Context, q api.InventoryQuery) ([]byte, error) {
+	built, err := d.Profile.Inventory(ctx, q)
+	if err != nil {
+		return nil, err
+	} else if q.Host != "" {
+		if variables, ok := built.Host(q.Host); ok {
+			return variables, nil
+		}
+		return nil, api.WithKind(client.ErrNotFound, fmt.Errorf("the inventory has no host %q: muster nodes lists them", q.Host))
+	}
+	switch q.Format {
+	case "list":
+		return built.List(), nil
+	case "json":
+		return built.JSON(), nil
+	case "yaml":
+		return built.YAML(), nil
+	case "ini":
+		return built.INI()
+	case "files":
+		return json.Marshal(built.RoleFiles())
+	case "known-hosts":
+		return built.KnownHostsFile(), nil
+	case "ssh-config":
+		return built.SSHConfig(), nil
+	}
+	return nil, api.WithKind(client.ErrInvalid, fmt.Errorf("there is no inventory format %q: use json, yaml or ini", q.Format))
 }

@@ -3,6 +3,7 @@ package docker
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -39,9 +40,7 @@ func (s *survey) createContainer(ctx context.Context, node string, boot provider
 	if err == nil {
 		err = retrying(ctx, func() error { return s.api.ContainerStart(ctx, id, container.StartOptions{}) })
 	}
-	if refreshErr := s.refresh(ctx, node, id); err == nil {
-		err = refreshErr
-	}
+	err = cmp.Or(err, s.refresh(ctx, node, id))
 	if err == nil && s.Server(node).State != provider.Active {
 		err = fmt.Errorf("it stopped as soon as it started: the command of image %s must boot systemd; see docker logs %s", s.nodes[node].Role.Image, node)
 	}

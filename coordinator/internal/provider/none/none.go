@@ -13,20 +13,20 @@ import (
 var errNoCloud = errors.New("the provider none has no servers")
 
 // New returns the provider.
-func New() provider.Provider { return empty{} }
+func New() provider.Provider { return Empty{} }
 
-// empty is both the provider and its survey.
-type empty struct{}
+// Empty is both the provider and its survey. A simulated cloud embeds it, for all that it does not simulate.
+type Empty struct{}
 
-func (empty) Survey(context.Context, provider.Cluster) (provider.Survey, error) { return empty{}, nil }
-func (empty) Console(context.Context, string) (string, error)                   { return "", errNoCloud }
-func (empty) Reboot(context.Context, string) error                              { return errNoCloud }
+func (Empty) Survey(context.Context, provider.Cluster) (provider.Survey, error) { return Empty{}, nil }
+func (Empty) Console(context.Context, string) (string, error)                   { return "", errNoCloud }
+func (Empty) Reboot(context.Context, string) error                              { return errNoCloud }
 
-func (empty) Place() string                                 { return "" }
-func (empty) Resources() (wanted, existing []plan.Resource) { return nil, nil }
-func (empty) Notes([]plan.Change) []string                  { return nil }
-func (empty) Check(context.Context, []plan.Change) error    { return nil }
-func (empty) Server(string) provider.Server                 { return provider.Server{} }
-func (empty) Balancer() netip.Addr                          { return netip.Addr{} }
+func (Empty) Place() string                                 { return "" }
+func (Empty) Resources() (wanted, existing []plan.Resource) { return nil, nil }
+func (Empty) Notes([]plan.Change) []string                  { return nil }
+func (Empty) Check(context.Context, []plan.Change) error    { return nil }
+func (Empty) Server(string) provider.Server                 { return provider.Server{} }
+func (Empty) Balancer() netip.Addr                          { return netip.Addr{} }
 
-func (empty) Do(context.Context, plan.Task, provider.BootFunc) (string, error) { return "", errNoCloud }
+func (Empty) Do(context.Context, plan.Task, provider.BootFunc) (string, error) { return "", errNoCloud }

@@ -3,8 +3,11 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
+	"log/slog"
 	"os"
 	"os/user"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,9 +15,53 @@ import (
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/backup"
 	"github.com/muster/muster/coordinator/internal/cli/program"
+	"github.com/muster/muster/coordinator/internal/daemon"
+	"github.com/muster/muster/coordinator/internal/page"
+	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/internal/unixsock"
+	"github.com/muster/muster/internal/watchdog"
 	"github.com/muster/muster/pkg/client"
 )
+
+func serveCommand() *cobra.Command {
+	command := &cobra.Command{Use: "serve", Short: "Run the daemon of one cluster", Args: cobra.NoArgs,
+		Long: "Run the daemon of one cluster, in the foreground. One state directory holds one cluster. Nodes keep running while the\n" +
+			"daemon is stopped, and a plan that was under way carries on when it starts again."}
+	var o daemon.Options
+	command.Flags().StringVar(&o.HTTP, "http", page.DefaultAddress, "the loopback address of the status page and the metrics; port 0 picks a free one")
+	command.Flags().StringVar(&o.Agent, "agent", "", "the muster-agent that a new cluster gets, or a package's lib/muster/agent (default: what came with this program)")
+	command.Flags().BoolVar(&o.GroupAccess, "group-access", false, "let members of the daemon's group use its socket, and so run every command")
+	var level slog.Level
+	command.Flags().TextVar(&level, "log-level", level, "debug, info, warn or error")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		o.StateDir = program.StateDir(command)
+		d, err := startDaemon(o, command.ErrOrStderr(), level)
+		if err != nil {
+			return err
+		}
+		watchdog.Start(command.Context(), d.State.Pulse)
+		<-command.Context().Done()
+		return d.Close()
+	}
+	return command
+}
+
+func startDaemon(o daemon.Options, log io.Writer, level slog.Level) (*daemon.Daemon, error) {
+	slog.SetDefault(slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: level})))
+	if o.Agent == "" {
+		self, err := os.Executable()
+		if err != nil {
+			return nil, err
+		}
+		o.Agent = release.Beside(self)
+	}
+	agent, err := filepath.Abs(o.Agent)
+	if err != nil {
+		return nil, err
+	}
+	o.Agent = agent
+	return daemon.Start(o)
+}
 
 func backupCommand() *cobra.Command {
 	return &cobra.Command{Use: "backup FILE", Short: "Write the running daemon's state to one file", Args: cobra.ExactArgs(1),
@@ -63,4 +110,11 @@ func restore(ctx context.Context, stateDir, path string, replace bool) (backup.R
 		request.User = account.Username
 	}
 	return backup.Restore(file, request)
+}
+
+func rotateCommand() *cobra.Command {
+	return &cobra.Command{Use: "rotate", Short: "Change the gossip key and the issuing CA, while the cluster runs", Args: cobra.NoArgs,
+		Long: "Give every node a new gossip key and a certificate from a new issuing CA, and then withdraw the old ones.\n" +
+			"No step runs again and no unit restarts. A node that is away gets them when it returns. The root CA stays.",
+		RunE: func(command *cobra.Command, _ []string) error { return say(command, api.Rotate, api.None{}) }}
 }
