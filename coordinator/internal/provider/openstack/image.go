@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/google/uuid"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
@@ -30,7 +29,7 @@ type imageKind struct {
 	// named has the images that go by each name or id in the file. all has every image's name, once a hint has needed them.
 	named  map[string]*table[images.Image]
 	all    []string
-	hinted sync.Once
+	hinted once
 }
 
 func newImages(s *scope) *imageKind {
@@ -117,13 +116,14 @@ func (k *imageKind) withHint(err error) error {
 		return err
 	}
 	missing.known = func(ctx context.Context) []string {
-		k.hinted.Do(func() {
+		_ = k.hinted.do(ctx, func(ctx context.Context) error {
 			ctx, cancel := withDeadline(session.Once(ctx), k.options.Probe)
 			defer cancel()
 			all, _ := collection[images.Image](k.glance.client, "images").List(ctx, url.Values{"status": {"active"}, "limit": {"1000"}})
 			for _, image := range all {
 				k.all = append(k.all, image.Name)
 			}
+			return nil
 		})
 		return k.all
 	}

@@ -27,13 +27,21 @@ func together(ctx context.Context, loaders ...loader) error {
 }
 
 // once runs a loader for its first caller. Later ones wait for it, and get the same result.
+// They wait on a channel, because the simulation's clock stands still while a goroutine waits for a lock.
 type once struct {
 	started sync.Once
+	done    chan struct{}
 	err     error
 }
 
 func (o *once) do(ctx context.Context, load loader) error {
-	o.started.Do(func() { o.err = load(ctx) })
+	first := false
+	o.started.Do(func() { o.done, first = make(chan struct{}), true })
+	if first {
+		o.err = load(ctx)
+		close(o.done)
+	}
+	<-o.done
 	return o.err
 }
 
