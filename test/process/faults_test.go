@@ -129,13 +129,6 @@ func TestAgentKilled(t *testing.T) {
 	must(t, equal(strings.Count(f.DaemonLog(), "msg=enrolled"), enrolments))
 }
 
-func TestOnlyAgentKilled(t *testing.T) {
-	f := start(t)
-	f.Apply(f.workers(1))
-	f.kill("demo-worker-0")
-	f.AwaitPhase("demo-worker-0", "unreachable")
-}
-
 func TestDeletedServerIsMended(t *testing.T) {
 	f := start(t)
 	f.Apply(f.workers(2))

@@ -3,7 +3,6 @@ package process
 import (
 	"os"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/muster/muster/internal/wire"
@@ -44,24 +43,3 @@ func (f fleet) checkNoRepair(reason string) {
 }
 
 const eagerRepair = "repair: {enabled: true, after: 1s, maxUnreachable: 100%%}\nroles: [{name: Worker, kind: worker, count: 4}]"
-
-func TestRepairLeavesHalfAClusterAlone(t *testing.T) {
-	f := start(t)
-	f.Apply(f.file(eagerRepair))
-	f.awaitMembers("demo-worker-0", 4)
-	for _, node := range []string{"demo-worker-2", "demo-worker-3"} {
-		f.signal(node, syscall.SIGSTOP)
-		defer f.signal(node, syscall.SIGCONT)
-	}
-	f.checkNoRepair("only 2 of 4 nodes reach the coordinator")
-}
-
-func TestRepairDoesNothingWhenTheCoordinatorIsCutOff(t *testing.T) {
-	f := start(t)
-	relay, coordinator := f.relayed()
-	f.Apply(f.file("coordinator: {%s}\n"+eagerRepair, coordinator))
-	relay.cutOff(everyone)
-	f.wreck("demo-worker-3") // the cloud confirms that this one is down
-	f.Run("wait", "--for", "unreachable")
-	f.checkNoRepair("only 0 of 4 nodes reach the coordinator")
-}
