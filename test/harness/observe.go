@@ -97,7 +97,8 @@ func (c *Cluster) Eventually(what string, check func() error) {
 func (c *Cluster) Await(name, what string, holds func(Node) bool) (n Node) {
 	c.T.Helper()
 	c.Eventually(name+" "+what, func() error {
-		if n = c.Node(name); !holds(n) {
+		n = c.Node(name)
+		if !holds(n) {
 			return fmt.Errorf("it is %+v", n)
 		}
 		return nil

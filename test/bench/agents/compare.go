@@ -97,7 +97,8 @@ func (f *figures) measure(ctx context.Context, count int, all bool) (err error) 
 	starting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	took, err := agents.start(starting, count)
-	if f.start.AddTime(took); err != nil {
+	f.start.AddTime(took)
+	if err != nil {
 		return err
 	}
 	slog.Info("started", "with", f.name, "agents", count, "took", took.Round(time.Millisecond))
@@ -142,7 +143,8 @@ func timeEach(ctx context.Context, times *sample.Series, change func(ctx context
 		waiting, cancel := context.WithTimeout(ctx, patience)
 		took, err := change(waiting, i%sources, []string{"running", "stopped"}[i/sources%2])
 		cancel()
-		if times.AddTime(took); err != nil {
+		times.AddTime(took)
+		if err != nil {
 			return err
 		}
 		if err := retry.Sleep(ctx, rand.N(200*time.Millisecond), nil); err != nil {

@@ -59,7 +59,8 @@ func (m *musterFleet) apply(ctx context.Context, count int) (took time.Duration,
 		lock, openErr := os.Open(m.path(agent, wire.AgentLockPath))
 		holder := syscall.Flock_t{Type: syscall.F_WRLCK}
 		err = errors.Join(err, openErr, syscall.FcntlFlock(lock.Fd(), syscall.F_GETLK, &holder), lock.Close())
-		if m.pids = append(m.pids, int(holder.Pid)); holder.Pid <= 0 {
+		m.pids = append(m.pids, int(holder.Pid))
+		if holder.Pid <= 0 {
 			err = errors.Join(err, fmt.Errorf("%s has no agent", m.nodes[agent].Name))
 		}
 	}
@@ -139,7 +140,8 @@ func (m *musterFleet) timeChangesFrom(ctx context.Context, first int, times *sam
 		defer d.Close()
 		attaching, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		if dockers = append(dockers, d); arrives(attaching, source, "stopped") != nil {
+		dockers = append(dockers, d)
+		if arrives(attaching, source, "stopped") != nil {
 			return errors.New("an agent has not found its Docker")
 		}
 	}

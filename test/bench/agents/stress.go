@@ -26,7 +26,8 @@ func measureStorm(ctx context.Context, count int) error {
 		m := &musterFleet{}
 		defer m.stop(&err)
 		took, err := m.apply(ctx, size)
-		if times.AddTime(took); err != nil || size < count {
+		times.AddTime(took)
+		if err != nil || size < count {
 			return err
 		}
 		err = retry.Sleep(ctx, min(aftermath, 5*took), nil)

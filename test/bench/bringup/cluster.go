@@ -36,7 +36,8 @@ func (c *cluster) boot(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.nodes, err = c.DockerNodes(ctx, "bringup", network, *nodeCount, fmt.Sprintf("ignition: {url: %q, caFile: ca.pem}", c.url)); err != nil {
+	c.nodes, err = c.DockerNodes(ctx, "bringup", network, *nodeCount, fmt.Sprintf("ignition: {url: %q, caFile: ca.pem}", c.url))
+	if err != nil {
 		return err
 	}
 	if err := c.Write("ca.pem", credentials.CA); err != nil {
@@ -45,7 +46,8 @@ func (c *cluster) boot(ctx context.Context) error {
 	if err := c.Apply(ctx, "--no-wait"); err != nil {
 		return err
 	}
-	if c.endpoint, err = serveEndpoint(address, credentials); err != nil {
+	c.endpoint, err = serveEndpoint(address, credentials)
+	if err != nil {
 		return err
 	}
 	if err := c.endpoint.awaitClients(ctx, len(c.nodes), 0); err != nil {

@@ -48,7 +48,8 @@ func compare(ctx context.Context) error {
 // round has new nodes, because an agent applies a config from another server only once.
 func round(ctx context.Context, order []*contender) (err error) {
 	c := &cluster{}
-	if c.Cluster, err = rig.Serve(ctx); err != nil {
+	c.Cluster, err = rig.Serve(ctx)
+	if err != nil {
 		return err
 	}
 	defer c.Close(&err)

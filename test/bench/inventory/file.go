@@ -32,7 +32,8 @@ func besideFile(ctx context.Context, count int) (err error) {
 	tenth := &sample.Series{Name: fmt.Sprintf("muster, %d nodes", count/10)}
 	for range *rig.Rounds {
 		list, took, err := large.Time(ctx, "ansible-inventory", "--list", "-i", "inventory.json")
-		if ansible.AddTime(took); err != nil {
+		ansible.AddTime(took)
+		if err != nil {
 			return err
 		}
 		_, readErr := rig.Hosts(list, count)

@@ -26,7 +26,8 @@ func (c *commands) build(ctx context.Context) error {
 		n := bareNode{name: fmt.Sprintf("%s-loop-%d", l.name, i)}
 		output, err := inCloud(ctx, makeServer, n.name, l.network, l.pool, l.image, l.flavor, zone)
 		_, _ = fmt.Sscan(output, &n.volume, &n.port, &n.floatingIP, &n.server) // after a failure, there are fewer
-		if c.nodes = append(c.nodes, n); err != nil {
+		c.nodes = append(c.nodes, n)
+		if err != nil {
 			return err
 		}
 	}

@@ -42,7 +42,8 @@ func compareInventories(ctx context.Context, l *lab, count int) (err error) {
 	for range *rig.Rounds {
 		began := time.Now()
 		list, err := inCloud(ctx, "openstack-inventory --cloud lab --list")
-		if sdk.AddTime(time.Since(began)); err != nil {
+		sdk.AddTime(time.Since(began))
+		if err != nil {
 			return err
 		}
 		for _, n := range plain.nodes {

@@ -71,7 +71,8 @@ func openLab(ctx context.Context) (*lab, error) {
 	l.neutron, errs[1] = openstack.NewNetworkV2(client, endpoint)
 	l.cinder, errs[2] = openstack.NewBlockStorageV3(client, endpoint)
 	l.glance, errs[3] = openstack.NewImageV2(client, endpoint)
-	if l.heat, err = openstack.NewOrchestrationV1(client, endpoint); err != nil {
+	l.heat, err = openstack.NewOrchestrationV1(client, endpoint)
+	if err != nil {
 		errs[4] = fmt.Errorf("cannot find Heat: run test/lab/lab heat: %w", err)
 	}
 	return l, errors.Join(errs[:]...)

@@ -48,7 +48,8 @@ func main() {
 			return err
 		}
 		defer func() { err = errors.Join(err, cleanUp(ctx, lab.close)) }()
-		if err = lab.prepare(ctx); err == nil && *count > 0 {
+		err = lab.prepare(ctx)
+		if err == nil && *count > 0 {
 			err = compareBuilders(ctx, lab, *count, *loops)
 		}
 		if err == nil && *listed > 0 {
@@ -106,7 +107,8 @@ func cleanUp(ctx context.Context, remove func(context.Context) error) error {
 func (c *contender) measure(ctx context.Context, lab *lab, count int) (err error) {
 	b := c.builder(count)
 	defer func() {
-		if err = errors.Join(err, cleanUp(ctx, b.remove)); err != nil {
+		err = errors.Join(err, cleanUp(ctx, b.remove))
+		if err != nil {
 			err = fmt.Errorf("cannot measure %s: %w", c.times.Name, err)
 		}
 	}()

@@ -29,10 +29,12 @@ func startMuster(ctx context.Context, l *lab, count int) (m muster, err error) {
 		return m, err
 	}
 	free.Close()
-	if m.Cluster, err = rig.Serve(ctx, "OS_CLIENT_CONFIG_FILE="+l.cloudsFile); err != nil {
+	m.Cluster, err = rig.Serve(ctx, "OS_CLIENT_CONFIG_FILE="+l.cloudsFile)
+	if err != nil {
 		return m, err
 	}
-	if err = m.Write("cluster.yaml", fmt.Sprintf(clusterFile, l.name, free.Addr(), poolName, cidr, l.network, count, imageName, flavorName, zone)); err != nil {
+	err = m.Write("cluster.yaml", fmt.Sprintf(clusterFile, l.name, free.Addr(), poolName, cidr, l.network, count, imageName, flavorName, zone))
+	if err != nil {
 		m.Close(&err)
 	}
 	return m, err

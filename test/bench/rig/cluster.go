@@ -82,14 +82,16 @@ func Simulate(ctx context.Context, nodes int) (*Cluster, error) {
 	held.Env, held.Stderr = append(os.Environ(), "SHARE="+c.Dir), os.Stderr
 	hold, inErr := held.StdinPipe()
 	ready, outErr := held.StdoutPipe()
-	if err = errors.Join(inErr, outErr); err == nil {
+	err = errors.Join(inErr, outErr)
+	if err == nil {
 		err = held.Start()
 	}
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(c.Dir))
 	}
 	c.stop = func(context.Context) error { return errors.Join(hold.Close(), held.Wait()) }
-	if _, err = ready.Read(make([]byte, 1)); err != nil {
+	_, err = ready.Read(make([]byte, 1))
+	if err != nil {
 		c.Close(&err)
 	}
 	return c, err

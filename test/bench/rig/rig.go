@@ -24,7 +24,8 @@ var (
 
 // Main parses the flags, and runs a benchmark until it ends or is interrupted.
 func Main(run func(context.Context) error) {
-	if flag.Parse(); flag.NArg() > 0 || *Rounds < 1 {
+	flag.Parse()
+	if flag.NArg() > 0 || *Rounds < 1 {
 		fmt.Fprintln(os.Stderr, "give only flags, and at least one round")
 		os.Exit(1)
 	}
