@@ -58,7 +58,8 @@ func besideSSH(ctx context.Context, count int) (err error) {
 	}
 	played := func(playbook string, times *sample.Series) error {
 		output, took, err := c.Time(ctx, "ansible-playbook", playbook, "-e", inspect)
-		if times.AddTime(took); err == nil && !strings.Contains(output, "new="+strings.Join(fresh, ",")+";") {
+		times.AddTime(took)
+		if err == nil && !strings.Contains(output, "new="+strings.Join(fresh, ",")+";") {
 			err = fmt.Errorf("%s does not find the new nodes:\n%s", playbook, output)
 		}
 		return err

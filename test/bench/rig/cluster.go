@@ -63,10 +63,11 @@ func Serve(ctx context.Context, env ...string) (*Cluster, error) {
 	}
 	starting, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	if err = Poll(starting, "muster serve answers", 20*time.Millisecond, func() bool {
+	err = Poll(starting, "muster serve answers", 20*time.Millisecond, func() bool {
 		_, err := c.API.Status(starting, 0)
 		return err == nil
-	}); err != nil {
+	})
+	if err != nil {
 		c.Close(&err)
 	}
 	return c, err
