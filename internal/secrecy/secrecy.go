@@ -35,7 +35,7 @@ type Key struct {
 	Optional bool
 	// Index is for reflect.Value.FieldByIndex.
 	Index []int
-	Tag reflect.StructTag
+	Tag   reflect.StructTag
 }
 
 // knownKeys has the result of Keys for each type, as finding fields by reflection is slow.

@@ -3,9 +3,9 @@ package planner
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"crypto/rand"
 	"slices"
 	"time"
 
