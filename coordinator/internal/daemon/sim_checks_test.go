@@ -189,7 +189,8 @@ func (w *world) checkNewness() {
 	installed := slices.DeleteFunc(w.running(), func(a *agentModel) bool {
 		n, _, err := p.node(a.id.Node)
 		// The inventory is dear, and can list as new only a node that the roster has as that.
-		return a.installed.IsZero() || (a.toldInstalled != p && time.Since(a.installed) < newsTakes) || err != nil || n.Identity() != a.id || !(n.Summary.New || n.Pending.Node)
+		return a.installed.IsZero() || (a.toldInstalled != p && time.Since(a.installed) < newsTakes) || err != nil || n.Identity() != a.id ||
+			(!n.Summary.New && !n.Pending.Node)
 	})
 	if len(installed) == 0 {
 		return

@@ -104,10 +104,3 @@ func input(h host.Host, s setting.Steps) step.Input {
 			Networks: []wire.Network{{Name: "ctlplane", CIDR: netip.MustParsePrefix("fd00::/64")}}},
 		Directory: &wire.Directory{Addresses: map[string]netip.Addr{"ctlplane": netip.MustParseAddr("fd00::7")}}}
 }
-
-func run(t *testing.T, s step.Step, in step.Input, job *steptest.Job) {
-	t.Helper()
-	if err := s.Run(t.Context(), in, job); err != nil {
-		t.Fatal(err)
-	}
-}

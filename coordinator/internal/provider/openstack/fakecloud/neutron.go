@@ -14,7 +14,7 @@ var extensionOf = map[string]string{
 type neutron struct{ *project }
 
 func (n neutron) serve(q request) answer {
-	l3, groups := routing{n.project}, firewall{n.project}
+	l3, groups := routing(n), firewall{n.project}
 	require(!n.lacks(extensionOf[q.kind]), http.StatusNotFound, "The resource could not be found.")
 	switch {
 	case q.kind == "extensions":
@@ -171,7 +171,7 @@ func (n neutron) updatePort(o, patch Object) {
 
 func (n neutron) removePort(o Object) bool {
 	require(o.text("device_owner") != routerInterface, http.StatusConflict, "Port %s cannot be deleted directly via the port API.", o.id())
-	require(routing{n.project}.trunkOf(o.id()) == nil, http.StatusConflict, "Port %s is currently a part of a trunk.", o.id())
+	require(routing(n).trunkOf(o.id()) == nil, http.StatusConflict, "Port %s is currently a part of a trunk.", o.id())
 	for _, floating := range n.where(floatingIPs, "port_id", o.id()) {
 		floating["port_id"] = nil
 	}

@@ -108,7 +108,7 @@ func (lb octavia) createBalancer(o Object) {
 		o["vip_network_id"] = lb.need(subnets, subnet, http.StatusBadRequest)["network_id"]
 	}
 	port := Object{"name": "octavia-lb", "network_id": o["vip_network_id"], "fixed_ips": []any{Object{"subnet_id": o["vip_subnet_id"], "ip_address": o["vip_address"]}}}
-	neutron{lb.project}.createPort(port)
+	neutron(lb).createPort(port)
 	o["vip_port_id"], o["vip_address"], o["vip_subnet_id"] = lb.add(ports, port).id(), firstIP(port)["ip_address"], firstIP(port)["subnet_id"]
 	o[provisioning] = "PENDING_CREATE"
 	lb.after("load-balancer", func() { o[provisioning] = "ACTIVE" })
@@ -122,7 +122,7 @@ func (lb octavia) removeBalancer(o Object, cascade bool) bool {
 		for _, kind := range []string{listeners, pools, monitors, members} {
 			lb.drop(kind, "loadbalancer_id", o.id())
 		}
-		neutron{lb.project}.removePort(lb.find(ports, o.text("vip_port_id")))
+		neutron(lb).removePort(lb.find(ports, o.text("vip_port_id")))
 		lb.drop(ports, "id", o.text("vip_port_id"))
 		lb.drop(balancers, "id", o.id())
 	})
