@@ -2,7 +2,6 @@ package openstack_test
 
 import (
 	"cmp"
-	"flag"
 	"net/http"
 	"runtime/debug"
 	"testing"
@@ -14,10 +13,6 @@ import (
 
 func TestMain(m *testing.M) {
 	debug.SetGCPercent(800) // the heap is small, and the tests make little but garbage
-	// The real tests mostly wait for the cloud, so several share a core. A -parallel on the command line still wins.
-	if err := flag.Set("test.parallel", "8"); err != nil {
-		panic(err)
-	}
 	m.Run()
 }
 
