@@ -52,21 +52,14 @@ func (s *source) fail(v *value, path, format string, args ...any) {
 // decode stores v in out, whose place in the Spec is path.
 func (s *source) decode(v *value, path string, out reflect.Value) {
 	s.written[path] = v
-	if v.Broken {
-		s.unread[path] = true
-		return
-	}
-	if fix := yamldoc.Typography(v.Text); v.Plain && fix != "" {
-		s.fail(v, path, "%s", fix)
-		return
-	}
-	if v.Text == Placeholder && path != "" {
-		s.unread[path] = true
-		s.problems = append(s.problems, Problem{Line: v.Line, Path: v.Path, Message: placeholderMessage})
-		return
-	}
 	_, isText := out.Addr().Interface().(encoding.TextUnmarshaler)
 	switch kind := out.Kind(); {
+	case v.Broken:
+		s.unread[path] = true
+	case v.Plain && yamldoc.Typography(v.Text) != "":
+		s.fail(v, path, "%s", yamldoc.Typography(v.Text))
+	case v.Text == Placeholder && path != "":
+		s.fail(v, path, placeholderMessage)
 	case out.Type() == reflect.TypeFor[setting.Data]():
 		out.SetString(s.data(v, path, false))
 	case kind == reflect.Pointer:

@@ -48,10 +48,7 @@ func (r *Role) indexes() []int {
 }
 
 func (s *Spec) generatedName(role *Role, index int) string {
-	format := role.HostnameFormat
-	if format == "" {
-		format = "%stackname%-" + strings.ReplaceAll(role.Name, "_", "-") + "-%index%"
-	}
+	format := cmp.Or(role.HostnameFormat, "%stackname%-"+strings.ReplaceAll(role.Name, "_", "-")+"-%index%")
 	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(format, "%index%", strconv.Itoa(index)), "%stackname%", s.Name))
 }
 

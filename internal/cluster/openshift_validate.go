@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -73,26 +74,21 @@ func (c openShiftChecker) checkKind(role *Role, path string) {
 // checkPorts finds two things that would listen on the same port of a node.
 func (c openShiftChecker) checkPorts() {
 	users := map[int]string{22: "SSH", 2379: "etcd", 2380: "etcd", 10250: "the kubelet", 10255: "the kubelet"}
-	type portKey struct {
-		path string
-		port int
-	}
-	// A port at its default goes first, so that the one which was changed takes the blame.
-	var usual, changed []portKey
-	for _, key := range []portKey{{"apiPort", c.spec.APIPort}, {"endpoint.port", c.spec.Endpoint.Port}, {"gossipPort", c.spec.GossipPort}} {
-		if key == (portKey{"gossipPort", DefaultGossipPort}) || key == (portKey{"endpoint.port", DefaultEndpointPort}) {
-			usual = append(usual, key)
-		} else {
-			changed = append(changed, key)
+	ports := map[string]int{"apiPort": c.spec.APIPort, "endpoint.port": c.spec.Endpoint.Port, "gossipPort": c.spec.GossipPort}
+	// A port at its default is taken from the start, so that the one which was changed takes the blame.
+	for path, usual := range map[string]int{"endpoint.port": DefaultEndpointPort, "gossipPort": DefaultGossipPort} {
+		if ports[path] == usual {
+			users[usual] = path
+			delete(ports, path)
 		}
 	}
-	for _, key := range append(usual, changed...) {
-		if key.port < 1 || key.port > 65535 {
-			c.add(key.path, "must be a port from 1 to 65535")
-		} else if user, taken := users[key.port]; taken {
-			c.add(key.path, "port %d is taken by %s; choose another", key.port, user)
+	for _, path := range slices.Sorted(maps.Keys(ports)) {
+		if port := ports[path]; port < 1 || port > 65535 {
+			c.add(path, "must be a port from 1 to 65535")
+		} else if user, taken := users[port]; taken {
+			c.add(path, "port %d is taken by %s; choose another", port, user)
 		} else {
-			users[key.port] = key.path
+			users[port] = path
 		}
 	}
 }

@@ -129,8 +129,7 @@ func (s *source) checkZeros(spec *Spec) {
 	refuse("endpoint.port", spec.Endpoint.Port == 0)
 	refuse("coordinator.tokenLifetime", spec.Coordinator.TokenLifetime == 0)
 	refuse("coordinator.certificateLifetime", spec.Coordinator.CertificateLifetime == 0)
-	for i := range spec.Roles {
-		role, path := &spec.Roles[i], itemPath("roles", i)
+	for path, role := range spec.eachRole() {
 		refuse(path+".ignition.timeout", role.Ignition.Timeout == 0)
 		if s.written[path+".count"] == nil && !s.isUnread(path+".count") {
 			s.reject(s.written[path], "count is missing; say how many nodes the role has, even if that is 0")

@@ -4,8 +4,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
@@ -151,7 +149,7 @@ func (c tripleOChecker) checkTLS(t setting.TLS, at string) {
 
 func (c tripleOChecker) checkHieraKeys(at string, data map[string]setting.Data) {
 	for _, key := range slices.Sorted(maps.Keys(data)) {
-		if key == "" || len(key) > 255 || strings.ContainsFunc(key, unicode.IsControl) {
+		if key == "" || !isLine(key) {
 			c.add(keyPath(at, key), "a key must be one line of 1 to 255 bytes")
 		}
 	}

@@ -176,13 +176,18 @@ func (c checker) checkCoordinator() {
 	}
 }
 
+// isLine reports whether text is one line of at most 255 bytes.
+func isLine(text string) bool {
+	return len(text) <= 255 && !strings.ContainsFunc(text, unicode.IsControl)
+}
+
 const bothTrusts = "this turns off the check that caFile is for; keep one of the two"
 
 func (p *problems) checkTextMap(path string, m map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(m)) {
-		if key == "" || len(key) > 255 || strings.ContainsFunc(key, unicode.IsControl) {
+		if key == "" || !isLine(key) {
 			p.add(keyPath(path, key), "a key must be one line of 1 to 255 bytes")
-		} else if len(m[key]) > 255 || strings.ContainsFunc(m[key], unicode.IsControl) {
+		} else if !isLine(m[key]) {
 			p.add(keyPath(path, key), "a value must be one line of at most 255 bytes")
 		}
 	}

@@ -217,6 +217,7 @@ func (c nameChecker) namePath(node Node) string {
 	}
 	return path + ".name"
 }
+
 func (c nameChecker) checkAdoption() {
 	made, adoptedBy := map[string]*Role{}, map[string]*Role{}
 	for _, node := range c.spec.Nodes() {

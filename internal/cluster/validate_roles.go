@@ -47,7 +47,7 @@ func (c roleChecker) checkRoleKeys(role *Role, path string) {
 	}
 	if role.Image == "" && c.spec.Provider.Name() == "docker" {
 		c.add(path+".image", "is missing; with docker, name an image that boots systemd and cloud-init, here or under defaults")
-	} else if len(role.Image) > 255 || strings.ContainsFunc(role.Image, unicode.IsControl) {
+	} else if !isLine(role.Image) {
 		c.add(path+".image", "must be one line of at most 255 bytes")
 	}
 	for i, name := range role.Containers {

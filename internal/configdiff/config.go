@@ -1,19 +1,15 @@
 package configdiff
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_5/types"
-	"github.com/vincent-petithory/dataurl"
 
 	"github.com/muster/muster/internal/ignconfig"
 	"github.com/muster/muster/internal/unitfile"
@@ -106,21 +102,10 @@ func (c *config) resolve(data []byte, depth int) (types.Config, error) {
 
 // unpack returns the contents of a data URL.
 func (c *config) unpack(r types.Resource) (data []byte, inline bool) {
-	if util.NilOrEmpty(r.Source) {
-		return nil, true
+	data, err := ignconfig.Embedded(r, c.room)
+	if util.NilOrEmpty(r.Source) || util.NilOrEmpty(r.Compression) {
+		return data, err == nil
 	}
-	decoded, err := dataurl.DecodeString(*r.Source)
-	if err != nil {
-		return nil, false
-	}
-	if util.NilOrEmpty(r.Compression) {
-		return decoded.Data, true
-	}
-	reader, err := gzip.NewReader(bytes.NewReader(decoded.Data))
-	if err != nil {
-		return nil, false
-	}
-	data, err = io.ReadAll(io.LimitReader(reader, c.room))
 	c.room -= int64(len(data))
 	return data, err == nil && c.room > 0
 }

@@ -3,6 +3,7 @@
 package configdiff
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -117,14 +118,8 @@ func (c *config) filesOf(name string) (files []string) {
 }
 
 func (c comparison) compareUnit(name string) string {
-	var was, is unit
-	if u := c.before.units[name]; u != nil {
-		was = *u
-	}
-	u, stays := c.after.units[name]
-	if stays {
-		is = *u
-	}
+	was, is := cmp.Or(c.before.units[name], &unit{}), cmp.Or(c.after.units[name], &unit{})
+	stays := c.after.units[name] != nil
 	hadFiles, hasFiles := c.before.filesOf(name), c.after.filesOf(name)
 	isUnitFile := func(file string) bool { return path.Ext(file) != ".conf" }
 	switch {

@@ -34,7 +34,9 @@ func Features(data []byte) []string {
 			features = []string{FeatureSpec36}
 		}
 		for _, reference := range append(config.Ignition.Config.Merge, config.Ignition.Config.Replace) {
-			if child := embedded(reference, room); child != nil && len(configs) <= MaxConfigs {
+			child, _ := Embedded(reference, int64(room)) // what is cut short does not parse
+			child = child[:min(len(child), room)]
+			if child != nil && len(configs) <= MaxConfigs {
 				configs = append(configs, child)
 				room -= len(child)
 			}
@@ -46,22 +48,20 @@ func Features(data []byte) []string {
 	return features
 }
 
-// embedded returns up to limit bytes of what a data URL holds, and nil for any other resource.
-func embedded(resource types.Resource, limit int) []byte {
-	if resource.Source == nil {
-		return nil
+// Embedded returns what a data URL holds, and unpacks it to at most limit bytes. A resource with no source holds nothing.
+func Embedded(resource types.Resource, limit int64) ([]byte, error) {
+	if util.NilOrEmpty(resource.Source) {
+		return nil, nil
 	}
 	decoded, err := dataurl.DecodeString(*resource.Source)
 	if err != nil {
-		return nil
+		return nil, err
+	} else if util.NilOrEmpty(resource.Compression) {
+		return decoded.Data, nil
 	}
-	var reader io.Reader = bytes.NewReader(decoded.Data)
-	if util.NotEmpty(resource.Compression) {
-		reader, err = gzip.NewReader(reader)
-		if err != nil {
-			return nil
-		}
+	reader, err := gzip.NewReader(bytes.NewReader(decoded.Data))
+	if err != nil {
+		return nil, err
 	}
-	data, _ := io.ReadAll(io.LimitReader(reader, int64(limit))) // what is cut short does not parse
-	return data
+	return io.ReadAll(io.LimitReader(reader, limit))
 }

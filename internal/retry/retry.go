@@ -28,11 +28,9 @@ func (b *Backoff) Wait(ctx context.Context) error { return Sleep(ctx, b.Next(), 
 
 // Sleep returns after d, or when wake (which may be nil) fires. It fails only when ctx ends.
 func Sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
 	case <-ctx.Done():
-	case <-timer.C:
+	case <-time.After(d):
 	case <-wake:
 	}
 	return context.Cause(ctx)

@@ -36,3 +36,12 @@ func Expand(word, name string) string {
 	last := prefix[strings.LastIndexByte(prefix, '-')+1:]
 	return strings.NewReplacer("%n", name, "%N", stem, "%p", prefix, "%i", instance, "%j", last).Replace(word)
 }
+
+// TemplateOf returns a@.service for both a@b.service and a@.service, and "" for a plain unit.
+func TemplateOf(name string) string {
+	prefix, _, found := strings.Cut(name, "@")
+	if !found {
+		return ""
+	}
+	return prefix + "@" + path.Ext(name)
+}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -72,9 +73,7 @@ func (t HostsTable) Since(old HostsTable) []byte {
 		}
 		delete(left, row.Name)
 	}
-	for name := range left {
-		change.Gone = append(change.Gone, name)
-	}
+	change.Gone = slices.Collect(maps.Keys(left))
 	var packed bytes.Buffer
 	compressor := gzip.NewWriter(&packed)
 	// Neither fails: the types have a JSON form, and the writer is memory.

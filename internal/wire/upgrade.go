@@ -3,6 +3,8 @@ package wire
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -27,14 +29,7 @@ func (a *Agent) ID() string {
 
 // Has reports whether the binary with this digest belongs to the release, which may be nil.
 func (a *Agent) Has(digest string) bool {
-	if a != nil {
-		for _, binary := range a.Binaries {
-			if binary == digest {
-				return true
-			}
-		}
-	}
-	return false
+	return a != nil && slices.Contains(slices.Collect(maps.Values(a.Binaries)), digest)
 }
 
 // Upgrade is how far a node has come with an agent that it is to run, and does not yet.

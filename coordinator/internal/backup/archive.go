@@ -158,17 +158,15 @@ func (r *reader) each(take func(name string) error) error {
 
 func (r *reader) finish() error {
 	sums, err := io.ReadAll(io.LimitReader(r.archive, int64(r.sums.Len())+1))
-	if err == nil && !bytes.Equal(sums, r.sums.Bytes()) {
-		err = errors.New("a checksum does not match")
-	}
-	if err == nil { // gzip checks its own sum at the end
-		var rest int64
-		rest, err = io.Copy(io.Discard, io.LimitReader(r.unpacked, maxPadding+1))
-		if rest > maxPadding {
-			err = errors.New("it goes on after its last file")
-		}
-	}
 	if err != nil {
+		return damaged(err)
+	} else if !bytes.Equal(sums, r.sums.Bytes()) {
+		return damaged(errors.New("a checksum does not match"))
+	}
+	rest, err := io.Copy(io.Discard, io.LimitReader(r.unpacked, maxPadding+1)) // gzip checks its own sum at the end
+	if rest > maxPadding {
+		return damaged(errors.New("it goes on after its last file"))
+	} else if err != nil {
 		return damaged(err)
 	}
 	return nil

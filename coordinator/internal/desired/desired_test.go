@@ -76,10 +76,7 @@ func TestWhereAWorkerGetsItsConfig(t *testing.T) {
 
 func TestAssignmentHoldsNoOtherRolesFiles(t *testing.T) {
 	s := after(t, State{}, fmt.Sprintf(serving, 1))
-	template, err := s.Template(&s.Spec().Roles[1])
-	if err != nil {
-		t.Fatal(err)
-	}
+	template := templateOf(t, s, &s.Spec().Roles[1])
 	if a := template.For(Particulars{Index: 2}); a.Serve != nil || len(a.Files) > 0 || a.Ignition.Config != nil || a.Index != 2 {
 		t.Errorf("got %+v", a)
 	}

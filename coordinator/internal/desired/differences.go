@@ -60,7 +60,10 @@ func roleChanges(from, to State) (changes []plan.Change) {
 			continue
 		}
 		fields := differingKeys(ownKeys(role), ownKeys(*next))
-		notes := settingsWarnings(*next, fields) + configWarnings(from, to, &role, next)
+		notes := settingsWarnings(*next, fields)
+		if from.ignition(&role) != nil && to.ignition(next) == nil {
+			notes += undoesConfig
+		}
 		changes = append(changes, settingsChange(key, fields, notes)...)
 	}
 	for _, role := range after.Roles {

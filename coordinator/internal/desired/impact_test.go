@@ -24,10 +24,7 @@ func configured(t *testing.T, from State, word, roles string) State {
 // runningOn puts the nodes of a State's last role on its settings.
 func runningOn(t *testing.T, s State) map[string]Running {
 	role := &s.Spec().Roles[len(s.Spec().Roles)-1]
-	template, err := s.Template(role)
-	if err != nil {
-		t.Fatal(err)
-	}
+	template := templateOf(t, s, role)
 	running := map[string]Running{}
 	for _, node := range s.Nodes() {
 		if node.Role == role {

@@ -1,6 +1,7 @@
 package desired
 
 import (
+	"cmp"
 	"encoding"
 	"fmt"
 	"maps"
@@ -32,10 +33,7 @@ func (d *keyDiff) add(path, from, to string) {
 
 func (d *keyDiff) compare(path string, level secrecy.Level, a, b reflect.Value) {
 	a, b = reflect.Indirect(a), reflect.Indirect(b)
-	either := a
-	if !a.IsValid() {
-		either = b
-	}
+	either := cmp.Or(a, b)
 	if !either.IsValid() {
 		return
 	}

@@ -21,14 +21,19 @@ func withKeys(user string, keys ...string) string {
 	return fmt.Sprintf("{name: w, count: 1, sshUser: %s, sshKeys: [%s]}", user, strings.Join(keys, ", "))
 }
 
-func lastTemplate(t *testing.T, s State) *Template {
+func templateOf(t *testing.T, s State, role *cluster.Role) *Template {
 	t.Helper()
-	roles := s.Spec().Roles
-	template, err := s.Template(&roles[len(roles)-1])
+	templates, err := Compile(s, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return template
+	return templates.Latest[role.Name]
+}
+
+func lastTemplate(t *testing.T, s State) *Template {
+	t.Helper()
+	roles := s.Spec().Roles
+	return templateOf(t, s, &roles[len(roles)-1])
 }
 
 func TestKeysReachNodesOnceTheyHaveChanged(t *testing.T) {

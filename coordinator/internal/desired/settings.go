@@ -33,14 +33,6 @@ func settingsWarnings(changed any, fields []client.FieldChange) (notes string) {
 	return notes
 }
 
-// configWarnings warns of a role that loses its config.
-func configWarnings(from, to State, before, after *cluster.Role) string {
-	if from.ignition(before) != nil && to.ignition(after) == nil {
-		return undoesConfig
-	}
-	return ""
-}
-
 // fileWarnings is settingsWarnings for a file whose contents change.
 func fileWarnings(spec *cluster.Spec, file setting.File) (notes string) {
 	if slices.Contains(spec.UserData, file) || slices.ContainsFunc(spec.Roles, func(r cluster.Role) bool { return slices.Contains(r.UserData, file) }) {

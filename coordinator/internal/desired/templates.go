@@ -153,10 +153,3 @@ func (c compiler) config(contents []byte) *config {
 func (t *Template) gives(other *Template) bool {
 	return t != nil && reflect.DeepEqual(&t.shared, &other.shared)
 }
-
-// Template builds one role's template. Compile builds them all.
-func (s State) Template(role *cluster.Role) (*Template, error) {
-	t := &Templates{Latest: map[string]*Template{}, Settings: map[string]*wire.Assignment{}}
-	err := compiler{t: t}.addRole(s, role)
-	return t.Latest[role.Name], err
-}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 
+	"github.com/muster/muster/coordinator/internal/userdata"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/ignconfig"
 	"github.com/muster/muster/internal/setting"
@@ -133,4 +134,19 @@ func checkCertificates(data []byte) error {
 		return errors.New(`it holds no PEM certificate; give a plain text file with "-----BEGIN CERTIFICATE-----" (openssl x509 -inform der converts a binary one)`)
 	}
 	return nil
+}
+
+// checkUserData checks a role's parts as a server would get them. Their size depends on the coordinator, so a plan checks that.
+func (c *checker) checkUserData(path string, role *cluster.Role) {
+	files := userdata.FilesOf(c.Bundle, role)
+	if slices.ContainsFunc(files, func(f userdata.File) bool { _, read := c.Files[f.Name]; return !read && f.Name != "" }) {
+		return
+	}
+	err := userdata.CheckFiles(files)
+	bad, ok := errors.AsType[*userdata.FileError](err)
+	if shared := len(c.Spec.UserData); ok && bad.Index < shared {
+		c.add(fmt.Sprintf("userData[%d]", bad.Index), "%v", err)
+	} else if ok {
+		c.add(fmt.Sprintf("%s.userData[%d]", path, bad.Index-shared), "%v", err)
+	}
 }

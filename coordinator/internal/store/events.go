@@ -10,7 +10,7 @@ import (
 	"github.com/muster/muster/pkg/client"
 )
 
-// eventsBucket has an client.Event for each sequence number, big-endian.
+// eventsBucket has a client.Event for each sequence number, big-endian.
 var eventsBucket = []byte("events")
 
 func eventKey(sequence uint64) []byte { return binary.BigEndian.AppendUint64(nil, sequence) }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -26,18 +27,14 @@ type Collection[T any] struct {
 
 // List reads every page, and fails rather than give only some.
 func (c Collection[T]) List(ctx context.Context, query url.Values) ([]T, error) {
-	first := c.Client.ServiceURL(c.Path)
-	if c.ListPath != "" {
-		first = c.Client.ServiceURL(c.ListPath)
-	}
 	var all []T
 	for range maxPages {
-		address := first
+		address := c.Client.ServiceURL(cmp.Or(c.ListPath, c.Path))
 		if len(query) > 0 {
 			address += "?" + query.Encode()
 		}
-		var body map[string]json.RawMessage
-		if err := c.get(ctx, address, &body); err != nil {
+		body, err := c.get(ctx, address)
+		if err != nil {
 			return nil, err
 		}
 		var page []T
@@ -55,9 +52,8 @@ func (c Collection[T]) List(ctx context.Context, query url.Values) ([]T, error) 
 	return nil, fmt.Errorf("cannot read the list of %s: it has more than %d pages", c.Many, maxPages)
 }
 
-func (c Collection[T]) nextPage(body map[string]json.RawMessage) (*url.URL, error) {
+func (c Collection[T]) nextPage(body map[string]json.RawMessage) (_ *url.URL, err error) {
 	var next string
-	var err error
 	if raw, ok := body[c.Many+"_links"]; ok {
 		var links []gophercloud.Link
 		err = json.Unmarshal(raw, &links)
@@ -75,13 +71,9 @@ func (c Collection[T]) nextPage(body map[string]json.RawMessage) (*url.URL, erro
 
 // Get returns nil, and no error, when the service answers 404.
 func (c Collection[T]) Get(ctx context.Context, id string) (*T, error) {
-	var body map[string]json.RawMessage
-	err := c.get(ctx, c.Client.ServiceURL(c.Path, id), &body)
-	if Is(err, http.StatusNotFound) {
-		return nil, nil
-	}
+	body, err := c.get(ctx, c.Client.ServiceURL(c.Path, id))
 	if err != nil {
-		return nil, err
+		return nil, IgnoreGone(err)
 	}
 	found := new(T)
 	if err := json.Unmarshal(body[c.One], found); err != nil {
@@ -96,9 +88,9 @@ func (c Collection[T]) Delete(ctx context.Context, id string) error {
 	return IgnoreGone(err)
 }
 
-func (c Collection[T]) get(ctx context.Context, address string, body any) error {
-	_, err := c.Client.Get(ctx, address, body, nil) //nolint:bodyclose // gophercloud closes it
-	return err
+func (c Collection[T]) get(ctx context.Context, address string) (body map[string]json.RawMessage, err error) {
+	_, err = c.Client.Get(ctx, address, &body, nil) //nolint:bodyclose // gophercloud closes it
+	return body, err
 }
 
 // IgnoreGone turns a 404 into success.
