@@ -3,6 +3,8 @@ package process
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,6 +21,19 @@ var recordAs = flag.String("record", "", "add what this version stores to testda
 
 // formatsRange is in every recording.
 const formatsRange = 29
+
+// reserveFormatsRange waits until no other run of these tests on this machine has the range. A listening port is the lock.
+func reserveFormatsRange(t *testing.T) {
+	c := harness.New(t)
+	c.Patience *= 5
+	c.Eventually("the recordings' addresses are free", func() error {
+		lock, err := net.Listen("tcp", fmt.Sprintf("127.%d.0.254:7000", formatsRange))
+		if err == nil {
+			t.Cleanup(func() { lock.Close() })
+		}
+		return err
+	})
+}
 
 func (f fleet) tar(args ...string) {
 	f.T.Helper()
@@ -53,6 +68,7 @@ func record(t *testing.T, path string) {
 
 func TestEveryRecordedFormatOpens(t *testing.T) {
 	t.Parallel()
+	reserveFormatsRange(t)
 	dir, err := filepath.Abs("testdata/formats")
 	must(t, err)
 	if *recordAs != "" {
