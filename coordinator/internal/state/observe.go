@@ -53,6 +53,21 @@ func (live *Live) Touch(n *roster.Node) {
 	live.Announce()
 }
 
+// Change is for an observation that needs a Tx. It touches the nodes that change, and is written behind like any other.
+func (live *Live) Change(change func(*Tx)) {
+	tx := &Tx{change: func(tx *Tx) error {
+		change(tx)
+		return nil
+	}}
+	if !tx.run(live.state) {
+		panic(tx.err) // change has panicked, and an observation cannot be refused
+	}
+	for _, n := range tx.changed {
+		live.Touch(n)
+	}
+	tx.publish(live)
+}
+
 // Announce wakes whoever waits for the status to change.
 func (live *Live) Announce() {
 	live.Version++

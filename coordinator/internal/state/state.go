@@ -46,7 +46,7 @@ type State struct {
 	stored  View
 	// changing holds observations back while an Update is written, so that what it rests on stays true.
 	changing sync.Mutex
-	// mu guards the rest. It is never held over a write, so a slow disk stops no reader and no heartbeat.
+	// mu guards the rest. It is never held over a write, so a slow disk stops no reader and no message to a node.
 	mu   sync.Mutex
 	view View
 	// queue has the updates that wait for the next write.
@@ -116,13 +116,8 @@ func orZero[T any](p *T) (v T) {
 // Start makes the roster follow the stored spec, and tells the hooks. It waits for no write, so that a daemon starts on a full disk.
 func (s *State) Start() {
 	s.Observe(func(live *Live) {
-		tx := &Tx{change: func(tx *Tx) error {
-			tx.Want(tx.Desired, tx.Templates)
-			return nil
-		}}
-		tx.run(s)
-		tx.publish(live)
-		for _, n := range slices.Concat(tx.changed, live.Roster.Nodes()) { // Load may have changed them too
+		live.Change(func(tx *Tx) { tx.Want(tx.Desired, tx.Templates) })
+		for _, n := range live.Roster.Nodes() { // Load may have changed them too
 			s.dirtyNodes[n] = true
 		}
 	})

@@ -188,3 +188,44 @@ func TestAWedgedStateStopsPinging(t *testing.T) {
 		systemd.CheckWedge(name, lock.Lock, lock.Unlock)
 	}
 }
+
+func TestARefusalThatRestsOnAFailedWriteIsNotGiven(t *testing.T) {
+	s, d := started(t)
+	s.writing.Lock()
+	var outcomes []<-chan error
+	for range 2 {
+		outcomes = append(outcomes, inBackground(func() error {
+			return s.Update(func(tx *Tx) error {
+				if tx.Work.Paused {
+					return errors.New("it is paused already")
+				}
+				tx.Work.Paused = true
+				return nil
+			})
+		}))
+	}
+	for Read(s, func(*View) int { return len(s.queue) }) < len(outcomes) {
+		runtime.Gosched()
+	}
+	s.writing.Unlock()
+	<-d.waiting
+	d.answers <- errDisk
+	for _, outcome := range outcomes {
+		if err := <-outcome; !errors.Is(err, errDisk) {
+			t.Errorf("got %v, want %v", err, errDisk)
+		}
+	}
+}
+
+func TestAnUpdateThatPanicsChangesNothing(t *testing.T) {
+	s, _ := started(t)
+	before := Read(s, describe)
+	err := s.Update(func(tx *Tx) error {
+		tx.Roster.Node("c-r-0").Retries++
+		panic("a bug")
+	})
+	if after := Read(s, describe); err == nil || after != before {
+		t.Errorf("after %v the state is\n%swas\n%s", err, after, before)
+	}
+	must(t, s.Update(func(*Tx) error { return nil }))
+}

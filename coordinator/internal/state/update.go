@@ -1,7 +1,9 @@
 package state
 
 import (
+	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"slices"
 
 	"github.com/muster/muster/coordinator/internal/apply"
@@ -67,18 +69,18 @@ func (tx *Tx) UseSecrets(secrets pki.Secrets) {
 func (s *State) commitQueue() {
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	var made []*Tx
+	var queue, made []*Tx
 	var pending *write
 	s.View(func(v *View) {
 		before := *v
 		var changed []*roster.Node
-		for _, tx := range s.queue {
+		queue, s.queue = s.queue, nil
+		for _, tx := range queue {
 			if tx.run(s) {
 				made = append(made, tx)
 				changed = append(changed, tx.changed...)
 			}
 		}
-		s.queue = nil
 		if _, differs := difference(&before, v); differs || len(changed) > 0 {
 			pending = s.takeUnsaved(changed)
 		}
@@ -88,7 +90,7 @@ func (s *State) commitQueue() {
 	})
 
 	if err := s.write(pending); err != nil {
-		for _, tx := range made {
+		for _, tx := range queue { // a refusal too may have rested on a change that is now not made
 			tx.err = err
 		}
 		return
@@ -107,7 +109,16 @@ func (s *State) commitQueue() {
 func (tx *Tx) run(s *State) bool {
 	tx.View = &s.view
 	tx.other = s.view
-	tx.nodes = tx.Roster.Journal(func() { tx.err = tx.change(tx) })
+	tx.nodes = tx.Roster.Journal(func() {
+		// The caller may be an HTTP handler, whose server would recover and go on with half a change.
+		defer func() {
+			if cause := recover(); cause != nil {
+				slog.Error("a change has panicked", "cause", cause, "stack", string(debug.Stack()))
+				tx.err = fmt.Errorf("muster has a bug, and has changed nothing: %v", cause)
+			}
+		}()
+		tx.err = tx.change(tx)
+	})
 	tx.done = true
 	if tx.err != nil {
 		tx.swap()

@@ -35,6 +35,7 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 	j := journal{Manager: m}
 	job := apply.Job{Journal: &j, Waits: j.waits}
 	var pending bool
+	starting := m.seen == nil
 	m.State.Observe(func(live *state.Live) {
 		m.seen = live.Run
 		j.run = live.Run
@@ -46,6 +47,9 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 	})
 	if !pending {
 		return again, nil
+	}
+	if starting {
+		slog.Info("carrying on with the approved plan", "revision", j.spec.Revision)
 	}
 	// The run ends in the very Update that supersedes it, so that it starts nothing more on a plan that has been called off.
 	running, stop := context.WithCancel(j.run.Context)

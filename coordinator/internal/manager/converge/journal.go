@@ -158,7 +158,10 @@ func (j *journal) Finished(survey provider.Survey, task plan.Task, id string, fa
 			n.CloudError = text.Line(failure.Error(), 1000)
 			live.Touch(n)
 		}
-		cloud.Record(live, survey, n)
+		// This run's survey cannot show that a node which a later plan has dropped is gone: a cancelled create may still land.
+		if n.Wanted() || !j.stopped() {
+			cloud.Record(live, survey, n)
+		}
 	})
 	return j.State.Save()
 }

@@ -20,19 +20,15 @@ type Commands struct{ State *state.State }
 
 // edit stores a change to one node. Its uplink then looks for news.
 func edit[T any](s *state.State, name string, change func(*state.View, *roster.Node) (T, error)) (outcome T, err error) {
-	var result T
 	err = s.Update(func(tx *state.Tx) error {
 		n, err := tx.FindEditable(name)
 		if err == nil {
-			result, err = change(tx.View, n)
+			outcome, err = change(tx.View, n)
 			err = api.WithKind(client.ErrConflict, err)
 		}
 		return err
 	})
-	if err != nil {
-		return outcome, err
-	}
-	return result, nil
+	return outcome, err
 }
 
 // Retry clears a node's alarm if it has one. Else it has the node run its failed step again, or gives its token more time.

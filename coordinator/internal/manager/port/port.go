@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/roster"
@@ -24,6 +25,9 @@ type Gate interface {
 type Manager struct {
 	Gate
 	State *state.State
+
+	// opening keeps an Open that has read an earlier spec from having the last word.
+	opening sync.Mutex
 }
 
 // Ensure tries again while the port is closed.
@@ -36,6 +40,8 @@ func (m *Manager) Ensure(context.Context) (time.Duration, error) {
 
 // Open listens for the stored spec's nodes, and records how that went. Without a cluster there is nothing to listen for.
 func (m *Manager) Open() (err error) {
+	m.opening.Lock()
+	defer m.opening.Unlock()
 	if spec := m.State.Desired(); spec.Live() {
 		err = m.Listen(spec.Spec())
 	}

@@ -28,7 +28,7 @@ func (m *Manager) Scout(ctx context.Context, next desired.State) error {
 	if err != nil {
 		return err
 	}
-	if err := m.Recognise(view); err != nil {
+	if err := m.recogniseAndSave(view); err != nil {
 		return err
 	}
 	changesServers := slices.ContainsFunc(view.Changes, func(c plan.Change) bool { return c.Kind == plan.Server })
@@ -41,16 +41,14 @@ func (m *Manager) Scout(ctx context.Context, next desired.State) error {
 // Review adds to a plan what it means for a restored state, beyond what the cloud and the stored spec show.
 func (m *Manager) Review(ctx context.Context, next desired.State, templates *desired.Templates, survey provider.Survey,
 	shown *client.Plan) error {
-	if err := m.Recognise(survey); err != nil {
+	if err := m.recogniseAndSave(survey); err != nil {
 		return err
 	}
 	if next.Live() { // the nodes get the time to say which settings they run on
 		m.state.Await(ctx, func(v *state.View, n *roster.Node) bool { return settingsUnreported(v, n) && !n.Unreachable })
 	}
 	m.state.Observe(func(live *state.Live) {
-		for _, n := range inferRoles(live.View, next) {
-			live.Touch(n)
-		}
+		live.Change(func(tx *state.Tx) { inferRoles(tx, next) })
 		shown.Notes = append(shown.Notes, notesOf(live.Restore)...)
 		reviewNodes(live.View, next, templates, shown)
 	})

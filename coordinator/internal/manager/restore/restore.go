@@ -14,7 +14,6 @@ import (
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/rollout"
-	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/wire"
@@ -44,35 +43,36 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 	}
 	slog.Warn("the state comes from a backup: nothing is changed until muster apply")
 	view, err := m.cloud.Look(ctx, spec)
-	if err == nil {
-		err = m.Recognise(view)
-	}
 	if err != nil {
 		return retry, fmt.Errorf("no node is let in meanwhile: %w", err)
 	}
 	m.state.Observe(func(live *state.Live) {
-		if live.Restore.Unconfirmed {
+		if m.recognise(live, view) {
 			cloud.Record(live, view, live.Roster.Nodes()...)
 		}
 	})
 	m.done = true
+	_ = m.state.Save() // the state tries again, and reports failures
 	return never, nil
 }
 
-// Recognise brings a restored roster up to date with the servers that carry the cluster's mark.
-func (m *Manager) Recognise(survey provider.Survey) error {
+// recogniseAndSave is for a plan's surveys.
+func (m *Manager) recogniseAndSave(survey provider.Survey) error {
+	m.state.Observe(func(live *state.Live) { m.recognise(live, survey) })
+	return m.state.Save()
+}
+
+// recognise brings the roster up to date with the servers that carry the cluster's mark, and reports true, if it is still restored.
+// It is an observation, so that nodes are let in on a full disk too.
+func (m *Manager) recognise(live *state.Live, survey provider.Survey) bool {
+	if !live.Restore.Unconfirmed {
+		return false
+	}
 	_, existing := survey.Resources()
-	m.state.Observe(func(live *state.Live) {
-		for _, resource := range slices.Backward(existing) {
-			if live.Restore.Unconfirmed {
-				live.Know(resource.Key, resource.ID) // so that a later list cannot leave it out
-			}
-		}
-	})
-	err := m.state.Update(func(tx *state.Tx) error {
-		if !tx.Restore.Unconfirmed {
-			return nil
-		}
+	for _, resource := range slices.Backward(existing) {
+		live.Know(resource.Key, resource.ID) // so that a later list cannot leave it out
+	}
+	live.Change(func(tx *state.Tx) {
 		m.matchServers(tx, survey)
 		if !tx.CloudRead { // no node was let in so far, so silence has meant nothing
 			for _, n := range tx.Roster.Nodes() {
@@ -81,17 +81,12 @@ func (m *Manager) Recognise(survey provider.Survey) error {
 		}
 		tx.CloudRead = true
 		tx.Want(tx.Desired, tx.Templates)
-		inferRoles(tx.View, tx.Desired)
-		return nil
+		inferRoles(tx, tx.Desired)
 	})
-	if err != nil {
-		return err
-	}
-	return m.state.Save()
+	return true
 }
 
 func (m *Manager) matchServers(tx *state.Tx, survey provider.Survey) {
-	log := func(node, message string) { tx.After(func(*state.Live) { m.state.Log(node, "%s", message) }) }
 	_, existing := survey.Resources()
 	for _, r := range existing {
 		server := survey.Server(r.Name)
@@ -99,14 +94,14 @@ func (m *Manager) matchServers(tx *state.Tx, survey provider.Survey) {
 			continue
 		}
 		if tx.Roster.Recognise(wire.Identity{Node: r.Name, Generation: r.Generation}, server, time.Now()) {
-			log(r.Name, fmt.Sprintf("its server %s, of generation %d, is newer than the backup", r.ID, r.Generation))
+			m.state.Log(r.Name, "its server %s, of generation %d, is newer than the backup", r.ID, r.Generation)
 		}
 	}
 	for _, n := range tx.Roster.Nodes() {
 		switch server := survey.Server(n.Name); {
 		case n.Spent || n.Adopted:
 		case server.ServerID == "":
-			log(n.Name, "its server has gone since the backup, so it stays out")
+			m.state.Log(n.Name, "its server has gone since the backup, so it stays out")
 			n.Remove()
 		case n.Server.ServerID == "": // the backup was taken while the cloud made it
 			n.SetServer(server, time.Now())
@@ -115,19 +110,16 @@ func (m *Manager) matchServers(tx *state.Tx, survey provider.Survey) {
 }
 
 // inferRoles gives each server that is newer than the backup the role that a spec would give its name, if it has none yet.
-// It returns those nodes.
-func inferRoles(v *state.View, spec desired.State) (changed []*roster.Node) {
+func inferRoles(tx *state.Tx, spec desired.State) {
 	seats := sync.OnceValue(spec.PossibleNodes)
-	for _, n := range v.Roster.Nodes() {
+	for _, n := range tx.Roster.Nodes() {
 		if n.RoleName != "" {
 			continue
 		}
 		if seat, named := seats()[n.Name]; named {
 			n.TakeSeat(seat)
-			changed = append(changed, n)
 		}
 	}
-	return changed
 }
 
 // Confirm makes the roster follow the first spec that is approved after a restore.

@@ -58,7 +58,9 @@ func New(s *state.State) *Manager {
 
 // Ensure takes one decision, and acts on it.
 func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
-	_ = m.state.Rest(ctx)
+	if err := m.state.Rest(ctx); err != nil {
+		return 0, err // a daemon that is stopping begins no turn
+	}
 	decision, err := m.Advance()
 	if err == nil {
 		m.send(ctx, decision)
