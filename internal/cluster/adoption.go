@@ -1,6 +1,11 @@
 package cluster
 
-import "slices"
+import (
+	"reflect"
+	"slices"
+
+	"github.com/muster/muster/internal/setting"
+)
 
 // None makes nothing and needs no credentials. Every node of the cluster is an adopted server.
 type None struct{}
@@ -17,10 +22,19 @@ type Adoption struct {
 // AdoptedIndex is the index of every adopted node: it has a name of its own, and no place in the role's count.
 const AdoptedIndex = -1
 
-// AdoptableSteps lists the values of adoptedSteps. The other steps need user-data, an address or a volume that muster gave.
+// AdoptableSteps lists the values of adoptedSteps, sorted. A step's key in package setting names it in the tag "adoptable".
+// The other steps need user-data, an address or a volume that muster gave.
 func AdoptableSteps() []string {
-	return []string{"ports", "pre-network", "hosts", "upgrade-init", "repos", "packages", "kernel", "runtime", "node-packages",
-		"credentials", "tls", "hiera", "pre-config", "users", "ignition", "firewall", "units", "config-command"}
+	steps := []string{"hosts", "ignition", "ports", "units"} // these have no key there
+	for _, keys := range []reflect.Type{reflect.TypeFor[setting.Prepare](), reflect.TypeFor[setting.Steps]()} {
+		for key := range keys.Fields() {
+			if name, adoptable := key.Tag.Lookup("adoptable"); adoptable {
+				steps = append(steps, name)
+			}
+		}
+	}
+	slices.Sort(steps)
+	return steps
 }
 
 // Adopted reports whether the node is a server that muster did not make.

@@ -7,24 +7,24 @@ type Prepare struct {
 	// PackageManager says how packages are installed.
 	PackageManager PackageManager `json:"packageManager,omitzero"`
 	// Repos are package repositories to add.
-	Repos []Repo `json:"repos,omitempty"`
+	Repos []Repo `json:"repos,omitempty" adoptable:"repos"`
 	// Packages are installed before storage is set up.
-	Packages []string `json:"packages,omitempty" public:"true"`
+	Packages []string `json:"packages,omitempty" public:"true" adoptable:"packages"`
 	// Storage formats a blank data volume, and mounts it. With the openstack provider it needs volume.size.
 	Storage Storage `json:"storage,omitzero"`
 	// Kernel holds kernel-wide settings. Its first four switches are on by default for a role with a kind and an Ignition step. One that
 	// is off leaves the server's own setting alone.
-	Kernel Kernel `json:"kernel,omitzero"`
+	Kernel Kernel `json:"kernel,omitzero" adoptable:"kernel"`
 	// Runtime is the container runtime to install and start.
-	Runtime Runtime `json:"runtime,omitzero"`
+	Runtime Runtime `json:"runtime,omitzero" adoptable:"runtime"`
 	// NodePackages are installed after the runtime has started.
-	NodePackages []string `json:"nodePackages,omitempty" public:"true"`
+	NodePackages []string `json:"nodePackages,omitempty" public:"true" adoptable:"node-packages"`
 	// AWS is an access key for the kubelet, which goes in /etc/kubernetes/kubelet-env.
-	AWS AWS `json:"aws,omitzero"`
+	AWS AWS `json:"aws,omitzero" adoptable:"credentials"`
 	// EtcdUser makes the system user etcd. Unset, it is on for a master that has an Ignition step.
-	EtcdUser *bool `json:"etcdUser,omitempty"`
+	EtcdUser *bool `json:"etcdUser,omitempty" adoptable:"users"`
 	// Firewall says what the node's own firewall does. By default it only opens the role's ports.
-	Firewall Firewall `json:"firewall,omitzero"`
+	Firewall Firewall `json:"firewall,omitzero" adoptable:"firewall"`
 }
 
 // PackageManager says how packages are installed. Plain text in the file sets Name.

@@ -3,24 +3,24 @@ package setting
 // Steps holds a role's keys for what a TripleO role template does to a server. docs/customise-nodes.md describes them.
 type Steps struct {
 	// PreNetwork runs before the network step: once, and again whenever its text changes.
-	PreNetwork Hook `json:"preNetwork,omitzero"`
+	PreNetwork Hook `json:"preNetwork,omitzero" adoptable:"pre-network"`
 	// NetworkConfig gives the node's interfaces their addresses. It is undone if it fails or cuts the primary network.
 	NetworkConfig NetworkConfig `json:"networkConfig,omitzero"`
 	// UpgradeInit runs before any package is installed: once, and again whenever its text changes.
-	UpgradeInit Hook `json:"upgradeInit,omitzero"`
+	UpgradeInit Hook `json:"upgradeInit,omitzero" adoptable:"upgrade-init"`
 	// TLS has the certificates that the node gets.
-	TLS TLS `json:"tls,omitzero"`
+	TLS TLS `json:"tls,omitzero" adoptable:"tls"`
 	// Hiera writes hieradata for a role that has no other key that does: extraConfig (its own or the cluster's), services,
 	// enablePackageUpgrade, tls.certificateFile, preConfig or configCommand.
 	Hiera bool `json:"hiera,omitempty"`
 	// ExtraConfig is the role's hieradata, which wins over the cluster's. A plan never shows its values.
-	ExtraConfig map[string]Data `json:"extraConfig,omitempty"`
+	ExtraConfig map[string]Data `json:"extraConfig,omitempty" adoptable:"hiera"`
 	// EnablePackageUpgrade sets tripleo::packages::enable_upgrade in hieradata. Default: false.
 	EnablePackageUpgrade bool `json:"enablePackageUpgrade,omitempty"`
 	// PreConfig runs after hieradata is written: once, and again whenever its text changes.
-	PreConfig Hook `json:"preConfig,omitzero"`
+	PreConfig Hook `json:"preConfig,omitzero" adoptable:"pre-config"`
 	// ConfigCommand runs last, whenever the node's configuration changes.
-	ConfigCommand Hook `json:"configCommand,omitzero"`
+	ConfigCommand Hook `json:"configCommand,omitzero" adoptable:"config-command"`
 }
 
 // Hook is a program that runs as root on a node. Plain text in the file sets Command.

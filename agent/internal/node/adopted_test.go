@@ -26,6 +26,7 @@ func TestAnAdoptedServerRunsOnlyTheStepsThatAreNamed(t *testing.T) {
 				runs = append(runs, s.Name)
 			}
 		}
+		slices.Sort(runs)
 		if !slices.Equal(runs, named) {
 			t.Errorf("asked for %v, it runs %v", named, runs)
 		}
@@ -44,6 +45,16 @@ func TestAnAdoptedServerUndoesOnlyTheStepsThatAreNamed(t *testing.T) {
 		err := s.Undo(t.Context(), step.Input{Assignment: &wire.Assignment{AdoptedSteps: []string{named}}}, nil)
 		if err != nil || undone != (named == "tls") {
 			t.Errorf("with %s named: undone is %t, error %v", named, undone, err)
+		}
+	}
+}
+
+func TestTheseStepsAreAdoptable(t *testing.T) {
+	want := []string{"config-command", "credentials", "firewall", "hiera", "hosts", "ignition", "kernel", "node-packages", "packages",
+		"ports", "pre-config", "pre-network", "repos", "runtime", "tls", "units", "upgrade-init", "users"}
+	for _, name := range want {
+		if !slices.Contains(cluster.AdoptableSteps(), name) {
+			t.Errorf("an adopted server cannot run %s", name)
 		}
 	}
 }
