@@ -102,7 +102,8 @@ func awaitQuiet(c *crowd.Crowd, count int) {
 	const window, busy = 10 * time.Second, 5000
 	for range 100 {
 		before := c.Sent()
-		if time.Sleep(window); float64(c.Sent()-before)/window.Seconds()/float64(count) < busy {
+		time.Sleep(window)
+		if float64(c.Sent()-before)/window.Seconds()/float64(count) < busy {
 			break
 		}
 	}

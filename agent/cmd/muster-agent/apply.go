@@ -24,8 +24,6 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-func init() { commands = append(commands, applyCommand) }
-
 // applier is one run of "muster-agent apply".
 type applier struct {
 	root, caFile string

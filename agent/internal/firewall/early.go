@@ -16,10 +16,8 @@ func EarlyStep(h host.Host) step.Step {
 	return step.Step{
 		Name: "ports",
 		Needs: func(in step.Input) any {
-			if a := in.Assignment; likely && !a.Prepare.Firewall.Skip && len(a.Ports) > 0 {
-				return []any{a.Ports, a.Networks}
-			}
-			return nil
+			a := in.Assignment
+			return step.NeedsIf(likely && !a.Prepare.Firewall.Skip && len(a.Ports) > 0, []any{a.Ports, a.Networks})
 		},
 		Run: func(ctx context.Context, in step.Input, job step.Job) error {
 			// The steps in between may mend firewalld, so only the firewall step fails for it.

@@ -10,14 +10,15 @@ import (
 	"github.com/muster/muster/agent/internal/ignition"
 	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/units"
-	"github.com/muster/muster/internal/wire"
 )
 
 // StepName is the name of Step.
 const StepName = "firewall"
 
 // Step returns the step that opens the ports.
-func Step() step.Step { return step.Step{Name: StepName, Needs: needs, Run: run} }
+func Step() step.Step {
+	return step.Step{Name: StepName, Needs: needs, Run: step.UnlessProcess("has no firewall of its own", run)}
+}
 
 func needs(in step.Input) any {
 	a := in.Assignment
@@ -46,10 +47,6 @@ func firewalldIn(list []step.Unit) (starts, stops bool) {
 
 func run(ctx context.Context, in step.Input, job step.Job) error {
 	h, settings, ports := in.Host, in.Assignment.Prepare.Firewall, in.Assignment.Ports
-	if h.Kind() == wire.Process {
-		job.Note("skipped: a process node has no firewall of its own")
-		return nil
-	}
 	if settings.Block && !h.Has("nft") {
 		return errors.New("cannot block other ports: the image has no nft; add nftables to the role's packages")
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/setting"
 )
@@ -17,12 +18,11 @@ const (
 	unitName   = "muster-firewall.service"
 	unitPath   = "/etc/systemd/system/" + unitName
 	dropInPath = "/etc/systemd/system/nftables.service.d/muster.conf"
-	generated  = "# Written by muster, which overwrites changes.\n"
 	// dropTable works whether or not the table is there.
 	dropTable = "add table " + table + "\ndelete table " + table + "\n"
 )
 
-const unitText = generated + `[Unit]
+const unitText = step.Generated + `[Unit]
 Description=muster's nftables table
 DefaultDependencies=no
 Wants=network-pre.target
@@ -40,7 +40,7 @@ WantedBy=multi-user.target
 `
 
 // dropInText puts the table back whenever nftables.service, as it usually does, has flushed every table.
-const dropInText = generated + `[Service]
+const dropInText = step.Generated + `[Service]
 ExecStartPost=-%[1]s
 ExecReload=-%[1]s
 ExecStopPost=-%[1]s
@@ -65,7 +65,7 @@ func ruleset(ports []setting.Port, settings setting.Firewall) string {
 	for _, port := range without(ports, nil) {
 		rules = append(rules, port.Protocol+" dport "+port.Range()+" accept")
 	}
-	return generated + dropTable + "table " + table + " {\n\tchain input {\n\t\t" + strings.Join(rules, "\n\t\t") + "\n\t}\n}\n"
+	return step.Generated + dropTable + "table " + table + " {\n\tchain input {\n\t\t" + strings.Join(rules, "\n\t\t") + "\n\t}\n}\n"
 }
 
 func nft(ctx context.Context, h host.Host, script string) error {

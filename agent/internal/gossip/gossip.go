@@ -2,10 +2,12 @@
 package gossip
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -158,3 +160,55 @@ func (delegate) NotifyMsg([]byte)                {}
 func (delegate) GetBroadcasts(int, int) [][]byte { return nil }
 func (delegate) LocalState(bool) []byte          { return nil }
 func (delegate) MergeRemoteState([]byte, bool)   {}
+
+// SetKeys changes the keys while the node gossips. It encrypts with the first.
+func (g *Gossip) SetKeys(keys [][]byte) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if err := errors.Join(g.keyring.AddKey(keys[0]), g.keyring.UseKey(keys[0])); err != nil {
+		return err
+	}
+	withdrawn := func(held []byte) bool {
+		return !slices.ContainsFunc(keys, func(key []byte) bool { return bytes.Equal(key, held) })
+	}
+	// Only the last can go safely: for any other, memberlist shifts a slice that its readers hold.
+	for held := g.keyring.GetKeys(); slices.ContainsFunc(held, withdrawn); held = g.keyring.GetKeys() {
+		if err := g.keyring.RemoveKey(held[len(held)-1]); err != nil {
+			return err
+		}
+	}
+	for _, key := range keys[1:] {
+		if err := g.keyring.AddKey(key); err != nil {
+			return err
+		}
+	}
+	g.rejoin.Ring() // a node that was behind can now be heard
+	return nil
+}
+
+// A few pings, in quick succession, tell a lost packet from a dead node.
+const pings, pingGap = 3, 50 * time.Millisecond
+
+// Ping reports, within a second, whether a member answers at an address. What gossip says of it plays no part.
+func (g *Gossip) Ping(peer wire.Peer) (answered bool, err error) {
+	list := g.list.Load()
+	if list == nil {
+		return false, errors.New("this node does not gossip")
+	}
+	answers := make(chan bool, pings)
+	for i := range pings {
+		time.AfterFunc(time.Duration(i)*pingGap, func() {
+			_, err := list.Ping(peer.String(), net.UDPAddrFromAddrPort(peer.Address))
+			answers <- err == nil
+		})
+	}
+	for range pings {
+		if <-answers {
+			return true, nil
+		}
+	}
+	return false, nil
+}

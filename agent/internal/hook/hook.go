@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -76,7 +77,7 @@ func Run(ctx context.Context, h host.Host, script Script) (Result, error) {
 		output = io.MultiWriter(last, script.Log)
 	}
 	words = append(words, file)
-	env := append(baseEnv(), script.Env...)
+	env := slices.Concat(baseEnv, script.Env)
 	err = h.Run(ctx, host.Command{Name: words[0], Args: words[1:], Env: env, Stdout: output, Stderr: output})
 
 	result := Result{Status: host.ExitCode(err), Output: last.Lines(keptLines)}
@@ -89,15 +90,13 @@ func Run(ctx context.Context, h host.Host, script Script) (Result, error) {
 	return result, err
 }
 
-func baseEnv() []string {
-	return []string{
-		// systemd gives a system service no HOME, and many tools want one.
-		"HOME=/root",
-		// Nobody is there to answer a package's questions.
-		"DEBIAN_FRONTEND=noninteractive",
-		// After apt has upgraded a library, needrestart would restart the agent, and so kill the hook.
-		"NEEDRESTART_SUSPEND=1",
-	}
+var baseEnv = []string{
+	// systemd gives a system service no HOME, and many tools want one.
+	"HOME=/root",
+	// Nobody is there to answer a package's questions.
+	"DEBIAN_FRONTEND=noninteractive",
+	// After apt has upgraded a library, needrestart would restart the agent, and so kill the hook.
+	"NEEDRESTART_SUSPEND=1",
 }
 
 // Sweep removes the scripts that a killed agent left. Call it before any Run.

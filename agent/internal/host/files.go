@@ -25,6 +25,15 @@ func Exists(h Host, name string) bool {
 	return !missing(err)
 }
 
+// Open opens a file that the node has already. flag is as for os.OpenFile.
+func Open(h Host, name string, flag int) (*os.File, error) {
+	path, err := Path(h, name)
+	if err != nil {
+		return nil, err
+	}
+	return os.OpenFile(path, flag, 0)
+}
+
 // ReadFile returns a file of the node, or nothing when there is none.
 func ReadFile(h Host, name string) ([]byte, error) {
 	path, err := Path(h, name)

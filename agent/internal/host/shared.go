@@ -55,14 +55,14 @@ func writeWithTwin(path, twin string, data []byte) error {
 		return errors.Join(os.Remove(twin), overwrite(path, data))
 	}
 	dir := filepath.Dir(path)
-	if err := syncDir(dir); err != nil {
+	if err := SyncDir(dir); err != nil {
 		return err
 	}
 	if err := overwrite(twin, data); err != nil {
 		return err
 	}
 	// Others write in place too, and most mounts are of the original.
-	return errors.Join(exchange(path, twin), syncDir(dir))
+	return errors.Join(exchange(path, twin), SyncDir(dir))
 }
 
 func exchange(a, b string) error {

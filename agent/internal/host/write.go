@@ -89,10 +89,11 @@ func write(path string, data []byte, mode fs.FileMode) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return true, syncDir(dir)
+	return true, SyncDir(dir)
 }
 
-func syncDir(path string) error {
+// SyncDir makes the entries of a directory durable. path is a real one, as Path returns.
+func SyncDir(path string) error {
 	dir, err := os.Open(path)
 	if err != nil {
 		return err
@@ -121,4 +122,14 @@ func inherit(file *os.File, path string, old fs.FileInfo) error {
 		return file.Chown(int(owner.Uid), int(owner.Gid))
 	}
 	return nil
+}
+
+// WriteControl writes a value to one of the kernel's files under /proc or /sys.
+func WriteControl(h Host, name, value string) error {
+	file, err := Open(h, name, os.O_WRONLY|os.O_TRUNC)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(value)
+	return errors.Join(err, file.Close())
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/agent/internal/host"
@@ -230,10 +231,8 @@ func (p *plan) build() error {
 		p.pruner.prune(func(_ string, entry owned) bool { return !paths[entry.As] })
 		p.pruner.cutDroppedPieces(p.previous.Files)
 	}
-	p.eachKeyHolder(keyHolder.stageDirectories)
-	p.storage.stageAll()
-	p.eachKeyHolder(keyHolder.stageKeys)
-	p.stageUnits()
+	p.stageFiles()
+	p.linkUnits()
 	if p.Hold {
 		// A changed link has led these entries elsewhere.
 		paths := ownPaths(p.bundle.Config)
@@ -279,4 +278,39 @@ func (p *plan) relabel(ctx context.Context) error {
 		list.WriteString(filepath.Join(p.Host.Root(), name) + "\x00")
 	}
 	return p.run(ctx, "restore SELinux labels", "restorecon", []string{"-i", "-0", "-f", "-"}, list.String())
+}
+
+// keepHostsInode writes a node's new /etc/hosts ahead of the commit, whose rename would hide it from the containers
+// that bind-mount the file. The mode and owner are left to the commit.
+func (p *plan) keepHostsInode() error {
+	if !p.Hold && !p.live() {
+		return nil
+	}
+	for _, change := range p.tree.Changes() {
+		if change.Path != hostsPath || !change.Replaced || change.Old.Kind != tree.File || change.New.Kind != tree.File {
+			continue
+		}
+		node := change.New
+		if _, err := host.EditShared(p.Host, hostsPath, func(string) string { return string(node.Data) }); err != nil {
+			return err
+		}
+		node.Data = nil
+		return p.tree.Put(hostsPath, node)
+	}
+	return nil
+}
+
+// remarks collects what a plan leaves out, and the conflicts that keep it from being applied.
+type remarks struct{ notes, problems []string }
+
+func (r *remarks) check(what string, err error) {
+	if err != nil {
+		r.problems = append(r.problems, text.Line(what, 200)+": "+text.Line(err.Error(), 400))
+	}
+}
+
+func (r *remarks) note(format string, args ...any) {
+	if note := text.Line(fmt.Sprintf(format, args...), 300); !slices.Contains(r.notes, note) {
+		r.notes = append(r.notes, note)
+	}
 }

@@ -57,11 +57,8 @@ func inspect(ctx context.Context, options Options, may permission) (f finding, e
 	}
 	defer done()
 	f, err = p.compare()
-	if err != nil {
+	if err != nil || may == compareOnly {
 		return f, err
-	}
-	if may == compareOnly {
-		return f, nil
 	}
 	p.markDrifted()
 	if may == restoreQuietly {
@@ -104,12 +101,7 @@ func (p *plan) compare() (f finding, err error) {
 			return f, err
 		}
 	}
-	p.eachKeyHolder(keyHolder.stageDirectories)
-	p.storage.stageAll()
-	p.eachKeyHolder(keyHolder.stageKeys)
-	for _, u := range p.bundle.Config.Systemd.Units {
-		p.remarks.check(u.Name, p.stageUnit(u))
-	}
+	p.stageFiles()
 	files := map[string]bool{}
 	for _, c := range p.tree.Changes() {
 		// A directory that only holds what is listed would say nothing more.

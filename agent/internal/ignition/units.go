@@ -18,17 +18,23 @@ import (
 
 const maskTarget = "/dev/null"
 
-func (p *plan) stageUnits() {
-	units := p.bundle.Config.Systemd.Units
-	for _, unit := range units {
+// stageFiles stages all that the config writes: its storage, its users' keys and its units.
+func (p *plan) stageFiles() {
+	p.eachKeyHolder(keyHolder.stageDirectories)
+	p.storage.stageAll()
+	p.eachKeyHolder(keyHolder.stageKeys)
+	for _, unit := range p.bundle.Config.Systemd.Units {
 		p.remarks.check(unit.Name, p.stageUnit(unit))
 	}
+}
+
+func (p *plan) linkUnits() {
 	if p.live() {
 		return
 	}
 	// Disabling goes first, so that a unit that another's Also= enables ends the same in every run.
 	for _, enable := range []bool{false, true} {
-		for _, unit := range units {
+		for _, unit := range p.bundle.Config.Systemd.Units {
 			if unit.Enabled != nil && *unit.Enabled == enable && !slices.Contains(p.ExcludeUnits, unit.Name) {
 				p.remarks.check(unit.Name, p.linker.setEnabled(unit.Name, enable, map[string]bool{}))
 			}

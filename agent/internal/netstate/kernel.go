@@ -128,28 +128,28 @@ func (s *State) restoreKernel(ctx context.Context, h host.Host) error {
 			}
 		},
 		func(now *State) {
-			for _, link := range missing(s.Links, now.Links) {
+			for _, link := range Missing(s.Links, now.Links) {
 				note(link.Name, link.restore())
 			}
 		},
 		func(now *State) {
-			for _, a := range missing(now.Addresses, s.Addresses) {
+			for _, a := range Missing(now.Addresses, s.Addresses) {
 				note(a.Prefix, a.send(netlink.AddrDel))
 			}
 		},
 		func(now *State) {
-			for _, a := range missing(s.Addresses, now.Addresses) {
+			for _, a := range Missing(s.Addresses, now.Addresses) {
 				note(a.Prefix, a.send(netlink.AddrAdd))
 			}
 		},
 		func(now *State) {
-			for _, r := range slices.Backward(missing(now.Routes, s.Routes)) {
+			for _, r := range slices.Backward(Missing(now.Routes, s.Routes)) {
 				// The route of an address that stays has to stay.
 				if r.Protocol != unix.RTPROT_KERNEL {
 					note(r.Destination, r.send(netlink.RouteDel))
 				}
 			}
-			for _, r := range missing(s.Routes, now.Routes) {
+			for _, r := range Missing(s.Routes, now.Routes) {
 				note(r.Destination, r.send(netlink.RouteAppend))
 			}
 		},

@@ -136,7 +136,7 @@ func (s *State) restoreFiles(h host.Host) (changed bool, err error) {
 	return len(errs) > 0, errors.Join(errs...)
 }
 
-// missing returns the items of list that others lacks.
-func missing[T comparable](list, others []T) []T {
+// Missing returns the items of list that others lacks.
+func Missing[T comparable](list, others []T) []T {
 	return slices.DeleteFunc(slices.Clone(list), func(item T) bool { return slices.Contains(others, item) })
 }

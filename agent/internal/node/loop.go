@@ -150,3 +150,14 @@ func (l *loop) startEndpoint(address netip.AddrPort) (func(context.Context) erro
 		}}
 	return func(ctx context.Context) error { return configserver.Serve(ctx, listener, options) }, nil
 }
+
+// checkAlive returns unless the agent is wedged. Enrolment may wait for the coordinator for ever, and that is no fault.
+func (n *node) checkAlive(ctx context.Context) {
+	n.locked(func() {})
+	if n.looping.Load() {
+		select {
+		case n.idle <- struct{}{}:
+		case <-ctx.Done():
+		}
+	}
+}

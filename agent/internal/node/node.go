@@ -178,3 +178,10 @@ func (n *node) locked(do func()) {
 	defer n.mu.Unlock()
 	do()
 }
+
+// saveOrLog stores a value that the node can go on without: one with a full disk should still be heard.
+func (n *node) saveOrLog(file, what string, v any) {
+	if err := n.dir.Save(file, v); err != nil {
+		slog.Error("cannot record "+what, "error", err)
+	}
+}

@@ -2,7 +2,6 @@ package node
 
 import (
 	"crypto/ed25519"
-	"log/slog"
 	"reflect"
 
 	"github.com/muster/muster/agent/internal/facts"
@@ -43,10 +42,7 @@ func (l *loop) publish(current assigned, seen facts.Facts, status step.Status, s
 		}
 	}
 	if memory != l.memory {
-		// A node with a full disk should still be heard.
-		if err := l.dir.Save(memoryFile, memory); err != nil {
-			slog.Error("cannot record the node's summary", "error", err)
-		}
+		l.saveOrLog(memoryFile, "the node's summary", memory)
 		l.memory = memory
 	}
 	hostKeys := sshd.HostKeys(l.host)

@@ -48,7 +48,8 @@ func Run(ctx context.Context, root string) (err error) {
 		if err := u.serve(ctx, root, config); err != nil || ctx.Err() != nil || u.onTrial() {
 			return err
 		}
-		if u.try(ctx); ctx.Err() != nil {
+		u.try(ctx)
+		if ctx.Err() != nil {
 			return nil
 		}
 	}

@@ -72,9 +72,7 @@ func (n *node) coordinators() (addresses []string) {
 func (n *node) remember(address string) {
 	if address != cmp.Or(n.reached, n.config.Coordinator) {
 		n.reached = address
-		if err := n.dir.Save(reachedFile, address); err != nil {
-			slog.Error("cannot record the coordinator's address", "error", err)
-		}
+		n.saveOrLog(reachedFile, "the coordinator's address", address)
 	}
 }
 
@@ -168,10 +166,7 @@ func (s *session) receive(down wire.Down) error {
 		return err
 	}
 	if down.Directory != nil {
-		if err := s.dir.Save(directoryFile, down.Directory); err != nil {
-			// One comes with every uplink, and a node with a full disk should still be heard.
-			slog.Error("cannot record the directory", "error", err)
-		}
+		s.saveOrLog(directoryFile, "the directory", down.Directory) // one comes with every uplink
 	}
 	if down.Assignment != nil {
 		s.unsaved = &assigned{ID: down.AssignmentID, Assignment: down.Assignment, Level: wire.Level}
@@ -200,5 +195,34 @@ func (s *session) receive(down wire.Down) error {
 	})
 	s.look.Ring()
 	s.send.Ring()
+	return nil
+}
+
+const hostsFile = "hosts"
+
+// takeHosts follows a message's changes to the hosts block. After an error, the next uplink brings what is missing.
+func (n *node) takeHosts(down wire.Down) (err error) {
+	if down.Hosts == nil && down.Directory == nil {
+		return nil
+	}
+	var table wire.HostsTable
+	directory := down.Directory
+	n.locked(func() {
+		table = n.hostsTable
+		if directory == nil {
+			directory = n.directory
+		}
+	})
+	for _, change := range down.Hosts {
+		table, err = table.After(change)
+		if err != nil {
+			return err
+		}
+	}
+	n.locked(func() { n.hostsTable = table })
+	if down.Hosts != nil {
+		n.saveOrLog(hostsFile, "the hosts table", table)
+	}
+	n.hosts.Set(table, directory)
 	return nil
 }

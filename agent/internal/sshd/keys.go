@@ -23,22 +23,15 @@ func KeysStep() step.Step {
 	return step.Step{
 		Name: "ssh-keys",
 		Needs: func(in step.Input) any {
-			if in.Assignment.SSHKeys == nil {
-				return nil
-			}
 			// A changed config can put back a copy of a key file, with the keys that it had then.
-			return []any{in.Assignment.SSHKeys, in.Assignment.Ignition}
+			return step.NeedsIf(in.Assignment.SSHKeys != nil, []any{in.Assignment.SSHKeys, in.Assignment.Ignition})
 		},
-		Run: runKeys,
+		Run: step.UnlessProcess("has no accounts", runKeys),
 	}
 }
 
 func runKeys(ctx context.Context, in step.Input, job step.Job) error {
 	h, keys := in.Host, in.Assignment.SSHKeys
-	if h.Kind() == wire.Process {
-		job.Note("skipped: a process node has no accounts")
-		return nil
-	}
 	job.Working() // it may be resuming a wait for the user
 	// Keys are granted first, so that a failure locks nobody out.
 	for _, login := range keys.Granted {

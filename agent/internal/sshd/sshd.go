@@ -14,7 +14,6 @@ import (
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/retry"
-	"github.com/muster/muster/internal/wire"
 )
 
 const (
@@ -36,31 +35,24 @@ func HostKeys(h host.Host) (keys []string) {
 // Step returns the step "ssh". It is done once, so a later restart of sshd does not take the node out of service.
 func Step() step.Step {
 	return step.Step{
-		Name: "ssh",
-		Needs: func(in step.Input) any {
-			if in.Assignment.SSHUser == "" {
-				return nil
-			}
-			return in.Assignment.SSHUser
-		},
-		Run: func(ctx context.Context, in step.Input, job step.Job) error {
-			if in.Host.Kind() == wire.Process {
-				job.Note("skipped: a process node has no sshd")
-				return nil
-			}
-			for pause := (retry.Backoff{First: 100 * time.Millisecond, Max: 5 * time.Second}); ; {
-				own := cmp.Or(job.Directory().Addresses[in.Assignment.Networks[0].Name], netip.AddrFrom4([4]byte{127, 0, 0, 1}))
-				err := check(ctx, in.Host, in.Assignment.SSHUser, netip.AddrPortFrom(own, port))
-				if err == nil {
-					job.Note("sshd answers, and the user %s exists", in.Assignment.SSHUser)
-					return nil
-				}
-				job.Waiting("%v", err)
-				if err := retry.Sleep(ctx, pause.Next(), job.Wake()); err != nil {
-					return err
-				}
-			}
-		},
+		Name:  "ssh",
+		Needs: func(in step.Input) any { return step.NeedsIf(in.Assignment.SSHUser != "", in.Assignment.SSHUser) },
+		Run:   step.UnlessProcess("has no sshd", awaitLogin),
+	}
+}
+
+func awaitLogin(ctx context.Context, in step.Input, job step.Job) error {
+	for pause := (retry.Backoff{First: 100 * time.Millisecond, Max: 5 * time.Second}); ; {
+		own := cmp.Or(job.Directory().Addresses[in.Assignment.Networks[0].Name], netip.AddrFrom4([4]byte{127, 0, 0, 1}))
+		err := check(ctx, in.Host, in.Assignment.SSHUser, netip.AddrPortFrom(own, port))
+		if err == nil {
+			job.Note("sshd answers, and the user %s exists", in.Assignment.SSHUser)
+			return nil
+		}
+		job.Waiting("%v", err)
+		if err := retry.Sleep(ctx, pause.Next(), job.Wake()); err != nil {
+			return err
+		}
 	}
 }
 

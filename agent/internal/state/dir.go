@@ -17,6 +17,7 @@ import (
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
+	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -68,9 +69,9 @@ func (d *Dir) Lock() *os.File { return d.lock }
 // Close releases the lock.
 func (d *Dir) Close() error { return d.lock.Close() }
 
-type envelope struct {
-	Version int             `json:"version"`
-	Data    json.RawMessage `json:"data"`
+type envelope[Data any] struct {
+	Version int  `json:"version"`
+	Data    Data `json:"data"`
 }
 
 // errNewer marks a file that is whole, and that only a later agent can read.
@@ -110,7 +111,7 @@ func (d *Dir) Load(name string, v any) error {
 
 // decode changes v only if all of data is good.
 func decode(data []byte, v any) error {
-	var e envelope
+	var e envelope[json.RawMessage]
 	if err := json.Unmarshal(data, &e); err != nil {
 		return err
 	}
@@ -132,11 +133,7 @@ func hasPrefix(name string, prefixes []string) bool {
 
 // Save stores v under name, atomically, and returns once it would survive a power cut.
 func (d *Dir) Save(name string, v any) error {
-	data, err := json.Marshal(v)
-	if err != nil {
-		return err
-	}
-	data, err = json.Marshal(envelope{formatVersion, data})
+	data, err := json.Marshal(envelope[any]{formatVersion, v})
 	if err != nil {
 		return err
 	}
@@ -148,12 +145,7 @@ func (d *Dir) Save(name string, v any) error {
 	if err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(d.path)); err != nil {
 		return fmt.Errorf("cannot save the agent's state: %w", err)
 	}
-	dir, err := os.Open(d.path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return host.SyncDir(d.path)
 }
 
 // Forget removes each value whose name starts with one of the prefixes.
@@ -168,4 +160,19 @@ func (d *Dir) Forget(prefixes ...string) error {
 		}
 	}
 	return err
+}
+
+// Borrow returns the state directory for an agent on trial. It takes no lock, and what it saves stays in memory,
+// so the agent that watches can always read the state.
+func Borrow(root string) *Dir {
+	return &Dir{path: filepath.Join(root, wire.AgentStateDir), borrowed: &sync.Map{}, rebuildable: []string{machineFile}}
+}
+
+func (d *Dir) read(path string) ([]byte, error) {
+	if d.borrowed != nil {
+		if data, saved := d.borrowed.Load(path); saved {
+			return data.([]byte), nil
+		}
+	}
+	return os.ReadFile(path)
 }

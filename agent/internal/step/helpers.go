@@ -21,16 +21,31 @@ const Generated = "# Written by muster, which overwrites changes.\n"
 // Func is a step's Run or Undo.
 type Func = func(context.Context, Input, Job) error
 
-// WithPrograms skips a step on a process node.
-func WithPrograms(run Func) Func {
+// NeedsIf is for a step's Needs. It returns needs if the role configures the step, and otherwise nil.
+func NeedsIf(configured bool, needs any) any {
+	if !configured {
+		return nil
+	}
+	return needs
+}
+
+// UnlessProcess skips a step on a process node. reason completes the note "skipped: a process node ...".
+func UnlessProcess(reason string, run Func) Func {
 	return func(ctx context.Context, in Input, job Job) error {
 		if in.Host.Kind() == wire.Process {
-			job.Note("skipped: a process node runs no programs")
+			job.Note("skipped: a process node %s", reason)
 			return nil
 		}
-		job.Working() // it may be resuming a wait
 		return run(ctx, in, job)
 	}
+}
+
+// WithPrograms skips a step on a process node.
+func WithPrograms(run Func) Func {
+	return UnlessProcess("runs no programs", func(ctx context.Context, in Input, job Job) error {
+		job.Working() // it may be resuming a wait
+		return run(ctx, in, job)
+	})
 }
 
 // WithKernel skips a step on a node that has no kernel of its own.

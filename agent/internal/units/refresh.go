@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/step"
@@ -22,15 +23,12 @@ func Retire(ctx context.Context, h host.Host, names []string) error {
 			}
 		}
 	}
-	systemd, err := h.Systemd(ctx)
-	if err != nil {
-		return err
-	}
-	defer systemd.Close()
-	for _, name := range names {
-		_ = systemd.ResetFailedUnitContext(ctx, name) // refused for a unit that is not loaded, which has nothing to reset
-	}
-	return nil
+	return connected(ctx, h, func(systemd host.Systemd) error {
+		for _, name := range names {
+			_ = systemd.ResetFailedUnitContext(ctx, name) // refused for a unit that is not loaded, which has nothing to reset
+		}
+		return nil
+	})
 }
 
 // Refresh reloads systemd after files were put back, and queues what each unit in stale needs. Its value there says
@@ -47,12 +45,8 @@ func Refresh(ctx context.Context, h host.Host, units []step.Unit, stale map[stri
 		return err
 	}
 	v := newView(ctx, systemd)
-	for _, u := range withPulled(h, config{units: units}, nil, v) {
-		misread, affected := stale[u.Name]
-		if !affected || isTemplate(u.Name) {
-			continue
-		}
-		verb, queue := remedy(u, v.status(u.Name), misread)
+	for _, u := range staleUnits(h, units, stale, v) {
+		verb, queue := remedy(u, v.status(u.Name), stale[u.Name])
 		if v.err != nil || queue == nil {
 			continue
 		}
@@ -64,27 +58,26 @@ func Refresh(ctx context.Context, h host.Host, units []step.Unit, stale map[stri
 	return errors.Join(err, v.err)
 }
 
+// staleUnits returns those of the config's units, and of the ones that it pulls in, that stale names.
+func staleUnits(h host.Host, units []step.Unit, stale map[string]bool, v *view) []step.Unit {
+	return slices.DeleteFunc(withPulled(h, config{units: units}, nil, v), func(u step.Unit) bool {
+		_, affected := stale[u.Name]
+		return !affected || isTemplate(u.Name)
+	})
+}
+
 // Disturbs reports whether Refresh would restart or stop a unit that is running.
-func Disturbs(ctx context.Context, h host.Host, units []step.Unit, stale map[string]bool) (bool, error) {
+func Disturbs(ctx context.Context, h host.Host, units []step.Unit, stale map[string]bool) (disturbs bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
 	defer cancel()
-	systemd, err := h.Systemd(ctx)
-	if err != nil {
-		return false, err
-	}
-	defer systemd.Close()
-	v := newView(ctx, systemd)
-	for _, u := range withPulled(h, config{units: units}, nil, v) {
-		misread, affected := stale[u.Name]
-		if !affected || isTemplate(u.Name) {
-			continue
-		}
-		s := v.status(u.Name)
-		if _, queue := remedy(u, s, misread); queue != nil && !s.stopped() && !s.crashed() {
-			return true, v.err
-		}
-	}
-	return false, v.err
+	err = query(ctx, h, func(v *view) {
+		disturbs = slices.ContainsFunc(staleUnits(h, units, stale, v), func(u step.Unit) bool {
+			s := v.status(u.Name)
+			_, queue := remedy(u, s, stale[u.Name])
+			return queue != nil && !s.stopped() && !s.crashed()
+		})
+	})
+	return disturbs, err
 }
 
 func remedy(u step.Unit, s status, misread bool) (verb string, queue queueJob) {

@@ -11,14 +11,28 @@ import (
 	"github.com/muster/muster/internal/retry"
 )
 
-// Reload makes systemd read its unit files and fstab again.
-func Reload(ctx context.Context, h host.Host) error {
+// connected calls use with a connection of its own.
+func connected(ctx context.Context, h host.Host, use func(host.Systemd) error) error {
 	systemd, err := h.Systemd(ctx)
 	if err != nil {
 		return err
 	}
 	defer systemd.Close()
-	return reload(ctx, systemd)
+	return use(systemd)
+}
+
+// query calls read with a fresh view, and returns the first failure to read a unit.
+func query(ctx context.Context, h host.Host, read func(*view)) error {
+	return connected(ctx, h, func(systemd host.Systemd) error {
+		v := newView(ctx, systemd)
+		read(v)
+		return v.err
+	})
+}
+
+// Reload makes systemd read its unit files and fstab again.
+func Reload(ctx context.Context, h host.Host) error {
+	return connected(ctx, h, func(systemd host.Systemd) error { return reload(ctx, systemd) })
 }
 
 func reload(ctx context.Context, systemd host.Systemd) error {
@@ -44,28 +58,21 @@ func Rebooting(ctx context.Context, h host.Host) (bool, error) {
 }
 
 // ask says whether question holds for any of the units.
-func ask(ctx context.Context, h host.Host, question func(status) bool, names ...string) (bool, error) {
-	systemd, err := h.Systemd(ctx)
-	if err != nil {
-		return false, err
-	}
-	defer systemd.Close()
-	v := newView(ctx, systemd)
-	holds := slices.ContainsFunc(names, func(name string) bool { return question(v.status(name)) })
-	return v.err == nil && holds, v.err
+func ask(ctx context.Context, h host.Host, question func(status) bool, names ...string) (holds bool, err error) {
+	err = query(ctx, h, func(v *view) {
+		holds = slices.ContainsFunc(names, func(name string) bool { return question(v.status(name)) })
+	})
+	return err == nil && holds, err
 }
 
 // Enable links a unit for the next boot. It does not reload.
 func Enable(ctx context.Context, h host.Host, name string) error {
-	systemd, err := h.Systemd(ctx)
-	if err != nil {
-		return err
-	}
-	defer systemd.Close()
-	if _, _, err := systemd.EnableUnitFilesContext(ctx, []string{name}, false, true); err != nil {
-		return fmt.Errorf("cannot enable %s: %w", name, err)
-	}
-	return nil
+	return connected(ctx, h, func(systemd host.Systemd) error {
+		if _, _, err := systemd.EnableUnitFilesContext(ctx, []string{name}, false, true); err != nil {
+			return fmt.Errorf("cannot enable %s: %w", name, err)
+		}
+		return nil
+	})
 }
 
 // Start starts one unit that another step depends on, and waits for the result.

@@ -43,21 +43,18 @@ func saveStopped(ctx context.Context, in step.Input) error {
 	if err != nil {
 		return err
 	}
-	systemd, err := in.Host.Systemd(ctx)
+	stopped := stoppedUnits{Retries: in.Assignment.Retries}
+	err = query(ctx, in.Host, func(v *view) {
+		c := configOf(in)
+		c.units = withPulled(in.Host, c, r.pulled(), v)
+		for _, d := range newHealth(in.Host, c, r.Units).judge(v) {
+			if d.inactive == wire.UnitStopped || v.status(d.name).stopping() {
+				stopped.Names = append(stopped.Names, d.name)
+			}
+		}
+	})
 	if err != nil {
 		return err
-	}
-	defer systemd.Close()
-	v, c := newView(ctx, systemd), configOf(in)
-	c.units = withPulled(in.Host, c, r.pulled(), v)
-	stopped := stoppedUnits{Retries: in.Assignment.Retries}
-	for _, d := range newHealth(in.Host, c, r.Units).judge(v) {
-		if d.inactive == wire.UnitStopped || v.status(d.name).stopping() {
-			stopped.Names = append(stopped.Names, d.name)
-		}
-	}
-	if v.err != nil {
-		return v.err
 	}
 	return host.WriteJSON(in.Host, stoppedPath, stopped)
 }

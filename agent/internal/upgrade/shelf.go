@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 )
@@ -82,14 +83,7 @@ func (s Shelf) choose(digest string) (err error) {
 	} else {
 		err = renameio.Symlink(digest, s.path(currentName))
 	}
-	for _, path := range []string{string(s), filepath.Dir(string(s))} {
-		dir, openErr := os.Open(path)
-		if openErr != nil {
-			return errors.Join(err, openErr)
-		}
-		err = errors.Join(err, dir.Sync(), dir.Close())
-	}
-	return err
+	return errors.Join(err, host.SyncDir(string(s)), host.SyncDir(filepath.Dir(string(s))))
 }
 
 // Tidy removes all but the current agent. No download may be under way.

@@ -1,9 +1,14 @@
 package uplink
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"io"
 	"net/http"
+	"time"
 
 	"github.com/coder/websocket"
 
@@ -27,4 +32,53 @@ func (d Dialer) Open(ctx context.Context, address string, certificate tls.Certif
 		return nil, refusal
 	}
 	return conn, nil
+}
+
+// Enrol makes one attempt to trade the token for a certificate chain. A refusal is a *wire.Refusal.
+func (d Dialer) Enrol(ctx context.Context, address string, enrolment wire.Enrolment) ([][]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	body, err := json.Marshal(enrolment)
+	if err != nil {
+		return nil, err
+	}
+	var enrolled wire.Enrolled
+	err = d.call(ctx, http.MethodPost, address+wire.EnrolPath, bytes.NewReader(body), func(answer io.Reader) error {
+		return json.NewDecoder(io.LimitReader(answer, 1<<20)).Decode(&enrolled)
+	})
+	return enrolled.Chain, err
+}
+
+func failure(response *http.Response) error {
+	refusal := new(wire.Refusal)
+	if response.StatusCode == http.StatusForbidden && json.NewDecoder(io.LimitReader(response.Body, 1<<16)).Decode(refusal) == nil {
+		return refusal
+	}
+	return fmt.Errorf("it answered %s", response.Status)
+}
+
+const downloadTimeout = 10 * time.Minute
+
+// Download makes one attempt to fetch the agent with this digest, and hands it to keep.
+func (d Dialer) Download(ctx context.Context, address, digest string, keep func(digest string, binary io.Reader) error) error {
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	return d.call(ctx, http.MethodGet, address+wire.AgentPath+digest, nil, func(binary io.Reader) error { return keep(digest, binary) })
+}
+
+// call makes one request, and hands the body of a good answer to read.
+func (d Dialer) call(ctx context.Context, method, target string, body io.Reader, read func(io.Reader) error) error {
+	request, err := http.NewRequestWithContext(ctx, method, "https://"+target, body)
+	if err != nil {
+		return err
+	}
+	response, err := d.client().Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return failure(response)
+	}
+	return read(response.Body)
 }

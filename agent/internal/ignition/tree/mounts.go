@@ -21,7 +21,7 @@ func (t *Tree) checkUnmounted(name string) error {
 		}
 	}
 	for _, point := range t.mounts {
-		if point == name || below(point, name) {
+		if point == name || strings.HasPrefix(point, name+"/") {
 			return fmt.Errorf("%s is a mount point, which cannot be replaced; unmount it, or change the config", point)
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 	"syscall"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
@@ -244,5 +243,3 @@ func (v linkView) Readlink(name string) (string, error) {
 	node, err := v.tree.Stat(path.Clean(name))
 	return node.Target, err
 }
-
-func below(name, dir string) bool { return strings.HasPrefix(name, dir+"/") }

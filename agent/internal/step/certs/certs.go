@@ -40,10 +40,8 @@ func Step() step.Step {
 	return step.Step{
 		Name: "tls", Configures: true,
 		Needs: func(in step.Input) any {
-			if wanted := certificatesOf(in); wanted.Path != "" || len(wanted.Roots) > 0 {
-				return wanted
-			}
-			return nil
+			wanted := certificatesOf(in)
+			return step.NeedsIf(wanted.Path != "" || len(wanted.Roots) > 0, wanted)
 		},
 		Run:  syncTLS,
 		Undo: syncTLS,

@@ -42,14 +42,9 @@ type userDataMemo struct {
 // UserData returns the step "user-data". The agent starts before the operator's scripts, and later steps may rely on them.
 func UserData() step.Step {
 	return step.Step{
-		Name: "user-data",
-		Needs: func(in step.Input) any {
-			if in.Assignment.HasUserData {
-				return true
-			}
-			return nil
-		},
-		Run: runUserData,
+		Name:  "user-data",
+		Needs: func(in step.Input) any { return step.NeedsIf(in.Assignment.HasUserData, true) },
+		Run:   runUserData,
 	}
 }
 
@@ -92,9 +87,23 @@ func runUserData(ctx context.Context, in step.Input, job step.Job) error {
 	if err := job.Remember(memo); err != nil {
 		return err
 	}
-	showCloudInitOutput(in.Host, job)
+	// What the scripts printed goes in the step's log, which keeps the end. An image need not have the file.
+	if output, err := host.Open(in.Host, cloudInitOutput, os.O_RDONLY); err == nil {
+		defer output.Close()
+		_, _ = io.Copy(job, output)
+	}
 	return fmt.Errorf("cloud-init failed: %s. It will not run that again. Mend userData, apply, and run muster replace %s; "+
 		"or finish the work by hand, and run muster retry %[2]s, which accepts the node as it is", causes, in.Identity.Node)
+}
+
+// cloudInitStatus has the errors of each stage of a boot.
+type cloudInitStatus struct {
+	V1 struct {
+		Local  struct{ Errors []string } `json:"init-local"`
+		Init   struct{ Errors []string } `json:"init"`
+		Config struct{ Errors []string } `json:"modules-config"`
+		Final  struct{ Errors []string } `json:"modules-final"`
+	}
 }
 
 // cloudInitFailures returns what failed in the first boot and in this one.
@@ -105,44 +114,14 @@ func cloudInitFailures(h host.Host) ([]string, error) {
 	}
 	failures := strings.FieldsFunc(string(lines), func(r rune) bool { return r == '\n' })
 	for _, path := range []string{firstBootStatus, lastBootStatus} {
-		more, err := stageErrors(h, path)
-		if err != nil {
-			return nil, err
+		var status cloudInitStatus
+		if err := host.ReadJSON(h, path, &status); err != nil {
+			return nil, fmt.Errorf("cannot tell from %s whether cloud-init failed (%w); if it did not, remove that file", path, err)
 		}
-		for _, failure := range more {
+		stages := status.V1
+		for _, failure := range slices.Concat(stages.Local.Errors, stages.Init.Errors, stages.Config.Errors, stages.Final.Errors) {
 			failures = append(failures, failedCommand.Regexp().ReplaceAllString(failure, "$1"))
 		}
 	}
 	return failures, nil
-}
-
-func stageErrors(h host.Host, path string) ([]string, error) {
-	type stage struct{ Errors []string }
-	var status struct {
-		V1 struct {
-			Local  stage `json:"init-local"`
-			Init   stage `json:"init"`
-			Config stage `json:"modules-config"`
-			Final  stage `json:"modules-final"`
-		}
-	}
-	if err := host.ReadJSON(h, path, &status); err != nil {
-		return nil, fmt.Errorf("cannot tell from %s whether cloud-init failed (%w); if it did not, remove that file", path, err)
-	}
-	stages := status.V1
-	return slices.Concat(stages.Local.Errors, stages.Init.Errors, stages.Config.Errors, stages.Final.Errors), nil
-}
-
-// showCloudInitOutput puts what the scripts printed in the step's log, which keeps the end. An image need not have the file.
-func showCloudInitOutput(h host.Host, job step.Job) {
-	path, err := host.Path(h, cloudInitOutput)
-	if err != nil {
-		return
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return
-	}
-	defer file.Close()
-	_, _ = io.Copy(job, file)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/setting"
-	"github.com/muster/muster/internal/wire"
 )
 
 // Grace keeps a step's deadline behind its hook's own, which gives the better message.
@@ -71,10 +70,8 @@ func hookStep(name string, pick func(*setting.Steps) setting.Hook) step.Step {
 	return step.Step{
 		Name: name, KeepLog: true, Configures: true,
 		Needs: func(in step.Input) any {
-			if h := pick(&in.Assignment.Steps); h.IsSet() {
-				return Script(in, h)
-			}
-			return nil
+			h := pick(&in.Assignment.Steps)
+			return step.NeedsIf(h.IsSet(), Script(in, h))
 		},
 		Timeout: func(in step.Input) time.Duration { return Limit(in, pick(&in.Assignment.Steps)) + Grace },
 		Run: WhenAddressed(func(ctx context.Context, in step.Input, job step.Job) error {
@@ -91,17 +88,13 @@ func hookStep(name string, pick func(*setting.Steps) setting.Hook) step.Step {
 
 // WhenAddressed runs a step with scripts once the addresses in their variables are known. A process node skips it.
 func WhenAddressed(run step.Func) step.Func {
-	return func(ctx context.Context, in step.Input, job step.Job) error {
-		if in.Host.Kind() == wire.Process {
-			job.Note("skipped: %v", hook.ErrNotRun)
-			return nil
-		}
+	return step.UnlessProcess("runs no programs", func(ctx context.Context, in step.Input, job step.Job) error {
 		in, err := step.AwaitAddresses(ctx, in, job)
 		if err != nil {
 			return err
 		}
 		return run(ctx, in, job)
-	}
+	})
 }
 
 // Script returns a hook's text.

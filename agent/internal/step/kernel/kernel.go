@@ -3,10 +3,8 @@ package kernel
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -70,7 +68,7 @@ func runKernel(ctx context.Context, in step.Input, job step.Job) error {
 		modules.WriteString(module + "\n")
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Sysctls)) {
-		if err := setSysctl(h, name, s.Sysctls[name]); err != nil {
+		if err := host.WriteControl(h, "/proc/sys/"+strings.ReplaceAll(name, ".", "/"), s.Sysctls[name]+"\n"); err != nil {
 			return fmt.Errorf("cannot set the sysctl %s; check its name and value, and the module that brings it: %w", name, err)
 		}
 		sysctls.WriteString(name + " = " + s.Sysctls[name] + "\n")
@@ -92,19 +90,6 @@ func runKernel(ctx context.Context, in step.Input, job step.Job) error {
 		}
 	}
 	return SetBooleans(ctx, in, job, "kernel")
-}
-
-func setSysctl(h host.Host, name, value string) error {
-	path, err := host.Path(h, "/proc/sys/"+strings.ReplaceAll(name, ".", "/"))
-	if err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_TRUNC, 0)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(value + "\n")
-	return errors.Join(err, file.Close())
 }
 
 // Booleans returns the SELinux booleans that a step sets. They all fall to the last step that the role has of

@@ -73,10 +73,8 @@ func networkStep(w wiring, boot string) step.Step {
 	return step.Step{
 		Name: "network", KeepLog: true,
 		Needs: func(in step.Input) any {
-			if c := networkChange(in); c != nil {
-				return []any{c, in.Assignment.Steps.NetworkConfig.OnUpdate, boot}
-			}
-			return nil
+			c := networkChange(in)
+			return step.NeedsIf(c != nil, []any{c, in.Assignment.Steps.NetworkConfig.OnUpdate, boot})
 		},
 		Timeout: func(in step.Input) time.Duration {
 			return hooks.Limit(in, in.Assignment.Steps.NetworkConfig.Hook) + 2*settleOf(in) + bootSettle + 4*hooks.Grace
@@ -126,10 +124,8 @@ func networkChange(in step.Input) *change {
 
 // Updates returns the role's network settings if a change to them reaches a running node, and otherwise nil.
 func Updates(in step.Input) any {
-	if c := networkChange(in); c != nil && in.Assignment.Steps.NetworkConfig.OnUpdate {
-		return c
-	}
-	return nil
+	c := networkChange(in)
+	return step.NeedsIf(c != nil && in.Assignment.Steps.NetworkConfig.OnUpdate, c)
 }
 
 func settleOf(in step.Input) time.Duration {
@@ -160,7 +156,7 @@ func (n *networkRun) run(ctx context.Context) error {
 		var now *netstate.State
 		now, err = n.Read(n.in)
 		if err == nil {
-			lost = without(n.memory.Made, now.Holdings())
+			lost = netstate.Missing(n.memory.Made, now.Holdings())
 		}
 		return len(lost) == 0
 	})
@@ -283,7 +279,7 @@ func (n *networkRun) keep(c *change, before *netstate.State, result hook.Result)
 		return err
 	}
 	// What an earlier change made counts as this one's, for as long as it is there.
-	made := without(after.Holdings(), without(before.Holdings(), n.memory.Made))
+	made := netstate.Missing(after.Holdings(), netstate.Missing(before.Holdings(), n.memory.Made))
 	return n.job.Remember(networkMemory{Applied: c, Made: made, Output: result.Output})
 }
 
@@ -296,10 +292,6 @@ func (n *networkRun) noteAbsent() error {
 		}
 	}
 	return err
-}
-
-func without(list, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(list), func(item string) bool { return slices.Contains(others, item) })
 }
 
 // poll asks once a second, and says whether done returned true in time.

@@ -31,10 +31,8 @@ func Credentials() step.Step {
 }
 
 func credentialsNeeds(in step.Input) any {
-	if aws := in.Assignment.Prepare.AWS; aws.AccessKeyID != "" {
-		return []any{aws.AccessKeyID, in.Assignment.Files[aws.SecretAccessKeyFile]}
-	}
-	return nil
+	aws := in.Assignment.Prepare.AWS
+	return step.NeedsIf(aws.AccessKeyID != "", []any{aws.AccessKeyID, in.Assignment.Files[aws.SecretAccessKeyFile]})
 }
 
 func runCredentials(_ context.Context, in step.Input, _ step.Job) error {

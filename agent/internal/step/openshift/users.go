@@ -16,10 +16,8 @@ func Users() step.Step {
 }
 
 func usersNeeds(in step.Input) any {
-	if a := in.Assignment; step.SwitchedOn(a.Prepare.EtcdUser, a.Kind == setting.Master && a.Ignition != nil) {
-		return etcdUser
-	}
-	return nil
+	a := in.Assignment
+	return step.NeedsIf(step.SwitchedOn(a.Prepare.EtcdUser, a.Kind == setting.Master && a.Ignition != nil), etcdUser)
 }
 
 func runUsers(ctx context.Context, in step.Input, job step.Job) error {

@@ -30,10 +30,8 @@ func Packages() step.Step {
 }
 
 func packagesNeeds(in step.Input) any {
-	if names := in.Assignment.Prepare.Packages; len(names) > 0 {
-		return installNeeds(in, names)
-	}
-	return nil
+	names := in.Assignment.Prepare.Packages
+	return step.NeedsIf(len(names) > 0, installNeeds(in, names))
 }
 
 func runPackages(ctx context.Context, in step.Input, job step.Job) error {
@@ -53,10 +51,8 @@ func NodePackages() step.Step {
 }
 
 func nodePackagesNeeds(in step.Input) any {
-	if names := in.Assignment.Prepare.NodePackages; len(names) > 0 {
-		return installNeeds(in, names, kernel.Booleans(in, "node-packages"))
-	}
-	return nil
+	names := in.Assignment.Prepare.NodePackages
+	return step.NeedsIf(len(names) > 0, installNeeds(in, names, kernel.Booleans(in, "node-packages")))
 }
 
 func runNodePackages(ctx context.Context, in step.Input, job step.Job) error {
@@ -173,11 +169,7 @@ func awaitLocks(ctx context.Context, h host.Host, job step.Job, locks []string) 
 // heldLock describes the first lock that another process holds, without taking any.
 func heldLock(h host.Host, locks []string) string {
 	for _, name := range locks {
-		path, err := host.Path(h, name)
-		if err != nil {
-			continue
-		}
-		file, err := os.Open(path)
+		file, err := host.Open(h, name, os.O_RDONLY)
 		if err != nil {
 			continue
 		}

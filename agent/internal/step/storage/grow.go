@@ -67,7 +67,9 @@ func awaitRoom(ctx context.Context, h host.Host, job step.Job, v volume, storage
 		if err != nil {
 			return fmt.Errorf("cannot grow volume %s at %s: %w", v.id, storage.Path, err)
 		}
-		if err := rescan(h, v); err != nil {
+		// This has the kernel ask a SCSI disk for its size. A virtio or NVMe disk announces a new size, and has no such file.
+		err = host.WriteControl(h, path.Join("/sys/class/block", path.Base(v.device), "device/rescan"), "1")
+		if err != nil && !errors.Is(err, os.ErrNotExist) {
 			return fmt.Errorf("cannot rescan %s: %w", v.link, err)
 		}
 		seen, err := diskSize(v.device)
@@ -87,22 +89,6 @@ func awaitRoom(ctx context.Context, h host.Host, job step.Job, v volume, storage
 			return err
 		}
 	}
-}
-
-// rescan has the kernel ask a SCSI disk for its size. A virtio or NVMe disk announces a new size, and has no such file.
-func rescan(h host.Host, v volume) error {
-	name, err := host.Path(h, path.Join("/sys/class/block", path.Base(v.device), "device/rescan"))
-	if err != nil {
-		return err
-	}
-	file, err := os.OpenFile(name, os.O_WRONLY, 0)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	_, err = file.WriteString("1")
-	return errors.Join(err, file.Close())
 }
 
 func diskSize(device string) (int64, error) {
