@@ -51,9 +51,17 @@ func (m *Manager) Ensure(context.Context) (time.Duration, error) {
 func (m *Manager) Overheard(_ *state.View, n *roster.Node) bool { return m.gossip.overheard(n) }
 
 func (m *Manager) linkChanged(live *state.Live, n *roster.Node) {
-	m.appointWitnesses(live)
 	if n.Connected {
+		m.appointWitnesses(live)
 		m.check(live, n)
+		return
+	}
+	// Looking for a witness may take in every link, which a destroy must not do for each one that closes.
+	for l := range m.witnesses {
+		if l.Node == n {
+			m.appointWitnesses(live)
+			return
+		}
 	}
 }
 
