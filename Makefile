@@ -10,14 +10,12 @@ LDFLAGS = -s -w -X github.com/muster/muster/internal/version.Version=$(VE
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 
-# The race detector needs a C compiler; `make test RACE=` does without.
-RACE ?= -race
-RACE_ENV = $(if $(RACE),CGO_ENABLED=1)
 # More for `go test`. -json shows each test as it ends.
 TEST_FLAGS ?=
 
 # `make lint` has all of vet's checks.
 GO_TEST = go test -vet=off $(TEST_FLAGS)
+RACE_TEST = CGO_ENABLED=1 $(GO_TEST) -race
 
 LAB := test/lab/lab
 export MUSTER_LAB_DIR := $(abspath $(shell $(LAB) dir))
@@ -70,12 +68,26 @@ quick:
 
 # The end-to-end tests build the programs themselves, so a cached result could be stale. They take longest, so they go first.
 # Many tests mostly wait, so several share a core.
+ALL_FLAGS = -count=1 -p 4 -parallel 5 -timeout 25m
+ifeq ($(RACE),)
 test:
-	$(RACE_ENV) $(GO_TEST) $(RACE) -count=1 -p 4 -parallel 5 -timeout 25m ./test/process ./test/limits ./...
+	$(GO_TEST) $(ALL_FLAGS) ./test/process ./test/limits ./...
+else
+test:
+	$(MAKE) --no-print-directory --keep-going --jobs 2 test-race/concurrent test-race/others
+endif
+
+# RACE=1 runs the same tests, with the race detector for the programs of test/process and each package that has goroutines or locks.
+CONCURRENT = ./test/process $(shell grep -rlE --include='*.go' --exclude='*_test.go' '^\s*go \w|\.Go\(|"sync(/atomic)?"|\bchan\b' \
+	./agent ./coordinator ./internal ./pkg | grep -v /bench/ | xargs dirname | sort -u)
+test-race/concurrent:
+	$(RACE_TEST) $(ALL_FLAGS) $(CONCURRENT)
+test-race/others:
+	$(GO_TEST) $(ALL_FLAGS) -p 1 $(filter-out $(CONCURRENT),$(patsubst $(CURDIR)/%,./%,$(shell go list -f '{{.Dir}}' ./...)))
 
 # Compiles all that the tests will build, so that no compiler competes with tests that run on real timers.
 precompile: bench-programs nfpm
-	$(RACE_ENV) go list $(RACE) -export -test ./... >/dev/null
+	CGO_ENABLED=1 go list -race -export -test $(CONCURRENT) ./coordinator/cmd/... >/dev/null
 	GOARCH=arm64 go build ./coordinator/cmd/... ./agent/cmd/muster-agent
 
 # A recipe that named $(MAKE) itself would start the cloud even under --dry-run.
@@ -88,7 +100,7 @@ test-real: bench-programs image-node
 real/%:
 	@$(GO_TEST) $(REAL_FLAGS) ./$*
 real/coordinator/internal/provider/%:
-	@$(RACE_ENV) $(GO_TEST) $(RACE) $(REAL_FLAGS) ./$(@:real/%=%)
+	@$(RACE_TEST) $(REAL_FLAGS) ./$(@:real/%=%)
 
 # Emulated boots are slow, so CI leaves these out.
 test-guests:

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/muster/muster/internal/wire"
 )
 
 // BuildAgent links the agent again, as another version. Each variable is "/package.name=value", below the module.
@@ -45,4 +47,33 @@ func (c *Cluster) AgentVersions() (versions []string) {
 		versions = append(versions, n.AgentVersion)
 	}
 	return versions
+}
+
+// AgentPID returns that of a process node's agent, which holds a lock while it runs, or 0.
+func (c *Cluster) AgentPID(node string) int {
+	file, err := os.Open(filepath.Join(c.StateDir, "nodes", node, wire.AgentLockPath))
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	lock := syscall.Flock_t{Type: syscall.F_WRLCK}
+	if err := syscall.FcntlFlock(file.Fd(), syscall.F_GETLK, &lock); err != nil {
+		c.T.Fatal(err)
+	}
+	if lock.Type == syscall.F_UNLCK {
+		return 0
+	}
+	return int(lock.Pid)
+}
+
+// SignalAgent fails the test unless the node's agent is running.
+func (c *Cluster) SignalAgent(node string, signal syscall.Signal) {
+	c.T.Helper()
+	pid := c.AgentPID(node)
+	if pid == 0 {
+		c.T.Fatalf("the agent of %s is not running", node)
+	}
+	if err := syscall.Kill(pid, signal); err != nil {
+		c.T.Fatal(err)
+	}
 }

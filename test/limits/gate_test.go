@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -29,13 +30,14 @@ func TestThePortForNodes(t *testing.T) {
 	node, d := c.Impersonate("a-w-0"), dir{T: t}
 	address := node.Config.Coordinator
 
+	// The node's own agent would take its uplink back before a large message is through.
+	c.SignalAgent("a-w-0", syscall.SIGSTOP)
 	for name, message := range map[string]string{
 		"too many bytes":   `{"summary": "` + strings.Repeat("A", wire.MaxUp) + `"}`,
 		"too many values":  `{"report": {"steps": [` + filled(wire.MaxUp, "{},") + `{}]}}`,
 		"too many members": `{"heard": [` + strings.Repeat("{},", wire.MaxHeard) + `{}]}`,
 		"too deep":         `{"x": ` + strings.Repeat("[", 100_000) + strings.Repeat("]", 100_000) + `}`,
 	} {
-		// The node's own agent takes its uplink back, so the daemon's log has to say why this one ended.
 		c.Eventually("the daemon refuses "+name, func() error {
 			refusals := strings.Count(c.DaemonLog(), "refused a message")
 			conn, err := node.Dial(address)
@@ -52,6 +54,7 @@ func TestThePortForNodes(t *testing.T) {
 			return nil
 		})
 	}
+	c.SignalAgent("a-w-0", syscall.SIGCONT)
 	harness.Contains(t, node.Request(wire.CoordinatorName, http.MethodPost, "https://"+address+wire.EnrolPath, `{"token": "`+strings.Repeat("A", 20<<10)+`"}`),
 		"400", "more than 16 KiB")
 

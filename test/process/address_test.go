@@ -82,7 +82,7 @@ func TestWhyNamesAStoppedServer(t *testing.T) {
 	f := start(t)
 	nowhere := `coordinator: {address: "` + f.primary + `.99:7847", listen: "` + f.primary + `.1:7847"}`
 	f.Apply(f.workers(1)+nowhere, "--no-wait")
-	f.Eventually("the agent runs", func() error { return equal(f.pid("demo-worker-0") > 0, true) })
+	f.Eventually("the agent runs", func() error { return equal(f.AgentPID("demo-worker-0") > 0, true) })
 	f.kill("demo-worker-0")
 	// The daemon's last poll of the cloud saw it running.
 	finding := f.Why("demo-worker-0").Finding

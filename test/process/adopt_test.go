@@ -106,7 +106,7 @@ func TestAdoptedServersBesideMadeOnes(t *testing.T) {
 	if events := f.Run("events"); strings.Contains(events, "old-a repair") || strings.Contains(events, "repair will") || strings.Contains(events, "cannot re") {
 		t.Errorf("repair has turned to the adopted server:\n%s", events)
 	}
-	must(t, equal(own.pid("old-a"), 0))
+	must(t, equal(own.AgentPID("old-a"), 0))
 
 	// It has lost its key.
 	must(t, os.RemoveAll(own.path("old-a", wire.AgentStateDir)))
@@ -117,7 +117,7 @@ func TestAdoptedServersBesideMadeOnes(t *testing.T) {
 	again := f.AwaitPhase("old-a", "ready")
 	must(t, equal(fmt.Sprint(again.Generation, " ", again.Addresses["ctlplane"]), "2 "+f.primary+".201"))
 	harness.Contains(t, own.tryJoin("old-a", 201, first).Stderr, "has used a newer join file")
-	pid := own.pid("old-a")
+	pid := own.AgentPID("old-a")
 
 	f.Apply(file(4, ", adopted: [old-a], adoptedSteps: [hosts]"))
 	own.checkOnlyItsOwn("old-a", "hosts")
@@ -128,7 +128,7 @@ func TestAdoptedServersBesideMadeOnes(t *testing.T) {
 	harness.Contains(t, f.Run("remove", "old-a", "--yes"), "the server itself is not touched")
 	own.awaitLog(log, "the coordinator does not know this node")
 	must(t, equal(len(f.Nodes()), 0))
-	must(t, equal(own.pid("old-a"), pid))
+	must(t, equal(own.AgentPID("old-a"), pid))
 	f.Refuses([]string{"apply", "-f", "cluster.yaml", "--yes"}, "does not have old-a, which the file adopts")
 }
 
@@ -179,9 +179,9 @@ func TestAClusterOfAdoptedServersAlone(t *testing.T) {
 	f.Apply(strings.Replace(file, "roles: [", "roles: [{name: Worker, kind: worker, count: 1}, ", 1))
 	f.awaitMembers("demo-worker-0", 3)
 
-	pid := own.pid("m-b")
+	pid := own.AgentPID("m-b")
 	harness.Contains(t, f.Run("destroy", "--yes"), "delete adoption m-b")
 	own.awaitLog(log, "the coordinator does not know this node")
-	must(t, equal(own.pid("m-b"), pid))
+	must(t, equal(own.AgentPID("m-b"), pid))
 	own.checkOnlyItsOwn("m-b")
 }

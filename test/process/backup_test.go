@@ -36,7 +36,7 @@ func (f fleet) traces() map[string]string {
 	for _, n := range f.Nodes() {
 		info, err := os.Stat(f.path(n.Name, wire.AgentStateDir, "assignment.json"))
 		must(f.T, err)
-		traces[n.Name] = fmt.Sprint(n.ServerID, " ", f.pid(n.Name), " ", info.ModTime(), " ", f.read(n.Name, "etc/hosts"))
+		traces[n.Name] = fmt.Sprint(n.ServerID, " ", f.AgentPID(n.Name), " ", info.ModTime(), " ", f.read(n.Name, "etc/hosts"))
 	}
 	return traces
 }
@@ -182,7 +182,7 @@ func TestNothingIsRepairedUntilAnApply(t *testing.T) {
 	f.kill("demo-worker-3")
 	f.Serve()
 	f.checkNoRepair("the state comes from a backup")
-	must(t, equal(f.pid("demo-worker-3"), 0))
+	must(t, equal(f.AgentPID("demo-worker-3"), 0))
 	f.Refuses([]string{"apply", "-f", "cluster.yaml", "--no-wait"}, "no answer came")
 	harness.Contains(t, f.Run("plan", "-f", "cluster.yaml", "-o", "json"), `"restored"`)
 	harness.Contains(t, f.Run("apply", "-f", "cluster.yaml", "--no-wait", "--yes"), "update settings demo-worker-3: it has no uplink")

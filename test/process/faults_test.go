@@ -46,7 +46,7 @@ func TestNodeCutOffIsHeardThroughGossip(t *testing.T) {
 func TestDaemonKilled(t *testing.T) {
 	f := start(t)
 	f.Apply(f.openshift(1, 1, 2))
-	nodes, inventory, pid := f.Nodes(), f.Run("inventory", "--list"), f.pid("demo-master-0")
+	nodes, inventory, pid := f.Nodes(), f.Run("inventory", "--list"), f.AgentPID("demo-master-0")
 
 	f.Stop(syscall.SIGKILL)
 	f.Serve()
@@ -68,7 +68,7 @@ func TestDaemonKilled(t *testing.T) {
 	must(t, sameList(f.Group("new_nodes"), []string{"demo-master-0", "demo-worker-0"})) // in the very first inventory
 	nodes[3].New = false
 	f.Eventually("the roster is as before", func() error { return equal(cmp.Diff(nodes, f.Nodes()), "") })
-	must(t, equal(f.pid("demo-master-0"), pid))
+	must(t, equal(f.AgentPID("demo-master-0"), pid))
 }
 
 // catch returns the moment that a directory has so many entries. Eventually's pauses would let the work finish.
@@ -175,7 +175,7 @@ func TestAgentKilledDuringItsStepsResumesToTheSameTree(t *testing.T) {
 
 	random := rand.New(rand.NewPCG(1, 2))
 	for written := 0; written < files; written += 30 + random.IntN(60) {
-		f.Eventually("the agent runs", func() error { return equal(f.pid(victim) != 0, true) })
+		f.Eventually("the agent runs", func() error { return equal(f.AgentPID(victim) != 0, true) })
 		f.catch(f.path(victim, "etc/many"), written)
 		f.kill(victim)
 		f.runAgent(f.path(victim))

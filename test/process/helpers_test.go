@@ -14,9 +14,6 @@ import (
 	"syscall"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/test/harness"
 )
 
@@ -103,34 +100,10 @@ func (f fleet) install(node string) {
 	must(f.T, os.WriteFile(f.path(node, "etc/origin/node/node.kubeconfig"), nil, 0o600))
 }
 
-// pid returns that of the agent that holds a node's lock, or 0.
-func (f fleet) pid(node string) int {
-	file, err := os.Open(f.path(node, wire.AgentLockPath))
-	if err != nil {
-		return 0
-	}
-	defer file.Close()
-	lock := unix.Flock_t{Type: unix.F_WRLCK}
-	must(f.T, unix.FcntlFlock(file.Fd(), unix.F_GETLK, &lock))
-	if lock.Type == unix.F_UNLCK {
-		return 0
-	}
-	return int(lock.Pid)
-}
-
-func (f fleet) signal(node string, signal syscall.Signal) {
-	f.T.Helper()
-	pid := f.pid(node)
-	if pid == 0 {
-		f.T.Fatalf("the agent of %s is not running", node)
-	}
-	must(f.T, syscall.Kill(pid, signal))
-}
-
 func (f fleet) kill(node string) {
 	f.T.Helper()
-	f.signal(node, syscall.SIGKILL)
-	f.Eventually("the agent has ended", func() error { return equal(f.pid(node), 0) })
+	f.SignalAgent(node, syscall.SIGKILL)
+	f.Eventually("the agent has ended", func() error { return equal(f.AgentPID(node), 0) })
 }
 
 // runAgent starts an agent by hand, and returns the file that has its output.

@@ -1,10 +1,13 @@
 package process
 
 import (
+	"bufio"
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -71,7 +74,7 @@ func TestLifeOfACluster(t *testing.T) {
 	harness.Contains(t, f.Apply(f.openshift(0, 3, 3)), "update file worker.ign")
 	must(t, equal(f.read("demo-worker-0", "etc/kind"), "changed"))
 
-	pid := f.pid("demo-worker-0")
+	pid := f.AgentPID("demo-worker-0")
 	f.Run("destroy", "--yes")
 	left, _ := os.ReadDir(filepath.Join(f.StateDir, "nodes"))
 	if len(left) > 0 || len(f.Nodes()) > 0 {
@@ -183,6 +186,18 @@ func TestDemoCleansUp(t *testing.T) {
 	c, scratch := harness.New(t), t.TempDir()
 	c.Env = []string{"TMPDIR=" + scratch}
 	harness.Contains(t, c.Run("demo"), "6 nodes ready", "demo-worker-1", "openshift_ip", "Nothing is left.")
+	if left, err := os.ReadDir(scratch); err != nil || len(left) > 0 {
+		t.Errorf("the demo left %v (%v)", left, err)
+	}
+
+	// So it does when its reader leaves, as head does.
+	demo := c.Command(t.Context(), "demo")
+	out, err := demo.StdoutPipe()
+	must(t, errors.Join(err, demo.Start()))
+	for lines := bufio.NewScanner(out); lines.Scan() && !strings.HasPrefix(lines.Text(), "Plan for demo"); {
+	}
+	must(t, out.Close())
+	_ = demo.Wait() // it fails, as it cannot write
 	if left, err := os.ReadDir(scratch); err != nil || len(left) > 0 {
 		t.Errorf("the demo left %v (%v)", left, err)
 	}

@@ -75,7 +75,7 @@ func (f fleet) restoreWithNodesAway() (release func()) {
 	f.Stop(syscall.SIGTERM)
 	signalAll := func(signal syscall.Signal) {
 		for _, n := range nodes {
-			f.signal(n.Name, signal)
+			f.SignalAgent(n.Name, signal)
 		}
 	}
 	signalAll(syscall.SIGSTOP)

@@ -123,7 +123,7 @@ roles:
 	shown["the daemon's log"] = f.DaemonLog()
 	for _, n := range f.Nodes() {
 		for _, file := range []string{"cmdline", "environ"} {
-			data, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", f.pid(n.Name), file))
+			data, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", f.AgentPID(n.Name), file))
 			must(t, err)
 			shown[n.Name+"'s "+file] = string(data)
 		}

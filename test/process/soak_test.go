@@ -28,7 +28,7 @@ func (f fleet) usage(readings map[string][]float64) {
 	defer response.Body.Close()
 	metrics, err := io.ReadAll(response.Body)
 	must(f.T, err)
-	agent := fmt.Sprint("/proc/", f.pid("demo-master-0"))
+	agent := fmt.Sprint("/proc/", f.AgentPID("demo-master-0"))
 	status, err := os.ReadFile(agent + "/status")
 	must(f.T, err)
 	files, err := os.ReadDir(agent + "/fd")

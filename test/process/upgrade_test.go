@@ -84,7 +84,7 @@ esac`, future, harness.Agent)))
 		must(t, err)
 		return pid
 	}
-	watcher := f.pid(worker(0))
+	watcher := f.AgentPID(worker(0))
 
 	f.Refuses([]string{"upgrade"}, "nothing was changed")
 	f.Refuses([]string{"upgrade", "--yes"}, "the rollout stopped at demo-worker-", "with 2 more nodes to go", "the upgrade to agent 2.0.0 failed", "muster upgrade --to")
@@ -106,7 +106,7 @@ esac`, future, harness.Agent)))
 		f.AwaitPhase(worker(i), "ready")
 	}
 	must(t, sameList(f.Why(worker(0)).Evidence, []string{"no such table"}))
-	must(t, errors.Join(sameList(f.AgentVersions(), old), equal(f.pid(worker(0)), watcher)))
+	must(t, errors.Join(sameList(f.AgentVersions(), old), equal(f.AgentPID(worker(0)), watcher)))
 
 	// Only a retry tries it again: not a restart of either side, nor a resume.
 	f.kill(worker(0))
@@ -152,7 +152,7 @@ func TestAnUpgradeLastsAndHasAWayBack(t *testing.T) {
   - {name: master, kind: master, count: 1, rollout: {minReady: 1h}}
   - {name: Worker, kind: worker, count: 2, ignition: {file: worker.ign}, rollout: {maxUnavailable: 2, minReady: 1ms}}`)
 	f.Apply(file)
-	old, steps, pid := f.AgentVersions()[0], f.stepRecords(), f.pid(worker(0))
+	old, steps, pid := f.AgentVersions()[0], f.stepRecords(), f.AgentPID(worker(0))
 	harness.Contains(t, f.Run("upgrade"), "No changes.")
 	f.Refuses([]string{"upgrade", "--to", "0.1"}, `no agent "0.1" is on offer`, old)
 
@@ -166,7 +166,7 @@ func TestAnUpgradeLastsAndHasAWayBack(t *testing.T) {
 	f.Serve() // with the earlier agent beside it, which changes nothing either
 	f.Await(worker(0), "waits", func(n harness.Node) bool { return n.Reason == "waits its turn for agent 2.0.0" })
 	f.Apply(strings.Replace(file, "1h", "1ms", 1))
-	must(t, errors.Join(sameList(f.AgentVersions(), []string{"2.0.0", "2.0.0", "2.0.0"}), equal(f.stepRecords(), steps), equal(f.pid(worker(0)), pid)))
+	must(t, errors.Join(sameList(f.AgentVersions(), []string{"2.0.0", "2.0.0", "2.0.0"}), equal(f.stepRecords(), steps), equal(f.AgentPID(worker(0)), pid)))
 	f.PlanIsEmpty()
 
 	// The earlier binary, started again, hands over with no help from the coordinator.

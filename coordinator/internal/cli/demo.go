@@ -37,8 +37,10 @@ func runDemo(command *cobra.Command, image string) error {
 		return errors.Join(err, os.RemoveAll(stateDir))
 	}
 	// Closing the terminal, or a pipe into head, must not leave nodes behind.
-	ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGHUP, syscall.SIGPIPE)
+	// SIGPIPE also comes when a node closes its connection, so it ends nothing.
+	ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGHUP)
 	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	err = runner{stateDir, out, progress}.tour(ctx, image)
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
