@@ -42,7 +42,7 @@ scripts = $(SOURCES) | xargs -d '\n' awk 'FILENAME ~ /\.$(1)$$/ || /^\043!.*[\/ 
 # The slowest go first. Each has address ranges and cloud resources of its own, so that REAL_JOBS of them can run at once.
 SLOW_REAL := test/docker coordinator/internal/provider/openstack test/packages test/openstack test/bench
 REAL_PACKAGES = $(SLOW_REAL) $(filter-out $(SLOW_REAL),$(shell grep -rl --include='*_test.go' '^func TestReal' * | xargs dirname | sort -u))
-REAL_JOBS ?= 4
+REAL_JOBS ?= 3
 REAL_RUN ?= TestReal
 REAL_FLAGS = -tags real -count=1 -timeout 50m -run '^$(REAL_RUN)'
 

@@ -1,7 +1,10 @@
 package client
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/muster/muster/internal/text"
@@ -32,6 +35,24 @@ type PlanRequest struct {
 type Scale struct {
 	Role  string `json:"role"`
 	Count int    `json:"count"`
+}
+
+// UnmarshalJSON refuses a Scale with no count, which would otherwise ask for every node of the role to be deleted.
+func (s *Scale) UnmarshalJSON(data []byte) error {
+	var given struct {
+		Role  string `json:"role"`
+		Count *int   `json:"count"`
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&given); err != nil {
+		return err
+	}
+	if given.Count == nil {
+		return errors.New("scale needs a count")
+	}
+	*s = Scale{given.Role, *given.Count}
+	return nil
 }
 
 // Adopt names an existing server, and the role that it joins.

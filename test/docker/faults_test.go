@@ -48,7 +48,7 @@ func smallDisk(t *testing.T, size string) string {
 }
 
 func TestRealFaults(t *testing.T) {
-	t.Parallel()
+	queue.JoinFirst(t)
 	disk := smallDisk(t, "256m") // a restore holds two agents of 15 MB, and two stores that can each grow to 40
 	l := lab{harness.New(t), "faults"}
 	l.StateDir = disk

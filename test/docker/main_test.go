@@ -19,7 +19,7 @@ import (
 	"github.com/muster/muster/test/ignitiontest"
 )
 
-// Beside the tests in the queue run the two longest, which mostly wait.
+// With more tests at once, two cores cannot boot their nodes in time.
 var queue = make(harness.Queue, 3)
 
 func TestMain(m *testing.M) { os.Exit(queue.Main(m, harness.Static)) }

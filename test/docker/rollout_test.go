@@ -62,7 +62,7 @@ func writeMasterConfig(l lab, edition string) {
 }
 
 func TestRealRollouts(t *testing.T) {
-	t.Parallel()
+	queue.JoinFirst(t)
 	l := start(t, "roll")
 	writeMasterConfig(l, "first")
 	l.Write("worker.ign", ignitiontest.Config{Units: map[string]string{"kubelet.service": idleService}}.JSON("3.2.0"))

@@ -41,6 +41,13 @@ func TestEachKindOfRefusalReachesTheCaller(t *testing.T) {
 
 	file := s.writeWorkers(1, "")
 	s.run("apply", "-f", file, "--yes", "--no-wait")
+	_, err = muster.Call(ctx, http.MethodPost, "/v1/plans", map[string]any{"scale": map[string]string{"role": "w"}})
+	refused(client.ErrInvalid, http.StatusBadRequest, err)
+	s.says(err.Error(), "needs a count")
+	for _, request := range []client.PlanRequest{{Remove: []string{"none"}}, {Replace: []string{"none"}}, {Scale: &client.Scale{Role: "none"}}} {
+		_, err = muster.Plan(ctx, request)
+		refused(client.ErrNotFound, refusal, err)
+	}
 	_, err = s.try("why", "no/such node?")
 	refused(client.ErrNotFound, refusal, err)
 	s.says(err.Error(), `"no/such node?"`)

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/pkg/client"
 )
 
 // edit returns the State after a command has changed a copy of the spec. change returns the roles whose nodes it changed.
@@ -63,7 +65,7 @@ func Pick(nodes []cluster.Node, names []string) (picked []cluster.Node, _ error)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		node, found := byName[name]
 		if !found {
-			return nil, fmt.Errorf("the spec has no node %q: muster nodes lists them", name)
+			return nil, api.WithKind(client.ErrNotFound, fmt.Errorf("the spec has no node %q: muster nodes lists them", name))
 		}
 		picked = append(picked, node)
 	}
@@ -84,7 +86,7 @@ func findRole(spec *cluster.Spec, name string) (*cluster.Role, error) {
 			return &spec.Roles[i], nil
 		}
 	}
-	return nil, fmt.Errorf("there is no role %q: the roles are %s", name, strings.Join(roleNames(spec), ", "))
+	return nil, api.WithKind(client.ErrNotFound, fmt.Errorf("there is no role %q: the roles are %s", name, strings.Join(roleNames(spec), ", ")))
 }
 
 // Undone says what a file's spec would undo of the commands that have edited the stored one since the last apply.

@@ -92,7 +92,7 @@ func serve[In, Out any](mux *http.ServeMux, route api.Route[In, Out], handle fun
 			decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest))
 			decoder.DisallowUnknownFields()
 			if err := decoder.Decode(&in); err != nil {
-				err = fmt.Errorf("the daemon cannot read the request (%w): is it older than this command?", err)
+				err = fmt.Errorf("the daemon cannot read the request (%w): mend that, or if a muster command sent it, restart the daemon on that release", err)
 				refuse(w, http.StatusBadRequest, api.WithKind(client.ErrInvalid, err))
 				return
 			}

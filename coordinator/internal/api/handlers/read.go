@@ -120,5 +120,5 @@ func (d *Daemon) inventory(ctx context.Context, q api.InventoryQuery) ([]byte, e
 	case "ssh-config":
 		return built.SSHConfig(), nil
 	}
-	return nil, api.WithKind(client.ErrInvalid, fmt.Errorf("there is no inventory format %q: use json, yaml or ini", q.Format))
+	return nil, api.WithKind(client.ErrInvalid, fmt.Errorf("there is no inventory format %q: use json, yaml or ini, or through the API list, files, known-hosts or ssh-config", q.Format))
 }

@@ -47,6 +47,9 @@ func asked(current desired.State, request client.PlanRequest, leaving map[string
 	if err == nil && next.Bundle != current.Bundle {
 		err = specfile.Check(next.Bundle)
 	}
+	if errors.Is(err, client.ErrNotFound) {
+		return next, err
+	}
 	return next, api.WithKind(client.ErrInvalid, err)
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/rollout"
@@ -39,7 +40,7 @@ func (m *Planner) schedule(_ context.Context, p *proposal) error {
 	p.orders = schedule.Orders
 	p.Notes = slices.Concat(p.Notes, schedule.Notes, reprieves(subjects, p.view.Changes))
 	if err != nil || p.request.Bundle != nil {
-		return err
+		return api.WithKind(client.ErrConsentNeeded, err) // the operator can waive what a schedule is refused for
 	}
 	return nameLosses(p, deletions)
 }
