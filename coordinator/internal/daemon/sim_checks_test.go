@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/store"
@@ -90,9 +91,14 @@ func (w *world) recordRises(known facts, r roster.Record) {
 
 // checkWrite holds the store to what it has held before, across all lives of the daemon.
 func (w *world) checkWrite(changed store.Contents) {
-	w.locked(func() { w.decided.record(changed) })
-	if changed.Desired != nil && changed.Work != nil {
-		w.noteApproval(changed.Desired.Nodes())
+	var spec desired.State
+	w.locked(func() {
+		w.decided.record(changed)
+		spec = w.decided.spec
+	})
+	// A write has only what differs, so an approval of a backup's own spec shows by its Restore.
+	if changed.Work != nil && (changed.Desired != nil || changed.Restore != nil) {
+		w.noteApproval(spec.Nodes())
 	}
 	if changed.Desired != nil {
 		w.rises(w.written, fact{name: "stored revision"}, uint64(changed.Desired.Revision))

@@ -57,6 +57,7 @@ func (w *world) start() {
 		must(w.t, db.Write(store.Contents{Nodes: stored.Nodes}))
 		w.jump = 0
 	}
+	w.locked(func() { w.decided.record(store.Contents{Desired: stored.Desired}) })
 	p := &coordinatorProcess{store: db, w: w, shown: facts{}}
 	p.life, p.end = context.WithCancel(context.Background())
 	settings := w.file.bundle(w.t).Spec.Provider

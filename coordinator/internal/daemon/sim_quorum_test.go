@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/wire"
 )
@@ -37,7 +38,7 @@ type member struct {
 // It is read from the store's writes, and says nothing of which masters the daemon holds to be up.
 type decisions struct {
 	work     store.Work
-	destroy  bool
+	spec     desired.State
 	settings map[string]string
 	// released and committed are by node, and doomed is by server.
 	released, committed, doomed map[string]time.Time
@@ -49,7 +50,7 @@ func newDecisions() decisions {
 
 func (d *decisions) record(changed store.Contents) {
 	if changed.Desired != nil {
-		d.destroy = changed.Desired.Destroy
+		d.spec = *changed.Desired
 	}
 	if changed.Work != nil {
 		doomed := map[string]time.Time{}
@@ -149,7 +150,7 @@ func (w *world) checkTakedown(how takedown, node, serverID string) {
 	var size int
 	w.locked(func() {
 		m := w.members[node]
-		if m == nil || m.serverID != serverID || w.decided.destroy {
+		if m == nil || m.serverID != serverID || w.decided.spec.Destroy {
 			return
 		}
 		decided := w.decided.when(how, node, serverID)

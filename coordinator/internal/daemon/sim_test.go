@@ -18,7 +18,7 @@ var (
 // These seeds have each shown a fault, and run with any others. The plain ones did so with plainScript.
 var (
 	plainFaultFinders = []uint64{1190, 2419, 3404, 3824, 4296, 4322, 5230, 5404, 9183, 9436, 9881}
-	faultFinders      = []uint64{74, 154, 193, 1204, 1223, 1462, 1582, 1645, 2257, 4013, 9710}
+	faultFinders      = []uint64{74, 154, 193, 804, 1204, 1223, 1462, 1582, 1645, 2257, 4013, 4730, 5129, 9710}
 )
 
 // enoughSeeds is how many it takes for every move and situation to come up.

@@ -2,6 +2,7 @@
 package planner
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -16,6 +17,8 @@ import (
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/release"
+	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/coordinator/internal/userdata"
 	"github.com/muster/muster/internal/cluster"
@@ -215,8 +218,8 @@ func (m *Planner) target(p *proposal) provider.Cluster {
 	target.Stranded = map[string]string{}
 	m.State.View(func(v *state.View) {
 		for _, n := range v.Roster.Nodes() {
-			if order := v.Order(n); order != nil && order.ServerID != "" && n.Turn.Committed() {
-				target.Replacing[n.Name] = order.ServerID
+			if id := committedServer(v, n); id != "" {
+				target.Replacing[n.Name] = id
 			}
 			if !v.Desired.Live() {
 				continue
@@ -227,6 +230,19 @@ func (m *Planner) target(p *proposal) provider.Cluster {
 		}
 	})
 	return target
+}
+
+// committedServer returns the id of a node's server if no later plan can save it, or "".
+func committedServer(v *state.View, n *roster.Node) string {
+	order := v.Order(n)
+	switch {
+	case order == nil || !n.Turn.Committed():
+		return ""
+	case order.Action == rollout.Remove:
+		// A list that lagged may have kept the server out of the order. It has left the quorum all the same.
+		return cmp.Or(n.Server.ServerID, order.ServerID)
+	}
+	return order.ServerID
 }
 
 func checkChanges(ctx context.Context, p *proposal) error {
