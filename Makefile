@@ -78,7 +78,7 @@ test:
 endif
 
 # RACE=1 runs the same tests, with the race detector for the programs of test/process and each package that has goroutines or locks.
-CONCURRENT = ./test/process $(shell grep -rlE --include='*.go' --exclude='*_test.go' '^\s*go \w|\.Go\(|"sync(/atomic)?"|\bchan\b' \
+CONCURRENT = ./test/process $(shell grep -rlE --include='*.go' --exclude='*_test.go' '^\s*go \w|\.Go\b|"sync(/atomic)?"|\bchan\b' \
 	./agent ./coordinator ./internal ./pkg | grep -v /bench/ | xargs dirname | sort -u)
 test-race/concurrent:
 	$(RACE_TEST) $(ALL_FLAGS) $(CONCURRENT)

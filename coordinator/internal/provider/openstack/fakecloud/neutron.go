@@ -14,7 +14,7 @@ var extensionOf = map[string]string{
 type neutron struct{ *project }
 
 func (n neutron) serve(q request) answer {
-	l3, groups := routing(n), firewall{n.project}
+	l3, groups := routing(n), firewall(n)
 	require(!n.lacks(extensionOf[q.kind]), http.StatusNotFound, "The resource could not be found.")
 	switch {
 	case q.kind == "extensions":
