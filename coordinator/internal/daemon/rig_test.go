@@ -152,7 +152,7 @@ func (c *core) status() client.Status { return state.Read(c.State, status.Of) }
 func (c *core) node(name string) (roster.Node, client.Node, error) { return status.Find(c.State, name) }
 
 func (c *core) restored() bool {
-	return state.Read(c.State, func(v *state.View) bool { return v.Restore.Unconfirmed })
+	return c.State.Restored()
 }
 
 func (c *core) pause(paused bool) error {

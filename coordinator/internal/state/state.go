@@ -147,6 +147,14 @@ func (s *State) Desired() desired.State {
 	return Read(s, func(v *View) desired.State { return v.Desired })
 }
 
+// Templates returns those of the stored spec.
+func (s *State) Templates() *desired.Templates {
+	return Read(s, func(v *View) *desired.Templates { return v.Templates })
+}
+
+// Restored reports whether the state comes from a backup, and no apply has confirmed it.
+func (s *State) Restored() bool { return Read(s, func(v *View) bool { return v.Restore.Unconfirmed }) }
+
 // Period returns that of a certificate which is issued now.
 func (s *State) Period() pki.Period {
 	return pki.Period{Now: time.Now(), Lifetime: time.Duration(s.certificateLifetime.Load())}

@@ -92,7 +92,7 @@ func (d *Doctor) checkStore() api.Check {
 		return doctor.Outcome("store", store.ErrLost, "", store.LostAdvice)
 	case err == nil && state.Read(d.State, (*state.View).CheckStoreKept) != nil:
 		return doctor.Outcome("store", state.ErrStoreLost, "", state.RestoreAdvice)
-	case err == nil && state.Read(d.State, func(v *state.View) bool { return v.Restore.Unconfirmed }):
+	case err == nil && d.State.Restored():
 		return restoredCheck
 	default:
 		return doctor.Outcome("store", err, "it takes writes", "free some space on its disk")

@@ -129,7 +129,7 @@ func (m *Planner) compile(_ context.Context, p *proposal) (err error) {
 	if p.request.Bundle != nil {
 		p.request.Bundle = p.next.Bundle
 	}
-	p.templates, err = desired.Compile(p.next, state.Read(m.State, func(v *state.View) *desired.Templates { return v.Templates }))
+	p.templates, err = desired.Compile(p.next, m.State.Templates())
 	return err
 }
 

@@ -38,7 +38,7 @@ func New(s *state.State, c *cloud.Cloud) *Manager {
 func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 	const retry, never = 5 * time.Second, 24 * time.Hour
 	spec := m.state.Desired()
-	if m.done || spec.Bundle == nil || !state.Read(m.state, func(v *state.View) bool { return v.Restore.Unconfirmed }) {
+	if m.done || spec.Bundle == nil || !m.state.Restored() {
 		return never, nil
 	}
 	slog.Warn("the state comes from a backup: nothing is changed until muster apply")

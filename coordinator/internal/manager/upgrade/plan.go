@@ -45,7 +45,7 @@ func (m *Manager) Plan(current desired.State, request client.Upgrade, shown *cli
 	if next.Agent == nil || target.Level >= wire.Level {
 		return next, nil
 	}
-	templates := state.Read(m.State, func(v *state.View) *desired.Templates { return v.Templates })
+	templates := m.State.Templates()
 	for _, role := range slices.Sorted(maps.Keys(templates.Latest)) {
 		if err := checkLevel(templates, role, target); err != nil {
 			return current, fmt.Errorf("%w: name a newer agent; muster upgrade --list has them", err)

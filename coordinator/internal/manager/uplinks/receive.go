@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/internal/wire"
@@ -30,7 +29,7 @@ func (u *Uplink) Receive(up wire.Up) error {
 	if up.Report != nil {
 		up.Report = new(roster.CleanReport(*up.Report))
 		if up.Report.Levels.Agent < wire.Level { // its status will depend on what the configs need of an agent
-			state.Read(u.manager.state, func(v *state.View) *desired.Templates { return v.Templates }).ParseConfigs()
+			u.manager.state.Templates().ParseConfigs()
 		}
 	}
 	summaries := u.verify(up)
