@@ -72,9 +72,14 @@ func TestALiarCannotSpeakForAnother(t *testing.T) {
 	summary, err := wire.ParseSummary(old)
 	must(t, err)
 	must(t, equal(summary.New, true))
+	// A summary from before a new uplink is in doubt, and so not shown as new either. The claim tells it from the agent's own.
+	earlier.claim(func(*wire.Summary) {})
+	claimed := f.Node(victim).Container
 	f.install(victim)
 	f.runAgent(f.path(victim))
-	before := f.Await(victim, "is installed", func(n harness.Node) bool { return !n.New && n.Phase == "ready" && n.Reason == "" })
+	before := f.Await(victim, "is installed", func(n harness.Node) bool {
+		return n.Container != claimed && !n.New && n.Phase == "ready" && n.Reason == ""
+	})
 
 	l := f.takeOver(thief, f.coordinator())
 	l.awaitWitness()
