@@ -24,6 +24,9 @@ WAIT_SECONDS = 400
 
 # Each service's file under /etc is common.conf followed by its own file from settings/.
 SERVICES = ("cinder", "glance-api", "heat", "keystone", "neutron", "nova", "octavia", "placement")
+# The database driver in C is much the cheaper, but blocks all of a process's green threads while it waits for a row's lock.
+# These services may switch threads while they hold one.
+YIELDING_SERVICES = ("cinder", "heat", "neutron")
 OTHER_SETTINGS = {
     "clouds.yaml": "/etc/openstack/clouds.yaml",
     "libvirt-qemu.conf": "/etc/libvirt/qemu.conf",
@@ -44,7 +47,8 @@ def write_settings() -> None:
     sign_in = render("sign-in.conf")
     for service in SERVICES:
         project = service.removesuffix("-api")
-        text = render("common.conf", project=project, sign_in=sign_in) + render(f"{service}.conf", sign_in=sign_in)
+        values = {"driver": "pymysql" if service in YIELDING_SERVICES else "mysqldb", "project": project, "sign_in": sign_in}
+        text = render("common.conf", **values) + render(f"{service}.conf", **values)
         Path("/etc", project, f"{service}.conf").write_text(text)
     for name, target in OTHER_SETTINGS.items():
         Path(target).parent.mkdir(exist_ok=True)
