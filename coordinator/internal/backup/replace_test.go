@@ -21,7 +21,7 @@ func backupOf(t *testing.T, clusterID string, m Manifest) []byte {
 	must(t, err)
 	defer db.Close()
 	must(t, db.Write(store.Contents{Secrets: &pki.Secrets{ClusterID: clusterID}}))
-	snapshot, err := db.Snapshot()
+	snapshot, _, err := db.Snapshot()
 	must(t, err)
 	var file bytes.Buffer
 	must(t, Write(&file, m, snapshot, dir))

@@ -162,7 +162,7 @@ func (r *rig) held() (memory, stored string) {
 		}
 		memory = fmt.Sprintln(describe(c), slices.Sorted(maps.Keys(v.Links)), v.Run.Context.Err())
 	})
-	snapshot, err := r.store.Snapshot()
+	snapshot, _, err := r.store.Snapshot()
 	must(r.t, err)
 	path := filepath.Join(r.t.TempDir(), store.FileName)
 	must(r.t, os.WriteFile(path, snapshot, 0o600))

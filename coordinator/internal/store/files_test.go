@@ -70,13 +70,17 @@ func TestTheStoreGrowsNeitherWithRolesNorWithChanges(t *testing.T) {
 	s, _ := opened(t, path)
 	var want *desired.State
 	former := newConfig()
-	for range 8 {
+	for revision := range 8 {
 		config := newConfig()
 		want, former = sharedBy(20, config, former), config
+		want.Revision = revision + 1
 		must(t, s.Write(Contents{Desired: want}))
 	}
-	snapshot, err := s.Snapshot()
+	snapshot, held, err := s.Snapshot()
 	must(t, err)
+	if held.Revision != want.Revision {
+		t.Errorf("the snapshot is said to hold revision %d, want %d", held.Revision, want.Revision)
+	}
 	// A change needs room for the new config before the oldest goes.
 	if count := countFiles(t, s); len(snapshot) > 5*configSize || count != 2 {
 		t.Errorf("the store has %d bytes and %d files for two configs of %d bytes", len(snapshot), count, configSize)

@@ -28,7 +28,7 @@ func TestALostFileTakesNoWritesAndCanStillBeCopied(t *testing.T) {
 			if err := s.Write(Contents{}); !errors.Is(err, ErrLost) {
 				t.Errorf("a write gave %v", err)
 			}
-			snapshot, err := s.Snapshot()
+			snapshot, _, err := s.Snapshot()
 			if err := errors.Join(err, os.WriteFile(path+".copy", snapshot, 0o600)); err != nil {
 				t.Fatal(err)
 			}

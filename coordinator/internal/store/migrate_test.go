@@ -90,7 +90,7 @@ func TestAMigrationWithNoRoomChangesNothing(t *testing.T) {
 	if err := s.Write(Contents{Work: &Work{Paused: true}}); err == nil {
 		t.Fatal("a write with no room succeeded")
 	}
-	snapshot, err := s.Snapshot()
+	snapshot, _, err := s.Snapshot()
 	must(t, err)
 	backup := filepath.Join(t.TempDir(), FileName)
 	must(t, os.WriteFile(backup, snapshot, 0o600))

@@ -2,11 +2,14 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/muster/muster/coordinator/internal/desired"
 )
 
 // FileName is the name of the store in a state directory.
@@ -33,19 +36,20 @@ type Restore struct {
 // largeSnapshot is the size from which a snapshot is unlikely to fit in the heap's gaps, and would come on top of them.
 const largeSnapshot = 32 << 20
 
-// Snapshot returns the whole file as of one transaction.
-func (s *Store) Snapshot() ([]byte, error) {
+// Snapshot returns the whole file as of one transaction, and the spec that it holds. The spec's files are not to be used.
+func (s *Store) Snapshot() ([]byte, desired.State, error) {
 	var file bytes.Buffer
+	spec := &desired.State{}
 	err := s.db.View(func(tx *bolt.Tx) error {
 		if tx.Size() >= largeSnapshot {
 			debug.FreeOSMemory()
 		}
 		file.Grow(int(tx.Size()) + bytes.MinRead) // it would double to read the end
 		_, err := tx.WriteTo(&file)
-		return err
+		return errors.Join(err, get(tx.Bucket(metaBucket), desiredKey, &spec))
 	})
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", s.db.Path(), err)
+		return nil, desired.State{}, fmt.Errorf("cannot read %s: %w", s.db.Path(), err)
 	}
-	return file.Bytes(), nil
+	return file.Bytes(), *spec, nil
 }

@@ -12,13 +12,9 @@ import (
 func Spans(n *roster.Node, now time.Time) api.BringUp {
 	b := api.BringUp{Node: n.Name, Spans: []api.Span{}}
 	stages := []string{"queue", "cloud", "boot", "steps"}
-	marks := []time.Time{n.Planned, n.Requested, n.Active, n.Enrolled, n.Ready, now}
+	marks := []time.Time{n.Planned, n.Requested, runningSince(n), n.Enrolled, n.Ready, now}
 	if n.Generation > 1 {
 		marks[0] = time.Time{} // it was planned for an earlier server
-	}
-	// A fast agent calls before the cloud has said that its server runs.
-	if marks[2].IsZero() || (!n.Enrolled.IsZero() && marks[2].After(n.Enrolled)) {
-		marks[2] = n.Enrolled
 	}
 	for i, stage := range stages {
 		start, end := marks[i], cmp.Or(marks[i+1:]...)
@@ -32,6 +28,14 @@ func Spans(n *roster.Node, now time.Time) api.BringUp {
 		b.Spans = append(b.Spans, span)
 	}
 	return b
+}
+
+// runningSince allows for a fast agent, which calls before the cloud has said that its server runs.
+func runningSince(n *roster.Node) time.Time {
+	if n.Active.IsZero() || (!n.Enrolled.IsZero() && n.Active.After(n.Enrolled)) {
+		return n.Enrolled
+	}
+	return n.Active
 }
 
 // firstRuns leaves out steps that ran again later. Their times are by the node's clock, so only differences count.

@@ -121,7 +121,9 @@ func timeline(n *roster.Node, console *Console) []api.Milestone {
 	}
 	add(n.Planned, "plan", "wanted as a node of role "+n.RoleName)
 	add(n.Requested, "cloud", fmt.Sprintf("server asked for, generation %d", n.Generation))
-	add(n.Active, "cloud", "server active")
+	if !n.Active.IsZero() {
+		add(runningSince(n), "cloud", "server active")
+	}
 	if console != nil && !n.Reported() {
 		for _, stage := range cloudInitStages(console.Log) {
 			events = append(events, api.Milestone{Stage: "cloud-init", What: stage})

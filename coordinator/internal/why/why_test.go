@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
@@ -30,6 +31,15 @@ func TestTimelineIsInOrder(t *testing.T) {
 	}
 	if !slices.Equal(stages, []string{"plan", "cloud", "cloud", "cloud-init", "enrolment", "step hosts", "unit u"}) || story.Finding != nil {
 		t.Errorf("got %v and %+v", stages, story.Finding)
+	}
+}
+
+func TestAServerRanBeforeItsAgentCalled(t *testing.T) {
+	n := reported(wire.Report{})
+	n.Active = n.Enrolled.Add(time.Second)
+	timeline := Tell(&n, client.Node{}, nil).Timeline
+	if len(timeline) != 4 || !slices.IsSortedFunc(timeline, func(a, b api.Milestone) int { return a.Time.Compare(b.Time) }) {
+		t.Errorf("the timeline is %+v", timeline)
 	}
 }
 

@@ -56,9 +56,13 @@ func retryNode(v *state.View, n *roster.Node) (string, error) {
 		return fmt.Sprintf("The token of %s is now good until %s.", n.Name, n.TokenExpires.Format(time.DateTime+" MST")), nil
 	}
 	outcome := n.Name + " will try again"
-	if n.UpgradeFailure() != "" {
+	switch {
+	case n.UpgradeFailure() != "":
 		outcome = fmt.Sprintf("%s will try the agent %s again", n.Name, n.Agent.Version)
-	} else if n.Summary.State == wire.Ready {
+	case n.Summary.State != wire.Ready:
+	case v.Desired.Spec().Provider.Process != nil: // such a node has no firewall
+		outcome = "No step has failed. " + outcome
+	default:
 		outcome = "No step has failed. " + n.Name + " will check its firewall again"
 	}
 	n.Retries++

@@ -57,7 +57,8 @@ func (m *Manager) Review(ctx context.Context, next desired.State, templates *des
 
 func notesOf(r store.Restore) []string {
 	taken := r.Taken.UTC().Format(time.DateTime + " MST")
-	notes := []string{fmt.Sprintf("The state comes from a backup of %s. Until a plan is approved, muster changes nothing.", taken)}
+	const restored = "The state comes from a backup of %s. Until a plan is approved, muster changes nothing. Then it rotates the keys."
+	notes := []string{fmt.Sprintf(restored, taken)}
 	if len(r.Interrupted) > 0 {
 		const note = "The backup was in the middle of changing %s. Those turns do not resume, and their hooks may have run."
 		notes = append(notes, fmt.Sprintf(note, text.List(r.Interrupted, 8)))

@@ -79,8 +79,7 @@ func (m *Manager) Backup() ([]byte, error) {
 	if err := errors.Join(m.State.Save(), m.State.Events.Save()); err != nil {
 		slog.Warn("the backup lacks the latest news from the nodes", "error", err) // a full disk is when a backup is needed most
 	}
-	spec := m.State.Desired()
-	snapshot, err := m.Store.Snapshot()
+	snapshot, spec, err := m.Store.Snapshot()
 	if err != nil {
 		return nil, err
 	}
