@@ -12,6 +12,9 @@ readonly PROVISION='chmod -R u=rwX,go=rX /recipe && cp -R /recipe/files/. / && /
 # shellcheck disable=SC2016 # mmdebstrap passes the root to its hooks as $1.
 readonly NO_BYTE_CODE='--essential-hook=ln -s /bin/true "$1/usr/sbin/py3compile"'
 
+# The services' own test suites are thousands of files that nothing here reads.
+readonly NO_TEST_SUITES=(--dpkgopt=path-exclude=/usr/lib/python3/dist-packages/{cinder,glance,heat,keystone,neutron,nova,octavia}/tests/\*)
+
 packages() {
 	sed 's/#.*//' "$HERE/images/$1/packages" | xargs
 }
@@ -77,7 +80,7 @@ derive() {
 # The packages are an image of their own, so that a change to the rest of a recipe takes seconds.
 build_container_image() {
 	local name=$1 base=$2 image=muster-lab-$1 base_id='' installed inputs options=()
-	[[ $name != cloud ]] || options=("$NO_BYTE_CODE")
+	[[ $name != cloud ]] || options=("$NO_BYTE_CODE" "${NO_TEST_SUITES[@]}")
 	need_docker
 	if [[ $base ]]; then
 		docker image inspect "$base" &>/dev/null || timeout $BUILD_SECONDS docker pull "$base" >&2 ||
