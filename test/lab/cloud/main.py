@@ -192,7 +192,6 @@ def start_cloud() -> None:
     for program in (
         "cinder-api",
         "cinder-scheduler",
-        "cinder-volume",
         "glance-api",
         "nova-api",
         "nova-conductor",
@@ -205,6 +204,8 @@ def start_cloud() -> None:
     spawn_compute("fake")
     for kind in kinds:
         wait_for_api(kind)
+    # Its first report is lost unless the scheduler listens by then, and the next can take two minutes.
+    spawn_service("cinder-volume")
 
     cloud = contents.connect()
     contents.add_member(cloud)
