@@ -18,7 +18,7 @@ import (
 )
 
 // Check looks for further mistakes, which join the same list and get their lines from their paths.
-// It also runs on a bundle that has other mistakes, so any of the files may be missing.
+// A problem's Line, if set, counts within the key's text. A Check also runs on a bundle that has other mistakes, so any of the files may be missing.
 type Check func(*Bundle) []Problem
 
 // Load reads and checks a cluster file and the files that it names. Mistakes in them come as an *Error.
@@ -36,6 +36,8 @@ func Load(path string, checks ...Check) (*Bundle, error) {
 	// Dir would tidy "link/.." away, which is not where the system looks.
 	dir, _ := filepath.Split(path)
 	b.readFiles(dir, p)
+	b.readEnv()
+	b.checkSecretValues(p)
 	if err := src.report(b.runChecks(p.list, checks)); err != nil {
 		return nil, err
 	}
@@ -62,6 +64,7 @@ func (b *Bundle) Validate(checks ...Check) error {
 	if total > maxFilesSize {
 		p.add("", "%v", errFilesSize)
 	}
+	b.checkSecretValues(p)
 	return new(source).report(b.runChecks(p.list, checks))
 }
 
@@ -145,7 +148,7 @@ func readAtMost(path string, limit int) ([]byte, error) {
 // NodeFiles returns the files that go to the role's nodes, sorted, each once.
 func (r *Role) NodeFiles() []setting.File {
 	var files []setting.File
-	for _, keys := range []any{r.Prepare, r.Steps} {
+	for _, keys := range []any{r.Prepare, r.Steps, r.Setup} {
 		walkFiles(keys, func(_ string, name setting.File) { files = append(files, name) })
 	}
 	slices.Sort(files)

@@ -68,8 +68,8 @@ func (s *Spec) NetworkFor(role *Role, network string) string {
 	return s.Primary().Name
 }
 
-// Traits returns what the role's kind means to the coordinator's core.
-func (r *Role) Traits() setting.Traits { return r.Kind.Traits() }
+// Traits returns what the role's kind and its key quorum mean to the coordinator's core.
+func (r *Role) Traits() setting.Traits { return r.Kind.Traits(r.Quorum) }
 
 // DNSLabel returns what stands for the network in host names.
 func (n Network) DNSLabel() string { return cmp.Or(n.Label, strings.ReplaceAll(n.Name, "_", "")) }

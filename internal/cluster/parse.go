@@ -131,6 +131,10 @@ func (s *source) checkZeros(spec *Spec) {
 	refuse("coordinator.certificateLifetime", spec.Coordinator.CertificateLifetime == 0)
 	for path, role := range spec.eachRole() {
 		refuse(path+".ignition.timeout", role.Ignition.Timeout == 0)
+		refuse(path+".health.interval", role.Health.Interval == 0)
+		refuse(path+".health.timeout", role.Health.Timeout == 0)
+		refuse(path+".health.failures", role.Health.Failures == 0)
+		refuse(path+".health.startup", role.Health.Startup == 0)
 		if s.written[path+".count"] == nil && !s.isUnread(path+".count") {
 			s.reject(s.written[path], "count is missing; say how many nodes the role has, even if that is 0")
 		}

@@ -67,8 +67,13 @@ func (s *source) report(found []Problem) error {
 		if s.isUnread(p.Path) {
 			continue
 		}
+		lineInText := p.Line
+		p.Line = 0
 		if at, v := s.locate(p.Path); v != nil {
 			p.Line = v.Line
+			if v.Literal {
+				p.Line += lineInText
+			}
 			if strings.HasPrefix(v.Path, "defaults.") {
 				// Every role inherits this mistake, so the first speaks for them all.
 				own := v.Path + p.Path[len(at):]

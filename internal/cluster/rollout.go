@@ -12,7 +12,8 @@ import (
 
 // Rollout says how a change reaches a role's running nodes.
 type Rollout struct {
-	// MaxUnavailable is the size of a batch: a count, or a share of the role, as in 25%. The default is 1. Masters always go singly.
+	// MaxUnavailable is the size of a batch: a count, or a share of the role, as in 25%. The default is 1. The members of a
+	// quorum always go singly.
 	MaxUnavailable Amount `json:"maxUnavailable,omitempty"`
 	// MinReady is how long a batch must stay ready before the next starts. The default is 5s.
 	MinReady setting.Duration `json:"minReady,omitempty"`
@@ -24,19 +25,19 @@ type Rollout struct {
 type Hooks struct {
 	// Drain runs on a node before it goes, unless it is unreachable.
 	Drain setting.Hook `json:"drain,omitzero"`
-	// Leave runs on another master, to take a master out of etcd's membership.
+	// Leave runs on another member of the quorum, to take a node out of the membership.
 	Leave setting.Hook `json:"leave,omitzero"`
-	// Join runs on another master, to add a master to etcd's membership before its server is made.
+	// Join runs on another member of the quorum, to add a node to the membership before its server is made.
 	Join setting.Hook `json:"join,omitzero"`
-	// Ready runs on a replacement, or on a master that has joined, once it is ready.
+	// Ready runs on a replacement, or on a member that has joined, once it is ready.
 	Ready setting.Hook `json:"ready,omitzero"`
 }
 
 // Repair has the daemon reboot, and then replace, a node that stays unreachable.
 type Repair struct {
-	// Enabled turns repair on for nodes other than masters.
+	// Enabled turns repair on for nodes that are in no quorum.
 	Enabled bool `json:"enabled,omitempty"`
-	// Masters turns repair on for masters. Without the hooks leave and join, a master is only rebooted.
+	// Masters turns repair on for masters, and for roles with quorum: true. Without the hooks leave and join, a member is only rebooted.
 	Masters bool `json:"masters,omitempty"`
 	// After is how long a node must be unreachable before its reboot, and again before its replacement. The default is 10m.
 	After setting.Duration `json:"after,omitempty"`

@@ -30,6 +30,8 @@ const (
 type Bundle struct {
 	Spec  Spec                    `json:"spec"`
 	Files map[setting.File][]byte `json:"files,omitempty"`
+	// Env has the values of the variables that secrets name.
+	Env map[string][]byte `json:"env,omitempty"`
 }
 
 // Spec is a cluster file. Its defaults key has been merged into each role.
@@ -62,6 +64,11 @@ type Spec struct {
 	Metadata map[string]string `json:"metadata,omitempty"`
 	// Roles lists 1 to 256 sets of like nodes, with at most 10,000 nodes in all.
 	Roles []Role `json:"roles"`
+	// Secrets gives names to up to 256 values that stay out of this file. Templates, extraConfig and the inventory's variables
+	// refer to one as `{{ secret "NAME" }}`.
+	Secrets map[string]Secret `json:"secrets,omitempty"`
+	// Outputs gives names to up to 256 texts that "muster output" prints.
+	Outputs map[string]Output `json:"outputs,omitempty"`
 	// HostnameMap replaces whole node names, as in `{demo-worker-0: big-one}`. At most 10,000 entries.
 	HostnameMap map[string]string `json:"hostnameMap,omitempty" public:"true"`
 	// ServiceNetMap gives a service, such as haproxy, its network. One that is left out is on the primary.
@@ -189,6 +196,7 @@ type Role struct {
 	// binary that suits it, unless its image has that very agent. With repository, dnf, yum or apt installs the cluster's
 	// version from the repositories that the image or userData sets up. With image, it runs whichever agent the image has.
 	AgentFrom AgentSource `json:"agentFrom,omitempty" oneof:"coordinator,repository,image"`
+	Workload
 	Adoption
 	RoleNames
 	RoleCloud

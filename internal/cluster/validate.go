@@ -38,6 +38,7 @@ func check(s *Spec) *problems {
 	openShiftChecker(c).check()
 	tripleOChecker(c).check()
 	ansibleChecker(c).check()
+	workloadChecker(c).check()
 	if sound {
 		nameChecker(c).checkNodeNames()
 		nameChecker(c).checkAdoption()

@@ -172,7 +172,7 @@ func (c nameChecker) namePattern(role *Role) *regexp.Regexp {
 // checkSharedNames finds a node whose name, on any network, is also another node's, the API's or an etcd member's.
 // A hosts file would give such a name two addresses.
 func (c nameChecker) checkSharedNames() {
-	hasAPI := slices.ContainsFunc(c.spec.Roles, func(r Role) bool { return r.Traits().BehindAPI() })
+	hasAPI := slices.ContainsFunc(c.spec.Roles, func(r Role) bool { return r.Traits().BehindAPI })
 	nodes := c.spec.AllNodes()
 	taken := make(map[string]bool, len(nodes))
 	for _, node := range nodes {

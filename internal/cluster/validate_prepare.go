@@ -121,7 +121,6 @@ func (c prepareChecker) checkRepo(r setting.Repo, at string) {
 }
 
 func (c prepareChecker) checkStorage(s setting.Storage, at string) {
-	within := func(a, b string) bool { return strings.HasPrefix(a+"/", b+"/") }
 	switch {
 	case s.Path == "":
 		if s.Filesystem != "" || len(s.Options) > 0 || s.MountOver || s.QuickScan {

@@ -15,19 +15,27 @@ type Traits struct {
 	// Quorum means that the role's nodes hold a quorum: they change one at a time, never fall below a majority, and have the hooks
 	// leave and join.
 	Quorum bool
+	// BehindAPI means that the role's nodes answer at the cluster's API address.
+	BehindAPI bool
 	// ServesConfigs means that other nodes fetch their Ignition configs from the role's nodes.
 	ServesConfigs bool
 	// FetchesConfig means that the role's nodes may fetch their config from such a node.
 	FetchesConfig bool
 }
 
-// BehindAPI reports whether the role's nodes answer at the cluster's API address.
-func (t Traits) BehindAPI() bool { return t.Quorum || t.ServesConfigs }
+// QuorumName tells one quorum from another, given the role's name. The roles behind the API share one, whose name is "".
+func (t Traits) QuorumName(role string) string {
+	if t.BehindAPI {
+		return ""
+	}
+	return role
+}
 
-// Traits returns those that the kind gives a role.
-func (k Kind) Traits() Traits {
+// Traits returns those of a role of this kind, which asks for a quorum or not.
+func (k Kind) Traits(quorum bool) Traits {
 	return Traits{
-		Quorum:        k == Master,
+		Quorum:        k == Master || quorum,
+		BehindAPI:     k == Master || k == Bootstrap,
 		ServesConfigs: k == Bootstrap,
 		FetchesConfig: k == Master || k == Worker,
 	}

@@ -21,6 +21,8 @@ type Value struct {
 	Text  string
 	Plain bool
 	Null  bool
+	// Literal says that the text is a block under "|", whose lines are the file's next ones.
+	Literal bool
 	// Tag is set when one is written, as in !!str.
 	Tag string
 	// Broken says that a mistake in it has been reported.
@@ -130,6 +132,7 @@ func (r *resolver) resolve(n *yaml.Node, path string, depth int) *Value {
 		r.reject(v, "the YAML tag %s is not supported; write the value itself, in quotes if it starts with !", name)
 	case n.Kind == yaml.ScalarNode:
 		v.Text, v.Plain, v.Null = n.Value, n.Style == 0, n.ShortTag() == "!!null"
+		v.Literal = n.Style&yaml.LiteralStyle != 0
 	case n.Kind == yaml.SequenceNode:
 		for i, item := range n.Content {
 			v.Children = append(v.Children, r.resolve(item, ItemPath(path, i), depth+1))

@@ -59,7 +59,7 @@ type Shared struct {
 
 // Awaited returns what a node must wait for. A quorum needs every member; any other node needs only some way to the API.
 func (s Shared) Awaited(traits setting.Traits) []string {
-	if traits.BehindAPI() || (traits.FetchesConfig && !s.HasAPI) {
+	if traits.BehindAPI || (traits.FetchesConfig && !s.HasAPI) {
 		return s.Missing
 	}
 	return nil

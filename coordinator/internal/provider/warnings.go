@@ -9,7 +9,7 @@ import (
 // IdleBalancer returns a warning if the spec makes a load balancer that nothing stands behind, and else "".
 func IdleBalancer(spec *cluster.Spec) string {
 	cloud := spec.Provider.OpenStack
-	serves := func(n cluster.Node) bool { return n.Role.Traits().BehindAPI() }
+	serves := func(n cluster.Node) bool { return n.Role.Traits().BehindAPI }
 	if cloud == nil || cloud.LoadBalancer == nil || cloud.LoadBalancer.Name != "" || slices.ContainsFunc(spec.Nodes(), serves) {
 		return ""
 	}

@@ -32,10 +32,10 @@ type Record struct {
 
 // Seat is the node's place in the spec. The planner owns it.
 type Seat struct {
-	RoleName string `json:"role,omitempty"`
-	// Kind is kept so that a node whose role has gone still has its traits.
-	Kind  setting.Kind `json:"kind,omitempty"`
-	Index int          `json:"index,omitempty"`
+	RoleName string       `json:"role,omitempty"` // Kind and Quorum are kept so that a node whose role has gone still has its traits.
+	Kind     setting.Kind `json:"kind,omitempty"`
+	Quorum   bool         `json:"quorum,omitempty"`
+	Index    int          `json:"index,omitempty"`
 	// MemberIndex is a quorum member's place among the others. A new member takes over that of one which was removed.
 	MemberIndex int       `json:"etcdIndex,omitempty"`
 	Planned     time.Time `json:"planned,omitzero"`
@@ -160,12 +160,16 @@ type Node struct {
 func (n *Node) Identity() wire.Identity { return wire.Identity{Node: n.Name, Generation: n.Generation} }
 
 // Traits returns those of the role that the node has, or last had.
-func (s *Seat) Traits() setting.Traits { return s.Kind.Traits() }
+func (s *Seat) Traits() setting.Traits { return s.Kind.Traits(s.Quorum) }
+
+// QuorumName tells a member's quorum from the others.
+func (s *Seat) QuorumName() string { return s.Traits().QuorumName(s.RoleName) }
 
 // TakeSeat records the node's place in a spec.
 func (s *Seat) TakeSeat(in cluster.Node) {
 	s.RoleName = in.Role.Name
 	s.Kind = in.Role.Kind
+	s.Quorum = in.Role.Quorum
 	s.Index = in.Index
 }
 

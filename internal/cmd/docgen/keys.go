@@ -138,5 +138,6 @@ var scalars = map[reflect.Type]scalar{
 	reflect.TypeFor[setting.Duration](): {"duration", "durations", stringType, `^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+$`},
 	reflect.TypeFor[setting.Port]():     {"port", "ports", numberTypes, `^[1-9][0-9]*(-[1-9][0-9]*)?(/([Tt][Cc]|[Uu][Dd])[Pp])?$`},
 	reflect.TypeFor[cluster.Amount]():   {"count or share", "counts or shares", numberTypes, `^[1-9][0-9]*%?$`},
+	reflect.TypeFor[setting.Mode]():     {"permissions", "permissions", numberTypes, `^(0o)?0?[0-7]{3}$`},
 	reflect.TypeFor[setting.Data]():     {"any value", "any values", nil, ""},
 }

@@ -104,7 +104,7 @@ func (d *directory) readdressed(live *state.Live, n *roster.Node) {
 		d.hostsStale = true
 		live.Links[n.Name].Refresh()
 	}
-	if n != nil && !n.Traits().BehindAPI() {
+	if n != nil && !n.Traits().BehindAPI {
 		return
 	}
 	if next := d.sharedNames(live.View); !reflect.DeepEqual(next, d.names) {

@@ -33,10 +33,10 @@ func TestAPIAddresses(t *testing.T) {
 
 func TestWhoWaitsForAMissingMaster(t *testing.T) {
 	table := Build(spec, []Member{master, halfMade}, netip.Addr{})
-	if !slices.Equal(table.Shared().Awaited(setting.Master.Traits()), []string{"half"}) || table.Shared().Awaited(setting.Worker.Traits()) != nil || table.Shared().Awaited(setting.Traits{}) != nil {
+	if !slices.Equal(table.Shared().Awaited(setting.Master.Traits(false)), []string{"half"}) || table.Shared().Awaited(setting.Worker.Traits(false)) != nil || table.Shared().Awaited(setting.Traits{}) != nil {
 		t.Errorf("got %+v", table)
 	}
-	if Build(spec, []Member{halfMade}, netip.Addr{}).Shared().Awaited(setting.Worker.Traits()) == nil {
+	if Build(spec, []Member{halfMade}, netip.Addr{}).Shared().Awaited(setting.Worker.Traits(false)) == nil {
 		t.Error("a worker goes on with no address for the API")
 	}
 }

@@ -53,7 +53,7 @@ func Design(spec *cluster.Spec) openstack.Design {
 		} else if role.Kind == setting.Master {
 			r.Quorum = groupMaster
 		}
-		if role.Traits().BehindAPI() {
+		if role.Traits().BehindAPI {
 			d.Balancer.Members = append(d.Balancer.Members, role.Name)
 		}
 		d.Roles[role.Name] = r
