@@ -26,7 +26,8 @@ func Differences(from, to State) []plan.Change {
 			Fields: differingKeys(nil, spec)}
 		return append([]plan.Change{created}, adoptionChanges(from, to)...)
 	}
-	return slices.Concat(clusterChanges(from.Spec(), after), roleChanges(from, to), fileChanges(from, to), adoptionChanges(from, to))
+	return slices.Concat(clusterChanges(from.Spec(), after), roleChanges(from, to), fileChanges(from, to),
+		secretChanges(from, to), adoptionChanges(from, to))
 }
 
 // ownKeys leaves out a role's adopted servers, as each has a line of its own.

@@ -13,7 +13,7 @@ import (
 
 // edit returns the State after a command has changed a copy of the spec. change returns the roles whose nodes it changed.
 func (s State) edit(change func(*cluster.Spec) (roles []string, err error)) (State, error) {
-	bundle := &cluster.Bundle{Files: s.Bundle.Files}
+	bundle := &cluster.Bundle{Files: s.Bundle.Files, Env: s.Bundle.Env}
 	data, err := json.Marshal(s.Spec())
 	if err == nil {
 		err = json.Unmarshal(data, &bundle.Spec)

@@ -44,6 +44,10 @@ type State struct {
 	ClosedByDefault bool `json:"closedByDefault,omitempty"`
 	// UnmarkedRules has the ids of the security rules that the first release made, which put no mark on them.
 	UnmarkedRules []string `json:"unmarkedRules,omitempty"`
+	// Generated has the values of the secrets that muster made, by name.
+	Generated map[string][]byte `json:"generated,omitempty"`
+	// Retired has the last few values that secrets have lost, so that they stay hidden in what nodes say.
+	Retired [][]byte `json:"retired,omitempty"`
 	// Edited names the roles whose nodes a command has changed since a file was last applied.
 	Edited []string `json:"edited,omitempty"`
 }
@@ -70,7 +74,9 @@ func (s State) Nodes() []cluster.Node {
 // With returns the State after an apply of bundle, at the same revision.
 func (s State) With(bundle *cluster.Bundle) State {
 	next := s.fresh(bundle)
+	next.Generated = s.generatedUnder(&bundle.Spec)
 	if s.Live() {
+		next.Retired = s.retiredUnder(next)
 		next.HadBootstrap, next.Served, next.Earlier = s.HadBootstrap, s.Served, s.Earlier
 		next.Agent, next.FormerAgent = s.Agent, s.FormerAgent
 		next.Revoked = s.revokedUnder(&bundle.Spec)
