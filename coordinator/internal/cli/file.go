@@ -18,22 +18,6 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-func initCommand() *cobra.Command {
-	command := &cobra.Command{Use: "init", Short: "Print a cluster file to start from", Args: cobra.NoArgs,
-		Long: "Print a commented cluster file for a provider. It names no other file, and needs no daemon. For OpenStack, who may\n" +
-			"connect and the SSH key are CHANGE-ME placeholders, which plan and apply refuse until they are filled in."}
-	provider := command.Flags().String("provider", "openstack", "openstack, docker or process")
-	name := command.Flags().String("name", "demo", "the cluster's name")
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		file, err := specfile.Template(*provider, *name)
-		if err != nil {
-			return err
-		}
-		return printf(command, "%s", file)
-	}
-	return command
-}
-
 func validateCommand() *cobra.Command {
 	command := &cobra.Command{Use: "validate -f FILE", Short: "List every mistake in a cluster file and the files that it names", Args: cobra.NoArgs,
 		Long: "List every mistake in a cluster file and the files that it names, each with its line. It needs no daemon and no cloud,\n" +
