@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -11,36 +10,10 @@ import (
 	"github.com/muster/muster/coordinator/internal/profile/importer"
 	"github.com/muster/muster/coordinator/internal/profile/openshift/ansible"
 	"github.com/muster/muster/coordinator/internal/profile/tripleo/heat"
-	"github.com/muster/muster/coordinator/internal/provider"
-	"github.com/muster/muster/coordinator/internal/specfile"
 	"github.com/muster/muster/docs"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 )
-
-func validateCommand() *cobra.Command {
-	command := &cobra.Command{Use: "validate -f FILE", Short: "List every mistake in a cluster file and the files that it names", Args: cobra.NoArgs,
-		Long: "List every mistake in a cluster file and the files that it names, each with its line. It needs no daemon and no cloud,\n" +
-			"and fetches no URL. A CHANGE-ME placeholder is only a warning here; plan and apply refuse it."}
-	path := fileFlag(command)
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		bundle, err := specfile.Load(*path)
-		if mistakes, ok := errors.AsType[*cluster.Error](err); ok && mistakes.OnlyPlaceholders() {
-			for line := range strings.SplitSeq(mistakes.Error(), "\n") {
-				command.PrintErrln("warning:", line)
-			}
-			return printf(command, "%s is valid, with %s to fill in.\n", *path, text.Count(len(mistakes.Problems), "placeholder"))
-		} else if err != nil {
-			return err
-		}
-		spec := &bundle.Spec
-		if warning := provider.IdleBalancer(spec); warning != "" {
-			command.PrintErrln("warning:", warning)
-		}
-		return printf(command, "%s is valid: %s in %s.\n", *path, text.Count(len(spec.Nodes()), "node"), text.Count(len(spec.Roles), "role"))
-	}
-	return command
-}
 
 func configCommand() *cobra.Command {
 	return &cobra.Command{Use: "config", Short: "Print the stored spec, with its defaults filled in", Args: cobra.NoArgs,
@@ -55,13 +28,6 @@ func schemaCommand() *cobra.Command {
 		Long: "Print a JSON Schema of the cluster file, with which an editor completes, explains and checks keys. It needs no daemon.\n" +
 			"The schema knows each key and its form. Only muster validate checks limits, and how keys bear on one another.",
 		RunE: func(command *cobra.Command, _ []string) error { return printf(command, "%s", docs.ClusterSchema) }}
-}
-
-// fileFlag adds the required -f.
-func fileFlag(command *cobra.Command) *string {
-	path := command.Flags().StringP("file", "f", "", "the cluster file")
-	_ = command.MarkFlagRequired("file") // fails only for an unknown flag
-	return path
 }
 
 func importCommand() *cobra.Command {
