@@ -22,8 +22,9 @@ type Ansible struct {
 // Inventory holds the cluster's keys for Ansible.
 type Inventory struct {
 	Ansible
-	// Style is the default of `muster inventory --style`. Without it, tripleo is.
-	Style string `json:"style,omitempty" oneof:"tripleo,openshift-ansible,launcher"`
+	// Style is the default of `muster inventory --style`. Without it, tripleo is. With plain, and no key of OpenShift's in
+	// the file, a role's name such as lb or master brings none of OpenShift's ports.
+	Style string `json:"style,omitempty" oneof:"plain,tripleo,openshift-ansible,launcher"`
 	// OpenShiftRelease says which openshift-ansible the variables are for. "3.11", the default, suits 3.10 too. "3.9" adds those of
 	// TripleO's Rocky template that later releases refuse, such as openshift_hostname. It does not set openshift_release.
 	OpenShiftRelease string `json:"openshiftRelease,omitempty" oneof:"3.9,3.11"`
@@ -114,7 +115,7 @@ func (c ansibleChecker) checkGroups() {
 					"a service is also an Ansible group, and the group %s %s; use another name", service, clash)
 			}
 		}
-		other := slices.IndexFunc(c.spec.Roles, func(r Role) bool { return r.Name != role.Name && r.TypeGroup() == role.Name })
+		other := slices.IndexFunc(c.spec.Roles, func(r Role) bool { return r.Name != role.Name && c.spec.hasTypeGroup(&r, role.Name) })
 		if other >= 0 && role.Name != "" {
 			c.add(at+".name", "the inventory's group %s would also hold role %s; rename this role", role.Name, c.spec.Roles[other].Name)
 		}

@@ -16,10 +16,13 @@ const (
 	StyleTripleO          = "tripleo"
 	StyleOpenShiftAnsible = "openshift-ansible"
 	StyleLauncher         = "launcher"
+	StylePlain            = "plain"
 )
 
 // Styles returns the styles of inventory.
-func Styles() []string { return []string{StyleTripleO, StyleOpenShiftAnsible, StyleLauncher} }
+func Styles() []string {
+	return []string{StylePlain, StyleTripleO, StyleOpenShiftAnsible, StyleLauncher}
+}
 
 // The releases of openshift-ansible whose variables the inventory can have.
 const (
@@ -96,6 +99,9 @@ func defaultOpenShift(s *Spec) {
 		s.APIPort = cmp.Or(s.APIPort, 6443)
 	}
 	s.APIPort = cmp.Or(s.APIPort, 8443)
+	if s.IsGeneral() {
+		return
+	}
 	for _, role := range s.eachRole() {
 		switch role.Kind {
 		case setting.Master:
@@ -135,6 +141,7 @@ func (r *Role) kindPorts(s *Spec) []setting.Port {
 }
 
 // HostTypes returns a role's host-type and sub-host-type, as openshift-ansible has them.
+// Neither they nor what follows from them mean anything in a cluster that IsGeneral.
 func (r *Role) HostTypes() (hostType, subType string) {
 	hostType = cmp.Or(r.HostType, string(r.Kind), strings.ToLower(r.Name))
 	switch {
@@ -177,6 +184,8 @@ func (s *Spec) clusterID() string { return strings.TrimSuffix(s.Name+"."+s.Domai
 func (r *Role) MetadataGroup(s *Spec) string {
 	group, subType := r.HostTypes()
 	switch {
+	case s.IsGeneral():
+		group = strings.ToLower(r.Name)
 	case subType == "infra":
 		group = "infra"
 	case subType == "app":
@@ -189,7 +198,12 @@ func (r *Role) MetadataGroup(s *Spec) string {
 
 func (s *Spec) upstreamMetadata(node Node) map[string]string {
 	hostType, subType := node.Role.HostTypes()
-	labelText, _ := json.Marshal(node.Role.Labels()) // a map of strings always encodes
+	labels := node.Role.Labels()
+	if s.IsGeneral() {
+		hostType, subType = strings.ToLower(node.Role.Name), "default"
+		labels = (&Role{RoleCloud: RoleCloud{NodeLabels: node.Role.NodeLabels}}).Labels()
+	}
+	labelText, _ := json.Marshal(labels) // a map of strings always encodes
 	return map[string]string{
 		"group":              node.Role.MetadataGroup(s),
 		"environment":        cmp.Or(s.Environment, s.Domain, s.Name),

@@ -44,13 +44,13 @@ func (s *Spec) ServiceGroups(role *Role) []string {
 func (s *Spec) serviceClash(role *Role, service string) string {
 	kind, builtIn := builtInGroups[service]
 	switch {
-	case service == role.Group() || service == role.TypeGroup() || (kind != "" && kind == role.Kind):
+	case service == role.Group() || s.hasTypeGroup(role, service) || (kind != "" && kind == role.Kind):
 		return ""
 	case builtIn || service == "_meta" || strings.HasPrefix(service, "new_") || strings.HasPrefix(service, "tag_"):
 		return "is one that muster fills"
 	}
 	for i := range s.Roles {
-		if other := &s.Roles[i]; other.Group() == service || other.TypeGroup() == service {
+		if other := &s.Roles[i]; other.Group() == service || s.hasTypeGroup(other, service) {
 			return "is that of role " + other.Name
 		}
 	}

@@ -46,15 +46,22 @@ type nameChecker checker
 
 // checkRoleNames keeps the roles' Ansible groups, files and host names apart.
 func (c nameChecker) checkRoleNames() {
-	seen := map[string]string{}
+	seen, openShift := map[string]string{}, c.spec.openShiftPart()
 	for i, role := range c.spec.Roles {
 		path, group := itemPath("roles", i)+".name", role.Group()
 		owner, builtIn := builtInGroups[group]
+		general := slices.Contains(generalNames, group)
+		builtIn = builtIn && (!general || openShift != "")
 		switch other := seen[strings.ToLower(group)]; {
 		case role.Name == "":
 			c.add(path, "is missing; give the role a name, such as worker")
 		case !roleName.allows(role.Name):
 			c.add(path, "%s cannot name an Ansible group; use up to 63 letters, digits, hyphens and underscores, starting with a letter", quoted(role.Name))
+		case builtIn && group == etcdGroup:
+			c.add(path, "%s is OpenShift's, whose playbooks would install their own etcd on this role's group; "+
+				"for that, name the role etcd_server and give it hostType: etcd, and otherwise use a name such as kv", openShift)
+		case builtIn && general && owner == "":
+			c.add(path, "%s is OpenShift's, so the role would merge with the built-in Ansible group %s; rename it", openShift, group)
 		case builtIn && owner != "" && owner != role.Kind:
 			c.add(path, "the role would merge with the Ansible group %s; rename it, or give it kind: %s", group, owner)
 		case builtIn && owner == "" || strings.HasPrefix(group, "tag_"):
@@ -191,6 +198,7 @@ func (c nameChecker) checkSharedNames() {
 				other = "another node"
 			case hasAPI && isAPIName(name, c.spec.Name):
 				other = "the API"
+			case node.Role.Name == etcdGroup: // checkRoleNames has asked for another name, which mends this too
 			case hasAPI && isEtcdName(name, c.spec.Name):
 				other = "a master's etcd member"
 			}

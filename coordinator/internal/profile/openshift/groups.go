@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/internal/cluster"
@@ -37,11 +38,16 @@ func (l *layout) arrangeGroups() {
 	groups := l.inv.Groups
 	groups.Add(nodesGroup, newNodesGroup, newMastersGroup, etcdGroup, newEtcdGroup)
 	groups.Add(slices.Collect(maps.Values(kindGroups))...)
+	groups.Add(openShiftGroup)
+	if l.flat {
+		groups.Add("cluster_hosts", "infra_hosts", "app", glusterGroup, "dns", balancerGroup)
+	}
+	if l.general {
+		return // a group such as etcd or nodes is then a role's own
+	}
 	l.placeNewHosts()
 	l.placeControlPlane()
-	if l.flat {
-		groups.Add("cluster_hosts", "infra_hosts", "app", glusterGroup, "dns", balancerGroup, openShiftGroup)
-	} else {
+	if !l.flat {
 		l.nestMastersInEtcd()
 		groups.Nest(openShiftGroup, mastersGroup, nodesGroup, etcdGroup)
 		for _, name := range supportGroups {
@@ -147,9 +153,19 @@ var notInTag = regexp.MustCompile(`[^A-Za-z0-9-]`)
 func (l *layout) addGroups(role *inventory.Role) {
 	spec := l.inv.Spec
 	hostType, _ := role.HostTypes()
+	if l.general {
+		hostType = strings.ToLower(role.Name)
+	}
 	tag := func(key, value string) string { return "tag_" + key + "_" + notInTag.ReplaceAllString(value, "_") }
-	role.Groups = append(role.Groups, kindGroups[role.Kind],
+	role.Groups = append(role.Groups,
 		tag("env", spec.Name), tag("host-type", hostType), tag("env-host-type", spec.Name+"-openshift-"+hostType))
+	if l.flat {
+		role.Groups = append(role.Groups, "cluster_hosts", role.MetadataGroup(spec))
+	}
+	if l.general {
+		return
+	}
+	role.Groups = append(role.Groups, kindGroups[role.Kind])
 	if isNode(role.Role) {
 		role.Groups = append(role.Groups, nodesGroup)
 	}
@@ -158,9 +174,6 @@ func (l *layout) addGroups(role *inventory.Role) {
 	}
 	if l.flat || slices.Contains(supportGroups, role.TypeGroup()) {
 		role.Groups = append(role.Groups, role.TypeGroup())
-	}
-	if l.flat {
-		role.Groups = append(role.Groups, "cluster_hosts", role.MetadataGroup(spec))
 	}
 	// etcd goes by membership.
 	role.Groups = slices.DeleteFunc(role.Groups, func(name string) bool { return name == "" || name == etcdGroup })

@@ -45,11 +45,14 @@ type layout struct {
 	flat bool
 	// scaleUp keeps new hosts out of the groups of installed ones, as the scale-up playbooks need.
 	scaleUp bool
+	// general means that no host is OpenShift's, whatever its role is named.
+	general bool
 }
 
 func build(spec *cluster.Spec, hosts []Host, o inventory.Options, scaleUp bool) *inventory.Inventory {
 	o.Style = cmp.Or(o.Style, spec.Inventory.Style, cluster.StyleTripleO)
 	l := &layout{hosts: make(map[string]*Host, len(hosts)), flat: o.Style == cluster.StyleOpenShiftAnsible, scaleUp: scaleUp}
+	l.general = spec.IsGeneral()
 	plain := make([]*inventory.Host, len(hosts))
 	for i := range hosts {
 		l.hosts[hosts[i].Name] = &hosts[i]

@@ -240,3 +240,26 @@ func TestUnsettingThePlaybooksPortsLeavesMustersOpen(t *testing.T) {
 		t.Errorf("the host has %v", vars)
 	}
 }
+
+func TestARoleOfAGeneralClusterIsInNoGroupOfOpenShifts(t *testing.T) {
+	names := []string{"etcd", "nodes", "masters", "lb", "worker"}
+	file := "roles:\n  - {name: kv, count: 1, inventory: {vars: {own: kv}}}\n"
+	for _, name := range names {
+		file += fmt.Sprintf("  - {name: %s, count: 1, inventory: {vars: {own: %[1]s}}}\n", name)
+	}
+	for _, style := range cluster.Styles() {
+		inv := inventoryOf(t, file, inventory.Options{Style: style})
+		groupsOf := func(role string) (groups []string) {
+			for _, name := range inv.Groups.Names() {
+				if slices.Contains(inv.Groups.Members(name), "c-"+role+"-0") {
+					groups = append(groups, strings.ReplaceAll(name, role, "ROLE"))
+				}
+			}
+			return slices.Sorted(slices.Values(groups))
+		}
+		for _, name := range names {
+			same(t, style+": the groups of "+name, groupsOf("kv"), groupsOf(name))
+			expect(t, inv, "c-"+name+"-0", map[string]any{"own": name, "ansible_become": nil, "r_etcd_os_firewall_allow": nil})
+		}
+	}
+}

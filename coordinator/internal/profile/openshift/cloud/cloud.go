@@ -40,8 +40,12 @@ func Design(spec *cluster.Spec) openstack.Design {
 	}
 	for i := range spec.Roles {
 		role := &spec.Roles[i]
+		if spec.IsGeneral() {
+			d.Roles[role.Name] = openstack.Role{Quorum: ownQuorum(role)}
+			continue
+		}
 		hostType, _ := role.HostTypes()
-		r := openstack.Role{Groups: groupsOf(spec, role)}
+		r := openstack.Role{Groups: groupsOf(spec, role), Quorum: ownQuorum(role)}
 		if runsPods := role.Kind == setting.Worker || slices.Contains([]string{groupMaster, groupNode, groupStorage}, hostType); runsPods {
 			r.Networks, r.Trunk = data, cloud.Kuryr != nil
 		}
@@ -59,6 +63,14 @@ func Design(spec *cluster.Spec) openstack.Design {
 		d.Roles[role.Name] = r
 	}
 	return d
+}
+
+// ownQuorum names the quorum that a role asks for, if any. The slash keeps it apart from OpenShift's.
+func ownQuorum(role *cluster.Role) string {
+	if !role.Quorum {
+		return ""
+	}
+	return "role/" + role.Name
 }
 
 func settingsOf(spec *cluster.Spec) *cluster.OpenStack {

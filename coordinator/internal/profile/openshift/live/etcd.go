@@ -77,7 +77,7 @@ func recordEtcdMembers(nodes []*roster.Node) {
 
 // Arrival records etcd's members before a node gets a new server, and returns an Arrival above that of every installed one.
 func Arrival(tx *state.Tx, n *roster.Node) int {
-	if !mayRunEtcd(n) {
+	if !mayRunEtcd(n) || tx.Desired.Spec().IsGeneral() {
 		return 0
 	}
 	return nextArrival(tx.Roster.Nodes())

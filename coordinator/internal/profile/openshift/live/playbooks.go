@@ -28,6 +28,9 @@ func (p Profile) Playbooks(ctx context.Context, q api.PlaybookQuery) (api.Runs, 
 	result := api.Runs{Runs: []api.Run{}}
 	var runs []openshift.Run
 	err = p.State.Update(func(tx *state.Tx) error {
+		if tx.Desired.Live() && tx.Desired.Spec().IsGeneral() {
+			return nil
+		}
 		hosts, err := hostsOf(tx.View, false)
 		if err == nil {
 			err = checkAllKnown(tx.View)
