@@ -41,6 +41,9 @@ var ownVariables = []string{
 	"openshift_public_ip", "openshift_schedulable", "private_v4", "public_v4", "r_etcd_os_firewall_allow",
 	"r_openshift_loadbalancer_os_firewall_allow", "r_openshift_node_os_firewall_allow",
 	"r_openshift_storage_nfs_os_firewall_allow", "tripleo_role_name",
+	// These are the style plain's.
+	"muster_address", "muster_cluster", "muster_floating_address", "muster_fqdn", "muster_index", "muster_labels",
+	"muster_node", "muster_role", "muster_server_id", "muster_volume_path", "muster_zone",
 }
 
 const etcdGroup = "etcd"

@@ -62,6 +62,20 @@ func (b *Bundle) checkSecretValues(p *problems) {
 			p.add(at+".file", "%s is empty; put the secret in it", secret.File)
 		}
 	}
+	if len(b.Spec.Secrets) > 0 {
+		b.checkSecretsAreText(p)
+	}
+}
+
+// checkSecretsAreText keeps other bytes out of hieradata and the inventory, whose formats would change them.
+func (b *Bundle) checkSecretsAreText(p *problems) {
+	Each(&b.Spec, "", func(at string, value setting.Data) {
+		for _, name := range SecretsIn(value) {
+			if !utf8.Valid(b.SecretValue(b.Spec.Secrets[name])) {
+				p.add(at, "the secret %s is not UTF-8 text, which this value must be; keep it as base64", quoted(name))
+			}
+		}
+	})
 }
 
 // secretReference matches {{ secret "NAME" }} in the JSON of a value.
@@ -85,7 +99,11 @@ var jsonText = text.NewPattern(`"(?:[^"\\]|\\.)*":?`)
 // that then holds one.
 func WithSecrets(values map[string]setting.Data, secrets map[string][]byte, wrap func(string) string) map[string]setting.Data {
 	fill := func(reference string) string {
-		encoded := yamldoc.JSONText(string(secrets[secretReference.FindStringSubmatch(reference)[1]]))
+		value, known := secrets[secretReference.FindStringSubmatch(reference)[1]]
+		if !known {
+			return reference
+		}
+		encoded := yamldoc.JSONText(string(value))
 		return encoded[1 : len(encoded)-1]
 	}
 	filled := maps.Clone(values)
@@ -103,6 +121,9 @@ func WithSecrets(values map[string]setting.Data, secrets map[string][]byte, wrap
 	return filled
 }
 
+// unsafeText matches, in JSON, a text under the tag !unsafe.
+var unsafeText = text.NewPattern(`\{"__ansible_unsafe": *"(?:[^"\\]|\\.)*"\}`)
+
 // These match what is left of a text once its references are taken out.
 var (
 	malformedReference = text.NewPattern(`\{\{-? *secret +(\\"|['“‘\w])[^|}]*\}\}`)
@@ -113,6 +134,10 @@ var (
 func (c workloadChecker) checkReferences(at string, value setting.Data) {
 	if !strings.Contains(string(value), "secret") {
 		return
+	}
+	if len(c.spec.Secrets) == 0 {
+		// Other tools' templates have such references too, and !unsafe is how a variable carries one.
+		value = setting.Data(unsafeText.Regexp().ReplaceAllString(string(value), "null"))
 	}
 	for _, name := range SecretsIn(value) {
 		if _, known := c.spec.Secrets[name]; !known {

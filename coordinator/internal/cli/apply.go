@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -133,7 +131,7 @@ func adoptCommand() *cobra.Command {
 	reissue := command.Flags().Bool("reissue", false, "end the server's certificate and any earlier join file, as when it has lost its key")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		server := client.Adopt{Role: args[0], Node: args[1]}
-		if err := keepPrivate(command.OutOrStdout()); err != nil {
+		if err := program.KeepPrivate(command.OutOrStdout()); err != nil {
 			return fmt.Errorf("nothing was changed: the join file holds a token, and others could read it: %w", err)
 		}
 		if err := adopt(command, server, *yes); err != nil {
@@ -170,17 +168,4 @@ func adopt(command *cobra.Command, server client.Adopt, yes bool) error {
 	}
 	_, err = api.Approve.Call(context.WithoutCancel(command.Context()), program.Client(command), api.PlanApproval{ID: p.ID, Approval: approval})
 	return err
-}
-
-// keepPrivate closes a file that the shell has made for a command's output to all but its owner.
-func keepPrivate(out io.Writer) error {
-	file, ok := out.(*os.File)
-	if !ok {
-		return nil
-	}
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() || info.Mode().Perm()&0o077 == 0 {
-		return err
-	}
-	return file.Chmod(0o600)
 }

@@ -9,11 +9,19 @@ import (
 // INI returns the same as YAML. Every value is a Python literal, so that it keeps its type.
 func (inv *Inventory) INI() ([]byte, error) {
 	out := inv.buffer()
+	hasSecret := false
+	check := func(owner string, v Variable) error {
+		if holds(v.Value, needsMark) {
+			return fmt.Errorf("%s of %s looks like a template, and INI cannot mark it as plain text: use --format yaml", v.Name, owner)
+		}
+		hasSecret = hasSecret || holds(v.Value, isSecret)
+		return nil
+	}
 	var literal []byte
 	for _, host := range inv.Hosts {
 		out = append(out, host.Name...)
 		for _, v := range inv.variables(host) {
-			if err := checkINI(host.Name, v); err != nil {
+			if err := check(host.Name, v); err != nil {
 				return nil, err
 			}
 			// Ansible splits a host's line as a shell would.
@@ -41,7 +49,7 @@ func (inv *Inventory) INI() ([]byte, error) {
 		}
 		var assignments []string
 		for _, v := range g.Vars {
-			if err := checkINI(name, v); err != nil {
+			if err := check(name, v); err != nil {
 				return nil, err
 			}
 			assignments = append(assignments, v.Name+"="+string(v.appendTo(nil, inPython)))
@@ -50,24 +58,35 @@ func (inv *Inventory) INI() ([]byte, error) {
 			section(name+":vars", assignments)
 		}
 	}
+	if hasSecret {
+		return append([]byte(secretComment), out...), nil
+	}
 	return out, nil
 }
 
-func checkINI(owner string, v Variable) error {
-	if holdsTemplate(v.Value) {
-		return fmt.Errorf("%s of %s looks like a template, and INI cannot mark it as plain text: use --format yaml", v.Name, owner)
+// holds reports whether a value, or any within it, passes a test.
+func holds(v Value, test func(Value) bool) bool {
+	switch v := v.(type) {
+	case List:
+		return slices.ContainsFunc(v, func(item Value) bool { return holds(item, test) })
+	case Mapping:
+		return slices.ContainsFunc(v, func(entry Variable) bool { return holds(entry.Value, test) })
 	}
-	return nil
+	return test(v)
 }
 
-func holdsTemplate(v Value) bool {
+func isSecret(v Value) bool {
+	_, is := v.(secretText)
+	return is
+}
+
+// needsMark reports whether Ansible would evaluate a text that it must not.
+func needsMark(v Value) bool {
 	switch v := v.(type) {
 	case Text:
 		return v.isTemplate()
-	case List:
-		return slices.ContainsFunc(v, holdsTemplate)
-	case Mapping:
-		return slices.ContainsFunc(v, func(entry Variable) bool { return holdsTemplate(entry.Value) })
+	case secretText:
+		return Text(v).isTemplate()
 	}
 	return false
 }

@@ -18,6 +18,8 @@ import (
 type Host struct {
 	Name string
 	Role *cluster.Role
+	// Index is the node's place in its role, or cluster.AdoptedIndex.
+	Index int
 	// Addresses are by network.
 	Addresses  map[string]netip.Addr
 	FloatingIP netip.Addr
@@ -60,6 +62,9 @@ type Inventory struct {
 	HostVariables func(Mapping, *Host) Mapping
 	// RoleFiles returns inventories of single roles, by file name. It is nil if the profile has none.
 	RoleFiles func() map[string][]byte
+
+	// hostNames has, by node, the names of the hosts that do not have their node's.
+	hostNames map[string]string
 }
 
 // Role is what the hosts of a role have in common.
@@ -80,13 +85,17 @@ type Role struct {
 // New starts an inventory. It keeps the spec and the hosts, which must not change afterwards.
 func New(spec *cluster.Spec, hosts []*Host, o Options) *Inventory {
 	inv := &Inventory{Options: o, Spec: spec, Hosts: hosts, Roles: map[string]*Role{}, Groups: Groups{}}
-	slices.SortFunc(hosts, func(a, b *Host) int { return cmp.Compare(a.Name, b.Name) })
+	sortHosts(hosts)
 	for i := range spec.Roles {
 		role := &spec.Roles[i]
 		groups := slices.Concat(spec.Inventory.Groups, role.Inventory.Groups, spec.ServiceGroups(role), []string{role.Group()})
 		inv.Roles[role.Name] = &Role{Role: role, Groups: groups}
 	}
 	return inv
+}
+
+func sortHosts(hosts []*Host) {
+	slices.SortFunc(hosts, func(a, b *Host) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 // PlaceHosts puts each host into its role's groups.

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -49,6 +50,7 @@ func keys(names []string) Mapping {
 
 // Host returns the answer to an inventory script's --host, if there is such a host.
 func (inv *Inventory) Host(name string) ([]byte, bool) {
+	name = cmp.Or(inv.hostNames[name], name)
 	at, found := slices.BinarySearchFunc(inv.Hosts, name, func(h *Host, name string) int { return strings.Compare(h.Name, name) })
 	if !found {
 		return nil, false

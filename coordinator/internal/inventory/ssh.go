@@ -67,8 +67,15 @@ func (inv *Inventory) withHostKeys(given map[string]setting.Data, always bool) M
 		return vars
 	}
 	prefixed := func(name, first string) Variable {
-		own, _ := parseData(given[name]).(Expression)
-		return Variable{name, Expression(strings.TrimSpace(first + " " + string(own)))}
+		switch own := parseData(given[name]).(type) {
+		case Expression:
+			return Variable{name, Expression(strings.TrimSpace(first + " " + string(own)))}
+		case Text:
+			return Variable{name, Text(first+" ") + own}
+		case secretText:
+			return Variable{name, secretText(first+" ") + own}
+		}
+		return Variable{name, Expression(first)}
 	}
 	options := HostKeyOptions(inv.KnownHosts)
 	var strict Mapping

@@ -73,9 +73,9 @@ func (a address) appendTo(out []byte, _ syntax) []byte {
 func (t Text) appendTo(out []byte, s syntax) []byte {
 	switch {
 	case s == inJSON && t.isTemplate():
-		return append(quoteJSON(append(out, `{"__ansible_unsafe": `...), string(t)), '}')
+		return append(quoteJSON(append(out, `{"`+unsafeKey+`": `...), string(t)), '}')
 	case s == inYAML && t.isTemplate():
-		out = append(out, "!unsafe "...)
+		out = append(out, unsafeTag...)
 	}
 	return Expression(t).appendTo(out, s)
 }
@@ -188,14 +188,26 @@ func readValue(tokens *json.Decoder) Value {
 		for pair := range slices.Chunk(items, 2) {
 			entries = append(entries, Variable{string(pair[0].(Expression)), pair[1]})
 		}
-		if len(entries) == 1 && entries[0].Name == "__ansible_unsafe" {
-			if marked, ok := entries[0].Value.(Expression); ok {
-				return Text(marked)
-			}
-		}
-		return entries
+		return unwrapped(entries)
 	}
 	return null{}
+}
+
+// unwrapped returns the text that a mapping only marks, or else the mapping.
+func unwrapped(m Mapping) Value {
+	if len(m) != 1 {
+		return m
+	}
+	text, isText := m[0].Value.(Expression)
+	switch name := m[0].Name; {
+	case isText && name == secretKey:
+		return secretText(text)
+	case isText && name == unsafeKey:
+		return Text(text)
+	case isSecret(m[0].Value) && name == unsafeKey:
+		return m[0].Value
+	}
+	return m
 }
 
 func quoteJSON(out []byte, s string) []byte {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/cli/program"
+	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/internal/cluster"
 )
 
@@ -65,9 +66,23 @@ func InventoryCommand() *cobra.Command {
 		} else if flags.Changed("write") {
 			return writeInventory(command, *dir, q)
 		}
-		return program.Print(command, api.Inventory, q)
+		return printInventory(command, q)
 	}
 	return command
+}
+
+func printInventory(command *cobra.Command, q api.InventoryQuery) error {
+	document, err := program.Call(command, api.Inventory, q)
+	if err != nil {
+		return err
+	}
+	if inventory.MayHoldSecret(document) {
+		if err := program.KeepPrivate(command.OutOrStdout()); err != nil {
+			return fmt.Errorf("the inventory holds a secret, and others could read the file: %w; write to a file of your own", err)
+		}
+	}
+	_, err = command.OutOrStdout().Write(document)
+	return err
 }
 
 func writeInventory(command *cobra.Command, dir string, q api.InventoryQuery) error {
@@ -85,8 +100,7 @@ func writeInventory(command *cobra.Command, dir string, q api.InventoryQuery) er
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		path := filepath.Join(dir, name)
-		// The operator's variables may hold secrets.
-		if err := renameio.WriteFile(path, files[name], 0o600); err != nil {
+		if err := writePrivately(path, files[name]); err != nil {
 			return err
 		}
 		fmt.Fprintln(command.OutOrStdout(), path)
@@ -103,6 +117,17 @@ func writeInventory(command *cobra.Command, dir string, q api.InventoryQuery) er
 		command.PrintErrln("warning: the cluster has no worker or master role, so there is no file to write")
 	}
 	return err
+}
+
+// writePrivately is for the operator's variables, which may hold secrets.
+func writePrivately(path string, document []byte) error {
+	// A file that is replaced passes on its mode.
+	if inventory.MayHoldSecret(document) {
+		if err := os.Chmod(path, 0o600); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+	}
+	return renameio.WriteFile(path, document, 0o600)
 }
 
 // knownHostsMark tells a file that muster may replace from the operator's own.

@@ -32,7 +32,8 @@ func (h *Host) isNewMaster() bool {
 	return h.Role.Kind == setting.Master && h.NewMaster && !h.Unreachable
 }
 
-// Inventory builds the inventory of a style. It keeps the spec and the hosts' maps, which must not change afterwards.
+// Inventory builds the inventory of a style, with tripleo in place of plain.
+// It keeps the spec and the hosts' maps, which must not change afterwards.
 func Inventory(spec *cluster.Spec, hosts []Host, o inventory.Options) *inventory.Inventory {
 	return build(spec, slices.Clone(hosts), o, false)
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/muster/muster/internal/cluster"
 )
 
+var styles = []string{cluster.StyleTripleO, cluster.StyleOpenShiftAnsible, cluster.StyleLauncher}
+
 // clusterOf returns a cluster named c whose hosts are installed, with its etcd on the hosts that want it.
 func clusterOf(t *testing.T, file string) (*cluster.Spec, []Host) {
 	t.Helper()
@@ -74,7 +76,7 @@ const openShiftRoles = `roles:
 func TestWhatLaterReleasesRefuseIsOnlyFor39(t *testing.T) {
 	refused := []string{"openshift_hostname", "openshift_node_labels", "openshift_kubelet_name_override", "openshift_schedulable"}
 	for _, setting := range []string{"", "inventory: {openshiftRelease: 3.11}\n"} {
-		for _, style := range cluster.Styles() {
+		for _, style := range styles {
 			inv := inventoryOf(t, setting+openShiftRoles, inventory.Options{Style: style})
 			written := fmt.Sprintf("%s %s", inv.YAML(), inv.RoleFiles())
 			for _, name := range refused {
@@ -94,7 +96,7 @@ func TestWhatLaterReleasesRefuseIsOnlyFor39(t *testing.T) {
 
 func TestOnlyOpenShiftsHostsBecomeRoot(t *testing.T) {
 	const support = "  - {name: store, hostType: etcd, count: 1}\n  - {name: lb, count: 1}\n"
-	for _, style := range cluster.Styles() {
+	for _, style := range styles {
 		inv, user := inventoryOf(t, openShiftRoles+support, inventory.Options{Style: style}), "ansible_user"
 		if style == cluster.StyleLauncher {
 			user = "ansible_ssh_user"
@@ -120,7 +122,7 @@ roles:
   - {name: lb, count: 1}
   - {name: nfs, count: 1}
 `
-	for _, style := range cluster.Styles() {
+	for _, style := range styles {
 		variables := func(unset []string) []string {
 			spec, hosts := clusterOf(t, fmt.Sprintf("inventory: {openshiftRelease: 3.9, unset: [%s]}\n%s", strings.Join(unset, ","), roles))
 			all := map[string]any{}
@@ -158,7 +160,7 @@ func TestThePlaybooksFirewallKeepsMustersPortsOpen(t *testing.T) {
 		"{groupVars: {masters: {openshift_node_open_ports: " + theirs + "}}}":                                      own,
 		"{vars: {openshift_node_open_ports: []}, groupVars: {nodes: {openshift_node_open_ports: " + theirs + "}}}": "1/tcp " + own,
 	} {
-		for _, style := range cluster.Styles() {
+		for _, style := range styles {
 			inv := inventoryOf(t, "inventory: "+setting+"\n"+openShiftRoles, inventory.Options{Style: style})
 			same(t, style+" "+setting, want, portsIn(seenBy(t, inv, "c-infra-0")[nodeOpenPorts]))
 		}
@@ -204,7 +206,7 @@ const rolesNamedForTheirKinds = `roles:
 `
 
 func TestARolesVariablesStayInIt(t *testing.T) {
-	for _, style := range cluster.Styles() {
+	for _, style := range styles {
 		inv := inventoryOf(t, rolesNamedForTheirKinds, inventory.Options{Style: style})
 		for _, host := range []string{"c-masters-0", "c-workers-0"} {
 			expect(t, inv, host, map[string]any{"disk": "a", "own": true, "ansible_become": true})
@@ -247,7 +249,7 @@ func TestARoleOfAGeneralClusterIsInNoGroupOfOpenShifts(t *testing.T) {
 	for _, name := range names {
 		file += fmt.Sprintf("  - {name: %s, count: 1, inventory: {vars: {own: %[1]s}}}\n", name)
 	}
-	for _, style := range cluster.Styles() {
+	for _, style := range styles {
 		inv := inventoryOf(t, file, inventory.Options{Style: style})
 		groupsOf := func(role string) (groups []string) {
 			for _, name := range inv.Groups.Names() {

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/muster/muster/coordinator/internal/inventory"
-	"github.com/muster/muster/internal/cluster"
 )
 
 const (
@@ -79,7 +78,7 @@ func TestRuns(t *testing.T) {
 		}},
 		{"replaced first etcd host", ownEtcd, "e0", []string{"etcd-scaleup(e0): m0 m1 m2 | m0 m1 m2 w0 w1 | e1 + e0"}},
 	} {
-		for _, style := range cluster.Styles() {
+		for _, style := range styles {
 			spec, hosts := clusterOf(t, c.file)
 			runs, err := Runs(spec, blank(hosts, c.blank), inventory.Options{Style: style})
 			must(t, err)
@@ -106,7 +105,7 @@ func TestAScaleUpNeedsSomethingToJoin(t *testing.T) {
 }
 
 func TestInstalledHostsComeFirst(t *testing.T) {
-	for _, style := range cluster.Styles() {
+	for _, style := range styles {
 		spec, hosts := clusterOf(t, threeMasters)
 		check := func(when, want string) {
 			same(t, style+", "+when, want, describe(Inventory(spec, hosts, inventory.Options{Style: style})))

@@ -15,7 +15,6 @@ import (
 	"testing"
 
 	"github.com/muster/muster/coordinator/internal/inventory"
-	"github.com/muster/muster/internal/cluster"
 )
 
 // ansible runs one of Ansible's commands, for which a source that it cannot parse is an error.
@@ -59,7 +58,7 @@ func sources(t *testing.T, inv *inventory.Inventory, formats map[string][]byte) 
 func TestRealAnsibleReadsEveryFormat(t *testing.T) {
 	spec, hosts := sample(t)
 	hosts[3].Container.Name = "origin-node"
-	for _, style := range cluster.Styles() {
+	for _, style := range styles {
 		inv := Inventory(spec, hosts, inventory.Options{Style: style, KnownHosts: "/keys"})
 		ini, err := inv.INI()
 		must(t, err)

@@ -3,6 +3,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/client"
 )
 
@@ -47,14 +49,38 @@ func (p Profile) Inventory(ctx context.Context, q api.InventoryQuery) (*inventor
 	}
 	p.State.Await(ctx, mayHaveChanged)
 	var spec *cluster.Spec
+	var secrets map[string][]byte
 	hosts, err := state.Try(p.State, func(v *state.View) ([]openshift.Host, error) {
 		spec = v.Desired.Spec()
+		secrets = v.Desired.SecretValues()
 		return hostsOf(v, q.AllowPartial)
 	})
 	if err != nil {
 		return nil, err
 	}
+	if q.Host == "" && (q.Format == "known-hosts" || q.Format == "ssh-config") {
+		return inventory.ForSSH(spec, plainHosts(spec, hosts), options), nil
+	}
+	spec, err = inventory.WithSecrets(spec, secrets)
+	if err != nil {
+		return nil, err
+	}
+	if cmp.Or(options.Style, spec.Inventory.Style) == cluster.StylePlain {
+		return inventory.Plain(spec, plainHosts(spec, hosts), options), nil
+	}
 	return openshift.Inventory(spec, hosts, options), nil
+}
+
+// plainHosts leaves out what is OpenShift's, its node container included.
+func plainHosts(spec *cluster.Spec, hosts []openshift.Host) []inventory.Host {
+	plain := make([]inventory.Host, len(hosts))
+	for i, h := range hosts {
+		plain[i] = h.Host
+		if len(h.Role.Containers) == 0 || cluster.RunsOpenShift(spec, h.Role) {
+			plain[i].Container = wire.NodeContainer{}
+		}
+	}
+	return plain
 }
 
 // mayHaveChanged holds for a moment after a restart of the daemon: a node that was new may have been installed meanwhile.
@@ -96,10 +122,15 @@ func hostsOf(v *state.View, allowPartial bool) ([]openshift.Host, error) {
 
 func hostOf(n *roster.Node, etcdMember, membersKnown bool) openshift.Host {
 	isNew, sure := newness(n), !n.InDoubt()
+	index := n.Index
+	if n.Adopted {
+		index = cluster.AdoptedIndex
+	}
 	return openshift.Host{
 		Host: inventory.Host{
 			Name:        n.Name,
 			Role:        n.Role,
+			Index:       index,
 			Unreachable: n.Unreachable,
 			Addresses:   n.ReportedAddresses(),
 			FloatingIP:  n.Server.FloatingIP,

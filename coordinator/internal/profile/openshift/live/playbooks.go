@@ -2,15 +2,18 @@ package live
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/coordinator/internal/profile/openshift"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/coordinator/internal/status"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/client"
@@ -22,6 +25,10 @@ func (p Profile) Playbooks(ctx context.Context, q api.PlaybookQuery) (api.Runs, 
 	options, err := checked(q.InventoryOptions)
 	if err != nil {
 		return api.Runs{}, err
+	}
+	if options.Style == cluster.StylePlain {
+		err := errors.New("openshift-ansible's playbooks need groups that the style plain lacks: pass --style tripleo")
+		return api.Runs{}, api.WithKind(client.ErrInvalid, err)
 	}
 	options.SSHArguments = q.SSHArguments
 	p.State.Await(ctx, mayHaveChanged)
@@ -35,8 +42,12 @@ func (p Profile) Playbooks(ctx context.Context, q api.PlaybookQuery) (api.Runs, 
 		if err == nil {
 			err = checkAllKnown(tx.View)
 		}
+		var spec *cluster.Spec
 		if err == nil {
-			runs, err = openshift.Runs(tx.Desired.Spec(), hosts, options)
+			spec, err = inventory.WithSecrets(tx.Desired.Spec(), tx.Desired.SecretValues())
+		}
+		if err == nil {
+			runs, err = openshift.Runs(spec, hosts, options)
 		}
 		for _, run := range runs {
 			result.Runs = append(result.Runs, api.Run{Playbook: string(run.Playbook), Installs: installsOf(tx.View, run, runs[len(runs)-1])})
