@@ -12,8 +12,13 @@ func initCommand() *cobra.Command {
 			"connect and the SSH key are CHANGE-ME placeholders, which plan and apply refuse until they are filled in."}
 	provider := command.Flags().String("provider", "openstack", "openstack, docker or process")
 	name := command.Flags().String("name", "demo", "the cluster's name")
+	general := command.Flags().Bool("general", false, "plain servers and the inventory style plain, in place of OpenShift's master and workers")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		file, err := specfile.Template(*provider, *name)
+		template := specfile.Template
+		if *general {
+			template = specfile.General
+		}
+		file, err := template(*provider, *name)
 		if err != nil {
 			return err
 		}
