@@ -25,7 +25,7 @@ const AdoptedIndex = -1
 // AdoptableSteps lists the values of adoptedSteps, sorted. A step's key in package setting names it in the tag "adoptable".
 // The other steps need user-data, an address or a volume that muster gave.
 func AdoptableSteps() []string {
-	steps := []string{"hosts", "ignition", "ports", "units"} // these have no key there
+	steps := []string{"health", "hosts", "ignition", "ports", "units"} // these have no key there
 	for _, keys := range []reflect.Type{reflect.TypeFor[setting.Prepare](), reflect.TypeFor[setting.Steps]()} {
 		for key := range keys.Fields() {
 			if name, adoptable := key.Tag.Lookup("adoptable"); adoptable {

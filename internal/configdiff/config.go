@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/muster/muster/internal/ignconfig"
 	"github.com/muster/muster/internal/unitfile"
+	"github.com/muster/muster/internal/wire"
 )
 
 const (
@@ -36,10 +38,12 @@ type unit struct {
 	files []string
 }
 
-// config is flattened, so that two spellings of the same thing compare equal.
-type config struct {
+// Config is flattened, so that two spellings of the same thing compare equal.
+type Config struct {
 	entries map[string]entry
 	units   map[string]*unit
+	// notify is by path.
+	notify map[string]wire.Notify
 	// partial means that it leads to a config which is not at hand.
 	partial bool
 
@@ -47,8 +51,9 @@ type config struct {
 	room  int64
 }
 
-func load(data []byte) (*config, error) {
-	c := &config{entries: map[string]entry{}, units: map[string]*unit{}, room: maxUnpacked}
+// Load takes nil for no config.
+func Load(data []byte) (*Config, error) {
+	c := &Config{entries: map[string]entry{}, units: map[string]*unit{}, room: maxUnpacked}
 	if data == nil {
 		return c, nil
 	}
@@ -65,8 +70,32 @@ func load(data []byte) (*config, error) {
 	return c, nil
 }
 
+// With returns a copy of the config with a role's files and units laid over it.
+func (c *Config) With(w *wire.Workload) *Config {
+	whole := &Config{entries: maps.Clone(c.entries), units: map[string]*unit{}, notify: w.Notifications(), partial: c.partial}
+	for name, u := range c.units {
+		whole.units[name] = &unit{u.on, u.off, slices.Clone(u.files)}
+	}
+	for _, file := range w.Files {
+		aspects := map[string]string{"contents": string(file.Contents), "mode": modeOf(&file.Mode, 0), "owner": file.Owner + ":" + file.Group}
+		whole.entries[file.Path] = entry{"file", aspects}
+		for _, name := range slices.Concat(file.Restart, file.Reload) {
+			whole.unit(name)
+		}
+	}
+	for _, u := range w.Units {
+		whole.addUnits([]types.Unit{{Name: u.Name, Enabled: &u.Enabled, Contents: new(string(u.Contents))}})
+	}
+	for name, e := range whole.entries {
+		if _, had := c.entries[name]; !had {
+			whole.noteUnit(name, e)
+		}
+	}
+	return whole
+}
+
 // resolve merges in the configs that are written inside this one.
-func (c *config) resolve(data []byte, depth int) (types.Config, error) {
+func (c *Config) resolve(data []byte, depth int) (types.Config, error) {
 	if depth > maxNesting {
 		return types.Config{}, errors.New("its configs are nested too deeply")
 	}
@@ -101,7 +130,7 @@ func (c *config) resolve(data []byte, depth int) (types.Config, error) {
 }
 
 // unpack returns the contents of a data URL.
-func (c *config) unpack(r types.Resource) (data []byte, inline bool) {
+func (c *Config) unpack(r types.Resource) (data []byte, inline bool) {
 	data, err := ignconfig.Embedded(r, c.room)
 	if util.NilOrEmpty(r.Source) || util.NilOrEmpty(r.Compression) {
 		return data, err == nil
@@ -111,7 +140,7 @@ func (c *config) unpack(r types.Resource) (data []byte, inline bool) {
 }
 
 // contents stands in for what must be fetched with where it comes from.
-func (c *config) contents(r types.Resource) string {
+func (c *Config) contents(r types.Resource) string {
 	if data, inline := c.unpack(r); inline {
 		return string(data)
 	}
@@ -130,12 +159,12 @@ func modeOf(mode *int, usual int) string {
 	return fmt.Sprintf("%04o", usual)
 }
 
-func (c *config) addNode(node types.Node, kind string, aspects map[string]string) {
+func (c *Config) addNode(node types.Node, kind string, aspects map[string]string) {
 	aspects["owner"] = spell([]any{node.User, node.Group})
 	c.entries[path.Clean(node.Path)] = entry{kind, aspects}
 }
 
-func (c *config) addStorage(storage types.Storage) {
+func (c *Config) addStorage(storage types.Storage) {
 	for _, f := range storage.Files {
 		contents := c.contents(f.Contents)
 		for _, piece := range f.Append {
@@ -153,14 +182,14 @@ func (c *config) addStorage(storage types.Storage) {
 	}
 }
 
-func (c *config) unit(name string) *unit {
+func (c *Config) unit(name string) *unit {
 	if c.units[name] == nil {
 		c.units[name] = &unit{}
 	}
 	return c.units[name]
 }
 
-func (c *config) addUnits(units []types.Unit) {
+func (c *Config) addUnits(units []types.Unit) {
 	addFile := func(name, contents string) {
 		c.addNode(types.Node{Path: name}, "file", map[string]string{"contents": contents, "mode": modeOf(nil, 0o644)})
 	}
@@ -182,7 +211,7 @@ func (c *config) addUnits(units []types.Unit) {
 }
 
 // noteUnit enters a path with the unit that it belongs to, or that it enables.
-func (c *config) noteUnit(name string, e entry) {
+func (c *Config) noteUnit(name string, e entry) {
 	if owner := unitfile.Owner(name); owner != "" && e.kind == "file" {
 		c.unit(owner).files = append(c.unit(owner).files, name)
 	}
@@ -193,7 +222,7 @@ func (c *config) noteUnit(name string, e entry) {
 	}
 }
 
-func (c *config) addAccounts(passwd types.Passwd) {
+func (c *Config) addAccounts(passwd types.Passwd) {
 	add := func(kind, name string, account any) {
 		var keys map[string]json.RawMessage
 		_ = json.Unmarshal([]byte(spell(account)), &keys) // it is an object
@@ -212,7 +241,7 @@ func (c *config) addAccounts(passwd types.Passwd) {
 }
 
 // follow returns the config's files that a word in a unit stands for, and the links that lead to them.
-func (c *config) follow(word string) (files, links []string) {
+func (c *Config) follow(word string) (files, links []string) {
 	const maxLinks = 40
 	names := []string{path.Clean(word)}
 	if strings.ContainsAny(word, "*?[") {
@@ -236,4 +265,4 @@ func (c *config) follow(word string) (files, links []string) {
 	return files, links
 }
 
-func (c *config) read(name string) []byte { return []byte(c.entries[name].aspects["contents"]) }
+func (c *Config) read(name string) []byte { return []byte(c.entries[name].aspects["contents"]) }

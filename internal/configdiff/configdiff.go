@@ -20,6 +20,7 @@ type Item = client.Item
 const (
 	Start   = "starts"
 	Restart = "restarts"
+	Reload  = "reloads"
 	Stop    = "stops"
 )
 
@@ -33,14 +34,19 @@ type Diff struct {
 
 // Compare takes nil for no config. A node leaves the excluded units alone.
 func Compare(from, to []byte, excludedBefore, excluded []string) (Diff, error) {
-	before, err := load(from)
+	before, err := Load(from)
 	if err != nil {
 		return Diff{}, err
 	}
-	after, err := load(to)
+	after, err := Load(to)
 	if err != nil {
 		return Diff{}, err
 	}
+	return Between(before, after, excludedBefore, excluded), nil
+}
+
+// Between is Compare for configs that are loaded. It may change the first.
+func Between(before, after *Config, excludedBefore, excluded []string) Diff {
 	diff := Diff{Partial: before.partial || after.partial}
 	c := comparison{before: before, after: after, changed: map[string]bool{}}
 	for _, name := range namesOf(before.entries, after.entries) {
@@ -63,7 +69,7 @@ func Compare(from, to []byte, excludedBefore, excluded []string) (Diff, error) {
 			diff.Units = append(diff.Units, Item{Name: name, What: what})
 		}
 	}
-	return diff, nil
+	return diff
 }
 
 func namesOf[T any](a, b map[string]T) []string {
@@ -101,14 +107,14 @@ func compareEntries(before, after entry) string {
 }
 
 type comparison struct {
-	before, after *config
+	before, after *Config
 	// changed has the paths that a unit may have read.
 	changed map[string]bool
 	reader  unitfile.Reader
 }
 
 // filesOf returns the files that a config has for a unit or its template.
-func (c *config) filesOf(name string) (files []string) {
+func (c *Config) filesOf(name string) (files []string) {
 	for _, owner := range []string{name, unitfile.TemplateOf(name)} {
 		if u := c.units[owner]; u != nil {
 			files = append(files, u.files...)
@@ -138,10 +144,19 @@ func (c comparison) compareUnit(name string) string {
 	for _, file := range hasFiles {
 		contents = append(contents, c.after.read(file))
 	}
-	for input := range c.reader.Inputs(name, contents) {
-		if c.changed[input] {
+	inputs, what := c.reader.Inputs(name, contents), ""
+	for file, changed := range c.changed {
+		notify := c.after.notify[file]
+		if _, stays := c.after.entries[file]; !stays {
+			notify = c.before.notify[file]
+		}
+		switch {
+		case !changed:
+		case slices.Contains(notify.Reload, name):
+			what = Reload
+		case inputs[file] || slices.Contains(notify.Restart, name):
 			return Restart
 		}
 	}
-	return ""
+	return what
 }

@@ -34,6 +34,17 @@ func Merge(parent, child types.Config) (types.Config, error) {
 	return merged, nil
 }
 
+// Overlay is Merge for a role's own files and units. Each of its files takes the place of the parent's whole.
+func Overlay(parent, child types.Config) (types.Config, error) {
+	if parent.Ignition.Version == "" {
+		return child, nil
+	}
+	parent.Storage.Files = slices.DeleteFunc(slices.Clone(parent.Storage.Files), func(old types.File) bool {
+		return slices.ContainsFunc(child.Storage.Files, func(f types.File) bool { return f.Path == old.Path })
+	})
+	return Merge(parent, child)
+}
+
 // fold joins the repeats that 2.x allows, with the result that applying them in order would have.
 func fold(c types.Config) types.Config {
 	c.Storage.Files = foldBy(c.Storage.Files, func(old, next types.File) types.File {

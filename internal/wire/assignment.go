@@ -40,10 +40,14 @@ type Assignment struct {
 	HasUserData bool `json:"hasUserData,omitempty"`
 	// HasVolume says that the cloud attaches a data volume, whose id comes in the Directory.
 	HasVolume bool `json:"hasVolume,omitempty"`
-	// Files has the contents of the files that Prepare and Steps name.
+	// Files has the contents of the files that Prepare, Steps and the workload's Setup name.
 	Files map[setting.File][]byte `json:"files,omitempty"`
 	// Ignition is nil for a node with no Ignition step.
 	Ignition *Ignition `json:"ignition,omitempty"`
+	// Workload is nil for a role with none of its keys. One with files or units always comes with an Ignition.
+	Workload *Workload `json:"workload,omitempty"`
+	// Quorum means that the role holds one, although its kind does not say so.
+	Quorum bool `json:"quorum,omitempty"`
 	// Serve is set on a bootstrap node whose agent is the endpoint.
 	Serve *Serve `json:"serve,omitempty"`
 	// Adopted marks the assignment of a server that muster did not make. AdoptedSteps are the only steps that it runs.

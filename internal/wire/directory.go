@@ -6,7 +6,7 @@ import (
 	"github.com/muster/muster/internal/setting"
 )
 
-// Directory is what the cloud has allocated. It changes as the cluster grows, and never depends on readiness.
+// Directory is what the cloud has allocated, and what the node waits for. Its addresses and names never depend on readiness.
 type Directory struct {
 	// Addresses are the ones that the cloud gave this node, by network, attached or not.
 	Addresses map[string]netip.Addr `json:"addresses,omitempty"`
@@ -23,6 +23,12 @@ type Directory struct {
 	Missing []string `json:"missing,omitempty"`
 	// Clients gives muster's endpoint the nodes that it may serve, by name. Only a serving node gets it.
 	Clients map[string]Client `json:"clients,omitempty"`
+	// Awaited says what a gated workload has to wait for. A node that is ready is not told of a change.
+	Awaited string `json:"awaited,omitempty"`
+	// Permit is for a node that asks for one.
+	Permit Permit `json:"permit,omitzero"`
+	// Unpublished names the values of the node's role that the coordinator has yet to get.
+	Unpublished []string `json:"unpublished,omitempty"`
 	// Peers are a few nodes to join.
 	Peers []Peer `json:"peers,omitempty"`
 }

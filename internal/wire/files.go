@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -26,6 +27,18 @@ func (m FileMapper) Assignment(original *Assignment) *Assignment {
 	a.Files = MapFiles(a.Files, m)
 	if a.Serve != nil {
 		a.Serve = &Serve{a.Serve.Endpoint, MapFiles(a.Serve.Configs, m)}
+	}
+	if a.Workload != nil {
+		a.Workload = new(*a.Workload)
+		a.Workload.Unrendered = m.file(a.Workload.Unrendered)
+		a.Workload.Files = slices.Clone(a.Workload.Files)
+		for i, file := range a.Workload.Files {
+			a.Workload.Files[i].Contents = m.file(file.Contents)
+		}
+		a.Workload.Units = slices.Clone(a.Workload.Units)
+		for i, unit := range a.Workload.Units {
+			a.Workload.Units[i].Contents = m.file(unit.Contents)
+		}
 	}
 	if a.Ignition != nil {
 		a.Ignition = new(*a.Ignition)

@@ -20,6 +20,8 @@ type HostsTable struct {
 	Domain string `json:"domain"`
 	// Labels are the networks', in the order of a node's lines.
 	Labels []string `json:"labels"`
+	// Roles has the names of the roles, in the cluster file's order.
+	Roles []string `json:"roles,omitempty"`
 	// Rows are in the order of their places.
 	Rows []HostsRow `json:"rows,omitempty"`
 }
@@ -32,6 +34,14 @@ type HostsRow struct {
 	Index int `json:"i,omitempty"`
 	// Addresses has that of the node's own name, and then one for each label. One that is not valid gives no line.
 	Addresses []netip.Addr `json:"a"`
+}
+
+// Primary returns the node's address on the primary network, whose label comes last.
+func (r HostsRow) Primary() netip.Addr {
+	if len(r.Addresses) == 0 {
+		return netip.Addr{}
+	}
+	return r.Addresses[len(r.Addresses)-1]
 }
 
 // Entries returns the lines of TripleO's hosts_entry, node by node.
@@ -66,7 +76,7 @@ func (t HostsTable) Since(old HostsTable) []byte {
 	for _, row := range old.Rows {
 		left[row.Name] = row
 	}
-	change := hostsChange{From: old.ID, HostsTable: HostsTable{ID: t.ID, Domain: t.Domain, Labels: t.Labels}}
+	change := hostsChange{From: old.ID, HostsTable: HostsTable{ID: t.ID, Domain: t.Domain, Labels: t.Labels, Roles: t.Roles}}
 	for _, row := range t.Rows {
 		if was, had := left[row.Name]; !had || comparePlaces(was, row) != 0 || !slices.Equal(was.Addresses, row.Addresses) {
 			change.Rows = append(change.Rows, row)

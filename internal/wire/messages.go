@@ -47,6 +47,8 @@ type Up struct {
 	// Summary is signed.
 	Summary []byte  `json:"summary,omitempty"`
 	Report  *Report `json:"report,omitempty"`
+	// Offers has the files of its role's "publish" that the node has, by name. It comes on each uplink, and when one changes.
+	Offers map[string][]byte `json:"offers,omitzero"`
 	// KeyringID is that of the keyring in use. It comes with Hello, and when it changes.
 	KeyringID uint64 `json:"keyringID,string,omitempty"`
 	// Heard comes from a witness: first every member, then each that changes.

@@ -47,7 +47,8 @@ type Report struct {
 	// VolumePath is the data volume's link under /dev/disk/by-id, once the node has found it.
 	VolumePath string `json:"volumePath,omitempty"`
 	// VolumeSize is that of the Directory which the steps refer to. An agent that cannot grow a file system sends none.
-	VolumeSize int `json:"volumeSize,omitempty"`
+	VolumeSize int   `json:"volumeSize,omitempty"`
+	Setup      Setup `json:"setup,omitzero"`
 	// Warnings are what is wrong on the node now, and does not keep it from being ready.
 	Warnings []Warning `json:"warnings,omitempty"`
 	// Trouble says why the node cannot take up the assignment that it was sent.
@@ -113,6 +114,14 @@ const (
 	UnitExited     Inactivity = "exited"
 	UnitNotStarted Inactivity = "not-started"
 )
+
+// Step returns the step of that name, or the zero value.
+func (r Report) Step(name string) StepReport {
+	if at := slices.IndexFunc(r.Steps, func(s StepReport) bool { return s.Name == name }); at >= 0 {
+		return r.Steps[at]
+	}
+	return StepReport{}
+}
 
 // HasStoppedUnit reports whether someone has stopped a unit that should be running.
 func (r Report) HasStoppedUnit() bool {

@@ -22,6 +22,8 @@ type PlanRequest struct {
 	Replace []string `json:"replace,omitempty"`
 	Adopt   *Adopt   `json:"adopt,omitempty"`
 	Upgrade *Upgrade `json:"upgrade,omitempty"`
+	// RotateSecret names a generated secret that is to get a new value.
+	RotateSecret string `json:"rotateSecret,omitempty"`
 
 	SkipDrain      bool `json:"skipDrain,omitempty"`
 	SkipMembership bool `json:"skipMembership,omitempty"`
@@ -124,7 +126,7 @@ type Impact struct {
 	Note string `json:"note,omitempty"`
 }
 
-// Item is a path, an account or a unit, and what becomes of it. A unit starts, restarts or stops.
+// Item is a path, an account or a unit, and what becomes of it. A unit starts, restarts, reloads or stops.
 type Item struct {
 	Name string `json:"name"`
 	What string `json:"what"`

@@ -103,6 +103,8 @@ type Node struct {
 	Alarm string `json:"alarm,omitempty"`
 	// Drift is absent for a node whose config is not checked.
 	Drift *Drift `json:"drift,omitempty"`
+	// Blocked means that the node is configuring only because it waits for other nodes.
+	Blocked bool `json:"blocked,omitempty"`
 	// Warnings do not change the phase.
 	Warnings []Warning `json:"warnings,omitempty"`
 }

@@ -80,6 +80,9 @@ func (f filler) fill(key string, tag reflect.StructTag, v reflect.Value) (filled
 	if tag.Get("public") == "true" || tag.Get("oneof") != "" || v.Type() == reflect.TypeFor[setting.File]() {
 		return false
 	}
+	if key == "roles.health.http" && !f.grow {
+		return false // a role has one probe, and its command gets the marker
+	}
 	if parsed, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok {
 		// An address or a duration has no room for a marker. A type that has is free text.
 		probe := reflect.New(v.Type()).Interface().(encoding.TextUnmarshaler)

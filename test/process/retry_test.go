@@ -39,7 +39,7 @@ roles: [{name: master, kind: master}, {name: worker}]`))
 		harness.Contains(t, f.Run("retry", node), "It will put back /etc/app.env")
 	}
 	restored(worker)
-	f.awaitOutput("waits for this master's turn", "why", master)
+	f.awaitOutput("waits for this node's turn", "why", master)
 	must(t, equal(f.read(master, "etc/app.env"), "edited"))
 
 	f.Run("rollout", "resume")

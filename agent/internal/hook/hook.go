@@ -37,6 +37,8 @@ type Script struct {
 	Text []byte
 	// Env is added to the agent's own, and usually comes from Variables.
 	Env []string
+	// Members, which may be empty, gives the script every role's nodes.
+	Members wire.HostsTable
 	// Timeout must be more than 0. When it passes, the script's whole process group is killed.
 	Timeout time.Duration
 	// Log, which may be nil, gets all output as it comes.
@@ -55,6 +57,10 @@ type Result struct {
 func Run(ctx context.Context, h host.Host, script Script) (Result, error) {
 	if h.Kind() == wire.Process {
 		return Result{Status: -1}, ErrNotRun
+	}
+	members, err := membersEnv(h, script.Members)
+	if err != nil {
+		return Result{Status: -1}, err
 	}
 	words, program := interpreter(h, script.Text)
 	// A file, since arguments are public and a script may read its stdin.
@@ -77,7 +83,7 @@ func Run(ctx context.Context, h host.Host, script Script) (Result, error) {
 		output = io.MultiWriter(last, script.Log)
 	}
 	words = append(words, file)
-	env := slices.Concat(baseEnv, script.Env)
+	env := slices.Concat(baseEnv, members, script.Env)
 	err = h.Run(ctx, host.Command{Name: words[0], Args: words[1:], Env: env, Stdout: output, Stderr: output})
 
 	result := Result{Status: host.ExitCode(err), Output: last.Lines(keptLines)}

@@ -22,6 +22,7 @@ type Systemd interface {
 	StartUnitContext(ctx context.Context, name, mode string, done chan<- string) (int, error)
 	StopUnitContext(ctx context.Context, name, mode string, done chan<- string) (int, error)
 	RestartUnitContext(ctx context.Context, name, mode string, done chan<- string) (int, error)
+	ReloadOrTryRestartUnitContext(ctx context.Context, name, mode string, done chan<- string) (int, error)
 	ResetFailedUnitContext(ctx context.Context, name string) error
 	GetAllPropertiesContext(ctx context.Context, unit string) (map[string]any, error)
 	GetUnitPropertyContext(ctx context.Context, unit, property string) (*dbus.Property, error)

@@ -73,6 +73,7 @@ func Splice(text, block string) string {
 // The zero value has an empty block, and is safe for concurrent use.
 type Source struct {
 	mu      sync.Mutex // guards the rest
+	table   wire.HostsTable
 	block   string
 	err     error
 	changed chan struct{}
@@ -92,7 +93,17 @@ func (s *Source) Set(table wire.HostsTable, directory *wire.Directory) {
 		close(s.changed)
 		s.changed = nil
 	}
-	s.block, s.err = block, err
+	s.table, s.block, s.err = table, block, err
+}
+
+// Table returns the newest table. A nil Source has an empty one.
+func (s *Source) Table() wire.HostsTable {
+	if s == nil {
+		return wire.HostsTable{}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.table
 }
 
 // Block returns the newest block, and a channel that is closed when there is a newer.

@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/agent/internal/ignition/tree"
 	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/unitfile"
+	"github.com/muster/muster/internal/wire"
 )
 
 // heldUnit is a unit that a held config names, or once did.
@@ -19,6 +20,8 @@ type heldUnit struct {
 	Brought bool `json:"brought,omitempty"`
 	// Changes counts the runs that changed a file of its own or one that it names. It is part of the unit's digest.
 	Changes int `json:"changes,omitempty"`
+	// Reloads counts those that changed a file which asks for a reload.
+	Reloads int `json:"reloads,omitempty"`
 	// Gone is set once it is dropped. It stays listed, so that it restarts without the drop-in that went.
 	Gone bool `json:"gone,omitempty"`
 }
@@ -67,12 +70,27 @@ func (p *plan) markStale(changes []tree.Change) {
 		name := parseUnitName(p.units.unalias(full))
 		inputs := p.units.inputs(name, p.ledger.Owned)
 		for _, c := range changes {
-			own := unitfile.Owner(c.Path)
-			if own == full || own == name.with(name.instance) || own == name.with("") || inputs[c.Path] && c.New.Kind != tree.Dir {
+			own, notify := unitfile.Owner(c.Path), p.notifyOf(c.Path)
+			isOwn := own == full || own == name.with(name.instance) || own == name.with("")
+			switch {
+			case !isOwn && slices.Contains(notify.Reload, full):
+				if !slices.Contains(p.ledger.Reload, full) {
+					p.ledger.Reload = append(p.ledger.Reload, full)
+				}
+			case isOwn, slices.Contains(notify.Restart, full), inputs[c.Path] && c.New.Kind != tree.Dir:
 				p.ledger.Stale[full] = p.ledger.Stale[full] || c.Replaced
 			}
 		}
 	}
+}
+
+// notifyOf returns the units that the file at a resolved path names or, if it is going, named.
+func (p *plan) notifyOf(resolved string) wire.Notify {
+	written := p.ledger.Owned[resolved].As
+	if _, stays := p.bundle.Files[written]; stays {
+		return p.bundle.Notify[written]
+	}
+	return p.previous.Notify[written]
 }
 
 // countStale turns each mark into a new digest, for which the units step restarts the unit once.
@@ -86,6 +104,12 @@ func (l *ledger) countStale(retired []string) {
 		l.Units[name] = u
 	}
 	clear(l.Stale)
+	for _, name := range l.Reload {
+		u := l.Units[name]
+		u.Reloads++
+		l.Units[name] = u
+	}
+	l.Reload = nil
 }
 
 // heldUnits adds the units that the config has only files for or has dropped, and puts Changes into the digests.
@@ -95,6 +119,7 @@ func (l *ledger) heldUnits(list []step.Unit, named map[string]bool) []step.Unit 
 		if i < 0 {
 			i, list = len(list), append(list, step.Unit{Name: name, Dropped: !named[name]})
 		}
+		list[i].Reloads = l.Units[name].Reloads
 		if n := l.Units[name].Changes; n > 0 {
 			list[i].Digest += fmt.Sprint("+", n)
 		}

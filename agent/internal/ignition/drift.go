@@ -50,7 +50,7 @@ func inspect(ctx context.Context, options Options, may permission) (f finding, e
 	if err != nil {
 		return f, err
 	}
-	bundle := &fetch.Bundle{Config: config.Config, Files: config.Files}
+	bundle := &fetch.Bundle{Config: config.Config, Files: config.Files, Notify: config.Notify}
 	p, done, err := newPlan(ctx, bundle, options)
 	if err != nil {
 		return f, err
@@ -74,7 +74,7 @@ func inspect(ctx context.Context, options Options, may permission) (f finding, e
 		f.restored = true
 	}
 	// This also finishes a restore that was killed.
-	if len(p.ledger.Stale)+len(p.ledger.Pending) == 0 {
+	if len(p.ledger.Stale)+len(p.ledger.Pending)+len(p.ledger.Reload) == 0 {
 		return f, nil
 	}
 	if err := p.applySettings(ctx); err != nil {
@@ -84,8 +84,12 @@ func inspect(ctx context.Context, options Options, may permission) (f finding, e
 		if err := units.Refresh(ctx, h, config.Units, p.ledger.Stale); err != nil {
 			return f, err
 		}
+		if err := units.Reread(ctx, h, p.ledger.Reload); err != nil {
+			return f, err
+		}
 	}
 	clear(p.ledger.Stale)
+	p.ledger.Reload = nil
 	return f, p.ledger.save(ctx, h.Root(), false)
 }
 
@@ -187,6 +191,9 @@ func (p *plan) markDrifted() {
 
 // disturbs takes a process node's units to be running, as its readiness does.
 func (p *plan) disturbs(ctx context.Context, held []step.Unit) (bool, error) {
+	if len(p.ledger.Reload) > 0 {
+		return true, nil // a unit that cannot reload restarts
+	}
 	if !p.live() || len(p.ledger.Stale) == 0 {
 		return len(p.ledger.Stale) > 0, nil
 	}

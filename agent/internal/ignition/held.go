@@ -25,6 +25,7 @@ type held struct {
 	Config  types.Config              `json:"config"`
 	Files   map[string]fetch.Contents `json:"files"`
 	Units   []step.Unit               `json:"units"`
+	Notify  map[string]wire.Notify    `json:"notify,omitempty"`
 	// ExactModes is missing from the copy of an agent that knew no spec 3.6. That copy has the modes as they were
 	// written, with setuid, setgid and sticky bits that must not take effect.
 	ExactModes bool `json:"exactModes,omitempty"`
@@ -37,7 +38,8 @@ func saveHeld(h host.Host, bundle *fetch.Bundle, units []step.Unit) error {
 	for i := range config.Storage.Files {
 		config.Storage.Files[i].Contents, config.Storage.Files[i].Append = types.Resource{}, nil
 	}
-	return host.WriteJSON(h, heldPath, held{Version: heldVersion, Config: config, Files: bundle.Files, Units: units, ExactModes: true})
+	copied := held{Version: heldVersion, Config: config, Files: bundle.Files, Units: units, Notify: bundle.Notify, ExactModes: true}
+	return host.WriteJSON(h, heldPath, copied)
 }
 
 func loadHeld(h host.Host) (config held, err error) {

@@ -155,8 +155,8 @@ func (k *keeper) look(ctx context.Context, inTurn bool) bool {
 	case k.failure != nil:
 		k.drift.Message = k.failure.Error()
 	case k.drift.AwaitsTurn:
-		k.drift.Message = "restoring restarts or stops a running unit, so it waits for this master's turn: " +
-			"the other masters must be a quorum, and no rollout may be paused or stopped"
+		k.drift.Message = "restoring restarts or stops a running unit, so it waits for this node's turn: " +
+			"the other members must be a quorum, and no rollout may be paused or stopped"
 	case k.owed:
 		k.drift.Message = "something keeps changing it, so the next restore waits until " + k.notBefore.UTC().Format(time.DateTime+" MST")
 	}

@@ -41,6 +41,8 @@ type ledger struct {
 	// Stale are the units that a restore has yet to see to. True means that one may have read other contents.
 	Stale map[string]bool `json:"stale,omitempty"`
 
+	// Reload are those that it has yet to reload.
+	Reload []string `json:"reload,omitempty"`
 	// path is the resolved ledgerPath, and found says that the file was there.
 	path  string
 	found bool

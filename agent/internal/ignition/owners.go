@@ -100,7 +100,7 @@ func (o *owners) owner(n types.Node, base tree.Owner) (tree.Owner, error) {
 	if util.NotEmpty(n.User.Name) {
 		user, ok := o.accounts.Users[*n.User.Name]
 		if !ok {
-			return base, fmt.Errorf("this host has no user %s; add it under passwd.users", *n.User.Name)
+			return base, fmt.Errorf("this host has no user %s; install the package that makes it, or add it under passwd.users", *n.User.Name)
 		}
 		uid = &user.UID
 	}

@@ -3,6 +3,7 @@ package ignition
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -21,7 +22,7 @@ const (
 	memoryVersion  = 1
 )
 
-// Step waits for the node's config, applies it, and hands its units to the later steps.
+// Step waits for the node's config, applies it with the role's files and units, and hands its units to the later steps.
 func Step() step.Step {
 	return step.Step{
 		Name:       "ignition",
@@ -46,17 +47,23 @@ func needs(in step.Input) any {
 	if source.Served != "" {
 		source = wire.Ignition{Served: source.Served, Ignore: source.Ignore, ExcludeUnits: source.ExcludeUnits}
 	}
+	w := in.Assignment.Service()
 	return struct {
 		Source    wire.Ignition
 		Kind      setting.Kind
 		EtcdIndex int
-	}{source, in.Assignment.Kind, in.Assignment.EtcdIndex}
+		Files     []wire.File `json:",omitempty"`
+		Units     []wire.Unit `json:",omitempty"`
+		Mistake   string      `json:",omitempty"`
+	}{source, in.Assignment.Kind, in.Assignment.EtcdIndex, w.Files, w.Units, w.Mistake}
 }
 
 // memory is kept once a config from another server is applied. The machine config operator owns its files from then on.
 type memory struct {
 	Version int         `json:"version"`
 	Units   []step.Unit `json:"units"`
+	// Beside means that the ledger and the held config have since been given over to the role's own files and units.
+	Beside bool `json:"beside,omitempty"`
 }
 
 func recall(job step.Job) (applied memory, err error) {
@@ -81,9 +88,8 @@ func logResult(job step.Job, result Result) {
 }
 
 func run(ctx context.Context, in step.Input, job step.Job) error {
-	source := in.Assignment.Ignition
-	included := func(units []step.Unit) []step.Unit {
-		return slices.DeleteFunc(slices.Clone(units), func(u step.Unit) bool { return slices.Contains(source.ExcludeUnits, u.Name) })
+	if mistake := in.Assignment.Service().Mistake; mistake != "" {
+		return errors.New(mistake)
 	}
 	applied, err := recall(job)
 	if err != nil {
@@ -91,40 +97,89 @@ func run(ctx context.Context, in step.Input, job step.Job) error {
 	}
 	if applied.Version > 0 {
 		job.Note("kept the config from a server that is not muster's: it is applied once; replace the node to apply another")
-		job.SetUnits(included(applied.Units))
-		return host.Remove(in.Host, heldPath)
+		return besideForeign(ctx, in, job, applied)
 	}
-
 	bundle, err := await(ctx, in, job)
 	if err != nil {
 		return err
 	}
 	job.Working()
+	if !bundle.Foreign {
+		listed, err := applyHeld(ctx, in, job, bundle)
+		job.SetUnits(listed)
+		return err
+	}
 	// Another server's config is never pruned, but one of muster's that it follows is.
-	hold := !bundle.Foreign || host.Exists(in.Host, heldPath)
-	result, err := Apply(ctx, bundle, Options{Host: in.Host, ExcludeUnits: source.ExcludeUnits, Hold: hold, Shared: in.Profile.Shared})
+	options := optionsOf(in)
+	options.Hold = host.Exists(in.Host, heldPath)
+	result, err := Apply(ctx, bundle, options)
 	if err != nil {
 		return err
 	}
 	logResult(job, result)
-	if bundle.Foreign {
-		for i := range result.Units {
-			result.Units[i].Once = true
-		}
-		if err := job.Remember(memory{memoryVersion, result.Units}); err != nil {
-			return fmt.Errorf("cannot record that the config is applied: %w", err)
-		}
-		job.SetUnits(included(result.Units))
+	for i := range result.Units {
+		result.Units[i].Once = true
+	}
+	applied = memory{Version: memoryVersion, Units: result.Units}
+	if err := job.Remember(applied); err != nil {
+		return fmt.Errorf("cannot record that the config is applied: %w", err)
+	}
+	return besideForeign(ctx, in, job, applied)
+}
+
+func optionsOf(in step.Input) Options {
+	return Options{Host: in.Host, ExcludeUnits: in.Assignment.Ignition.ExcludeUnits, Hold: true, Shared: in.Profile.Shared}
+}
+
+func included(in step.Input, listed []step.Unit) []step.Unit {
+	excluded := in.Assignment.Ignition.ExcludeUnits
+	return slices.DeleteFunc(slices.Clone(listed), func(u step.Unit) bool { return slices.Contains(excluded, u.Name) })
+}
+
+// applyHeld makes a bundle and the role's files and units the node's one config. It returns the units to start.
+func applyHeld(ctx context.Context, in step.Input, job step.Job, bundle *fetch.Bundle) ([]step.Unit, error) {
+	bundle, err := withWorkload(bundle, in.Assignment.Service())
+	if err != nil {
+		return nil, err
+	}
+	result, err := Apply(ctx, bundle, optionsOf(in))
+	if err != nil {
+		return nil, err
+	}
+	logResult(job, result)
+	listed := included(in, result.Units)
+	return listed, saveHeld(in.Host, bundle, listed)
+}
+
+// besideForeign is for a node that has applied another server's config. muster holds only the role's own files and units there.
+func besideForeign(ctx context.Context, in step.Input, job step.Job, applied memory) error {
+	foreign := included(in, applied.Units)
+	if !applied.Beside && !in.Assignment.Service().HasConfig() {
+		job.SetUnits(foreign)
 		return host.Remove(in.Host, heldPath)
 	}
-	job.SetUnits(included(result.Units))
-	return saveHeld(in.Host, bundle, included(result.Units))
+	job.Working()
+	if !applied.Beside {
+		applied.Beside = true
+		if err := errors.Join(host.Remove(in.Host, heldPath), disown(ctx, optionsOf(in))); err != nil {
+			return err
+		}
+		if err := job.Remember(applied); err != nil {
+			return err
+		}
+	}
+	own, err := applyHeld(ctx, in, job, &fetch.Bundle{})
+	foreign = slices.DeleteFunc(foreign, func(u step.Unit) bool {
+		return slices.ContainsFunc(own, func(other step.Unit) bool { return other.Name == u.Name })
+	})
+	job.SetUnits(append(foreign, own...))
+	return err
 }
 
 // undo applies an empty config in place of the one that muster holds. One from another server stays.
 func undo(ctx context.Context, in step.Input, job step.Job) error {
 	applied, err := recall(job)
-	if err != nil || applied.Version > 0 {
+	if err != nil || (applied.Version > 0 && !applied.Beside) {
 		return err
 	}
 	job.Working()

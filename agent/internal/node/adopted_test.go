@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"testing"
@@ -23,11 +24,12 @@ func TestAnAdoptedServerRunsOnlyTheStepsThatAreNamed(t *testing.T) {
 		var runs []string
 		for _, s := range all {
 			if s.Needs(step.Input{Assignment: &wire.Assignment{AdoptedSteps: named}}) != nil {
-				runs = append(runs, s.Name)
+				runs = append(runs, cmp.Or(s.PartOf, s.Name))
 			}
 		}
 		slices.Sort(runs)
-		if !slices.Equal(runs, named) {
+		// The probe is no step of the runner.
+		if !slices.Equal(slices.Compact(runs), slices.DeleteFunc(slices.Clone(named), func(s string) bool { return s == wire.HealthStep })) {
 			t.Errorf("asked for %v, it runs %v", named, runs)
 		}
 	}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -21,6 +22,7 @@ import (
 	"github.com/muster/muster/agent/internal/step/software"
 	"github.com/muster/muster/agent/internal/step/storage"
 	"github.com/muster/muster/agent/internal/step/tripleo"
+	"github.com/muster/muster/agent/internal/step/workload"
 	"github.com/muster/muster/agent/internal/units"
 )
 
@@ -45,13 +47,15 @@ func bringUp(h host.Host) []step.Step {
 		tripleo.Hiera(),
 		hooks.PreConfig(),
 		openshift.Users(),
+		workload.After(),
 		ignition.Step(),
 		sshd.KeysStep(),
 		firewall.Step(),
 		storage.MountOrder(),
+		workload.Setup(),
 		units.Step(),
 	}
-	return append(all, hooks.ConfigCommand(all, network.Updates), sshd.Step())
+	return append(all, hooks.ConfigCommand(all, network.Updates), workload.Publish(), sshd.Step())
 }
 
 // tidy deals with what a killed agent left half done. The agent runs on regardless, so that it can be heard.
@@ -73,8 +77,9 @@ func (n *node) permitted(all []step.Step) []step.Step {
 		return all
 	}
 	for i, s := range all {
+		name := cmp.Or(s.PartOf, s.Name)
 		all[i].Needs = func(in step.Input) any {
-			if !slices.Contains(in.Assignment.AdoptedSteps, s.Name) {
+			if !slices.Contains(in.Assignment.AdoptedSteps, name) {
 				return nil
 			}
 			return s.Needs(in)
@@ -83,7 +88,7 @@ func (n *node) permitted(all []step.Step) []step.Step {
 			continue
 		}
 		all[i].Undo = func(ctx context.Context, in step.Input, job step.Job) error {
-			if !slices.Contains(in.Assignment.AdoptedSteps, s.Name) {
+			if !slices.Contains(in.Assignment.AdoptedSteps, name) {
 				return nil // what the step left is the operator's from now on
 			}
 			return s.Undo(ctx, in, job)

@@ -32,6 +32,7 @@ type loop struct {
 	endpoint service[netip.AddrPort]
 	download service[fetch]
 	filters  service[firewall.Query]
+	prober   service[probe]
 }
 
 // watch is a question about facts. A new mark starts the watch afresh, so that it forgets what it has seen.
@@ -46,6 +47,8 @@ func (l *loop) run(ctx context.Context) {
 	l.endpoint = service[netip.AddrPort]{name: "endpoint", start: l.startEndpoint, changed: l.look.Ring}
 	l.download = service[fetch]{name: "download", start: l.startDownload, changed: l.look.Ring}
 	l.filters = service[firewall.Query]{name: "filters", start: l.startFilterWatch, changed: l.look.Ring}
+	l.prober = service[probe]{name: "health", start: l.startProbe, changed: l.look.Ring}
+	defer l.prober.set(ctx, nil)
 	defer l.filters.set(ctx, nil)
 	defer l.download.set(ctx, nil)
 	defer l.watcher.set(ctx, nil)
@@ -100,7 +103,7 @@ func (l *loop) follow(ctx context.Context, current assigned, directory *wire.Dir
 	l.member.set(ctx, member)
 	l.endpoint.set(ctx, endpoint)
 
-	status := l.runner.Status()
+	status := l.withHealth(ctx, a, l.runner.Status())
 	l.filters.set(ctx, filterQuery(a, *seen, status))
 	gossiping, trouble := l.member.status()
 	if !found {

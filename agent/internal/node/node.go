@@ -82,9 +82,14 @@ type node struct {
 	facts        *facts.Facts // nil before the first reading
 	// firewallWarnings are as of the last look at the rules.
 	firewallWarnings []wire.Warning
-	summary          wire.Summary
-	signed           []byte
-	report           wire.Report
+	// health is the probe's last word, or nil. probeInput is what a new one starts from.
+	health     *wire.StepReport
+	probeInput step.Input
+	// offers are the files to publish.
+	offers  map[string][]byte
+	summary wire.Summary
+	signed  []byte
+	report  wire.Report
 	// uplinkTrouble is empty while the uplink is open.
 	uplinkTrouble string
 	// rebooting is set once the agent has seen the machine begin a reboot.

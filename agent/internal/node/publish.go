@@ -2,6 +2,7 @@ package node
 
 import (
 	"crypto/ed25519"
+	"log/slog"
 	"reflect"
 
 	"github.com/muster/muster/agent/internal/facts"
@@ -9,6 +10,7 @@ import (
 	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/step/openshift"
 	"github.com/muster/muster/agent/internal/step/storage"
+	"github.com/muster/muster/agent/internal/step/workload"
 	"github.com/muster/muster/internal/version"
 	"github.com/muster/muster/internal/wire"
 )
@@ -49,12 +51,17 @@ func (l *loop) publish(current assigned, seen facts.Facts, status step.Status, s
 	directory := l.given.Directory
 	volumePath := storage.VolumePath(l.host, directory.VolumeID)
 	warnings := l.warnings(current.Assignment)
+	offers := workload.Offers(l.host, current.Assignment, status)
+	setup, err := workload.SetupOf(l.dir, current.Assignment, status)
+	if err != nil {
+		slog.Error("cannot read how far the setup has come", "error", err) // the step fails for the same reason
+	}
 	l.locked(func() {
-		l.summary, l.signed = summary, signed
+		l.summary, l.signed, l.offers = summary, signed, offers
 		l.report = wire.Report{AgentVersion: version.Version, AgentSHA256: l.upgrader.self.Digest, Upgrade: upgrade,
 			Levels:   wire.Levels{Agent: wire.Level, Assignment: min(current.Level, wire.Level)},
 			UserData: l.config.Written, Steps: status.Steps, Units: status.Units, Drift: status.Drift, HostKeys: hostKeys,
-			VolumePath: volumePath, VolumeSize: directory.VolumeSize, Warnings: warnings}
+			VolumePath: volumePath, VolumeSize: directory.VolumeSize, Setup: setup, Warnings: warnings}
 	})
 	if changed {
 		l.gossip.Publish(signed)

@@ -50,7 +50,8 @@ func (n *node) carryOut(ctx context.Context, request wire.Request) ([]string, er
 	if h := request.Hook; h != nil && n.config.Adopted {
 		return nil, errors.New("an adopted server runs no hook")
 	} else if h != nil {
-		result, err := hook.Run(ctx, n.host, hook.Script{Text: h.Script, Env: h.Env, Timeout: time.Duration(h.Timeout)})
+		script := hook.Script{Text: h.Script, Env: h.Env, Members: n.hosts.Table(), Timeout: time.Duration(h.Timeout)}
+		result, err := hook.Run(ctx, n.host, script)
 		if errors.Is(err, hook.ErrNotRun) {
 			return []string{"skipped: " + err.Error()}, nil
 		}

@@ -85,6 +85,7 @@ type session struct {
 	sentKeyring                uint64
 	sentSummary                []byte
 	sentReport                 wire.Report
+	sentOffers                 map[string][]byte
 	replies                    []wire.Reply
 	// unsaved is an assignment that the disk has yet to take, and trouble says why.
 	unsaved *assigned
@@ -138,6 +139,9 @@ func (s *session) next() *wire.Up {
 	report.Trouble = s.trouble
 	if !reflect.DeepEqual(s.sentReport, report) {
 		s.sentReport, up.Report = report, &report
+	}
+	if s.offers != nil && !reflect.DeepEqual(s.sentOffers, s.offers) {
+		s.sentOffers, up.Offers = s.offers, s.offers
 	}
 	if s.rebooting && !s.sentRebooting {
 		s.sentRebooting, up.Rebooting = true, true

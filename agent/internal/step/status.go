@@ -13,6 +13,14 @@ type Status struct {
 	Steps []wire.StepReport
 	Units []wire.UnitReport
 	Drift *wire.Drift
+	// AllDone means that no step has work left. A unit may still have failed.
+	AllDone bool
+}
+
+// Reached reports whether the role has this step, and all before it are done.
+func (s Status) Reached(name string) bool {
+	at := slices.IndexFunc(s.Steps, func(step wire.StepReport) bool { return step.Name == name || step.State != wire.StepDone })
+	return at >= 0 && s.Steps[at].Name == name
 }
 
 // Status returns a copy.
@@ -36,6 +44,7 @@ func (r *Runner) Status() Status {
 			finished, failed = false, failed || e.attempt.State == wire.StepFailed
 		}
 	}
+	s.AllDone = r.input.Assignment != nil && r.next() == nil
 	// While a step is at work, a failed unit may be just what it is about to mend.
 	if failed || (finished && unitFailed(s.Units)) {
 		s.State = wire.Failed

@@ -18,6 +18,8 @@ import (
 // Step is one idempotent part of the bring-up.
 type Step struct {
 	Name string
+	// PartOf, if set, names the step with which an adopted server runs this one.
+	PartOf string
 	// Needs returns, without I/O, all that the step's result depends on, or nil when the role does not configure the step.
 	// The step runs again when the JSON of that value changes, and is cancelled if it is running then. Only a hash is kept.
 	Needs func(Input) any
@@ -93,6 +95,8 @@ type Unit struct {
 	Once bool `json:"once,omitempty"`
 	// Digest changes when the unit's file or one of its drop-ins does and, in a held config, a file that it names.
 	Digest string `json:"digest,omitempty"`
+	// Reloads rises with each change of a file that asks for the unit to be reloaded.
+	Reloads int `json:"reloads,omitempty"`
 	// Dropped marks a unit that only an earlier config had. It is listed so that it restarts without what went.
 	Dropped bool `json:"dropped,omitempty"`
 	// Pulled marks a unit that a boot would start although the config does not enable it. Package units works it out.

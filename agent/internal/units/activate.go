@@ -133,7 +133,7 @@ func (t *transaction) submit(ctx context.Context, systemd host.Systemd) error {
 	}
 	r, log, loaded := t.record, t.log, monotonic()
 	for name, digest := range p.changed {
-		r.Units[name] = entry{Digest: digest, Since: loaded, Pulled: r.Units[name].Pulled}
+		r.Units[name] = entry{Digest: digest, Since: loaded, Pulled: r.Units[name].Pulled, Reloads: r.Units[name].Reloads}
 	}
 	r.setPulled(namesOf(t.units, func(u step.Unit) bool { return u.Pulled }), true)
 	if err := r.save(t.host); err != nil {
@@ -159,6 +159,7 @@ func (t *transaction) submit(ctx context.Context, systemd host.Systemd) error {
 	if _, err := systemd.RestartUnitContext(ctx, target, "replace", nil); err != nil {
 		return fmt.Errorf("cannot start the units: %w", err)
 	}
+	t.reloadUnits(ctx, systemd, p)
 	// Only now, or a kill would lose their stop.
 	r.setPulled(p.unpulled, false)
 	return r.save(t.host)

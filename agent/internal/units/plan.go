@@ -55,7 +55,7 @@ func inConfig(units []step.Unit, name string) bool {
 
 // plan is what one transaction does. A unit may be in both start and restart.
 type plan struct {
-	start, restart, stop, reset []string
+	start, restart, reload, stop, reset []string
 	// unpulled are the units that the config pulls in no longer.
 	unpulled []string
 	// changed has the digests that are not in the record yet.
@@ -94,6 +94,8 @@ func makePlan(h host.Host, c config, known map[string]entry, v *view) plan {
 			p.stop = append(p.stop, u.Name)
 		case !current || (wanted(u) && s.crashed()):
 			p.restart = append(p.restart, u.Name)
+		case u.Reloads != known[u.Name].Reloads:
+			p.reload = append(p.reload, u.Name)
 		}
 		if !wanted(u) || left {
 			continue

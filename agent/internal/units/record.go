@@ -33,6 +33,8 @@ type entry struct {
 	Digest string `json:"digest,omitempty"`
 	// Since is when systemd had loaded that digest, on the monotonic clock. With 0, any start of this boot will do.
 	Since time.Duration `json:"since,omitempty"`
+	// Reloads is the unit's count as of its last reload, or of a start that made one needless.
+	Reloads int `json:"reloads,omitempty"`
 	// Released is set once a unit of a config that is applied once has been activated. Someone else owns it from then on.
 	Released bool `json:"released,omitempty"`
 	// Pulled is set on a unit that was activated because the config pulls it in without enabling it.

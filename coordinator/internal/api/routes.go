@@ -25,24 +25,27 @@ var (
 	JoinFile      = Route[JoinRequest, wire.AgentConfig]{"POST /v1/nodes/{node}/join-file", quick}
 	Playbooks     = Route[PlaybookQuery, Runs]{"POST /v1/playbooks", quick}
 	Installed     = Route[[]Install, None]{"POST /v1/playbooks/installed", quick}
+	Setup         = Route[SetupAnswer, Message]{"POST /v1/roles/{role}/setup", quick}
 	Rotate        = Route[None, Message]{"POST /v1/rotate", slow}
 	Backup        = Route[None, []byte]{"POST /v1/backup", slow}
 )
 
 // The routes that read it.
 var (
-	Status    = Route[StatusQuery, client.Status]{"GET /v1/status", quick}
-	Config    = Route[None, []byte]{"GET /v1/config", quick}
-	Events    = Route[EventsQuery, []client.Event]{"GET /v1/events", quick}
-	Why       = Route[NodeName, Story]{"GET /v1/nodes/{node}/why", quick}
-	Logs      = Route[LogsQuery, []string]{"GET /v1/nodes/{node}/logs", quick}
-	Timeline  = Route[None, []BringUp]{"GET /v1/timeline", quick}
-	Inventory = Route[InventoryQuery, []byte]{"POST /v1/inventory", quick}
-	Hosts     = Route[HostsQuery, []byte]{"GET /v1/hosts", quick}
-	DNS       = Route[DNSQuery, []byte]{"GET /v1/dns/{format}", quick}
-	Agents    = Route[None, []Agent]{"GET /v1/agents", quick}
-	Doctor    = Route[None, []Check]{"GET /v1/doctor", slow}
-	Page      = Route[None, PageAddress]{"GET /v1/page", quick}
+	Status     = Route[StatusQuery, client.Status]{"GET /v1/status", quick}
+	Config     = Route[None, []byte]{"GET /v1/config", quick}
+	Events     = Route[EventsQuery, []client.Event]{"GET /v1/events", quick}
+	Why        = Route[NodeName, Story]{"GET /v1/nodes/{node}/why", quick}
+	Logs       = Route[LogsQuery, []string]{"GET /v1/nodes/{node}/logs", quick}
+	Timeline   = Route[None, []BringUp]{"GET /v1/timeline", quick}
+	Inventory  = Route[InventoryQuery, []byte]{"POST /v1/inventory", quick}
+	Hosts      = Route[HostsQuery, []byte]{"GET /v1/hosts", quick}
+	DNS        = Route[DNSQuery, []byte]{"GET /v1/dns/{format}", quick}
+	Outputs    = Route[None, []string]{"GET /v1/outputs", quick}
+	ReadOutput = Route[OutputName, Output]{"GET /v1/outputs/{name}", quick}
+	Agents     = Route[None, []Agent]{"GET /v1/agents", quick}
+	Doctor     = Route[None, []Check]{"GET /v1/doctor", slow}
+	Page       = Route[None, PageAddress]{"GET /v1/page", quick}
 )
 
 // PollInterval is the time to leave between two looks at so many nodes. It keeps a watcher's share of a core constant.
@@ -75,6 +78,23 @@ type Message struct {
 type JoinRequest struct {
 	Node    string `url:"node" json:"-"`
 	Reissue bool   `json:"reissue,omitempty"`
+}
+
+// SetupAnswer says whether a role's setup.first has succeeded. If not, it runs again, so Done must be given.
+type SetupAnswer struct {
+	Role string `url:"role" json:"-"`
+	Done *bool  `json:"done"`
+}
+
+// OutputName is a request about one output.
+type OutputName struct {
+	Name string `url:"name"`
+}
+
+// Output is what an output's template gives. Private means that it may hold a secret or a published value.
+type Output struct {
+	Value   []byte `json:"value"`
+	Private bool   `json:"private"`
 }
 
 // StatusQuery waits a moment for a version other than Seen. With 0 it does not wait.

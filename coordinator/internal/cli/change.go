@@ -166,6 +166,8 @@ func assess(status client.Status, noWait bool) outlook {
 		switch {
 		case noWait || n.Phase == client.Ready:
 		case n.Adopted && n.Phase == client.Planned: // it joins when the operator gets to it
+		case n.Blocked: // the nodes that it waits for tell whether that will end
+			result = stuck
 		case n.Phase == client.Booting || n.Phase == client.Configuring:
 			return underWay
 		default:

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -113,8 +114,22 @@ func restore(ctx context.Context, stateDir, path string, replace bool) (backup.R
 }
 
 func rotateCommand() *cobra.Command {
-	return &cobra.Command{Use: "rotate", Short: "Change the gossip key and the issuing CA, while the cluster runs", Args: cobra.NoArgs,
+	command := &cobra.Command{Use: "rotate", Short: "Change the cluster's keys, or one of its secrets, while it runs", Args: cobra.NoArgs,
 		Long: "Give every node a new gossip key and a certificate from a new issuing CA, and then withdraw the old ones.\n" +
-			"No step runs again and no unit restarts. A node that is away gets them when it returns. The root CA stays.",
-		RunE: func(command *cobra.Command, _ []string) error { return say(command, api.Rotate, api.None{}) }}
+			"No step runs again and no unit restarts. A node that is away gets them when it returns. The root CA stays.\n" +
+			"With --secret, make a new value for that generated secret instead, and roll it out in batches to the roles that use it."}
+	c := &change{command: command, consent: consent{yes: true}}
+	command.Flags().StringVar(&c.request.RotateSecret, "secret", "", "the secret that gets a new value")
+	command.Flags().DurationVar(&c.timeout, "timeout", defaultTimeout, "with --secret, how long to wait; the daemon carries on after that")
+	command.Flags().BoolP("yes", "y", false, "changes nothing, as rotate never asks")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		switch {
+		case !command.Flags().Changed("secret"):
+			return say(command, api.Rotate, api.None{})
+		case c.request.RotateSecret == "":
+			return errors.New("--secret is empty: give the name of a secret")
+		}
+		return c.run()
+	}
+	return command
 }

@@ -22,9 +22,9 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		initCommand(), importCommand(), validateCommand(), schemaCommand(), demoCommand(), manual.Command(),
 		planCommand(), applyCommand(), destroyCommand(), scaleCommand(), removeCommand(), replaceCommand(), adoptCommand(),
-		rolloutCommand(), upgradeCommand(), retryCommand(), markCommand(), playbookCommand(),
+		rolloutCommand(), upgradeCommand(), retryCommand(), markCommand(), setupCommand(), playbookCommand(),
 		nodesCommand(), waitCommand(), whyCommand(), eventsCommand(), logsCommand(), pageCommand(), configCommand(),
-		hostsCommand(), dnsCommand(), listing.InventoryCommand(), listing.KnownHostsCommand(), listing.SSHConfigCommand(),
+		outputCommand(), hostsCommand(), dnsCommand(), listing.InventoryCommand(), listing.KnownHostsCommand(), listing.SSHConfigCommand(),
 		serveCommand(), backupCommand(), restoreCommand(), rotateCommand(), doctorCommand(),
 	)
 	return root

@@ -20,6 +20,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/manager/storage"
 	"github.com/muster/muster/coordinator/internal/manager/upgrade"
 	"github.com/muster/muster/coordinator/internal/manager/uplinks"
+	"github.com/muster/muster/coordinator/internal/manager/workloads"
 	"github.com/muster/muster/coordinator/internal/profile/openshift/live"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/process"
@@ -67,6 +68,7 @@ func assemble(p parts) (*core, error) {
 	c.Profile = live.Profile{State: s}
 	c.Nodes = nodes.Commands{State: s}
 	c.Keys = keys.New(s)
+	c.Workloads = workloads.New(s)
 	c.Rollouts = rollouts.New(s)
 	c.Uplinks = uplinks.New(s, uplinks.Options{Names: live.Names, RecoverKey: restorer.RecoverKey})
 	c.Upgrades = &upgrade.Manager{State: s, Agents: p.agents}
@@ -86,17 +88,18 @@ func assemble(p parts) (*core, error) {
 		LocalServers: func() ([]provider.MarkedServer, error) { return process.MarkedServers(p.stateDir) },
 	}
 	c.managers = map[string]manager.Manager{
-		"save the state":                s,
-		"carry out the plan":            c.converge,
-		"record the rollout's progress": c.Rollouts,
-		"repair a node":                 &repairs.Manager{State: s, Cloud: clouds, Planner: c.Planner, ReadCloud: c.Watcher.Poll},
-		"update the agents on offer":    c.Upgrades,
-		"match the backup to the cloud": restorer,
-		"rotate the keys":               c.Keys,
-		"serve the nodes":               c.Uplinks,
-		"judge the nodes":               witnesses,
-		"read the cloud":                c.Watcher,
-		"listen for nodes":              c.port,
+		"save the state":                        s,
+		"carry out the plan":                    c.converge,
+		"record the rollout's progress":         c.Rollouts,
+		"repair a node":                         &repairs.Manager{State: s, Cloud: clouds, Planner: c.Planner, ReadCloud: c.Watcher.Poll},
+		"update the agents on offer":            c.Upgrades,
+		"match the backup to the cloud":         restorer,
+		"rotate the keys":                       c.Keys,
+		"keep the services' inputs and permits": c.Workloads,
+		"serve the nodes":                       c.Uplinks,
+		"judge the nodes":                       witnesses,
+		"read the cloud":                        c.Watcher,
+		"listen for nodes":                      c.port,
 	}
 	s.Start()
 	return c, nil

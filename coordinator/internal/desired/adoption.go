@@ -15,7 +15,7 @@ import (
 // Adopting returns the State in which a role has one more existing server.
 func (s State) Adopting(roleName, name string) (State, error) {
 	return s.edit(func(spec *cluster.Spec) ([]string, error) {
-		role, err := findRole(spec, roleName)
+		role, err := FindRole(spec, roleName)
 		if err != nil || slices.Contains(role.Adopted, name) {
 			return nil, err
 		}

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/muster/muster/coordinator/internal/workload"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
 // assignment builds the assignment that a role's nodes share.
-func (s State) assignment(role *cluster.Role) wire.Assignment {
+func (s State) assignment(role *cluster.Role, values workload.Values) wire.Assignment {
 	spec := s.Spec()
 	a := wire.Assignment{
 		Cluster: spec.Name, Role: role.Name, Kind: role.Kind, Coordinator: spec.CoordinatorAddress(),
@@ -21,6 +22,8 @@ func (s State) assignment(role *cluster.Role) wire.Assignment {
 		Prepare: role.Prepare, HasVolume: spec.Provider.OpenStack != nil && role.Volume.Size > 0,
 		Files: map[setting.File][]byte{}, Ignition: s.ignition(role), SSHKeys: s.sshKeys(role),
 	}
+	a.Workload = workload.Compile(s.Bundle, role, values)
+	a.Quorum = role.Traits() != role.Kind.Traits(false)
 	assignNetworks(&a, spec, role)
 	for _, file := range role.NodeFiles() {
 		a.Files[file] = s.Bundle.Files[file]
@@ -57,6 +60,8 @@ func (s State) ignition(role *cluster.Role) *wire.Ignition {
 		if stored && !s.hasBootstrapNode() {
 			source.Stored = &wire.Stored{Endpoint: endpointOf(spec), Config: served}
 		}
+	case !s.reliesOnBootstrap(role) && len(role.Files)+len(role.Units) > 0:
+		source.Config = emptyConfig
 	case !s.reliesOnBootstrap(role):
 		return nil
 	case !stored:

@@ -30,7 +30,7 @@ func (s State) edit(change func(*cluster.Spec) (roles []string, err error)) (Sta
 // Scaled returns the State with another count for a role. Scaling down drops its highest indexes.
 func (s State) Scaled(name string, count int) (State, error) {
 	return s.edit(func(spec *cluster.Spec) ([]string, error) {
-		role, err := findRole(spec, name)
+		role, err := FindRole(spec, name)
 		if err != nil || role.Count == count {
 			return nil, err
 		}
@@ -79,8 +79,8 @@ func roleNames(spec *cluster.Spec) (names []string) {
 	return names
 }
 
-// findRole ignores case, as commands do.
-func findRole(spec *cluster.Spec, name string) (*cluster.Role, error) {
+// FindRole returns a role that an operator has named. It ignores case, as commands do.
+func FindRole(spec *cluster.Spec, name string) (*cluster.Role, error) {
 	for i, role := range spec.Roles {
 		if strings.EqualFold(role.Name, name) {
 			return &spec.Roles[i], nil
@@ -92,8 +92,8 @@ func findRole(spec *cluster.Spec, name string) (*cluster.Role, error) {
 // Undone says what a file's spec would undo of the commands that have edited the stored one since the last apply.
 func (s State) Undone(file *cluster.Spec) (undone []string) {
 	for _, name := range s.Edited {
-		stored, _ := findRole(s.Spec(), name)
-		written, err := findRole(file, name)
+		stored, _ := FindRole(s.Spec(), name)
+		written, err := FindRole(file, name)
 		if stored == nil || err != nil {
 			continue
 		}

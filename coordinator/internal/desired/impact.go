@@ -19,7 +19,8 @@ const unreadConfig = "a config from another server is not compared, and a node t
 type Running struct {
 	Template *Template
 	// InService means that new settings wait for the node's turn.
-	InService bool
+	InService   bool
+	Particulars Particulars
 }
 
 // Impacts says which of the running nodes a new State touches, and what it does there. next has that State's templates.
@@ -88,7 +89,7 @@ func (c *comparer) diff(next comparison) (configdiff.Diff, error) {
 func (c *comparer) onNewServers(from, to State, role *cluster.Role) []client.Impact {
 	var before *wire.Ignition
 	if from.Live() {
-		if former, _ := findRole(from.Spec(), role.Name); former != nil {
+		if former, _ := FindRole(from.Spec(), role.Name); former != nil {
 			before = from.ignition(former)
 		}
 	}
@@ -105,33 +106,44 @@ func (c *comparer) onNodes(nodes []cluster.Node, running map[string]Running, nex
 		version            string
 		adopted, inService bool
 	}
-	const untouched = -1
-	indexes := map[group]int{}
+	var groups []group
+	members := map[group][]Running{}
 	for _, node := range nodes {
 		now := running[node.Name]
+		now.Particulars.Name = node.Name
 		key := group{now.Template.Version, node.Adopted(), now.InService}
-		if _, seen := indexes[key]; !seen {
-			indexes[key] = untouched
-			if impact, touched := c.onTemplate(now, next.Of(node.Adopted())); touched {
-				indexes[key] = len(impacts)
-				impacts = append(impacts, impact)
-			}
+		if members[key] == nil {
+			groups = append(groups, key)
 		}
-		if at := indexes[key]; at != untouched {
-			impacts[at].Nodes = append(impacts[at].Nodes, node.Name)
+		members[key] = append(members[key], now)
+	}
+	for _, key := range groups {
+		impact, touched := c.onTemplate(members[key], next.Of(key.adopted))
+		if !touched {
+			continue
 		}
+		for _, node := range members[key] {
+			impact.Nodes = append(impact.Nodes, node.Particulars.Name)
+		}
+		impacts = append(impacts, impact)
 	}
 	return impacts
 }
 
-func (c *comparer) onTemplate(now Running, next *Template) (impact client.Impact, touched bool) {
+// onTemplate takes nodes that run on the same settings.
+func (c *comparer) onTemplate(nodes []Running, next *Template) (impact client.Impact, touched bool) {
+	now := nodes[0]
 	before, after := now.Template.Shared(), next.Shared()
 	impact.Role = after.Role
 	if now.Template.Version == next.Version {
 		return impact, !reflect.DeepEqual(withUrgent(wire.Assignment{}, before), withUrgent(wire.Assignment{}, after))
 	}
 	impact.Rollout = now.InService
-	c.compare(&impact, before.Ignition, after.Ignition)
+	if before.Service().HasConfig() || after.Service().HasConfig() {
+		c.compareWorkloads(&impact, nodes, next)
+	} else {
+		c.compare(&impact, before.Ignition, after.Ignition)
+	}
 	if restartsRuntime(before, after) {
 		impact.Units = append(impact.Units, configdiff.Item{Name: after.Prepare.Runtime.Name + ".service", What: configdiff.Restart})
 	}

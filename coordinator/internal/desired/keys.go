@@ -127,7 +127,7 @@ func sift(items, others []string) (common []string, rest map[int]string) {
 	return common, rest
 }
 
-// named picks the items that have a public name, such as networks.
+// named picks the items that have a public name or path, such as networks and files.
 func named(items []reflect.Value) (names []string, byName map[string]reflect.Value) {
 	byName = map[string]reflect.Value{}
 	for _, item := range items {
@@ -135,7 +135,7 @@ func named(items []reflect.Value) (names []string, byName map[string]reflect.Val
 			continue
 		}
 		for _, key := range secrecy.Keys(item.Type()) {
-			if key.Name == "name" && key.Level == secrecy.Public {
+			if (key.Name == "name" || key.Name == "path") && key.Level == secrecy.Public {
 				name := item.FieldByIndex(key.Index).String()
 				names, byName[name] = append(names, name), item
 			}

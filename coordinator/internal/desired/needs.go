@@ -74,6 +74,12 @@ func (t *Template) demands() (d demands) {
 	if t.shared.SSHKeys != nil {
 		d.needs = append(d.needs, need{"a change of sshKeys", 1})
 	}
+	if t.shared.Workload != nil {
+		d.needs = append(d.needs, need{"files, units, setup, publish, health or after", 1})
+	}
+	if t.shared.Quorum {
+		d.needs = append(d.needs, need{"quorum", 1})
+	}
 	for _, c := range []*config{t.own, t.served} {
 		if c == nil {
 			continue

@@ -54,7 +54,7 @@ func CheckSuccession(from, to State) error {
 		case !node.Adopted() && renamed != "" && renamed != node.Name:
 			refusal = fmt.Errorf("node %s would be renamed to %s, and a node keeps its name for life: keep it with hostnameMap, or remove the node first",
 				node.Name, renamed)
-		case stays && kept.Role.Traits() != role.Traits():
+		case stays && kept.Role.Kind != role.Kind:
 			refusal = fmt.Errorf("node %s would change its kind from %q to %q: add a role of the new kind instead", node.Name, role.Kind, kept.Role.Kind)
 		case !stays && roleNamed(after, role.Name) == nil:
 			if newName := renamedTo(role, before, after); newName != "" {

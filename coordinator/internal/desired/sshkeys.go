@@ -29,7 +29,7 @@ func (s State) revokedUnder(spec *cluster.Spec) map[string][]wire.Login {
 	var all map[string][]wire.Login
 	for i := range spec.Roles {
 		role := &spec.Roles[i]
-		former, _ := findRole(s.Spec(), role.Name)
+		former, _ := FindRole(s.Spec(), role.Name)
 		if former == nil {
 			continue
 		}

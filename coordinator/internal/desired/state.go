@@ -48,6 +48,7 @@ type State struct {
 	Generated map[string][]byte `json:"generated,omitempty"`
 	// Retired has the last few values that secrets have lost, so that they stay hidden in what nodes say.
 	Retired [][]byte `json:"retired,omitempty"`
+	Inputs  Inputs   `json:"inputs,omitzero"`
 	// Edited names the roles whose nodes a command has changed since a file was last applied.
 	Edited []string `json:"edited,omitempty"`
 }
@@ -78,7 +79,7 @@ func (s State) With(bundle *cluster.Bundle) State {
 	if s.Live() {
 		next.Retired = s.retiredUnder(next)
 		next.HadBootstrap, next.Served, next.Earlier = s.HadBootstrap, s.Served, s.Earlier
-		next.Agent, next.FormerAgent = s.Agent, s.FormerAgent
+		next.Agent, next.FormerAgent, next.Inputs = s.Agent, s.FormerAgent, s.Inputs
 		next.Revoked = s.revokedUnder(&bundle.Spec)
 		next.Dropped = s.droppedUnder(&bundle.Spec)
 		if was := s.Spec(); was.CoordinatorAddress() != bundle.Spec.CoordinatorAddress() {

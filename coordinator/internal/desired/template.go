@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"net/netip"
 
+	"github.com/muster/muster/coordinator/internal/workload"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -18,8 +20,9 @@ type Template struct {
 	// Adopted is the template of the role's adopted servers. Only those in Templates.Latest have it.
 	Adopted *Template
 
-	shared wire.Assignment
-	hash   []byte
+	shared   wire.Assignment
+	hash     []byte
+	renderer workload.Renderer
 	// own is the Ignition config in shared, and served the one that a config server would give. Either may be nil.
 	own, served *config
 }
@@ -28,6 +31,14 @@ type Template struct {
 type Particulars struct {
 	Index, EtcdIndex, Retries, Marks int
 	Agent                            *wire.Agent
+	// Name, Addresses and VolumeID are only for templates.
+	Name      string
+	Addresses map[string]netip.Addr
+	VolumeID  string
+}
+
+func (p Particulars) own() workload.Own {
+	return workload.Own{Member: workload.Member{Name: p.Name, Index: p.Index, Addresses: p.Addresses}, VolumeID: p.VolumeID}
 }
 
 // Of returns a role's template for a node that is adopted, or for one that is not. A nil template gives nil.
@@ -41,16 +52,26 @@ func (t *Template) Of(adopted bool) *Template {
 // Shared returns the assignment without any node's particulars. It must not be changed.
 func (t *Template) Shared() *wire.Assignment { return &t.shared }
 
-// For returns one node's assignment.
+// For returns one node's assignment. That runs its templates, so the caller should hold no lock.
 func (t *Template) For(p Particulars) *wire.Assignment {
 	a := t.shared
 	a.Index, a.EtcdIndex, a.Retries, a.Marks, a.Agent = p.Index, p.EtcdIndex, p.Retries, p.Marks, p.Agent
+	a.Workload = t.renderer.For(p.own())
 	return &a
 }
 
 // ID identifies what For returns.
 func (t *Template) ID(p Particulars) uint64 {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%x %d %d %d %d %s", t.hash, p.Index, p.EtcdIndex, p.Retries, p.Marks, p.Agent.ID()))
+	parts := fmt.Appendf(nil, "%x %d %d %d %d %s", t.hash, p.Index, p.EtcdIndex, p.Retries, p.Marks, p.Agent.ID())
+	if t.renderer.Varies() {
+		for _, network := range t.shared.Networks {
+			parts = p.Addresses[network.Name].AppendTo(append(parts, ' '))
+		}
+		if t.shared.HasVolume {
+			parts = append(parts, p.VolumeID...)
+		}
+	}
+	sum := sha256.Sum256(parts)
 	return binary.BigEndian.Uint64(sum[:])
 }
 
@@ -58,6 +79,7 @@ func (t *Template) ID(p Particulars) uint64 {
 // in touch, what the cloud has changed already, and what no step reads.
 func withUrgent(settings wire.Assignment, from *wire.Assignment) wire.Assignment {
 	settings.Coordinator, settings.GossipPort = from.Coordinator, from.GossipPort
+	settings.Quorum = from.Quorum
 	settings.Ports, settings.Containers, settings.HasUserData = from.Ports, from.Containers, from.HasUserData
 	return settings
 }

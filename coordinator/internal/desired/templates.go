@@ -6,8 +6,10 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 
+	"github.com/muster/muster/coordinator/internal/workload"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
 )
@@ -18,6 +20,11 @@ type Templates struct {
 	Latest map[string]*Template
 	// Settings has the latest settings and the State's former ones, by version.
 	Settings map[string]*wire.Assignment
+	// HasWorkloads means that some role has one. Reads has the roles whose members a role's templates read, if they read any.
+	HasWorkloads bool
+	Reads        map[string][]string
+
+	hider *strings.Replacer
 
 	mu      sync.Mutex
 	former  map[formerKey]*Template // guarded by mu
@@ -30,29 +37,43 @@ type formerKey struct{ role, version string }
 // Compile builds a State's templates. That hashes each role's files, so the caller should hold no lock.
 // earlier may be nil. Whatever is the same there is not hashed or parsed again.
 func Compile(s State, earlier *Templates) (*Templates, error) {
-	t := &Templates{Latest: map[string]*Template{}, Settings: map[string]*wire.Assignment{}, former: map[formerKey]*Template{}}
+	_, t, err := s.CompileKeeping(s.Former, earlier)
+	return t, err
+}
+
+// CompileKeeping is Compile for nodes that run on these settings. The State that it returns has those of them that are no role's.
+func (s State) CompileKeeping(inUse map[string]*wire.Assignment, earlier *Templates) (State, *Templates, error) {
+	t := &Templates{
+		Latest:   map[string]*Template{},
+		Settings: map[string]*wire.Assignment{},
+		Reads:    map[string][]string{},
+		former:   map[formerKey]*Template{},
+	}
 	if !s.Live() {
-		return t, nil
+		return s, t, nil
 	}
 	if earlier == nil {
 		earlier = &Templates{}
 	}
 	earlier.mu.Lock()
-	c := compiler{t: t, latest: earlier.Latest, former: maps.Clone(earlier.former), configs: earlier.configs}
+	c := compiler{t: t, values: s.Values(), latest: earlier.Latest, former: maps.Clone(earlier.former), configs: earlier.configs}
 	earlier.mu.Unlock()
 
-	maps.Copy(t.Settings, s.Former)
+	t.hider = s.hider()
 	for i := range s.Spec().Roles {
 		if err := c.addRole(s, &s.Spec().Roles[i]); err != nil {
-			return nil, err
+			return s, nil, err
 		}
 	}
+	s.Former = maps.Clone(inUse)
+	maps.DeleteFunc(s.Former, func(version string, _ *wire.Assignment) bool { return t.Settings[version] != nil })
+	maps.Copy(t.Settings, s.Former)
 	for version, settings := range s.Former {
-		if latest := t.Latest[settings.Role]; latest != nil && latest.Of(settings.Adopted).Version != version {
+		if latest := t.Latest[settings.Role]; latest != nil {
 			c.addFormer(latest, version)
 		}
 	}
-	return t, nil
+	return s, t, nil
 }
 
 // Former returns the template of a role's node that stays on a former version for now, or nil if the State lacks those settings.
@@ -81,18 +102,25 @@ func (t *Templates) ParseConfigs() {
 // compiler adds to t, and takes what it can from the parts of earlier Templates.
 type compiler struct {
 	t       *Templates
+	values  workload.Values
 	latest  map[string]*Template
 	former  map[formerKey]*Template
 	configs []*config
 }
 
 func (c compiler) addRole(s State, role *cluster.Role) error {
-	spec, a, served := s.Spec(), s.assignment(role), s.Served[role.Kind]
+	spec, a, served := s.Spec(), s.assignment(role, c.values), s.Served[role.Kind]
 	vital := slices.DeleteFunc(slices.Clone(role.Networks), func(name string) bool {
 		return name != spec.Primary().Name && name != spec.ServiceNetwork
 	})
-	latest := c.template(a, vital, served)
-	latest.Adopted = c.template(forAdopted(a, role.AdoptedSteps), vital, served)
+	adopted := forAdopted(a, role.AdoptedSteps)
+	adopted.Workload = s.adoptedWorkload(role, c.values)
+	latest := c.template(withSecrets(a, c.values.Secrets), vital, served)
+	latest.Adopted = c.template(withSecrets(adopted, c.values.Secrets), vital, served)
+	c.t.HasWorkloads = c.t.HasWorkloads || a.Workload != nil
+	if read := workload.RolesRead(s.Bundle, role); len(read) > 0 {
+		c.t.Reads[role.Name] = read
+	}
 	c.t.Latest[role.Name] = latest
 	for _, t := range []*Template{latest, latest.Adopted} {
 		if was := c.latest[role.Name].Of(t.shared.Adopted); was.gives(t) {
@@ -126,7 +154,7 @@ func (c compiler) addFormer(latest *Template, version string) {
 
 // template returns one that has yet to be hashed. served is what a config server would give its nodes, and may be nil.
 func (c compiler) template(a wire.Assignment, vital []string, served []byte) *Template {
-	t := &Template{Vital: vital, shared: a}
+	t := &Template{Vital: vital, shared: a, renderer: workload.NewRenderer(a.Workload)}
 	if a.Ignition != nil {
 		t.own, t.served = c.config(a.Ignition.Config), c.config(served)
 	}

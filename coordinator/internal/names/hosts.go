@@ -24,6 +24,9 @@ func HostsTable(spec *cluster.Spec, hosts []Host) wire.HostsTable {
 	for _, network := range networks {
 		table.Labels = append(table.Labels, network.DNSLabel())
 	}
+	for _, role := range spec.Roles {
+		table.Roles = append(table.Roles, role.Name)
+	}
 	var role *cluster.Role
 	var position int
 	var sources []string // the network behind each of the role's lines

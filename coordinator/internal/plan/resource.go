@@ -19,6 +19,9 @@ func (k Key) String() string { return k.Kind + " " + k.Name }
 // Server is the kind of a node's server in every provider. Its name is the node's.
 const Server = "server"
 
+// Port is the kind of what holds a node's address, in a provider that has such a thing.
+const Port = "port"
+
 // Volume is the kind of a node's data volume, in a provider that has them.
 const Volume = "volume"
 

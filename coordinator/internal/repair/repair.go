@@ -16,7 +16,8 @@ type Node struct {
 	Spared bool
 	// RebootOnly marks a quorum member that lacks the hooks for a replacement.
 	RebootOnly bool
-	// Silent is since when it has been unreachable, and Rebooted when repair last rebooted it. Either may be zero.
+	// Silent is since when it has been unreachable, or has failed a probe that repair acts on. Rebooted is when repair last
+	// rebooted it. Either may be zero.
 	Silent, Rebooted time.Time
 	// Unheard means that the daemon has neither heard it nor found it unreachable yet.
 	Unheard bool
@@ -75,7 +76,7 @@ func Decide(settings cluster.Repair, nodes []Node, now time.Time) Decision {
 	case 2*connected <= len(nodes):
 		return Decision{Refusal: fmt.Sprintf("only %d of %d nodes reach the coordinator, which may be the one cut off", connected, len(nodes))}
 	case silent > most:
-		return Decision{Refusal: fmt.Sprintf("%d nodes are unreachable, and repair.maxUnreachable allows %d", silent, most)}
+		return Decision{Refusal: fmt.Sprintf("%d nodes are unreachable or unhealthy, and repair.maxUnreachable allows %d", silent, most)}
 	case due.Rebooted.IsZero() && due.HasServer:
 		return Decision{Node: due.Name, Action: Reboot}
 	}

@@ -3,6 +3,8 @@ package rollout
 import (
 	"cmp"
 	"slices"
+
+	"github.com/muster/muster/internal/cluster"
 )
 
 // candidate is a node that could open a turn for an operation now.
@@ -35,6 +37,11 @@ func (d *decider) startBatch() {
 // candidates returns the nodes that could start. On the way it cures failed nodes, and notes why others cannot start.
 func (d *decider) candidates() (queue []candidate) {
 	membersFirst := d.membersFirst()
+	// A blocked turn lets other roles go ahead, but no more of its own.
+	inTurn := map[*cluster.Role]bool{}
+	for _, n := range d.Nodes {
+		inTurn[n.Role] = inTurn[n.Role] || n.Turn.Open()
+	}
 	for i := range d.Nodes {
 		n := &d.Nodes[i]
 		op := n.awaited()
@@ -49,6 +56,8 @@ func (d *decider) candidates() (queue []candidate) {
 		}
 		if obstacle := op.obstacleFor(n); obstacle != "" {
 			d.obstacle = cmp.Or(d.obstacle, obstacle)
+		} else if inTurn[n.Role] {
+			continue
 		} else if !op.risksQuorum || (d.quorumAdmits(n) && (n.Quorum || !membersFirst)) {
 			c := candidate{Node: n, op: op}
 			if op.delay != nil {
@@ -77,7 +86,7 @@ func (d *decider) startBackground() {
 	for _, op := range operations {
 		for i := range d.Nodes {
 			n := &d.Nodes[i]
-			if !op.background || !op.due(n) || op.obstacleFor(n) != "" {
+			if !op.background || n.Turn.Open() || !op.due(n) || op.obstacleFor(n) != "" {
 				continue
 			}
 			if !op.risksQuorum || (d.quorumAllows(n) && d.unsteadyMember(n) == "") {

@@ -91,8 +91,10 @@ func Decide(fleet Fleet, now time.Time) Decision {
 	return d.Decision
 }
 
+// mayStart passes over the turn of a node that waits for another role, which may need a turn to become ready.
 func (d *decider) mayStart() bool {
-	return !d.Paused && !d.CloudBusy && !d.anyNode(func(n *Node) bool { return n.Turn.Open() })
+	holdsUp := func(n *Node) bool { return n.Turn.Open() && (!n.Blocked || n.Awaited == "") }
+	return !d.Paused && !d.CloudBusy && !d.anyNode(holdsUp)
 }
 
 // find returns the first node that passes a test, or nil.

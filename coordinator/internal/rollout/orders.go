@@ -31,15 +31,16 @@ type Schedule struct {
 // It refuses to lose a quorum member that nothing would take out of the membership.
 func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(node string) Waivers) (Schedule, error) {
 	s := Schedule{Orders: map[string]Order{}}
-	hookRunners, staying, formed := 0, 0, false
+	// These are by the quorum's name.
+	hookRunners, staying, formed := map[string]int{}, map[string]int{}, map[string]bool{}
 	for _, n := range subjects {
 		if n.Quorum && n.Enrolled && !n.Adopted {
-			hookRunners++
+			hookRunners[n.QuorumName]++
 		}
 		if n.Quorum && !n.Leaving && !n.Adopted {
-			staying++
+			staying[n.QuorumName]++
 		}
-		formed = formed || (n.Quorum && n.Enrolled && n.WasReady)
+		formed[n.QuorumName] = formed[n.QuorumName] || (n.Quorum && n.Enrolled && n.WasReady)
 	}
 	var lost, unhooked []string
 	for _, c := range slices.Concat(changes, serverless(changes, subjects)) {
@@ -49,7 +50,7 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 		}
 		waivers := waiversOf(n.Name)
 		order := Order{Action: Replace, Generation: n.Generation, ServerID: c.ID, Waivers: waivers}
-		membership := formed && n.Hook(Leave).IsSet() && !waivers.SkipMembership
+		membership := formed[n.QuorumName] && n.Hook(Leave).IsSet() && !waivers.SkipMembership
 		waits := n.WasReady || (n.Enrolled && membership)
 		switch {
 		case c.Action == plan.Delete && n.Quorum:
@@ -65,7 +66,7 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 			s.Orders[n.Name] = order
 		}
 		if n.member() && (n.Enrolled || c.Action == plan.Delete) && !waivers.SkipMembership {
-			alone := staying == 0 || (n.Enrolled && hookRunners == 1)
+			alone := staying[n.QuorumName] == 0 || (n.Enrolled && hookRunners[n.QuorumName] == 1)
 			lost = append(lost, n.Name)
 			if !membership || alone {
 				unhooked = append(unhooked, n.Name)
@@ -84,14 +85,15 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 		s.Notes = append(s.Notes, fmt.Sprintf("In batches, with their hooks: %s.", list(slices.Sorted(maps.Keys(s.Orders)))))
 	}
 	if len(unhooked) > 0 {
-		return s, fmt.Errorf("the plan removes or replaces %s, and nothing would change etcd's membership: that takes the role's hooks leave and join, "+
-			"and another master that is up to run them on; to go on without, pass --skip-membership", list(unhooked))
+		first := subjects[unhooked[0]]
+		return s, fmt.Errorf("the plan removes or replaces %s, and nothing would change the quorum's membership: that takes the role's hooks leave and join, "+
+			"and another %s that is up to run them on; to go on without, pass --skip-membership", list(unhooked), first.memberNoun())
 	}
 	for _, c := range changes {
 		_, ordered := s.Orders[c.Node]
 		if n := subjects[c.Node]; c.Destructive && c.Kind == plan.Volume && !c.Duplicate && n.Quorum && n.Enrolled && !n.Leaving && !ordered && !waiversOf(n.Name).SkipMembership {
-			return s, fmt.Errorf("the plan would %s %s under a running master, outside any batch and with no hook: "+
-				"change the role's image or flavor too, so that each volume goes in its server's turn, or pass --skip-membership", c.Action, c.Key)
+			return s, fmt.Errorf("the plan would %s %s under a running %s, outside any batch and with no hook: "+
+				"change the role's image or flavor too, so that each volume goes in its server's turn, or pass --skip-membership", c.Action, c.Key, n.memberNoun())
 		}
 	}
 	return s, nil

@@ -15,7 +15,9 @@ func (n *Node) countsForQuorum() bool { return n.sound() && n.Connected }
 
 // otherMembers returns the nodes besides n that may have a place in the quorum.
 func (d *decider) otherMembers(n *Node) []Node {
-	return slices.DeleteFunc(slices.Clone(d.Nodes), func(other Node) bool { return !other.member() || other.Name == n.Name })
+	return slices.DeleteFunc(slices.Clone(d.Nodes), func(other Node) bool {
+		return !other.member() || !other.sharesQuorum(n) || other.Name == n.Name
+	})
 }
 
 // quorumAllows reports whether the other members can carry on while this one takes its turn.
@@ -33,7 +35,7 @@ func (d *decider) quorumAllows(n *Node) bool {
 
 // quorumObstacle says which members keep this one from its turn.
 func (d *decider) quorumObstacle(n *Node) string {
-	lines := []string{n.Name + " has to wait: too few of the other masters are ready to keep a quorum"}
+	lines := []string{fmt.Sprintf("%s has to wait: too few of the other %ss are ready to keep a quorum", n.Name, n.memberNoun())}
 	for _, other := range d.otherMembers(n) {
 		if other.countsForQuorum() {
 			continue
@@ -55,7 +57,7 @@ func (d *decider) quorumObstacle(n *Node) string {
 // it may still be serving. Without a quorum to spare that risk is taken, since members may only be able to
 // recover together; but not while starting a unit that someone stopped could bring the quorum back.
 func (d *decider) mayCure(n *Node) bool {
-	return d.quorumAllows(n) || !d.anyNode(func(other *Node) bool { return other.member() && other.Stopped })
+	return d.quorumAllows(n) || !d.anyNode(func(other *Node) bool { return other.member() && other.sharesQuorum(n) && other.Stopped })
 }
 
 // unsteadyMember returns what to wait for if another member has only just come up, or begun to change, or else "".
@@ -76,10 +78,10 @@ func (d *decider) quorumAdmits(n *Node) bool {
 		return false
 	}
 	holdsPlace := func(other *Node) bool {
-		return other.Quorum && other.ordered(Remove) && other.MemberIndex == n.MemberIndex
+		return other.sharesQuorum(n) && other.ordered(Remove) && other.MemberIndex == n.MemberIndex
 	}
 	if n.ordered(Add) && d.anyNode(holdsPlace) {
-		d.obstacle = cmp.Or(d.obstacle, n.Name+" has to wait for the master whose place it takes")
+		d.obstacle = cmp.Or(d.obstacle, n.Name+" has to wait for the "+n.memberNoun()+" whose place it takes")
 		return false
 	}
 	return true
@@ -98,21 +100,28 @@ func (d *decider) gate(n *Node, spared bool) bool {
 
 // membersFirst keeps other nodes from overtaking while a member is neither up nor down, as after a restart of the daemon.
 func (d *decider) membersFirst() bool {
-	queued := func(n *Node) bool {
+	return d.anyNode(func(n *Node) bool {
 		op := n.awaited()
-		return n.Quorum && op != nil && op.risksQuorum
-	}
-	return d.anyNode(queued) && d.anyNode(func(n *Node) bool { return n.Quorum && n.Enrolled && n.Health == Busy })
+		undecided := func(other *Node) bool {
+			return other.sharesQuorum(n) && other.Enrolled && other.Health == Busy && !other.Blocked
+		}
+		return n.Quorum && op != nil && op.risksQuorum && n.Awaited == "" && d.anyNode(undecided)
+	})
 }
 
 // ranking puts members first: those that are down, then newcomers, then those that leave. So as few as can be are missing.
 // The one member that stays cannot wait for that, as it needs another to run its hooks.
 func (d *decider) ranking() func(*Node) int {
-	staying := slices.DeleteFunc(slices.Clone(d.Nodes), func(n Node) bool { return !n.Quorum || n.Adopted || n.ordered(Remove) })
+	staying := map[string]int{}
+	for _, n := range d.Nodes {
+		if n.Quorum && !n.Adopted && !n.ordered(Remove) {
+			staying[n.QuorumName]++
+		}
+	}
 	return func(n *Node) int {
 		return slices.Index([]bool{
 			n.member() && !n.sound(),
-			n.Quorum && (n.ordered(Add) || (n.ordered(Replace) && len(staying) == 1)),
+			n.Quorum && (n.ordered(Add) || (n.ordered(Replace) && staying[n.QuorumName] == 1)),
 			n.Quorum && n.ordered(Remove),
 			n.Quorum,
 			!n.sound(),
@@ -124,6 +133,6 @@ func (d *decider) ranking() func(*Node) int {
 // peerForHooks returns another member that can run the hooks leave and join for n, or nil.
 func (d *decider) peerForHooks(n *Node) *Node {
 	return d.find(func(peer *Node) bool {
-		return peer != n && peer.Quorum && !peer.Adopted && peer.Health == Up && peer.Connected
+		return peer != n && peer.sharesQuorum(n) && !peer.Adopted && peer.Health == Up && peer.Connected
 	})
 }

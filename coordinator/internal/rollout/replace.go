@@ -1,5 +1,7 @@
 package rollout
 
+import "fmt"
+
 // OpReplace carries out an Order: it replaces, removes or adds the node's server.
 const OpReplace Operation = "replace"
 
@@ -8,8 +10,17 @@ var replace = &operation{
 	stages:      []Stage{Drain, Leave, Join, Cloud, Settle, ReadyHook},
 	risksQuorum: true,
 	due:         func(n *Node) bool { return n.Order != nil },
+	obstacle:    orderObstacle,
 	skipsHook:   orderSkipsHook,
 	health:      workloadHealth,
+}
+
+// orderObstacle keeps a server whose successor could not come up. One that is down has nothing to lose.
+func orderObstacle(n *Node) string {
+	if n.Awaited == "" || n.Health != Up || !n.ordered(Replace) {
+		return ""
+	}
+	return fmt.Sprintf("%s keeps its server during a wait for %s", n.Name, n.Awaited)
 }
 
 func orderSkipsHook(n *Node, stage Stage) bool {

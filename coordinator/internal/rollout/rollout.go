@@ -57,8 +57,9 @@ type Node struct {
 	Name string
 	// Role is nil when the node's role has left the spec.
 	Role *cluster.Role
-	// Quorum means that its role holds a quorum.
-	Quorum bool
+	// Quorum means that its role holds a quorum, and QuorumName tells that from the others.
+	Quorum     bool
+	QuorumName string
 	// Adopted marks a server that muster did not make. It gets no order, and runs no hook.
 	Adopted bool
 	// Enrolled means that its present server has run the agent, or may have, and so may hold data and a place in the quorum.
@@ -82,6 +83,11 @@ type Node struct {
 	Trouble string
 	// Behind means that it runs on older settings than its role's.
 	Behind bool
+	// Awaited says what its role has to wait for before it can begin or change. Incomplete means that its settings lack a value.
+	Awaited    string
+	Incomplete bool
+	// Blocked means that it is Busy only because it waits for other nodes.
+	Blocked bool
 	// Outdated means that it has yet to be told of the cluster's agent, and Upgrading that it does not run the one that it was told.
 	Outdated, Upgrading bool
 	// AgentFailure says why it cannot, and then gives lines of evidence.
@@ -97,6 +103,19 @@ type Node struct {
 
 // member reports whether the node may have a place in the quorum.
 func (n *Node) member() bool { return n.Quorum && (n.Enrolled || n.Joined) }
+
+// sharesQuorum reports whether both nodes belong to the same quorum.
+func (n *Node) sharesQuorum(other *Node) bool {
+	return n.Quorum && other.Quorum && n.QuorumName == other.QuorumName
+}
+
+// memberNoun is what the operator calls a node of this quorum.
+func (n *Node) memberNoun() string {
+	if n.QuorumName == "" {
+		return "master"
+	}
+	return "member"
+}
 
 func (n *Node) sound() bool { return n.Health == Up && !n.Turn.Unproven }
 

@@ -17,9 +17,9 @@ var settings = &operation{
 	// Settings go before a new agent, unless they need that agent.
 	due:      func(n *Node) bool { return n.Behind && (!n.Outdated || n.NeedsUpgrade == "") },
 	obstacle: settingsObstacle,
-	// A failed node has little to lose. One with only an inactive unit may well be at work, and waits unless a quorum needs it back.
+	// A failed or blocked node has little to lose. One with only an inactive unit may well be at work, and waits unless a quorum needs it back.
 	cures: func(n *Node) bool {
-		return n.Health == Failed && n.NeedsUpgrade == "" && (n.Quorum || len(n.Inactive) == 0)
+		return (n.Health == Failed || n.Blocked) && n.NeedsUpgrade == "" && !n.Incomplete && (n.Quorum || len(n.Inactive) == 0)
 	},
 	start:  giveSettings,
 	health: workloadHealth,
@@ -29,6 +29,8 @@ func settingsObstacle(n *Node) string {
 	switch {
 	case n.NeedsUpgrade != "":
 		return fmt.Sprintf("%s cannot take its new settings: %s", n.Name, n.NeedsUpgrade)
+	case n.Awaited != "":
+		return fmt.Sprintf("%s takes its new settings after a wait for %s", n.Name, n.Awaited)
 	case !n.responsive():
 		return fmt.Sprintf("%s cannot take its new settings yet: %s", n.Name, text.FirstLine(n.Trouble))
 	}
@@ -50,7 +52,7 @@ func workloadHealth(d *decider, n *Node, t *Turn) Health {
 		health = agentHealth(d, n, t)
 	case n.onlyInactive(strings.Fields(t.Inactive)):
 		health = Up
-	case n.Behind && health == Failed && n.NeedsUpgrade == "":
+	case n.Behind && (health == Failed || n.Blocked) && n.NeedsUpgrade == "" && !n.Incomplete:
 		// It looked ready when a later change was approved, and that change may be its cure.
 		giveSettings(d, n)
 		health = Busy

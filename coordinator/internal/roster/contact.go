@@ -13,7 +13,9 @@ type Contact struct {
 	// SilentSince is since when this daemon has called the node unreachable, and ConfirmedDead says that gossip does too.
 	SilentSince   time.Time
 	ConfirmedDead bool
-	Pings         Pings
+	// UnhealthySince is since when this daemon has known the node's probe to fail.
+	UnhealthySince time.Time
+	Pings          Pings
 
 	// fromStore means that the node has not been heard since its record was read from the store, or made from its server's mark.
 	fromStore    bool

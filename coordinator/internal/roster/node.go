@@ -2,6 +2,7 @@
 package roster
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"maps"
 	"net/netip"
@@ -61,6 +62,8 @@ type Rollout struct {
 // Cloud is what the cloud last showed of the node.
 type Cloud struct {
 	Server provider.Server `json:"machine,omitzero"`
+	// Former has the addresses and the volume that Server has lost. A node's templates keep them until its turn for new settings.
+	Former provider.Server `json:"former,omitzero"`
 	// CloudError is why the last approved plan failed for this node.
 	CloudError string `json:"cloudError,omitempty"`
 }
@@ -74,7 +77,7 @@ type PerGeneration struct {
 	Install
 	// Agent is what a rollout has told the node to run.
 	Agent *wire.Agent `json:"agent,omitempty"`
-	// Rebooted is when repair rebooted the server, unless the node has been heard since.
+	// Rebooted is when repair rebooted the server, unless the node has recovered since.
 	Rebooted time.Time `json:"rebooted,omitzero"`
 }
 
@@ -181,6 +184,7 @@ func (n *Node) SetServer(server provider.Server, now time.Time) {
 	if old := n.Server; old.VolumeID == server.VolumeID && old.VolumeSize > 0 && old.VolumeSize < server.VolumeSize {
 		n.VolumeGrown = true
 	}
+	keepFormer(&n.Cloud, server)
 	n.Server = server
 	n.HadServer = n.HadServer || server.ServerID != ""
 	if server.State == provider.Active && n.Active.IsZero() {
@@ -225,6 +229,17 @@ func (n *Node) TakeSummary(signed []byte, summary wire.Summary, alive bool, now 
 	return true
 }
 
+// TakeReport keeps a report that has been cleaned.
+func (n *Node) TakeReport(report wire.Report, now time.Time) {
+	n.Report = report
+	n.RebootBegan = time.Time{}
+	if n.Unhealthy() {
+		n.UnhealthySince = cmp.Or(n.UnhealthySince, now)
+	} else {
+		n.UnhealthySince = time.Time{}
+	}
+}
+
 // TakeAddresses has an adopted node's own word stand in for the cloud's. It reports a change.
 func (n *Node) TakeAddresses() (changed bool) {
 	if !n.Adopted || !n.Wanted() || !n.Reported() {
@@ -232,6 +247,7 @@ func (n *Node) TakeAddresses() (changed bool) {
 	}
 	reported := n.ReportedAddresses()
 	changed = !maps.Equal(reported, n.Server.Addresses)
+	keepFormer(&n.Cloud, provider.Server{Addresses: reported})
 	n.Server.Addresses = reported
 	return changed
 }

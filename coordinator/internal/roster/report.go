@@ -31,13 +31,14 @@ func first[T any](all []T, count int) []T { return all[:min(len(all), count)] }
 
 // CleanReport returns a node's report, cut to size and made safe to print.
 func CleanReport(report wire.Report) wire.Report {
-	upgrade := report.Upgrade
+	upgrade, setup := report.Upgrade, report.Setup
 	clean := wire.Report{
 		AgentVersion: name(report.AgentVersion),
 		AgentSHA256:  name(report.AgentSHA256),
 		Levels:       report.Levels,
 		UserData:     report.UserData,
 		Trouble:      message(report.Trouble),
+		Setup:        wire.Setup{Asks: setup.Asks, Part: name(setup.Part), Permit: setup.Permit, Outcome: name(setup.Outcome)},
 		VolumeSize:   report.VolumeSize,
 		Drift:        cleanDrift(report.Drift),
 		Upgrade: wire.Upgrade{Release: name(upgrade.Release), Retries: upgrade.Retries, Doing: name(upgrade.Doing),
@@ -109,3 +110,6 @@ func ListDrift(list []wire.Difference, count int) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+// Unhealthy reports whether the node's probe has failed, as far as it has said.
+func (r *Reports) Unhealthy() bool { return r.Report.Step(wire.HealthStep).State == wire.StepFailed }

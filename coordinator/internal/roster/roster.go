@@ -71,14 +71,19 @@ func (r *Roster) Want(wanted []cluster.Node, templates map[string]*desired.Templ
 	if r.journal != nil {
 		r.journal.reordered = true
 	}
-	taken := map[int]bool{}
+	type place struct {
+		quorum string
+		index  int
+	}
+	taken := map[place]bool{}
 	var newMembers []*Node
 	for _, want := range wanted {
 		n := r.entry(want.Name)
-		if member := want.Role.Traits().Quorum; member && (n.Removed || !n.Traits().Quorum || taken[n.MemberIndex]) {
+		own := place{want.Role.Traits().QuorumName(want.Role.Name), n.MemberIndex}
+		if member := want.Role.Traits().Quorum; member && (n.Removed || !n.Traits().Quorum || taken[own]) {
 			newMembers = append(newMembers, n)
 		} else if member {
-			taken[n.MemberIndex] = true
+			taken[own] = true
 		}
 		if n.Removed {
 			n.Record = Record{Name: n.Name, Generation: n.Generation, Seat: Seat{Planned: now}}
@@ -92,13 +97,14 @@ func (r *Roster) Want(wanted []cluster.Node, templates map[string]*desired.Templ
 		r.order = append(r.order, n)
 	}
 	// A new member takes the lowest free place, so it succeeds one that was removed.
-	free := 0
+	free := map[string]int{}
 	for _, n := range newMembers {
-		for taken[free] {
-			free++
+		quorum := n.QuorumName()
+		for taken[place{quorum, free[quorum]}] {
+			free[quorum]++
 		}
-		n.MemberIndex = free
-		taken[free] = true
+		n.MemberIndex = free[quorum]
+		free[quorum]++
 	}
 
 	for _, n := range r.nodes {

@@ -1,7 +1,12 @@
 package roster
 
 import (
+	"cmp"
+	"maps"
+	"net/netip"
+
 	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
@@ -52,7 +57,39 @@ func (n *Node) InService() bool {
 
 // Particulars returns the node's own part of its assignment.
 func (n *Node) Particulars() desired.Particulars {
-	return desired.Particulars{Index: n.Index, EtcdIndex: n.MemberIndex, Retries: n.Retries, Marks: n.Marks, Agent: n.agent}
+	return desired.Particulars{
+		Index:     n.Index,
+		EtcdIndex: n.MemberIndex,
+		Retries:   n.Retries,
+		Marks:     n.Marks,
+		Agent:     n.agent,
+		Name:      n.Name,
+		Addresses: addressesEverHad(&n.Cloud),
+		VolumeID:  cmp.Or(n.Server.VolumeID, n.Former.VolumeID),
+	}
+}
+
+// addressesEverHad returns the last that the node has had on each network. The map must not be changed.
+func addressesEverHad(c *Cloud) map[string]netip.Addr {
+	if len(c.Former.Addresses) == 0 {
+		return c.Server.Addresses
+	}
+	all := maps.Clone(c.Former.Addresses)
+	maps.Copy(all, c.Server.Addresses)
+	return all
+}
+
+// keepFormer comes before the next view of the server takes the place of the present one.
+func keepFormer(c *Cloud, next provider.Server) {
+	former := provider.Server{Addresses: maps.Clone(addressesEverHad(c))}
+	maps.DeleteFunc(former.Addresses, func(network string, _ netip.Addr) bool { return next.Addresses[network].IsValid() })
+	if len(former.Addresses) == 0 {
+		former.Addresses = nil
+	}
+	if next.VolumeID == "" {
+		former.VolumeID = cmp.Or(c.Server.VolumeID, c.Former.VolumeID)
+	}
+	c.Former = former
 }
 
 // Informed reports whether a wanted node is to keep the assignment that it has, or has taken up its present one whole.

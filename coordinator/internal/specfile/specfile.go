@@ -15,6 +15,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 
 	"github.com/muster/muster/coordinator/internal/userdata"
+	"github.com/muster/muster/coordinator/internal/workload"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/ignconfig"
 	"github.com/muster/muster/internal/setting"
@@ -59,7 +60,7 @@ func checkContents(b *cluster.Bundle) []cluster.Problem {
 			}
 		}
 	}
-	return c.problems
+	return append(c.problems, workload.Check(b)...)
 }
 
 func (c *checker) add(path, format string, args ...any) {

@@ -34,6 +34,8 @@ type Link struct {
 	// AssignmentID and KeyringID are those that the agent has, and Term is that of its newest certificate.
 	AssignmentID, KeyringID uint64
 	Term                    pki.Term
+	// Offers are the files that the agent would publish, by name. They are nil until it has come as far as that.
+	Offers map[string][]byte
 	// Witness means that it relays gossip, and Dismissed that it did.
 	Witness, Dismissed bool
 
@@ -159,11 +161,12 @@ func (s *State) Ask(ctx context.Context, name string, request wire.Request) (out
 		if !answered {
 			return nil, fmt.Errorf("%s did not answer: %w", name, ErrSilent)
 		}
+		hide := s.Templates().Hide
 		for _, line := range reply.Output {
-			output = append(output, text.Line(line, maxLineLength))
+			output = append(output, text.Line(hide(line), maxLineLength))
 		}
 		if reply.Error != "" {
-			err = errors.New(text.Line(reply.Error, maxLineLength))
+			err = errors.New(text.Line(hide(reply.Error), maxLineLength))
 		}
 		return output, err
 	}

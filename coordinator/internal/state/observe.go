@@ -75,6 +75,9 @@ func (live *Live) Announce() {
 	live.state.changed = make(chan struct{})
 }
 
+// Log is State.Log.
+func (live *Live) Log(node, format string, args ...any) { live.state.Log(node, format, args...) }
+
 // Know records a resource's id or, with an empty one, forgets it.
 func (live *Live) Know(key plan.Key, id string) {
 	if live.Known[key] == id {

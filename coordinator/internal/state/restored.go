@@ -3,11 +3,9 @@ package state
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/desired"
-	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/client"
@@ -66,16 +64,27 @@ func (v *View) WentSinceBackup(node cluster.Node) bool {
 	return v.Restore.Unconfirmed && v.Roster.Node(node.Name) == nil && v.Roster.LastGeneration(node.Name) > 0
 }
 
+// StandingQuorums returns the names of those that still have a member.
+func (v *View) StandingQuorums() map[string]bool {
+	standing := map[string]bool{}
+	for _, n := range v.Roster.Nodes() {
+		if n.Traits().Quorum && n.MayBeEnrolled() {
+			standing[n.QuorumName()] = true
+		}
+	}
+	return standing
+}
+
 // VanishedMembers returns the quorum members of a restored spec whose servers have gone. Nobody knows whether they left first.
-// It is nil unless the restore is unconfirmed and some other member remains, since the quorum has otherwise gone with them.
+// It has none once the restore is confirmed, nor of a quorum that has gone with them.
 func (v *View) VanishedMembers() map[string]bool {
-	remains := func(n *roster.Node) bool { return n.Traits().Quorum && n.MayBeEnrolled() }
-	if !v.Restore.Unconfirmed || !slices.ContainsFunc(v.Roster.Nodes(), remains) {
+	if !v.Restore.Unconfirmed {
 		return nil
 	}
+	standing := v.StandingQuorums()
 	vanished := map[string]bool{}
 	for _, node := range v.Desired.Nodes() {
-		if node.Role.Traits().Quorum && v.WentSinceBackup(node) {
+		if traits := node.Role.Traits(); traits.Quorum && standing[traits.QuorumName(node.Role.Name)] && v.WentSinceBackup(node) {
 			vanished[node.Name] = true
 		}
 	}

@@ -29,6 +29,7 @@ func difference(from, to *View) (changed store.Contents, differs bool) {
 		Desired:  ifChanged(from.Desired, to.Desired),
 		Work:     ifChanged(from.Work, to.Work),
 		Restore:  ifChanged(from.Restore, to.Restore),
+		Setups:   ifChanged(from.Setups, to.Setups),
 		Balancer: ifChanged(from.Balancer, to.Balancer),
 	}
 	return changed, !reflect.ValueOf(changed).IsZero()

@@ -88,6 +88,7 @@ func Open(db Store, stored store.Contents) (*State, error) {
 		Work:      orZero(stored.Work),
 		Run:       newRun(nil),
 		Restore:   orZero(stored.Restore),
+		Setups:    orZero(stored.Setups),
 		Roster:    nodes,
 		Known:     stored.Resources,
 		Balancer:  orZero(stored.Balancer),

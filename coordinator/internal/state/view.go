@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/setup"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/pkg/client"
 )
@@ -36,6 +37,10 @@ type View struct {
 	// since the daemon started.
 	Restore   store.Restore
 	CloudRead bool
+
+	// Setups has what is known of each role's setup, by its name.
+	Setups    map[string]setup.Record
+	Workloads Workloads
 
 	Roster *roster.Roster
 	// Known has the ids of what muster has made, and Balancer the address of the API's load balancer.

@@ -192,3 +192,12 @@ func UnfinishedStep(n *roster.Node) *wire.StepReport {
 	}
 	return nil
 }
+
+// Blocked reports whether the node has nothing to do but wait for other nodes.
+func Blocked(n *roster.Node) bool {
+	step := UnfinishedStep(n)
+	if step == nil || step.State != wire.StepWaiting || !n.Connected || !n.Wanted() || !n.Informed() {
+		return false
+	}
+	return step.Name == wire.AfterStep || (step.Name == wire.SetupStep && n.Report.Setup.Asks)
+}

@@ -26,6 +26,8 @@ func ForRollout(v *state.View, n *roster.Node, spec desired.State) rollout.Node 
 	seen := rollout.Node{
 		Name:         n.Name,
 		Quorum:       n.Traits().Quorum,
+		QuorumName:   n.QuorumName(),
+		Blocked:      Blocked(n),
 		Adopted:      n.Adopted,
 		Enrolled:     n.MayBeEnrolled() || n.Vanished,
 		Connected:    n.Connected,
@@ -47,7 +49,14 @@ func ForRollout(v *state.View, n *roster.Node, spec desired.State) rollout.Node 
 			seen.Role = &roles[at]
 		}
 	}
+	if n.Wanted() {
+		lacking := n.Latest.Shared().Service().Awaited
+		seen.Awaited, seen.Incomplete = cmp.Or(v.Workloads.Awaited[n.RoleName], lacking), lacking != ""
+	}
 	seen.Health, seen.Trouble = healthOf(n, v.Work.Pending, now)
+	if question := v.SetupQuestion(n); question != "" && seen.Health != rollout.Unreachable {
+		seen.Health, seen.Trouble = rollout.Failed, question
+	}
 	if seen.Health == rollout.Failed && n.Summary.State == wire.Failed {
 		explainFailure(&seen, n)
 	}
@@ -55,7 +64,8 @@ func ForRollout(v *state.View, n *roster.Node, spec desired.State) rollout.Node 
 		seen.AgentFailure = withEvidence(failure, n.Report.Upgrade.Log)
 	}
 	// A quorum member restores nothing while a step is left to do.
-	if drift := n.Report.Drift; seen.Quorum && drift != nil && drift.AwaitsTurn && UnfinishedStep(n) == nil {
+	left := UnfinishedStep(n)
+	if drift := n.Report.Drift; seen.Quorum && drift != nil && drift.AwaitsTurn && (left == nil || left.Name == wire.HealthStep) {
 		seen.Requested = append(seen.Requested, rollout.OpRestoreDrift)
 	}
 	return seen

@@ -28,7 +28,7 @@ func Of(v *state.View) client.Status {
 		Rollout:  v.Rollout,
 		Nodes:    make([]client.Node, 0, v.Roster.Size()),
 	}
-	s.Work.Running = v.Work.Pending
+	s.Work.Running = v.Work.Pending || v.Workloads.Unsettled
 	s.Work.Error = v.Work.Error
 	s.Work.Doing = slices.Clone(s.Work.Doing)
 	if spec := v.Desired.Spec(); spec != nil {
@@ -74,6 +74,10 @@ func OfNode(v *state.View, n *roster.Node) client.Node {
 	if usurped := v.Roster.Usurped(n); usurped != "" && s.Phase == client.Ready {
 		s.Phase, s.Reason = client.Failed, "it "+usurped
 	}
+	if question := v.SetupQuestion(n); question != "" && s.Phase != client.Unreachable {
+		s.Phase, s.Reason = client.Failed, question
+	}
+	s.Blocked = s.Phase == client.Configuring && Blocked(n)
 	switch {
 	case v.PortError != nil && n.Wanted() && n.Reported() && !n.Connected:
 		s.Phase, s.Reason = client.Unreachable, "the daemon "+v.PortError.Error()

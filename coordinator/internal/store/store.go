@@ -23,13 +23,14 @@ import (
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/setup"
 )
 
 // format is the version of the buckets and of the JSON in them.
 const format = "2"
 
 var (
-	// metaBucket has the format, the sum, and one value for each of secrets, desired, work, balancer and restore.
+	// metaBucket has the format, the sum, and one value for each of secrets, desired, work, balancer, setups and restore.
 	metaBucket = []byte("meta")
 	// nodesBucket has a roster.Record for each name.
 	nodesBucket = []byte("nodes")
@@ -37,7 +38,7 @@ var (
 	resourcesBucket = []byte("resources")
 
 	formatKey, secretsKey, desiredKey, workKey = []byte("format"), []byte("secrets"), []byte("desired"), []byte("work")
-	balancerKey                                = []byte("balancer")
+	balancerKey, setupsKey                     = []byte("balancer"), []byte("setups")
 )
 
 // ErrInUse means that another process has the store open.
@@ -63,7 +64,9 @@ type Contents struct {
 	Restore *Restore
 	// Balancer is the API load balancer's address, which is not valid when there is none.
 	Balancer *netip.Addr
-	Nodes    []roster.Record
+	// Setups is by role.
+	Setups *map[string]setup.Record
+	Nodes  []roster.Record
 	// Resources has the ids of what muster has made. Writing an empty id forgets the key.
 	Resources map[plan.Key]string
 }
@@ -183,7 +186,7 @@ func (s *Store) read(tx *bolt.Tx, c *Contents) error {
 	}
 	err := errors.Join(
 		get(meta, secretsKey, &c.Secrets), get(meta, desiredKey, &c.Desired), get(meta, workKey, &c.Work), get(meta, balancerKey, &c.Balancer),
-		get(meta, restoreKey, &c.Restore),
+		get(meta, restoreKey, &c.Restore), get(meta, setupsKey, &c.Setups),
 		each(tx, nodesBucket, func(_, value []byte) error {
 			c.Nodes = append(c.Nodes, roster.Record{})
 			return json.Unmarshal(value, &c.Nodes[len(c.Nodes)-1])
@@ -233,6 +236,7 @@ func (b *batch) add(c Contents, known files) {
 	put(b, metaBucket, workKey, c.Work)
 	put(b, metaBucket, balancerKey, c.Balancer)
 	put(b, metaBucket, restoreKey, c.Restore)
+	put(b, metaBucket, setupsKey, c.Setups)
 	for _, record := range c.Nodes {
 		put(b, nodesBucket, []byte(record.Name), &record)
 	}

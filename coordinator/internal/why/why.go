@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/setup"
 	"github.com/muster/muster/coordinator/internal/status"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
@@ -78,6 +80,12 @@ func Tell(n *roster.Node, shown client.Node, console *Console) api.Story {
 		s.Evidence = n.Report.Upgrade.Log
 	case status.TooOldFor(n, n.Latest) != "" && !n.Behind():
 		s.Finding = found("agent-too-old", status.TooOldFor(n, n.Latest), "the newer agent then gets the settings that this one dropped")
+	case n.Report.Setup.Asks && strings.HasPrefix(shown.Reason, setup.QuestionStart):
+		s.Finding = found("setup-unknown", shown.Reason, "--done lets the other nodes join what it made, and --again runs it once more")
+	case step != nil && step.Name == wire.HealthStep && step.State != wire.StepPending:
+		s.Finding = found("unhealthy", "its health probe does not pass: "+step.Message,
+			"it is ready once the probe passes; muster logs "+n.Name+" --unit UNIT shows what the service says")
+		s.Evidence = step.Log
 	case step != nil && step.State == wire.StepFailed:
 		s.Finding = found("step-failed", fmt.Sprintf("step %s failed: %s", step.Name, step.Message),
 			"mend the file and apply it, or mend the node: a step that waits carries on by itself, and any other runs again on "+retry)

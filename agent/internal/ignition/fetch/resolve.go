@@ -72,6 +72,8 @@ type Bundle struct {
 	Config types.Config
 	// Files is keyed by the path in the config.
 	Files map[string]Contents
+	// Notify is keyed by the path too. Only a role's own files have any.
+	Notify map[string]wire.Notify
 	// Foreign is set when a config came from a server that is not muster's endpoint.
 	Foreign bool
 	// Notes say what the configs have that is passed over.

@@ -260,6 +260,7 @@ func (n *networkRun) try(ctx context.Context, c *change, before reach) error {
 
 func (n *networkRun) execute(ctx context.Context, c *change) (hook.Result, error) {
 	script := hook.Script{Text: c.Script, Env: c.Env, Timeout: hooks.Limit(n.in, n.in.Assignment.Steps.NetworkConfig.Hook), Log: n.job}
+	script.Members = n.in.Hosts.Table()
 	if c.Config != nil {
 		filled, err := osnetconfig.Fill(c.Config, c.Env)
 		if err == nil {

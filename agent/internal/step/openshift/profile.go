@@ -14,7 +14,7 @@ import (
 func Profile(a *wire.Assignment) step.Profile {
 	index := strconv.Itoa(a.EtcdIndex)
 	p := step.Profile{
-		Quorum:            a.Kind == setting.Master,
+		Quorum:            a.Kind.Traits(a.Quorum).Quorum,
 		ServicesMayFinish: a.Kind == setting.Bootstrap, // its config has scripts that are not one-shots
 		RunsContainers:    a.Kind != "" && a.Ignition != nil,
 		// The first machine config servers filled this in. muster's serves the same bytes to all, so that they can be checked.

@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -43,6 +44,22 @@ func (d *Daemon) joinFile(ctx context.Context, in api.JoinRequest) (wire.AgentCo
 func (d *Daemon) rotate(ctx context.Context, _ api.None) (api.Message, error) {
 	outcome, err := d.Keys.Rotate(ctx)
 	return api.Message{Message: outcome}, d.audit(ctx, err, "", "ran rotate: %s", outcome)
+}
+
+func (d *Daemon) setup(ctx context.Context, in api.SetupAnswer) (api.Message, error) {
+	if in.Done == nil {
+		return api.Message{}, api.WithKind(client.ErrInvalid, errors.New("done is missing: give true if setup.first has succeeded, or false"))
+	}
+	outcome, err := d.Workloads.Declare(in.Role, *in.Done)
+	return api.Message{Message: outcome}, d.audit(ctx, err, "", "ran setup: %s", outcome)
+}
+
+func (d *Daemon) output(ctx context.Context, in api.OutputName) (api.Output, error) {
+	output, err := d.Workloads.Output(in.Name)
+	if output.Private { // a secret may leave with it
+		err = d.audit(ctx, err, "", "read the output %s", in.Name)
+	}
+	return output, err
 }
 
 func (d *Daemon) backup(ctx context.Context, _ api.None) ([]byte, error) {

@@ -18,6 +18,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/manager/storage"
 	"github.com/muster/muster/coordinator/internal/manager/upgrade"
 	"github.com/muster/muster/coordinator/internal/manager/uplinks"
+	"github.com/muster/muster/coordinator/internal/manager/workloads"
 	"github.com/muster/muster/coordinator/internal/metrics"
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/internal/cluster"
@@ -34,18 +35,19 @@ type Profile interface {
 
 // Daemon has the parts that answer the API.
 type Daemon struct {
-	State    *state.State
-	Profile  Profile
-	Planner  *planner.Planner
-	Rollouts *rollouts.Manager
-	Nodes    nodes.Commands
-	Keys     *keys.Manager
-	Uplinks  *uplinks.Manager
-	Upgrades *upgrade.Manager
-	Storage  *storage.Manager
-	Watcher  *diagnosis.Watcher
-	Doctor   *diagnosis.Doctor
-	PageURL  string
+	State     *state.State
+	Profile   Profile
+	Planner   *planner.Planner
+	Rollouts  *rollouts.Manager
+	Nodes     nodes.Commands
+	Keys      *keys.Manager
+	Workloads *workloads.Manager
+	Uplinks   *uplinks.Manager
+	Upgrades  *upgrade.Manager
+	Storage   *storage.Manager
+	Watcher   *diagnosis.Watcher
+	Doctor    *diagnosis.Doctor
+	PageURL   string
 }
 
 // New returns the handler of the whole API.
@@ -60,6 +62,7 @@ func New(d *Daemon) http.Handler {
 	serve(mux, api.JoinFile, d.joinFile)
 	serve(mux, api.Playbooks, d.playbooks)
 	serve(mux, api.Installed, d.installed)
+	serve(mux, api.Setup, d.setup)
 	serve(mux, api.Rotate, d.rotate)
 	serve(mux, api.Backup, d.backup)
 
@@ -72,6 +75,8 @@ func New(d *Daemon) http.Handler {
 	serve(mux, api.Inventory, d.inventory)
 	serve(mux, api.Hosts, func(_ context.Context, q api.HostsQuery) ([]byte, error) { return d.Uplinks.Hosts(q.AllowPartial) })
 	serve(mux, api.DNS, func(_ context.Context, q api.DNSQuery) ([]byte, error) { return d.Profile.DNS(q.Format) })
+	serve(mux, api.Outputs, func(context.Context, api.None) ([]string, error) { return d.Workloads.Outputs() })
+	serve(mux, api.ReadOutput, d.output)
 	serve(mux, api.Agents, func(context.Context, api.None) ([]api.Agent, error) { return d.Upgrades.List(), nil })
 	serve(mux, api.Doctor, func(ctx context.Context, _ api.None) ([]api.Check, error) { return d.Doctor.Examine(ctx), nil })
 	// Clients probe this route to tell whether the daemon is frozen, so it must take no lock.

@@ -108,7 +108,10 @@ func (g gossip) judge(r *roster.Roster, n *roster.Node, now time.Time) (changed 
 	if direct || heard {
 		n.Unreachable = false
 		n.SilentSince = time.Time{}
-		n.Rebooted = time.Time{}
+		// A reboot for a failing probe has worked only once that passes.
+		if probe := n.Report.Step(wire.HealthStep); probe.Name == "" || probe.State == wire.StepDone {
+			n.Rebooted = time.Time{}
+		}
 	} else if n.ConfirmedDead || now.Sub(n.LastAlive) > roster.Grace {
 		n.Unreachable = true
 		n.SilentSince = cmp.Or(n.SilentSince, now)

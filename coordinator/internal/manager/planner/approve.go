@@ -36,8 +36,7 @@ func (m *Planner) Approve(id string, approval client.Approval, user string) (rev
 	if p == nil {
 		return 0, stale("the daemon no longer holds that plan")
 	}
-	check := func(v *state.View) error { return checkFresh(v, p) }
-	if err := state.Read(m.State, check); err != nil {
+	if err := state.Read(m.State, func(v *state.View) error { return checkFresh(v, p) }); err != nil {
 		return 0, err
 	}
 	deletions, err := allowedLosses(p.Plan, approval)
@@ -45,21 +44,14 @@ func (m *Planner) Approve(id string, approval client.Approval, user string) (rev
 		return 0, err
 	}
 	p = p.withOnly(deletions)
-	if err := m.keepFormerSettings(p); err != nil {
-		return 0, err
-	}
 	defer m.Agents.Pin()()
 	if err := m.prepare(p); err != nil {
 		return 0, err
 	}
-	err = m.State.Update(func(tx *state.Tx) error {
-		if err := cmp.Or(check(tx.View), checkNoneCalledOff(tx.View, p, deletions)); err != nil || isUnderWay(tx.View, p, deletions) {
-			return err
-		}
-		m.store(tx, p, deletions)
-		tx.After(func(*state.Live) { m.State.Events.Add(approvalEvent(p, user)) })
-		return nil
-	})
+	err = errInputsMoved
+	for tries := 0; errors.Is(err, errInputsMoved) && tries < mostTries; tries++ {
+		err = m.commit(p, deletions, user)
+	}
 	_ = m.Port.Open() // after a failure too, as Listen may have displaced the stored spec's address; the port tells of its own trouble
 	if err != nil {
 		return 0, err
@@ -67,6 +59,30 @@ func (m *Planner) Approve(id string, approval client.Approval, user string) (rev
 	m.proposals.approved(id, p.next.Revision)
 	_ = m.State.Events.Save() // the approval stands; the log tries again, and reports failures
 	return p.next.Revision, nil
+}
+
+// errInputsMoved means that a role's members or a published value changed while the templates were compiled, outside the lock.
+var errInputsMoved = stale("what the templates read keeps changing")
+
+// mostTries is how often an approval starts over for that. It needs no pause, as each change leaves the next try more up to date.
+const mostTries = 5
+
+func (m *Planner) commit(p *proposal, deletions []string, user string) error {
+	basis, err := m.keepFormerSettings(p)
+	if err != nil {
+		return err
+	}
+	return m.State.Update(func(tx *state.Tx) error {
+		if err := cmp.Or(checkFresh(tx.View, p), checkNoneCalledOff(tx.View, p, deletions)); err != nil || isUnderWay(tx.View, p, deletions) {
+			return err
+		}
+		if tx.Templates != basis {
+			return errInputsMoved
+		}
+		m.store(tx, p, deletions)
+		tx.After(func(*state.Live) { m.State.Events.Add(approvalEvent(p, user)) })
+		return nil
+	})
 }
 
 func checkFresh(v *state.View, p *proposal) error {
@@ -125,34 +141,24 @@ func (p proposal) withOnly(deletions []string) *proposal {
 	return &p
 }
 
-// keepFormerSettings adds to the next spec the settings that nodes run on, or may move to before it is stored.
-// They keep those until their turn. One that is to be removed may yet be wanted again.
-func (m *Planner) keepFormerSettings(p *proposal) (err error) {
-	if !p.next.Live() {
-		return nil
-	}
-	p.next.Former = map[string]*wire.Assignment{}
+// keepFormerSettings gives the next spec the settings that nodes keep until their turn, and the newest of what templates read.
+// It returns the stored templates that those go with.
+func (m *Planner) keepFormerSettings(p *proposal) (basis *desired.Templates, err error) {
+	var inUse map[string]*wire.Assignment
 	var earlierAgents bool
 	m.State.View(func(v *state.View) {
-		for _, n := range v.Roster.Nodes() {
-			earlierAgents = earlierAgents || n.RunsEarlierLevel()
-			if settings := v.Templates.Settings[n.Settings]; settings != nil {
-				p.next.Former[n.Settings] = settings
-			}
-			if n.Wanted() {
-				p.next.Former[n.Latest.Version] = n.Latest.Shared()
-			}
+		basis = v.Templates
+		inUse = v.SettingsInUse()
+		earlierAgents = slices.ContainsFunc(v.Roster.Nodes(), (*roster.Node).RunsEarlierLevel)
+		if p.next.Live() {
+			p.next.Inputs = v.Desired.Inputs
 		}
 	})
-	for _, latest := range p.templates.Latest {
-		delete(p.next.Former, latest.Version)
-		delete(p.next.Former, latest.Adopted.Version)
-	}
-	p.templates, err = desired.Compile(p.next, p.templates)
+	p.next, p.templates, err = p.next.CompileKeeping(inUse, p.templates)
 	if err == nil && earlierAgents {
 		p.templates.ParseConfigs()
 	}
-	return err
+	return basis, err
 }
 
 // prepare does what an approval needs outside the state. None of it matters to the stored spec.
@@ -200,6 +206,9 @@ func (m *Planner) store(tx *state.Tx, p *proposal, deletions []string) {
 	var first *apply.View
 	if p.idleRun == tx.Run && time.Since(p.made) < freshFor {
 		first = &p.view
+	}
+	if !next.Live() {
+		tx.Setups = nil // the next cluster has a life of its own
 	}
 	tx.Work = work
 	tx.StartRun(first)

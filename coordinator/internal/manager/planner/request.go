@@ -16,10 +16,10 @@ import (
 // asked returns the spec that a request asks for, at the current revision. leaving has the nodes that wait to be removed.
 func asked(current desired.State, request client.PlanRequest, leaving map[string]string) (next desired.State, err error) {
 	given := []bool{request.Bundle != nil, request.Destroy, request.Scale != nil, request.Upgrade != nil,
-		len(request.Remove) > 0, len(request.Replace) > 0, request.Adopt != nil}
+		len(request.Remove) > 0, len(request.Replace) > 0, request.Adopt != nil, request.RotateSecret != ""}
 	switch {
 	case len(slices.DeleteFunc(given, func(set bool) bool { return !set })) != 1:
-		return next, api.WithKind(client.ErrInvalid, errors.New("a plan needs one of bundle, destroy, scale, upgrade, remove, replace and adopt"))
+		return next, api.WithKind(client.ErrInvalid, errors.New("a plan needs one of bundle, destroy, scale, upgrade, remove, replace, adopt and rotateSecret"))
 	case request.Orphans != nil:
 		return desired.State{Revision: current.Revision, Bundle: request.Orphans.Bundle, Destroy: true, Mark: request.Orphans.Mark}, nil
 	case request.Destroy:
@@ -39,6 +39,8 @@ func asked(current desired.State, request client.PlanRequest, leaving map[string
 		next, err = current.Scaled(request.Scale.Role, request.Scale.Count)
 	case len(request.Remove) > 0:
 		next, err = current.Without(slices.DeleteFunc(slices.Clone(request.Remove), func(name string) bool { return leaving[name] != "" }))
+	case request.RotateSecret != "":
+		next, err = current.Rotated(request.RotateSecret)
 	case request.Adopt != nil:
 		next, err = current.Adopting(request.Adopt.Role, request.Adopt.Node)
 	default:

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"context"
+	"net/netip"
 	"slices"
 
 	"github.com/muster/muster/coordinator/internal/desired"
@@ -9,6 +10,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/review"
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/coordinator/internal/status"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/pkg/client"
 )
 
@@ -36,8 +38,13 @@ func (m *Planner) review(_ context.Context, p *proposal) error {
 	}
 
 	differences := desired.Differences(current, next)
-	if isFile && len(differences) > 0 {
-		p.Impacts = desired.Impacts(current, next, p.templates, m.keepingServers(p.view.Changes))
+	readdresses := len(p.templates.Reads) > 0 && len(p.view.Changes) > 0
+	if readdresses || (len(differences) > 0 && (isFile || p.request.RotateSecret != "" || len(p.templates.Reads) > 0)) {
+		expected, err := m.expectedTemplates(p)
+		if err != nil {
+			return err
+		}
+		p.Impacts = desired.Impacts(current, next, expected, m.keepingServers(p.view.Changes))
 	}
 	if len(differences) > 0 || current.Destroy != next.Destroy || current.Mark != next.Mark || current.ClosedByDefault != next.ClosedByDefault {
 		p.next.Revision++
@@ -47,13 +54,38 @@ func (m *Planner) review(_ context.Context, p *proposal) error {
 	return nil
 }
 
+// expectedTemplates returns the templates that the roles will have once the cloud has given each node its addresses.
+func (m *Planner) expectedTemplates(p *proposal) (*desired.Templates, error) {
+	if len(p.templates.Reads) == 0 {
+		return p.templates, nil
+	}
+	losesPort := map[string]bool{}
+	for _, c := range p.view.Changes {
+		losesPort[c.Node] = losesPort[c.Node] || (c.Kind == plan.Port && c.Action == plan.Replace)
+	}
+	reported := map[string]map[string]netip.Addr{}
+	m.State.View(func(v *state.View) {
+		for _, n := range v.Roster.Nodes() {
+			if n.Adopted {
+				reported[n.Name] = n.Server.Addresses
+			}
+		}
+	})
+	return desired.Compile(p.next.Expecting(func(node cluster.Node) map[string]netip.Addr {
+		if node.Adopted() || losesPort[node.Name] {
+			return reported[node.Name]
+		}
+		return p.view.Server(node.Name).Addresses
+	}), p.templates)
+}
+
 // keepingServers returns what each node that keeps its server runs on, where that is known.
 func (m *Planner) keepingServers(changes []plan.Change) map[string]desired.Running {
 	running := map[string]desired.Running{}
 	m.State.View(func(v *state.View) {
 		for _, n := range v.Roster.Nodes() {
 			if n.Wanted() && n.PublicKey != nil && !n.SettingsUnknown() {
-				running[n.Name] = desired.Running{Template: n.Template, InService: n.InService()}
+				running[n.Name] = desired.Running{Template: n.Template, InService: n.InService(), Particulars: n.Particulars()}
 			}
 		}
 	})

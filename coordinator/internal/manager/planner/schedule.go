@@ -61,11 +61,12 @@ func subjectsOf(v *state.View, next desired.State) map[string]rollout.Subject {
 		subject, exists := subjects[node.Name]
 		if !exists {
 			subject.Name = node.Name
-			subject.Quorum = node.Role.Traits().Quorum
 			subject.Generation = v.Roster.LastGeneration(node.Name)
 			subject.Enrolled = vanished[node.Name]
 		}
 		subject.Role = node.Role
+		subject.Quorum = node.Role.Traits().Quorum
+		subject.QuorumName = node.Role.Traits().QuorumName(node.Role.Name)
 		subject.Leaving = false
 		subjects[node.Name] = subject
 	}

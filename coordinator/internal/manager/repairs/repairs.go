@@ -63,6 +63,11 @@ func due(v *state.View) repair.Decision {
 		if !n.Wanted() || !n.MayBeEnrolled() {
 			continue
 		}
+		unhealthy := n.Role.Health.Repair && !n.UnhealthySince.IsZero() && !n.Unreachable
+		down := n.SilentSince
+		if unhealthy {
+			down = n.UnhealthySince
+		}
 		nodes = append(nodes, repair.Node{
 			Name:       n.Name,
 			Quorum:     n.Traits().Quorum,
@@ -70,9 +75,9 @@ func due(v *state.View) repair.Decision {
 			Spared:     n.Traits().ServesConfigs || n.Adopted,
 			RebootOnly: n.Traits().Quorum && !n.Role.Hooks.Leave.IsSet(),
 			Unheard:    n.Unheard(),
-			Silent:     n.SilentSince,
+			Silent:     down,
 			Rebooted:   n.Rebooted,
-			Confirmed:  n.ConfirmedDead || n.Server.State != provider.Active,
+			Confirmed:  unhealthy || n.ConfirmedDead || n.Server.State != provider.Active,
 			HasServer:  n.Server.ServerID != "",
 		})
 	}

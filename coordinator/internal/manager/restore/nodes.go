@@ -64,7 +64,7 @@ func takeMemberIndex(live *state.Live, n *roster.Node, index int) {
 		return
 	}
 	for _, other := range live.Roster.Nodes() {
-		if !other.Traits().Quorum || other.MemberIndex != index {
+		if !other.Traits().Quorum || other.QuorumName() != n.QuorumName() || other.MemberIndex != index {
 			continue
 		}
 		if !other.Found || !settingsUnreported(live.View, other) {

@@ -50,6 +50,9 @@ func (m *Manager) Review(ctx context.Context, next desired.State, templates *des
 	m.state.Observe(func(live *state.Live) {
 		live.Change(func(tx *state.Tx) { inferRoles(tx, next) })
 		shown.Notes = append(shown.Notes, notesOf(live.Restore)...)
+		if len(next.Generated) > 0 {
+			shown.Notes = append(shown.Notes, "A secret that was made or rotated since the backup is lost: its nodes get the backup's value, or a new one.")
+		}
 		reviewNodes(live.View, next, templates, shown)
 	})
 	return nil

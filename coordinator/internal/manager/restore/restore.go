@@ -14,6 +14,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/coordinator/internal/setup"
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/wire"
@@ -124,7 +125,8 @@ func inferRoles(tx *state.Tx, spec desired.State) {
 
 // Confirm makes the roster follow the first spec that is approved after a restore.
 func (m *Manager) Confirm(tx *state.Tx, next desired.State, templates *desired.Templates) {
-	vanished := tx.VanishedMembers()
+	vanished, standing := tx.VanishedMembers(), tx.StandingQuorums()
+	tx.Setups = doubtSetups(tx.View, next)
 	tx.Restore = store.Restore{Taken: tx.Restore.Taken, Floor: tx.Restore.Floor}
 	tx.Want(next, templates)
 	for _, n := range tx.Roster.Nodes() {
@@ -135,9 +137,26 @@ func (m *Manager) Confirm(tx *state.Tx, next desired.State, templates *desired.T
 		// to join counts from its turn on. An adopted server has no mark, so nothing shows whether it has joined.
 		order := tx.Order(n)
 		joins := order != nil && order.Action == rollout.Add
-		if n.Wanted() && n.Traits().Quorum && n.PublicKey == nil && (vanished != nil || n.Adopted) && !joins {
+		if n.Wanted() && n.Traits().Quorum && n.PublicKey == nil && (standing[n.QuorumName()] || n.Adopted) && !joins {
 			n.Joined = true
 			n.Vanished = vanished[n.Name]
 		}
 	}
+}
+
+// doubtSetups returns the records of setup for the first spec after a restore. A node that is set up will lift its role's doubt.
+func doubtSetups(v *state.View, next desired.State) map[string]setup.Record {
+	if !next.Live() {
+		return nil
+	}
+	records := map[string]setup.Record{}
+	for role, record := range v.Setups {
+		records[role] = record.AfterRestore()
+	}
+	for _, role := range next.Spec().Roles {
+		if role.Setup.First.IsSet() {
+			records[role.Name] = v.Setups[role.Name].AfterRestore()
+		}
+	}
+	return records
 }

@@ -53,13 +53,18 @@ func (m *Manager) hookFor(call rollout.HookCall) *wire.HookRequest {
 func hookEnvironment(v *state.View, n *roster.Node) []string {
 	spec := v.Desired.Spec()
 	var peers []string
+	quorum := "" // a node that is in none is told of the masters
+	if n.Traits().Quorum {
+		quorum = n.QuorumName()
+	}
 	for _, peer := range v.Roster.Nodes() {
 		address := cmp.Or(peer.Server.Addresses[spec.ServiceNetwork], peer.Server.Addresses[spec.Primary().Name])
-		if peer != n && peer.Traits().Quorum && peer.MayBeEnrolled() && address.IsValid() {
+		if peer != n && peer.Traits().Quorum && peer.QuorumName() == quorum && peer.MayBeEnrolled() && address.IsValid() {
 			peers = append(peers, address.String())
 		}
 	}
-	assignment := v.Templates.Latest[n.RoleName].For(n.Particulars())
+	assignment := *v.Templates.Latest[n.RoleName].Shared()
+	assignment.Index = n.Index
 	return append(assignment.Variables(n.Name, &wire.Directory{Addresses: n.Server.Addresses}),
 		"MUSTER_HOOK="+string(n.Turn.Stage),
 		fmt.Sprint("MUSTER_ETCD_INDEX=", n.MemberIndex),

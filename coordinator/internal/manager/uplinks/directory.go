@@ -41,6 +41,10 @@ func (d *directory) directoryOf(v *state.View, n *roster.Node, last *wire.Direct
 		Bootstrap:  d.names.ConfigServers,
 		Hosts:      d.names.Hosts,
 		Missing:    d.names.Awaited(n.Traits()),
+
+		Awaited:     v.Workloads.Awaited[n.RoleName],
+		Permit:      v.Permit(n),
+		Unpublished: v.Desired.Unpublished(n.Role),
 	}
 	if !isListed(n.Role) {
 		next.Own = names.HostsTable(spec, []names.Host{hostOf(n)}).Entries()

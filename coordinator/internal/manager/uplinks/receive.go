@@ -27,7 +27,7 @@ func (u *Uplink) Receive(up wire.Up) error {
 		return fmt.Errorf("a message tells of more than %d members, the limit", wire.MaxHeard)
 	}
 	if up.Report != nil {
-		up.Report = new(roster.CleanReport(*up.Report))
+		up.Report = new(roster.CleanReport(roster.HideIn(*up.Report, u.manager.state.Templates().Hide)))
 		if up.Report.Levels.Agent < wire.Level { // its status will depend on what the configs need of an agent
 			u.manager.state.Templates().ParseConfigs()
 		}
@@ -47,8 +47,10 @@ func (u *Uplink) Receive(up wire.Up) error {
 			u.greet(up)
 		}
 		if up.Report != nil {
-			n.Report = *up.Report
-			n.RebootBegan = time.Time{}
+			if up.Report.Setup != n.Report.Setup {
+				l.Refresh() // it may have a permit to come
+			}
+			n.TakeReport(*up.Report, l.Heard)
 			live.Touch(n)
 		}
 		l.Deliver(up.Replies)

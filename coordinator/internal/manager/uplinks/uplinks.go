@@ -95,6 +95,7 @@ func (u *Uplink) Next() *wire.Down {
 	s, l := u.manager.state, u.link
 	var down wire.Down
 	var renew *roster.Node
+	var assign func() *wire.Assignment
 	s.View(func(v *state.View) {
 		if !l.Greeted() || !v.IsOpen(l) {
 			return
@@ -104,11 +105,14 @@ func (u *Uplink) Next() *wire.Down {
 		if !l.Node.Wanted() || v.Restore.Unconfirmed {
 			return
 		}
-		u.addNews(v, &down)
+		assign = u.addNews(v, &down)
 		if s.CA.Due(l.Term, s.Period()) {
 			renew = new(*l.Node)
 		}
 	})
+	if assign != nil {
+		down.Assignment = assign()
+	}
 	// The certificate goes with the keyring, so that a node which holds a keyring has a certificate from its issuer too.
 	if renew != nil {
 		down.Chain = u.renewCertificate(renew)
@@ -119,7 +123,8 @@ func (u *Uplink) Next() *wire.Down {
 	return &down
 }
 
-func (u *Uplink) addNews(v *state.View, down *wire.Down) {
+// addNews returns what gives the node's new assignment, or nil. That runs templates, and so is called outside the lock.
+func (u *Uplink) addNews(v *state.View, down *wire.Down) (assign func() *wire.Assignment) {
 	l, n := u.link, u.link.Node
 	if l.Stale {
 		l.Stale = false
@@ -127,7 +132,8 @@ func (u *Uplink) addNews(v *state.View, down *wire.Down) {
 			u.incomplete = false
 			l.AssignmentID = id
 			down.AssignmentID = id
-			down.Assignment = n.Template.For(n.Particulars())
+			template, particulars := n.Template, n.Particulars()
+			assign = func() *wire.Assignment { return template.For(particulars) }
 		}
 		if directory := u.manager.directoryOf(v, n, u.directory); !reflect.DeepEqual(directory, u.directory) {
 			u.directory = directory
@@ -139,6 +145,7 @@ func (u *Uplink) addNews(v *state.View, down *wire.Down) {
 		down.Keyring = new(v.Secrets.Keyring())
 	}
 	down.Hosts, u.hostsID = u.manager.hosts.Since(u.hostsID)
+	return assign
 }
 
 // renewCertificate takes a copy of the node, as it signs outside the lock.

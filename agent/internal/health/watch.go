@@ -1,0 +1,109 @@
+package health
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/internal/retry"
+	"github.com/muster/muster/internal/setting"
+	"github.com/muster/muster/internal/wire"
+)
+
+const (
+	// For the length of probation after a boot or a change, probes come quickly and one failure is enough to end readiness.
+	// A service that passes once and then breaks would otherwise outlast a rollout's minReady.
+	probation         = 30 * time.Second
+	probationInterval = time.Second
+	firstInterval     = 25 * time.Millisecond
+	// From its second relapse on, a service has to pass for a time that doubles from firstHold to longestHold.
+	// So one that flaps costs gossip a few changes, and not one for each probe.
+	firstHold   = 5 * time.Second
+	longestHold = 5 * time.Minute
+	// forgiven is how long it must then stay ready for its relapses to be forgotten.
+	forgiven = 10 * time.Minute
+)
+
+// Watch probes until ctx ends. It reports each answer as the state of a step.
+func Watch(ctx context.Context, in step.Input, h setting.Health, report func(wire.StepReport)) {
+	h = h.WithDefaults()
+	j := newJudge(h, time.Now())
+	quick := retry.Backoff{First: firstInterval, Max: min(probationInterval, time.Duration(h.Interval))}
+	for {
+		result := probe(ctx, in, h)
+		if ctx.Err() != nil {
+			return
+		}
+		report(j.take(result, time.Now()))
+		pause := time.Duration(h.Interval)
+		if j.onProbation(time.Now()) || j.shown.State == wire.StepWaiting {
+			pause = quick.Next()
+		}
+		if retry.Sleep(ctx, pause, nil) != nil {
+			return
+		}
+	}
+}
+
+// judge turns answers into a state. It does no I/O.
+type judge struct {
+	setting.Health
+	shown wire.StepReport
+	// failures counts those in a row, and passingSince is zero after one.
+	failures     int
+	passingSince time.Time
+	// hold is how long it has to pass before it is ready again. nextHold is that after another relapse.
+	hold, nextHold time.Duration
+}
+
+func newJudge(h setting.Health, now time.Time) *judge {
+	return &judge{Health: h, shown: wire.StepReport{Name: wire.HealthStep, State: wire.StepWaiting, Started: now}}
+}
+
+func (j *judge) onProbation(now time.Time) bool { return now.Sub(j.shown.Started) < probation }
+
+func (j *judge) take(a answer, now time.Time) wire.StepReport {
+	j.shown.Message, j.shown.Log = a.summary, a.output
+	if a.passed {
+		j.pass(now)
+	} else {
+		j.fail(now)
+	}
+	if j.shown.State == wire.StepWaiting && now.Sub(j.shown.Started) >= time.Duration(j.Startup) {
+		j.shown.State = wire.StepFailed
+	}
+	return j.shown
+}
+
+func (j *judge) pass(now time.Time) {
+	j.failures = 0
+	if j.passingSince.IsZero() {
+		j.passingSince = now
+	}
+	switch {
+	case j.shown.State == wire.StepDone:
+	case now.Sub(j.passingSince) >= j.hold:
+		j.shown.State, j.shown.Finished = wire.StepDone, now
+	default:
+		j.shown.Message += fmt.Sprintf(", but it keeps failing in between, so it has to pass for %s", j.hold)
+	}
+}
+
+func (j *judge) fail(now time.Time) {
+	j.failures++
+	j.passingSince = time.Time{}
+	if j.shown.State != wire.StepDone || (j.failures < j.Failures && !j.onProbation(now)) {
+		return
+	}
+	if now.Sub(j.shown.Finished) >= forgiven {
+		j.nextHold = 0
+	}
+	j.hold = j.nextHold
+	j.nextHold = min(max(2*j.hold, firstHold), longestHold)
+	j.shown.Finished = time.Time{}
+	j.shown.State = wire.StepFailed
+	if j.onProbation(now) {
+		j.shown.State = wire.StepWaiting
+	}
+}

@@ -1,0 +1,121 @@
+package workload
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/agent/internal/step/hooks"
+	"github.com/muster/muster/agent/internal/units"
+	"github.com/muster/muster/internal/setting"
+	"github.com/muster/muster/internal/wire"
+)
+
+// Setup returns the step "setup". It runs again when a script changes, and then does nothing on a node that is set up.
+func Setup() step.Step {
+	return step.Step{
+		Name:    wire.SetupStep,
+		KeepLog: true,
+		Needs: func(in step.Input) any {
+			scripts := in.Assignment.Service().Setup
+			return step.NeedsIf(scripts.IsSet(), [][]byte{hooks.Script(in, scripts.First), hooks.Script(in, scripts.Others)})
+		},
+		Timeout: func(in step.Input) time.Duration {
+			scripts := in.Assignment.Service().Setup
+			return max(hooks.Limit(in, scripts.First), hooks.Limit(in, scripts.Others)) + hooks.Grace
+		},
+		Run: hooks.WhenAddressed(runSetup),
+	}
+}
+
+// SetupOf returns what the node tells the coordinator of its setup.
+func SetupOf(store step.Store, a *wire.Assignment, status step.Status) (state wire.Setup, err error) {
+	if !a.Service().Setup.IsSet() {
+		return state, nil
+	}
+	err = store.Load(step.MemoPrefix+wire.SetupStep, &state)
+	state.Asks = state.Asks && status.Reached(wire.SetupStep)
+	return state, err
+}
+
+func runSetup(ctx context.Context, in step.Input, job step.Job) error {
+	var state wire.Setup
+	if err := job.Recall(&state); err != nil {
+		return fmt.Errorf("cannot tell whether it has run before: %w", err)
+	}
+	if state.Outcome == wire.Succeeded {
+		job.Note("this server was set up before")
+		return nil
+	}
+	if state.Outcome == wire.Underway {
+		state.Outcome = wire.CutShort
+	}
+	state.Asks = true
+	if err := job.Remember(state); err != nil {
+		return err
+	}
+	permit, err := awaitPermit(ctx, in, job, state.Permit)
+	if err != nil {
+		return err
+	}
+	scripts := in.Assignment.Service().Setup
+	script := map[wire.SetupPart]setting.Hook{wire.SetupFirst: scripts.First, wire.SetupOthers: scripts.Others}[permit.Part]
+	if !script.IsSet() {
+		job.Note("nothing is left to run on this server")
+		return job.Remember(wire.Setup{Part: cmp.Or(state.Part, permit.Part), Permit: permit.ID, Outcome: wire.Succeeded})
+	}
+	return attempt(ctx, in, job, permit, script)
+}
+
+// awaitPermit returns a permit that the node has not used.
+func awaitPermit(ctx context.Context, in step.Input, job step.Job, used uint64) (permit wire.Permit, err error) {
+	w := in.Assignment.Service()
+	err = await(ctx, job, time.Minute, func() string {
+		permit = job.Directory().Permit
+		unusable := permit.Part == wire.SetupFirst && !w.Setup.First.IsSet() // the assignment that has it is still to come
+		switch {
+		case permit.Part == "" || unusable || (permit.ID != 0 && permit.ID == used):
+			return cmp.Or(permit.Wait, "the coordinator to say which script to run")
+		case permit.Part == wire.SetupOthers && w.Setup.First.IsSet() && len(w.Deferred) > 0:
+			return deferred(w)
+		}
+		return ""
+	})
+	return permit, err
+}
+
+func deferred(w *wire.Workload) string {
+	return "its role to publish the values in " + strings.Join(w.Deferred, ", ")
+}
+
+// attempt stores that the script runs before it does, so that a kill leaves a doubt and never a second run.
+func attempt(ctx context.Context, in step.Input, job step.Job, permit wire.Permit, script setting.Hook) error {
+	// The script may start one of the role's units itself.
+	if slices.ContainsFunc(in.Units, func(u step.Unit) bool { return u.Digest != "" }) {
+		if err := units.Reload(ctx, in.Host); err != nil {
+			return err
+		}
+	}
+	state := wire.Setup{Part: permit.Part, Permit: permit.ID, Outcome: wire.Underway}
+	if err := job.Remember(state); err != nil {
+		return err
+	}
+	job.Working() // it has the node report that the script runs
+	failure := hooks.Run(ctx, in, job, script)
+	switch {
+	case failure == nil:
+		state.Outcome = wire.Succeeded
+		job.Note("ran setup.%s", permit.Part)
+	case ctx.Err() != nil:
+		state.Outcome = wire.CutShort
+	default:
+		state.Outcome = wire.Faulted
+		failure = fmt.Errorf("setup.%s: %w", permit.Part, failure)
+	}
+	return errors.Join(failure, job.Remember(state))
+}

@@ -1,0 +1,53 @@
+package state
+
+import (
+	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/coordinator/internal/setup"
+	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/wire"
+)
+
+// Workloads is what package workloads has last worked out. It is not stored.
+type Workloads struct {
+	// Awaited completes "waiting for", for each role that cannot begin or change now.
+	Awaited map[string]string
+	// Unsettled means that the templates' inputs may be about to change, so that no node is known to be up to date.
+	Unsettled bool
+}
+
+// SettingsInUse returns those that nodes run on, or may move to under the present templates, by version.
+// A node keeps them until its turn. One that is to be removed may yet be wanted again.
+func (v *View) SettingsInUse() map[string]*wire.Assignment {
+	inUse := map[string]*wire.Assignment{}
+	for _, n := range v.Roster.Nodes() {
+		if settings := v.Templates.Settings[n.Settings]; settings != nil {
+			inUse[n.Settings] = settings
+		}
+		if n.Wanted() {
+			inUse[n.Latest.Version] = n.Latest.Shared()
+		}
+	}
+	return inUse
+}
+
+// SetupRole returns a role as package setup knows it, without its nodes.
+func SetupRole(role *cluster.Role) setup.Role {
+	return setup.Role{Name: role.Name, HasFirst: role.Setup.First.IsSet(), Quorum: role.Traits().Quorum}
+}
+
+// Permit returns the answer to a wanted node, which is empty unless it asks.
+func (v *View) Permit(n *roster.Node) wire.Permit {
+	if !n.Report.Setup.Asks || !n.Role.Setup.IsSet() {
+		return wire.Permit{}
+	}
+	return v.Setups[n.RoleName].PermitFor(SetupRole(n.Role), n.Identity(), n.Report.Setup)
+}
+
+// SetupQuestion returns what the operator has to answer before a node can go on, or "".
+func (v *View) SetupQuestion(n *roster.Node) string {
+	record := v.Setups[n.RoleName]
+	if record.Doubt == "" || !n.Wanted() || !n.Report.Setup.Asks || !n.Role.Setup.First.IsSet() {
+		return ""
+	}
+	return record.Question(n.RoleName)
+}
