@@ -7,14 +7,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/internal/secrecy"
 	"github.com/muster/muster/internal/setting"
-	"github.com/muster/muster/internal/yamldoc"
 )
 
 // Check looks for further mistakes, which join the same list and get their lines from their paths.
@@ -23,25 +21,29 @@ type Check func(*Bundle) []Problem
 
 // Load reads and checks a cluster file and the files that it names. Mistakes in them come as an *Error.
 func Load(path string, checks ...Check) (*Bundle, error) {
-	data, err := readAtMost(path, yamldoc.MaxSize+1)
+	file, err := ReadInput(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the cluster file: %w", err)
+		return nil, err
 	}
-	spec, src := decodeSpec(path, data)
+	b, _, err := Inputs{Files: []Input{file}}.Load(checks...)
+	return b, err
+}
+
+// Load merges and checks the inputs, and reads the files that they name. Mistakes in them come as an *Error.
+func (in Inputs) Load(checks ...Check) (*Bundle, Places, error) {
+	spec, src := decodeSpec(in)
 	if spec == nil {
-		return nil, src.report(nil)
+		return nil, Places{}, src.report(nil)
 	}
 	b := &Bundle{Spec: *spec}
 	p := check(&b.Spec)
-	// Dir would tidy "link/.." away, which is not where the system looks.
-	dir, _ := filepath.Split(path)
-	b.readFiles(dir, p)
+	b.readFiles(src, p)
 	b.readEnv()
 	b.checkSecretValues(p)
 	if err := src.report(b.runChecks(p.list, checks)); err != nil {
-		return nil, err
+		return nil, Places{}, err
 	}
-	return b, nil
+	return b, Places{src}, nil
 }
 
 // Validate fills in the defaults of a bundle that did not come from Load, and checks it as Load does. Any error is an *Error.
@@ -80,23 +82,20 @@ var (
 	errFilesSize = fmt.Errorf("the files come to more than %d MiB, the limit for one cluster; make them smaller", maxFilesSize>>20)
 )
 
-func (b *Bundle) readFiles(dir string, p *problems) {
+func (b *Bundle) readFiles(src *source, p *problems) {
 	total := 0
 	walkFiles(b.Spec, func(path string, name setting.File) {
 		if _, ok := b.Files[name]; ok {
 			return
 		}
-		location := string(name)
-		if !filepath.IsAbs(location) {
-			location = dir + location
-		}
+		location := src.location(name)
 		data, err := readRegular(location, maxFilesSize-total)
 		var pathErr *fs.PathError
 		switch {
 		case errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(string(name), "~"):
 			p.add(path, "cannot read %s: ~ is not expanded; write the whole path", name)
 		case errors.Is(err, fs.ErrNotExist):
-			p.add(path, "cannot read %s: there is no such file; paths are relative to the cluster file", location)
+			p.add(path, "cannot read %s: there is no such file; paths are relative to %s", location, src.baseOf(path))
 		case errors.As(err, &pathErr):
 			p.add(path, "cannot read %s: %v", location, pathErr.Err)
 		case err != nil:

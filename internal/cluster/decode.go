@@ -40,8 +40,13 @@ func shorthandOf(t reflect.Type) []int {
 	return nil
 }
 
+// readsText reports whether a type parses its own text.
+func readsText(t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+}
+
 func (s *source) reject(v *value, format string, args ...any) {
-	s.problems = append(s.problems, Problem{Line: v.Line, Path: v.Path, Message: fmt.Sprintf(format, args...)})
+	s.problems = append(s.problems, s.placed(v.Origin, Problem{Line: v.Line, Path: v.Path, Message: fmt.Sprintf(format, args...)}))
 }
 
 func (s *source) fail(v *value, path, format string, args ...any) {
@@ -52,7 +57,6 @@ func (s *source) fail(v *value, path, format string, args ...any) {
 // decode stores v in out, whose place in the Spec is path.
 func (s *source) decode(v *value, path string, out reflect.Value) {
 	s.written[path] = v
-	_, isText := out.Addr().Interface().(encoding.TextUnmarshaler)
 	switch kind := out.Kind(); {
 	case v.Broken:
 		s.unread[path] = true
@@ -60,7 +64,7 @@ func (s *source) decode(v *value, path string, out reflect.Value) {
 		s.fail(v, path, "%s", yamldoc.Typography(v.Text))
 	case v.Text == Placeholder && path != "":
 		s.fail(v, path, placeholderMessage)
-	case out.Type() == reflect.TypeFor[setting.Data]():
+	case out.Type() == dataType:
 		out.SetString(s.data(v, path, false))
 	case kind == reflect.Pointer:
 		out.Set(reflect.New(out.Type().Elem()))
@@ -69,7 +73,7 @@ func (s *source) decode(v *value, path string, out reflect.Value) {
 			return
 		}
 		s.decode(v, path, out.Elem())
-	case isText || (kind != reflect.Struct && kind != reflect.Slice && kind != reflect.Map):
+	case readsText(out.Type()) || (kind != reflect.Struct && kind != reflect.Slice && kind != reflect.Map):
 		s.decodeScalar(v, path, out)
 	case v.Null && s.hidesDefault[v]:
 		s.fail(v, path, "has no value, and defaults sets it too; give it a value, or remove the key to inherit")
@@ -165,6 +169,8 @@ func (s *source) unknownKey(v *value, path string, t reflect.Type) {
 		s.reject(v, "unknown key here; it belongs in a role, or under defaults")
 	case near:
 		s.reject(v, "unknown key; did you mean %q?", meant)
+	case s.origins[v.Origin].override != nil:
+		s.reject(v, "unknown key; the nearest known key is %q", meant)
 	default:
 		s.reject(v, "unknown key; check its indentation or remove it (the nearest known key is %q)", meant)
 	}
@@ -204,6 +210,8 @@ func (s *source) decodeScalar(v *value, path string, out reflect.Value) {
 		s.fail(v, path, "expected a single value, not %s; if it is text, put it in quotes", describe(v))
 	case v.Null:
 		s.fail(v, path, "has no value; give it one or remove the key")
+	case out.Type() == reflect.TypeFor[setting.File]():
+		out.SetString(string(s.fileName(v)))
 	default:
 		if err := setScalar(v.Text, out); err != nil {
 			s.fail(v, path, "cannot use %s: %v", quoted(v.Text), err)

@@ -7,6 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/yamldoc"
 )
 
@@ -22,7 +23,7 @@ const (
 
 // Parse reads and checks a cluster file, but not the files that it names. The name is for messages. Any error is an *Error.
 func Parse(name string, data []byte) (*Spec, error) {
-	spec, src := decodeSpec(name, data)
+	spec, src := decodeSpec(Inputs{Files: []Input{{Name: name, Data: data}}})
 	if spec == nil {
 		return nil, src.report(nil)
 	}
@@ -33,15 +34,15 @@ func Parse(name string, data []byte) (*Spec, error) {
 }
 
 // decodeSpec returns as much of the Spec as could be read, or nil when the file is beyond checking.
-func decodeSpec(name string, data []byte) (*Spec, *source) {
-	src := &source{name: name, written: map[string]*value{}, unread: map[string]bool{}, hidesDefault: map[*value]bool{}}
-	root, found := yamldoc.Read(data, yamldoc.UnsafeTag)
-	for _, p := range found {
-		src.problems = append(src.problems, Problem(p))
+func decodeSpec(in Inputs) (*Spec, *source) {
+	src := &source{
+		written:      map[string]*value{},
+		unread:       map[string]bool{},
+		hidesDefault: map[*value]bool{},
+		locations:    map[setting.File]string{},
 	}
-	if root == nil && len(found) == 0 {
-		src.problems = []Problem{{Line: 1, Message: `the file is empty; "muster init" prints one to start from`}}
-	} else if root != nil {
+	root := src.read(in)
+	if root != nil {
 		root = src.applyDefaults(root)
 	}
 	if root == nil {

@@ -15,6 +15,10 @@ type Value struct {
 	// Path and Line say where it is written. An entry of a mapping has its key's line.
 	Path string
 	Line int
+	// Origin is for a caller that merges documents, to say which one it is written in. Extended is then the last mapping
+	// that added a key to this one.
+	Origin   int
+	Extended *Value
 	// Key is set on an entry of a mapping.
 	Key string
 	// Text is a scalar as written, whatever type YAML would give it. Plain says that it had no quotes and no tag.
@@ -55,6 +59,14 @@ func (v *Value) Entry(key string) *Value {
 		}
 	}
 	return nil
+}
+
+// Walk visits v and every value within it.
+func (v *Value) Walk(visit func(*Value)) {
+	visit(v)
+	for _, child := range v.Children {
+		child.Walk(visit)
+	}
 }
 
 // Expander follows aliases, and bounds what a document comes to once they are written out.

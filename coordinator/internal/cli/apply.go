@@ -13,7 +13,6 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/cli/program"
-	"github.com/muster/muster/coordinator/internal/specfile"
 	"github.com/muster/muster/pkg/client"
 )
 
@@ -23,20 +22,28 @@ func applyCommand() *cobra.Command {
 			"refuses a change, or when for 15 seconds every node has been either ready or in need of help, and then names each node\n" +
 			"that is not ready and why. After that, a time-out or Ctrl-C, the daemon and the nodes carry on. A plan that failed is\n" +
 			"not tried again until the next apply."}
-	path := fileFlag(command)
+	return applying(command, func(*cobra.Command) error { return nil })
+}
+
+// applying gives a command the flags and the work of apply. prepare runs once the files are known to be sound.
+func applying(command *cobra.Command, prepare func(*cobra.Command) error) *cobra.Command {
+	files := requireFiles(command)
 	c := newChange(command)
 	c.addNodeFlags()
 	command.Flags().BoolVar(&c.consent.undoEdits, "undo-edits", false, "let the file win over what scale, remove or adopt changed in the stored spec")
 	namesakeFlag(command, &c.request)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		bundle, err := specfile.Load(*path)
+		bundle, err := files.load()
 		if err != nil {
+			return err
+		}
+		if err := prepare(command); err != nil {
 			return err
 		}
 		c.request.Bundle = bundle
 		p, err := c.plan()
 		if err != nil {
-			return specfile.Locate(*path, err)
+			return files.locate(err)
 		}
 		return c.carryOut(p)
 	}
@@ -48,23 +55,25 @@ func destroyCommand() *cobra.Command {
 		Long: "Delete all that muster made, and nothing else. It shows the plan, and asks for the cluster's name unless it has --yes.\n" +
 			"For a cluster whose state is lost, -f names its servers with their mark, and --mark then deletes all that carries it."}
 	c := newChange(command)
-	path := command.Flags().StringP("file", "f", "", "the file of a cluster whose state is lost; it says where to look")
+	files := fileFlags(command, "the `FILE` of a cluster whose state is lost, which says where to look")
 	mark := command.Flags().String("mark", "", "with -f, the mark of the resources to delete")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		c.request.Destroy = true
 		c.consent.allowDelete, c.consent.destroying = c.consent.yes, true
-		if *path != "" {
-			bundle, err := specfile.Load(*path)
+		if len(files.paths) > 0 {
+			bundle, err := files.load()
 			if err != nil {
 				return err
 			}
 			c.request.Orphans = &client.Orphans{Bundle: bundle, Mark: *mark}
 		} else if *mark != "" {
 			return errors.New("--mark needs -f FILE, which says where to look")
+		} else if len(files.overrides) > 0 {
+			return errors.New("--set needs -f FILE, whose keys it changes")
 		}
 		p, err := c.plan()
 		if err != nil {
-			return err
+			return files.locate(err)
 		} else if p.ID == "" {
 			return printf(command, "There is nothing to destroy: this state directory has never held a cluster.\n"+
 				"For one whose state is lost, run muster destroy -f FILE.\n")

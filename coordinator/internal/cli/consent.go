@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -82,12 +83,29 @@ func isYes(answer string) bool {
 	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 }
 
+// openKeyboard opens the operator's terminal. It fails where a question would not be seen, as nobody would answer that.
+func openKeyboard(command *cobra.Command) (*os.File, error) {
+	if terminal(command.ErrOrStderr()) == nil {
+		return nil, os.ErrNotExist
+	}
+	return os.Open("/dev/tty")
+}
+
 // ask puts a question on the terminal. flags are what a script passes in place of an answer.
 func ask(command *cobra.Command, question, flags string) (string, error) {
+	input := command.InOrStdin()
+	if readsStdin(command) {
+		keyboard, err := openKeyboard(command)
+		if err != nil {
+			return "", fmt.Errorf("standard input held the cluster file, and there is no terminal to ask on; pass %s", flags)
+		}
+		defer keyboard.Close()
+		input = keyboard
+	}
 	command.PrintErr(question)
 	answers := make(chan string, 1)
 	go func() {
-		answer, _ := bufio.NewReader(io.LimitReader(command.InOrStdin(), 1024)).ReadString('\n') // at the end of input, what there is
+		answer, _ := bufio.NewReader(io.LimitReader(input, 1024)).ReadString('\n') // at the end of input, what there is
 		answers <- answer
 	}()
 	select {
@@ -95,7 +113,7 @@ func ask(command *cobra.Command, question, flags string) (string, error) {
 		command.PrintErrln()
 		return "", errors.New("interrupted")
 	case answer := <-answers:
-		if answer == "" || terminal(command.InOrStdin()) == nil { // nothing has echoed the line's end
+		if answer == "" || terminal(input) == nil { // nothing has echoed the line's end
 			command.PrintErrln()
 		}
 		if answer == "" {

@@ -11,7 +11,6 @@ import (
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/coordinator/internal/plan"
-	"github.com/muster/muster/coordinator/internal/specfile"
 	"github.com/muster/muster/internal/output"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/client"
@@ -30,20 +29,20 @@ func planCommand() *cobra.Command {
 			"differ. It reads the cloud afresh, so it shows changes made behind muster's back. It also lists each key and list item\n" +
 			"of the stored spec that changes, the nodes, paths and units that this touches, and what is wrong with the fleet now.\n" +
 			"It shows no free-form value and no file's contents, and changes nothing."}
-	path, format := fileFlag(command), output.Flag(command)
+	files, format := requireFiles(command), output.Flag(command)
 	detailed := command.Flags().Bool("detailed-exitcode", false, "exit with 2 when there are changes, or something is wrong with the fleet")
 	var request client.PlanRequest
 	waiverFlags(command, &request)
 	namesakeFlag(command, &request)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		bundle, err := specfile.Load(*path)
+		bundle, err := files.load()
 		if err != nil {
 			return err
 		}
 		request.Bundle = bundle
 		p, err := program.Call(command, api.MakePlan, request)
 		if err != nil {
-			return specfile.Locate(*path, err)
+			return files.locate(err)
 		}
 		p.ID = "" // two plans of the same changes print the same
 		if err := output.Print(command.OutOrStdout(), *format, p, describePlan); err != nil {

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/provider"
-	"github.com/muster/muster/coordinator/internal/specfile"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 )
@@ -16,14 +15,14 @@ func validateCommand() *cobra.Command {
 	command := &cobra.Command{Use: "validate -f FILE", Short: "List every mistake in a cluster file and the files that it names", Args: cobra.NoArgs,
 		Long: "List every mistake in a cluster file and the files that it names, each with its line. It needs no daemon and no cloud,\n" +
 			"and fetches no URL. A CHANGE-ME placeholder is only a warning here; plan and apply refuse it."}
-	path := fileFlag(command)
+	files := requireFiles(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		bundle, err := specfile.Load(*path)
+		bundle, err := files.load()
 		if mistakes, ok := errors.AsType[*cluster.Error](err); ok && mistakes.OnlyPlaceholders() {
 			for line := range strings.SplitSeq(mistakes.Error(), "\n") {
 				command.PrintErrln("warning:", line)
 			}
-			return printf(command, "%s is valid, with %s to fill in.\n", *path, text.Count(len(mistakes.Problems), "placeholder"))
+			return printf(command, "%s is valid, with %s to fill in.\n", files, text.Count(len(mistakes.Problems), "placeholder"))
 		} else if err != nil {
 			return err
 		}
@@ -31,14 +30,7 @@ func validateCommand() *cobra.Command {
 		if warning := provider.IdleBalancer(spec); warning != "" {
 			command.PrintErrln("warning:", warning)
 		}
-		return printf(command, "%s is valid: %s in %s.\n", *path, text.Count(len(spec.Nodes()), "node"), text.Count(len(spec.Roles), "role"))
+		return printf(command, "%s is valid: %s in %s.\n", files, text.Count(len(spec.Nodes()), "node"), text.Count(len(spec.Roles), "role"))
 	}
 	return command
-}
-
-// fileFlag adds the required -f.
-func fileFlag(command *cobra.Command) *string {
-	path := command.Flags().StringP("file", "f", "", "the cluster file")
-	_ = command.MarkFlagRequired("file") // fails only for an unknown flag
-	return path
 }

@@ -2,19 +2,14 @@ package specfile
 
 import (
 	"errors"
-	"os"
 
 	"github.com/muster/muster/internal/cluster"
 )
 
-// Locate adds the file and the lines to what the daemon found wrong with its keys. Any other error, or nil, comes back as it is.
-func Locate(path string, refusal error) error {
+// Locate adds the files and the lines to what the daemon found wrong with its keys. Any other error, or nil, comes back as it is.
+func Locate(places cluster.Places, refusal error) error {
 	mistakes, ok := errors.AsType[*cluster.Error](refusal)
 	if !ok {
-		return refusal
-	}
-	// A pipe cannot be read a second time.
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return refusal
 	}
 	var keyed, others []cluster.Problem
@@ -25,7 +20,7 @@ func Locate(path string, refusal error) error {
 			keyed = append(keyed, p)
 		}
 	}
-	_, located := cluster.Load(path, func(*cluster.Bundle) []cluster.Problem { return keyed })
+	located := places.Locate(keyed)
 	switch {
 	case located == nil:
 		return refusal

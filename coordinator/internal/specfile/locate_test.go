@@ -1,7 +1,6 @@
 package specfile_test
 
 import (
-	"os"
 	"testing"
 
 	"github.com/muster/muster/coordinator/internal/specfile"
@@ -9,7 +8,6 @@ import (
 )
 
 func TestTheDaemonsFindingsGetTheirLines(t *testing.T) {
-	t.Chdir(t.TempDir())
 	const file = `apiVersion: muster/v1
 name: demo
 coordinator: {address: 127.0.0.1}
@@ -20,7 +18,14 @@ roles:
   - {name: a, flavor: m1.tiny}
   - {name: b, flavor: m1.tin}
 `
-	if err := os.WriteFile("c.yaml", []byte(file), 0o600); err != nil {
+	_, places, err := specfile.LoadAll(cluster.Inputs{
+		Files: []cluster.Input{
+			{Name: "c.yaml", Data: []byte(file)},
+			{Name: "prod.yaml", Data: []byte("roles:\n  - {name: b, keyName: opps}")},
+		},
+		Overrides: []string{"roles.a.flavor=m1.hug"},
+	})
+	if err != nil {
 		t.Fatal(err)
 	}
 	refusal := &cluster.Error{Problems: []cluster.Problem{
@@ -28,9 +33,12 @@ roles:
 		{Path: "roles[0].image", Message: "no image"},
 		{Path: "roles[1].image", Message: "no image"},
 		{Path: "roles[1].flavor", Message: "no flavor"},
+		{Path: "roles[0].flavor", Message: "no flavor"},
+		{Path: "roles[1].keyName", Message: "no key"},
 	}}
-	const want = "c.yaml:6: defaults.image: no image\nc.yaml:9: roles[1].flavor: no flavor\nno room"
-	if got := specfile.Locate("c.yaml", refusal).Error(); got != want {
+	const want = "c.yaml:6: defaults.image: no image\nc.yaml:9: roles[1].flavor: no flavor\n" +
+		"prod.yaml:2: roles[0].keyName: no key\n--set roles.a.flavor: no flavor\nno room"
+	if got := specfile.Locate(places, refusal).Error(); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 }

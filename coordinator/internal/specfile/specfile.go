@@ -24,6 +24,11 @@ import (
 // Load reads and checks a cluster file and the files that it names. Mistakes in them come as one *cluster.Error.
 func Load(path string) (*cluster.Bundle, error) { return cluster.Load(path, checkContents) }
 
+// LoadAll is Load for a cluster file that is made from several. The places are for Locate.
+func LoadAll(in cluster.Inputs) (*cluster.Bundle, cluster.Places, error) {
+	return in.Load(checkContents)
+}
+
 // Check fills in the defaults of a bundle that came over the API, and checks it as Load does.
 func Check(b *cluster.Bundle) error { return b.Validate(checkContents) }
 
