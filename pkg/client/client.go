@@ -62,7 +62,7 @@ func (c *Client) send(ctx context.Context, method, path string, body any) ([]byt
 	response, err := c.http.Do(request)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED):
-		return nil, fmt.Errorf("%w on %s: start one with muster serve or systemctl start muster@CLUSTER, "+
+		return nil, fmt.Errorf("%w on %s: start one with muster up, muster serve or systemctl start muster@CLUSTER, "+
 			"or pass another --cluster or --state-dir", ErrNoDaemon, c.stateDir)
 	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("cannot open %s: %w; run as the daemon's user or, "+

@@ -21,7 +21,7 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{Use: "muster", Short: "Bring up a fleet of servers, and always know what is in it"}
 	root.AddCommand(
 		initCommand(), importCommand(), validateCommand(), schemaCommand(), demoCommand(), manual.Command(),
-		planCommand(), applyCommand(), destroyCommand(), scaleCommand(), removeCommand(), replaceCommand(), adoptCommand(),
+		upCommand(), planCommand(), applyCommand(), destroyCommand(), scaleCommand(), removeCommand(), replaceCommand(), adoptCommand(),
 		rolloutCommand(), upgradeCommand(), retryCommand(), markCommand(), setupCommand(), playbookCommand(),
 		nodesCommand(), waitCommand(), whyCommand(), eventsCommand(), logsCommand(), pageCommand(), configCommand(),
 		outputCommand(), hostsCommand(), dnsCommand(), listing.InventoryCommand(), listing.KnownHostsCommand(), listing.SSHConfigCommand(),

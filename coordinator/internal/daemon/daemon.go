@@ -127,7 +127,7 @@ func (d *Daemon) serve(o Options) error {
 	}
 	d.run(ctx, &d.tasks)
 	d.tasks.Go(func() { _ = d.api.Serve(listener) }) // ends at Close
-	slog.Info("serving", "stateDir", o.StateDir, "clusterID", d.State.CA.ClusterID)
+	slog.Info("serving", "stateDir", o.StateDir, "pid", os.Getpid(), "clusterID", d.State.CA.ClusterID)
 	return nil
 }
 

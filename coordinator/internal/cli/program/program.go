@@ -69,8 +69,8 @@ func Print[In any](command *cobra.Command, route api.Route[In, []byte], in In) e
 	return err
 }
 
-// systemClusters is where muster@.service keeps each cluster's state.
-const systemClusters = "/var/lib/muster"
+// SystemClusters is where muster@.service keeps each cluster's state.
+const SystemClusters = "/var/lib/muster"
 
 var (
 	clusterName = text.NewPattern(`^[A-Za-z0-9][\w.-]{0,62}$`)
@@ -103,7 +103,7 @@ func chooseStateDir(root *cobra.Command) {
 		case command.Name() == "serve":
 			*stateDir = filepath.Join(ownClusters(), cmp.Or(name, "default"))
 		default:
-			*stateDir, err = findCluster(name, slices.Compact([]string{ownClusters(), systemClusters}))
+			*stateDir, err = findCluster(name, slices.Compact([]string{ownClusters(), SystemClusters}))
 		}
 		return err
 	}
@@ -114,7 +114,7 @@ func ownClusters() string {
 	if home, err := os.UserHomeDir(); err == nil && os.Geteuid() != 0 {
 		return filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "muster")
 	}
-	return systemClusters
+	return SystemClusters
 }
 
 // findCluster returns the one state directory in bases that has this name, or any name if that is empty.
