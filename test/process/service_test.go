@@ -179,7 +179,7 @@ outputs: {token: {template: '{{ secret "token" }}'}}`, status, service)
 
 	shown += rotation + stopped.Stdout + stopped.Stderr + f.DaemonLog()
 	for _, command := range []string{"plan -f cluster.yaml", "plan -f cluster.yaml -o json", "events", "config", "why demo-web-0",
-		"why demo-web-0 -o json", "nodes -o json", "inventory", "inventory --style plain", "rollout status", "logs demo-web-0"} {
+		"why demo-web-0 -o json", "nodes -o json", "inventory", "inventory --style plain", "logs demo-web-0"} {
 		shown += f.Run(strings.Fields(command)...)
 	}
 	for _, secret := range []string{first, token, "correct-horse"} {

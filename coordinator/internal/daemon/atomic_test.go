@@ -140,6 +140,10 @@ var changingCommands = map[string]changingCommand{
 		_, err := r.Profile.Playbooks(r.t.Context(), api.PlaybookQuery{Begin: true})
 		must(r.t, err)
 	}),
+	"setup": {api.Setup.Pattern, func(r *rig) (string, any) {
+		r.do(r.file(masters(1), workers(2, "setup: {first: x}")))
+		return "/v1/roles/worker/setup", api.SetupAnswer{Done: new(true)}
+	}},
 	"rotate": calling(api.Rotate.Pattern, "", nil, nil),
 }
 
@@ -151,12 +155,12 @@ func (r *rig) held() (memory, stored string) {
 		}
 		c.Nodes = slices.DeleteFunc(c.Nodes, func(n roster.Record) bool { return n.Removed })
 		slices.SortFunc(c.Nodes, func(a, b roster.Record) int { return cmp.Compare(a.Name, b.Name) })
-		all, err := json.MarshalIndent([]any{c.Desired, c.Work, cmp.Or(c.Restore, &store.Restore{}), c.Nodes, len(c.Secrets.GossipKeys)}, "", " ")
+		all, err := json.MarshalIndent([]any{c.Desired, c.Work, cmp.Or(c.Restore, &store.Restore{}), c.Setups, c.Nodes, len(c.Secrets.GossipKeys)}, "", " ")
 		must(r.t, err)
 		return string(all)
 	}
 	r.State.View(func(v *state.View) {
-		c := store.Contents{Desired: &v.Desired, Work: &v.Work, Restore: &v.Restore, Secrets: new(r.State.CA.Secrets())}
+		c := store.Contents{Desired: &v.Desired, Work: &v.Work, Restore: &v.Restore, Setups: &v.Setups, Secrets: new(r.State.CA.Secrets())}
 		for _, n := range v.Roster.Nodes() {
 			c.Nodes = append(c.Nodes, n.Record)
 		}

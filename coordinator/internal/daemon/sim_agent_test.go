@@ -50,6 +50,7 @@ type agentModel struct {
 	settings  int
 	addresses []netip.Addr
 	readyAt   time.Time
+	service   serviceModel
 	// installed is the truth, and remembers is the agent's record of it.
 	installed time.Time
 	remembers bool
@@ -74,6 +75,8 @@ type uplinkModel struct {
 	greeted bool
 	sent    int // how many summaries
 	replies []wire.Reply
+	// reported is the last report, as text.
+	reported string
 	// relayed is nil unless the agent is a witness.
 	relayed map[*agentModel]wire.Member
 }
@@ -141,7 +144,10 @@ func (a *agentModel) turn() {
 	now := time.Now()
 	on := !a.gone && now.After(a.off)
 	if on {
+		a.turnService()
 		a.summarise()
+	} else {
+		a.cutScript()
 	}
 	if on && now.After(a.isolated) && len(a.signed) > 0 {
 		if a.gossiped = now; a.w.roll("gossip "+a.id.Node, 2) == 0 || !a.gossip.Alive {
@@ -179,7 +185,7 @@ func (a *agentModel) turn() {
 func (a *agentModel) summarise() {
 	s := wire.Summary{Sequence: a.summary.Sequence, Assignment: a.hello.AssignmentID, New: !a.remembers, Addresses: a.addresses,
 		Container: wire.NodeContainer{State: wire.Absent}}
-	if time.Now().After(a.readyAt) && len(a.addresses) > 0 {
+	if time.Now().After(a.readyAt) && len(a.addresses) > 0 && a.service.waitsIn == "" {
 		s.State = wire.Ready
 	}
 	if s.Assignment == 0 || reflect.DeepEqual(s, a.summary) {
@@ -225,6 +231,7 @@ func (a *agentModel) send(u *uplinkModel) {
 		up.Summary = a.signed[len(a.signed)-1]
 		a.deliver(u, up.Summary)
 	}
+	a.reportService(u, &up)
 	u.greeted, u.sent, u.replies = true, len(a.signed), nil
 	for _, peer := range a.w.agents {
 		if was := u.relayed[peer]; u.relayed != nil && (was.Alive != peer.gossip.Alive || !bytes.Equal(was.Summary, peer.gossip.Summary)) {
@@ -250,6 +257,7 @@ func (a *agentModel) receive(u *uplinkModel, down *wire.Down) {
 	if down.Assignment != nil {
 		given, had := down.Assignment, a.settings
 		a.w.checkAssignment(a, given)
+		a.service.workload = given.Workload
 		if a.hello.AssignmentID == 0 || a.settings != had { // no step reads the rest
 			a.readyAt = time.Now().Add(stepsTake)
 		}
@@ -258,6 +266,9 @@ func (a *agentModel) receive(u *uplinkModel, down *wire.Down) {
 	}
 	if down.Directory != nil && len(a.addresses) == 0 {
 		a.addresses = slices.Collect(maps.Values(down.Directory.Addresses))
+	}
+	if down.Directory != nil {
+		a.service.directory = *down.Directory
 	}
 	if down.Witness {
 		u.relayed = map[*agentModel]wire.Member{}

@@ -35,6 +35,8 @@ const (
 	settles     promise = "the cluster settles"
 
 	keepsQuorum    promise = "no change takes down more of a quorum than its rules allow"
+	foundsOnce     promise = "setup.first succeeds once, and before any other setup"
+	keepsOrder     promise = "no role begins before those that it comes after"
 	keepsAdditions promise = "nothing that a stranger added is removed"
 )
 

@@ -19,11 +19,15 @@ const (
 	masterDownAfterRestore situation = "one of three masters changes after a restore"
 	portUpdated            situation = "a port with a stranger's group is updated"
 	metadataUpdated        situation = "metadata with a stranger's item is updated"
+	workerWaited           situation = "a worker waits for the masters"
+	declaredDone           situation = "muster asks about a setup.first that has succeeded"
+	declaredUndone         situation = "muster asks about a setup.first that has not"
 	volumeReattached       situation = "a stranger's volume moves to a new server"
 )
 
 var situations = []situation{restoreAfterLoss, restoreOfOlderSpec, restoreBeforeServers, restoreOfNoCluster, restoreOfOpenTurn,
 	restoreDuringTurn, backupOfEmptyStore, storeLostWhileRunning, destroyedByMark, secondCopyRefused,
-	masterDeleted, masterChanged, masterDownAfterRestore, portUpdated, metadataUpdated, volumeReattached}
+	masterDeleted, masterChanged, masterDownAfterRestore, portUpdated, metadataUpdated, volumeReattached,
+	workerWaited, declaredDone, declaredUndone}
 
 func (w *world) cover(s situation) { w.locked(func() { w.covered[s] = true }) }

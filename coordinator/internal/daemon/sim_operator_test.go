@@ -20,6 +20,7 @@ type clusterFile struct {
 	ownNetwork, balancer, repair      bool
 	// labelled gives each server a metadata item and a further security group.
 	labelled bool
+	service  bool
 }
 
 func (f clusterFile) bundle(t *testing.T) *cluster.Bundle {
@@ -35,6 +36,10 @@ func (f clusterFile) bundle(t *testing.T) *cluster.Bundle {
 	if f.labelled {
 		common += ", metadata: {team: sim}, securityGroups: [extra]"
 	}
+	master, worker := common, common
+	if f.service {
+		master, worker = common+masterService, common+workerService
+	}
 	spec, err := cluster.Parse("sim", fmt.Appendf(nil, `
 apiVersion: muster/v1
 name: sim
@@ -44,8 +49,8 @@ networks: [%s]
 repair: {enabled: %t, after: 10s, maxUnreachable: 1}
 roles:
 - {name: master, kind: master, count: %d, hostnameFormat: "m%%index%%", hooks: {drain: x, leave: x, join: x, ready: x}, %[6]s}
-- {name: worker, kind: worker, count: %[5]d, hostnameFormat: "w%%index%%", hooks: {drain: x}, volume: {size: 1}, %[6]s}
-`, cloud, network, f.repair, f.masters, f.workers, common))
+- {name: worker, kind: worker, count: %[5]d, hostnameFormat: "w%%index%%", hooks: {drain: x}, volume: {size: 1}, %[7]s}
+`, cloud, network, f.repair, f.masters, f.workers, master, worker))
 	must(t, err)
 	return &cluster.Bundle{Spec: *spec}
 }
@@ -214,7 +219,7 @@ func (w *world) unready() string {
 	if want := w.file.masters + w.file.workers; len(s.Nodes) != want {
 		return fmt.Sprintf("there are %d nodes, and the file has %d", len(s.Nodes), want)
 	}
-	return ""
+	return w.staleFile()
 }
 
 func (w *world) undestroyed() string {

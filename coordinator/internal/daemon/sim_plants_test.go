@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -62,6 +63,25 @@ var plants = map[string]struct {
 			work.Orders, changed.Work = nil, &work
 		}
 	}, script: onceReady(killAtCall, newImage)}},
+	"the record of setup.first is not stored": {foundsOnce, plant{
+		write: func(changed *store.Contents) { changed.Setups = nil },
+		script: &script{file: clusterFile{masters: 1, service: true}, life: []event{
+			{at: 40 * time.Second, move: replaceNode},
+			{at: 43 * time.Second, move: kill, span: 10 * time.Second},
+		}},
+	}},
+	"a role's after is not stored": {keepsOrder, plant{
+		write: func(changed *store.Contents) {
+			if changed.Desired != nil && changed.Desired.Live() {
+				spec := *changed.Desired
+				spec.Bundle = new(*spec.Bundle)
+				spec.Bundle.Spec.Roles = slices.Clone(spec.Bundle.Spec.Roles)
+				spec.Bundle.Spec.Roles[1].After = nil
+				changed.Desired = &spec
+			}
+		},
+		script: &script{file: clusterFile{masters: 3, workers: 1, service: true}, life: []event{{at: 4 * tick, move: kill, span: tick}}},
+	}},
 	"a port is read without a stranger's group":    {keepsAdditions, unseen(addGroup, `,"%s"`, newLabels)},
 	"a server is read without a stranger's volume": {keepsAdditions, unseen(addVolume, `{"id":"%s"}`, newImage)},
 	"a server is never really deleted": {settles, plant{cloud: func(w *world, r *http.Request) (*http.Response, error) {

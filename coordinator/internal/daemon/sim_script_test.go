@@ -100,8 +100,18 @@ type script struct {
 	life, end []event
 }
 
-// scriptOf gives half of the seeds restores, and half a stranger. Those come from a stream of their own, and leave the rest as it is.
+// scriptOf gives half of the seeds a service. That comes from a stream of its own, and leaves the rest as it is.
 func scriptOf(seed uint64) script {
+	s, r := idleScript(seed), rand.New(rand.NewPCG(seed, 2))
+	if r.IntN(2) == 0 {
+		s.addService(r)
+	}
+	s.sort()
+	return s
+}
+
+// idleScript gives half of the seeds restores, and half a stranger, from another such stream.
+func idleScript(seed uint64) script {
 	s, r := plainScript(seed), rand.New(rand.NewPCG(seed, 1))
 	if r.IntN(2) == 0 {
 		s.addRestores(r)

@@ -15,7 +15,8 @@ var (
 	seedCount = flag.Uint64("sim.seeds", 20, "how many seeds the simulation runs")
 )
 
-// These seeds have each shown a fault, and run with any others. The plain ones did so with plainScript.
+// These seeds have each shown a fault, and run with any others. The plain ones did so with plainScript, and the idle ones
+// with idleScript.
 var (
 	plainFaultFinders = []uint64{1190, 2419, 3404, 3824, 4296, 4322, 5230, 5404, 9183, 9436, 9881}
 	faultFinders      = []uint64{74, 154, 193, 804, 1204, 1223, 1462, 1582, 1645, 2257, 4013, 4730, 5129, 9710}
@@ -37,7 +38,7 @@ func scriptsToRun() map[string]script {
 	}
 	if *seedCount > 1 {
 		for _, seed := range faultFinders {
-			scripts[fmt.Sprint(seed)] = scriptOf(seed)
+			scripts[fmt.Sprint("idle-", seed)] = idleScript(seed)
 		}
 		for _, seed := range plainFaultFinders {
 			scripts[fmt.Sprint("plain-", seed)] = plainScript(seed)

@@ -42,9 +42,12 @@ type world struct {
 	// ending is set from the first destroy.
 	ending bool
 	// agents has one for each server that ever ran, oldest first.
-	agents   []*agentModel
-	operator operator
-	seen     observations
+	agents []*agentModel
+	// founder is the server on which setup.first has succeeded, and mastersReady is as watchMasters has it.
+	founder      string
+	mastersReady time.Time
+	operator     operator
+	seen         observations
 
 	mu   sync.Mutex // guards the rest, which the daemon's goroutines reach
 	dice dice
@@ -182,9 +185,11 @@ func (w *world) turn() {
 	}
 	synctest.Wait()
 	w.watchQuorum()
+	w.watchMasters()
 	if w.process.alive() {
 		w.checkFacts()
 		w.checkNewness()
+		w.answerQuestion()
 		w.operate()
 	}
 }
