@@ -14,8 +14,9 @@ import (
 
 const (
 	// maxEntries bounds a role's files, its units, and the cluster's outputs.
-	maxEntries     = 256
-	maxPublished   = 16
+	maxEntries = 256
+	// MaxPublished bounds the files that a role publishes.
+	MaxPublished   = 16
 	maxPathLength  = 1024
 	maxFailures    = 1000
 	leastInterval  = setting.Duration(100 * time.Millisecond)
@@ -45,7 +46,7 @@ func (c workloadChecker) check() {
 		c.checkAfter(role, at+".after")
 		c.checkFiles(role, at+".files")
 		c.checkUnits(role.Units, at+".units")
-		c.checkNames(at+".publish", slices.Sorted(maps.Keys(role.Publish)), maxPublished)
+		c.checkNames(at+".publish", slices.Sorted(maps.Keys(role.Publish)), MaxPublished)
 		for name, file := range role.Publish {
 			c.checkPath(keyPath(at+".publish", name), file)
 		}

@@ -1,10 +1,13 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/muster/muster/internal/setting"
 )
@@ -110,6 +113,9 @@ func (w *Workload) Config() []byte {
 		if len(unit.Contents) > 0 {
 			units[unit.Name]["contents"] = string(unit.Contents)
 		}
+		if w.lacksInstall(unit) {
+			units[unit.Name]["dropins"] = []object{{"name": "muster-enable.conf", "contents": "[Install]\nWantedBy=multi-user.target\n"}}
+		}
 	}
 	listed := []object{}
 	for _, name := range slices.Sorted(maps.Keys(units)) {
@@ -121,4 +127,16 @@ func (w *Workload) Config() []byte {
 		"systemd":  object{"units": listed},
 	})
 	return config
+}
+
+// lacksInstall reports whether a unit is enabled, and yet no boot would start it, nor any timer, socket or path of the workload.
+func (w *Workload) lacksInstall(unit Unit) bool {
+	stem := strings.TrimSuffix(unit.Name, path.Ext(unit.Name))
+	triggers := func(other Unit) bool {
+		kind := path.Ext(other.Name)
+		return other.Name != unit.Name && slices.Contains([]string{".timer", ".socket", ".path"}, kind) && path.Ext(unit.Name) == ".service" &&
+			(other.Name == stem+kind || bytes.Contains(other.Contents, []byte("="+unit.Name)))
+	}
+	return unit.Enabled && len(unit.Contents) > 0 && !bytes.Contains(unit.Contents, []byte("[Install]")) &&
+		!strings.HasSuffix(stem, "@") && !slices.ContainsFunc(w.Units, triggers)
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/muster/muster/internal/wire"
@@ -41,4 +42,46 @@ func TestASecondChangeReachesAMasterThatFailsOnTheFirst(t *testing.T) {
 	r := mastersOnSecondChange(t)
 	r.fails("m0")
 	r.expect("assign m0, assign m1, assign m2", client.RolloutIdle)
+}
+
+func quorum(name string, count int, rest string) string {
+	return role(name, count, "quorum: true, hooks: {leave: x, join: x}, "+rest)
+}
+
+func TestEachQuorumStandsByItself(t *testing.T) {
+	r := newRig(t, quorum("a", 3, ""), quorum("b", 3, ""))
+	r.trouble["dead a2"] = true
+	r.run()
+
+	// The members of b make no quorum for a, and a's dead one takes none from b.
+	r.do(r.file(quorum("a", 3, "packages: [p]"), quorum("b", 3, "packages: [p]")))
+	r.expect("assign b0, assign b1, assign b2", client.RolloutWaiting)
+	if message := r.status().Rollout.Message; !strings.Contains(message, "too few of the other members") {
+		t.Error(message)
+	}
+	r.do(replace("b0"))
+	r.step()
+	decision, err := r.Rollouts.Advance()
+	must(t, err)
+	if len(decision.Hooks) != 1 || decision.Hooks[0].On != "b1" {
+		t.Errorf("the hooks of b0 are %+v, want one on b1", decision.Hooks)
+	}
+	r.refuses(r.file(quorum("a", 3, ""), quorum("b", 0, "")), "another member")
+}
+
+func TestARoleChangesAfterThoseThatItWaitsFor(t *testing.T) {
+	r := newRig(t, role("web", 2, "after: [db]"), role("db", 2, ""))
+	r.do(r.file(role("web", 2, "after: [db], packages: [p]"), role("db", 2, "packages: [p]")))
+	r.expect("assign d0, assign d1, assign w0, assign w1", client.RolloutIdle)
+
+	// A server whose successor could not come up stays.
+	r.trouble["dead d1"] = true
+	r.run()
+	r.do(replace("w0"))
+	r.expect("", client.RolloutWaiting)
+	if message := r.status().Rollout.Message; !strings.Contains(message, "role db to be ready: d1 is unreachable") {
+		t.Error(message)
+	}
+	delete(r.trouble, "dead d1")
+	r.expect("delete w0, create w0", client.RolloutIdle)
 }

@@ -239,6 +239,9 @@ func (r *rig) agent(name string, s *server) {
 		s.assignment, s.summary = down.Assignment, wire.Summary{Sequence: s.summary.Sequence + 1, Assignment: down.AssignmentID, State: wire.Ready,
 			Container: wire.NodeContainer{State: wire.Unknown}, Addresses: []netip.Addr{r.cloud.ports[name]}}
 	}
+	if down.Assignment != nil && down.Assignment.Workload != nil {
+		up.Report = &wire.Report{Levels: wire.Levels{Agent: wire.Level, Assignment: wire.Level}}
+	}
 	up.Summary, _ = s.summary.Sign(r.State.CA.ClusterID, id, agentKey) // it has none before its first assignment
 	for _, n := range r.status().Nodes {
 		if r.trouble["dead "+n.Name] {
@@ -257,6 +260,7 @@ func (r *rig) hearAgents() {
 // step takes one decision, and carries it out.
 func (r *rig) step() {
 	r.runCloud()
+	r.ensure("keep the services' inputs and permits")
 	decision, err := r.Rollouts.Advance()
 	must(r.t, err)
 	r.runCloud()

@@ -67,7 +67,7 @@ var plants = map[string]struct {
 		write: func(changed *store.Contents) { changed.Setups = nil },
 		script: &script{file: clusterFile{masters: 1, service: true}, life: []event{
 			{at: 40 * time.Second, move: replaceNode},
-			{at: 43 * time.Second, move: kill, span: 10 * time.Second},
+			{at: 46 * time.Second, move: kill, span: 10 * time.Second},
 		}},
 	}},
 	"a role's after is not stored": {keepsOrder, plant{

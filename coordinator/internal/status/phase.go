@@ -193,11 +193,14 @@ func UnfinishedStep(n *roster.Node) *wire.StepReport {
 	return nil
 }
 
-// Blocked reports whether the node has nothing to do but wait for other nodes.
-func Blocked(n *roster.Node) bool {
+// blockedAt returns the step in which the node has nothing to do but wait for a word from the coordinator, or "".
+func blockedAt(n *roster.Node) string {
 	step := UnfinishedStep(n)
 	if step == nil || step.State != wire.StepWaiting || !n.Connected || !n.Wanted() || !n.Informed() {
-		return false
+		return ""
 	}
-	return step.Name == wire.AfterStep || (step.Name == wire.SetupStep && n.Report.Setup.Asks)
+	if step.Name == wire.AfterStep || step.Name == wire.PublishStep || (step.Name == wire.SetupStep && n.Report.Setup.Asks) {
+		return step.Name
+	}
+	return ""
 }

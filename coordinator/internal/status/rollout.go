@@ -27,7 +27,7 @@ func ForRollout(v *state.View, n *roster.Node, spec desired.State) rollout.Node 
 		Name:         n.Name,
 		Quorum:       n.Traits().Quorum,
 		QuorumName:   n.QuorumName(),
-		Blocked:      Blocked(n),
+		Blocked:      blockedAt(n) != "",
 		Adopted:      n.Adopted,
 		Enrolled:     n.MayBeEnrolled() || n.Vanished,
 		Connected:    n.Connected,

@@ -77,7 +77,8 @@ func OfNode(v *state.View, n *roster.Node) client.Node {
 	if question := v.SetupQuestion(n); question != "" && s.Phase != client.Unreachable {
 		s.Phase, s.Reason = client.Failed, question
 	}
-	s.Blocked = s.Phase == client.Configuring && Blocked(n)
+	// What a node waits to publish may come from a unit of its own.
+	s.Blocked = s.Phase == client.Configuring && blockedAt(n) != "" && blockedAt(n) != wire.PublishStep
 	switch {
 	case v.PortError != nil && n.Wanted() && n.Reported() && !n.Connected:
 		s.Phase, s.Reason = client.Unreachable, "the daemon "+v.PortError.Error()

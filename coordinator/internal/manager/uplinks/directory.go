@@ -46,6 +46,9 @@ func (d *directory) directoryOf(v *state.View, n *roster.Node, last *wire.Direct
 		Permit:      v.Permit(n),
 		Unpublished: v.Desired.Unpublished(n.Role),
 	}
+	if next.Permit.Part != "" && d.hostsStale {
+		d.publishHosts(v) // the script gets the members from that table
+	}
 	if !isListed(n.Role) {
 		next.Own = names.HostsTable(spec, []names.Host{hostOf(n)}).Entries()
 	}

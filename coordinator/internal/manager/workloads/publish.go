@@ -7,20 +7,20 @@ import (
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/state"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
 )
 
-// takeOffers keeps what a node offers under its own role's names, within the limit.
+// takeOffers keeps what a node offers, within the limits. It comes once, so it is kept even if the spec has no use for it yet,
+// as after a restore.
 func takeOffers(live *state.Live, message state.Message) {
 	l, n := message.Link, message.Link.Node
-	if message.Offers == nil || !n.Wanted() || n.Adopted {
+	if message.Offers == nil || n.Adopted {
 		return
 	}
 	l.Offers = map[string][]byte{}
-	// Its settings may be older or newer than the spec, after a restore.
-	const mostNames = 16
 	for name, value := range message.Offers {
-		if len(value) > 0 && len(value) <= wire.MaxPublished && len(message.Offers) <= mostNames {
+		if len(value) > 0 && len(value) <= wire.MaxPublished && len(message.Offers) <= cluster.MaxPublished {
 			// Most nodes offer what is kept already, and need no copy of their own.
 			if kept := live.Desired.Inputs.Published[n.RoleName][name].Value; bytes.Equal(kept, value) {
 				value = kept

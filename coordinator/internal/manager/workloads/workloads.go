@@ -80,7 +80,7 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 // restFor keeps this manager's share of a core constant.
 func restFor(v *state.View) time.Duration {
 	if !active(v) {
-		return api.PollInterval(0)
+		return 0
 	}
 	return api.PollInterval(v.Roster.Size()) - api.PollInterval(0)
 }
