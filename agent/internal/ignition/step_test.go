@@ -259,3 +259,31 @@ func TestEndpointVerifiesItsClients(t *testing.T) {
 		t.Errorf("a node of another cluster got status %d, want no connection", status)
 	}
 }
+
+func TestARolesFilesGoOverItsConfigAndBesideAnotherServers(t *testing.T) {
+	ca := newAuthority(t)
+	m, certificate := newMaster(t), ca.issue(t, "mcs", "api-int.demo.test")
+	m.serveOther(func() tls.Certificate { return certificate }, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, masterConfig) })
+	run := func(source *wire.Ignition, want map[string]string, paths ...string) {
+		t.Helper()
+		m.in.Assignment.Workload = &wire.Workload{}
+		for _, path := range paths {
+			m.in.Assignment.Workload.Files = append(m.in.Assignment.Workload.Files, wire.File{Path: path, Contents: []byte("own"), Mode: 0o600})
+		}
+		must(t, m.start(source)())
+		expect(t, m.in.Host.Root(), want)
+	}
+	own := &wire.Ignition{Config: []byte(masterConfig)}
+	run(own, map[string]string{"/etc/role": "0600 own", "/etc/a": "0600 own"}, "/etc/role", "/etc/a")
+	run(own, map[string]string{"/etc/role": "0644 master", "/etc/a": ""})
+
+	// What the other server has written stays, although muster held the same paths before.
+	foreign := m.endpoint("")
+	foreign.CA = ca.pem()
+	run(foreign, map[string]string{"/etc/role": "0644 master"})
+	run(foreign, map[string]string{"/etc/role": "0644 master", "/etc/a": "0600 own"}, "/etc/a")
+	run(foreign, map[string]string{"/etc/role": "0644 master", "/etc/a": ""})
+	if len(m.units) != 2 || !m.units[0].Once {
+		t.Errorf("the units are %+v, want the other server's two", m.units)
+	}
+}

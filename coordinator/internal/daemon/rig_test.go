@@ -239,7 +239,7 @@ func (r *rig) agent(name string, s *server) {
 		s.assignment, s.summary = down.Assignment, wire.Summary{Sequence: s.summary.Sequence + 1, Assignment: down.AssignmentID, State: wire.Ready,
 			Container: wire.NodeContainer{State: wire.Unknown}, Addresses: []netip.Addr{r.cloud.ports[name]}}
 	}
-	if down.Assignment != nil && down.Assignment.Workload != nil {
+	if down.Assignment != nil && (down.Assignment.Workload != nil || down.Assignment.Quorum) {
 		up.Report = &wire.Report{Levels: wire.Levels{Agent: wire.Level, Assignment: wire.Level}}
 	}
 	up.Summary, _ = s.summary.Sign(r.State.CA.ClusterID, id, agentKey) // it has none before its first assignment

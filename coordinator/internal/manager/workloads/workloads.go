@@ -13,26 +13,34 @@ import (
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/state"
+	"github.com/muster/muster/internal/bell"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
 )
 
 // Manager implements manager.Manager.
 type Manager struct {
-	state *state.State
-	// seen is the Version that the last look went by, and rested when the next may come. Both belong to Ensure's goroutine.
+	state       *state.State
+	specChanged bell.Bell
+	// The rest belongs to Ensure's goroutine. The last look went by the Version seen, and found it idle if the spec had no workload.
+	// The next may come once it is rested.
 	seen   uint64
+	idle   bool
 	rested time.Time
 }
 
 // New returns a manager. It has to come before the others, whose hooks go by what its own have worked out.
 func New(s *state.State) *Manager {
-	s.Hooks.SpecChanged = append(s.Hooks.SpecChanged, func(live *state.Live) { look(live) })
+	m := &Manager{state: s, specChanged: bell.New()}
+	s.Hooks.SpecChanged = append(s.Hooks.SpecChanged, func(live *state.Live) {
+		look(live)
+		m.specChanged.Ring()
+	})
 	s.Hooks.Readdressed = append(s.Hooks.Readdressed, func(live *state.Live, _ *roster.Node) {
 		unsettle(live, len(live.Templates.Reads) > 0)
 	})
 	s.Hooks.Received = append(s.Hooks.Received, takeOffers)
-	return &Manager{state: s}
+	return m
 }
 
 // unsettle holds rollouts and a waiting apply back until the next look.
@@ -46,7 +54,12 @@ func unsettle(live *state.Live, mayChange bool) {
 func active(v *state.View) bool { return v.Templates.HasWorkloads && !v.Restore.Unconfirmed }
 
 // Wake implements manager.Waker.
-func (m *Manager) Wake() <-chan struct{} { return m.state.Changed(m.seen) }
+func (m *Manager) Wake() <-chan struct{} {
+	if m.idle {
+		return m.specChanged
+	}
+	return m.state.Changed(m.seen)
+}
 
 // Ensure stores what has changed. It answers the first news after a quiet time at once, since nodes wait for it.
 func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
@@ -64,7 +77,9 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 		}
 		permitsDue = !maps.Equal(nextSetups(live.View), live.Setups)
 		m.seen = live.Version
-		m.rested = time.Now().Add(restFor(live.View))
+		m.idle = !active(live.View)
+		// The rest keeps this manager's share of a core constant.
+		m.rested = time.Now().Add(api.PollInterval(live.Roster.Size()) - api.PollInterval(0))
 	})
 	// A value that the first node has published goes out before the permits of those that read it.
 	err := m.revise(next)
@@ -75,14 +90,6 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 		}))
 	}
 	return again, err
-}
-
-// restFor keeps this manager's share of a core constant.
-func restFor(v *state.View) time.Duration {
-	if !active(v) {
-		return 0
-	}
-	return api.PollInterval(v.Roster.Size()) - api.PollInterval(0)
 }
 
 // look brings the view's Workloads up to date, and returns the inputs as they should be.
