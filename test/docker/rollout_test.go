@@ -123,13 +123,13 @@ func etcdCall(address, path string, request, reply any) error {
 
 // keepWriting writes keys with a prefix to each address in turn. The function that it returns ends that, and gives the
 // keys whose writes were acknowledged and the errors of the others.
-func keepWriting(ctx context.Context, prefix string, addresses []string) func() ([]string, []error) {
+func keepWriting(ctx context.Context, prefix string, addresses []string, pause time.Duration) func() ([]string, []error) {
 	ctx, stop := context.WithCancel(ctx)
 	var acknowledged []string
 	var refusals []error
 	var writing sync.WaitGroup
 	writing.Go(func() {
-		for i, tick := 0, time.Tick(20*time.Millisecond); ctx.Err() == nil; i++ {
+		for i, tick := 0, time.Tick(pause); ctx.Err() == nil; i++ {
 			key := fmt.Sprintf("%s%07d", prefix, i)
 			if err := etcdCall(addresses[i%len(addresses)], "put", map[string][]byte{"key": []byte(key)}, &struct{}{}); err != nil {
 				refusals = append(refusals, err)
@@ -156,7 +156,7 @@ func stoppedMemberHoldsTheRollout(l lab) {
 	l.Eventually("the others have a leader", func() error {
 		return etcdCall(addresses[0], "put", map[string][]byte{"key": []byte("led")}, &struct{}{})
 	})
-	stopWriting := keepWriting(l.T.Context(), "s", addresses)
+	stopWriting := keepWriting(l.T.Context(), "s", addresses, 20*time.Millisecond)
 
 	writeMasterConfig(l, "second")
 	says := []string{"too few of the other masters are ready to keep a quorum", stopped + ": " + cause, "muster retry " + stopped}
@@ -219,7 +219,7 @@ func etcdOutlivesItsMasters(l lab) {
 	for _, n := range before {
 		addresses = append(addresses, n.Addresses["ctlplane"])
 	}
-	stopWriting := keepWriting(l.T.Context(), "w", addresses)
+	stopWriting := keepWriting(l.T.Context(), "w", addresses, 20*time.Millisecond)
 
 	// The same image under another name is a new image to muster.
 	l.Apply(strings.Replace(rollingFile(l, image+":latest"), "name: worker, kind: worker, count: 3", "name: worker, kind: worker, count: 2, skipIndexes: 1", 1), "--allow-delete")

@@ -19,8 +19,16 @@ func Template(provider, name string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot write a cluster file for provider %q: choose openstack, docker or process", provider)
 	}
+	return withName(template, name)
+}
+
+// nameLine is in each template and recipe.
+const nameLine = "\nname: demo\n"
+
+// withName gives the cluster of a template or a recipe its name.
+func withName(template []byte, name string) ([]byte, error) {
 	named := func(value string) []byte {
-		return bytes.Replace(template, []byte("\nname: demo\n"), []byte("\nname: "+value+"\n"), 1)
+		return bytes.Replace(template, []byte(nameLine), []byte("\nname: "+value+"\n"), 1)
 	}
 	// In quotes, the name is judged as a name and never as YAML.
 	quoted := named(strconv.QuoteToASCII(name))
