@@ -84,7 +84,7 @@ func (s *source) decode(v *value, path string, out reflect.Value) {
 	case kind == reflect.Struct && v.Kind == yaml.ScalarNode && shorthandOf(out.Type()) != nil:
 		out.FieldByIndex(shorthandOf(out.Type())).SetString(v.Text)
 	case v.Kind != yaml.MappingNode && out.Type() == reflect.TypeFor[Secret]():
-		s.fail(v, path, "a secret's value does not go in this file; write {generate: 32}, {file: PATH} or {env: NAME}")
+		s.fail(v, path, "a secret's own value is never written here; write {generate: 32}, {file: PATH} or {env: NAME}")
 	case v.Kind != yaml.MappingNode:
 		s.fail(v, path, "expected a set of keys, not %s; write %s", describe(v), example(out.Type(), v.Text))
 	case kind == reflect.Map:

@@ -114,7 +114,7 @@ func TestAMistakeIsNamedWhereItWasWritten(t *testing.T) {
 		"--set roles.web.ports=[*hunter2]":   "--set roles.web.ports: not valid YAML",
 		"--set roles.web.ports.0=1":          "roles.web.ports is a list that is replaced whole",
 		"--set metadata.a.b=hunter2":         "metadata.a takes a value, and has no keys",
-		"--set secrets.token=hunter2":        "--set secrets.token: expected a set of keys, not this value",
+		"--set secrets.token=hunter2":        "--set secrets.token: a secret's own value is never written here",
 		"--set roles..count=1":               "--set roles..count: this is not a key",
 		"--set extraConfig.a:hunter2":        "--set number 1: write KEY=VALUE",
 		"--set =hunter2":                     "--set number 1: write KEY=VALUE",

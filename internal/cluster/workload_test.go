@@ -47,7 +47,7 @@ func TestTheKeysOfAServiceAreChecked(t *testing.T) {
 		{"secrets: {a: {generate: 1}}", "", "must be from 8 to 4096"},
 		{"secrets: {a: {env: EMPTY}}", "", "the variable EMPTY is not set"},
 		{"secrets: {a: {env: hunter-2}}", "", "is not a variable's name"},
-		{"secrets: {a: hunter-2}", "", "a secret's value does not go in this file"},
+		{"secrets: {a: hunter-2}", "", "a secret's own value is never written here"},
 		{"secrets: {a: {file: blank}}", "", "blank is empty"},
 		{"outputs: {a: {}}", "", "give one of template and templateFile"},
 		{"", `extraConfig: {a: '{{ secret "b" }}'}`, `there is no secret "b"`},

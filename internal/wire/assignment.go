@@ -6,7 +6,7 @@ import (
 	"github.com/muster/muster/internal/setting"
 )
 
-// Assignment is what a node is to be. It holds secrets, and changes only when the operator changes something.
+// Assignment is what a node is to be. It holds secrets, and changes only with the spec, or what its templates read.
 // So a new field is absent until the operator asks for it, and it raises Level.
 type Assignment struct {
 	Cluster string       `json:"cluster"`

@@ -37,7 +37,7 @@ func reloadUnit(ctx context.Context, systemd host.Systemd, name string, log io.W
 		return fmt.Errorf("cannot reload %s: %w", name, context.Cause(ctx))
 	case result := <-done:
 		if result != "done" && result != "skipped" {
-			return fmt.Errorf("cannot reload %s: systemd says %q, and muster logs --unit %[1]s may say why", name, result)
+			return fmt.Errorf("cannot reload %s: systemd says %q, and muster logs NODE %[1]s may say why", name, result)
 		}
 		return nil
 	}

@@ -84,7 +84,7 @@ func Tell(n *roster.Node, shown client.Node, console *Console) api.Story {
 		s.Finding = found("setup-unknown", shown.Reason, "--done lets the other nodes join what it made, and --again runs it once more")
 	case step != nil && step.Name == wire.HealthStep && step.State != wire.StepPending:
 		s.Finding = found("unhealthy", "its health probe does not pass: "+step.Message,
-			"it is ready once the probe passes; muster logs "+n.Name+" --unit UNIT shows what the service says")
+			"it is ready once the probe passes; muster logs "+n.Name+" UNIT shows what the service says")
 		s.Evidence = step.Log
 	case step != nil && step.State == wire.StepFailed:
 		s.Finding = found("step-failed", fmt.Sprintf("step %s failed: %s", step.Name, step.Message),
