@@ -107,7 +107,7 @@ func TestAMistakeIsFoundWithItsLine(t *testing.T) {
 	const second = "c.yaml:15: roles[2].files[0].template: line 2 of the template: "
 	for rest, want := range map[string]string{
 		block(`{{ .Node.Name }`):                           second + `unexpected "}"`,
-		block(`{{ .Node.Adress }}`):                        second + `there is no field "Adress"; did you mean Address?`,
+		block(`{{ .Node.Addrss }}`):                        second + `there is no field "Addrss"; did you mean Address?`,
 		block(`{{ if false }}{{ .Roles.dv }}{{ end }}`):    second + `there is no role "dv"; did you mean db?`,
 		block(`{{ index .Roles "logs" }}`):                 second + `there is no role "logs"`,
 		block(`{{ secret "tokn" }}`):                       second + `there is no secret "tokn"; did you mean token?`,
