@@ -37,6 +37,7 @@ type Workload struct {
 	Awaited string `json:"awaited,omitempty"`
 	Mistake string `json:"mistake,omitempty"`
 	// Deferred has the paths that are left out of Files until the node's own role has published what they need.
+	// A node that has such a file keeps it meanwhile.
 	Deferred []string `json:"deferred,omitempty"`
 	// Unrendered is the coordinator's own, and is never sent: the templates that differ from node to node, and all that they read.
 	Unrendered []byte `json:"unrendered,omitempty"`
@@ -74,7 +75,7 @@ func (a *Assignment) Service() *Workload {
 }
 
 // HasConfig reports whether there are files or units.
-func (w *Workload) HasConfig() bool { return len(w.Files)+len(w.Units) > 0 }
+func (w *Workload) HasConfig() bool { return len(w.Files)+len(w.Units)+len(w.Deferred) > 0 }
 
 // Notifications returns each file's Notify, by path, unless it is empty.
 func (w *Workload) Notifications() map[string]Notify {
@@ -132,10 +133,11 @@ func (w *Workload) Config() []byte {
 // lacksInstall reports whether a unit is enabled, and yet no boot would start it, nor any timer, socket or path of the workload.
 func (w *Workload) lacksInstall(unit Unit) bool {
 	stem := strings.TrimSuffix(unit.Name, path.Ext(unit.Name))
+	namesIt := func(line string) bool { return line == "Unit="+unit.Name || line == "Service="+unit.Name }
 	triggers := func(other Unit) bool {
 		kind := path.Ext(other.Name)
 		return other.Name != unit.Name && slices.Contains([]string{".timer", ".socket", ".path"}, kind) && path.Ext(unit.Name) == ".service" &&
-			(other.Name == stem+kind || bytes.Contains(other.Contents, []byte("="+unit.Name)))
+			(other.Name == stem+kind || slices.ContainsFunc(strings.Fields(string(other.Contents)), namesIt))
 	}
 	return unit.Enabled && len(unit.Contents) > 0 && !bytes.Contains(unit.Contents, []byte("[Install]")) &&
 		!strings.HasSuffix(stem, "@") && !slices.ContainsFunc(w.Units, triggers)

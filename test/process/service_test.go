@@ -78,6 +78,7 @@ func TestARoleWaitsForAnotherAndFollowsItsMembersAndValues(t *testing.T) {
 roles:
   - name: db
     count: 2
+    setup: {first: "not on a process node"}
     publish: {ca: /etc/ca}
     files:
       - {path: /etc/own, template: '{{ .Node.Index }} {{ .Node.Networks.internal_api.Address }}'}

@@ -107,6 +107,9 @@ func get(ctx context.Context, h setting.Health) (answer, error) {
 	}
 	if !result.passed {
 		body, _ := io.ReadAll(io.LimitReader(response.Body, keptBody)) // the status is the answer
+		if len(body) == keptBody {
+			body = append(body, "..."...) // by this the coordinator knows that a secret may be cut in two
+		}
 		result.output = text.Tail(string(body), keptLines)
 	}
 	return result, nil

@@ -54,8 +54,9 @@ func needs(in step.Input) any {
 		EtcdIndex int
 		Files     []wire.File `json:",omitempty"`
 		Units     []wire.Unit `json:",omitempty"`
+		Deferred  []string    `json:",omitempty"`
 		Mistake   string      `json:",omitempty"`
-	}{source, in.Assignment.Kind, in.Assignment.EtcdIndex, w.Files, w.Units, w.Mistake}
+	}{source, in.Assignment.Kind, in.Assignment.EtcdIndex, w.Files, w.Units, w.Deferred, w.Mistake}
 }
 
 // memory is kept once a config from another server is applied. The machine config operator owns its files from then on.
@@ -138,7 +139,7 @@ func included(in step.Input, listed []step.Unit) []step.Unit {
 
 // applyHeld makes a bundle and the role's files and units the node's one config. It returns the units to start.
 func applyHeld(ctx context.Context, in step.Input, job step.Job, bundle *fetch.Bundle) ([]step.Unit, error) {
-	bundle, err := withWorkload(bundle, in.Assignment.Service())
+	bundle, err := withWorkload(in.Host, bundle, in.Assignment.Service())
 	if err != nil {
 		return nil, err
 	}

@@ -275,6 +275,9 @@ func TestARolesFilesGoOverItsConfigAndBesideAnotherServers(t *testing.T) {
 	}
 	own := &wire.Ignition{Config: []byte(masterConfig)}
 	run(own, map[string]string{"/etc/role": "0600 own", "/etc/a": "0600 own"}, "/etc/role", "/etc/a")
+	m.in.Assignment.Workload = &wire.Workload{Deferred: []string{"/etc/role", "/etc/a", "/etc/b"}}
+	must(t, m.start(own)())
+	expect(t, m.in.Host.Root(), map[string]string{"/etc/role": "0600 own", "/etc/a": "0600 own", "/etc/b": ""})
 	run(own, map[string]string{"/etc/role": "0644 master", "/etc/a": ""})
 
 	// What the other server has written stays, although muster held the same paths before.

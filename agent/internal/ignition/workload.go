@@ -4,14 +4,18 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+
+	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/ignition/fetch"
 	"github.com/muster/muster/internal/ignconfig"
 	"github.com/muster/muster/internal/wire"
 )
 
 // withWorkload returns a bundle with the role's files and units laid over it.
-func withWorkload(bundle *fetch.Bundle, w *wire.Workload) (*fetch.Bundle, error) {
+func withWorkload(h host.Host, bundle *fetch.Bundle, w *wire.Workload) (*fetch.Bundle, error) {
 	if !w.HasConfig() {
 		return bundle, nil
 	}
@@ -30,7 +34,23 @@ func withWorkload(bundle *fetch.Bundle, w *wire.Workload) (*fetch.Bundle, error)
 		// Nil would mean that the file keeps what it has.
 		whole.Files[file.Path] = fetch.Contents{Data: append([]byte{}, file.Contents...)}
 	}
+	keepDeferred(h, &whole, w.Deferred)
 	return &whole, nil
+}
+
+// keepDeferred leaves the files whose new contents are still to come as the last config had them.
+func keepDeferred(h host.Host, bundle *fetch.Bundle, paths []string) {
+	if len(paths) == 0 {
+		return
+	}
+	previous, _ := loadHeld(h) // a new node has none
+	files := &bundle.Config.Storage.Files
+	for _, file := range previous.Config.Storage.Files {
+		if slices.Contains(paths, file.Path) {
+			*files = append(slices.DeleteFunc(*files, func(other types.File) bool { return other.Path == file.Path }), file)
+			bundle.Files[file.Path] = previous.Files[file.Path]
+		}
+	}
 }
 
 // disown takes what another server's config has written out of the ledger, so that a config of muster's prunes none of it.

@@ -1,7 +1,6 @@
 package desired
 
 import (
-	"cmp"
 	"encoding/base64"
 	"maps"
 	"slices"
@@ -17,8 +16,15 @@ const (
 	shortestHiddenLine = 8
 )
 
-// hider returns what takes secrets and published values out of a node's text, or nil if there are none.
-func (s State) hider() *strings.Replacer {
+// hider takes secrets and published values out of a node's text.
+type hider struct {
+	whole *strings.Replacer
+	// forms is sorted.
+	forms []string
+}
+
+// hider returns nil if there is nothing to hide.
+func (s State) hider() *hider {
 	values := slices.AppendSeq(slices.Clone(s.Retired), maps.Values(s.SecretValues()))
 	for _, published := range s.Inputs.Published {
 		for _, p := range published {
@@ -42,13 +48,14 @@ func (s State) hider() *strings.Replacer {
 	if len(forms) == 0 {
 		return nil
 	}
-	// The longest go first, or one secret within another would leave the rest of that in view.
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), strings.Compare(a, b)) })
+	// A form goes before those that it starts with, which would leave the rest of it in view.
+	slices.Sort(forms)
+	forms = slices.Compact(forms)
 	var pairs []string
-	for _, form := range slices.Compact(forms) {
+	for _, form := range slices.Backward(forms) {
 		pairs = append(pairs, form, secrecy.Hidden)
 	}
-	return strings.NewReplacer(pairs...)
+	return &hider{strings.NewReplacer(pairs...), forms}
 }
 
 // Hide returns a node's text without the secrets and published values that it quotes.
@@ -56,5 +63,14 @@ func (t *Templates) Hide(said string) string {
 	if t.hider == nil {
 		return said
 	}
-	return t.hider.Replace(said)
+	said = t.hider.whole.Replace(said)
+	// The node may have cut a long line in the middle of a value.
+	kept, wasCut := strings.CutSuffix(said, "...")
+	for start := 0; wasCut && start <= len(kept)-shortestHiddenLine; start++ {
+		at, _ := slices.BinarySearch(t.hider.forms, kept[start:])
+		if at < len(t.hider.forms) && strings.HasPrefix(t.hider.forms[at], kept[start:]) {
+			return kept[:start] + secrecy.Hidden
+		}
+	}
+	return said
 }

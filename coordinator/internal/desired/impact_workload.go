@@ -48,9 +48,19 @@ func (c *comparer) compareWorkloads(impact *client.Impact, nodes []Running, next
 			impact.Note = "what the templates give is not known while they wait for " + gets.Awaited
 			return
 		}
-		diff := configdiff.Between(before.With(has), after.With(gets), was.ExcludeUnits, is.ExcludeUnits)
+		diff := configdiff.Between(before.With(has), after.With(withStandIns(gets)), was.ExcludeUnits, is.ExcludeUnits)
 		impact.Paths, impact.Units = union(impact.Paths, diff.Paths), union(impact.Units, diff.Units)
 	}
+}
+
+// withStandIns returns a workload with its deferred files too, as they will be written in the end.
+func withStandIns(w *wire.Workload) *wire.Workload {
+	whole := *w
+	whole.Files = slices.Clone(w.Files)
+	for _, path := range w.Deferred {
+		whole.Files = append(whole.Files, wire.File{Path: path, Contents: []byte("not published yet"), Mode: 0o600})
+	}
+	return &whole
 }
 
 func union(a, b []client.Item) []client.Item {

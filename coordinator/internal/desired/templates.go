@@ -6,7 +6,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/muster/muster/coordinator/internal/workload"
@@ -24,7 +23,7 @@ type Templates struct {
 	HasWorkloads bool
 	Reads        map[string][]string
 
-	hider *strings.Replacer
+	hider *hider
 
 	mu      sync.Mutex
 	former  map[formerKey]*Template // guarded by mu

@@ -86,6 +86,8 @@ type Node struct {
 	// Awaited says what its role has to wait for before it can begin or change. Incomplete means that its settings lack a value.
 	Awaited    string
 	Incomplete bool
+	// Publisher means that others of its role may wait for a value that only it can publish.
+	Publisher bool
 	// Blocked means that it is Busy only because it waits for other nodes.
 	Blocked bool
 	// Outdated means that it has yet to be told of the cluster's agent, and Upgrading that it does not run the one that it was told.

@@ -21,6 +21,12 @@ var settings = &operation{
 	cures: func(n *Node) bool {
 		return (n.Health == Failed || n.Blocked) && n.NeedsUpgrade == "" && !n.Incomplete && (n.Quorum || len(n.Inactive) == 0)
 	},
+	delay: func(n *Node) int {
+		if n.Publisher {
+			return -1
+		}
+		return 0
+	},
 	start:  giveSettings,
 	health: workloadHealth,
 }

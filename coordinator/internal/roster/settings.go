@@ -57,9 +57,13 @@ func (n *Node) InService() bool {
 
 // Particulars returns the node's own part of its assignment.
 func (n *Node) Particulars() desired.Particulars {
+	etcdIndex := 0
+	if n.Traits().BehindAPI { // no node of another quorum has a use for its place
+		etcdIndex = n.MemberIndex
+	}
 	return desired.Particulars{
 		Index:     n.Index,
-		EtcdIndex: n.MemberIndex,
+		EtcdIndex: etcdIndex,
 		Retries:   n.Retries,
 		Marks:     n.Marks,
 		Agent:     n.agent,

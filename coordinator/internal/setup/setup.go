@@ -68,7 +68,7 @@ func (r Record) AfterRestore() Record {
 // Next returns the record once it has taken in what the nodes say. id is for a new permit, and is not 0.
 func (r Record) Next(role Role, id uint64) Record {
 	// No server is set up before the first is.
-	if role.find((*Node).isSetUp) != nil {
+	if role.HasFirst && role.find((*Node).isSetUp) != nil {
 		r.Done = true
 	}
 	r = r.closed(role)
@@ -112,7 +112,7 @@ func (r Record) closed(role Role) Record {
 	case !used || holder.Outcome == wire.Underway:
 		return r
 	case holder.Outcome == wire.CutShort:
-		r.Doubt = "it was cut short on " + r.Holder.Node
+		r.Doubt = "it was killed or cut short on " + r.Holder.Node
 	}
 	r.Open, r.Holder = wire.Permit{}, wire.Identity{}
 	return r

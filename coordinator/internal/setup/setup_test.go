@@ -82,7 +82,7 @@ func TestAFailureIsTriedAgainOnTheSameServerOnly(t *testing.T) {
 
 func TestWhatCannotBeKnownIsAsked(t *testing.T) {
 	for name, mishap := range map[string]func(Record, *Node) Record{
-		"it was cut short": func(r Record, n *Node) Record {
+		"cut short": func(r Record, n *Node) Record {
 			n.Setup = ended(r, wire.CutShort)
 			n.Asks = true
 			return r
@@ -102,7 +102,7 @@ func TestWhatCannotBeKnownIsAsked(t *testing.T) {
 		again, err := r.Declared(role, false)
 		expect(t, again.Next(role, 4), role, "first - -")
 		done, doneErr := r.Declared(role, true)
-		expect(t, done.Next(role, 4), role, map[bool]string{true: "none others others", false: "others others others"}[name == "it was cut short"])
+		expect(t, done.Next(role, 4), role, map[bool]string{true: "none others others", false: "others others others"}[name == "cut short"])
 		if err != nil || doneErr != nil {
 			t.Error(err, doneErr)
 		}

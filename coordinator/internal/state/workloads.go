@@ -1,6 +1,9 @@
 package state
 
 import (
+	"maps"
+
+	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/setup"
 	"github.com/muster/muster/internal/cluster"
@@ -50,4 +53,22 @@ func (v *View) SetupQuestion(n *roster.Node) string {
 		return ""
 	}
 	return record.Question(n.RoleName)
+}
+
+// SetupsUnder returns the records of setup for a spec that is about to be stored. A role that is renamed keeps its own.
+func (v *View) SetupsUnder(next desired.State) map[string]setup.Record {
+	if !next.Live() || len(v.Setups) == 0 {
+		return nil // the next cluster has a life of its own
+	}
+	records := maps.Clone(v.Setups)
+	for _, node := range next.Nodes() {
+		n := v.Roster.Node(node.Name)
+		if n == nil || n.RoleName == node.Role.Name || records[node.Role.Name].Done {
+			continue
+		}
+		if record, known := v.Setups[n.RoleName]; known {
+			records[node.Role.Name] = record
+		}
+	}
+	return records
 }

@@ -196,7 +196,8 @@ func UnfinishedStep(n *roster.Node) *wire.StepReport {
 // blockedAt returns the step in which the node has nothing to do but wait for a word from the coordinator, or "".
 func blockedAt(n *roster.Node) string {
 	step := UnfinishedStep(n)
-	if step == nil || step.State != wire.StepWaiting || !n.Connected || !n.Wanted() || !n.Informed() {
+	// Past its deadline such a step shows as failed, and still waits.
+	if step == nil || (step.State != wire.StepWaiting && step.State != wire.StepFailed) || !n.Connected || !n.Wanted() || !n.Informed() {
 		return ""
 	}
 	if step.Name == wire.AfterStep || step.Name == wire.PublishStep || (step.Name == wire.SetupStep && n.Report.Setup.Asks) {

@@ -52,6 +52,7 @@ func ForRollout(v *state.View, n *roster.Node, spec desired.State) rollout.Node 
 	if n.Wanted() {
 		lacking := n.Latest.Shared().Service().Awaited
 		seen.Awaited, seen.Incomplete = cmp.Or(v.Workloads.Awaited[n.RoleName], lacking), lacking != ""
+		seen.Publisher = n.Report.Setup.Part == wire.SetupFirst && len(v.Desired.Unpublished(n.Role)) > 0
 	}
 	seen.Health, seen.Trouble = healthOf(n, v.Work.Pending, now)
 	if question := v.SetupQuestion(n); question != "" && seen.Health != rollout.Unreachable {

@@ -169,8 +169,8 @@ func (c *checker) checkRole(role *cluster.Role, prefix string) {
 
 // checkExposure keeps secrets where only the right users can read them, and a node's text from becoming a unit's lines.
 func checkExposure(role *cluster.Role, s source, p *parsed) error {
-	const readableByAll = 0o004
-	exposed := func(f cluster.File) bool { return f.Path == s.Name && f.Mode.Bits()&readableByAll != 0 }
+	const openToAll = 0o007
+	exposed := func(f cluster.File) bool { return f.Path == s.Name && f.Mode.Bits()&openToAll != 0 }
 	isUnitFile := s.Kind == ofUnit || (s.Kind == ofFile && unitfile.Owner(s.Name) != "")
 	switch private := slices.Concat(p.secrets, p.published); {
 	case len(private) > 0 && isUnitFile:
@@ -179,7 +179,7 @@ func checkExposure(role *cluster.Role, s source, p *parsed) error {
 	case len(private) > 0 && s.Kind != ofFile:
 		return &mistake{private[0].line, "a probe's address is shown, so it cannot hold a secret or a published value; use health.command"}
 	case len(p.secrets) > 0 && slices.ContainsFunc(role.Files, exposed):
-		return &mistake{p.secrets[0].line, `the file's mode lets every user read this secret; write "0600" or "0640", with owner or group`}
+		return &mistake{p.secrets[0].line, `the file's mode opens this secret to every user; write "0600" or "0640", with owner or group`}
 	}
 	return nil
 }

@@ -17,8 +17,13 @@ func (e *execution) functions() template.FuncMap {
 	ofText := func(f func(string) string) any {
 		return func(s string) (string, error) { return counted(f(s)) }
 	}
-	ofValues := func(f func(...any) string) any {
-		return func(values ...any) (string, error) { return counted(f(values...)) }
+	ofValues := func(f func(...any) string) func(...any) (string, error) {
+		return func(values ...any) (string, error) {
+			if err := e.allowValues(values...); err != nil {
+				return "", err
+			}
+			return counted(f(values...))
+		}
 	}
 	return template.FuncMap{
 		"print":    ofValues(fmt.Sprint),
@@ -26,8 +31,10 @@ func (e *execution) functions() template.FuncMap {
 		"html":     ofValues(template.HTMLEscaper),
 		"js":       ofValues(template.JSEscaper),
 		"urlquery": ofValues(template.URLQueryEscaper),
-		"printf":   func(format string, values ...any) (string, error) { return counted(fmt.Sprintf(format, values...)) },
-		"index":    index,
+		"printf": func(format string, values ...any) (string, error) {
+			return ofValues(func(values ...any) string { return fmt.Sprintf(format, values...) })(values...)
+		},
+		"index": index,
 
 		"secret":    func(name string) string { return string(e.values.Secrets[name]) },
 		"published": func(role, name string) string { return string(e.values.Published[role][name]) },
@@ -46,6 +53,23 @@ func (e *execution) functions() template.FuncMap {
 		"replace":   e.replace,
 		"indent":    e.indent,
 	}
+}
+
+// allowValues looks at what a function is to write out, before it does.
+func (e *execution) allowValues(values ...any) error {
+	size := 0
+	for _, value := range values {
+		switch value := value.(type) {
+		case string:
+			size += len(value)
+		case Data: // it has only the parts that the template names
+			return errors.New("it cannot take the whole of the dot; give it .Cluster, .Node or .Roles")
+		}
+	}
+	if size > maxOutput {
+		return errOutput
+	}
+	return nil
 }
 
 func each(pick func(Node) string) func([]Node) []string {
@@ -80,6 +104,9 @@ func index(item reflect.Value, keys ...reflect.Value) (reflect.Value, error) {
 }
 
 func (e *execution) json(value any) (string, error) {
+	if err := e.allowValues(value); err != nil {
+		return "", err
+	}
 	encoded, err := json.Marshal(value)
 	return string(encoded), errors.Join(err, e.allow(len(encoded)))
 }

@@ -16,6 +16,10 @@ const (
 	// maxTemplate bounds a template's own text, and maxFormat the format of a printf.
 	maxTemplate = 1 << 20
 	maxFormat   = 256
+	// These bound the stack of a run, which a template that called itself could overflow.
+	maxNesting   = 32
+	maxDefined   = 32
+	maxArguments = 32
 	// ownName stands for the template in the errors of text/template.
 	ownName = "t"
 )
@@ -61,6 +65,10 @@ type parsed struct {
 	// allRoles means that it uses .Roles as a whole, and ownNode that it uses .Node.
 	allRoles, ownNode bool
 	fault             *mistake
+	// calls has the templates that each one uses. visiting is the one being read, and depth how deep in it.
+	calls    map[string][]*parse.TemplateNode
+	visiting string
+	depth    int
 }
 
 func parseTemplate(source string) (*parsed, error) {
@@ -71,17 +79,35 @@ func parseTemplate(source string) (*parsed, error) {
 	if err != nil {
 		return nil, explain(err)
 	}
-	p := &parsed{template: t, source: source}
+	p := &parsed{template: t, source: source, calls: map[string][]*parse.TemplateNode{}}
 	defined := t.Templates()
+	if len(defined) > 1+maxDefined {
+		return nil, fmt.Errorf("it defines more than %d templates, the limit; define fewer", maxDefined)
+	}
 	slices.SortFunc(defined, func(a, b *template.Template) int { return strings.Compare(a.Name(), b.Name()) })
 	for _, each := range defined {
+		p.visiting = each.Name()
 		p.visit(each.Root)
 		addCheckpoint(each.Root)
 	}
+	p.refuseRecursion(ownName, map[string]bool{})
 	if p.fault != nil {
 		return nil, p.fault
 	}
 	return p, nil
+}
+
+// refuseRecursion follows a template's calls. open has each that has been entered, and says whether it has yet to be left.
+func (p *parsed) refuseRecursion(name string, open map[string]bool) {
+	open[name] = true
+	for _, call := range p.calls[name] {
+		if isOpen, entered := open[call.Name]; isOpen {
+			p.refuse(call, fmt.Sprintf("the template %.80q would call itself; use range", call.Name))
+		} else if !entered {
+			p.refuseRecursion(call.Name, open)
+		}
+	}
+	open[name] = false
 }
 
 // addCheckpoint has a list write nothing whenever it begins. text/template cannot be cancelled, but it stops when a write fails.
@@ -116,6 +142,7 @@ func (p *parsed) visit(node parse.Node) {
 	case *parse.ActionNode:
 		p.visit(node.Pipe)
 	case *parse.TemplateNode:
+		p.calls[p.visiting] = append(p.calls[p.visiting], node)
 		p.visit(node.Pipe)
 	case *parse.IfNode:
 		p.visitBranch(node.BranchNode)
@@ -135,6 +162,12 @@ func (p *parsed) visit(node parse.Node) {
 }
 
 func (p *parsed) visitBranch(branch parse.BranchNode) {
+	p.depth++
+	defer func() { p.depth-- }()
+	if p.depth > maxNesting {
+		p.refuse(&branch, fmt.Sprintf("if, else if, range and with are nested more than %d deep, the limit; write it more flatly", maxNesting))
+		return
+	}
 	p.visit(branch.Pipe)
 	p.visit(branch.List)
 	p.visit(branch.ElseList)
@@ -193,6 +226,8 @@ func (p *parsed) visitCall(function *parse.IdentifierNode, args []parse.Node, pi
 	quoted := quotedArguments(args)
 	takesOnly := func(count int) bool { return len(quoted) == count && len(args) == count && !piped }
 	switch {
+	case len(args) > maxArguments:
+		p.refuse(function, fmt.Sprintf("%s has more than %d arguments, the limit; call it twice", function.Ident, maxArguments))
 	case function.Ident == "secret" && takesOnly(1):
 		p.secrets = append(p.secrets, reference{line: p.lineOf(function), name: quoted[0]})
 	case function.Ident == "secret":

@@ -106,25 +106,29 @@ func TestAMistakeIsFoundWithItsLine(t *testing.T) {
 	}
 	const second = "c.yaml:15: roles[2].files[0].template: line 2 of the template: "
 	for rest, want := range map[string]string{
-		block(`{{ .Node.Name }`):                           second + `unexpected "}"`,
-		block(`{{ .Node.Addrss }}`):                        second + `there is no field "Addrss"; did you mean Address?`,
-		block(`{{ if false }}{{ .Roles.dv }}{{ end }}`):    second + `there is no role "dv"; did you mean db?`,
-		block(`{{ index .Roles "logs" }}`):                 second + `there is no role "logs"`,
-		block(`{{ secret "tokn" }}`):                       second + `there is no secret "tokn"; did you mean token?`,
-		block(`{{ published "db" "key" }}`):                second + `there is no published value "key"`,
-		block(`{{ "token" | secret }}`):                    second + "secret takes one name in quotes",
-		block(`{{ print secret }}`):                        second + "secret takes one name in quotes",
-		block(`{{ printf (published "db" "ca") }}`):        second + "printf takes a format in quotes",
-		block(`{{ toYaml . }}`):                            second + `function "toYaml" not defined`,
-		block(`{{ (index .Roles.db 2).Name }}`):            second + "<index .Roles.db 2>: error calling index: there is no item 2 in a list of 2",
-		block(`{{ .Node.Volumes.data.Size }}`):             second + "<.Node.Volumes.data.Size>: ",
-		block(`{{ index .Roles.db (add .Node.Index 1) }}`): second + "<index .Roles.db (add .Node.Index 1)>: error calling index: there is no item 2",
-		file(`{{ .Name }}`):                                "c.yaml:11: roles[2].files[0].template: <.Name>: can't evaluate field Name in type Data",
-		web(`files: [{path: /f, templateFile: f.tmpl}]`):   `c.yaml:11: roles[2].files[0].templateFile: f.tmpl:3: there is no field "Nod"`,
+		block(`{{ .Node.Name }`):                                                  second + `unexpected "}"`,
+		block(`{{ .Node.Addrss }}`):                                               second + `there is no field "Addrss"; did you mean Address?`,
+		block(`{{ if false }}{{ .Roles.dv }}{{ end }}`):                           second + `there is no role "dv"; did you mean db?`,
+		block(`{{ index .Roles "logs" }}`):                                        second + `there is no role "logs"`,
+		block(`{{ secret "tokn" }}`):                                              second + `there is no secret "tokn"; did you mean token?`,
+		block(`{{ published "db" "key" }}`):                                       second + `there is no published value "key"`,
+		block(`{{ "token" | secret }}`):                                           second + "secret takes one name in quotes",
+		block(`{{ print secret }}`):                                               second + "secret takes one name in quotes",
+		block(`{{ printf (published "db" "ca") }}`):                               second + "printf takes a format in quotes",
+		block(`{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}`):    second + `the template "a" would call itself`,
+		block(strings.Repeat("{{ if 1 }}", 33) + strings.Repeat("{{ end }}", 33)): second + "if, else if, range and with are nested more than 32 deep",
+		block(`{{ json . }}`):                                                     second + "<json .>: error calling json: it cannot take the whole of the dot",
+		block(`{{ toYaml . }}`):                                                   second + `function "toYaml" not defined`,
+		block(`{{ (index .Roles.db 2).Name }}`):                                   second + "<index .Roles.db 2>: error calling index: there is no item 2 in a list of 2",
+		block(`{{ .Node.Volumes.data.Size }}`):                                    second + "<.Node.Volumes.data.Size>: ",
+		block(`{{ index .Roles.db (add .Node.Index 1) }}`):                        second + "<index .Roles.db (add .Node.Index 1)>: error calling index: there is no item 2",
+		file(`{{ .Name }}`):                                                       "c.yaml:11: roles[2].files[0].template: <.Name>: can't evaluate field Name in type Data",
+		web(`files: [{path: /f, templateFile: f.tmpl}]`):                          `c.yaml:11: roles[2].files[0].templateFile: f.tmpl:3: there is no field "Nod"`,
 
-		web(`files: [{path: /f, mode: "0644", template: '{{ secret "token" }}'}]`):                            "lets every user read this secret",
+		web(`files: [{path: /f, mode: "0644", template: '{{ secret "token" }}'}]`):                            "opens this secret to every user",
 		web(`units: [{name: a.service, template: '{{ secret "token" }}'}]`):                                   "every user can read a unit",
 		web(`files: [{path: /etc/systemd/system/a.service.d/b.conf, template: '{{ published "db" "ca" }}'}]`): "every user can read a unit",
+		web(`files: [{path: /f, mode: "0602", template: '{{ secret "token" }}'}]`):                            "opens this secret to every user",
 		web(`units: [{name: a.service, content: "[Service"}]`):                                                "roles[2].units[0]: systemd cannot read a.service",
 		web(`health: {http: "localhost/x"}`):                                                                  "roles[2].health.http: is not an http or https URL",
 		web(`health: {tcp: "{{ .Node.Address }}"}`):                                                           "is not a host and a port",
@@ -157,10 +161,14 @@ func TestATemplateHasLimits(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", template, err, want)
 		}
 	}
+	fanOut := `{{ define "0" }}{{ end }}{{ template "20" }}`
+	for i := range 20 {
+		fanOut += fmt.Sprintf(`{{ define "%d" }}%s{{ end }}`, i+1, strings.Repeat(fmt.Sprintf(`{{ template "%d" }}`, i), 9))
+	}
 	// Neither of these writes anything, or would ever end.
 	for _, template := range []string{
 		`{{ range 1000000000000 }}{{ end }}`,
-		`{{ define "a" }}{{ if lt . 99 }}{{ template "a" (add . 1) }}{{ template "a" (add . 1) }}{{ end }}{{ end }}{{ template "a" 0 }}`,
+		fanOut,
 	} {
 		p, err := parseTemplate(template)
 		if err != nil {

@@ -75,7 +75,7 @@ func hookStep(name string, pick func(*setting.Steps) setting.Hook) step.Step {
 		},
 		Timeout: func(in step.Input) time.Duration { return Limit(in, pick(&in.Assignment.Steps)) + Grace },
 		Run: WhenAddressed(func(ctx context.Context, in step.Input, job step.Job) error {
-			if err := Run(ctx, in, job, pick(&in.Assignment.Steps)); err != nil {
+			if _, err := Run(ctx, in, job, pick(&in.Assignment.Steps)); err != nil {
 				return err
 			}
 			job.Note("exit status 0")
@@ -85,15 +85,14 @@ func hookStep(name string, pick func(*setting.Steps) setting.Hook) step.Step {
 }
 
 // Run runs a hook, with its output in the step's log.
-func Run(ctx context.Context, in step.Input, job step.Job, h setting.Hook) error {
-	_, err := hook.Run(ctx, in.Host, hook.Script{
+func Run(ctx context.Context, in step.Input, job step.Job, h setting.Hook) (hook.Result, error) {
+	return hook.Run(ctx, in.Host, hook.Script{
 		Text:    Script(in, h),
 		Env:     in.Assignment.Variables(in.Identity.Node, in.Directory),
 		Members: in.Hosts.Table(),
 		Timeout: Limit(in, h),
 		Log:     job,
 	})
-	return err
 }
 
 // WhenAddressed runs a step with scripts once the addresses in their variables are known. A process node skips it.

@@ -11,6 +11,9 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
+// longestWait is the deadline of a wait for other nodes. Those show as failed long before, by their own deadlines.
+const longestWait = 24 * time.Hour
+
 // After returns the step "after". Once it has passed, the node no longer depends on other roles: rollouts keep their order.
 func After() step.Step {
 	return step.Step{
@@ -20,6 +23,7 @@ func After() step.Step {
 			w := in.Assignment.Service()
 			return step.NeedsIf(w.Gated || w.Awaited != "", w.Awaited)
 		},
+		Timeout: func(step.Input) time.Duration { return longestWait },
 		Run: func(ctx context.Context, in step.Input, job step.Job) error {
 			return await(ctx, job, time.Minute, func() string {
 				return cmp.Or(job.Directory().Awaited, in.Assignment.Service().Awaited)

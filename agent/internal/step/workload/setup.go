@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -27,9 +29,17 @@ func Setup() step.Step {
 		},
 		Timeout: func(in step.Input) time.Duration {
 			scripts := in.Assignment.Service().Setup
-			return max(hooks.Limit(in, scripts.First), hooks.Limit(in, scripts.Others)) + hooks.Grace
+			return max(hooks.Limit(in, scripts.First), hooks.Limit(in, scripts.Others)) + longestWait
 		},
-		Run: hooks.WhenAddressed(runSetup),
+		Run: func(ctx context.Context, in step.Input, job step.Job) error {
+			// A process node runs no script, and its role's published values must not wait for one.
+			if in.Host.Kind() == wire.Process {
+				if err := job.Remember(wire.Setup{Outcome: wire.Succeeded}); err != nil {
+					return err
+				}
+			}
+			return hooks.WhenAddressed(runSetup)(ctx, in, job)
+		},
 	}
 }
 
@@ -106,16 +116,30 @@ func attempt(ctx context.Context, in step.Input, job step.Job, permit wire.Permi
 		return err
 	}
 	job.Working() // it has the node report that the script runs
-	failure := hooks.Run(ctx, in, job, script)
+	result, failure := hooks.Run(ctx, in, job, script)
 	switch {
 	case failure == nil:
 		state.Outcome = wire.Succeeded
 		job.Note("ran setup.%s", permit.Part)
 	case ctx.Err() != nil:
 		state.Outcome = wire.CutShort
+	case permit.Part == wire.SetupFirst && result.Status < 0 && !neverStarted(failure):
+		// It was killed, perhaps after its work was done. The node asks anew, which has the coordinator ask the operator.
+		state.Outcome = wire.CutShort
+		_, _ = fmt.Fprintln(job, "setup.first:", failure)
+		if err := job.Remember(state); err != nil {
+			return err
+		}
+		return runSetup(ctx, in, job)
 	default:
 		state.Outcome = wire.Faulted
 		failure = fmt.Errorf("setup.%s: %w", permit.Part, failure)
 	}
 	return errors.Join(failure, job.Remember(state))
+}
+
+func neverStarted(failure error) bool {
+	_, notFound := errors.AsType[*exec.Error](failure)
+	_, notWritten := errors.AsType[*fs.PathError](failure)
+	return notFound || notWritten
 }

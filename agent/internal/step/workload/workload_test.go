@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -79,13 +80,14 @@ func TestAPermitIsGoodForOneAttempt(t *testing.T) {
 		}
 	}
 	succeeds := func(func()) error { return nil }
-	try(1, func(func()) error { return errors.New("it fails") }, 1, wire.Faulted)
+	try(1, func(func()) error { return hosttest.Prints("", 1)(t.Context(), host.Command{Stdout: io.Discard}) }, 1, wire.Faulted)
 	try(1, succeeds, 0, wire.Faulted)
 	try(2, func(kill func()) error {
 		kill()
 		return context.Canceled
 	}, 1, wire.CutShort)
 	try(2, succeeds, 0, wire.CutShort)
+	try(5, func(func()) error { return errors.New("signal: killed") }, 1, wire.CutShort)
 	try(3, succeeds, 1, wire.Succeeded)
 	try(4, succeeds, 0, wire.Succeeded)
 }

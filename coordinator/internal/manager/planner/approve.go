@@ -207,9 +207,7 @@ func (m *Planner) store(tx *state.Tx, p *proposal, deletions []string) {
 	if p.idleRun == tx.Run && time.Since(p.made) < freshFor {
 		first = &p.view
 	}
-	if !next.Live() {
-		tx.Setups = nil // the next cluster has a life of its own
-	}
+	tx.Setups = tx.SetupsUnder(next)
 	tx.Work = work
 	tx.StartRun(first)
 	if tx.Restore.Unconfirmed {

@@ -55,7 +55,7 @@ func catchUp(live *state.Live, message state.Message) {
 // takeMemberIndex puts right the index of a quorum member that is newer than the backup, which was a guess until the member told it.
 // It takes none from a member whose own is known.
 func takeMemberIndex(live *state.Live, n *roster.Node, index int) {
-	mayBeMember := n.Traits().Quorum || n.RoleName == ""
+	mayBeMember := (n.Traits().Quorum && n.Traits().BehindAPI) || n.RoleName == "" // only those are told their index
 	if !mayBeMember || n.MemberIndex == index {
 		return
 	}

@@ -34,6 +34,9 @@ func takeOffers(live *state.Live, message state.Message) {
 // publishedOf returns the values that the spec's roles publish, as they should now be kept.
 func publishedOf(v *state.View, roles census) (all map[string]map[string]desired.Published) {
 	for _, role := range v.Desired.Spec().Roles {
+		if role.Setup.First.IsSet() && !v.Setups[role.Name].Done {
+			continue // a service that is founded afresh must not be joined with the last one's values
+		}
 		for name := range role.Publish {
 			if next := choose(v, roles[role.Name], name, v.Desired.Inputs.Published[role.Name][name]); next.Value != nil {
 				all = with(all, role.Name, with(all[role.Name], name, next))
@@ -57,7 +60,9 @@ func choose(v *state.View, nodes []*roster.Node, name string, kept desired.Publi
 		// The value stays while the node's next server is on its way.
 		func(n *roster.Node) bool { return n.Name == kept.From.Node && (offer(n) != nil || n.Ready.IsZero()) },
 		func(n *roster.Node) bool {
-			return n.Report.Setup.Part == wire.SetupFirst && (offer(n) != nil || v.Links[n.Name] == nil || v.Links[n.Name].Offers == nil)
+			l := v.Links[n.Name]
+			mayYet := !n.Unreachable && n.Template.Shared().Service().Publish[name] != "" && (l == nil || l.Offers == nil)
+			return n.Report.Setup.Part == wire.SetupFirst && (offer(n) != nil || mayYet)
 		},
 		func(n *roster.Node) bool { return offer(n) != nil },
 	}

@@ -47,23 +47,9 @@ func nextSetups(v *state.View) map[string]setup.Record {
 		if !role.Setup.IsSet() {
 			continue
 		}
-		record, known := v.Setups[role.Name]
-		if !known {
-			record = inherited(v, role.Name)
-		}
-		next = with(next, role.Name, record.Next(setupRole(v, role), rand.Uint64()|1))
+		next = with(next, role.Name, v.Setups[role.Name].Next(setupRole(v, role), rand.Uint64()|1))
 	}
 	return next
-}
-
-// inherited returns the record whose permit one of a role's nodes got while the role had another name, or an empty one.
-func inherited(v *state.View, role string) setup.Record {
-	for _, record := range v.Setups {
-		if n := v.Roster.Node(record.Holder.Node); n != nil && n.RoleName == role {
-			return record
-		}
-	}
-	return setup.Record{}
 }
 
 // storeSetups tells the nodes only once the records are on disk.
