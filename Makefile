@@ -50,7 +50,7 @@ REAL_FLAGS = -tags real -count=1 -timeout 50m -run '^$(REAL_RUN)'
 WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
 
 .PHONY: build docs packages nfpm quick test precompile lint lint-go lint-shell lint-python golangci-lint test-real test-guests chaos soak fuzz vulncheck demo demo-docker \
-	bench bench-programs bench-agents bench-gossip bench-scale bench-inventory bench-bringup bench-openstack images image-node image-cloud image-guest clean
+	bench bench-programs bench-agents bench-gossip bench-scale bench-templates bench-inventory bench-bringup bench-service bench-openstack images image-node image-cloud image-guest clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./coordinator/cmd/... ./agent/cmd/muster-agent
@@ -157,13 +157,13 @@ demo: build
 demo-docker: build image-node
 	bin/muster demo --docker-image muster-lab-node
 
-BENCHMARKS := agents gossip scale inventory bringup openstack
+BENCHMARKS := agents gossip scale templates inventory bringup service openstack
 
 # One after the other, whatever --jobs says.
 bench:
 	for name in $(BENCHMARKS); do $(MAKE) bench-$$name; done
 
-bench-agents bench-gossip bench-scale bench-inventory bench-bringup: bench-%: bench-programs image-node
+bench-agents bench-gossip bench-scale bench-templates bench-inventory bench-bringup bench-service: bench-%: bench-programs image-node
 	test/bench/run $* $(BENCH_FLAGS)
 
 bench-openstack: bench-programs

@@ -23,9 +23,14 @@ roles:
     %s
 `
 
+// MakeKey makes the SSH key "id", and returns its public half.
+func (c *Cluster) MakeKey(ctx context.Context) (string, error) {
+	return c.Run(ctx, "sh", "-ec", "ssh-keygen -q -t ed25519 -N '' -f id; cat id.pub")
+}
+
 // DockerNodes writes a cluster.yaml of workers that take the SSH key "id", with one more line for their role. It returns their names.
 func (c *Cluster) DockerNodes(ctx context.Context, name string, network netip.Prefix, count int, more string) (nodes []string, err error) {
-	key, err := c.Run(ctx, "sh", "-ec", "ssh-keygen -q -t ed25519 -N '' -f id; cat id.pub")
+	key, err := c.MakeKey(ctx)
 	if err != nil {
 		return nil, err
 	}
