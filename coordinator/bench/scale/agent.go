@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/ed25519"
@@ -27,18 +28,21 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-// agent enrols and holds a real uplink. It has no gossip and no steps: it is ready once it knows its addresses.
+// agent enrols and holds a real uplink. It has no gossip and no steps: it is ready once it knows its addresses, and has its files.
 type agent struct {
 	config wire.AgentConfig
 	key    ed25519.PrivateKey
 	tls    *tls.Config
 	wake   bell.Bell
 
-	mu      sync.Mutex // guards the rest
-	hello   wire.Hello
-	summary wire.Summary
-	signed  []byte
-	unsent  *wire.Up
+	mu    sync.Mutex // guards the rest
+	hello wire.Hello
+	// directory is the last one, and awaited is what the last assignment's templates wait for.
+	directory *wire.Directory
+	awaited   string
+	summary   wire.Summary
+	signed    []byte
+	unsent    *wire.Up
 }
 
 func runAgent(ctx context.Context, config wire.AgentConfig) {
@@ -133,22 +137,39 @@ func (a *agent) receive(down wire.Down) (err error) {
 			return err
 		}
 	}
-	if down.AssignmentID == 0 || down.Directory == nil {
+	a.directory = cmp.Or(down.Directory, a.directory)
+	if down.Assignment != nil {
+		a.hello.AssignmentID = down.AssignmentID
+		a.awaited = down.Assignment.Service().Awaited
+		a.checkFiles(down.Assignment.Service())
+	}
+	waited := a.summary.State != wire.Ready && down.Directory != nil
+	if a.directory == nil || (down.Assignment == nil && !waited) {
 		return nil
 	}
-	a.hello.AssignmentID = down.AssignmentID
-	a.summary = wire.Summary{Sequence: a.summary.Sequence + 1, Assignment: down.AssignmentID, State: wire.Ready, New: true, Container: wire.NodeContainer{State: wire.Absent}}
-	for _, address := range down.Directory.Addresses {
+	state := wire.Ready
+	if a.awaited != "" || a.directory.Awaited != "" {
+		state = wire.Configuring
+	}
+	a.summary = wire.Summary{Sequence: a.summary.Sequence + 1, Assignment: a.hello.AssignmentID, State: state, New: true, Container: wire.NodeContainer{State: wire.Absent}}
+	for _, address := range a.directory.Addresses {
 		a.summary.Addresses = append(a.summary.Addresses, address)
 	}
 	a.signed, err = a.summary.Sign(a.config.ClusterID, a.identity(), a.key)
-	report := wire.Report{AgentVersion: "simulated"}
+	report := wire.Report{AgentVersion: "simulated", Levels: wire.Levels{Agent: wire.Level, Assignment: wire.Level}}
 	for _, step := range []string{"ports", "hosts", "kernel", "ignition", "firewall", "units"} {
 		report.Steps = append(report.Steps, wire.StepReport{Name: step, State: wire.StepDone, Started: time.Now(), Finished: time.Now()})
 	}
 	a.unsent = &wire.Up{Summary: a.signed, Report: &report}
 	a.wake.Ring()
 	return err
+}
+
+// checkFiles counts the lines of a file that is for this node.
+func (a *agent) checkFiles(w *wire.Workload) {
+	if len(w.Files) > 0 && bytes.HasPrefix(w.Files[0].Contents, []byte(a.config.Node+"\n")) {
+		linesReceived.Add(int64(bytes.Count(w.Files[0].Contents, []byte("\n"))))
+	}
 }
 
 func (a *agent) next() (up *wire.Up) {

@@ -25,11 +25,14 @@ func main() {
 	nodes := flag.Int("nodes", 5000, "the larger size, from 40; the smaller is a tenth")
 	held := flag.String("hold", "", "only bring the nodes up in this state directory, say so, and keep them until standard input ends")
 	served := flag.String("serve", "", "be the coordinator of this state directory")
+	templated := flag.Bool("templated", false, "measure a role whose template lists all its nodes")
 	rig.Main(func(ctx context.Context) error {
 		if *served != "" {
 			return serve(ctx, *served)
 		} else if *held != "" {
 			return hold(ctx, *held, *nodes)
+		} else if *templated {
+			return compareTemplated(ctx, *nodes)
 		}
 		return compare(ctx, *nodes)
 	})
@@ -72,10 +75,12 @@ roles:
   - {name: worker, kind: worker, count: %d}
 `
 
+func fileOf(nodes int) string { return fmt.Sprintf(clusterFile, nodes-4) }
+
 // bringUp starts a coordinator, and times its apply.
-func bringUp(ctx context.Context, dir string, nodes int) (c coordinator, took time.Duration, err error) {
+func bringUp(ctx context.Context, dir, contents string, nodes int) (c coordinator, took time.Duration, err error) {
 	file := filepath.Join(dir, "cluster.yaml")
-	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(file, fmt.Appendf(nil, clusterFile, nodes-4), 0o600),
+	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(file, []byte(contents), 0o600),
 		os.WriteFile(filepath.Join(dir, "node.ign"), []byte(`{"ignition": {"version": "3.2.0"}}`), 0o600)); err != nil {
 		return c, 0, err
 	}
@@ -94,7 +99,7 @@ func bringUp(ctx context.Context, dir string, nodes int) (c coordinator, took ti
 }
 
 func hold(ctx context.Context, dir string, nodes int) error {
-	c, _, err := bringUp(ctx, dir, nodes)
+	c, _, err := bringUp(ctx, dir, fileOf(nodes), nodes)
 	if err != nil {
 		return err
 	}
@@ -112,7 +117,7 @@ func (f *figures) measure(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	first, took, err := bringUp(ctx, dir, f.nodes)
+	first, took, err := bringUp(ctx, dir, fileOf(f.nodes), f.nodes)
 	if err != nil {
 		return err
 	}
