@@ -8,10 +8,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/coordinator/internal/status"
+	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/client"
 )
@@ -38,8 +40,10 @@ type Manager struct {
 	state *state.State
 	// members has each quorum member's health, and when a rollout first saw that. The state's lock guards it.
 	members map[string]healthSince
-	// seen is the Version that the last decision went by. It and requests belong to Ensure's goroutine.
+	// seen is the Version that the last decision went by, and rested when the next may come.
+	// They and requests belong to Ensure's goroutine.
 	seen     uint64
+	rested   time.Time
 	requests map[requestKey]*request
 	running  sync.WaitGroup
 }
@@ -56,16 +60,24 @@ func New(s *state.State) *Manager {
 	return m
 }
 
-// Ensure takes one decision, and acts on it.
+// Ensure takes one decision, and acts on it. It answers the first news after a quiet time at once, since each batch waits for it.
 func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
-	if err := m.state.Rest(ctx); err != nil {
+	if err := cmp.Or(ctx.Err(), retry.Sleep(ctx, time.Until(m.rested), nil)); err != nil {
 		return 0, err // a daemon that is stopping begins no turn
 	}
 	decision, err := m.Advance()
 	if err == nil {
 		m.send(ctx, decision)
 	}
+	size := state.Read(m.state, func(v *state.View) int { return v.Roster.Size() })
+	m.rested = time.Now().Add(restFor(size))
 	return time.Second, err
+}
+
+// restFor keeps this manager's share of a core constant. Its least gathers news that comes together.
+func restFor(nodes int) time.Duration {
+	const least = 10 * time.Millisecond
+	return least + api.PollInterval(nodes) - api.PollInterval(0)
 }
 
 // Wake implements manager.Waker.
