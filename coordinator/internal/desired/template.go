@@ -52,6 +52,9 @@ func (t *Template) Of(adopted bool) *Template {
 // Shared returns the assignment without any node's particulars. It must not be changed.
 func (t *Template) Shared() *wire.Assignment { return &t.shared }
 
+// Varies reports whether For has templates to run.
+func (t *Template) Varies() bool { return t.renderer.Varies() }
+
 // For returns one node's assignment. That runs its templates, so the caller should hold no lock.
 func (t *Template) For(p Particulars) *wire.Assignment {
 	a := t.shared

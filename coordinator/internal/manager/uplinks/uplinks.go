@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"log/slog"
 	"reflect"
+	"runtime"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/names"
@@ -28,12 +29,15 @@ type Options struct {
 type Manager struct {
 	state      *state.State
 	recoverKey func(wire.Identity, []*x509.Certificate)
+	// rendering has a place for each core. Links queue here, so that a plan's templates do not wait behind those of every node.
+	rendering chan struct{}
 	directory
 }
 
 // New returns a manager that follows the spec and the addresses.
 func New(s *state.State, o Options) *Manager {
 	m := &Manager{state: s, recoverKey: o.RecoverKey, directory: directory{sharedNames: o.Names}}
+	m.rendering = make(chan struct{}, runtime.GOMAXPROCS(0))
 	s.Hooks.SpecChanged = append(s.Hooks.SpecChanged, m.specChanged)
 	s.Hooks.Readdressed = append(s.Hooks.Readdressed, m.readdressed)
 	s.Hooks.NodeChanged = append(s.Hooks.NodeChanged, m.announceClient)
@@ -65,6 +69,8 @@ type Uplink struct {
 	directory          *wire.Directory
 	// incomplete means that an earlier agent may have dropped a part of its assignment.
 	incomplete bool
+	// queued is nil unless a message waits for its assignment. Only Next uses it.
+	queued chan *wire.Down
 }
 
 // Attach opens an uplink for an admitted node, in place of any that it has. end must close the connection, and not block.
@@ -92,7 +98,11 @@ func (u *Uplink) Wake() <-chan struct{} { return u.link.Wake }
 
 // Next returns what the agent has yet to be told, or nil.
 func (u *Uplink) Next() *wire.Down {
+	if u.queued != nil {
+		return u.takeQueued()
+	}
 	s, l := u.manager.state, u.link
+	var varies bool
 	var down wire.Down
 	var renew *roster.Node
 	var assign func() *wire.Assignment
@@ -106,16 +116,20 @@ func (u *Uplink) Next() *wire.Down {
 			return
 		}
 		assign = u.addNews(v, &down)
+		varies = assign != nil && l.Node.Template.Varies()
 		if s.CA.Due(l.Term, s.Period()) {
 			renew = new(*l.Node)
 		}
 	})
-	if assign != nil {
-		down.Assignment = assign()
-	}
 	// The certificate goes with the keyring, so that a node which holds a keyring has a certificate from its issuer too.
 	if renew != nil {
 		down.Chain = u.renewCertificate(renew)
+	}
+	if varies {
+		return u.render(&down, assign)
+	}
+	if assign != nil {
+		down.Assignment = assign()
 	}
 	if reflect.ValueOf(down).IsZero() {
 		return nil
