@@ -10,7 +10,9 @@ import (
 
 // Each benchmark checks its contenders' results itself. Its figures mean nothing at this size, on a busy machine.
 func TestRealBenchmarksRun(t *testing.T) {
-	for name, figures := range map[string]int{"agents": 12, "gossip": 1, "scale": 3, "inventory": 4, "bringup": 1, "openstack": 5} {
+	// The benchmark service has no small size, and costs a minute of CPU time.
+	judged := map[string]int{"agents": 12, "gossip": 1, "scale": 3, "templates": 3, "inventory": 4, "bringup": 1, "openstack": 5}
+	for name, figures := range judged {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			output, err := exec.CommandContext(t.Context(), "./run", "small", name).CombinedOutput()
