@@ -85,9 +85,12 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 		s.Notes = append(s.Notes, fmt.Sprintf("In batches, with their hooks: %s.", list(slices.Sorted(maps.Keys(s.Orders)))))
 	}
 	if len(unhooked) > 0 {
-		first := subjects[unhooked[0]]
-		return s, fmt.Errorf("the plan removes or replaces %s, and nothing would change the quorum's membership: that takes the role's hooks leave and join, "+
-			"and another %s that is up to run them on; to go on without, pass --skip-membership", list(unhooked), first.memberNoun())
+		first, membership := subjects[unhooked[0]], "the quorum's membership"
+		if first.QuorumName == "" {
+			membership = "etcd's membership"
+		}
+		return s, fmt.Errorf("the plan removes or replaces %s, and nothing would change %s: that takes the role's hooks leave and join, "+
+			"and another %s that is up to run them on; to go on without, pass --skip-membership", list(unhooked), membership, first.memberNoun())
 	}
 	for _, c := range changes {
 		_, ordered := s.Orders[c.Node]
