@@ -118,6 +118,7 @@ func (d *decider) ranking() func(*Node) int {
 			staying[n.QuorumName]++
 		}
 	}
+	settingsWait := d.anyNode(func(n *Node) bool { return n.Behind })
 	return func(n *Node) int {
 		return slices.Index([]bool{
 			n.member() && !n.sound(),
@@ -125,6 +126,7 @@ func (d *decider) ranking() func(*Node) int {
 			n.Quorum && n.ordered(Remove),
 			n.Quorum,
 			!n.sound(),
+			settingsWait && n.ordered(Remove), // it drains before new settings make the others forget it
 			true,
 		}, true)
 	}

@@ -103,6 +103,18 @@ func (w *world) expect(t *testing.T, becomes Health, log string, state string) {
 	}
 }
 
+func TestALeavingNodeDrainsBeforeOthersTakeSettingsThatOmitIt(t *testing.T) {
+	w := newWorld(0, 2, "1")
+	w.node("w0").Role = &cluster.Role{Name: "controller", Count: 1}
+	w.node("w0").Behind = true
+	w.node("w1").Order = &Order{Action: Remove}
+	w.step()
+	w.step()
+	if want := []string{"drain w1 on w1"}; !slices.Equal(w.log, want) {
+		t.Errorf("got %q, want %q", w.log, want)
+	}
+}
+
 func TestAFailureStopsAfterOneBatchAndTheOldFileMendsIt(t *testing.T) {
 	w := newWorld(0, 5, "40%").all(behind)
 	w.expect(t, Failed, "release w0, release w1", client.RolloutStopped)
