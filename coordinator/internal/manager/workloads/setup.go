@@ -58,8 +58,12 @@ func storeSetups(tx *state.Tx, next map[string]setup.Record) {
 	tx.Setups = next
 	tx.After(func(live *state.Live) {
 		for role, record := range next {
+			node := record.Holder.Node
+			if record.Open.Part == wire.SetupOthers { // the permit has moved on, and the news is of the last holder
+				node = before[role].Holder.Node
+			}
 			if news := newsOf(role, before[role], record); news != "" {
-				live.Log(record.Holder.Node, "%s", news)
+				live.Log(node, "%s", news)
 			}
 		}
 		for _, l := range live.Links {
