@@ -124,7 +124,8 @@ roles:
             etcdctl endpoint health
           fi
         }
-        # etcd refuses a new member until all the others have been connected for five seconds.
+        # etcd refuses a new member until all the others have been connected for five seconds. So if a second member is lost
+        # for good, this waits until you take that one out with "etcdctl member remove".
         until advance; do sleep 1; done
         rm -f /run/etcd-setup.env
 

@@ -61,7 +61,7 @@ roles:
       command: scontrol ping | grep 'is UP'
       interval: 5s
       failures: 3
-      startup: 2m
+      startup: 1m
     rollout: {minReady: 5s}
 
   - name: compute
@@ -85,7 +85,7 @@ roles:
         [[ $state =~ ^(idle|mixed|allocated|completing|planned|reserved|maint|draining|drained)[-+$@]?$ ]]
       interval: 5s
       failures: 3
-      startup: 2m
+      startup: 1m
     rollout: {maxUnavailable: 25%, minReady: 5s}
     hooks:
       # Before a node is removed or replaced, its jobs get this long to finish. Then the rollout stops, and kills none.
