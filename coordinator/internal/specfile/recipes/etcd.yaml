@@ -158,7 +158,8 @@ roles:
 outputs:
   # As "etcdctl --endpoints" takes them.
   endpoints:
-    template: '{{ range $i, $node := .Roles.etcd }}{{ if $i }},{{ end }}http://{{ hostPort $node.Address 2379 }}{{ end }}'
+    template: |
+      {{ range $i, $node := .Roles.etcd }}{{ if $i }},{{ end }}http://{{ hostPort $node.Address 2379 }}{{ end }}
 
 # "muster inventory" has a group for each role.
 inventory: {style: plain}

@@ -104,7 +104,9 @@ roles:
 
 outputs:
   # Where to log in and submit jobs.
-  controller: {template: "{{ (index .Roles.controller 0).Address }}"}
+  controller:
+    template: |
+      {{ (index .Roles.controller 0).Address }}
 
 # "muster inventory" has a group for each role.
 inventory: {style: plain}
