@@ -33,7 +33,10 @@ roles:
           WantedBy=multi-user.target
     setup:
       first: echo "first $MUSTER_MEMBERS_WEB" >>/var/ran; until [ -e /var/go ]; do sleep 0.1; done
-      others: echo "others $(cut -d ' ' -f 1-3 "$MUSTER_MEMBERS" | xargs)" >>/var/ran
+      others: |
+        echo "others $(cut -d ' ' -f 1-3 "$MUSTER_MEMBERS" | xargs)" >>/var/ran
+        systemctl start httpd
+        systemctl show --value --property InvocationID httpd >/var/started
     health: {http: "http://{{ .Node.Address }}/", interval: 1s, startup: %s}
 `
 
@@ -59,6 +62,7 @@ func TestRealService(t *testing.T) {
 		l.Run("setup", "web", "--done")
 		l.Run("wait", "--timeout", "10m")
 		l.equal("what ran", ran(first)+ran(second), fmt.Sprintf("first %s %s\nothers web 0 %[1]s web 1 %[2]s\n", first, second))
+		l.sh(second, `[ "$(systemctl show --value --property InvocationID httpd)" = "$(cat /var/started)" ]`) // it was not restarted
 		l.Refuses([]string{"setup", "web", "--again"}, "is set up")
 		l.equal("the file", l.sh(first, "stat -c '%U %G %a' /etc/watched"), "nobody nogroup 640")
 		l.equal("units without [Install]", l.sh(first, "systemctl is-enabled httpd"), "enabled")

@@ -50,6 +50,8 @@ func Watch(ctx context.Context, in step.Input, h setting.Health, report func(wir
 type judge struct {
 	setting.Health
 	shown wire.StepReport
+	// failsAt is when a service that has yet to pass is failed.
+	failsAt time.Time
 	// failures counts those in a row, and passingSince is zero after one.
 	failures     int
 	passingSince time.Time
@@ -58,7 +60,8 @@ type judge struct {
 }
 
 func newJudge(h setting.Health, now time.Time) *judge {
-	return &judge{Health: h, shown: wire.StepReport{Name: wire.HealthStep, State: wire.StepWaiting, Started: now}}
+	shown := wire.StepReport{Name: wire.HealthStep, State: wire.StepWaiting, Started: now}
+	return &judge{Health: h, shown: shown, failsAt: now.Add(time.Duration(h.Startup))}
 }
 
 func (j *judge) onProbation(now time.Time) bool { return now.Sub(j.shown.Started) < probation }
@@ -70,7 +73,7 @@ func (j *judge) take(a answer, now time.Time) wire.StepReport {
 	} else {
 		j.fail(now)
 	}
-	if j.shown.State == wire.StepWaiting && now.Sub(j.shown.Started) >= time.Duration(j.Startup) {
+	if j.shown.State == wire.StepWaiting && !now.Before(j.failsAt) {
 		j.shown.State = wire.StepFailed
 	}
 	return j.shown
@@ -104,6 +107,8 @@ func (j *judge) fail(now time.Time) {
 	j.shown.Finished = time.Time{}
 	j.shown.State = wire.StepFailed
 	if j.onProbation(now) {
+		// It has started, so it gets the usual number of failures, and not what is left of a long startup.
 		j.shown.State = wire.StepWaiting
+		j.failsAt = now.Add(time.Duration(j.Interval) * time.Duration(j.Failures-1))
 	}
 }

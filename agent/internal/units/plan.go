@@ -62,12 +62,21 @@ type plan struct {
 	changed map[string]string
 }
 
+// digestsOf gives each unit its own digest and its template's.
+func digestsOf(units []step.Unit) map[string]string {
+	own, whole := map[string]string{}, map[string]string{}
+	for _, u := range units {
+		own[u.Name] = u.Digest
+	}
+	for name, digest := range own {
+		whole[name] = digest + own[unitfile.TemplateOf(name)]
+	}
+	return whole
+}
+
 func makePlan(h host.Host, c config, known map[string]entry, v *view) plan {
 	units, health := c.units, newHealth(h, c, known)
-	digests := map[string]string{}
-	for _, u := range units {
-		digests[u.Name] = u.Digest
-	}
+	digests := digestsOf(units)
 	p := plan{changed: map[string]string{}}
 	for _, u := range units {
 		if isTemplate(u.Name) {
@@ -81,7 +90,7 @@ func makePlan(h host.Host, c config, known map[string]entry, v *view) plan {
 			}
 			continue
 		}
-		s, digest := v.status(u.Name), u.Digest+digests[unitfile.TemplateOf(u.Name)]
+		s, digest := v.status(u.Name), digests[u.Name]
 		changed := digest != known[u.Name].Digest && !isTarget(u.Name)
 		if changed {
 			p.changed[u.Name] = digest

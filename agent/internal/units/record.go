@@ -1,6 +1,7 @@
 package units
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"maps"
@@ -109,4 +110,23 @@ func (r record) managed(units []step.Unit) []step.Unit {
 func Managed(h host.Host, units []step.Unit) ([]step.Unit, error) {
 	r, err := loadRecord(h)
 	return r.managed(units), err
+}
+
+// Load has systemd read the units' files, and records that. One that a script starts from now on needs no restart for them.
+func Load(ctx context.Context, h host.Host, units []step.Unit) error {
+	r, err := loadRecord(h)
+	if err == nil {
+		err = Reload(ctx, h)
+	}
+	if err != nil {
+		return err
+	}
+	loaded := monotonic()
+	for name, digest := range digestsOf(units) {
+		if known := r.Units[name]; known.Digest != digest && !known.Released && !isTemplate(name) && !isTarget(name) {
+			known.Digest, known.Since = digest, loaded
+			r.Units[name] = known
+		}
+	}
+	return r.save(h)
 }

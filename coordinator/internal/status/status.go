@@ -77,6 +77,10 @@ func OfNode(v *state.View, n *roster.Node) client.Node {
 	if question := v.SetupQuestion(n); question != "" && s.Phase != client.Unreachable {
 		s.Phase, s.Reason = client.Failed, question
 	}
+	// A member's service stops once it has left the quorum, and that is no fault.
+	if s.Phase == client.Failed && n.Turn.Committed() && n.Turn.Failure == "" && n.CloudError == "" && v.Order(n) != nil {
+		s.Phase, s.Reason = client.Configuring, "its server is about to go"
+	}
 	// What a node waits to publish may come from a unit of its own.
 	s.Blocked = s.Phase == client.Configuring && blockedAt(n) != "" && blockedAt(n) != wire.PublishStep
 	switch {

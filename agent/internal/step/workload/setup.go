@@ -107,7 +107,7 @@ func deferred(w *wire.Workload) string {
 func attempt(ctx context.Context, in step.Input, job step.Job, permit wire.Permit, script setting.Hook) error {
 	// The script may start one of the role's units itself.
 	if slices.ContainsFunc(in.Units, func(u step.Unit) bool { return u.Digest != "" }) {
-		if err := units.Reload(ctx, in.Host); err != nil {
+		if err := units.Load(ctx, in.Host, in.Units); err != nil {
 			return err
 		}
 	}
