@@ -38,4 +38,6 @@ type Setup struct {
 	Part    SetupPart `json:"part,omitempty"`
 	Permit  uint64    `json:"permit,string,omitempty"`
 	Outcome Outcome   `json:"outcome,omitempty"`
+	// Skipped means that it succeeded only because its role had no such script. One that is added will run.
+	Skipped bool `json:"skipped,omitempty"`
 }

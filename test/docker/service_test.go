@@ -84,6 +84,7 @@ func TestRealService(t *testing.T) {
 	l.stage("a change that answers 500, or is not taken, stops after one batch", func(l lab) {
 		for _, c := range []struct{ file, says string }{
 			{file("500 Broken", "b", "two\\n", "1s"), "answered 500 Internal Server Error"},
+			{strings.Replace(file(ok, "b", "two\\n", patient), "reload: [watcher", "reload: [wacher", 1), "names wacher.service under restart or reload"},
 			{file(ok, "b", "refused\\n", patient), "cannot reload watcher.service"},
 		} {
 			l.Write("cluster.yaml", c.file)

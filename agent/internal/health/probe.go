@@ -110,7 +110,9 @@ func get(ctx context.Context, h setting.Health) (answer, error) {
 		if len(body) == keptBody {
 			body = append(body, "..."...) // by this the coordinator knows that a secret may be cut in two
 		}
-		result.output = text.Tail(string(body), keptLines)
+		for _, line := range text.Tail(string(body), keptLines) {
+			result.output = append(result.output, "body: "+line)
+		}
 	}
 	return result, nil
 }

@@ -149,6 +149,11 @@ func applyHeld(ctx context.Context, in step.Input, job step.Job, bundle *fetch.B
 	}
 	logResult(job, result)
 	listed := included(in, result.Units)
+	for _, notify := range bundle.Notify {
+		for i, u := range listed {
+			listed[i].Notified = u.Notified || slices.Contains(notify.Restart, u.Name) || slices.Contains(notify.Reload, u.Name)
+		}
+	}
 	return listed, saveHeld(in.Host, bundle, listed)
 }
 

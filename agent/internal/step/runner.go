@@ -98,6 +98,11 @@ func (r *Runner) Update(in Input) {
 			e.retry()
 		}
 	}
+	for _, e := range r.entries {
+		if e.RetryOnChange && e.gaveUp && r.input.Assignment != in.Assignment {
+			e.reset()
+		}
+	}
 	r.input = in
 	r.evaluate()
 	r.Hint()

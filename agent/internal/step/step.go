@@ -27,6 +27,8 @@ type Step struct {
 	Timeout func(Input) time.Duration
 	// Configures means that a change to the step's needs is one to the node's configuration, and runs the config command again.
 	Configures bool
+	// RetryOnChange has a step that has failed run again with any new assignment, although its needs are the same.
+	RetryOnChange bool
 	// KeepLog has the last lines of the log reported on success too.
 	KeepLog bool
 	// Run may be killed at any instant, and is then called again.
@@ -95,6 +97,8 @@ type Unit struct {
 	Once bool `json:"once,omitempty"`
 	// Digest changes when the unit's file or one of its drop-ins does and, in a held config, a file that it names.
 	Digest string `json:"digest,omitempty"`
+	// Notified marks a unit that a file asks to restart or reload. The node must have it.
+	Notified bool `json:"notified,omitempty"`
 	// Reloads rises with each change of a file that asks for the unit to be reloaded.
 	Reloads int `json:"reloads,omitempty"`
 	// Dropped marks a unit that only an earlier config had. It is listed so that it restarts without what went.

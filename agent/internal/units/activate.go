@@ -107,6 +107,12 @@ func (t *transaction) load(ctx context.Context, systemd host.Systemd) (plan, err
 			t.refusal = errors.Join(t.refusal, refused[name])
 		}
 	}
+	for _, u := range t.units {
+		// A slip in that name would leave the real unit on its old file, unnoticed. An enabled unit is reported by itself.
+		if u.Notified && !enabled(u) && !isTemplate(u.Name) && v.status(u.Name).load == "not-found" {
+			t.refusal = errors.Join(t.refusal, fmt.Errorf("a file names %s under restart or reload, and the node has no such unit", u.Name))
+		}
+	}
 	t.units = withPulled(t.host, t.config, generatedUnits(t.host, t.record, v), v)
 	p = makePlan(t.host, t.config, t.record.Units, v)
 	gone, stop := noLongerPulled(t.units, t.excluded, t.record, v)

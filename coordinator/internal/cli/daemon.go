@@ -114,7 +114,13 @@ func restore(ctx context.Context, stateDir, path string, replace bool) (backup.R
 }
 
 func rotateCommand() *cobra.Command {
-	command := &cobra.Command{Use: "rotate", Short: "Change the cluster's keys, or one of its secrets, while it runs", Args: cobra.NoArgs,
+	command := &cobra.Command{Use: "rotate", Short: "Change the cluster's keys, or one of its secrets, while it runs",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return errors.New("rotate takes no argument: name a secret with --secret NAME")
+			}
+			return nil
+		},
 		Long: "Give every node a new gossip key and a certificate from a new issuing CA, and then withdraw the old ones.\n" +
 			"No step runs again and no unit restarts. A node that is away gets them when it returns. The root CA stays.\n" +
 			"With --secret, make a new value for that generated secret instead, and roll it out in batches to the roles that use it."}

@@ -59,7 +59,7 @@ func rolloutAdvice(status client.Rollout) string {
 	if status.Upgrade {
 		return "Run muster retry NODE to try again, or call the upgrade off with muster upgrade --to VERSION; muster upgrade --list has the versions"
 	}
-	return "Mend the cause and run muster rollout resume, or apply the earlier file"
+	return "Mend the cause and run muster rollout resume, or apply a mended or the earlier file"
 }
 
 func upgradeCommand() *cobra.Command {

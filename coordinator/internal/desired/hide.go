@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/internal/secrecy"
 	"github.com/muster/muster/internal/text"
+	"github.com/muster/muster/internal/yamldoc"
 )
 
 // A value shorter than shortestHidden, or a line of one shorter than shortestHiddenLine, would match everyday words.
@@ -37,7 +38,9 @@ func (s State) hider() *hider {
 		if len(whole) < shortestHidden {
 			continue
 		}
-		forms = append(forms, whole, base64.StdEncoding.EncodeToString(value))
+		// A template's functions make the other forms.
+		encoded := yamldoc.JSONText(whole)
+		forms = append(forms, whole, base64.StdEncoding.EncodeToString(value), strings.ReplaceAll(whole, "'", `'\''`), encoded[1:len(encoded)-1])
 		// A node sends its output as lines that are safe to print.
 		for line := range strings.Lines(whole) {
 			if shown := strings.TrimSpace(text.Line(line, len(line))); len(shown) >= shortestHiddenLine {

@@ -147,6 +147,7 @@ func (c *checker) checkRole(role *cluster.Role, prefix string) {
 	for i, unit := range role.Units {
 		c.checkText(fmt.Sprintf("%sunits[%d].file", prefix, i), unit.File)
 	}
+	c.checkPlainText(role, prefix)
 	sources := sourcesOf(c.Bundle, role)
 	for _, s := range sources {
 		p := c.parse(prefix, s)
@@ -275,9 +276,8 @@ func (c *checker) checkOutput(s source) {
 		at := slices.IndexFunc(p.fields, func(r reference) bool { return r.name == "Node" })
 		c.addMistake("", s, &mistake{p.fields[at].line, "an output is for no one node, so it has no .Node; pick one from .Roles"})
 	case c.sound():
-		// A role that is scaled to nothing must not be refused for an output's sake.
-		empty := func(role string) bool { return len(c.madeUp().Members[role]) == 0 }
-		if _, err := p.render(&c.Spec, c.madeUp()); err != nil && !slices.ContainsFunc(p.rolesRead(&c.Spec), empty) {
+		// A scaling must not be refused because an output would lack its node.
+		if _, err := p.render(&c.Spec, c.madeUp()); err != nil && !strings.Contains(err.Error(), noItem) {
 			c.addMistake("", s, err)
 		}
 	}

@@ -82,13 +82,15 @@ func each(pick func(Node) string) func([]Node) []string {
 	}
 }
 
+const noItem = "there is no item"
+
 // index is Go's, except that a missing key is an error. No error quotes the key, which could be a secret.
 func index(item reflect.Value, keys ...reflect.Value) (reflect.Value, error) {
 	for _, key := range keys {
 		switch {
 		case item.Kind() == reflect.Slice && key.CanInt():
 			if key.Int() < 0 || key.Int() >= int64(item.Len()) {
-				return item, fmt.Errorf("there is no item %d in a list of %d; test its len first", key.Int(), item.Len())
+				return item, fmt.Errorf(noItem+" %d in a list of %d; test its len first", key.Int(), item.Len())
 			}
 			item = item.Index(int(key.Int()))
 		case item.Kind() == reflect.Map && key.Kind() == reflect.String:

@@ -130,6 +130,10 @@ func TestAMistakeIsFoundWithItsLine(t *testing.T) {
 		web(`files: [{path: /etc/systemd/system/a.service.d/b.conf, template: '{{ published "db" "ca" }}'}]`): "every user can read a unit",
 		web(`files: [{path: /f, mode: "0602", template: '{{ secret "token" }}'}]`):                            "opens this secret to every user",
 		web(`units: [{name: a.service, content: "[Service"}]`):                                                "roles[2].units[0]: systemd cannot read a.service",
+		web(`files: [{path: /f, content: '{{ secret "token" }}'}]`):                                           "files[0].content: this is written out as it is",
+		web(`units: [{name: a.service, content: '# {{ .Node.Name }}'}]`):                                      "units[0].content: this is written out as it is",
+		web(`files: [{path: /f, template: f.tmpl}]`):                                                          "use templateFile in place of template",
+		web(`setup: {first: 'init {{ secret "token" }}'}`):                                                    "roles[2].setup.first: a script is no template",
 		web(`health: {http: "localhost/x"}`):                                                                  "roles[2].health.http: is not an http or https URL",
 		web(`health: {tcp: "{{ .Node.Address }}"}`):                                                           "is not a host and a port",
 		web(`health: {http: 'http://x/{{ secret "token" }}'}`):                                                "use health.command",
@@ -143,6 +147,13 @@ func TestAMistakeIsFoundWithItsLine(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%s\ngot  %v\nwant %s", rest, err, want)
 		}
+	}
+}
+
+func TestWhatOnlyLooksLikeAMistakeIsValid(t *testing.T) {
+	if _, err := load(t, web(`files: [{path: /f, content: '{{ secret "vault/path" }} {{ .Node }}'}]`)+
+		"outputs: {third: {template: '{{ (index .Roles.db 2).Name }}'}}"); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -23,6 +23,8 @@ func Setup() step.Step {
 	return step.Step{
 		Name:    wire.SetupStep,
 		KeepLog: true,
+		// What mends a script may be in one of the role's files.
+		RetryOnChange: true,
 		Needs: func(in step.Input) any {
 			scripts := in.Assignment.Service().Setup
 			return step.NeedsIf(scripts.IsSet(), [][]byte{hooks.Script(in, scripts.First), hooks.Script(in, scripts.Others)})
@@ -58,7 +60,8 @@ func runSetup(ctx context.Context, in step.Input, job step.Job) error {
 	if err := job.Recall(&state); err != nil {
 		return fmt.Errorf("cannot tell whether it has run before: %w", err)
 	}
-	if state.Outcome == wire.Succeeded {
+	scripts := in.Assignment.Service().Setup
+	if state.Outcome == wire.Succeeded && (!state.Skipped || !scripts.Others.IsSet()) {
 		job.Note("this server was set up before")
 		return nil
 	}
@@ -73,11 +76,15 @@ func runSetup(ctx context.Context, in step.Input, job step.Job) error {
 	if err != nil {
 		return err
 	}
-	scripts := in.Assignment.Service().Setup
 	script := map[wire.SetupPart]setting.Hook{wire.SetupFirst: scripts.First, wire.SetupOthers: scripts.Others}[permit.Part]
 	if !script.IsSet() {
-		job.Note("nothing is left to run on this server")
-		return job.Remember(wire.Setup{Part: cmp.Or(state.Part, permit.Part), Permit: permit.ID, Outcome: wire.Succeeded})
+		skipped := permit.Part == wire.SetupOthers
+		if skipped {
+			job.Note("ran nothing: setup.first has succeeded before, and the role has no setup.others")
+		} else {
+			job.Note("setup.first counts as done, by the operator's word")
+		}
+		return job.Remember(wire.Setup{Part: cmp.Or(state.Part, permit.Part), Permit: permit.ID, Outcome: wire.Succeeded, Skipped: skipped})
 	}
 	return attempt(ctx, in, job, permit, script)
 }

@@ -91,3 +91,16 @@ func TestAPermitIsGoodForOneAttempt(t *testing.T) {
 	try(3, succeeds, 1, wire.Succeeded)
 	try(4, succeeds, 0, wire.Succeeded)
 }
+
+func TestAScriptThatIsAddedRunsWhereNoneHas(t *testing.T) {
+	h, job := hosttest.New(t, "sh"), &steptest.Job{}
+	job.SetDirectory(&wire.Directory{Permit: wire.Permit{Part: wire.SetupOthers}})
+	in := step.Input{Host: h, Assignment: &wire.Assignment{Workload: &wire.Workload{Setup: setting.Setup{First: setting.Hook{Command: "x"}}}}}
+	in.Assignment.Prepare.StepTimeout = setting.Duration(time.Minute)
+	for _, others := range []string{"", "y"} {
+		in.Assignment.Workload.Setup.Others.Command = others
+		if err := runSetup(t.Context(), in, job); err != nil || h.Called("sh") != (others != "") {
+			t.Errorf("with others %q: ran %t, %v", others, h.Called("sh"), err)
+		}
+	}
+}
