@@ -267,3 +267,15 @@ func TestFailedUnitFailsTheNodeUntilItRecovers(t *testing.T) {
 		b.expect(wire.Ready, "second=x")
 	})
 }
+
+func TestAStepMayAskToRunAgainWithAnyChange(t *testing.T) {
+	test(t, func(b *bench) {
+		b.runner.entries[0].RetryOnChange = true
+		b.set("first", func(context.Context, Job) error { return errors.New("its file is wrong") })
+		b.assign("a", "x", 0)
+		b.expect(wire.Failed, "first=a")
+		b.set("first", nil)
+		b.assign("a", "y", 0)
+		b.expect(wire.Ready, "first=a second=y")
+	})
+}
