@@ -61,11 +61,15 @@ func (e *execution) allow(size int) error {
 
 // execute returns what the template gives. Its error is a *mistake, and holds no secret.
 func (p *parsed) execute(data Data, values Values) ([]byte, error) {
+	return p.executeWithin(maxTime, data, values)
+}
+
+func (p *parsed) executeWithin(limit time.Duration, data Data, values Values) ([]byte, error) {
 	if err := cores.Acquire(context.Background(), 1); err != nil {
 		return nil, err
 	}
 	defer cores.Release(1)
-	e := &execution{values: values, deadline: time.Now().Add(maxTime)}
+	e := &execution{values: values, deadline: time.Now().Add(limit)}
 	t, err := p.template.Clone()
 	if err == nil {
 		err = t.Option("missingkey=error").Funcs(e.functions()).Execute(e, data)

@@ -159,14 +159,15 @@ func TestWhatOnlyLooksLikeAMistakeIsValid(t *testing.T) {
 
 func TestATemplateHasLimits(t *testing.T) {
 	for template, want := range map[string]error{
-		`{{ range 5000000 }}x{{ end }}`:                                                errOutput,
+		`{{ range 5000 }}{{ printf "%1000d" 1 }}{{ end }}`:                             errOutput,
 		`{{ $a := "x" }}{{ range 40 }}{{ $a = print $a $a }}{{ end }}`:                 errOutput,
 		`{{ $a := printf "%900000d" 1 }}{{ replace " " $a $a }}`:                       errOutput,
 		`{{ $a := printf "%900000d" 1 }}{{ range 9999 }}{{ $b := print $a }}{{ end }}`: errWork,
 	} {
 		p, err := parseTemplate(template)
 		if err == nil {
-			_, err = p.execute(Data{}, Values{})
+			// On a slow machine, the limit on time must not be the first that is reached.
+			_, err = p.executeWithin(time.Hour, Data{}, Values{})
 		}
 		if err == nil || !strings.Contains(err.Error(), want.Error()) {
 			t.Errorf("%s: got %v, want %v", template, err, want)
@@ -185,7 +186,8 @@ func TestATemplateHasLimits(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if err := p.template.Execute(&execution{deadline: time.Now().Add(time.Millisecond)}, nil); err != errTime { //nolint:errorlint // It is not wrapped.
+		_, err = p.executeWithin(time.Millisecond, Data{}, Values{})
+		if err == nil || !strings.Contains(err.Error(), errTime.Error()) {
 			t.Errorf("%s: got %v", template, err)
 		}
 	}
