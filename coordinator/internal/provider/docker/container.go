@@ -38,7 +38,7 @@ func (s *survey) createContainer(ctx context.Context, node string, boot provider
 		})
 	}
 	if err == nil {
-		err = retrying(ctx, func() error { return s.api.ContainerStart(ctx, id, container.StartOptions{}) })
+		err = changeEndpoints(ctx, func() error { return s.api.ContainerStart(ctx, id, container.StartOptions{}) })
 	}
 	err = cmp.Or(err, s.refresh(ctx, node, id))
 	if err == nil && s.Server(node).State != provider.Active {
@@ -129,7 +129,7 @@ func (s *survey) refresh(ctx context.Context, node, id string) error {
 }
 
 func (s *survey) removeContainer(ctx context.Context, node, id string) error {
-	err := retrying(ctx, func() error {
+	err := changeEndpoints(ctx, func() error {
 		return ignoreNotFound(s.api.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true}))
 	})
 	s.mu.Lock()

@@ -14,6 +14,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/network"
 	"github.com/docker/docker/client"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
@@ -104,7 +105,9 @@ func (d *docker) Reboot(ctx context.Context, serverID string) error {
 		return err
 	}
 	defer api.Close()
-	return api.ContainerRestart(ctx, serverID, container.StopOptions{Timeout: new(0)})
+	return changeEndpoints(ctx, func() error {
+		return api.ContainerRestart(ctx, serverID, container.StopOptions{Timeout: new(0)})
+	})
 }
 
 // Clock implements provider.Clocked.
@@ -157,6 +160,21 @@ func retrying(ctx context.Context, call func() error) error {
 			return err
 		}
 	}
+}
+
+// endpointTurn is held by the one call that may attach a container to a network, or detach it.
+var endpointTurn = semaphore.NewWeighted(1)
+
+// changeEndpoints is retrying for such a call. Docker 20.10 can miscount a network's endpoints when several change at once,
+// and then refuses to delete the network until it is restarted.
+func changeEndpoints(ctx context.Context, call func() error) error {
+	return retrying(ctx, func() error {
+		if err := endpointTurn.Acquire(ctx, 1); err != nil {
+			return fmt.Errorf("waiting for Docker to finish with other containers: %w", err)
+		}
+		defer endpointTurn.Release(1)
+		return call()
+	})
 }
 
 func ignoreNotFound(err error) error {

@@ -106,7 +106,7 @@ func (s *survey) marked(more ...filters.KeyValuePair) filters.Args {
 
 // removeNetwork first lets go of the nodes that outlive it, as they do when it is replaced.
 func (s *survey) removeNetwork(ctx context.Context, name, id string) error {
-	err := retrying(ctx, func() error {
+	err := changeEndpoints(ctx, func() error {
 		containers, err := s.api.ContainerList(ctx, container.ListOptions{All: true, Filters: s.marked()})
 		if err != nil {
 			return err
@@ -168,7 +168,7 @@ func endpointAt(address netip.Addr) *network.EndpointSettings {
 
 // rewire puts a container on just its role's networks, at its own addresses. The container may be running.
 func (s *survey) rewire(ctx context.Context, node, id string) error {
-	return retrying(ctx, func() error {
+	return changeEndpoints(ctx, func() error {
 		found, err := s.api.ContainerInspect(ctx, id)
 		if err != nil {
 			return err
