@@ -33,7 +33,7 @@ networks:
   - {name: ctlplane, cidr: 10.213.110.0/24}
   - {name: external, cidr: 10.213.111.0/24, gateway: 10.213.111.254, pool: {start: 10.213.111.50, end: 10.213.111.59}}
   - {name: internal_api, cidr: 10.213.112.0/24}
-  - {name: storage, cidr: "fd5e:213:113::/64"}
+  - {name: storage, cidr: "fd5e:213:119::/64"}
   - {name: storage_mgmt, cidr: 10.213.114.0/24}
   - {name: tenant, cidr: 10.213.115.0/24, unattached: true, vlan: 50, routes: [{destination: 10.213.117.0/24, nexthop: 10.213.115.1}]}
   - {name: management, cidr: 10.213.116.0/24}
@@ -56,7 +56,7 @@ roles:
     hostnameFormat: "%%stackname%%-novacompute-%%index%%"
     networks: [internal_api, storage, tenant]
     extraConfig: {level: %[4]s}
-`, l.name, image, workers, workerLevel), "{docker: {", "{docker: {ipv4Ranges: {storage: 10.213.113.0/24}, ", 1)
+`, l.name, image, workers, workerLevel), "{docker: {", "{docker: {ipv4Ranges: {storage: 10.213.119.0/24}, ", 1)
 }
 
 // seat is a node of that file, with the address that it must have on each of its own networks.
@@ -69,7 +69,7 @@ func seats(l lab) []seat {
 	var all []seat
 	for i, suffix := range []string{"controller-0", "controller-1", "controller-2", "novacompute-0", "big"} {
 		addresses := map[string]string{"ctlplane": fmt.Sprint("10.213.110.", 2+i), "internal_api": fmt.Sprint("10.213.112.", i-1),
-			"storage": fmt.Sprint("fd5e:213:113::", 2+i), "tenant": fmt.Sprint("10.213.115.", 2+i)}
+			"storage": fmt.Sprint("fd5e:213:119::", 2+i), "tenant": fmt.Sprint("10.213.115.", 2+i)}
 		if i < 3 {
 			maps.Copy(addresses, map[string]string{"external": fmt.Sprint("10.213.111.", 50+i), "internal_api": fmt.Sprint("10.213.112.", 111+i),
 				"storage_mgmt": fmt.Sprint("10.213.114.", 2+i), "management": fmt.Sprint("10.213.116.", 2+i)})
@@ -101,7 +101,7 @@ const (
 
 func TestRealSevenNetworks(t *testing.T) {
 	queue.Join(t)
-	l := start(t, "seven")
+	l := start(t, "multi")
 	for _, hook := range []string{"pre-network", "upgrade-init", "pre-config", "config-command"} {
 		l.Write(hook+".sh", fmt.Sprintf(witnessScript, hook))
 	}
@@ -127,13 +127,13 @@ func namesAndHostsLines(l lab) {
 	for _, s := range seats(l) {
 		l.equal("the host name", l.sh(s.name, "hostname"), s.name)
 		l.equal("the addresses that "+s.name+" reports", l.Node(s.name).Addresses, s.addresses)
-		harness.Contains(l.T, l.sh(s.name, "cat /etc/hosts"), "overwritten\n"+lines+"10.213.112.111 seven-etcd-0.")
+		harness.Contains(l.T, l.sh(s.name, "cat /etc/hosts"), "overwritten\n"+lines+"10.213.112.111 multi-etcd-0.")
 	}
 	worker, big := l.node("novacompute-0"), l.node("big")
 	l.equal("a look-up", strings.Fields(l.sh(worker, "getent ahostsv4 "+big+".internalapi"))[:3], []string{"10.213.112.3", "STREAM", big + ".internalapi." + domain})
 	harness.Contains(l.T, l.sh(worker, "timeout 60 bash -c 'head -1 </dev/tcp/"+big+".storage/22'"), "SSH-2.0")
-	harness.Contains(l.T, l.program("docker", "network", "inspect", "--format={{json .IPAM.Config}}", "muster-seven-external", "muster-seven-storage"),
-		`"Gateway":"10.213.111.254"`, `"Subnet":"10.213.113.0/24"`)
+	harness.Contains(l.T, l.program("docker", "network", "inspect", "--format={{json .IPAM.Config}}", "muster-multi-external", "muster-multi-storage"),
+		`"Gateway":"10.213.111.254"`, `"Subnet":"10.213.119.0/24"`)
 
 	want := map[string]string{"canonical": big + "." + domain}
 	for network := range seats(l)[0].addresses {
@@ -143,7 +143,7 @@ func namesAndHostsLines(l lab) {
 }
 
 func unattachedAddress(l lab) {
-	if _, networks := l.owned(); len(networks) != 6 || slices.Contains(networks, "muster-seven-tenant") {
+	if _, networks := l.owned(); len(networks) != 6 || slices.Contains(networks, "muster-multi-tenant") {
 		l.T.Errorf("Docker has the networks %v, want all but tenant", networks)
 	}
 	for _, s := range seats(l) {
@@ -216,7 +216,7 @@ func othersOnlyNoteANode(l lab) {
 		l.equal("the number of lines", strings.Count(lines, "\n"), 8*(3+workers))
 		for _, s := range seats(l) {
 			l.Eventually(s.name+" has the new lines", func() error {
-				if hosts := l.sh(s.name, "cat /etc/hosts"); !strings.Contains(hosts, lines+"10.213.112.111 seven-etcd-0.") {
+				if hosts := l.sh(s.name, "cat /etc/hosts"); !strings.Contains(hosts, lines+"10.213.112.111 multi-etcd-0.") {
 					return fmt.Errorf("its hosts file is\n%s", hosts)
 				}
 				return nil

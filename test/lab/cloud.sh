@@ -108,5 +108,7 @@ clean() {
 	lock cloud
 	rm -f "$LAB_DIR/clouds.yaml"
 	docker ps --all --quiet --filter "label=$LABEL" | xargs --no-run-if-empty docker rm --force --volumes >/dev/null
-	docker network ls --quiet --filter "label=$LABEL" | xargs --no-run-if-empty docker network rm >/dev/null
+	# Docker 20.10 can count an endpoint that has gone, and keep its network. Only a test that needs that name or range then fails.
+	docker network ls --quiet --filter "label=$LABEL" | xargs --no-run-if-empty docker network rm >/dev/null ||
+		say "a network is left; if no container is on it, restart Docker and run lab clean again"
 }
