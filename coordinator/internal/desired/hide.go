@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/coordinator/internal/workload"
 	"github.com/muster/muster/internal/secrecy"
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/yamldoc"
@@ -40,7 +41,7 @@ func (s State) hider() *hider {
 		}
 		// A template's functions make the other forms.
 		encoded := yamldoc.JSONText(whole)
-		forms = append(forms, whole, base64.StdEncoding.EncodeToString(value), strings.ReplaceAll(whole, "'", `'\''`), encoded[1:len(encoded)-1])
+		forms = append(forms, whole, base64.StdEncoding.EncodeToString(value), workload.EscapeQuotes(whole), encoded[1:len(encoded)-1])
 		// A node sends its output as lines that are safe to print.
 		for line := range strings.Lines(whole) {
 			if shown := strings.TrimSpace(text.Line(line, len(line))); len(shown) >= shortestHiddenLine {

@@ -78,11 +78,11 @@ func (s State) Expecting(addressesOf func(cluster.Node) map[string]netip.Addr) S
 	}
 	for _, node := range s.Nodes() {
 		addresses := addressesOf(node)
-		member, addressed := workload.MemberOf(node, addresses)
 		if !node.Adopted() {
-			member, addressed = workload.Expected(s.Spec(), node, addresses), true
+			members[node.Role.Name] = append(members[node.Role.Name], workload.Expected(s.Spec(), node, addresses))
+			continue
 		}
-		if addressed {
+		if member, addressed := workload.MemberOf(node, addresses); addressed {
 			members[node.Role.Name] = append(members[node.Role.Name], member)
 		}
 	}

@@ -46,7 +46,7 @@ func (e *execution) functions() template.FuncMap {
 		"trim":      strings.TrimSpace,
 		"lower":     ofText(strings.ToLower),
 		"upper":     ofText(strings.ToUpper),
-		"quote":     ofText(func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }),
+		"quote":     ofText(func(s string) string { return "'" + EscapeQuotes(s) + "'" }),
 		"base64":    ofText(func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }),
 		"json":      e.json,
 		"join":      e.join,
@@ -54,6 +54,9 @@ func (e *execution) functions() template.FuncMap {
 		"indent":    e.indent,
 	}
 }
+
+// EscapeQuotes returns text as the function quote puts it between a shell's single quotes.
+func EscapeQuotes(s string) string { return strings.ReplaceAll(s, "'", `'\''`) }
 
 // allowValues looks at what a function is to write out, before it does.
 func (e *execution) allowValues(values ...any) error {
