@@ -64,6 +64,7 @@ type Spec struct {
 	Metadata map[string]string `json:"metadata,omitempty"`
 	// Roles lists 1 to 256 sets of like nodes, with at most 10,000 nodes in all.
 	Roles []Role `json:"roles"`
+	SharedAddresses
 	// Secrets gives names to up to 256 values that stay out of this file. Templates, extraConfig and the inventory's variables
 	// refer to one as `{{ secret "NAME" }}`.
 	Secrets map[string]Secret `json:"secrets,omitempty"`
@@ -200,6 +201,7 @@ type Role struct {
 	Adoption
 	RoleNames
 	RoleCloud
+	RoleAddresses
 	setting.Prepare
 	setting.Steps
 }

@@ -31,9 +31,11 @@ type Assignment struct {
 	GossipPort int      `json:"gossipPort"`
 	Containers []string `json:"containers,omitempty"`
 	// Ports are the role's service ports and the gossip ports. SSH is not among them.
-	Ports   []setting.Port  `json:"ports,omitempty"`
-	Prepare setting.Prepare `json:"prepare,omitzero"`
-	Steps   setting.Steps   `json:"steps,omitzero"`
+	Ports []setting.Port `json:"ports,omitempty"`
+	// Openings are the ports that are open only to some sources, or that Ports cannot express.
+	Openings []Opening       `json:"openings,omitempty"`
+	Prepare  setting.Prepare `json:"prepare,omitzero"`
+	Steps    setting.Steps   `json:"steps,omitzero"`
 	// ExtraConfig is the cluster's hieradata.
 	ExtraConfig map[string]setting.Data `json:"extraConfig,omitempty"`
 	// HasUserData says that the role's user-data has parts of the operator's.

@@ -17,7 +17,6 @@ func (s State) assignment(role *cluster.Role, values workload.Values) wire.Assig
 	a := wire.Assignment{
 		Cluster: spec.Name, Role: role.Name, Kind: role.Kind, Coordinator: spec.CoordinatorAddress(),
 		GossipPort: spec.GossipPort, Containers: role.Containers,
-		Ports:   append(spec.ServicePorts(role), spec.GossipPorts()...),
 		SSHUser: role.SSHUser, Steps: role.Steps, ExtraConfig: spec.ExtraConfig, HasUserData: len(spec.UserData)+len(role.UserData) > 0,
 		Prepare: role.Prepare, HasVolume: spec.Provider.OpenStack != nil && role.Volume.Size > 0,
 		Files: map[setting.File][]byte{}, Ignition: s.ignition(role), SSHKeys: s.sshKeys(role),
@@ -25,6 +24,7 @@ func (s State) assignment(role *cluster.Role, values workload.Values) wire.Assig
 	a.Workload = workload.Compile(s.Bundle, role, values)
 	a.Quorum = role.Traits() != role.Kind.Traits(false)
 	assignNetworks(&a, spec, role)
+	assignPorts(&a, spec, role)
 	for _, file := range role.NodeFiles() {
 		a.Files[file] = s.Bundle.Files[file]
 	}

@@ -82,7 +82,8 @@ func (t *Template) ID(p Particulars) uint64 {
 // in touch, what the cloud has changed already, and what no step reads.
 func withUrgent(settings wire.Assignment, from *wire.Assignment) wire.Assignment {
 	settings.Coordinator, settings.GossipPort = from.Coordinator, from.GossipPort
-	settings.Ports, settings.Containers, settings.HasUserData = from.Ports, from.Containers, from.HasUserData
+	settings.Ports, settings.Openings = from.Ports, from.Openings
+	settings.Containers, settings.HasUserData = from.Containers, from.HasUserData
 	return settings
 }
 
