@@ -75,6 +75,10 @@ func (s *source) decode(v *value, path string, out reflect.Value) {
 		s.decode(v, path, out.Elem())
 	case readsText(out.Type()) || (kind != reflect.Struct && kind != reflect.Slice && kind != reflect.Map):
 		s.decodeScalar(v, path, out)
+	case out.Type() == reflect.TypeFor[Opening]():
+		s.decodeOpening(v, path, out.Addr().Interface().(*Opening))
+	case out.Type() == reflect.TypeFor[[]PortSource]() && (v.Null || v.Kind == yaml.SequenceNode && len(v.Children) == 0):
+		s.fail(v, path, noSources)
 	case v.Null && s.hidesDefault[v]:
 		s.fail(v, path, "has no value, and defaults sets it too; give it a value, or remove the key to inherit")
 	case v.Null:
@@ -133,6 +137,30 @@ func (s *source) decodeStruct(v *value, path string, out reflect.Value) {
 	}
 	for _, child := range unknown {
 		s.unknownKey(child, path, out.Type())
+	}
+}
+
+// decodeOpening reads an entry of a role's ports, which is a port or a set of keys.
+func (s *source) decodeOpening(v *value, path string, o *Opening) {
+	var protocol setting.Protocol
+	namesProtocol := protocol.UnmarshalText([]byte(v.Text)) == nil && strings.Trim(v.Text, "0123456789") != ""
+	port := v.Entry("port")
+	switch {
+	case v.Kind != yaml.MappingNode && namesProtocol:
+		s.fail(v, path, "cannot use %s: it is not a port; to open a protocol, write {protocol: NAME}", quoted(v.Text))
+	case v.Kind != yaml.MappingNode:
+		s.decodeScalar(v, path, reflect.ValueOf(&o.Port).Elem())
+	case port != nil && port.Kind == yaml.SequenceNode:
+		s.fail(port, path, "takes one port or range, not a list; write an entry for each")
+	default:
+		s.decodeStruct(v, path, reflect.ValueOf(o).Elem())
+		if port != nil {
+			o.foldProtocol(port.Text)
+		}
+		// One mistake gets one message: an entry whose protocol cannot be read does not also lack a port.
+		if s.unread[keyPath(path, "protocol")] {
+			s.unread[keyPath(path, "port")] = true
+		}
 	}
 }
 

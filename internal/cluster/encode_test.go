@@ -75,7 +75,7 @@ func TestSpecRoundTrips(t *testing.T) {
 				SkipIndexes: rapid.SliceOfN(rapid.IntRange(0, 9), 1, 3).Draw(t, "skip"),
 				Networks:    rapid.SliceOf(rapid.SampledFrom([]string{"n0", "n1", "n2"})).Draw(t, "networks"),
 				Image:       oneLine.Draw(t, "image"),
-				Ports:       []setting.Port{{From: port, To: rapid.IntRange(port, 65535).Draw(t, "to"), Protocol: "udp"}},
+				Ports:       []cluster.Opening{{Port: setting.Port{From: port, To: rapid.IntRange(port, 65535).Draw(t, "to"), Protocol: "udp"}}},
 				Ignition: cluster.Ignition{
 					File:    setting.File(anyText.Draw(t, "file")),
 					Timeout: setting.Duration(rapid.Int64Range(0, 1e6).Draw(t, "timeout") * rapid.SampledFrom([]int64{1, 1e9, 6e10}).Draw(t, "unit")),
@@ -95,6 +95,7 @@ func FuzzParse(f *testing.F) {
 	for _, file := range []string{
 		smallFile, fullFile, "a: &a {<<: *a}",
 		smallFile + "extraConfig: {a: [1, 1.5, yes, '22:22', ~, {b: !!float 1e3}]}\ninventory: {vars: {c: !unsafe '{{ d }}'}}",
+		oneRole("ports: [{port: 53, protocol: UDP, from: [cluster, 10.0.0.1, 'fd00::/64']}, {protocol: 112}, {protocol: 99}, 9/sctp]"),
 		oneRole("ports: [80, 1-2/udp], ignition: {url: 'https://a.test', timeout: 1m}") + "defaults: &d {metadata: {a: b}, skipIndexes: 0}",
 		edited(fullFile, "cloud: mycloud", "kuryr: , router: r, ingress: {ssh: 10.0.0.0/8}", "count: 3", "count: 1, fixedIPs: {ctlplane: [10.213.1.9]}"),
 	} {

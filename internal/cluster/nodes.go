@@ -95,12 +95,12 @@ func (s *Spec) GossipPorts() []setting.Port {
 	return []setting.Port{tcp(s.GossipPort), {From: s.GossipPort, To: s.GossipPort, Protocol: "udp"}}
 }
 
-// ServicePorts returns the ports of a role's kind, then its own. The firewall and the security groups both open them.
+// ServicePorts returns the ports of a role's kind, then those of its Openings that the node's firewall opens to every address.
 func (s *Spec) ServicePorts(role *Role) []setting.Port {
 	ports := role.kindPorts(s)
-	for _, port := range role.Ports {
-		if !slices.Contains(ports, port) {
-			ports = append(ports, port)
+	for _, o := range s.Openings(role) {
+		if o.IsServicePort() && !slices.Contains(ports, o.Port) {
+			ports = append(ports, o.Port)
 		}
 	}
 	return ports

@@ -179,8 +179,9 @@ type Role struct {
 	// atomic-enterprise-node and origin-node for one with a kind, hostType or nodeGroup, in the group OSEv3, nodes or masters, or with a
 	// service such as openshift_master.
 	Containers []string `json:"containers,omitempty" public:"true"`
-	// Ports are opened in the firewall and, to the cluster alone, in the security groups: 80, 53/udp or 30000-32767/tcp.
-	Ports []setting.Port `json:"ports,omitempty"`
+	// Ports are opened in the security groups and the node's firewall, as in `[80, 53/udp, {port: 5432, from: [web]}, {protocol: vrrp}]`.
+	// Up to 100 entries may have from or protocol.
+	Ports []Opening `json:"ports,omitempty"`
 	// Ignition says where the role's config comes from. A master or worker with neither file nor url asks the bootstrap node.
 	Ignition Ignition `json:"ignition,omitzero"`
 	// Serve has, on the bootstrap role, the whole configs that its agent hands out.

@@ -45,6 +45,7 @@ func check(s *Spec) *problems {
 		addressChecker(c).check()
 		cloudChecker(c).check()
 		prepareChecker(c).check()
+		sharedChecker(c).check()
 	}
 	return c.problems
 }
@@ -57,8 +58,10 @@ func (c checker) checkValues() {
 			c.add(path, "must be more than 0")
 		}
 	})
+	leftOut := map[string]bool{}
+	Each(c.spec, "", func(path string, o Opening) { leftOut[path+".port"] = o.Port == setting.Port{} })
 	Each(c.spec, "", func(path string, port setting.Port) {
-		if err := new(setting.Port).UnmarshalText([]byte(port.String())); err != nil {
+		if err := new(setting.Port).UnmarshalText([]byte(port.String())); err != nil && !leftOut[path] {
 			c.add(path, "%v", err)
 		}
 	})

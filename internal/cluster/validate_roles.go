@@ -25,6 +25,7 @@ type roleChecker checker
 func (c roleChecker) check() {
 	for path, role := range c.spec.eachRole() {
 		c.checkRoleKeys(role, path)
+		c.checkPorts(role.Ports, path+".ports")
 		c.checkLogin(role, path)
 		c.checkIgnition(role.Ignition, path+".ignition")
 		if !slices.Contains([]AgentSource{"", FromCoordinator, FromRepository, FromImage}, role.AgentFrom) {

@@ -33,7 +33,7 @@ type Route struct {
 // Port is a range of ports, written as 80, "53/udp" or "30000-32767/tcp".
 type Port struct {
 	From, To int
-	// Protocol is "tcp" or "udp".
+	// Protocol is "tcp", "udp" or "sctp".
 	Protocol string
 }
 
@@ -62,7 +62,7 @@ func (p *Port) UnmarshalText(text []byte) error {
 	}
 	from, fromErr := strconv.ParseUint(first, 10, 16)
 	to, toErr := strconv.ParseUint(last, 10, 16)
-	if fromErr != nil || toErr != nil || first[0] == '0' || last[0] == '0' || to < from || (protocol != "tcp" && protocol != "udp") {
+	if fromErr != nil || toErr != nil || first[0] == '0' || last[0] == '0' || to < from || !Protocol(protocol).HasPorts() {
 		return errors.New("write a port from 1 to 65535 as 80, 53/udp or 30000-32767/tcp")
 	}
 	*p = Port{int(from), int(to), protocol}

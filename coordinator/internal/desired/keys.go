@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/secrecy"
 	"github.com/muster/muster/internal/yamldoc"
 	"github.com/muster/muster/pkg/client"
@@ -146,7 +147,8 @@ func named(items []reflect.Value) (names []string, byName map[string]reflect.Val
 
 func isScalar(t reflect.Type) bool {
 	nests := t.Kind() == reflect.Struct || t.Kind() == reflect.Map || t.Kind() == reflect.Slice
-	return !nests || t.Implements(reflect.TypeFor[encoding.TextMarshaler]())
+	// An entry of ports has no name, and reads best whole.
+	return !nests || t == reflect.TypeFor[cluster.Opening]() || t.Implements(reflect.TypeFor[encoding.TextMarshaler]())
 }
 
 // spell returns "" only for a key that is not there.

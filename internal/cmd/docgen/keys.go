@@ -129,15 +129,17 @@ var (
 )
 
 var scalars = map[reflect.Type]scalar{
-	reflect.TypeFor[string]():           {"text", "text", textTypes, ""},
-	reflect.TypeFor[int]():              {"number", "numbers", numberTypes, `^[-+]?(0|[1-9][0-9]*)$`},
-	reflect.TypeFor[bool]():             {"switch", "switches", []string{"boolean", "string"}, `^([Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]|[Yy][Ee][Ss]|[Nn][Oo]|[Oo][Nn]|[Oo][Ff][Ff])$`},
-	reflect.TypeFor[netip.Addr]():       {"address", "addresses", stringType, `^([0-9]+(\.[0-9]+){3}|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+)$`},
-	reflect.TypeFor[netip.Prefix]():     {"range", "ranges", stringType, `^[0-9A-Fa-f:.]+/[0-9]+$`},
-	reflect.TypeFor[setting.File]():     {"file", "files", textTypes, ""},
-	reflect.TypeFor[setting.Duration](): {"duration", "durations", stringType, `^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+$`},
-	reflect.TypeFor[setting.Port]():     {"port", "ports", numberTypes, `^[1-9][0-9]*(-[1-9][0-9]*)?(/([Tt][Cc]|[Uu][Dd])[Pp])?$`},
-	reflect.TypeFor[cluster.Amount]():   {"count or share", "counts or shares", numberTypes, `^[1-9][0-9]*%?$`},
-	reflect.TypeFor[setting.Mode]():     {"permissions", "permissions", numberTypes, `^(0o)?0?[0-7]{3}$`},
-	reflect.TypeFor[setting.Data]():     {"any value", "any values", nil, ""},
+	reflect.TypeFor[string]():             {"text", "text", textTypes, ""},
+	reflect.TypeFor[int]():                {"number", "numbers", numberTypes, `^[-+]?(0|[1-9][0-9]*)$`},
+	reflect.TypeFor[bool]():               {"switch", "switches", []string{"boolean", "string"}, `^([Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]|[Yy][Ee][Ss]|[Nn][Oo]|[Oo][Nn]|[Oo][Ff][Ff])$`},
+	reflect.TypeFor[netip.Addr]():         {"address", "addresses", stringType, `^([0-9]+(\.[0-9]+){3}|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+)$`},
+	reflect.TypeFor[netip.Prefix]():       {"range", "ranges", stringType, `^[0-9A-Fa-f:.]+/[0-9]+$`},
+	reflect.TypeFor[setting.File]():       {"file", "files", textTypes, ""},
+	reflect.TypeFor[setting.Duration]():   {"duration", "durations", stringType, `^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h))+$`},
+	reflect.TypeFor[setting.Port]():       {"port", "ports", numberTypes, `^[1-9][0-9]*(-[1-9][0-9]*)?(/([Tt][Cc]|[Uu][Dd]|[Ss][Cc][Tt])[Pp])?$`},
+	reflect.TypeFor[setting.Protocol]():   {"protocol", "protocols", numberTypes, `^([A-Za-z][A-Za-z0-9-]*|[1-9][0-9]{0,2})$`},
+	reflect.TypeFor[cluster.PortSource](): {"source", "sources", textTypes, ""},
+	reflect.TypeFor[cluster.Amount]():     {"count or share", "counts or shares", numberTypes, `^[1-9][0-9]*%?$`},
+	reflect.TypeFor[setting.Mode]():       {"permissions", "permissions", numberTypes, `^(0o)?0?[0-7]{3}$`},
+	reflect.TypeFor[setting.Data]():       {"any value", "any values", nil, ""},
 }

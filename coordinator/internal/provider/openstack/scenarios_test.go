@@ -19,6 +19,7 @@ var scenarios = map[string]func(*testing.T, *site){
 	"rerouting":  rerouting,
 	"isolation":  isolatedNetworks,
 	"ports":      closedUnlessNamed,
+	"openings":   portsWithSources,
 	"rules":      rulesOfOthers,
 	"networks":   existingNetworks,
 	"pools":      severalPools,

@@ -107,6 +107,7 @@ func ruleFields(all []firewall.Rule) []plan.Field {
 }
 
 func (k *groupKind) want() error {
+	order := firewall.Order(k.rulebook)
 	for _, name := range slices.Sorted(maps.Keys(k.rulebook)) {
 		key, title, wanted := keyOf(kindGroup, name), k.groupTitle(name), k.rulebook[name]
 		w := k.wanted.add(key, append([]plan.Field{field("name", title)}, ruleFields(wanted)...)...)
@@ -115,16 +116,8 @@ func (k *groupKind) want() error {
 		if kept := k.found.kept[key]; kept != nil { // the rules that go are still there when the new ones come
 			w.cost[quotaRules] = kept.cost[quotaRules] + len(k.rulesOf(k.table.row(kept.ID)).missing(wanted))
 		}
-		var peers []string
-		for _, r := range wanted {
-			// Of two groups that let each other in, the second waits for the first, and then completes it.
-			mutual := k.letsIn(r.Group, name)
-			if r.Group != "" && (!mutual || r.Group < name) {
-				w.Needs = append(w.Needs, keyOf(kindGroup, r.Group))
-			}
-			if mutual && r.Group < name && !slices.Contains(peers, r.Group) {
-				peers = append(peers, r.Group)
-			}
+		for _, earlier := range order[name].After {
+			w.Needs = append(w.Needs, keyOf(kindGroup, earlier))
 		}
 		w.update = func(ctx context.Context, id string) error { return k.mendGroup(ctx, id, name) }
 		w.create = func(ctx context.Context) (string, error) {
@@ -140,7 +133,7 @@ func (k *groupKind) want() error {
 			}
 			k.found.setID(key, id) // its rules may refer to it
 			err = k.mendGroup(ctx, id, name)
-			for _, peer := range peers {
+			for _, peer := range order[name].Completes {
 				if err == nil {
 					err = k.mendGroup(ctx, k.found.id(keyOf(kindGroup, peer)), peer)
 				}
@@ -152,10 +145,6 @@ func (k *groupKind) want() error {
 }
 
 func (k *groupKind) groupTitle(name string) string { return k.cloud.Prefix + "-" + name + "-secgrp" }
-
-func (k *groupKind) letsIn(name, source string) bool {
-	return slices.ContainsFunc(k.rulebook[name], func(r firewall.Rule) bool { return r.Group == source })
-}
 
 // stateful says what the cluster's groups are to be. Neutron cannot change one that is in use, nor put both sorts on a port.
 func (k *groupKind) stateful() bool {
@@ -443,7 +432,7 @@ func (k *groupKind) egressFor(g *groups.SecGroup, name string) (all []rules.Crea
 func (k *groupKind) ruleOptions(groupID, name string, r firewall.Rule) rules.CreateOpts {
 	options := rules.CreateOpts{
 		SecGroupID: groupID, Description: k.mark.of(keyOf(kindRule, name)), Direction: rules.DirIngress, EtherType: rules.EtherType4,
-		Protocol: rules.RuleProtocol(r.Ports.Protocol), PortRangeMin: r.Ports.From, PortRangeMax: r.Ports.To,
+		Protocol: rules.RuleProtocol(r.NeutronProtocol()), PortRangeMin: r.Ports.From, PortRangeMax: r.Ports.To,
 	}
 	if r.IPv6 {
 		options.EtherType = rules.EtherType6

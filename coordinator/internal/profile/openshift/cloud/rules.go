@@ -160,8 +160,12 @@ func addFirstRules(book *firewall.Book) {
 	for i := range spec.Roles {
 		role := &spec.Roles[i]
 		b.FromGroup(groupOfKind(role.Kind), firewall.Common, spec.ServicePorts(&cluster.Role{Kind: role.Kind}))
-		b.FromRanges(firewall.GroupOfRole(role), b.OrAnywhere(ingress.Node), role.Ports)
-		b.FromGroup(firewall.GroupOfRole(role), firewall.Common, role.Ports)
+		for _, entry := range role.Ports {
+			if entry.IsPlain() {
+				b.FromRanges(firewall.GroupOfRole(role), b.OrAnywhere(ingress.Node), []setting.Port{entry.Port})
+				b.FromGroup(firewall.GroupOfRole(role), firewall.Common, []setting.Port{entry.Port})
+			}
+		}
 	}
 	b.addBalancerAndPods()
 }

@@ -8,6 +8,12 @@ import (
 
 const statefulExtension = "stateful-security-group"
 
+// The protocols whose rules may have numbers, and those that Neutron takes only over IPv6.
+var (
+	withPorts = []string{"tcp", "udp", "sctp", "icmp", "ipv6-icmp"}
+	ipv6Only  = []string{"41", "43", "44", "ipv6-icmp", "59", "60"}
+)
+
 // firewall is Neutron's extension for security groups.
 type firewall struct{ *project }
 
@@ -40,6 +46,10 @@ func (f firewall) viewGroup(o Object) Object {
 
 func (f firewall) createRule(rule Object) {
 	group := f.need(securityGroups, rule.text("security_group_id"), http.StatusNotFound)
+	protocol := rule.text("protocol")
+	require(rule["port_range_min"] == nil || slices.Contains(withPorts, protocol), http.StatusBadRequest, "Invalid protocol %s for port range.", protocol)
+	require(rule.text("ethertype") == "IPv6" || !slices.Contains(ipv6Only, protocol), http.StatusBadRequest,
+		"Invalid ethertype IPv4 for protocol %s.", protocol)
 	if rule.number("port_range_min") == 1 && rule.number("port_range_max") == 65535 {
 		rule["port_range_min"], rule["port_range_max"] = nil, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/muster/muster/internal/cluster"
@@ -48,13 +49,15 @@ func (r Rule) Traffic() string {
 
 // Canonical returns the one spelling of a rule that clouds store in several.
 func (r Rule) Canonical() Rule {
-	r.Ports.Protocol = strings.ToLower(r.Ports.Protocol)
-	if name, found := protocolNames[r.Ports.Protocol]; found {
-		r.Ports.Protocol = name
+	protocol := setting.Protocol(strings.ToLower(r.Ports.Protocol))
+	_ = protocol.UnmarshalText([]byte(protocol)) // a name that only this cloud knows stays as it is
+	switch {
+	case slices.Contains(everyProtocol, protocol):
+		protocol = ""
+	case protocol == setting.ICMP && r.IPv6:
+		protocol = setting.ICMPv6
 	}
-	if r.Ports.Protocol == "icmp" && r.IPv6 {
-		r.Ports.Protocol = "ipv6-icmp"
-	}
+	r.Ports.Protocol = string(protocol)
 	// Every port is no range, 1-65535 or 0-65535.
 	if r.Ports.From <= 1 && r.Ports.To == math.MaxUint16 {
 		r.Ports.From, r.Ports.To = 0, 0
@@ -62,7 +65,17 @@ func (r Rule) Canonical() Rule {
 	return r
 }
 
-var protocolNames = map[string]string{"any": "", "0": "", "1": "icmp", "6": "tcp", "17": "udp", "58": "ipv6-icmp", "icmpv6": "ipv6-icmp"}
+// everyProtocol has the spellings of all traffic. Neutron has two names for the number 0.
+var everyProtocol = []setting.Protocol{setting.AllProtocols, "0", "ip", "hopopt"}
+
+// NeutronProtocol spells the protocol for a request. An older Neutron lacks some of the names, and every one takes a number.
+func (r Rule) NeutronProtocol() string {
+	protocol := setting.Protocol(r.Ports.Protocol)
+	if protocol.Number() == 0 || protocol.HasPorts() || protocol == setting.ICMP || protocol == setting.ICMPv6 {
+		return r.Ports.Protocol
+	}
+	return strconv.Itoa(protocol.Number())
+}
 
 // Covers reports whether r lets in all that other does.
 func (r Rule) Covers(other Rule) bool {
@@ -105,10 +118,10 @@ func Anywhere(ipv6 bool) netip.Prefix {
 	return netip.PrefixFrom(netip.IPv4Unspecified(), 0)
 }
 
-// GroupsOf names a role's groups: the common one, those of its profile, and its own if it opens ports.
+// GroupsOf names a role's groups: the common one, those of its profile, and its own if it opens ports or is a source.
 func GroupsOf(spec *cluster.Spec, role *cluster.Role, profile []string) []string {
 	names := append([]string{Common}, profile...)
-	if len(role.Ports) > 0 || len(openingsOf(spec, role)) > 0 {
+	if len(spec.Openings(role)) > 0 || len(ingressPortsOf(spec, role)) > 0 || cluster.IsSource(spec, role) {
 		names = append(names, GroupOfRole(role))
 	}
 	return names
@@ -117,8 +130,8 @@ func GroupsOf(spec *cluster.Spec, role *cluster.Role, profile []string) []string
 // GroupOfRole names a role's own group.
 func GroupOfRole(role *cluster.Role) string { return "role-" + strings.ToLower(role.Name) }
 
-// openingsOf returns the entries of ingress.ports that name a role.
-func openingsOf(spec *cluster.Spec, role *cluster.Role) []cluster.IngressPort {
+// ingressPortsOf returns the entries of ingress.ports that name a role.
+func ingressPortsOf(spec *cluster.Spec, role *cluster.Role) []cluster.IngressPort {
 	if spec.Provider.OpenStack == nil {
 		return nil
 	}
@@ -157,11 +170,12 @@ func (b *Book) Complete(profile func(*Book)) map[string][]Rule {
 	b.FromNodes(Common, Ping, b.Spec.GossipPorts())
 	for i := range b.Spec.Roles {
 		role := &b.Spec.Roles[i]
-		b.FromRanges(GroupOfRole(role), b.Ingress.Node, role.Ports)
-		for _, opening := range openingsOf(b.Spec, role) {
-			b.FromRanges(GroupOfRole(role), opening.From, []setting.Port{opening.Port})
+		for _, entry := range ingressPortsOf(b.Spec, role) {
+			b.FromRanges(GroupOfRole(role), entry.From, []setting.Port{entry.Port})
 		}
-		b.FromCluster(GroupOfRole(role), role.Ports)
+		for _, opening := range b.Spec.Openings(role) {
+			b.open(GroupOfRole(role), opening)
+		}
 	}
 	profile(b)
 	// A project has 100 rules by default, so one that another covers is not worth its place.
@@ -171,6 +185,28 @@ func (b *Book) Complete(profile func(*Book)) map[string][]Rule {
 		})
 	}
 	return b.Rules
+}
+
+func (b *Book) open(name string, o cluster.Opening) {
+	traffic, from := Span(o.Port.From, o.Port.To, string(o.IPProtocol())), b.Spec.Resolve(o.From)
+	if o.From == nil {
+		from = cluster.Sources{Cluster: true, Ranges: b.Ingress.Node}
+	}
+	if from.Anywhere {
+		b.FromRanges(name, b.OrAnywhere(nil), traffic)
+	}
+	b.FromRanges(name, from.Ranges, traffic)
+	if from.Cluster {
+		b.FromCluster(name, traffic)
+		return
+	}
+	for _, role := range from.Roles {
+		b.FromGroup(name, GroupOfRole(role), traffic)
+		// Adopted servers are in no group, and a plan does not know their addresses.
+		if len(role.Adopted) > 0 {
+			b.FromRanges(name, []netip.Prefix{b.Spec.Primary().CIDR}, traffic)
+		}
+	}
 }
 
 // OrAnywhere returns the ranges or, if there are none, all addresses.
@@ -219,6 +255,9 @@ func (b *Book) add(name string, r Rule, ports [][]setting.Port) {
 	}
 	for _, r.Ports = range slices.Concat(ports...) {
 		r = r.Canonical()
+		if !r.IPv6 && setting.Protocol(r.Ports.Protocol).IsIPv6Only() {
+			continue
+		}
 		public := Rule{Ports: r.Ports, IPv6: r.IPv6, From: Anywhere(r.IPv6)}
 		if !slices.Contains(b.Rules[name], r) && !slices.Contains(b.Rules[name], public) {
 			b.Rules[name] = append(b.Rules[name], r)
