@@ -58,6 +58,11 @@ func defaultPrepare(role *Role) {
 	if role.Storage.Path != "" {
 		role.Storage.Filesystem = cmp.Or(role.Storage.Filesystem, "xfs")
 	}
+	for i := range role.Volumes {
+		if volume := &role.Volumes[i]; volume.Path != "" {
+			volume.Filesystem = cmp.Or(volume.Filesystem, "xfs")
+		}
+	}
 	for i := range role.Repos {
 		if repo := &role.Repos[i]; repo.Suite != "" && !strings.HasSuffix(repo.Suite, "/") && len(repo.Components) == 0 {
 			repo.Components = []string{"main"}

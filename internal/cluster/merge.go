@@ -20,6 +20,8 @@ var namedLists = map[reflect.Type]namedList{
 	reflect.TypeFor[[]Network](): {"name", "network"},
 	reflect.TypeFor[[]File]():    {"path", "file"},
 	reflect.TypeFor[[]Unit]():    {"name", "unit"},
+
+	reflect.TypeFor[[]NamedVolume](): {"name", "volume"},
 }
 
 var dataType = reflect.TypeFor[setting.Data]()

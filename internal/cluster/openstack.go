@@ -117,6 +117,8 @@ type RoleCloud struct {
 	BootVolume BootVolume `json:"bootVolume,omitzero"`
 	// Volume is each node's data volume, which outlives a replaced server.
 	Volume Volume `json:"volume,omitzero"`
+	// Volumes are each node's named volumes, which outlive a replaced server. A node has at most 16, with the one that volume gives.
+	Volumes []NamedVolume `json:"volumes,omitempty"`
 	// FixedIPs has a list for each network, read by a node's index, with any provider. It must cover every node of the role.
 	FixedIPs map[string][]netip.Addr `json:"fixedIPs,omitempty"`
 	// FloatingIP gives each node a floating IP. Default: true, where the cluster has a pool.

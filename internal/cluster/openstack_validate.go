@@ -178,6 +178,14 @@ func (c cloudChecker) checkDisks(role *Role, path string) {
 	if slices.Contains(role.Volume.Zones(), "") {
 		c.add(path+".volume.zone", "has an empty entry: name a zone, or remove it")
 	}
+	for i, v := range role.Volumes {
+		if v.Size < 1 || v.Size > maxVolumeGB {
+			c.add(itemPath(path+".volumes", i)+".size", "must be from 1 to %d GB", maxVolumeGB)
+		}
+		if slices.Contains(v.Volume().Zones(), "") {
+			c.add(itemPath(path+".volumes", i)+".zone", "has an empty entry: name a zone, or remove it")
+		}
+	}
 	if role.BootVolume.Size < 0 {
 		c.add(path+".bootVolume.size", "must be 1 GB or more, or 0 for the flavor's disk")
 	}

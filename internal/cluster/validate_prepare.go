@@ -74,7 +74,8 @@ func (c prepareChecker) checkRole(role *Role, at string) {
 	c.checkWords(packageWord, at+".packages", role.Packages)
 	c.checkWords(packageWord, at+".nodePackages", role.NodePackages)
 	c.checkStorage(role.Storage, at+".storage")
-	if role.Storage.Path != "" && c.spec.Provider.OpenStack != nil && role.Volume.Size == 0 {
+	c.checkVolumes(role, at+".volumes")
+	if role.Storage.Path != "" && c.spec.Provider.OpenStack != nil && !role.HasVolume(setting.DataVolume) {
 		c.add(at+".storage", `role %s has no volume to mount; set volume.size, or remove this key (storage: "" undoes a default)`, quoted(role.Name))
 	}
 	c.checkKernel(role.Kernel, at+".kernel")
@@ -127,6 +128,8 @@ func (c prepareChecker) checkStorage(s setting.Storage, at string) {
 			c.add(at+".path", "is missing; say where the volume is mounted, as in /var/lib/docker")
 		}
 		return
+	case len(s.Path) <= maxWord && !storageWord.pattern.MatchString(s.Path) && storageWord.pattern.MatchString(path.Clean(s.Path)):
+		c.add(at+".path", "%s has a slash too many; write %s", quoted(s.Path), path.Clean(s.Path))
 	case len(s.Path) > maxWord || !storageWord.pattern.MatchString(s.Path):
 		c.checkWord(storageWord, at+".path", s.Path)
 	case path.Clean(s.Path) != s.Path:

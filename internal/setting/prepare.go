@@ -53,6 +53,9 @@ type Repo struct {
 	Components []string `json:"components,omitempty" public:"true"`
 }
 
+// DataVolume is the name of the volume that the keys "volume" and "storage" describe.
+const DataVolume = "data"
+
 // Storage mounts the node's volume. Plain text in the file sets Path, without which there is no storage step.
 type Storage struct {
 	// Path is where the volume is mounted. Without it, there is no storage step.

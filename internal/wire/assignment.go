@@ -42,6 +42,8 @@ type Assignment struct {
 	HasUserData bool `json:"hasUserData,omitempty"`
 	// HasVolume says that the cloud attaches a data volume, whose id comes in the Directory.
 	HasVolume bool `json:"hasVolume,omitempty"`
+	// Volumes are those of the key volumes, whose ids come in the Directory too.
+	Volumes []Volume `json:"volumes,omitempty"`
 	// Files has the contents of the files that Prepare, Steps and the workload's Setup name.
 	Files map[setting.File][]byte `json:"files,omitempty"`
 	// Ignition is nil for a node with no Ignition step.

@@ -13,6 +13,8 @@ type Directory struct {
 	VolumeID  string                `json:"volumeID,omitempty"`
 	// VolumeSize is in GiB. It rises once the cloud has extended the volume.
 	VolumeSize int `json:"volumeSize,omitempty"`
+	// Volumes has all but the data volume.
+	Volumes CloudVolumes `json:"volumes,omitempty"`
 	// Bootstrap has the primary address of each bootstrap node.
 	Bootstrap []netip.Addr `json:"bootstrap,omitempty"`
 	// Own are the node's own lines of a hosts file, when the HostsTable leaves its role out.

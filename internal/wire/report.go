@@ -47,8 +47,12 @@ type Report struct {
 	// VolumePath is the data volume's link under /dev/disk/by-id, once the node has found it.
 	VolumePath string `json:"volumePath,omitempty"`
 	// VolumeSize is that of the Directory which the steps refer to. An agent that cannot grow a file system sends none.
-	VolumeSize int   `json:"volumeSize,omitempty"`
-	Setup      Setup `json:"setup,omitzero"`
+	VolumeSize int `json:"volumeSize,omitempty"`
+	// VolumeSizes is the same for the other volumes, by name.
+	VolumeSizes map[string]int `json:"volumeSizes,omitempty"`
+	// Mounted names those of the key volumes that the node mounts, or has yet to unmount.
+	Mounted []string `json:"mounted,omitempty"`
+	Setup   Setup    `json:"setup,omitzero"`
 	// Warnings are what is wrong on the node now, and does not keep it from being ready.
 	Warnings []Warning `json:"warnings,omitempty"`
 	// Trouble says why the node cannot take up the assignment that it was sent.

@@ -54,6 +54,7 @@ func bringUp(h host.Host) []step.Step {
 		storage.MountOrder(),
 		workload.Setup(),
 		units.Step(),
+		storage.Unmount(), // once the units have let go
 	}
 	return append(all, hooks.ConfigCommand(all, network.Updates), workload.Publish(), sshd.Step())
 }

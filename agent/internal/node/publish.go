@@ -50,6 +50,7 @@ func (l *loop) publish(current assigned, seen facts.Facts, status step.Status, s
 	hostKeys := sshd.HostKeys(l.host)
 	directory := l.given.Directory
 	volumePath := storage.VolumePath(l.host, directory.VolumeID)
+	mounted := storage.Mounted(l.host, current.Assignment)
 	warnings := l.warnings(current.Assignment)
 	offers := workload.Offers(l.host, current.Assignment, status)
 	setup, err := workload.SetupOf(l.dir, current.Assignment, status)
@@ -61,7 +62,7 @@ func (l *loop) publish(current assigned, seen facts.Facts, status step.Status, s
 		l.report = wire.Report{AgentVersion: version.Version, AgentSHA256: l.upgrader.self.Digest, Upgrade: upgrade,
 			Levels:   wire.Levels{Agent: wire.Level, Assignment: min(current.Level, wire.Level)},
 			UserData: l.config.Written, Steps: status.Steps, Units: status.Units, Drift: status.Drift, HostKeys: hostKeys,
-			VolumePath: volumePath, VolumeSize: directory.VolumeSize, Setup: setup, Warnings: warnings}
+			VolumePath: volumePath, VolumeSize: directory.VolumeSize, VolumeSizes: directory.Volumes.Sizes(), Mounted: mounted, Setup: setup, Warnings: warnings}
 	})
 	if changed {
 		l.gossip.Publish(signed)

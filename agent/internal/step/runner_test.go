@@ -36,8 +36,8 @@ type bench struct {
 	disk   disk
 	runner *Runner
 	kill   func()
-	// undo is the first step's, and may be nil.
-	undo func(context.Context, Input, Job) error
+	// undo is the first step's, and undoEarlier the second's. Either may be nil.
+	undo, undoEarlier func(context.Context, Input, Job) error
 
 	mu   sync.Mutex
 	runs []string
@@ -90,6 +90,7 @@ func (b *bench) start() {
 	}
 	first := b.step("first", func(a *wire.Assignment) string { return a.Cluster })
 	first.Undo = b.undo
+	second.Undo, second.UndoesEarlier = b.undoEarlier, true
 	runner, err := NewRunner(&b.disk, []Step{first, second}, func() {})
 	if err != nil {
 		b.Fatal(err)

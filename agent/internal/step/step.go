@@ -36,6 +36,8 @@ type Step struct {
 	// Undo, which may be nil, takes away what Run put on the node, once the role no longer configures the step.
 	// It runs in the step's place, also after a Run that failed or was killed, and may itself be killed and called again.
 	Undo func(context.Context, Input, Job) error
+	// UndoesEarlier means that Undo takes away an earlier step's work, and so is owed even if Run was never reached.
+	UndoesEarlier bool
 	// Watch, which may be nil, runs for as long as the step stays done, also after a restart of the agent.
 	// It calls report at once and on each change; a failed unit makes the node failed until it recovers.
 	Watch func(ctx context.Context, in Input, report func([]wire.UnitReport))

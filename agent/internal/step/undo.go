@@ -44,7 +44,7 @@ func (r *Runner) runOrUndo(e *entry, step Step) func(context.Context, Input, Job
 func (r *Runner) recordOwedUndos() {
 	for _, e := range r.entries {
 		r.mu.Lock()
-		unrecorded := e.Undo != nil && e.configured() && !e.owesUndo && e.record.Hash != ""
+		unrecorded := e.Undo != nil && e.configured() && !e.owesUndo && (e.record.Hash != "" || e.UndoesEarlier)
 		r.mu.Unlock()
 		if !unrecorded {
 			continue

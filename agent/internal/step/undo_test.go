@@ -71,3 +71,16 @@ func TestAnUpgradeUndoesOnlyWhatLeavesTheRoleAfterIt(t *testing.T) {
 		})
 	}
 }
+
+func TestAStepThatUndoesAnEarlierOneNeedNotHaveBeenReached(t *testing.T) {
+	test(t, func(b *bench) {
+		b.undoEarlier = func(ctx context.Context, _ Input, job Job) error { return b.run(ctx, job, "undo", "") }
+		b.restart()
+		b.set("first", hang)
+		b.assign("a", "x", 0)
+		b.expect(wire.Configuring, "first=a")
+		b.restart()
+		b.assign("", "", 0)
+		b.expect(wire.Ready, "undo=")
+	})
+}

@@ -50,13 +50,21 @@ type watcher struct {
 
 // Guard is the Watch of a step that started one unit. It reports the unit only while that keeps the node from being ready.
 func Guard(ctx context.Context, in step.Input, name string, report func([]wire.UnitReport)) {
-	in.Units = []step.Unit{{Name: name, Enabled: new(true)}}
+	GuardAll(ctx, in, []string{name}, report)
+}
+
+// GuardAll is Guard for several units.
+func GuardAll(ctx context.Context, in step.Input, names []string, report func([]wire.UnitReport)) {
+	in.Units = nil
+	for _, name := range names {
+		in.Units = append(in.Units, step.Unit{Name: name, Enabled: new(true)})
+	}
 	watch(ctx, in, true, func(reports []wire.UnitReport) {
 		report(slices.DeleteFunc(reports, func(r wire.UnitReport) bool { return !r.Failed && !r.Pending }))
 	})
 }
 
-// watch reports on in.Units. A guard watches one unit alone, and it is no failure if someone has removed or masked that.
+// watch reports on in.Units. A guard watches those alone, and it is no failure if someone has removed or masked one.
 func watch(ctx context.Context, in step.Input, guard bool, report func([]wire.UnitReport)) {
 	h, units := in.Host, in.Units
 	if h.Kind() == wire.Process {
@@ -71,7 +79,11 @@ func watch(ctx context.Context, in step.Input, guard bool, report func([]wire.Un
 	w := watcher{config: configOf(in), host: h, record: r, report: report, readAt: time.Now(),
 		timeout: cmp.Or(time.Duration(in.Assignment.Prepare.StepTimeout), startTimeout)}
 	if guard {
-		w.health = newHealth(h, w.config, map[string]entry{units[0].Name: {Released: true}})
+		guarded := map[string]entry{}
+		for _, unit := range units {
+			guarded[unit.Name] = entry{Released: true}
+		}
+		w.health = newHealth(h, w.config, guarded)
 	}
 	if r.newBoot {
 		w.bootBy = time.Now().Add(w.timeout)

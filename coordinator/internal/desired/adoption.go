@@ -39,7 +39,7 @@ func adoptedRoles(spec *cluster.Spec) map[string]string {
 // so it holds none of the role's secrets, and no change of them concerns it.
 func forAdopted(a wire.Assignment, steps []string) wire.Assignment {
 	a.Adopted, a.AdoptedSteps = true, steps
-	a.HasUserData, a.HasVolume, a.Serve, a.SSHKeys = false, false, nil, nil
+	a.HasUserData, a.HasVolume, a.Volumes, a.Serve, a.SSHKeys = false, false, nil, nil, nil
 	if !slices.Contains(steps, "ignition") {
 		a.Ignition = nil
 	}

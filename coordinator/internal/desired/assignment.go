@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/coordinator/internal/workload"
 	"github.com/muster/muster/internal/cluster"
@@ -24,6 +25,7 @@ func (s State) assignment(role *cluster.Role, values workload.Values) wire.Assig
 	a.Workload = workload.Compile(s.Bundle, role, values)
 	a.Quorum = role.Traits() != role.Kind.Traits(false)
 	assignNetworks(&a, spec, role)
+	assignVolumes(&a, spec, role)
 	assignPorts(&a, spec, role)
 	for _, file := range role.NodeFiles() {
 		a.Files[file] = s.Bundle.Files[file]
@@ -32,6 +34,18 @@ func (s State) assignment(role *cluster.Role, values workload.Values) wire.Assig
 		a.Serve = &wire.Serve{Endpoint: endpointOf(spec), Configs: s.Served}
 	}
 	return a
+}
+
+// assignVolumes gives none under a provider that makes none.
+func assignVolumes(a *wire.Assignment, spec *cluster.Spec, role *cluster.Role) {
+	if spec.Provider.OpenStack == nil {
+		return
+	}
+	for _, volume := range role.Volumes {
+		a.Volumes = append(a.Volumes, wire.Volume{Name: volume.Name, Storage: volume.Storage()})
+	}
+	// Their order in the file means nothing, and so starts no rollout.
+	slices.SortFunc(a.Volumes, func(a, b wire.Volume) int { return strings.Compare(a.Name, b.Name) })
 }
 
 func endpointOf(spec *cluster.Spec) wire.Endpoint {

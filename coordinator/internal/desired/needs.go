@@ -80,6 +80,9 @@ func (t *Template) demands() (d demands) {
 	if len(t.shared.Openings) > 0 {
 		d.needs = append(d.needs, need{"ports with from, or of another protocol than TCP and UDP", 1})
 	}
+	if len(t.shared.Volumes) > 0 {
+		d.needs = append(d.needs, need{"volumes", 1})
+	}
 	if t.shared.Quorum {
 		d.needs = append(d.needs, need{"quorum", 1})
 	}

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 
 	"github.com/muster/muster/coordinator/internal/workload"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -31,14 +32,14 @@ type Template struct {
 type Particulars struct {
 	Index, EtcdIndex, Retries, Marks int
 	Agent                            *wire.Agent
-	// Name, Addresses and VolumeID are only for templates.
+	// Name, Addresses and Volumes are only for templates.
 	Name      string
 	Addresses map[string]netip.Addr
-	VolumeID  string
+	Volumes   wire.CloudVolumes
 }
 
 func (p Particulars) own() workload.Own {
-	return workload.Own{Member: workload.Member{Name: p.Name, Index: p.Index, Addresses: p.Addresses}, VolumeID: p.VolumeID}
+	return workload.Own{Member: workload.Member{Name: p.Name, Index: p.Index, Addresses: p.Addresses}, Volumes: p.Volumes}
 }
 
 // Of returns a role's template for a node that is adopted, or for one that is not. A nil template gives nil.
@@ -71,7 +72,10 @@ func (t *Template) ID(p Particulars) uint64 {
 			parts = p.Addresses[network.Name].AppendTo(append(parts, ' '))
 		}
 		if t.shared.HasVolume {
-			parts = append(parts, p.VolumeID...)
+			parts = append(parts, p.Volumes[setting.DataVolume].ID...)
+		}
+		for _, volume := range t.shared.Volumes {
+			parts = append(append(parts, ' '), p.Volumes[volume.Name].ID...)
 		}
 	}
 	sum := sha256.Sum256(parts)

@@ -22,7 +22,7 @@ const Server = "server"
 // Port is the kind of what holds a node's address, in a provider that has such a thing.
 const Port = "port"
 
-// Volume is the kind of a node's data volume, in a provider that has them.
+// Volume is the kind of a node's volume, in a provider that has them.
 const Volume = "volume"
 
 // Resource is something in a cloud that muster wants, or has made. What muster only looks up is no Resource.

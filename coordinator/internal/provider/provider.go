@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -101,6 +102,23 @@ type Server struct {
 	VolumeID   string                `json:"volumeID,omitempty"`
 	// VolumeSize is the size in GiB that the volume was made with, or has been extended to.
 	VolumeSize int `json:"volumeSize,omitempty"`
+	// Volumes has all but the data volume, wanted or not.
+	Volumes wire.CloudVolumes `json:"volumes,omitempty"`
+}
+
+// AllVolumes returns each of the node's volumes. The result must not be changed.
+func (s Server) AllVolumes() wire.CloudVolumes { return s.Volumes.WithData(s.VolumeID, s.VolumeSize) }
+
+// SetVolume adds a volume to a Server that nothing else holds yet.
+func (s *Server) SetVolume(name string, volume wire.CloudVolume) {
+	switch {
+	case name == setting.DataVolume:
+		s.VolumeID, s.VolumeSize = volume.ID, volume.Size
+	case s.Volumes == nil:
+		s.Volumes = wire.CloudVolumes{name: volume}
+	default:
+		s.Volumes[name] = volume
+	}
 }
 
 // State is a server's state in the cloud. The zero value means that there is no server.

@@ -62,7 +62,7 @@ type Rollout struct {
 // Cloud is what the cloud last showed of the node.
 type Cloud struct {
 	Server provider.Server `json:"machine,omitzero"`
-	// Former has the addresses and the volume that Server has lost. A node's templates keep them until its turn for new settings.
+	// Former has the addresses and the volumes that Server has lost. A node's templates keep them until its turn for new settings.
 	Former provider.Server `json:"former,omitzero"`
 	// CloudError is why the last approved plan failed for this node.
 	CloudError string `json:"cloudError,omitempty"`

@@ -1,7 +1,9 @@
 package roster
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -17,6 +19,7 @@ const (
 	maxLogLines = 20
 	maxHostKeys = 8
 	maxWarnings = 8
+	maxVolumes  = 64
 	maxHostKey  = 4096
 	maxName     = 256
 	maxMessage  = 1000
@@ -64,6 +67,15 @@ func CleanReport(report wire.Report) wire.Report {
 		if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil && len(line) <= maxHostKey {
 			clean.HostKeys = append(clean.HostKeys, strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))))
 		}
+	}
+	for _, volume := range first(report.Mounted, maxVolumes) {
+		clean.Mounted = append(clean.Mounted, name(volume))
+	}
+	for _, volume := range first(slices.Sorted(maps.Keys(report.VolumeSizes)), maxVolumes) {
+		if clean.VolumeSizes == nil {
+			clean.VolumeSizes = map[string]int{}
+		}
+		clean.VolumeSizes[name(volume)] = report.VolumeSizes[volume]
 	}
 	if volumePath.MatchString(report.VolumePath) {
 		clean.VolumePath = report.VolumePath

@@ -1,7 +1,6 @@
 package roster
 
 import (
-	"cmp"
 	"maps"
 	"net/netip"
 
@@ -69,7 +68,7 @@ func (n *Node) Particulars() desired.Particulars {
 		Agent:     n.agent,
 		Name:      n.Name,
 		Addresses: addressesEverHad(&n.Cloud),
-		VolumeID:  cmp.Or(n.Server.VolumeID, n.Former.VolumeID),
+		Volumes:   volumesEverHad(&n.Cloud),
 	}
 }
 
@@ -90,8 +89,11 @@ func keepFormer(c *Cloud, next provider.Server) {
 	if len(former.Addresses) == 0 {
 		former.Addresses = nil
 	}
-	if next.VolumeID == "" {
-		former.VolumeID = cmp.Or(c.Server.VolumeID, c.Former.VolumeID)
+	staying := next.AllVolumes()
+	for name, volume := range volumesEverHad(c) {
+		if staying[name].ID == "" {
+			former.SetVolume(name, wire.CloudVolume{ID: volume.ID})
+		}
 	}
 	c.Former = former
 }

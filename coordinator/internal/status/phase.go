@@ -137,14 +137,14 @@ func reportedPhase(n *roster.Node, now time.Time) (phase, reason string) {
 			phase = client.Failed
 		}
 		return phase, noAddress + Unaddressed(n) + ", which the inventory needs: the image or the role's networkConfig must bring it up"
-	case ready && n.Role.Storage.Path != "" && n.Report.VolumeSize > 0 && n.Report.VolumeSize < n.Server.VolumeSize:
-		return client.Configuring, fmt.Sprintf("has yet to grow its file system to %d GB", n.Server.VolumeSize)
+	case ready && volumeWork(n) != "":
+		return client.Configuring, volumeWork(n)
 	case !n.Connected:
 		return phase, "its uplink is silent, so this is as gossip last had it"
 	case ready && lacking(n, n.Role.Networks) != "" && !n.Behind():
 		return phase, noAddress + lacking(n, n.Role.Networks)
 	case unit != nil:
-		return phase, fmt.Sprintf("unit %s is %s", unit.Name, unit.State)
+		return phase, UnitTrouble(n, unit)
 	case step != nil:
 		return phase, fmt.Sprintf("step %s: %s", step.Name, cmp.Or(step.Message, string(step.State)))
 	}

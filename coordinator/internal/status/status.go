@@ -28,7 +28,8 @@ func Of(v *state.View) client.Status {
 		Rollout:  v.Rollout,
 		Nodes:    make([]client.Node, 0, v.Roster.Size()),
 	}
-	s.Work.Running = v.Work.Pending || v.Workloads.Unsettled
+	_, unmounted := v.LeavingVolumes()
+	s.Work.Running = v.Work.Pending || v.Workloads.Unsettled || len(unmounted) > 0
 	s.Work.Error = v.Work.Error
 	s.Work.Doing = slices.Clone(s.Work.Doing)
 	if spec := v.Desired.Spec(); spec != nil {

@@ -45,7 +45,7 @@ func TestANodeIsNotReadyOnAReportFromBeforeItsVolumeGrew(t *testing.T) {
 	n.Report = roster.CleanReport(wire.Report{VolumeSize: 1})
 	shows(t, n, client.Ready, "")
 	setVolumeSize(n, 2)
-	shows(t, n, client.Configuring, "has yet to grow its file system to 2 GB")
+	shows(t, n, client.Configuring, "has yet to grow its file system to 2 GB, on volume data")
 	n.Report = roster.CleanReport(wire.Report{VolumeSize: 2})
 	shows(t, n, client.Ready, "")
 }

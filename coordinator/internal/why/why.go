@@ -96,7 +96,7 @@ func Tell(n *roster.Node, shown client.Node, console *Console) api.Story {
 	case step != nil && step.State == wire.StepWaiting:
 		s.Finding = found("step-waiting", fmt.Sprintf("step %s: %s", step.Name, step.Message), "it carries on by itself once that is mended")
 	case unit != nil:
-		s.Finding = found("unit-failed", fmt.Sprintf("unit %s is %s", unit.Name, unit.State),
+		s.Finding = found("unit-failed", status.UnitTrouble(n, unit),
 			"the node is ready again once the unit recovers; "+retry+" starts it afresh")
 		s.Evidence = slices.Concat(unit.Journal, laterStep(n))
 	}

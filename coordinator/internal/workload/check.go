@@ -101,6 +101,11 @@ func (c *checker) checkNames(p *parsed) error {
 	for _, network := range c.Spec.Networks {
 		fields = append(fields, network.Name)
 	}
+	for _, role := range c.Spec.Roles {
+		for _, volume := range role.Volumes {
+			fields = append(fields, volume.Name)
+		}
+	}
 	var faults []error
 	for _, r := range p.secrets {
 		faults = append(faults, unknown(r.line, "secret", r.name, slices.Sorted(maps.Keys(c.Spec.Secrets)), "add it under secrets"))
@@ -119,7 +124,7 @@ func (c *checker) checkNames(p *parsed) error {
 }
 
 func fieldNames() []string {
-	names := []string{dataVolume}
+	names := []string{setting.DataVolume}
 	for _, value := range []any{Data{}, Cluster{}, Node{}, Network{}, Volume{}} {
 		for field := range reflect.TypeOf(value).Fields() {
 			names = append(names, field.Name)
@@ -209,8 +214,12 @@ func (c *checker) makeUpValues() Values {
 func (c *checker) tryRole(role *cluster.Role, prefix string, sources []source) {
 	values := c.madeUp()
 	renderer := NewRenderer(Compile(c.Bundle, role, values))
+	volumes := wire.CloudVolumes{}
+	for _, volume := range role.AllVolumes() {
+		volumes[volume.Name] = wire.CloudVolume{ID: "00000000-0000-0000-0000-000000000000"}
+	}
 	for _, member := range Sample(values.Members[role.Name]) {
-		w := renderer.For(Own{member, "00000000-0000-0000-0000-000000000000"})
+		w := renderer.For(Own{member, volumes})
 		if w.Mistake != "" {
 			c.addFailure(prefix, sources, w.Mistake)
 			return

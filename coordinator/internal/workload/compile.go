@@ -34,12 +34,22 @@ func Compile(b *cluster.Bundle, role *cluster.Role, known Values) *wire.Workload
 	}
 	if len(c.later.Sources) > 0 {
 		c.later.Layout, c.later.Role, c.later.Networks = layoutOf(c.spec), role.Name, role.Networks
-		if c.spec.Provider.OpenStack != nil && role.Volume.Size > 0 {
-			c.later.Volume = &Volume{Path: role.Storage.Path, Size: role.Volume.Size}
+		if c.spec.Provider.OpenStack != nil {
+			c.later.takeVolumes(role)
 		}
 		c.workload.Unrendered, _ = json.Marshal(c.later) // text, numbers and addresses always encode
 	}
 	return c.workload
+}
+
+func (u *unrendered) takeVolumes(role *cluster.Role) {
+	if role.Volume.Size > 0 {
+		u.Volume = &Volume{Path: role.Storage.Path, Size: role.Volume.Size}
+	}
+	u.Volumes = map[string]Volume{}
+	for _, volume := range role.Volumes {
+		u.Volumes[volume.Name] = Volume{Path: volume.Path, Size: volume.Size}
+	}
 }
 
 func failure(s source, err error) string { return fmt.Sprintf("cannot work out %s: %v", s, err) }

@@ -67,9 +67,6 @@ type Volume struct {
 	Size     int
 }
 
-// dataVolume is the name of the volume that a role's key "volume" gives.
-const dataVolume = "data"
-
 func (l layout) node(role string, m Member) Node {
 	node := Node{Name: m.Name, FQDN: m.Name + "." + l.Domain, Role: role, Index: m.Index, Networks: map[string]Network{}}
 	for _, network := range l.Networks {

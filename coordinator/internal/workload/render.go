@@ -3,10 +3,12 @@ package workload
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
 
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -19,6 +21,8 @@ type unrendered struct {
 	// Networks are the role's. Volume lacks its id, and is nil for a role with none.
 	Networks []string `json:"networks"`
 	Volume   *Volume  `json:"volume,omitempty"`
+	// Volumes are those of the key volumes, by name. They lack their ids too.
+	Volumes map[string]Volume `json:"volumes,omitempty"`
 	// Size is that of all that the role's templates have given so far.
 	Size int `json:"size"`
 }
@@ -36,7 +40,7 @@ func (u *unrendered) place(w *wire.Workload, s source, result []byte) error {
 // Own is what a template knows of the node that it is for.
 type Own struct {
 	Member
-	VolumeID string
+	Volumes wire.CloudVolumes
 }
 
 // Renderer gives each of a role's nodes its workload. It is safe for concurrent use.
@@ -115,11 +119,21 @@ func (u *unrendered) nodeFor(own Own) (node Node, awaited string) {
 		}
 	}
 	node = u.Layout.node(u.Role, Member{own.Name, own.Index, addresses})
-	if u.Volume != nil && !adopted {
-		if own.VolumeID == "" {
-			return node, "its volume"
+	if adopted {
+		return node, ""
+	}
+	node.Volumes = maps.Clone(u.Volumes)
+	if u.Volume != nil {
+		node.Volumes = map[string]Volume{setting.DataVolume: *u.Volume}
+		maps.Copy(node.Volumes, u.Volumes)
+	}
+	for _, name := range slices.Sorted(maps.Keys(node.Volumes)) {
+		volume := node.Volumes[name]
+		volume.ID = own.Volumes[name].ID
+		if volume.ID == "" {
+			return node, "its volume " + name
 		}
-		node.Volumes = map[string]Volume{dataVolume: {ID: own.VolumeID, Path: u.Volume.Path, Size: u.Volume.Size}}
+		node.Volumes[name] = volume
 	}
 	return node, ""
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/step"
-	"github.com/muster/muster/internal/setting"
 )
 
 // formatting is remembered from just before mkfs until it has ended. Until then, what is on the volume is mkfs's own,
@@ -23,6 +22,24 @@ type formatting struct {
 	Label  string `json:"label,omitempty"`
 }
 
+// unfinished is the step's memo. The first release had one volume, and so wrote only the latest.
+type unfinished struct {
+	formatting
+	Earlier []formatting `json:"earlier,omitempty"`
+}
+
+// take returns what is remembered of one volume, and the memo without it.
+func (u unfinished) take(id string) (own formatting, rest unfinished) {
+	for _, f := range append(u.Earlier, u.formatting) {
+		if f.Volume == id {
+			own = f
+		} else if f.Volume != "" {
+			rest.Earlier = append(rest.Earlier, f)
+		}
+	}
+	return own, rest
+}
+
 // labelPrefix marks a file system as muster's own, also for a later server that gets the volume.
 const labelPrefix = "muster-"
 
@@ -30,11 +47,12 @@ const labelPrefix = "muster-"
 type signature struct{ filesystem, label, partitions string }
 
 // ensureFilesystem leaves the volume with a file system of the wanted type. It formats only a blank volume.
-func ensureFilesystem(ctx context.Context, h host.Host, job step.Job, v volume, storage setting.Storage) error {
-	var intent formatting
-	if err := job.Recall(&intent); err != nil {
+func ensureFilesystem(ctx context.Context, h host.Host, job step.Job, v volume, w wanted) error {
+	var memo unfinished
+	if err := job.Recall(&memo); err != nil {
 		return err
 	}
+	intent, others := memo.take(v.id)
 	found, err := probe(ctx, h, v.device)
 	if err != nil {
 		return err
@@ -43,30 +61,31 @@ func ensureFilesystem(ctx context.Context, h host.Host, job step.Job, v volume, 
 	case resuming:
 	case found.partitions != "":
 		return fmt.Errorf("it has a %s partition table, and muster formats only a blank volume; attach another, or wipe this one", found.partitions)
-	case found.filesystem == storage.Filesystem:
-		job.Note("kept the %s file system that was on the volume", found.filesystem)
-		return job.Remember(formatting{})
+	case found.filesystem == w.Filesystem:
+		job.Note("kept the %s file system that was on volume %s", found.filesystem, w.name)
+		return job.Remember(others)
 	case found != signature{}:
-		return fmt.Errorf("it holds %s, not %s, and muster formats only a blank volume; change storage.filesystem, or wipe the volume", found.filesystem, storage.Filesystem)
+		return fmt.Errorf("it holds %s, not %s, and muster formats only a blank volume; change %s, or wipe the volume",
+			found.filesystem, w.Filesystem, w.key("filesystem"))
 	default:
-		if err := checkBlank(ctx, job, v.device, storage.QuickScan); err != nil {
+		if err := checkBlank(ctx, job, v.device, w.QuickScan); err != nil {
 			return err
 		}
 		// XFS has room for 12 characters.
 		intent = formatting{Volume: v.id, Label: labelPrefix + rand.Text()[:5]}
-		if err := job.Remember(intent); err != nil {
+		if err := job.Remember(unfinished{intent, others.Earlier}); err != nil {
 			return err
 		}
 	}
 	// overlayfs needs ftype, which was once off by default.
 	args := []string{"-f", "-n", "ftype=1"}
-	if storage.Filesystem == "ext4" {
+	if w.Filesystem == "ext4" {
 		args = []string{"-F"}
 	}
-	if err := step.Exec(ctx, h, job, "mkfs."+storage.Filesystem, append(args, "-q", "-L", intent.Label, v.device)...); err != nil {
+	if err := step.Exec(ctx, h, job, "mkfs."+w.Filesystem, append(args, "-q", "-L", intent.Label, v.device)...); err != nil {
 		return err
 	}
-	return job.Remember(formatting{})
+	return job.Remember(others)
 }
 
 // The statuses with which blkid --probe says that it found nothing, and that it found too much.

@@ -16,8 +16,10 @@ import (
 
 const (
 	fstab = "/etc/fstab"
-	// ownMount is an option that mount ignores. It marks muster's line.
+	// ownMount is an option that mount ignores. It marks the line of the key storage.
 	ownMount = "x-muster"
+	// listedMount, with a name after it, marks the line of an entry of the key volumes.
+	listedMount = "x-muster.volume="
 )
 
 // mount is a line of fstab or of /proc/self/mounts.
@@ -39,6 +41,19 @@ func parseMount(line string) mount {
 	return m
 }
 
+// owner returns the name of the volume for which muster wrote the line, or "".
+func (m mount) owner() (name string, listed bool) {
+	for _, option := range m.options {
+		if name, listed := strings.CutPrefix(option, listedMount); listed {
+			return name, true
+		}
+		if option == ownMount {
+			return setting.DataVolume, false
+		}
+	}
+	return "", false
+}
+
 func withoutSwap(table string) string {
 	var out strings.Builder
 	for line := range strings.Lines(table) {
@@ -50,21 +65,26 @@ func withoutSwap(table string) string {
 	return out.String()
 }
 
-// withVolume puts the volume's line in place of any earlier one of muster's.
-func withVolume(table, disk string, storage setting.Storage) (string, error) {
+// withVolume puts the volume's line in place of any earlier one for it.
+func withVolume(table, disk string, w wanted) (string, error) {
 	// With nofail, a boot goes on when the disk is missing. systemd does not try again after a time-out, and its default
 	// of 90 s is too near what udev or the mount can take on a busy hypervisor.
 	atBoot := []string{"defaults", "nofail", "x-systemd.device-timeout=10min", "x-systemd.mount-timeout=10min"}
-	options := slices.Concat(atBoot, storage.Options, []string{ownMount})
-	own := fmt.Sprintf("%s %s %s %s 0 2\n", disk, storage.Path, storage.Filesystem, strings.Join(options, ","))
+	mark := ownMount
+	if w.listed {
+		mark = listedMount + w.name
+	}
+	options := slices.Concat(atBoot, w.Options, []string{mark})
+	own := fmt.Sprintf("%s %s %s %s 0 2\n", disk, w.Path, w.Filesystem, strings.Join(options, ","))
 	var out strings.Builder
 	for line := range strings.Lines(table) {
-		switch m := parseMount(line); {
-		case slices.Contains(m.options, ownMount):
+		m := parseMount(line)
+		switch owner, _ := m.owner(); {
+		case owner == w.name:
 			out.WriteString(own)
 			own = ""
-		case m.target == storage.Path:
-			return "", fmt.Errorf("%s already mounts %s there; remove that line, or choose another storage.path", fstab, m.source)
+		case m.target == w.Path:
+			return "", fmt.Errorf("%s already mounts %s there; remove that line, or choose another %s", fstab, m.source, w.key("path"))
 		default:
 			out.WriteString(strings.TrimSuffix(line, "\n") + "\n")
 		}

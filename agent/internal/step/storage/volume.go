@@ -39,16 +39,16 @@ func findVolume(h host.Host, id string) (volume, error) {
 	return v, nil
 }
 
-func awaitVolume(ctx context.Context, h host.Host, job step.Job) (volume, error) {
+func awaitVolume(ctx context.Context, h host.Host, job step.Job, name string) (volume, error) {
 	pause := retry.Backoff{First: 100 * time.Millisecond, Max: 2 * time.Second}
 	for {
-		if directory := job.Directory(); directory == nil || directory.VolumeID == "" {
-			job.Waiting("waiting for the cloud to make the volume")
-		} else if v, err := findVolume(h, directory.VolumeID); err != nil || v.link != "" {
+		if id := job.Directory().AllVolumes()[name].ID; id == "" {
+			job.Waiting("waiting for the cloud to make volume %s", name)
+		} else if v, err := findVolume(h, id); err != nil || v.link != "" {
 			job.Working()
 			return v, err
 		} else {
-			job.Waiting("waiting for volume %s to appear under /dev/disk/by-id", v.id)
+			job.Waiting("waiting for volume %s (%s) to appear under /dev/disk/by-id", name, id)
 		}
 		if err := retry.Sleep(ctx, pause.Next(), job.Wake()); err != nil {
 			return volume{}, err

@@ -24,6 +24,8 @@ type Manager struct {
 
 	// seen is the run that Ensure last looked at.
 	seen *state.Run
+	// swept has the ids of the unmounted volumes for which a run has been started.
+	swept []string
 }
 
 // Wake implements manager.Waker.
@@ -46,7 +48,7 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 		live.Run.First = nil
 	})
 	if !pending {
-		return again, nil
+		return m.sweepVolumes(again)
 	}
 	if starting {
 		slog.Info("carrying on with the approved plan", "revision", j.spec.Revision)
@@ -68,7 +70,7 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 		}
 	})
 	_ = m.State.Save() // the state tries again, and reports failures
-	return again, nil
+	return m.sweepVolumes(again)
 }
 
 // conclude is an observation, so that an operator learns of a run that a full disk has ended.

@@ -37,7 +37,7 @@ type journal struct {
 	stopped func() bool
 }
 
-// waits reports whether a change has to wait for its node's turn.
+// waits reports whether a change has to wait for its node's turn, or for it to unmount a volume.
 func (j *journal) waits(c plan.Change) bool {
 	return state.Read(j.State, func(v *state.View) bool {
 		n := v.Roster.Node(c.Node)
@@ -45,7 +45,7 @@ func (j *journal) waits(c plan.Change) bool {
 			return false
 		}
 		order := v.Order(n)
-		return order != nil && order.Holds(c)
+		return (order != nil && order.Holds(c)) || isMounted(n, c)
 	})
 }
 

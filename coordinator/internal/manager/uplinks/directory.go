@@ -38,6 +38,7 @@ func (d *directory) directoryOf(v *state.View, n *roster.Node, last *wire.Direct
 		Addresses:  n.Server.Addresses,
 		VolumeID:   n.Server.VolumeID,
 		VolumeSize: n.Server.VolumeSize,
+		Volumes:    n.Server.Volumes,
 		Bootstrap:  d.names.ConfigServers,
 		Hosts:      d.names.Hosts,
 		Missing:    d.names.Awaited(n.Traits()),

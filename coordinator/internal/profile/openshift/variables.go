@@ -8,6 +8,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/inventory"
 	"github.com/muster/muster/coordinator/internal/profile/tripleo"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 const (
@@ -76,7 +77,7 @@ func (l *layout) scriptVariables(vars inventory.Mapping, h *inventory.Host) inve
 	}
 	// The data volume is offered for one use, as the playbooks format what they are given. One that muster mounts is taken.
 	switch {
-	case h.VolumePath == "" || h.Role.Storage.Path != "":
+	case h.VolumePath == "" || h.Role.MountPath(setting.DataVolume) != "":
 		return vars
 	case h.Role.TypeGroup() == glusterGroup:
 		return vars.With(glusterDevices, inventory.List{inventory.Text(h.VolumePath)})

@@ -73,7 +73,7 @@ func (k *attachmentKind) adjust() {
 	}
 }
 
-// isForeign tells a volume that someone else attached to a server from its data volume and its root disk.
+// isForeign tells a volume that someone else attached to a server from its own volumes and its root disk.
 func (k *attachmentKind) isForeign(v *servers.Server, volume *volumes.Volume) bool {
 	if k.mark.owns(volume.Metadata[markItem]) {
 		return false

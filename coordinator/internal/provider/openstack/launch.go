@@ -14,7 +14,6 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/attachinterfaces"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/keypairs"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
-	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/volumeattach"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
@@ -63,13 +62,14 @@ func (k *serverKind) launch(ctx context.Context, spec serverSpec, boot provider.
 	}
 	options, hints := k.launchOptions(spec, start)
 	backoff := retry.Backoff{First: 8 * k.options.Pause, Max: 64 * k.options.Pause}
-	// A volume that the survey saw may still be coming off the node's last server.
-	reused := k.found.kept[keyOf(kindVolume, spec.node.Name)] != nil
 	for attempt := 1; ; attempt++ {
 		var made *servers.Server
 		var err error
-		if len(spec.volumes) > 0 && (reused || attempt > 1) {
-			made, err = k.awaitDataVolume(ctx, spec)
+		for _, volume := range spec.volumes {
+			// A volume that the survey saw may still be coming off the node's last server.
+			if made == nil && err == nil && (k.found.kept[volume.key] != nil || attempt > 1) {
+				made, err = k.awaitVolume(ctx, spec.key, volume)
+			}
 		}
 		if made == nil && err == nil {
 			made, _, err = k.table.create(ctx, spec.key, func() (*servers.Server, error) {
@@ -108,16 +108,16 @@ func (k *serverKind) launch(ctx context.Context, spec serverSpec, boot provider.
 	}
 }
 
-// awaitDataVolume waits for the node's volume to come free. If a create that seemed to fail has taken it, it returns that server.
-func (k *serverKind) awaitDataVolume(ctx context.Context, spec serverSpec) (late *servers.Server, err error) {
+// awaitVolume waits for a node's volume to come free. If a create that seemed to fail has taken it, it returns that server.
+func (k *serverKind) awaitVolume(ctx context.Context, server plan.Key, volume ref) (late *servers.Server, err error) {
 	for {
 		look := time.Now().Add(60 * k.options.Pause)
-		status, waitErr := k.volumes.await(ctx, k.found.resolve(spec.volumes[0]),
+		status, waitErr := k.volumes.await(ctx, k.found.resolve(volume),
 			func(status string) bool { return volumeBusy(status) && time.Now().Before(look) }, volumeAvailable)
 		if waitErr == nil || status == "" {
 			return nil, waitErr
 		}
-		late, err = session.Fetch(ctx, k.conn, func() (*servers.Server, error) { return k.table.find(ctx, spec.key) })
+		late, err = session.Fetch(ctx, k.conn, func() (*servers.Server, error) { return k.table.find(ctx, server) })
 		if late != nil || err != nil {
 			return late, err
 		} else if !volumeBusy(status) {
@@ -146,7 +146,7 @@ func (k *serverKind) launchOptions(spec serverSpec, start provider.Boot) (server
 	}
 	options.Networks = networks
 
-	// The data volume is there from the first boot. Naming the root disk too keeps that one first.
+	// The volumes are there from the first boot. Naming the root disk too keeps that one first.
 	root := servers.BlockDevice{SourceType: servers.SourceImage, UUID: recipe.image.ID, DestinationType: servers.DestinationLocal, DeleteOnTermination: true}
 	if boot := role.BootVolume; boot.Size > 0 {
 		options.ImageRef, root.DestinationType, root.VolumeSize, root.VolumeType = "", servers.DestinationVolume, boot.Size, boot.Type
@@ -221,25 +221,19 @@ func (k *serverKind) mendServer(ctx context.Context, id string, spec serverSpec)
 			return err
 		}
 	}
-	attaching := false
+	var attached []servers.AttachedVolume
 	err := k.conn.RetryOnConflict(ctx, func() error {
 		current, err := k.table.current(ctx, id)
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(k.mendLabels(ctx, current, spec), k.attachPorts(ctx, id, spec.ports)); err != nil {
-			return err
-		}
-		for _, volume := range k.found.resolveAll(spec.volumes) {
-			if !slices.ContainsFunc(current.AttachedVolumes, func(a servers.AttachedVolume) bool { return a.ID == volume }) {
-				attaching = true
-				return volumeattach.Create(ctx, k.nova.client, id, volumeattach.CreateOpts{VolumeID: volume}).Err
-			}
-		}
-		return nil
+		attached = current.AttachedVolumes
+		return cmp.Or(k.mendLabels(ctx, current, spec), k.attachPorts(ctx, id, spec.ports))
 	})
-	if err == nil && attaching {
-		_, err = k.volumes.await(ctx, k.found.resolve(spec.volumes[0]), volumeBusy, volumeInUse)
+	for _, volume := range k.found.resolveAll(spec.volumes) {
+		if err == nil && !slices.Contains(attached, servers.AttachedVolume{ID: volume}) {
+			err = k.volumes.attach(ctx, id, volume)
+		}
 	}
 	return err
 }

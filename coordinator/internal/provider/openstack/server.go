@@ -115,6 +115,10 @@ func (k *serverKind) describe() {
 			nodePorts[o.Node] = append(nodePorts[o.Node], o.Key)
 		}
 	}
+	roles := map[string]*cluster.Role{}
+	for _, node := range k.nodes {
+		roles[node.Name] = node.Role
+	}
 	for v, o := range k.table.owned(plan.Server) {
 		o.facts, o.created, o.inUse, o.Precious = factsOf(v), v.Created, len(portsOf[v.ID]) > 0, true
 		o.Fields = serverFields(v)
@@ -127,7 +131,7 @@ func (k *serverKind) describe() {
 		}
 		// A server that is still building has not taken hold of its ports yet.
 		o.holds = slices.Concat(portsOf[v.ID], volumes)
-		o.Needs = append([]plan.Key{keyOf(kindTrunk, o.Name), keyOf(kindVolume, o.Name)}, nodePorts[o.Name]...)
+		o.Needs = slices.Concat([]plan.Key{keyOf(kindTrunk, o.Name), keyOf(kindVolume, o.Name)}, k.volumes.keys[o.Name], nodePorts[o.Name])
 		for _, n := range k.spec.Networks {
 			o.Needs = append(o.Needs, keyOf(kindPort, o.Name, n.Name))
 		}
@@ -144,6 +148,10 @@ func (k *serverKind) describe() {
 		case v.Status == serverBuilding:
 			o.Unfinished = "is still building"
 		default:
+			// A volume that has left the role comes off when it is deleted, which may wait. It calls for no change to the server.
+			volumes = slices.DeleteFunc(volumes, func(id string) bool {
+				return roles[o.Name] != nil && !roles[o.Name].HasVolume(plan.VolumeName(k.found.objects[id].Key))
+			})
 			o.Fields = append(o.Fields, field("ports", plan.JoinIDs(portsOf[v.ID]...)), field("volume", plan.JoinIDs(volumes...)))
 		}
 		o.cost = usage{quotaServers: 1}
@@ -263,8 +271,8 @@ func (k *serverKind) wantFor(node cluster.Node) error {
 	role, key, recipe := node.Role, keyOf(plan.Server, node.Name), k.recipeOf(node.Role)
 	spec := serverSpec{key: key, node: node, recipe: recipe, ports: k.ports.attached[node.Name], metadata: k.design.Metadata(node),
 		zone: zoneByIndex(role.AvailabilityZone, node), hints: map[string]string{}}
-	if role.Volume.Size > 0 {
-		spec.volumes = []ref{{key: keyOf(kindVolume, node.Name)}}
+	for _, volume := range role.AllVolumes() {
+		spec.volumes = append(spec.volumes, ref{key: plan.VolumeKey(node.Name, volume.Name)})
 	}
 	var hints []string
 	for _, name := range slices.Sorted(maps.Keys(role.SchedulerHints)) {

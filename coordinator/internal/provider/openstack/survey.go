@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/wire"
 )
 
 // want is a resource that the spec calls for.
@@ -39,7 +40,7 @@ type wants struct {
 	found *inventory
 	all   []*want
 	byKey map[plan.Key]*want
-	// beforeServer has, by node, what its server waits for besides its ports and volume.
+	// beforeServer has, by node, what its server waits for besides its ports and volumes.
 	beforeServer map[string][]plan.Key
 }
 
@@ -175,10 +176,15 @@ func (s *survey) Server(node string) provider.Server {
 	s.found.mu.Lock()
 	defer s.found.mu.Unlock()
 	ids, facts := s.found.ids, s.found.facts
-	key, volume := keyOf(plan.Server, node), keyOf(kindVolume, node)
+	key := keyOf(plan.Server, node)
 	server := provider.Server{
 		ServerID: ids[key], State: facts[key].state, Fault: facts[key].fault,
-		FloatingIP: facts[keyOf(kindFloatingIP, node)].address, VolumeID: ids[volume], VolumeSize: facts[volume].size,
+		FloatingIP: facts[keyOf(kindFloatingIP, node)].address,
+	}
+	for _, volume := range each[*volumeKind](s.kinds)[0].keys[node] {
+		if ids[volume] != "" {
+			server.SetVolume(plan.VolumeName(volume), wire.CloudVolume{ID: ids[volume], Size: facts[volume].size})
+		}
 	}
 	for _, network := range s.spec.Networks {
 		if address := facts[keyOf(kindPort, node, network.Name)].address; address.IsValid() {

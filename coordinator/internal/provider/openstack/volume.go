@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -17,6 +18,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 const (
@@ -48,17 +50,19 @@ func volumeChanging(status string) bool {
 	return status == "creating" || status == "downloading" || status == "extending"
 }
 
-// volumeKind makes each node's data volume.
+// volumeKind makes each node's volumes.
 type volumeKind struct {
 	*scope
 	table *table[volumes.Volume]
 	poll  *poller
 	// zones is empty where Cinder does not tell them.
 	zones []string
+	// keys has, by node, those of the volumes that exist or are wanted. One may be there twice.
+	keys map[string][]plan.Key
 }
 
 func newVolumes(s *scope) *volumeKind {
-	k := &volumeKind{scope: s}
+	k := &volumeKind{scope: s, keys: map[string][]plan.Key{}}
 	k.table = declare(&table[volumes.Volume]{service: s.cinder, path: "volumes", detailed: true, nodeKinds: []string{kindVolume},
 		identify: func(v *volumes.Volume) identity { return identity{v.ID, v.Name, v.Metadata[markItem]} }})
 	k.poll = &poller{interval: s.options.Poll, conn: s.conn, list: k.statuses, get: k.status}
@@ -66,7 +70,7 @@ func newVolumes(s *scope) *volumeKind {
 }
 
 func (k *volumeKind) list(ctx context.Context) error {
-	data := slices.ContainsFunc(k.nodes, func(n cluster.Node) bool { return n.Role.Volume.Size > 0 })
+	data := slices.ContainsFunc(k.nodes, func(n cluster.Node) bool { return len(n.Role.AllVolumes()) > 0 })
 	boot := slices.ContainsFunc(k.nodes, func(n cluster.Node) bool { return n.Role.BootVolume.Size > 0 })
 	listZones := func(ctx context.Context) (err error) {
 		if data && !k.request.Destroy && k.cinder.connect(ctx) == nil { // the table reports that error
@@ -75,7 +79,7 @@ func (k *volumeKind) list(ctx context.Context) error {
 		return err
 	}
 	load := func(ctx context.Context) error { return together(ctx, k.table.load, listZones) }
-	return k.cinder.loadOptional(ctx, load, data || boot, "remove volume and bootVolume from the roles", kindVolume)
+	return k.cinder.loadOptional(ctx, load, data || boot, "remove volume, volumes and bootVolume from the roles", kindVolume)
 }
 
 func (k *volumeKind) statuses(ctx context.Context) (map[string]string, error) {
@@ -114,6 +118,7 @@ func (k *volumeKind) describe() {
 		o.Precious, o.inUse, o.created = true, len(v.Attachments) > 0, v.CreatedAt
 		o.cost = usage{quotaVolumes: 1, quotaGigabytes: v.Size}
 		o.size = size
+		k.keys[o.Node] = append(k.keys[o.Node], o.Key)
 		switch {
 		case v.Status == volumeDeleting:
 			o.Broken, o.Precious = "is being deleted", false
@@ -127,11 +132,15 @@ func (k *volumeKind) describe() {
 }
 
 func (k *volumeKind) wantFor(node cluster.Node) error {
-	spec := node.Role.Volume
-	if spec.Size == 0 {
-		return nil
+	for _, spec := range node.Role.AllVolumes() {
+		k.wantVolume(node, spec)
 	}
-	key, name := keyOf(kindVolume, node.Name), node.Name+"-data"
+	return nil
+}
+
+func (k *volumeKind) wantVolume(node cluster.Node, spec cluster.NamedVolume) {
+	key, name := plan.VolumeKey(node.Name, spec.Name), node.Name+"-"+spec.Name
+	k.keys[node.Name] = append(k.keys[node.Name], key)
 	size := field("size", strconv.Itoa(spec.Size))
 	current, _ := strconv.Atoi(k.found.has(key, "size")) // 0 when there is no volume yet
 	size.Fixed = spec.Size < current
@@ -142,10 +151,13 @@ func (k *volumeKind) wantFor(node cluster.Node) error {
 		w.Fields = append(w.Fields, fixed(field("type", spec.Type)))
 	}
 	options := volumes.CreateOpts{
-		Name: name, Size: spec.Size, VolumeType: spec.Type, AvailabilityZone: k.wantZone(w, node),
+		Name: name, Size: spec.Size, VolumeType: spec.Type, AvailabilityZone: k.wantZone(w, node, spec),
 		Metadata: map[string]string{markItem: k.mark.of(key), sizeItem: size.Value},
 	}
-	maps.Copy(options.Metadata, k.design.Roles[node.Role.Name].VolumeMetadata)
+	w.obstacle = k.refuseReplacement(w, node.Role, spec.Name)
+	if spec.Name == setting.DataVolume {
+		maps.Copy(options.Metadata, k.design.Roles[node.Role.Name].VolumeMetadata)
+	}
 	if spec.Zone != "" {
 		options.Metadata[zoneItem] = options.AvailabilityZone
 	}
@@ -165,6 +177,26 @@ func (k *volumeKind) wantFor(node cluster.Node) error {
 		}
 		k.found.note(key, facts{size: spec.Size})
 		return nil
+	}
+}
+
+// refuseReplacement keeps a slip in an entry of volumes from emptying it under its mount. The key volume allows that, with consent.
+func (k *volumeKind) refuseReplacement(w *want, role *cluster.Role, name string) error {
+	kept, at := k.found.kept[w.Key], role.VolumeIndex(name)
+	if kept == nil || kept.Broken != "" || at < 0 {
+		return nil
+	}
+	for _, f := range w.Fields {
+		has := k.found.has(w.Key, f.Name)
+		if !f.Fixed || has == f.Value {
+			continue
+		}
+		change := fmt.Sprintf("change the %s of volume %s from %q to %q", f.Name, name, has, f.Value)
+		if f.Name == "size" {
+			change = fmt.Sprintf("shrink volume %s from %s to %s GB", name, has, f.Value)
+		}
+		return atKey(k.spec, role, fmt.Sprintf("volumes[%d].%s", at, f.Name),
+			fmt.Errorf("cannot %s: put that back, or add a volume with another name and copy the data to it", change))
 	}
 	return nil
 }
@@ -203,6 +235,11 @@ func (k *volumeKind) mend(ctx context.Context, id, name string, size int) error 
 		growing = true
 		return volumes.ExtendSize(ctx, client, id, volumes.ExtendSizeOpts{NewSize: size}).Err
 	})
+	if session.Is(err, http.StatusBadRequest) { // Cinder says so when an earlier call has taken effect since the look
+		if current, _ := k.table.fetch(ctx, id); current != nil && (current.Size >= size || current.Status == "extending") {
+			err = nil
+		}
+	}
 	if err == nil && growing {
 		_, err = k.await(ctx, id, volumeChanging, volumeAvailable, volumeInUse)
 	}
@@ -225,6 +262,25 @@ func (k *volumeKind) setItem(ctx context.Context, id, key, value string) error {
 		_, err := k.cinder.client.Post(ctx, address, body, nil, options) //nolint:bodyclose // gophercloud closes it
 		return err
 	})
+}
+
+// attach gives a volume to one of the cluster's servers, and waits until it is in use.
+func (k *volumeKind) attach(ctx context.Context, serverID, id string) error {
+	err := k.conn.RetryOnConflict(ctx, func() error {
+		return volumeattach.Create(ctx, k.nova.client, serverID, volumeattach.CreateOpts{VolumeID: id}).Err
+	})
+	// Nova answers 400 when an earlier call has taken effect, or is still at work.
+	if err != nil && !session.Is(err, http.StatusBadRequest) {
+		return err
+	}
+	if _, waitErr := k.await(ctx, id, volumeBusy, volumeInUse); waitErr != nil || err == nil {
+		return cmp.Or(err, waitErr)
+	}
+	current, _ := k.table.fetch(ctx, id) // without it, Nova's refusal stands
+	if current != nil && slices.ContainsFunc(current.Attachments, func(a volumes.Attachment) bool { return a.ServerID == serverID }) {
+		return nil
+	}
+	return err
 }
 
 // detach takes a volume from one of the cluster's servers, and waits until it is free.
@@ -292,9 +348,9 @@ func (k *volumeKind) serverZone(node cluster.Node) string {
 //
 // A volume follows its server, since a cloud with cross_az_attach off attaches no other. But only the file's own word
 // replaces one, and only where the new one could end up elsewhere than the old.
-func (k *volumeKind) wantZone(w *want, node cluster.Node) string {
+func (k *volumeKind) wantZone(w *want, node cluster.Node, spec cluster.NamedVolume) string {
 	kept := k.found.kept[w.Key]
-	zone := zoneByIndex(node.Role.Volume.Zones(), node)
+	zone := zoneByIndex(spec.Volume().Zones(), node)
 	if zone == "" {
 		zone = k.serverZone(node)
 		if k.cinderLacks(zone) {
@@ -318,20 +374,30 @@ func (k *volumeKind) notes(changes []plan.Change) (notes []string) {
 		made[change.Key] = made[change.Key] || change.Action == plan.Create || change.Action == plan.Replace
 	}
 	for _, node := range k.nodes {
-		volume := keyOf(kindVolume, node.Name)
-		if k.wanted.byKey[volume] == nil {
-			continue
+		for _, spec := range node.Role.AllVolumes() {
+			notes = append(notes, k.zoneNotes(node, spec, made)...)
 		}
-		if zone := zoneByIndex(node.Role.Volume.Zones(), node); zone != "" && k.cinderLacks(zone) {
-			notes = append(notes, fmt.Sprintf("Cinder has no zone %q, only %q: the volumes of role %s stay where they are, "+
-				"and it refuses a new one or puts it in its default zone.", zone, k.zones, node.Role.Name))
-		}
-		has, zone := k.found.has(volume, "zone"), k.serverZone(node)
-		moves := made[keyOf(plan.Server, node.Name)] && zone != k.found.has(keyOf(plan.Server, node.Name), "availabilityZone")
-		if moves && !made[volume] && has != zone && slices.Contains(k.zones, zone) {
-			notes = append(notes, fmt.Sprintf("The new server of %s is in zone %s, and its volume stays in %s. "+
-				"A cloud that attaches no volume across zones refuses that server.", node.Name, zone, has))
-		}
+	}
+	return notes
+}
+
+func (k *volumeKind) zoneNotes(node cluster.Node, spec cluster.NamedVolume, made map[plan.Key]bool) (notes []string) {
+	volume, noun := plan.VolumeKey(node.Name, spec.Name), "volume"
+	if k.wanted.byKey[volume] == nil {
+		return nil
+	}
+	if len(node.Role.Volumes) > 0 {
+		noun += " " + spec.Name
+	}
+	if zone := zoneByIndex(spec.Volume().Zones(), node); zone != "" && k.cinderLacks(zone) {
+		notes = append(notes, fmt.Sprintf("Cinder has no zone %q, only %q: the volumes of role %s stay where they are, "+
+			"and it refuses a new one or puts it in its default zone.", zone, k.zones, node.Role.Name))
+	}
+	has, zone := k.found.has(volume, "zone"), k.serverZone(node)
+	moves := made[keyOf(plan.Server, node.Name)] && zone != k.found.has(keyOf(plan.Server, node.Name), "availabilityZone")
+	if moves && !made[volume] && has != zone && slices.Contains(k.zones, zone) {
+		notes = append(notes, fmt.Sprintf("The new server of %s is in zone %s, and its %s stays in %s. "+
+			"A cloud that attaches no volume across zones refuses that server.", node.Name, zone, noun, has))
 	}
 	return notes
 }
