@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
@@ -14,10 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// callsAtOnce is more than the lab can serve at once.
-const callsAtOnce = 16
-
-// bare makes four calls for each server, and polls as cheaply as it can. It checks, marks and retries nothing.
+// bare makes a server with four calls and removes it with four, and polls as cheaply as it can. It checks, marks and retries nothing.
 type bare struct {
 	lab   *lab
 	count int
@@ -26,22 +24,17 @@ type bare struct {
 
 type bareNode struct{ name, volume, port, floatingIP, server string }
 
+func startBare(_ context.Context, l *lab, count int) (builder, error) {
+	return &bare{lab: l, count: count}, nil
+}
+
 func (b *bare) each(do func(*bareNode) error) error {
 	var group errgroup.Group
-	group.SetLimit(callsAtOnce)
+	group.SetLimit(parallelism)
 	for i := range b.nodes {
 		group.Go(func() error { return do(&b.nodes[i]) })
 	}
 	return group.Wait()
-}
-
-func (l *lab) volumesWith(ctx context.Context, status string) (map[string]bool, error) {
-	found, err := all(ctx, volumes.List(l.cinder, volumes.ListOpts{Status: status}), volumes.ExtractVolumes)
-	ids := map[string]bool{}
-	for _, v := range found {
-		ids[v.ID] = true
-	}
-	return ids, err
 }
 
 func (b *bare) build(ctx context.Context) error {
@@ -107,27 +100,56 @@ func (b *bare) launch(ctx context.Context, n *bareNode) error {
 	return err
 }
 
-// remove waits until all is gone, so that the next builder has the cloud to itself.
+// remove takes a server's parts once it has gone, since Nova would otherwise read its networking again. No part waits for another server.
 func (b *bare) remove(ctx context.Context) error {
 	l := b.lab
-	return b.each(func(n *bareNode) error {
-		var errs []error
-		if n.server != "" {
-			errs = append(errs, servers.Delete(ctx, l.nova, n.server).Err,
-				await(ctx, func() (bool, error) { return gone(servers.Get(ctx, l.nova, n.server).Err) }))
+	if err := b.each(func(n *bareNode) error {
+		if n.server == "" {
+			return nil
 		}
-		if n.floatingIP != "" {
-			errs = append(errs, floatingips.Delete(ctx, l.neutron, n.floatingIP).Err)
+		return servers.Delete(ctx, l.nova, n.server).Err
+	}); err != nil {
+		return err
+	}
+	var parts errgroup.Group
+	parts.SetLimit(parallelism)
+	waiting := slices.Clone(b.nodes)
+	err := await(ctx, func() (bool, error) {
+		left, err := all(ctx, servers.ListSimple(l.nova, servers.ListOpts{Name: "^" + l.name + "-"}), servers.ExtractServers)
+		if err != nil {
+			return false, err
 		}
-		if n.port != "" {
-			errs = append(errs, ports.Delete(ctx, l.neutron, n.port).Err)
-		}
-		if n.volume == "" {
-			return errors.Join(errs...)
-		}
-		if err := volumes.Delete(ctx, l.cinder, n.volume, nil).Err; err != nil {
-			return errors.Join(append(errs, err)...)
-		}
-		return errors.Join(append(errs, await(ctx, func() (bool, error) { return gone(volumes.Get(ctx, l.cinder, n.volume).Err) }))...)
+		waiting = slices.DeleteFunc(waiting, func(n bareNode) bool {
+			free := !slices.ContainsFunc(left, func(s servers.Server) bool { return s.ID == n.server })
+			if free {
+				parts.Go(func() error { return b.removeParts(ctx, n) })
+			}
+			return free
+		})
+		return len(waiting) == 0, nil
 	})
+	if err := errors.Join(err, parts.Wait()); err != nil {
+		return err
+	}
+	return await(ctx, func() (bool, error) {
+		left, err := all(ctx, volumes.List(l.cinder, nil), volumes.ExtractVolumes)
+		return !slices.ContainsFunc(left, func(v volumes.Volume) bool {
+			return slices.ContainsFunc(b.nodes, func(n bareNode) bool { return n.volume == v.ID })
+		}), err
+	})
+}
+
+// removeParts starts with the volume, which Cinder deletes while Neutron is asked for the rest.
+func (b *bare) removeParts(ctx context.Context, n bareNode) (err error) {
+	l := b.lab
+	if n.volume != "" {
+		err = volumes.Delete(ctx, l.cinder, n.volume, nil).Err
+	}
+	if n.floatingIP != "" {
+		err = errors.Join(err, floatingips.Delete(ctx, l.neutron, n.floatingIP).Err)
+	}
+	if n.port != "" {
+		err = errors.Join(err, ports.Delete(ctx, l.neutron, n.port).Err)
+	}
+	return err
 }

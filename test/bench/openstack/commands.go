@@ -20,6 +20,10 @@ os server create --wait --image "$4" --flavor "$5" --availability-zone "$6" --po
 // commands makes one server after the other with the openstack command, and removes them as bare does.
 type commands struct{ bare }
 
+func startLoop(_ context.Context, l *lab, count int) (builder, error) {
+	return &commands{bare{lab: l, count: count}}, nil
+}
+
 func (c *commands) build(ctx context.Context) error {
 	l := c.lab
 	for i := range c.count {

@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/orchestration/v1/stacks"
 )
@@ -20,7 +19,7 @@ const heatNode = `
     properties: {floating_network: POOL, port_id: {get_resource: port_N}}
   volume_N:
     type: OS::Cinder::Volume
-    properties: {size: 1}
+    properties: {name: NAME, size: 1}
   server_N:
     type: OS::Nova::Server
     properties: {name: NAME, image: IMAGE, flavor: "FLAVOR", availability_zone: ZONE, user_data_format: RAW, networks: [{port: {get_resource: port_N}}]}
@@ -34,13 +33,13 @@ type heat struct {
 	id    string
 }
 
+func startHeat(_ context.Context, l *lab, count int) (builder, error) {
+	return &heat{lab: l, count: count}, nil
+}
+
 func (h *heat) build(ctx context.Context) error {
 	l := h.lab
-	template := "heat_template_version: 2016-10-14\nresources:"
-	for i := range h.count {
-		template += strings.NewReplacer("_N", fmt.Sprint("_", i), "NAME", fmt.Sprintf("%s-heat-%d", l.name, i),
-			"NETWORK", l.network, "POOL", l.pool, "IMAGE", l.image, "FLAVOR", l.flavor, "ZONE", zone).Replace(heatNode)
-	}
+	template := "heat_template_version: 2016-10-14\nresources:" + l.forEachNode(heatNode, withHeat, h.count)
 	stack, err := stacks.Create(ctx, l.heat, stacks.CreateOpts{Name: l.name, TemplateOpts: &stacks.Template{TE: stacks.TE{Bin: []byte(template)}}}).Extract()
 	if err != nil {
 		return err

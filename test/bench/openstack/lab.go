@@ -10,21 +10,18 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/flavors"
-	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
 	"github.com/gophercloud/gophercloud/v2/pagination"
 
@@ -51,10 +48,16 @@ type lab struct {
 	undo                                 []func(context.Context) error
 }
 
-func openLab(ctx context.Context) (*lab, error) {
+func openLab(ctx context.Context, needsHeat bool) (*lab, error) {
 	dir := os.Getenv("MUSTER_LAB_DIR")
 	if dir == "" {
 		return nil, errors.New("MUSTER_LAB_DIR is not set: run make bench-openstack")
+	}
+	// Heat has to be in the catalog that comes with the token.
+	if needsHeat {
+		if output, err := exec.CommandContext(ctx, "test/lab/lab", "heat").CombinedOutput(); err != nil {
+			return nil, fmt.Errorf("cannot add Heat to the lab: %w\n%s", err, output)
+		}
 	}
 	l := &lab{cloudsFile: filepath.Join(dir, "clouds.yaml"), name: "bench" + strconv.Itoa(os.Getpid())}
 	auth, endpoint, _, err := clouds.Parse(clouds.WithCloudName("lab"), clouds.WithLocations(l.cloudsFile))
@@ -71,9 +74,8 @@ func openLab(ctx context.Context) (*lab, error) {
 	l.neutron, errs[1] = openstack.NewNetworkV2(client, endpoint)
 	l.cinder, errs[2] = openstack.NewBlockStorageV3(client, endpoint)
 	l.glance, errs[3] = openstack.NewImageV2(client, endpoint)
-	l.heat, err = openstack.NewOrchestrationV1(client, endpoint)
-	if err != nil {
-		errs[4] = fmt.Errorf("cannot find Heat: run test/lab/lab heat: %w", err)
+	if needsHeat {
+		l.heat, errs[4] = openstack.NewOrchestrationV1(client, endpoint)
 	}
 	return l, errors.Join(errs[:]...)
 }
@@ -136,41 +138,14 @@ func (l *lab) close(ctx context.Context) (err error) {
 	return err
 }
 
-// verify checks that a builder did the whole job.
-func (l *lab) verify(ctx context.Context, count int) error {
-	active, serverErr := all(ctx, servers.List(l.nova, servers.ListOpts{Name: "^" + l.name + "-", Status: "ACTIVE"}), servers.ExtractServers)
-	attached, portErr := all(ctx, ports.List(l.neutron, ports.ListOpts{NetworkID: l.network}), ports.ExtractPorts)
-	floating, floatingErr := all(ctx, floatingips.List(l.neutron, nil), floatingips.ExtractFloatingIPs)
-	inUse, volumeErr := l.volumesWith(ctx, "in-use")
-	if err := errors.Join(serverErr, portErr, floatingErr, volumeErr); err != nil {
-		return err
+// forEachNode repeats a builder's template for count nodes.
+func (l *lab) forEachNode(template, builder string, count int) string {
+	var nodes strings.Builder
+	for i := range count {
+		nodes.WriteString(strings.NewReplacer("_N", fmt.Sprint("_", i), "NAME", fmt.Sprintf("%s-%s-%d", l.name, builder, i),
+			"NETWORK", l.network, "POOL", l.pool, "IMAGE", l.image, "FLAVOR", l.flavor, "ZONE", zone).Replace(template))
 	}
-	whole := 0
-	for _, server := range active {
-		reachable := slices.ContainsFunc(attached, func(p ports.Port) bool {
-			return p.DeviceID == server.ID && slices.ContainsFunc(floating, func(f floatingips.FloatingIP) bool { return f.PortID == p.ID })
-		})
-		if reachable && len(server.AttachedVolumes) == 1 && inUse[server.AttachedVolumes[0].ID] {
-			whole++
-		}
-	}
-	if whole != count {
-		return fmt.Errorf("%d servers are active with a port, a floating IP and a volume, not %d", whole, count)
-	}
-	return nil
-}
-
-// requestLine matches the access logs of eventlet and wsgiref, and that of uWSGI.
-var requestLine = regexp.MustCompile(`"(GET|HEAD|POST|PUT|PATCH|DELETE) /\S* HTTP/1\.[01]"|\] (GET|HEAD|POST|PUT|PATCH|DELETE) /\S* => generated`)
-
-// loggedRequests counts what the services ask of one another too. It leaves out Heat's own API, which only this program polls.
-func loggedRequests(ctx context.Context) (int, error) {
-	logs, err := exec.CommandContext(ctx, "docker", "exec", "--workdir", "/var/log/lab", container, "cat",
-		"keystone.log", "nova-api.log", "placement.log", "neutron-server.log", "glance-api.log", "cinder-api.log", "octavia-api.log").Output()
-	if err != nil {
-		return 0, fmt.Errorf("cannot read the logs in %s: %w", container, err)
-	}
-	return len(requestLine.FindAllIndex(logs, -1)), nil
+	return nodes.String()
 }
 
 // await asks once a second.

@@ -1,56 +1,50 @@
 //go:build bench
 
-// Command openstack builds the same servers, each with a port, a floating IP and a volume, in four ways on the lab's
-// cloud: with bare API calls, with Heat, with a loop of openstack commands and with muster. It then times an inventory.
+// Command openstack builds and destroys the same servers, each with a port, a floating IP and a volume, in five ways on the lab's
+// cloud: with muster, bare API calls, OpenTofu, Heat and a loop of openstack commands. It then times an inventory.
 package main
 
 import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/muster/muster/test/bench/rig"
-	"github.com/muster/muster/test/bench/sample"
 )
 
-const patience = 30 * time.Minute
+const (
+	patience = 30 * time.Minute
+	// parallelism is muster's default, and more than the lab can serve at once. The bare calls and OpenTofu get the same.
+	parallelism = 16
+)
 
-// builder is one way to make the servers. Only build is timed. remove must cope with a build that failed.
-type builder interface {
-	build(ctx context.Context) error
-	remove(ctx context.Context) error
-}
-
-// contender is a builder with its result in each round.
-type contender struct {
-	builder         func(count int) builder
-	times, requests sample.Series
-}
-
-func newContender(name string, builder func(count int) builder) *contender {
-	return &contender{builder, sample.Series{Name: name}, sample.Series{Name: name}}
-}
+var (
+	count  = flag.Int("count", 30, "how many servers to build; 0 leaves that out")
+	listed = flag.Int("inventory", 100, "how many servers to list; 0 leaves that out")
+	loops  = flag.Int("loops", 1, "in how many of the rounds to run the loop of commands, which is slow")
+	plans  = flag.Int("plans", 3, "how many empty plans to time in each round")
+	with   = flag.String("with", "", "what to compare muster with, such as bare,tofu (default: all of bare,tofu,heat,loop that are installed)")
+)
 
 func main() {
-	count := flag.Int("count", 30, "how many servers to build; 0 leaves that out")
-	listed := flag.Int("inventory", 100, "how many servers to list; 0 leaves that out")
-	loops := flag.Int("loops", 1, "in how many of the rounds to run the loop of commands, which is slow")
 	rig.Main(func(ctx context.Context) (err error) {
-		if min(*count, *listed) < 0 || max(*count, *listed) > 200 || *loops < 1 {
-			return errors.New("give at most 200 servers, and at least one loop")
+		if min(*count, *listed) < 0 || max(*count, *listed) > 200 || min(*loops, *plans) < 1 {
+			return errors.New("give at most 200 servers, and at least one loop and one plan")
 		}
-		lab, err := openLab(ctx)
+		chosen, err := choose(*with)
+		if err != nil {
+			return err
+		}
+		lab, err := openLab(ctx, *count > 0 && chosen.named(withHeat) != nil)
 		if err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, cleanUp(ctx, lab.close)) }()
 		err = lab.prepare(ctx)
 		if err == nil && *count > 0 {
-			err = compareBuilders(ctx, lab, *count, *loops)
+			err = compareBuilders(ctx, lab, chosen)
 		}
 		if err == nil && *listed > 0 {
 			err = compareInventories(ctx, lab, *listed)
@@ -59,41 +53,28 @@ func main() {
 	})
 }
 
-func compareBuilders(ctx context.Context, lab *lab, count, loops int) (err error) {
-	daemon, err := startMuster(ctx, lab, count)
-	if err != nil {
-		return err
-	}
-	defer daemon.Close(&err)
-
-	calls := newContender("bare API calls", func(count int) builder { return &bare{lab: lab, count: count} })
-	stack := newContender("Heat", func(count int) builder { return &heat{lab: lab, count: count} })
-	loop := newContender("a loop of openstack commands", func(count int) builder { return &commands{bare{lab: lab, count: count}} })
-	own := newContender("muster", func(int) builder { return daemon })
+func compareBuilders(ctx context.Context, lab *lab, chosen contenders) error {
 	// Whoever came first would otherwise pay for the services' imports and caches.
-	for _, c := range []contender{*calls, *stack} {
-		if err := c.measure(ctx, lab, 1); err != nil {
-			return err
+	for _, c := range everyContender() {
+		if c.key == withBare || (c.key == withHeat && chosen.named(withHeat) != nil) {
+			if err := c.measure(ctx, lab, 1); err != nil {
+				return err
+			}
 		}
 	}
-	order := []*contender{own, calls, stack, loop}
+	order := slices.Clone(chosen)
 	for round := range *rig.Rounds {
 		for _, c := range order {
-			if c == loop && round >= loops {
+			if c.key == withLoop && round >= *loops {
 				continue
 			}
-			if err := c.measure(ctx, lab, count); err != nil {
+			if err := c.measure(ctx, lab, *count); err != nil {
 				return err
 			}
 		}
 		slices.Reverse(order) // the services slow down as their tables fill with deleted rows
 	}
-	sample.Print(fmt.Sprintf("Building %d servers, s", count), &calls.times, &stack.times, &loop.times, &own.times)
-	sample.AtMost("against the bare calls", own.times.Median()/calls.times.Median(), 1.1)
-	sample.AtMost("against Heat", own.times.Median()/stack.times.Median(), 1)
-	sample.AtMost("against the loop", own.times.Median()/loop.times.Median(), 1)
-	sample.Print("Requests", &calls.requests, &stack.requests, &loop.requests, &own.requests)
-	sample.AtMost("against Heat", own.requests.Median()/stack.requests.Median(), 0.5)
+	report(chosen, *count)
 	return nil
 }
 
@@ -102,33 +83,4 @@ func cleanUp(ctx context.Context, remove func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
 	return remove(ctx)
-}
-
-func (c *contender) measure(ctx context.Context, lab *lab, count int) (err error) {
-	b := c.builder(count)
-	defer func() {
-		err = errors.Join(err, cleanUp(ctx, b.remove))
-		if err != nil {
-			err = fmt.Errorf("cannot measure %s: %w", c.times.Name, err)
-		}
-	}()
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	before, err := loggedRequests(ctx)
-	if err != nil {
-		return err
-	}
-	start := time.Now()
-	if err := b.build(ctx); err != nil {
-		return err
-	}
-	took := time.Since(start)
-	after, err := loggedRequests(ctx)
-	if err != nil {
-		return err
-	}
-	c.times.AddTime(took)
-	c.requests.Add(float64(after - before))
-	slog.Info("measured", "with", c.times.Name, "servers", count, "took", took.Round(time.Millisecond), "requests", after-before)
-	return lab.verify(ctx, count)
 }
