@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -34,6 +36,8 @@ type HostsRow struct {
 	Index int `json:"i,omitempty"`
 	// Addresses has that of the node's own name, and then one for each label. One that is not valid gives no line.
 	Addresses []netip.Addr `json:"a"`
+	// Unlisted takes the place of Addresses for a node that is in no hosts file, and that some firewall must let in.
+	Unlisted []netip.Addr `json:"u,omitempty"`
 }
 
 // Primary returns the node's address on the primary network, whose label comes last.
@@ -42,6 +46,42 @@ func (r HostsRow) Primary() netip.Addr {
 		return netip.Addr{}
 	}
 	return r.Addresses[len(r.Addresses)-1]
+}
+
+// Digest returns the ID that goes with the table's contents.
+func (t HostsTable) Digest() uint64 {
+	t.ID = 0
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode(t) // a table has a JSON form
+	return binary.BigEndian.Uint64(hash.Sum(nil)) | 1
+}
+
+// AddressesOf returns every address of a role's nodes, or with EveryRole of all nodes, sorted.
+func (t HostsTable) AddressesOf(role string) (all []netip.Addr) {
+	position := slices.Index(t.Roles, role)
+	for _, row := range t.Rows {
+		if role == EveryRole || row.Role == position {
+			all = append(append(all, row.Addresses...), row.Unlisted...)
+		}
+	}
+	// A zone is free text, which must not reach a rule.
+	all = slices.DeleteFunc(all, func(a netip.Addr) bool { return !a.IsValid() || a.Zone() != "" })
+	slices.SortFunc(all, netip.Addr.Compare)
+	return slices.Compact(all)
+}
+
+// WithUnlisted returns the table with more rows, which give no lines.
+func (t HostsTable) WithUnlisted(rows []HostsRow) HostsTable {
+	if len(rows) == 0 {
+		return t
+	}
+	t.Rows = slices.Clone(t.Rows)
+	for _, row := range rows {
+		row.Addresses, row.Unlisted = nil, row.Addresses
+		t.Rows = append(t.Rows, row)
+	}
+	slices.SortFunc(t.Rows, comparePlaces)
+	return t
 }
 
 // Entries returns the lines of TripleO's hosts_entry, node by node.
@@ -78,7 +118,8 @@ func (t HostsTable) Since(old HostsTable) []byte {
 	}
 	change := hostsChange{From: old.ID, HostsTable: HostsTable{ID: t.ID, Domain: t.Domain, Labels: t.Labels, Roles: t.Roles}}
 	for _, row := range t.Rows {
-		if was, had := left[row.Name]; !had || comparePlaces(was, row) != 0 || !slices.Equal(was.Addresses, row.Addresses) {
+		was, had := left[row.Name]
+		if !had || comparePlaces(was, row) != 0 || !slices.Equal(was.Addresses, row.Addresses) || !slices.Equal(was.Unlisted, row.Unlisted) {
 			change.Rows = append(change.Rows, row)
 		}
 		delete(left, row.Name)

@@ -7,6 +7,9 @@ import (
 	"github.com/muster/muster/internal/setting"
 )
 
+// EveryRole stands for all of the cluster's nodes among an Opening's Roles. No role of that name can be a source.
+const EveryRole = "cluster"
+
 // Opening lets traffic through a node's firewall from some sources. One with none lets in nothing.
 type Opening struct {
 	Port Traffic `json:"port"`

@@ -17,8 +17,9 @@ func EarlyStep(h host.Host) step.Step {
 		Name: "ports",
 		Needs: func(in step.Input) any {
 			a := in.Assignment
-			return step.NeedsIf(likely && !a.Prepare.Firewall.Skip && len(a.Ports) > 0, []any{a.Ports, a.Networks})
+			return step.NeedsIf(likely && !a.Prepare.Firewall.Skip && len(a.Ports)+len(a.Openings) > 0, withOpenings(a, a.Ports, a.Networks))
 		},
+		Watch: follow,
 		Run: func(ctx context.Context, in step.Input, job step.Job) error {
 			// The steps in between may mend firewalld, so only the firewall step fails for it.
 			if err := openEarly(ctx, in); err != nil {
@@ -37,5 +38,7 @@ func openEarly(ctx context.Context, in step.Input) error {
 	if err := units.Start(ctx, in.Host, firewalldUnit); err != nil {
 		return err
 	}
-	return openInFirewalld(ctx, in.Host, in.Assignment.Networks, in.Assignment.Ports, false)
+	changing.Lock()
+	defer changing.Unlock()
+	return openInFirewalld(ctx, in, false)
 }

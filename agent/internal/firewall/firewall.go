@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/agent/internal/ignition"
 	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/units"
+	"github.com/muster/muster/internal/wire"
 )
 
 // StepName is the name of Step.
@@ -17,12 +18,12 @@ const StepName = "firewall"
 
 // Step returns the step that opens the ports.
 func Step() step.Step {
-	return step.Step{Name: StepName, Needs: needs, Run: step.UnlessProcess("has no firewall of its own", run)}
+	return step.Step{Name: StepName, Needs: needs, Run: step.UnlessProcess("has no firewall of its own", run), Watch: follow}
 }
 
 func needs(in step.Input) any {
 	a := in.Assignment
-	if a.Prepare.Firewall.Skip || (len(a.Ports) == 0 && !a.Prepare.Firewall.Block) {
+	if a.Prepare.Firewall.Skip || (len(a.Ports)+len(a.Openings) == 0 && !a.Prepare.Firewall.Block) {
 		return nil
 	}
 	starts, _ := firewalldIn(in.Units)
@@ -31,7 +32,15 @@ func needs(in step.Input) any {
 		config = ignition.Step().Needs(in) // a new config may move sshd
 	}
 	// Retries lets the operator have the step look again, after starting firewalld or moving sshd.
-	return []any{a.Ports, a.Prepare.Firewall, a.Networks, a.Retries, starts, config}
+	return withOpenings(a, a.Ports, a.Prepare.Firewall, a.Networks, a.Retries, starts, config)
+}
+
+// withOpenings leaves the needs of a node with no openings as the first release had them, so that an upgrade runs no step.
+func withOpenings(a *wire.Assignment, needs ...any) []any {
+	if len(a.Openings) > 0 {
+		return append(needs, a.Openings)
+	}
+	return needs
 }
 
 // firewalldIn says what a config's units do to firewalld.
@@ -54,8 +63,10 @@ func run(ctx context.Context, in step.Input, job step.Job) error {
 	if err != nil {
 		return err
 	}
+	changing.Lock()
+	defer changing.Unlock()
 	if firewalld {
-		if err := openInFirewalld(ctx, h, in.Assignment.Networks, ports, true); err != nil {
+		if err := openInFirewalld(ctx, in, true); err != nil {
 			return err
 		}
 	}
@@ -63,7 +74,7 @@ func run(ctx context.Context, in step.Input, job step.Job) error {
 	switch {
 	case settings.Block: // also beside firewalld, whose zones let through more than the list
 		// SSH is spared here and not opened in firewalld, where the operator may have limited it.
-		err = loadTable(ctx, h, slices.Concat(sshPorts(ctx, h), ports), settings)
+		err = loadTable(ctx, in, slices.Concat(sshPorts(ctx, h), ports))
 	case firewalld:
 		err = removeTable(ctx, h)
 	case !h.Has("nft"):
@@ -72,7 +83,7 @@ func run(ctx context.Context, in step.Input, job step.Job) error {
 		if _, unusable := host.Output(ctx, h, "nft", "list", "tables"); unusable != nil && !tableKept(h) {
 			job.Note("opened nothing: %v", unusable)
 		} else {
-			err = loadTable(ctx, h, ports, settings)
+			err = loadTable(ctx, in, ports)
 		}
 	}
 	return errors.Join(err, context.Cause(ctx))

@@ -2,12 +2,14 @@ package firewall
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
@@ -20,6 +22,11 @@ type opened struct {
 	Version   int                       `json:"version"`
 	Permanent map[string][]setting.Port `json:"permanent"`
 	Runtime   map[string][]setting.Port `json:"runtime"`
+	// PermanentRules and RuntimeRules are the same for rich rules.
+	PermanentRules map[string][]string `json:"permanentRules,omitempty"`
+	RuntimeRules   map[string][]string `json:"runtimeRules,omitempty"`
+	// Sets has the digest of each ipset's members, or "" while they are not known.
+	Sets map[string]string `json:"sets,omitempty"`
 }
 
 const (
@@ -28,9 +35,10 @@ const (
 )
 
 func loadOpened(h host.Host) (opened, error) {
-	o := opened{openedVersion, map[string][]setting.Port{}, map[string][]setting.Port{}}
+	o := opened{openedVersion, map[string][]setting.Port{}, map[string][]setting.Port{}, map[string][]string{}, map[string][]string{}, map[string]string{}}
 	err := host.ReadJSON(h, openedPath, &o)
-	if err == nil && (o.Version != openedVersion || o.Permanent == nil || o.Runtime == nil) {
+	if err == nil && (o.Version != openedVersion || o.Permanent == nil || o.Runtime == nil ||
+		o.PermanentRules == nil || o.RuntimeRules == nil || o.Sets == nil) {
 		err = fmt.Errorf("it is not in format %d", openedVersion)
 	}
 	if err != nil {
@@ -69,11 +77,17 @@ func planChange(open, own, wanted []setting.Port) change {
 
 // openInFirewalld changes the permanent and the running configuration separately: a reload would drop
 // the rules that others have added to the running one.
-func openInFirewalld(ctx context.Context, h host.Host, networks []wire.Network, ports []setting.Port, closeOld bool) error {
-	zones, err := zonesOf(ctx, h, networks)
+func openInFirewalld(ctx context.Context, in step.Input, closeOld bool) error {
+	zones, err := zonesOf(ctx, in.Host, in.Assignment.Networks)
 	if err != nil {
 		return fmt.Errorf("cannot find firewalld's zones: %w", err)
 	}
+	// Rules come first, so that a port which gains a "from" stays open to those sources. Gossip must not depend on them.
+	granted := grantInFirewalld(ctx, in, zones, closeOld)
+	return errors.Join(granted, openPorts(ctx, in.Host, zones, in.Assignment.Ports, closeOld))
+}
+
+func openPorts(ctx context.Context, h host.Host, zones []string, ports []setting.Port, closeOld bool) error {
 	memory, err := loadOpened(h)
 	if err != nil {
 		return err
@@ -131,10 +145,11 @@ func openInFirewalld(ctx context.Context, h host.Host, networks []wire.Network, 
 	return nil
 }
 
-// The statuses with which firewall-cmd says that an interface is in no zone, and that a zone does not exist.
+// The statuses with which firewall-cmd says that an interface is in no zone, and that a zone or an ipset does not exist.
 const (
 	noZone      = 2
 	invalidZone = 112
+	invalidSet  = 135
 )
 
 // zonesOf returns the zones of the interfaces that are on the node's networks.

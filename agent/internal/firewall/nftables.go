@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/setting"
+	"github.com/muster/muster/internal/wire"
 )
 
 const (
@@ -47,7 +49,7 @@ ExecStopPost=-%[1]s
 `
 
 // ruleset replaces muster's table. nft applies a file as one transaction.
-func ruleset(ports []setting.Port, settings setting.Firewall) string {
+func ruleset(ports []setting.Port, grants []grant, settings setting.Firewall) string {
 	rules := []string{"type filter hook input priority 0; policy accept;"}
 	if settings.Block {
 		rules = []string{
@@ -65,7 +67,64 @@ func ruleset(ports []setting.Port, settings setting.Firewall) string {
 	for _, port := range without(ports, nil) {
 		rules = append(rules, port.Protocol+" dport "+port.Range()+" accept")
 	}
-	return step.Generated + dropTable + "table " + table + " {\n\tchain input {\n\t\t" + strings.Join(rules, "\n\t\t") + "\n\t}\n}\n"
+	for _, g := range grants {
+		rules = append(rules, nftRule(g))
+	}
+	var sets strings.Builder
+	for _, s := range setsOf(grants) {
+		fmt.Fprintf(&sets, "\tset %s { type %s; }\n", s.name(), byVersion(s.ipv6, "ipv4_addr", "ipv6_addr"))
+	}
+	return step.Generated + dropTable + "table " + table + " {\n" + sets.String() +
+		"\tchain input {\n\t\t" + strings.Join(rules, "\n\t\t") + "\n\t}\n}\n"
+}
+
+func nftRule(g grant) string {
+	source := "@" + g.set.name()
+	if g.from.IsValid() {
+		source = g.from.String()
+	}
+	rule := byVersion(g.ipv6(), "ip", "ip6") + " saddr " + source
+	if g.traffic.To != 0 {
+		rule += " " + g.traffic.Protocol + " dport " + setting.Port(g.traffic).Range()
+	} else if g.protocol() != 0 {
+		rule += fmt.Sprint(" meta l4proto ", g.protocol())
+	}
+	return rule + " accept"
+}
+
+// membersHeading parts the rules from the members of their sets, which change without them.
+const membersHeading = "# The addresses of roles.\n"
+
+func nftMembers(sets []set, hosts wire.HostsTable) string {
+	if len(sets) == 0 {
+		return ""
+	}
+	lines := []byte(membersHeading)
+	for _, s := range sets {
+		if members := spell(s.members(hosts)); len(members) > 0 {
+			lines = fmt.Appendf(lines, "add element %s %s { %s }\n", table, s.name(), strings.Join(members, ", "))
+		}
+	}
+	return string(lines)
+}
+
+// refillTable loads the table again if the members of its sets have changed. It leaves alone one that was made for other sets.
+func refillTable(ctx context.Context, h host.Host, sets []set, hosts wire.HostsTable) error {
+	kept, err := host.ReadFile(h, rulesPath)
+	rules, _, _ := strings.Cut(string(kept), membersHeading)
+	lacks := func(s set) bool { return !strings.Contains(rules, "\tset "+s.name()+" ") }
+	if err != nil || strings.Count(rules, "\tset ") != len(sets) || slices.ContainsFunc(sets, lacks) {
+		return err
+	}
+	next := rules + nftMembers(sets, hosts)
+	if next == string(kept) {
+		return nil
+	}
+	if err := nft(ctx, h, next); err != nil {
+		return err
+	}
+	_, err = host.WriteFile(h, rulesPath, []byte(next), 0o644)
+	return err
 }
 
 func nft(ctx context.Context, h host.Host, script string) error {
@@ -80,8 +139,9 @@ func nft(ctx context.Context, h host.Host, script string) error {
 func tableKept(h host.Host) bool { return host.Exists(h, rulesPath) }
 
 // loadTable keeps the rules for the next boot only once the kernel has taken them.
-func loadTable(ctx context.Context, h host.Host, ports []setting.Port, settings setting.Firewall) error {
-	rules := ruleset(ports, settings)
+func loadTable(ctx context.Context, in step.Input, ports []setting.Port) error {
+	h, settings, grants := in.Host, in.Assignment.Prepare.Firewall, grantsOf(in.Assignment.Openings, in.Assignment.Networks)
+	rules := ruleset(ports, grants, settings) + nftMembers(setsOf(grants), in.Hosts.Table())
 	if err := nft(ctx, h, rules); err != nil {
 		return err
 	}

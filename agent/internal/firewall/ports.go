@@ -40,7 +40,7 @@ func covered(port setting.Port, by []setting.Port) bool {
 	return len(without([]setting.Port{port}, by)) == 0
 }
 
-// parsePorts passes over what is not TCP or UDP.
+// parsePorts passes over what is not TCP, UDP or SCTP.
 func parsePorts(words []string) []setting.Port {
 	var ports []setting.Port
 	for _, word := range words {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/agent/internal/firewall/netfilter"
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/agent/internal/hostsfile"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
@@ -33,7 +34,10 @@ var nodePorts = setting.Port{From: 30000, To: 32767, Protocol: "tcp"}
 // Query names the ports that should be open, and where.
 type Query struct {
 	Ports    []setting.Port
+	Openings []wire.Opening
 	Networks []wire.Network
+	// Hosts has the addresses of the roles that Openings name.
+	Hosts *hostsfile.Source
 	// Addresses are the node's own, by network.
 	Addresses map[string]netip.Addr
 }
@@ -70,7 +74,8 @@ func Check(ctx context.Context, h host.Host, q Query) (warnings []wire.Warning, 
 		return nil, err
 	}
 	ports := slices.DeleteFunc(slices.Clone(q.Ports), func(port setting.Port) bool { return port == nodePorts })
-	read := map[bool]*filters{} // by whether they are for IPv4
+	told := map[string][]setting.Port{} // by caller
+	read := map[bool]*filters{}         // by whether they are for IPv4
 	for _, network := range q.Networks {
 		own := q.Addresses[network.Name]
 		at := slices.IndexFunc(addresses, func(a host.Address) bool { return a.Prefix.Addr() == own })
@@ -85,21 +90,37 @@ func Check(ctx context.Context, h host.Host, q Query) (warnings []wire.Warning, 
 		connection := netfilter.Connection{Source: network.CIDR, Destination: own, Interface: addresses[at].Interface}
 		for i, dropped := range netfilter.Dropped(f.tables, connection, ports) {
 			if len(dropped) > 0 {
-				warnings = append(warnings, warningFor(f.names[i], network.Name, dropped))
+				warnings = append(warnings, warningFor(f.names[i], "the network "+network.Name, dropped))
 				ports = without(ports, dropped) // most rules hold for every network, and once is enough to say so
+			}
+		}
+		for _, c := range q.callersOn(network) {
+			connection.Source = c.source
+			traffic := slices.DeleteFunc(c.traffic, func(port setting.Port) bool { return port == nodePorts })
+			for i, dropped := range netfilter.Dropped(f.tables, connection, without(traffic, told[c.name])) {
+				if len(dropped) > 0 {
+					warnings = append(warnings, warningFor(f.names[i], c.name, dropped))
+					told[c.name] = append(told[c.name], dropped...)
+				}
 			}
 		}
 	}
 	return warnings, err
 }
 
-func warningFor(filter, network string, dropped []setting.Port) wire.Warning {
-	list := text.List(flags("", dropped), namedPorts)
+func warningFor(filter, source string, dropped []setting.Port) wire.Warning {
+	names := flags("", dropped)
+	for i, port := range dropped {
+		if port == everyPort(port.Protocol) {
+			names[i] = port.Protocol
+		}
+	}
+	list := text.List(names, namedPorts)
 	advice := "allow the ports there, since muster changes no table but its own; or set firewall.skip if they are meant to be shut"
 	if strings.HasSuffix(filter, " firewalld") {
 		advice = "muster retry opens them in firewalld again, but not in a zone that is bound to source addresses"
 	}
-	return wire.Warning{ID: "firewall", Message: fmt.Sprintf("%s drops %s from the network %s", filter, list, network), Advice: advice}
+	return wire.Warning{ID: "firewall", Message: fmt.Sprintf("%s drops %s from %s", filter, list, source), Advice: advice}
 }
 
 // filters are the tables of one IP version that are not muster's, each with its name in a warning.

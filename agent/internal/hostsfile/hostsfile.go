@@ -89,7 +89,7 @@ func (s *Source) Set(table wire.HostsTable, directory *wire.Directory) {
 	block, err := Block(entries)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if (block != s.block || err != nil) && s.changed != nil {
+	if (block != s.block || table.ID != s.table.ID || err != nil) && s.changed != nil {
 		close(s.changed)
 		s.changed = nil
 	}
@@ -104,6 +104,15 @@ func (s *Source) Table() wire.HostsTable {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.table
+}
+
+// Changed returns a channel that is closed when there is a newer table. That of a nil Source never is.
+func (s *Source) Changed() <-chan struct{} {
+	if s == nil {
+		return nil
+	}
+	_, changed, _ := s.Block()
+	return changed
 }
 
 // Block returns the newest block, and a channel that is closed when there is a newer.

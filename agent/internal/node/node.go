@@ -139,6 +139,10 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 		n.keyring = wire.Keyring{}
 	}
 	n.peers = n.peerRoots()
+	// An earlier agent stored only the fields that it knew. With no id, the coordinator sends the whole table.
+	if n.hostsTable.ID != n.hostsTable.Digest() {
+		n.hostsTable.ID = 0
+	}
 	n.hosts.Set(n.hostsTable, n.directory)
 	stopControl, err := n.serveControl(root)
 	if err != nil {

@@ -49,10 +49,11 @@ func filterQuery(a *wire.Assignment, seen facts.Facts, status step.Status) *fire
 	if !opened {
 		return nil
 	}
-	return &firewall.Query{Ports: a.Ports, Networks: a.Networks, Addresses: seen.Addresses}
+	return &firewall.Query{Ports: a.Ports, Openings: a.Openings, Networks: a.Networks, Addresses: seen.Addresses}
 }
 
 func (l *loop) startFilterWatch(q firewall.Query) (func(context.Context) error, error) {
+	q.Hosts = &l.hosts
 	return func(ctx context.Context) error {
 		firewall.Watch(ctx, l.host, q, func(warnings []wire.Warning) {
 			l.locked(func() { l.firewallWarnings = warnings })

@@ -16,20 +16,34 @@ import (
 	"time"
 
 	"github.com/muster/muster/agent/internal/firewall"
+	"github.com/muster/muster/agent/internal/hostsfile"
 	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/step/steptest"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 )
 
-// firewallCommand runs both steps in a node, for the assignment on its input, and prints the note and the warnings.
+// order is the input of firewallCommand.
+type order struct {
+	Assignment *wire.Assignment
+	Hosts      wire.HostsTable
+}
+
+// firewallCommand runs both steps in a node, for the order on its input, and prints the note and the warnings.
+// If hosts tables come after the order, it runs the step's watch on them in place of the steps, until its input ends.
 func firewallCommand() error {
-	in, job := step.Input{Host: machine}, new(steptest.Job)
-	if err := json.NewDecoder(os.Stdin).Decode(&in.Assignment); err != nil {
+	var o order
+	input := json.NewDecoder(os.Stdin)
+	if err := input.Decode(&o); err != nil {
 		return err
 	}
+	in, job := step.Input{Host: machine, Assignment: o.Assignment, Hosts: new(hostsfile.Source)}, new(steptest.Job)
+	in.Hosts.Set(o.Hosts, nil)
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
+	if input.More() {
+		return watchTables(ctx, in, input)
+	}
 	if err := firewall.EarlyStep(machine).Run(ctx, in, job); err != nil {
 		return err
 	}
@@ -38,15 +52,16 @@ func firewallCommand() error {
 	if err != nil {
 		return err
 	}
-	return printWarnings(ctx, in.Assignment)
+	return printWarnings(ctx, in)
 }
 
-func printWarnings(ctx context.Context, a *wire.Assignment) error {
+func printWarnings(ctx context.Context, in step.Input) error {
+	a := in.Assignment
 	addresses, err := machine.Addresses()
 	if err != nil {
 		return err
 	}
-	q := firewall.Query{Ports: a.Ports, Networks: a.Networks, Addresses: map[string]netip.Addr{}}
+	q := firewall.Query{Ports: a.Ports, Openings: a.Openings, Hosts: in.Hosts, Networks: a.Networks, Addresses: map[string]netip.Addr{}}
 	for _, address := range addresses {
 		if a.Networks[0].CIDR.Contains(address.Prefix.Addr()) {
 			q.Addresses[a.Networks[0].Name] = address.Prefix.Addr()
@@ -59,16 +74,26 @@ func printWarnings(ctx context.Context, a *wire.Assignment) error {
 	return err
 }
 
-func (n node) firewall(t *testing.T, block bool, ports string) (note string) {
+func assignment(t *testing.T, block bool, ports string) *wire.Assignment {
 	t.Helper()
-	a := wire.Assignment{Networks: []wire.Network{{Name: "lab", CIDR: lab.subnet}}}
+	a := &wire.Assignment{Networks: []wire.Network{{Name: "lab", CIDR: lab.subnet}}}
 	a.Prepare.Firewall.Block = block
 	for word := range strings.FieldsSeq(ports) {
 		var port setting.Port
 		must(t, port.UnmarshalText([]byte(word)))
 		a.Ports = append(a.Ports, port)
 	}
-	data, err := json.Marshal(a)
+	return a
+}
+
+func (n node) firewall(t *testing.T, block bool, ports string) (note string) {
+	t.Helper()
+	return n.carryOut(t, order{Assignment: assignment(t, block, ports)})
+}
+
+func (n node) carryOut(t *testing.T, o order) (note string) {
+	t.Helper()
+	data, err := json.Marshal(o)
 	must(t, err)
 	cmd := exec.CommandContext(t.Context(), "docker", "exec", "--interactive", n.name, binary, "firewall")
 	cmd.Stdin = strings.NewReader(string(data))

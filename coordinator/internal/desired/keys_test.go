@@ -32,6 +32,7 @@ func TestAPlanShowsEachKeyAndItem(t *testing.T) {
 		{"packages: [a, b]", "packages: [a, c]", "packages[1]: b -> c"},
 		{"packages: [a, b]", "packages: [b, a]", "packages (order): a, b -> b, a"},
 		{"ports: [80]", "ports: [80, 53/udp]", "ports[1]:  -> 53/udp"},
+		{"ports: [80]", "ports: [{port: 80, from: [w, 127.1.0.9]}, {protocol: 47}]", "ports[0]: 80/tcp -> 80/tcp from w, 127.1.0.9; ports[1]:  -> gre"},
 		{"fixedIPs: {n: [127.1.0.5]}", "fixedIPs: {n: [127.1.0.6]}", "fixedIPs.n[0]: 127.1.0.5 -> 127.1.0.6"},
 		{"kernel: {}", "kernel: {overlay: false}", "kernel.overlay:  -> false"},
 		{"kernel: {selinuxBooleans: {a: true}}", "kernel: {selinuxBooleans: {a: false}}", "kernel.selinuxBooleans.a: true -> false"},

@@ -26,9 +26,7 @@ func openingOf(spec *cluster.Spec, entry cluster.Opening) wire.Opening {
 		o.Ranges = cluster.Everywhere()
 	case from.Cluster:
 		o.Ranges = append(o.Ranges, cluster.PodRanges(spec)...)
-		for i := range spec.Roles {
-			o.Roles = append(o.Roles, spec.Roles[i].Name)
-		}
+		o.Roles = []string{wire.EveryRole}
 	default:
 		for _, role := range from.Roles {
 			o.Roles = append(o.Roles, role.Name)

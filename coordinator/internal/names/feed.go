@@ -1,9 +1,6 @@
 package names
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/json"
 	"slices"
 
 	"github.com/muster/muster/internal/wire"
@@ -26,9 +23,7 @@ type Feed struct {
 // Publish takes the newest table, and reports whether it differs from the last.
 // Its id follows from its contents, so what a node holds stays good through a restart of the daemon.
 func (f *Feed) Publish(table wire.HostsTable) bool {
-	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode(table) // a table has a JSON form
-	table.ID = binary.BigEndian.Uint64(hash.Sum(nil)) | 1
+	table.ID = table.Digest()
 	if table.ID == f.table.ID {
 		return false
 	}

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"github.com/muster/muster/internal/setting"
 )
 
 // condition holds when a field has one of the values. The zero value is one that cannot be judged.
@@ -97,17 +99,30 @@ func (cond condition) holds(c Connection) answer {
 	return best
 }
 
-var protocolNumbers = map[string]string{"tcp": "6", "udp": "17"}
+// hasProtocol takes a name or a number. Listings take their names from /etc/protocols, which has some that muster lacks.
+func (c Connection) hasProtocol(value string) answer {
+	own := setting.Protocol(c.protocol)
+	if own == setting.ICMP && c.Destination.Is6() {
+		own = setting.ICMPv6
+	}
+	var named setting.Protocol
+	// There, ipip is 94 and not 4.
+	if err := named.UnmarshalText([]byte(value)); (err != nil || value == "ipip") && !own.HasPorts() {
+		return maybe
+	}
+	return answerTo(named == own)
+}
 
 func (c Connection) has(f field, value string) answer {
-	if value == "" {
+	// VRRP, OSPF and their like may be sent to a group.
+	if value == "" || ((f == destination || f == packetType) && !setting.Protocol(c.protocol).HasPorts()) {
 		return maybe
 	}
 	switch f {
 	case family:
 		return answerTo((value == "ipv4") == c.Destination.Is4())
 	case protocol:
-		return answerTo(value == c.protocol || value == protocolNumbers[c.protocol])
+		return c.hasProtocol(value)
 	case state:
 		if value == "untracked" {
 			return maybe

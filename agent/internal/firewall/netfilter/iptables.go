@@ -47,7 +47,7 @@ var iptablesFields = map[string]field{
 }
 
 // plainModules match by their options alone. Any other may match by itself, as "-m limit" and "-m socket" do.
-var plainModules = []string{"tcp", "udp", "multiport", "state", "conntrack", "pkttype", "comment"}
+var plainModules = []string{"tcp", "udp", "sctp", "multiport", "state", "conntrack", "pkttype", "comment"}
 
 func iptablesRule(words []string, chains map[string][]rule) (r rule) {
 	for i := 0; i+1 < len(words); i++ {

@@ -7,6 +7,7 @@ package netfilter
 import (
 	"math/big"
 	"net/netip"
+	"slices"
 
 	"github.com/muster/muster/internal/setting"
 )
@@ -55,11 +56,21 @@ type Connection struct {
 
 // Dropped returns, for each table, those of the ports that it drops and no table before it does.
 // A port that is redirected, as a container's published one is, is left out: the rules see another port, or none.
+// A protocol that has no ports is asked about with all of them.
 func Dropped(tables []Table, c Connection, ports []setting.Port) [][]setting.Port {
 	dropped := make([][]setting.Port, len(tables))
-	for _, name := range []string{"tcp", "udp"} {
+	protocols := []string{"tcp", "udp"}
+	for _, port := range ports {
+		if !slices.Contains(protocols, port.Protocol) {
+			protocols = append(protocols, port.Protocol)
+		}
+	}
+	for _, name := range protocols {
 		c.protocol = name
 		left := setOf(ports, c.protocol)
+		if left.Sign() == 0 {
+			continue
+		}
 		for _, table := range tables {
 			left = minus(left, table.redirects(c))
 		}

@@ -119,3 +119,24 @@ func TestNftables(t *testing.T) {
 		}
 	}
 }
+
+func TestOtherProtocols(t *testing.T) {
+	c := Connection{Source: netip.MustParsePrefix("10.213.1.0/24"), Destination: netip.MustParseAddr("10.213.1.5")}
+	ports := []setting.Port{{From: 9, To: 9, Protocol: "sctp"}, {From: 1, To: maxPort, Protocol: "vrrp"}, {From: 1, To: maxPort, Protocol: "ipip"}}
+	for accepted, want := range map[string]string{
+		"-p tcp":                    "sctp vrrp ipip",
+		"-p sctp -m sctp --dport 8": "sctp vrrp ipip",
+		"-p sctp -m sctp --dport 9": "vrrp ipip",
+		"-p 112":                    "sctp ipip",
+		"-p vrrp -d 224.0.0.18/32":  "sctp ipip",
+		"-p ipencap":                "sctp",
+	} {
+		var got []string
+		for _, port := range Dropped(ParseIptables("*filter\n:INPUT DROP [0:0]\n-A INPUT "+accepted+" -j ACCEPT\nCOMMIT\n"), c, ports)[0] {
+			got = append(got, port.Protocol)
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %q, want %s", accepted, got, want)
+		}
+	}
+}

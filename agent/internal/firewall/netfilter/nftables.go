@@ -130,7 +130,7 @@ var nftFields = map[string]field{
 	"meta pkttype": packetType, "ct state": state,
 	"ip protocol": protocol, "ip saddr": source, "ip daddr": destination,
 	"ip6 nexthdr": protocol, "ip6 saddr": source, "ip6 daddr": destination,
-	"tcp dport": port, "udp dport": port, "th dport": port,
+	"tcp dport": port, "udp dport": port, "sctp dport": port, "th dport": port,
 }
 
 func (t *nftTable) conditionsOf(left any, op string, right any) (conditions []condition) {

@@ -27,6 +27,29 @@ func wantedHosts(v *state.View) (hosts []names.Host) {
 	return hosts
 }
 
+// unlistedSources returns the nodes that are in no hosts file, and that some firewall lets in. One that is leaving is among them,
+// as it may have to reach its peers to do so.
+func unlistedSources(v *state.View) (hosts []names.Host, leaving bool) {
+	spec := v.Desired.Spec()
+	sources, all := map[string]*cluster.Role{}, cluster.HasClusterSource(spec)
+	for i := range spec.Roles {
+		if role := &spec.Roles[i]; all || cluster.IsSource(spec, role) {
+			sources[role.Name] = role
+		}
+	}
+	if len(sources) == 0 {
+		return nil, false
+	}
+	for _, n := range v.Roster.Nodes() {
+		if role := sources[n.RoleName]; role != nil && (!n.Wanted() || !isListed(role)) {
+			host := hostOf(n)
+			host.Role = role
+			hosts, leaving = append(hosts, host), leaving || !n.Wanted()
+		}
+	}
+	return hosts, leaving
+}
+
 // publishHosts gives the uplinks the table as it is now.
 func (d *directory) publishHosts(v *state.View) {
 	d.hostsStale = false
@@ -34,8 +57,14 @@ func (d *directory) publishHosts(v *state.View) {
 		return
 	}
 	hosts := slices.DeleteFunc(wantedHosts(v), func(h names.Host) bool { return !isListed(h.Role) })
-	if d.hosts.Publish(names.HostsTable(v.Desired.Spec(), hosts)) {
-		d.hostsDue = time.Now().Add(time.Duration(len(hosts)) * gatherPause)
+	unlisted, leaving := unlistedSources(v)
+	changed := d.hosts.Publish(names.HostsTable(v.Desired.Spec(), hosts).WithUnlisted(names.HostsTable(v.Desired.Spec(), unlisted).Rows))
+	// No hook tells of a node that has finally gone, so the table is made again for as long as one is leaving.
+	d.hostsStale = leaving
+	if changed || leaving {
+		d.hostsDue = time.Now().Add(time.Duration(len(hosts)+len(unlisted)) * gatherPause)
+	}
+	if changed {
 		for _, l := range v.Links {
 			l.Wake.Ring()
 		}

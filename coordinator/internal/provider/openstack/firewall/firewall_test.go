@@ -1,6 +1,7 @@
 package firewall
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"testing"
@@ -18,5 +19,18 @@ func TestGossipIsOpenToThePrimaryNetworkOnlyForAdoptedServers(t *testing.T) {
 				t.Errorf("with %v adopted, the rules are %v", adopted, rules)
 			}
 		}
+	}
+}
+
+func TestASourceWithAdoptedServersTakesThePrimaryNetwork(t *testing.T) {
+	spec := &cluster.Spec{Networks: []cluster.Network{{Name: "ctlplane", CIDR: netip.MustParsePrefix("10.213.170.0/24")}}, Roles: []cluster.Role{
+		{Name: "old", Adoption: cluster.Adoption{Adopted: []string{"one"}}},
+		{Name: "db", Count: 1, Ports: []cluster.Opening{
+			{Protocol: "gre", From: []cluster.PortSource{"old"}}, {Protocol: "esp", From: []cluster.PortSource{"db"}},
+		}},
+	}}
+	rules := NewBook(spec, []string{Common, "role-db"}, nil).Complete(func(*Book) {})["role-db"]
+	if got, want := fmt.Sprint(rules), "[gre from 10.213.170.0/24 esp from group role-db]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -1,0 +1,114 @@
+package firewall
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/muster/muster/agent/internal/host/hosttest"
+	"github.com/muster/muster/agent/internal/hostsfile"
+	"github.com/muster/muster/agent/internal/step"
+	"github.com/muster/muster/internal/wire"
+)
+
+var twoNetworks = []wire.Network{
+	{Name: "first", CIDR: netip.MustParsePrefix("10.213.1.0/24")}, {Name: "second", CIDR: netip.MustParsePrefix("10.213.2.0/24")},
+}
+
+// setHosts gives each of the roles web and db one address.
+func setHosts(source *hostsfile.Source, web, db string) {
+	table := wire.HostsTable{Domain: "test", Roles: []string{"web", "db"}}
+	for i, address := range []string{web, db} {
+		table.Rows = append(table.Rows, wire.HostsRow{Name: table.Roles[i], Role: i, Unlisted: []netip.Addr{netip.MustParseAddr(address)}})
+	}
+	table.ID = table.Digest()
+	source.Set(table, nil)
+}
+
+func TestASetsNameFitsAnyRole(t *testing.T) {
+	seen := map[string]bool{}
+	for _, role := range []string{"a-b", "a_b", strings.Repeat("a", 23), strings.Repeat("a", 24), strings.Repeat("a", 63), `a" accept`} {
+		name := set{role: role}.name()
+		if seen[name] || len(name) > 31 || strings.ContainsAny(name, `" `) {
+			t.Errorf("%q gets the set %q", role, name)
+		}
+		seen[name] = true
+	}
+}
+
+func TestTheWatchChangesOnlyWhatMovedAndTriesAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := hosttest.New(t, "nft")
+		in := step.Input{Host: h, Hosts: new(hostsfile.Source), Assignment: &wire.Assignment{Networks: twoNetworks,
+			Openings: []wire.Opening{{Port: wire.Traffic{Protocol: "gre"}, Roles: []string{"web"}}}}}
+		setHosts(in.Hosts, "10.213.1.2", "10.213.1.3")
+		mustRun(t, Step(), in)
+		calls := len(h.Calls)
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		go Step().Watch(ctx, in, func([]wire.UnitReport) {})
+		setHosts(in.Hosts, "10.213.1.2", "10.213.1.4")
+		synctest.Wait()
+		if len(h.Calls) > calls {
+			t.Errorf("another role's change ran %q", h.Calls[calls:])
+		}
+
+		h.Programs["nft"] = hosttest.Prints("", 1)
+		setHosts(in.Hosts, "10.213.1.5", "10.213.1.4")
+		synctest.Wait()
+		h.Programs["nft"] = hosttest.Prints("", 0)
+		time.Sleep(time.Minute)
+		synctest.Wait()
+		if rules := h.Get(rulesPath); !strings.HasSuffix(rules, "muster4_web { 10.213.1.5 }\n") || strings.Contains(rules, "10.213.1.2") {
+			t.Errorf("the table is:\n%s", rules)
+		}
+	})
+}
+
+func TestEachSourceIsCheckedOnItsOwnNetwork(t *testing.T) {
+	q := Query{Networks: twoNetworks, Hosts: new(hostsfile.Source), Addresses: map[string]netip.Addr{"first": netip.MustParseAddr("10.213.1.3")},
+		Openings: []wire.Opening{{Port: wire.Traffic{From: 80, To: 80, Protocol: "tcp"}, Roles: []string{"web", "db", "idle"}}}}
+	for _, from := range []string{"10.213.2.0/28", "10.213.9.0/24", "10.213.0.0/23", "fd00::/64"} {
+		q.Openings[0].Ranges = append(q.Openings[0].Ranges, netip.MustParsePrefix(from))
+	}
+	setHosts(q.Hosts, "10.213.2.2", "10.213.1.3")
+	for i, want := range []string{
+		"10.213.9.0/24 at 10.213.9.0/24; the network first at 10.213.1.0/24; ",
+		"10.213.2.0/28 at 10.213.2.0/28; the role web at 10.213.2.2/32; ",
+	} {
+		var got strings.Builder
+		for _, c := range q.callersOn(twoNetworks[i]) {
+			fmt.Fprintf(&got, "%s at %s; ", c.name, c.source)
+		}
+		if got.String() != want {
+			t.Errorf("got  %s\nwant %s", &got, want)
+		}
+	}
+}
+
+func TestParseZones(t *testing.T) {
+	zones := parseZones(`block
+  target: %%REJECT%%
+  masquerade: no
+
+public (default, active)
+  interfaces: eth0
+  sources: ipset:theirs fd00::/64
+  ports: 1/tcp 2/udp
+  masquerade: yes
+  forward-ports: 
+	port=1:proto=tcp:toport=2:toaddr=
+  rich rules: 
+	rule family="ipv6" source address="fd00::1" accept
+`)
+	want := []string{"interface=eth0", "source=ipset:theirs", "source=fd00::/64", "port=1/tcp", "port=2/udp", "masquerade",
+		"forward-port=port=1:proto=tcp:toport=2:toaddr=", `rich-rule=rule family="ipv6" source address="fd00::1" accept`}
+	if len(zones) != 2 || zones["block"] != nil || !slices.Equal(zones["public"], want) {
+		t.Errorf("got %q", zones)
+	}
+}
