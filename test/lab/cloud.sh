@@ -3,6 +3,8 @@
 
 readonly CLOUD=muster-lab-cloud
 readonly CLOUD_ADDRESS=10.213.0.2
+# Docker insists on an address there. It lies outside the pools, and the cloud drops it.
+readonly CLOUD_PUBLIC_ADDRESS=10.213.254.2
 readonly START_SECONDS=900
 
 # make_network NAME CIDR
@@ -30,29 +32,31 @@ cloud_is_running() {
 }
 
 start_cloud() {
-	[[ -c /dev/net/tun ]] || die "guests need /dev/net/tun: load the module tun"
+	[[ -c /dev/net/tun ]] || die "the cloud needs /dev/net/tun: load the module tun"
 	"$HERE/lab" image cloud
 	mkdir -p "$LAB_DIR/guest"
 
 	rm -f "$LAB_DIR/clouds.yaml"
 	docker rm --force --volumes $CLOUD &>/dev/null || true
 	make_network muster-lab 10.213.0.0/24
-	# Nothing joins this one. Its route keeps a stray packet to a floating IP on this machine.
 	make_network muster-lab-public 10.213.252.0/22
 
 	say "starting the cloud"
 	local began=$SECONDS
-	# NET_ADMIN and tun are for the guests' bridge, SYS_ADMIN for mounting their volumes.
+	# NET_ADMIN and tun are for Open vSwitch, SYS_ADMIN and the cgroup namespace for the servers' containers and volumes.
+	# Its kernel sees what servers send to Open vSwitch, and must neither answer nor forward it.
 	# Its dozens of processes would otherwise get one node's share of a busy machine.
 	# The anonymous volumes keep heavy writes off Docker's storage driver.
 	docker create --name $CLOUD --hostname cloud --label "$LABEL=1" --init \
 		--network muster-lab --ip $CLOUD_ADDRESS --dns 127.0.0.1 \
-		--cap-add NET_ADMIN --cap-add SYS_ADMIN --device /dev/net/tun \
+		--cap-add NET_ADMIN --cap-add SYS_ADMIN --device /dev/net/tun --cgroupns private \
+		--sysctl net.ipv4.conf.all.arp_ignore=1 --sysctl net.ipv4.ip_forward=0 --sysctl net.ipv6.conf.default.disable_ipv6=1 \
 		--memory 12g --cpu-shares 4096 --tmpfs /run \
 		--volume=/var/{lib/{glance,lab,mysql,nova},log/lab} \
 		--volume "$(realpath "$LAB_DIR/guest"):/guest:ro" \
 		--env LAB_ADDRESS=$CLOUD_ADDRESS/24 \
 		muster-lab-cloud >/dev/null
+	docker network connect --ip $CLOUD_PUBLIC_ADDRESS muster-lab-public $CLOUD
 	docker cp "$HERE/cloud/." $CLOUD:/opt/lab >/dev/null
 	docker start $CLOUD >/dev/null
 
@@ -66,10 +70,25 @@ start_cloud() {
 	say "the cloud started in $((SECONDS - began)) s"
 }
 
+# Gives the cloud the root file system that the zone "containers" boots, unless it has that of the present node image.
+load_node_image() {
+	local id target source=muster-lab-export-node
+	"$HERE/lab" image node
+	id=$(docker image inspect --format '{{.Id}}' muster-lab-node)
+	target=/var/lib/lab/node/${id#*:}
+	[[ $(docker exec $CLOUD readlink /var/lib/lab/node/current) != "$target" ]] || return 0
+	docker rm --force $source &>/dev/null || true
+	docker create --name $source --label "$LABEL=1" --network none muster-lab-node >/dev/null
+	docker export $source | docker exec --interactive $CLOUD sh -ec \
+		"mkdir -p $target; tar --extract --numeric-owner --directory $target; ln -sfn $target /var/lib/lab/node/current"
+	docker rm $source >/dev/null
+}
+
 cloud_up() {
 	need_docker
 	lock cloud
 	cloud_is_up || start_cloud
+	load_node_image
 	[[ ! -e $LAB_DIR/clouds.yaml ]] || return 0
 	# Its readers take the file to mean that the cloud is up, so it appears last and whole.
 	(

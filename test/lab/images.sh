@@ -1,19 +1,12 @@
 # shellcheck shell=bash
 # Builds the images. Each directory under images/ has a list of packages, files to lay over the root, and a script to run last.
 
-# The cloud's settings and drivers are written for this release's OpenStack, Zed.
-readonly SUITE=bookworm
+# The cloud's settings and drivers are written for Debian 13's OpenStack, 2025.1.
+declare -rA SUITES=([cloud]=trixie [guest]=bookworm [node]=bookworm)
 readonly BUILD_SECONDS=1500
 
 # Runs inside an image whose recipe is in /recipe. The modes of a checkout depend on its owner's umask.
 readonly PROVISION='chmod -R u=rwX,go=rX /recipe && cp -R /recipe/files/. / && /recipe/provision && rm -r /recipe'
-
-# Compiling every Python module takes minutes, and the cloud imports few of them. Python compiles those as it meets them.
-# shellcheck disable=SC2016 # mmdebstrap passes the root to its hooks as $1.
-readonly NO_BYTE_CODE='--essential-hook=ln -s /bin/true "$1/usr/sbin/py3compile"'
-
-# The services' own test suites are thousands of files that nothing here reads.
-readonly NO_TEST_SUITES=(--dpkgopt=path-exclude=/usr/lib/python3/dist-packages/{cinder,glance,heat,keystone,neutron,nova,octavia}/tests/\*)
 
 packages() {
 	sed 's/#.*//' "$HERE/images/$1/packages" | xargs
@@ -24,7 +17,7 @@ fingerprint() {
 	(
 		cd "$HERE" || exit
 		find "$1" -type f -print0 | LC_ALL=C sort -z | xargs -0 sha256sum
-		echo $SUITE "${@:2}"
+		echo "${SUITES[*]}" "${@:2}"
 		declare -f bootstrap
 	) | sha256sum | cut -c 1-32
 }
@@ -36,12 +29,12 @@ is_current() {
 
 # bootstrap NAME TARGET [OPTION...]: installs the image's packages into a directory or a tar file.
 bootstrap() {
-	local name=$1 target=$2 file setting sources=() options=("${@:3}")
+	local name=$1 target=$2 suite=${SUITES[$1]} file setting sources=() options=("${@:3}")
 	need mmdebstrap mmdebstrap
 	((EUID == 0)) || die "building an image needs root"
 
 	# Another release's sources lack these packages; mmdebstrap then uses its own default.
-	if grep -qx "VERSION_CODENAME=$SUITE" /etc/os-release; then
+	if grep -qx "VERSION_CODENAME=$suite" /etc/os-release; then
 		for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.{list,sources}; do
 			if grep -Eqs '^\s*(deb\s|Types:)' "$file"; then
 				sources+=("$file")
@@ -59,7 +52,7 @@ bootstrap() {
 		--dpkgopt=force-unsafe-io \
 		--dpkgopt=path-exclude=/usr/share/{doc,locale,man}/\* \
 		--customize-hook='rm "$1/etc/apt/apt.conf.d/99mmdebstrap"' \
-		"${options[@]}" $SUITE "$target" "${sources[@]}"
+		"${options[@]}" "$suite" "$target" "${sources[@]}"
 }
 
 # derive NAME FROM TAG FINGERPRINT NETWORK SCRIPT [CHANGE...]: runs the script in FROM, and commits the result as TAG.
@@ -80,14 +73,18 @@ derive() {
 # The packages are an image of their own, so that a change to the rest of a recipe takes seconds.
 build_container_image() {
 	local name=$1 base=$2 image=muster-lab-$1 base_id='' installed inputs options=()
-	[[ $name != cloud ]] || options=("$NO_BYTE_CODE" "${NO_TEST_SUITES[@]}")
+	local unpacked=''
+	if [[ -e $HERE/images/$name/unpack ]]; then
+		options=("--customize-hook=$HERE/images/$name/unpack")
+		unpacked=$(cat "$HERE/images/$name"/{unpack,unpacked})
+	fi
 	need_docker
 	if [[ $base ]]; then
 		docker image inspect "$base" &>/dev/null || timeout $BUILD_SECONDS docker pull "$base" >&2 ||
 			die "cannot find the base image $base"
 		base_id=$(docker image inspect --format '{{.Id}}' "$base")
 	fi
-	installed=$(fingerprint "images/$name/packages" "$base_id${options[*]}")
+	installed=$(fingerprint "images/$name/packages" "$base_id$unpacked")
 	inputs=$(fingerprint "images/$name" "$base_id" "$PROVISION" "${@:3}" "$(declare -f derive build_container_image)")
 	is_current "$image" "$inputs" && return
 

@@ -55,6 +55,14 @@ NETWORK_QUOTAS = {
 }
 VOLUME_QUOTAS = {"gigabytes": 50_000, "volumes": 500}
 
+GUEST_COMMAND_LINE = (
+    "root=LABEL=root console=ttyS0"
+    # These save time under emulation.
+    " loglevel=4 mitigations=off cryptomgr.notests"
+    # Open vSwitch's userspace datapath passes on an unfinished checksum as it is.
+    " virtio_net.csum=0 virtio_net.gso=0"
+)
+
 
 def connect() -> Connection:
     """Signs in as admin. The connection sees the catalog as it is at its first call."""
@@ -118,7 +126,8 @@ def add_networks(cloud: Connection, docker_network: IPv4Network) -> None:
 
 
 def add_blank_images(cloud: Connection) -> None:
-    for name in ("blank", "other"):
+    # The zone "containers" boots the node image from the cloud's own disk, and reads nothing from Glance.
+    for name in ("blank", "node", "other"):
         cloud.image.create_image(name, data=bytes(1024), disk_format="raw", container_format="bare", visibility="public")
 
 
@@ -142,8 +151,7 @@ def add_guest_image(cloud: Connection) -> None:
         "bare",
         kernel_id=upload("debian-kernel", "/guest/kernel", "aki", "aki"),
         ramdisk_id=upload("debian-initrd", "/guest/initrd", "ari", "ari"),
-        # The last three save time under emulation.
-        os_command_line="root=LABEL=root console=ttyS0 loglevel=4 mitigations=off cryptomgr.notests",
+        os_command_line=GUEST_COMMAND_LINE,
         # Debian's cloud kernel has no IDE driver to read the config drive with.
         hw_cdrom_bus="scsi",
         hw_scsi_model="virtio-scsi",
@@ -151,8 +159,8 @@ def add_guest_image(cloud: Connection) -> None:
     )
 
 
-def a_host_awaits_its_zone(cloud: Connection) -> bool:
-    return len(list(cloud.placement.resource_providers())) > len(list(cloud.compute.aggregates()))
+def hosts_without_zones(cloud: Connection) -> int:
+    return len(list(cloud.placement.resource_providers())) - len(list(cloud.compute.aggregates()))
 
 
 def add_zone(cloud: Connection, host: str, zone: str) -> None:

@@ -8,34 +8,30 @@ import os
 import signal
 import socket
 import string
-import subprocess
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import contents
+import ovn
 from openstack.connection import Connection
+from processes import LOGS, run, spawn, succeeds, wait_for
 
 HERE = Path(__file__).parent
-LOGS = Path("/var/log/lab")
 ADDRESS = ipaddress.IPv4Interface(os.environ["LAB_ADDRESS"])
-WAIT_SECONDS = 400
 
 # Each service's file under /etc is common.conf followed by its own file from settings/.
 SERVICES = ("cinder", "glance-api", "heat", "keystone", "neutron", "nova", "octavia", "placement")
 # The database driver in C is much the cheaper, but blocks all of a process's green threads while it waits for a row's lock.
 # These services may switch threads while they hold one.
 YIELDING_SERVICES = ("cinder", "heat", "neutron")
+DIRECTORIES = ("/run/mysqld", "/run/octavia", "/var/lib/glance/images", "/var/lib/lab/volumes", "/var/lib/nova/instances")
 OTHER_SETTINGS = {
     "clouds.yaml": "/etc/openstack/clouds.yaml",
     "libvirt-qemu.conf": "/etc/libvirt/qemu.conf",
+    "nova-containers.conf": "/etc/nova/containers.conf",
     "nova-fake.conf": "/etc/nova/fake.conf",
     "nova-qemu.conf": "/etc/nova/qemu.conf",
-    "octavia-policy.yaml": "/etc/octavia/policy.yaml",
 }
-
-children: dict[str, subprocess.Popen[bytes]] = {}
 
 
 def render(name: str, **values: str) -> str:
@@ -53,33 +49,6 @@ def write_settings() -> None:
     for name, target in OTHER_SETTINGS.items():
         Path(target).parent.mkdir(exist_ok=True)
         Path(target).write_text(render(name))
-
-
-def run(*command: str) -> None:
-    subprocess.run(command, check=True, timeout=WAIT_SECONDS)
-
-
-def make_bridges() -> None:
-    """Puts eth0 on br-lab, so that guests are on the Docker network. Ports of other networks end at br-void."""
-    # The host has already learnt eth0's hardware address.
-    hardware = Path("/sys/class/net/eth0/address").read_text().strip()
-    run("ip", "link", "add", "br-void", "type", "bridge")
-    run("ip", "link", "add", "br-lab", "address", hardware, "up", "type", "bridge")
-    run("ip", "address", "flush", "eth0")
-    run("ip", "link", "set", "eth0", "master", "br-lab")
-    run("ip", "address", "add", str(ADDRESS), "dev", "br-lab")
-
-
-def spawn(name: str, *command: str, **environment: str) -> None:
-    with (LOGS / f"{name}.log").open("ab") as log:
-        children[name] = subprocess.Popen(
-            command,
-            env=os.environ | environment,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
 
 
 def spawn_service(program: str, *config_files: str, name: str = "") -> None:
@@ -107,24 +76,6 @@ def spawn_wsgi(name: str, script: str, port: int) -> None:
     )
 
 
-def wait_for(what: str, is_ready: Callable[[], bool]) -> None:
-    """Polls until is_ready, and fails at once if any service exits."""
-    deadline = time.monotonic() + WAIT_SECONDS
-    while not is_ready():
-        for name, child in children.items():
-            if child.poll() is not None:
-                last_lines = (LOGS / f"{name}.log").read_text(errors="replace").splitlines()[-25:]
-                sys.exit("\n".join([*last_lines, f"{name} exited with status {child.returncode}"]))
-        if time.monotonic() > deadline:
-            sys.exit(f"waited {WAIT_SECONDS} s for {what}")
-        time.sleep(0.5)
-    print("ready:", what, flush=True)
-
-
-def succeeds(*command: str) -> bool:
-    return subprocess.run(command, capture_output=True).returncode == 0
-
-
 def listens(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
@@ -139,12 +90,12 @@ def wait_for_api(kind: str) -> None:
 
 
 def start_backing_services() -> None:
-    run("install", "-d", "-o", "mysql", "/run/mysqld")
-    spawn("mariadb", "mariadbd", "--user=mysql")
+    spawn("mariadb", "mariadbd")
     spawn("memcached", "memcached", "--user=root", "--listen=127.0.0.1")
     spawn(
         "rabbitmq",
-        "rabbitmq-server",
+        "/usr/lib/rabbitmq/bin/rabbitmq-server",
+        RABBITMQ_MNESIA_BASE="/var/lib/lab/rabbitmq",
         RABBITMQ_NODENAME="rabbit@localhost",
         RABBITMQ_NODE_IP_ADDRESS="127.0.0.1",
         # Erlang's schedulers otherwise spin while they wait for work.
@@ -168,18 +119,30 @@ def start_keystone() -> None:
     wait_for("Keystone", lambda: answers(5000))
 
 
-def add_compute_host(cloud: Connection, host: str, zone: str) -> None:
-    wait_for(f"the compute host {host}", lambda: contents.a_host_awaits_its_zone(cloud))
+def add_zones(cloud: Connection, **hosts: str) -> None:
+    wait_for("the compute hosts", lambda: contents.hosts_without_zones(cloud) == len(hosts))
     run("nova-manage", f"--log-file={LOGS}/nova-manage.log", "cell_v2", "discover_hosts")
-    contents.add_zone(cloud, host, zone)
+    for zone, host in hosts.items():
+        contents.add_zone(cloud, host, zone)
+
+
+def share_cgroups() -> None:
+    """Lets each container server have cgroups of its own. The cgroup namespace keeps them within the cloud's."""
+    for _, hierarchy, kind, *_ in map(str.split, Path("/proc/mounts").read_text().splitlines()):
+        if kind in ("cgroup", "cgroup2"):
+            run("mount", "-o", "remount,bind,rw", hierarchy)
+    # A new cpuset has no processors unless it copies its parent's.
+    for inherit in Path("/sys/fs/cgroup").glob("cpuset/cgroup.clone_children"):
+        inherit.write_text("1")
 
 
 def start_cloud() -> None:
-    for directory in ("/run/octavia", "/var/lib/glance/images", "/var/lib/lab/volumes", "/var/lib/nova/instances"):
+    for directory in DIRECTORIES:
         os.makedirs(directory, exist_ok=True)
     write_settings()
-    make_bridges()
+    share_cgroups()
     start_backing_services()
+    ovn.start(ADDRESS)
     start_keystone()
 
     # Services look each other up as they start, so the catalog comes first.
@@ -202,6 +165,7 @@ def start_cloud() -> None:
         spawn_service(program)
     spawn_service("neutron-server", "/etc/neutron/neutron.conf")
     spawn_compute("fake")
+    spawn_compute("containers")
     for kind in kinds:
         wait_for_api(kind)
     # Its first report is lost unless the scheduler listens by then, and the next can take two minutes.
@@ -212,8 +176,8 @@ def start_cloud() -> None:
     contents.add_flavors(cloud)
     contents.add_networks(cloud, ADDRESS.network)
     contents.add_blank_images(cloud)
-    # The default zone needs an aggregate too, or its servers could land on the QEMU host.
-    add_compute_host(cloud, "fake", "nova")
+    # The default zone needs an aggregate too, or its servers could land on the other hosts.
+    add_zones(cloud, nova="fake", containers="containers")
     wait_for("the volume back end", lambda: contents.has_volume_pool(cloud))
 
 
@@ -237,7 +201,7 @@ def start_guests() -> None:
     spawn_compute("qemu")
     cloud = contents.connect()
     contents.add_guest_image(cloud)
-    add_compute_host(cloud, "qemu", "guests")
+    add_zones(cloud, guests="qemu")
     ready.touch()
 
 

@@ -1,1 +1,1 @@
-"""Stand-ins for the hardware and agents below Cinder, Neutron and Octavia."""
+"""Stand-ins for the hardware and agents below Cinder, Neutron, Nova and Octavia."""
