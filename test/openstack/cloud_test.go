@@ -20,10 +20,10 @@ import (
 
 // cloud looks at one cluster's resources with calls of its own, and shares no code with the provider.
 type cloud struct {
-	t                               *testing.T
-	cluster                         string
-	auth                            gophercloud.AuthOptions
-	keystone, nova, neutron, cinder *gophercloud.ServiceClient
+	t                                        *testing.T
+	cluster                                  string
+	auth                                     gophercloud.AuthOptions
+	keystone, nova, neutron, cinder, octavia *gophercloud.ServiceClient
 }
 
 func signIn(t *testing.T, cluster string) *cloud {
@@ -49,6 +49,8 @@ func signIn(t *testing.T, cluster string) *cloud {
 	c.neutron, err = openstack.NewNetworkV2(provider, endpoint)
 	check(err)
 	c.cinder, err = openstack.NewBlockStorageV3(provider, endpoint)
+	check(err)
+	c.octavia, err = openstack.NewLoadBalancerV2(provider, endpoint)
 	check(err)
 	return c
 }
@@ -83,6 +85,9 @@ type resource struct {
 		Type string `json:"OS-EXT-IPS:type"`
 	}
 
+	FixedIPs []struct {
+		Address string `json:"ip_address"`
+	} `json:"fixed_ips"`
 	DeviceID   string `json:"device_id"`
 	PortID     string `json:"port_id"`
 	FloatingIP string `json:"floating_ip_address"`
@@ -161,6 +166,45 @@ func (c *cloud) server(name string) resource {
 		c.t.Fatalf("cannot read server %s: %v", name, err)
 	}
 	return reply.Server
+}
+
+// port returns a server's only port.
+func (c *cloud) port(server string) resource {
+	c.t.Helper()
+	id := c.server(server).ID
+	var ports struct{ Ports []resource }
+	err := c.get(c.neutron, &ports, "ports?device_id="+id)
+	if err != nil || len(ports.Ports) != 1 {
+		c.t.Fatalf("the ports of %s are %+v, %v; want one", server, ports.Ports, err)
+	}
+	return ports.Ports[0]
+}
+
+// floatingIP returns a port's.
+func (c *cloud) floatingIP(port string) string {
+	c.t.Helper()
+	var reply struct{ FloatingIPs []resource }
+	err := c.get(c.neutron, &reply, "floatingips?port_id="+port)
+	if err != nil || len(reply.FloatingIPs) != 1 {
+		c.t.Fatalf("the floating IPs of port %s are %+v, %v; want one", port, reply.FloatingIPs, err)
+	}
+	return reply.FloatingIPs[0].FloatingIP
+}
+
+// balancer returns the fixed and floating addresses of the load balancer of that name.
+func (c *cloud) balancer(name string) (fixed, floating string) {
+	c.t.Helper()
+	var reply struct {
+		LoadBalancers []struct {
+			Address string `json:"vip_address"`
+			Port    string `json:"vip_port_id"`
+		}
+	}
+	err := c.get(c.octavia, &reply, "lbaas", "loadbalancers?name="+name)
+	if err != nil || len(reply.LoadBalancers) != 1 {
+		c.t.Fatalf("the load balancers named %s are %+v, %v; want one", name, reply.LoadBalancers, err)
+	}
+	return reply.LoadBalancers[0].Address, c.floatingIP(reply.LoadBalancers[0].Port)
 }
 
 // nameOf returns the name of one of Nova's flavors or images.

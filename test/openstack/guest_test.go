@@ -18,7 +18,7 @@ import (
 // sshUser is not the image's own user, so only muster's user-data can have made it.
 const sshUser = "ops"
 
-// guest is a virtual machine on the network lab.
+// guest is a server that the test logs in to: a virtual machine, or a container.
 type guest struct {
 	*lab
 	name, address string
