@@ -69,6 +69,13 @@ def connect() -> Connection:
     return openstack.connect(cloud="admin")
 
 
+def let_admin_act_as_a_service() -> None:
+    """The services sign in as admin, and the default policies keep some of their calls for the role "service"."""
+    identity = connect().identity
+    role = identity.find_role("service")
+    identity.assign_project_role_to_user(identity.find_project("admin"), identity.find_user("admin"), role)
+
+
 def add_to_catalog(address: IPv4Address, kinds: list[str]) -> None:
     identity = connect().identity
     listed = {service.type for service in identity.services()}

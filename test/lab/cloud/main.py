@@ -144,6 +144,7 @@ def start_cloud() -> None:
     start_backing_services()
     ovn.start(ADDRESS)
     start_keystone()
+    contents.let_admin_act_as_a_service()
 
     # Services look each other up as they start, so the catalog comes first.
     kinds = [kind for kind in contents.APIS if kind != "orchestration"]
