@@ -86,7 +86,7 @@ func (s *source) decode(v *value, path string, out reflect.Value) {
 	case kind == reflect.Slice:
 		s.decodeList(v, path, out)
 	case kind == reflect.Struct && v.Kind == yaml.ScalarNode && shorthandOf(out.Type()) != nil:
-		out.FieldByIndex(shorthandOf(out.Type())).SetString(v.Text)
+		s.decodeScalar(v, path, out.FieldByIndex(shorthandOf(out.Type())))
 	case v.Kind != yaml.MappingNode && out.Type() == reflect.TypeFor[Secret]():
 		s.fail(v, path, "a secret's own value is never written here; write {generate: 32}, {file: PATH} or {env: NAME}")
 	case v.Kind != yaml.MappingNode:

@@ -40,8 +40,8 @@ func (p AddressPool) contains(address netip.Addr) bool {
 // its pool or else its whole range, less the gateway and every address that the file names.
 func (s *Spec) FreeRanges(n Network) []AddressPool {
 	kept := []netip.Addr{n.Gateway()}
-	if cloud := s.Provider.OpenStack; cloud != nil && cloud.LoadBalancer != nil {
-		kept = append(kept, cloud.LoadBalancer.Address)
+	for _, chosen := range s.chosenAddresses() {
+		kept = append(kept, chosen.address)
 	}
 	for _, role := range s.Roles {
 		kept = append(kept, role.FixedIPs[n.Name]...)

@@ -12,8 +12,11 @@ type addressChecker checker
 
 func (c addressChecker) check() {
 	taken := map[netip.Addr]string{}
-	if cloud := c.spec.Provider.OpenStack; cloud != nil && cloud.LoadBalancer != nil {
-		taken[cloud.LoadBalancer.Address] = openStackPath + ".loadBalancer.address"
+	for _, chosen := range c.spec.chosenAddresses() {
+		if other := taken[chosen.address]; other != "" {
+			c.add(chosen.path, "%s is also given at %s; choose another", chosen.address, other)
+		}
+		taken[chosen.address] = chosen.path
 	}
 	for path, role := range c.spec.eachRole() {
 		c.checkFixedIPs(role, path, taken)

@@ -32,22 +32,43 @@ type Journal interface {
 type View struct {
 	provider.Survey
 	Changes []plan.Change
+	// Scope says which nodes it speaks for.
+	provider.Scope
 }
 
 // Look surveys the cloud and works out the changes. It is the one path for both plan and apply.
+// Where the nodes of a narrow scope cannot be changed by themselves, it looks at the whole cluster.
 func Look(ctx context.Context, p provider.Provider, c provider.Cluster) (View, error) {
+	view, err := look(ctx, p, c)
+	if err != nil || c.Only == nil {
+		return view, err
+	}
+	var others []plan.Change
+	view.Changes, others = plan.Split(view.Changes, func(change plan.Change) bool { return !c.Only[change.Node] })
+	if slices.ContainsFunc(others, func(change plan.Change) bool { return c.Only[change.Node] }) {
+		c.Only = nil
+		return look(ctx, p, c)
+	}
+	return view, nil
+}
+
+func look(ctx context.Context, p provider.Provider, c provider.Cluster) (View, error) {
 	survey, err := p.Survey(ctx, c)
 	if err != nil {
 		return View{}, err
 	}
 	wanted, existing := survey.Resources()
 	if c.Place != "" && c.Place != survey.Place() {
+		if c.Only != nil {
+			c.Only = nil
+			return look(ctx, p, c)
+		}
 		if err := checkAllPresent(c.Known, existing); err != nil {
 			return View{}, fmt.Errorf("the cluster was made in %s, and the daemon now looks in %s, where %w: "+
 				"put back the cloud, region and credentials that it had; a cluster cannot move", c.Place, survey.Place(), err)
 		}
 	}
-	return View{survey, plan.Diff(wanted, markReplacements(existing, c), c.Known)}, nil
+	return View{survey, plan.Diff(wanted, markReplacements(existing, c), c.Known), c.Scope}, nil
 }
 
 // markReplacements marks as broken each server that has to be replaced although nothing about it differs.

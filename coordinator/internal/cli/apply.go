@@ -110,7 +110,7 @@ func removeCommand() *cobra.Command {
 
 func replaceCommand() *cobra.Command {
 	return changeCommand(&cobra.Command{Use: "replace NODE...", Short: "Give nodes new servers", Args: cobra.MinimumNArgs(1),
-		Long: "Give nodes new servers, in batches. Each keeps its name, ports, addresses, floating IP, data volume and etcd index.\n" +
+		Long: "Give nodes new servers, in batches. Each keeps its name, ports, addresses, floating IP, volumes and etcd index.\n" +
 			"Volumes that others attached are attached again."},
 		func(request *client.PlanRequest, names []string) error {
 			request.Replace = names

@@ -27,7 +27,7 @@ func validateCommand() *cobra.Command {
 			return err
 		}
 		spec := &bundle.Spec
-		if warning := provider.IdleBalancer(spec); warning != "" {
+		for _, warning := range provider.BalancerWarnings(spec) {
 			command.PrintErrln("warning:", warning)
 		}
 		return printf(command, "%s is valid: %s in %s.\n", files, text.Count(len(spec.Nodes()), "node"), text.Count(len(spec.Roles), "role"))

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/netip"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/apply"
@@ -47,6 +48,7 @@ func (c *Cloud) Target(spec desired.State) provider.Cluster {
 		Dropped:     spec.Dropped,
 		Rules:       provider.RuleHistory{OpenByDefault: !spec.ClosedByDefault, Unmarked: spec.UnmarkedRules},
 		Addresses:   func() map[string]map[string]netip.Addr { return state.Read(c.State, addresses) },
+		Serves:      c.serves,
 		Replacing:   map[string]string{},
 		Generations: map[string]uint64{},
 	}
@@ -76,6 +78,13 @@ func (c *Cloud) Target(spec desired.State) provider.Cluster {
 	return target
 }
 
+func (c *Cloud) serves(node string) bool {
+	return state.Read(c.State, func(v *state.View) bool {
+		n := v.Roster.Node(node)
+		return n == nil || v.PoolsOf(n, v.ServedRoles()).Wish == state.InPools
+	})
+}
+
 func addresses(v *state.View) map[string]map[string]netip.Addr {
 	all := map[string]map[string]netip.Addr{}
 	for _, n := range v.Roster.Nodes() {
@@ -85,10 +94,12 @@ func addresses(v *state.View) map[string]map[string]netip.Addr {
 }
 
 // Look surveys the cloud for a spec, and changes nothing.
-func (c *Cloud) Look(ctx context.Context, spec desired.State) (apply.View, error) {
+func (c *Cloud) Look(ctx context.Context, spec desired.State, scope provider.Scope) (apply.View, error) {
 	ctx, cancel := context.WithTimeout(ctx, SurveyTimeout)
 	defer cancel()
-	return apply.Look(ctx, c.Provider(spec.Spec()), c.Target(spec))
+	target := c.Target(spec)
+	target.Scope = scope
+	return apply.Look(ctx, c.Provider(spec.Spec()), target)
 }
 
 // AgentConfig returns what a node's agent starts from. It holds the node's token.
@@ -128,6 +139,12 @@ func (c *Cloud) Boot(bundle *cluster.Bundle, id wire.Identity, role *cluster.Rol
 	return boot, err
 }
 
+// RecordView is Record for every node that a view speaks for.
+func RecordView(live *state.Live, view apply.View) {
+	uncovered := func(n *roster.Node) bool { return !view.Covers(n.Name) }
+	Record(live, view, slices.DeleteFunc(slices.Clone(live.Roster.Nodes()), uncovered)...)
+}
+
 // Record takes in what a survey holds for these nodes, and removes those that are unwanted and have no server left.
 func Record(live *state.Live, survey provider.Survey, nodes ...*roster.Node) {
 	var moved []*roster.Node
@@ -156,8 +173,8 @@ func Record(live *state.Live, survey provider.Survey, nodes ...*roster.Node) {
 		}
 		live.Touch(n)
 	}
-	if live.Balancer != survey.Balancer() {
-		live.Balancer = survey.Balancer()
+	if shared := survey.Shared(); !maps.Equal(live.Shared, shared) {
+		live.Shared = shared
 		moved = append(moved, nil)
 	}
 	for _, n := range moved {

@@ -239,7 +239,7 @@ func (r *rig) agent(name string, s *server) {
 		s.assignment, s.summary = down.Assignment, wire.Summary{Sequence: s.summary.Sequence + 1, Assignment: down.AssignmentID, State: wire.Ready,
 			Container: wire.NodeContainer{State: wire.Unknown}, Addresses: []netip.Addr{r.cloud.ports[name]}}
 	}
-	if down.Assignment != nil && (down.Assignment.Workload != nil || down.Assignment.Quorum) {
+	if down.Assignment != nil && (down.Assignment.Workload != nil || down.Assignment.Quorum || down.Assignment.Openings != nil) {
 		up.Report = &wire.Report{Levels: wire.Levels{Agent: wire.Level, Assignment: wire.Level}}
 	}
 	up.Summary, _ = s.summary.Sign(r.State.CA.ClusterID, id, agentKey) // it has none before its first assignment
@@ -348,7 +348,7 @@ func (c *memoryCloud) Survey(_ context.Context, target provider.Cluster) (provid
 }
 
 func (survey) Place() string                              { return "here" }
-func (survey) Balancer() netip.Addr                       { return netip.Addr{} }
+func (survey) Shared() cluster.SharedIPs                  { return nil }
 func (survey) Notes([]plan.Change) []string               { return nil }
 func (survey) Check(context.Context, []plan.Change) error { return nil }
 func (s survey) Resources() (_, _ []plan.Resource)        { return s.wanted, s.existing }

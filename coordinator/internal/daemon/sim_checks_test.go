@@ -37,6 +37,7 @@ const (
 	keepsQuorum    promise = "no change takes down more of a quorum than its rules allow"
 	foundsOnce     promise = "setup.first succeeds once, and before any other setup"
 	keepsOrder     promise = "no role begins before those that it comes after"
+	keepsServing   promise = "a load balancer sends no client to a node that a rollout has taken down"
 	keepsAdditions promise = "nothing that a stranger added is removed"
 )
 

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -21,6 +22,8 @@ type clusterFile struct {
 	// labelled gives each server a metadata item and a further security group.
 	labelled bool
 	service  bool
+	// pooled puts a load balancer in front of the workers, and gives them a virtual IP where the network is the cluster's.
+	pooled bool
 }
 
 func (f clusterFile) bundle(t *testing.T) *cluster.Bundle {
@@ -40,6 +43,13 @@ func (f clusterFile) bundle(t *testing.T) *cluster.Bundle {
 	if f.service {
 		master, worker = common+masterService, common+workerService
 	}
+	shared := ""
+	if f.pooled {
+		shared = fmt.Sprintf("loadBalancers: {site: {role: worker, ports: [80], drainTime: %s}}\n", drainTime)
+	}
+	if f.pooled && f.ownNetwork {
+		shared += "virtualIPs: {front: {roles: [worker]}}\n"
+	}
 	spec, err := cluster.Parse("sim", fmt.Appendf(nil, `
 apiVersion: muster/v1
 name: sim
@@ -50,7 +60,7 @@ repair: {enabled: %t, after: 10s, maxUnreachable: 1}
 roles:
 - {name: master, kind: master, count: %d, hostnameFormat: "m%%index%%", hooks: {drain: x, leave: x, join: x, ready: x}, %[6]s}
 - {name: worker, kind: worker, count: %[5]d, hostnameFormat: "w%%index%%", hooks: {drain: x}, volume: {size: 1}, %[7]s}
-`, cloud, network, f.repair, f.masters, f.workers, master, worker))
+%[8]s`, cloud, network, f.repair, f.masters, f.workers, master, worker, shared))
 	must(t, err)
 	return &cluster.Bundle{Spec: *spec}
 }
@@ -219,7 +229,7 @@ func (w *world) unready() string {
 	if want := w.file.masters + w.file.workers; len(s.Nodes) != want {
 		return fmt.Sprintf("there are %d nodes, and the file has %d", len(s.Nodes), want)
 	}
-	return w.staleFile()
+	return cmp.Or(w.staleFile(), w.absentMember())
 }
 
 func (w *world) undestroyed() string {

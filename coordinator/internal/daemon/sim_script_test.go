@@ -96,16 +96,19 @@ type script struct {
 	pageSize int
 	// backups has one taken before each of the two parts, so that there is always one to restore.
 	backups bool
+	// steadyNodes means that only rollouts take nodes down, so that keepsServing can be judged.
+	steadyNodes bool
 	// life follows the first apply, and end the first destroy.
 	life, end []event
 }
 
-// scriptOf gives half of the seeds a service. That comes from a stream of its own, and leaves the rest as it is.
+// scriptOf gives half of the seeds a service, and a quarter a load balancer. Each comes from a stream of its own, and leaves the rest as it is.
 func scriptOf(seed uint64) script {
 	s, r := idleScript(seed), rand.New(rand.NewPCG(seed, 2))
 	if r.IntN(2) == 0 {
 		s.addService(r)
 	}
+	s.file.pooled = rand.New(rand.NewPCG(seed, 3)).IntN(4) == 0
 	s.sort()
 	return s
 }

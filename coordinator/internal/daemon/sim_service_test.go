@@ -115,7 +115,7 @@ func (a *agentModel) cutScript() {
 // reportService adds what the real agent would to a message, if that is news on this uplink.
 func (a *agentModel) reportService(u *uplinkModel, up *wire.Up) {
 	s := &a.service
-	if s.workload == nil {
+	if s.workload == nil && !a.w.file.pooled {
 		return
 	}
 	report := wire.Report{Levels: wire.Levels{Agent: wire.Level, Assignment: wire.Level}, Setup: s.setup}

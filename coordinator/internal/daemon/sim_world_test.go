@@ -47,7 +47,9 @@ type world struct {
 	founder      string
 	mastersReady time.Time
 	operator     operator
-	seen         observations
+	// busy has, by address, when each member of a pool was last enabled. It is nil until every worker has served.
+	busy map[string]time.Time
+	seen observations
 
 	mu   sync.Mutex // guards the rest, which the daemon's goroutines reach
 	dice dice
@@ -186,6 +188,7 @@ func (w *world) turn() {
 	synctest.Wait()
 	w.watchQuorum()
 	w.watchMasters()
+	w.watchPools()
 	if w.process.alive() {
 		w.checkFacts()
 		w.checkNewness()

@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/manager/liveness"
 	"github.com/muster/muster/coordinator/internal/manager/nodes"
 	"github.com/muster/muster/coordinator/internal/manager/planner"
+	"github.com/muster/muster/coordinator/internal/manager/pools"
 	"github.com/muster/muster/coordinator/internal/manager/port"
 	"github.com/muster/muster/coordinator/internal/manager/repairs"
 	"github.com/muster/muster/coordinator/internal/manager/restore"
@@ -91,6 +92,7 @@ func assemble(p parts) (*core, error) {
 		"save the state":                        s,
 		"carry out the plan":                    c.converge,
 		"record the rollout's progress":         c.Rollouts,
+		"change the load balancers' members":    pools.New(s, clouds),
 		"repair a node":                         &repairs.Manager{State: s, Cloud: clouds, Planner: c.Planner, ReadCloud: c.Watcher.Poll},
 		"update the agents on offer":            c.Upgrades,
 		"match the backup to the cloud":         restorer,

@@ -87,5 +87,6 @@ func (s State) Expecting(addressesOf func(cluster.Node) map[string]netip.Addr) S
 		}
 	}
 	s.Inputs.Members = members
+	s.Inputs.Shared = workload.ExpectedShared(s.Spec(), s.Inputs.Shared)
 	return s
 }

@@ -15,6 +15,8 @@ import (
 type Inputs struct {
 	// Members has each role that a template reads, as of when all its nodes last had their addresses.
 	Members map[string][]workload.Member `json:"members,omitempty"`
+	// Shared has each load balancer and virtual IP, as of when it last had its addresses.
+	Shared cluster.SharedIPs `json:"shared,omitempty"`
 	// Published is by role, and then by name.
 	Published map[string]map[string]Published `json:"published,omitempty"`
 }
@@ -27,7 +29,8 @@ type Published struct {
 
 // Values returns all that the State's templates can read.
 func (s State) Values() workload.Values {
-	values := workload.Values{Secrets: s.SecretValues(), Members: s.Inputs.Members, Published: map[string]map[string][]byte{}}
+	values := workload.Values{Secrets: s.SecretValues(), Members: s.Inputs.Members, SharedIPs: s.Inputs.Shared,
+		Published: map[string]map[string][]byte{}}
 	for role, published := range s.Inputs.Published {
 		values.Published[role] = map[string][]byte{}
 		for name, p := range published {

@@ -23,6 +23,7 @@ type Provider interface {
 
 // Cluster is what a provider is asked for.
 type Cluster struct {
+	Scope
 	// ID marks every resource. Nothing without the mark is changed.
 	ID   string
 	Spec *cluster.Spec
@@ -51,6 +52,8 @@ type Cluster struct {
 	// Addresses, which may be nil, returns those that muster last recorded for each node, by network.
 	// A provider that has no ports keeps a node's addresses by them.
 	Addresses func() map[string]map[string]netip.Addr
+	// Serves, which may be nil, reports whether a node should get clients from the file's load balancers now.
+	Serves func(node string) bool
 }
 
 // Dropped is what a role once had in the spec, and has no more.
@@ -76,8 +79,8 @@ type Survey interface {
 	Do(ctx context.Context, task plan.Task, boot BootFunc) (id string, err error)
 	// Server returns what the cloud holds for a node now.
 	Server(node string) Server
-	// Balancer returns the fixed address of the API load balancer, if there is one now.
-	Balancer() netip.Addr
+	// Shared returns the addresses of the load balancers and virtual IPs that there are now.
+	Shared() cluster.SharedIPs
 }
 
 // BootFunc records the intent to make a node's server, and returns what the server starts from.

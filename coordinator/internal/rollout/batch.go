@@ -37,11 +37,7 @@ func (d *decider) startBatch() {
 // candidates returns the nodes that could start. On the way it cures failed nodes, and notes why others cannot start.
 func (d *decider) candidates() (queue []candidate) {
 	membersFirst := d.membersFirst()
-	// A blocked turn lets other roles go ahead, but no more of its own.
-	inTurn := map[*cluster.Role]bool{}
-	for _, n := range d.Nodes {
-		inTurn[n.Role] = inTurn[n.Role] || n.Turn.Open()
-	}
+	inTurn := d.rolesInTurn()
 	for i := range d.Nodes {
 		n := &d.Nodes[i]
 		op := n.awaited()
@@ -58,7 +54,7 @@ func (d *decider) candidates() (queue []candidate) {
 			d.obstacle = cmp.Or(d.obstacle, obstacle)
 		} else if inTurn[n.Role] {
 			continue
-		} else if !op.risksQuorum || (d.quorumAdmits(n) && (n.Quorum || !membersFirst)) {
+		} else if !op.disturbs || (d.quorumAdmits(n) && (n.Quorum || !membersFirst)) {
 			c := candidate{Node: n, op: op}
 			if op.delay != nil {
 				c.delay = op.delay(n)
@@ -69,9 +65,20 @@ func (d *decider) candidates() (queue []candidate) {
 	return queue
 }
 
+// rolesInTurn returns those that can spare no more nodes. A turn that is blocked, or a node that is not back in its pools,
+// lets other roles go ahead.
+func (d *decider) rolesInTurn() map[*cluster.Role]bool {
+	roles := map[*cluster.Role]bool{}
+	for i := range d.Nodes {
+		n := &d.Nodes[i]
+		roles[n.Role] = roles[n.Role] || n.Turn.Open() || n.returning()
+	}
+	return roles
+}
+
 // cure starts an operation on a failed node with no turn, and never on two quorum members at once. It reports whether it did.
 func (d *decider) cure(n *Node, op *operation) bool {
-	if n.Quorum && op.risksQuorum {
+	if n.Quorum && op.disturbs {
 		if !d.gate(n, d.mayCure(n)) {
 			return false
 		}
@@ -83,13 +90,14 @@ func (d *decider) cure(n *Node, op *operation) bool {
 
 // startBackground opens a turn for the first node that can be spared for a background operation.
 func (d *decider) startBackground() {
+	inTurn := d.rolesInTurn()
 	for _, op := range operations {
 		for i := range d.Nodes {
 			n := &d.Nodes[i]
-			if !op.background || n.Turn.Open() || !op.due(n) || op.obstacleFor(n) != "" {
+			if !op.background || n.Turn.Open() || (n.Pooled && inTurn[n.Role]) || !op.due(n) || op.obstacleFor(n) != "" {
 				continue
 			}
-			if !op.risksQuorum || (d.quorumAllows(n) && d.unsteadyMember(n) == "") {
+			if !op.disturbs || (d.quorumAllows(n) && d.unsteadyMember(n) == "") {
 				d.open(n, op)
 				return
 			}
@@ -98,10 +106,19 @@ func (d *decider) startBackground() {
 }
 
 func (d *decider) open(n *Node, op *operation) {
+	if n.withdraws(op) {
+		d.set(n, Turn{Operation: op.name, Stage: Withdraw, Began: d.now, Unproven: n.Turn.Unproven})
+	} else {
+		d.set(n, d.begin(n, op))
+	}
+}
+
+// begin starts an operation on a node, and returns its turn in the first stage.
+func (d *decider) begin(n *Node, op *operation) Turn {
 	var t Turn
 	if op.start != nil {
 		t = op.start(d, n)
 	}
 	t.Operation, t.Stage, t.Began, t.Unproven = op.name, op.stages[0], d.now, n.Turn.Unproven
-	d.set(n, t)
+	return t
 }

@@ -120,12 +120,12 @@ func (d *decider) set(n *Node, turn Turn) {
 // advance returns a node's turn after every stage that has nothing left to do.
 func (d *decider) advance(n *Node, queued bool) Turn {
 	t := n.Turn
-	if t.Stage == Drain && n.Quorum && t.operation().risksQuorum && !d.quorumAllows(n) {
+	if t.Stage == Withdraw {
+		return d.withdraw(n)
+	}
+	if t.Stage == Drain && n.Quorum && t.operation().disturbs && !d.quorumAllows(n) {
 		// A drain can take long, and this is the last chance to step back, and to let the member that is down go first.
-		if t.Unproven {
-			return Turn{Operation: t.Operation, Unproven: true}
-		}
-		return Turn{}
+		return t.calledOff()
 	}
 	for done := true; done && t.Open(); {
 		switch t.Stage {
@@ -202,6 +202,8 @@ func (d *decider) settle(n *Node, t *Turn, queued bool) (done bool) {
 
 func (d *decider) status() client.Rollout {
 	var s client.Rollout
+	var returning []string
+	var poolError string
 	for i := range d.Nodes {
 		n := &d.Nodes[i]
 		if n.Order != nil || n.Turn.Stage == Cloud {
@@ -211,6 +213,10 @@ func (d *decider) status() client.Rollout {
 			s.Left++
 		} else if n.Turn.Open() {
 			s.Batch = append(s.Batch, n.Name)
+		}
+		if n.returning() && !n.Turn.Open() {
+			returning = append(returning, n.Name)
+			poolError = cmp.Or(poolError, n.PoolError)
 		}
 	}
 	stopped := d.find(func(n *Node) bool { return n.Turn.Failure != "" })
@@ -223,6 +229,12 @@ func (d *decider) status() client.Rollout {
 		s.State, s.Message = client.RolloutWaiting, "the rollout waits: "+d.obstacle
 	case len(s.Batch) > 0:
 		s.State, s.Message = client.RolloutRunning, fmt.Sprintf("changing %s, with %s", list(s.Batch), left)
+	case len(returning) > 0 && poolError != "":
+		s.State, s.Batch = client.RolloutWaiting, returning
+		s.Message = fmt.Sprintf("the rollout waits, with %s: cannot put %s in the pools: %s", left, list(returning), poolError)
+	case len(returning) > 0:
+		s.State, s.Batch = client.RolloutRunning, returning
+		s.Message = fmt.Sprintf("putting %s in the pools, with %s", list(returning), left)
 	case d.Paused:
 		s.State, s.Message = client.RolloutPaused, "rollouts are paused, with "+left
 	case s.Left == 0:

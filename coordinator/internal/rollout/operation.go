@@ -13,8 +13,8 @@ type operation struct {
 	name Operation
 	// stages are those of a turn, in order.
 	stages []Stage
-	// risksQuorum means that a quorum member may stop serving in its turn.
-	risksQuorum bool
+	// disturbs means that the node may stop serving in its turn. So a quorum has to be able to spare it, and it leaves its pools first.
+	disturbs bool
 	// background means that the operator did not ask for it. It takes one node at a time, when nothing else can start,
 	// and does not count as work that is left.
 	background bool

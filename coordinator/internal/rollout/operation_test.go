@@ -12,10 +12,10 @@ func withReboot(t *testing.T) (request func(*Node)) {
 	const name Operation = "reboot"
 	due := func(n *Node) bool { return slices.Contains(n.Requested, name) }
 	reboot := &operation{
-		name:        name,
-		stages:      []Stage{Drain, Settle, ReadyHook},
-		risksQuorum: true,
-		due:         due,
+		name:     name,
+		stages:   []Stage{Drain, Settle, ReadyHook},
+		disturbs: true,
+		due:      due,
 		health: func(d *decider, n *Node, t *Turn) Health {
 			if due(n) {
 				d.give(n, name)

@@ -56,7 +56,7 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 		case c.Action == plan.Delete && n.Quorum:
 			order.Action, waits = Remove, n.WasReady || (n.member() && membership)
 		case c.Action == plan.Delete:
-			order.Action, waits = Remove, waits && n.Hook(Drain).IsSet() && !waivers.SkipDrain
+			order.Action, waits = Remove, waits && (n.Hook(Drain).IsSet() || n.Pooled) && !waivers.SkipDrain
 		case c.Action == plan.Create && n.Enrolled:
 			waits = membership
 		case c.Action == plan.Create:
@@ -95,7 +95,7 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 	for _, c := range changes {
 		_, ordered := s.Orders[c.Node]
 		if n := subjects[c.Node]; c.Destructive && c.Kind == plan.Volume && !c.Duplicate && n.Quorum && n.Enrolled && !n.Leaving && !ordered && !waiversOf(n.Name).SkipMembership {
-			return s, fmt.Errorf("the plan would %s %s under a running %s, outside any batch and with no hook: "+
+			return s, fmt.Errorf("the plan would %s %s under a running %s, with no hook: "+
 				"change the role's image or flavor too, so that each volume goes in its server's turn, or pass --skip-membership", c.Action, c.Key, n.memberNoun())
 		}
 	}

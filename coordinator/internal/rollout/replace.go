@@ -6,13 +6,13 @@ import "fmt"
 const OpReplace Operation = "replace"
 
 var replace = &operation{
-	name:        OpReplace,
-	stages:      []Stage{Drain, Leave, Join, Cloud, Settle, ReadyHook},
-	risksQuorum: true,
-	due:         func(n *Node) bool { return n.Order != nil },
-	obstacle:    orderObstacle,
-	skipsHook:   orderSkipsHook,
-	health:      workloadHealth,
+	name:      OpReplace,
+	stages:    []Stage{Drain, Leave, Join, Cloud, Settle, ReadyHook},
+	disturbs:  true,
+	due:       func(n *Node) bool { return n.Order != nil },
+	obstacle:  orderObstacle,
+	skipsHook: orderSkipsHook,
+	health:    workloadHealth,
 }
 
 // orderObstacle keeps a server whose successor could not come up. One that is down has nothing to lose.

@@ -9,11 +9,11 @@ import (
 const OpRestoreDrift Operation = "restore-drift"
 
 var restoreDrift = &operation{
-	name:        OpRestoreDrift,
-	stages:      []Stage{Settle},
-	risksQuorum: true,
-	background:  true,
-	due:         func(n *Node) bool { return n.Order == nil && asksToRestore(n) },
+	name:       OpRestoreDrift,
+	stages:     []Stage{Settle},
+	disturbs:   true,
+	background: true,
+	due:        func(n *Node) bool { return n.Order == nil && asksToRestore(n) },
 	start: func(_ *decider, n *Node) Turn {
 		return Turn{Soak: true, FailedBefore: n.Health == Failed, Inactive: strings.Join(n.Inactive, " ")}
 	},

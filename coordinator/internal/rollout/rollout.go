@@ -98,6 +98,7 @@ type Node struct {
 	NeedsUpgrade string
 	// Requested has the operations that the node or the operator has asked for, until each has had its effect.
 	Requested []Operation
+	Pools
 	// Order is nil unless one is still to be carried out.
 	Order *Order
 	Turn  Turn

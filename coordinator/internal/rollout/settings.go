@@ -11,9 +11,9 @@ import (
 const OpSettings Operation = "settings"
 
 var settings = &operation{
-	name:        OpSettings,
-	stages:      []Stage{Settle},
-	risksQuorum: true,
+	name:     OpSettings,
+	stages:   []Stage{Settle},
+	disturbs: true,
 	// Settings go before a new agent, unless they need that agent.
 	due:      func(n *Node) bool { return n.Behind && (!n.Outdated || n.NeedsUpgrade == "") },
 	obstacle: settingsObstacle,

@@ -8,8 +8,10 @@ import (
 // Stage is how far a turn has come.
 type Stage string
 
-// The stages. Cloud waits for the cloud to change the server, Settle for the node to be ready, and each of the others for a hook.
+// The stages. Withdraw, which comes before an operation's own, waits for the node to leave its pools. Cloud waits for the cloud to
+// change the server, Settle for the node to be ready, and each of the others for a hook.
 const (
+	Withdraw  Stage = "withdraw"
 	Drain     Stage = "drain"
 	Leave     Stage = "leave"
 	Join      Stage = "join"

@@ -25,12 +25,12 @@ type write struct {
 // difference returns the stored parts of a view, besides nodes and ids, that differ from an earlier one's.
 func difference(from, to *View) (changed store.Contents, differs bool) {
 	changed = store.Contents{
-		Secrets:  ifChanged(from.Secrets, to.Secrets),
-		Desired:  ifChanged(from.Desired, to.Desired),
-		Work:     ifChanged(from.Work, to.Work),
-		Restore:  ifChanged(from.Restore, to.Restore),
-		Setups:   ifChanged(from.Setups, to.Setups),
-		Balancer: ifChanged(from.Balancer, to.Balancer),
+		Secrets: ifChanged(from.Secrets, to.Secrets),
+		Desired: ifChanged(from.Desired, to.Desired),
+		Work:    ifChanged(from.Work, to.Work),
+		Restore: ifChanged(from.Restore, to.Restore),
+		Setups:  ifChanged(from.Setups, to.Setups),
+		Shared:  ifChanged(from.Shared, to.Shared),
 	}
 	return changed, !reflect.ValueOf(changed).IsZero()
 }

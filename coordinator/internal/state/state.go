@@ -91,7 +91,7 @@ func Open(db Store, stored store.Contents) (*State, error) {
 		Setups:    orZero(stored.Setups),
 		Roster:    nodes,
 		Known:     stored.Resources,
-		Balancer:  orZero(stored.Balancer),
+		Shared:    orZero(stored.Shared),
 		Links:     map[string]*Link{},
 	}
 	return &State{

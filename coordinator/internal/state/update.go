@@ -51,6 +51,13 @@ func (tx *Tx) StartRun(first *apply.View) {
 	tx.After(func(*Live) { former.cancel() })
 }
 
+// StartRunForTurns has an idle cloud do what has waited for some nodes' turns.
+func (tx *Tx) StartRunForTurns() {
+	afterSuccess := tx.Work.Error == ""
+	tx.StartRun(nil)
+	tx.Run.ForTurns = afterSuccess
+}
+
 // UseSecrets takes the cluster's keys to another stage of a rotation.
 func (tx *Tx) UseSecrets(secrets pki.Secrets) {
 	tx.Secrets = secrets

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
@@ -16,6 +15,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/setup"
 	"github.com/muster/muster/coordinator/internal/store"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/pkg/client"
 )
 
@@ -43,9 +43,12 @@ type View struct {
 	Workloads Workloads
 
 	Roster *roster.Roster
-	// Known has the ids of what muster has made, and Balancer the address of the API's load balancer.
-	Known    map[plan.Key]string
-	Balancer netip.Addr
+	// Known has the ids of what muster has made, and Shared the addresses of the load balancers and virtual IPs.
+	Known  map[plan.Key]string
+	Shared cluster.SharedIPs
+
+	// Pools is what the load balancers were last seen to do. It is not stored.
+	Pools Pools
 
 	// Links are the open uplinks, by node.
 	Links   map[string]*Link
@@ -60,6 +63,8 @@ type Run struct {
 	Context context.Context
 	// First is a fresh survey to start from, or nil.
 	First *apply.View
+	// ForTurns means that the last run left nothing undone but what waited for nodes' turns.
+	ForTurns bool
 	// Progress has the counts and the tasks under way.
 	Progress client.Work
 

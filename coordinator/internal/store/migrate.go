@@ -2,11 +2,13 @@ package store
 
 import (
 	"encoding/json"
+	"net/netip"
 
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // fromFormat1 converts what was read from a store of format 1, and returns the batch that brings the file to the present format.
@@ -21,7 +23,14 @@ func (c *Contents) fromFormat1(tx *bolt.Tx) (migration batch, err error) {
 			return migration, err
 		}
 	}
-	migration.add(Contents{Desired: c.Desired, Nodes: c.Nodes}, nil)
+	var balancer *netip.Addr // that of the API was the only shared address
+	if err := get(tx.Bucket(metaBucket), []byte("balancer"), &balancer); err != nil {
+		return migration, err
+	}
+	if balancer != nil && balancer.IsValid() {
+		c.Shared = &cluster.SharedIPs{cluster.BalancerKey(cluster.APIBalancer): {Address: *balancer}}
+	}
+	migration.add(Contents{Desired: c.Desired, Nodes: c.Nodes, Shared: c.Shared}, nil)
 	return migration, migration.err
 }
 

@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"io"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -14,6 +15,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/pkg/client"
 )
 
@@ -103,5 +105,22 @@ func TestAMigrationWithNoRoomChangesNothing(t *testing.T) {
 	must(t, s.Close())
 	if s, got := opened(t, path); !reflect.DeepEqual(got.Desired, want) || got.Work != nil || countFiles(t, s) != 2 {
 		t.Error("the next write did not migrate the store, or took up the failed one")
+	}
+}
+
+func TestTheBalancerOfFormat1KeepsItsAddress(t *testing.T) {
+	for stored, want := range map[string]*cluster.SharedIPs{
+		`"10.213.1.9"`: {"load balancer api": {Address: netip.MustParseAddr("10.213.1.9")}},
+		`""`:           nil,
+	} {
+		path := format1With(t, metaBucket, map[string]string{"balancer": stored})
+		for _, when := range []string{"in format 1", "once migrated"} {
+			s, got := opened(t, path)
+			if !reflect.DeepEqual(got.Shared, want) {
+				t.Errorf("%s, %s opens as %v, want %v", when, stored, got.Shared, want)
+			}
+			must(t, s.Write(Contents{}))
+			must(t, s.Close())
+		}
 	}
 }

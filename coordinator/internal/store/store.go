@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -24,13 +23,14 @@ import (
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/setup"
+	"github.com/muster/muster/internal/cluster"
 )
 
 // format is the version of the buckets and of the JSON in them.
 const format = "2"
 
 var (
-	// metaBucket has the format, the sum, and one value for each of secrets, desired, work, balancer, setups and restore.
+	// metaBucket has the format, the sum, and one value for each of secrets, desired, work, shared, setups and restore.
 	metaBucket = []byte("meta")
 	// nodesBucket has a roster.Record for each name.
 	nodesBucket = []byte("nodes")
@@ -38,7 +38,7 @@ var (
 	resourcesBucket = []byte("resources")
 
 	formatKey, secretsKey, desiredKey, workKey = []byte("format"), []byte("secrets"), []byte("desired"), []byte("work")
-	balancerKey, setupsKey                     = []byte("balancer"), []byte("setups")
+	sharedKey, setupsKey                       = []byte("shared"), []byte("setups")
 )
 
 // ErrInUse means that another process has the store open.
@@ -62,8 +62,8 @@ type Contents struct {
 	Desired *desired.State
 	Work    *Work
 	Restore *Restore
-	// Balancer is the API load balancer's address, which is not valid when there is none.
-	Balancer *netip.Addr
+	// Shared has the addresses of the load balancers and virtual IPs.
+	Shared *cluster.SharedIPs
 	// Setups is by role.
 	Setups *map[string]setup.Record
 	Nodes  []roster.Record
@@ -185,7 +185,7 @@ func (s *Store) read(tx *bolt.Tx, c *Contents) error {
 		return damaged("its contents do not match its checksum")
 	}
 	err := errors.Join(
-		get(meta, secretsKey, &c.Secrets), get(meta, desiredKey, &c.Desired), get(meta, workKey, &c.Work), get(meta, balancerKey, &c.Balancer),
+		get(meta, secretsKey, &c.Secrets), get(meta, desiredKey, &c.Desired), get(meta, workKey, &c.Work), get(meta, sharedKey, &c.Shared),
 		get(meta, restoreKey, &c.Restore), get(meta, setupsKey, &c.Setups),
 		each(tx, nodesBucket, func(_, value []byte) error {
 			c.Nodes = append(c.Nodes, roster.Record{})
@@ -234,7 +234,7 @@ func (b *batch) add(c Contents, known files) {
 	}
 	put(b, metaBucket, secretsKey, c.Secrets)
 	put(b, metaBucket, workKey, c.Work)
-	put(b, metaBucket, balancerKey, c.Balancer)
+	put(b, metaBucket, sharedKey, c.Shared)
 	put(b, metaBucket, restoreKey, c.Restore)
 	put(b, metaBucket, setupsKey, c.Setups)
 	for _, record := range c.Nodes {

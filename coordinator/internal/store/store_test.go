@@ -16,6 +16,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/roster"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/setting"
 )
 
@@ -34,7 +35,7 @@ func filled(t *testing.T) (string, Contents) {
 	must(t, err)
 	defer s.Close()
 	contents := Contents{Secrets: &pki.Secrets{ClusterID: "id"}, Desired: &desired.State{Revision: 3, Served: map[setting.Kind][]byte{"a": []byte("config")}}, Work: &Work{Pending: true, Deletions: []string{"x"}},
-		Balancer: new(netip.MustParseAddr("10.213.1.9")), Nodes: []roster.Record{{Name: "a", Generation: 2}},
+		Shared: &cluster.SharedIPs{"virtual IP api": {Address: netip.MustParseAddr("10.213.1.9")}}, Nodes: []roster.Record{{Name: "a", Generation: 2}},
 		Resources: map[plan.Key]string{kept: "1", dropped: "2"}}
 	must(t, s.Write(contents))
 	must(t, s.Write(Contents{Resources: map[plan.Key]string{dropped: ""}}))

@@ -12,8 +12,8 @@ import (
 	"github.com/muster/muster/coordinator/internal/rollout"
 )
 
-// format1WithNodes writes a store of format 1 that has only these records, by name.
-func format1WithNodes(t *testing.T, records map[string]string) string {
+// format1With writes a store of format 1 that has only these entries, in one bucket.
+func format1With(t *testing.T, in []byte, records map[string]string) string {
 	path := filepath.Join(t.TempDir(), FileName)
 	db, err := bolt.Open(path, 0o600, nil)
 	must(t, err)
@@ -28,7 +28,7 @@ func format1WithNodes(t *testing.T, records map[string]string) string {
 		}
 		put(metaBucket, formatKey, []byte("1"))
 		for name, record := range records {
-			put(nodesBucket, []byte(name), []byte(record))
+			put(in, []byte(name), []byte(record))
 		}
 		return tx.Bucket(metaBucket).Put(sumKey, binary.BigEndian.AppendUint64(nil, sum))
 	}))
@@ -53,7 +53,7 @@ func TestTheTurnsOfFormat1GetTheirOperations(t *testing.T) {
 	for turn := range turns { // each node is named after its turn
 		records[turn] = fmt.Sprintf(`{"name":%q,"turn":%s}`, turn, turn)
 	}
-	path := format1WithNodes(t, records)
+	path := format1With(t, nodesBucket, records)
 	for _, when := range []string{"in format 1", "once migrated"} {
 		s, got, err := Open(path)
 		must(t, err)

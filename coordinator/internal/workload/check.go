@@ -106,7 +106,13 @@ func (c *checker) checkNames(p *parsed) error {
 			fields = append(fields, volume.Name)
 		}
 	}
+	for _, source := range sharedOf(&c.Spec) {
+		fields = append(fields, source.name)
+	}
 	var faults []error
+	for _, r := range p.shared {
+		faults = append(faults, checkShared(&c.Spec, r))
+	}
 	for _, r := range p.secrets {
 		faults = append(faults, unknown(r.line, "secret", r.name, slices.Sorted(maps.Keys(c.Spec.Secrets)), "add it under secrets"))
 	}
@@ -118,14 +124,14 @@ func (c *checker) checkNames(p *parsed) error {
 		faults = append(faults, unknown(r.line, "role", r.name, roles, "name one of the file's"))
 	}
 	for _, r := range p.fields {
-		faults = append(faults, unknown(r.line, "field", r.name, fields, "a template starts from .Cluster, .Node and .Roles"))
+		faults = append(faults, unknown(r.line, "field", r.name, fields, "a template starts from .Cluster, .Node, .Roles, .LoadBalancers and .VirtualIPs"))
 	}
 	return cmp.Or(faults...)
 }
 
 func fieldNames() []string {
 	names := []string{setting.DataVolume}
-	for _, value := range []any{Data{}, Cluster{}, Node{}, Network{}, Volume{}} {
+	for _, value := range []any{Data{}, Cluster{}, Node{}, Network{}, Volume{}, Shared{}} {
 		for field := range reflect.TypeOf(value).Fields() {
 			names = append(names, field.Name)
 		}
@@ -194,6 +200,7 @@ func checkExposure(role *cluster.Role, s source, p *parsed) error {
 func (c *checker) makeUpValues() Values {
 	const standIn = "0123456789abcdef"
 	values := newValues()
+	values.SharedIPs = ExpectedShared(&c.Spec, nil)
 	for name := range c.Spec.Secrets {
 		values.Secrets[name] = []byte(standIn)
 	}

@@ -18,6 +18,9 @@ type Values struct {
 	Published map[string]map[string][]byte `json:"published,omitempty"`
 	// Members is by role. Each list is sorted by index.
 	Members map[string][]Member `json:"members,omitempty"`
+	// SharedIPs is what the cloud has given, and Shared the part of it that some templates read, as they see it.
+	SharedIPs cluster.SharedIPs `json:"-"`
+	Shared    sharedData        `json:"shared,omitempty"`
 }
 
 // Member is a node, with the addresses that it has been allocated.
@@ -38,9 +41,10 @@ type layout struct {
 
 // Data is a template's dot.
 type Data struct {
-	Cluster Cluster
-	Node    Node
-	Roles   map[string][]Node
+	Cluster                   Cluster
+	Node                      Node
+	Roles                     map[string][]Node
+	LoadBalancers, VirtualIPs map[string]Shared
 }
 
 // Cluster is the cluster as a whole.
@@ -88,9 +92,9 @@ func (l layout) node(role string, m Member) Node {
 }
 
 // data returns the dot of a template that is for no one node.
-func (l layout) data(members map[string][]Member) Data {
-	data := Data{Cluster: l.Cluster, Roles: map[string][]Node{}}
-	for role, list := range members {
+func (l layout) data(read Values) Data {
+	data := Data{Cluster: l.Cluster, Roles: map[string][]Node{}, LoadBalancers: read.Shared[balancersField], VirtualIPs: read.Shared[virtualIPsField]}
+	for role, list := range read.Members {
 		data.Roles[role] = slices.Grow([]Node{}, len(list))
 		for _, m := range list {
 			data.Roles[role] = append(data.Roles[role], l.node(role, m))

@@ -62,6 +62,7 @@ type parsed struct {
 	source   string
 
 	secrets, published, roles, fields []reference
+	shared                            []sharedReference
 	// allRoles means that it uses .Roles as a whole, and ownNode that it uses .Node.
 	allRoles, ownNode bool
 	fault             *mistake
@@ -190,6 +191,13 @@ func (p *parsed) visitFields(node parse.Node, fields []string) {
 		if i > 0 && fields[i-1] == "Roles" {
 			p.roles = append(p.roles, used)
 			continue
+		}
+		if i > 0 && isSharedField(fields[i-1]) {
+			p.shared = append(p.shared, sharedReference{used, fields[i-1]})
+			continue
+		}
+		if isSharedField(field) && i == len(fields)-1 {
+			p.shared = append(p.shared, sharedReference{reference{line: used.line}, field})
 		}
 		p.fields = append(p.fields, used)
 		p.ownNode = p.ownNode || field == "Node"

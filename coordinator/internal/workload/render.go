@@ -70,7 +70,7 @@ func NewRenderer(shared *wire.Workload) Renderer {
 			}
 			p.templates = append(p.templates, t)
 		}
-		p.data = p.Layout.data(p.Values.Members)
+		p.data = p.Layout.data(p.Values)
 		return &p, nil
 	})}
 }

@@ -107,7 +107,7 @@ func newValues() Values {
 }
 
 // take adds the values that a template can read.
-func (v Values) take(p *parsed, spec *cluster.Spec, from Values) {
+func (v *Values) take(p *parsed, spec *cluster.Spec, from Values) {
 	for _, secret := range p.secrets {
 		v.Secrets[secret.name] = from.Secrets[secret.name]
 	}
@@ -120,13 +120,19 @@ func (v Values) take(p *parsed, spec *cluster.Spec, from Values) {
 	for _, role := range p.rolesRead(spec) {
 		v.Members[role] = from.Members[role]
 	}
+	v.Shared.take(p, spec, from.SharedIPs)
 }
 
 // lacks names a value that a template can read and that is not known yet, or returns "". What one role publishes is passed over.
-func (v Values) lacks(p *parsed, spec *cluster.Spec, passedOver string) string {
+func (v *Values) lacks(p *parsed, spec *cluster.Spec, passedOver string) string {
 	for _, role := range p.rolesRead(spec) {
 		if _, known := v.Members[role]; !known {
 			return AddressesOf(role)
+		}
+	}
+	for _, source := range p.sharedRead(spec) {
+		if _, whole := source.find(v.SharedIPs); !whole {
+			return "the address of " + source.key
 		}
 	}
 	for _, value := range p.published {
@@ -144,7 +150,7 @@ func AddressesOf(role string) string { return "the addresses of role " + role }
 func (p *parsed) render(spec *cluster.Spec, known Values) ([]byte, error) {
 	read := newValues()
 	read.take(p, spec, known)
-	return p.execute(layoutOf(spec).data(read.Members), read)
+	return p.execute(layoutOf(spec).data(read), read)
 }
 
 // Output returns the text of one of the spec's outputs, and says whether a secret or a published value may be in it.

@@ -8,6 +8,8 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/cloud"
+	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/release"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
@@ -37,6 +39,7 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 	j := journal{Manager: m}
 	job := apply.Job{Journal: &j, Waits: j.waits}
 	var pending bool
+	var scope provider.Scope
 	starting := m.seen == nil
 	m.State.Observe(func(live *state.Live) {
 		m.seen = live.Run
@@ -46,6 +49,7 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 		job.Deletions = live.Work.Deletions
 		job.First = live.Run.First
 		live.Run.First = nil
+		scope = scopeOf(live.View)
 	})
 	if !pending {
 		return m.sweepVolumes(again)
@@ -63,6 +67,7 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 	j.agent = m.Agents.Current()
 	job.Provider = m.Cloud.Provider(j.spec.Spec())
 	job.Cluster = m.Cloud.Target(j.spec)
+	job.Cluster.Scope = scope
 	failure := apply.Converge(running, job)
 	m.State.Observe(func(live *state.Live) {
 		if !j.stopped() {
@@ -71,6 +76,28 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 	})
 	_ = m.State.Save() // the state tries again, and reports failures
 	return m.sweepVolumes(again)
+}
+
+// scopeOf keeps the run for a batch to that batch's nodes. The last one looks at the whole cluster, for what had to wait until the end,
+// and for anything that a call which timed out has left.
+func scopeOf(v *state.View) provider.Scope {
+	var batch []string
+	mounted, free := v.LeavingVolumes()
+	last, unmounted := len(mounted) == 0, plan.SetOf(free)
+	for _, n := range v.Roster.Nodes() {
+		switch {
+		case n.Turn.Stage == rollout.Cloud, hasVolumeAmong(n, unmounted):
+			batch = append(batch, n.Name)
+		case v.Order(n) != nil:
+			last = false
+		case n.Wanted() && !n.Adopted && n.Server.ServerID == "": // it may wait for something that this batch gives up
+			batch = append(batch, n.Name)
+		}
+	}
+	if last || !v.Run.ForTurns {
+		return provider.Scope{}
+	}
+	return provider.Narrowed(batch, v.Roster.Size())
 }
 
 // conclude is an observation, so that an operator learns of a run that a full disk has ended.

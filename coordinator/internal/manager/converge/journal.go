@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/apply"
@@ -65,7 +66,10 @@ func (j *journal) Surveyed(view apply.View) (err error) {
 			return
 		}
 		for key := range live.Known {
-			live.Know(key, found[key])
+			// The name of a node's resource starts with the node's.
+			if node, _, _ := strings.Cut(key.Name, "/"); view.Covers(node) {
+				live.Know(key, found[key])
+			}
 		}
 		for key, id := range found {
 			live.Know(key, id)
@@ -78,7 +82,7 @@ func (j *journal) Surveyed(view apply.View) (err error) {
 			}
 		}
 		j.run.Progress.Total = j.run.Progress.Done + len(view.Changes)
-		cloud.Record(live, view, live.Roster.Nodes()...)
+		cloud.RecordView(live, view)
 		live.Readdressed(nil)
 	})
 	if err != nil {

@@ -23,7 +23,7 @@ func (m *Manager) sweepVolumes(idle time.Duration) (time.Duration, error) {
 	if slices.ContainsFunc(free, func(id string) bool { return !slices.Contains(m.swept, id) }) {
 		err := m.State.Update(func(tx *state.Tx) error {
 			if !tx.Work.Pending {
-				tx.StartRun(nil)
+				tx.StartRunForTurns()
 			}
 			return nil
 		})
@@ -36,4 +36,13 @@ func (m *Manager) sweepVolumes(idle time.Duration) (time.Duration, error) {
 		return time.Second, nil
 	}
 	return idle, nil
+}
+
+func hasVolumeAmong(n *roster.Node, ids map[string]bool) bool {
+	for _, volume := range n.Server.AllVolumes() {
+		if ids[volume.ID] {
+			return true
+		}
+	}
+	return false
 }

@@ -118,7 +118,7 @@ func checkAgents(agents *release.Offer) api.Check {
 func (d *Doctor) checkCloud(ctx context.Context, spec desired.State) []api.Check {
 	ctx, cancel := context.WithTimeout(ctx, cloud.SurveyTimeout/2)
 	defer cancel()
-	_, err := d.Cloud.Look(ctx, spec)
+	_, err := d.Cloud.Look(ctx, spec, provider.Scope{})
 	checks := []api.Check{doctor.Outcome("cloud", err, "the "+spec.Spec().Provider.Name()+" provider can read all that the cluster has",
 		"mend that for the daemon, which has its own user and environment; it reads credentials afresh each time")}
 	if clocked, ok := d.Cloud.Provider(spec.Spec()).(provider.Clocked); ok && err == nil {

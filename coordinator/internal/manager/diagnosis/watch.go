@@ -4,7 +4,6 @@ package diagnosis
 import (
 	"context"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
@@ -46,13 +45,19 @@ func (w *Watcher) Ensure(ctx context.Context) (time.Duration, error) {
 
 // Poll reads the cloud if some node is not up, and the console logs of a few whose agents are overdue.
 func (w *Watcher) Poll(ctx context.Context) error {
-	notUp := func(n client.Node) bool {
-		return !n.Adopted && n.Phase != client.Ready && n.Phase != client.Configuring
-	}
-	if !w.State.Desired().Live() || !slices.ContainsFunc(state.Read(w.State, status.Of).Nodes, notUp) {
+	if !w.State.Desired().Live() {
 		return nil
 	}
-	if err := w.readCloud(ctx); err != nil {
+	var notUp []string
+	for _, n := range state.Read(w.State, status.Of).Nodes {
+		if !n.Adopted && n.Phase != client.Ready && n.Phase != client.Configuring {
+			notUp = append(notUp, n.Name)
+		}
+	}
+	if len(notUp) == 0 {
+		return nil
+	}
+	if err := w.readCloud(ctx, notUp...); err != nil {
 		return err
 	}
 	nodes := state.Read(w.State, overdue)
@@ -82,19 +87,21 @@ func overdue(v *state.View) (nodes []roster.Node) {
 	return nodes
 }
 
-// readCloud brings the nodes' servers up to date, unless a run is doing so.
-func (w *Watcher) readCloud(ctx context.Context) error {
-	before := state.Read(w.State, func(v *state.View) state.View { return *v })
+// readCloud brings some nodes' servers up to date, unless a run is doing so.
+func (w *Watcher) readCloud(ctx context.Context, nodes ...string) error {
+	var before state.View
+	var scope provider.Scope
+	w.State.View(func(v *state.View) { before, scope = *v, provider.Narrowed(nodes, v.Roster.Size()) })
 	if !before.Desired.Live() || before.Work.Pending {
 		return nil
 	}
-	survey, err := w.Cloud.Look(ctx, before.Desired)
+	survey, err := w.Cloud.Look(ctx, before.Desired, scope)
 	if err != nil {
 		return err
 	}
 	w.State.Observe(func(live *state.Live) {
 		if live.Run == before.Run {
-			cloud.Record(live, survey, live.Roster.Nodes()...)
+			cloud.RecordView(live, survey)
 		}
 	})
 	return nil
@@ -114,7 +121,7 @@ func (w *Watcher) Why(ctx context.Context, name string) (api.Story, error) {
 	if err == nil && n.Wanted() && !n.Adopted && !n.Connected {
 		// Its server may have stopped, or started again, since the last poll.
 		looking, cancel := context.WithTimeout(ctx, whySurveyTimeout)
-		stale = w.readCloud(looking)
+		stale = w.readCloud(looking, name)
 		cancel()
 		n, shown, err = status.Find(w.State, name)
 	}

@@ -49,8 +49,10 @@ func (m *Planner) schedule(_ context.Context, p *proposal) error {
 func subjectsOf(v *state.View, next desired.State) map[string]rollout.Subject {
 	subjects := map[string]rollout.Subject{}
 	for _, n := range v.Roster.Nodes() {
+		seen := status.ForRollout(v, n, next)
+		seen.Pooled = len(next.Spec().BalancersOf(n.RoleName)) > 0
 		subjects[n.Name] = rollout.Subject{
-			Node:       status.ForRollout(v, n, next),
+			Node:       seen,
 			Generation: n.Generation,
 			WasReady:   n.MayHaveServed(),
 			Leaving:    true,

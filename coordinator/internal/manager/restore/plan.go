@@ -24,7 +24,7 @@ const listLag = 15 * time.Second
 // would be made a second time. So it takes two readings to miss a resource, and before a plan that changes servers the lists get
 // the time to catch up.
 func (m *Manager) Scout(ctx context.Context, next desired.State) error {
-	view, err := m.cloud.Look(ctx, next)
+	view, err := m.cloud.Look(ctx, next, provider.Scope{})
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 		return never, nil
 	}
 	slog.Warn("the state comes from a backup: nothing is changed until muster apply")
-	view, err := m.cloud.Look(ctx, spec)
+	view, err := m.cloud.Look(ctx, spec, provider.Scope{})
 	if err != nil {
 		return retry, fmt.Errorf("no node is let in meanwhile: %w", err)
 	}

@@ -90,12 +90,15 @@ func (m *Manager) Wait() { m.running.Wait() }
 func (m *Manager) decide(v *state.View) rollout.Decision {
 	fleet := rollout.Fleet{Paused: v.Work.Paused, CloudBusy: v.Work.Pending || v.Workloads.Unsettled, CloudError: v.Work.Error}
 	now, members := time.Now(), map[string]healthSince{}
+	served := v.ServedRoles()
 	for _, n := range v.Roster.Nodes() {
-		due := n.Turn != (rollout.Turn{}) || n.Behind() || status.Outdated(n, v.Desired.Agent) || v.Order(n) != nil
+		pools := poolsOf(v, v.PoolsOf(n, served))
+		due := n.Turn != (rollout.Turn{}) || pools.Absent || n.Behind() || status.Outdated(n, v.Desired.Agent) || v.Order(n) != nil
 		if v.Restore.Unconfirmed || (!due && !n.Traits().Quorum) {
 			continue
 		}
 		seen := status.ForRollout(v, n, v.Desired)
+		seen.Pools = pools
 		if seen.Quorum {
 			last, known := m.members[n.Name]
 			if !known || last.health != seen.Health {
@@ -138,7 +141,7 @@ func (m *Manager) Advance() (d rollout.Decision, err error) {
 			}
 		}
 		if d.WakeCloud {
-			tx.StartRun(nil)
+			tx.StartRunForTurns()
 		}
 		tx.After(func(live *state.Live) { m.publish(live, d.Status) })
 		return nil

@@ -36,7 +36,7 @@ func (p portsOnly) Server(string) provider.Server {
 	return provider.Server{Addresses: addresses}
 }
 
-func (portsOnly) Balancer() netip.Addr { return netip.Addr{} }
+func (portsOnly) Shared() cluster.SharedIPs { return nil }
 
 func sevenNetworks(t *testing.T, roles string) (*Manager, []*roster.Node) {
 	var networks []string

@@ -31,6 +31,7 @@ func (m *Manager) Output(name string) (api.Output, error) {
 			return spec, state.ErrNoCluster
 		}
 		roles := censusOf(v)
+		spec.Inputs.Shared = workload.SharedFrom(spec.Spec(), v.Shared, nil)
 		spec.Inputs.Members = map[string][]workload.Member{}
 		for _, role := range spec.Spec().Roles {
 			if members, whole := roles.members(role.Name); whole {

@@ -13,6 +13,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/state"
+	"github.com/muster/muster/coordinator/internal/workload"
 	"github.com/muster/muster/internal/bell"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
@@ -36,8 +37,8 @@ func New(s *state.State) *Manager {
 		look(live)
 		m.specChanged.Ring()
 	})
-	s.Hooks.Readdressed = append(s.Hooks.Readdressed, func(live *state.Live, _ *roster.Node) {
-		unsettle(live, len(live.Templates.Reads) > 0)
+	s.Hooks.Readdressed = append(s.Hooks.Readdressed, func(live *state.Live, n *roster.Node) {
+		unsettle(live, len(live.Templates.Reads) > 0 || (n == nil && len(live.Shared) > 0))
 	})
 	s.Hooks.Received = append(s.Hooks.Received, takeOffers)
 	return m
@@ -99,6 +100,7 @@ func look(live *state.Live) desired.Inputs {
 	if active(live.View) {
 		roles := censusOf(live.View)
 		inputs = desired.Inputs{Members: membersOf(live.View, roles), Published: publishedOf(live.View, roles)}
+		inputs.Shared = workload.SharedFrom(live.Desired.Spec(), live.Shared, live.Desired.Inputs.Shared)
 		now.Unsettled = !reflect.DeepEqual(inputs, live.Desired.Inputs)
 		now.Awaited = awaited(live.View, roles, inputs)
 	}

@@ -202,7 +202,7 @@ func (s *survey) Resources() (wanted, existing []plan.Resource) { return s.wante
 // MarkedServers implements provider.Census.
 func (s *survey) MarkedServers() []provider.MarkedServer { return s.namesakes }
 
-func (s *survey) Balancer() netip.Addr { return netip.Addr{} }
+func (s *survey) Shared() cluster.SharedIPs { return nil }
 
 // Server adds to what a container holds the addresses that are kept for its node.
 func (s *survey) Server(node string) provider.Server {

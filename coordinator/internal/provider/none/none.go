@@ -4,10 +4,10 @@ package none
 import (
 	"context"
 	"errors"
-	"net/netip"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/internal/cluster"
 )
 
 var errNoCloud = errors.New("the provider none has no servers")
@@ -27,6 +27,6 @@ func (Empty) Resources() (wanted, existing []plan.Resource) { return nil, nil }
 func (Empty) Notes([]plan.Change) []string                  { return nil }
 func (Empty) Check(context.Context, []plan.Change) error    { return nil }
 func (Empty) Server(string) provider.Server                 { return provider.Server{} }
-func (Empty) Balancer() netip.Addr                          { return netip.Addr{} }
+func (Empty) Shared() cluster.SharedIPs                     { return nil }
 
 func (Empty) Do(context.Context, plan.Task, provider.BootFunc) (string, error) { return "", errNoCloud }

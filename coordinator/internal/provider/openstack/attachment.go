@@ -212,7 +212,7 @@ func (k *attachmentKind) deleteServer(ctx context.Context, id string) error {
 		retrying = true
 		return tableOf[servers.Server](k.found).api().Delete(ctx, id)
 	})
-	if err != nil {
+	if err != nil || k.request.Destroy {
 		return err
 	}
 	// Nova takes no more volumes now, and may have taken one since the first look.

@@ -33,7 +33,7 @@ func lookUnasked(t *testing.T, c *providertest.Cluster) (apply.View, apply.Job) 
 // failedBalancer has a load balancer in ERROR, which fail brings about, outlast a change of counts and then keep its address.
 func failedBalancer(t *testing.T, s *site, fail func(id string)) {
 	c := s.cluster(twoMasters)
-	address := c.Apply(t).Balancer()
+	address := apiAddress(c.Apply(t))
 	id := s.id("octavia/lbaas/loadbalancers", "demo-api-lb")
 	fail(id)
 
@@ -47,7 +47,7 @@ func failedBalancer(t *testing.T, s *site, fail func(id string)) {
 
 	view = change(t, c, "replace load-balancer api!", "replace listener api", "replace pool api", "replace monitor api",
 		"replace member demo-master-0/api", "delete member demo-master-1/api")
-	same(t, "the address", address, view.Balancer())
+	same(t, "the address", address, apiAddress(view))
 	same(t, "the members", []string{view.Server("demo-master-0").Addresses["nodes"].String() + ":8443"}, s.members("8443"))
 	same(t, "records of the address", 0, len(s.where("neutron/ports", "name", address.String())))
 }
@@ -81,12 +81,12 @@ func TestNoNewPortTakesTheAddressOfABalancerThatIsReplaced(t *testing.T) {
 	t.Parallel()
 	cloud, s := fakeSite(t)
 	c := s.cluster(strings.Replace(twoMasters, "parallelism: 1", "", 1))
-	address := c.Apply(t).Balancer()
+	address := apiAddress(c.Apply(t))
 	cloud.Set(s.id("octavia/lbaas/loadbalancers", "demo-api-lb"), "provisioning_status", "ERROR")
 	c.Spec.Roles[1].Count = 3
 	cloud.Calls()
 	c.Apply(t)
-	same(t, "the address", address, c.Settled(t).Balancer())
+	same(t, "the address", address, apiAddress(c.Settled(t)))
 	ports := 0
 	for _, call := range cloud.Calls() {
 		if call.Method == http.MethodPost && strings.HasSuffix(call.Path, "/ports") {
@@ -144,7 +144,7 @@ func TestOctaviasRefusalNamesTheRole(t *testing.T) {
 func TestABalancerWithoutMastersGetsAWarning(t *testing.T) {
 	t.Parallel()
 	_, c := fakeCluster(t, fakecloud.Config{}, twoMasters)
-	same(t, "the warning with masters", "", provider.IdleBalancer(c.Spec))
+	same(t, "the warning with masters", []string{}, provider.BalancerWarnings(c.Spec))
 	c.Spec.Roles[0].Count = 0
 	expectNote(t, c.Plan(t), "load balancer has no members", "kind: master")
 }

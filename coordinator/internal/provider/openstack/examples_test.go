@@ -141,7 +141,7 @@ func checkTenant(s *site, view apply.View) {
 	}, s.ingress("tenant-master-secgrp"))
 
 	balancer := s.named("octavia/lbaas/loadbalancers", "tenant-api-lb")
-	s.expect(balancer, "provisioning_status", "ACTIVE", "vip_subnet_id", subnet.text("id"), "vip_address", view.Balancer().String())
+	s.expect(balancer, "provisioning_status", "ACTIVE", "vip_subnet_id", subnet.text("id"), "vip_address", apiAddress(view).String())
 	s.one("neutron/floatingips", "port_id", balancer.text("vip_port_id"))
 	bootstrap := s.named("neutron/ports", "tenant-bootstrap-0-nodes").text("fixed_ips.ip_address")
 	for _, port := range []string{"6443", "49500"} {

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 
@@ -15,13 +17,14 @@ import (
 )
 
 const (
-	kindFloatingIP = "floating-ip"
-	kindBalancerIP = "load-balancer-ip"
+	kindFloatingIP        = "floating-ip"
+	kindBalancerIP        = "load-balancer-ip"
+	kindVirtualFloatingIP = "virtual-floating-ip"
 )
 
 var quotaFloatingIPs = neutronQuota("floating IPs", "floatingip")
 
-// floatingIPKind gives the nodes and the load balancer their public addresses.
+// floatingIPKind gives the nodes, the load balancers and the virtual IPs their public addresses.
 type floatingIPKind struct {
 	*scope
 	table     *table[floatingips.FloatingIP]
@@ -32,7 +35,7 @@ type floatingIPKind struct {
 func newFloatingIPs(s *scope, routers *routerKind, balancers *balancerKind) *floatingIPKind {
 	return &floatingIPKind{s, declare(&table[floatingips.FloatingIP]{
 		service: s.neutron, path: "floatingips", extension: "router", inProject: true,
-		nodeKinds: []string{kindFloatingIP}, kinds: []string{kindBalancerIP},
+		nodeKinds: []string{kindFloatingIP}, kinds: []string{kindBalancerIP, kindVirtualFloatingIP},
 		identify: func(f *floatingips.FloatingIP) identity { return identity{f.ID, f.FloatingIP, f.Description} },
 	}), routers, balancers}
 }
@@ -46,7 +49,7 @@ func (k *floatingIPKind) describe() {
 			interfaces = append(interfaces, id)
 		}
 	}
-	for f, o := range k.table.owned(kindFloatingIP, kindBalancerIP) {
+	for f, o := range k.table.owned(kindFloatingIP, kindBalancerIP, kindVirtualFloatingIP) {
 		target := k.targetOf(f)
 		o.Fields = []plan.Field{field("pool", f.FloatingNetworkID), field("target", target)}
 		o.address, o.inUse, o.cost = parseAddress(f.FloatingIP), f.PortID != "", usage{quotaFloatingIPs: 1}
@@ -66,8 +69,18 @@ func (k *floatingIPKind) targetOf(f *floatingips.FloatingIP) string {
 }
 
 func (k *floatingIPKind) want() error {
-	if len(k.routers.pools) > 0 && k.wanted.byKey[balancerKey] != nil && enabled(k.cloud.LoadBalancer.FloatingIP) {
-		k.wantFloatingIP(keyOf(kindBalancerIP, balancerKey.Name), ref{key: balancerKey})
+	if len(k.routers.pools) == 0 {
+		return nil
+	}
+	for _, b := range k.balancers.all {
+		if b.Existing == "" && b.FloatingIP {
+			k.wantFloatingIP(keyOf(kindBalancerIP, b.Name), ref{key: b.key})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(k.spec.VirtualIPs)) {
+		if k.spec.VirtualIPs[name].FloatingIP {
+			k.wantFloatingIP(keyOf(kindVirtualFloatingIP, name), ref{key: keyOf(kindVirtualIP, name)})
+		}
 	}
 	return nil
 }
@@ -82,7 +95,7 @@ func (k *floatingIPKind) wantFor(node cluster.Node) error {
 }
 
 // wantFloatingIP always allocates: a free address in the project may be one that somebody is keeping.
-// The target is a port, or the load balancer.
+// The target is a port, or a load balancer.
 func (k *floatingIPKind) wantFloatingIP(key plan.Key, target ref) {
 	pool := k.routers.pools[0].ID
 	for _, candidate := range k.routers.pools {
@@ -127,14 +140,14 @@ func (k *floatingIPKind) wantFloatingIP(key plan.Key, target ref) {
 }
 
 func (k *floatingIPKind) portOf(ctx context.Context, target ref) (string, error) {
-	if target.key != balancerKey {
+	if target.key.Kind != kindBalancer {
 		return k.found.resolve(target), nil
 	}
-	balancer, err := k.balancers.table.fetch(ctx, k.found.resolve(target))
-	if balancer == nil {
+	row, err := k.balancers.table.fetch(ctx, k.found.resolve(target))
+	if row == nil {
 		return "", cmp.Or(err, errVanished)
 	}
-	return balancer.VipPortID, nil
+	return row.VipPortID, nil
 }
 
 func (k *floatingIPKind) noteLosses(losses []*loss) {

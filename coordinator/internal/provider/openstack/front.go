@@ -29,15 +29,21 @@ const (
 	idleMilliseconds = int(time.Hour / time.Millisecond)
 )
 
-// front is a port of the load balancer, with the pool behind it.
+// front is a port of a load balancer, with the pool behind it.
 type front struct {
 	Front
-	// sources are the ranges that may connect. With none, anyone may.
+	of *balancer
+	// sources are the Sources as Octavia takes them.
 	sources        []string
 	balancer, pool ref
 }
 
-// frontKind makes the listener, pool and monitor of each port of the load balancer, or looks up the pools of an existing one.
+// hasTimeouts is false for UDP, which has no connections to time out.
+func (f *front) hasTimeouts(d driver) bool { return d.hasTimeouts() && f.Port.Protocol == "tcp" }
+
+func (f *front) protocol() string { return strings.ToUpper(f.Port.Protocol) }
+
+// frontKind makes the listener, pool and monitor of each port of a load balancer, or looks up the pools of an existing one.
 type frontKind struct {
 	*scope
 	balancers *balancerKind
@@ -57,6 +63,8 @@ func newFronts(s *scope, balancers *balancerKind) *frontKind {
 		listeners: declare(&table[listeners.Listener]{service: s.octavia, path: "lbaas/listeners", inProject: true, kinds: []string{kindListener},
 			identify: func(l *listeners.Listener) identity { return identity{l.ID, l.Name, l.Description} }}),
 		pools: declare(&table[pools.Pool]{service: s.octavia, path: "lbaas/pools", inProject: true, kinds: []string{kindPool},
+			// A whole row names every member.
+			fields:   []string{"id", "name", "description", "provisioning_status", "loadbalancers", "listeners"},
 			identify: func(p *pools.Pool) identity { return identity{p.ID, p.Name, p.Description} }}),
 		monitors: declare(&table[monitors.Monitor]{service: s.octavia, path: "lbaas/healthmonitors", inProject: true, kinds: []string{kindMonitor},
 			identify: func(m *monitors.Monitor) identity { return identity{m.ID, m.Name, m.Name} }}),
@@ -122,34 +130,31 @@ func (k *frontKind) guardStrangers() {
 }
 
 func (k *frontKind) want() error {
-	if k.cloud.LoadBalancer == nil {
-		return nil
+	var problems []error
+	for _, b := range k.balancers.all {
+		var fronts []*front
+		for _, f := range b.Fronts {
+			fronts = append(fronts, &front{Front: f, of: b, sources: b.filter(f.Sources)})
+		}
+		k.all = append(k.all, fronts...)
+		if b.Existing != "" {
+			problems = append(problems, k.lookUp(b, fronts))
+			continue
+		}
+		for _, f := range fronts {
+			k.wantFront(f, k.balancers.surveyedDriver(b))
+		}
 	}
-	for _, f := range k.design.Balancer.Fronts {
-		k.all = append(k.all, &front{Front: f, sources: k.sourcesOf(f)})
-	}
-	if k.cloud.LoadBalancer.Name != "" {
-		return k.lookUp()
-	}
-	for _, f := range k.all {
-		k.wantFront(f, k.balancers.surveyedDriver())
-	}
-	return nil
+	return errors.Join(problems...)
 }
 
-// sourcesOf repeats the members' security group, which sees only the load balancer's own address.
-func (k *frontKind) sourcesOf(f Front) (ranges []string) {
-	public := !f.Internal && len(k.cloud.Ingress.API) == 0
-	if public || !enabled(k.cloud.LoadBalancer.Filter) || k.cloud.LoadBalancer.Provider == driverOVN {
+// filter returns the ranges for a listener.
+func (b *balancer) filter(sources []netip.Prefix) (ranges []string) {
+	if b.Provider == driverOVN {
 		return nil
 	}
-	home := cmp.Or(k.design.Balancer.Network.CIDR, k.spec.Primary().CIDR)
-	clients := []netip.Prefix{home, k.spec.Primary().CIDR}
-	if !f.Internal {
-		clients = slices.Concat(clients, k.cloud.Ingress.API, k.design.Pods.Ranges)
-	}
-	for _, r := range clients {
-		if r.Addr().Is6() == home.Addr().Is6() { // Octavia refuses the other family
+	for _, r := range sources {
+		if r.Addr().Is6() == b.on.cidr.Addr().Is6() { // Octavia refuses the other family
 			ranges = append(ranges, r.Masked().String())
 		}
 	}
@@ -157,17 +162,23 @@ func (k *frontKind) sourcesOf(f Front) (ranges []string) {
 	return slices.Compact(ranges)
 }
 
+// wantPart adds a listener, pool, monitor or member.
+func (k *frontKind) wantPart(f *front, key plan.Key, fields ...plan.Field) *want {
+	f.of.parts[key] = true
+	return k.wanted.add(key, fields...)
+}
+
 func sourcesField(ranges []string) plan.Field {
 	return field("sources", cmp.Or(strings.Join(slices.Sorted(slices.Values(ranges)), ","), "anywhere"))
 }
 
 // explainFilter adds the way out to the refusal of an Octavia, or of a driver, that cannot filter.
-func explainFilter(err error) error {
-	if session.Is(err, http.StatusBadRequest, http.StatusNotImplemented) && strings.Contains(err.Error(), "allowed_cidrs") {
-		return fmt.Errorf("the load balancer cannot filter by source: choose another loadBalancer.provider, "+
-			"or set loadBalancer.filter to false, which lets in anyone who can reach it: %w", err)
+func (b *balancer) explainFilter(err error) error {
+	if !session.Is(err, http.StatusBadRequest, http.StatusNotImplemented) || !strings.Contains(err.Error(), "allowed_cidrs") {
+		return err
 	}
-	return err
+	return fmt.Errorf("the load balancer cannot filter by source: choose another %s.provider, "+
+		"or set %[1]s.%s, which lets in anyone who can reach it: %w", b.Key, b.Unfiltered, err)
 }
 
 // idleField takes a longer time, which someone else must have set, for muster's own.
@@ -177,7 +188,7 @@ func idleField(milliseconds int) plan.Field {
 
 // setListener calls set with what the load balancer's driver can do: a filter, and an idle time-out unless that is nil.
 func (k *frontKind) setListener(ctx context.Context, f *front, set func(sources []string, idle *int) error) error {
-	d, err := k.balancers.currentDriver(ctx)
+	d, err := k.balancers.currentDriver(ctx, f.of)
 	if err != nil {
 		return err
 	}
@@ -185,35 +196,35 @@ func (k *frontKind) setListener(ctx context.Context, f *front, set func(sources 
 	if d.filters() {
 		sources = f.sources
 	}
-	if !d.hasTimeouts() {
-		return explainFilter(set(sources, nil))
+	if !f.hasTimeouts(d) {
+		return f.of.explainFilter(set(sources, nil))
 	}
 	err = set(sources, new(idleMilliseconds))
 	unknown := session.Is(err, http.StatusBadRequest) && strings.Contains(err.Error(), "timeout_")
 	if !unknown && !session.Is(err, http.StatusNotImplemented) {
-		return explainFilter(err)
+		return f.of.explainFilter(err)
 	}
 	if err := set(sources, nil); err != nil {
-		return explainFilter(err)
+		return f.of.explainFilter(err)
 	}
-	return k.balancers.tag(ctx, noTimeoutsTag)
+	return k.balancers.tag(ctx, f.of, noTimeoutsTag)
 }
 
 func (k *frontKind) wantListener(f *front, d driver, name string) ref {
 	key := keyOf(kindListener, f.Name)
-	w := k.wanted.add(key, fixed(refField("loadBalancer", f.balancer)), fixed(field("port", strconv.Itoa(f.Port))))
+	w := k.wantPart(f, key, fixed(refField("loadBalancer", f.balancer)), fixed(field("port", strconv.Itoa(f.Port.From))))
 	if d.filters() {
 		w.Fields = append(w.Fields, sourcesField(f.sources))
 	}
 	// A cluster that the first release made keeps its listeners as they are until a file is applied.
-	if d.hasTimeouts() && !k.request.Rules.OpenByDefault {
+	if f.hasTimeouts(d) && !k.request.Rules.OpenByDefault {
 		w.Fields = append(w.Fields, idleField(idleMilliseconds))
 	}
 	w.create = func(ctx context.Context) (id string, err error) {
 		err = k.setListener(ctx, f, func(sources []string, idle *int) (err error) {
 			options := listeners.CreateOpts{
-				Name: name, Description: k.mark.of(key), LoadbalancerID: k.found.resolve(f.balancer), Protocol: listeners.ProtocolTCP,
-				ProtocolPort: f.Port, AllowedCIDRs: sources, TimeoutClientData: idle, TimeoutMemberData: idle,
+				Name: name, Description: k.mark.of(key), LoadbalancerID: k.found.resolve(f.balancer), Protocol: listeners.Protocol(f.protocol()),
+				ProtocolPort: f.Port.From, AllowedCIDRs: sources, TimeoutClientData: idle, TimeoutMemberData: idle,
 			}
 			id, err = createPart(ctx, k.balancers, k.listeners, key, f.balancer, func() (*listeners.Listener, error) {
 				return listeners.Create(ctx, k.octavia.client, options).Extract()
@@ -255,18 +266,18 @@ func (k *frontKind) mendListener(ctx context.Context, id string, sources []strin
 }
 
 func (k *frontKind) wantFront(f *front, d driver) {
-	f.balancer, f.pool = ref{key: balancerKey}, ref{key: keyOf(kindPool, f.Name)}
-	stem := k.cloud.Prefix + "-" + f.Name + "-lb"
+	f.balancer, f.pool = ref{key: f.of.key}, ref{key: keyOf(kindPool, f.Name)}
+	stem := k.cloud.Prefix + "-" + strings.ReplaceAll(f.Name, "/", "-") + "-lb"
 	listener := k.wantListener(f, d, stem+"-listener")
 
-	k.wanted.add(f.pool.key, fixed(refField("listener", listener))).create = func(ctx context.Context) (string, error) {
-		current, err := k.balancers.currentDriver(ctx)
+	k.wantPart(f, f.pool.key, fixed(refField("listener", listener))).create = func(ctx context.Context) (string, error) {
+		current, err := k.balancers.currentDriver(ctx, f.of)
 		if err != nil {
 			return "", err
 		}
 		options := pools.CreateOpts{
 			Name: stem + "-pool", Description: k.mark.of(f.pool.key), ListenerID: k.found.resolve(listener),
-			Protocol: pools.ProtocolTCP, LBMethod: pools.LBMethodRoundRobin,
+			Protocol: pools.Protocol(f.protocol()), LBMethod: pools.LBMethodRoundRobin,
 		}
 		if current.name == driverOVN {
 			options.LBMethod = pools.LBMethodSourceIpPort
@@ -282,39 +293,42 @@ func (k *frontKind) wantFront(f *front, d driver) {
 
 func (k *frontKind) wantMonitor(f *front) {
 	key := keyOf(kindMonitor, f.Name)
-	k.wanted.add(key, fixed(refField("pool", f.pool))).create = func(ctx context.Context) (string, error) {
+	k.wantPart(f, key, fixed(refField("pool", f.pool))).create = func(ctx context.Context) (string, error) {
 		options := monitors.CreateOpts{
 			Name: k.mark.of(key), PoolID: k.found.resolve(f.pool), Type: monitors.TypeTCP, Delay: 5, Timeout: 4, MaxRetries: 2,
+		}
+		if f.Port.Protocol == "udp" {
+			options.Type = monitors.TypeUDPConnect
 		}
 		id, err := createPart(ctx, k.balancers, k.monitors, key, f.balancer, func() (*monitors.Monitor, error) {
 			return monitors.Create(ctx, k.octavia.client, options).Extract()
 		})
 		if session.Is(err, http.StatusNotImplemented) {
-			return "", k.balancers.tag(ctx, noMonitorsTag)
+			return "", k.balancers.tag(ctx, f.of, noMonitorsTag)
 		}
 		return id, err
 	}
 }
 
 // lookUp finds the pool behind each front's port on an existing load balancer.
-func (k *frontKind) lookUp() error {
-	balancer, err := k.balancers.table.lookUp(k.cloud.LoadBalancer.Name, nil)
+func (k *frontKind) lookUp(b *balancer, fronts []*front) error {
+	existing, err := k.balancers.table.lookUp(b.Existing, nil)
 	if err != nil {
 		return err
 	}
-	if k.found.kept[balancerKey] == nil {
-		k.found.note(balancerKey, facts{address: parseAddress(balancer.VipAddress)})
+	if k.found.kept[b.key] == nil {
+		k.found.note(b.key, facts{address: parseAddress(existing.VipAddress)})
 	}
 	var problems []error
-	for _, f := range k.all {
-		f.balancer = ref{id: balancer.ID}
+	for _, f := range fronts {
+		f.balancer = ref{id: existing.ID}
 		for _, l := range k.listeners.rows {
-			if l.ProtocolPort == f.Port && len(l.Loadbalancers) > 0 && l.Loadbalancers[0].ID == balancer.ID {
+			if l.ProtocolPort == f.Port.From && len(l.Loadbalancers) > 0 && l.Loadbalancers[0].ID == existing.ID {
 				f.pool.id = cmp.Or(f.pool.id, l.DefaultPoolID)
 			}
 		}
 		if f.pool.id == "" {
-			problems = append(problems, fmt.Errorf("cannot use load balancer %q: it needs a listener on port %d with a default pool", k.cloud.LoadBalancer.Name, f.Port))
+			problems = append(problems, fmt.Errorf("cannot use load balancer %q: it needs a listener on port %d with a default pool", b.Existing, f.Port.From))
 		}
 	}
 	return errors.Join(problems...)
@@ -323,10 +337,10 @@ func (k *frontKind) lookUp() error {
 // filterOf returns the ranges that a front's listener lets in, or none for all, and the driver of its load balancer.
 func (k *frontKind) filterOf(f *front) (sources []string, driver string) {
 	if f.balancer.id == "" {
-		return f.sources, k.balancers.surveyedDriver().name
+		return f.sources, k.balancers.surveyedDriver(f.of).name
 	}
 	for _, l := range k.listeners.rows {
-		if l.ProtocolPort == f.Port && l.DefaultPoolID == f.pool.id {
+		if l.ProtocolPort == f.Port.From && l.DefaultPoolID == f.pool.id {
 			sources = append(sources, l.AllowedCIDRs...)
 		}
 	}

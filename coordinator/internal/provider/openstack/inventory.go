@@ -30,7 +30,7 @@ type object struct {
 	remove   func(context.Context) error
 }
 
-// facts are what Server and Balancer report of a resource.
+// facts are what Server and Shared report of a resource.
 type facts struct {
 	address netip.Addr
 	state   provider.State

@@ -3,6 +3,7 @@ package openstack
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
@@ -20,6 +21,7 @@ func newKinds(s *scope) (all []any) {
 	keyPairs := add(&all, newKeyPairs(s))
 	serverGroups := add(&all, newServerGroups(s))
 	ports := add(&all, newPorts(s, networks, groups))
+	add(&all, newVirtualIPs(s, ports))
 	add(&all, newTrunks(s, ports))
 	balancers := add(&all, newBalancers(s, networks, routers))
 	add(&all, newFloatingIPs(s, routers, balancers))
@@ -81,6 +83,9 @@ type scope struct {
 	design  Design
 	options Options
 	mark    marker
+	// home has the regions that the cluster is known to be in.
+	home          []string
+	balancerTurns *turns
 
 	nova, neutron, cinder, octavia, glance *service
 
@@ -92,6 +97,9 @@ func newScope(conn *session.Conn, c provider.Cluster, profile Profile, options O
 	s := &scope{
 		conn: conn, request: c, spec: c.Spec, cloud: *cmp.Or(c.Spec.Provider.OpenStack, &cluster.OpenStack{}), nodes: c.Spec.Nodes(),
 		profile: profile, design: profile(c.Spec), options: options, mark: newMarker(c.ID), found: newInventory(),
+	}
+	if c.Only != nil {
+		s.nodes = slices.DeleteFunc(s.nodes, func(n cluster.Node) bool { return !c.Only[n.Name] })
 	}
 	s.cloud.Prefix = cmp.Or(s.cloud.Prefix, c.Spec.Name)
 	s.wanted = &wants{found: s.found, byKey: map[plan.Key]*want{}, beforeServer: map[string][]plan.Key{}}

@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/attachinterfaces"
@@ -24,20 +26,23 @@ import (
 // launchAttempts bounds how often one task makes a server that goes to ERROR.
 const launchAttempts = 3
 
-// statuses uses the lists that hold only ids: a detailed one costs Nova and Neutron far more.
-// BUILD comes first, so that a server which finishes between the two calls is in both, not in neither.
-func (k *serverKind) statuses(ctx context.Context) (map[string]string, error) {
-	type summary struct {
-		ID string `json:"id"`
-	}
+// namesPerList keeps a list's URL well within the 8 KiB that web servers take.
+const namesPerList = 40
+
+// statuses uses the lists that hold only ids: a detailed one costs Nova and Neutron far more. Nova has no filter by id for a member,
+// but takes a regular expression for the name.
+func (k *serverKind) statuses(ctx context.Context, awaited map[string]string) (map[string]string, error) {
 	statuses := map[string]string{}
-	for _, status := range []string{serverBuilding, serverActive} {
-		rows, err := collection[summary](k.nova.client, "servers").List(ctx, url.Values{"status": {status}})
-		if err != nil {
-			return nil, err
+	for names := range slices.Chunk(slices.Sorted(maps.Values(awaited)), namesPerList) {
+		for i := range names {
+			names[i] = regexp.QuoteMeta(names[i])
 		}
-		for _, row := range rows {
-			statuses[row.ID] = status
+		// BUILD comes first, so that a server which finishes between the two calls is in both, not in neither.
+		for _, status := range []string{serverBuilding, serverActive} {
+			query := url.Values{"status": {status}, "name": {"^(" + strings.Join(names, "|") + ")$"}}
+			if err := listStatus(ctx, k.nova, "servers", query, statuses); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return statuses, nil
@@ -70,6 +75,10 @@ func (k *serverKind) launch(ctx context.Context, spec serverSpec, boot provider.
 			if made == nil && err == nil && (k.found.kept[volume.key] != nil || attempt > 1) {
 				made, err = k.awaitVolume(ctx, spec.key, volume)
 			}
+		}
+		if made == nil && err == nil && attempt > 1 {
+			// The last server may have failed because one that an earlier call made late has taken its ports.
+			made, err = session.Fetch(ctx, k.conn, func() (*servers.Server, error) { return k.table.find(ctx, spec.key) })
 		}
 		if made == nil && err == nil {
 			made, _, err = k.table.create(ctx, spec.key, func() (*servers.Server, error) {
@@ -168,7 +177,7 @@ func (k *serverKind) launchOptions(spec serverSpec, start provider.Boot) (server
 
 // awaitServer waits for a build to end. If it ends in ERROR, the server comes with the error.
 func (k *serverKind) awaitServer(ctx context.Context, key plan.Key, id string) (*servers.Server, error) {
-	status, err := k.poll.wait(ctx, id, func(status string) bool { return status == serverBuilding })
+	status, err := k.poll.waitFor(ctx, id, key.Name, func(status string) bool { return status == serverBuilding })
 	switch {
 	case err != nil || status == gone:
 		return nil, cmp.Or(err, errVanished)
@@ -191,12 +200,12 @@ func (k *serverKind) removeServer(ctx context.Context, v *servers.Server) error 
 		}
 	}
 	going := func(status string) bool { return status != gone && status != serverError }
-	status, err := k.poll.wait(ctx, v.ID, func(status string) bool { return going(status) && status != serverSoftDeleted })
+	status, err := k.poll.waitFor(ctx, v.ID, v.Name, func(status string) bool { return going(status) && status != serverSoftDeleted })
 	if status == serverSoftDeleted {
 		// A cloud that keeps deleted servers for a while keeps their ports and volumes too.
 		err = k.conn.RetryOnConflict(ctx, func() error { return session.IgnoreGone(servers.ForceDelete(ctx, k.nova.client, v.ID).Err) })
 		if err == nil {
-			status, err = k.poll.wait(ctx, v.ID, going)
+			status, err = k.poll.waitFor(ctx, v.ID, v.Name, going)
 		}
 	}
 	if status == serverError {

@@ -1,7 +1,10 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,16 +12,17 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
 
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 	"github.com/muster/muster/internal/cluster"
 )
 
-const kindMember = "member"
+const kindMember = plan.Member
 
 // membersOf joins a pool's id and a member's into the member's id in muster, which is also its path under the pools.
 const membersOf = "/members/"
 
-// memberKind puts nodes in the load balancer's pools.
+// memberKind puts nodes in the load balancers' pools.
 type memberKind struct {
 	*scope
 	balancers *balancerKind
@@ -59,12 +63,15 @@ func (k *memberKind) memberTable(poolIDs func() []string) *table[pools.Member] {
 	return t
 }
 
-// poolsWithMembers returns the cluster's own pools, and those of the load balancer that the spec names.
+// poolsWithMembers returns the cluster's own pools, and those of the load balancers that the spec names.
 // Members that are left in any other pool are found by their recorded ids.
 func (k *memberKind) poolsWithMembers() (ids []string) {
 	var named []string
 	for _, b := range k.balancers.table.rows {
-		if spec := k.cloud.LoadBalancer; spec != nil && spec.Name != "" && (spec.Name == b.Name || spec.Name == b.ID) {
+		isNamed := func(given *balancer) bool {
+			return given.Existing != "" && (given.Existing == b.Name || given.Existing == b.ID)
+		}
+		if slices.ContainsFunc(k.balancers.all, isNamed) {
 			named = append(named, b.ID)
 		}
 	}
@@ -93,11 +100,8 @@ func (k *memberKind) describe() {
 	}
 }
 
-// wantFor follows a node's allocated address, not its server: the monitor sees when it serves.
+// wantFor follows a node's allocated address, not its server. Whether a member is enabled is left to EnableMembers.
 func (k *memberKind) wantFor(node cluster.Node) error {
-	if !slices.Contains(k.design.Balancer.Members, node.Role.Name) {
-		return nil
-	}
 	primary := k.balancers.networks.primary
 	port := keyOf(kindPort, node.Name, primary.name)
 	address := "(that of the new port)"
@@ -108,13 +112,19 @@ func (k *memberKind) wantFor(node cluster.Node) error {
 		address = chosen.String()
 	}
 	for _, f := range k.fronts.all {
-		key := keyOf(kindMember, node.Name, f.Name)
-		w := k.wanted.add(key, fixed(refField("pool", f.pool)), fixed(field("address", address)), fixed(field("port", strconv.Itoa(f.MemberPort))))
+		if !slices.Contains(f.of.Members, node.Role.Name) {
+			continue
+		}
+		key := plan.MemberKey(node.Name, f.Name)
+		w := k.fronts.wantPart(f, key, fixed(refField("pool", f.pool)), fixed(field("address", address)), fixed(field("port", strconv.Itoa(f.MemberPort))))
 		w.Needs = append(w.Needs, port)
 		w.create = func(ctx context.Context) (string, error) {
 			pool := k.found.resolve(f.pool)
 			options := pools.CreateMemberOpts{
 				Name: k.mark.of(key), Address: addressText(k.found.address(port)), ProtocolPort: f.MemberPort, SubnetID: k.found.resolve(primary.subnet),
+			}
+			if f.of.FollowsReadiness && k.request.Serves != nil && !k.request.Serves(node.Name) {
+				options.AdminStateUp = new(false)
 			}
 			return createPart(ctx, k.balancers, k.memberTable(func() []string { return []string{pool} }), key, f.balancer, func() (*pools.Member, error) {
 				made, err := pools.CreateMember(ctx, k.octavia.client, pool, options).Extract()
@@ -126,4 +136,69 @@ func (k *memberKind) wantFor(node cluster.Node) error {
 		}
 	}
 	return nil
+}
+
+// listFrom is the number of members from which a list of their pool is cheaper than a look at each.
+const listFrom = 8
+
+// EnableMembers implements provider.Pooler.
+func (c *cloud) EnableMembers(ctx context.Context, request provider.Cluster, balancerID string, enabled map[string]bool) error {
+	s, err := c.open(ctx, request)
+	if err != nil {
+		return err
+	}
+	if err := s.octavia.connect(ctx); err != nil {
+		return err
+	}
+	k := each[*memberKind](s.kinds)[0]
+	current, err := k.read(ctx, slices.Sorted(maps.Keys(enabled)))
+	if err != nil {
+		return fmt.Errorf("cannot read the members: %w", err)
+	}
+	// Those that return go first, so that a pool is never emptier than it has to be.
+	slices.SortStableFunc(current, func(a, b pools.Member) int { return cmp.Compare(btoi(a.AdminStateUp), btoi(b.AdminStateUp)) })
+	for _, m := range current {
+		wanted := enabled[k.table.identify(&m).id]
+		if m.AdminStateUp == wanted || !k.mark.owns(m.Name) {
+			continue
+		}
+		if err := k.enable(ctx, balancerID, m, wanted); err != nil {
+			return err
+		}
+	}
+	// An earlier call may have ended before its change had taken effect.
+	_, err = k.balancers.settle(ctx, balancerID)
+	return err
+}
+
+// read returns those of some members that exist.
+func (k *memberKind) read(ctx context.Context, ids []string) ([]pools.Member, error) {
+	var poolIDs []string
+	for _, id := range ids {
+		pool, _, _ := strings.Cut(id, membersOf)
+		poolIDs = append(poolIDs, pool)
+	}
+	t := k.memberTable(func() []string { return slices.Compact(poolIDs) })
+	if len(ids) >= listFrom {
+		rows, err := session.Fetch(ctx, k.conn, func() ([]pools.Member, error) { return t.list(ctx) })
+		if err != nil {
+			return nil, err
+		}
+		wanted := plan.SetOf(ids)
+		t.rows = slices.DeleteFunc(rows, func(m pools.Member) bool { return !wanted[t.identify(&m).id] })
+	}
+	err := t.confirm(ctx, ids)
+	return t.rows, err
+}
+
+func (k *memberKind) enable(ctx context.Context, balancerID string, m pools.Member, enabled bool) error {
+	// One in ERROR would refuse the change for minutes, and not say why.
+	if err := k.balancers.await(ctx, balancerID); err != nil {
+		return err
+	}
+	return k.balancers.change(ctx, balancerID, func() error {
+		return k.conn.Write(ctx, func() error {
+			return session.IgnoreGone(pools.UpdateMember(ctx, k.octavia.client, m.PoolID, m.ID, pools.UpdateMemberOpts{AdminStateUp: &enabled}).Err)
+		})
+	})
 }

@@ -40,9 +40,10 @@ type Options struct {
 }
 
 type cloud struct {
-	session *session.Session
-	profile Profile
-	options Options
+	session       *session.Session
+	profile       Profile
+	options       Options
+	balancerTurns turns
 }
 
 // New returns a provider that signs in when it is first used. It takes the cloud, region and interface from spec,
@@ -58,12 +59,31 @@ func NewWith(spec cluster.OpenStack, profile Profile, options Options) provider.
 	options.Probe = cmp.Or(options.Probe, 5*time.Second)
 	config := session.Config{Cloud: spec.Cloud, Region: spec.Region, Interface: spec.Interface, File: options.CloudsFile, Pause: options.Pause,
 		Transport: options.Transport}
-	return &cloud{session.New(config), profile, options}
+	return &cloud{session: session.New(config), profile: profile, options: options}
 }
 
 func (c *cloud) Survey(ctx context.Context, request provider.Cluster) (provider.Survey, error) {
 	ctx, cancel := withDeadline(ctx, surveyTimeout)
 	defer cancel()
+	s, err := c.open(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.list(ctx); err != nil {
+		return nil, cmp.Or(s.checkRegion(s.home), err)
+	}
+	s.describe()
+	if err := s.checkRegion(s.home); err != nil {
+		return nil, err
+	}
+	if err := s.want(); err != nil {
+		return nil, report(ctx, err)
+	}
+	return s, nil
+}
+
+// open returns a survey of the cluster's region that has read nothing yet.
+func (c *cloud) open(ctx context.Context, request provider.Cluster) (*survey, error) {
 	login, err := c.session.Connect(ctx)
 	if err != nil {
 		return nil, err
@@ -73,18 +93,9 @@ func (c *cloud) Survey(ctx context.Context, request provider.Cluster) (provider.
 	if err != nil {
 		return nil, err
 	}
-	s := newSurvey(newScope(conn, request, c.profile, c.options))
-	if err := s.list(ctx); err != nil {
-		return nil, cmp.Or(s.checkRegion(home), err)
-	}
-	s.describe()
-	if err := s.checkRegion(home); err != nil {
-		return nil, err
-	}
-	if err := s.want(); err != nil {
-		return nil, report(ctx, err)
-	}
-	return s, nil
+	s := newScope(conn, request, c.profile, c.options)
+	s.home, s.balancerTurns = home, &c.balancerTurns
+	return newSurvey(s), nil
 }
 
 func (c *cloud) Console(ctx context.Context, serverID string) (log string, err error) {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/attachinterfaces"
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/attributestags"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
 	"github.com/muster/muster/coordinator/internal/plan"
@@ -30,6 +29,7 @@ type port struct {
 	Name           string              `json:"name"`
 	Description    string              `json:"description"`
 	NetworkID      string              `json:"network_id"`
+	MACAddress     string              `json:"mac_address"`
 	DeviceOwner    string              `json:"device_owner"`
 	DeviceID       string              `json:"device_id"`
 	FixedIPs       []ports.IP          `json:"fixed_ips"`
@@ -80,14 +80,24 @@ type portKind struct {
 	chosen map[plan.Key]portSpec
 	// addedGroups has, by the id of a port that stays, the ids of the security groups that others put on it.
 	addedGroups map[string][]string
+	// allowedOn has, by the id of a port that stays, the addresses that the file allows on it.
+	allowedOn map[string][]netip.Prefix
+	// reserved has the ports of the virtual IPs that exist. virtualIPs has the address of each wanted one, where that is known.
+	reserved   []*object
+	virtualIPs map[plan.Key]netip.Addr
 }
 
 func newPorts(s *scope, networks *networkKind, groups *groupKind) *portKind {
-	return &portKind{s, declare(&table[port]{
-		service: s.neutron, path: "ports", inProject: true,
-		nodeKinds: []string{kindPort, kindSubport}, kinds: []string{kindInterface, kindKeptAddress},
-		identify: func(p *port) identity { return identity{p.ID, p.Name, p.Description} },
-	}), networks, groups, map[string][]ref{}, map[plan.Key]portSpec{}, map[string][]string{}}
+	return &portKind{
+		scope: s, networks: networks, groups: groups,
+		table: declare(&table[port]{
+			service: s.neutron, path: "ports", inProject: true,
+			nodeKinds: []string{kindPort, kindSubport}, kinds: []string{kindInterface, kindKeptAddress, kindVirtualIP},
+			identify: func(p *port) identity { return identity{p.ID, p.Name, p.Description} },
+		}),
+		attached: map[string][]ref{}, chosen: map[plan.Key]portSpec{}, addedGroups: map[string][]string{},
+		allowedOn: map[string][]netip.Prefix{}, virtualIPs: map[plan.Key]netip.Addr{},
+	}
 }
 
 func (k *portKind) list(ctx context.Context) error { return k.table.load(ctx) }
@@ -121,6 +131,7 @@ type portSpec struct {
 	address netip.Addr
 	groups  []ref
 	owner   string
+	pairs   addressPairs
 }
 
 // firstPort points at a node's port on the primary network, which is its first interface.
@@ -136,6 +147,9 @@ func (k *portKind) wantFor(node cluster.Node) error {
 	var attached []ref
 	for _, n := range k.spec.NetworksOf(node.Role) {
 		spec := portSpec{name: node.Name + "-" + n.Name, on: k.networks.segments[n.Name], address: node.FixedIP(n.Name), groups: groups}
+		if !n.Unattached {
+			spec.pairs = pairsOf(k.spec, node.Role, n.Name)
+		}
 		if made := k.wantPort(keyOf(kindPort, node.Name, n.Name), node.Role, spec); n.Unattached {
 			k.wanted.precedeServer(node, made.key) // it only holds an address
 		} else {
@@ -176,6 +190,10 @@ func (k *portKind) wantPort(key plan.Key, role *cluster.Role, spec portSpec) ref
 		w.Fields = append(w.Fields, field("portSecurity", "false"))
 	}
 	k.compareGroups(key, managed)
+	if !guarded {
+		spec.pairs = addressPairs{} // any address is allowed, and Neutron refuses pairs
+	}
+	k.comparePairs(w, spec)
 	w.create = func(ctx context.Context) (string, error) {
 		options := ports.CreateOpts{Name: spec.name, Description: k.mark.of(key), NetworkID: k.found.resolve(spec.on.network), DeviceOwner: spec.owner}
 		if guarded || spec.on.open {
@@ -188,14 +206,14 @@ func (k *portKind) wantPort(key plan.Key, role *cluster.Role, spec portSpec) ref
 		if err != nil {
 			return "", err
 		}
-		return id, cmp.Or(k.notePort(key, made, spec.on), k.recordGroups(ctx, made, managed))
+		return id, cmp.Or(k.notePort(key, made, spec.on), k.recordGroups(ctx, made, managed), k.mendPairs(ctx, made, spec))
 	}
 	w.update = func(ctx context.Context, id string) error {
 		updated, err := k.mendPort(ctx, id, spec, managed)
 		if err != nil {
 			return err
 		}
-		return k.notePort(key, updated, spec.on)
+		return cmp.Or(k.notePort(key, updated, spec.on), k.mendPairs(ctx, updated, spec))
 	}
 	return ref{key: key}
 }
@@ -310,103 +328,6 @@ func (k *portKind) adjust() {
 	}
 }
 
-// A group that muster made has the cluster's mark. An existing one that muster put on a port is recorded in the port's tags.
-const (
-	groupTag = ownPrefix + "group:"
-	// recordedTag says that the port's record is whole. Without it, the groups that the spec has dropped count as muster's.
-	recordedTag = ownPrefix + "groups-recorded"
-)
-
-// portGroups are the security groups that muster manages on one port.
-type portGroups struct {
-	wanted []ref
-	// dropped has the ids of the existing groups that earlier specs named.
-	dropped []string
-}
-
-// tags returns the record that the port is to have.
-func (g portGroups) tags() (tags []string) {
-	for _, r := range g.wanted {
-		if r.id != "" {
-			tags = append(tags, groupTag+r.id)
-		}
-	}
-	slices.Sort(tags)
-	return slices.Compact(tags)
-}
-
-func groupTags(p *port) []string {
-	tags := slices.DeleteFunc(slices.Clone(p.Tags), func(tag string) bool { return !strings.HasPrefix(tag, groupTag) })
-	slices.Sort(tags)
-	return tags
-}
-
-// splitGroups sorts a port's groups into those that muster set or is to set, and those that others added.
-func (k *portKind) splitGroups(p *port, g portGroups) (ours, others []string) {
-	wanted, recorded := k.found.resolveAll(g.wanted), slices.Contains(p.Tags, recordedTag)
-	for _, id := range p.SecurityGroups {
-		set := k.found.object(id) != nil || slices.Contains(p.Tags, groupTag+id) || (!recorded && slices.Contains(g.dropped, id))
-		if set || slices.Contains(wanted, id) {
-			ours = append(ours, id)
-		} else {
-			others = append(others, id)
-		}
-	}
-	return ours, others
-}
-
-// compareGroups leaves the groups of others out of the comparison.
-func (k *portKind) compareGroups(key plan.Key, g portGroups) {
-	kept := k.found.kept[key]
-	if kept == nil {
-		return
-	}
-	p := k.table.own[kept.ID]
-	ours, others := k.splitGroups(p, g)
-	kept.Fields = append(kept.Fields, field("securityGroups", plan.JoinIDs(ours...)))
-	k.addedGroups[p.ID] = others
-	if slices.Contains(p.Tags, recordedTag) && !slices.Equal(groupTags(p), g.tags()) {
-		kept.Unfinished = staleRecord
-	}
-}
-
-// tagPort adds the missing tags. It does without a record where the cloud forbids tags.
-func (k *portKind) tagPort(ctx context.Context, p *port, tags ...string) error {
-	for _, tag := range tags {
-		if slices.Contains(p.Tags, tag) {
-			continue
-		}
-		err := k.conn.Write(ctx, func() error { return attributestags.Add(ctx, k.neutron.client, "ports", p.ID, tag).Err })
-		if session.Is(err, http.StatusForbidden, http.StatusNotFound) && !slices.Contains(p.Tags, recordedTag) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// recordGroups makes the record match, once the port has its groups. Most ports have only marked groups, and need none.
-func (k *portKind) recordGroups(ctx context.Context, p *port, g portGroups) error {
-	wanted := g.tags()
-	for _, tag := range groupTags(p) {
-		if slices.Contains(wanted, tag) {
-			continue
-		}
-		err := k.conn.Write(ctx, func() error {
-			return session.IgnoreGone(attributestags.Delete(ctx, k.neutron.client, "ports", p.ID, tag).Err)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	if len(wanted)+len(g.dropped) == 0 {
-		return nil
-	}
-	return k.tagPort(ctx, p, append(wanted, recordedTag)...)
-}
-
 // noteLosses names what others have added to the cluster's ports, and the ports of others that use its resources.
 func (k *portKind) noteLosses(losses []*loss) {
 	// On a port that no spec describes and that has no record, all that any role names or has dropped counts as muster's.
@@ -461,7 +382,8 @@ func (k *portKind) foreignPorts() map[string][]string {
 
 func (k *portKind) noteAdditions(l *loss, p *port) {
 	var pairs, addresses, tags []string
-	for _, pair := range p.AddressPairs {
+	_, others := splitPairs(p, k.allowedOn[p.ID])
+	for _, pair := range others {
 		pairs = append(pairs, pair.IPAddress)
 	}
 	own := p.fixedIP(k.spec)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/provider/openstack/firewall"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 )
 
 // Profile says what the software on a cluster needs from the cloud.
@@ -15,9 +16,10 @@ type Design struct {
 	// Networks are made besides the file's. Those with a gateway are joined to the router.
 	Networks []Network
 	// Roles has an entry for each of the file's, by name.
-	Roles    map[string]Role
-	Pods     Pods
-	Balancer Balancer
+	Roles map[string]Role
+	Pods  Pods
+	// Balancers are made besides the file's loadBalancers.
+	Balancers []Balancer
 	// Rules adds the rules of the roles' groups. FirstRules adds all that the first release made.
 	Rules, FirstRules func(*firewall.Book)
 	// Metadata returns the items of a node's server.
@@ -60,22 +62,35 @@ type Pods struct {
 	Subports                    int
 }
 
-// Balancer describes the load balancer, if the file has one.
+// Balancer describes a load balancer.
 type Balancer struct {
-	// Network, if set, is one of the design's on which it has Address, in place of the primary network.
-	Network Network
-	Address netip.Addr
-	Fronts  []Front
+	// Name is the one in plans, and Key is where the cluster file describes it.
+	Name, Key string
+	// Unfiltered says how to do without a filter on sources, after "set KEY.".
+	Unfiltered string
+	// Existing names one that muster did not make, whose pools the members join.
+	Existing string
+	// Provider is Octavia's driver, or empty for the cloud's default.
+	Provider string
+	// Network, if set, is one of the design's, in place of the primary network. Address may be left to Octavia.
+	Network    string
+	Address    netip.Addr
+	FloatingIP bool
+	Fronts     []Front
 	// Members names the roles whose nodes stand behind each front.
 	Members []string
+	// FollowsReadiness means that a member is enabled only while its node is in service. Otherwise the monitors alone decide.
+	FollowsReadiness bool
 	// Group is the security group that decides who may connect, where the driver keeps the client's address.
 	Group string
 }
 
-// Front is a port of the load balancer.
+// Front is a port of a load balancer.
 type Front struct {
-	Name             string
-	Port, MemberPort int
-	// Internal is for the cluster's nodes alone. Other fronts are as open as the API.
-	Internal bool
+	// Name tells it from the fronts of every load balancer.
+	Name       string
+	Port       setting.Port
+	MemberPort int
+	// Sources are the ranges that may connect. With none, anyone may.
+	Sources []netip.Prefix
 }

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
@@ -18,7 +17,6 @@ import (
 
 const (
 	fromAnywhere = "anywhere"
-	onBalancer   = "the load balancer"
 )
 
 // exposure is traffic that something outside the cluster may send in.
@@ -210,21 +208,25 @@ func (k *publicAccess) isOwnRange(r netip.Prefix) bool {
 // balancerExposures goes by the listeners' filters, as the members' groups see only the load balancer's own address.
 func (k *publicAccess) balancerExposures() (all []exposure) {
 	for _, f := range k.fronts.all {
-		traffic := strconv.Itoa(f.Port) + "/tcp"
+		traffic, target := f.Port.String(), "load balancer "+f.of.Name
+		if f.of.Name == cluster.APIBalancer {
+			target = "the load balancer"
+		}
+		memberPort := firewall.Span(f.MemberPort, f.MemberPort, f.Port.Protocol)[0]
 		sources, driver := k.fronts.filterOf(f)
 		if driver == driverOVN { // it keeps the client's address, so the members' group decides
 			sources = nil
-			for _, r := range k.groups.rulebook[k.design.Balancer.Group] {
-				if r.Group == "" && r.Covers(firewall.Rule{Ports: firewall.TCP(f.MemberPort)[0], IPv6: r.IPv6, From: r.From}) {
+			for _, r := range k.groups.rulebook[f.of.Group] {
+				if r.Group == "" && r.Covers(firewall.Rule{Ports: memberPort, IPv6: r.IPv6, From: r.From}) {
 					sources = append(sources, r.From.String())
 				}
 			}
 		} else if len(sources) == 0 {
-			all = append(all, exposure{traffic, onBalancer, fromAnywhere})
+			all = append(all, exposure{traffic, target, fromAnywhere})
 		}
 		for _, source := range sources {
 			if r, err := netip.ParsePrefix(source); err == nil && !k.isOwnRange(r) {
-				all = append(all, exposure{traffic, onBalancer, rangeText(r)})
+				all = append(all, exposure{traffic, target, rangeText(r)})
 			}
 		}
 	}

@@ -44,7 +44,7 @@ func (s *survey) checkRegion(home []string) error {
 		return nil
 	}
 	for key := range s.request.Known {
-		if s.found.kept[key] == nil {
+		if s.found.kept[key] == nil && s.request.Covers(s.found.resource(key).Node) {
 			return wrongRegion(home[0], fmt.Sprintf("%q", s.conn.Region))
 		}
 	}

@@ -26,6 +26,7 @@ var scenarios = map[string]func(*testing.T, *site){
 	"additions":  additionsToTheBalancer,
 	"sources":    balancerSources,
 	"strangers":  whatStrangersAdd,
+	"shared":     sharedAddresses,
 	"routes":     aControllersRoutes,
 }
 
@@ -217,7 +218,7 @@ roles: [{name: master, kind: master, count: 1, image: %s, flavor: "%s", security
 	s.expect(s.named("neutron/ports", "demo-master-0-other"), "security_groups", group, "fixed_ips.subnet_id", subnet)
 	s.expect(s.get("nova/os-server-groups/"+spread), "members", machine.ServerID)
 	s.expect(s.one("neutron/ports", "fixed_ips.ip_address", "10.213.87.1"), "device_id", s.id("neutron/routers", "edge"))
-	s.expect(s.get("octavia/lbaas/loadbalancers/"+balancer), "vip_address", view.Balancer().String())
+	s.expect(s.get("octavia/lbaas/loadbalancers/"+balancer), "vip_address", apiAddress(view).String())
 	same(t, "the members", []string{"10.213.86.99:8443", machine.Addresses["nodes"].String() + ":8443"}, s.members("8443"))
 
 	same(t, "the fields of what was looked up", theirs, fields())

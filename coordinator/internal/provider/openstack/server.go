@@ -138,6 +138,10 @@ func (k *serverKind) describe() {
 		for _, n := range k.design.Networks {
 			o.Needs = append(o.Needs, keyOf(kindPort, o.Name, n.Name))
 		}
+		if k.request.Destroy {
+			// Taken from a server that lives, a floating IP makes Nova read all of that server's networking again.
+			o.Needs = append(o.Needs, keyOf(kindFloatingIP, o.Name))
+		}
 		switch {
 		case v.TaskState == "deleting":
 			o.Broken, o.Precious = "is being deleted", false

@@ -121,10 +121,10 @@ func (v *service) loadOptional(ctx context.Context, load loader, wanted bool, ad
 	return err
 }
 
-// recorded returns the ids that muster last recorded for some kinds.
+// recorded returns the ids that muster last recorded for some kinds, but for those of nodes that the survey leaves out.
 func (v *service) recorded(kinds []string) (ids []string) {
 	for key, id := range v.request.Known {
-		if slices.Contains(kinds, key.Kind) {
+		if slices.Contains(kinds, key.Kind) && v.request.Covers(v.found.resource(key).Node) {
 			ids = append(ids, id)
 		}
 	}

@@ -303,3 +303,7 @@ func change(t testing.TB, c *providertest.Cluster, want ...string) apply.View {
 	same(t, "the plan", want, lines(c.Apply(t)))
 	return c.Settled(t)
 }
+
+func apiAddress(view apply.View) netip.Addr {
+	return view.Shared()[cluster.BalancerKey(cluster.APIBalancer)].Address
+}

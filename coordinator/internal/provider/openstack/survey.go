@@ -197,7 +197,23 @@ func (s *survey) Server(node string) provider.Server {
 	return server
 }
 
-func (s *survey) Balancer() netip.Addr { return s.found.address(balancerKey) }
+func (s *survey) Shared() (all cluster.SharedIPs) {
+	add := func(name string, fixed, floating plan.Key) {
+		if address := s.found.address(fixed); address.IsValid() {
+			if all == nil {
+				all = cluster.SharedIPs{}
+			}
+			all[name] = cluster.SharedIP{Address: address, FloatingIP: s.found.address(floating)}
+		}
+	}
+	for _, b := range each[*balancerKind](s.kinds)[0].all {
+		add(cluster.BalancerKey(b.Name), b.key, keyOf(kindBalancerIP, b.Name))
+	}
+	for name := range s.spec.VirtualIPs {
+		add(cluster.VirtualIPKey(name), keyOf(kindVirtualIP, name), keyOf(kindVirtualFloatingIP, name))
+	}
+	return all
+}
 
 func (s *survey) Place() string { return "project " + s.conn.Project + " at " + s.nova.client.Endpoint }
 

@@ -12,11 +12,16 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 )
 
 var errVanished = errors.New("it was deleted meanwhile: run apply again")
+
+// parallelReads is how many rows of one table are asked for by id at once.
+const parallelReads = 4
 
 // identity is what tells one row from another.
 type identity struct{ id, name, mark string }
@@ -30,6 +35,8 @@ type table[T any] struct {
 	detailed bool
 	// inProject narrows the list for an administrator, who would see every project's resources.
 	inProject bool
+	// fields, if set, are all that a list is to have of each row.
+	fields []string
 	// nodeKinds and kinds are those of muster's resources that are of this type, by whether each belongs to a node.
 	// The first names the type in messages.
 	nodeKinds, kinds []string
@@ -50,9 +57,12 @@ func declare[T any](t *table[T]) *table[T] {
 	found.tables[reflect.TypeFor[T]()] = t
 	found.nodeKinds = append(found.nodeKinds, t.nodeKinds...)
 	t.kinds, t.own = slices.Concat(t.nodeKinds, t.kinds), map[string]*T{}
-	var query url.Values
+	query := url.Values{}
 	if t.inProject {
-		query = url.Values{"project_id": {t.service.conn.Project}}
+		query.Set("project_id", t.service.conn.Project)
+	}
+	for _, name := range t.fields {
+		query.Add("fields", name)
 	}
 	if t.list == nil {
 		t.list = func(ctx context.Context) ([]T, error) { return t.api().List(ctx, query) }
@@ -72,16 +82,19 @@ func (t *table[T]) api() session.Collection[T] {
 }
 
 // load lists the rows once, then asks by id for each recorded resource that the list left out.
+// A survey of a few nodes does without the lists that grow with the fleet.
 func (t *table[T]) load(ctx context.Context) error {
 	return t.loaded.do(ctx, func(ctx context.Context) error {
 		if err := t.service.connect(ctx); err != nil || (t.extension != "" && !t.service.extensions[t.extension]) {
 			return err
 		}
-		rows, err := session.Fetch(ctx, t.service.conn, func() ([]T, error) { return t.list(ctx) })
-		if err != nil {
-			return fmt.Errorf("cannot list %ss: %w", t.kinds[0], err)
+		if t.service.request.Only == nil || len(t.nodeKinds) == 0 {
+			rows, err := session.Fetch(ctx, t.service.conn, func() ([]T, error) { return t.list(ctx) })
+			if err != nil {
+				return fmt.Errorf("cannot list %ss: %w", t.kinds[0], err)
+			}
+			t.rows = rows
 		}
-		t.rows = rows
 		return t.confirm(ctx, t.service.recorded(t.kinds))
 	})
 }
@@ -92,15 +105,26 @@ func (t *table[T]) confirm(ctx context.Context, ids []string) error {
 	for i := range t.rows {
 		seen[t.identify(&t.rows[i]).id] = true
 	}
-	for _, id := range ids {
+	found := make([]*T, len(ids))
+	group, reading := errgroup.WithContext(ctx)
+	group.SetLimit(parallelReads)
+	for i, id := range ids {
 		if seen[id] {
 			continue
 		}
 		seen[id] = true
-		row, err := t.fetch(ctx, id)
-		if err != nil {
-			return fmt.Errorf("cannot tell whether %s %s still exists: %w", t.kinds[0], id, err)
-		}
+		group.Go(func() (err error) {
+			found[i], err = t.fetch(reading, id)
+			if err != nil {
+				return fmt.Errorf("cannot tell whether %s %s still exists: %w", t.kinds[0], id, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for _, row := range found {
 		if row != nil {
 			t.rows = append(t.rows, *row)
 		}

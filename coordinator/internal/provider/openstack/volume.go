@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -82,13 +83,17 @@ func (k *volumeKind) list(ctx context.Context) error {
 	return k.cinder.loadOptional(ctx, load, data || boot, "remove volume, volumes and bootVolume from the roles", kindVolume)
 }
 
-func (k *volumeKind) statuses(ctx context.Context) (map[string]string, error) {
-	rows, err := k.table.list(ctx)
+// statuses covers new volumes, which is when many wait together. Cinder has no filter by id, but those are the newest.
+func (k *volumeKind) statuses(ctx context.Context, awaited map[string]string) (map[string]string, error) {
 	statuses := map[string]string{}
-	for _, v := range rows {
-		statuses[v.ID] = v.Status
+	// The state that comes first is listed first, so that a volume which is made between the two calls is in both, not in neither.
+	for _, status := range []string{"creating", volumeAvailable} {
+		query := url.Values{"status": {status}, "sort": {"created_at:desc"}, "limit": {strconv.Itoa(len(awaited) + k.spec.Parallelism)}}
+		if err := listStatus(ctx, k.cinder, "volumes", query, statuses); err != nil {
+			return nil, err
+		}
 	}
-	return statuses, err
+	return statuses, nil
 }
 
 func (k *volumeKind) status(ctx context.Context, id string) (string, error) {

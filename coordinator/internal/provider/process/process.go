@@ -150,7 +150,7 @@ type survey struct {
 
 func (s *survey) Resources() (wanted, existing []plan.Resource) { return s.wanted, s.existing }
 
-func (s *survey) Balancer() netip.Addr { return netip.Addr{} }
+func (s *survey) Shared() cluster.SharedIPs { return nil }
 
 func (s *survey) root(node string) root { return root(filepath.Join(s.dir, node)) }
 

@@ -41,7 +41,8 @@ func NewCluster(t testing.TB, h Harness) *Cluster {
 	return c
 }
 
-func (c *Cluster) request(destroy bool) provider.Cluster {
+// Request returns what the provider is asked for.
+func (c *Cluster) Request(destroy bool) provider.Cluster {
 	return provider.Cluster{ID: c.ID, Spec: c.Spec, Destroy: destroy, Known: c.Journal.Known(), Addresses: c.Journal.Addresses,
 		Dropped: c.Dropped, Rules: c.Rules}
 }
@@ -53,7 +54,7 @@ func (c *Cluster) plan(destroy bool) (apply.View, error) {
 	// The test's own context has ended by the time that its clean-up runs.
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	request := c.request(destroy)
+	request := c.Request(destroy)
 	request.OfferOptional = true
 	view, err := apply.Look(ctx, c.Provider, request)
 	if err != nil {
@@ -70,7 +71,7 @@ func (c *Cluster) converge(destroy bool) (apply.View, error) {
 	if err != nil {
 		return view, err
 	}
-	job := apply.Job{Provider: c.Provider, Cluster: c.request(destroy), Journal: c.Journal, First: &view}
+	job := apply.Job{Provider: c.Provider, Cluster: c.Request(destroy), Journal: c.Journal, First: &view}
 	for _, change := range view.Changes {
 		if change.Destructive {
 			job.Deletions = append(job.Deletions, change.ID)

@@ -206,7 +206,7 @@ func without(names, others []string) []string {
 func (c *contract) namesake(t *testing.T) {
 	other := Cluster{ID: uuid.NewString(), Spec: c.Spec, Provider: c.harness.New(), Journal: NewJournal(nil)}
 	// A provider may refuse to make the namesake, but only in Check.
-	survey, err := other.Provider.Survey(t.Context(), other.request(false))
+	survey, err := other.Provider.Survey(t.Context(), other.Request(false))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -20,13 +20,10 @@ const (
 	kuryrService = "kuryr/service"
 )
 
-// servicePort is where pods expect the API, on the first service address.
-const servicePort = 443
-
 // Design is OpenShift's openstack.Profile.
 func Design(spec *cluster.Spec) openstack.Design {
 	d := openstack.Design{
-		Roles: map[string]openstack.Role{}, Balancer: openstack.Balancer{Fronts: frontsOf(spec), Group: groupMaster},
+		Roles: map[string]openstack.Role{}, Balancers: balancersOf(spec),
 		Rules: addRules, FirstRules: addFirstRules, Metadata: spec.ServerMetadata, Claims: claims(spec),
 	}
 	cloud := settingsOf(spec)
@@ -57,9 +54,6 @@ func Design(spec *cluster.Spec) openstack.Design {
 		} else if role.Kind == setting.Master {
 			r.Quorum = groupMaster
 		}
-		if role.Traits().BehindAPI {
-			d.Balancer.Members = append(d.Balancer.Members, role.Name)
-		}
 		d.Roles[role.Name] = r
 	}
 	return d
@@ -86,24 +80,8 @@ func addKuryr(d *openstack.Design, kuryr *cluster.Kuryr) {
 		Pools: []cluster.AddressPool{{Start: upper.Next(), End: gateway.Prev()}}}
 	pod := openstack.Network{Name: kuryrPod, Suffix: "pod", CIDR: kuryr.PodCIDR, Gateway: kuryr.PodCIDR.Addr().Next(), NoDHCP: true}
 	d.Networks = append(d.Networks, pod, service)
-	d.Balancer.Network, d.Balancer.Address = service, cidr.Addr().Next()
 	d.Pods = openstack.Pods{Ranges: []netip.Prefix{pod.CIDR, cidr}, Network: kuryrPod, Group: groupPods,
 		DeviceOwner: kuryr.DeviceOwner, Subports: kuryr.Subports}
-}
-
-func frontsOf(spec *cluster.Spec) []openstack.Front {
-	cloud := settingsOf(spec)
-	if cloud.LoadBalancer == nil {
-		return nil
-	}
-	fronts := []openstack.Front{{Name: "api", Port: spec.APIPort, MemberPort: spec.APIPort}}
-	if spec.BootstrapRole() != nil {
-		fronts = append(fronts, openstack.Front{Name: "config", Port: spec.Endpoint.Port, MemberPort: spec.Endpoint.Port, Internal: true})
-	}
-	if cloud.Kuryr != nil && spec.APIPort != servicePort {
-		fronts = append(fronts, openstack.Front{Name: "service", Port: servicePort, MemberPort: spec.APIPort})
-	}
-	return fronts
 }
 
 // claims goes by the item in which openshift-ansible has the cluster's name.

@@ -10,6 +10,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/profile/openshift/apinames"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/state"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/pkg/client"
 )
@@ -39,7 +40,7 @@ func table(v *state.View) apinames.Table {
 			members = append(members, memberOf(n))
 		}
 	}
-	return apinames.Build(spec, members, v.Balancer)
+	return apinames.Build(spec, members, v.Shared[cluster.BalancerKey(cluster.APIBalancer)].Address)
 }
 
 // Names returns the API's and etcd's names, as nodes get them.

@@ -20,7 +20,7 @@ func (n neutron) serve(q request) answer {
 	case q.kind == "extensions":
 		var found []Object
 		for _, alias := range []string{"router", "security-group", "trunk", "quota_details", "port-security",
-			"standard-attr-description", statefulExtension} {
+			"standard-attr-description", "allowed-address-pairs", statefulExtension} {
 			if !n.lacks(alias) {
 				found = append(found, Object{"alias": alias})
 			}
@@ -163,6 +163,12 @@ func (n neutron) checkGroups(port Object) {
 
 func (n neutron) updatePort(o, patch Object) {
 	n.checkGroups(o.with(patch))
+	if pairs, given := patch["allowed_address_pairs"].([]any); given {
+		require(n.find(networks, o.text("network_id")).text("project_id") == Project, http.StatusForbidden,
+			"(rule:update_port and rule:update_port:allowed_address_pairs) is disallowed by policy")
+		require(len(pairs) == 0 || o["port_security_enabled"] == true, http.StatusConflict,
+			"Port Security must be enabled in order to have allowed address pairs on a port.")
+	}
 	if wanted := firstIP(patch); wanted != nil && wanted.text("ip_address") != firstIP(o).text("ip_address") {
 		n.checkMayChoose(n.find(networks, o.text("network_id")), wanted)
 		patch["fixed_ips"] = []any{n.allocate(o.text("network_id"), wanted)}

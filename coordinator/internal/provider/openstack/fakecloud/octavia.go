@@ -35,7 +35,9 @@ func (lb octavia) serve(q request) answer {
 			create: func(o Object) {
 				lb.checkListener(o, o)
 				o.defaults(Object{"timeout_client_data": 50000, "timeout_member_data": 50000})
-				lb.createPart(listeners, o, o, func(other Object) bool { return other["protocol_port"] == o["protocol_port"] })
+				lb.createPart(listeners, o, o, func(other Object) bool {
+					return other["protocol_port"] == o["protocol_port"] && other["protocol"] == o["protocol"]
+				})
 			},
 			update: func(o, patch Object) {
 				lb.checkListener(o, patch)
@@ -57,12 +59,15 @@ func (lb octavia) serve(q request) answer {
 			},
 			remove: lb.removePart,
 			view: func(o Object) Object {
-				return Object{balancers: parent(o), listeners: links(lb.find(listeners, o.text("listener_id")))}
+				return Object{balancers: parent(o), listeners: links(lb.find(listeners, o.text("listener_id"))),
+					members: links(lb.where(members, "pool_id", o.id())...)}
 			},
 		},
 		monitors: {
 			create: func(o Object) {
 				lb.supports(!slices.Contains(lb.config.DriverLacks, "monitors"), "health monitors")
+				udp := lb.need(pools, o.text("pool_id"), http.StatusNotFound)["protocol"] == "UDP"
+				require(udp || o["type"] != "UDP-CONNECT", http.StatusBadRequest, "The UDP-CONNECT type is only supported for pools of type UDP.")
 				lb.createPart(monitors, o, lb.need(pools, o.text("pool_id"), http.StatusNotFound), func(other Object) bool { return other["pool_id"] == o["pool_id"] })
 			},
 			remove: lb.removePart,
@@ -71,8 +76,10 @@ func (lb octavia) serve(q request) answer {
 		members: {
 			create: func(o Object) {
 				o["pool_id"] = pool.id()
+				o.defaults(Object{"admin_state_up": true})
 				lb.createPart(members, o, pool, func(other Object) bool { return other["pool_id"] == o["pool_id"] && other["address"] == o["address"] })
 			},
+			update: func(o, _ Object) { lb.occupy(o.text("loadbalancer_id")) },
 			remove: lb.removePart,
 			view:   func(Object) Object { return Object{"pool_id": nil} }, // Octavia does not show it
 		},

@@ -3,7 +3,9 @@ package fakecloud
 import (
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -69,18 +71,20 @@ func (db *project) rest(q request, h hooks) answer {
 }
 
 func (db *project) list(q request, view func(Object) Object) answer {
+	selected := selector(q)
 	found := db.filter(q.kind, func(o Object) bool {
-		for key := range q.query {
-			if key != "marker" && key != "limit" && o.text(key) != q.query.Get(key) {
-				return false
-			}
-		}
-		if q.kind == images && !listedImage(o, q) {
+		if !selected(o) || (q.kind == images && !listedImage(o, q)) {
 			return false
 		}
 		// Ids rise, so a marker works even when its resource has gone.
 		return !db.hidden[o.id()] && o.id() > q.query.Get("marker")
 	})
+	if q.query.Get("sort") == "created_at:desc" {
+		slices.Reverse(found)
+	}
+	if limit, err := strconv.Atoi(q.query.Get("limit")); err == nil {
+		found = found[:min(limit, len(found))]
+	}
 	many := plural(q.kind)
 	body := Object{}
 	if size := db.config.PageSize; size > 0 && len(found) > size && !slices.Contains([]string{keyPairs, serverGroups}, q.kind) {
@@ -102,11 +106,40 @@ func (db *project) list(q request, view func(Object) Object) answer {
 		case q.id == "" && (q.kind == servers || q.kind == volumes):
 			items = append(items, Object{"id": o.id(), "name": o["name"]})
 		default:
-			items = append(items, view(o))
+			items = append(items, withFields(view(o), q.query["fields"]))
 		}
 	}
 	body[many] = items
 	return answer{status: http.StatusOK, body: body}
+}
+
+// selector returns what applies a list's query to a resource. Nova takes a name for a regular expression.
+func selector(q request) func(Object) bool {
+	exact, name := maps.Clone(q.query), regexp.MustCompile("")
+	for _, key := range []string{"marker", "limit", "fields", "sort"} {
+		exact.Del(key)
+	}
+	if q.kind == servers {
+		name = regexp.MustCompile(exact.Get("name"))
+		exact.Del("name")
+	}
+	return func(o Object) bool {
+		for key := range exact {
+			if o.text(key) != exact.Get(key) {
+				return false
+			}
+		}
+		return name.MatchString(o.text("name"))
+	}
+}
+
+// withFields leaves out what a list's query does not ask for.
+func withFields(o Object, fields []string) Object {
+	if len(fields) > 0 {
+		o = maps.Clone(o)
+		maps.DeleteFunc(o, func(key string, _ any) bool { return !slices.Contains(fields, key) })
+	}
+	return o
 }
 
 func ok(body Object) answer { return answer{status: http.StatusOK, body: body} }

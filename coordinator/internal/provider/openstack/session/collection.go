@@ -25,9 +25,10 @@ type Collection[T any] struct {
 	One, Many string
 }
 
-// List reads every page, and fails rather than give only some.
+// List reads every page, and fails rather than give only some. A query with a limit gets the first page alone.
 func (c Collection[T]) List(ctx context.Context, query url.Values) ([]T, error) {
 	var all []T
+	limited := query.Has("limit")
 	for range maxPages {
 		address := c.Client.ServiceURL(cmp.Or(c.ListPath, c.Path))
 		if len(query) > 0 {
@@ -43,7 +44,7 @@ func (c Collection[T]) List(ctx context.Context, query url.Values) ([]T, error) 
 		}
 		all = append(all, page...)
 		next, err := c.nextPage(body)
-		if err != nil || next == nil || len(page) == 0 {
+		if err != nil || next == nil || len(page) == 0 || limited {
 			return all, err
 		}
 		// Behind a proxy, a link often names an inner host. Its query is all that differs from the first page.

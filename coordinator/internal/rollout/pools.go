@@ -1,0 +1,60 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+// Pools is how a node stands with the load balancers in front of its role. The zero value is that of a node with none.
+type Pools struct {
+	// Pooled means that its role has a load balancer.
+	Pooled bool
+	// Leaving means that it may still get new connections, although it should not. Otherwise Drained is when its last should have ended.
+	Leaving bool
+	Drained time.Time
+	// Absent means that it may be out of a pool, although nothing but a turn keeps it out.
+	Absent bool
+	// PoolError is why the cloud does not change its members.
+	PoolError string
+}
+
+// Disturbs reports whether the node may stop serving in this turn, or has yet to prove that it serves again.
+func (t Turn) Disturbs() bool { return t.Unproven || (t.Open() && t.operation().disturbs) }
+
+// returning reports whether the node's turn is over, and it is not back in its pools. Its role can spare no other meanwhile.
+func (n *Node) returning() bool { return n.Absent && !n.Turn.Disturbs() }
+
+// withdraws reports whether a turn has to wait until the node has left its pools. A server that is away has no clients to wait for.
+func (n *Node) withdraws(op *operation) bool {
+	waived := n.Order != nil && n.Order.SkipDrain
+	return op.disturbs && n.Pooled && n.HasServer && n.Enrolled && n.Health != Unreachable && !waived
+}
+
+// withdraw returns a turn in the stage Withdraw, or what follows once the node has left its pools and its clients have had their time.
+func (d *decider) withdraw(n *Node) Turn {
+	t, op := n.Turn, n.Turn.operation()
+	switch waits := n.withdraws(op); {
+	case !op.due(n) || op.obstacleFor(n) != "" || (n.Quorum && !d.quorumAllows(n)):
+		return t.calledOff()
+	case waits && n.Leaving && d.now.Sub(t.Began) > time.Duration(n.limits().Timeout):
+		t.Failure = "it cannot leave its pools: " + cmp.Or(n.PoolError, "the load balancer took too long")
+		return t
+	case waits && n.Leaving && n.PoolError != "":
+		d.obstacle = fmt.Sprintf("%s cannot leave its pools: %s", n.Name, n.PoolError)
+		return t
+	case waits && (n.Leaving || d.now.Before(n.Drained)):
+		return t
+	case op.start != nil && d.CloudBusy: // what it would be given may be about to change
+		return t
+	}
+	return d.begin(n, op)
+}
+
+// calledOff returns what is left of a turn that has changed nothing yet.
+func (t Turn) calledOff() Turn {
+	if t.Unproven {
+		return Turn{Operation: t.Operation, Unproven: true}
+	}
+	return Turn{}
+}
