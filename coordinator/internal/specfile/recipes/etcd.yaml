@@ -13,7 +13,9 @@ roles:
     count: 3 # three members survive the loss of one, and five of two
     quorum: true # they change one at a time, and never fall below a majority
     packages: [etcd-server, etcd-client]
-    ports: [2379, 2380] # clients and peers, open to the cluster alone
+    ports:
+      - 2379 # for clients, open to the cluster alone
+      - {port: 2380, from: [etcd]} # for the other members
 
     # The package would start an etcd of its own as it is installed. This holds it back until its settings are there.
     preNetwork: |
