@@ -87,6 +87,7 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 		role("runtime: '', storage: '', kind: '', ignition: {file: '', url: 'http://a.test/', ignore: disks}"),
 		role("ports: 80, packages: git, availabilityZone: nova, skipIndexes: 4, networks: a, fixedIPs: {a: 10.0.0.9}"),
 		role("ports: [80, 53/UDP, 30000-32767/tcp], rollout: {maxUnavailable: 25%, timeout: 1h30m, minReady: 1.5s}"),
+		role("ports: [9/sctp, {port: 53, protocol: UDP, from: w}, {protocol: 112, from: [cluster, 10.0.0.1, 'fd00::/64']}]"),
 		role("configDrive: yes, floatingIP: Off, metadata: {a: 1, b: true}, kernel: {sysctls: {vm.swappiness: 0}}, rollout: {maxUnavailable: 2}"),
 	} {
 		_, parsed := cluster.Parse("cluster.yaml", []byte(file))

@@ -57,6 +57,8 @@ func (s *shape) takes() string {
 	switch {
 	case s.kind == reflect.Slice && s.element.plural != "" && len(s.element.oneOf) == 0:
 		return "list of " + s.element.plural
+	case s.kind == reflect.Slice && s.element.shorthand != nil:
+		return "list, each item " + s.element.takes()
 	case s.kind == reflect.Slice:
 		return "list of " + s.element.takes()
 	case s.kind == reflect.Map:

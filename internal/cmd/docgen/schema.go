@@ -40,6 +40,8 @@ func (s *shape) schema(optional bool) *schema {
 		out = &schema{Type: []string{"array"}, Items: s.element.schema(false)}
 		if s.element.kind == reflect.Invalid {
 			short = s.element
+		} else if s.element.shorthand != nil {
+			short = s.element.shorthand.shape
 		}
 	case reflect.Map:
 		out.Others = s.element.schema(true)
