@@ -122,7 +122,7 @@ func explainFailure(seen *rollout.Node, n *roster.Node) {
 
 // rebootingInTurn reports whether the node's turn waits for a reboot. A node that was away before its drain hook is not waited for.
 func rebootingInTurn(n *roster.Node, now time.Time) bool {
-	awayBefore := n.Turn.Stage == rollout.Drain && n.RebootBegan.Before(n.Turn.Began)
+	awayBefore := (n.Turn.Stage == rollout.Withdraw || n.Turn.Stage == rollout.Drain) && n.RebootBegan.Before(n.Turn.Began)
 	return n.Turn.Open() && rebooting(n, now) && !awayBefore
 }
 
@@ -166,6 +166,8 @@ func turnReason(n *roster.Node, order *rollout.Order) string {
 		return "the rollout stopped here: " + text.FirstLine(n.Turn.Failure)
 	case stage == rollout.Cloud || stage == rollout.Settle:
 		return ""
+	case stage == rollout.Withdraw:
+		return "leaves its load balancers' pools"
 	case n.Turn.Open():
 		return "at its " + string(stage) + " hook"
 	case order != nil:
