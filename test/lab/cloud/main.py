@@ -21,9 +21,6 @@ ADDRESS = ipaddress.IPv4Interface(os.environ["LAB_ADDRESS"])
 
 # Each service's file under /etc is common.conf followed by its own file from settings/.
 SERVICES = ("cinder", "glance-api", "heat", "keystone", "neutron", "nova", "octavia", "placement")
-# The database driver in C is much the cheaper, but blocks all of a process's green threads while it waits for a row's lock.
-# These services may switch threads while they hold one.
-YIELDING_SERVICES = ("cinder", "heat", "neutron")
 DIRECTORIES = ("/run/mysqld", "/run/octavia", "/var/lib/glance/images", "/var/lib/lab/volumes", "/var/lib/nova/instances")
 OTHER_SETTINGS = {
     "clouds.yaml": "/etc/openstack/clouds.yaml",
@@ -43,7 +40,7 @@ def write_settings() -> None:
     sign_in = render("sign-in.conf")
     for service in SERVICES:
         project = service.removesuffix("-api")
-        values = {"driver": "pymysql" if service in YIELDING_SERVICES else "mysqldb", "project": project, "sign_in": sign_in}
+        values = {"project": project, "sign_in": sign_in}
         text = render("common.conf", **values) + render(f"{service}.conf", **values)
         Path("/etc", project, f"{service}.conf").write_text(text)
     for name, target in OTHER_SETTINGS.items():
@@ -90,7 +87,8 @@ def wait_for_api(kind: str) -> None:
 
 
 def start_backing_services() -> None:
-    spawn("mariadb", "mariadbd")
+    # Neutron's queries join dozens of small tables, and any order of them is quicker than a search for the best.
+    spawn("mariadb", "mariadbd", "--optimizer-search-depth=1", "--innodb-lock-wait-timeout=10")
     spawn("memcached", "memcached", "--user=root", "--listen=127.0.0.1")
     spawn(
         "rabbitmq",
