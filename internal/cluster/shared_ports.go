@@ -8,6 +8,9 @@ import (
 // DriverOVN is the Octavia driver that keeps the client's address, and has no filter of its own.
 const DriverOVN = "ovn"
 
+// linkLocal is where VRRP comes from over IPv6.
+const linkLocal PortSource = "fe80::/10"
+
 // sources returns From, or its default.
 func (b Balancer) sources() []PortSource {
 	switch {
@@ -52,6 +55,9 @@ func (s *Spec) impliedPorts(role *Role) (openings []Opening) {
 		if slices.Contains(v.Roles, role.Name) {
 			for _, peer := range v.Roles {
 				peers = append(peers, PortSource(peer))
+			}
+			if network, _ := s.NetworkOfVirtualIP(v); network.CIDR.Addr().Is6() {
+				peers = append(peers, linkLocal)
 			}
 		}
 	}

@@ -26,7 +26,15 @@ type portGroups struct {
 	dropped []string
 }
 
-// tags returns the record that the port is to have.
+// record returns the tags that the port is to have. Most ports have only marked groups, and need none.
+func (g portGroups) record() []string {
+	if tags := g.tags(); len(tags)+len(g.dropped) > 0 {
+		return append(tags, recordedTag)
+	}
+	return nil
+}
+
+// tags returns those that name groups.
 func (g portGroups) tags() (tags []string) {
 	for _, r := range g.wanted {
 		if r.id != "" {
@@ -101,15 +109,12 @@ func (k *portKind) untagPort(ctx context.Context, p *port, tags ...string) error
 	return nil
 }
 
-// recordGroups makes the record match, once the port has its groups. Most ports have only marked groups, and need none.
+// recordGroups makes the record match, once the port has its groups.
 func (k *portKind) recordGroups(ctx context.Context, p *port, g portGroups) error {
 	wanted := g.tags()
 	stale := slices.DeleteFunc(groupTags(p), func(tag string) bool { return slices.Contains(wanted, tag) })
 	if err := k.untagPort(ctx, p, stale...); err != nil {
 		return err
 	}
-	if len(wanted)+len(g.dropped) == 0 {
-		return nil
-	}
-	return k.tagPort(ctx, p, append(wanted, recordedTag)...)
+	return k.tagPort(ctx, p, g.record()...)
 }
