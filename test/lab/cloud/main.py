@@ -22,6 +22,13 @@ ADDRESS = ipaddress.IPv4Interface(os.environ["LAB_ADDRESS"])
 # Each service's file under /etc is common.conf followed by its own file from settings/.
 SERVICES = ("cinder", "glance-api", "heat", "keystone", "neutron", "nova", "octavia", "placement")
 DIRECTORIES = ("/run/mysqld", "/run/octavia", "/var/lib/glance/images", "/var/lib/lab/volumes", "/var/lib/nova/instances")
+MARIADB_OPTIONS = (
+    "--innodb-lock-wait-timeout=10",
+    # The services expect a write to see the newest row, and do not try again when MariaDB refuses it.
+    "--innodb-snapshot-isolation=0",
+    # Neutron's queries join dozens of small tables, and any order of them is quicker than a search for the best.
+    "--optimizer-search-depth=1",
+)
 OTHER_SETTINGS = {
     "clouds.yaml": "/etc/openstack/clouds.yaml",
     "libvirt-qemu.conf": "/etc/libvirt/qemu.conf",
@@ -87,8 +94,7 @@ def wait_for_api(kind: str) -> None:
 
 
 def start_backing_services() -> None:
-    # Neutron's queries join dozens of small tables, and any order of them is quicker than a search for the best.
-    spawn("mariadb", "mariadbd", "--optimizer-search-depth=1", "--innodb-lock-wait-timeout=10")
+    spawn("mariadb", "mariadbd", *MARIADB_OPTIONS)
     spawn("memcached", "memcached", "--user=root", "--listen=127.0.0.1")
     spawn(
         "rabbitmq",
