@@ -48,7 +48,7 @@ func (c *Cloud) Target(spec desired.State) provider.Cluster {
 		Dropped:     spec.Dropped,
 		Rules:       provider.RuleHistory{OpenByDefault: !spec.ClosedByDefault, Unmarked: spec.UnmarkedRules},
 		Addresses:   func() map[string]map[string]netip.Addr { return state.Read(c.State, addresses) },
-		Serves:      c.serves,
+		Pooling:     c.pooling(),
 		Replacing:   map[string]string{},
 		Generations: map[string]uint64{},
 	}
@@ -78,11 +78,22 @@ func (c *Cloud) Target(spec desired.State) provider.Cluster {
 	return target
 }
 
-func (c *Cloud) serves(node string) bool {
-	return state.Read(c.State, func(v *state.View) bool {
-		n := v.Roster.Node(node)
-		return n == nil || v.PoolsOf(n, v.ServedRoles()).Wish == state.InPools
-	})
+// pooling takes no node out of its pools, since a plan may be carried out later than it was made. The manager pools does that.
+func (c *Cloud) pooling() func(node string) provider.Wish {
+	// They are guarded by the state's lock.
+	var served map[string]bool
+	var version uint64
+	return func(node string) provider.Wish {
+		return state.Read(c.State, func(v *state.View) provider.Wish {
+			if version != v.Version {
+				served, version = v.ServedRoles(), v.Version
+			}
+			if n := v.Roster.Node(node); n != nil && v.PoolsOf(n, served).Wish != provider.InPools {
+				return provider.AsTheyAre
+			}
+			return provider.InPools
+		})
+	}
 }
 
 func addresses(v *state.View) map[string]map[string]netip.Addr {

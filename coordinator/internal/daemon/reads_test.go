@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,16 +11,11 @@ import (
 	"time"
 
 	openshiftcloud "github.com/muster/muster/coordinator/internal/profile/openshift/cloud"
-	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/openstack"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/pkg/client"
 )
-
-func (p withAgents) EnableMembers(ctx context.Context, c provider.Cluster, balancerID string, enabled map[string]bool) error {
-	return p.Provider.(provider.Pooler).EnableMembers(ctx, c, balancerID, enabled)
-}
 
 // webFleet has servers with a port, a floating IP, a volume and a place in a pool. They take their turns three at a time.
 func webFleet(t *testing.T, count int, image string) client.PlanRequest {

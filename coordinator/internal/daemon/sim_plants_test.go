@@ -82,7 +82,7 @@ var plants = map[string]struct {
 		},
 		script: &script{file: clusterFile{masters: 3, workers: 1, service: true}, life: []event{{at: 4 * tick, move: kill, span: tick}}},
 	}},
-	"a member is never disabled":                   {keepsServing, staysEnabled},
+	"a node stops as it leaves its pool":           {keepsServing, cutsOff},
 	"a port is read without a stranger's group":    {keepsAdditions, unseen(addGroup, `,"%s"`, newLabels)},
 	"a server is read without a stranger's volume": {keepsAdditions, unseen(addVolume, `{"id":"%s"}`, newImage)},
 	"a server is never really deleted": {settles, plant{cloud: func(w *world, r *http.Request) (*http.Response, error) {

@@ -1,11 +1,8 @@
 package daemon
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -14,23 +11,19 @@ import (
 
 const drainTime = 3 * time.Second
 
-// enabledMembers returns the addresses in the workers' pool, and those that are there but disabled.
-func (w *world) enabledMembers() (enabled, disabled []string) {
+// pool returns the addresses in the workers' pool.
+func (w *world) pool() (addresses []string) {
 	for _, m := range w.cloud.Objects("members")["members"] {
-		switch {
-		case !strings.Contains(m["name"].(string), "/site/"):
-		case m["admin_state_up"] == true:
-			enabled = append(enabled, m["address"].(string))
-		default:
-			disabled = append(disabled, m["address"].(string))
+		if strings.Contains(m["name"].(string), "/site/") {
+			addresses = append(addresses, m["address"].(string))
 		}
 	}
-	return enabled, disabled
+	return addresses
 }
 
 func (w *world) absentMember() string {
-	if enabled, disabled := w.enabledMembers(); w.file.pooled && (len(disabled) > 0 || len(enabled) != w.file.workers) {
-		return fmt.Sprintf("the pool has %v, and %v disabled, for %d workers", enabled, disabled, w.file.workers)
+	if pool := w.pool(); w.file.pooled && len(pool) != w.file.workers {
+		return fmt.Sprintf("the pool has %v for %d workers", pool, w.file.workers)
 	}
 	return ""
 }
@@ -46,14 +39,14 @@ func (w *world) watchPools() {
 			serving[a.addresses[0].String()] = true
 		}
 	}
-	enabled, disabled := w.enabledMembers()
-	if w.busy == nil && (len(serving) < w.file.workers || len(enabled) < w.file.workers) {
+	pool := w.pool()
+	if w.busy == nil && (len(serving) < w.file.workers || len(pool) < w.file.workers) {
 		return
 	}
 	if w.busy == nil {
 		w.busy = map[string]time.Time{}
 	}
-	for _, address := range enabled {
+	for _, address := range pool {
 		w.busy[address] = time.Now()
 	}
 	for address, last := range w.busy {
@@ -61,8 +54,8 @@ func (w *world) watchPools() {
 			w.breach(keepsServing, "%s does not serve, %s after it was last in the pool", address, time.Since(last))
 		}
 	}
-	if down := slices.DeleteFunc(disabled, func(address string) bool { return w.busy[address].IsZero() }); len(down) > 1 {
-		w.breach(keepsServing, "%v are out of the pool together", down)
+	if len(pool) < w.file.workers-1 {
+		w.breach(keepsServing, "the pool has only %v", pool)
 	}
 }
 
@@ -101,10 +94,9 @@ func TestNoClientIsSentToANodeInItsTurn(t *testing.T) {
 	}
 }
 
-// staysEnabled has the cloud take a member's update, and keep the member in its pool.
-var staysEnabled = plant{script: new(poolScript(1)), cloud: func(w *world, r *http.Request) (*http.Response, error) {
-	if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/members/") {
-		r.Body = io.NopCloser(bytes.NewReader([]byte(`{"member": {}}`)))
+// cutsOff takes a worker down as soon as its member is deleted, as a daemon that did not wait would.
+var cutsOff = plant{script: new(poolScript(1)), agent: func(a *agentModel) {
+	if a.w.busy != nil && a.id.Node[0] == 'w' && a.inService() && !slices.Contains(a.w.pool(), a.addresses[0].String()) {
+		a.readyAt = time.Now().Add(stepsTake)
 	}
-	return w.cloud.RoundTrip(r)
 }}

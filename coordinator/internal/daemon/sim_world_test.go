@@ -47,7 +47,7 @@ type world struct {
 	founder      string
 	mastersReady time.Time
 	operator     operator
-	// busy has, by address, when each member of a pool was last enabled. It is nil until every worker has served.
+	// busy has, by address, when each member of a pool was last in it. It is nil until every worker has served.
 	busy map[string]time.Time
 	seen observations
 

@@ -52,8 +52,8 @@ type Cluster struct {
 	// Addresses, which may be nil, returns those that muster last recorded for each node, by network.
 	// A provider that has no ports keeps a node's addresses by them.
 	Addresses func() map[string]map[string]netip.Addr
-	// Serves, which may be nil, reports whether a node should get clients from the file's load balancers now.
-	Serves func(node string) bool
+	// Pooling, which may be nil, says where a node should be now. Its answer may change while a survey is in use.
+	Pooling func(node string) Wish
 }
 
 // Dropped is what a role once had in the spec, and has no more.

@@ -214,7 +214,8 @@ func (d *decider) status() client.Rollout {
 		} else if n.Turn.Open() {
 			s.Batch = append(s.Batch, n.Name)
 		}
-		if n.returning() && !n.Turn.Open() {
+		// A plan that is at work, or has failed to make the members, is the better news.
+		if n.returning() && !n.Turn.Open() && (d.CloudError == "" || n.PoolError == "") && !d.CloudBusy {
 			returning = append(returning, n.Name)
 			poolError = cmp.Or(poolError, n.PoolError)
 		}

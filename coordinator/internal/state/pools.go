@@ -9,45 +9,33 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-// Pools is what is known of the members of the file's load balancers. A daemon that starts asks the cloud again.
-type Pools struct {
-	// Members is by id.
-	Members map[string]MemberState
-	// Errors has, by a load balancer's name, why its members could not be changed.
-	Errors map[string]string
+// PoolsSeen is what the cloud last showed of a node's members. A recorded id alone proves nothing: a kill may have come in between.
+type PoolsSeen struct {
+	// Granted is the wish that was found to hold, at Since. It is AsTheyAre while nothing is certain.
+	Granted provider.Wish
+	Since   time.Time
+	// Error is why the last try failed.
+	Error string
 }
 
-// MemberState says whether a member takes new connections. With neither Enabled nor Disabled, a change has failed half way.
-type MemberState struct {
-	Enabled bool
-	// Disabled is since when it has taken none.
-	Disabled time.Time
-}
-
-// Wish is what should become of a node's members.
-type Wish int
-
-// The wishes.
-const (
-	// AsTheyAre is for a node that has yet to be ready. Its members are made disabled, and none is taken out for that reason.
-	AsTheyAre Wish = iota
-	InPools
-	OutOfPools
-)
-
-// Pooling is a node's place behind the file's load balancers.
+// Pooling is a node's place behind the file's load balancers. The zero value is that of a node with none.
 type Pooling struct {
-	Wish Wish
+	Wish provider.Wish
 	// Fit means that nothing but a turn keeps it out.
 	Fit bool
-	// Members are those that have been made.
-	Members []Member
+	// Members has the key of each, and Made counts those that have an id.
+	Members []plan.Key
+	Made    int
+	// Drain is the longest drainTime of its load balancers.
+	Drain time.Duration
 }
 
-// Member is a node's place in one pool.
-type Member struct{ Balancer, ID string }
+// Recorded reports whether the ids are as the wish would have them.
+func (p Pooling) Recorded() bool {
+	return (p.Wish != provider.InPools || p.Made == len(p.Members)) && (p.Wish != provider.OutOfPools || p.Made == 0)
+}
 
-// ServedRoles returns the roles behind a load balancer that have a node in service.
+// ServedRoles returns the roles that have a node in service, if the file has load balancers.
 func (v *View) ServedRoles() map[string]bool {
 	served := map[string]bool{}
 	if !v.Desired.Live() || len(v.Desired.Spec().LoadBalancers) == 0 {
@@ -65,25 +53,26 @@ func (v *View) ServedRoles() map[string]bool {
 // PoolsOf takes what ServedRoles has returned. While a role has no node in service, all of its nodes are in their pools:
 // there is nobody to send the clients to, and a node may need its own load balancer to become ready.
 func (v *View) PoolsOf(n *roster.Node, served map[string]bool) (p Pooling) {
-	if !v.Desired.Live() || n.Adopted {
-		return p
-	}
-	spec := v.Desired.Spec()
-	for _, name := range spec.BalancersOf(n.RoleName) {
-		for _, port := range spec.LoadBalancers[name].Ports {
-			if id := v.Known[plan.MemberKey(n.Name, provider.FrontName(name, port))]; id != "" {
-				p.Members = append(p.Members, Member{name, id})
+	if v.Desired.Live() && !n.Adopted {
+		spec := v.Desired.Spec()
+		for _, name := range spec.BalancersOf(n.RoleName) {
+			p.Drain = max(p.Drain, spec.LoadBalancers[name].Drain())
+			for _, port := range spec.LoadBalancers[name].Ports {
+				p.Members = append(p.Members, plan.MemberKey(n.Name, provider.FrontName(name, port)))
 			}
 		}
 	}
-	p.Fit = !n.Ready.IsZero()
+	for _, key := range p.Members {
+		if v.Known[key] != "" {
+			p.Made++
+		}
+	}
+	p.Fit = n.Wanted() && (!n.Ready.IsZero() || !served[n.RoleName])
 	switch {
-	case !served[n.RoleName]:
-		p.Wish, p.Fit = InPools, true
-	case n.Turn.Disturbs():
-		p.Wish = OutOfPools
+	case n.Turn.Disturbs() && (served[n.RoleName] || !n.Wanted()):
+		p.Wish = provider.OutOfPools
 	case p.Fit:
-		p.Wish = InPools
+		p.Wish = provider.InPools
 	}
 	return p
 }

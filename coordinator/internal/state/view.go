@@ -47,8 +47,8 @@ type View struct {
 	Known  map[plan.Key]string
 	Shared cluster.SharedIPs
 
-	// Pools is what the load balancers were last seen to do. It is not stored.
-	Pools Pools
+	// Pools is by node, and is not stored: a daemon that starts asks the cloud again.
+	Pools map[string]PoolsSeen
 
 	// Links are the open uplinks, by node.
 	Links   map[string]*Link

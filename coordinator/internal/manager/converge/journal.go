@@ -173,6 +173,8 @@ func (j *journal) Finished(survey provider.Survey, task plan.Task, id string, fa
 func (j *journal) log(task plan.Task, id string, failure error) {
 	event := client.Event{Kind: events.Cloud, Node: task.Node}
 	switch {
+	case failure == nil && id == "": // the provider found no use for it after all
+		return
 	case failure == nil:
 		slog.Info("done", "action", task.Action, "kind", task.Kind, "name", task.Name, "id", id)
 		event.Message = fmt.Sprintf("%sd %s (%s)", task.Action, task.Key, id)

@@ -1,16 +1,18 @@
 // Package pools takes a node out of its load balancers' pools for its turn in a rollout, and puts it back once it is ready.
-// It stores nothing: what it wants follows from the turns, and what is so it reads from the cloud.
+// It stores no intent: what it wants follows from the turns. Unlike a plan, it keeps trying after a failure, its own or a plan's.
 package pools
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"log/slog"
 	"maps"
-	"sync"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/cloud"
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/plan"
@@ -21,12 +23,7 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-const (
-	// changeTimeout bounds one go at a load balancer. Octavia takes seconds for each member, and the next go carries on.
-	changeTimeout = 5 * time.Minute
-	// auditInterval is how often the enabled members are read again, as a call that timed out may disable one late.
-	auditInterval = 5 * time.Minute
-)
+var errUnfit = errors.New("a load balancer is in ERROR, or lacks a part: muster plan says which")
 
 // Manager implements manager.Manager.
 type Manager struct {
@@ -34,14 +31,17 @@ type Manager struct {
 	cloud       *cloud.Cloud
 	specChanged bell.Bell
 	// The rest belongs to Ensure's goroutine. The last look went by the Version seen, and found it idle if the spec had no load balancer.
-	seen            uint64
-	idle            bool
-	rested, audited time.Time
+	seen   uint64
+	idle   bool
+	rested time.Time
+	// Nodes whose last try failed wait until retryAt, and hold up no others meanwhile.
+	backoff retry.Backoff
+	retryAt time.Time
 }
 
 // New returns a manager.
 func New(s *state.State, c *cloud.Cloud) *Manager {
-	m := &Manager{state: s, cloud: c, specChanged: bell.New()}
+	m := &Manager{state: s, cloud: c, specChanged: bell.New(), backoff: retry.Backoff{First: 2 * time.Second, Max: 2 * time.Minute}}
 	s.Hooks.SpecChanged = append(s.Hooks.SpecChanged, func(*state.Live) { m.specChanged.Ring() })
 	return m
 }
@@ -54,12 +54,16 @@ func (m *Manager) Wake() <-chan struct{} {
 	return m.state.Changed(m.seen)
 }
 
-// change is what is due on one load balancer. Its maps are by a member's id.
-type change struct {
-	balancerID string
-	enabled    map[string]bool
-	// nodes has those whose change is news. A first look at a member that should be enabled is none.
-	nodes map[string]string
+// round is one go at the members of some nodes.
+type round struct {
+	*Manager
+	spec desired.State
+	// run is the plan's last. The round ends when another takes its place, so that the two never change the same member.
+	run   *state.Run
+	nodes map[string]state.Pooling
+	fleet int
+	// confirmed has the nodes whose members a survey has shown, and none of whose changes has failed. The state's lock guards it.
+	confirmed map[string]bool
 }
 
 // Ensure changes the members that are not known to be as they should.
@@ -68,103 +72,85 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 	if err := retry.Sleep(ctx, time.Until(m.rested), nil); err != nil {
 		return again, err
 	}
-	audit := time.Since(m.audited) > auditInterval
-	if audit {
-		m.audited = time.Now()
-	}
-	var spec desired.State
-	var changes map[string]change
+	r := round{Manager: m, confirmed: map[string]bool{}}
 	m.state.Observe(func(live *state.Live) {
-		spec, m.seen = live.Desired, live.Version
-		m.idle = !spec.Live() || len(spec.Spec().LoadBalancers) == 0 || live.Restore.Unconfirmed
+		r.spec, r.run, r.fleet, m.seen = live.Desired, live.Run, live.Roster.Size(), live.Version
+		m.idle = !r.spec.Live() || len(r.spec.Spec().LoadBalancers) == 0 || live.Restore.Unconfirmed
 		// The rest keeps this manager's share of a core constant.
-		m.rested = time.Now().Add(api.PollInterval(live.Roster.Size()) - api.PollInterval(0))
+		m.rested = time.Now().Add(api.PollInterval(r.fleet) - api.PollInterval(0))
 		if m.idle {
-			live.Pools = state.Pools{}
-		} else {
-			changes = due(live, audit)
+			live.Pools = nil
+		} else if !live.Work.Pending {
+			r.nodes = due(live, time.Now().After(m.retryAt))
 		}
 	})
-	var calls sync.WaitGroup
-	failures := make(chan error, len(changes))
-	for name, c := range changes {
-		calls.Go(func() { failures <- m.carryOut(ctx, spec, name, c) })
+	if len(r.nodes) > 0 {
+		failure := r.carryOut(ctx)
+		if ctx.Err() == nil && r.run.Context.Err() == nil {
+			m.state.Observe(func(live *state.Live) { r.conclude(live, failure) })
+		}
 	}
-	calls.Wait()
-	var failure error
-	for range changes {
-		failure = errors.Join(failure, <-failures)
-	}
-	return again, failure
+	return again, nil
 }
 
-// due returns the changes by load balancer. From now on, nothing relies on a member that is to change.
-func due(live *state.Live, audit bool) map[string]change {
-	changes, members, served := map[string]change{}, map[string]state.MemberState{}, live.ServedRoles()
-	changeOf := func(balancer string) change {
-		if _, begun := changes[balancer]; !begun {
-			changes[balancer] = change{live.Known[plan.Key{Kind: plan.LoadBalancer, Name: balancer}], map[string]bool{}, map[string]string{}}
-		}
-		return changes[balancer]
-	}
+// due returns the nodes whose members have to be looked at. From now on, nothing relies on those.
+func due(live *state.Live, retrying bool) map[string]state.Pooling {
+	nodes, all, served := map[string]state.Pooling{}, map[string]state.PoolsSeen{}, live.ServedRoles()
 	for _, n := range live.Roster.Nodes() {
-		pooling := live.PoolsOf(n, served)
-		enable, disable := pooling.Wish == state.InPools, pooling.Wish == state.OutOfPools
-		for _, member := range pooling.Members {
-			seen, known := live.Pools.Members[member.ID]
-			differs := (enable && !seen.Enabled) || (disable && seen.Disabled.IsZero())
-			if differs || (enable && audit) {
-				changeOf(member.Balancer).enabled[member.ID] = enable
-			}
-			if differs && (known || disable) {
-				changeOf(member.Balancer).nodes[member.ID] = n.Name
-				members[member.ID] = state.MemberState{}
-			} else if known {
-				members[member.ID] = seen
-			}
+		pooling, seen := live.PoolsOf(n, served), live.Pools[n.Name]
+		if len(pooling.Members) == 0 {
+			continue
 		}
+		differs := pooling.Wish != provider.AsTheyAre && (seen.Granted != pooling.Wish || !pooling.Recorded())
+		if !differs {
+			seen.Error = ""
+		} else if seen.Error == "" || retrying {
+			nodes[n.Name], seen.Granted = pooling, provider.AsTheyAre
+		}
+		all[n.Name] = seen
 	}
-	failures := maps.Clone(live.Pools.Errors)
-	maps.DeleteFunc(failures, func(name, _ string) bool { return changes[name].enabled == nil })
-	live.Pools = state.Pools{Members: members, Errors: failures}
-	return changes
+	live.Pools = all
+	return nodes
 }
 
-func (m *Manager) carryOut(ctx context.Context, spec desired.State, name string, c change) error {
-	pooler, can := m.cloud.Provider(spec.Spec()).(provider.Pooler)
-	if !can {
-		return fmt.Errorf("the %s provider has no load balancers", spec.Spec().Provider.Name())
-	}
-	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
-	defer cancel()
-	err := pooler.EnableMembers(ctx, m.cloud.Target(spec), c.balancerID, c.enabled)
-	if err != nil {
-		err = fmt.Errorf("load balancer %s: %w", name, err)
-	}
-	m.state.Observe(func(live *state.Live) { record(live, name, c, err) })
-	return err
+func (r round) carryOut(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(r.run.Context, stop)()
+	target := r.cloud.Target(r.spec)
+	target.Scope = provider.Narrowed(slices.Collect(maps.Keys(r.nodes)), r.fleet)
+	target.Pooling = func(node string) provider.Wish { return r.nodes[node].Wish }
+	return apply.Converge(ctx, apply.Job{
+		Provider: r.cloud.Provider(r.spec.Spec()),
+		Cluster:  target,
+		Journal:  journal{r},
+		Waits:    func(c plan.Change) bool { return !slices.Contains(r.nodes[c.Node].Members, c.Key) },
+	})
 }
 
-func record(live *state.Live, name string, c change, failure error) {
-	defer live.Announce()
-	failures := map[string]string{}
-	maps.Copy(failures, live.Pools.Errors)
-	delete(failures, name)
-	live.Pools.Errors = failures
-	if failure != nil {
-		failures[name] = text.Line(failure.Error(), 1000)
-		return
-	}
-	now, told := time.Now(), map[string]bool{"": true}
-	for id, enabled := range c.enabled {
-		seen, news := state.MemberState{Enabled: true}, "is back in the pools of load balancer %s"
-		if !enabled {
-			seen, news = state.MemberState{Disabled: now}, "has left the pools of load balancer %s"
+// conclude goes by the wishes that the round began with.
+func (r round) conclude(live *state.Live, failure error) {
+	var lastError error
+	for name, before := range r.nodes {
+		after := before
+		after.Made = len(slices.DeleteFunc(slices.Clone(before.Members), func(key plan.Key) bool { return live.Known[key] == "" }))
+		if !r.confirmed[name] || !after.Recorded() {
+			lastError = cmp.Or(failure, errUnfit)
+			live.Pools[name] = state.PoolsSeen{Error: text.Line(lastError.Error(), 1000)}
+			continue
 		}
-		live.Pools.Members[id] = seen
-		if node := c.nodes[id]; !told[node] {
-			told[node] = true
-			live.Log(node, news, name)
+		live.Pools[name] = state.PoolsSeen{Granted: after.Wish, Since: time.Now()}
+		if after.Made > before.Made {
+			live.Log(name, "has joined the pools of its load balancers")
+		} else if after.Made < before.Made {
+			live.Log(name, "has left the pools of its load balancers")
 		}
 	}
+	if lastError != nil {
+		slog.Error("cannot change the load balancers' members", "error", lastError)
+		r.retryAt = time.Now().Add(r.backoff.Next())
+	} else {
+		r.backoff.Reset()
+	}
+	live.Announce()
 }

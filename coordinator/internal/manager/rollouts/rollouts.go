@@ -92,7 +92,7 @@ func (m *Manager) decide(v *state.View) rollout.Decision {
 	now, members := time.Now(), map[string]healthSince{}
 	served := v.ServedRoles()
 	for _, n := range v.Roster.Nodes() {
-		pools := poolsOf(v, v.PoolsOf(n, served))
+		pools := poolsOf(v.PoolsOf(n, served), v.Pools[n.Name])
 		due := n.Turn != (rollout.Turn{}) || pools.Absent || n.Behind() || status.Outdated(n, v.Desired.Agent) || v.Order(n) != nil
 		if v.Restore.Unconfirmed || (!due && !n.Traits().Quorum) {
 			continue

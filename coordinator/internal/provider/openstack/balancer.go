@@ -45,6 +45,7 @@ type balancerKind struct {
 	routers  *routerKind
 	listed   once
 	all      []*balancer
+	turns    turns
 
 	// strangers names, by the id of a load balancer or pool, the parts that others added to it.
 	strangers map[string][]string
@@ -278,7 +279,7 @@ func (k *balancerKind) settle(ctx context.Context, id string) (string, error) {
 	}
 }
 
-// turns has the changes to each load balancer made one at a time, whichever survey they come from.
+// turns has the changes to each load balancer made one at a time.
 type turns struct{ byID sync.Map }
 
 // take returns what gives the turn back.
@@ -293,7 +294,7 @@ func (t *turns) take(ctx context.Context, id string) (release func(), err error)
 
 // change makes a change when the load balancer is ready for one, and waits for it to take effect.
 func (k *balancerKind) change(ctx context.Context, id string, change func() error) error {
-	release, err := k.balancerTurns.take(ctx, id)
+	release, err := k.turns.take(ctx, id)
 	if err != nil {
 		return err
 	}

@@ -83,9 +83,6 @@ type scope struct {
 	design  Design
 	options Options
 	mark    marker
-	// home has the regions that the cluster is known to be in.
-	home          []string
-	balancerTurns *turns
 
 	nova, neutron, cinder, octavia, glance *service
 

@@ -1,10 +1,11 @@
 package openstack
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"maps"
+	"net/http"
+	"net/netip"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,22 +33,29 @@ type memberKind struct {
 
 func newMembers(s *scope, balancers *balancerKind, fronts *frontKind) *memberKind {
 	k := &memberKind{scope: s, balancers: balancers, fronts: fronts}
-	k.table = declare(k.memberTable(k.poolsWithMembers))
+	k.table = declare(k.memberTable(k.queries))
 	return k
 }
 
-// memberTable has the members of the pools that poolIDs gives: Octavia has no list of all members.
-func (k *memberKind) memberTable(poolIDs func() []string) *table[pools.Member] {
-	t := &table[pools.Member]{service: k.octavia, path: "lbaas/pools", nodeKinds: []string{kindMember},
+// memberQuery asks for the members of a pool: all of them, or those with a name.
+type memberQuery struct{ pool, name string }
+
+// memberTable has the members that some queries give: Octavia has no list of all members.
+func (k *memberKind) memberTable(queries func() []memberQuery) *table[pools.Member] {
+	t := &table[pools.Member]{service: k.octavia, path: "lbaas/pools", nodeKinds: []string{kindMember}, listsScope: true,
 		identify: func(m *pools.Member) identity { return identity{m.PoolID + membersOf + m.ID, m.Name, m.Name} }}
 	t.list = func(ctx context.Context) (all []pools.Member, err error) {
-		for _, pool := range poolIDs() {
-			members, err := collection[pools.Member](k.octavia.client, "lbaas/pools/"+pool+"/members").List(ctx, nil)
+		for _, q := range queries() {
+			var filter url.Values
+			if q.name != "" {
+				filter = url.Values{"name": {q.name}}
+			}
+			members, err := collection[pools.Member](k.octavia.client, "lbaas/pools/"+q.pool+"/members").List(ctx, filter)
 			if session.IgnoreGone(err) != nil {
 				return nil, err
 			}
 			for _, m := range members {
-				m.PoolID = pool
+				m.PoolID = q.pool
 				all = append(all, m)
 			}
 		}
@@ -63,9 +71,9 @@ func (k *memberKind) memberTable(poolIDs func() []string) *table[pools.Member] {
 	return t
 }
 
-// poolsWithMembers returns the cluster's own pools, and those of the load balancers that the spec names.
+// queries cover the cluster's own pools, and those of the load balancers that the spec names.
 // Members that are left in any other pool are found by their recorded ids.
-func (k *memberKind) poolsWithMembers() (ids []string) {
+func (k *memberKind) queries() (all []memberQuery) {
 	var named []string
 	for _, b := range k.balancers.table.rows {
 		isNamed := func(given *balancer) bool {
@@ -76,11 +84,18 @@ func (k *memberKind) poolsWithMembers() (ids []string) {
 		}
 	}
 	for _, p := range k.fronts.pools.rows {
-		if k.mark.owns(p.Description) || slices.ContainsFunc(p.Loadbalancers, func(b pools.LoadBalancerID) bool { return slices.Contains(named, b.ID) }) {
-			ids = append(ids, p.ID)
+		key, own := k.mark.read(p.Description)
+		joined := slices.ContainsFunc(p.Loadbalancers, func(b pools.LoadBalancerID) bool { return slices.Contains(named, b.ID) })
+		if k.request.Only == nil && (own || joined) {
+			all = append(all, memberQuery{pool: p.ID})
+		} else if own {
+			// Members come and go in a rollout, so one may not be recorded.
+			for _, node := range slices.Sorted(maps.Keys(k.request.Only)) {
+				all = append(all, memberQuery{p.ID, k.mark.of(plan.MemberKey(node, key.Name))})
+			}
 		}
 	}
-	return ids
+	return all
 }
 
 func (k *memberKind) list(ctx context.Context) error {
@@ -100,7 +115,7 @@ func (k *memberKind) describe() {
 	}
 }
 
-// wantFor follows a node's allocated address, not its server. Whether a member is enabled is left to EnableMembers.
+// wantFor follows a node's allocated address, not its server.
 func (k *memberKind) wantFor(node cluster.Node) error {
 	primary := k.balancers.networks.primary
 	port := keyOf(kindPort, node.Name, primary.name)
@@ -116,89 +131,44 @@ func (k *memberKind) wantFor(node cluster.Node) error {
 			continue
 		}
 		key := plan.MemberKey(node.Name, f.Name)
+		if wish := k.wishFor(node, f); wish == provider.OutOfPools || (wish == provider.AsTheyAre && k.found.kept[key] == nil) {
+			continue
+		}
 		w := k.fronts.wantPart(f, key, fixed(refField("pool", f.pool)), fixed(field("address", address)), fixed(field("port", strconv.Itoa(f.MemberPort))))
 		w.Needs = append(w.Needs, port)
 		w.create = func(ctx context.Context) (string, error) {
-			pool := k.found.resolve(f.pool)
-			options := pools.CreateMemberOpts{
-				Name: k.mark.of(key), Address: addressText(k.found.address(port)), ProtocolPort: f.MemberPort, SubnetID: k.found.resolve(primary.subnet),
+			if k.wishFor(node, f) != provider.InPools { // a plan knows nothing yet of a node that it adds
+				return "", nil
 			}
-			if f.of.FollowsReadiness && k.request.Serves != nil && !k.request.Serves(node.Name) {
-				options.AdminStateUp = new(false)
-			}
-			return createPart(ctx, k.balancers, k.memberTable(func() []string { return []string{pool} }), key, f.balancer, func() (*pools.Member, error) {
-				made, err := pools.CreateMember(ctx, k.octavia.client, pool, options).Extract()
-				if err == nil {
-					made.PoolID = pool
-				}
-				return made, err
-			})
+			return k.create(ctx, key, f, k.found.address(port))
 		}
 	}
 	return nil
 }
 
-// listFrom is the number of members from which a list of their pool is cheaper than a look at each.
-const listFrom = 8
-
-// EnableMembers implements provider.Pooler.
-func (c *cloud) EnableMembers(ctx context.Context, request provider.Cluster, balancerID string, enabled map[string]bool) error {
-	s, err := c.open(ctx, request)
-	if err != nil {
-		return err
+func (k *memberKind) wishFor(node cluster.Node, f *front) provider.Wish {
+	if !f.of.FollowsReadiness {
+		return provider.InPools
 	}
-	if err := s.octavia.connect(ctx); err != nil {
-		return err
-	}
-	k := each[*memberKind](s.kinds)[0]
-	current, err := k.read(ctx, slices.Sorted(maps.Keys(enabled)))
-	if err != nil {
-		return fmt.Errorf("cannot read the members: %w", err)
-	}
-	// Those that return go first, so that a pool is never emptier than it has to be.
-	slices.SortStableFunc(current, func(a, b pools.Member) int { return cmp.Compare(btoi(a.AdminStateUp), btoi(b.AdminStateUp)) })
-	for _, m := range current {
-		wanted := enabled[k.table.identify(&m).id]
-		if m.AdminStateUp == wanted || !k.mark.owns(m.Name) {
-			continue
-		}
-		if err := k.enable(ctx, balancerID, m, wanted); err != nil {
-			return err
-		}
-	}
-	// An earlier call may have ended before its change had taken effect.
-	_, err = k.balancers.settle(ctx, balancerID)
-	return err
+	return k.request.WishFor(node.Name)
 }
 
-// read returns those of some members that exist.
-func (k *memberKind) read(ctx context.Context, ids []string) ([]pools.Member, error) {
-	var poolIDs []string
-	for _, id := range ids {
-		pool, _, _ := strings.Cut(id, membersOf)
-		poolIDs = append(poolIDs, pool)
+func (k *memberKind) create(ctx context.Context, key plan.Key, f *front, address netip.Addr) (string, error) {
+	pool := k.found.resolve(f.pool)
+	options := pools.CreateMemberOpts{
+		Name: k.mark.of(key), Address: addressText(address), ProtocolPort: f.MemberPort, SubnetID: k.found.resolve(k.balancers.networks.primary.subnet),
 	}
-	t := k.memberTable(func() []string { return slices.Compact(poolIDs) })
-	if len(ids) >= listFrom {
-		rows, err := session.Fetch(ctx, k.conn, func() ([]pools.Member, error) { return t.list(ctx) })
-		if err != nil {
-			return nil, err
+	t := k.memberTable(func() []memberQuery { return []memberQuery{{pool, options.Name}} })
+	return createPart(ctx, k.balancers, t, key, f.balancer, func() (*pools.Member, error) {
+		made, err := pools.CreateMember(ctx, k.octavia.client, pool, options).Extract()
+		if err == nil {
+			made.PoolID = pool
+		} else if session.Is(err, http.StatusConflict) {
+			// A run that was called off may have made it since the survey.
+			if late, _ := t.find(ctx, key); late != nil {
+				return late, nil
+			}
 		}
-		wanted := plan.SetOf(ids)
-		t.rows = slices.DeleteFunc(rows, func(m pools.Member) bool { return !wanted[t.identify(&m).id] })
-	}
-	err := t.confirm(ctx, ids)
-	return t.rows, err
-}
-
-func (k *memberKind) enable(ctx context.Context, balancerID string, m pools.Member, enabled bool) error {
-	// One in ERROR would refuse the change for minutes, and not say why.
-	if err := k.balancers.await(ctx, balancerID); err != nil {
-		return err
-	}
-	return k.balancers.change(ctx, balancerID, func() error {
-		return k.conn.Write(ctx, func() error {
-			return session.IgnoreGone(pools.UpdateMember(ctx, k.octavia.client, m.PoolID, m.ID, pools.UpdateMemberOpts{AdminStateUp: &enabled}).Err)
-		})
+		return made, err
 	})
 }

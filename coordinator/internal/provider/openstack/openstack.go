@@ -40,10 +40,9 @@ type Options struct {
 }
 
 type cloud struct {
-	session       *session.Session
-	profile       Profile
-	options       Options
-	balancerTurns turns
+	session *session.Session
+	profile Profile
+	options Options
 }
 
 // New returns a provider that signs in when it is first used. It takes the cloud, region and interface from spec,
@@ -65,25 +64,6 @@ func NewWith(spec cluster.OpenStack, profile Profile, options Options) provider.
 func (c *cloud) Survey(ctx context.Context, request provider.Cluster) (provider.Survey, error) {
 	ctx, cancel := withDeadline(ctx, surveyTimeout)
 	defer cancel()
-	s, err := c.open(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.list(ctx); err != nil {
-		return nil, cmp.Or(s.checkRegion(s.home), err)
-	}
-	s.describe()
-	if err := s.checkRegion(s.home); err != nil {
-		return nil, err
-	}
-	if err := s.want(); err != nil {
-		return nil, report(ctx, err)
-	}
-	return s, nil
-}
-
-// open returns a survey of the cluster's region that has read nothing yet.
-func (c *cloud) open(ctx context.Context, request provider.Cluster) (*survey, error) {
 	login, err := c.session.Connect(ctx)
 	if err != nil {
 		return nil, err
@@ -93,9 +73,18 @@ func (c *cloud) open(ctx context.Context, request provider.Cluster) (*survey, er
 	if err != nil {
 		return nil, err
 	}
-	s := newScope(conn, request, c.profile, c.options)
-	s.home, s.balancerTurns = home, &c.balancerTurns
-	return newSurvey(s), nil
+	s := newSurvey(newScope(conn, request, c.profile, c.options))
+	if err := s.list(ctx); err != nil {
+		return nil, cmp.Or(s.checkRegion(home), err)
+	}
+	s.describe()
+	if err := s.checkRegion(home); err != nil {
+		return nil, err
+	}
+	if err := s.want(); err != nil {
+		return nil, report(ctx, err)
+	}
+	return s, nil
 }
 
 func (c *cloud) Console(ctx context.Context, serverID string) (log string, err error) {

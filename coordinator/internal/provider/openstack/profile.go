@@ -79,7 +79,7 @@ type Balancer struct {
 	Fronts     []Front
 	// Members names the roles whose nodes stand behind each front.
 	Members []string
-	// FollowsReadiness means that a member is enabled only while its node is in service. Otherwise the monitors alone decide.
+	// FollowsReadiness means that the members follow the request's Pooling. Otherwise each node is one, and the monitors alone decide.
 	FollowsReadiness bool
 	// Group is the security group that decides who may connect, where the driver keeps the client's address.
 	Group string

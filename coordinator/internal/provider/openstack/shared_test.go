@@ -2,11 +2,13 @@ package openstack_test
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
@@ -44,7 +46,7 @@ roles: [{name: web, count: 1, allowedAddresses: [10.213.96.0/20]}]`))
 		same(t, "the sources", []string{"10.213.200.0/24", "10.213.64.0/24"}, strings.Split(listener.text("allowed_cidrs"), ","))
 		pool := listener.text("default_pool_id")
 		s.expect(s.one("octavia/lbaas/healthmonitors", "pools.id", pool), "type", front.monitor)
-		s.expect(s.one("octavia/lbaas/pools/"+pool+"/members", "protocol_port", front.memberPort), "admin_state_up", "true")
+		s.expect(s.one("octavia/lbaas/pools/"+pool+"/members", "protocol_port", front.memberPort), "address", view.Server("demo-web-0").Addresses["nodes"].String())
 	}
 
 	pairs := func() []string {
@@ -55,24 +57,19 @@ roles: [{name: web, count: 1, allowedAddresses: [10.213.96.0/20]}]`))
 		`{"port": {"allowed_address_pairs": [{"ip_address": "10.213.96.0/20"}, {"ip_address": %q}, {"ip_address": "10.213.130.0/24"}]}}`, vip)
 	c.Settled(t)
 
-	// A member leaves its pool and returns, and no plan minds.
-	members := map[string]bool{}
-	for key, id := range c.Journal.Known() {
-		if key.Kind == plan.Member {
-			members[id] = false
-		}
-	}
-	for _, enabled := range []bool{false, true} {
-		for id := range members {
-			members[id] = enabled
-		}
-		must(t, c.Provider.(provider.Pooler).EnableMembers(t.Context(), c.Request(false), balancer.text("id"), members))
-		for id := range members {
-			s.expect(s.get("octavia/lbaas/pools/"+id), "admin_state_up", fmt.Sprint(enabled))
-		}
-		if !enabled {
-			c.Settled(t)
-		}
+	// A survey of one node finds its members although they are not recorded.
+	request := c.Request(false)
+	request.Only = map[string]bool{"demo-web-0": true}
+	maps.DeleteFunc(request.Known, func(key plan.Key, _ string) bool { return key.Kind == plan.Member })
+	for wish, want := range map[provider.Wish][]string{
+		provider.InPools:    nil,
+		provider.OutOfPools: {"delete member demo-web-0/site/80-tcp", "delete member demo-web-0/site/80-udp"},
+	} {
+		request.Pooling = func(string) provider.Wish { return wish }
+		narrow, err := apply.Look(t.Context(), c.Provider, request)
+		must(t, err)
+		same(t, "the scope", request.Only, narrow.Only)
+		same(t, "the plan", want, lines(narrow))
 	}
 
 	c.Spec = parse(t, file(`
@@ -156,8 +153,6 @@ func TestABalancerInErrorHoldsUpNoOther(t *testing.T) {
 	c.Apply(t)
 	id := s.named("octavia/lbaas/loadbalancers", "demo-a-lb").text("id")
 	cloud.Set(id, "provisioning_status", "ERROR")
-	member := c.Journal.Known()[plan.MemberKey("demo-web-0", "a/80-tcp")]
-	wantError(t, c.Provider.(provider.Pooler).EnableMembers(t.Context(), c.Request(false), id, map[string]bool{member: false}), "ERROR")
 	c.Spec = parse(t, file(2))
 	view, _ := lookUnasked(t, c)
 	same(t, "the plan", []string{"create port demo-web-1/nodes", "create server demo-web-1", "create member demo-web-1/b/80-tcp"}, lines(view))

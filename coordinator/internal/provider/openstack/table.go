@@ -35,6 +35,8 @@ type table[T any] struct {
 	detailed bool
 	// inProject narrows the list for an administrator, who would see every project's resources.
 	inProject bool
+	// listsScope means that list itself keeps to the nodes of a narrow survey.
+	listsScope bool
 	// fields, if set, are all that a list is to have of each row.
 	fields []string
 	// nodeKinds and kinds are those of muster's resources that are of this type, by whether each belongs to a node.
@@ -88,7 +90,7 @@ func (t *table[T]) load(ctx context.Context) error {
 		if err := t.service.connect(ctx); err != nil || (t.extension != "" && !t.service.extensions[t.extension]) {
 			return err
 		}
-		if t.service.request.Only == nil || len(t.nodeKinds) == 0 {
+		if t.service.request.Only == nil || len(t.nodeKinds) == 0 || t.listsScope {
 			rows, err := session.Fetch(ctx, t.service.conn, func() ([]T, error) { return t.list(ctx) })
 			if err != nil {
 				return fmt.Errorf("cannot list %ss: %w", t.kinds[0], err)

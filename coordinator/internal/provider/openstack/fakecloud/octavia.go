@@ -76,10 +76,8 @@ func (lb octavia) serve(q request) answer {
 		members: {
 			create: func(o Object) {
 				o["pool_id"] = pool.id()
-				o.defaults(Object{"admin_state_up": true})
 				lb.createPart(members, o, pool, func(other Object) bool { return other["pool_id"] == o["pool_id"] && other["address"] == o["address"] })
 			},
-			update: func(o, _ Object) { lb.occupy(o.text("loadbalancer_id")) },
 			remove: lb.removePart,
 			view:   func(Object) Object { return Object{"pool_id": nil} }, // Octavia does not show it
 		},
