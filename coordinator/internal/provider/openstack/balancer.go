@@ -10,18 +10,14 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/firewall"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 	"github.com/muster/muster/internal/cluster"
-	"github.com/muster/muster/internal/retry"
 )
 
 const kindBalancer = plan.LoadBalancer
@@ -262,91 +258,3 @@ func (k *balancerKind) changes() []plan.Change {
 }
 
 func (k *balancerKind) notes([]plan.Change) []string { return k.warnings }
-
-// settle returns the provisioning status once no change is pending.
-func (k *balancerKind) settle(ctx context.Context, id string) (string, error) {
-	for start := time.Now(); ; {
-		b, err := k.table.fetch(ctx, id)
-		if b == nil || b.ProvisioningStatus == "DELETED" {
-			return gone, err
-		}
-		if !strings.HasPrefix(b.ProvisioningStatus, "PENDING_") {
-			return b.ProvisioningStatus, nil
-		}
-		if err := retry.Sleep(ctx, pollPause(k.options.Poll/2, start), nil); err != nil {
-			return "", err
-		}
-	}
-}
-
-// turns has the changes to each load balancer made one at a time.
-type turns struct{ byID sync.Map }
-
-// take returns what gives the turn back.
-func (t *turns) take(ctx context.Context, id string) (release func(), err error) {
-	found, _ := t.byID.LoadOrStore(id, semaphore.NewWeighted(1))
-	turn := found.(*semaphore.Weighted)
-	if turn.Acquire(ctx, 1) != nil {
-		return nil, context.Cause(ctx)
-	}
-	return func() { turn.Release(1) }, nil
-}
-
-// change makes a change when the load balancer is ready for one, and waits for it to take effect.
-func (k *balancerKind) change(ctx context.Context, id string, change func() error) error {
-	release, err := k.turns.take(ctx, id)
-	if err != nil {
-		return err
-	}
-	defer release()
-	const attempts = 5
-	backoff := retry.Backoff{First: k.options.Pause, Max: 32 * k.options.Pause}
-	for attempt := 1; ; attempt++ {
-		status, err := k.settle(ctx, id)
-		if err != nil {
-			return err
-		}
-		err = change()
-		if err == nil {
-			return k.await(ctx, id)
-		}
-		// Someone else, such as a cloud controller, may have made a change since the look.
-		overtaken := status == "ACTIVE" && session.Is(err, http.StatusConflict) && strings.Contains(err.Error(), "immutable")
-		if !overtaken || attempt == attempts {
-			return explainRole(err)
-		}
-		if err := backoff.Wait(ctx); err != nil {
-			return err
-		}
-	}
-}
-
-func (k *balancerKind) await(ctx context.Context, id string) error {
-	status, err := k.settle(ctx, id)
-	if status == "ERROR" {
-		return fmt.Errorf("load balancer %s went to ERROR, and Octavia tells only the cloud's administrator why", id)
-	}
-	return err
-}
-
-func (k *balancerKind) remove(ctx context.Context, id string) error {
-	return k.change(ctx, id, func() error {
-		if record := k.beforeDeletion[id]; record != nil {
-			if err := record(ctx); err != nil {
-				return err
-			}
-		}
-		return k.conn.RetryOnConflict(ctx, func() error {
-			return session.IgnoreGone(loadbalancers.Delete(ctx, k.octavia.client, id, loadbalancers.DeleteOpts{Cascade: true}).Err)
-		})
-	})
-}
-
-// createPart makes a listener, pool, monitor or member.
-func createPart[T any](ctx context.Context, k *balancerKind, t *table[T], key plan.Key, balancer ref, post func() (*T, error)) (id string, err error) {
-	err = k.change(ctx, k.found.resolve(balancer), func() error {
-		id, err = t.createID(ctx, key, post)
-		return err
-	})
-	return id, err
-}

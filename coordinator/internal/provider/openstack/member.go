@@ -1,7 +1,9 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"net/netip"
@@ -109,6 +111,16 @@ func (k *memberKind) describe() {
 	for m, o := range k.table.owned(kindMember) {
 		o.Fields = []plan.Field{field("pool", m.PoolID), field("address", addressText(parseAddress(m.Address))), field("port", strconv.Itoa(m.ProtocolPort))}
 		k.balancers.describePart(o, m.ProvisioningStatus, k.fronts.balancerOf[m.PoolID], m.PoolID, m.SubnetID)
+		if isPending(m.ProvisioningStatus) && o.Broken == "" {
+			o.Unfinished = "is still " + m.ProvisioningStatus
+		}
+		remove := o.remove
+		o.remove = func(ctx context.Context) error {
+			if err := remove(ctx); err != nil {
+				return err
+			}
+			return k.await(ctx, o.ID, mayYetGo)
+		}
 	}
 	for _, m := range k.table.rows {
 		k.balancers.guard(kindMember, k.table.identify(&m), m.PoolID, k.fronts.balancerOf[m.PoolID])
@@ -136,6 +148,7 @@ func (k *memberKind) wantFor(node cluster.Node) error {
 		}
 		w := k.fronts.wantPart(f, key, fixed(refField("pool", f.pool)), fixed(field("address", address)), fixed(field("port", strconv.Itoa(f.MemberPort))))
 		w.Needs = append(w.Needs, port)
+		w.update = func(ctx context.Context, id string) error { return k.await(ctx, id, isPending) }
 		w.create = func(ctx context.Context) (string, error) {
 			if k.wishFor(node, f) != provider.InPools { // a plan knows nothing yet of a node that it adds
 				return "", nil
@@ -159,7 +172,7 @@ func (k *memberKind) create(ctx context.Context, key plan.Key, f *front, address
 		Name: k.mark.of(key), Address: addressText(address), ProtocolPort: f.MemberPort, SubnetID: k.found.resolve(k.balancers.networks.primary.subnet),
 	}
 	t := k.memberTable(func() []memberQuery { return []memberQuery{{pool, options.Name}} })
-	return createPart(ctx, k.balancers, t, key, f.balancer, func() (*pools.Member, error) {
+	id, err := createPart(ctx, k.balancers, t, key, f.balancer, func() (*pools.Member, error) {
 		made, err := pools.CreateMember(ctx, k.octavia.client, pool, options).Extract()
 		if err == nil {
 			made.PoolID = pool
@@ -171,4 +184,20 @@ func (k *memberKind) create(ctx context.Context, key plan.Key, f *front, address
 		}
 		return made, err
 	})
+	if err != nil {
+		return id, err
+	}
+	return id, k.await(ctx, id, isPending)
+}
+
+// await watches the member itself, since a node's turn begins as soon as it has gone, and the next as soon as it is back.
+func (k *memberKind) await(ctx context.Context, id string, busy func(status string) bool) error {
+	status, err := k.balancers.watch(ctx, func() (string, error) {
+		m, err := k.table.fetch(ctx, id)
+		return cmp.Or(m, &pools.Member{}).ProvisioningStatus, err
+	}, busy)
+	if status == "ERROR" {
+		return errors.New("it went to ERROR, and Octavia tells only the cloud's administrator why")
+	}
+	return err
 }

@@ -186,3 +186,12 @@ roles: [{name: web, count: 1, image: blank, flavor: m1.tiny}]`)
 		t.Error("the server was made, although it cannot have its virtual IP")
 	}
 }
+
+func TestABalancerThatLooksActiveIsNotDeletedTwice(t *testing.T) {
+	t.Parallel()
+	c := newCoordinator(t, strings.Replace(sharedKinds, "ports: [53/udp]", "ports: [53/udp], provider: ovn", 1))
+	before := c.cloud.Holdings()
+	must(t, c.run(t.Context(), false))
+	must(t, c.run(t.Context(), true))
+	same(t, "the cloud", before, c.cloud.Holdings())
+}

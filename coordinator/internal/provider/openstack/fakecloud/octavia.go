@@ -122,8 +122,16 @@ func (lb octavia) createBalancer(o Object) {
 func (lb octavia) removeBalancer(o Object, cascade bool) bool {
 	require(o[provisioning] == "ACTIVE" || o[provisioning] == "ERROR", http.StatusConflict, "Invalid state %s of loadbalancer", o[provisioning])
 	require(cascade || len(lb.where(listeners, "loadbalancer_id", o.id())) == 0, http.StatusBadRequest, "Cannot delete Load Balancer with children")
+	require(o["deleting"] == nil, http.StatusBadRequest, "The real driver would now run two deletions against each other.")
 	o[provisioning] = "PENDING_DELETE"
-	lb.after("load-balancer", func() {
+	after := lb.after
+	if o["provider"] == "ovn" { // its monitors' news sets the state while the deletion goes on
+		o[provisioning], o["deleting"] = "ACTIVE", true
+		after = func(service string, finish func()) {
+			lb.after(service, func() { lb.after(service, func() { lb.after(service, finish) }) })
+		}
+	}
+	after("load-balancer", func() {
 		for _, kind := range []string{listeners, pools, monitors, members} {
 			lb.drop(kind, "loadbalancer_id", o.id())
 		}
