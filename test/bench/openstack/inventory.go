@@ -18,7 +18,7 @@ import (
 // compareInventories lists plain servers, with no volume or floating IP for openstacksdk to look up.
 func compareInventories(ctx context.Context, l *lab, count int) (err error) {
 	plain := &bare{lab: l, nodes: make([]bareNode, count)}
-	defer func() { err = errors.Join(err, cleanUp(ctx, plain.remove)) }()
+	defer func() { err = errors.Join(err, finish(ctx, plain.remove)) }()
 	if err := plain.each(func(n *bareNode) error {
 		server, err := servers.Create(ctx, l.nova, servers.CreateOpts{Name: l.name + "-listed", ImageRef: l.image, FlavorRef: l.flavor,
 			AvailabilityZone: zone, Networks: []servers.Network{{UUID: l.network}}}, nil).Extract()

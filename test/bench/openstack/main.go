@@ -41,7 +41,7 @@ func main() {
 		if err != nil {
 			return err
 		}
-		defer func() { err = errors.Join(err, cleanUp(ctx, lab.close)) }()
+		defer func() { err = errors.Join(err, finish(ctx, lab.close)) }()
 		err = lab.prepare(ctx)
 		if err == nil && *count > 0 {
 			err = compareBuilders(ctx, lab, chosen)
@@ -78,9 +78,9 @@ func compareBuilders(ctx context.Context, lab *lab, chosen contenders) error {
 	return nil
 }
 
-// cleanUp goes on after an interrupt.
-func cleanUp(ctx context.Context, remove func(context.Context) error) error {
+// finish goes on after an interrupt.
+func finish(ctx context.Context, work func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	return remove(ctx)
+	return work(ctx)
 }

@@ -33,9 +33,9 @@ func (c *contender) measure(ctx context.Context, l *lab, count int) (err error) 
 	}
 	made, err := c.buildAndPlan(ctx, l, b, count)
 	if err != nil {
-		return errors.Join(err, cleanUp(ctx, b.remove))
+		return errors.Join(err, finish(ctx, b.remove))
 	}
-	return cleanUp(ctx, func(ctx context.Context) error {
+	return finish(ctx, func(ctx context.Context) error {
 		if err := c.record(ctx, &c.destroy, "destroy", b.remove); err != nil {
 			return err
 		}

@@ -131,9 +131,9 @@ func (t *tofu) initialise(ctx context.Context) error {
 
 func (t *tofu) run(ctx context.Context, args ...string) (string, error) {
 	command := exec.CommandContext(ctx, "tofu", append(args, "-no-color")...)
-	// One interrupt lets it save its state, and a second one from the terminal would not.
+	// Ctrl-C must not reach it.
 	command.Dir, command.Env, command.SysProcAttr = t.dir, t.env, &syscall.SysProcAttr{Setpgid: true}
-	command.Cancel, command.WaitDelay = func() error { return command.Process.Signal(os.Interrupt) }, 5*time.Minute
+	command.Cancel, command.WaitDelay = func() error { return command.Process.Signal(os.Interrupt) }, time.Minute
 	output, err := command.CombinedOutput()
 	if err != nil {
 		err = fmt.Errorf("cannot run tofu %s: %w\n%s", args[0], err, output)
@@ -141,10 +141,13 @@ func (t *tofu) run(ctx context.Context, args ...string) (string, error) {
 	return string(output), err
 }
 
-// walk runs a command that goes through the resources.
+// walk runs a command that goes through the resources. It goes on after an interrupt, at which the provider would drop its calls
+// and never learn what they made.
 func (t *tofu) walk(ctx context.Context, args ...string) error {
-	_, err := t.run(ctx, append(args, fmt.Sprint("-parallelism=", parallelism))...)
-	return err
+	return finish(ctx, func(ctx context.Context) error {
+		_, err := t.run(ctx, append(args, fmt.Sprint("-parallelism=", parallelism))...)
+		return err
+	})
 }
 
 func (t *tofu) build(ctx context.Context) error {
