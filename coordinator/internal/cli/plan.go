@@ -133,7 +133,7 @@ func describeProblems(w io.Writer, problems []client.Problem) {
 }
 
 func waiverFlags(command *cobra.Command, request *client.PlanRequest) {
-	command.Flags().BoolVar(&request.SkipDrain, "skip-drain", false, "do not run the drain hook")
+	command.Flags().BoolVar(&request.SkipDrain, "skip-drain", false, "do not run the drain hook, or wait for a load balancer's clients")
 	command.Flags().BoolVar(&request.SkipMembership, "skip-membership", false, "remove or replace masters without the hooks leave and join")
 }
 

@@ -17,8 +17,16 @@ import (
 	"github.com/muster/muster/pkg/client"
 )
 
-// webFleet has servers with a port, a floating IP, a volume and a place in a pool. They take their turns three at a time.
-func webFleet(t *testing.T, count int, image string) client.PlanRequest {
+// rigOn returns a rig with the OpenStack provider, whose calls to the cloud take a transport.
+func rigOn(t *testing.T, cloud *fakecloud.Cloud, transport http.RoundTripper) *rig {
+	options := openstack.Options{CloudsFile: cloud.WriteClouds(t.TempDir()), Transport: transport}
+	p := &withAgents{Provider: openstack.NewWith(cluster.OpenStack{Cloud: fakecloud.Entry}, openshiftcloud.Design, options)}
+	p.rig = emptyRig(t, p)
+	return p.rig
+}
+
+// webFleet has servers with a port, a floating IP, a volume and a place in a pool.
+func webFleet(t *testing.T, count, batch int, keys string) client.PlanRequest {
 	spec, err := cluster.Parse("test", fmt.Appendf(nil, `
 apiVersion: muster/v1
 name: demo
@@ -26,7 +34,7 @@ coordinator: {address: 127.0.0.1}
 provider: {openstack: {cloud: mycloud, externalNetwork: public}}
 networks: [{name: own, cidr: 10.213.64.0/22, create: true}]
 loadBalancers: {site: {role: web, ports: [80], from: [anywhere], drainTime: 1ns}}
-roles: [{name: web, count: %d, image: %s, flavor: m1.tiny, volume: {size: 1}, rollout: {maxUnavailable: 3, minReady: 1ns}}]`, count, image))
+roles: [{name: web, count: %d, %s, flavor: m1.tiny, volume: {size: 1}, rollout: {maxUnavailable: %d, minReady: 1ns}}]`, count, keys, batch))
 	must(t, err)
 	return client.PlanRequest{Bundle: &cluster.Bundle{Spec: *spec}}
 }
@@ -68,15 +76,12 @@ func readsOfRollingReplacement(t *testing.T, count int) int64 {
 			response.Body = io.NopCloser(bytes.NewReader(body))
 			return response, err
 		})
-		options := openstack.Options{CloudsFile: cloud.WriteClouds(t.TempDir()), Transport: counting}
-		p := &withAgents{Provider: openstack.NewWith(cluster.OpenStack{Cloud: fakecloud.Entry}, openshiftcloud.Design, options)}
-		r := emptyRig(t, p)
-		p.rig = r
-		r.do(webFleet(t, count, "blank"))
+		r := rigOn(t, cloud, counting)
+		r.do(webFleet(t, count, 3, "image: blank"))
 		r.rollOut(10)
 
 		read.Store(0)
-		r.do(webFleet(t, count, "second"))
+		r.do(webFleet(t, count, 3, "image: second"))
 		if left := r.status().Rollout.Left; left != count {
 			t.Fatalf("%d of %d servers wait for a turn", left, count)
 		}

@@ -129,7 +129,9 @@ func TestAVolumeIsDeletedOnlyOnceItsNodeHasUnmountedIt(t *testing.T) {
 	r.shows("w1", client.Ready, "waits its turn for new settings")
 
 	r.report("w0", wire.Report{Mounted: []string{"data"}})
-	if !r.status().Work.Running {
+	_, err := r.Rollouts.Advance()
+	must(t, err)
+	if s := r.status(); !s.Work.Running && s.Rollout.State != client.RolloutRunning {
 		t.Error("apply would return before the volume is deleted")
 	}
 	r.holds("w0-data w1-data w1-log")
@@ -141,6 +143,17 @@ func TestAVolumeIsDeletedOnlyOnceItsNodeHasUnmountedIt(t *testing.T) {
 	if status := r.status(); status.Work.Running || status.Rollout.State != client.RolloutIdle || len(r.plan(r.listing(dataVolume)).Changes) > 0 {
 		t.Errorf("something is left to do: %+v", status)
 	}
+}
+
+func TestAVolumeWithNoPathWaitsForItsNodesTurn(t *testing.T) {
+	r := newVolumesRig(t)
+	r.do(r.listing(dataVolume, logVolume, "{name: raw, size: 1}"))
+	r.holds("w0-data w0-log w0-raw w1-data w1-log w1-raw")
+	must(t, r.pause(true))
+	r.do(r.listing(dataVolume, logVolume))
+	r.holds("w0-data w0-log w0-raw w1-data w1-log w1-raw")
+	must(t, r.pause(false))
+	r.holds("w0-data w0-log w1-data w1-log")
 }
 
 func TestAVolumeThatIsPutBackInTimeIsKept(t *testing.T) {

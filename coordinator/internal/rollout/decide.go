@@ -18,6 +18,8 @@ type Fleet struct {
 	// Nodes are in the spec's order.
 	Nodes  []Node
 	Paused bool
+	// SkipDrain waives the wait for a load balancer in turns that have no order.
+	SkipDrain bool
 	// CloudBusy means that the cloud is at work, and CloudError is why it last failed.
 	CloudBusy  bool
 	CloudError string

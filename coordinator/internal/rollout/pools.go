@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 )
@@ -27,23 +26,25 @@ func (n *Node) returning() bool { return n.Absent && !n.Turn.Disturbs() }
 
 // withdraws reports whether a turn has to wait until the node has left its pools. A server that is away has no clients to wait for.
 func (n *Node) withdraws(op *operation) bool {
-	waived := n.Order != nil && n.Order.SkipDrain
-	return op.disturbs && n.Pooled && n.HasServer && n.Enrolled && n.Health != Unreachable && !waived
+	return op.disturbs && n.Pooled && n.HasServer && n.Enrolled && n.Health != Unreachable
 }
 
 // withdraw returns a turn in the stage Withdraw, or what follows once the node has left its pools and its clients have had their time.
+// Under a waiver it waits for neither those clients nor a load balancer that refuses.
 func (d *decider) withdraw(n *Node) Turn {
 	t, op := n.Turn, n.Turn.operation()
-	switch waits := n.withdraws(op); {
+	waived := (n.Order == nil && d.SkipDrain) || (n.Order != nil && n.Order.SkipDrain)
+	leaving, draining := n.withdraws(op) && n.Leaving, n.withdraws(op) && d.now.Before(n.Drained)
+	switch refused := leaving && n.PoolError != ""; {
 	case !op.due(n) || op.obstacleFor(n) != "" || (n.Quorum && !d.quorumAllows(n)):
 		return t.calledOff()
-	case waits && n.Leaving && d.now.Sub(t.Began) > time.Duration(n.limits().Timeout):
-		t.Failure = "it cannot leave its pools: " + cmp.Or(n.PoolError, "the load balancer took too long")
+	case refused && !waived && d.now.Sub(t.Began) > time.Duration(n.limits().Timeout):
+		t.Failure = "it cannot leave its pools: " + n.PoolError + "; to go on without, pass --skip-drain"
 		return t
-	case waits && n.Leaving && n.PoolError != "":
+	case refused && !waived:
 		d.obstacle = fmt.Sprintf("%s cannot leave its pools: %s", n.Name, n.PoolError)
 		return t
-	case waits && (n.Leaving || d.now.Before(n.Drained)):
+	case (leaving && !refused) || (draining && !waived): // each call to the cloud has a deadline of its own
 		return t
 	case op.start != nil && d.CloudBusy: // what it would be given may be about to change
 		return t

@@ -13,6 +13,8 @@ func TestATurnWaitsForThePools(t *testing.T) {
 	now := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	role := &cluster.Role{Name: "web", Count: 2}
 	withdrawing := Turn{Operation: OpSettings, Stage: Withdraw, Began: now.Add(-time.Minute)}
+	replacing, waiver := withdrawing, &Order{Action: Replace, Waivers: Waivers{SkipDrain: true}}
+	replacing.Operation = OpReplace
 	for name, c := range map[string]struct {
 		change  func(a, b *Node)
 		stage   Stage
@@ -35,8 +37,16 @@ func TestATurnWaitsForThePools(t *testing.T) {
 		"the last is not back": {func(_, b *Node) { b.Behind, b.Absent = false, true }, "", false, client.RolloutRunning, "putting b in the pools"},
 		"the last cannot return": {func(_, b *Node) { b.Behind, b.Absent, b.PoolError = false, true, "503" },
 			"", false, client.RolloutWaiting, "cannot put b in the pools: 503"},
-		"the drain is waived": {func(a, _ *Node) { a.Order = &Order{Action: Replace, Waivers: Waivers{SkipDrain: true}} },
+		"a waiver still has it leave": {func(a, _ *Node) { a.Turn, a.Order, a.Leaving = replacing, waiver, true },
+			Withdraw, false, client.RolloutRunning, ""},
+		"a waiver skips the drain time": {func(a, _ *Node) { a.Turn, a.Order, a.Drained = replacing, waiver, now.Add(time.Hour) },
 			Drain, false, client.RolloutRunning, ""},
+		"a waiver passes a refusal": {func(a, _ *Node) { a.Turn, a.Order, a.Leaving, a.PoolError = replacing, waiver, true, "503" },
+			Drain, false, client.RolloutRunning, ""},
+		"a long run of the cloud stops nothing": {func(a, _ *Node) {
+			a.Turn, a.Leaving = withdrawing, true
+			a.Turn.Began = now.Add(-24 * time.Hour)
+		}, Withdraw, false, client.RolloutRunning, ""},
 		"it is unreachable": {func(a, _ *Node) { a.Order, a.Health = &Order{Action: Replace}, Unreachable }, Drain, false, client.RolloutRunning, ""},
 		"a new agent":       {func(a, b *Node) { a.Behind, b.Behind, a.Outdated = false, false, true }, Settle, true, client.RolloutRunning, ""},
 	} {

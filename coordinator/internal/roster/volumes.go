@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -18,11 +19,13 @@ func volumesEverHad(c *Cloud) wire.CloudVolumes {
 	return all
 }
 
-// Mounts reports whether a node that stays has one of the key volumes mounted, or is on settings that mount it.
-func Mounts(n *Node, volume string) bool {
+// MayUse reports whether a node that stays has a volume mounted, is on settings that have it among the key volumes, or has yet to
+// finish leaving such settings. One that has not been heard since a restore may have any.
+func MayUse(n *Node, volume string) bool {
 	if !n.Wanted() || n.Server.ServerID == "" {
 		return false
 	}
-	mounts := func(v wire.Volume) bool { return v.Name == volume && v.Storage.Path != "" }
-	return slices.Contains(n.Report.Mounted, volume) || slices.ContainsFunc(n.Template.Shared().Volumes, mounts)
+	changing := n.Turn.Operation == rollout.OpSettings && n.Turn.Stage == rollout.Settle
+	listed := slices.ContainsFunc(n.Template.Shared().Volumes, func(v wire.Volume) bool { return v.Name == volume })
+	return listed || changing || n.UnheardSinceRestore() || slices.Contains(n.Report.Mounted, volume)
 }

@@ -16,6 +16,8 @@ type PoolsSeen struct {
 	Since   time.Time
 	// Error is why the last try failed.
 	Error string
+	// Spoilt means that a change of a member has failed since they were last as they should be.
+	Spoilt bool
 }
 
 // Pooling is a node's place behind the file's load balancers. The zero value is that of a node with none.

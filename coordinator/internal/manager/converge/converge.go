@@ -27,7 +27,7 @@ type Manager struct {
 	// seen is the run that Ensure last looked at.
 	seen *state.Run
 	// swept has the ids of the unmounted volumes for which a run has been started.
-	swept []string
+	swept map[string]bool
 }
 
 // Wake implements manager.Waker.
@@ -82,8 +82,8 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 // and for anything that a call which timed out has left.
 func scopeOf(v *state.View) provider.Scope {
 	var batch []string
-	mounted, free := v.LeavingVolumes()
-	last, unmounted := len(mounted) == 0, plan.SetOf(free)
+	inUse, free := v.LeavingVolumes()
+	last, unmounted := len(inUse) == 0, plan.SetOf(free)
 	for _, n := range v.Roster.Nodes() {
 		switch {
 		case n.Turn.Stage == rollout.Cloud, hasVolumeAmong(n, unmounted):

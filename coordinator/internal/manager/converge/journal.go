@@ -46,7 +46,7 @@ func (j *journal) waits(c plan.Change) bool {
 			return false
 		}
 		order := v.Order(n)
-		return (order != nil && order.Holds(c)) || isMounted(n, c)
+		return (order != nil && order.Holds(c)) || takesVolumeInUse(n, c)
 	})
 }
 

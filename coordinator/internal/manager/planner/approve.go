@@ -183,6 +183,7 @@ func (m *Planner) prepare(p *proposal) error {
 func (m *Planner) store(tx *state.Tx, p *proposal, deletions []string) {
 	next := p.next
 	work := store.Work{Deletions: deletions, Orders: map[string]rollout.Order{}, Paused: tx.Work.Paused && next.Live()}
+	work.SkipDrain = p.request.SkipDrain && p.request.Bundle != nil // a command waives nothing for other nodes
 	maps.Copy(work.Orders, p.orders)
 	wanted := map[string]bool{}
 	for _, node := range next.Nodes() {

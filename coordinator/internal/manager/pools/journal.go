@@ -26,7 +26,7 @@ func (j journal) Surveyed(view apply.View) error {
 	}
 	j.state.Observe(func(live *state.Live) {
 		for name, pooling := range j.nodes {
-			j.confirmed[name] = true
+			j.surveyed[name] = true
 			for _, key := range pooling.Members {
 				j.know(live, key, found[key])
 			}
@@ -43,7 +43,7 @@ func (j journal) Started(plan.Task) {}
 
 func (j journal) Finished(_ provider.Survey, task plan.Task, id string, failure error) error {
 	j.state.Observe(func(live *state.Live) {
-		j.confirmed[task.Node] = j.confirmed[task.Node] && failure == nil
+		j.spoilt[task.Node] = j.spoilt[task.Node] || failure != nil
 		if task.Action != plan.Delete && id != "" {
 			j.know(live, task.Key, id)
 		} else if task.Action == plan.Delete && failure == nil && live.Known[task.Key] == task.ID {

@@ -62,8 +62,8 @@ type round struct {
 	run   *state.Run
 	nodes map[string]state.Pooling
 	fleet int
-	// confirmed has the nodes whose members a survey has shown, and none of whose changes has failed. The state's lock guards it.
-	confirmed map[string]bool
+	// surveyed has the nodes whose members a survey has shown, and spoilt those for which a change has failed. The state's lock guards them.
+	surveyed, spoilt map[string]bool
 }
 
 // Ensure changes the members that are not known to be as they should.
@@ -72,7 +72,7 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 	if err := retry.Sleep(ctx, time.Until(m.rested), nil); err != nil {
 		return again, err
 	}
-	r := round{Manager: m, confirmed: map[string]bool{}}
+	r := round{Manager: m, surveyed: map[string]bool{}, spoilt: map[string]bool{}}
 	m.state.Observe(func(live *state.Live) {
 		r.spec, r.run, r.fleet, m.seen = live.Desired, live.Run, live.Roster.Size(), live.Version
 		m.idle = !r.spec.Live() || len(r.spec.Spec().LoadBalancers) == 0 || live.Restore.Unconfirmed
@@ -134,9 +134,9 @@ func (r round) conclude(live *state.Live, failure error) {
 	for name, before := range r.nodes {
 		after := before
 		after.Made = len(slices.DeleteFunc(slices.Clone(before.Members), func(key plan.Key) bool { return live.Known[key] == "" }))
-		if !r.confirmed[name] || !after.Recorded() {
+		if !r.surveyed[name] || r.spoilt[name] || !after.Recorded() {
 			lastError = cmp.Or(failure, errUnfit)
-			live.Pools[name] = state.PoolsSeen{Error: text.Line(lastError.Error(), 1000)}
+			live.Pools[name] = state.PoolsSeen{Error: text.Line(lastError.Error(), 1000), Spoilt: r.spoilt[name] || live.Pools[name].Spoilt}
 			continue
 		}
 		live.Pools[name] = state.PoolsSeen{Granted: after.Wish, Since: time.Now()}

@@ -12,7 +12,7 @@ func poolsOf(pooling state.Pooling, seen state.PoolsSeen) rollout.Pools {
 		return rollout.Pools{}
 	}
 	// Members that a new daemon cannot read are most likely there, and no reason to hold up repairs.
-	unconfirmed := seen.Granted != provider.InPools && seen.Error == ""
+	unconfirmed := seen.Granted != provider.InPools && (seen.Error == "" || seen.Spoilt)
 	p := rollout.Pools{Pooled: true, PoolError: seen.Error, Absent: pooling.Fit && (pooling.Made < len(pooling.Members) || unconfirmed)}
 	if pooling.Wish == provider.OutOfPools {
 		p.Leaving = seen.Granted != provider.OutOfPools || !pooling.Recorded()

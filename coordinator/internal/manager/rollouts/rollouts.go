@@ -88,7 +88,8 @@ func (m *Manager) Wait() { m.running.Wait() }
 
 // decide looks only at the nodes that bear on a decision, so an idle fleet costs little.
 func (m *Manager) decide(v *state.View) rollout.Decision {
-	fleet := rollout.Fleet{Paused: v.Work.Paused, CloudBusy: v.Work.Pending || v.Workloads.Unsettled, CloudError: v.Work.Error}
+	fleet := rollout.Fleet{Paused: v.Work.Paused, SkipDrain: v.Work.SkipDrain,
+		CloudBusy: v.Work.Pending || v.Workloads.Unsettled, CloudError: v.Work.Error}
 	now, members := time.Now(), map[string]healthSince{}
 	served := v.ServedRoles()
 	for _, n := range v.Roster.Nodes() {

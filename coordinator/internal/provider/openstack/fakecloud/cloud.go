@@ -187,6 +187,9 @@ func (c *Cloud) SetConsole(server, log string) { c.locked(func() { c.nova.consol
 // FailBuilds sends the next n servers with a name to ERROR, for want of a host.
 func (c *Cloud) FailBuilds(server string, n int) { c.locked(func() { c.nova.badBuilds[server] = n }) }
 
+// FailMembers says whether new members of pools go to ERROR.
+func (c *Cloud) FailMembers(fail bool) { c.locked(func() { c.db.badMembers = fail }) }
+
 // SetQuota sets a limit, by its name in the API: instances, cores, ram, port, floatingip, volumes, gigabytes and so on.
 // The cloud reports quotas, but does not enforce them.
 func (c *Cloud) SetQuota(name string, limit int) { c.locked(func() { c.db.quotas[name] = limit }) }

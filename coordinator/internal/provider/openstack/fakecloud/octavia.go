@@ -77,6 +77,9 @@ func (lb octavia) serve(q request) answer {
 			create: func(o Object) {
 				o["pool_id"] = pool.id()
 				lb.createPart(members, o, pool, func(other Object) bool { return other["pool_id"] == o["pool_id"] && other["address"] == o["address"] })
+				if lb.badMembers {
+					o[provisioning] = "ERROR"
+				}
 			},
 			remove: lb.removePart,
 			view:   func(Object) Object { return Object{"pool_id": nil} }, // Octavia does not show it

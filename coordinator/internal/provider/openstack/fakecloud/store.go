@@ -118,6 +118,8 @@ type project struct {
 	pending []*transition
 	quotas  map[string]int
 	hidden  map[string]bool
+	// badMembers sends each new member to ERROR.
+	badMembers bool
 }
 
 func (db *project) newID() string {
