@@ -1,0 +1,96 @@
+"""Changes to the services that save time and alter no answer.
+
+Each imports what it changes when it is called, since no service needs them all.
+"""
+
+import queue
+import re
+import socketserver
+import time
+from typing import Any
+
+LOCK_WAIT_TIMEOUT = 1205
+LOCK_SECONDS = 10
+
+# Only plug-ins and agents that the lab's Neutron lacks write to these tables.
+EMPTY_TABLES = re.compile(
+    "agents|conntrack_helpers|floatingipdnses|networkdnsdomains|qos_.*|router_ndp_proxy_state|subnet_dns_publish_fixed_ips"
+    "|port(dataplanestatuses|deviceprofiles|dnses|forwardings|hardwareoffloadtype|hints|numaaffinitypolicies|trusted)"
+    "|portuplinkstatuspropagation"
+)
+
+
+def execute_without_blocking(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:
+    """Waits for a row's lock by trying again, and lets other green threads run meanwhile, since one of them may hold it.
+
+    The database driver in C is much the cheapest, but would stop the whole process while it waited. The services take the last
+    error for a deadlock, and begin their transaction again.
+    """
+    deadline = time.monotonic() + LOCK_SECONDS
+    while True:
+        try:
+            cursor.execute(f"SET STATEMENT innodb_lock_wait_timeout = 0 FOR {statement}", parameters)
+            return True
+        except cursor.connection.OperationalError as error:
+            if error.args[0] != LOCK_WAIT_TIMEOUT or time.monotonic() > deadline:
+                raise
+        time.sleep(0.02)
+
+
+def quicken_database() -> None:
+    import sqlalchemy
+
+    create_engine = sqlalchemy.create_engine
+
+    def create_quick_engine(url: Any, **options: Any) -> Any:
+        # Neutron has more kinds of query than the cache holds by default. A connection on a local socket needs no test.
+        engine = create_engine(url, **options | {"query_cache_size": 10_000, "pool_pre_ping": False})
+        sqlalchemy.event.listen(engine, "do_execute", execute_without_blocking)
+        return engine
+
+    sqlalchemy.create_engine = create_quick_engine
+
+
+def wake_on_replies() -> None:
+    """oslo.messaging looks for a reply only every half second, and building one server takes a dozen calls."""
+    from oslo_messaging import MessagingTimeout
+    from oslo_messaging._drivers.amqpdriver import ReplyWaiters
+
+    def get(waiters: Any, message_id: str, timeout: float | None) -> Any:
+        try:
+            return waiters._queues[message_id].get(timeout=timeout)
+        except queue.Empty:
+            raise MessagingTimeout(f"no reply to message {message_id}") from None
+
+    ReplyWaiters.get = get
+
+
+def skip_empty_tables() -> None:
+    """Neutron reads a dozen of them with every port, and a call reads its ports dozens of times."""
+    from sqlalchemy.orm.interfaces import StrategizedProperty
+
+    choose_strategy = StrategizedProperty.do_init
+
+    def choose_none_if_empty(attribute: Any) -> None:
+        if EMPTY_TABLES.fullmatch(str(getattr(attribute, "target", ""))):
+            attribute.lazy = "noload"
+            attribute.strategy_key = (("lazy", "noload"),)
+        choose_strategy(attribute)
+
+    StrategizedProperty.do_init = choose_none_if_empty
+
+
+def answer_in_threads() -> None:
+    """Octavia's agent forks for each request, and each child would compile its queries anew."""
+    from octavia.api.drivers.driver_agent import driver_listener
+
+    driver_listener.ForkingUDSServer = socketserver.ThreadingUnixStreamServer
+
+
+def apply(program: str) -> None:
+    quicken_database()
+    wake_on_replies()
+    if program == "neutron-server":
+        skip_empty_tables()
+    elif program == "octavia-driver-agent":
+        answer_in_threads()
