@@ -6,8 +6,10 @@ Each imports what it changes when it is called, since no service needs them all.
 import queue
 import re
 import socketserver
+import threading
 import time
 from typing import Any
+from wsgiref import simple_server
 
 LOCK_WAIT_TIMEOUT = 1205
 LOCK_SECONDS = 10
@@ -87,10 +89,30 @@ def answer_in_threads() -> None:
     driver_listener.ForkingUDSServer = socketserver.ThreadingUnixStreamServer
 
 
+def read_requests_in_threads() -> None:
+    """Octavia's own server reads one connection at a time, so a client's spare connection would stop it until that was closed."""
+
+    class Server(socketserver.ThreadingMixIn, simple_server.WSGIServer):
+        request_queue_size = 128
+
+    make_server, turn = simple_server.make_server, threading.Lock()
+
+    def make_threaded_server(host: str, port: int, application: Any) -> Server:
+        def in_turn(*request: Any) -> Any:
+            with turn:
+                return application(*request)
+
+        return make_server(host, port, in_turn, Server)
+
+    setattr(simple_server, "make_server", make_threaded_server)
+
+
 def apply(program: str) -> None:
     quicken_database()
     wake_on_replies()
     if program == "neutron-server":
         skip_empty_tables()
+    elif program == "octavia-api":
+        read_requests_in_threads()
     elif program == "octavia-driver-agent":
         answer_in_threads()
