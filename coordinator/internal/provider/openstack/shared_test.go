@@ -3,6 +3,7 @@ package openstack_test
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
@@ -107,7 +108,7 @@ func TestNoKillLeavesAnAddressAllowed(t *testing.T) {
 	seen, points := counter{}, 0
 	for _, call := range model.cloud.Calls() {
 		at := seen.next(call)
-		if !strings.Contains(call.Path, "/ports/") || call.Method == "GET" {
+		if !strings.Contains(call.Path, "/ports/") || call.Method == http.MethodGet {
 			continue
 		}
 		points++

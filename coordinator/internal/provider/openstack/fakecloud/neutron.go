@@ -134,7 +134,7 @@ func (n neutron) allocate(networkID string, wanted Object) Object {
 
 func (n neutron) createPort(o Object) {
 	network := n.need(networks, o.text("network_id"), http.StatusNotFound)
-	require(o["tags"] == nil || !n.lacks("tag-creation"), http.StatusBadRequest, "Unrecognized attribute(s) 'tags'")
+	require(o["tags"] == nil || !n.lacks("tag-creation"), http.StatusBadRequest, "There is no attribute tags.")
 	require(o["tags"] == nil || !n.lacks("standard-attr-tag"), http.StatusForbidden, "Tags are disallowed by policy.")
 	o.defaults(Object{"admin_state_up": true, "port_security_enabled": network["port_security_enabled"], "device_id": ""})
 	if o["port_security_enabled"] == true {
