@@ -21,9 +21,11 @@ ADDRESS = ipaddress.IPv4Interface(os.environ["LAB_ADDRESS"])
 
 # Each service's file under /etc is common.conf followed by its own file from settings/.
 SERVICES = ("cinder", "glance-api", "heat", "keystone", "neutron", "nova", "octavia", "placement")
+# The database driver in C is much the cheaper, but blocks all of a process's green threads while it waits for a row's lock.
+# These services may switch threads while they hold one.
+YIELDING_SERVICES = ("cinder", "heat", "neutron")
 DIRECTORIES = ("/run/mysqld", "/run/octavia", "/var/lib/glance/images", "/var/lib/lab/volumes", "/var/lib/nova/instances")
 MARIADB_OPTIONS = (
-    "--innodb-lock-wait-timeout=10",
     # The services expect a write to see the newest row, and do not try again when MariaDB refuses it.
     "--innodb-snapshot-isolation=0",
     # Neutron's queries join dozens of small tables, and any order of them is quicker than a search for the best.
@@ -47,7 +49,7 @@ def write_settings() -> None:
     sign_in = render("sign-in.conf")
     for service in SERVICES:
         project = service.removesuffix("-api")
-        values = {"project": project, "sign_in": sign_in}
+        values = {"driver": "pymysql" if service in YIELDING_SERVICES else "mysqldb", "project": project, "sign_in": sign_in}
         text = render("common.conf", **values) + render(f"{service}.conf", **values)
         Path("/etc", project, f"{service}.conf").write_text(text)
     for name, target in OTHER_SETTINGS.items():

@@ -7,12 +7,8 @@ import queue
 import re
 import socketserver
 import threading
-import time
 from typing import Any
 from wsgiref import simple_server
-
-LOCK_WAIT_TIMEOUT = 1205
-LOCK_SECONDS = 10
 
 # Only plug-ins and agents that the lab's Neutron lacks write to these tables.
 EMPTY_TABLES = re.compile(
@@ -22,23 +18,6 @@ EMPTY_TABLES = re.compile(
 )
 
 
-def execute_without_blocking(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:
-    """Waits for a row's lock by trying again, and lets other green threads run meanwhile, since one of them may hold it.
-
-    The database driver in C is much the cheapest, but would stop the whole process while it waited. The services take the last
-    error for a deadlock, and begin their transaction again.
-    """
-    deadline = time.monotonic() + LOCK_SECONDS
-    while True:
-        try:
-            cursor.execute(f"SET STATEMENT innodb_lock_wait_timeout = 0 FOR {statement}", parameters)
-            return True
-        except cursor.connection.OperationalError as error:
-            if error.args[0] != LOCK_WAIT_TIMEOUT or time.monotonic() > deadline:
-                raise
-        time.sleep(0.02)
-
-
 def quicken_database() -> None:
     import sqlalchemy
 
@@ -46,9 +25,7 @@ def quicken_database() -> None:
 
     def create_quick_engine(url: Any, **options: Any) -> Any:
         # Neutron has more kinds of query than the cache holds by default. A connection on a local socket needs no test.
-        engine = create_engine(url, **options | {"query_cache_size": 10_000, "pool_pre_ping": False})
-        sqlalchemy.event.listen(engine, "do_execute", execute_without_blocking)
-        return engine
+        return create_engine(url, **options | {"query_cache_size": 10_000, "pool_pre_ping": False})
 
     sqlalchemy.create_engine = create_quick_engine
 
