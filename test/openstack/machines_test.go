@@ -93,6 +93,9 @@ func TestGuests(t *testing.T) {
 	if diff := cmp.Diff(want, first); diff != "" {
 		t.Errorf("at first the worker differs (-want +got):\n%s", diff)
 	}
+	// The test is outside the cluster, and it is the node's own firewall that must tell these two apart.
+	l.cloud.openToAll("common", 8080)
+	l.cloud.openToAll("common", 8081)
 	worker.checkOpen(listedPort, otherPort)
 
 	stage("the worker's XFS has grown with its volume by the time that apply returns")
