@@ -101,13 +101,24 @@ func (l *lab) checkPorts(nodes map[string]guest) {
 			})
 	}
 	add(prober{"operator", publicHostAddress, l.probeFromHost}, floating, floatingBalancer)
-	add(prober{"stranger", hostAddress, l.probeFromHost}, floating, floatingBalancer)
+	stranger := prober{"stranger", hostAddress, l.probeFromHost}
+	add(stranger, floating, floatingBalancer)
 	for role := range strings.FieldsSeq(roles) {
 		others := maps.Clone(fixed)
 		delete(others, inside[role+"-0"].address)
 		add(inside[role+"-0"], others, fixedBalancer)
 	}
 	l.awaitChecks(checks)
+
+	// The check can fail: it finds a port that someone opens as the first release did.
+	l.cloud.openToAll("master", 4001)
+	l.Eventually("the check finds the port on all three masters", func() error {
+		wrong, err := stranger.compare(floating, []string{"4001/tcp"})
+		if len(wrong) != 3 {
+			return errors.Join(err, fmt.Errorf("it finds %q", wrong))
+		}
+		return err
+	})
 }
 
 // awaitChecks runs them all at once. A busy machine can lose an answer, so a check that missed one runs again, but a port that
