@@ -194,7 +194,7 @@ func checkKuryr(s *site, view apply.View) {
 		s.expect(trunk, "port_id", s.one("neutron/ports", "device_id", s.server(node).text("id")).text("id"), "sub_ports.segmentation_type", "vlan,vlan")
 		for _, subport := range trunk.at("sub_ports").items() {
 			port := s.named("neutron/ports", node+"-subport-"+subport.text("segmentation_id"))
-			s.expect(port, "id", subport.text("port_id"), "fixed_ips.subnet_id", pods.text("id"), "device_owner", "compute:kuryr")
+			s.expect(port, "id", subport.text("port_id"), "fixed_ips.subnet_id", pods.text("id"), "device_owner", "trunk:subport")
 			s.expectGroups(port, "pod-service")
 		}
 	}

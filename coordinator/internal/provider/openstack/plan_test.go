@@ -260,3 +260,10 @@ func TestServerWaitsForItsFloatingIP(t *testing.T) {
 		t.Errorf("the server waits for tasks %v of %v", server.After, tasks)
 	}
 }
+
+func TestSubportsAreMadeWithKuryrsOwner(t *testing.T) {
+	t.Parallel()
+	_, s := fakeSite(t)
+	s.cluster(everyKind).Apply(t)
+	s.expect(s.named("neutron/ports", "demo-master-0-subport-1"), "first_owner", "compute:kuryr")
+}

@@ -90,7 +90,18 @@ func (r routing) checkUntrunked(parts []Object) {
 	}
 }
 
-func (r routing) createTrunk(o Object) { r.checkUntrunked(append(o.children("sub_ports"), o)) }
+func (r routing) createTrunk(o Object) {
+	r.checkUntrunked(append(o.children("sub_ports"), o))
+	r.takeSubports(o.children("sub_ports"))
+}
+
+// takeSubports changes each port's owner, as the OVN driver does.
+func (r routing) takeSubports(subports []Object) {
+	for _, subport := range subports {
+		port := r.find(ports, subport.text("port_id"))
+		port["first_owner"], port["device_owner"] = port["device_owner"], "trunk:subport"
+	}
+}
 
 func (r routing) removeTrunk(o Object) bool {
 	require(r.find(ports, o.text("port_id")).text("device_id") == "", http.StatusConflict, "Trunk %s is currently in use.", o.id())
@@ -100,6 +111,7 @@ func (r routing) removeTrunk(o Object) bool {
 func (r routing) changeSubports(trunk Object, q request) answer {
 	if q.action == "add_subports" {
 		r.checkUntrunked(q.body.children("sub_ports"))
+		r.takeSubports(q.body.children("sub_ports"))
 		trunk["sub_ports"] = append(trunk.values("sub_ports"), q.body.values("sub_ports")...)
 		return ok(trunk)
 	}
