@@ -75,6 +75,8 @@ func (s *source) decode(v *value, path string, out reflect.Value) {
 		s.decode(v, path, out.Elem())
 	case readsText(out.Type()) || (kind != reflect.Struct && kind != reflect.Slice && kind != reflect.Map):
 		s.decodeScalar(v, path, out)
+	case out.Type() == reflect.TypeFor[BalancedPort]() && v.Kind == yaml.MappingNode:
+		s.decodeBalancedPort(v, path, out.Addr().Interface().(*BalancedPort))
 	case out.Type() == reflect.TypeFor[Opening]():
 		s.decodeOpening(v, path, out.Addr().Interface().(*Opening))
 	case out.Type() == reflect.TypeFor[[]PortSource]() && (v.Null || v.Kind == yaml.SequenceNode && len(v.Children) == 0):
@@ -137,6 +139,16 @@ func (s *source) decodeStruct(v *value, path string, out reflect.Value) {
 	}
 	for _, child := range unknown {
 		s.unknownKey(child, path, out.Type())
+	}
+}
+
+// decodeBalancedPort takes a protocol as an entry of a role's ports does.
+func (s *source) decodeBalancedPort(v *value, path string, p *BalancedPort) {
+	s.decodeStruct(v, path, reflect.ValueOf(p).Elem())
+	if port := v.Entry("port"); port != nil {
+		traffic := Opening{Port: p.Port, Protocol: p.Protocol}
+		traffic.foldProtocol(port.Text)
+		p.Port, p.Protocol = traffic.Port, traffic.Protocol
 	}
 }
 

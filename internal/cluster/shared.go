@@ -35,7 +35,7 @@ type Balancer struct {
 	// From has who may connect: ranges, roles, cluster or anywhere. The primary network always may. Default: anywhere with a floating IP,
 	// and else cluster.
 	From []PortSource `json:"from,omitzero" public:"true"`
-	// FloatingIP gives it a floating IP.
+	// FloatingIP gives it a floating IP. Default: false.
 	FloatingIP bool `json:"floatingIP,omitempty"`
 	// Address is its fixed address. Default: Octavia's choice.
 	Address netip.Addr `json:"address,omitzero"`
@@ -49,6 +49,8 @@ type Balancer struct {
 type BalancedPort struct {
 	// Port is where clients connect, as in 443 or 53/udp.
 	Port setting.Port `json:"port" shorthand:"true"`
+	// Protocol is tcp or udp. Default: tcp, or what follows the slash in Port.
+	Protocol setting.Protocol `json:"protocol,omitempty"`
 	// MemberPort is where the nodes listen. Default: the same number.
 	MemberPort int `json:"memberPort,omitempty"`
 }
@@ -61,7 +63,7 @@ type VirtualIP struct {
 	Network string `json:"network,omitempty" public:"true"`
 	// Address is the address. Default: Neutron's choice. The other providers need one.
 	Address netip.Addr `json:"address,omitzero"`
-	// FloatingIP gives it a floating IP, on the primary network of the openstack provider.
+	// FloatingIP gives it a floating IP, on the primary network of the openstack provider. Default: false.
 	FloatingIP bool `json:"floatingIP,omitempty"`
 }
 

@@ -49,7 +49,9 @@ func TestMistakesInSharedAddressesHaveTheirLine(t *testing.T) {
 		{withPool, virtualIP("roles: [db], address: 127.9.0.1"), "kept for the gateway"},
 		{withPool, "loadBalancers: {a: {role: db, ports: [1], address: 127.9.0.7}}\nvirtualIPs: {a: {roles: [db], address: 127.9.0.7}}", "also given at loadBalancers.a.address"},
 		{"process: {}", virtualIP("roles: [web]"), "only the openstack provider can choose one"},
-		{withPool, allowed("0.0.0.0/0"), "to everyone"},
+		{withPool, allowed("0.0.0.0/0"), "to strangers"},
+		{withPool, allowed("128.0.0.0/1"), "to strangers"},
+		{withPool, balancer("role: web, ports: [{port: 53/udp, protocol: tcp}]"), "an entry for each"},
 		{withPool, allowed("10.244.0.1/16"), "as 10.244.0.0/16"},
 		{withPool, allowed("1.0.0.1, 1.0.0.2, 1.0.0.3, 1.0.0.4, 1.0.0.5, 1.0.0.6, 1.0.0.7, 1.0.0.8, 1.0.0.9, 1.0.0.10, 1.0.0.11"), "Neutron takes 10"},
 	} {
@@ -62,11 +64,11 @@ func TestMistakesInSharedAddressesHaveTheirLine(t *testing.T) {
 
 func TestWhatSharedAddressesOpen(t *testing.T) {
 	for keys, want := range map[string]string{
-		"loadBalancers: {a: {role: web, ports: [{port: 80, memberPort: 8080}, 53/udp]}}":    "[8080/tcp from 127.9.0.0/24, cluster 53/udp from 127.9.0.0/24, cluster]",
-		"loadBalancers: {a: {role: web, ports: [80], floatingIP: true, provider: ovn}}":     "[80/tcp from 127.9.0.0/24, anywhere]",
-		"loadBalancers: {a: {role: web, ports: [80], floatingIP: true, provider: amphora}}": "[80/tcp from 127.9.0.0/24]",
-		"loadBalancers: {a: {role: db, ports: [80]}}":                                       "[]",
-		"virtualIPs: {a: {roles: [web, db]}, b: {roles: [web]}}":                            "[vrrp from db, web]",
+		"loadBalancers: {a: {role: web, ports: [{port: 80, memberPort: 8080}, {port: 53, protocol: UDP}]}}": "[8080/tcp from 127.9.0.0/24, cluster 53/udp from 127.9.0.0/24, cluster]",
+		"loadBalancers: {a: {role: web, ports: [80], floatingIP: true, provider: ovn}}":                     "[80/tcp from 127.9.0.0/24, anywhere]",
+		"loadBalancers: {a: {role: web, ports: [80], floatingIP: true, provider: amphora}}":                 "[80/tcp from 127.9.0.0/24]",
+		"loadBalancers: {a: {role: db, ports: [80]}}":                                                       "[]",
+		"virtualIPs: {a: {roles: [web, db]}, b: {roles: [web]}}":                                            "[vrrp from db, web]",
 	} {
 		spec, err := Parse("c.yaml", sharedFile(withPool, keys))
 		if err != nil {

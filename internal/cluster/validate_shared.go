@@ -13,6 +13,8 @@ const (
 	maxBalancedPorts = 32
 	// maxPairs is how many allowed address pairs Neutron takes on a port by default.
 	maxPairs = 10
+	// shortestAllowed is the length of the largest private range, fc00::/7.
+	shortestAllowed = 7
 )
 
 // sharedName is also part of a resource's mark, and of a template's field.
@@ -99,8 +101,8 @@ func (c sharedChecker) checkBalancedPorts(ports []BalancedPort, path string) {
 		case p.Port.To == 0: // the check of every port tells of that
 		case p.Port.From != p.Port.To:
 			c.add(at, "a load balancer takes no range of ports; list each")
-		case p.Port.Protocol != "tcp" && p.Port.Protocol != "udp":
-			c.add(at, "muster balances TCP and UDP alone; write %d or %[1]d/udp", p.Port.From)
+		case p.Protocol != "" || (p.Port.Protocol != "tcp" && p.Port.Protocol != "udp"):
+			c.add(at, "muster balances TCP and UDP alone, with an entry for each; write %d or %[1]d/udp", p.Port.From)
 		case p.MemberPort < 0 || p.MemberPort > math.MaxUint16:
 			c.add(at+".memberPort", "must be from 1 to 65535")
 		case slices.ContainsFunc(ports[:i], func(other BalancedPort) bool { return other.Port == p.Port }):
@@ -146,8 +148,8 @@ func (c sharedChecker) checkAllowed(role *Role, path string) {
 	for i, allowed := range role.AllowedAddresses {
 		if !allowed.IsValid() {
 			c.add(itemPath(path, i), "is empty; write a range such as 10.244.0.0/16")
-		} else if allowed.Bits() == 0 {
-			c.add(itemPath(path, i), "on many clouds %s would open each port that the role may reach to everyone; name the ranges that it needs", allowed)
+		} else if allowed.Bits() < shortestAllowed {
+			c.add(itemPath(path, i), "on many clouds %s would open each port that the role may reach to strangers; name the ranges that it needs", allowed)
 		}
 	}
 	for _, n := range c.spec.NetworksOf(role) {

@@ -210,7 +210,7 @@ func (c *change) await(revision int, p client.Plan) error {
 	case ctx.Err() != nil:
 		return errors.New("interrupted: " + carriesOn)
 	case waiting.Err() != nil:
-		return fmt.Errorf("not done after %s: %s%s", c.timeout, carriesOn, unreadyNodes(last))
+		return fmt.Errorf("not done after %s: %s%s", c.timeout, carriesOn, unfinishedWork(last)+unreadyNodes(last))
 	case err != nil:
 		return fmt.Errorf("%w; it will carry on with the plan", err)
 	case last.Revision != revision:
@@ -256,4 +256,12 @@ func notInPhase(status client.Status, phase string) (lines []string) {
 		}
 	}
 	return lines
+}
+
+// unfinishedWork names what the cloud has yet to do, on a line of its own.
+func unfinishedWork(status client.Status) string {
+	if len(status.Work.Doing) == 0 {
+		return ""
+	}
+	return "\nthe cloud has yet to " + text.List(status.Work.Doing, 5)
 }

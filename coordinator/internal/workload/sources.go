@@ -160,7 +160,7 @@ func Output(b *cluster.Bundle, name string, known Values) (result []byte, privat
 		return nil, false, err
 	}
 	if awaited := known.lacks(p, &b.Spec, ""); awaited != "" {
-		return nil, false, fmt.Errorf("it waits for %s: muster nodes says why", awaited)
+		return nil, false, fmt.Errorf("it waits for %s: muster nodes says why, or muster plan what the cloud lacks", awaited)
 	}
 	result, err = p.render(&b.Spec, known)
 	return result, p.isPrivate(), err

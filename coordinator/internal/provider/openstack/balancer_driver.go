@@ -3,6 +3,7 @@ package openstack
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
 
+	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 	"github.com/muster/muster/internal/cluster"
 )
@@ -75,4 +77,31 @@ func explainRole(err error) error {
 	}
 	return fmt.Errorf("%w: Octavia may want the role load-balancer_member, as it does by default up to 2024.1; "+
 		"ask the cloud's administrator for it, and make any application credential anew", err)
+}
+
+// check refuses a driver that Octavia lacks, before the load balancer that it would replace is deleted.
+func (k *balancerKind) check(ctx context.Context, changes []plan.Change, _ usage) error {
+	named := slices.DeleteFunc(slices.Clone(k.all), func(b *balancer) bool {
+		isMade := func(c plan.Change) bool {
+			return c.Key == b.key && (c.Action == plan.Create || c.Action == plan.Replace)
+		}
+		return b.Provider == "" || !slices.ContainsFunc(changes, isMade)
+	})
+	if len(named) == 0 {
+		return nil
+	}
+	var drivers []string
+	problems := []error{k.octavia.consult(ctx, "Octavia's drivers", func() error {
+		rows, err := collection[struct{ Name string }](k.octavia.client, "lbaas/providers").List(ctx, nil)
+		for _, row := range rows {
+			drivers = append(drivers, row.Name)
+		}
+		return err
+	})}
+	for _, b := range named {
+		if len(drivers) > 0 && !slices.Contains(drivers, b.Provider) {
+			problems = append(problems, fmt.Errorf("cannot use %q as %s.provider: choose from %q", b.Provider, b.Key, drivers))
+		}
+	}
+	return errors.Join(problems...)
 }

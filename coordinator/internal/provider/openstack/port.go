@@ -390,7 +390,9 @@ func (k *portKind) foreignPorts() map[string][]string {
 	for _, p := range k.table.rows {
 		// Neutron removes its own ports, such as those for DHCP, by itself.
 		neutrons := strings.HasPrefix(p.DeviceOwner, "network:") && !strings.Contains(p.DeviceOwner, "interface")
-		if k.found.objects[p.ID] != nil || ownVIPs[p.ID] || neutrons {
+		// Octavia's OVN driver removes the port of its monitors with the last of them.
+		monitors := strings.HasPrefix(p.DeviceOwner, "ovn-lb-hm:")
+		if k.found.objects[p.ID] != nil || ownVIPs[p.ID] || neutrons || monitors {
 			continue
 		}
 		used := append([]string{p.DeviceID}, p.SecurityGroups...)

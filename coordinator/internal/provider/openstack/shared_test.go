@@ -196,3 +196,15 @@ func TestABalancerThatLooksActiveIsNotDeletedTwice(t *testing.T) {
 	must(t, c.run(t.Context(), true))
 	same(t, "the cloud", before, c.cloud.Holdings())
 }
+
+func TestAnUnknownDriverReplacesNoBalancer(t *testing.T) {
+	t.Parallel()
+	file := func(driver string) string {
+		return sharedBase + "loadBalancers: {site: {role: web, ports: [80], provider: " + driver + "}}\nroles: [{name: web, count: 0}]"
+	}
+	_, c := fakeCluster(t, fakecloud.Config{}, file("ovn"))
+	c.Apply(t)
+	c.Spec = parse(t, file("OVN"))
+	_, err := c.TryPlan()
+	wantError(t, err, `cannot use "OVN" as loadBalancers.site.provider: choose from ["amphora" "ovn"]`)
+}

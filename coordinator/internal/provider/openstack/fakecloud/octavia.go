@@ -15,6 +15,9 @@ func (lb octavia) serve(q request) answer {
 	if q.kind == "quotas" {
 		return ok(Object{"quota": Object{"load_balancer": lb.limit("load_balancer")}})
 	}
+	if q.kind == "providers" {
+		return ok(Object{"providers": []Object{{"name": "amphora"}, {"name": "ovn"}}})
+	}
 	var pool Object
 	if q.action == members {
 		pool = lb.need(pools, q.id, http.StatusNotFound)
