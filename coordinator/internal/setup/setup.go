@@ -109,6 +109,9 @@ func (r Record) closed(role Role) Record {
 		}
 	case holder == nil:
 		r.Doubt = r.Holder.Node + " was told to run it, and its server has gone"
+	case !used && !holder.Eligible:
+		// A node that waits for its removal may never hear of the permit, and its turn may wait for the setup of another.
+		r.Doubt = r.Holder.Node + " was told to run it, and has since lost its place in the role or its script"
 	case !used || holder.Outcome == wire.Underway:
 		return r
 	case holder.Outcome == wire.CutShort:

@@ -127,3 +127,16 @@ func TestTheOperatorCannotHaveItRunTwice(t *testing.T) {
 		}
 	}
 }
+
+func TestAFounderThatWaitsForItsRemovalDoesNotKeepThePermit(t *testing.T) {
+	role := asking(true)
+	r := Record{}.Next(role, 1)
+	role.Nodes[0].Eligible = false
+	r = r.Next(role, 2)
+	expect(t, r, role, "- - -")
+	r, err := r.Declared(role, false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, r.Next(role, 3), role, "- first -")
+}
