@@ -8,10 +8,11 @@ import (
 	"testing"
 )
 
-// TestRealExamples takes each example through the commands. The provider's own tests check every resource's fields.
+// TestRealExamples takes each example but the tenant one, which has a test of its own, through the commands.
+// The provider's own tests check every resource's fields.
 func TestRealExamples(t *testing.T) {
 	t.Parallel()
-	for name, servers := range map[string]int{"tenant": 6, "provider": 2, "flannel": 3, "kuryr": 2} {
+	for name, servers := range map[string]int{"provider": 2, "flannel": 3, "kuryr": 2} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			example, err := os.ReadFile("../../examples/openstack-" + name + ".yaml")

@@ -99,11 +99,7 @@ func (w *world) furnish() {
 	for _, name := range []string{"VERSION", filepath.Join(runtime.GOARCH, "muster-agent")} {
 		must(w.t, os.WriteFile(filepath.Join(source, name), []byte("1"), 0o600))
 	}
-	config := fakecloud.Config{InMemory: true, PageSize: w.pageSize}
-	if w.seed%2 == 0 { // a port then gets its tags after it is made
-		config.Without = []string{"tag-creation"}
-	}
-	w.cloud = fakecloud.NewWith(w.t, config)
+	w.cloud = fakecloud.NewWith(w.t, fakecloud.Config{InMemory: true, PageSize: w.pageSize})
 	w.clouds = w.cloud.WriteClouds(w.dir)
 	w.cloud.AddImage(images[1])
 	w.cloud.Add("security-groups", fakecloud.Object{"name": "extra", "stateful": true})

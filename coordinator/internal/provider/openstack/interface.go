@@ -74,7 +74,7 @@ func (k *interfaceKind) wantInterface(router ref, b blueprint, on segment) plan.
 		if !k.neutron.extensions["security-group"] {
 			options.SecurityGroups = nil
 		}
-		_, id, err := createPort(ctx, tableOf[port](k.found), key, portRequest{CreateOpts: options})
+		_, id, err := createPort(ctx, tableOf[port](k.found), key, options)
 		if err != nil {
 			return "", err
 		}

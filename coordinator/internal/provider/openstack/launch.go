@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -26,26 +25,43 @@ import (
 // launchAttempts bounds how often one task makes a server that goes to ERROR.
 const launchAttempts = 3
 
-// namesPerList keeps a list's URL well within the 8 KiB that web servers take.
-const namesPerList = 40
-
 // statuses uses the lists that hold only ids: a detailed one costs Nova and Neutron far more. Nova has no filter by id for a member,
 // but takes a regular expression for the name.
 func (k *serverKind) statuses(ctx context.Context, awaited map[string]string) (map[string]string, error) {
-	statuses := map[string]string{}
-	for names := range slices.Chunk(slices.Sorted(maps.Values(awaited)), namesPerList) {
-		for i := range names {
-			names[i] = regexp.QuoteMeta(names[i])
+	statuses, pattern := map[string]string{}, patternOf(slices.Collect(maps.Values(awaited)))
+	// BUILD comes first, so that a server which finishes between the two calls is in both, not in neither.
+	for _, status := range []string{serverBuilding, serverActive} {
+		if err := listStatus(ctx, k.nova, "servers", url.Values{"status": {status}, "name": {pattern}}, statuses); err != nil {
+			return nil, err
 		}
-		// BUILD comes first, so that a server which finishes between the two calls is in both, not in neither.
-		for _, status := range []string{serverBuilding, serverActive} {
-			query := url.Values{"status": {status}, "name": {"^(" + strings.Join(names, "|") + ")$"}}
-			if err := listStatus(ctx, k.nova, "servers", query, statuses); err != nil {
-				return nil, err
-			}
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(awaited)), func(id string) bool { return statuses[id] == "" }) {
+			break
 		}
 	}
 	return statuses, nil
+}
+
+// patternOf matches some names and few others, by the characters that they have at each place. On MySQL, Nova takes a "|" for itself.
+// A server that someone has given an unusual name is left out, and so is asked about by its id.
+func patternOf(names []string) string {
+	const usual = "abcdefghijklmnopqrstuvwxyz0123456789._-" // the hyphen has to come last in a class
+	names = slices.DeleteFunc(names, func(name string) bool { return strings.Trim(name, usual) != "" })
+	pattern := "^"
+	for place := 0; ; place++ {
+		class := strings.Map(func(c rune) rune {
+			if slices.ContainsFunc(names, func(name string) bool { return place < len(name) && rune(name[place]) == c }) {
+				return c
+			}
+			return -1
+		}, usual)
+		if class == "" {
+			return pattern + "$"
+		}
+		pattern += "[" + class + "]"
+		if slices.ContainsFunc(names, func(name string) bool { return len(name) <= place }) {
+			pattern += "?"
+		}
+	}
 }
 
 func (k *serverKind) status(ctx context.Context, id string) (string, error) {

@@ -202,15 +202,11 @@ func (k *portKind) wantPort(key plan.Key, role *cluster.Role, spec portSpec) ref
 		if ip := (ports.IP{SubnetID: k.found.resolve(spec.on.subnet), IPAddress: addressText(spec.address)}); ip != (ports.IP{}) {
 			options.FixedIPs = []ports.IP{ip}
 		}
-		request := portRequest{CreateOpts: options}
-		if k.neutron.extensions["tag-creation"] { // each later tag would be a write of its own
-			request.tags = managed.record()
-		}
-		made, id, err := k.createPortOn(ctx, key, request, spec.on)
+		made, id, err := k.createPortOn(ctx, key, options, spec.on)
 		if err != nil {
 			return "", err
 		}
-		return id, cmp.Or(k.notePort(key, made, spec.on), k.recordGroups(ctx, made, managed), k.mendPairs(ctx, made, spec))
+		return id, cmp.Or(k.notePort(key, made, spec.on), k.tagNewPort(ctx, made, managed.record()), k.mendPairs(ctx, made, spec))
 	}
 	w.update = func(ctx context.Context, id string) error {
 		updated, err := k.mendPort(ctx, id, spec, managed)
@@ -226,7 +222,7 @@ const foreignAddressAdvice = "by default only a network's owner may choose an ad
 	"remove fixedIPs, or ask the cloud's administrator to allow that"
 
 // createPortOn takes an address from the first of a provider network's allowed subnets that has one.
-func (k *portKind) createPortOn(ctx context.Context, key plan.Key, options portRequest, on segment) (made *port, id string, err error) {
+func (k *portKind) createPortOn(ctx context.Context, key plan.Key, options ports.CreateOpts, on segment) (made *port, id string, err error) {
 	if options.FixedIPs != nil || len(on.choices) == 0 {
 		made, id, err = createPort(ctx, k.table, key, options)
 		if on.foreign && k.chosen[key].address.IsValid() && session.Is(err, http.StatusForbidden) {
@@ -244,30 +240,10 @@ func (k *portKind) createPortOn(ctx context.Context, key plan.Key, options portR
 	return made, id, err
 }
 
-// portRequest has the tags, which gophercloud's type lacks.
-type portRequest struct {
-	ports.CreateOpts
-	tags []string
-}
-
-func (r portRequest) ToPortCreateMap() (map[string]any, error) {
-	body, err := r.CreateOpts.ToPortCreateMap()
-	if err == nil && len(r.tags) > 0 {
-		body["port"].(map[string]any)["tags"] = r.tags
-	}
-	return body, err
-}
-
-// createPort does without the tags where the cloud forbids them.
-func createPort(ctx context.Context, t *table[port], key plan.Key, request portRequest) (*port, string, error) {
+func createPort(ctx context.Context, t *table[port], key plan.Key, options ports.CreateOpts) (*port, string, error) {
 	return t.create(ctx, key, func() (*port, error) {
 		made := new(port)
-		err := ports.Create(ctx, t.service.client, request).ExtractInto(made)
-		if len(request.tags) > 0 && session.Is(err, http.StatusForbidden) {
-			request.tags = nil
-			err = ports.Create(ctx, t.service.client, request).ExtractInto(made)
-		}
-		return made, err
+		return made, ports.Create(ctx, t.service.client, options).ExtractInto(made)
 	})
 }
 

@@ -97,6 +97,21 @@ func (k *portKind) tagPort(ctx context.Context, p *port, tags ...string) error {
 	return nil
 }
 
+// tagNewPort sets all tags in one write, which is safe only before anyone else can have added one.
+// It does without a record where the cloud forbids tags.
+func (k *portKind) tagNewPort(ctx context.Context, p *port, tags []string) error {
+	if len(tags) == 0 {
+		return nil
+	}
+	err := k.conn.Write(ctx, func() error {
+		return attributestags.ReplaceAll(ctx, k.neutron.client, "ports", p.ID, attributestags.ReplaceAllOpts{Tags: tags}).Err
+	})
+	if session.Is(err, http.StatusForbidden, http.StatusNotFound) {
+		return nil
+	}
+	return err
+}
+
 func (k *portKind) untagPort(ctx context.Context, p *port, tags ...string) error {
 	for _, tag := range tags {
 		err := k.conn.Write(ctx, func() error {

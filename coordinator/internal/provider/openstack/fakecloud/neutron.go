@@ -20,7 +20,7 @@ func (n neutron) serve(q request) answer {
 	case q.kind == "extensions":
 		var found []Object
 		for _, alias := range []string{"router", "security-group", "trunk", "quota_details", "port-security",
-			"standard-attr-description", "allowed-address-pairs", "tag-creation", statefulExtension} {
+			"standard-attr-description", "allowed-address-pairs", statefulExtension} {
 			if !n.lacks(alias) {
 				found = append(found, Object{"alias": alias})
 			}
@@ -134,8 +134,6 @@ func (n neutron) allocate(networkID string, wanted Object) Object {
 
 func (n neutron) createPort(o Object) {
 	network := n.need(networks, o.text("network_id"), http.StatusNotFound)
-	require(o["tags"] == nil || !n.lacks("tag-creation"), http.StatusBadRequest, "There is no attribute tags.")
-	require(o["tags"] == nil || !n.lacks("standard-attr-tag"), http.StatusForbidden, "Tags are disallowed by policy.")
 	o.defaults(Object{"admin_state_up": true, "port_security_enabled": network["port_security_enabled"], "device_id": ""})
 	if o["port_security_enabled"] == true {
 		o.defaults(Object{"security_groups": ids(n.where(securityGroups, "name", "default"))})

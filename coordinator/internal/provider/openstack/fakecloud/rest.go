@@ -113,14 +113,14 @@ func (db *project) list(q request, view func(Object) Object) answer {
 	return answer{status: http.StatusOK, body: body}
 }
 
-// selector returns what applies a list's query to a resource. Nova takes a name for a regular expression.
+// selector returns what applies a list's query to a resource. Nova takes a name for a regular expression, in which "|" is a plain character.
 func selector(q request) func(Object) bool {
 	exact, name := maps.Clone(q.query), regexp.MustCompile("")
 	for _, key := range []string{"marker", "limit", "fields", "sort"} {
 		exact.Del(key)
 	}
 	if q.kind == servers {
-		name = regexp.MustCompile(exact.Get("name"))
+		name = regexp.MustCompile(strings.ReplaceAll(exact.Get("name"), "|", `\|`))
 		exact.Del("name")
 	}
 	return func(o Object) bool {

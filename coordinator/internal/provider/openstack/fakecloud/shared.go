@@ -42,6 +42,10 @@ func (db *project) changeTag(o Object, q request) answer {
 	require(!db.lacks("standard-attr-tag"), http.StatusForbidden, "Tags are disallowed by policy.")
 	tags := slices.DeleteFunc(slices.Clone(o.values("tags")), func(tag any) bool { return tag == q.item })
 	revise(o)
+	if q.item == "" {
+		o["tags"] = q.body["tags"]
+		return ok(q.body)
+	}
 	if q.method == http.MethodPut {
 		o["tags"] = append(tags, q.item)
 		return answer{status: http.StatusCreated}
