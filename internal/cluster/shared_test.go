@@ -42,6 +42,7 @@ func TestMistakesInSharedAddressesHaveTheirLine(t *testing.T) {
 		{"openstack: {loadBalancer: {}}", "loadBalancers:\n  api: {role: web, ports: [80]}", "choose another"},
 		{withPool, "loadBalancers:\n  My/Site: {role: web, ports: [80]}", "rename it"},
 		{withPool, virtualIP("roles: [web, dv]"), `did you mean "db"?`},
+		{withPool, virtualIP("roles: [anywhere]"), "is a keyword"},
 		{withPool, virtualIP(""), "roles: is missing"},
 		{withPool, virtualIP("roles: [web], network: data"), "role web is not on network data"},
 		{withPool, virtualIP("roles: [db], network: data, floatingIP: true"), "only the first network"},

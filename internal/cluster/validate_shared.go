@@ -134,7 +134,9 @@ func (c sharedChecker) checkVirtualIP(path string, v VirtualIP) {
 	}
 	for i, name := range v.Roles {
 		at := itemPath(path+".roles", i)
-		if role := c.findRole(name, at); role != nil && !slices.Contains(role.Networks, network.Name) {
+		if SourceCluster.is(PortSource(name)) || SourceAnywhere.is(PortSource(name)) {
+			c.add(at, "VRRP is opened to these roles by name, and %s is a keyword there; name a role, with another name than that", quoted(name))
+		} else if role := c.findRole(name, at); role != nil && !slices.Contains(role.Networks, network.Name) {
 			c.add(at, "role %s is not on network %s; add that to its networks", name, network.Name)
 		}
 	}

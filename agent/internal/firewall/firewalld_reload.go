@@ -2,88 +2,81 @@ package firewall
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/muster/muster/agent/internal/host"
+	"github.com/muster/muster/internal/text"
 )
 
-const reloadTimeout = 2 * time.Minute
+const (
+	reloadTimeout = 2 * time.Minute
+	// unknownOption is the status of a firewall-cmd that is too old to have policies.
+	unknownOption = 2
+)
 
-// reload is the only way to a new set in a running firewalld. It drops what others have changed in the running zones alone,
-// so that is put back.
-func reload(ctx context.Context, h host.Host) error {
-	before, err := firewallCmd(ctx, h, "--list-all-zones")
-	if err != nil {
-		return err
-	}
-	// A new assignment must not stop this halfway, as the next run could not know what was there.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reloadTimeout)
-	defer cancel()
-	if _, err := firewallCmd(ctx, h, "--reload"); err != nil {
-		return err
-	}
-	after, err := firewallCmd(ctx, h, "--list-all-zones")
-	if err != nil {
-		return err
-	}
-	was, is := parseZones(before), parseZones(after)
-	var failures error
-	// A source or an interface leaves one zone before it joins another.
-	for _, pass := range []struct {
-		flag       string
-		has, lacks map[string][]string
-	}{{"--remove-", is, was}, {"--add-", was, is}} {
-		for _, zone := range slices.Sorted(maps.Keys(was)) {
-			for _, item := range except(pass.has[zone], pass.lacks[zone]) {
-				if _, err := firewallCmd(ctx, h, "--zone="+zone, pass.flag+item); err != nil {
-					failures = errors.Join(failures, fmt.Errorf("cannot repeat %s%s in the zone %s after a reload: %w", pass.flag, item, zone, err))
-				}
-			}
+// reload is the only way to a new set in a running firewalld. It would drop what others have changed in the running configuration alone,
+// and start what they have only staged in the permanent one. So it is refused unless the two are the same.
+func reload(ctx context.Context, h host.Host, runningSets []string) error {
+	listings := [][]string{{"--list-all-zones"}, {"--list-all-policies"}, {"--direct", "--get-all-rules"}, {"--direct", "--get-all-passthroughs"}}
+	for _, name := range runningSets {
+		if !isOwnSet(name) {
+			listings = append(listings, []string{"--info-ipset=" + name})
 		}
 	}
-	return failures
+	var changes []string
+	for _, args := range listings {
+		running, err := firewallCmd(ctx, h, args...)
+		if host.ExitCode(err) == unknownOption {
+			continue
+		} else if err != nil {
+			return err
+		}
+		permanent, err := firewallCmd(ctx, h, append([]string{"--permanent"}, args...)...)
+		if err != nil && host.ExitCode(err) != invalidSet {
+			return err
+		}
+		changes = append(changes, reloadWould(running, permanent)...)
+	}
+	if len(changes) > 0 {
+		return fmt.Errorf("firewalld takes a new ipset only in a reload, which would %s; run firewall-cmd --runtime-to-permanent to keep what runs, "+
+			"or firewall-cmd --reload to do without it, and then muster retry", text.List(changes, namedPorts))
+	}
+	// A new assignment must not stop this halfway.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reloadTimeout)
+	defer cancel()
+	_, err := firewallCmd(ctx, h, "--reload")
+	return err
 }
 
-// zoneOptions gives each line of a zone's listing its option, less "--add-".
-var zoneOptions = map[string]string{
-	"interfaces": "interface", "sources": "source", "services": "service", "ports": "port", "protocols": "protocol",
-	"source-ports": "source-port", "icmp-blocks": "icmp-block", "forward-ports": "forward-port",
-	"masquerade": "masquerade", "forward": "forward", "icmp-block-inversion": "icmp-block-inversion",
+// reloadWould says what differs between the listings of the two configurations.
+func reloadWould(running, permanent string) (changes []string) {
+	now, then := itemsOf(running), itemsOf(permanent)
+	// A reload keeps an interface in the zone that NetworkManager or Docker gave it.
+	isInterface := func(item string) bool { return strings.Contains(item, " interfaces: ") }
+	return slices.Concat(prefixed("drop ", slices.DeleteFunc(except(now, then), isInterface)), prefixed("start ", except(then, now)))
 }
 
-// parseZones reads the output of --list-all-zones. Each zone gets its items as options, such as port=80/tcp.
-func parseZones(listing string) map[string][]string {
-	zones := map[string][]string{}
-	var zone, option string
+// itemsOf reads a listing of zones, policies, ipsets or direct rules. Each value comes with its owner and key, as in "public ports: 80/tcp".
+func itemsOf(listing string) (items []string) {
+	var owner, key string
 	for line := range strings.Lines(listing) {
 		values := strings.TrimSpace(line)
 		switch {
 		case values == "":
-			continue
-		case line[0] != ' ' && line[0] != '\t':
-			zone, _, _ = strings.Cut(values, " ")
-			zones[zone] = nil
-			continue
-		case strings.HasPrefix(values, "rule "):
-			zones[zone] = append(zones[zone], "rich-rule="+values)
-			continue
+		case line[0] == '\t': // a rich rule or a forwarded port
+			items = append(items, owner+" "+key+": "+values)
 		case line[0] == ' ':
-			var key string
 			key, values, _ = strings.Cut(values, ":")
-			option = zoneOptions[key]
-		}
-		for value := range strings.FieldsSeq(values) {
-			if option != "" && value == "yes" {
-				zones[zone] = append(zones[zone], option)
-			} else if option != "" && value != "no" {
-				zones[zone] = append(zones[zone], option+"="+value)
+			for value := range strings.FieldsSeq(values) {
+				items = append(items, owner+" "+key+": "+value)
 			}
+		default:
+			owner, _, _ = strings.Cut(values, " (")
+			items = append(items, owner)
 		}
 	}
-	return zones
+	return items
 }

@@ -58,7 +58,7 @@ func makeSets(ctx context.Context, h host.Host, memory opened, sets []set, hosts
 		}
 	}
 	if !allRun {
-		if err := reload(ctx, h); err != nil {
+		if err := reload(ctx, h, strings.Fields(running)); err != nil {
 			return err
 		}
 	}

@@ -91,24 +91,31 @@ func TestEachSourceIsCheckedOnItsOwnNetwork(t *testing.T) {
 	}
 }
 
-func TestParseZones(t *testing.T) {
-	zones := parseZones(`block
-  target: %%REJECT%%
-  masquerade: no
-
-public (default, active)
+func TestWhatAReloadWouldChange(t *testing.T) {
+	const running = `public (default, active)
+  target: default
   interfaces: eth0
-  sources: ipset:theirs fd00::/64
-  ports: 1/tcp 2/udp
-  masquerade: yes
-  forward-ports: 
-	port=1:proto=tcp:toport=2:toaddr=
+  ports: 2/udp 1/tcp 3/tcp
   rich rules: 
 	rule family="ipv6" source address="fd00::1" accept
-`)
-	want := []string{"interface=eth0", "source=ipset:theirs", "source=fd00::/64", "port=1/tcp", "port=2/udp", "masquerade",
-		"forward-port=port=1:proto=tcp:toport=2:toaddr=", `rich-rule=rule family="ipv6" source address="fd00::1" accept`}
-	if len(zones) != 2 || zones["block"] != nil || !slices.Equal(zones["public"], want) {
-		t.Errorf("got %q", zones)
+`
+	const permanent = `public
+  target: ACCEPT
+  interfaces: eth1
+  ports: 1/tcp 2/udp
+  rich rules: 
+
+staged
+  sources: 10.0.0.0/8
+`
+	want := []string{
+		"drop public target: default", "drop public ports: 3/tcp", `drop public rich rules: rule family="ipv6" source address="fd00::1" accept`,
+		"start public target: ACCEPT", "start public interfaces: eth1", "start staged", "start staged sources: 10.0.0.0/8",
+	}
+	if got := reloadWould(running, permanent); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+	if got := reloadWould(running, strings.Replace(running, "interfaces: eth0", "interfaces:", 1)); len(got) > 0 {
+		t.Errorf("an interface that was bound at run time gives %q", got)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/text"
@@ -26,7 +27,13 @@ func (s set) name() string {
 		// No role starts with a digit.
 		suffix = fmt.Sprintf("0%.8x", sha256.Sum256([]byte(s.role)))
 	}
-	return byVersion(s.ipv6, "muster4_", "muster6_") + suffix
+	return byVersion(s.ipv6, prefixOfIPv4, prefixOfIPv6) + suffix
+}
+
+const prefixOfIPv4, prefixOfIPv6 = "muster4_", "muster6_"
+
+func isOwnSet(name string) bool {
+	return strings.HasPrefix(name, prefixOfIPv4) || strings.HasPrefix(name, prefixOfIPv6)
 }
 
 // members returns the set's addresses, sorted.

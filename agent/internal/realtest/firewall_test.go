@@ -93,15 +93,21 @@ func (n node) firewall(t *testing.T, block bool, ports string) (note string) {
 
 func (n node) carryOut(t *testing.T, o order) (note string) {
 	t.Helper()
+	output, err := n.tryOut(t, o)
+	if err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	return output
+}
+
+func (n node) tryOut(t *testing.T, o order) (string, error) {
+	t.Helper()
 	data, err := json.Marshal(o)
 	must(t, err)
 	cmd := exec.CommandContext(t.Context(), "docker", "exec", "--interactive", n.name, binary, "firewall")
 	cmd.Stdin = strings.NewReader(string(data))
 	output, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
-	return string(output)
+	return string(output), err
 }
 
 // listeners answers on each probed port, across reboots. sshd moves to 2222, and 22 becomes a port like any other.

@@ -104,8 +104,9 @@ func TestRealOpenings(t *testing.T) {
 	n := boot(t, "openings")
 	n.sh(t, callers)
 	if t.Run("nftables", func(t *testing.T) { withOpenings(t, n, true, "muster") }) {
-		// These are in the running configuration alone, and must outlive the reload that new sets take.
+		// These are in the running configuration alone, and the reload that new sets take would undo them.
 		n.sh(t, `systemctl enable --now firewalld
+			firewall-cmd --permanent --new-ipset=admins --type=hash:ip; firewall-cmd --reload; firewall-cmd --ipset=admins --add-entry=10.213.29.77
 			firewall-cmd --add-port=9000/tcp; firewall-cmd --remove-service=ssh
 			firewall-cmd --add-rich-rule='rule port port=9001 protocol=tcp accept'`)
 		t.Run("firewalld", func(t *testing.T) { withOpenings(t, n, false, "firewalld") })
@@ -123,6 +124,15 @@ func withOpenings(t *testing.T, n node, block bool, table string) {
 		{"port": "vrrp", "roles": ["web"]},
 		{"port": "9899/sctp", "ranges": ["0.0.0.0/0", "::/0"]}]`), &o.Assignment.Openings))
 	const db = "db:5432 db:6000 db:7000 db:vrrp"
+	if !block {
+		said, err := n.tryOut(t, o)
+		for _, loss := range []string{"drop public ports: 9000/tcp", "start public services: ssh", "9001", "drop admins entries: 10.213.29.77"} {
+			if err == nil || !strings.Contains(said, loss) {
+				t.Errorf("got %v and %q, want a refusal to reload that has %q", err, said, loss)
+			}
+		}
+		n.sh(t, "firewall-cmd --runtime-to-permanent")
+	}
 	expect(t, "note", n.carryOut(t, o), "")
 	n.admits(t, "at first", "web:5432 web:7000 web:vrrp six:5432 six:7000 six:vrrp "+db+" office:5432 office:7000 other:7000")
 	if !block {
