@@ -84,6 +84,7 @@ test-race/concurrent:
 	$(RACE_TEST) $(ALL_FLAGS) $(CONCURRENT)
 test-race/others:
 	$(GO_TEST) $(ALL_FLAGS) -p 1 $(filter-out $(CONCURRENT),$(patsubst $(CURDIR)/%,./%,$(shell go list -f '{{.Dir}}' ./...)))
+	$(GO_TEST) $(ALL_FLAGS) -run '^TestARolloutsReadsGrowInStepWithTheFleet$$' ./coordinator/internal/daemon
 
 # Compiles all that the tests will build, so that no compiler competes with tests that run on real timers.
 precompile: bench-programs nfpm

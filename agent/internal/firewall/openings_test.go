@@ -6,10 +6,12 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/host/hosttest"
 	"github.com/muster/muster/agent/internal/hostsfile"
 	"github.com/muster/muster/agent/internal/step"
@@ -47,6 +49,10 @@ func TestTheWatchChangesOnlyWhatMovedAndTriesAgain(t *testing.T) {
 		in := step.Input{Host: h, Hosts: new(hostsfile.Source), Assignment: &wire.Assignment{Networks: twoNetworks,
 			Openings: []wire.Opening{{Port: wire.Traffic{Protocol: "gre"}, Roles: []string{"web"}}}}}
 		setHosts(in.Hosts, "10.213.1.2", "10.213.1.3")
+		var status atomic.Int32
+		h.Programs["nft"] = func(ctx context.Context, c host.Command) error {
+			return hosttest.Prints("", int(status.Load()))(ctx, c)
+		}
 		mustRun(t, Step(), in)
 		calls := len(h.Calls)
 		ctx, cancel := context.WithCancel(t.Context())
@@ -58,10 +64,10 @@ func TestTheWatchChangesOnlyWhatMovedAndTriesAgain(t *testing.T) {
 			t.Errorf("another role's change ran %q", h.Calls[calls:])
 		}
 
-		h.Programs["nft"] = hosttest.Prints("", 1)
+		status.Store(1)
 		setHosts(in.Hosts, "10.213.1.5", "10.213.1.4")
 		synctest.Wait()
-		h.Programs["nft"] = hosttest.Prints("", 0)
+		status.Store(0)
 		time.Sleep(time.Minute)
 		synctest.Wait()
 		if rules := h.Get(rulesPath); !strings.HasSuffix(rules, "muster4_web { 10.213.1.5 }\n") || strings.Contains(rules, "10.213.1.2") {

@@ -1,14 +1,61 @@
 package daemon
 
 import (
+	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	openshiftcloud "github.com/muster/muster/coordinator/internal/profile/openshift/cloud"
+	"github.com/muster/muster/coordinator/internal/provider/openstack"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/pkg/client"
 )
+
+// rigOn returns a rig with the OpenStack provider, whose calls to the cloud take a transport.
+func rigOn(t *testing.T, cloud *fakecloud.Cloud, transport http.RoundTripper) *rig {
+	options := openstack.Options{CloudsFile: cloud.WriteClouds(t.TempDir()), Transport: transport}
+	p := &withAgents{Provider: openstack.NewWith(cluster.OpenStack{Cloud: fakecloud.Entry}, openshiftcloud.Design, options)}
+	p.rig = emptyRig(t, p)
+	return p.rig
+}
+
+// webFleet has servers with a port, a floating IP, a volume and a place in a pool.
+func webFleet(t *testing.T, count, batch int, keys string) client.PlanRequest {
+	spec, err := cluster.Parse("test", fmt.Appendf(nil, `
+apiVersion: muster/v1
+name: demo
+coordinator: {address: 127.0.0.1}
+provider: {openstack: {cloud: mycloud, externalNetwork: public}}
+networks: [{name: own, cidr: 10.213.64.0/22, create: true}]
+loadBalancers: {site: {role: web, ports: [80], from: [anywhere], drainTime: 1ns}}
+roles: [{name: web, count: %d, %s, flavor: m1.tiny, volume: {size: 1}, rollout: {maxUnavailable: %d, minReady: 1ns}}]`, count, keys, batch))
+	must(t, err)
+	return client.PlanRequest{Bundle: &cluster.Bundle{Spec: *spec}}
+}
+
+// rollOut turns the daemon until it is idle, and hears only new agents.
+func (r *rig) rollOut(mostSteps int) {
+	for range mostSteps {
+		for name, s := range r.cloud.servers {
+			if s.summary.Sequence == 0 {
+				r.agent(name, s)
+			}
+		}
+		r.ensure("change the load balancers' members")
+		time.Sleep(time.Millisecond)
+		decision, err := r.Rollouts.Advance()
+		must(r.t, err)
+		r.runCloud()
+		if decision.Status.State == client.RolloutIdle {
+			return
+		}
+	}
+	r.t.Fatalf("the rollout does not end: %+v", r.status().Rollout)
+}
 
 // pooledRig has three web nodes in a pool, which take their turns one at a time. It returns what gives them a package.
 func pooledRig(t *testing.T) (r *rig, cloud *fakecloud.Cloud, change func() client.PlanRequest) {
