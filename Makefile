@@ -49,7 +49,7 @@ REAL_FLAGS = -tags real -count=1 -timeout 50m -run '^$(REAL_RUN)'
 # Starts the cloud, and removes it when the rest of the line ends, however it ends.
 WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
 
-.PHONY: build docs packages nfpm quick test precompile lint lint-go lint-shell lint-python golangci-lint test-real test-guests chaos soak fuzz vulncheck demo demo-docker \
+.PHONY: build docs packages nfpm quick test precompile lint lint-go lint-shell lint-python golangci-lint test-real test-long test-guests chaos soak fuzz vulncheck demo demo-docker \
 	bench bench-programs bench-agents bench-gossip bench-scale bench-templates bench-inventory bench-bringup bench-service bench-openstack images image-node image-cloud image-guest clean
 
 build:
@@ -102,6 +102,10 @@ real/%:
 	@$(GO_TEST) $(REAL_FLAGS) ./$*
 real/coordinator/internal/provider/%:
 	@$(RACE_TEST) $(REAL_FLAGS) ./$(@:real/%=%)
+
+# The tests on the cloud that CI has no time for.
+test-long: image-node
+	$(WITH_CLOUD); $(GO_TEST) -tags real -count=1 -timeout 30m -run '^TestLong' ./test/openstack
 
 # Emulated boots are slow, so CI leaves these out.
 test-guests:

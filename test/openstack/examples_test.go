@@ -8,9 +8,9 @@ import (
 	"testing"
 )
 
-// TestRealExamples takes each example but the tenant one, which has a test of its own, through the commands.
+// TestLongExamples takes each example but the tenant one, which has a test of its own, through the commands.
 // The provider's own tests check every resource's fields.
-func TestRealExamples(t *testing.T) {
+func TestLongExamples(t *testing.T) {
 	t.Parallel()
 	for name, servers := range map[string]int{"provider": 2, "flannel": 3, "kuryr": 2} {
 		t.Run(name, func(t *testing.T) {

@@ -49,8 +49,8 @@ outputs:
   front: {template: "{{ .VirtualIPs.front.Address }} {{ .VirtualIPs.front.FloatingIP }}"}
 `
 
-// TestRealSharedAddresses is one story because booting the cluster is most of the cost.
-func TestRealSharedAddresses(t *testing.T) {
+// TestLongSharedAddresses is one story because booting the cluster is most of the cost.
+func TestLongSharedAddresses(t *testing.T) {
 	t.Parallel()
 	l, defaults := startContainers(t)
 	if err := os.CopyFS(l.Dir, os.DirFS("testdata")); err != nil {
@@ -216,7 +216,11 @@ func (l *lab) checkFailover(address, public string) {
 	nodes := []guest{l.container("web-0"), l.container("web-1")}
 	awaitHolder := func(holder, other guest) {
 		l.Eventually(holder.name+" alone to hold the virtual IP", func() error {
-			if strings.Contains(other.run("ip -4 -oneline address"), " "+address+"/") {
+			listed := other.try("ip -4 -oneline address")
+			if listed.Code != 0 {
+				return fmt.Errorf("ssh to %s ended with %d: %s", other.name, listed.Code, listed.Stderr)
+			}
+			if strings.Contains(listed.Stdout, " "+address+"/") {
 				return fmt.Errorf("%s has it", other.name)
 			}
 			answer, err := fetch(public + ":8080")
@@ -226,10 +230,21 @@ func (l *lab) checkFailover(address, public string) {
 			return err
 		})
 	}
+	// A session can be lost while the address moves. Each loss is logged, since its cause is not known.
+	setPriority := func(priority string) {
+		l.Eventually("keepalived's priority to be "+priority, func() error {
+			if set := nodes[0].try("echo " + priority + " >/run/priority"); set.Code != 0 {
+				err := fmt.Errorf("ssh to %s ended with %d: %s", nodes[0].name, set.Code, set.Stderr)
+				l.T.Log(err)
+				return err
+			}
+			return nil
+		})
+	}
 	awaitHolder(nodes[0], nodes[1])
-	nodes[0].run("echo -100 >/run/priority")
+	setPriority("-100")
 	awaitHolder(nodes[1], nodes[0])
-	nodes[0].run("echo 0 >/run/priority")
+	setPriority("0")
 	awaitHolder(nodes[0], nodes[1])
 }
 
