@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-// DriverOVN is the Octavia driver that keeps the client's address, and has no filter of its own.
+// DriverOVN is the Octavia driver that keeps the client's address, so that the members' security groups apply. It has one method of
+// balancing, no filter of its own and no idle time-outs.
 const DriverOVN = "ovn"
 
 // linkLocal is where VRRP comes from over IPv6.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/retry"
 )
 
@@ -133,6 +134,27 @@ func (k *balancerKind) deleteWhole(ctx context.Context, id string) error {
 			return err
 		}
 	}
+}
+
+// monitored makes a member or a monitor. The OVN driver makes a subnet's port for monitors when it first needs one, with no lock.
+// Two load balancers that do so at once make two, and then no further member of the subnet gets traffic. So these go one at a time.
+func (k *balancerKind) monitored(ctx context.Context, b *balancer, create func() (string, error)) (id string, err error) {
+	d := k.surveyedDriver(b)
+	if d.name == "" && len(k.all) > 1 {
+		d, err = k.currentDriver(ctx, b)
+		if err != nil {
+			return "", err
+		}
+	}
+	if d.name != cluster.DriverOVN {
+		return create()
+	}
+	release, err := k.turns.take(ctx, d.name)
+	if err != nil {
+		return "", err
+	}
+	defer release()
+	return create()
 }
 
 // createPart makes a listener, pool, monitor or member.

@@ -17,9 +17,6 @@ import (
 )
 
 const (
-	// driverOVN has one method of balancing, no filter and no idle time-outs. It keeps the client's address, so the members'
-	// security groups apply.
-	driverOVN = cluster.DriverOVN
 	// These tags on a load balancer record what its driver has answered with 501, so that no later plan asks for it again.
 	noMonitorsTag = ownPrefix + "no-monitors"
 	noTimeoutsTag = ownPrefix + "no-timeouts"
@@ -31,12 +28,12 @@ type driver struct {
 	tags []string
 }
 
-func (d driver) filters() bool { return d.name != driverOVN }
+func (d driver) filters() bool { return d.name != cluster.DriverOVN }
 
 func (d driver) hasMonitors() bool { return !slices.Contains(d.tags, noMonitorsTag) }
 
 func (d driver) hasTimeouts() bool {
-	return d.name != driverOVN && !slices.Contains(d.tags, noTimeoutsTag)
+	return d.name != cluster.DriverOVN && !slices.Contains(d.tags, noTimeoutsTag)
 }
 
 // surveyedDriver is that of the load balancer that exists. Before there is one, Octavia does not say which is its default.

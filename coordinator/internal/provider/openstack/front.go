@@ -18,6 +18,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
+	"github.com/muster/muster/internal/cluster"
 )
 
 const (
@@ -150,7 +151,7 @@ func (k *frontKind) want() error {
 
 // filter returns the ranges for a listener.
 func (b *balancer) filter(sources []netip.Prefix) (ranges []string) {
-	if b.Provider == driverOVN {
+	if b.Provider == cluster.DriverOVN {
 		return nil
 	}
 	for _, r := range sources {
@@ -279,7 +280,7 @@ func (k *frontKind) wantFront(f *front, d driver) {
 			Name: stem + "-pool", Description: k.mark.of(f.pool.key), ListenerID: k.found.resolve(listener),
 			Protocol: pools.Protocol(f.protocol()), LBMethod: pools.LBMethodRoundRobin,
 		}
-		if current.name == driverOVN {
+		if current.name == cluster.DriverOVN {
 			options.LBMethod = pools.LBMethodSourceIpPort
 		}
 		return createPart(ctx, k.balancers, k.pools, f.pool.key, f.balancer, func() (*pools.Pool, error) {
@@ -300,8 +301,10 @@ func (k *frontKind) wantMonitor(f *front) {
 		if f.Port.Protocol == "udp" {
 			options.Type = monitors.TypeUDPConnect
 		}
-		id, err := createPart(ctx, k.balancers, k.monitors, key, f.balancer, func() (*monitors.Monitor, error) {
-			return monitors.Create(ctx, k.octavia.client, options).Extract()
+		id, err := k.balancers.monitored(ctx, f.of, func() (string, error) {
+			return createPart(ctx, k.balancers, k.monitors, key, f.balancer, func() (*monitors.Monitor, error) {
+				return monitors.Create(ctx, k.octavia.client, options).Extract()
+			})
 		})
 		if session.Is(err, http.StatusNotImplemented) {
 			return "", k.balancers.tag(ctx, f.of, noMonitorsTag)

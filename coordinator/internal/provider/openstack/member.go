@@ -153,7 +153,7 @@ func (k *memberKind) wantFor(node cluster.Node) error {
 			if k.wishFor(node, f) != provider.InPools { // a plan knows nothing yet of a node that it adds
 				return "", nil
 			}
-			return k.create(ctx, key, f, k.found.address(port))
+			return k.balancers.monitored(ctx, f.of, func() (string, error) { return k.create(ctx, key, f, k.found.address(port)) })
 		}
 	}
 	return nil

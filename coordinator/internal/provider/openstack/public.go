@@ -214,7 +214,7 @@ func (k *publicAccess) balancerExposures() (all []exposure) {
 		}
 		memberPort := firewall.Span(f.MemberPort, f.MemberPort, f.Port.Protocol)[0]
 		sources, driver := k.fronts.filterOf(f)
-		if driver == driverOVN { // it keeps the client's address, so the members' group decides
+		if driver == cluster.DriverOVN { // it keeps the client's address, so the members' group decides
 			sources = nil
 			for _, r := range k.groups.rulebook[f.of.Group] {
 				if r.Group == "" && r.Covers(firewall.Rule{Ports: memberPort, IPv6: r.IPv6, From: r.From}) {

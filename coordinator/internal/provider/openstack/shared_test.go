@@ -208,3 +208,11 @@ func TestAnUnknownDriverReplacesNoBalancer(t *testing.T) {
 	_, err := c.TryPlan()
 	wantError(t, err, `cannot use "OVN" as loadBalancers.site.provider: choose from ["amphora" "ovn"]`)
 }
+
+func TestLoadBalancersOnOVNTakeTheirMembersInTurn(t *testing.T) {
+	_, c := fakeCluster(t, fakecloud.Config{Driver: "ovn"}, sharedBase+`
+loadBalancers: {a: {role: web, ports: [80]}, b: {role: web, ports: [81]}, c: {role: web, ports: [82], provider: ovn}}
+roles: [{name: web, count: 4}]`)
+	c.Apply(t)
+	c.Settled(t)
+}

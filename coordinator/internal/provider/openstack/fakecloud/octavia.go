@@ -71,6 +71,7 @@ func (lb octavia) serve(q request) answer {
 				lb.supports(!slices.Contains(lb.config.DriverLacks, "monitors"), "health monitors")
 				udp := lb.need(pools, o.text("pool_id"), http.StatusNotFound)["protocol"] == "UDP"
 				require(udp || o["type"] != "UDP-CONNECT", http.StatusBadRequest, "The UDP-CONNECT type is only supported for pools of type UDP.")
+				lb.watchAlone(lb.need(pools, o.text("pool_id"), http.StatusNotFound))
 				lb.createPart(monitors, o, lb.need(pools, o.text("pool_id"), http.StatusNotFound), func(other Object) bool { return other["pool_id"] == o["pool_id"] })
 			},
 			remove: lb.removePart,
@@ -79,6 +80,7 @@ func (lb octavia) serve(q request) answer {
 		members: {
 			create: func(o Object) {
 				o["pool_id"] = pool.id()
+				lb.watchAlone(pool)
 				lb.createPart(members, o, pool, func(other Object) bool { return other["pool_id"] == o["pool_id"] && other["address"] == o["address"] })
 				if lb.badMembers {
 					o[provisioning] = "ERROR"
@@ -96,6 +98,19 @@ func (lb octavia) supports(supported bool, what string) {
 
 func (lb octavia) onOVN(part Object) bool {
 	return lb.find(balancers, part.text("loadbalancer_id")).text("provider") == "ovn"
+}
+
+// watchAlone refuses a new member or monitor on OVN while another load balancer is taking one. The real driver says nothing.
+func (lb octavia) watchAlone(pool Object) {
+	if !lb.onOVN(pool) {
+		return
+	}
+	own := lb.find(balancers, pool.text("loadbalancer_id"))
+	for _, other := range lb.where(balancers, "provider", "ovn") {
+		require(other["watching"] == nil || other.id() == own.id(), http.StatusBadRequest, "The real driver could now make two ports for its monitors.")
+	}
+	own["watching"] = true
+	lb.after("load-balancer", func() { delete(own, "watching") })
 }
 
 func (lb octavia) checkListener(listener, request Object) {
