@@ -42,7 +42,7 @@ func reload(ctx context.Context, h host.Host, runningSets []string) error {
 	}
 	if len(changes) > 0 {
 		return fmt.Errorf("firewalld takes a new ipset only in a reload, which would %s; run firewall-cmd --runtime-to-permanent to keep what runs, "+
-			"or firewall-cmd --reload to do without it, and then muster retry", text.List(changes, namedPorts))
+			"or firewall-cmd --reload to do without it, and then muster retry", text.List(changes, maxListed))
 	}
 	// A new assignment must not stop this halfway.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reloadTimeout)

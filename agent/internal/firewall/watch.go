@@ -24,8 +24,8 @@ const (
 	watchInterval = 10 * time.Second
 	readingShare  = 50
 	readTimeout   = 30 * time.Second
-	// namedPorts is how many ports or ranges a warning lists.
-	namedPorts = 8
+	// maxListed is how many ports, ranges or settings a message names.
+	maxListed = 8
 )
 
 // nodePorts is Kubernetes' range. kube-proxy forwards a connection to one of those, past the rules for incoming packets.
@@ -115,7 +115,7 @@ func warningFor(filter, source string, dropped []setting.Port) wire.Warning {
 			names[i] = port.Protocol
 		}
 	}
-	list := text.List(names, namedPorts)
+	list := text.List(names, maxListed)
 	advice := "allow the ports there, since muster changes no table but its own; or set firewall.skip if they are meant to be shut"
 	if strings.HasSuffix(filter, " firewalld") {
 		advice = "muster retry opens them in firewalld again, but not in a zone that is bound to source addresses"
