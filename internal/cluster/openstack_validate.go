@@ -211,8 +211,14 @@ func (c cloudChecker) checkIngress(cloud *OpenStack) {
 		} else if !slices.ContainsFunc(c.spec.Roles, func(r Role) bool { return strings.EqualFold(r.Name, opening.Role) }) {
 			c.add(at+".role", "there is no role %s: name one of those under roles", quoted(opening.Role))
 		}
-		if len(opening.From) == 0 || slices.ContainsFunc(opening.From, func(r netip.Prefix) bool { return !r.IsValid() }) {
-			c.add(at+".from", "needs the ranges that may connect, such as 10.0.0.0/24, or 0.0.0.0/0 for anywhere")
+		const noRange = "needs the ranges that may connect, such as 10.0.0.0/24, or 0.0.0.0/0 for anywhere"
+		if len(opening.From) == 0 {
+			c.add(at+".from", noRange)
+		}
+		for j, from := range opening.From {
+			if !from.IsValid() { // at the item's own path, so that one which could not be read is reported once
+				c.add(itemPath(at+".from", j), noRange)
+			}
 		}
 	}
 }
