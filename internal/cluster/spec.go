@@ -127,6 +127,8 @@ func (p Provider) Name() string {
 type Docker struct {
 	// Egress lets nodes reach beyond the host. Without it the networks are internal.
 	Egress bool `json:"egress,omitempty"`
+	// Nested gives each node what a container runtime and a kubelet need, and 4 GB of memory. A change replaces the nodes.
+	Nested bool `json:"nested,omitempty"`
 	// Labels go on every container and network. Each key and value is one line of at most 255 bytes.
 	Labels map[string]string `json:"labels,omitempty"`
 	// IPv4Ranges gives an IPv6 network, by name, the IPv4 range that Docker wants beside it, and that muster does not use.

@@ -23,7 +23,7 @@ func (s *survey) createContainer(ctx context.Context, node string, boot provider
 	if err != nil {
 		return "", err
 	}
-	archive, err := seed(node, start)
+	archive, err := seed(node, start, s.cluster.Spec.Provider.Docker.Nested)
 	if err != nil {
 		return "", err
 	}
@@ -70,6 +70,11 @@ func (s *survey) makeContainer(ctx context.Context, node string, generation uint
 		LogConfig:    container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "4m", "max-file": "2"}},
 		Resources:    container.Resources{Memory: 1 << 30, PidsLimit: new(int64(1024))},
 	}
+	if spec.Provider.Docker.Nested {
+		makeRoomForNesting(config, host)
+	} else {
+		config.Labels[labelNested] = "" // or an image that was committed from a node would pass its own on
+	}
 	if !spec.Provider.Docker.Egress {
 		host.DNS = []string{"127.0.0.1"} // or Docker would forward the node's look-ups out of an internal network
 	}
@@ -90,20 +95,27 @@ func (s *survey) makeContainer(ctx context.Context, node string, generation uint
 	return id, err
 }
 
+// seedFile is put in a container before it first starts.
+type seedFile struct {
+	path    string
+	mode    int64
+	content []byte
+}
+
 // seed returns, as a tar archive, the files from which cloud-init's NoCloud source boots a node.
-func seed(node string, start provider.Boot) ([]byte, error) {
-	var archive bytes.Buffer
-	writer := tar.NewWriter(&archive)
-	for _, file := range []struct {
-		path    string
-		mode    int64
-		content []byte
-	}{
+func seed(node string, start provider.Boot, nested bool) ([]byte, error) {
+	files := []seedFile{
 		// Whatever the image's settings, cloud-init must not try a metadata address or undo Docker's addresses.
 		{"etc/cloud/cloud.cfg.d/99_muster.cfg", 0o644, []byte("datasource_list: [NoCloud, None]\nnetwork: {config: disabled}\n")},
 		{"var/lib/cloud/seed/nocloud/meta-data", 0o644, fmt.Appendf(nil, "instance-id: \"%s-%d\"\nlocal-hostname: %q\n", node, start.Config.Generation, node)},
 		{"var/lib/cloud/seed/nocloud/user-data", 0o600, start.UserData},
-	} {
+	}
+	if nested {
+		files = append(files, nestedFiles()...)
+	}
+	var archive bytes.Buffer
+	writer := tar.NewWriter(&archive)
+	for _, file := range files {
 		if err := writer.WriteHeader(&tar.Header{Name: file.path, Mode: file.mode, Size: int64(len(file.content)), ModTime: time.Now().Truncate(time.Second)}); err != nil {
 			return nil, err
 		}

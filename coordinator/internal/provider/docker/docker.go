@@ -31,6 +31,7 @@ const (
 	labelImage      = "muster.image"
 	labelAddress    = "muster.address"
 	labelGateway    = "muster.gateway"
+	labelNested     = "muster.nested"
 )
 
 const (

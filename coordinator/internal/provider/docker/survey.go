@@ -112,9 +112,10 @@ func networkFields(cidr netip.Prefix, gateway string, egress bool) []plan.Field 
 
 // serverFields fixes the primary network's gateway, because that is where the node's config says the coordinator is.
 // It fixes the primary address, because gossip refuses a known member at a new one.
-func serverFields(image, gateway, primary string, addresses []netip.Addr) []plan.Field {
+func serverFields(image string, nested bool, gateway, primary string, addresses []netip.Addr) []plan.Field {
 	return []plan.Field{
 		{Name: "image", Value: image, Fixed: true},
+		{Name: "nested", Value: strconv.FormatBool(nested), Fixed: true},
 		{Name: "gateway", Value: gateway, Fixed: true},
 		{Name: "primaryAddress", Value: primary, Fixed: true},
 		{Name: "addresses", Value: ipam.Join(slices.SortedFunc(slices.Values(addresses), netip.Addr.Compare))},
@@ -140,7 +141,7 @@ func (s *survey) foundContainer(node string, c container.Summary, links []link) 
 			lasting = append(lasting, l.address)
 		}
 	}
-	r.Fields = serverFields(c.Labels[labelImage], c.Labels[labelGateway], c.Labels[labelAddress], lasting)
+	r.Fields = serverFields(c.Labels[labelImage], c.Labels[labelNested] != "", c.Labels[labelGateway], c.Labels[labelAddress], lasting)
 	switch c.State {
 	case container.StateCreated:
 		// It may lack its user-data, and holds nothing yet.
@@ -187,7 +188,8 @@ func (s *survey) want() {
 		s.nodes[node.Name] = node
 		attached := s.addresses.Attached(spec, node.Name)
 		primary := ipam.ByNetwork(spec, attached)[spec.Primary().Name]
-		r := plan.Resource{Key: serverKey(node.Name), Node: node.Name, Fields: serverFields(node.Role.Image, s.gateway(), primary.String(), attached)}
+		fields := serverFields(node.Role.Image, spec.Provider.Docker.Nested, s.gateway(), primary.String(), attached)
+		r := plan.Resource{Key: serverKey(node.Name), Node: node.Name, Fields: fields}
 		for _, n := range spec.NetworksOf(node.Role) {
 			if !n.Unattached {
 				r.Needs = append(r.Needs, networkKey(n.Name))

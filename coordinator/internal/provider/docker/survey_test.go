@@ -67,6 +67,11 @@ func TestChanges(t *testing.T) {
 			[]string{"replace server " + node + " (destructive)"}},
 		{"egress", func(cl *provider.Cluster, _ *container.Summary) { cl.Spec.Provider.Docker.Egress = true },
 			[]string{"replace network ctl", "update server " + node}},
+		{"nested", func(cl *provider.Cluster, _ *container.Summary) { cl.Spec.Provider.Docker.Nested = true },
+			[]string{"replace server " + node + " (destructive)"}},
+		{"nested from the start", func(cl *provider.Cluster, c *container.Summary) {
+			cl.Spec.Provider.Docker.Nested, c.Labels[labelNested] = true, "true"
+		}, nil},
 		{"another gateway", func(cl *provider.Cluster, _ *container.Summary) {
 			cl.Spec.Networks[0].GatewayIP = netip.MustParseAddr("10.213.10.254")
 		}, []string{"replace network ctl", "replace server " + node + " (destructive)"}},
