@@ -39,12 +39,6 @@ func (c openShiftChecker) check() {
 		if role.Kind == setting.Bootstrap && len(role.Adopted) > 0 {
 			c.add(path+".adopted", "a bootstrap node is made to be thrown away; adopt the server into another role")
 		}
-		leave, join := role.Hooks.Leave.IsSet(), role.Hooks.Join.IsSet()
-		if (leave || join) && !role.Traits().Quorum {
-			c.add(path+".hooks", "leave and join are for the members of a quorum; give the role quorum: true, or kind: master")
-		} else if leave != join {
-			c.add(path+".hooks", "leave and join come together, as a replacement needs both; add the other")
-		}
 	}
 }
 

@@ -25,7 +25,7 @@ type Rollout struct {
 type Hooks struct {
 	// Drain runs on a node before it goes, unless it is unreachable.
 	Drain setting.Hook `json:"drain,omitzero"`
-	// Leave runs on another member of the quorum, to take a node out of the membership.
+	// Leave runs on another member of the quorum, or on a node of the role in managedBy, to take a node out of the membership.
 	Leave setting.Hook `json:"leave,omitzero"`
 	// Join runs on another member of the quorum, to add a node to the membership before its server is made.
 	Join setting.Hook `json:"join,omitzero"`

@@ -44,6 +44,8 @@ func (c workloadChecker) check() {
 			c.add(at+".quorum", "a role of kind %s holds no quorum; remove this key, or the kind", role.Kind)
 		}
 		c.checkAfter(role, at+".after")
+		c.checkManager(role, at)
+		c.checkMembership(role, at+".hooks")
 		c.checkFiles(role, at+".files")
 		c.checkUnits(role.Units, at+".units")
 		c.checkNames(at+".publish", slices.Sorted(maps.Keys(role.Publish)), MaxPublished)
@@ -98,15 +100,55 @@ func (c workloadChecker) checkAfter(role *Role, at string) {
 	if len(role.After) == 0 || !c.checkCount(at, len(role.After), maxRoles) {
 		return
 	}
-	var roles []string
-	for _, other := range c.spec.Roles {
-		roles = append(roles, other.Name)
-	}
 	for i, name := range role.After {
-		if !slices.Contains(roles, name) {
-			nearest, _ := text.Nearest(name, roles)
-			c.add(itemPath(at, i), "there is no role %s; did you mean %s?", quoted(name), quoted(nearest[0]))
+		c.checkRoleName(itemPath(at, i), name)
+	}
+}
+
+// checkRoleName returns the role of that name, or nil.
+func (c workloadChecker) checkRoleName(at, name string) *Role {
+	var roles []string
+	for i, role := range c.spec.Roles {
+		if role.Name == name {
+			return &c.spec.Roles[i]
 		}
+		roles = append(roles, role.Name)
+	}
+	nearest, _ := text.Nearest(name, roles)
+	c.add(at, "there is no role %s; did you mean %s?", quoted(name), quoted(nearest[0]))
+	return nil
+}
+
+// checkManager makes sure that some node can run the scripts that do not run on the node itself.
+func (c workloadChecker) checkManager(role *Role, at string) {
+	invites := role.Setup.Invite.IsSet()
+	if invites && !role.Setup.Others.IsSet() {
+		c.add(at+".setup.invite", "nothing would use the invitation; add setup.others, or remove this key")
+	}
+	manager := role
+	if role.ManagedBy != "" {
+		manager = c.checkRoleName(at+".managedBy", role.ManagedBy)
+	}
+	switch {
+	case manager == nil:
+	case role.ManagedBy != "" && role.Traits().Quorum:
+		c.add(at+".managedBy", "the members of a quorum run the scripts for one another; remove this key, or quorum")
+	case manager.Count == 0 && role.Count > 0:
+		c.add(at+".managedBy", "role %s has no nodes to run the scripts of this one; give it some, or scale this role to 0 first", quoted(manager.Name))
+	case invites && manager == role && !role.Setup.First.IsSet():
+		c.add(at+".setup.invite", "no node could invite the first one; add setup.first, or name another role in managedBy")
+	case invites && !manager.Setup.IsSet():
+		c.add(at+".managedBy", "only a node that is set up can invite, and role %s has no setup; give it setup.first", quoted(manager.Name))
+	}
+}
+
+func (c workloadChecker) checkMembership(role *Role, at string) {
+	leave, join, quorum := role.Hooks.Leave.IsSet(), role.Hooks.Join.IsSet(), role.Traits().Quorum
+	switch {
+	case !quorum && (join || (leave && role.ManagedBy == "")):
+		c.add(at, "leave and join are for the members of a quorum; give the role quorum: true, or kind: master, or for leave alone managedBy")
+	case quorum && leave != join && (join || !role.Setup.Invite.IsSet()):
+		c.add(at, "leave and join come together, as a replacement needs both; add the other")
 	}
 }
 

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"cmp"
+
 	"github.com/muster/muster/internal/setting"
 )
 
@@ -11,6 +13,9 @@ type Workload struct {
 	Quorum bool `json:"quorum,omitempty"`
 	// After names the roles that must be ready before this one's files, setup and units begin, and before a change to it rolls out.
 	After []string `json:"after,omitempty" public:"true"`
+	// ManagedBy names the role, such as a control plane, whose nodes run this one's setup.invite and hooks.leave. A change to that
+	// role rolls out before one to this.
+	ManagedBy string `json:"managedBy,omitempty" public:"true"`
 	// Files are written on each node, up to 256 of them. One that leaves the list is removed, or put back as it was.
 	Files []File `json:"files,omitempty"`
 	// Units are systemd units, up to 256. One restarts when it changes, or a file that it names does.
@@ -23,6 +28,9 @@ type Workload struct {
 	// Health says whether the service works.
 	Health setting.Health `json:"health,omitzero"`
 }
+
+// Manager returns the name of the role whose nodes run the scripts about this one's: setup.invite, and the hooks leave and join.
+func (r *Role) Manager() string { return cmp.Or(r.ManagedBy, r.Name) }
 
 // Templated is text that muster works out, with Go's text/template. docs/write-templates.md says what it can use.
 type Templated struct {

@@ -16,6 +16,9 @@ type Setup struct {
 	First Hook `json:"first,omitzero"`
 	// Others succeeds once on each other server, a replacement of the first included. In a quorum, they go one at a time.
 	Others Hook `json:"others,omitzero"`
+	// Invite runs before each attempt at Others, on a node that is set up: one of the role in managedBy, or else of the same role.
+	// What it writes to the file in MUSTER_INVITATION, such as a fresh token, Others finds in its own.
+	Invite Hook `json:"invite,omitzero"`
 }
 
 // IsSet reports whether there is something to run.

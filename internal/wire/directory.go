@@ -29,6 +29,8 @@ type Directory struct {
 	Awaited string `json:"awaited,omitempty"`
 	// Permit is for a node that asks for one.
 	Permit Permit `json:"permit,omitzero"`
+	// Invitation comes with a permit for setup.others, if the node has asked for one.
+	Invitation *Invitation `json:"invitation,omitempty"`
 	// Unpublished names the values of the node's role that the coordinator has yet to get.
 	Unpublished []string `json:"unpublished,omitempty"`
 	// Peers are a few nodes to join.

@@ -49,7 +49,10 @@ func (r LogsRequest) Check() error {
 	return nil
 }
 
-// HookRequest asks for one of a rollout's hooks to be run.
+// InviteHook is the name of the hook whose Reply has an Invitation.
+const InviteHook = "invite"
+
+// HookRequest asks for a script to be run about a node: one of a rollout's hooks, or setup.invite.
 type HookRequest struct {
 	Name    string           `json:"name"`
 	Script  []byte           `json:"script"`
@@ -63,4 +66,6 @@ type Reply struct {
 	// Error is empty on success.
 	Error  string   `json:"error,omitempty"`
 	Output []string `json:"output,omitempty"`
+	// Invitation is what setup.invite has written.
+	Invitation []byte `json:"invitation,omitempty"`
 }

@@ -19,6 +19,19 @@ type Permit struct {
 	ID uint64 `json:"id,string,omitempty"`
 }
 
+// MaxInvitation is the most that setup.invite may write.
+const MaxInvitation = 64 << 10
+
+// Invitation is what came of setup.invite on another node. It is a secret, and neither the coordinator nor the agent stores it.
+type Invitation struct {
+	// ID is the one that the node has asked for.
+	ID       uint64 `json:"id,string"`
+	Contents []byte `json:"contents,omitempty"`
+	// Failure says why there is none, and Output then has the script's last lines.
+	Failure string   `json:"failure,omitempty"`
+	Output  []string `json:"output,omitempty"`
+}
+
 // Outcome is how an attempt has ended.
 type Outcome string
 
@@ -34,6 +47,8 @@ const (
 type Setup struct {
 	// Asks means that the node waits for a Permit.
 	Asks bool `json:"asks,omitempty"`
+	// Invitation, unless it is 0, is the id of the one that it needs for setup.others. Each attempt asks for another.
+	Invitation uint64 `json:"invitation,string,omitempty"`
 	// The rest is about its last attempt.
 	Part    SetupPart `json:"part,omitempty"`
 	Permit  uint64    `json:"permit,string,omitempty"`

@@ -39,6 +39,10 @@ type Script struct {
 	Env []string
 	// Members, which may be empty, gives the script every role's nodes.
 	Members wire.HostsTable
+	// Invitation, unless it is nil, is put in a file that MUSTER_INVITATION names, for as long as the script runs.
+	Invitation []byte
+	// KeepInvitation asks for what the script leaves in that file.
+	KeepInvitation bool
 	// Timeout must be more than 0. When it passes, the script's whole process group is killed.
 	Timeout time.Duration
 	// Log, which may be nil, gets all output as it comes.
@@ -51,6 +55,8 @@ type Result struct {
 	Status int
 	// Output has the last lines of stdout and stderr, safe to print.
 	Output []string
+	// Invitation answers KeepInvitation, if the script has succeeded.
+	Invitation []byte
 }
 
 // Run returns once the script has ended. The error is nil only for exit status 0, and the result is valid either way.
@@ -64,15 +70,21 @@ func Run(ctx context.Context, h host.Host, script Script) (Result, error) {
 	}
 	words, program := interpreter(h, script.Text)
 	// A file, since arguments are public and a script may read its stdin.
-	name := path.Join(scriptDir, rand.Text())
-	file, err := host.Path(h, name)
-	if err == nil {
-		_, err = host.WriteFile(h, name, program, 0o600)
-	}
+	file, err := writePrivate(h, program)
 	if err != nil {
 		return Result{Status: -1}, err
 	}
 	defer func() { _ = os.Remove(file) }()
+	env := slices.Concat(baseEnv, members, script.Env)
+	var invitation string
+	if script.Invitation != nil {
+		invitation, err = writePrivate(h, script.Invitation)
+		if err != nil {
+			return Result{Status: -1}, err
+		}
+		defer func() { _ = os.Remove(invitation) }()
+		env = append(env, "MUSTER_INVITATION="+invitation)
+	}
 
 	overdue := fmt.Errorf("killed at its time limit of %s", script.Timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, script.Timeout, overdue)
@@ -83,7 +95,6 @@ func Run(ctx context.Context, h host.Host, script Script) (Result, error) {
 		output = io.MultiWriter(last, script.Log)
 	}
 	words = append(words, file)
-	env := slices.Concat(baseEnv, members, script.Env)
 	err = h.Run(ctx, host.Command{Name: words[0], Args: words[1:], Env: env, Stdout: output, Stderr: output})
 
 	result := Result{Status: host.ExitCode(err), Output: last.Lines(keptLines)}
@@ -92,8 +103,32 @@ func Run(ctx context.Context, h host.Host, script Script) (Result, error) {
 		err = fmt.Errorf("exit status %d", result.Status)
 	case errors.Is(err, overdue):
 		err = overdue
+	case err == nil && script.KeepInvitation:
+		result.Invitation, err = readInvitation(invitation)
 	}
 	return result, err
+}
+
+// writePrivate makes a file that only root can read, and that Sweep finds. It returns the path that a script knows it by.
+func writePrivate(h host.Host, contents []byte) (string, error) {
+	name := path.Join(scriptDir, rand.Text())
+	if _, err := host.WriteFile(h, name, contents, 0o600); err != nil {
+		return "", err
+	}
+	return host.Path(h, name)
+}
+
+func readInvitation(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read MUSTER_INVITATION: %w", err)
+	}
+	defer file.Close()
+	contents, err := io.ReadAll(io.LimitReader(file, wire.MaxInvitation+1))
+	if len(contents) > wire.MaxInvitation {
+		return nil, fmt.Errorf("it wrote more than %d KiB to MUSTER_INVITATION, the limit; make it write less", wire.MaxInvitation>>10)
+	}
+	return contents, err
 }
 
 var baseEnv = []string{

@@ -15,7 +15,13 @@ import (
 func (s *session) answer(ctx context.Context, request wire.Request) {
 	reply := wire.Reply{ID: request.ID}
 	var err error
-	reply.Output, err = s.carryOut(ctx, request)
+	if request.Hook != nil {
+		var result hook.Result
+		result, err = s.runHook(ctx, request.Hook)
+		reply.Output, reply.Invitation = result.Output, result.Invitation
+	} else {
+		reply.Output, err = s.carryOut(ctx, request)
+	}
 	if err != nil {
 		reply.Error = err.Error()
 	}
@@ -47,15 +53,20 @@ func (n *node) carryOut(ctx context.Context, request wire.Request) ([]string, er
 	if request.Logs != nil {
 		return journal.Read(ctx, n.host, *request.Logs)
 	}
-	if h := request.Hook; h != nil && n.config.Adopted {
-		return nil, errors.New("an adopted server runs no hook")
-	} else if h != nil {
-		script := hook.Script{Text: h.Script, Env: h.Env, Members: n.hosts.Table(), Timeout: time.Duration(h.Timeout)}
-		result, err := hook.Run(ctx, n.host, script)
-		if errors.Is(err, hook.ErrNotRun) {
-			return []string{"skipped: " + err.Error()}, nil
-		}
-		return result.Output, err
-	}
 	return nil, errors.New("its agent is too old for this request: upgrade it")
+}
+
+func (n *node) runHook(ctx context.Context, h *wire.HookRequest) (hook.Result, error) {
+	if n.config.Adopted {
+		return hook.Result{}, errors.New("an adopted server runs no hook")
+	}
+	script := hook.Script{Text: h.Script, Env: h.Env, Members: n.hosts.Table(), Timeout: time.Duration(h.Timeout)}
+	if h.Name == wire.InviteHook {
+		script.Invitation, script.KeepInvitation = []byte{}, true
+	}
+	result, err := hook.Run(ctx, n.host, script)
+	if errors.Is(err, hook.ErrNotRun) {
+		return hook.Result{Output: []string{"skipped: " + err.Error()}}, nil
+	}
+	return result, err
 }

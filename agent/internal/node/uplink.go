@@ -170,7 +170,9 @@ func (s *session) receive(down wire.Down) error {
 		return err
 	}
 	if down.Directory != nil {
-		s.saveOrLog(directoryFile, "the directory", down.Directory) // one comes with every uplink
+		lasting := *down.Directory
+		lasting.Invitation = nil
+		s.saveOrLog(directoryFile, "the directory", &lasting) // one comes with every uplink
 	}
 	if down.Assignment != nil {
 		s.unsaved = &assigned{ID: down.AssignmentID, Assignment: down.Assignment, Level: wire.Level}

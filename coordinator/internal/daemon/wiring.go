@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/manager"
 	"github.com/muster/muster/coordinator/internal/manager/converge"
 	"github.com/muster/muster/coordinator/internal/manager/diagnosis"
+	"github.com/muster/muster/coordinator/internal/manager/invitations"
 	"github.com/muster/muster/coordinator/internal/manager/keys"
 	"github.com/muster/muster/coordinator/internal/manager/liveness"
 	"github.com/muster/muster/coordinator/internal/manager/nodes"
@@ -98,6 +99,7 @@ func assemble(p parts) (*core, error) {
 		"match the backup to the cloud":         restorer,
 		"rotate the keys":                       c.Keys,
 		"keep the services' inputs and permits": c.Workloads,
+		"invite a node":                         invitations.New(s),
 		"serve the nodes":                       c.Uplinks,
 		"judge the nodes":                       witnesses,
 		"read the cloud":                        c.Watcher,

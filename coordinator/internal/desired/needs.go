@@ -75,7 +75,7 @@ func (t *Template) demands() (d demands) {
 		d.needs = append(d.needs, need{"a change of sshKeys", 1})
 	}
 	if t.shared.Workload != nil {
-		d.needs = append(d.needs, need{"files, units, setup, publish, health or after", 1})
+		d.needs = append(d.needs, need{"files, units, setup, publish, health, after or managedBy", 1})
 	}
 	if len(t.shared.Openings) > 0 {
 		d.needs = append(d.needs, need{"ports with from, or of another protocol than TCP and UDP", 1})

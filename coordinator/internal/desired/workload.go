@@ -71,7 +71,7 @@ func (s State) adoptedWorkload(role *cluster.Role, values workload.Values) *wire
 	own := *role
 	own.Workload = cluster.Workload{}
 	if slices.Contains(role.AdoptedSteps, "ignition") {
-		own.After, own.Files, own.Units = role.After, role.Files, role.Units
+		own.After, own.ManagedBy, own.Files, own.Units = role.After, role.ManagedBy, role.Files, role.Units
 	}
 	if slices.Contains(role.AdoptedSteps, wire.HealthStep) {
 		own.Health = role.Health

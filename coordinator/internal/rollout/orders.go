@@ -33,7 +33,12 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 	s := Schedule{Orders: map[string]Order{}}
 	// These are by the quorum's name.
 	hookRunners, staying, formed := map[string]int{}, map[string]int{}, map[string]bool{}
+	// managing has the roles with a node that stays, and could run the hook leave for another role's.
+	managing := map[string]bool{}
 	for _, n := range subjects {
+		if n.Role != nil && n.WasReady && !n.Leaving && !n.Adopted {
+			managing[n.Role.Name] = true
+		}
 		if n.Quorum && n.Enrolled && !n.Adopted {
 			hookRunners[n.QuorumName]++
 		}
@@ -50,17 +55,18 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 		}
 		waivers := waiversOf(n.Name)
 		order := Order{Action: Replace, Generation: n.Generation, ServerID: c.ID, Waivers: waivers}
-		membership := formed[n.QuorumName] && n.Hook(Leave).IsSet() && !waivers.SkipMembership
+		membership := n.Hook(Leave).IsSet() && !waivers.SkipMembership && ((n.Quorum && formed[n.QuorumName]) || managing[n.Role.ManagedBy])
 		waits := n.WasReady || (n.Enrolled && membership)
 		switch {
 		case c.Action == plan.Delete && n.Quorum:
 			order.Action, waits = Remove, n.WasReady || (n.member() && membership)
 		case c.Action == plan.Delete:
-			order.Action, waits = Remove, waits && (n.Hook(Drain).IsSet() || n.Pooled) && !waivers.SkipDrain
+			drains := (n.Hook(Drain).IsSet() || n.Pooled) && !waivers.SkipDrain
+			order.Action, waits = Remove, (n.WasReady && drains) || (n.Enrolled && membership)
 		case c.Action == plan.Create && n.Enrolled:
 			waits = membership
 		case c.Action == plan.Create:
-			order.Action, waits = Add, membership && !n.Joined
+			order.Action, waits = Add, n.Quorum && membership && !n.Joined
 		}
 		if waits || n.Turn.Committed() {
 			s.Orders[n.Name] = order
@@ -102,11 +108,12 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 	return s, nil
 }
 
-// serverless returns a deletion for each member that goes and has no server left: it has to leave the quorum all the same.
+// serverless returns a deletion for each member that goes and has no server left: it has to leave the membership all the same.
 func serverless(changes []plan.Change, subjects map[string]Subject) (deletions []plan.Change) {
 	for name, n := range subjects {
 		key := plan.Key{Kind: plan.Server, Name: name}
-		if n.Leaving && n.member() && !slices.ContainsFunc(changes, func(c plan.Change) bool { return c.Key == key }) {
+		member := n.member() || (n.Enrolled && n.Hook(Leave).IsSet())
+		if n.Leaving && member && !slices.ContainsFunc(changes, func(c plan.Change) bool { return c.Key == key }) {
 			deletions = append(deletions, plan.Change{Action: plan.Delete, Key: key, Node: name})
 		}
 	}

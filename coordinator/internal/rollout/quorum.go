@@ -132,9 +132,9 @@ func (d *decider) ranking() func(*Node) int {
 	}
 }
 
-// peerForHooks returns another member that can run the hooks leave and join for n, or nil.
+// peerForHooks returns another node that can run the hooks leave and join for n, or nil.
 func (d *decider) peerForHooks(n *Node) *Node {
 	return d.find(func(peer *Node) bool {
-		return peer != n && peer.sharesQuorum(n) && !peer.Adopted && peer.Health == Up && peer.Connected
+		return peer != n && (peer.sharesQuorum(n) || peer.manages(n)) && !peer.Adopted && peer.Health == Up && peer.Connected
 	})
 }

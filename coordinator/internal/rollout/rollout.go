@@ -112,6 +112,11 @@ func (n *Node) sharesQuorum(other *Node) bool {
 	return n.Quorum && other.Quorum && n.QuorumName == other.QuorumName
 }
 
+// manages reports whether the node's role is the one in the other's managedBy. One that is past its own drain no longer does.
+func (n *Node) manages(other *Node) bool {
+	return n.Role != nil && other.Role != nil && other.Role.ManagedBy == n.Role.Name && !n.Turn.Committed()
+}
+
 // memberNoun is what the operator calls a node of this quorum.
 func (n *Node) memberNoun() string {
 	if n.QuorumName == "" {

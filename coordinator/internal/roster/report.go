@@ -41,7 +41,7 @@ func CleanReport(report wire.Report) wire.Report {
 		Levels:       report.Levels,
 		UserData:     report.UserData,
 		Trouble:      message(report.Trouble),
-		Setup:        wire.Setup{Asks: setup.Asks, Part: name(setup.Part), Permit: setup.Permit, Outcome: name(setup.Outcome)},
+		Setup:        wire.Setup{Asks: setup.Asks, Invitation: setup.Invitation, Part: name(setup.Part), Permit: setup.Permit, Outcome: name(setup.Outcome)},
 		VolumeSize:   report.VolumeSize,
 		Drift:        cleanDrift(report.Drift),
 		Upgrade: wire.Upgrade{Release: name(upgrade.Release), Retries: upgrade.Retries, Doing: name(upgrade.Doing),

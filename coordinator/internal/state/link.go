@@ -36,6 +36,8 @@ type Link struct {
 	Term                    pki.Term
 	// Offers are the files that the agent would publish, by name. They are nil until it has come as far as that.
 	Offers map[string][]byte
+	// Invitation is the last that was made for the node. It goes once the node no longer asks for it.
+	Invitation *wire.Invitation
 	// Witness means that it relays gossip, and Dismissed that it did.
 	Witness, Dismissed bool
 
@@ -130,7 +132,19 @@ var ErrSilent = api.WithKind(client.ErrUnavailable, errors.New("its uplink is si
 
 // Ask sends a node a request, and returns its output as plain lines, also when it failed there. ctx must have a deadline.
 // A hook ends with ctx.
-func (s *State) Ask(ctx context.Context, name string, request wire.Request) (output []string, err error) {
+func (s *State) Ask(ctx context.Context, name string, request wire.Request) ([]string, error) {
+	answer, err := s.Exchange(ctx, name, request)
+	return answer.Output, err
+}
+
+// Answer is a node's reply. Its output is safe to show.
+type Answer struct {
+	Output     []string
+	Invitation []byte
+}
+
+// Exchange is Ask for a request whose reply may have more than output.
+func (s *State) Exchange(ctx context.Context, name string, request wire.Request) (answer Answer, err error) {
 	const maxLineLength = 2000
 	replies := make(chan wire.Reply, 1)
 	l, err := Try(s, func(v *View) (*Link, error) {
@@ -146,7 +160,7 @@ func (s *State) Ask(ctx context.Context, name string, request wire.Request) (out
 		return l, nil
 	})
 	if err != nil {
-		return nil, err
+		return answer, err
 	}
 	defer s.View(func(*View) { delete(l.asked, request.ID) })
 
@@ -156,18 +170,19 @@ func (s *State) Ask(ctx context.Context, name string, request wire.Request) (out
 			// An agent of any release kills its requests when their uplink closes, and opens the next only once they have ended.
 			s.Close(l)
 		}
-		return nil, api.WithKind(client.ErrUnavailable, fmt.Errorf("%s did not answer: %w", name, context.Cause(ctx)))
+		return answer, api.WithKind(client.ErrUnavailable, fmt.Errorf("%s did not answer: %w", name, context.Cause(ctx)))
 	case reply, answered := <-replies:
 		if !answered {
-			return nil, fmt.Errorf("%s did not answer: %w", name, ErrSilent)
+			return answer, fmt.Errorf("%s did not answer: %w", name, ErrSilent)
 		}
 		hide := s.Templates().Hide
 		for _, line := range reply.Output {
-			output = append(output, text.Line(hide(line), maxLineLength))
+			answer.Output = append(answer.Output, text.Line(hide(line), maxLineLength))
 		}
 		if reply.Error != "" {
 			err = errors.New(text.Line(hide(reply.Error), maxLineLength))
 		}
-		return output, err
+		answer.Invitation = reply.Invitation
+		return answer, err
 	}
 }

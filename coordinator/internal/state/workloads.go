@@ -46,6 +46,16 @@ func (v *View) Permit(n *roster.Node) wire.Permit {
 	return v.Setups[n.RoleName].PermitFor(SetupRole(n.Role), n.Identity(), n.Report.Setup)
 }
 
+// Uninvited reports whether a node has its permit for setup.others, and lacks only the invitation that it has asked for.
+func (v *View) Uninvited(l *Link) bool {
+	n, asked := l.Node, l.Node.Report.Setup
+	if !l.Greeted() || !n.Wanted() || n.Adopted || asked.Invitation == 0 || (l.Invitation != nil && l.Invitation.ID == asked.Invitation) {
+		return false
+	}
+	permit := v.Permit(n)
+	return permit.Part == wire.SetupOthers && (permit.ID == 0 || permit.ID != asked.Permit)
+}
+
 // SetupQuestion returns what the operator has to answer before a node can go on, or "".
 func (v *View) SetupQuestion(n *roster.Node) string {
 	record := v.Setups[n.RoleName]

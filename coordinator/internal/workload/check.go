@@ -124,7 +124,7 @@ func (c *checker) checkNames(p *parsed) error {
 		faults = append(faults, unknown(r.line, "role", r.name, roles, "name one of the file's"))
 	}
 	for _, r := range p.fields {
-		faults = append(faults, unknown(r.line, "field", r.name, fields, "a template starts from .Cluster, .Node, .Roles, .LoadBalancers and .VirtualIPs"))
+		faults = append(faults, unknown(r.line, "field", r.name, fields, "a template starts from .Cluster, .Node, .Roles, .Shared, .LoadBalancers and .VirtualIPs"))
 	}
 	return cmp.Or(faults...)
 }
@@ -154,6 +154,9 @@ func (c *checker) checkRole(role *cluster.Role, prefix string) {
 	found := len(c.problems)
 	for i, name := range role.After {
 		c.waits[role.Name] = append(c.waits[role.Name], wait{name, fmt.Sprintf("%safter[%d]", prefix, i)})
+	}
+	if role.Manager() != role.Name {
+		c.waits[role.Name] = append(c.waits[role.Name], wait{role.ManagedBy, prefix + "managedBy"})
 	}
 	for i, unit := range role.Units {
 		c.checkText(fmt.Sprintf("%sunits[%d].file", prefix, i), unit.File)

@@ -23,7 +23,7 @@ var errRendered = fmt.Errorf("the role's templates give more than %d MiB in all,
 // Compile returns what a role's nodes share, or nil if it has no workload. It runs each template that is the same on all nodes.
 // The others are kept with all that they read, so the result changes when theirs may, at a cost that does not rise with the nodes.
 func Compile(b *cluster.Bundle, role *cluster.Role, known Values) *wire.Workload {
-	if len(role.After)+len(role.Files)+len(role.Units)+len(role.Publish) == 0 && !role.Setup.IsSet() && !role.Health.IsSet() {
+	if len(role.Files)+len(role.Units)+len(role.Publish) == 0 && !isGated(role) && !role.Health.IsSet() {
 		return nil
 	}
 	c := compiler{spec: &b.Spec, role: role, known: known, workload: outline(b, role), later: unrendered{Values: newValues()}}
@@ -54,9 +54,14 @@ func (u *unrendered) takeVolumes(role *cluster.Role) {
 
 func failure(s source, err error) string { return fmt.Sprintf("cannot work out %s: %v", s, err) }
 
+// isGated reports whether a role may have to wait for other nodes, whatever its templates read.
+func isGated(role *cluster.Role) bool {
+	return len(role.After) > 0 || role.ManagedBy != "" || role.Setup.IsSet()
+}
+
 // outline returns a role's workload without what its templates give.
 func outline(b *cluster.Bundle, role *cluster.Role) *wire.Workload {
-	w := &wire.Workload{Setup: role.Setup, Publish: role.Publish, Gated: len(role.After) > 0 || role.Setup.IsSet()}
+	w := &wire.Workload{Setup: role.Setup, Publish: role.Publish, Gated: isGated(role)}
 	if role.Health.IsSet() {
 		w.Health = role.Health
 		w.Health.Repair = false // that is the coordinator's business, and needs no rollout

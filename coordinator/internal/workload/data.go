@@ -45,10 +45,12 @@ type Data struct {
 	Node                      Node
 	Roles                     map[string][]Node
 	LoadBalancers, VirtualIPs map[string]Shared
+	// Shared has both sorts, for a template that is to work with either.
+	Shared map[string]Shared
 }
 
 // Cluster is the cluster as a whole.
-type Cluster struct{ Name, Domain string }
+type Cluster struct{ Name, Domain, Provider string }
 
 // Node is one node. Only a template's own has Volumes.
 type Node struct {
@@ -93,7 +95,8 @@ func (l layout) node(role string, m Member) Node {
 
 // data returns the dot of a template that is for no one node.
 func (l layout) data(read Values) Data {
-	data := Data{Cluster: l.Cluster, Roles: map[string][]Node{}, LoadBalancers: read.Shared[balancersField], VirtualIPs: read.Shared[virtualIPsField]}
+	data := Data{Cluster: l.Cluster, Roles: map[string][]Node{}}
+	data.LoadBalancers, data.VirtualIPs, data.Shared = read.Shared[balancersField], read.Shared[virtualIPsField], read.Shared[eitherField]
 	for role, list := range read.Members {
 		data.Roles[role] = slices.Grow([]Node{}, len(list))
 		for _, m := range list {
@@ -104,7 +107,7 @@ func (l layout) data(read Values) Data {
 }
 
 func layoutOf(spec *cluster.Spec) layout {
-	l := layout{Cluster: Cluster{spec.Name, spec.Domain}}
+	l := layout{Cluster: Cluster{spec.Name, spec.Domain, spec.Provider.Name()}}
 	for _, network := range spec.Networks {
 		given := wire.Network{Name: network.Name, CIDR: network.CIDR, Isolation: network.Isolation}
 		given.Label = network.DNSLabel()

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// wait is one role's for another, through "after" or a published value. at is the key that makes it.
+// wait is one role's for another, through "after", "managedBy" or a published value. at is the key that makes it.
 type wait struct{ role, at string }
 
 // checkOrder refuses roles that would wait for one another for ever.

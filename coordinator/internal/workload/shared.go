@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -13,9 +14,12 @@ import (
 const (
 	balancersField  = "LoadBalancers"
 	virtualIPsField = "VirtualIPs"
+	eitherField     = "Shared"
 )
 
-func isSharedField(name string) bool { return name == balancersField || name == virtualIPsField }
+func isSharedField(name string) bool {
+	return name == balancersField || name == virtualIPsField || name == eitherField
+}
 
 // Shared is a load balancer or a virtual IP, as a template sees it.
 type Shared struct {
@@ -23,6 +27,8 @@ type Shared struct {
 	Address, FloatingIP string
 	// Prefix is the length of its network's range.
 	Prefix int
+	// Virtual is true of a virtual IP, which the nodes have to pass among themselves.
+	Virtual bool `json:",omitempty"`
 }
 
 // sharedSource is a load balancer or a virtual IP that the spec has.
@@ -107,20 +113,29 @@ func (s sharedSource) find(among cluster.SharedIPs) (ip cluster.SharedIP, whole 
 	return ip, ip.Address.IsValid() && ip.Address == cmp.Or(s.chosen, ip.Address) && ip.FloatingIP.IsValid() == s.floats
 }
 
-// sharedRead returns those that a template can read.
-func (p *parsed) sharedRead(spec *cluster.Spec) []sharedSource {
-	if len(p.shared) == 0 {
-		return nil
+// sharedRead returns those that a template can read, once for each field through which it does.
+func (p *parsed) sharedRead(spec *cluster.Spec) (read []sharedSource) {
+	for _, r := range p.shared {
+		read = append(read, r.sources(spec)...)
 	}
-	return slices.DeleteFunc(sharedOf(spec), func(s sharedSource) bool {
-		return !slices.ContainsFunc(p.shared, func(r sharedReference) bool { return r.field == s.field && (r.name == "" || r.name == s.name) })
-	})
+	return read
 }
 
 // sharedReference is a template's use of one load balancer or virtual IP or, with no name, of all in a field.
 type sharedReference struct {
 	reference
 	field string
+}
+
+// sources returns those that it may stand for, under its own field.
+func (r sharedReference) sources(spec *cluster.Spec) (found []sharedSource) {
+	for _, s := range sharedOf(spec) {
+		if (r.field == s.field || r.field == eitherField) && (r.name == "" || r.name == s.name) {
+			s.field = r.field
+			found = append(found, s)
+		}
+	}
+	return found
 }
 
 // sharedData has, by a field of Data and then by name, those that some templates read.
@@ -130,7 +145,7 @@ type sharedData map[string]map[string]Shared
 func (d *sharedData) take(p *parsed, spec *cluster.Spec, known cluster.SharedIPs) {
 	for _, source := range p.sharedRead(spec) {
 		ip, _ := source.find(known)
-		seen := Shared{Address: ip.Address.String(), Prefix: source.network.Bits()}
+		seen := Shared{Address: ip.Address.String(), Prefix: source.network.Bits(), Virtual: source.key == cluster.VirtualIPKey(source.name)}
 		if ip.FloatingIP.IsValid() {
 			seen.FloatingIP = ip.FloatingIP.String()
 		}
@@ -147,14 +162,17 @@ func (d *sharedData) take(p *parsed, spec *cluster.Spec, known cluster.SharedIPs
 // checkShared returns the mistake, if any, in a template's use of one.
 func checkShared(spec *cluster.Spec, r sharedReference) error {
 	var known []string
-	for _, source := range sharedOf(spec) {
-		if source.field == r.field {
-			known = append(known, source.name)
+	for _, source := range (sharedReference{field: r.field}).sources(spec) {
+		if slices.Contains(known, source.name) && (r.name == "" || r.name == source.name) {
+			return &mistake{r.line, fmt.Sprintf("both a load balancer and a virtual IP are named %q; remove or rename one", source.name)}
 		}
+		known = append(known, source.name)
 	}
 	switch {
 	case r.name == "":
 		return nil
+	case r.field == eitherField:
+		return unknown(r.line, "shared address", r.name, known, "add it under virtualIPs or, with the openstack provider, loadBalancers")
 	case r.field == virtualIPsField:
 		return unknown(r.line, "virtual IP", r.name, known, "add it under virtualIPs")
 	case spec.Provider.OpenStack == nil:

@@ -51,6 +51,9 @@ func TestATemplateWaitsForTheSharedAddressesThatItReads(t *testing.T) {
 		{"{{ with .VirtualIPs.front }}{{ .Address }}/{{ .Prefix }}[{{ .FloatingIP }}]{{ end }}", all, "10.1.0.7/24[]"},
 		{"{{ range $name, $b := .LoadBalancers }}{{ $name }}={{ $b.Address }} {{ end }}", all, "api=10.1.0.5 my-site=10.1.0.6 "},
 		{"{{ .LoadBalancers.api.Address }}", cluster.SharedIPs{"load balancer api": sharedIP("10.1.0.5")}, "10.1.0.5"},
+		{"{{ range .Shared }}{{ .Address }} {{ .Virtual }}, {{ end }}", all, "10.1.0.5 false, 10.1.0.7 true, 10.1.0.6 false, "},
+		{"{{ .Shared.front.Address }} {{ .Cluster.Provider }} {{ .Node.Name }}", all, "10.1.0.7 openstack c-web-0"},
+		{"{{ .Shared.api.Address }}", nil, "waits for the address of load balancer api"},
 		{site, cluster.SharedIPs{"load balancer my-site": sharedIP("10.1.0.6")}, "waits for the address of load balancer my-site"},
 		{"{{ .VirtualIPs.front.Address }}", cluster.SharedIPs{"virtual IP front": sharedIP("10.1.0.99")}, "waits for the address of virtual IP front"},
 	} {
@@ -82,11 +85,17 @@ func TestAMisspeltSharedAddressIsRefused(t *testing.T) {
 	for template, want := range map[string]string{
 		"{{ .VirtualIPs.frnt.Address }}":    `there is no virtual IP "frnt"; did you mean front?`,
 		"{{ .LoadBalancers.shop.Address }}": "add it under loadBalancers",
+		"{{ .Shared.frnt.Address }}":        `there is no shared address "frnt"; did you mean front?`,
 		"{{ .VirtualIPs.front.IP }}":        `"IP"`,
 	} {
 		if got := fmt.Sprint(Check(onOpenStack(t, template))); !strings.Contains(got, want) {
 			t.Errorf("%s gives %s, want %q", template, got, want)
 		}
+	}
+	both := onOpenStack(t, "{{ .Shared.front.Address }}")
+	both.Spec.LoadBalancers["front"] = both.Spec.LoadBalancers["my-site"]
+	if got := fmt.Sprint(Check(both)); !strings.Contains(got, `both a load balancer and a virtual IP are named "front"`) {
+		t.Errorf("a name that both sorts have gives %s", got)
 	}
 	if _, err := load(t, file("{{ .LoadBalancers.site.Address }}")); !strings.Contains(fmt.Sprint(err), "only the openstack provider makes them") {
 		t.Errorf("with another provider, got %v", err)

@@ -140,6 +140,7 @@ func TestAMistakeIsFoundWithItsLine(t *testing.T) {
 		"outputs: {o: {template: '{{ .Node.Name }}'}}":                                                        "outputs.o.template: an output is for no one node",
 
 		web("after: [web]"): "c.yaml:11: roles[2].after[0]: these roles would wait for one another for ever: web -> web",
+		web("managedBy: a") + "  - {name: a, count: 1, after: [web]}":                                                                   "web -> a -> web",
 		web("after: [a]") + "  - {name: a, count: 1, after: [db, b]}\n  - {name: b, count: 1, after: [web]}":                            "web -> a -> b -> web",
 		web("after: [a]\n    publish: {k: /k}") + `  - {name: a, count: 1, files: [{path: /f, template: '{{ published "web" "k" }}'}]}`: "web -> a -> web",
 	} {

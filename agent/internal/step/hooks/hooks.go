@@ -86,13 +86,18 @@ func hookStep(name string, pick func(*setting.Steps) setting.Hook) step.Step {
 
 // Run runs a hook, with its output in the step's log.
 func Run(ctx context.Context, in step.Input, job step.Job, h setting.Hook) (hook.Result, error) {
-	return hook.Run(ctx, in.Host, hook.Script{
+	return hook.Run(ctx, in.Host, Prepared(in, job, h))
+}
+
+// Prepared returns what Run runs.
+func Prepared(in step.Input, job step.Job, h setting.Hook) hook.Script {
+	return hook.Script{
 		Text:    Script(in, h),
 		Env:     in.Assignment.Variables(in.Identity.Node, in.Directory),
 		Members: in.Hosts.Table(),
 		Timeout: Limit(in, h),
 		Log:     job,
-	})
+	}
 }
 
 // WhenAddressed runs a step with scripts once the addresses in their variables are known. A process node skips it.

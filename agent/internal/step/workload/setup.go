@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os/exec"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/muster/muster/agent/internal/hook"
 	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/step/hooks"
 	"github.com/muster/muster/agent/internal/units"
@@ -27,7 +29,11 @@ func Setup() step.Step {
 		RetryOnChange: true,
 		Needs: func(in step.Input) any {
 			scripts := in.Assignment.Service().Setup
-			return step.NeedsIf(scripts.IsSet(), [][]byte{hooks.Script(in, scripts.First), hooks.Script(in, scripts.Others)})
+			texts := [][]byte{hooks.Script(in, scripts.First), hooks.Script(in, scripts.Others)}
+			if scripts.Invite.IsSet() {
+				texts = append(texts, []byte(wire.InviteHook)) // its text runs elsewhere, so a change of that must not kill a script here
+			}
+			return step.NeedsIf(scripts.IsSet(), texts)
 		},
 		Timeout: func(in step.Input) time.Duration {
 			scripts := in.Assignment.Service().Setup
@@ -68,11 +74,14 @@ func runSetup(ctx context.Context, in step.Input, job step.Job) error {
 	if state.Outcome == wire.Underway {
 		state.Outcome = wire.CutShort
 	}
-	state.Asks = true
+	state.Asks, state.Invitation = true, 0
+	if scripts.Invite.IsSet() {
+		state.Invitation = rand.Uint64() | 1
+	}
 	if err := job.Remember(state); err != nil {
 		return err
 	}
-	permit, err := awaitPermit(ctx, in, job, state.Permit)
+	permit, invitation, err := awaitPermit(ctx, in, job, state)
 	if err != nil {
 		return err
 	}
@@ -86,24 +95,45 @@ func runSetup(ctx context.Context, in step.Input, job step.Job) error {
 		}
 		return job.Remember(wire.Setup{Part: cmp.Or(state.Part, permit.Part), Permit: permit.ID, Outcome: wire.Succeeded, Skipped: skipped})
 	}
-	return attempt(ctx, in, job, permit, script)
+	prepared := hooks.Prepared(in, job, script)
+	if invitation != nil {
+		if invitation.Failure != "" {
+			return notInvited(job, permit, invitation)
+		}
+		prepared.Invitation = append([]byte{}, invitation.Contents...) // an empty one is a file too
+	}
+	return attempt(ctx, in, job, permit, prepared)
 }
 
-// awaitPermit returns a permit that the node has not used.
-func awaitPermit(ctx context.Context, in step.Input, job step.Job, used uint64) (permit wire.Permit, err error) {
+// notInvited ends the attempt, and so gives up the permit.
+func notInvited(job step.Job, permit wire.Permit, refusal *wire.Invitation) error {
+	for _, line := range refusal.Output {
+		_, _ = fmt.Fprintln(job, line)
+	}
+	return errors.Join(errors.New(refusal.Failure), job.Remember(wire.Setup{Part: permit.Part, Permit: permit.ID, Outcome: wire.Faulted}))
+}
+
+// awaitPermit returns a permit that the node has not used and, if that needs one, the invitation that it has asked for.
+func awaitPermit(ctx context.Context, in step.Input, job step.Job, asked wire.Setup) (permit wire.Permit, invitation *wire.Invitation, err error) {
 	w := in.Assignment.Service()
 	err = await(ctx, job, time.Minute, func() string {
-		permit = job.Directory().Permit
+		directory := job.Directory()
+		permit, invitation = directory.Permit, nil
 		unusable := permit.Part == wire.SetupFirst && !w.Setup.First.IsSet() // the assignment that has it is still to come
 		switch {
-		case permit.Part == "" || unusable || (permit.ID != 0 && permit.ID == used):
+		case permit.Part == "" || unusable || (permit.ID != 0 && permit.ID == asked.Permit):
 			return cmp.Or(permit.Wait, "the coordinator to say which script to run")
 		case permit.Part == wire.SetupOthers && w.Setup.First.IsSet() && len(w.Deferred) > 0:
 			return deferred(w)
+		case permit.Part == wire.SetupOthers && asked.Invitation != 0:
+			invitation = directory.Invitation
+			if invitation == nil || invitation.ID != asked.Invitation {
+				return "an invitation"
+			}
 		}
 		return ""
 	})
-	return permit, err
+	return permit, invitation, err
 }
 
 func deferred(w *wire.Workload) string {
@@ -111,7 +141,7 @@ func deferred(w *wire.Workload) string {
 }
 
 // attempt stores that the script runs before it does, so that a kill leaves a doubt and never a second run.
-func attempt(ctx context.Context, in step.Input, job step.Job, permit wire.Permit, script setting.Hook) error {
+func attempt(ctx context.Context, in step.Input, job step.Job, permit wire.Permit, script hook.Script) error {
 	// The script may start one of the role's units itself.
 	if slices.ContainsFunc(in.Units, func(u step.Unit) bool { return u.Digest != "" }) {
 		if err := units.Load(ctx, in.Host, in.Units); err != nil {
@@ -123,7 +153,7 @@ func attempt(ctx context.Context, in step.Input, job step.Job, permit wire.Permi
 		return err
 	}
 	job.Working() // it has the node report that the script runs
-	result, failure := hooks.Run(ctx, in, job, script)
+	result, failure := hook.Run(ctx, in.Host, script)
 	switch {
 	case failure == nil:
 		state.Outcome = wire.Succeeded

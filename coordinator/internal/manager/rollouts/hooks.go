@@ -11,17 +11,9 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/rollout"
-	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/coordinator/internal/status"
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
-)
-
-const (
-	// hookGrace is for a hook's answer to arrive, after its own timeout.
-	hookGrace    = time.Minute
-	maxHookLines = 20
 )
 
 func sameHook(sent, wanted *wire.HookRequest) bool {
@@ -36,46 +28,13 @@ func (m *Manager) hookFor(call rollout.HookCall) *wire.HookRequest {
 			return nil
 		}
 		seen := status.ForRollout(v, n, v.Desired)
-		hook := seen.Hook(call.Turn.Stage)
-		request := &wire.HookRequest{
-			Name:    string(call.Turn.Stage),
-			Script:  []byte(hook.Command),
-			Timeout: cmp.Or(hook.Timeout, seen.Role.StepTimeout),
-			Env:     hookEnvironment(v, n),
-		}
-		if hook.File != "" {
-			request.Script, _ = text.Saved(v.Desired.Bundle.Files[hook.File]) // the plan has refused what is not text
-		}
-		return request
+		return v.HookAbout(n, seen.Role, string(call.Turn.Stage), seen.Hook(call.Turn.Stage))
 	})
-}
-
-func hookEnvironment(v *state.View, n *roster.Node) []string {
-	spec := v.Desired.Spec()
-	var peers []string
-	quorum := "" // a node that is in none is told of the masters
-	if n.Traits().Quorum {
-		quorum = n.QuorumName()
-	}
-	for _, peer := range v.Roster.Nodes() {
-		address := cmp.Or(peer.Server.Addresses[spec.ServiceNetwork], peer.Server.Addresses[spec.Primary().Name])
-		if peer != n && peer.Traits().Quorum && peer.QuorumName() == quorum && peer.MayBeEnrolled() && address.IsValid() {
-			peers = append(peers, address.String())
-		}
-	}
-	assignment := *v.Templates.Latest[n.RoleName].Shared()
-	assignment.Index = n.Index
-	return append(assignment.Variables(n.Name, &wire.Directory{Addresses: n.Server.Addresses}),
-		"MUSTER_HOOK="+string(n.Turn.Stage),
-		fmt.Sprint("MUSTER_ETCD_INDEX=", n.MemberIndex),
-		"MUSTER_MASTERS="+strings.Join(peers, " "))
 }
 
 // runHook leaves the turn as it is when the answer was lost or cannot be stored, so that the hook is called again after the pause.
 func (m *Manager) runHook(ctx context.Context, call rollout.HookCall, hook *wire.HookRequest) (pause time.Duration) {
-	asking, cancel := context.WithTimeout(ctx, time.Duration(hook.Timeout)+hookGrace)
-	defer cancel()
-	output, failure := m.state.Ask(asking, call.On, wire.Request{Hook: hook})
+	answer, failure := m.state.RunHook(ctx, call.On, hook)
 	if ctx.Err() != nil {
 		return 0
 	}
@@ -83,7 +42,7 @@ func (m *Manager) runHook(ctx context.Context, call rollout.HookCall, hook *wire
 		slog.Warn("a hook's answer was lost", "node", call.Node, "hook", call.Turn.Stage, "error", failure)
 		return 2 * time.Second
 	}
-	if err := m.HookEnded(call, output, failure); err != nil {
+	if err := m.HookEnded(call, answer.Output, failure); err != nil {
 		slog.Error("cannot record a hook's end", "node", call.Node, "error", err)
 		return 10 * time.Second
 	}
@@ -95,7 +54,7 @@ func (m *Manager) HookEnded(call rollout.HookCall, output []string, failure erro
 	hook := fmt.Sprintf("its %s hook", call.Turn.Stage)
 	if failure != nil {
 		// It is an observation, so that a hook which has failed is not run again on a full disk.
-		lines := append([]string{fmt.Sprintf("%s failed on %s: %v", hook, call.On, failure)}, output[max(0, len(output)-maxHookLines):]...)
+		lines := append([]string{fmt.Sprintf("%s failed on %s: %v", hook, call.On, failure)}, output...)
 		m.state.Observe(func(live *state.Live) {
 			if n := live.Roster.Node(call.Node); n != nil && n.Turn == call.Turn {
 				n.Turn.Failure = strings.Join(lines, "\n    ")

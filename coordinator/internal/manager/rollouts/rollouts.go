@@ -91,11 +91,11 @@ func (m *Manager) decide(v *state.View) rollout.Decision {
 	fleet := rollout.Fleet{Paused: v.Work.Paused, SkipDrain: v.Work.SkipDrain,
 		CloudBusy: v.Work.Pending || v.Workloads.Unsettled, CloudError: v.Work.Error}
 	now, members := time.Now(), map[string]healthSince{}
-	served := v.ServedRoles()
+	served, managers := v.ServedRoles(), managersOf(v)
 	for _, n := range v.Roster.Nodes() {
 		pools := poolsOf(v.PoolsOf(n, served), v.Pools[n.Name])
 		due := n.Turn != (rollout.Turn{}) || pools.Absent || n.Behind() || status.Outdated(n, v.Desired.Agent) || v.Order(n) != nil
-		if v.Restore.Unconfirmed || (!due && !n.Traits().Quorum) {
+		if v.Restore.Unconfirmed || (!due && !n.Traits().Quorum && !managers[n.RoleName]) {
 			continue
 		}
 		seen := status.ForRollout(v, n, v.Desired)
@@ -112,6 +112,17 @@ func (m *Manager) decide(v *state.View) rollout.Decision {
 	}
 	m.members = members
 	return rollout.Decide(fleet, now)
+}
+
+// managersOf returns the roles that run hooks for others.
+func managersOf(v *state.View) map[string]bool {
+	managers := map[string]bool{}
+	if v.Desired.Live() {
+		for _, role := range v.Desired.Spec().Roles {
+			managers[role.ManagedBy] = true
+		}
+	}
+	return managers
 }
 
 // Advance takes one decision and stores it. Its hooks and requests are the caller's.

@@ -47,6 +47,11 @@ func (d *directory) directoryOf(v *state.View, n *roster.Node, last *wire.Direct
 		Permit:      v.Permit(n),
 		Unpublished: v.Desired.Unpublished(n.Role),
 	}
+	if l := v.Links[n.Name]; l != nil && v.Uninvited(l) {
+		next.Permit = wire.Permit{Wait: "an invitation from a node of role " + n.Role.Manager() + " that is set up"}
+	} else if l != nil {
+		next.Invitation = l.Invitation
+	}
 	if next.Permit.Part != "" && d.hostsStale {
 		d.publishHosts(v) // the script gets the members from that table
 	}

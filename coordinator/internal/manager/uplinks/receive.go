@@ -50,6 +50,9 @@ func (u *Uplink) Receive(up wire.Up) error {
 			if up.Report.Setup != n.Report.Setup {
 				l.Refresh() // it may have a permit to come
 			}
+			if l.Invitation != nil && l.Invitation.ID != up.Report.Setup.Invitation {
+				l.Invitation = nil
+			}
 			n.TakeReport(*up.Report, l.Heard)
 			live.Touch(n)
 		}

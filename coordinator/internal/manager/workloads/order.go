@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/roster"
@@ -85,10 +86,19 @@ func awaited(v *state.View, roles census, next desired.Inputs) (all map[string]s
 		}
 		return unreadyOf(v, role, roles[role])
 	})
+	changing := once(func(role string) string {
+		if slices.ContainsFunc(roles[role], func(n *roster.Node) bool { return hasChanges(v, n) }) {
+			return changesOf(role)
+		}
+		return ""
+	})
 	for _, role := range v.Desired.Spec().Roles {
 		var causes []string
 		for _, other := range role.After {
 			causes = append(causes, unready(other))
+		}
+		if role.Manager() != role.Name {
+			causes = append(causes, changing(role.ManagedBy))
 		}
 		for _, other := range v.Templates.Reads[role.Name] {
 			causes = append(causes, unaddressed(other))
@@ -124,9 +134,15 @@ func unreadyOf(v *state.View, role string, nodes []*roster.Node) (cause string) 
 			return fmt.Sprintf("role %s to be ready: %s is %s", role, n.Name, phase)
 		case phase != client.Ready || n.InDoubt():
 			cause = "role " + role + " to be ready"
-		case n.Behind() || n.Turn.Open() || v.Order(n) != nil:
-			cause = cmp.Or(cause, "role "+role+" to take its changes")
+		case hasChanges(v, n):
+			cause = cmp.Or(cause, changesOf(role))
 		}
 	}
 	return cause
 }
+
+func hasChanges(v *state.View, n *roster.Node) bool {
+	return n.Behind() || n.Turn.Open() || v.Order(n) != nil
+}
+
+func changesOf(role string) string { return "role " + role + " to take its changes" }
