@@ -49,8 +49,9 @@ REAL_FLAGS = -tags real -count=1 -timeout 50m -run '^$(REAL_RUN)'
 # Starts the cloud, and removes it when the rest of the line ends, however it ends.
 WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
 
-.PHONY: build docs packages nfpm quick test precompile lint lint-go lint-shell lint-python golangci-lint test-real test-long test-guests chaos soak fuzz vulncheck demo demo-docker \
-	bench bench-programs bench-agents bench-gossip bench-scale bench-templates bench-inventory bench-bringup bench-service bench-openstack images image-node image-cloud image-guest clean
+.PHONY: build docs packages nfpm quick test precompile lint lint-go lint-shell lint-python golangci-lint test-real test-long test-guests test-kubernetes chaos soak fuzz vulncheck demo demo-docker demo-kubernetes \
+	bench bench-programs bench-agents bench-gossip bench-scale bench-templates bench-inventory bench-bringup bench-service bench-openstack bench-kubernetes \
+	images image-node image-cloud image-guest image-kubernetes clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./coordinator/cmd/... ./agent/cmd/muster-agent
@@ -111,6 +112,10 @@ test-long: image-node
 test-guests:
 	$(WITH_CLOUD); $(LAB) guests; $(GO_TEST) -tags real -count=1 -timeout 30m -run '^TestGuests' ./test/openstack
 
+# Building Kubernetes alone takes a third of CI's time, so CI leaves these out too.
+test-kubernetes: image-kubernetes
+	$(WITH_CLOUD); $(LAB) kubernetes; $(GO_TEST) -tags real -count=1 -timeout 90m -v ./test/kubernetes
+
 FIRST ?= 1
 SEEDS ?= 10000
 chaos:
@@ -162,7 +167,10 @@ demo: build
 demo-docker: build image-node
 	bin/muster demo --docker-image muster-lab-node
 
-BENCHMARKS := agents gossip scale templates inventory bringup service openstack
+demo-kubernetes: build image-kubernetes
+	test/kubernetes/demo
+
+BENCHMARKS := agents gossip scale templates inventory bringup service openstack kubernetes
 
 # One after the other, whatever --jobs says.
 bench:
@@ -174,14 +182,17 @@ bench-agents bench-gossip bench-scale bench-templates bench-inventory bench-brin
 bench-openstack: bench-programs
 	$(WITH_CLOUD); test/bench/run openstack $(BENCH_FLAGS)
 
+bench-kubernetes: bench-programs image-kubernetes
+	test/bench/run kubernetes $(BENCH_FLAGS)
+
 # Serf is built as the agent is.
 bench-programs: build
 	go build -tags bench -o bin/bench/ ./test/bench/... ./coordinator/bench/... ./agent/bench/...
 	GOBIN=$(CURDIR)/bin/bench go install -ldflags '-s -w' github.com/hashicorp/serf/cmd/serf@$(SERF_VERSION)
 
-images: image-node image-cloud image-guest
+images: image-node image-cloud image-guest image-kubernetes
 
-image-node image-cloud image-guest: image-%:
+image-node image-cloud image-guest image-kubernetes: image-%:
 	$(LAB) image $*
 
 clean:

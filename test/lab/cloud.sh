@@ -44,12 +44,13 @@ start_cloud() {
 	say "starting the cloud"
 	local began=$SECONDS
 	# NET_ADMIN and tun are for Open vSwitch, SYS_ADMIN and the cgroup namespace for the servers' containers and volumes.
+	# Docker's seccomp profile forbids what a server needs to start containers of its own, such as pivot_root.
 	# Its kernel sees what servers send to Open vSwitch, and must neither answer nor forward it.
 	# Its dozens of processes would otherwise get one node's share of a busy machine.
 	# The anonymous volumes keep heavy writes off Docker's storage driver.
 	docker create --name $CLOUD --hostname cloud --label "$LABEL=1" --init \
 		--network muster-lab --ip $CLOUD_ADDRESS --dns 127.0.0.1 \
-		--cap-add NET_ADMIN --cap-add SYS_ADMIN --device /dev/net/tun --cgroupns private \
+		--cap-add NET_ADMIN --cap-add SYS_ADMIN --device /dev/net/tun --cgroupns private --security-opt seccomp=unconfined \
 		--sysctl net.ipv4.conf.all.arp_ignore=1 --sysctl net.ipv4.ip_forward=0 --sysctl net.ipv6.conf.default.disable_ipv6=1 \
 		--memory 12g --cpu-shares 4096 --tmpfs /run \
 		--volume=/var/{lib/{glance,lab,mysql,nova},log/lab} \
@@ -70,25 +71,37 @@ start_cloud() {
 	say "the cloud started in $((SECONDS - began)) s"
 }
 
-# Gives the cloud the root file system that the zone "containers" boots, unless it has that of the present node image.
-load_node_image() {
-	local id target source=muster-lab-export-node
-	"$HERE/lab" image node
-	id=$(docker image inspect --format '{{.Id}}' muster-lab-node)
-	target=/var/lib/lab/node/${id#*:}
-	[[ $(docker exec $CLOUD readlink /var/lib/lab/node/current) != "$target" ]] || return 0
-	docker rm --force $source &>/dev/null || true
-	docker create --name $source --label "$LABEL=1" --network none muster-lab-node >/dev/null
-	docker export $source | docker exec --interactive $CLOUD sh -ec \
-		"mkdir -p $target; tar --extract --numeric-owner --directory $target; ln -sfn $target /var/lib/lab/node/current"
-	docker rm $source >/dev/null
+# load_image NAME: gives the cloud a root file system for the zone "containers" to boot, unless it has that of the present image.
+load_image() {
+	local id target current=/var/lib/lab/$1/current source=muster-lab-export-$1
+	"$HERE/lab" image "$1"
+	id=$(docker image inspect --format '{{.Id}}' "muster-lab-$1")
+	target=/var/lib/lab/$1/${id#*:}
+	[[ $(docker exec $CLOUD readlink "$current") != "$target" ]] || return 0
+	docker rm --force "$source" &>/dev/null || true
+	docker create --name "$source" --label "$LABEL=1" --network none "muster-lab-$1" >/dev/null
+	docker export "$source" | docker exec --interactive $CLOUD sh -ec \
+		"mkdir -p $target; tar --extract --numeric-owner --directory $target; ln -sfn $target $current"
+	docker rm "$source" >/dev/null
+}
+
+# A server is a container too, so it gets what the docker provider gives a node with "nested".
+cloud_add_kubernetes() {
+	local nested=$HERE/../../coordinator/internal/provider/docker/nested root=/var/lib/lab/kubernetes/current
+	need_docker
+	lock cloud
+	cloud_is_up || die "the cloud is not up: run 'lab up' first"
+	load_image kubernetes
+	docker exec --interactive $CLOUD install -m 755 /dev/stdin $root/usr/local/sbin/muster-nested <"$nested/muster-nested"
+	docker exec --interactive $CLOUD install -m 644 /dev/stdin $root/etc/systemd/system/muster-nested.service <"$nested/muster-nested.service"
+	docker exec $CLOUD ln -sf ../muster-nested.service $root/etc/systemd/system/sysinit.target.wants/
 }
 
 cloud_up() {
 	need_docker
 	lock cloud
 	cloud_is_up || start_cloud
-	load_node_image
+	load_image node
 	[[ ! -e $LAB_DIR/clouds.yaml ]] || return 0
 	# Its readers take the file to mean that the cloud is up, so it appears last and whole.
 	(

@@ -2,7 +2,9 @@
 # Builds the images. Each directory under images/ has a list of packages, files to lay over the root, and a script to run last.
 
 # The cloud's settings and drivers are written for Debian 13's OpenStack, 2025.1.
-declare -rA SUITES=([cloud]=trixie [guest]=bookworm [node]=bookworm)
+declare -rA SUITES=([cloud]=trixie [guest]=bookworm [kubernetes]=trixie [node]=bookworm)
+# These images have the files of another directory under their own.
+declare -rA SHARED=([kubernetes]=server [node]=server)
 readonly BUILD_SECONDS=1500
 
 # Runs inside an image whose recipe is in /recipe. The modes of a checkout depend on its owner's umask.
@@ -17,7 +19,7 @@ fingerprint() {
 	(
 		cd "$HERE" || exit
 		find "$1" -type f -print0 | LC_ALL=C sort -z | xargs -0 sha256sum
-		echo "${SUITES[*]}" "${@:2}"
+		echo "${@:2}"
 		declare -f bootstrap
 	) | sha256sum | cut -c 1-32
 }
@@ -57,7 +59,7 @@ bootstrap() {
 
 # derive NAME FROM TAG FINGERPRINT NETWORK SCRIPT [CHANGE...]: runs the script in FROM, and commits the result as TAG.
 derive() {
-	local name=$1 from=$2 tag=$3 inputs=$4 network=$5 script=$6 change changes=()
+	local name=$1 from=$2 tag=$3 inputs=$4 network=$5 script=$6 part change changes=()
 	local container=muster-lab-build-$name
 	for change in "LABEL muster.lab.inputs=$inputs" "${@:7}"; do
 		changes+=(--change "$change")
@@ -65,14 +67,19 @@ derive() {
 	docker rm --force --volumes "$container" &>/dev/null || true
 	docker create --name "$container" --label "$LABEL=1" --network "$network" --user 0 --entrypoint '' \
 		"$from" sh -ec "$script" >/dev/null
-	docker cp "$HERE/images/$name/." "$container:/recipe" >/dev/null
+	for part in ${SHARED[$name]:-} "$name"; do
+		docker cp "$HERE/images/$part/." "$container:/recipe" >/dev/null
+	done
+	if [[ -d $LAB_DIR/$name/programs ]]; then
+		docker cp "$LAB_DIR/$name/programs/." "$container:/opt/$name" >/dev/null
+	fi
 	logged "$LAB_DIR/$name.log" $BUILD_SECONDS docker start --attach "$container"
 	logged "$LAB_DIR/$name.log" $BUILD_SECONDS docker commit "${changes[@]}" "$container" "$tag"
 }
 
 # The packages are an image of their own, so that a change to the rest of a recipe takes seconds.
 build_container_image() {
-	local name=$1 base=$2 image=muster-lab-$1 base_id='' installed inputs options=()
+	local name=$1 base=$2 image=muster-lab-$1 base_id='' installed shared inputs options=()
 	local unpacked=''
 	if [[ -e $HERE/images/$name/unpack ]]; then
 		options=("--customize-hook=$HERE/images/$name/unpack")
@@ -84,8 +91,9 @@ build_container_image() {
 			die "cannot find the base image $base"
 		base_id=$(docker image inspect --format '{{.Id}}' "$base")
 	fi
-	installed=$(fingerprint "images/$name/packages" "$base_id$unpacked")
-	inputs=$(fingerprint "images/$name" "$base_id" "$PROVISION" "${@:3}" "$(declare -f derive build_container_image)")
+	installed=$(fingerprint "images/$name/packages" "${SUITES[$name]}" "$base_id$unpacked")
+	shared=$(fingerprint "images/${SHARED[$name]:-$name}" "$(cat "$LAB_DIR/$name/inputs" 2>/dev/null)")
+	inputs=$(fingerprint "images/$name" "$installed" "$shared" "$PROVISION" "${@:3}" "$(declare -f derive build_container_image)")
 	is_current "$image" "$inputs" && return
 
 	begin_build "$name"
@@ -112,7 +120,7 @@ build_container_image() {
 # Nova boots the kernel and initrd directly, so the disk is a bare file system with no boot loader.
 build_guest() {
 	local inputs out=$LAB_DIR/guest work=$LAB_DIR/guest.build
-	inputs=$(fingerprint images/guest "$PROVISION" "$(declare -f build_guest)")
+	inputs=$(fingerprint images/guest "${SUITES[guest]}" "$PROVISION" "$(declare -f build_guest)")
 	grep -qsx "$inputs" "$out/inputs" && return
 
 	need mke2fs e2fsprogs
@@ -126,6 +134,19 @@ build_guest() {
 	logged "$LAB_DIR/guest.log" 300 mke2fs -t ext4 -L root -d "$work/root" "$out/disk" 1G
 	echo "$inputs" >"$out/inputs"
 	say "built the guest in $SECONDS s"
+}
+
+# The programs stay in the lab directory, since they take far longer than the image.
+build_kubernetes_programs() {
+	local inputs out=$LAB_DIR/kubernetes
+	inputs=$(fingerprint ../kubernetes/programs)
+	grep -qsx "$inputs" "$out/inputs" && return
+
+	need go golang
+	say "building Kubernetes, which takes a quarter of an hour; the log is $out.log"
+	rm -rf "$out"
+	logged "$out.log" 3600 "$HERE/../kubernetes/programs/build" "$out/programs"
+	echo "$inputs" >"$out/inputs"
 }
 
 begin_build() {
@@ -149,5 +170,9 @@ build_image() {
 	node) build_container_image node "${MUSTER_BASE_IMAGE:-}" 'CMD ["/usr/local/sbin/boot-node"]' ;;
 	cloud) build_container_image cloud '' 'CMD ["python3", "-B", "/opt/lab/main.py"]' ;;
 	guest) build_guest ;;
+	kubernetes)
+		build_kubernetes_programs
+		build_container_image kubernetes '' 'CMD ["/usr/local/sbin/boot-node"]'
+		;;
 	esac
 }

@@ -15,6 +15,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/muster/muster/test/harness"
 )
 
 // sharedFile has two web nodes behind a load balancer and a virtual IP, and a node that only they may reach.
@@ -56,7 +58,7 @@ func TestLongSharedAddresses(t *testing.T) {
 	if err := os.CopyFS(l.Dir, os.DirFS("testdata")); err != nil {
 		t.Fatal(err)
 	}
-	file := l.file(replaceEach(t, sharedFile, "DEFAULTS", strings.Join(defaults, "\n  ")))
+	file := l.file(harness.ReplaceEach(t, sharedFile, "DEFAULTS", strings.Join(defaults, "\n  ")))
 	l.Apply(file)
 	l.PlanIsEmpty()
 
@@ -86,7 +88,7 @@ func TestLongSharedAddresses(t *testing.T) {
 	t.Log("no request fails while the nodes restart their service, and then get new servers")
 	before := []string{l.cloud.server(l.node("web-0")).ID, l.cloud.server(l.node("web-1")).ID}
 	stop := keepRequesting(sitePublic + ":80")
-	file = replaceEach(t, file, "content: first, restart", "content: second, restart")
+	file = harness.ReplaceEach(t, file, "content: first, restart", "content: second, restart")
 	l.Apply(file)
 	l.Run("replace", l.node("web-0"), l.node("web-1"), "--yes")
 	l.awaitBoth("TCP", func() (string, error) { return fetch(sitePublic + ":80") })
@@ -257,7 +259,7 @@ func (l *lab) checkAllowedAddress(file string) string {
 		l.T.Errorf("db should reach %s from its own address, and not from %s", target, spare)
 	}
 	server := l.cloud.server(db.name).ID
-	file = replaceEach(l.T, file, "  - name: db\n", "  - name: db\n    allowedAddresses: ["+spare+"]\n")
+	file = harness.ReplaceEach(l.T, file, "  - name: db\n", "  - name: db\n    allowedAddresses: ["+spare+"]\n")
 	l.Apply(file)
 	l.Eventually("db to send from "+spare, func() error {
 		if !db.reaches(target, "--interface", spare) {

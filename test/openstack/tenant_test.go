@@ -30,7 +30,7 @@ func TestRealTenantExample(t *testing.T) {
 	l.PlanIsEmpty()
 
 	t.Log("the worker gains a floating IP, and a node joins for each security group that the example lacks")
-	l.Apply(replaceEach(t, file, "    floatingIP: false\n", "") + otherHostTypes)
+	l.Apply(harness.ReplaceEach(t, file, "    floatingIP: false\n", "") + otherHostTypes)
 	l.checkReady(9)
 	nodes := map[string]guest{}
 	for _, n := range l.Nodes() {
@@ -79,7 +79,7 @@ func (l *lab) tenantExample(defaults []string) string {
 	withConfig := func(kind string) string {
 		return "    kind: " + kind + "\n    ignition: {url: 'https://" + l.apiName() + ":49500/config/" + kind + "'}\n"
 	}
-	return replaceEach(l.T, string(example),
+	return harness.ReplaceEach(l.T, string(example),
 		"\nname: tenant\n", "\nname: "+l.name+"\n",
 		"coordinator.example.test", l.coordinator,
 		"mycloud", "lab",
@@ -93,18 +93,6 @@ func (l *lab) tenantExample(defaults []string) string {
 		"    kind: master\n", withConfig("master"),
 		"    kind: worker\n", withConfig("worker"),
 	)
-}
-
-// replaceEach takes pairs of old and new text. It fails if one is missing, since nodes would then use an address outside the lab.
-func replaceEach(t *testing.T, text string, pairs ...string) string {
-	t.Helper()
-	for i := 0; i < len(pairs); i += 2 {
-		if !strings.Contains(text, pairs[i]) {
-			t.Fatalf("%q is missing from:\n%s", pairs[i], text)
-		}
-		text = strings.ReplaceAll(text, pairs[i], pairs[i+1])
-	}
-	return text
 }
 
 func (l *lab) checkReady(count int) {

@@ -11,7 +11,8 @@ import (
 	"strings"
 )
 
-// Each recipe is a cluster file that lacks only what depends on the provider, which is in recipes/providers.
+// Each recipe is a cluster file that lacks only what depends on the provider. That is in a directory of the recipe's name or,
+// for a recipe that has none, in recipes/providers.
 //
 //go:embed recipes
 var recipes embed.FS
@@ -29,12 +30,16 @@ func Recipes() []string {
 func Recipe(recipe, provider, name string) ([]byte, error) {
 	service, err := recipes.ReadFile("recipes/" + recipe + ".yaml")
 	if err != nil || strings.Contains(recipe, "/") {
-		return nil, fmt.Errorf("there is no recipe %q: choose %s", recipe, strings.Join(Recipes(), " or "))
+		return nil, fmt.Errorf("there is no recipe %q: choose one of %s", recipe, strings.Join(Recipes(), ", "))
 	}
 	if provider == "process" {
 		return nil, errors.New("cannot run a recipe on process nodes, which install no package and start no unit: choose openstack or docker")
 	}
-	servers, err := recipes.ReadFile("recipes/providers/" + provider + ".yaml")
+	directory := "recipes/" + recipe
+	if _, err := recipes.ReadDir(directory); err != nil {
+		directory = "recipes/providers"
+	}
+	servers, err := recipes.ReadFile(directory + "/" + provider + ".yaml")
 	if err != nil {
 		return nil, fmt.Errorf("cannot write a recipe for provider %q: choose openstack or docker", provider)
 	}

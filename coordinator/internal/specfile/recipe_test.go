@@ -8,6 +8,7 @@ import (
 )
 
 func TestRecipesAreValidAlone(t *testing.T) {
+	nodes := map[string]int{"etcd": 3, "kubernetes": 5, "slurm": 3}
 	for _, recipe := range specfile.Recipes() {
 		for _, provider := range []string{"openstack", "docker"} {
 			for _, name := range []string{"prod-1", "null"} {
@@ -19,7 +20,7 @@ func TestRecipesAreValidAlone(t *testing.T) {
 				if err != nil {
 					t.Fatalf("%s on %s: %v", recipe, provider, err)
 				}
-				if b.Spec.Name != name || b.Spec.Provider.Name() != provider || len(b.Spec.Nodes()) != 3 {
+				if b.Spec.Name != name || b.Spec.Provider.Name() != provider || len(b.Spec.Nodes()) != nodes[recipe] {
 					t.Errorf("Recipe(%q, %q, %q) gives %+v", recipe, provider, name, b.Spec)
 				}
 			}
@@ -29,9 +30,9 @@ func TestRecipesAreValidAlone(t *testing.T) {
 
 func TestRecipeRefuses(t *testing.T) {
 	for _, tc := range []struct{ recipe, provider, name, want string }{
-		{"kafka", "docker", "demo", `there is no recipe "kafka": choose etcd or slurm`},
-		{"", "docker", "demo", "choose etcd or slurm"},
-		{"providers/docker", "docker", "demo", "choose etcd or slurm"},
+		{"kafka", "docker", "demo", `there is no recipe "kafka": choose one of etcd, kubernetes, slurm`},
+		{"", "docker", "demo", "choose one of"},
+		{"providers/docker", "docker", "demo", "choose one of"},
 		{"etcd", "aws", "demo", "choose openstack or docker"},
 		{"etcd", "process", "demo", "install no package and start no unit"},
 		{"slurm", "openstack", "My Cluster", "cannot be part of a host name"},

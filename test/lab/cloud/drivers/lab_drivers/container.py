@@ -1,4 +1,4 @@
-"""A server's disk and processes: an overlay on the node image, booted by boot-server."""
+"""A server's disk and processes: an overlay on its image, booted by boot-server."""
 
 import contextlib
 import json
@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 BOOT = Path(__file__).parents[2] / "boot-server"
-IMAGE = Path("/var/lib/lab/node/current")
+IMAGES = Path("/var/lib/lab")
 SERVERS = Path("/var/lib/lab/servers")
 POWER_OFF = signal.SIGRTMIN + 4
 WAIT_SECONDS = 60
@@ -32,11 +32,11 @@ class Container:
         self.directory = SERVERS / name
         self.process: subprocess.Popen[bytes] | None = None
 
-    def create(self, hostname: str, keys: list[str], user_data: bytes, nameservers: list[str]) -> None:
+    def create(self, image: str, hostname: str, keys: list[str], user_data: bytes, nameservers: list[str]) -> None:
         for part in ("root", "upper", "work"):
             (self.directory / part).mkdir(parents=True)
         # The server keeps its image when the lab gets a newer one.
-        (self.directory / "image").symlink_to(IMAGE.resolve(strict=True))
+        (self.directory / "image").symlink_to((IMAGES / image / "current").resolve(strict=True))
         metadata = {"instance-id": self.name, "local-hostname": hostname, "public-keys": keys}
         for name, content in {
             "etc/hostname": f"{hostname}\n".encode(),

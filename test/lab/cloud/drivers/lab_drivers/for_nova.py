@@ -42,6 +42,7 @@ class Containers(FakeDriver):
     ) -> None:
         super().spawn(context, instance, image_meta, injected_files, admin_password, allocations, network_info, *rest, **options)
         self._container(instance).create(
+            image=instance.system_metadata.get("image_lab_root", "node"),
             hostname=instance.hostname,
             keys=[instance.key_data] if instance.key_data else [],
             user_data=base64.b64decode(instance.user_data or ""),

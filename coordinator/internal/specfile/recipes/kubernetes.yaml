@@ -1,0 +1,297 @@
+# A Kubernetes cluster, made by kubeadm. "muster up -f FILE" builds it, and "muster output kubeconfig" then prints an admin's way in.
+# "muster scale", "replace" and "remove" change its nodes. Each is drained first, and its Node and etcd member go with it.
+#
+# NOT PROTECTED: the nodes reach every port of one another, and traffic between pods is neither encrypted nor held to network policies.
+# Nothing backs up etcd. Certificates last a year; a new version or a new server renews them.
+apiVersion: muster/v1
+
+# Nodes are named <name>-<role>-<index>.
+name: demo
+
+roles:
+  - &control
+    name: control
+    count: 3 # or 1, which cannot be replaced
+    quorum: true # they change one at a time, and never fall below a majority
+    packages: [keepalived] # only a virtual IP uses it
+    ports: [{protocol: all, from: [cluster]}] # so that any pod network works
+    kernel: {disableSwap: true, ipForward: true, overlay: true}
+    stepTimeout: 30m # which is also how long a disruption budget may hold up a drain
+
+    # Installs what the image lacks. To upgrade, raise the version by at most one minor release, and apply.
+    preConfig: |
+      version=1.37.2
+      kubernetes=https://pkgs.k8s.io/core:/stable:/v${version%.*}
+      containerd=https://download.docker.com/linux
+      . /etc/os-release
+
+      # Each takes a repository's name, its key, its place, and then packages.
+      from_apt() {
+        curl -fsS --location --retry 5 --create-dirs --output "/etc/apt/keyrings/$1.asc" "$2"
+        echo "deb [signed-by=/etc/apt/keyrings/$1.asc] $3" >"/etc/apt/sources.list.d/$1.list"
+        for pause in 5 15 45; do apt-get update && break || sleep $((pause + RANDOM % 5)); done
+        apt-get install --yes --allow-downgrades --allow-change-held-packages -oDPkg::Lock::Timeout=600 -oDPkg::Options::=--force-confold "${@:4}"
+      }
+      from_dnf() { dnf install --assumeyes --repofrompath "$1,$3" --setopt "$1.gpgcheck=1" --setopt "$1.gpgkey=$2" "${@:4}"; }
+
+      if ! command -v containerd; then
+        mkdir -p /etc/containerd
+        cat >/etc/containerd/config.toml <<END
+      version = 2
+      [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+      runtime_type = "io.containerd.runc.v2"
+      options = {SystemdCgroup = true}
+      END
+        if [ -e /etc/debian_version ]; then
+          from_apt containerd "$containerd/$ID/gpg" "$containerd/$ID $VERSION_CODENAME stable" containerd.io
+        else
+          from_dnf containerd "$containerd/centos/gpg" "$containerd/centos/${VERSION_ID%%.*}/$(uname -m)/stable" containerd.io
+        fi
+      fi
+      if [ "$(kubeadm version -o short 2>&1) $(kubelet --version 2>&1)" != "v$version Kubernetes v$version" ]; then
+        if [ -e /etc/debian_version ]; then
+          from_apt kubernetes "$kubernetes/deb/Release.key" "$kubernetes/deb/ /" kube{adm,ctl,let}="$version-*"
+          apt-mark hold kubeadm kubectl kubelet
+        else
+          from_dnf kubernetes "$kubernetes/rpm/repodata/repomd.xml.key" "$kubernetes/rpm" kube{adm,ctl,let}-"$version"
+        fi
+      fi
+      systemctl daemon-reload
+      systemctl enable --now containerd
+
+    files:
+      # What the scripts below share. It names no other node, so scaling disturbs none.
+      - path: /etc/kubernetes/muster.sh
+        template: |
+          PODS=10.244.0.0/16 SERVICES=10.96.0.0/12 # these must overlap none of your networks, and cannot change later
+          API={{ .Shared.api.Address }} FLOATING={{ .Shared.api.FloatingIP }} VIRTUAL={{ .Shared.api.Virtual }}
+          ADDRESS={{ .Node.Address }}
+          DEVICE=$(ip -oneline address show to "$ADDRESS" | cut -d ' ' -f 2)
+          PROVIDER_ID={{ .Cluster.Provider }}:///$(cat /var/lib/cloud/data/instance-id)
+          # A container cannot choose its kernel.
+          UNCHECKED=$(! systemd-detect-virt --quiet --container || echo SystemVerification)
+          REGISTRATION="{name: {{ .Node.Name }}, ignorePreflightErrors: [$UNCHECKED], kubeletExtraArgs: [
+            {name: node-ip, value: $ADDRESS}, {name: provider-id, value: '$PROVIDER_ID'}]}"
+
+          as_admin() { kubectl --kubeconfig /etc/kubernetes/admin.conf --server "https://$ADDRESS:6443" "$@"; }
+          as_node() { kubectl --kubeconfig /etc/kubernetes/kubelet.conf "$@"; }
+          cluster_version() { as_node get -n kube-system configmap kubeadm-config -o yaml | grep -oP '^ +kubernetesVersion: \K.*'; }
+          cluster_settings() {
+            printf '%s\n' 'apiVersion: kubeadm.k8s.io/v1beta4' 'kind: ClusterConfiguration' \
+              "kubernetesVersion: $(kubeadm version -o short)" "controlPlaneEndpoint: $API:6443"
+          }
+          etcd() { # HOST CALL JSON
+            local pki=/etc/kubernetes/pki/etcd
+            curl -fsS --max-time 10 --cacert $pki/ca.crt --cert $pki/peer.crt --key $pki/peer.key --data "$3" "https://$1:2379/v3/$2"
+          }
+
+          # Undoes an attempt that has failed here, and has this node take the virtual IP whenever its API is ready.
+          prepare() {
+            if [ -e /etc/kubernetes/tried ]; then
+              rm -f /etc/kubernetes/admin.conf # or the reset would wait for an API that may never answer
+              kubeadm reset --force >/dev/null && rm -rf /var/lib/etcd/member
+            fi
+            touch /etc/kubernetes/tried
+            [ "$VIRTUAL $MUSTER_ROLE" = "true control" ] || return 0
+            cat >/etc/keepalived/keepalived.conf <<END
+          vrrp_script api {
+            script "/usr/bin/curl -fsk --max-time 1 -o /dev/null https://127.0.0.1:6443/readyz"
+            user root
+            fall 5
+            init_fail
+          }
+          vrrp_instance api {
+            interface $DEVICE
+            virtual_router_id $((${API##*.} % 255 + 1))
+            nopreempt
+            virtual_ipaddress {
+              $API
+            }
+            track_script {
+              api
+            }
+          }
+          END
+            systemctl enable keepalived && systemctl restart keepalived
+          }
+
+          # Evicts this node's pods, but for those of daemon sets. A node may not ask about a pod that has gone, hence the loop.
+          drain() {
+            local server=--server=https://$API:6443 node
+            until node=$(as_node "$server" get node "$MUSTER_NODE" --ignore-not-found) && { [ -z "$node" ] ||
+              as_node "$server" drain "$MUSTER_NODE" --pod-selector '!pod-template-generation' --force --delete-emptydir-data \
+                --skip-wait-for-delete-timeout 300; }; do sleep 1; done
+          }
+
+          # Takes another node's etcd member and Node out of the cluster, if it has them. If that member leads, this one takes over first.
+          forget() {
+            local network=${MUSTER_NETWORKS%% *} members id peer
+            peer=$(printenv "MUSTER_${network^^}_IP")
+            members=$(etcd "$ADDRESS" cluster/member/list '{"linearizable": true}') || return
+            if id=$(grep -oP '"ID":\K"\d+"(?=[^}]*(//\Q'"$peer"'\E:2380|"name":"\Q'"$MUSTER_NODE"'\E"))' <<<"$members"); then
+              etcd "$peer" maintenance/transfer-leadership "{\"targetID\": $(grep -oP '"member_id":\K"\d+"' <<<"$members")}" &>/dev/null || true
+              etcd "$ADDRESS" cluster/member/remove "{\"ID\": $id}" >/dev/null || return
+            fi
+            as_admin delete node "$MUSTER_NODE" --ignore-not-found
+          }
+
+      # The pod network: VXLAN to each node's range. To bring your own, delete this file and its unit, and apply yours in setup.first.
+      - path: /etc/kubernetes/pod-network.sh
+        template: |
+          . /etc/kubernetes/muster.sh
+          mac() { printf '02:00:%02x:%02x:%02x:%02x' ${1//./ }; }
+          [ -e /sys/class/net/pods ] ||
+            ip link add pods address "$(mac "$ADDRESS")" type vxlan id 1 dstport 8472 dev "$DEVICE" local "$ADDRESS" nolearning
+          ip link set pods up
+          ip route replace "$SERVICES" dev pods
+          ip route replace unreachable "$PODS"
+          masquerade=(POSTROUTING --table nat --source "$PODS" ! --destination "$PODS" --jump MASQUERADE)
+          iptables --wait --check "${masquerade[@]}" 2>/dev/null || iptables --wait --append "${masquerade[@]}"
+          while true; do
+            as_node get nodes --watch -o jsonpath='{.spec.podCIDR} {.status.addresses[?(@.type=="InternalIP")].address}{"\n"}' |
+              while read -r range peer _; do
+                if [ "$peer" = "$ADDRESS" ] && [ ! -e /run/pod-network ]; then
+                  ip address replace "${range%/*}/32" dev pods
+                  echo '{"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "ptp", "mtu": '"$(</sys/class/net/pods/mtu)"',
+                    "ipam": {"type": "host-local", "dataDir": "/run/cni", "subnet": "'"$range"'", "routes": [{"dst": "0.0.0.0/0"}]}},
+                    {"type": "portmap", "capabilities": {"portMappings": true}}]}' | install -D -m 644 /dev/stdin /etc/cni/net.d/pods.conflist
+                  touch /run/pod-network
+                elif [ "$peer" != "$ADDRESS" ] && [[ $peer =~ ^[0-9.]+$ ]]; then
+                  bridge fdb replace "$(mac "$peer")" dev pods dst "$peer"
+                  ip neighbour replace "$peer" lladdr "$(mac "$peer")" dev pods
+                  ip route replace "$range" via "$peer" dev pods onlink
+                fi
+              done || true
+            sleep $((1 + RANDOM % 4))
+          done
+    units:
+      - name: containerd.service
+      - name: kubelet.service
+      - name: pod-network.service
+        content: |
+          [Unit]
+          Wants=network-online.target
+          After=network-online.target
+          [Service]
+          ExecStart=/bin/bash -e /etc/kubernetes/pod-network.sh
+          Environment=HOME=/root
+          Restart=always
+          RestartSec=5
+
+    setup:
+      # Founds the cluster, once. Later changes to these settings belong in its ConfigMaps.
+      first: |
+        . /etc/kubernetes/muster.sh
+        prepare
+        cat >/run/kubeadm.yaml <<END
+        apiVersion: kubeadm.k8s.io/v1beta4
+        kind: InitConfiguration
+        nodeRegistration: $REGISTRATION
+        localAPIEndpoint: {advertiseAddress: $ADDRESS}
+        bootstrapTokens: [{ttl: 1s}] # no node needs one
+        skipPhases: [show-join-command]
+        ---
+        $(cluster_settings)
+        apiServer: {certSANs: [${FLOATING:-$API}]}
+        networking: {podSubnet: $PODS, serviceSubnet: $SERVICES}
+        ---
+        apiVersion: kubeproxy.config.k8s.io/v1alpha1
+        kind: KubeProxyConfiguration
+        conntrack: {maxPerCore: 0} # leaves the kernel's limit alone, which in a container is the host's
+        END
+        kubeadm init --config /run/kubeadm.yaml --skip-token-print
+        as_admin create clusterrole pod-network --verb list,watch --resource nodes
+        as_admin create clusterrolebinding pod-network --clusterrole pod-network --group system:nodes
+        kubeadm version -o short >/etc/kubernetes/version
+
+      # Runs on a control plane before each attempt to join. The key that it makes is good for that node alone, and for an hour.
+      invite: &invite |
+        . /etc/kubernetes/muster.sh
+        until forget; do sleep 1; done
+        cd "$(mktemp --directory)" && trap 'rm -r "$PWD"' EXIT
+        cluster_settings >cluster.yaml
+        kubeadm kubeconfig user --config cluster.yaml --client-name "system:node:$MUSTER_NODE" --org system:nodes --validity-period 1h >join.conf
+        [ "$MUSTER_ROLE" != control ] || keys=(--directory /etc/kubernetes pki/{,front-proxy-,etcd/}ca.{crt,key} pki/sa.{key,pub})
+        tar --create --file "$MUSTER_INVITATION" --mode go= join.conf "${keys[@]}"
+
+      others: &join |
+        . /etc/kubernetes/muster.sh
+        prepare
+        tar --extract --file "$MUSTER_INVITATION" --directory /etc/kubernetes
+        trap 'rm /etc/kubernetes/join.conf' EXIT
+        cat >/run/kubeadm.yaml <<END
+        apiVersion: kubeadm.k8s.io/v1beta4
+        kind: JoinConfiguration
+        nodeRegistration: $REGISTRATION
+        discovery: {file: {kubeConfigPath: /etc/kubernetes/join.conf}}
+        $([ "$MUSTER_ROLE" != control ] || echo "controlPlane: {localAPIEndpoint: {advertiseAddress: $ADDRESS}}")
+        END
+        kubeadm join --config /run/kubeadm.yaml
+        until cluster_version >/etc/kubernetes/version; do sleep 1; done
+
+    # Brings a running node to the version that preConfig has installed. The first control plane upgrades the cluster.
+    configCommand: |
+      . /etc/kubernetes/muster.sh
+      version=$(kubeadm version -o short)
+      if [ "$(</etc/kubernetes/version)" != "$version" ]; then
+        if [ "$MUSTER_ROLE" = control ] && [ "$(cluster_version)" != "$version" ]; then
+          kubeadm upgrade apply "$version" --yes --ignore-preflight-errors "$UNCHECKED"
+        else
+          until [ "$(cluster_version)" = "$version" ]; do echo "waiting for a control plane to have $version" && sleep 5; done
+          kubeadm upgrade node --ignore-preflight-errors "$UNCHECKED"
+        fi
+        drain
+        systemctl restart kubelet
+        until as_node uncordon "$MUSTER_NODE"; do sleep 1; done
+        echo "$version" >/etc/kubernetes/version
+      fi
+      [ "$MUSTER_ROLE" != control ] ||
+        awk '/client-.*-data:/ {print $2}' /etc/kubernetes/admin.conf | base64 --decode | install -m 600 /dev/stdin /etc/kubernetes/admin.pem
+    publish: {ca: /etc/kubernetes/pki/ca.crt, admin: /etc/kubernetes/admin.pem}
+
+    hooks:
+      drain: '[ ! -e /etc/kubernetes/version ] || { . /etc/kubernetes/muster.sh && drain; }' # on the node, if it has joined
+      leave: . /etc/kubernetes/muster.sh && until forget; do sleep 1; done # on a control plane
+
+    # It passes while the Node is Ready, and a control plane's own API is too.
+    health:
+      command: |
+        . /etc/kubernetes/muster.sh
+        [ "$MUSTER_ROLE" != control ] || as_admin get --raw /readyz >/dev/null
+        ready=$(as_node get node "$MUSTER_NODE" -o jsonpath='{range .status.conditions[?(@.type=="Ready")]}{.status}: {.message}{end}')
+        echo "Ready is $ready"
+        [[ $ready == True:* ]]
+      timeout: 10s
+      failures: 6
+      startup: 5m
+
+  # A copy of this role with another name is another pool of workers.
+  - <<: *control
+    name: worker
+    count: 2
+    quorum: false
+    managedBy: control # which invites its nodes, takes them out, and gets a new version first
+    packages: []
+    setup: {invite: *invite, others: *join}
+    publish: {}
+
+# A worker that stays dead for ten minutes is rebooted, and after ten more replaced. Its root disk is then lost.
+repair: {enabled: true}
+
+outputs:
+  kubeconfig:
+    template: |
+      {{- $name := json .Cluster.Name }}{{ $admin := published "control" "admin" | base64 -}}
+      apiVersion: v1
+      kind: Config
+      clusters:
+        - name: {{ $name }}
+          cluster:
+            server: https://{{ or .Shared.api.FloatingIP .Shared.api.Address }}:6443
+            certificate-authority-data: {{ published "control" "ca" | base64 }}
+      users: [{name: {{ $name }}, user: {client-certificate-data: {{ $admin }}, client-key-data: {{ $admin }}}}]
+      contexts: [{name: {{ $name }}, context: {cluster: {{ $name }}, user: {{ $name }}}}]
+      current-context: {{ $name }}
+
+# "muster inventory" has a group for each role.
+inventory: {style: plain}
