@@ -34,7 +34,7 @@ func startInCloud(t *testing.T, more ...string) (*lab, string) {
 		"image: debian-13", "availabilityZone: containers\n  image: kubernetes",
 		"sshKeys: [CHANGE-ME]", "sshKeys: ["+key+"]",
 		// The kernel is the host's, and muster takes these servers for machines.
-		"    kernel: {disableSwap: true, ipForward: true, overlay: true}\n", "")...)
+		"    kernel: {disableSwap: true, ipForward: true, overlay: true, selinuxBooleans: {keepalived_connect_any: true}}\n", "")...)
 }
 
 // TestKubernetesOnOpenStack is one story because founding the cluster is much of the cost.

@@ -161,3 +161,21 @@ func TestAManagedRoleChangesOnlyAfterItsManager(t *testing.T) {
 	delete(r.trouble, "dead c2")
 	r.expect("assign c0, assign c1, assign c2, assign w0", client.RolloutIdle)
 }
+
+func TestAFailedManagedNodeWaitsForItsManagerToo(t *testing.T) {
+	r := newRig(t, control(""), managed(1, ""))
+	s := r.cloud.servers["w0"]
+	s.summary.Sequence++
+	s.summary.State = wire.Failed
+	r.tells("w0", joined, wire.StepReport{Name: wire.HealthStep, State: wire.StepFailed})
+	r.hearAgents()
+	r.do(r.file(control("packages: [p]"), managed(1, "packages: [p]")))
+	r.expect("assign c0, assign c1, assign c2, assign w0", client.RolloutIdle)
+}
+
+func TestTheOnlyNodeThatCouldInviteIsNeverReplaced(t *testing.T) {
+	r := newRig(t, quorum("control", 1, "setup: {first: x, others: x, invite: x}"))
+	request := replace("c0")
+	request.SkipMembership = true
+	r.refuses(request, "first add members with muster scale control 3")
+}

@@ -71,6 +71,10 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 		if waits || n.Turn.Committed() {
 			s.Orders[n.Name] = order
 		}
+		if c.Action == plan.Replace && n.Quorum && n.WasReady && hookRunners[n.QuorumName] == 1 && n.Role != nil && n.Role.Setup.Invite.IsSet() {
+			return s, fmt.Errorf("the plan replaces %s, the only member of its quorum: the service would be lost, and no node could invite "+
+				"the new server; first add members with muster scale %s 3", n.Name, n.Role.Name)
+		}
 		if n.member() && (n.Enrolled || c.Action == plan.Delete) && !waivers.SkipMembership {
 			alone := staying[n.QuorumName] == 0 || (n.Enrolled && hookRunners[n.QuorumName] == 1)
 			lost = append(lost, n.Name)

@@ -18,8 +18,10 @@ var settings = &operation{
 	due:      func(n *Node) bool { return n.Behind && (!n.Outdated || n.NeedsUpgrade == "") },
 	obstacle: settingsObstacle,
 	// A failed or blocked node has little to lose. One with only an inactive unit may well be at work, and waits unless a quorum needs it back.
+	// A managed node may have failed only because its manager is changing, and must not overtake that.
 	cures: func(n *Node) bool {
-		return (n.Health == Failed || n.Blocked) && n.NeedsUpgrade == "" && !n.Incomplete && (n.Quorum || len(n.Inactive) == 0)
+		follows := n.Role != nil && n.Role.ManagedBy != "" && n.Awaited != ""
+		return ((n.Health == Failed && !follows) || n.Blocked) && n.NeedsUpgrade == "" && !n.Incomplete && (n.Quorum || len(n.Inactive) == 0)
 	},
 	delay: func(n *Node) int {
 		if n.Publisher {

@@ -11,7 +11,7 @@ on() {
 }
 
 start() {
-	on "$1" <<<'systemctl enable --now containerd; prepare'
+	on "$1" <<<'systemctl enable --now containerd; [ $MUSTER_ROLE != control ] || share_address'
 }
 
 found() {

@@ -15,7 +15,7 @@ roles:
     quorum: true # they change one at a time, and never fall below a majority
     packages: [keepalived] # only a virtual IP uses it
     ports: [{protocol: all, from: [cluster]}] # so that any pod network works
-    kernel: {disableSwap: true, ipForward: true, overlay: true}
+    kernel: {disableSwap: true, ipForward: true, overlay: true, selinuxBooleans: {keepalived_connect_any: true}}
     stepTimeout: 30m # which is also how long a disruption budget may hold up a drain
 
     # Installs what the image lacks. To upgrade, raise the version by at most one minor release, and apply.
@@ -24,40 +24,40 @@ roles:
       kubernetes=https://pkgs.k8s.io/core:/stable:/v${version%.*}
       containerd=https://download.docker.com/linux
       . /etc/os-release
+      if [ -e /etc/kubernetes/version ]; then
+        running=$(. /etc/kubernetes/muster.sh && cluster_version)
+        [[ $(($(cut -d . -f 2 <<<"$version") - $(cut -d . -f 2 <<<"$running"))) == [01] ]] ||
+          { echo "the cluster has $running: set version to that minor release, or the next"; exit 1; }
+      fi
 
       # Each takes a repository's name, its key, its place, and then packages.
       from_apt() {
         curl -fsS --location --retry 5 --create-dirs --output "/etc/apt/keyrings/$1.asc" "$2"
         echo "deb [signed-by=/etc/apt/keyrings/$1.asc] $3" >"/etc/apt/sources.list.d/$1.list"
+        dpkg --configure --pending --force-confold || true # for an installation that was cut short
         for pause in 5 15 45; do apt-get update && break || sleep $((pause + RANDOM % 5)); done
         apt-get install --yes --allow-downgrades --allow-change-held-packages -oDPkg::Lock::Timeout=600 -oDPkg::Options::=--force-confold "${@:4}"
       }
       from_dnf() { dnf install --assumeyes --repofrompath "$1,$3" --setopt "$1.gpgcheck=1" --setopt "$1.gpgkey=$2" "${@:4}"; }
+      if [ -e /etc/debian_version ]; then
+        printf 'Package: kubeadm kubectl kubelet\nPin: version %s-*\nPin-Priority: 1001\n' "$version" >/etc/apt/preferences.d/kubernetes
+        get_containerd() { from_apt containerd "$containerd/$ID/gpg" "$containerd/$ID $VERSION_CODENAME stable" containerd.io; }
+        get_kubernetes() { from_apt kubernetes "$kubernetes/deb/Release.key" "$kubernetes/deb/ /" kube{adm,ctl,let}="$version-*"; }
+      else
+        get_containerd() { from_dnf containerd "$containerd/centos/gpg" "$containerd/centos/${VERSION_ID%%.*}/$(uname -m)/stable" containerd.io; }
+        get_kubernetes() { from_dnf kubernetes "$kubernetes/rpm/repodata/repomd.xml.key" "$kubernetes/rpm" kube{adm,ctl,let}-"$version"; }
+      fi
 
       if ! command -v containerd; then
         mkdir -p /etc/containerd
-        cat >/etc/containerd/config.toml <<END
-      version = 2
-      [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
-      runtime_type = "io.containerd.runc.v2"
-      options = {SystemdCgroup = true}
-      END
-        if [ -e /etc/debian_version ]; then
-          from_apt containerd "$containerd/$ID/gpg" "$containerd/$ID $VERSION_CODENAME stable" containerd.io
-        else
-          from_dnf containerd "$containerd/centos/gpg" "$containerd/centos/${VERSION_ID%%.*}/$(uname -m)/stable" containerd.io
-        fi
+        printf '%s\n' 'version = 2' '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]' \
+          'runtime_type = "io.containerd.runc.v2"' 'options = {SystemdCgroup = true}' >/etc/containerd/config.toml
+        get_containerd
       fi
-      if [ "$(kubeadm version -o short 2>&1) $(kubelet --version 2>&1)" != "v$version Kubernetes v$version" ]; then
-        if [ -e /etc/debian_version ]; then
-          from_apt kubernetes "$kubernetes/deb/Release.key" "$kubernetes/deb/ /" kube{adm,ctl,let}="$version-*"
-          apt-mark hold kubeadm kubectl kubelet
-        else
-          from_dnf kubernetes "$kubernetes/rpm/repodata/repomd.xml.key" "$kubernetes/rpm" kube{adm,ctl,let}-"$version"
-        fi
-      fi
+      [ "$(kubeadm version -o short 2>&1) $(kubelet --version 2>&1)" = "v$version Kubernetes v$version" ] || get_kubernetes
       systemctl daemon-reload
-      systemctl enable --now containerd
+      systemctl enable kubelet containerd
+      systemctl start containerd
 
     files:
       # What the scripts below share. It names no other node, so scaling disturbs none.
@@ -73,54 +73,46 @@ roles:
           REGISTRATION="{name: {{ .Node.Name }}, ignorePreflightErrors: [$UNCHECKED], kubeletExtraArgs: [
             {name: node-ip, value: $ADDRESS}, {name: provider-id, value: '$PROVIDER_ID'}]}"
 
+          insist() { until "$@"; do sleep "1.$RANDOM"; done; } # until the script's time limit
           as_admin() { kubectl --kubeconfig /etc/kubernetes/admin.conf --server "https://$ADDRESS:6443" "$@"; }
           as_node() { kubectl --kubeconfig /etc/kubernetes/kubelet.conf "$@"; }
           cluster_version() { as_node get -n kube-system configmap kubeadm-config -o yaml | grep -oP '^ +kubernetesVersion: \K.*'; }
-          cluster_settings() {
-            printf '%s\n' 'apiVersion: kubeadm.k8s.io/v1beta4' 'kind: ClusterConfiguration' \
-              "kubernetesVersion: $(kubeadm version -o short)" "controlPlaneEndpoint: $API:6443"
-          }
+          header() { printf 'apiVersion: kubeadm.k8s.io/v1beta4\nkind: %sConfiguration\n' "$1"; }
+          cluster_settings() { header Cluster && printf 'kubernetesVersion: %s\ncontrolPlaneEndpoint: %s\n' "$(kubeadm version -o short)" "$API:6443"; }
           etcd() { # HOST CALL JSON
             local pki=/etc/kubernetes/pki/etcd
             curl -fsS --max-time 10 --cacert $pki/ca.crt --cert $pki/peer.crt --key $pki/peer.key --data "$3" "https://$1:2379/v3/$2"
           }
 
-          # Undoes an attempt that has failed here, and has this node take the virtual IP whenever its API is ready.
-          prepare() {
-            if [ -e /etc/kubernetes/tried ]; then
+          # run_kubeadm init|join KIND, with further settings on standard input. It first undoes any attempt that has failed here.
+          run_kubeadm() {
+            if [ -e /etc/kubernetes/kubeadm.yaml ]; then
               rm -f /etc/kubernetes/admin.conf # or the reset would wait for an API that may never answer
-              kubeadm reset --force >/dev/null && rm -rf /var/lib/etcd/member
+              kubeadm reset --force >/dev/null </dev/null && rm -rf /var/lib/etcd/member
             fi
-            touch /etc/kubernetes/tried
-            [ "$VIRTUAL $MUSTER_ROLE" = "true control" ] || return 0
-            cat >/etc/keepalived/keepalived.conf <<END
-          vrrp_script api {
-            script "/usr/bin/curl -fsk --max-time 1 -o /dev/null https://127.0.0.1:6443/readyz"
-            user root
-            fall 5
-            init_fail
+            { header "$2" && echo "nodeRegistration: $REGISTRATION" && cat; } >/etc/kubernetes/kubeadm.yaml
+            [ -z "$MUSTER_INVITATION" ] || tar --extract --file "$MUSTER_INVITATION" --directory /etc/kubernetes
+            [ "$VIRTUAL $MUSTER_ROLE" != "true control" ] || share_address
+            kubeadm "$1" --config /etc/kubernetes/kubeadm.yaml
+            rm -f /etc/kubernetes/join.conf
+            insist cluster_version >/etc/kubernetes/version
           }
-          vrrp_instance api {
-            interface $DEVICE
-            virtual_router_id $((${API##*.} % 255 + 1))
-            nopreempt
-            virtual_ipaddress {
-              $API
-            }
-            track_script {
-              api
-            }
-          }
-          END
+
+          # Has this node stand for the virtual IP whenever its own API is ready.
+          share_address() {
+            printf '%s\n' 'vrrp_script api {' 'script "/usr/bin/curl -fsk --max-time 1 -o /dev/null https://127.0.0.1:6443/readyz"' \
+              'user root' 'fall 5' init_fail '}' \
+              'vrrp_instance api {' "interface $DEVICE" "virtual_router_id $((${API##*.} % 255 + 1))" nopreempt \
+              'virtual_ipaddress {' "$API" '}' 'track_script {' api '}' '}' >/etc/keepalived/keepalived.conf
             systemctl enable keepalived && systemctl restart keepalived
           }
 
-          # Evicts this node's pods, but for those of daemon sets. A node may not ask about a pod that has gone, hence the loop.
+          # Evicts this node's pods, but for those of daemon sets. A node may not ask about a pod that has gone, so that refusal is a success.
           drain() {
-            local server=--server=https://$API:6443 node
-            until node=$(as_node "$server" get node "$MUSTER_NODE" --ignore-not-found) && { [ -z "$node" ] ||
-              as_node "$server" drain "$MUSTER_NODE" --pod-selector '!pod-template-generation' --force --delete-emptydir-data \
-                --skip-wait-for-delete-timeout 300; }; do sleep 1; done
+            as_node --server "https://$API:6443" drain "$MUSTER_NODE" --pod-selector '!pod-template-generation' --force --delete-emptydir-data \
+              --skip-wait-for-delete-timeout 300 2>&1 | tee /run/drain.log | grep -v 'is forbidden'
+            grep -qE 'drained$|nodes .* not found|waiting for pod .* is forbidden' /run/drain.log &&
+              ! grep -qP 'error when evicting(?!.*will retry)' /run/drain.log
           }
 
           # Takes another node's etcd member and Node out of the cluster, if it has them. If that member leads, this one takes over first.
@@ -143,6 +135,7 @@ roles:
           [ -e /sys/class/net/pods ] ||
             ip link add pods address "$(mac "$ADDRESS")" type vxlan id 1 dstport 8472 dev "$DEVICE" local "$ADDRESS" nolearning
           ip link set pods up
+          mkdir -p /etc/cni/net.d
           ip route replace "$SERVICES" dev pods
           ip route replace unreachable "$PODS"
           masquerade=(POSTROUTING --table nat --source "$PODS" ! --destination "$PODS" --jump MASQUERADE)
@@ -154,7 +147,7 @@ roles:
                   ip address replace "${range%/*}/32" dev pods
                   echo '{"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "ptp", "mtu": '"$(</sys/class/net/pods/mtu)"',
                     "ipam": {"type": "host-local", "dataDir": "/run/cni", "subnet": "'"$range"'", "routes": [{"dst": "0.0.0.0/0"}]}},
-                    {"type": "portmap", "capabilities": {"portMappings": true}}]}' | install -D -m 644 /dev/stdin /etc/cni/net.d/pods.conflist
+                    {"type": "portmap", "capabilities": {"portMappings": true}}]}' >/etc/cni/net.d/pods.conflist
                   touch /run/pod-network
                 elif [ "$peer" != "$ADDRESS" ] && [[ $peer =~ ^[0-9.]+$ ]]; then
                   bridge fdb replace "$(mac "$peer")" dev pods dst "$peer"
@@ -182,11 +175,7 @@ roles:
       # Founds the cluster, once. Later changes to these settings belong in its ConfigMaps.
       first: |
         . /etc/kubernetes/muster.sh
-        prepare
-        cat >/run/kubeadm.yaml <<END
-        apiVersion: kubeadm.k8s.io/v1beta4
-        kind: InitConfiguration
-        nodeRegistration: $REGISTRATION
+        run_kubeadm init Init <<END
         localAPIEndpoint: {advertiseAddress: $ADDRESS}
         bootstrapTokens: [{ttl: 1s}] # no node needs one
         skipPhases: [show-join-command]
@@ -199,59 +188,53 @@ roles:
         kind: KubeProxyConfiguration
         conntrack: {maxPerCore: 0} # leaves the kernel's limit alone, which in a container is the host's
         END
-        kubeadm init --config /run/kubeadm.yaml --skip-token-print
         as_admin create clusterrole pod-network --verb list,watch --resource nodes
         as_admin create clusterrolebinding pod-network --clusterrole pod-network --group system:nodes
-        kubeadm version -o short >/etc/kubernetes/version
 
       # Runs on a control plane before each attempt to join. The key that it makes is good for that node alone, and for an hour.
       invite: &invite |
         . /etc/kubernetes/muster.sh
-        until forget; do sleep 1; done
-        cd "$(mktemp --directory)" && trap 'rm -r "$PWD"' EXIT
-        cluster_settings >cluster.yaml
-        kubeadm kubeconfig user --config cluster.yaml --client-name "system:node:$MUSTER_NODE" --org system:nodes --validity-period 1h >join.conf
+        insist forget
+        work=$(mktemp --directory --tmpdir=/run)
+        trap 'rm -r "$work"' EXIT
+        cluster_settings >"$work/cluster.yaml"
+        kubeadm kubeconfig user --config "$work/cluster.yaml" --client-name "system:node:$MUSTER_NODE" --org system:nodes \
+          --validity-period 1h >"$work/join.conf"
         [ "$MUSTER_ROLE" != control ] || keys=(--directory /etc/kubernetes pki/{,front-proxy-,etcd/}ca.{crt,key} pki/sa.{key,pub})
-        tar --create --file "$MUSTER_INVITATION" --mode go= join.conf "${keys[@]}"
+        tar --create --file "$MUSTER_INVITATION" --mode go= --directory "$work" join.conf "${keys[@]}"
 
       others: &join |
         . /etc/kubernetes/muster.sh
-        prepare
-        tar --extract --file "$MUSTER_INVITATION" --directory /etc/kubernetes
-        trap 'rm /etc/kubernetes/join.conf' EXIT
-        cat >/run/kubeadm.yaml <<END
-        apiVersion: kubeadm.k8s.io/v1beta4
-        kind: JoinConfiguration
-        nodeRegistration: $REGISTRATION
+        run_kubeadm join Join <<END
         discovery: {file: {kubeConfigPath: /etc/kubernetes/join.conf}}
         $([ "$MUSTER_ROLE" != control ] || echo "controlPlane: {localAPIEndpoint: {advertiseAddress: $ADDRESS}}")
         END
-        kubeadm join --config /run/kubeadm.yaml
-        until cluster_version >/etc/kubernetes/version; do sleep 1; done
 
     # Brings a running node to the version that preConfig has installed. The first control plane upgrades the cluster.
     configCommand: |
       . /etc/kubernetes/muster.sh
       version=$(kubeadm version -o short)
-      if [ "$(</etc/kubernetes/version)" != "$version" ]; then
-        if [ "$MUSTER_ROLE" = control ] && [ "$(cluster_version)" != "$version" ]; then
+      if ! grep -qsxF "$version" /etc/kubernetes/version; then
+        echo changing >/etc/kubernetes/version # so that this runs again, whichever version comes next
+        if [ "$MUSTER_ROLE" = control ] && [ "$(insist cluster_version)" != "$version" ]; then
+          as_admin wait "node/$MUSTER_NODE" --for condition=Ready --timeout 5m
           kubeadm upgrade apply "$version" --yes --ignore-preflight-errors "$UNCHECKED"
         else
           until [ "$(cluster_version)" = "$version" ]; do echo "waiting for a control plane to have $version" && sleep 5; done
           kubeadm upgrade node --ignore-preflight-errors "$UNCHECKED"
         fi
-        drain
+        insist drain
         systemctl restart kubelet
-        until as_node uncordon "$MUSTER_NODE"; do sleep 1; done
+        insist as_node uncordon "$MUSTER_NODE"
         echo "$version" >/etc/kubernetes/version
       fi
-      [ "$MUSTER_ROLE" != control ] ||
-        awk '/client-.*-data:/ {print $2}' /etc/kubernetes/admin.conf | base64 --decode | install -m 600 /dev/stdin /etc/kubernetes/admin.pem
+      umask 077
+      [ "$MUSTER_ROLE" != control ] || awk '/client-.*-data:/ {print $2}' /etc/kubernetes/admin.conf | base64 --decode >/etc/kubernetes/admin.pem
     publish: {ca: /etc/kubernetes/pki/ca.crt, admin: /etc/kubernetes/admin.pem}
 
     hooks:
-      drain: '[ ! -e /etc/kubernetes/version ] || { . /etc/kubernetes/muster.sh && drain; }' # on the node, if it has joined
-      leave: . /etc/kubernetes/muster.sh && until forget; do sleep 1; done # on a control plane
+      drain: '[ ! -e /etc/kubernetes/version ] || { . /etc/kubernetes/muster.sh && insist drain; }' # on the node, if it has joined
+      leave: . /etc/kubernetes/muster.sh && insist forget # on a control plane
 
     # It passes while the Node is Ready, and a control plane's own API is too.
     health:
@@ -284,11 +267,8 @@ outputs:
       {{- $name := json .Cluster.Name }}{{ $admin := published "control" "admin" | base64 -}}
       apiVersion: v1
       kind: Config
-      clusters:
-        - name: {{ $name }}
-          cluster:
-            server: https://{{ or .Shared.api.FloatingIP .Shared.api.Address }}:6443
-            certificate-authority-data: {{ published "control" "ca" | base64 }}
+      clusters: [{name: {{ $name }}, cluster: {certificate-authority-data: {{ published "control" "ca" | base64 }},
+        server: "https://{{ or .Shared.api.FloatingIP .Shared.api.Address }}:6443"}}]
       users: [{name: {{ $name }}, user: {client-certificate-data: {{ $admin }}, client-key-data: {{ $admin }}}}]
       contexts: [{name: {{ $name }}, context: {cluster: {{ $name }}, user: {{ $name }}}}]
       current-context: {{ $name }}

@@ -22,7 +22,7 @@ loadBalancers:
 
 # Any key of a role, for every role that does not set it.
 defaults:
-  image: debian-13 # CHANGE; Debian, Ubuntu, or RHEL 9 or later or a rebuild of it, with cloud-init and a way to the internet
+  image: debian-13 # CHANGE; Debian, Ubuntu or of the RHEL family, with cloud-init and a way to the internet
   flavor: m1.medium # CHANGE; at least 2 cores and 4 GB
   sshUser: admin
   sshKeys: [CHANGE-ME] # the line in a .pub file, in quotes
