@@ -44,13 +44,14 @@ start_cloud() {
 	say "starting the cloud"
 	local began=$SECONDS
 	# NET_ADMIN and tun are for Open vSwitch, SYS_ADMIN and the cgroup namespace for the servers' containers and volumes.
-	# Docker's seccomp profile forbids what a server needs to start containers of its own, such as pivot_root.
+	# A server's own containers need SYS_PTRACE, and calls that Docker's seccomp profile forbids, such as pivot_root.
 	# Its kernel sees what servers send to Open vSwitch, and must neither answer nor forward it.
 	# Its dozens of processes would otherwise get one node's share of a busy machine.
 	# The anonymous volumes keep heavy writes off Docker's storage driver.
 	docker create --name $CLOUD --hostname cloud --label "$LABEL=1" --init \
 		--network muster-lab --ip $CLOUD_ADDRESS --dns 127.0.0.1 \
-		--cap-add NET_ADMIN --cap-add SYS_ADMIN --device /dev/net/tun --cgroupns private --security-opt seccomp=unconfined \
+		--cap-add NET_ADMIN --cap-add SYS_ADMIN --device /dev/net/tun --cgroupns private \
+		--cap-add SYS_PTRACE --security-opt seccomp=unconfined \
 		--sysctl net.ipv4.conf.all.arp_ignore=1 --sysctl net.ipv4.ip_forward=0 --sysctl net.ipv6.conf.default.disable_ipv6=1 \
 		--memory 12g --cpu-shares 4096 --tmpfs /run \
 		--volume=/var/{lib/{glance,lab,mysql,nova},log/lab} \

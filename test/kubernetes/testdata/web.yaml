@@ -9,12 +9,15 @@ spec:
     spec:
       # The server ignores SIGTERM, so it answers until every node has stopped sending to it.
       terminationGracePeriodSeconds: 8
+      securityContext: {runAsUser: 1000, runAsGroup: 1000}
+      volumes: [{name: srv, emptyDir: {}}]
       topologySpreadConstraints:
         - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {app: web}}}
       containers:
         - name: web
           image: localhost/busybox:lab
           imagePullPolicy: Never
+          volumeMounts: [{name: srv, mountPath: /srv}]
           args:
             - -ec
             - |

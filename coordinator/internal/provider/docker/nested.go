@@ -29,5 +29,7 @@ func makeRoomForNesting(config *container.Config, host *container.HostConfig) {
 	for _, path := range []string{"/var/lib/containerd", "/var/lib/kubelet", "/var/lib/etcd"} {
 		config.Volumes[path] = struct{}{}
 	}
+	// A container joins the namespaces of its pod, and root may open those of another user's process only with this.
+	host.CapAdd = append(host.CapAdd, "SYS_PTRACE")
 	host.Memory, host.PidsLimit = 4<<30, new(int64(8192))
 }

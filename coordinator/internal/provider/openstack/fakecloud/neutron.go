@@ -139,7 +139,7 @@ func (n neutron) createPort(o Object) {
 		o.defaults(Object{"security_groups": ids(n.where(securityGroups, "name", "default"))})
 	}
 	n.checkGroups(o)
-	require(o["tags"] == nil || !n.lacks("tag-creation"), http.StatusBadRequest, "Unrecognized attribute(s) 'tags'")
+	require(o["tags"] == nil || !n.lacks("tag-creation"), http.StatusBadRequest, "There is no attribute 'tags'.")
 	require(o["tags"] == nil || !n.lacks("standard-attr-tag"), http.StatusForbidden, "Tags are disallowed by policy.")
 	if ips, given := o["fixed_ips"].([]any); given && len(ips) == 0 {
 		return
