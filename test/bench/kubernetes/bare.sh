@@ -11,11 +11,12 @@ on() {
 }
 
 start() {
-	on "$1" <<<'systemctl enable --now containerd; [ $MUSTER_ROLE != control ] || share_address'
+	on "$1" <<<'systemctl enable --now containerd'
 }
 
 found() {
 	on "$first" <<'END'
+share_address
 cat >/run/kubeadm.yaml <<YAML
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
@@ -51,6 +52,7 @@ nodeRegistration: $REGISTRATION
 discovery: {file: {kubeConfigPath: /etc/kubernetes/join.conf}}
 $([ "$MUSTER_ROLE" != control ] || echo "controlPlane: {localAPIEndpoint: {advertiseAddress: $ADDRESS}}")
 YAML
+[ "$MUSTER_ROLE" != control ] || share_address
 kubeadm join --config /run/kubeadm.yaml
 systemd-run --quiet --setenv HOME=/root bash -e /etc/kubernetes/pod-network.sh
 END

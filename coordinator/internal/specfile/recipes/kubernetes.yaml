@@ -98,11 +98,11 @@ roles:
             insist cluster_version >/etc/kubernetes/version
           }
 
-          # Has this node stand for the virtual IP whenever its own API is ready.
+          # The virtual IP goes to a node whose own API is ready. While none is, as under great load, it stays where it is.
           share_address() {
-            printf '%s\n' 'vrrp_script api {' 'script "/usr/bin/curl -fsk --max-time 1 -o /dev/null https://127.0.0.1:6443/readyz"' \
-              'user root' 'fall 5' init_fail '}' \
-              'vrrp_instance api {' "interface $DEVICE" "virtual_router_id $((${API##*.} % 255 + 1))" nopreempt \
+            printf '%s\n' 'vrrp_script api {' 'script "/usr/bin/curl -fsk --max-time 4 -o /dev/null https://127.0.0.1:6443/readyz"' \
+              'user root' 'timeout 5' 'fall 3' 'weight -50' init_fail '}' \
+              'vrrp_instance api {' "interface $DEVICE" "virtual_router_id $((${API##*.} % 255 + 1))" \
               'virtual_ipaddress {' "$API" '}' 'track_script {' api '}' '}' >/etc/keepalived/keepalived.conf
             systemctl enable keepalived && systemctl restart keepalived
           }
