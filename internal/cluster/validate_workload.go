@@ -146,7 +146,7 @@ func (c workloadChecker) checkMembership(role *Role, at string) {
 	leave, join, quorum := role.Hooks.Leave.IsSet(), role.Hooks.Join.IsSet(), role.Traits().Quorum
 	switch {
 	case !quorum && (join || (leave && role.ManagedBy == "")):
-		c.add(at, "leave and join are for the members of a quorum; give the role quorum: true, or kind: master, or for leave alone managedBy")
+		c.add(at, "leave and join are for the members of a quorum; give the role quorum: true, or kind: master (with managedBy, it may have leave alone)")
 	case quorum && leave != join && (join || !role.Setup.Invite.IsSet()):
 		c.add(at, "leave and join come together, as a replacement needs both; add the other")
 	}

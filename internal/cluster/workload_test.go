@@ -43,7 +43,7 @@ func TestTheKeysOfAServiceAreChecked(t *testing.T) {
 		{"", "health: {tcp: 'a:1', repair: true}", "set repair.enabled too"},
 		{"", "quorum: true, kind: worker", "holds no quorum"},
 		{"", "hooks: {leave: a, join: b}", "give the role quorum: true"},
-		{"", "hooks: {leave: a}", "or for leave alone managedBy"},
+		{"", "hooks: {leave: a}", "with managedBy, it may have leave alone"},
 		{"", "managedBy: db, hooks: {leave: a, join: b}", "leave and join are for the members of a quorum"},
 		{"", "quorum: true, hooks: {leave: a}", "leave and join come together"},
 		{"", "managedBy: bd", `did you mean "db"?`},

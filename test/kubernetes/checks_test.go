@@ -37,6 +37,23 @@ func (l *lab) checkMembers(controls, workers int, kubelet string) {
 	}
 }
 
+// checkOneHolder checks that the control planes agree on which of them has the virtual IP.
+func (l *lab) checkOneHolder(address string) {
+	l.T.Helper()
+	l.Eventually("one node has "+address, func() error {
+		var holders []string
+		for _, n := range l.Nodes() {
+			if l.sh(n.Name, "ip -oneline address show to "+address) != "" {
+				holders = append(holders, n.Name)
+			}
+		}
+		if len(holders) != 1 {
+			return fmt.Errorf("%v have it", holders)
+		}
+		return nil
+	})
+}
+
 // etcdMembers asks one control plane's own member.
 func (l *lab) etcdMembers(node string) (cluster string, members []string) {
 	l.T.Helper()

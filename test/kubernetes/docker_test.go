@@ -56,7 +56,11 @@ func TestKubernetesOnDocker(t *testing.T) {
 		l.Run("wait", "--timeout", "10m")
 		l.signIn()
 		l.checkMembers(3, 2, version)
+		l.checkOneHolder("10.213.205.250")
 		l.equal("the runs of setup.first", strings.Count(l.Run("events"), "runs setup.first"), 2)
+		if why := l.Run("why", first); strings.Contains(why, "Using token") {
+			l.T.Errorf("a token is shown in:\n%s", why)
+		}
 		founded = l.identity()
 	})
 	l.stage("pods reach one another and a Service", func() {

@@ -98,6 +98,12 @@ func TestKubernetesWithoutOctavia(t *testing.T) {
 		l.signIn()
 		l.checkMembers(1, 1, version)
 	})
+	l.stage("the control plane grows, and the address outlasts its first node", func() {
+		l.change("scale", "control", "3")
+		l.checkOneHolder(l.sh(l.node("control-0"), ". /etc/kubernetes/muster.sh; echo $API"))
+		l.change("replace", l.node("control-0"))
+		l.checkMembers(3, 1, version)
+	})
 	l.change("destroy")
 }
 

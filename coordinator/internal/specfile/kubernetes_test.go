@@ -16,7 +16,7 @@ import (
 
 // withoutOctavia follows the recipe's own comment.
 func withoutOctavia(file string) string {
-	before, rest, _ := strings.Cut(file, "# Where the cloud has no Octavia, write instead: ")
+	before, rest, _ := strings.Cut(file, "# Where the cloud has no Octavia, replace the next two lines with: ")
 	instead, rest, _ := strings.Cut(rest, "\n")
 	_, after, _ := strings.Cut(rest, "\n\n")
 	return before + instead + "\n" + after

@@ -166,6 +166,8 @@ func turnReason(n *roster.Node, order *rollout.Order) string {
 		return "the rollout stopped here: " + text.FirstLine(n.Turn.Failure)
 	case stage == rollout.Cloud || stage == rollout.Settle:
 		return ""
+	case stage == rollout.Join && order != nil && order.Action == rollout.Remove: // it only passes through that stage
+		return ""
 	case stage == rollout.Withdraw:
 		return "leaves its load balancers' pools"
 	case n.Turn.Open():

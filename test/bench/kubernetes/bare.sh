@@ -52,8 +52,8 @@ nodeRegistration: $REGISTRATION
 discovery: {file: {kubeConfigPath: /etc/kubernetes/join.conf}}
 $([ "$MUSTER_ROLE" != control ] || echo "controlPlane: {localAPIEndpoint: {advertiseAddress: $ADDRESS}}")
 YAML
-[ "$MUSTER_ROLE" != control ] || share_address
 kubeadm join --config /run/kubeadm.yaml
+share_address
 systemd-run --quiet --setenv HOME=/root bash -e /etc/kubernetes/pod-network.sh
 END
 }

@@ -47,7 +47,7 @@ type contender struct {
 
 func bare() *contender {
 	return &contender{
-		// The nodes get the recipe's two files, for the pod network and the virtual IP, and nothing else of it.
+		// The nodes get the recipe's files, for the pod network and the virtual IP, and nothing else of it.
 		boot: func(role map[string]any) {
 			for _, key := range []string{"preConfig", "units", "setup", "configCommand", "publish", "hooks", "health", "managedBy"} {
 				delete(role, key)

@@ -60,8 +60,12 @@ roles:
       systemctl start containerd
 
     files:
+      # For keepalived, since not every network carries multicast. A change runs configCommand.
+      - {path: /etc/kubernetes/peers, template: "{{ range .Roles.control }}{{ if ne .Name $.Node.Name }}{{ .Address }} {{ end }}{{ end }}"}
+
       # What the scripts below share. It names no other node, so scaling disturbs none.
-      - path: /etc/kubernetes/muster.sh
+      - &shared
+        path: /etc/kubernetes/muster.sh
         template: |
           PODS=10.244.0.0/16 SERVICES=10.96.0.0/12 # these must overlap none of your networks, and cannot change later
           API={{ .Shared.api.Address }} FLOATING={{ .Shared.api.FloatingIP }} VIRTUAL={{ .Shared.api.Virtual }}
@@ -84,7 +88,7 @@ roles:
             curl -fsS --max-time 10 --cacert $pki/ca.crt --cert $pki/peer.crt --key $pki/peer.key --data "$3" "https://$1:2379/v3/$2"
           }
 
-          # run_kubeadm init|join KIND, with further settings on standard input. It first undoes any attempt that has failed here.
+          # run_kubeadm init|join KIND FLAG..., with further settings on standard input. It first undoes any attempt that has failed here.
           run_kubeadm() {
             if [ -e /etc/kubernetes/kubeadm.yaml ]; then
               rm -f /etc/kubernetes/admin.conf # or the reset would wait for an API that may never answer
@@ -92,19 +96,19 @@ roles:
             fi
             { header "$2" && echo "nodeRegistration: $REGISTRATION" && cat; } >/etc/kubernetes/kubeadm.yaml
             [ -z "$MUSTER_INVITATION" ] || tar --extract --file "$MUSTER_INVITATION" --directory /etc/kubernetes
-            [ "$VIRTUAL $MUSTER_ROLE" != "true control" ] || share_address
-            kubeadm "$1" --config /etc/kubernetes/kubeadm.yaml
+            kubeadm "$1" --config /etc/kubernetes/kubeadm.yaml "${@:3}"
             rm -f /etc/kubernetes/join.conf
             insist cluster_version >/etc/kubernetes/version
           }
 
           # The virtual IP goes to a node whose own API is ready. While none is, as under great load, it stays where it is.
           share_address() {
+            [ "$VIRTUAL $MUSTER_ROLE" = "true control" ] || return 0
             printf '%s\n' 'vrrp_script api {' 'script "/usr/bin/curl -fsk --max-time 4 -o /dev/null https://127.0.0.1:6443/readyz"' \
               'user root' 'timeout 5' 'fall 3' 'weight -50' init_fail '}' \
-              'vrrp_instance api {' "interface $DEVICE" "virtual_router_id $((${API##*.} % 255 + 1))" \
-              'virtual_ipaddress {' "$API" '}' 'track_script {' api '}' '}' >/etc/keepalived/keepalived.conf
-            systemctl enable keepalived && systemctl restart keepalived
+              'vrrp_instance api {' "interface $DEVICE" "virtual_router_id $((${API##*.} % 255 + 1))" "unicast_src_ip $ADDRESS" \
+              'unicast_peer {' $(</etc/kubernetes/peers) '}' 'virtual_ipaddress {' "$API" '}' 'track_script {' api '}' '}' >/etc/keepalived/keepalived.conf
+            systemctl enable keepalived && systemctl reload-or-restart keepalived
           }
 
           # Evicts this node's pods, but for those of daemon sets. A node may not ask about a pod that has gone, so that refusal is a success.
@@ -127,8 +131,9 @@ roles:
             as_admin delete node "$MUSTER_NODE" --ignore-not-found
           }
 
-      # The pod network: VXLAN to each node's range. To bring your own, delete this file and its unit, and apply yours in setup.first.
-      - path: /etc/kubernetes/pod-network.sh
+      # The pod network: VXLAN to each node's range. To bring your own, delete all that names pod-network, and apply yours in setup.first.
+      - &pod-network
+        path: /etc/kubernetes/pod-network.sh
         template: |
           . /etc/kubernetes/muster.sh
           mac() { printf '02:00:%02x:%02x:%02x:%02x' ${1//./ }; }
@@ -175,7 +180,8 @@ roles:
       # Founds the cluster, once. Later changes to these settings belong in its ConfigMaps.
       first: |
         . /etc/kubernetes/muster.sh
-        run_kubeadm init Init <<END
+        share_address
+        run_kubeadm init Init --skip-token-print <<END
         localAPIEndpoint: {advertiseAddress: $ADDRESS}
         bootstrapTokens: [{ttl: 1s}] # no node needs one
         skipPhases: [show-join-command]
@@ -213,6 +219,7 @@ roles:
     # Brings a running node to the version that preConfig has installed. The first control plane upgrades the cluster.
     configCommand: |
       . /etc/kubernetes/muster.sh
+      share_address
       version=$(kubeadm version -o short)
       if ! grep -qsxF "$version" /etc/kubernetes/version; then
         echo changing >/etc/kubernetes/version # so that this runs again, whichever version comes next
@@ -255,6 +262,7 @@ roles:
     quorum: false
     managedBy: control # which invites its nodes, takes them out, and gets a new version first
     packages: []
+    files: [*shared, *pod-network]
     setup: {invite: *invite, others: *join}
     publish: {}
 

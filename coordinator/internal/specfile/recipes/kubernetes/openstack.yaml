@@ -16,7 +16,7 @@ networks:
     cidr: 192.168.99.0/24
     create: true # or, for a network that is there already, existing: ITS-NAME
 
-# Where the cloud has no Octavia, write instead: virtualIPs: {api: {roles: [control], floatingIP: true}}
+# Where the cloud has no Octavia, replace the next two lines with: virtualIPs: {api: {roles: [control], floatingIP: true}}
 loadBalancers:
   api: {role: control, ports: [6443], floatingIP: true, from: *admins}
 
