@@ -50,6 +50,10 @@ func TestEveryTemplateOfTheKubernetesRecipeRenders(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		known.Members = map[string][]workload.Member{}
+		for _, node := range b.Spec.Nodes() {
+			known.Members[node.Role.Name] = append(known.Members[node.Role.Name], workload.Expected(&b.Spec, node, nil))
+		}
 		for _, node := range b.Spec.Nodes() {
 			scripts := scriptsOf(t, b, node, known)
 			for _, want := range []string{c.api, "PROVIDER_ID=" + c.provider + ":///", "{name: " + node.Name + ","} {
@@ -92,7 +96,7 @@ func scriptsOf(t *testing.T, b *cluster.Bundle, node cluster.Node, known workloa
 	role := node.Role
 	w := workload.NewRenderer(workload.Compile(b, role, known)).For(workload.Own{Member: workload.Expected(&b.Spec, node, nil)})
 	if w.Awaited != "" || w.Mistake != "" || len(w.Files) != len(role.Files) {
-		t.Fatalf("%s gets %+v", node.Name, w)
+		t.Fatalf("%s gets %d files, awaits %q and has the mistake %q", node.Name, len(w.Files), w.Awaited, w.Mistake)
 	}
 	scripts := []string{role.PreConfig.Command, role.ConfigCommand.Command, role.Health.Command, role.Hooks.Drain.Command, role.Hooks.Leave.Command,
 		role.Setup.First.Command, role.Setup.Invite.Command, role.Setup.Others.Command}
