@@ -12,10 +12,10 @@ import (
 	"github.com/muster/muster/test/harness"
 )
 
-// failOnce has kubeadm fail on a node once it has done all its work, which leaves the most to undo.
+// failOnce has kubeadm fail on two control planes' first servers once it has done all its work, which leaves the most to undo.
 const failOnce = `
     preNetwork: |
-      case $MUSTER_NODE in *-control-[01]) ;; *) exit 0 ;; esac
+      case $(cat /var/lib/cloud/data/instance-id) in *-control-[01]-1) ;; *) exit 0 ;; esac
       cat >/usr/local/bin/kubeadm <<'END'
       #!/bin/sh
       /usr/bin/kubeadm "$@" || exit
