@@ -122,3 +122,22 @@ func TestVariables(t *testing.T) {
 		}
 	}
 }
+
+func TestAnInvitationIsBoundedAndGoesWithItsScript(t *testing.T) {
+	for _, c := range []struct{ script, kept, err string }{
+		{script: `printf ' and more' >>"$MUSTER_INVITATION"`, kept: "given and more"},
+		{script: `head -c 65536 /dev/zero >"$MUSTER_INVITATION"`, kept: strings.Repeat("\x00", wire.MaxInvitation)},
+		{script: `head -c 65537 /dev/zero >"$MUSTER_INVITATION"`, err: "more than 64 KiB"},
+		{script: `rm "$MUSTER_INVITATION"`, err: "cannot read MUSTER_INVITATION"},
+		{script: "exit 3", err: "exit status 3"},
+	} {
+		h := machine(t)
+		result, err := Run(t.Context(), h, Script{Text: []byte(c.script), Invitation: []byte("given"), KeepInvitation: true, Timeout: time.Minute})
+		if string(result.Invitation) != c.kept || (err == nil) != (c.err == "") || !strings.Contains(fmt.Sprint(err), c.err) {
+			t.Errorf("%q kept %.20q, with %v; want %.20q and %q", c.script, result.Invitation, err, c.kept, c.err)
+		}
+		if left, err := os.ReadDir(h.Root() + scriptDir); err != nil || len(left) > 0 {
+			t.Errorf("%q left %v, %v", c.script, left, err)
+		}
+	}
+}
