@@ -24,18 +24,18 @@ const failOnce = `
       chmod +x /usr/local/bin/kubeadm
 `
 
+// startOnDocker returns a lab with its daemon, and the recipe in a range that starts as given. more has further pairs of old and new text.
+func startOnDocker(t *testing.T, name, network string, more ...string) (*lab, string) {
+	l := newLab(t, name)
+	l.login = func(node string) []string { return []string{"docker", "exec", "--interactive", node, "bash", "-eu"} }
+	l.Serve()
+	return l, l.recipe("docker", append(more, "  docker:\n", "  docker:\n    labels: {muster.test: \"1\"}\n", "10.213.1.", network)...)
+}
+
 // TestKubernetesOnDocker is one story because founding the cluster is much of the cost.
 func TestKubernetesOnDocker(t *testing.T) {
-	l := newLab(t, "kube")
-	l.login = func(node string) []string { return []string{"docker", "exec", "--interactive", node, "bash", "-eu"} }
-	file := l.recipe("docker",
-		"  docker:\n", "  docker:\n    labels: {muster.test: \"1\"}\n",
-		"10.213.1.", "10.213.205.",
-		"    quorum: true ", failOnce[1:]+"    quorum: true ",
-		"repair: {enabled: true}", "repair: {enabled: false, after: 30s}")
+	l, file := startOnDocker(t, "kube", "10.213.205.", "    quorum: true ", failOnce[1:]+"    quorum: true ")
 	first, second := l.node("control-0"), l.node("control-1")
-	settings := l.hostSettings()
-	l.Serve()
 
 	l.stage("a failed init shows its last lines", func() {
 		l.Apply(file, "--no-wait")
@@ -91,25 +91,29 @@ func TestKubernetesOnDocker(t *testing.T) {
 		l.change("scale", "control", "1")
 		l.checkMembers(1, 2, nextVersion)
 	})
-	l.stage("a dead worker is repaired", func() {
-		l.Write("cluster.yaml", harness.ReplaceEach(l.T, file, "enabled: false, after", "enabled: true, after"))
-		l.change("apply", "-f", "cluster.yaml", "--set", "roles.control.count=1")
-		dead := l.node("worker-0")
-		was := l.kubectl("get", "node", dead, "-o", "jsonpath={.metadata.uid}")
-		// No reboot brings this one back.
-		l.sh(dead, "systemctl mask --force muster-agent; systemctl disable kubelet")
+	l.equal("the cluster", l.identity(), founded)
+}
+
+func TestKubernetesRepairsAWorkerAndLeavesTheHostAlone(t *testing.T) {
+	l, file := startOnDocker(t, "mend", "10.213.201.", "repair: {enabled: true}", "repair: {enabled: true, after: 15s}")
+	settings, dead := l.hostSettings(), l.node("worker-0")
+	l.stage("it comes up", func() {
+		l.Apply(file, "--set", "roles.control.count=1")
+		l.signIn()
+	})
+	l.stage("a worker that no reboot brings back gets a new server, and a new Node", func() {
+		uid := func() string { return l.kubectl("get", "node", dead, "-o", "jsonpath={.metadata.uid}") }
+		was := uid()
+		l.sh(dead, "systemctl disable muster-agent kubelet")
 		l.output("docker kill", l.try("", "docker", "kill", dead))
 		l.Await(dead, "has a new server", func(n harness.Node) bool { return n.Generation == 2 && n.Phase == "ready" })
-		l.checkMembers(1, 2, nextVersion)
-		if l.kubectl("get", "node", dead, "-o", "jsonpath={.metadata.uid}") == was {
+		l.checkMembers(1, 2, version)
+		if uid() == was {
 			l.T.Error("the dead server's Node is still there")
 		}
 	})
-	l.stage("it is still the same cluster, on a host that is as it was", func() {
-		l.equal("the cluster", l.identity(), founded)
-		l.equal("the host's settings", l.hostSettings(), settings)
-		l.equal("whether a node is privileged", l.output("docker inspect", l.try("", "docker", "inspect", "--format={{.HostConfig.Privileged}}", first)), "false")
-	})
+	l.equal("the host's settings", l.hostSettings(), settings)
+	l.equal("whether a node is privileged", l.output("docker inspect", l.try("", "docker", "inspect", "--format={{.HostConfig.Privileged}}", dead)), "false")
 }
 
 // awaitFailedSetup waits for the node's own report, which gossip can overtake.

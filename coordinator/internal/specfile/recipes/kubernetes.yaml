@@ -243,7 +243,7 @@ roles:
       drain: '[ ! -e /etc/kubernetes/version ] || { . /etc/kubernetes/muster.sh && insist drain; }' # on the node, if it has joined
       leave: . /etc/kubernetes/muster.sh && insist forget # on a control plane
 
-    # It passes while the Node is Ready, and a control plane's own API is too.
+    # It passes while the Node is Ready, and a control plane's own API or a worker's kube-proxy is too.
     health:
       command: |
         . /etc/kubernetes/muster.sh
@@ -251,6 +251,8 @@ roles:
         ready=$(as_node get node "$MUSTER_NODE" -o jsonpath='{range .status.conditions[?(@.type=="Ready")]}{.status}: {.message}{end}')
         echo "Ready is $ready"
         [[ $ready == True:* ]]
+        # A load balancer may send to a worker's node ports as soon as this passes. Delete this line if you run no kube-proxy.
+        [ "$MUSTER_ROLE" = control ] || curl -fsS http://127.0.0.1:10256/livez | grep -qF '"IPv4":{"lastUpdated":"2'
       timeout: 10s
       failures: 6
       startup: 5m
