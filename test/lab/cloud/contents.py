@@ -134,11 +134,11 @@ def add_networks(cloud: Connection, docker_network: IPv4Network) -> None:
 
 def add_blank_images(cloud: Connection) -> None:
     # The zone "containers" boots the images node and kubernetes from the cloud's own disk, and reads nothing from Glance.
-    for name in ("blank", "node", "other"):
-        cloud.image.create_image(name, data=bytes(1024), disk_format="raw", container_format="bare", visibility="public")
-    cloud.image.create_image(
-        "kubernetes", data=bytes(1024), disk_format="raw", container_format="bare", visibility="public", meta={"lab_root": "kubernetes"}
-    )
+    for name in ("blank", "kubernetes", "node", "other"):
+        meta = {"lab_root": name} if name == "kubernetes" else None
+        cloud.image.create_image(
+            name, data=bytes(1024), disk_format="raw", container_format="bare", visibility="public", meta=meta
+        )
 
 
 def add_guest_image(cloud: Connection) -> None:
