@@ -243,14 +243,15 @@ roles:
       drain: '[ ! -e /etc/kubernetes/version ] || { . /etc/kubernetes/muster.sh && insist drain; }' # on the node, if it has joined
       leave: . /etc/kubernetes/muster.sh && insist forget # on a control plane
 
-    # It passes while the Node is Ready, and a control plane's own API or a worker's kube-proxy is too.
+    # It passes while the Node is Ready, and a control plane's own API or a worker's kube-proxy is too. curl costs far less than kubectl.
     health:
       command: |
         . /etc/kubernetes/muster.sh
-        [ "$MUSTER_ROLE" != control ] || as_admin get --raw /readyz >/dev/null
-        ready=$(as_node get node "$MUSTER_NODE" -o jsonpath='{range .status.conditions[?(@.type=="Ready")]}{.status}: {.message}{end}')
-        echo "Ready is $ready"
-        [[ $ready == True:* ]]
+        ask() { curl -fsS --cacert /etc/kubernetes/pki/ca.crt --cert /var/lib/kubelet/pki/kubelet-client-current.pem "https://$API:6443/$1"; }
+        [ "$MUSTER_ROLE" != control ] || { API=$ADDRESS && ask readyz >/dev/null; }
+        ready=$(ask "api/v1/nodes/$MUSTER_NODE?pretty=false" | grep -o '"type":"Ready",[^}]*')
+        echo "$ready"
+        [[ $ready == *'"status":"True"'* ]]
         # A load balancer may send to a worker's node ports as soon as this passes. Delete this line if you run no kube-proxy.
         [ "$MUSTER_ROLE" = control ] || curl -fsS http://127.0.0.1:10256/livez | grep -qF '"IPv4":{"lastUpdated":"2'
       timeout: 10s
