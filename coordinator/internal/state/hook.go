@@ -58,7 +58,7 @@ func hookVariables(v *View, n *roster.Node) []string {
 func (s *State) RunHook(ctx context.Context, on string, hook *wire.HookRequest) (Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(hook.Timeout)+hookGrace)
 	defer cancel()
-	answer, err := s.Exchange(ctx, on, wire.Request{Hook: hook})
+	answer, err := s.exchange(ctx, on, wire.Request{Hook: hook})
 	answer.Output = answer.Output[max(0, len(answer.Output)-maxHookLines):]
 	return answer, err
 }

@@ -133,7 +133,7 @@ var ErrSilent = api.WithKind(client.ErrUnavailable, errors.New("its uplink is si
 // Ask sends a node a request, and returns its output as plain lines, also when it failed there. ctx must have a deadline.
 // A hook ends with ctx.
 func (s *State) Ask(ctx context.Context, name string, request wire.Request) ([]string, error) {
-	answer, err := s.Exchange(ctx, name, request)
+	answer, err := s.exchange(ctx, name, request)
 	return answer.Output, err
 }
 
@@ -143,8 +143,8 @@ type Answer struct {
 	Invitation []byte
 }
 
-// Exchange is Ask for a request whose reply may have more than output.
-func (s *State) Exchange(ctx context.Context, name string, request wire.Request) (answer Answer, err error) {
+// exchange is Ask for a request whose reply may have more than output.
+func (s *State) exchange(ctx context.Context, name string, request wire.Request) (answer Answer, err error) {
 	const maxLineLength = 2000
 	replies := make(chan wire.Reply, 1)
 	l, err := Try(s, func(v *View) (*Link, error) {

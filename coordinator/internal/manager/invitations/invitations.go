@@ -14,7 +14,6 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/state"
-	"github.com/muster/muster/internal/bell"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
@@ -25,31 +24,18 @@ const lostPause = 2 * time.Second
 
 // Manager implements manager.Manager.
 type Manager struct {
-	state       *state.State
-	specChanged bell.Bell
-	running     sync.WaitGroup
+	*state.Follower
+	state   *state.State
+	running sync.WaitGroup
 	// inviters has, for each node whose invitation is being made, the node that makes it. The state's lock guards it.
 	inviters map[string]string
-	// The rest belongs to Ensure's goroutine. The last look went by the Version seen, and found it idle if no role has setup.invite.
-	// The next may come once it is rested.
-	seen   uint64
-	idle   bool
+	// The rest belongs to Ensure's goroutine. The next look may come once it is rested.
 	rested time.Time
 }
 
 // New returns a manager that sleeps until a spec has a use for it.
 func New(s *state.State) *Manager {
-	m := &Manager{state: s, specChanged: bell.New(), inviters: map[string]string{}}
-	s.Hooks.SpecChanged = append(s.Hooks.SpecChanged, func(*state.Live) { m.specChanged.Ring() })
-	return m
-}
-
-// Wake implements manager.Waker.
-func (m *Manager) Wake() <-chan struct{} {
-	if m.idle {
-		return m.specChanged
-	}
-	return m.state.Changed(m.seen)
+	return &Manager{state: s, Follower: state.NewFollower(s), inviters: map[string]string{}}
 }
 
 // Wait implements manager.Waiter.
@@ -62,11 +48,11 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 		return again, err
 	}
 	m.state.View(func(v *state.View) {
-		m.seen = v.Version
-		m.idle = !v.Desired.Live() || !slices.ContainsFunc(v.Desired.Spec().Roles, func(r cluster.Role) bool { return r.Setup.Invite.IsSet() })
+		m.Seen = v.Version
+		m.Idle = !v.Desired.Live() || !slices.ContainsFunc(v.Desired.Spec().Roles, func(r cluster.Role) bool { return r.Setup.Invite.IsSet() })
 		// The rest keeps this manager's share of a core constant.
 		m.rested = time.Now().Add(api.PollInterval(v.Roster.Size()) - api.PollInterval(0))
-		if !m.idle && !v.Restore.Unconfirmed {
+		if !m.Idle && !v.Restore.Unconfirmed {
 			m.startDue(ctx, v)
 		}
 	})

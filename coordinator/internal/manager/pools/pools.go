@@ -18,7 +18,6 @@ import (
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/state"
-	"github.com/muster/muster/internal/bell"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/text"
 )
@@ -27,12 +26,10 @@ var errUnfit = errors.New("a load balancer is in ERROR, or lacks a part: muster 
 
 // Manager implements manager.Manager.
 type Manager struct {
-	state       *state.State
-	cloud       *cloud.Cloud
-	specChanged bell.Bell
-	// The rest belongs to Ensure's goroutine. The last look went by the Version seen, and found it idle if the spec had no load balancer.
-	seen   uint64
-	idle   bool
+	*state.Follower
+	state *state.State
+	cloud *cloud.Cloud
+	// The rest belongs to Ensure's goroutine. The next look may come once it is rested.
 	rested time.Time
 	// Nodes whose last try failed wait until retryAt, and hold up no others meanwhile.
 	backoff retry.Backoff
@@ -41,17 +38,7 @@ type Manager struct {
 
 // New returns a manager.
 func New(s *state.State, c *cloud.Cloud) *Manager {
-	m := &Manager{state: s, cloud: c, specChanged: bell.New(), backoff: retry.Backoff{First: 2 * time.Second, Max: 2 * time.Minute}}
-	s.Hooks.SpecChanged = append(s.Hooks.SpecChanged, func(*state.Live) { m.specChanged.Ring() })
-	return m
-}
-
-// Wake implements manager.Waker.
-func (m *Manager) Wake() <-chan struct{} {
-	if m.idle {
-		return m.specChanged
-	}
-	return m.state.Changed(m.seen)
+	return &Manager{state: s, cloud: c, Follower: state.NewFollower(s), backoff: retry.Backoff{First: 2 * time.Second, Max: 2 * time.Minute}}
 }
 
 // round is one go at the members of some nodes.
@@ -74,11 +61,11 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 	}
 	r := round{Manager: m, surveyed: map[string]bool{}, spoilt: map[string]bool{}}
 	m.state.Observe(func(live *state.Live) {
-		r.spec, r.run, r.fleet, m.seen = live.Desired, live.Run, live.Roster.Size(), live.Version
-		m.idle = !r.spec.Live() || len(r.spec.Spec().LoadBalancers) == 0 || live.Restore.Unconfirmed
+		r.spec, r.run, r.fleet, m.Seen = live.Desired, live.Run, live.Roster.Size(), live.Version
+		m.Idle = !r.spec.Live() || len(r.spec.Spec().LoadBalancers) == 0 || live.Restore.Unconfirmed
 		// The rest keeps this manager's share of a core constant.
 		m.rested = time.Now().Add(api.PollInterval(r.fleet) - api.PollInterval(0))
-		if m.idle {
+		if m.Idle {
 			live.Pools = nil
 		} else if !live.Work.Pending {
 			r.nodes = due(live, time.Now().After(m.retryAt))

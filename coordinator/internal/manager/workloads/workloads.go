@@ -14,29 +14,22 @@ import (
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/coordinator/internal/workload"
-	"github.com/muster/muster/internal/bell"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
 )
 
 // Manager implements manager.Manager.
 type Manager struct {
-	state       *state.State
-	specChanged bell.Bell
-	// The rest belongs to Ensure's goroutine. The last look went by the Version seen, and found it idle if the spec had no workload.
-	// The next may come once it is rested.
-	seen   uint64
-	idle   bool
+	*state.Follower
+	state *state.State
+	// The rest belongs to Ensure's goroutine. The next look may come once it is rested.
 	rested time.Time
 }
 
 // New returns a manager. It has to come before the others, whose hooks go by what its own have worked out.
 func New(s *state.State) *Manager {
-	m := &Manager{state: s, specChanged: bell.New()}
-	s.Hooks.SpecChanged = append(s.Hooks.SpecChanged, func(live *state.Live) {
-		look(live)
-		m.specChanged.Ring()
-	})
+	m := &Manager{state: s, Follower: state.NewFollower(s)}
+	s.Hooks.SpecChanged = append(s.Hooks.SpecChanged, func(live *state.Live) { look(live) })
 	s.Hooks.Readdressed = append(s.Hooks.Readdressed, func(live *state.Live, n *roster.Node) {
 		unsettle(live, len(live.Templates.Reads) > 0 || (n == nil && len(live.Shared) > 0))
 	})
@@ -54,14 +47,6 @@ func unsettle(live *state.Live, mayChange bool) {
 
 func active(v *state.View) bool { return v.Templates.HasWorkloads && !v.Restore.Unconfirmed }
 
-// Wake implements manager.Waker.
-func (m *Manager) Wake() <-chan struct{} {
-	if m.idle {
-		return m.specChanged
-	}
-	return m.state.Changed(m.seen)
-}
-
 // Ensure stores what has changed. It answers the first news after a quiet time at once, since nodes wait for it.
 func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 	const again = 2 * time.Second
@@ -77,8 +62,8 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 			next.spec.Inputs = inputs
 		}
 		permitsDue = !maps.Equal(nextSetups(live.View), live.Setups)
-		m.seen = live.Version
-		m.idle = !active(live.View)
+		m.Seen = live.Version
+		m.Idle = !active(live.View)
 		// The rest keeps this manager's share of a core constant.
 		m.rested = time.Now().Add(api.PollInterval(live.Roster.Size()) - api.PollInterval(0))
 	})
