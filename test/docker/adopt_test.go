@@ -91,13 +91,13 @@ func TestRealAdoptionChangesNothingOnTheServer(t *testing.T) {
 	before := l.sh(server, surveyServer)
 	harness.Contains(t, before, "\n/etc/hosts f ", "\ndocker.service ", "\norigin-node true", "/ip_forward:")
 	join := func(file string) harness.Result {
-		return l.tryProgram(file, "docker", "exec", "--interactive", server, "muster-agent", "join")
+		return l.TryProgram(file, "docker", "exec", "--interactive", server, "muster-agent", "join")
 	}
 	awaitRefusal := func(l lab) {
 		l.Eventually("the coordinator refuses its certificate", func() error {
 			return l.trySh(server, "muster-agent status | grep 'does not know this node'").Err()
 		})
-		l.equal("nodes", len(l.Nodes()), 0)
+		l.Equal("nodes", len(l.Nodes()), 0)
 	}
 
 	l.Write("worker.ign", `{"ignition": {"version": "3.2.0"}, "storage": {"files": [{"path": "/etc/ignition-ran"}]}}`)
@@ -109,39 +109,39 @@ func TestRealAdoptionChangesNothingOnTheServer(t *testing.T) {
 		l.install(server, "../../systemd/muster-agent.service", "/usr/lib/systemd/system/muster-agent.service", "644")
 		harness.Contains(l.T, join(l.Run("adopt", "Compute", "another", "--yes")).Stderr, "this server is named "+server)
 		l.Run("remove", "another", "--yes")
-		harness.Contains(l.T, l.output("join", join(file)), "has joined role Compute")
+		harness.Contains(l.T, l.Output("join", join(file)), "has joined role Compute")
 
 		n := l.Await(server, "is ready", func(n harness.Node) bool { return n.Phase == "ready" && n.Container.State == "running" })
-		l.equal("its address and newness", fmt.Sprint(n.Addresses, n.New), "map[ctlplane:"+address+"] false")
-		l.equal("Compute", l.Group("Compute"), []string{server})
-		l.equal("new_nodes", len(l.Group("new_nodes")), 0)
+		l.Equal("its address and newness", fmt.Sprint(n.Addresses, n.New), "map[ctlplane:"+address+"] false")
+		l.Equal("Compute", l.Group("Compute"), []string{server})
+		l.Equal("new_nodes", len(l.Group("new_nodes")), 0)
 		for _, style := range []string{"tripleo", "openshift-ansible", "launcher"} {
 			harness.Contains(l.T, l.Run("inventory", "--list", "--style", style), server, address)
 		}
 		harness.Contains(l.T, l.Run("hosts"), address+" "+server+".example.test")
 		harness.Contains(l.T, l.Run("known-hosts"), address, l.sh(server, "cut -d' ' -f2 /etc/ssh/ssh_host_ed25519_key.pub"))
-		l.equal("the config's mode", l.sh(server, "stat -c %a /etc/muster/agent.json"), "600")
-		l.equal("changed", l.changedSince(server, before), []string(nil))
+		l.Equal("the config's mode", l.sh(server, "stat -c %a /etc/muster/agent.json"), "600")
+		l.Equal("changed", l.changedSince(server, before), []string(nil))
 		containers, networks := l.owned()
-		l.equal("what muster made", len(containers)+len(networks), 0)
+		l.Equal("what muster made", len(containers)+len(networks), 0)
 	})
 	l.stage("it outlives remove", func(l lab) {
 		l.Run("remove", server, "--yes")
 		awaitRefusal(l)
-		l.equal("changed", l.changedSince(server, before), []string(nil))
+		l.Equal("changed", l.changedSince(server, before), []string(nil))
 	})
 	stepsWrite := []string{"/etc/.hosts.muster", "/etc/hosts", "/etc/pre-config-ran"}
 	l.stage("it runs the steps that it is asked to", func(l lab) {
-		l.output("join", join(l.Run("adopt", "Compute", server, "--yes")))
+		l.Output("join", join(l.Run("adopt", "Compute", server, "--yes")))
 		l.Apply(adoptingFile + "    adopted: [" + server + "]\n    adoptedSteps: [hosts, pre-config]\n")
-		l.equal("changed", l.changedSince(server, before), stepsWrite)
+		l.Equal("changed", l.changedSince(server, before), stepsWrite)
 	})
 	l.stage("it outlives destroy", func(l lab) {
 		l.Run("destroy", "--yes")
 		awaitRefusal(l)
-		l.equal("changed", l.changedSince(server, before), stepsWrite)
+		l.Equal("changed", l.changedSince(server, before), stepsWrite)
 		l.sh(server, "systemctl disable --now muster-agent; rm -r /etc/muster/agent.json /var/lib/muster-agent")
-		l.equal("the agent", strings.TrimSpace(l.trySh(server, "systemctl is-active muster-agent").Stdout), "inactive")
+		l.Equal("the agent", strings.TrimSpace(l.trySh(server, "systemctl is-active muster-agent").Stdout), "inactive")
 	})
 }
 

@@ -80,9 +80,9 @@ func ansibleUsesInventory(l lab) {
 	for group, want := range map[string][]string{
 		"bootstrap": {bootstrap}, "masters": masters, "workers": {infra, worker}, "Infra": {infra}, "Worker": {worker}, "nodes": nodes, "new_nodes": nodes,
 	} {
-		l.equal("the script's group "+group, view.hosts(group), want)
+		l.Equal("the script's group "+group, view.hosts(group), want)
 	}
-	l.equal("the script's variables", view.vars, map[string]hostVars{
+	l.Equal("the script's variables", view.vars, map[string]hostVars{
 		bootstrap:  {Host: on(bootstrap, "ctlplane"), User: sshUser, Become: true},
 		masters[0]: varsOf(masters[0], "node-config-master"),
 		masters[1]: varsOf(masters[1], "node-config-master"),
@@ -91,12 +91,12 @@ func ansibleUsesInventory(l lab) {
 	})
 
 	l.Run("inventory", "--write", "written")
-	l.equal("the files", sortedWords(l.program("ls", "written")), []string{"Infra_openshift_worker.yml", "Worker_openshift_worker.yml", "master_openshift_master.yml"})
+	l.Equal("the files", sortedWords(l.program("ls", "written")), []string{"Infra_openshift_worker.yml", "Worker_openshift_worker.yml", "master_openshift_master.yml"})
 	l.program("rm", "written/master_openshift_master.yml")
 	view = readWithAnsible(l, "written")
-	l.equal("the files' nodes", view.hosts("nodes"), []string{infra, worker})
-	l.equal("the files' new_nodes", view.hosts("new_nodes"), []string{infra, worker})
-	l.equal("the files' variables", view.vars, workerVars)
+	l.Equal("the files' nodes", view.hosts("nodes"), []string{infra, worker})
+	l.Equal("the files' new_nodes", view.hosts("new_nodes"), []string{infra, worker})
+	l.Equal("the files' variables", view.vars, workerVars)
 
 	for source, hosts := range map[string][]string{harness.Inventory: l.names(), "written": {infra, worker}} {
 		pings := l.program("ansible", "all", "--inventory", source, "--one-line", "-m", "ping")

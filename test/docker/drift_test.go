@@ -57,7 +57,7 @@ roles:
 		for _, found := range []string{"/etc/app.env (contents changed)", "/etc/old.sh (owner 1:2, not 0:0)", "off.service (disabled)"} {
 			says(l, found, "why", node)
 		}
-		l.equal("the unit's setting", word(l, "app"), "WORD=hand")
+		l.Equal("the unit's setting", word(l, "app"), "WORD=hand")
 		harness.Contains(l.T, l.AwaitPhase(node, "failed").Reason, "unit off.service is inactive (dead): it was stopped")
 	})
 	l.stage("restoring restarts only what it affects", func(l lab) {
@@ -65,26 +65,26 @@ roles:
 		apply(l, "restore")
 		says(l, "restored off.service (disabled)", "why", node)
 		l.Eventually("the units have started", func() error { return l.active(node, "app", "off") })
-		l.equal("the unit's setting", word(l, "app"), "WORD=one")
-		l.equal("the node", l.sh(node, "stat -c %u:%g /etc/old.sh; systemctl is-enabled off"), "0:0\nenabled")
+		l.Equal("the unit's setting", word(l, "app"), "WORD=one")
+		l.Equal("the node", l.sh(node, "stat -c %u:%g /etc/old.sh; systemctl is-enabled off"), "0:0\nenabled")
 
 		l.sh(node, "systemctl stop trimmed; rm /etc/systemd/system/trimmed.service; systemctl daemon-reload")
 		l.Eventually("the removed unit is back", func() error { return l.active(node, "trimmed") })
 		l.AwaitPhase(node, "ready")
-		l.equal("runs of the one-shot and the config command", l.sh(node, "cat /run/once /run/config-command"), "ran\nran")
-		l.equal("the other units", l.runs(node, "steady.service", "muster-agent.service")+l.runs(node, "old.service"), steady+old)
+		l.Equal("runs of the one-shot and the config command", l.sh(node, "cat /run/once /run/config-command"), "ran\nran")
+		l.Equal("the other units", l.runs(node, "steady.service", "muster-agent.service")+l.runs(node, "old.service"), steady+old)
 	})
 	l.stage("a changed config removes what only the old one had", func(l lab) {
-		l.equal("the drop-in's setting", word(l, "trimmed"), "WORD=extra")
+		l.Equal("the drop-in's setting", word(l, "trimmed"), "WORD=extra")
 		config.Files = map[string]string{"/etc/app.env": "WORD=two\n"}
 		delete(config.Units, "old.service")
 		apply(l, "restore")
-		l.equal("the settings", []string{word(l, "app"), word(l, "trimmed")}, []string{"WORD=two", ""})
+		l.Equal("the settings", []string{word(l, "app"), word(l, "trimmed")}, []string{"WORD=two", ""})
 		l.checkActive(node, "trimmed")
 		harness.Contains(l.T, l.sh(node, "test -e /run/old-stopped; systemctl show old"), "LoadState=not-found", "ActiveState=inactive")
-		l.equal("leftovers", l.sh(node, "find /etc -name old.sh -o -name old.service -o -name word.conf"), "")
-		l.equal("runs of the one-shot", l.sh(node, "cat /run/once"), "ran")
-		l.equal("the other units", l.runs(node, "steady.service", "muster-agent.service"), steady)
+		l.Equal("leftovers", l.sh(node, "find /etc -name old.sh -o -name old.service -o -name word.conf"), "")
+		l.Equal("runs of the one-shot", l.sh(node, "cat /run/once"), "ran")
+		l.Equal("the other units", l.runs(node, "steady.service", "muster-agent.service"), steady)
 		says(l, `"count": 0`, "nodes", "-o", "json")
 	})
 }

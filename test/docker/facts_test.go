@@ -28,7 +28,7 @@ func awaitContainer(l lab, node, name, state string, isNew bool) {
 			harness.Contains(l.T, line, name, state)
 		}
 	}
-	l.equal("in new_nodes with the container "+state, slices.Contains(l.Group("new_nodes"), node), isNew)
+	l.Equal("in new_nodes with the container "+state, slices.Contains(l.Group("new_nodes"), node), isNew)
 }
 
 func followNodeContainer(l lab) {
@@ -100,7 +100,7 @@ func cutOffNode(l lab) {
 		New         bool   `json:"new_node"`
 		Unreachable bool   `json:"muster_unreachable"`
 	}
-	l.equal("the inventory", harness.JSON[facts](l.Cluster, "inventory", "--host", node), facts{State: "running"})
+	l.Equal("the inventory", harness.JSON[facts](l.Cluster, "inventory", "--host", node), facts{State: "running"})
 	if n := l.Node(node); !silent(n) {
 		l.T.Errorf("the uplink came back by itself, so gossip was not tested: %+v", n)
 	}

@@ -66,7 +66,7 @@ func TestRealFaults(t *testing.T) {
 	l.stage("a node's disk is full", nodeDiskFull)
 	l.stage("the coordinator's disk is full", coordinatorDiskFull)
 	l.stage("a damaged store is refused", damagedStore)
-	l.equal("a unit that no change concerned", l.runs(faulty[1], "kubelet.service"), unit)
+	l.Equal("a unit that no change concerned", l.runs(faulty[1], "kubelet.service"), unit)
 	l.stage("everything restarts at once", func(l lab) {
 		l.Stop(syscall.SIGKILL)
 		l.program("docker", append([]string{"restart", "--time=0"}, faulty...)...)
@@ -74,7 +74,7 @@ func TestRealFaults(t *testing.T) {
 		healthy(l, "room")
 	})
 	for _, n := range l.Nodes() {
-		l.equal("the generation of "+n.Name, n.Generation, 1)
+		l.Equal("the generation of "+n.Name, n.Generation, 1)
 	}
 	l.PlanIsEmpty()
 }
@@ -108,9 +108,9 @@ func healthy(l lab, word string) {
 		awaitAlive(l, node, len(faulty))
 		l.Eventually(node+" answers", func() error { return l.Try("logs", node).Err() })
 		l.Await(node, "is ready", func(n harness.Node) bool { return n.Phase == "ready" && n.Reason == "" && n.New == (node != faulty[0]) })
-		l.equal("/etc/word on "+node, l.sh(node, "cat /etc/word"), word)
+		l.Equal("/etc/word on "+node, l.sh(node, "cat /etc/word"), word)
 	}
-	l.equal("new_nodes", l.Group("new_nodes"), faulty[1:])
+	l.Equal("new_nodes", l.Group("new_nodes"), faulty[1:])
 }
 
 // drop has nodes drop the incoming packets that match, until the returned function is called.
@@ -157,7 +157,7 @@ func packetLoss(l lab) {
 	healthy(l, "lossy")
 	staysReady(l, faulty[0], silence)
 	mend()
-	l.equal("nodes called unreachable", strings.Count(l.DaemonLog(), "unreachable=true"), deaths)
+	l.Equal("nodes called unreachable", strings.Count(l.DaemonLog(), "unreachable=true"), deaths)
 }
 
 func smallMTU(l lab) {
@@ -190,7 +190,7 @@ func servicesRestart(l lab) {
 	l.Await(node, "has failed for its unit", func(n harness.Node) bool { return n.Phase == "failed" && strings.Contains(n.Reason, "kubelet.service") })
 	l.Run("retry", node)
 	healthy(l, "narrow")
-	l.equal("the agent", l.runs(node, "muster-agent.service"), agent)
+	l.Equal("the agent", l.runs(node, "muster-agent.service"), agent)
 }
 
 func nodeDiskFull(l lab) {
@@ -201,8 +201,8 @@ func nodeDiskFull(l lab) {
 	healthy(l, "narrow")
 	l.Apply(settings(l, "cramped", 0), "--no-wait")
 	harness.Contains(l.T, l.AwaitPhase(node, "failed").Reason, "no space left on device")
-	l.equal("the finding", l.Why(node).Finding.ID, "state-unwritable")
-	l.equal("/etc/word", l.sh(node, "cat /etc/word; rm /var/lib/muster-agent/ballast"), "narrow")
+	l.Equal("the finding", l.Why(node).Finding.ID, "state-unwritable")
+	l.Equal("/etc/word", l.sh(node, "cat /etc/word; rm /var/lib/muster-agent/ballast"), "narrow")
 	l.AwaitPhase(node, "ready")
 	l.Apply(settings(l, "cramped", 0))
 	healthy(l, "cramped")
@@ -211,7 +211,7 @@ func nodeDiskFull(l lab) {
 
 func coordinatorDiskFull(l lab) {
 	ballast := filepath.Join(l.StateDir, "ballast")
-	harness.Contains(l.T, l.tryProgram("", "dd", "if=/dev/zero", "of="+ballast, "bs=4k").Stderr, "No space left")
+	harness.Contains(l.T, l.TryProgram("", "dd", "if=/dev/zero", "of="+ballast, "bs=4k").Stderr, "No space left")
 	l.Write("cluster.yaml", settings(l, "room", 2<<20))
 	l.Refuses([]string{"apply", "-f", "cluster.yaml", "--yes"}, "no space left on device")
 	healthy(l, "cramped")

@@ -40,7 +40,7 @@ func firewallPassesListedPorts(l lab) {
 			}
 			return nil
 		})
-		l.equal("the open ports of "+node, probe(prober, address), sortedWords(open))
+		l.Equal("the open ports of "+node, probe(prober, address), sortedWords(open))
 		l.sh(node, "systemctl stop listeners")
 	}
 }

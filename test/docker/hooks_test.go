@@ -38,7 +38,7 @@ func blamesTheUnit(l lab) {
 	l.AwaitPhase(hooksNode, "failed")
 	l.Await(hooksNode, "has failed for its unit", func(n harness.Node) bool { return strings.Contains(n.Reason, "unit app.service") })
 	story := l.Why(hooksNode)
-	l.equal("the finding", story.Finding.ID, "unit-failed")
+	l.Equal("the finding", story.Finding.ID, "unit-failed")
 	harness.Contains(l.T, strings.Join(story.Evidence, "\n"), "step config-command is failed")
 
 	l.sh(hooksNode, "cp /bin/sleep /opt/app")

@@ -38,18 +38,18 @@ func TestRealInvitation(t *testing.T) {
 	l.sh(head, "touch /var/go")
 	l.Run("retry", hand)
 	l.AwaitPhase(hand, "ready")
-	l.equal("the invitation", l.sh(hand, "cat /var/mode /var/invited"), "600\n"+l.sh(head, "od /var/members/"+hand))
+	l.Equal("the invitation", l.sh(hand, "cat /var/mode /var/invited"), "600\n"+l.sh(head, "od /var/members/"+hand))
 
 	// The second is its start in base64, as JSON would have it.
 	const search = "grep -rlaE 'token-inv|dG9rZW4taW52' "
 	for _, node := range []string{head, hand} {
-		l.equal("the files that hold it on "+node, l.trySh(node, search+"/var/lib/muster-agent /var/log /run/log").Stdout, "")
+		l.Equal("the files that hold it on "+node, l.trySh(node, search+"/var/lib/muster-agent /var/log /run/log").Stdout, "")
 	}
-	l.equal("the files that hold it on the coordinator", l.tryProgram("", "sh", "-c", search+l.StateDir).Stdout, "")
+	l.Equal("the files that hold it on the coordinator", l.TryProgram("", "sh", "-c", search+l.StateDir).Stdout, "")
 	if shown := l.Run("events") + l.Run("why", hand) + l.DaemonLog(); strings.Contains(shown, "token-inv") {
 		t.Errorf("it is shown in:\n%s", shown)
 	}
 
 	l.Run("scale", "hand", "0", "--yes")
-	l.equal("the members", l.sh(head, "ls /var/members"), "")
+	l.Equal("the members", l.sh(head, "ls /var/members"), "")
 }

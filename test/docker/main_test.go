@@ -4,16 +4,11 @@
 package docker
 
 import (
-	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/muster/muster/test/harness"
 	"github.com/muster/muster/test/ignitiontest"
@@ -25,9 +20,8 @@ var queue = make(harness.Queue, 3)
 func TestMain(m *testing.M) { os.Exit(queue.Main(m, harness.Static)) }
 
 const (
-	image          = "muster-lab-node"
-	domain         = "example.test"
-	commandTimeout = 5 * time.Minute
+	image  = "muster-lab-node"
+	domain = "example.test"
 )
 
 var (
@@ -49,16 +43,8 @@ func (l lab) file(format string, args ...any) string {
 		fmt.Sprintf(format, args...)
 }
 
-// stage runs a subtest. Each builds on the last, so a failure ends the test.
 func (l lab) stage(name string, run func(lab)) {
-	parent := l.T
-	passed := parent.Run(name, func(t *testing.T) {
-		l.T = t
-		run(l)
-	})
-	if l.T = parent; !passed {
-		parent.FailNow()
-	}
+	l.Stage(name, func() { run(l) })
 }
 
 func (l lab) node(suffix string) string { return l.name + "-" + suffix }
@@ -74,41 +60,25 @@ func (l lab) names() []string {
 	return names
 }
 
-// tryProgram runs a program on this machine, in the cluster's directory and environment.
-func (l lab) tryProgram(input, program string, args ...string) harness.Result {
-	ctx, cancel := context.WithTimeout(context.Background(), commandTimeout)
-	defer cancel()
-	command := exec.CommandContext(ctx, program, args...)
-	command.Dir, command.Env, command.Stdin = l.Dir, l.Command(ctx).Env, strings.NewReader(input)
-	return harness.Capture(command)
-}
-
 func (l lab) program(program string, args ...string) string {
 	l.T.Helper()
-	return l.output(program+" "+strings.Join(args, " "), l.tryProgram("", program, args...))
-}
-
-func (l lab) output(what string, result harness.Result) string {
-	l.T.Helper()
-	if err := result.Err(); err != nil {
-		l.T.Fatalf("%s: exit status %d\n%v", what, result.Code, err)
-	}
-	return strings.TrimSpace(result.Stdout)
+	words := append([]string{program}, args...)
+	return l.Output(strings.Join(words, " "), l.TryProgram("", words...))
 }
 
 // trySh runs a script as root in a node.
 func (l lab) trySh(node, script string) harness.Result {
-	return l.tryProgram("", "docker", "exec", node, "sh", "-ec", script)
+	return l.TryProgram("", "docker", "exec", node, "sh", "-ec", script)
 }
 
 func (l lab) sh(node, script string) string {
 	l.T.Helper()
-	return l.output(node+": "+script, l.trySh(node, script))
+	return l.Output(node+": "+script, l.trySh(node, script))
 }
 
 func (l lab) put(node, path, contents string) {
 	l.T.Helper()
-	l.output("writing "+path, l.tryProgram(contents, "docker", "exec", "--interactive", node, "dd", "of="+path))
+	l.Output("writing "+path, l.TryProgram(contents, "docker", "exec", "--interactive", node, "dd", "of="+path))
 }
 
 // active asks about each unit in turn, because is-active is content with any one of a list.
@@ -128,13 +98,6 @@ func (l lab) runs(node string, units ...string) string {
 	l.T.Helper()
 	l.checkActive(node, units...)
 	return l.sh(node, "systemctl show --property=Id,MainPID,InvocationID "+strings.Join(units, " "))
-}
-
-func (l lab) equal(what string, got, want any) {
-	l.T.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		l.T.Errorf("%s (-want +got):\n%s", what, diff)
-	}
 }
 
 // owned lists the cluster's containers and networks, as Docker has them.
@@ -165,7 +128,7 @@ func (l lab) checkRemoves(nodes []string, remove func()) {
 
 func destroyLeavesNothing(l lab) {
 	containers, networks := l.owned()
-	if l.equal("containers", containers, l.names()); len(networks) == 0 {
+	if l.Equal("containers", containers, l.names()); len(networks) == 0 {
 		l.T.Fatal("no network has the cluster's label")
 	}
 	l.checkRemoves(containers, func() { l.Run("destroy", "--yes") })

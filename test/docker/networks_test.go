@@ -123,14 +123,14 @@ func namesAndHostsLines(l lab) {
 	for _, s := range seats(l) {
 		lines += s.hostsEntry()
 	}
-	l.equal("muster hosts", l.Run("hosts"), lines)
+	l.Equal("muster hosts", l.Run("hosts"), lines)
 	for _, s := range seats(l) {
-		l.equal("the host name", l.sh(s.name, "hostname"), s.name)
-		l.equal("the addresses that "+s.name+" reports", l.Node(s.name).Addresses, s.addresses)
+		l.Equal("the host name", l.sh(s.name, "hostname"), s.name)
+		l.Equal("the addresses that "+s.name+" reports", l.Node(s.name).Addresses, s.addresses)
 		harness.Contains(l.T, l.sh(s.name, "cat /etc/hosts"), "overwritten\n"+lines+"10.213.112.111 multi-etcd-0.")
 	}
 	worker, big := l.node("novacompute-0"), l.node("big")
-	l.equal("a look-up", strings.Fields(l.sh(worker, "getent ahostsv4 "+big+".internalapi"))[:3], []string{"10.213.112.3", "STREAM", big + ".internalapi." + domain})
+	l.Equal("a look-up", strings.Fields(l.sh(worker, "getent ahostsv4 "+big+".internalapi"))[:3], []string{"10.213.112.3", "STREAM", big + ".internalapi." + domain})
 	harness.Contains(l.T, l.sh(worker, "timeout 60 bash -c 'head -1 </dev/tcp/"+big+".storage/22'"), "SSH-2.0")
 	harness.Contains(l.T, l.program("docker", "network", "inspect", "--format={{json .IPAM.Config}}", "muster-multi-external", "muster-multi-storage"),
 		`"Gateway":"10.213.111.254"`, `"Subnet":"10.213.119.0/24"`)
@@ -139,7 +139,7 @@ func namesAndHostsLines(l lab) {
 	for network := range seats(l)[0].addresses {
 		want[network] = big + "." + strings.ReplaceAll(network, "_", "") + "." + domain
 	}
-	l.equal("the hostname map", harness.JSON[[]struct{ Hostnames map[string]string }](l.Cluster, "nodes", "-o", "json")[4].Hostnames, want)
+	l.Equal("the hostname map", harness.JSON[[]struct{ Hostnames map[string]string }](l.Cluster, "nodes", "-o", "json")[4].Hostnames, want)
 }
 
 func unattachedAddress(l lab) {
@@ -161,14 +161,14 @@ func unattachedAddress(l lab) {
 
 func stepOrder(l lab) {
 	for _, s := range seats(l) {
-		l.equal("the hooks of "+s.name, l.sh(s.name, "cat /var/log/order"), firstOrder)
+		l.Equal("the hooks of "+s.name, l.sh(s.name, "cat /var/log/order"), firstOrder)
 		var steps []string
 		for _, event := range l.Why(s.name).Timeline {
 			if step, is := strings.CutPrefix(event.Stage, "step "); is {
 				steps = append(steps, step)
 			}
 		}
-		l.equal("the steps of "+s.name, steps, []string{"pre-network", "network", "hosts", "upgrade-init", "hiera", "pre-config", "firewall", "config-command"})
+		l.Equal("the steps of "+s.name, steps, []string{"pre-network", "network", "hosts", "upgrade-init", "hiera", "pre-config", "firewall", "config-command"})
 	}
 }
 
@@ -179,7 +179,7 @@ func (l lab) hiera(node string, keys ...string) []string {
 
 func hieraAnswers(l lab) {
 	for level, s := range map[string]seat{"cluster": seats(l)[1], "first": seats(l)[4]} {
-		l.equal("hiera on "+s.name, l.hiera(s.name, "fqdn_internal_api", "storage_uri", "haproxy_ip", "level"),
+		l.Equal("hiera on "+s.name, l.hiera(s.name, "fqdn_internal_api", "storage_uri", "haproxy_ip", "level"),
 			[]string{s.name + ".internalapi." + domain, "[" + s.on("storage") + "]", s.on("external"), level})
 	}
 }
@@ -191,14 +191,14 @@ func checkConfigRuns(l lab) {
 		if i >= 3 {
 			want += configRun
 		}
-		l.equal("the hooks of "+s.name, l.sh(s.name, "cat /var/log/order"), want)
+		l.Equal("the hooks of "+s.name, l.sh(s.name, "cat /var/log/order"), want)
 	}
 }
 
 func oneRoleReconfigures(l lab) {
 	l.Apply(sevenNetworksFile(l, 2, "second"))
 	checkConfigRuns(l)
-	l.equal("the new value", l.hiera(l.node("big"), "level"), []string{"second"})
+	l.Equal("the new value", l.hiera(l.node("big"), "level"), []string{"second"})
 }
 
 func othersOnlyNoteANode(l lab) {
@@ -213,7 +213,7 @@ func othersOnlyNoteANode(l lab) {
 	for _, workers := range []int{3, 2} {
 		l.Apply(sevenNetworksFile(l, workers, "second"), "--allow-delete")
 		lines := l.Run("hosts")
-		l.equal("the number of lines", strings.Count(lines, "\n"), 8*(3+workers))
+		l.Equal("the number of lines", strings.Count(lines, "\n"), 8*(3+workers))
 		for _, s := range seats(l) {
 			l.Eventually(s.name+" has the new lines", func() error {
 				if hosts := l.sh(s.name, "cat /etc/hosts"); !strings.Contains(hosts, lines+"10.213.112.111 multi-etcd-0.") {
@@ -223,7 +223,7 @@ func othersOnlyNoteANode(l lab) {
 			})
 		}
 	}
-	l.equal("the other nodes' summaries", memories(), before)
+	l.Equal("the other nodes' summaries", memories(), before)
 	checkConfigRuns(l)
 }
 
@@ -235,7 +235,7 @@ networks: [{name: ctlplane, cidr: "fd5e:213:118::/64", gateway: "fd5e:213:118::f
 roles: [{name: n, count: 2, image: %s, fixedIPs: {ctlplane: ["fd5e:213:118::a", "fd5e:213:118::b"]}}]
 `, image), "{docker: {", "{docker: {ipv4Ranges: {ctlplane: 10.213.118.0/24}, ", 1))
 	l.PlanIsEmpty()
-	l.equal("the reported address", l.address("six-n-1"), "fd5e:213:118::b")
+	l.Equal("the reported address", l.address("six-n-1"), "fd5e:213:118::b")
 	harness.Contains(t, l.sh("six-n-0", "getent hosts six-n-1.ctlplane"), "fd5e:213:118::b")
 	l.Eventually("the nodes gossip", func() error {
 		return l.trySh("six-n-0", "muster-agent members | grep 'six-n-1.*alive'").Err()

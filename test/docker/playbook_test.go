@@ -48,7 +48,7 @@ roles:
 		l.Env = append(l.Env, "ANSIBLE_SSH_ARGS=-F none -o IdentitiesOnly=yes -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null")
 		said := l.Run(append(playbookCommand, "--", "-vvv", "--ssh-common-args=-o ServerAliveInterval=77")...)
 		harness.Contains(l.T, said, "EXEC ssh -o StrictHostKeyChecking=yes -o UserKnownHostsFile=", "-o ServerAliveInterval=77")
-		l.equal("what was played", played(l), "prerequisites install; prerequisites install; prerequisites install")
+		l.Equal("what was played", played(l), "prerequisites install; prerequisites install; prerequisites install")
 		awaitNewNodes(l)
 		harness.Contains(l.T, l.Run(playbookCommand...), "There is nothing to do")
 	})
@@ -80,19 +80,19 @@ func awaitNewNodes(l lab, want ...string) {
 func sshChecksHostKeys(l lab) {
 	node := l.node("worker-0")
 	ssh := func() harness.Result {
-		return l.tryProgram("", "ssh", "-F", "ssh_config", "-i", "id", "-o", "BatchMode=yes", node, "id -un; hostname -s")
+		return l.TryProgram("", "ssh", "-F", "ssh_config", "-i", "id", "-o", "BatchMode=yes", node, "id -un; hostname -s")
 	}
 	l.Write("ssh_config", l.Run("ssh-config", "--known-hosts", "keys"))
-	l.equal("the login", l.output("ssh", ssh()), sshUser+"\n"+node)
+	l.Equal("the login", l.Output("ssh", ssh()), sshUser+"\n"+node)
 	l.Refuses([]string{"ssh-config", "--known-hosts", "ansible.cfg"}, "is not muster's")
 
 	// The stopped agent cannot report the new keys.
 	l.sh(node, "systemctl stop muster-agent; rm /etc/ssh/ssh_host_*; ssh-keygen -A; systemctl restart ssh")
 	harness.Contains(l.T, ssh().Stderr, "Host key verification failed")
 	l.Env = append(l.Env, "MUSTER_KNOWN_HOSTS=keys")
-	refused := l.tryProgram("", "ansible-playbook", "-i", harness.Inventory, "prerequisites.yml")
+	refused := l.TryProgram("", "ansible-playbook", "-i", harness.Inventory, "prerequisites.yml")
 	harness.Contains(l.T, refused.Stdout, "Host key verification failed")
-	l.equal("what was played", played(l), "prerequisites; ; prerequisites")
+	l.Equal("what was played", played(l), "prerequisites; ; prerequisites")
 
 	l.sh(node, "systemctl start muster-agent")
 	key := l.sh(node, "cut -d ' ' -f 1,2 /etc/ssh/ssh_host_ed25519_key.pub")
@@ -104,7 +104,7 @@ func sshChecksHostKeys(l lab) {
 	})
 	l.Run("wait")
 	l.program("ansible-playbook", "-i", harness.Inventory, "prerequisites.yml")
-	l.equal("what was played", played(l), "prerequisites; prerequisites; prerequisites")
+	l.Equal("what was played", played(l), "prerequisites; prerequisites; prerequisites")
 }
 
 func masterAPIMeansInstalled(l lab) {
@@ -135,21 +135,21 @@ func masterAPIMeansInstalled(l lab) {
 func twoMoreWorkersAreScaledUp(l lab) {
 	l.Run("scale", "worker", "4", "--yes")
 	added := []string{l.node("worker-2"), l.node("worker-3")}
-	l.equal("new_nodes", l.Group("new_nodes"), added)
+	l.Equal("new_nodes", l.Group("new_nodes"), added)
 	harness.Contains(l.T, l.Run(append(playbookCommand, "--dry-run")...), "node-scaleup: scaleup.yml, for "+strings.Join(added, ", "))
 
 	// The failed run leaves the hosts looking installed.
 	l.Refuses(append(playbookCommand, "--", "-e", `{"interrupted": true}`), "the node-scaleup playbook did not succeed")
 	const scaledUp = "prerequisites; prerequisites; prerequisites; prerequisites scaleup; prerequisites scaleup"
-	l.equal("what was played", played(l), scaledUp)
+	l.Equal("what was played", played(l), scaledUp)
 	for _, node := range added {
 		l.Eventually(node+" says that it is installed", func() error {
 			return l.trySh(node, `grep -q '"installed":true' /var/lib/muster-agent/memory.json`).Err()
 		})
 	}
-	l.equal("new_nodes after the failure", l.Group("new_nodes"), added)
+	l.Equal("new_nodes after the failure", l.Group("new_nodes"), added)
 	l.Run(playbookCommand...)
-	l.equal("what was played again", played(l), scaledUp)
+	l.Equal("what was played again", played(l), scaledUp)
 	awaitNewNodes(l)
 }
 

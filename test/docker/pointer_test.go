@@ -119,7 +119,7 @@ func etcdIsHealthy(l lab) {
 	for i, node := range masters {
 		endpoints = append(endpoints, "http://"+etcdName(i)+":2379")
 		want = append(want, fmt.Sprintf("etcd-%d [http://%s:2380]", i, etcdName(i)))
-		l.equal("etcd's user on "+node, l.sh(node, "ps -C etcd -o user="), "etcd")
+		l.Equal("etcd's user on "+node, l.sh(node, "ps -C etcd -o user="), "etcd")
 	}
 	// A worker asks, so the names and the masters' firewalls are in play.
 	etcdctl := "ETCDCTL_API=3 etcdctl --endpoints " + strings.Join(endpoints, ",")
@@ -137,7 +137,7 @@ func etcdIsHealthy(l lab) {
 		got = append(got, fmt.Sprint(member.Name, " ", member.PeerURLs))
 	}
 	slices.Sort(got)
-	l.equal("the members", got, want)
+	l.Equal("the members", got, want)
 }
 
 func dnsmasqServesNames(l lab) {
@@ -148,7 +148,7 @@ func dnsmasqServesNames(l lab) {
 	check := func(kind, name string, want ...string) {
 		l.T.Helper()
 		answers := strings.Split(l.sh(masters[0], fmt.Sprintf("dig +short @%s %s %s", address, name, kind)), "\n")
-		l.equal(kind+" "+name, slices.Sorted(slices.Values(answers)), slices.Sorted(slices.Values(want)))
+		l.Equal(kind+" "+name, slices.Sorted(slices.Values(answers)), slices.Sorted(slices.Values(want)))
 	}
 
 	api, services := []string{l.address(bootstrapNode)}, []string{}
@@ -183,6 +183,6 @@ func removeBootstrap(l lab) {
 		l.AwaitPhase(node, "ready")
 	}
 	etcdIsHealthy(l)
-	l.equal("the masters' units", runs(), before)
+	l.Equal("the masters' units", runs(), before)
 	l.PlanIsEmpty()
 }

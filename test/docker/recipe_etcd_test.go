@@ -38,7 +38,7 @@ func TestRealEtcdRecipe(t *testing.T) {
 		}
 		acknowledged = append(acknowledged, written...)
 		cluster, ids := checkEtcdMembers(l, members)
-		l.equal("the cluster's id", cluster, founded)
+		l.Equal("the cluster's id", cluster, founded)
 		checkEtcdHolds(l, acknowledged)
 		return ids
 	}
@@ -53,7 +53,7 @@ func TestRealEtcdRecipe(t *testing.T) {
 	l.stage("it grows, and restarts no member", func(l lab) {
 		before := runs(l)
 		five = whileWriting(l, 5, "scale", "etcd", "5")
-		l.equal("the members' runs", runs(l), before)
+		l.Equal("the members' runs", runs(l), before)
 	})
 	l.stage("every node is replaced", func(l lab) {
 		ids := whileWriting(l, 5, append([]string{"replace"}, l.names()...)...)
@@ -64,9 +64,9 @@ func TestRealEtcdRecipe(t *testing.T) {
 	l.stage("it shrinks, and restarts no member", func(l lab) {
 		before := runs(l)
 		whileWriting(l, 3, "scale", "etcd", "3")
-		l.equal("the members' runs", runs(l), before)
+		l.Equal("the members' runs", runs(l), before)
 	})
-	l.equal("the runs of setup.first", strings.Count(l.Run("events"), "runs setup.first"), 1)
+	l.Equal("the runs of setup.first", strings.Count(l.Run("events"), "runs setup.first"), 1)
 }
 
 // checkEtcdMembers checks that the nodes are etcd's members, each with a vote, and that the output names them. It returns the ids of
@@ -74,7 +74,7 @@ func TestRealEtcdRecipe(t *testing.T) {
 func checkEtcdMembers(l lab, count int) (cluster string, ids []string) {
 	l.T.Helper()
 	nodes := l.Nodes()
-	l.equal("the number of nodes", len(nodes), count)
+	l.Equal("the number of nodes", len(nodes), count)
 	var want, got, endpoints, clusters []string
 	for _, n := range nodes {
 		address := n.Addresses["ctlplane"]
@@ -88,8 +88,8 @@ func checkEtcdMembers(l lab, count int) (cluster string, ids []string) {
 		got = append(got, member)
 	}
 	slices.Sort(got)
-	l.equal("etcd's members", got, want)
-	l.equal("the output", strings.TrimSpace(l.Run("output", "endpoints")), strings.Join(endpoints, ","))
+	l.Equal("etcd's members", got, want)
+	l.Equal("the output", strings.TrimSpace(l.Run("output", "endpoints")), strings.Join(endpoints, ","))
 	if clusters[0] == "" || len(slices.Compact(slices.Clone(clusters))) != 1 {
 		l.T.Errorf("the members are of the clusters %q", clusters)
 	}

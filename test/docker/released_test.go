@@ -75,7 +75,7 @@ func (c releasedCluster) keysThatWork() (keys []string) {
 	c.Write("ssh_config", c.Run("ssh-config", "--known-hosts", "known"))
 	for _, node := range c.nodes {
 		for _, key := range []string{"ann", "bob", "cy"} {
-			result := c.tryProgram("", "ssh", "-F", "ssh_config", "-i", key, "-o", "BatchMode=yes", "-o", "IdentitiesOnly=yes", node, "true")
+			result := c.TryProgram("", "ssh", "-F", "ssh_config", "-i", key, "-o", "BatchMode=yes", "-o", "IdentitiesOnly=yes", node, "true")
 			if result.Code == 0 {
 				keys = append(keys, key)
 			} else {
@@ -110,7 +110,7 @@ func TestRealAClusterOfTheFirstRelease(t *testing.T) {
 	c.Serve()
 	c.Apply(c.spec(releasedSecrets, "ann", "bob"))
 	before, assigned := c.traces(), c.assignments()
-	c.equal("files with secrets", c.filesWithSecrets(c.nodes[0]), []string{"/etc/kubernetes/kubelet-env",
+	c.Equal("files with secrets", c.filesWithSecrets(c.nodes[0]), []string{"/etc/kubernetes/kubelet-env",
 		"/etc/pki/tls/private/overcloud_endpoint.pem", "/etc/puppet/hieradata/worker_extraconfig.json", "/usr/local/share/ca-certificates/CA",
 		"/var/lib/muster-agent/assignment.json"})
 
@@ -124,9 +124,9 @@ func TestRealAClusterOfTheFirstRelease(t *testing.T) {
 		c.Run("wait")
 		c.PlanIsEmpty()
 		c.Apply(c.spec(releasedSecrets, "ann", "bob"))
-		c.equal("agents", c.AgentVersions(), []string{firstVersion, firstVersion})
-		c.equal("the nodes", c.traces(), before)
-		c.equal("their assignments", c.assignments(), assigned)
+		c.Equal("agents", c.AgentVersions(), []string{firstVersion, firstVersion})
+		c.Equal("the nodes", c.traces(), before)
+		c.Equal("their assignments", c.assignments(), assigned)
 	})
 
 	c.stage("settings that its agents would drop wait for an upgrade", func(lab) {
@@ -141,20 +141,20 @@ func TestRealAClusterOfTheFirstRelease(t *testing.T) {
 			return nil
 		})
 		c.Refuses([]string{"scale", "worker", "3", "--yes"}, "cannot make a server for old-worker-2", "run muster upgrade first")
-		c.equal("keys", c.keysThatWork(), []string{"ann", "bob", "ann", "bob"})
-		c.equal("the nodes", c.traces(), before)
-		c.equal("their assignments", c.assignments(), assigned)
+		c.Equal("keys", c.keysThatWork(), []string{"ann", "bob", "ann", "bob"})
+		c.Equal("the nodes", c.traces(), before)
+		c.Equal("their assignments", c.assignments(), assigned)
 	})
 
 	c.stage("upgraded agents get them, and take away what left the file", func(lab) {
 		units := c.runs(c.nodes[0], "kubelet.service")
 		c.Run("upgrade", "--yes")
-		c.equal("keys", c.keysThatWork(), []string{"ann", "cy", "ann", "cy"})
+		c.Equal("keys", c.keysThatWork(), []string{"ann", "cy", "ann", "cy"})
 		for _, node := range c.nodes {
-			c.equal("files with secrets", c.filesWithSecrets(node), []string(nil))
-			c.equal("hooks", c.sh(node, "cat /root/ran"), "hook")
+			c.Equal("files with secrets", c.filesWithSecrets(node), []string(nil))
+			c.Equal("hooks", c.sh(node, "cat /root/ran"), "hook")
 		}
-		c.equal("units", c.runs(c.nodes[0], "kubelet.service"), units)
+		c.Equal("units", c.runs(c.nodes[0], "kubelet.service"), units)
 		c.PlanIsEmpty()
 		c.Refuses([]string{"upgrade", "--yes", "--to", firstVersion}, "the agent 0.1.0 is too old for a change of sshKeys")
 	})

@@ -89,7 +89,7 @@ func failingUnitStopsTheRollout(l lab) {
 	l.Write("worker.ign", ignitiontest.Config{Units: map[string]string{"kubelet.service": idleService}}.JSON("3.2.0"))
 	harness.Contains(l.T, l.Apply(rollingFile(l, image)), "6 nodes ready")
 	l.checkActive(l.node("worker-0"), "kubelet.service")
-	l.equal("the other workers' runs", others(), before)
+	l.Equal("the other workers' runs", others(), before)
 }
 
 func failingDrainKeepsTheNode(l lab) {
@@ -152,7 +152,7 @@ func stoppedMemberHoldsTheRollout(l lab) {
 	before, addresses := others(), []string{l.address(first), l.address(last)}
 	l.sh(stopped, "systemctl stop "+etcdUnit)
 	const cause = "unit " + etcdUnit + " is inactive (dead): it was stopped"
-	l.equal("the reason", l.AwaitPhase(stopped, "failed").Reason, cause)
+	l.Equal("the reason", l.AwaitPhase(stopped, "failed").Reason, cause)
 	l.Eventually("the others have a leader", func() error {
 		return etcdCall(addresses[0], "put", map[string][]byte{"key": []byte("led")}, &struct{}{})
 	})
@@ -165,8 +165,8 @@ func stoppedMemberHoldsTheRollout(l lab) {
 	harness.Contains(l.T, l.Run("why", stopped), cause, "muster retry "+stopped)
 	harness.Contains(l.T, l.Refuses([]string{"doctor"}, "1 check failed").Stdout, stopped+" is failed: "+cause)
 	l.Refuses([]string{"wait", "--timeout", "1s"}, cause)
-	l.equal("the other members' runs", others(), before)
-	l.equal("the stopped member", l.sh(stopped, "systemctl show --value -p ActiveState "+etcdUnit), "inactive")
+	l.Equal("the other members' runs", others(), before)
+	l.Equal("the stopped member", l.sh(stopped, "systemctl show --value -p ActiveState "+etcdUnit), "inactive")
 	if acknowledged, refusals := stopWriting(); len(acknowledged) == 0 || len(refusals) > 0 {
 		l.T.Errorf("%d writes were acknowledged, and these failed: %v", len(acknowledged), refusals)
 	}
@@ -207,7 +207,7 @@ func driftIsRestoredInTurns(l lab) {
 		}
 		outages = append(outages, outage)
 	}
-	l.equal("the turns", strings.Count(l.Run("events"), "drift: restoring restarts or stops a running unit") >= len(masters), true)
+	l.Equal("the turns", strings.Count(l.Run("events"), "drift: restoring restarts or stops a running unit") >= len(masters), true)
 }
 
 func etcdOutlivesItsMasters(l lab) {

@@ -66,7 +66,7 @@ roles:
 func checkConfigured(l lab, node, kind string) {
 	l.T.Helper()
 	l.checkActive(node, servedUnits...)
-	l.equal("the config of "+node, l.sh(node, "cat /etc/kubernetes/kind"), kind)
+	l.Equal("the config of "+node, l.sh(node, "cat /etc/kubernetes/kind"), kind)
 }
 
 // fetchFromBootstrap shuts the endpoint's port at first, to show that the configs come no other way.
@@ -110,7 +110,7 @@ func workerAfterBootstrap(l lab) {
 	})
 	l.Apply(servedFile(l, counts{masters: 2, workers: 1, infra: 2}))
 	checkConfigured(l, l.node("infra-1"), "worker")
-	l.equal("workers", l.Group("workers"), []string{l.node("infra-0"), l.node("infra-1"), l.node("worker-0")})
-	l.equal("the master's units", l.runs(master, servedUnits...), before)
+	l.Equal("workers", l.Group("workers"), []string{l.node("infra-0"), l.node("infra-1"), l.node("worker-0")})
+	l.Equal("the master's units", l.runs(master, servedUnits...), before)
 	l.PlanIsEmpty()
 }

@@ -56,26 +56,26 @@ func TestRealService(t *testing.T) {
 		l.Await(second, "waits", func(n harness.Node) bool { return strings.Contains(n.Reason, "waiting for setup.first") })
 		l.sh(first, "systemctl kill --signal=KILL muster-agent")
 		l.Await(second, "asks", func(n harness.Node) bool { return strings.Contains(n.Reason, "cut short on "+first) })
-		l.equal("the finding", l.Why(first).Finding.ID, "setup-unknown")
-		l.equal("what ran", ran(first)+ran(second), fmt.Sprintf("first %s %s\n", first, second))
+		l.Equal("the finding", l.Why(first).Finding.ID, "setup-unknown")
+		l.Equal("what ran", ran(first)+ran(second), fmt.Sprintf("first %s %s\n", first, second))
 
 		l.Run("setup", "web", "--done")
 		l.Run("wait", "--timeout", "10m")
-		l.equal("what ran", ran(first)+ran(second), fmt.Sprintf("first %s %s\nothers web 0 %[1]s web 1 %[2]s\n", first, second))
+		l.Equal("what ran", ran(first)+ran(second), fmt.Sprintf("first %s %s\nothers web 0 %[1]s web 1 %[2]s\n", first, second))
 		l.sh(second, `[ "$(systemctl show --value --property InvocationID httpd)" = "$(cat /var/started)" ]`) // it was not restarted
 		l.Refuses([]string{"setup", "web", "--again"}, "is set up")
-		l.equal("the file", l.sh(first, "stat -c '%U %G %a' /etc/watched"), "nobody nogroup 640")
-		l.equal("units without [Install]", l.sh(first, "systemctl is-enabled httpd"), "enabled")
+		l.Equal("the file", l.sh(first, "stat -c '%U %G %a' /etc/watched"), "nobody nogroup 640")
+		l.Equal("units without [Install]", l.sh(first, "systemctl is-enabled httpd"), "enabled")
 	})
 
 	l.stage("a file restarts or reloads only its own unit", func(l lab) {
 		httpd, watcher := l.runs(second, "httpd"), l.runs(second, "watcher")
 		harness.Contains(l.T, l.Apply(file(ok, "a", "two\\n", patient)), "unit watcher.service reloads")
-		l.equal("what the unit has read", l.sh(second, "cat /run/seen"), "one\ntwo")
-		l.equal("the runs", l.runs(second, "httpd")+l.runs(second, "watcher"), httpd+watcher)
+		l.Equal("what the unit has read", l.sh(second, "cat /run/seen"), "one\ntwo")
+		l.Equal("the runs", l.runs(second, "httpd")+l.runs(second, "watcher"), httpd+watcher)
 
 		harness.Contains(l.T, l.Apply(file(ok, "b", "two\\n", patient)), "unit httpd.service restarts")
-		l.equal("the other unit", l.runs(second, "watcher")+l.sh(second, "cat /run/seen"), watcher+"one\ntwo")
+		l.Equal("the other unit", l.runs(second, "watcher")+l.sh(second, "cat /run/seen"), watcher+"one\ntwo")
 		if l.runs(second, "httpd") == httpd {
 			l.T.Error("httpd has not restarted")
 		}
@@ -89,7 +89,7 @@ func TestRealService(t *testing.T) {
 		} {
 			l.Write("cluster.yaml", c.file)
 			l.Refuses([]string{"apply", "-f", "cluster.yaml", "--yes"}, "the rollout stopped at "+first+", with 1 more node to go", c.says)
-			l.equal("the other node", l.sh(second, "curl -s -w '%{http_code} ' 127.0.0.1; cat /etc/watched"), "200 two")
+			l.Equal("the other node", l.sh(second, "curl -s -w '%{http_code} ' 127.0.0.1; cat /etc/watched"), "200 two")
 		}
 	})
 }

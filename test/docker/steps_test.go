@@ -147,7 +147,7 @@ func (s stepsLab) edit(old, next string) string {
 // ran checks what has run on a node since the last look.
 func (s stepsLab) ran(node, want string) {
 	s.T.Helper()
-	s.equal("what ran on "+node, strings.Join(strings.Fields(s.sh(node, "cat /ran; : >/ran")), " "), want)
+	s.Equal("what ran on "+node, strings.Join(strings.Fields(s.sh(node, "cat /ran; : >/ran")), " "), want)
 }
 
 // fails applies the file, and waits until node A shows this failure.
@@ -228,12 +228,12 @@ func stepsInOrder(s stepsLab) {
 }
 
 func userDataAddsUp(s stepsLab) {
-	s.equal("the admin's keys", sortedWords(s.sh(s.a, "cut -d' ' -f3 ~ops/.ssh/authorized_keys")),
+	s.Equal("the admin's keys", sortedWords(s.sh(s.a, "cut -d' ' -f3 ~ops/.ssh/authorized_keys")),
 		[]string{"cluster-entry", "cluster-top", "muster", "role-entry", "role-top"})
-	s.equal("files", s.sh(s.a, "id -un cluster-user role-user; stat -c %a /from-cluster /from-role; cat /from-role"), "cluster-user\nrole-user\n640\n640\nzoë")
+	s.Equal("files", s.sh(s.a, "id -un cluster-user role-user; stat -c %a /from-cluster /from-role; cat /from-role"), "cluster-user\nrole-user\n640\n640\nzoë")
 	s.sh(s.a, "grep -q 'said by role' /var/log/cloud-init-output.log; su ops -c 'sudo -n true'")
 	s.sh(s.b, "test -e /from-cluster; test ! -e /from-role; id carol cluster-user; su ops -c 'sudo -n true'")
-	s.equal("the names that cloud-init set", s.sh(s.b, `tr -d ' \n' </var/lib/cloud/data/set-hostname`),
+	s.Equal("the names that cloud-init set", s.sh(s.b, `tr -d ' \n' </var/lib/cloud/data/set-hostname`),
 		fmt.Sprintf(`{"fqdn":"%s.%s","hostname":"%[1]s"}`, s.b, domain))
 }
 
@@ -270,10 +270,10 @@ func hieraAndTLS(s stepsLab) {
 		"internal_api_subnet": api + "/24", "storage": s.address(s.a), "haproxy_ip": api, "overridden": "s3cret-one",
 		"tripleo::haproxy::service_certificate": pem, "tripleo::packages::enable_upgrade": "false",
 	} {
-		s.equal("hiera "+key, s.sh(s.a, "hiera "+key), want)
+		s.Equal("hiera "+key, s.sh(s.a, "hiera "+key), want)
 	}
-	s.equal("the other role's", s.sh(s.b, "hiera -c /etc/puppet/hiera.yaml overridden"), "cluster")
-	s.equal("modes", s.sh(s.a, "cd /etc/puppet; stat -c %a hieradata hieradata/a_extraconfig.json hiera.yaml "+pem), "700\n600\n600\n440")
+	s.Equal("the other role's", s.sh(s.b, "hiera -c /etc/puppet/hiera.yaml overridden"), "cluster")
+	s.Equal("modes", s.sh(s.a, "cd /etc/puppet; stat -c %a hieradata hieradata/a_extraconfig.json hiera.yaml "+pem), "700\n600\n600\n440")
 	s.sh(s.a, "openssl verify "+pem+"; openssl pkey -noout -in "+pem)
 }
 
@@ -289,7 +289,7 @@ func changeRunsOnce(s stepsLab) {
 	s.Apply(*s.spec)
 	s.ran(s.a, "config")
 	s.ran(s.b, "")
-	s.equal("hiera", s.sh(s.a, "hiera overridden"), "s3cret-two")
+	s.Equal("hiera", s.sh(s.a, "hiera overridden"), "s3cret-two")
 	harness.Contains(s.T, s.Run("why", s.b), "only networkConfig.onUpdate applies")
 
 	// The hosts block changes, and nothing else does.
@@ -316,17 +316,17 @@ func failingHooks(s stepsLab) {
 	const early = `{command: 'false; echo went-on >>/ran'}`
 	const slow = `{command: 'echo slow >>/ran; test -e /quick || { sleep 4321 & echo stuck; wait; }', timeout: 2s}`
 	s.edit(good, early)
-	s.equal("the output", s.fails("step pre-config failed: exit status 1").Evidence, []string{"muster: the hook stopped at line 1, which failed"})
+	s.Equal("the output", s.fails("step pre-config failed: exit status 1").Evidence, []string{"muster: the hook stopped at line 1, which failed"})
 
 	s.edit(early, bad)
-	s.equal("the output", s.fails("step pre-config failed: exit status 7").Evidence, []string{"no luck"})
+	s.Equal("the output", s.fails("step pre-config failed: exit status 7").Evidence, []string{"no luck"})
 	s.sh(s.a, "touch /mended")
 	s.Run("retry", s.a)
 	s.AwaitPhase(s.a, "ready")
 	s.ran(s.a, "bad bad config")
 
 	s.edit(bad, slow)
-	s.equal("the output", s.fails("killed at its time limit of 2s").Evidence, []string{"stuck"})
+	s.Equal("the output", s.fails("killed at its time limit of 2s").Evidence, []string{"stuck"})
 	s.sh(s.a, "test -z \"$(pgrep -x sleep -a | grep 4321)\"; touch /quick")
 	s.Apply(s.edit("timeout: 2s", "timeout: 1m"))
 	s.Apply(s.edit("timeout: 1m", "timeout: 2m"))
@@ -337,7 +337,7 @@ func cutIsUndone(s stepsLab) {
 	before := s.wiring()
 	s.Write("network.sh", cutScript)
 	s.fails("it cut the primary network (no interface had the primary address); its changes were undone")
-	s.equal("the network", s.wiring(), before)
+	s.Equal("the network", s.wiring(), before)
 	s.ran(s.a, "cut")
 
 	// Now the address stays, the agent is killed in the middle, and the coordinator is down.
@@ -349,7 +349,7 @@ test -e /killed || { touch /killed; sleep 600; }`)
 	s.Stop(syscall.SIGKILL)
 	s.sh(s.a, "systemctl kill --kill-who=main --signal=KILL muster-agent")
 	s.awaitOnNode(s.a, "the second try is undone", "muster-agent status | grep -q 'stopped answering); its changes were undone'")
-	s.equal("the network", s.wiring(), before)
+	s.Equal("the network", s.wiring(), before)
 	s.ran(s.a, "hole hole")
 
 	// A good script is kept, though the coordinator goes away while it runs.

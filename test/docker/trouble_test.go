@@ -41,12 +41,12 @@ func TestRealTrouble(t *testing.T) {
 	l.stage("a long one-shot blocks nothing", func(l lab) {
 		l.AwaitPhase(troubleNode, "ready")
 		l.checkActive(troubleNode, "kubelet.service", "picky.service")
-		l.equal("bootkube.service", l.sh(troubleNode, "systemctl show --value --property=ActiveState bootkube.service"), "activating")
+		l.Equal("bootkube.service", l.sh(troubleNode, "systemctl show --value --property=ActiveState bootkube.service"), "activating")
 	})
 	l.stage("bad input leaves a running cluster alone", func(l lab) {
 		before := l.runs(troubleNode, "kubelet.service")
 		refusesBadInput(l)
-		l.equal("the node's unit", l.runs(troubleNode, "kubelet.service"), before)
+		l.Equal("the node's unit", l.runs(troubleNode, "kubelet.service"), before)
 		l.PlanIsEmpty()
 	})
 	l.stage("destroy leaves nothing", destroyLeavesNothing)
@@ -74,7 +74,7 @@ func refusesBadInput(l lab) {
 			if message := l.Refuses(args, says...).Stderr; strings.Count(message, "\n") != 1 {
 				l.T.Errorf("muster %s says more than one thing:\n%s", args[0], message)
 			}
-			l.equal("the cluster after muster "+args[0], state(), before)
+			l.Equal("the cluster after muster "+args[0], state(), before)
 		}
 	}
 }
@@ -88,11 +88,11 @@ func retryFailedStep(l lab) {
 		printf 'Package: latecomer\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: none\n' >/run/deb/DEBIAN/control
 		cd /srv/repo; dpkg-deb --build /run/deb .; apt-ftparchive packages . >Packages
 		echo 'deb [trusted=yes] file:/srv/repo ./' >/etc/apt/sources.list`)
-	l.equal("the phase before the retry", l.Node(troubleNode).Phase, "failed")
+	l.Equal("the phase before the retry", l.Node(troubleNode).Phase, "failed")
 	l.sh(troubleNode, "test ! -e /opt/picky.sh")
 	l.Run("retry", troubleNode)
 	l.Eventually("the later steps have run", func() error { return l.active(troubleNode, "kubelet.service") })
-	l.equal("the package", l.sh(troubleNode, `dpkg-query --show --showformat='${db:Status-Status}' latecomer`), "installed")
+	l.Equal("the package", l.sh(troubleNode, `dpkg-query --show --showformat='${db:Status-Status}' latecomer`), "installed")
 }
 
 // crashLoop has the unit crash from its first start, and again once the node has been ready.

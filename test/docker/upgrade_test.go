@@ -59,14 +59,14 @@ roles:
 		}
 		l.sh(reboots, "test ! -e /root/signalled")
 		l.sh(last, "test ! -e /root/tried")
-		l.equal("agents", l.AgentVersions(), old)
-		l.equal("units, hooks and the package's file", traces(crashes, hangs, last), before)
+		l.Equal("agents", l.AgentVersions(), old)
+		l.Equal("units, hooks and the package's file", traces(crashes, hangs, last), before)
 	})
 
 	l.stage("a mended one reaches every node, and disturbs nothing", func(l lab) {
 		l.Install(l.BuildAgent("2.0.1"))
 		l.Run("upgrade", "--yes")
-		l.equal("agents", l.AgentVersions(), []string{"2.0.1", "2.0.1", "2.0.1", "2.0.1"})
+		l.Equal("agents", l.AgentVersions(), []string{"2.0.1", "2.0.1", "2.0.1", "2.0.1"})
 		fed := func() string { return l.sh(hangs, "systemctl show --property=WatchdogTimestampMonotonic muster-agent") }
 		for range 2 {
 			was := fed()
@@ -77,7 +77,7 @@ roles:
 				return nil
 			})
 		}
-		l.equal("units, hooks and the package's file", traces(crashes, hangs, last), before)
+		l.Equal("units, hooks and the package's file", traces(crashes, hangs, last), before)
 	})
 
 	l.stage("it runs after a reboot, and a damaged copy is fetched again", func(l lab) {
@@ -89,7 +89,7 @@ roles:
 		}
 		l.program("docker", "restart", "--time=60", last)
 		running(last)
-		l.equal("trials since the reboot", l.sh(last, `journalctl _SYSTEMD_INVOCATION_ID=$(systemctl show --property=InvocationID --value muster-agent) |
+		l.Equal("trials since the reboot", l.sh(last, `journalctl _SYSTEMD_INVOCATION_ID=$(systemctl show --property=InvocationID --value muster-agent) |
 			grep -o 'trying a new agent\|uplink open'`), "uplink open")
 
 		l.sh(crashes, "systemctl stop muster-agent; echo rot >>/var/lib/muster-agent/agents/current; systemctl start muster-agent")

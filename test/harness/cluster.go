@@ -14,7 +14,11 @@ import (
 	"time"
 )
 
-const commandTimeout = 20 * time.Minute
+// The limits of a muster command, and of any other program.
+const (
+	commandTimeout = 20 * time.Minute
+	programTimeout = 5 * time.Minute
+)
 
 // Cluster is one operator's working directory, state directory and daemon.
 type Cluster struct {

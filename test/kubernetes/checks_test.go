@@ -14,23 +14,23 @@ func (l *lab) checkMembers(controls, workers int, kubelet string) {
 	l.T.Helper()
 	var nodes, members []string
 	for _, n := range l.Nodes() {
-		l.equal("the phase of "+n.Name, n.Phase, "ready")
+		l.Equal("the phase of "+n.Name, n.Phase, "ready")
 		nodes = append(nodes, fmt.Sprintf("%s %s v%s True cordoned=", n.Name, n.Addresses["ctlplane"], kubelet))
 		if n.Role == "control" {
 			members = append(members, fmt.Sprintf("%s [https://%s:2380] learner=false", n.Name, n.Addresses["ctlplane"]))
 		}
 	}
-	l.equal("the numbers of control planes and workers", []int{len(members), len(nodes) - len(members)}, []int{controls, workers})
+	l.Equal("the numbers of control planes and workers", []int{len(members), len(nodes) - len(members)}, []int{controls, workers})
 	listed := l.kubectl("get", "nodes", "-o", `jsonpath={range .items[*]}{.metadata.name} {.status.addresses[?(@.type=="InternalIP")].address} `+
 		`{.status.nodeInfo.kubeletVersion} {.status.conditions[?(@.type=="Ready")].status} cordoned={.spec.unschedulable}{"\n"}{end}`)
-	l.equal("the Nodes", strings.Split(listed, "\n"), nodes)
+	l.Equal("the Nodes", strings.Split(listed, "\n"), nodes)
 
 	var clusters []string
 	for _, member := range members {
 		node := strings.Fields(member)[0]
 		cluster, got := l.etcdMembers(node)
 		clusters = append(clusters, cluster)
-		l.equal("etcd's members, as "+node+" has them", got, members)
+		l.Equal("etcd's members, as "+node+" has them", got, members)
 	}
 	if len(slices.Compact(clusters)) != 1 {
 		l.T.Errorf("the control planes are of the etcd clusters %q", clusters)
@@ -109,7 +109,7 @@ func (l *lab) checkPodNetwork() {
 	for _, pod := range pods[1:] {
 		// The answer has the address that the call came from, which must be the pod's own.
 		got := l.kubectl("exec", caller[0], "--", "wget", "-qO-", "-T", "20", "http://"+pod[1]+":8080/cgi-bin/who")
-		l.equal("the answer of "+pod[0], got, pod[0]+" "+caller[1])
+		l.Equal("the answer of "+pod[0], got, pod[0]+" "+caller[1])
 		crossed = crossed || pod[2] != caller[2]
 	}
 	if !crossed {
@@ -128,5 +128,5 @@ func (l *lab) checkPodNetwork() {
 func (l *lab) deleteTokens() {
 	l.T.Helper()
 	l.kubectl("delete", "secrets", "--namespace", "kube-system", "--all")
-	l.equal("the secrets that are left", l.kubectl("get", "secrets", "--all-namespaces", "-o", "name"), "")
+	l.Equal("the secrets that are left", l.kubectl("get", "secrets", "--all-namespaces", "-o", "name"), "")
 }

@@ -57,7 +57,7 @@ func TestKubernetesOnDocker(t *testing.T) {
 		l.signIn()
 		l.checkMembers(3, 2, version)
 		l.checkOneHolder("10.213.205.250")
-		l.equal("the runs of setup.first", strings.Count(l.Run("events"), "runs setup.first"), 2)
+		l.Equal("the runs of setup.first", strings.Count(l.Run("events"), "runs setup.first"), 2)
 		if why := l.Run("why", first); strings.Contains(why, "Using token") {
 			l.T.Errorf("a token is shown in:\n%s", why)
 		}
@@ -91,7 +91,7 @@ func TestKubernetesOnDocker(t *testing.T) {
 		l.change("scale", "control", "1")
 		l.checkMembers(1, 2, nextVersion)
 	})
-	l.equal("the cluster", l.identity(), founded)
+	l.Equal("the cluster", l.identity(), founded)
 }
 
 func TestKubernetesRepairsAWorkerAndLeavesTheHostAlone(t *testing.T) {
@@ -105,15 +105,15 @@ func TestKubernetesRepairsAWorkerAndLeavesTheHostAlone(t *testing.T) {
 		uid := func() string { return l.kubectl("get", "node", dead, "-o", "jsonpath={.metadata.uid}") }
 		was := uid()
 		l.sh(dead, "systemctl disable muster-agent kubelet")
-		l.output("docker kill", l.try("", "docker", "kill", dead))
+		l.Output("docker kill", l.TryProgram("", "docker", "kill", dead))
 		l.Await(dead, "has a new server", func(n harness.Node) bool { return n.Generation == 2 && n.Phase == "ready" })
 		l.checkMembers(1, 2, version)
 		if uid() == was {
 			l.T.Error("the dead server's Node is still there")
 		}
 	})
-	l.equal("the host's settings", l.hostSettings(), settings)
-	l.equal("whether a node is privileged", l.output("docker inspect", l.try("", "docker", "inspect", "--format={{.HostConfig.Privileged}}", dead)), "false")
+	l.Equal("the host's settings", l.hostSettings(), settings)
+	l.Equal("whether a node is privileged", l.Output("docker inspect", l.TryProgram("", "docker", "inspect", "--format={{.HostConfig.Privileged}}", dead)), "false")
 }
 
 // awaitFailedSetup waits for the node's own report, which gossip can overtake.
@@ -159,7 +159,7 @@ func (l *lab) checkImages(want string) {
 // hostSettings returns those of this machine's kernel that a kubelet or kube-proxy sets on a server.
 func (l *lab) hostSettings() string {
 	l.T.Helper()
-	return l.output("reading the settings", l.try("", "sh", "-ec", `cd /proc/sys
+	return l.Output("reading the settings", l.TryProgram("", "sh", "-ec", `cd /proc/sys
 		grep . vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oops kernel/keys/root_max* net/ipv4/conf/all/* \
 			net/netfilter/nf_conntrack_max net/netfilter/nf_conntrack_tcp_timeout_* /sys/module/nf_conntrack/parameters/hashsize`))
 }

@@ -171,7 +171,7 @@ func (l *lab) underLoad(site string, change func()) {
 		l.T.Fatal("want some of each to be answered, and every call to the site")
 	}
 	// A count that never fell to the budget would mean that no pod was evicted.
-	l.equal("the fewest pods that were ready", slices.Min(seen), budget)
+	l.Equal("the fewest pods that were ready", slices.Min(seen), budget)
 	l.checkHeld(acknowledged)
 }
 

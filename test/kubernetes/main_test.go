@@ -7,13 +7,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/muster/muster/test/harness"
 )
@@ -54,18 +51,12 @@ func (l *lab) recipe(provider string, pairs ...string) string {
 		"https://download.docker.com", "file:///nowhere")...)
 }
 
-// stage runs a subtest. Each builds on the last, so a failure ends the test.
+// stage is a Stage that shows the state of Kubernetes if it fails.
 func (l *lab) stage(name string, run func()) {
-	parent := l.T
-	passed := parent.Run(name, func(t *testing.T) {
-		l.T = t
+	l.Stage(name, func() {
 		defer l.explainFailure()
 		run()
 	})
-	l.T = parent
-	if !passed {
-		parent.FailNow()
-	}
 }
 
 func (l *lab) explainFailure() {
@@ -82,27 +73,13 @@ func (l *lab) explainFailure() {
 
 func (l *lab) node(suffix string) string { return l.name + "-" + suffix }
 
-func (l *lab) try(input string, words ...string) harness.Result {
-	ctx, cancel := context.WithTimeout(context.Background(), l.Patience)
-	defer cancel()
-	command := exec.CommandContext(ctx, words[0], words[1:]...)
-	command.Dir, command.Stdin = l.Dir, strings.NewReader(input)
-	return harness.Capture(command)
+func (l *lab) trySh(node, script string) harness.Result {
+	return l.TryProgram(script, l.login(node)...)
 }
-
-func (l *lab) output(what string, result harness.Result) string {
-	l.T.Helper()
-	if err := result.Err(); err != nil {
-		l.T.Fatalf("%s: exit status %d\n%v", what, result.Code, err)
-	}
-	return strings.TrimSpace(result.Stdout)
-}
-
-func (l *lab) trySh(node, script string) harness.Result { return l.try(script, l.login(node)...) }
 
 func (l *lab) sh(node, script string) string {
 	l.T.Helper()
-	return l.output(node+": "+script, l.trySh(node, script))
+	return l.Output(node+": "+script, l.trySh(node, script))
 }
 
 // signIn saves the output that kubectl goes by.
@@ -111,12 +88,12 @@ func (l *lab) signIn() { l.Write("kubeconfig", l.Run("output", "kubeconfig")) }
 // tryKubectl runs the real one on this machine.
 func (l *lab) tryKubectl(args ...string) harness.Result {
 	program := filepath.Join(os.Getenv("MUSTER_LAB_DIR"), "kubernetes/programs/v"+version, "kubectl")
-	return l.try("", append([]string{program, "--kubeconfig=kubeconfig", "--cache-dir=cache"}, args...)...)
+	return l.TryProgram("", append([]string{program, "--kubeconfig=kubeconfig", "--cache-dir=cache"}, args...)...)
 }
 
 func (l *lab) kubectl(args ...string) string {
 	l.T.Helper()
-	return l.output("kubectl "+strings.Join(args, " "), l.tryKubectl(args...))
+	return l.Output("kubectl "+strings.Join(args, " "), l.tryKubectl(args...))
 }
 
 func decode[T any](l *lab, text string) (value T) {
@@ -127,17 +104,10 @@ func decode[T any](l *lab, text string) (value T) {
 	return value
 }
 
-func (l *lab) equal(what string, got, want any) {
-	l.T.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		l.T.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
 // change runs a command that waits for its rollout.
 func (l *lab) change(args ...string) {
 	l.T.Helper()
 	ctx, cancel := context.WithTimeout(l.T.Context(), 30*time.Minute)
 	defer cancel()
-	l.output(fmt.Sprint("muster ", args), harness.Capture(l.Command(ctx, append(args, "--yes")...)))
+	l.Output(fmt.Sprint("muster ", args), harness.Capture(l.Command(ctx, append(args, "--yes")...)))
 }

@@ -25,7 +25,7 @@ func startInCloud(t *testing.T, more ...string) (*lab, string) {
 			"-o", "LogLevel=error", "-o", "UserKnownHostsFile=/dev/null", "-o", "StrictHostKeyChecking=no",
 			"admin@" + l.Node(node).FloatingIP, "sudo -n bash -eu"}
 	}
-	key := l.output("ssh-keygen", l.try("", "sh", "-ec", "ssh-keygen -q -t ed25519 -N '' -C test -f key; cat key.pub"))
+	key := l.Output("ssh-keygen", l.TryProgram("", "sh", "-ec", "ssh-keygen -q -t ed25519 -N '' -C test -f key; cat key.pub"))
 	return l, l.recipe("openstack", append(more,
 		"coordinator.example.test", fmt.Sprintf("%s:%d", hostAddress, 27000+os.Getpid()%1000),
 		"mycloud", "lab",
@@ -51,7 +51,7 @@ func TestKubernetesOnOpenStack(t *testing.T) {
 	l.stage("up gives a cluster that kubectl reaches by the floating IP", func() {
 		l.change("up", "-f", "cluster.yaml")
 		l.signIn()
-		l.equal("the API", l.apiClient().base, "https://"+l.Run("output", "api")+":6443")
+		l.Equal("the API", l.apiClient().base, "https://"+l.Run("output", "api")+":6443")
 		l.checkMembers(3, 2, version)
 		l.checkProviderIDs()
 		l.PlanIsEmpty()
@@ -64,7 +64,7 @@ func TestKubernetesOnOpenStack(t *testing.T) {
 	l.stage("the security groups keep etcd and the kubelet from outside", func() {
 		for port, open := range map[string]bool{"22": true, "6443": true, "2379": false, "2380": false, "10250": false} {
 			conn, err := net.DialTimeout("tcp", net.JoinHostPort(l.Node(l.node("control-0")).FloatingIP, port), 5*time.Second)
-			l.equal("whether port "+port+" is open", err == nil, open)
+			l.Equal("whether port "+port+" is open", err == nil, open)
 			if err == nil {
 				_ = conn.Close()
 			}
@@ -78,12 +78,12 @@ func TestKubernetesOnOpenStack(t *testing.T) {
 		}
 		l.underLoad(l.Run("output", "site"), func() { l.change(replace...) })
 		for _, n := range l.Nodes() {
-			l.equal("the generation of "+n.Name, n.Generation, 2)
+			l.Equal("the generation of "+n.Name, n.Generation, 2)
 		}
 		l.signIn()
 		l.checkMembers(3, 2, version)
 		l.checkProviderIDs()
-		l.equal("the cluster", l.identity(), founded)
+		l.Equal("the cluster", l.identity(), founded)
 	})
 	l.change("destroy")
 }
@@ -110,6 +110,6 @@ func TestKubernetesWithoutOctavia(t *testing.T) {
 func (l *lab) checkProviderIDs() {
 	l.T.Helper()
 	for _, n := range l.Nodes() {
-		l.equal("the provider id of "+n.Name, l.kubectl("get", "node", n.Name, "-o", "jsonpath={.spec.providerID}"), "openstack:///"+n.ServerID)
+		l.Equal("the provider id of "+n.Name, l.kubectl("get", "node", n.Name, "-o", "jsonpath={.spec.providerID}"), "openstack:///"+n.ServerID)
 	}
 }
