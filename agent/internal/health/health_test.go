@@ -90,3 +90,25 @@ func TestProbes(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyASlowProbeThatPassesIsRunLessOften(t *testing.T) {
+	const ms = time.Millisecond
+	for name, c := range map[string]struct {
+		passed             bool
+		took, since, least time.Duration
+		most               time.Duration
+	}{
+		"a quick pass":       {true, ms, 0, 10 * ms, 25 * ms},
+		"a slow pass":        {true, 200 * ms, 0, 2000 * ms, 2000 * ms},
+		"a very slow pass":   {true, 2000 * ms, 0, 3000 * ms, 3000 * ms},
+		"a slow failure":     {false, 2000 * ms, 0, 10 * ms, 25 * ms},
+		"a pass, much later": {true, 200 * ms, time.Minute, 5000 * ms, 5000 * ms},
+	} {
+		start := time.Now()
+		j, now := newJudge(setting.Health{}.WithDefaults(), start), start.Add(c.since+c.took)
+		j.take(answer{passed: c.passed}, now)
+		if got := j.pause(now.Add(-c.took), now); got < c.least || got > c.most {
+			t.Errorf("%s is followed by %s, want %s to %s", name, got, c.least, c.most)
+		}
+	}
+}

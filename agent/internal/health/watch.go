@@ -17,6 +17,10 @@ const (
 	probation         = 30 * time.Second
 	probationInterval = time.Second
 	firstInterval     = 25 * time.Millisecond
+	// A costly probe that has passed is followed by a rest of restFactor times its length, so that it does not starve a service
+	// that is still starting. longestRest leaves room for another within the default minReady.
+	restFactor  = 10
+	longestRest = 3 * time.Second
 	// From its second relapse on, a service has to pass for a time that doubles from firstHold to longestHold.
 	// So one that flaps costs gossip a few changes, and not one for each probe.
 	firstHold   = 5 * time.Second
@@ -29,18 +33,14 @@ const (
 func Watch(ctx context.Context, in step.Input, h setting.Health, report func(wire.StepReport)) {
 	h = h.WithDefaults()
 	j := newJudge(h, time.Now())
-	quick := retry.Backoff{First: firstInterval, Max: min(probationInterval, time.Duration(h.Interval))}
 	for {
+		began := time.Now()
 		result := probe(ctx, in, h)
 		if ctx.Err() != nil {
 			return
 		}
 		report(j.take(result, time.Now()))
-		pause := time.Duration(h.Interval)
-		if j.onProbation(time.Now()) || j.shown.State == wire.StepWaiting {
-			pause = quick.Next()
-		}
-		if retry.Sleep(ctx, pause, nil) != nil {
+		if retry.Sleep(ctx, j.pause(began, time.Now()), nil) != nil {
 			return
 		}
 	}
@@ -57,11 +57,26 @@ type judge struct {
 	passingSince time.Time
 	// hold is how long it has to pass before it is ready again. nextHold is that after another relapse.
 	hold, nextHold time.Duration
+	// quick gives the pauses while an answer is awaited, and during probation.
+	quick retry.Backoff
 }
 
 func newJudge(h setting.Health, now time.Time) *judge {
 	shown := wire.StepReport{Name: wire.HealthStep, State: wire.StepWaiting, Started: now}
-	return &judge{Health: h, shown: shown, failsAt: now.Add(time.Duration(h.Startup))}
+	quick := retry.Backoff{First: firstInterval, Max: min(probationInterval, time.Duration(h.Interval))}
+	return &judge{Health: h, shown: shown, failsAt: now.Add(time.Duration(h.Startup)), quick: quick}
+}
+
+// pause returns how long to wait after the probe that was last taken.
+func (j *judge) pause(began, now time.Time) time.Duration {
+	interval := time.Duration(j.Interval)
+	switch {
+	case j.shown.State == wire.StepDone && j.onProbation(now):
+		return max(j.quick.Next(), min(restFactor*now.Sub(began), longestRest, interval))
+	case j.shown.State == wire.StepWaiting || j.onProbation(now):
+		return j.quick.Next()
+	}
+	return interval
 }
 
 func (j *judge) onProbation(now time.Time) bool { return now.Sub(j.shown.Started) < probation }

@@ -3,13 +3,14 @@ package hook
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -110,12 +111,18 @@ func Run(ctx context.Context, h host.Host, script Script) (Result, error) {
 }
 
 // writePrivate makes a file that only root can read, and that Sweep finds. It returns the path that a script knows it by.
+// Nothing needs the file after a crash, so no probe waits for the disk.
 func writePrivate(h host.Host, contents []byte) (string, error) {
-	name := path.Join(scriptDir, rand.Text())
-	if _, err := host.WriteFile(h, name, contents, 0o600); err != nil {
+	dir, err := host.Path(h, scriptDir)
+	if err != nil {
 		return "", err
 	}
-	return host.Path(h, name)
+	name := filepath.Join(dir, rand.Text())
+	if err := cmp.Or(os.MkdirAll(dir, 0o700), os.WriteFile(name, contents, 0o600)); err != nil {
+		_ = os.Remove(name)
+		return "", fmt.Errorf("cannot write the script: %w", err)
+	}
+	return name, nil
 }
 
 func readInvitation(name string) ([]byte, error) {

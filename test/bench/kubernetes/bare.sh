@@ -11,7 +11,7 @@ on() {
 }
 
 start() {
-	on "$1" <<<'systemctl enable --now containerd'
+	on "$1" <<<'systemctl start containerd'
 }
 
 found() {
@@ -20,7 +20,7 @@ share_address
 cat >/run/kubeadm.yaml <<YAML
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
-nodeRegistration: $REGISTRATION
+$(registration)
 localAPIEndpoint: {advertiseAddress: $ADDRESS}
 ---
 $(cluster_settings)
@@ -30,7 +30,9 @@ apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration
 conntrack: {maxPerCore: 0}
 YAML
-kubeadm init --config /run/kubeadm.yaml
+kubeadm init --config /run/kubeadm.yaml &
+{ cluster_settings && echo 'encryptionAlgorithm: ECDSA-P256'; } >/run/invite.yaml
+wait $!
 END
 }
 
@@ -38,7 +40,7 @@ invite() {
 	local keys=()
 	[[ $1 != *-control-* ]] || keys=(--directory /etc/kubernetes pki/{,front-proxy-,etcd/}ca.{crt,key} pki/sa.{key,pub})
 	docker exec "$first" bash -ec "cd \$(mktemp --directory)
-		kubeadm kubeconfig user --config /run/kubeadm.yaml --client-name system:node:$1 --org system:nodes >join.conf
+		kubeadm kubeconfig user --config /run/invite.yaml --client-name system:node:$1 --org system:nodes >join.conf
 		tar --create join.conf ${keys[*]}" |
 		docker exec --interactive "$1" tar --extract --directory /etc/kubernetes
 }
@@ -48,11 +50,12 @@ join() {
 cat >/run/kubeadm.yaml <<YAML
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: JoinConfiguration
-nodeRegistration: $REGISTRATION
+$(registration)
 discovery: {file: {kubeConfigPath: /etc/kubernetes/join.conf}}
 $([ "$MUSTER_ROLE" != control ] || echo "controlPlane: {localAPIEndpoint: {advertiseAddress: $ADDRESS}}")
 YAML
 kubeadm join --config /run/kubeadm.yaml
+[ "$MUSTER_ROLE" != control ] || systemctl restart kubelet
 share_address
 systemd-run --quiet --setenv HOME=/root bash -e /etc/kubernetes/pod-network.sh
 END

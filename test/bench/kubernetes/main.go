@@ -27,7 +27,7 @@ var (
 	//go:embed bare.sh
 	bareScript string
 
-	timeline = flag.Bool("timeline", false, "print muster's events of each round")
+	timeline = flag.Bool("timeline", false, "print the nodes' journals of each run")
 	nodes    = []string{"floor-control-0", "floor-control-1", "floor-control-2", "floor-worker-0", "floor-worker-1", "floor-worker-2"}
 )
 
@@ -130,11 +130,29 @@ func (t *contender) round(ctx context.Context) (err error) {
 	t.done.AddTime(done)
 	slog.Info("measured", "with", t.ready.Name, "ready", ready.Round(time.Millisecond), "done", done.Round(time.Millisecond))
 	if *timeline {
-		events, err := c.Run(ctx, c.Muster, "events")
-		fmt.Printf("%s the nodes start\n%s\n", began.Format(time.TimeOnly), events)
-		return err
+		return printTimeline(ctx, c, began)
 	}
 	return nil
+}
+
+// printTimeline prints what systemd and the agents have logged, and when each Node was made and became Ready.
+func printTimeline(ctx context.Context, c *rig.Cluster, began time.Time) error {
+	lines := []string{began.UTC().Format("2006-01-02T15:04:05.000000") + " the nodes start"}
+	for _, node := range nodes {
+		log, err := c.Sh(ctx, node, fmt.Sprintf("journalctl --quiet --utc --output short-iso-precise --since @%d "+
+			"--identifier systemd --identifier muster-agent", began.Unix()))
+		if err != nil {
+			return err
+		}
+		lines = slices.AppendSeq(lines, strings.SplitSeq(log, "\n"))
+	}
+	ready, err := c.Sh(ctx, nodes[0], `kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes --output jsonpath='{range .items[*]}`+
+		`{.metadata.creationTimestamp} {.metadata.name} has a Node{"\n"}`+
+		`{.status.conditions[?(@.type=="Ready")].lastTransitionTime} {.metadata.name} is Ready{"\n"}{end}'`)
+	lines = slices.AppendSeq(lines, strings.SplitSeq(ready, "\n"))
+	slices.Sort(lines)
+	fmt.Println(strings.Join(lines, "\n"))
+	return err
 }
 
 func (t *contender) bootNodes(ctx context.Context, c *rig.Cluster) error {

@@ -81,6 +81,12 @@ func runSetup(ctx context.Context, in step.Input, job step.Job) error {
 	if err := job.Remember(state); err != nil {
 		return err
 	}
+	// The script may start one of the role's units itself. They load first, since others wait while this node has its turn.
+	if slices.ContainsFunc(in.Units, func(u step.Unit) bool { return u.Digest != "" }) {
+		if err := units.Load(ctx, in.Host, in.Units); err != nil {
+			return err
+		}
+	}
 	permit, invitation, err := awaitPermit(ctx, in, job, state)
 	if err != nil {
 		return err
@@ -142,12 +148,6 @@ func deferred(w *wire.Workload) string {
 
 // attempt stores that the script runs before it does, so that a kill leaves a doubt and never a second run.
 func attempt(ctx context.Context, in step.Input, job step.Job, permit wire.Permit, script hook.Script) error {
-	// The script may start one of the role's units itself.
-	if slices.ContainsFunc(in.Units, func(u step.Unit) bool { return u.Digest != "" }) {
-		if err := units.Load(ctx, in.Host, in.Units); err != nil {
-			return err
-		}
-	}
 	state := wire.Setup{Part: permit.Part, Permit: permit.ID, Outcome: wire.Underway}
 	if err := job.Remember(state); err != nil {
 		return err

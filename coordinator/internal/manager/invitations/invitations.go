@@ -60,14 +60,14 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 }
 
 func (m *Manager) startDue(ctx context.Context, v *state.View) {
-	able := ableInviters(v)
+	able := sync.OnceValue(func() map[string][]string { return ableInviters(v) })
 	for _, n := range v.Roster.Nodes() {
 		l := v.Links[n.Name]
 		// An invitation may expire, so it is not made while the node has anything else to wait for.
 		if l == nil || m.inviters[n.Name] != "" || !v.Uninvited(l) || !n.Role.Setup.Invite.IsSet() || len(n.Template.Shared().Service().Deferred) > 0 {
 			continue
 		}
-		inviter := leastBusy(able[n.Role.Manager()], m.inviters)
+		inviter := leastBusy(able()[n.Role.Manager()], m.inviters)
 		if inviter == "" {
 			continue
 		}

@@ -54,9 +54,8 @@ roles:
           'runtime_type = "io.containerd.runc.v2"' 'options = {SystemdCgroup = true}' >/etc/containerd/config.toml
         get_containerd
       fi
-      [ "$(kubeadm version -o short 2>&1) $(kubelet --version 2>&1)" = "v$version Kubernetes v$version" ] || get_kubernetes
-      systemctl daemon-reload
-      systemctl enable kubelet containerd
+      [ "$(kubeadm version -o short 2>&1) $(kubelet --version 2>&1)" = "v$version Kubernetes v$version" ] || { get_kubernetes; systemctl daemon-reload; }
+      systemctl enable --no-reload kubelet containerd
       systemctl start containerd
 
     files:
@@ -70,13 +69,15 @@ roles:
           PODS=10.244.0.0/16 SERVICES=10.96.0.0/12 # these must overlap none of your networks, and cannot change later
           API={{ .Shared.api.Address }} FLOATING={{ .Shared.api.FloatingIP }} VIRTUAL={{ .Shared.api.Virtual }}
           ADDRESS={{ .Node.Address }}
-          DEVICE=$(ip -oneline address show to "$ADDRESS" | cut -d ' ' -f 2)
-          PROVIDER_ID={{ .Cluster.Provider }}:///$(cat /var/lib/cloud/data/instance-id)
-          # A container cannot choose its kernel.
-          UNCHECKED=$(! systemd-detect-virt --quiet --container || echo SystemVerification)
-          REGISTRATION="{name: {{ .Node.Name }}, ignorePreflightErrors: [$UNCHECKED], kubeletExtraArgs: [
-            {name: node-ip, value: $ADDRESS}, {name: provider-id, value: '$PROVIDER_ID'}]}"
+          PROVIDER_ID={{ .Cluster.Provider }}:///$(</var/lib/cloud/data/instance-id)
 
+          # Each probe reads this file, so whatever runs a program is in a function.
+          device() { ip -oneline address show to "$ADDRESS" | cut -d ' ' -f 2; }
+          unchecked() { ! systemd-detect-virt --quiet --container || echo SystemVerification; } # a container cannot choose its kernel
+          registration() {
+            echo "nodeRegistration: {name: {{ .Node.Name }}, ignorePreflightErrors: [$(unchecked)], kubeletExtraArgs: [
+              {name: node-ip, value: $ADDRESS}, {name: provider-id, value: '$PROVIDER_ID'}]}"
+          }
           insist() { until "$@"; do sleep "1.$RANDOM"; done; } # until the script's time limit
           as_admin() { kubectl --kubeconfig /etc/kubernetes/admin.conf --server "https://$ADDRESS:6443" "$@"; }
           as_node() { kubectl --kubeconfig /etc/kubernetes/kubelet.conf "$@"; }
@@ -94,7 +95,7 @@ roles:
               rm -f /etc/kubernetes/admin.conf # or the reset would wait for an API that may never answer
               kubeadm reset --force >/dev/null </dev/null && rm -rf /var/lib/etcd/member
             fi
-            { header "$2" && echo "nodeRegistration: $REGISTRATION" && cat; } >/etc/kubernetes/kubeadm.yaml
+            { header "$2" && registration && cat; } >/etc/kubernetes/kubeadm.yaml
             [ -z "$MUSTER_INVITATION" ] || tar --extract --file "$MUSTER_INVITATION" --directory /etc/kubernetes
             kubeadm "$1" --config /etc/kubernetes/kubeadm.yaml "${@:3}"
             rm -f /etc/kubernetes/join.conf
@@ -106,9 +107,9 @@ roles:
             [ "$VIRTUAL $MUSTER_ROLE" = "true control" ] || return 0
             printf '%s\n' 'vrrp_script api {' 'script "/usr/bin/curl -fsk --max-time 4 -o /dev/null https://127.0.0.1:6443/readyz"' \
               'user root' 'timeout 5' 'fall 3' 'weight -50' init_fail '}' \
-              'vrrp_instance api {' "interface $DEVICE" "virtual_router_id $((${API##*.} % 255 + 1))" "unicast_src_ip $ADDRESS" \
+              'vrrp_instance api {' "interface $(device)" "virtual_router_id $((${API##*.} % 255 + 1))" "unicast_src_ip $ADDRESS" \
               'unicast_peer {' $(</etc/kubernetes/peers) '}' 'virtual_ipaddress {' "$API" '}' 'track_script {' api '}' '}' >/etc/keepalived/keepalived.conf
-            systemctl enable keepalived && systemctl reload-or-restart keepalived
+            SYSTEMCTL_SKIP_SYSV=1 systemctl enable --no-reload keepalived && systemctl reload-or-restart keepalived
           }
 
           # Evicts this node's pods, but for those of daemon sets. A node may not ask about a pod that has gone, so that refusal is a success.
@@ -138,7 +139,7 @@ roles:
           . /etc/kubernetes/muster.sh
           mac() { printf '02:00:%02x:%02x:%02x:%02x' ${1//./ }; }
           [ -e /sys/class/net/pods ] ||
-            ip link add pods address "$(mac "$ADDRESS")" type vxlan id 1 dstport 8472 dev "$DEVICE" local "$ADDRESS" nolearning
+            ip link add pods address "$(mac "$ADDRESS")" type vxlan id 1 dstport 8472 dev "$(device)" local "$ADDRESS" nolearning
           ip link set pods up
           mkdir -p /etc/cni/net.d
           ip route replace "$SERVICES" dev pods
@@ -203,7 +204,7 @@ roles:
         insist forget
         work=$(mktemp --directory --tmpdir=/run)
         trap 'rm -r "$work"' EXIT
-        cluster_settings >"$work/cluster.yaml"
+        { cluster_settings && echo 'encryptionAlgorithm: ECDSA-P256'; } >"$work/cluster.yaml"
         kubeadm kubeconfig user --config "$work/cluster.yaml" --client-name "system:node:$MUSTER_NODE" --org system:nodes \
           --validity-period 1h >"$work/join.conf"
         [ "$MUSTER_ROLE" != control ] || keys=(--directory /etc/kubernetes pki/{,front-proxy-,etcd/}ca.{crt,key} pki/sa.{key,pub})
@@ -215,6 +216,8 @@ roles:
         discovery: {file: {kubeConfigPath: /etc/kubernetes/join.conf}}
         $([ "$MUSTER_ROLE" != control ] || echo "controlPlane: {localAPIEndpoint: {advertiseAddress: $ADDRESS}}")
         END
+        # A control plane's kubelet has backed off while its own API was starting, and would be Ready some 15 s later.
+        [ "$MUSTER_ROLE" != control ] || systemctl restart kubelet
 
     # Brings a running node to the version that preConfig has installed. The first control plane upgrades the cluster.
     configCommand: |
@@ -225,10 +228,10 @@ roles:
         echo changing >/etc/kubernetes/version # so that this runs again, whichever version comes next
         if [ "$MUSTER_ROLE" = control ] && [ "$(insist cluster_version)" != "$version" ]; then
           as_admin wait "node/$MUSTER_NODE" --for condition=Ready --timeout 5m
-          kubeadm upgrade apply "$version" --yes --ignore-preflight-errors "$UNCHECKED"
+          kubeadm upgrade apply "$version" --yes --ignore-preflight-errors "$(unchecked)"
         else
           until [ "$(cluster_version)" = "$version" ]; do echo "waiting for a control plane to have $version" && sleep 5; done
-          kubeadm upgrade node --ignore-preflight-errors "$UNCHECKED"
+          kubeadm upgrade node --ignore-preflight-errors "$(unchecked)"
         fi
         insist drain
         systemctl restart kubelet
@@ -247,13 +250,14 @@ roles:
     health:
       command: |
         . /etc/kubernetes/muster.sh
-        ask() { curl -fsS --cacert /etc/kubernetes/pki/ca.crt --cert /var/lib/kubelet/pki/kubelet-client-current.pem "https://$API:6443/$1"; }
-        [ "$MUSTER_ROLE" != control ] || { API=$ADDRESS && ask readyz >/dev/null; }
-        ready=$(ask "api/v1/nodes/$MUSTER_NODE?pretty=false" | grep -o '"type":"Ready",[^}]*')
-        echo "$ready"
-        [[ $ready == *'"status":"True"'* ]]
-        # A load balancer may send to a worker's node ports as soon as this passes. Delete this line if you run no kube-proxy.
-        [ "$MUSTER_ROLE" = control ] || curl -fsS http://127.0.0.1:10256/livez | grep -qF '"IPv4":{"lastUpdated":"2'
+        # A load balancer may send to a worker's node ports as soon as this passes. Delete the next line if you run no kube-proxy.
+        service=http://127.0.0.1:10256/livez synced='"IPv4":{"lastUpdated":"2'
+        [ "$MUSTER_ROLE" != control ] || API=$ADDRESS service=https://$ADDRESS:6443/readyz synced=
+        answers=$(curl -fsS --cacert /etc/kubernetes/pki/ca.crt --cert /var/lib/kubelet/pki/kubelet-client-current.pem \
+          "https://$API:6443/api/v1/nodes/$MUSTER_NODE?pretty=false" $service)
+        [[ $answers =~ \"type\":\"Ready\",[^}]* ]] && echo "$BASH_REMATCH"
+        [[ $BASH_REMATCH == *'"status":"True"'* ]]
+        [[ $answers == *"$synced"* ]] || { echo "kube-proxy has not set its rules" && false; }
       timeout: 10s
       failures: 6
       startup: 5m
