@@ -25,6 +25,8 @@ type Rollout struct {
 type Hooks struct {
 	// Drain runs on a node before it goes, unless it is unreachable.
 	Drain setting.Hook `json:"drain,omitzero"`
+	// Undrain runs on a node that keeps its server although its drain has begun, because the change was called off.
+	Undrain setting.Hook `json:"undrain,omitzero"`
 	// Leave runs on another member of the quorum, or on a node of the role in managedBy, to take a node out of the membership.
 	Leave setting.Hook `json:"leave,omitzero"`
 	// Join runs on another member of the quorum, to add a node to the membership before its server is made.

@@ -86,6 +86,17 @@ func TestKubernetesOnDocker(t *testing.T) {
 		l.signIn()
 		l.checkMembers(3, 3, nextVersion)
 	})
+	l.stage("a removal that is called off during its drain gives the node its work back", func() {
+		last := l.node("worker-2")
+		l.kubectl("run", "stays", "--image", "localhost/busybox:lab", "--overrides", `{"spec": {"nodeName": "`+last+`"}}`, "--", "-c", "sleep 9999")
+		l.kubectl("create", "poddisruptionbudget", "stays", "--selector", "run=stays", "--min-available", "1")
+		l.kubectl("wait", "pod/stays", "--for", "condition=Ready", "--timeout", "5m")
+		l.Run("scale", "worker", "2", "--yes", "--no-wait")
+		l.kubectl("wait", "node/"+last, "--for", "jsonpath={.spec.unschedulable}=true", "--timeout", "5m")
+		l.change("scale", "worker", "3")
+		l.checkMembers(3, 3, nextVersion)
+		l.kubectl("delete", "poddisruptionbudget/stays", "pod/stays", "--now")
+	})
 	l.stage("it shrinks", func() {
 		l.change("scale", "worker", "2")
 		l.change("scale", "control", "1")

@@ -59,7 +59,7 @@ networks: [%s]
 repair: {enabled: %t, after: 10s, maxUnreachable: 1}
 roles:
 - {name: master, kind: master, count: %d, hostnameFormat: "m%%index%%", hooks: {drain: x, leave: x, join: x, ready: x}, %[6]s}
-- {name: worker, kind: worker, count: %[5]d, hostnameFormat: "w%%index%%", hooks: {drain: x}, volume: {size: 1}, %[7]s}
+- {name: worker, kind: worker, count: %[5]d, hostnameFormat: "w%%index%%", hooks: {drain: x, undrain: x}, volume: {size: 1}, %[7]s}
 %[8]s`, cloud, network, f.repair, f.masters, f.workers, master, worker, shared))
 	must(t, err)
 	return &cluster.Bundle{Spec: *spec}

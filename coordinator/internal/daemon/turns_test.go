@@ -306,6 +306,17 @@ func TestANodeKeepsItsSettingsUntilItsTurn(t *testing.T) {
 	})
 }
 
+func TestADrainThatIsCalledOffIsUndoneAfterARestart(t *testing.T) {
+	pool := func(count int) string { return role("worker", count, "kind: worker, hooks: {drain: x, undrain: x}, ") }
+	r := newRig(t, pool(2))
+	r.trouble["hang drain w1"] = true
+	r.do(r.file(pool(1)))
+	r.expect("", client.RolloutRunning)
+	r.do(r.file(pool(2)))
+	r.restart()
+	r.expect("undrain w1", client.RolloutIdle)
+}
+
 func TestDestroyEndsATurn(t *testing.T) {
 	r := newRig(t, masters(3))
 	r.trouble["hang join m0"] = true

@@ -107,7 +107,7 @@ func (d *decider) startBackground() {
 
 func (d *decider) open(n *Node, op *operation) {
 	if n.withdraws(op) {
-		d.set(n, Turn{Operation: op.name, Stage: Withdraw, Began: d.now, Unproven: n.Turn.Unproven})
+		d.set(n, Turn{Operation: op.name, Stage: Withdraw, Began: d.now, Unproven: n.Turn.Unproven, Drained: n.Turn.Drained})
 	} else {
 		d.set(n, d.begin(n, op))
 	}
@@ -119,6 +119,7 @@ func (d *decider) begin(n *Node, op *operation) Turn {
 	if op.start != nil {
 		t = op.start(d, n)
 	}
-	t.Operation, t.Stage, t.Began, t.Unproven = op.name, op.stages[0], d.now, n.Turn.Unproven
+	t.Operation, t.Stage, t.Began = op.name, op.stages[0], d.now
+	t.Unproven, t.Drained = n.Turn.Unproven, n.Turn.Drained
 	return t
 }

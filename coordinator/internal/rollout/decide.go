@@ -80,7 +80,9 @@ func Decide(fleet Fleet, now time.Time) Decision {
 		if n := &d.Nodes[i]; n.Turn.Open() && n.Turn.Failure == "" {
 			d.set(n, d.advance(n, queued))
 		} else if !n.Turn.Open() && n.Order == nil {
-			d.set(n, n.Turn.UnderNewPlan(false, now)) // it may be unproven
+			turn := n.Turn.UnderNewPlan(false, now) // it may be unproven
+			turn.Drained = turn.Drained && n.Hook(Undrain).IsSet()
+			d.set(n, turn)
 		}
 	}
 	if d.mayStart() && d.CloudError == "" {

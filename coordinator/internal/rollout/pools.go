@@ -51,11 +51,3 @@ func (d *decider) withdraw(n *Node) Turn {
 	}
 	return d.begin(n, op)
 }
-
-// calledOff returns what is left of a turn that has changed nothing yet.
-func (t Turn) calledOff() Turn {
-	if t.Unproven {
-		return Turn{Operation: t.Operation, Unproven: true}
-	}
-	return Turn{}
-}

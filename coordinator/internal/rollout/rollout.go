@@ -150,5 +150,5 @@ func (n *Node) Hook(stage Stage) setting.Hook {
 		return setting.Hook{}
 	}
 	hooks := n.Role.Hooks
-	return map[Stage]setting.Hook{Drain: hooks.Drain, Leave: hooks.Leave, Join: hooks.Join, ReadyHook: hooks.Ready}[stage]
+	return map[Stage]setting.Hook{Drain: hooks.Drain, Undrain: hooks.Undrain, Leave: hooks.Leave, Join: hooks.Join, ReadyHook: hooks.Ready}[stage]
 }

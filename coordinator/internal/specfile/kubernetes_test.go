@@ -99,7 +99,7 @@ func scriptsOf(t *testing.T, b *cluster.Bundle, node cluster.Node, known workloa
 		t.Fatalf("%s gets %d files, awaits %q and has the mistake %q", node.Name, len(w.Files), w.Awaited, w.Mistake)
 	}
 	scripts := []string{role.PreConfig.Command, role.ConfigCommand.Command, role.Health.Command, role.Hooks.Drain.Command, role.Hooks.Leave.Command,
-		role.Setup.First.Command, role.Setup.Invite.Command, role.Setup.Others.Command}
+		role.Hooks.Undrain.Command, role.Setup.First.Command, role.Setup.Invite.Command, role.Setup.Others.Command}
 	for _, file := range w.Files {
 		scripts = append(scripts, string(file.Contents))
 	}

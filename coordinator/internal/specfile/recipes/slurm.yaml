@@ -96,11 +96,12 @@ roles:
           [ -n "$known" ] || exit 0
           scontrol update NodeName="$MUSTER_NODE" State=DRAIN Reason=muster
           until jobs=$(squeue --noheader --nodelist "$MUSTER_NODE") && [ -z "$jobs" ]; do sleep 2; done
-      # The new server takes jobs again.
-      ready: |
+      # The new server takes jobs again, as does the old one if the change is called off.
+      ready: &resume |
         reason=$(sinfo --noheader --nodes "$MUSTER_NODE" --format %E)
         [ "$reason" != muster ] || scontrol update NodeName="$MUSTER_NODE" State=RESUME
         while sinfo --noheader --nodes "$MUSTER_NODE" --format %T | grep -F '*'; do sleep 1; done # a star means not heard yet
+      undrain: *resume
 
 outputs:
   # Where to log in and submit jobs.
