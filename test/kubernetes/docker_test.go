@@ -86,17 +86,6 @@ func TestKubernetesOnDocker(t *testing.T) {
 		l.signIn()
 		l.checkMembers(3, 3, nextVersion)
 	})
-	l.stage("a removal that is called off during its drain gives the node its work back", func() {
-		last := l.node("worker-2")
-		l.kubectl("run", "stays", "--image", "localhost/busybox:lab", "--overrides", `{"spec": {"nodeName": "`+last+`"}}`, "--", "-c", "sleep 9999")
-		l.kubectl("create", "poddisruptionbudget", "stays", "--selector", "run=stays", "--min-available", "1")
-		l.kubectl("wait", "pod/stays", "--for", "condition=Ready", "--timeout", "5m")
-		l.Run("scale", "worker", "2", "--yes", "--no-wait")
-		l.kubectl("wait", "node/"+last, "--for", "jsonpath={.spec.unschedulable}=true", "--timeout", "5m")
-		l.change("scale", "worker", "3")
-		l.checkMembers(3, 3, nextVersion)
-		l.kubectl("delete", "poddisruptionbudget/stays", "pod/stays", "--now")
-	})
 	l.stage("it shrinks", func() {
 		l.change("scale", "worker", "2")
 		l.change("scale", "control", "1")
@@ -111,6 +100,18 @@ func TestKubernetesRepairsAWorkerAndLeavesTheHostAlone(t *testing.T) {
 	l.stage("it comes up", func() {
 		l.Apply(file, "--set", "roles.control.count=1")
 		l.signIn()
+	})
+	l.stage("a removal that is called off during its drain gives the node its work back", func() {
+		last := l.node("worker-1")
+		l.kubectl("run", "stays", "--image", "localhost/busybox:lab", "--overrides", `{"spec": {"nodeName": "`+last+`"}}`, "--", "-c", "sleep 9999")
+		l.kubectl("create", "poddisruptionbudget", "stays", "--selector", "run=stays", "--min-available", "1")
+		l.kubectl("wait", "pod/stays", "--for", "condition=Ready", "--timeout", "5m")
+		l.Try("scale", "worker", "1", "--yes", "--timeout", "5s") // the budget holds up the drain
+		l.kubectl("wait", "node/"+last, "--for", "jsonpath={.spec.unschedulable}=true", "--timeout", "5m")
+		l.change("scale", "worker", "2")
+		l.checkMembers(1, 2, version)
+		l.Equal("its generation", l.Node(last).Generation, 1)
+		l.kubectl("delete", "poddisruptionbudget/stays", "pod/stays", "--now")
 	})
 	l.stage("a worker that no reboot brings back gets a new server, and a new Node", func() {
 		uid := func() string { return l.kubectl("get", "node", dead, "-o", "jsonpath={.metadata.uid}") }

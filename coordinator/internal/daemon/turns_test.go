@@ -308,13 +308,22 @@ func TestANodeKeepsItsSettingsUntilItsTurn(t *testing.T) {
 
 func TestADrainThatIsCalledOffIsUndoneAfterARestart(t *testing.T) {
 	pool := func(count int) string { return role("worker", count, "kind: worker, hooks: {drain: x, undrain: x}, ") }
-	r := newRig(t, pool(2))
-	r.trouble["hang drain w1"] = true
-	r.do(r.file(pool(1)))
-	r.expect("", client.RolloutRunning)
-	r.do(r.file(pool(2)))
-	r.restart()
-	r.expect("undrain w1", client.RolloutIdle)
+	for name, resize := range map[string]func(*rig, int) client.PlanRequest{
+		"by a file": func(r *rig, count int) client.PlanRequest { return r.file(pool(count)) },
+		"by scale": func(_ *rig, count int) client.PlanRequest {
+			return client.PlanRequest{Scale: &client.Scale{Role: "worker", Count: count}}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, pool(3))
+			r.trouble["hang drain w1"] = true
+			r.do(resize(r, 1))
+			r.expect("", client.RolloutRunning)
+			r.do(resize(r, 3))
+			r.restart()
+			r.expect("undrain w1", client.RolloutIdle)
+		})
+	}
 }
 
 func TestDestroyEndsATurn(t *testing.T) {

@@ -211,6 +211,14 @@ func (m *Planner) target(p *proposal) provider.Cluster {
 		target.Replacing[name] = target.Known[plan.Key{Kind: plan.Server, Name: name}]
 	}
 	if p.request.Bundle == nil {
+		m.State.View(func(v *state.View) {
+			// A command that wants a node back saves its server, as a file does. Any other deletes it because it is not wanted.
+			for name := range awaitingRemoval(v) {
+				if committedServer(v, v.Roster.Node(name)) == "" {
+					delete(target.Replacing, name)
+				}
+			}
+		})
 		return target
 	}
 	target.OfferOptional = true
