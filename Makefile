@@ -106,7 +106,7 @@ real/coordinator/internal/provider/%:
 
 # The tests on the cloud that CI has no time for.
 test-long: image-node
-	$(WITH_CLOUD); $(GO_TEST) -tags real -count=1 -timeout 30m -run '^TestLong' ./test/openstack
+	$(WITH_CLOUD); $(GO_TEST) -tags real -count=1 -timeout 30m -run '^TestLong' ./test/openstack ./coordinator/internal/provider/openstack
 
 # Emulated boots are slow, so CI leaves these out.
 test-guests:

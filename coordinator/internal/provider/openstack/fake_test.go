@@ -60,5 +60,6 @@ func TestExamples(t *testing.T) {
 
 func TestScenarios(t *testing.T) {
 	t.Parallel()
-	testScenarios(t, openFake)
+	testScenarios(t, scenarios, openFake)
+	testScenarios(t, longScenarios, openFake)
 }

@@ -19,13 +19,20 @@ import (
 
 func TestRealExamples(t *testing.T) {
 	t.Parallel()
-	testExamples(t, func(t *testing.T) *site { return realProject(t).site })
+	testExamples(t, openReal)
 }
 
 func TestRealScenarios(t *testing.T) {
 	t.Parallel()
-	testScenarios(t, func(t *testing.T) *site { return realProject(t).site })
+	testScenarios(t, scenarios, openReal)
 }
+
+func TestLongScenarios(t *testing.T) {
+	t.Parallel()
+	testScenarios(t, longScenarios, openReal)
+}
+
+func openReal(t *testing.T) *site { return realProject(t).site }
 
 type project struct {
 	*site

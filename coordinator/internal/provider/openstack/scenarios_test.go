@@ -9,29 +9,36 @@ import (
 	"github.com/muster/muster/coordinator/internal/provider/providertest"
 )
 
-// scenarios run against both the fake and the real services, each in a project of its own.
-var scenarios = map[string]func(*testing.T, *site){
+// scenario runs against both the fake and the real services, in a project of its own.
+type scenario func(*testing.T, *site)
+
+// scenarios meet the real cloud in CI. They show what muster leaves alone, and what it keeps closed.
+var scenarios = map[string]scenario{
 	"contract":   contract,
 	"neighbours": neighbours,
 	"mending":    mending,
-	"changes":    changesInPlace,
-	"lookups":    lookups,
-	"rerouting":  rerouting,
-	"isolation":  isolatedNetworks,
 	"ports":      closedUnlessNamed,
 	"openings":   portsWithSources,
 	"rules":      rulesOfOthers,
-	"networks":   existingNetworks,
-	"pools":      severalPools,
-	"additions":  additionsToTheBalancer,
 	"sources":    balancerSources,
 	"strangers":  whatStrangersAdd,
 	"shared":     sharedAddresses,
-	"routes":     aControllersRoutes,
 }
 
-func testScenarios(t *testing.T, open func(*testing.T) *site) {
-	for name, run := range scenarios {
+// longScenarios meet the real cloud in "make test-long".
+var longScenarios = map[string]scenario{
+	"changes":   changesInPlace,
+	"lookups":   lookups,
+	"rerouting": rerouting,
+	"isolation": isolatedNetworks,
+	"networks":  existingNetworks,
+	"pools":     severalPools,
+	"additions": additionsToTheBalancer,
+	"routes":    aControllersRoutes,
+}
+
+func testScenarios(t *testing.T, chosen map[string]scenario, open func(*testing.T) *site) {
+	for name, run := range chosen {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			run(t, open(t))
