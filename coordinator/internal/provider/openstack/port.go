@@ -195,11 +195,7 @@ func (k *portKind) wantPort(key plan.Key, role *cluster.Role, spec portSpec) ref
 	}
 	k.comparePairs(w, spec)
 	w.create = func(ctx context.Context) (string, error) {
-		var options taggedPort
-		options.CreateOpts = ports.CreateOpts{Name: spec.name, Description: k.mark.of(key), NetworkID: k.found.resolve(spec.on.network), DeviceOwner: spec.owner}
-		if k.neutron.extensions[tagCreationExtension] {
-			options.tags = managed.record()
-		}
+		options := ports.CreateOpts{Name: spec.name, Description: k.mark.of(key), NetworkID: k.found.resolve(spec.on.network), DeviceOwner: spec.owner}
 		if guarded || spec.on.open {
 			options.SecurityGroups = new(k.found.resolveAll(managed.wanted))
 		}
@@ -207,10 +203,6 @@ func (k *portKind) wantPort(key plan.Key, role *cluster.Role, spec portSpec) ref
 			options.FixedIPs = []ports.IP{ip}
 		}
 		made, id, err := k.createPortOn(ctx, key, options, spec.on)
-		if len(options.tags) > 0 && session.Is(err, http.StatusForbidden) { // the cloud may forbid only the tags
-			options.tags = nil
-			made, id, err = k.createPortOn(ctx, key, options, spec.on)
-		}
 		if err != nil {
 			return "", err
 		}
@@ -230,7 +222,7 @@ const foreignAddressAdvice = "by default only a network's owner may choose an ad
 	"remove fixedIPs, or ask the cloud's administrator to allow that"
 
 // createPortOn takes an address from the first of a provider network's allowed subnets that has one.
-func (k *portKind) createPortOn(ctx context.Context, key plan.Key, options taggedPort, on segment) (made *port, id string, err error) {
+func (k *portKind) createPortOn(ctx context.Context, key plan.Key, options ports.CreateOpts, on segment) (made *port, id string, err error) {
 	if options.FixedIPs != nil || len(on.choices) == 0 {
 		made, id, err = createPort(ctx, k.table, key, options)
 		if on.foreign && k.chosen[key].address.IsValid() && session.Is(err, http.StatusForbidden) {
@@ -248,7 +240,7 @@ func (k *portKind) createPortOn(ctx context.Context, key plan.Key, options tagge
 	return made, id, err
 }
 
-func createPort(ctx context.Context, t *table[port], key plan.Key, options ports.CreateOptsBuilder) (*port, string, error) {
+func createPort(ctx context.Context, t *table[port], key plan.Key, options ports.CreateOpts) (*port, string, error) {
 	return t.create(ctx, key, func() (*port, error) {
 		made := new(port)
 		return made, ports.Create(ctx, t.service.client, options).ExtractInto(made)

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/attributestags"
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
@@ -98,27 +97,10 @@ func (k *portKind) tagPort(ctx context.Context, p *port, tags ...string) error {
 	return nil
 }
 
-// tagCreationExtension is in a cloud that takes a port's tags in the call that makes it.
-const tagCreationExtension = "tag-creation"
-
-// taggedPort has the field that gophercloud lacks.
-type taggedPort struct {
-	ports.CreateOpts
-	tags []string
-}
-
-func (p taggedPort) ToPortCreateMap() (map[string]any, error) {
-	body, err := p.CreateOpts.ToPortCreateMap()
-	if err == nil && len(p.tags) > 0 {
-		body["port"].(map[string]any)["tags"] = p.tags
-	}
-	return body, err
-}
-
-// tagNewPort sets all tags in one write, unless the port was made with them. That is safe only before anyone else can have
-// added one. It does without a record where the cloud forbids tags.
+// tagNewPort sets all tags in one write, which is safe only before anyone else can have added one.
+// It does without a record where the cloud forbids tags.
 func (k *portKind) tagNewPort(ctx context.Context, p *port, tags []string) error {
-	if len(tags) == 0 || slices.Contains(p.Tags, recordedTag) {
+	if len(tags) == 0 {
 		return nil
 	}
 	err := k.conn.Write(ctx, func() error {

@@ -290,16 +290,3 @@ func TestAGroupThatAStrangerPutOnAPortIsInThePublicLine(t *testing.T) {
 	s.call("PUT", "neutron/ports/"+s.id("neutron/ports", "demo-db-0-nodes"), `{"port": {"security_groups": [%q, %q]}}`, own, theirs)
 	expectNote(t, c.Plan(t), "Public:", "9100/tcp on demo-db-0 from anywhere (group exporters)")
 }
-
-func TestANewPortsRecordTakesAWriteOnlyWhereItMust(t *testing.T) {
-	t.Parallel()
-	for without, want := range map[string]int{"nothing": 0, "tag-creation": 1} {
-		cloud, c := fakeCluster(t, fakecloud.Config{Without: []string{without}}, shared)
-		audit := cloud.Add("security-groups", fakecloud.Object{"name": "audit"})
-		c.Apply(t)
-		writes := slices.DeleteFunc(cloud.Calls(), func(call fakecloud.Call) bool { return !strings.HasSuffix(call.Path, "/tags") })
-		same(t, "the writes without "+without, want, len(writes))
-		s := newSite(t, hasty(t, cloud), fakecloud.Project)
-		s.expect(s.named("neutron/ports", node+"-nodes"), "tags", "muster:group:"+audit+",muster:groups-recorded")
-	}
-}

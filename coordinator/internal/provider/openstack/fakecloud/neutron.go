@@ -19,7 +19,7 @@ func (n neutron) serve(q request) answer {
 	switch {
 	case q.kind == "extensions":
 		var found []Object
-		for _, alias := range []string{"router", "security-group", "trunk", "quota_details", "port-security", "tag-creation",
+		for _, alias := range []string{"router", "security-group", "trunk", "quota_details", "port-security",
 			"standard-attr-description", "allowed-address-pairs", statefulExtension} {
 			if !n.lacks(alias) {
 				found = append(found, Object{"alias": alias})
@@ -139,8 +139,6 @@ func (n neutron) createPort(o Object) {
 		o.defaults(Object{"security_groups": ids(n.where(securityGroups, "name", "default"))})
 	}
 	n.checkGroups(o)
-	require(o["tags"] == nil || !n.lacks("tag-creation"), http.StatusBadRequest, "There is no attribute 'tags'.")
-	require(o["tags"] == nil || !n.lacks("standard-attr-tag"), http.StatusForbidden, "Tags are disallowed by policy.")
 	if ips, given := o["fixed_ips"].([]any); given && len(ips) == 0 {
 		return
 	}
