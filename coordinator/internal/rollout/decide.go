@@ -131,6 +131,9 @@ func (d *decider) advance(n *Node, queued bool) Turn {
 		// A drain can take long, and this is the last chance to step back, and to let the member that is down go first.
 		return t.calledOff()
 	}
+	if t.Stage == Undrain && n.Health == Unreachable {
+		return t.calledOff()
+	}
 	for done := true; done && t.Open(); {
 		switch t.Stage {
 		case Cloud:

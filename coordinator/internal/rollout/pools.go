@@ -18,11 +18,14 @@ type Pools struct {
 	PoolError string
 }
 
-// Disturbs reports whether the node may stop serving in this turn, or has yet to prove that it serves again.
-func (t Turn) Disturbs() bool { return t.Unproven || (t.Open() && t.operation().disturbs) }
+// Disturbs reports whether the node may stop serving in this turn, or has yet to prove that it serves again, or to be undrained.
+// A drained member that still has an order has stepped back for one that is down, and has to serve in its place.
+func (t Turn) Disturbs(ordered bool) bool {
+	return t.Unproven || (t.Drained && !ordered) || (t.Open() && t.operation().disturbs)
+}
 
 // returning reports whether the node's turn is over, and it is not back in its pools. Its role can spare no other meanwhile.
-func (n *Node) returning() bool { return n.Absent && !n.Turn.Disturbs() }
+func (n *Node) returning() bool { return n.Absent && !n.Turn.Disturbs(n.Order != nil) }
 
 // withdraws reports whether a turn has to wait until the node has left its pools. A server that is away has no clients to wait for.
 func (n *Node) withdraws(op *operation) bool {

@@ -31,6 +31,24 @@ func TestADrainedNodeThatIsDownHoldsUpNoOther(t *testing.T) {
 	w.expect(t, Up, "undrain w0 on w0", client.RolloutIdle)
 }
 
+func TestANodeThatDiesDuringItsUndrainHoldsUpNoOther(t *testing.T) {
+	w, n := calledOffWorld()
+	w.step()
+	if n.Turn.Stage != Undrain {
+		t.Fatalf("its turn is %+v", n.Turn)
+	}
+	n.Health, n.Connected, w.node("w1").Behind = Unreachable, false, true
+	w.expect(t, Up, "release w1", client.RolloutIdle)
+	n.Health, n.Connected = Up, true
+	w.expect(t, Up, "undrain w0 on w0", client.RolloutIdle)
+}
+
+func TestADrainedNodeIsUndrainedBeforeItReturnsToItsPools(t *testing.T) {
+	w, n := calledOffWorld()
+	n.Pools = Pools{Pooled: true, Absent: true}
+	w.expect(t, Up, "undrain w0 on w0", client.RolloutRunning)
+}
+
 func TestANewOrderGetsPastAFailedUndrain(t *testing.T) {
 	w, n := calledOffWorld()
 	replaced(n)

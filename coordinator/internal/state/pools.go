@@ -45,7 +45,7 @@ func (v *View) ServedRoles() map[string]bool {
 	}
 	for _, n := range v.Roster.Nodes() {
 		healthy := n.MayHaveServed() && !n.Unreachable && n.Summary.State != wire.Failed
-		if healthy && n.Wanted() && !n.Adopted && !n.Turn.Disturbs() {
+		if healthy && n.Wanted() && !n.Adopted && !n.Turn.Disturbs(v.Order(n) != nil) {
 			served[n.RoleName] = true
 		}
 	}
@@ -71,7 +71,7 @@ func (v *View) PoolsOf(n *roster.Node, served map[string]bool) (p Pooling) {
 	}
 	p.Fit = n.Wanted() && (!n.Ready.IsZero() || !served[n.RoleName])
 	switch {
-	case n.Turn.Disturbs() && (served[n.RoleName] || !n.Wanted()):
+	case n.Turn.Disturbs(v.Order(n) != nil) && (served[n.RoleName] || !n.Wanted()):
 		p.Wish = provider.OutOfPools
 	case p.Fit:
 		p.Wish = provider.InPools

@@ -84,7 +84,8 @@ func runSetup(ctx context.Context, in step.Input, job step.Job) error {
 	// The script may start one of the role's units itself. They load first, since others wait while this node has its turn.
 	if slices.ContainsFunc(in.Units, func(u step.Unit) bool { return u.Digest != "" }) {
 		if err := units.Load(ctx, in.Host, in.Units); err != nil {
-			return err
+			state.Asks = false // or it would keep a turn that it cannot use
+			return errors.Join(err, job.Remember(state))
 		}
 	}
 	permit, invitation, err := awaitPermit(ctx, in, job, state)
