@@ -107,7 +107,7 @@ func (d *decider) startBackground() {
 
 func (d *decider) open(n *Node, op *operation) {
 	if n.withdraws(op) {
-		d.set(n, Turn{Operation: op.name, Stage: Withdraw, Began: d.now, Unproven: n.Turn.Unproven, Drained: n.Turn.Drained})
+		d.set(n, Turn{Operation: op.name, Stage: Withdraw, Began: d.now, Unproven: n.Turn.Unproven, OwesUndrain: n.Turn.OwesUndrain})
 	} else {
 		d.set(n, d.begin(n, op))
 	}
@@ -120,6 +120,6 @@ func (d *decider) begin(n *Node, op *operation) Turn {
 		t = op.start(d, n)
 	}
 	t.Operation, t.Stage, t.Began = op.name, op.stages[0], d.now
-	t.Unproven, t.Drained = n.Turn.Unproven, n.Turn.Drained
+	t.Unproven, t.OwesUndrain = n.Turn.Unproven, n.Turn.OwesUndrain
 	return t
 }

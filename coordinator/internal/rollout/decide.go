@@ -81,7 +81,7 @@ func Decide(fleet Fleet, now time.Time) Decision {
 			d.set(n, d.advance(n, queued))
 		} else if !n.Turn.Open() && n.Order == nil {
 			turn := n.Turn.UnderNewPlan(false, now) // it may be unproven
-			turn.Drained = turn.Drained && n.Hook(Undrain).IsSet()
+			turn.OwesUndrain = turn.OwesUndrain && n.Hook(Undrain).IsSet()
 			d.set(n, turn)
 		}
 	}

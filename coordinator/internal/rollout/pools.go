@@ -21,7 +21,7 @@ type Pools struct {
 // Disturbs reports whether the node may stop serving in this turn, or has yet to prove that it serves again, or to be undrained.
 // A drained member that still has an order has stepped back for one that is down, and has to serve in its place.
 func (t Turn) Disturbs(ordered bool) bool {
-	return t.Unproven || (t.Drained && !ordered) || (t.Open() && t.operation().disturbs)
+	return t.Unproven || (t.OwesUndrain && !ordered) || (t.Open() && t.operation().disturbs)
 }
 
 // returning reports whether the node's turn is over, and it is not back in its pools. Its role can spare no other meanwhile.

@@ -38,8 +38,8 @@ type Turn struct {
 	// Unproven means that an order cut short the node's last turn before it had settled and passed its ready hook.
 	// It is first in line, and counts for no quorum. This outlasts the turn, until the node is past its drain hook.
 	Unproven bool `json:"unproven,omitempty"`
-	// Drained means that its drain hook may have run in a turn that was called off. This outlasts the turn too, until it is undone.
-	Drained bool `json:"drained,omitempty"`
+	// OwesUndrain means that its drain hook may have run in a turn that was called off. This outlasts the turn too, until it is undone.
+	OwesUndrain bool `json:"owesUndrain,omitempty"`
 	// ReadySince is since when the node has been ready in the stage Settle.
 	ReadySince time.Time `json:"well,omitzero"`
 	// UnhealthySince is when it was first seen failed or unreachable in that stage.
@@ -67,12 +67,12 @@ func (t Turn) Again(now time.Time) Turn {
 // After returns the turn that follows a finished stage.
 func After(t Turn, now time.Time) Turn {
 	if t.Stage == Drain || t.Stage == Undrain {
-		t.Drained = false
+		t.OwesUndrain = false
 	}
 	stages := t.operation().stages
 	at := slices.Index(stages, t.Stage)
 	if at < 0 || at == len(stages)-1 {
-		return Turn{Drained: t.Drained}
+		return Turn{OwesUndrain: t.OwesUndrain}
 	}
 	t.Stage, t.Soak, t.Unproven = stages[at+1], false, false
 	return t.Again(now)
@@ -80,7 +80,7 @@ func After(t Turn, now time.Time) Turn {
 
 // calledOff returns what is left of a turn that has come no further than its drain.
 func (t Turn) calledOff() Turn {
-	left := Turn{Drained: t.Drained || t.Stage == Drain}
+	left := Turn{OwesUndrain: t.OwesUndrain || t.Stage == Drain}
 	if t.Unproven {
 		left.Operation, left.Unproven = t.Operation, true
 	}
@@ -94,7 +94,7 @@ func (t Turn) UnderNewPlan(ordered bool, now time.Time) Turn {
 		t.Stage, t.Failure, t.Unproven = "", "", true
 		return t
 	case !ordered && t.Unproven:
-		t.Stage, t.Unproven, t.Drained = Settle, false, t.calledOff().Drained
+		t.Stage, t.Unproven, t.OwesUndrain = Settle, false, t.calledOff().OwesUndrain
 		return t.Again(now)
 	case !ordered && t.Stage == Drain, ordered && t.Stage == Undrain:
 		return t.calledOff()

@@ -7,5 +7,5 @@ var undrain = &operation{
 	name:   OpUndrain,
 	stages: []Stage{Undrain},
 	// A node that is down waits until it is up, and holds up no other meanwhile.
-	due: func(n *Node) bool { return n.Turn.Drained && n.Order == nil && n.Health == Up },
+	due: func(n *Node) bool { return n.Turn.OwesUndrain && n.Order == nil && n.Health == Up },
 }

@@ -24,23 +24,19 @@ func TestADrainThatIsCalledOffIsUndoneOnce(t *testing.T) {
 }
 
 func TestADrainedNodeThatIsDownHoldsUpNoOther(t *testing.T) {
-	w, n := calledOffWorld()
-	n.Health, n.Connected, w.node("w1").Behind = Unreachable, false, true
-	w.expect(t, Up, "release w1", client.RolloutIdle)
-	n.Health, n.Connected = Up, true
-	w.expect(t, Up, "undrain w0 on w0", client.RolloutIdle)
-}
-
-func TestANodeThatDiesDuringItsUndrainHoldsUpNoOther(t *testing.T) {
-	w, n := calledOffWorld()
-	w.step()
-	if n.Turn.Stage != Undrain {
-		t.Fatalf("its turn is %+v", n.Turn)
+	for _, diesAt := range []Stage{"", Undrain} {
+		w, n := calledOffWorld()
+		if diesAt != "" {
+			w.step()
+		}
+		if n.Turn.Stage != diesAt {
+			t.Fatalf("its turn is %+v", n.Turn)
+		}
+		n.Health, n.Connected, w.node("w1").Behind = Unreachable, false, true
+		w.expect(t, Up, "release w1", client.RolloutIdle)
+		n.Health, n.Connected = Up, true
+		w.expect(t, Up, "undrain w0 on w0", client.RolloutIdle)
 	}
-	n.Health, n.Connected, w.node("w1").Behind = Unreachable, false, true
-	w.expect(t, Up, "release w1", client.RolloutIdle)
-	n.Health, n.Connected = Up, true
-	w.expect(t, Up, "undrain w0 on w0", client.RolloutIdle)
 }
 
 func TestADrainedNodeIsUndrainedBeforeItReturnsToItsPools(t *testing.T) {
@@ -52,7 +48,7 @@ func TestADrainedNodeIsUndrainedBeforeItReturnsToItsPools(t *testing.T) {
 func TestANewOrderGetsPastAFailedUndrain(t *testing.T) {
 	w, n := calledOffWorld()
 	replaced(n)
-	n.Turn = Turn{Operation: OpUndrain, Stage: Undrain, Drained: true, Failure: "it failed"}.UnderNewPlan(true, w.now)
+	n.Turn = Turn{Operation: OpUndrain, Stage: Undrain, OwesUndrain: true, Failure: "it failed"}.UnderNewPlan(true, w.now)
 	w.expect(t, Up, "drain w0 on w0, replace w0", client.RolloutIdle)
 }
 

@@ -10,7 +10,7 @@ import (
 
 // Restored returns a backup's record as far as it can still be trusted.
 func Restored(r Record, now time.Time) Record {
-	r.Turn = rollout.Turn{Drained: r.Turn.Drained}
+	r.Turn = rollout.Turn{OwesUndrain: r.Turn.OwesUndrain}
 	r.CloudError = ""
 	if r.Removed || r.Spent {
 		return r
