@@ -21,7 +21,7 @@ EMPTY_TABLES = re.compile(
 def quicken_database() -> None:
     import sqlalchemy
 
-    create_engine = sqlalchemy.create_engine
+    create_engine: Any = sqlalchemy.create_engine
 
     def create_quick_engine(url: Any, **options: Any) -> Any:
         # Neutron has more kinds of query than the cache holds by default. A connection on a local socket needs no test.
@@ -56,7 +56,7 @@ def skip_empty_tables() -> None:
             attribute.strategy_key = (("lazy", "noload"),)
         choose_strategy(attribute)
 
-    StrategizedProperty.do_init = choose_none_if_empty
+    setattr(StrategizedProperty, "do_init", choose_none_if_empty)
 
 
 def answer_in_threads() -> None:
