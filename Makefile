@@ -50,7 +50,7 @@ REAL_FLAGS = -tags real -count=1 -timeout 50m -run '^$(REAL_RUN)'
 WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
 
 .PHONY: build docs packages nfpm quick test precompile lint lint-go lint-shell lint-python golangci-lint test-real test-long test-guests test-kubernetes chaos soak fuzz vulncheck demo demo-docker demo-kubernetes \
-	bench bench-programs bench-agents bench-gossip bench-scale bench-templates bench-inventory bench-bringup bench-service bench-openstack bench-kubernetes \
+	bench bench-programs bench-agents bench-gossip bench-scale bench-templates bench-inventory bench-exec bench-bringup bench-service bench-openstack bench-kubernetes \
 	images image-node image-cloud image-guest image-kubernetes clean
 
 build:
@@ -106,11 +106,11 @@ real/coordinator/internal/provider/%:
 
 # The tests on the cloud that CI has no time for.
 test-long: image-node
-	$(WITH_CLOUD); $(GO_TEST) -tags real -count=1 -timeout 30m -run '^TestLong' ./test/openstack ./coordinator/internal/provider/openstack
+	$(WITH_CLOUD); $(LAB) heat; $(GO_TEST) -tags real -count=1 -timeout 30m -run '^TestLong' ./test/openstack ./coordinator/internal/provider/openstack
 
 # Emulated boots are slow, so CI leaves these out.
 test-guests:
-	$(WITH_CLOUD); $(LAB) guests; $(GO_TEST) -tags real -count=1 -timeout 30m -run '^TestGuests' ./test/openstack
+	$(WITH_CLOUD); $(LAB) guests; $(GO_TEST) -tags real -count=1 -timeout 60m -run '^TestGuests' ./test/openstack
 
 # Building Kubernetes alone takes a third of CI's time, so CI leaves these out too.
 test-kubernetes: image-kubernetes
@@ -170,13 +170,13 @@ demo-docker: build image-node
 demo-kubernetes: build image-kubernetes
 	test/kubernetes/demo
 
-BENCHMARKS := agents gossip scale templates inventory bringup service openstack kubernetes
+BENCHMARKS := agents gossip scale templates inventory exec bringup service openstack kubernetes
 
 # One after the other, whatever --jobs says.
 bench:
 	for name in $(BENCHMARKS); do $(MAKE) bench-$$name; done
 
-bench-agents bench-gossip bench-scale bench-templates bench-inventory bench-bringup bench-service: bench-%: bench-programs image-node
+bench-agents bench-gossip bench-scale bench-templates bench-inventory bench-exec bench-bringup bench-service: bench-%: bench-programs image-node
 	test/bench/run $* $(BENCH_FLAGS)
 
 bench-openstack: bench-programs

@@ -17,6 +17,8 @@ type Adoption struct {
 	Adopted []string `json:"adopted,omitempty" public:"true"`
 	// AdoptedSteps names the role's steps that its adopted servers run, such as hosts or firewall. Default: none.
 	AdoptedSteps []string `json:"adoptedSteps,omitempty" public:"true"`
+	// AdoptedExec lets "muster exec" run commands, as root, on the role's adopted servers.
+	AdoptedExec bool `json:"adoptedExec,omitempty"`
 }
 
 // AdoptedIndex is the index of every adopted node: it has a name of its own, and no place in the role's count.

@@ -105,3 +105,17 @@ func (s *Spec) ServicePorts(role *Role) []setting.Port {
 	}
 	return ports
 }
+
+// AddNode gives a role one more node, under a name of the caller's choice.
+func (s *Spec) AddNode(role *Role, name string) {
+	role.Count++
+	generated := s.generatedName(role, role.indexes()[role.Count-1])
+	delete(s.HostnameMap, generated)
+	if generated == name {
+		return
+	}
+	if s.HostnameMap == nil {
+		s.HostnameMap = map[string]string{}
+	}
+	s.HostnameMap[generated] = name
+}

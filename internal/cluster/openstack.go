@@ -103,6 +103,12 @@ type AddressPool struct {
 type RoleCloud struct {
 	// Flavor is the servers' size, which the openstack provider needs.
 	Flavor Flavor `json:"flavor,omitzero"`
+	// FlavorChange says how a running server takes a new flavor. With resize it restarts and keeps its disks, and goes back to
+	// the old flavor unless the node is then healthy. Default: replace.
+	FlavorChange string `json:"flavorChange,omitempty" oneof:"replace,resize"`
+	// ImageChange says how a running server takes a new image. With rebuild it keeps its id and its host, and loses its root disk
+	// as a replaced one does. That needs Nova's API 2.57, and no bootVolume. Default: replace.
+	ImageChange string `json:"imageChange,omitempty" oneof:"replace,rebuild"`
 	// KeyName is an existing key pair.
 	KeyName string `json:"keyName,omitempty" public:"true"`
 	// AvailabilityZone spreads the role's nodes over its entries, by index. Default: Nova's choice.
@@ -231,3 +237,9 @@ func (s *Spec) ServerMetadata(node Node) map[string]string {
 	maps.Copy(metadata, node.Role.ServiceMetadata)
 	return metadata
 }
+
+// Resizes reports whether a server of the role takes a new flavor in place.
+func (r RoleCloud) Resizes() bool { return r.FlavorChange == "resize" }
+
+// Rebuilds reports whether a server of the role takes a new image in place.
+func (r RoleCloud) Rebuilds() bool { return r.ImageChange == "rebuild" }

@@ -189,6 +189,9 @@ func (c cloudChecker) checkDisks(role *Role, path string) {
 	if role.BootVolume.Size < 0 {
 		c.add(path+".bootVolume.size", "must be 1 GB or more, or 0 for the flavor's disk")
 	}
+	if role.BootVolume.Size > 0 && role.Rebuilds() {
+		c.add(path+".imageChange", "a server with a bootVolume cannot be rebuilt: use replace, which keeps its addresses and other volumes too")
+	}
 }
 
 // maxIngressPorts is ten times the number of rules that a project may have by default.

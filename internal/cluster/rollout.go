@@ -21,17 +21,18 @@ type Rollout struct {
 	Timeout setting.Duration `json:"timeout,omitempty"`
 }
 
-// Hooks run on nodes when one of the role's is removed or replaced. Each may run twice.
+// Hooks run on nodes when one of the role's is removed, replaced, rebooted, resized or stopped. Each may run twice.
 type Hooks struct {
-	// Drain runs on a node before it goes, unless it is unreachable.
+	// Drain runs on a node before it goes or restarts, unless it is unreachable.
 	Drain setting.Hook `json:"drain,omitzero"`
-	// Undrain runs on a node that keeps its server although its drain has begun, because the change was called off.
+	// Undrain runs on a drained node that has kept its root disk, once it is ready: after a reboot, a resize or a start, or when the
+	// change was called off.
 	Undrain setting.Hook `json:"undrain,omitzero"`
 	// Leave runs on another member of the quorum, or on a node of the role in managedBy, to take a node out of the membership.
 	Leave setting.Hook `json:"leave,omitzero"`
 	// Join runs on another member of the quorum, to add a node to the membership before its server is made.
 	Join setting.Hook `json:"join,omitzero"`
-	// Ready runs on a replacement, or on a member that has joined, once it is ready.
+	// Ready runs on a replacement, on a member that has joined, and after a reboot or a resize, once the node is ready.
 	Ready setting.Hook `json:"ready,omitzero"`
 }
 

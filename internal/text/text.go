@@ -12,16 +12,34 @@ import (
 func Line(s string, limit int) string {
 	var out strings.Builder
 	for _, r := range strings.TrimSpace(s) {
-		piece := string(r)
-		if r == '\n' || r == '\t' {
-			piece = " "
-		} else if !unicode.IsPrint(r) {
-			piece = strings.Trim(strconv.QuoteRune(r), "'")
+		piece := " "
+		if r != '\n' && r != '\t' {
+			piece = printable(r)
 		}
 		if out.Len()+len(piece) > limit {
 			return out.String() + "..."
 		}
 		out.WriteString(piece)
+	}
+	return out.String()
+}
+
+func printable(r rune) string {
+	if unicode.IsPrint(r) {
+		return string(r)
+	}
+	return strings.Trim(strconv.QuoteRune(r), "'")
+}
+
+// Escape is Line for a line of a program's output, which keeps its length and its layout.
+func Escape(line string) string {
+	var out strings.Builder
+	for _, r := range line {
+		if r == '\t' || (r >= ' ' && r <= '~') {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(printable(r))
+		}
 	}
 	return out.String()
 }

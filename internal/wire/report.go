@@ -36,6 +36,8 @@ type Report struct {
 	AgentSHA256  string  `json:"agentSHA256,omitempty"`
 	Upgrade      Upgrade `json:"upgrade,omitzero"`
 	Levels       Levels  `json:"levels,omitzero"`
+	// Boot changes with each boot. An agent that cannot reboot the node sends none.
+	Boot string `json:"boot,omitempty"`
 	// UserData is when cloud-init wrote the agent's config, by the node's clock. A process node has none.
 	UserData time.Time    `json:"userData,omitzero"`
 	Steps    []StepReport `json:"steps,omitempty"`

@@ -7,9 +7,13 @@ import (
 	"github.com/muster/muster/internal/text"
 )
 
-// Request asks an agent to do one thing now. It is lost, and cancelled, with its uplink. It has one field besides ID.
+// Request asks an agent to do one thing now. It is lost with its uplink and, unless it says otherwise, cancelled.
+// It has one field besides ID and Allowed.
 type Request struct {
-	ID   uint64       `json:"id,string"`
+	ID uint64 `json:"id,string"`
+	// Allowed lets an adopted server run a hook or a command, or reboot.
+	Allowed bool `json:"allowed,omitempty"`
+
 	Logs *LogsRequest `json:"logs,omitempty"`
 	Hook *HookRequest `json:"hook,omitempty"`
 	// Clock asks for the time, in RFC 3339.
@@ -19,8 +23,32 @@ type Request struct {
 	// Ping asks whether a member answers at an address. If it does, the output is Pong.
 	Ping *Peer `json:"ping,omitempty"`
 	// Try asks whether the coordinator answers the node at this address. The output is Pong, or what went wrong.
-	Try string `json:"try,omitempty"`
+	Try    string         `json:"try,omitempty"`
+	Reboot *RebootRequest `json:"reboot,omitempty"`
+
+	// Exec and Follow each open a stream. Next asks for another chunk of the one that had this ID, and Cancel ends its program.
+	Exec   *ExecRequest `json:"exec,omitempty"`
+	Follow *LogsRequest `json:"follow,omitempty"`
+	Next   uint64       `json:"next,string,omitempty"`
+	Cancel uint64       `json:"cancel,string,omitempty"`
 }
+
+// RebootRequest asks for a reboot. Its output is one of the answers below.
+type RebootRequest struct {
+	// Boot is the id of the boot to end. Without one, the request is only a question.
+	Boot string `json:"boot,omitempty"`
+	// IfNeeded leaves a node alone unless its system asks for a reboot.
+	IfNeeded bool `json:"ifNeeded,omitempty"`
+}
+
+// The answers to a RebootRequest.
+const (
+	RebootNeeded   = "needed"
+	RebootNeedless = "needless"
+	RebootBegun    = "begun"
+	// RebootFromOutside is from a container or a process, which only its provider can start again.
+	RebootFromOutside = "outside"
+)
 
 // Pong is the output of a Ping or a Try that was answered.
 const Pong = "pong"
@@ -58,6 +86,14 @@ type HookRequest struct {
 	Script  []byte           `json:"script"`
 	Env     []string         `json:"env,omitempty"`
 	Timeout setting.Duration `json:"timeout"`
+	// Once is set for a script that is not safe to repeat or to kill. It outlives the uplink, and the same request gets the same answer.
+	Once Once `json:"once,omitzero"`
+}
+
+// Once identifies a script. It runs again only after a failure, and then only for a higher Try.
+type Once struct {
+	ID  uint64 `json:"id,string"`
+	Try int    `json:"try,omitempty"`
 }
 
 // Reply answers the Request with the same ID.
@@ -68,4 +104,6 @@ type Reply struct {
 	Output []string `json:"output,omitempty"`
 	// Invitation is what setup.invite has written.
 	Invitation []byte `json:"invitation,omitempty"`
+	// Chunk answers a request about a stream.
+	Chunk *Chunk `json:"chunk,omitempty"`
 }

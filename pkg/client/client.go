@@ -38,44 +38,59 @@ func New(stateDir string) *Client { return &Client{stateDir, unixsock.Client(Soc
 
 // Call makes any request, such as GET /v1/hosts, and returns the body of the answer. A body that is not nil is sent as JSON.
 func (c *Client) Call(ctx context.Context, method, path string, body any) ([]byte, error) {
+	var answer []byte
+	err := c.Stream(ctx, method, path, body, func(r io.Reader) (err error) {
+		answer, err = io.ReadAll(r)
+		return err
+	})
+	return answer, err
+}
+
+// Stream is Call for an answer that read takes as it comes, such as that of POST /v1/exec.
+func (c *Client) Stream(ctx context.Context, method, path string, body any, read func(io.Reader) error) error {
 	if _, bounded := ctx.Deadline(); !bounded {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, DefaultTimeout)
 		defer cancel()
 	}
 	// The daemon answers the probe without a lock.
-	probe := func(ctx context.Context) ([]byte, error) { return c.send(ctx, http.MethodGet, "/v1/page", nil) }
-	return whileAlive(ctx, probe, func(ctx context.Context) ([]byte, error) { return c.send(ctx, method, path, body) })
+	probe := func(ctx context.Context) error {
+		return c.send(ctx, http.MethodGet, "/v1/page", nil, func(io.Reader) error { return nil })
+	}
+	return whileAlive(ctx, probe, func(ctx context.Context) error { return c.send(ctx, method, path, body, read) })
 }
 
-func (c *Client) send(ctx context.Context, method, path string, body any) ([]byte, error) {
+func (c *Client) send(ctx context.Context, method, path string, body any, read func(io.Reader) error) error {
 	var encoded bytes.Buffer
 	if body != nil {
 		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	request, err := http.NewRequestWithContext(ctx, method, "http://muster"+path, &encoded)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	response, err := c.http.Do(request)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED):
-		return nil, fmt.Errorf("%w on %s: start one with muster up, muster serve or systemctl start muster@CLUSTER, "+
+		return fmt.Errorf("%w on %s: start one with muster up, muster serve or systemctl start muster@CLUSTER, "+
 			"or pass another --cluster or --state-dir", ErrNoDaemon, c.stateDir)
 	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("cannot open %s: %w; run as the daemon's user or, "+
+		return fmt.Errorf("cannot open %s: %w; run as the daemon's user or, "+
 			"for muster@.service, join the group muster and log in again", Socket(c.stateDir), fs.ErrPermission)
 	case err != nil:
-		return nil, fmt.Errorf("the daemon on %s did not answer: %w", c.stateDir, errors.Unwrap(err))
+		return fmt.Errorf("the daemon on %s did not answer: %w", c.stateDir, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
-	data, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		return nil, refusalIn(response, data)
+	if response.StatusCode == http.StatusOK {
+		return read(response.Body)
 	}
-	return data, err
+	data, err := io.ReadAll(response.Body)
+	if err != nil {
+		return err
+	}
+	return refusalIn(response, data)
 }
 
 func call[Out any](ctx context.Context, c *Client, method, path string, body any) (out Out, err error) {
@@ -113,25 +128,25 @@ const (
 	probeTimeout  = 15 * time.Second
 )
 
-type exchange func(context.Context) ([]byte, error)
+type exchange func(context.Context) error
 
 // whileAlive makes a call, and gives it up once probe has timed out. That tells a frozen daemon from a slow cloud.
-func whileAlive(ctx context.Context, probe, call exchange) ([]byte, error) {
+func whileAlive(ctx context.Context, probe, call exchange) error {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	go func() {
 		for retry.Sleep(ctx, probeInterval, nil) == nil {
 			probing, cancel := context.WithTimeout(ctx, probeTimeout)
-			_, err := probe(probing)
+			err := probe(probing)
 			cancel()
 			if errors.Is(err, context.DeadlineExceeded) {
 				giveUp(ErrFrozen) // this does nothing if the deadline was the call's own
 			}
 		}
 	}()
-	answer, err := call(ctx)
+	err := call(ctx)
 	if err != nil && errors.Is(context.Cause(ctx), ErrFrozen) {
-		return nil, fmt.Errorf("%w: it has been silent for %s, so its process is stopped or hung; restart it", ErrFrozen, probeTimeout)
+		return fmt.Errorf("%w: it has been silent for %s, so its process is stopped or hung; restart it", ErrFrozen, probeTimeout)
 	}
-	return answer, err
+	return err
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/muster/muster/pkg/cluster"
 )
 
-// PlanRequest has one of its first seven fields set.
+// PlanRequest has one of the fields from Bundle to TakeOver set.
 type PlanRequest struct {
 	// Bundle is a cluster file, from cluster.Load.
 	Bundle  *cluster.Bundle `json:"bundle,omitempty"`
@@ -24,9 +24,14 @@ type PlanRequest struct {
 	Upgrade *Upgrade `json:"upgrade,omitempty"`
 	// RotateSecret names a generated secret that is to get a new value.
 	RotateSecret string `json:"rotateSecret,omitempty"`
+	// Undo goes back to the spec from before the last change.
+	Undo     bool       `json:"undo,omitempty"`
+	TakeOver []TakeOver `json:"takeOver,omitempty"`
 
 	SkipDrain      bool `json:"skipDrain,omitempty"`
 	SkipMembership bool `json:"skipMembership,omitempty"`
+	// Digest asks for the plan's.
+	Digest bool `json:"digest,omitempty"`
 	// AllowNamesake lets Bundle found a cluster although another state directory has made one of that name.
 	AllowNamesake bool `json:"allowNamesake,omitempty"`
 	// Orphans turns Destroy on a cluster whose state is lost.
@@ -63,6 +68,12 @@ type Adopt struct {
 	Node string `json:"node"`
 }
 
+// TakeOver names an adopted node whose server is to be muster's. ServerID is needed where the server has another name than the node.
+type TakeOver struct {
+	Node     string `json:"node"`
+	ServerID string `json:"serverID,omitempty"`
+}
+
 // Upgrade asks for every node to run one agent.
 type Upgrade struct {
 	// To is a version or an id. Empty means the agent that came with the daemon.
@@ -80,7 +91,9 @@ type Orphans struct {
 // Plan is what a request would change.
 type Plan struct {
 	// ID is for Approve. The daemon keeps its last eight plans, until it stops. It is empty when there is no cluster to destroy.
-	ID      string `json:"id,omitempty"`
+	ID string `json:"id,omitempty"`
+	// Digest is the same for two plans only if the request, the stored spec and the cloud were. It is made with a key of the cluster's.
+	Digest  string `json:"digest,omitempty"`
 	Cluster string `json:"cluster"`
 	// Revision is that of the stored spec. The plan runs against no other.
 	Revision int      `json:"revision"`
@@ -142,7 +155,7 @@ type Problem struct {
 
 // Change is one line of a plan.
 type Change struct {
-	// Action is create, update, replace or delete.
+	// Action is create, update, replace or delete. For a server whose role asks for it, it may be resize or rebuild.
 	Action string `json:"action"`
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
@@ -151,7 +164,7 @@ type Change struct {
 	ID     string        `json:"id,omitempty"`
 	Reason string        `json:"reason"`
 	Fields []FieldChange `json:"fields,omitempty"`
-	// Destructive marks the loss of a server, a volume, a floating IP, a subnet with nodes on it or the load balancer.
+	// Destructive marks the loss of a server or its root disk, a volume, a floating IP, a subnet with nodes on it or the load balancer.
 	Destructive bool `json:"destructive,omitempty"`
 	// Optional marks a destructive change that an approval may leave out, with all that follows from it.
 	Optional bool `json:"optional,omitempty"`

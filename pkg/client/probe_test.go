@@ -21,14 +21,14 @@ func TestALongCallLastsOnlyWhileTheDaemonAnswers(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			freezes := time.Now().Add(test.freezesAfter)
-			probe := func(ctx context.Context) ([]byte, error) {
+			probe := func(ctx context.Context) error {
 				if time.Now().After(freezes) {
 					<-ctx.Done()
 				}
-				return nil, ctx.Err()
+				return ctx.Err()
 			}
-			survey := func(ctx context.Context) ([]byte, error) { return nil, retry.Sleep(ctx, 5*time.Minute, nil) }
-			if _, err := whileAlive(t.Context(), probe, survey); !errors.Is(err, test.want) {
+			survey := func(ctx context.Context) error { return retry.Sleep(ctx, 5*time.Minute, nil) }
+			if err := whileAlive(t.Context(), probe, survey); !errors.Is(err, test.want) {
 				t.Errorf("%s: got %v, want %v", name, err, test.want)
 			}
 		})

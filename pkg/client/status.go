@@ -26,9 +26,9 @@ type Status struct {
 	Labels         map[string]map[string]string `json:"labels,omitempty"`
 }
 
-// Settled reports whether the cloud's work and every rollout are done, and every node is ready.
+// Settled reports whether the cloud's work and every rollout are done, and every node is ready or stopped.
 func (s Status) Settled() bool {
-	allReady := !slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.Phase != Ready })
+	allReady := !slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.Phase != Ready && n.Phase != Stopped })
 	return allReady && !s.Work.Running && s.Work.Error == "" && s.Rollout.Left+len(s.Rollout.Batch)+s.InDoubt == 0
 }
 
@@ -76,6 +76,8 @@ const (
 	Failed      = "failed"
 	Unreachable = "unreachable"
 	Deleting    = "deleting"
+	// Stopped lasts from "muster stop" until "muster start".
+	Stopped = "stopped"
 )
 
 // Node is an entry of "muster nodes -o json".
@@ -95,6 +97,16 @@ type Node struct {
 	New bool `json:"new"`
 	// Adopted marks a server that muster did not make.
 	Adopted bool `json:"adopted,omitempty"`
+	// TakenOver marks one that was adopted, and that muster may now replace.
+	TakenOver bool `json:"takenOver,omitempty"`
+	// Operation is what a rollout does to the node, such as reboot, or what the operator has asked for and is still to come.
+	// Halted means that the rollout has stopped at this node.
+	Operation string `json:"operation,omitempty"`
+	Halted    bool   `json:"halted,omitempty"`
+	// BootID changes with each boot. It is absent until the node has reported one.
+	BootID string `json:"bootID,omitempty"`
+	// Probe is absent unless the node has reported on its role's health probe.
+	Probe *Probe `json:"probe,omitempty"`
 	// AgentVersion is what the node last said that it runs.
 	AgentVersion string `json:"agentVersion,omitempty"`
 	// Hostnames is TripleO's hostname map: the node's FQDN on each network, and the canonical one.
@@ -107,6 +119,13 @@ type Node struct {
 	Blocked bool `json:"blocked,omitempty"`
 	// Warnings do not change the phase.
 	Warnings []Warning `json:"warnings,omitempty"`
+}
+
+// Probe is the state of a node's health probe.
+type Probe struct {
+	// State is passing, failing, pending while it has yet to pass, or unknown while the node is not connected.
+	State   string `json:"state"`
+	Message string `json:"message,omitempty"`
 }
 
 // Drifted reports whether the node differs from its Ignition config.
@@ -138,4 +157,6 @@ type Event struct {
 	User    string `json:"user,omitempty"`
 	Node    string `json:"node,omitempty"`
 	Message string `json:"message"`
+	// Output has the last lines of a hook or a unit that the message is about.
+	Output string `json:"output,omitempty"`
 }

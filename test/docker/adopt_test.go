@@ -125,6 +125,14 @@ func TestRealAdoptionChangesNothingOnTheServer(t *testing.T) {
 		containers, networks := l.owned()
 		l.Equal("what muster made", len(containers)+len(networks), 0)
 	})
+	l.stage("it runs a command only if its role allows that", func(l lab) {
+		l.Refuses([]string{"exec", "--", "touch", "/run/exec-ran"}, "refused", "adoptedExec")
+		l.Refuses([]string{"reboot", server, "--yes"}, "never reboots")
+		l.sh(server, "test ! -e /run/exec-ran")
+		l.Apply(adoptingFile + "    adopted: [" + server + "]\n    adoptedExec: true\n")
+		l.Equal("the output", l.Run("exec", "hostname"), server+": "+server+"\n")
+	})
+
 	l.stage("it outlives remove", func(l lab) {
 		l.Run("remove", server, "--yes")
 		awaitRefusal(l)

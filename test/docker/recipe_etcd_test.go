@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -26,11 +27,11 @@ func TestRealEtcdRecipe(t *testing.T) {
 
 	// whileWriting makes a change, and checks that each member then has every write that has been acknowledged so far.
 	var acknowledged []string
-	whileWriting := func(l lab, members int, change ...string) (ids []string) {
+	whileWriting := func(l lab, members int, change func()) (ids []string) {
 		l.T.Helper()
 		stopWriting := keepWriting(l.T.Context(), fmt.Sprintf("w%d-", len(acknowledged)), addresses, writePause)
 		defer stopWriting()
-		l.Run(append(change, "--yes", "--timeout", "15m")...)
+		change()
 		written, refusals := stopWriting()
 		l.T.Logf("%d writes were acknowledged, and %d failed", len(written), len(refusals))
 		if len(written) == 0 {
@@ -42,6 +43,9 @@ func TestRealEtcdRecipe(t *testing.T) {
 		checkEtcdHolds(l, acknowledged)
 		return ids
 	}
+	command := func(args ...string) func() {
+		return func() { l.Run(append(args, "--yes", "--timeout", "15m")...) }
+	}
 	runs := func(l lab) (all []string) {
 		for _, node := range founders {
 			all = append(all, l.runs(node, "etcd.service"))
@@ -52,21 +56,49 @@ func TestRealEtcdRecipe(t *testing.T) {
 	var five []string
 	l.stage("it grows, and restarts no member", func(l lab) {
 		before := runs(l)
-		five = whileWriting(l, 5, "scale", "etcd", "5")
+		five = whileWriting(l, 5, command("scale", "etcd", "5"))
 		l.Equal("the members' runs", runs(l), before)
 	})
 	l.stage("every node is replaced", func(l lab) {
-		ids := whileWriting(l, 5, append([]string{"replace"}, l.names()...)...)
+		ids := whileWriting(l, 5, command("replace", "--role", "etcd"))
 		if slices.ContainsFunc(ids, func(id string) bool { return slices.Contains(five, id) }) {
 			l.T.Errorf("the members were %v, and are %v", five, ids)
 		}
+		five = ids
 	})
 	l.stage("it shrinks, and restarts no member", func(l lab) {
 		before := runs(l)
-		whileWriting(l, 3, "scale", "etcd", "3")
+		whileWriting(l, 3, command("scale", "etcd", "3"))
 		l.Equal("the members' runs", runs(l), before)
 	})
+	l.stage("it is patched and rebooted, and the daemon is killed half way", func(l lab) {
+		members := whileWriting(l, 3, func() { patchThroughAKill(l) })
+		if slices.ContainsFunc(members, func(id string) bool { return !slices.Contains(five, id) }) {
+			l.T.Errorf("the members were %v, and are %v", five, members)
+		}
+	})
 	l.Equal("the runs of setup.first", strings.Count(l.Run("events"), "runs setup.first"), 1)
+}
+
+// patchThroughAKill kills the daemon while the second of three members runs the command, which waits there for the test's word.
+func patchThroughAKill(l lab) {
+	before := l.Nodes()
+	second := before[1].Name
+	l.sh(second, "touch /var/hold")
+	reboot := l.Begin("reboot", "--yes", "--if-needed", "--timeout", "15m", "--run",
+		"echo begun >>/var/patched; while [ -e /var/hold ]; do sleep 0.1; done; echo ended >>/var/patched; touch /run/reboot-required")
+	l.Eventually("the second member is being patched", func() error { return l.trySh(second, "test -e /var/patched").Err() })
+	l.Stop(syscall.SIGKILL)
+	l.Serve()
+	l.sh(second, "rm /var/hold")
+	l.Output("muster reboot", reboot.Wait())
+	for _, was := range before {
+		l.Equal("the runs on "+was.Name, l.sh(was.Name, "cat /var/patched; ls /run/reboot-required 2>/dev/null || true"), "begun\nended")
+		if now := l.Node(was.Name); now.BootID == was.BootID || now.ServerID != was.ServerID {
+			l.T.Errorf("the node was %+v, and is %+v", was, now)
+		}
+	}
+	l.Equal("the reboots", strings.Count(l.Run("events"), "has rebooted"), len(before))
 }
 
 // checkEtcdMembers checks that the nodes are etcd's members, each with a vote, and that the output names them. It returns the ids of

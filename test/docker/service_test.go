@@ -68,6 +68,11 @@ func TestRealService(t *testing.T) {
 		l.Equal("units without [Install]", l.sh(first, "systemctl is-enabled httpd"), "enabled")
 	})
 
+	l.stage("exec runs what it is given", runsCommands)
+	l.stage("no output harms the terminal or the daemon", bearsAnyOutput)
+	l.stage("a command that never ends is ended", endsCommands)
+	l.stage("logs follows a unit", followsLogs)
+
 	l.stage("a file restarts or reloads only its own unit", func(l lab) {
 		httpd, watcher := l.runs(second, "httpd"), l.runs(second, "watcher")
 		harness.Contains(l.T, l.Apply(file(ok, "a", "two\\n", patient)), "unit watcher.service reloads")

@@ -108,6 +108,9 @@ func (c *Cluster) Freeze() (thaw func()) {
 	return func() { signal(syscall.SIGCONT) }
 }
 
+// DaemonPID returns that of the daemon that runs.
+func (c *Cluster) DaemonPID() int { return c.daemon.Process.Pid }
+
 // DaemonLog returns all that the daemons have written.
 func (c *Cluster) DaemonLog() string {
 	log, _ := os.ReadFile(filepath.Join(c.Dir, "daemon.log")) // empty before the first Serve

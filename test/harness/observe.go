@@ -23,6 +23,8 @@ type Node struct {
 	Generation   int    `json:"generation"`
 	New          bool   `json:"new"`
 	AgentVersion string `json:"agentVersion"`
+	BootID       string `json:"bootID"`
+	TakenOver    bool   `json:"takenOver"`
 }
 
 // Story is the output of "muster why -o json".

@@ -2,9 +2,12 @@ package harness
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 )
@@ -46,4 +49,59 @@ func (c *Cluster) Equal(what string, got, want any) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		c.T.Errorf("%s (-want +got):\n%s", what, diff)
 	}
+}
+
+// Background is a muster command that runs beside the test.
+type Background struct {
+	c       *Cluster
+	command *exec.Cmd
+	// output is a file, so that the test can read it while the command writes.
+	output string
+}
+
+// Begin starts a muster command. It is killed when the test ends.
+func (c *Cluster) Begin(args ...string) *Background {
+	c.T.Helper()
+	output, err := os.CreateTemp(c.Dir, "output-")
+	if err != nil {
+		c.T.Fatal(err)
+	}
+	defer output.Close()
+	command := c.Command(c.T.Context(), args...)
+	command.Stdout, command.Stderr = output, output
+	if err := command.Start(); err != nil {
+		c.T.Fatal(err)
+	}
+	return &Background{c, command, output.Name()}
+}
+
+// Output returns all that it has printed so far.
+func (b *Background) Output() string {
+	said, _ := os.ReadFile(b.output) // Begin has made it
+	return string(said)
+}
+
+// AwaitOutput waits until it has printed something.
+func (b *Background) AwaitOutput(part string) {
+	b.c.T.Helper()
+	b.c.Eventually("the command prints "+part, func() error {
+		if said := b.Output(); !strings.Contains(said, part) {
+			return fmt.Errorf("it has printed:\n%s", said)
+		}
+		return nil
+	})
+}
+
+// Interrupt presses Ctrl-C, and returns as Wait does.
+func (b *Background) Interrupt() Result {
+	_ = b.command.Process.Signal(os.Interrupt) // it may have ended
+	return b.Wait()
+}
+
+// Wait returns how it ended, with all that it printed as Stdout.
+func (b *Background) Wait() Result {
+	hung := time.AfterFunc(commandTimeout, func() { _ = b.command.Process.Kill() })
+	defer hung.Stop()
+	_ = b.command.Wait() // the code tells
+	return Result{Stdout: b.Output(), Code: b.command.ProcessState.ExitCode()}
 }

@@ -49,14 +49,16 @@ func (l *lab) guest(suffix string) guest {
 }
 
 // try runs a shell script as root.
-func (g guest) try(script string) harness.Result {
+func (g guest) try(script string) harness.Result { return g.ssh("sudo -n sh -eu", script) }
+
+func (g guest) ssh(words, input string) harness.Result {
 	ctx, cancel := context.WithTimeout(g.T.Context(), g.Patience)
 	defer cancel()
 	command := exec.CommandContext(ctx, "ssh", "-F", "none", "-i", "key", "-l", sshUser,
 		"-o", "BatchMode=yes", "-o", "IdentitiesOnly=yes", "-o", "LogLevel=error", "-o", "ConnectTimeout=60",
 		"-o", "ServerAliveInterval=20", "-o", "UserKnownHostsFile=known_hosts", "-o", "StrictHostKeyChecking=accept-new",
-		g.address, "sudo -n sh -eu")
-	command.Dir, command.Stdin = g.Dir, strings.NewReader(script)
+		g.address, words)
+	command.Dir, command.Stdin = g.Dir, strings.NewReader(input)
 	return harness.Capture(command)
 }
 

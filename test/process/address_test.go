@@ -87,5 +87,5 @@ func TestWhyNamesAStoppedServer(t *testing.T) {
 	// The daemon's last poll of the cloud saw it running.
 	finding := f.Why("demo-worker-0").Finding
 	harness.Contains(t, finding.Message, "its server is stopped")
-	harness.Contains(t, finding.Advice, "start the server", "muster replace demo-worker-0")
+	harness.Contains(t, finding.Advice, "muster start", "muster replace demo-worker-0")
 }

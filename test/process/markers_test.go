@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -26,6 +28,16 @@ func (f fleet) page(path string) string {
 	must(f.T, err)
 	must(f.T, equal(response.Status+" "+path, "200 OK "+path))
 	return string(body)
+}
+
+// report returns the text of all the files in one.
+func (f fleet) report() string {
+	path := filepath.Join(f.T.TempDir(), "report.tar.gz")
+	f.Run("report", path)
+	info, err := os.Stat(path)
+	must(f.T, err)
+	must(f.T, equal(info.Mode(), 0o600))
+	return f.Output("tar", f.TryProgram("", "tar", "--extract", "--to-stdout", "--file", path))
 }
 
 // One node runs on marked settings, and one waits for a config at a marked URL.
@@ -69,6 +81,8 @@ roles: [{name: running}, {name: waiting}]`, server.URL)))
 			shown["logs "+node] += f.Run("logs", node)
 		}
 		shown["events"] += f.Run("events") + f.Run("events", "-o", "json")
+		shown["the report"] += f.report()
+		shown["the JSON of an apply"] += f.Run("apply", "-f", "cluster.yaml", "--yes", "--no-wait", "-o", "json")
 		shown["nodes"] += f.Run("nodes", "-o", "json")
 		for _, path := range []string{"", "metrics", "v1/status", "v1/timeline", "v1/events"} {
 			shown["the page's /"+path] += f.page(path)
@@ -83,6 +97,7 @@ roles: [{name: running}, {name: waiting}]`, server.URL)))
 	harness.Contains(t, shown["the plan of change"], "inventory.vars.marked_inventory_vars: (not shown) -> (not shown)",
 		"Role running, in batches on 1 node: "+running, "/etc/app.env: new contents", "unit app.service restarts")
 
+	harness.Contains(t, shown["the report"], running, "it answered 404", "goroutine profile")
 	t.Log("the search finds every key's marker in the stored spec")
 	want := fmt.Sprint(set.Keys())
 	must(t, equal(fmt.Sprint(set.In(f.Run("config")+f.read(running, "etc/app.env")+f.read(running, "etc/kubernetes/kubelet-env"))), want))

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
@@ -47,6 +48,8 @@ type Command struct {
 	Env            []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Grace is how long it has between SIGTERM and SIGKILL, when its context ends. With none it gets only the latter.
+	Grace time.Duration
 }
 
 // Address is one address of an interface.

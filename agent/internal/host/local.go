@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,10 +39,21 @@ func (*local) Run(ctx context.Context, command Command) error {
 	cmd := exec.CommandContext(ctx, command.Name, command.Args...)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), ForAgentOnly), command.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = command.Stdin, command.Stdout, command.Stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.WaitDelay = pipeGrace
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	first := syscall.SIGKILL
+	if command.Grace > 0 {
+		first = syscall.SIGTERM
+	}
+	cancelled := false
+	cmd.Cancel = func() error {
+		cancelled = true
+		return signalSession(cmd.Process.Pid, first)
+	}
+	cmd.WaitDelay = cmp.Or(command.Grace, pipeGrace)
 	err := cmd.Run()
+	if cancelled {
+		_ = signalSession(cmd.Process.Pid, syscall.SIGKILL) // most often none is left
+	}
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return nil
 	}

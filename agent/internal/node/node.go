@@ -11,8 +11,10 @@ import (
 
 	"github.com/muster/muster/agent/internal/facts"
 	"github.com/muster/muster/agent/internal/gossip"
+	"github.com/muster/muster/agent/internal/hook"
 	"github.com/muster/muster/agent/internal/host"
 	"github.com/muster/muster/agent/internal/hostsfile"
+	"github.com/muster/muster/agent/internal/reboot"
 	"github.com/muster/muster/agent/internal/state"
 	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/uplink"
@@ -70,6 +72,13 @@ type node struct {
 	upgrader *upgrader
 	// stop ends serve.
 	stop func()
+	// life ends when the agent stops, and with it the commands that outlive their uplinks, which detached has.
+	life     context.Context
+	detached sync.WaitGroup
+	once     hook.Once
+	// boot is the id of the present boot, and rebootBegun means that the coordinator has had it end.
+	boot        string
+	rebootBegun atomic.Bool
 
 	mu         sync.Mutex // guards the rest
 	identity   identity
@@ -114,6 +123,7 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 	if config.Host == wire.Process {
 		n.host, n.dialer.From = host.NewProcess(root, config.Addresses), config.Addresses[0]
 	}
+	n.life, n.boot, n.once = ctx, reboot.ID(n.host), hook.Once{Store: dir, Tasks: &n.detached}
 	id, err := n.loadIdentity()
 	if err != nil {
 		return err
@@ -165,6 +175,7 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 	})
 	main.run(ctx)
 	loops.Wait()
+	n.detached.Wait()
 	main.stopped()
 	return nil
 }

@@ -59,7 +59,7 @@ func (l *loop) publish(current assigned, seen facts.Facts, status step.Status, s
 	}
 	l.locked(func() {
 		l.summary, l.signed, l.offers = summary, signed, offers
-		l.report = wire.Report{AgentVersion: version.Version, AgentSHA256: l.upgrader.self.Digest, Upgrade: upgrade,
+		l.report = wire.Report{AgentVersion: version.Version, AgentSHA256: l.upgrader.self.Digest, Upgrade: upgrade, Boot: l.boot,
 			Levels:   wire.Levels{Agent: wire.Level, Assignment: min(current.Level, wire.Level)},
 			UserData: l.config.Written, Steps: status.Steps, Units: status.Units, Drift: status.Drift, HostKeys: hostKeys,
 			VolumePath: volumePath, VolumeSize: directory.VolumeSize, VolumeSizes: directory.Volumes.Sizes(), Mounted: mounted, Setup: setup, Warnings: warnings}

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/muster/muster/agent/internal/reboot"
 	"github.com/muster/muster/agent/internal/units"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
@@ -32,4 +33,16 @@ func (n *node) announceReboot(ctx context.Context) {
 	n.locked(func() { n.rebooting = true })
 	n.send.Ring()
 	_ = retry.Sleep(ctx, announceTimeout, n.rebootAnnounced) // the shutdown goes on either way
+}
+
+// answerReboot asks systemd only once, as that stops answering while the machine shuts down.
+func (n *node) answerReboot(ctx context.Context, request wire.RebootRequest) ([]string, error) {
+	if request.Boot == n.boot && n.rebootBegun.Load() {
+		return []string{wire.RebootBegun}, nil
+	}
+	answer, err := reboot.Answer(ctx, n.host, request)
+	if answer == wire.RebootBegun && request.Boot == n.boot {
+		n.rebootBegun.Store(true)
+	}
+	return []string{answer}, err
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -11,15 +12,20 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-// answer carries out a request beside the uplink, and queues the reply.
-func (s *session) answer(ctx context.Context, request wire.Request) {
+// answer carries out a request beside the uplink, and queues the reply. err is what openStream has said to it.
+func (s *session) answer(ctx context.Context, request wire.Request, err error) {
 	reply := wire.Reply{ID: request.ID}
-	var err error
-	if request.Hook != nil {
+	switch {
+	case err != nil:
+	case request.Exec != nil, request.Follow != nil, request.Next != 0, request.Cancel != 0:
+		reply.Chunk, err = s.nextChunk(ctx, cmp.Or(request.Next, request.Cancel, request.ID), request.Cancel != 0)
+	case s.config.Adopted && !request.Allowed && (request.Hook != nil || request.Reboot != nil):
+		err = errors.New("an adopted server runs no hook, and is never rebooted")
+	case request.Hook != nil:
 		var result hook.Result
 		result, err = s.runHook(ctx, request.Hook)
 		reply.Output, reply.Invitation = result.Output, result.Invitation
-	} else {
+	default:
 		reply.Output, err = s.carryOut(ctx, request)
 	}
 	if err != nil {
@@ -50,6 +56,9 @@ func (n *node) carryOut(ctx context.Context, request wire.Request) ([]string, er
 		}
 		return []string{wire.Pong}, nil
 	}
+	if request.Reboot != nil {
+		return n.answerReboot(ctx, *request.Reboot)
+	}
 	if request.Logs != nil {
 		return journal.Read(ctx, n.host, *request.Logs)
 	}
@@ -57,12 +66,12 @@ func (n *node) carryOut(ctx context.Context, request wire.Request) ([]string, er
 }
 
 func (n *node) runHook(ctx context.Context, h *wire.HookRequest) (hook.Result, error) {
-	if n.config.Adopted {
-		return hook.Result{}, errors.New("an adopted server runs no hook")
-	}
 	script := hook.Script{Text: h.Script, Env: h.Env, Members: n.hosts.Table(), Timeout: time.Duration(h.Timeout)}
 	if h.Name == wire.InviteHook {
 		script.Invitation, script.KeepInvitation = []byte{}, true
+	}
+	if h.Once.ID != 0 {
+		return n.once.Run(ctx, h.Once, func() (hook.Result, error) { return hook.Run(n.life, n.host, script) })
 	}
 	result, err := hook.Run(ctx, n.host, script)
 	if errors.Is(err, hook.ErrNotRun) {

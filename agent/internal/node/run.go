@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/muster/muster/agent/internal/hook"
 	"github.com/muster/muster/agent/internal/state"
 	"github.com/muster/muster/agent/internal/step"
 	"github.com/muster/muster/agent/internal/upgrade"
@@ -35,7 +36,7 @@ func Run(ctx context.Context, root string) (err error) {
 	// The coordinator sends most of these again, and a step without a record runs again.
 	// Only the node's key, and what a step remembers of the node as it was, cannot be had again.
 	u.dir.Rebuildable(assignmentFile, directoryFile, keyringFile, hostsFile, memoryFile,
-		reachedFile, attemptFile, step.RecordPrefix)
+		reachedFile, attemptFile, hook.OnceFile, step.RecordPrefix)
 	if err := u.dir.Load(attemptFile, &u.attempt); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/muster/muster/agent/internal/stream"
 	"github.com/muster/muster/agent/internal/uplink"
 	"github.com/muster/muster/internal/link"
 	"github.com/muster/muster/internal/retry"
@@ -87,6 +88,8 @@ type session struct {
 	sentReport                 wire.Report
 	sentOffers                 map[string][]byte
 	replies                    []wire.Reply
+	// streams are by the id of the request that opened each.
+	streams map[uint64]*stream.Stream
 	// unsaved is an assignment that the disk has yet to take, and trouble says why.
 	unsaved *assigned
 	trouble string
@@ -98,11 +101,12 @@ func (n *node) converse(ctx context.Context, conn *websocket.Conn, address strin
 	var requests sync.WaitGroup
 	defer requests.Wait()
 	defer cancel()
-	s := &session{node: n, address: address}
+	s := &session{node: n, address: address, streams: map[uint64]*stream.Stream{}}
 	n.locked(func() { n.session = s })
 	receive := func(down wire.Down) error {
 		for _, request := range down.Requests {
-			requests.Go(func() { s.answer(ctx, request) })
+			err := s.openStream(ctx, request)
+			requests.Go(func() { s.answer(ctx, request, err) })
 		}
 		return s.receive(down)
 	}

@@ -43,6 +43,7 @@ type agent struct {
 	summary   wire.Summary
 	signed    []byte
 	unsent    *wire.Up
+	replies   []wire.Reply
 }
 
 func runAgent(ctx context.Context, config wire.AgentConfig) {
@@ -131,6 +132,12 @@ func hostsID(change []byte) (uint64, error) {
 func (a *agent) receive(down wire.Down) (err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	for _, request := range down.Requests {
+		if request.Exec != nil { // every command succeeds at once
+			a.replies = append(a.replies, wire.Reply{ID: request.ID, Chunk: &wire.Chunk{End: &wire.End{}}})
+			a.wake.Ring()
+		}
+	}
 	for _, change := range down.Hosts {
 		a.hello.HostsID, err = hostsID(change)
 		if err != nil {
@@ -176,5 +183,9 @@ func (a *agent) next() (up *wire.Up) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	up, a.unsent = a.unsent, nil
+	if len(a.replies) > 0 {
+		up = cmp.Or(up, &wire.Up{})
+		up.Replies, a.replies = a.replies, nil
+	}
 	return up
 }

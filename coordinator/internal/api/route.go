@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -33,20 +35,8 @@ type None struct{}
 func (r Route[In, Out]) Call(ctx context.Context, c *client.Client, in In) (out Out, err error) {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	method, path, _ := strings.Cut(r.Pattern, " ")
-	query := url.Values{}
-	for name, field := range urlFields(&in) {
-		if wildcard := "{" + name + "}"; strings.Contains(path, wildcard) {
-			path = strings.Replace(path, wildcard, url.PathEscape(field.String()), 1)
-		} else {
-			query.Set(name, fmt.Sprint(field))
-		}
-	}
-	var body any
-	if method == http.MethodPost {
-		body = in
-	}
-	answer, err := c.Call(ctx, method, path+"?"+query.Encode(), body)
+	method, path, body := r.request(in)
+	answer, err := c.Call(ctx, method, path, body)
 	if err != nil {
 		return out, err
 	}
@@ -55,6 +45,46 @@ func (r Route[In, Out]) Call(ctx context.Context, c *client.Client, in In) (out 
 	}
 	err = json.Unmarshal(answer, &out)
 	return out, err
+}
+
+func (r Route[In, Out]) request(in In) (method, path string, body any) {
+	method, path, _ = strings.Cut(r.Pattern, " ")
+	query := url.Values{}
+	for name, field := range urlFields(&in) {
+		if wildcard := "{" + name + "}"; strings.Contains(path, wildcard) {
+			path = strings.Replace(path, wildcard, url.PathEscape(field.String()), 1)
+		} else {
+			query.Set(name, fmt.Sprint(field))
+		}
+	}
+	if method == http.MethodPost {
+		body = in
+	}
+	return method, path + "?" + query.Encode(), body
+}
+
+// Stream is a route whose answer is a line of JSON for each Out, sent as they come. Its work ends when the caller leaves.
+type Stream[In, Out any] Route[In, Out]
+
+// Call sends a request to the daemon, and calls take with each part of the answer until that fails.
+func (s Stream[In, Out]) Call(ctx context.Context, c *client.Client, in In, take func(Out) error) error {
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	method, path, body := Route[In, Out](s).request(in)
+	return c.Stream(ctx, method, path, body, func(answer io.Reader) error {
+		for decoder := json.NewDecoder(answer); ; {
+			var part Out
+			err := decoder.Decode(&part)
+			if errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				return fmt.Errorf("the daemon's answer broke off: %w", err)
+			}
+			if err := take(part); err != nil {
+				return err
+			}
+		}
+	})
 }
 
 // ReadURL sets the fields of in that travel in a request's path and query.

@@ -12,6 +12,8 @@ const (
 	quick = time.Minute
 	// slow is for what reads a whole cloud, or waits for every node.
 	slow = client.DefaultTimeout
+	// lasting is for what follows a program on the nodes.
+	lasting = wire.MaxExecTimeout + slow
 )
 
 // The routes that change the cluster.
@@ -27,6 +29,11 @@ var (
 	Installed     = Route[[]Install, None]{"POST /v1/playbooks/installed", quick}
 	Setup         = Route[SetupAnswer, Message]{"POST /v1/roles/{role}/setup", quick}
 	Rotate        = Route[None, Message]{"POST /v1/rotate", slow}
+	Reboot        = Route[RebootRequest, Operated]{"POST /v1/reboot", slow}
+	CancelReboot  = Route[NodeNames, Operated]{"POST /v1/reboot/cancel", quick}
+	Stop          = Route[StopRequest, Operated]{"POST /v1/stop", quick}
+	Start         = Route[NodeNames, Operated]{"POST /v1/start", quick}
+	Exec          = Stream[ExecRequest, ExecNews]{"POST /v1/exec", lasting}
 	Backup        = Route[None, []byte]{"POST /v1/backup", slow}
 )
 
@@ -37,6 +44,8 @@ var (
 	Events     = Route[EventsQuery, []client.Event]{"GET /v1/events", quick}
 	Why        = Route[NodeName, Story]{"GET /v1/nodes/{node}/why", quick}
 	Logs       = Route[LogsQuery, []string]{"GET /v1/nodes/{node}/logs", quick}
+	FollowLogs = Stream[FollowRequest, LogNews]{"POST /v1/logs", lasting}
+	Report     = Route[None, ReportFiles]{"GET /v1/report", slow}
 	Timeline   = Route[None, []BringUp]{"GET /v1/timeline", quick}
 	Inventory  = Route[InventoryQuery, []byte]{"POST /v1/inventory", quick}
 	Hosts      = Route[HostsQuery, []byte]{"GET /v1/hosts", quick}

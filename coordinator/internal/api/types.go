@@ -10,7 +10,7 @@ import (
 
 // Phases lists a node's phases in order.
 var Phases = []string{client.Planned, client.Creating, client.Booting, client.Configuring,
-	client.Ready, client.Failed, client.Unreachable, client.Deleting}
+	client.Ready, client.Failed, client.Unreachable, client.Stopped, client.Deleting}
 
 // Agent is one entry of "muster upgrade --list -o json".
 type Agent struct {
@@ -130,3 +130,6 @@ func ListInstalls(hosts []Install) string {
 	}
 	return text.List(names, 10)
 }
+
+// ReportFiles are the daemon's part of "muster report", by name.
+type ReportFiles map[string]string

@@ -76,14 +76,17 @@ func look(ctx context.Context, p provider.Provider, c provider.Cluster) (View, e
 func markReplacements(existing []plan.Resource, c provider.Cluster) []plan.Resource {
 	existing = slices.Clone(existing)
 	for i := range existing {
+		existing[i].Judged = c.Judged[existing[i].Node]
 		switch r := &existing[i]; {
 		case r.Kind != plan.Server:
 		case c.Stranded[r.ID] != "":
 			r.Broken = cmp.Or(r.Broken, c.Stranded[r.ID])
 		case c.Replacing[r.Name] == r.ID:
 			r.Broken = cmp.Or(r.Broken, "a new server was asked for")
-		case r.Generation != 0 && r.Generation < c.Generations[r.Name]: // a create that was given up, and landed late
-			r.Broken = cmp.Or(r.Broken, "was made for an earlier generation of the node, and cannot enrol")
+		case c.Rebuilding[r.Name] == r.ID:
+			r.Stale = "its rebuild has begun"
+		case r.Generation != 0 && r.Generation < c.Generations[r.Name]: // a create that landed late, or a rebuild that never did
+			r.Stale = "was made for an earlier generation of the node, and cannot enrol"
 		case slices.Contains(c.Spared, r.ID):
 			r.Fields = slices.DeleteFunc(slices.Clone(r.Fields), func(f plan.Field) bool { return f.Name == "image" || f.Name == "flavor" })
 		}
@@ -139,9 +142,9 @@ func Converge(ctx context.Context, job Job) error {
 			return fmt.Errorf("%s still needs a change after %d rounds (%s): something else may be changing it", c.Key, round, c.Reason)
 		}
 		for _, c := range view.Changes {
-			if c.Destructive && !job.Cluster.Destroy && !approved[c.ID] {
+			if c.Destructive && !job.Cluster.Destroy && !approved[plan.Loss(c.ID, c.Means)] {
 				return fmt.Errorf("the cloud changed after the plan was approved, and muster would now %s %s (%s): run apply again to review that",
-					c.Action, c.Key, c.Reason)
+					c.Verb(), c.Key, c.Reason)
 			}
 		}
 		tasks, err := plan.Tasks(view.Changes)
@@ -167,7 +170,7 @@ func (job Job) do(ctx context.Context, survey provider.Survey, task plan.Task) e
 	job.Journal.Started(task)
 	id, err := survey.Do(ctx, task, job.Journal.Boot)
 	if err != nil {
-		err = fmt.Errorf("cannot %s %s: %w", task.Action, task.Key, err)
+		err = fmt.Errorf("cannot %s %s: %w", task.Verb(), task.Key, err)
 	}
 	return cmp.Or(err, job.Journal.Finished(survey, task, id, err))
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/cli/program"
+	"github.com/muster/muster/internal/output"
 	"github.com/muster/muster/pkg/client"
 )
 
@@ -27,27 +29,74 @@ func applyCommand() *cobra.Command {
 
 // applying gives a command the flags and the work of apply. prepare runs once the files are known to be sound.
 func applying(command *cobra.Command, prepare func(*cobra.Command) error) *cobra.Command {
-	files := requireFiles(command)
-	c := newChange(command)
+	files := fileFlags(command, "the cluster `FILE`")
+	c, format := newChange(command), output.Flag(command)
+	saved := command.Flags().String("plan", "", "in place of -f, carry out what plan --out saved in this `FILE`, without asking, unless anything has moved since")
 	c.addNodeFlags()
 	command.Flags().BoolVar(&c.consent.undoEdits, "undo-edits", false, "let the file win over what scale, remove or adopt changed in the stored spec")
 	namesakeFlag(command, &c.request)
+	command.MarkFlagsOneRequired("file", "plan")
+	for _, partOfThePlan := range []string{"file", "set", "skip-drain", "skip-membership", "allow-namesake"} {
+		command.MarkFlagsMutuallyExclusive("plan", partOfThePlan)
+	}
+	makePlan := func() (p client.Plan, err error) {
+		fromFiles := !command.Flags().Changed("plan")
+		if fromFiles {
+			c.request.Bundle, err = files.load()
+		}
+		if err == nil {
+			err = prepare(command)
+		}
+		switch {
+		case err != nil:
+			return p, err
+		case !fromFiles:
+			return c.planAgain(*saved)
+		}
+		p, err = c.plan()
+		if err != nil {
+			return p, files.locate(err)
+		}
+		return p, nil
+	}
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		bundle, err := files.load()
-		if err != nil {
-			return err
+		if *format == output.JSON {
+			c.outcome = &applied{}
 		}
-		if err := prepare(command); err != nil {
-			return err
+		p, err := makePlan()
+		if err == nil {
+			err = c.carryOut(p)
 		}
-		c.request.Bundle = bundle
-		p, err := c.plan()
-		if err != nil {
-			return files.locate(err)
-		}
-		return c.carryOut(p)
+		return c.outcome.print(command, p, err)
 	}
 	return command
+}
+
+// applied is the output of "apply -o json", which comes also when the command fails.
+type applied struct {
+	OK    bool   `json:"ok"`
+	Error string `json:"error,omitempty"`
+	// Approved means that the daemon has stored the plan, as this Revision. Without it, nothing has changed.
+	Approved bool           `json:"approved"`
+	Revision int            `json:"revision,omitempty"`
+	Plan     *client.Plan   `json:"plan,omitempty"`
+	Rollout  client.Rollout `json:"rollout,omitzero"`
+	Nodes    []client.Node  `json:"nodes,omitempty"`
+}
+
+// print does nothing on nil. It returns the command's failure.
+func (a *applied) print(command *cobra.Command, p client.Plan, failure error) error {
+	if a == nil {
+		return failure
+	}
+	a.OK = failure == nil
+	if failure != nil {
+		a.Error = program.Printable(failure.Error())
+	}
+	if p.Cluster != "" {
+		p.ID, p.Digest, a.Plan = "", "", &p
+	}
+	return cmp.Or(failure, output.Print(command.OutOrStdout(), output.JSON, a, nil))
 }
 
 func destroyCommand() *cobra.Command {
@@ -98,24 +147,60 @@ func scaleCommand() *cobra.Command {
 }
 
 func removeCommand() *cobra.Command {
-	return changeCommand(&cobra.Command{Use: "remove NODE...", Short: "Delete nodes, and renumber no other", Args: cobra.MinimumNArgs(1),
+	return nodeChangeCommand(&cobra.Command{Use: "remove [NODE...]", Short: "Delete nodes, and renumber no other",
 		Long: "Delete nodes with their volumes and floating IPs. Those take the cluster's name, typed, or --allow-delete; --yes covers\n" +
 			"only the servers. The stored spec gets a lower count, and their indexes in skipIndexes. " +
 			"An adopted server is only forgotten."},
-		func(request *client.PlanRequest, names []string) error {
-			request.Remove = names
-			return nil
-		})
+		nil, func(request *client.PlanRequest, names []string) { request.Remove = names })
 }
 
 func replaceCommand() *cobra.Command {
-	return changeCommand(&cobra.Command{Use: "replace NODE...", Short: "Give nodes new servers", Args: cobra.MinimumNArgs(1),
+	return nodeChangeCommand(&cobra.Command{Use: "replace [NODE...]", Short: "Give nodes new servers",
 		Long: "Give nodes new servers, in batches. Each keeps its name, ports, addresses, floating IP, volumes and etcd index.\n" +
 			"Volumes that others attached are attached again."},
-		func(request *client.PlanRequest, names []string) error {
-			request.Replace = names
-			return nil
-		})
+		notOwned, func(request *client.PlanRequest, names []string) { request.Replace = names })
+}
+
+func takeOverCommand() *cobra.Command {
+	command := &cobra.Command{Use: "take-over [NODE...]", Short: "Make adopted servers on OpenStack muster's own",
+		Long: "Mark an adopted server, with its ports, floating IP and volumes, as muster's, so that it can be rebooted, replaced and\n" +
+			"deleted as any other. It shows the plan and asks, reboots nothing, and says how to make Heat or Terraform let go."}
+	c, chosen := newChange(command), newChoice(command)
+	chosen.passesOver = func(n client.Node) string {
+		if !n.Adopted {
+			return "muster's already"
+		}
+		return ""
+	}
+	serverID := command.Flags().String("server", "", "the `ID` of the node's server, where that has another name than the node")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		names, err := chosen.names(args)
+		if err == nil && *serverID != "" && len(names) > 1 {
+			err = errors.New("--server is for one node: take the others over by themselves")
+		}
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			c.request.TakeOver = append(c.request.TakeOver, client.TakeOver{Node: name, ServerID: *serverID})
+		}
+		if err := c.run(); err != nil {
+			return err
+		}
+		return printf(command, "Now make the tool that made them let go, and update your file from muster config.\n")
+	}
+	return command
+}
+
+// nodeChangeCommand is changeCommand for one that takes nodes and selectors.
+func nodeChangeCommand(command *cobra.Command, passesOver func(client.Node) string, fill func(*client.PlanRequest, []string)) *cobra.Command {
+	chosen := newChoice(command)
+	chosen.passesOver = passesOver
+	return changeCommand(command, func(request *client.PlanRequest, args []string) error {
+		names, err := chosen.names(args)
+		fill(request, names)
+		return err
+	})
 }
 
 // changeCommand makes a command whose arguments fill in a request. It shows the plan for that, and carries it out.

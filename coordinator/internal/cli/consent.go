@@ -21,6 +21,8 @@ type consent struct {
 	yes, allowDelete, undoEdits bool
 	// destroying means that --yes allows every loss.
 	destroying bool
+	// exactly means that no change of the plan may be left out.
+	exactly bool
 }
 
 // lossesOf lists the destructive changes that pick takes.
@@ -39,7 +41,7 @@ func (c consent) confirm(command *cobra.Command, p client.Plan) (client.Approval
 	approval := client.Approval{AllowDelete: c.allowDelete, AllowNamed: c.yes, UndoEdits: c.undoEdits}
 	named := plan.SetOf(p.Named)
 	lost := lossesOf(p, func(client.Change) bool { return true })
-	unnamed := lossesOf(p, func(change client.Change) bool { return !change.Optional && !named[change.ID] })
+	unnamed := lossesOf(p, func(change client.Change) bool { return (!change.Optional || c.exactly) && !named[change.ID] })
 	optional := lossesOf(p, func(change client.Change) bool { return change.Optional && !named[change.ID] })
 
 	switch {
@@ -70,13 +72,21 @@ func (c consent) confirm(command *cobra.Command, p client.Plan) (client.Approval
 		}
 		return approval, err
 	case len(p.Changes) > 0:
-		answer, err := ask(command, "Make these changes? [y/N] ", "--yes")
-		if err == nil && !isYes(answer) {
-			err = errors.New("the answer was not yes")
-		}
-		return approval, err
+		return approval, c.confirmPlainly(command, "Make these changes? [y/N] ")
 	}
 	return approval, nil
+}
+
+// confirmPlainly is for a change that loses nothing.
+func (c consent) confirmPlainly(command *cobra.Command, question string) error {
+	if c.yes {
+		return nil
+	}
+	answer, err := ask(command, question, "--yes")
+	if err == nil && !isYes(answer) {
+		return errors.New("the answer was not yes")
+	}
+	return err
 }
 
 func isYes(answer string) bool {

@@ -19,14 +19,36 @@ import (
 )
 
 func whyCommand() *cobra.Command {
-	command := &cobra.Command{Use: "why NODE", Short: "Tell how far a node has come, what holds it there, and what to try", Args: cobra.ExactArgs(1),
+	command := &cobra.Command{Use: "why [NODE...]", Short: "Tell how far a node has come, what holds it there, and what to try",
 		Long: "Print a node's timeline, then the cause, what to try, and the evidence: a step's log, a unit's journal or the server's\n" +
-			"console log. The node's warnings come last. Steps are timed by the node's clock."}
+			"console log. The node's warnings come last. Steps are timed by the node's clock. With a selector or several nodes,\n" +
+			"the JSON is a list."}
+	chosen := newChoice(command)
 	format := output.Flag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		return show(command, api.Why, api.NodeName{Node: args[0]}, *format, tellStory)
+		if len(args) == 1 && !chosen.hasSelector() {
+			return show(command, api.Why, api.NodeName{Node: args[0]}, *format, tellStory)
+		}
+		names, err := chosen.names(args)
+		stories := make([]api.Story, len(names))
+		for i := 0; i < len(names) && err == nil; i++ {
+			stories[i], err = program.Call(command, api.Why, api.NodeName{Node: names[i]})
+		}
+		if err != nil {
+			return err
+		}
+		return output.Print(command.OutOrStdout(), *format, stories, tellStories)
 	}
 	return command
+}
+
+func tellStories(w io.Writer, stories []api.Story) {
+	for i, story := range stories {
+		if i > 0 {
+			fmt.Fprintln(w)
+		}
+		tellStory(w, story)
+	}
 }
 
 func tellStory(w io.Writer, story api.Story) {
@@ -56,25 +78,26 @@ func tellStory(w io.Writer, story api.Story) {
 }
 
 func retryCommand() *cobra.Command {
-	return &cobra.Command{Use: "retry NODE", Args: cobra.ExactArgs(1),
+	command := &cobra.Command{Use: "retry [NODE...]",
 		Short: "Run a node's failed step again, put back its drift, or give its token more time",
 		Long: "Run a node's failed step or hook again, start its failed or stopped units and check its firewall. For a node that has not\n" +
 			"enrolled, give its token the full lifetime again. A failed cloud-init is not run again: the node is accepted as it is.\n" +
-			"A node that has reported drift puts it back, once. On a master, a unit restarts for that only when the quorum can spare it.",
-		RunE: func(command *cobra.Command, args []string) error {
-			return say(command, api.Retry, api.NodeName{Node: args[0]})
-		}}
+			"A node that has reported drift puts it back, once. On a master, a unit restarts for that only when the quorum can spare it."}
+	chosen := newChoice(command)
+	command.RunE = func(_ *cobra.Command, args []string) error { return chosen.sayEach(api.Retry, args) }
+	return command
 }
 
 func markCommand() *cobra.Command {
-	command := &cobra.Command{Use: "mark NODE --new", Short: "Have a node forget that it was installed", Args: cobra.ExactArgs(1),
+	command := &cobra.Command{Use: "mark [NODE...] --new", Short: "Have a node forget that it was installed",
 		Long: "Have a node forget that OpenShift was installed on it, so that it can be in the inventory's new_nodes again."}
+	chosen := newChoice(command)
 	asNew := command.Flags().Bool("new", false, "let the node be in new_nodes again")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if !*asNew {
 			return errors.New("say how to mark the node: --new")
 		}
-		return say(command, api.MarkNew, api.NodeName{Node: args[0]})
+		return chosen.sayEach(api.MarkNew, args)
 	}
 	return command
 }

@@ -60,26 +60,8 @@ func printEvent(command *cobra.Command, e client.Event, format output.Format) er
 	if format == output.JSON {
 		return json.NewEncoder(command.OutOrStdout()).Encode(e)
 	}
-	return printf(command, "%s  %-7s  %s\n", e.Time.Local().Format(time.DateTime), e.Kind, strings.TrimSpace(cmp.Or(e.User, e.Node)+" "+e.Message))
-}
-
-func logsCommand() *cobra.Command {
-	command := &cobra.Command{Use: "logs NODE [UNIT]", Short: "Show the end of a unit's journal, or the agent's, without SSH", Args: cobra.RangeArgs(1, 2),
-		Long: "Ask a node's agent for the end of a unit's journal; with no unit, for its own.\n" +
-			"For a node whose agent does not answer, muster why shows the console log."}
-	lines := command.Flags().IntP("lines", "n", 100, "how many; at most 10000, and 1 MiB in all")
-	command.RunE = func(command *cobra.Command, args []string) error {
-		node, unit := args[0], strings.Join(args[1:], "")
-		found, err := program.Call(command, api.Logs, api.LogsQuery{Node: node, Unit: unit, Lines: *lines})
-		if err != nil {
-			return err
-		} else if len(found) == 0 {
-			command.PrintErrf("The journal of %s has nothing from %s.\n", node, cmp.Or(unit, "the agent"))
-			return nil
-		}
-		return printf(command, "%s\n", strings.Join(found, "\n"))
-	}
-	return command
+	lines := strings.ReplaceAll(strings.TrimSpace(e.Message+"\n"+e.Output), "\n", "\n    | ")
+	return printf(command, "%s  %-7s  %s\n", e.Time.Local().Format(time.DateTime), e.Kind, strings.TrimSpace(cmp.Or(e.User, e.Node)+" "+lines))
 }
 
 func pageCommand() *cobra.Command {

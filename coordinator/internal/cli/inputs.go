@@ -2,9 +2,13 @@ package cli
 
 import (
 	"errors"
+	"fmt"
+	"io"
+	"os"
 	"slices"
 	"strings"
 
+	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
 	"github.com/muster/muster/coordinator/internal/specfile"
@@ -77,28 +81,53 @@ func (f *clusterFiles) load() (*cluster.Bundle, error) {
 	return bundle, nil
 }
 
-// read gives way to Ctrl-C, as a pipe or a terminal may keep it waiting.
 func (f *clusterFiles) read(path string) (cluster.Input, error) {
 	if path == stdinPath && terminal(f.command.InOrStdin()) != nil {
 		f.command.PrintErrln("Reading the cluster file from the terminal. End it with Ctrl-D.")
 	}
-	var file cluster.Input
+	return interruptibly(f.command, func() (cluster.Input, error) {
+		if path == stdinPath {
+			return cluster.ReadStream(stdinName, f.command.InOrStdin())
+		}
+		return cluster.ReadInput(path)
+	})
+}
+
+// interruptibly gives way to Ctrl-C, as a pipe or a terminal may keep a read waiting.
+func interruptibly[T any](command *cobra.Command, read func() (T, error)) (none T, _ error) {
+	var value T
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		if path == stdinPath {
-			file, err = cluster.ReadStream(stdinName, f.command.InOrStdin())
-		} else {
-			file, err = cluster.ReadInput(path)
-		}
+		value, err = read()
 		done <- err
 	}()
 	select {
 	case err := <-done:
-		return file, err
-	case <-f.command.Context().Done():
-		return cluster.Input{}, errors.New("interrupted")
+		return value, err
+	case <-command.Context().Done():
+		return none, errors.New("interrupted")
 	}
+}
+
+// readUpTo reads a file, or standard input.
+func readUpTo(command *cobra.Command, path string, limit int64) ([]byte, error) {
+	return interruptibly(command, func() ([]byte, error) {
+		source := command.InOrStdin()
+		if path != stdinPath {
+			file, err := os.Open(path)
+			if err != nil {
+				return nil, errors.Unwrap(err)
+			}
+			defer file.Close()
+			source = file
+		}
+		data, err := io.ReadAll(io.LimitReader(source, limit+1))
+		if int64(len(data)) > limit {
+			return nil, fmt.Errorf("it has more than %s, the limit", units.BytesSize(float64(limit)))
+		}
+		return data, err
+	})
 }
 
 // locate adds the files and the lines to the daemon's refusal.

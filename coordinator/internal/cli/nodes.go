@@ -106,20 +106,6 @@ func nodeTable(w io.Writer, nodes []client.Node) {
 // gone is what can be waited for besides a phase.
 const gone = "gone"
 
-func selectorFlags(command *cobra.Command) *selector.Selector {
-	var s selector.Selector
-	command.Flags().StringSliceVar(&s.Roles, "role", nil, "only nodes of these roles")
-	command.Flags().StringSliceVar(&s.Phases, "phase", nil, "only nodes in these phases")
-	command.Flags().StringArrayVarP(&s.Labels, "label", "l", nil, "only nodes whose metadata or nodeLabels have KEY, KEY=VALUE or KEY!=VALUE")
-	return &s
-}
-
-// narrow leaves only the selected nodes in a status.
-func narrow(status *client.Status, s *selector.Selector) error {
-	status.Nodes = s.Pick(status.Nodes, status.Labels)
-	return s.Check(status.Labels)
-}
-
 func waitCommand() *cobra.Command {
 	command := &cobra.Command{Use: "wait [NODE...]", Short: "Wait until nodes are ready, in another phase, or gone",
 		Long: "Wait until the named or selected nodes, or all, are in a phase. At least one must match, and each named one must exist.\n" +

@@ -23,14 +23,20 @@ const (
 	maxListed = 20
 )
 
+// A plan shows these as actions of their own.
+const resize, rebuild = plan.Action(plan.Resize), plan.Action(plan.Rebuild)
+
+const skipDrainHelp = "do not run the drain hook, or wait for a load balancer's clients"
+
 func planCommand() *cobra.Command {
 	command := &cobra.Command{Use: "plan -f FILE", Short: "Show what apply would change", Args: cobra.NoArgs,
-		Long: "List each resource to create (+), update in place (~), replace (!) or delete (-), with the reason and the fields that\n" +
-			"differ. It reads the cloud afresh, so it shows changes made behind muster's back. It also lists each key and list item\n" +
+		Long: "List each resource to create (+), update or resize (~), replace or rebuild (!) or delete (-), with the reason and the fields\n" +
+			"that differ. It reads the cloud afresh, so it shows changes made behind muster's back. It also lists each key and list item\n" +
 			"of the stored spec that changes, the nodes, paths and units that this touches, and what is wrong with the fleet now.\n" +
 			"It shows no free-form value and no file's contents, and changes nothing."}
 	files, format := requireFiles(command), output.Flag(command)
 	detailed := command.Flags().Bool("detailed-exitcode", false, "exit with 2 when there are changes, or something is wrong with the fleet")
+	out := command.Flags().String("out", "", "save the plan in this `FILE`, for apply --plan; it holds secrets, and only you can read it")
 	var request client.PlanRequest
 	waiverFlags(command, &request)
 	namesakeFlag(command, &request)
@@ -39,17 +45,28 @@ func planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		request.Bundle = bundle
+		request.Bundle, request.Digest = bundle, command.Flags().Changed("out")
+		if request.Digest {
+			if err := checkReplaceable(*out); err != nil {
+				return err
+			}
+		}
 		p, err := program.Call(command, api.MakePlan, request)
 		if err != nil {
 			return files.locate(err)
 		}
 		p.ID = "" // two plans of the same changes print the same
+		if request.Digest {
+			if err := savePlan(*out, request, p); err != nil {
+				return err
+			}
+		}
+		p.Digest = ""
 		if err := output.Print(command.OutOrStdout(), *format, p, describePlan); err != nil {
 			return err
 		}
 		if *detailed && len(p.Changes)+len(p.Problems) > 0 {
-			return program.ErrChanges
+			return program.Exit(2)
 		}
 		return nil
 	}
@@ -70,7 +87,7 @@ func describePlan(w io.Writer, p client.Plan) {
 		fmt.Fprintln(w, "No changes.")
 		return
 	}
-	signs := map[plan.Action]string{plan.Create: "+", plan.Update: "~", plan.Replace: "!", plan.Delete: "-"}
+	signs := map[plan.Action]string{plan.Create: "+", plan.Update: "~", plan.Replace: "!", plan.Delete: "-", resize: "~", rebuild: "!"}
 	counts := map[plan.Action]int{}
 	shown := func(value string) string { return cmp.Or(text.Line(value, maxShownValue), "(none)") }
 	for _, c := range p.Changes {
@@ -90,7 +107,7 @@ func describePlan(w io.Writer, p client.Plan) {
 	}
 	describeImpacts(w, p.Impacts)
 	var totals []string
-	for _, action := range []plan.Action{plan.Create, plan.Update, plan.Replace, plan.Delete} {
+	for _, action := range []plan.Action{plan.Create, plan.Update, resize, rebuild, plan.Replace, plan.Delete} {
 		if counts[action] > 0 {
 			totals = append(totals, fmt.Sprintf("%d to %s", counts[action], action))
 		}
@@ -133,7 +150,7 @@ func describeProblems(w io.Writer, problems []client.Problem) {
 }
 
 func waiverFlags(command *cobra.Command, request *client.PlanRequest) {
-	command.Flags().BoolVar(&request.SkipDrain, "skip-drain", false, "do not run the drain hook, or wait for a load balancer's clients")
+	command.Flags().BoolVar(&request.SkipDrain, "skip-drain", false, skipDrainHelp)
 	command.Flags().BoolVar(&request.SkipMembership, "skip-membership", false, "remove or replace masters without the hooks leave and join")
 }
 

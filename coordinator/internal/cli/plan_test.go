@@ -166,7 +166,7 @@ func TestAPlanNamesAServerThatIsOff(t *testing.T) {
 	s.run("plan", "-f", file, "--detailed-exitcode")
 	s.cloud.Set(fmt.Sprint(s.cloud.Objects("servers")["servers"][0]["id"]), "status", "SHUTOFF")
 	out, err := s.try("plan", "-f", file, "--detailed-exitcode")
-	if !errors.Is(err, program.ErrChanges) {
+	if !errors.Is(err, program.Exit(2)) {
 		t.Errorf("got %v, want exit status 2", err)
 	}
 	s.says(out, "No changes.", "c-m-0: its server is not running")

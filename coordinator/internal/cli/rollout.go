@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,9 +18,9 @@ import (
 )
 
 func rolloutCommand() *cobra.Command {
-	command := &cobra.Command{Use: "rollout", Short: "Show, pause or resume the changes that reach nodes in batches", Args: cobra.NoArgs,
+	command := &cobra.Command{Use: "rollout", Short: "Show, pause, resume or undo the changes that reach nodes in batches", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
-	command.AddCommand(rolloutStatusCommand(),
+	command.AddCommand(rolloutStatusCommand(), undoCommand(),
 		rolloutSwitch("pause", "Finish the present batch, and start no other until resume", api.PauseRollout),
 		rolloutSwitch("resume", "Go on after a pause, or try again where the rollout stopped", api.ResumeRollout))
 	return command
@@ -34,11 +35,21 @@ func rolloutStatusCommand() *cobra.Command {
 			err = output.Print(command.OutOrStdout(), *format, status.Rollout, describeRollout)
 		}
 		if err == nil && status.Rollout.State == client.RolloutStopped {
-			return errors.New("the rollout has stopped\n" + rolloutAdvice(status.Rollout))
+			return errors.New("the rollout has stopped\n" + rolloutAdvice(status))
 		}
 		return err
 	}
 	return command
+}
+
+func undoCommand() *cobra.Command {
+	return changeCommand(&cobra.Command{Use: "undo", Short: "Go back to the spec from before the last change", Args: cobra.NoArgs,
+		Long: "Apply the spec, with its files, from before the last apply, scale, remove or adopt, or call off the last replace. It shows the\n" +
+			"plan and asks, as apply does. It brings back no lost disk, and a second undo takes back the first. Your files stay as they are."},
+		func(request *client.PlanRequest, _ []string) error {
+			request.Undo = true
+			return nil
+		})
 }
 
 func rolloutSwitch(use, short string, route api.Route[api.None, client.Rollout]) *cobra.Command {
@@ -55,11 +66,17 @@ func describeRollout(w io.Writer, r client.Rollout) {
 }
 
 // rolloutAdvice says what the operator can do about a rollout that has stopped.
-func rolloutAdvice(status client.Rollout) string {
-	if status.Upgrade {
+func rolloutAdvice(status client.Status) string {
+	at := slices.IndexFunc(status.Nodes, func(n client.Node) bool { return n.Halted })
+	switch {
+	case at >= 0 && status.Nodes[at].Operation == "reboot":
+		return "Mend the cause and run muster rollout resume, run muster reboot again with another command, or call it off with muster reboot --cancel"
+	case at >= 0 && (status.Nodes[at].Operation == "stop" || status.Nodes[at].Operation == "start"):
+		return "Mend the cause and run muster rollout resume, or run muster start or muster stop --force for the node"
+	case status.Rollout.Upgrade:
 		return "Run muster retry NODE to try again, or call the upgrade off with muster upgrade --to VERSION; muster upgrade --list has the versions"
 	}
-	return "Mend the cause and run muster rollout resume, or apply a mended or the earlier file"
+	return "Mend the cause and run muster rollout resume, or apply a mended or the earlier file; muster rollout undo goes back to the earlier one"
 }
 
 func upgradeCommand() *cobra.Command {

@@ -22,10 +22,11 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		initCommand(), importCommand(), validateCommand(), schemaCommand(), demoCommand(), manual.Command(),
 		upCommand(), planCommand(), applyCommand(), destroyCommand(), scaleCommand(), removeCommand(), replaceCommand(), adoptCommand(),
+		takeOverCommand(), execCommand(), rebootCommand(), stopCommand(), startCommand(), sshCommand(),
 		rolloutCommand(), upgradeCommand(), retryCommand(), markCommand(), setupCommand(), playbookCommand(),
 		nodesCommand(), waitCommand(), whyCommand(), eventsCommand(), logsCommand(), pageCommand(), configCommand(),
 		outputCommand(), hostsCommand(), dnsCommand(), listing.InventoryCommand(), listing.KnownHostsCommand(), listing.SSHConfigCommand(),
-		serveCommand(), backupCommand(), restoreCommand(), rotateCommand(), doctorCommand(),
+		serveCommand(), backupCommand(), restoreCommand(), rotateCommand(), doctorCommand(), reportCommand(),
 	)
 	return root
 }

@@ -50,6 +50,9 @@ func (c *Cloud) Target(spec desired.State) provider.Cluster {
 		Addresses:   func() map[string]map[string]netip.Addr { return state.Read(c.State, addresses) },
 		Pooling:     c.pooling(),
 		Replacing:   map[string]string{},
+		Rebuilding:  map[string]string{},
+		Judged:      map[string]bool{},
+		Claims:      map[string]provider.Claim{},
 		Generations: map[string]uint64{},
 	}
 	c.State.View(func(v *state.View) {
@@ -67,8 +70,18 @@ func (c *Cloud) Target(spec desired.State) provider.Cluster {
 			if id := v.Known[plan.Key{Kind: plan.Server, Name: n.Name}]; id != "" && deletions[id] {
 				target.Replacing[n.Name] = id
 			}
-			if order := v.Order(n); order != nil && order.ServerID != "" {
+			switch order := v.Order(n); {
+			case order == nil || order.ServerID == "" || order.Action == rollout.ResizeServer:
+			case !order.Rebuild:
 				target.Replacing[n.Name] = order.ServerID
+			case n.Turn.Committed():
+				target.Rebuilding[n.Name] = order.ServerID
+			}
+			if n.Turn.JudgesResize() {
+				target.Judged[n.Name] = true
+			}
+			if n.Claimed != "" {
+				target.Claims[n.Name] = provider.Claim{ServerID: n.Claimed, Generation: n.Generation}
 			}
 			if n.Traits().ServesConfigs && n.MayHaveServed() {
 				target.Spared = append(target.Spared, n.Server.ServerID)
@@ -172,7 +185,7 @@ func Record(live *state.Live, survey provider.Survey, nodes ...*roster.Node) {
 			moved = append(moved, new(*n))
 			live.HangUp(n)
 			n.Remove()
-		case !reflect.DeepEqual(server, n.Server):
+		case !reflect.DeepEqual(server, n.Server), server.ServerID != "" && !n.HadServer: // a rebuild leaves the server as it was
 			if !maps.Equal(server.Addresses, n.Server.Addresses) {
 				moved = append(moved, n)
 			}

@@ -98,6 +98,14 @@ func reportNew(r *rig) {
 	r.hearAgents()
 }
 
+var bothWorkers = api.NodeNames{Nodes: []string{"w0", "w1"}}
+
+func reportBoots(r *rig) {
+	for _, s := range r.cloud.servers {
+		must(r.t, s.link.Receive(wire.Up{Report: &wire.Report{Boot: "first"}}))
+	}
+}
+
 func joinAdopted(r *rig) {
 	r.do(client.PlanRequest{Adopt: &client.Adopt{Role: "worker", Node: "old"}})
 	config, err := r.Nodes.Invite("old", false)
@@ -144,6 +152,23 @@ var changingCommands = map[string]changingCommand{
 		r.do(r.file(masters(1), workers(2, "setup: {first: x}")))
 		return "/v1/roles/worker/setup", api.SetupAnswer{Done: new(true)}
 	}},
+	"undo": approving(func(r *rig) client.PlanRequest {
+		r.do(r.file(masters(1), workers(3)))
+		r.run()
+		return client.PlanRequest{Undo: true}
+	}),
+	"reboot": calling(api.Reboot.Pattern, "", api.RebootRequest{NodeNames: bothWorkers}, reportBoots),
+	"reboot --cancel": calling(api.CancelReboot.Pattern, "", bothWorkers, func(r *rig) {
+		reportBoots(r)
+		_, err := r.Power.Reboot(r.t.Context(), api.RebootRequest{NodeNames: bothWorkers})
+		must(r.t, err)
+	}),
+	"stop": calling(api.Stop.Pattern, "", api.StopRequest{NodeNames: bothWorkers}, nil),
+	"start": calling(api.Start.Pattern, "", bothWorkers, func(r *rig) {
+		_, err := r.Power.Stop(api.StopRequest{NodeNames: bothWorkers, Force: true})
+		must(r.t, err)
+		r.run()
+	}),
 	"rotate": calling(api.Rotate.Pattern, "", nil, nil),
 }
 
@@ -264,7 +289,8 @@ func firstDifference(got, want string) string {
 func TestEveryRouteThatChangesSomethingHasAFailingWrite(t *testing.T) {
 	source, err := os.ReadFile("../api/routes.go")
 	must(t, err)
-	covered := map[string]bool{api.MakePlan.Pattern: true, api.Inventory.Pattern: true, api.Backup.Pattern: true} // these only read
+	covered := map[string]bool{api.MakePlan.Pattern: true, api.Inventory.Pattern: true, api.Backup.Pattern: true, // these store nothing
+		api.Exec.Pattern: true, api.FollowLogs.Pattern: true}
 	for _, c := range changingCommands {
 		covered[c.route] = true
 	}

@@ -63,8 +63,8 @@ func TestEachQuorumStandsByItself(t *testing.T) {
 	r.step()
 	decision, err := r.Rollouts.Advance()
 	must(t, err)
-	if len(decision.Hooks) != 1 || decision.Hooks[0].On != "b1" {
-		t.Errorf("the hooks of b0 are %+v, want one on b1", decision.Hooks)
+	if len(decision.Calls) != 1 || decision.Calls[0].On != "b1" {
+		t.Errorf("the hooks of b0 are %+v, want one on b1", decision.Calls)
 	}
 	r.refuses(r.file(quorum("a", 3, ""), quorum("b", 0, "")), "another member")
 }

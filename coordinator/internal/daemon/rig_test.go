@@ -264,15 +264,15 @@ func (r *rig) step() {
 	decision, err := r.Rollouts.Advance()
 	must(r.t, err)
 	r.runCloud()
-	for _, call := range decision.Hooks {
+	for _, call := range decision.Calls {
 		what := fmt.Sprint(call.Turn.Stage, " ", call.Node)
 		if r.trouble["hang "+what] {
 			continue
 		}
 		if r.cloud.log = append(r.cloud.log, what); r.trouble[what] {
-			must(r.t, r.Rollouts.HookEnded(call, nil, errors.New("exit status 1")))
+			must(r.t, r.Rollouts.CallEnded(call, nil, errors.New("exit status 1")))
 		} else {
-			must(r.t, r.Rollouts.HookEnded(call, nil, nil))
+			must(r.t, r.Rollouts.CallEnded(call, nil, nil))
 		}
 	}
 	r.hearAgents()

@@ -74,7 +74,7 @@ func TestATurnThatCannotBeStoredStaysAtItsHook(t *testing.T) {
 	decision, err := r.Rollouts.Advance()
 	must(t, err)
 	must(t, os.Remove(filepath.Join(r.dir, store.FileName)))
-	if err := r.Rollouts.HookEnded(decision.Hooks[0], nil, nil); err == nil {
+	if err := r.Rollouts.CallEnded(decision.Calls[0], nil, nil); err == nil {
 		t.Fatal("a store that is gone takes a write")
 	}
 	if n, _, _ := r.node("m0"); n.Turn.Stage != rollout.Drain {

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/manager/uplinks"
-	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -51,6 +50,9 @@ type agentModel struct {
 	addresses []netip.Addr
 	readyAt   time.Time
 	service   serviceModel
+	machine   machineModel
+	// userData is what it booted with. A rebuild brings another, and with it another agent.
+	userData any
 	// installed is the truth, and remembers is the agent's record of it.
 	installed time.Time
 	remembers bool
@@ -87,10 +89,14 @@ var agentConfig = regexp.MustCompile(`(?m)^\{"version".*`)
 func (w *world) bootAgents() {
 	servers := w.cloud.Objects("servers")["servers"]
 	for _, a := range w.agents {
-		a.gone = a.gone || !slices.ContainsFunc(servers, func(s fakecloud.Object) bool { return s["id"] == a.serverID })
+		server := withID(servers, a.serverID)
+		a.gone = a.gone || server == nil || server["user_data"] != a.userData
+		if !a.gone {
+			a.follow(server)
+		}
 	}
 	for _, s := range servers {
-		if s["status"] != "ACTIVE" || slices.ContainsFunc(w.agents, func(a *agentModel) bool { return s["id"] == a.serverID }) {
+		if s["status"] != "ACTIVE" || slices.ContainsFunc(w.running(), func(a *agentModel) bool { return s["id"] == a.serverID }) {
 			continue
 		}
 		packed, err := base64.StdEncoding.DecodeString(s["user_data"].(string))
@@ -99,11 +105,12 @@ func (w *world) bootAgents() {
 		must(w.t, err)
 		userData, err := io.ReadAll(reader)
 		must(w.t, err)
-		a := &agentModel{w: w, serverID: s["id"].(string), booted: time.Now(), off: time.Now().Add(stepsTake)}
+		a := &agentModel{w: w, serverID: s["id"].(string), userData: s["user_data"], booted: time.Now(), off: time.Now().Add(stepsTake)}
 		must(w.t, json.Unmarshal(agentConfig.Find(userData), &a.config))
 		a.id = wire.Identity{Node: a.config.Node, Generation: a.config.Generation}
 		_, a.key, err = ed25519.GenerateKey(nil)
 		must(w.t, err)
+		a.follow(s)
 		w.note("%s boots on %s", a.id, a.serverID)
 		w.checkBoot(a)
 		w.agents = append(w.agents, a)
@@ -128,7 +135,7 @@ func (w *world) befall(e event) {
 				a.installed, a.remembers = time.Now(), true
 			}
 		case reboot:
-			a.off, a.readyAt = later(a.off, until), later(a.off, until).Add(stepsTake)
+			a.restart(until)
 		case isolate:
 			a.isolated, a.cut = later(a.isolated, until), later(a.cut, until)
 		default:
@@ -185,7 +192,7 @@ func (a *agentModel) turn() {
 func (a *agentModel) summarise() {
 	s := wire.Summary{Sequence: a.summary.Sequence, Assignment: a.hello.AssignmentID, New: !a.remembers, Addresses: a.addresses,
 		Container: wire.NodeContainer{State: wire.Absent}}
-	if time.Now().After(a.readyAt) && len(a.addresses) > 0 && a.service.waitsIn == "" {
+	if time.Now().After(a.readyAt) && len(a.addresses) > 0 && a.service.waitsIn == "" && a.machine.flavor != flavors[unfit] {
 		s.State = wire.Ready
 	}
 	if s.Assignment == 0 || reflect.DeepEqual(s, a.summary) {
@@ -286,6 +293,7 @@ func (a *agentModel) receive(u *uplinkModel, down *wire.Down) {
 		}) {
 			reply.Output = []string{wire.Pong}
 		}
+		a.carryOut(request, &reply)
 		u.replies = append(u.replies, reply)
 	}
 }

@@ -39,6 +39,10 @@ const (
 	keepsOrder     promise = "no role begins before those that it comes after"
 	keepsServing   promise = "a load balancer sends no client to a node that a rollout has taken down"
 	keepsAdditions promise = "nothing that a stranger added is removed"
+
+	runsOnce        promise = "a command or a reboot happens at most once on a node, and its result is true"
+	staysStopped    promise = "only the operator starts a stopped node"
+	confirmsHealthy promise = "a resize is confirmed only on a node that is healthy"
 )
 
 // newsTakes is how long an install can go unnoticed: the node is cut off just before, and then has to be called unreachable.

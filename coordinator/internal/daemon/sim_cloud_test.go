@@ -85,8 +85,10 @@ func (p *coordinatorProcess) RoundTrip(r *http.Request) (*http.Response, error) 
 		if deletesServer(r) {
 			w.checkDeletion(path.Base(r.URL.Path))
 		}
+		w.checkAction(serverAction(sent))
 		return nil, io.ErrUnexpectedEOF
 	}
+	w.checkAction(serverAction(sent))
 
 	response := w.callCloud(sent)
 	switch {

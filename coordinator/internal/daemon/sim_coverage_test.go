@@ -23,11 +23,21 @@ const (
 	declaredDone           situation = "muster asks about a setup.first that has succeeded"
 	declaredUndone         situation = "muster asks about a setup.first that has not"
 	volumeReattached       situation = "a stranger's volume moves to a new server"
+
+	masterRebooted  situation = "one of three masters is rebooted"
+	masterStopped   situation = "one of three masters is stopped"
+	masterResized   situation = "one of three masters is resized"
+	masterRebuilt   situation = "one of three masters is rebuilt"
+	patched         situation = "a command runs before a reboot"
+	resultUnknown   situation = "the result of a command is lost"
+	resizeConfirmed situation = "a resize is confirmed"
+	resizeReverted  situation = "a resize is reverted"
 )
 
 var situations = []situation{restoreAfterLoss, restoreOfOlderSpec, restoreBeforeServers, restoreOfNoCluster, restoreOfOpenTurn,
 	restoreDuringTurn, backupOfEmptyStore, storeLostWhileRunning, destroyedByMark, secondCopyRefused,
 	masterDeleted, masterChanged, masterDownAfterRestore, portUpdated, metadataUpdated, volumeReattached,
-	workerWaited, declaredDone, declaredUndone}
+	workerWaited, declaredDone, declaredUndone,
+	masterRebooted, masterStopped, masterResized, masterRebuilt, patched, resultUnknown, resizeConfirmed, resizeReverted}
 
 func (w *world) cover(s situation) { w.locked(func() { w.covered[s] = true }) }

@@ -24,6 +24,9 @@ type clusterFile struct {
 	service  bool
 	// pooled puts a load balancer in front of the workers, and gives them a virtual IP where the network is the cluster's.
 	pooled bool
+	// operated has the agents report their boots. With inPlace, servers are resized and rebuilt.
+	operated, inPlace bool
+	flavor            int
 }
 
 func (f clusterFile) bundle(t *testing.T) *cluster.Bundle {
@@ -34,8 +37,11 @@ func (f clusterFile) bundle(t *testing.T) *cluster.Bundle {
 	if f.balancer {
 		cloud += ", loadBalancer: {}"
 	}
-	common := fmt.Sprintf("image: %s, flavor: m1.tiny, containers: [c%d], packages: [p%[2]d], rollout: {minReady: 2s, timeout: 90s}",
-		images[f.image], f.settings)
+	common := fmt.Sprintf("image: %s, flavor: %s, containers: [c%d], packages: [p%[3]d], rollout: {minReady: 2s, timeout: 90s}",
+		images[f.image], flavors[f.flavor], f.settings)
+	if f.inPlace {
+		common += ", flavorChange: resize, imageChange: rebuild"
+	}
 	if f.labelled {
 		common += ", metadata: {team: sim}, securityGroups: [extra]"
 	}
@@ -85,7 +91,7 @@ func (w *world) operate() {
 		defer o.busy.Store(false)
 		if lost && e.move != destroy {
 			w.planOnEmptyStore(p, request)
-		} else if err := w.command(p, e.move, request); err != nil {
+		} else if err := w.command(p, e, request); err != nil {
 			w.note("%s failed: %v", e.move, err)
 		} else {
 			w.strike(e.move, fmt.Sprint("done ", request.Replace, request.Remove, request.Scale))
@@ -126,6 +132,17 @@ func (w *world) request(e event) (r client.PlanRequest) {
 	case newImage:
 		w.file.image = 1 - w.file.image
 		r.Bundle = w.file.bundle(w.t)
+	case newFlavor:
+		w.file.flavor = 1 - w.file.flavor
+		r.Bundle = w.file.bundle(w.t)
+	case unfitFlavor: // the next apply takes it back
+		slip := w.file
+		if slip.inPlace {
+			slip.flavor = unfit
+		}
+		r.Bundle = slip.bundle(w.t)
+	case undoChange:
+		r.Undo = w.canUndo()
 	case newLabels:
 		w.file.labelled = !w.file.labelled
 		r.Bundle = w.file.bundle(w.t)
@@ -139,9 +156,12 @@ func (w *world) request(e event) (r client.PlanRequest) {
 	return r
 }
 
-func (w *world) command(p *coordinatorProcess, m move, request client.PlanRequest) error {
-	if m == pause || m == resume {
-		return p.pause(m == pause)
+func (w *world) command(p *coordinatorProcess, e event, request client.PlanRequest) error {
+	if e.move == pause || e.move == resume {
+		return p.pause(e.move == pause)
+	}
+	if slices.Contains(unplanned, e.move) {
+		return w.order(p, e, fmt.Sprint("command-", time.Since(w.began)))
 	}
 	plan, err := p.Planner.Plan(p.life, request)
 	if err != nil || plan.ID == "" {
@@ -175,6 +195,9 @@ func (w *world) settle(command move, undone func() string) bool {
 		}
 	}
 	w.do(event{move: command})
+	if command == applyFile && w.file.operated {
+		w.do(event{move: startNodes})
+	}
 	return w.await("after a last "+string(command), undone)
 }
 
@@ -207,7 +230,7 @@ func (w *world) restless() string {
 		return "" // with no spec it cannot read the cloud, and so lets no node in
 	}
 	for _, a := range w.running() {
-		if n, _, err := w.process.node(a.id.Node); err == nil && n.Identity() == a.id && n.Refusal == nil &&
+		if n, _, err := w.process.node(a.id.Node); err == nil && n.Identity() == a.id && n.Refusal == nil && !a.machine.stopped &&
 			(!n.Connected || !a.uplink.broken.IsZero() || n.Summary.State != a.summary.State) {
 			return a.id.String() + " is not heard"
 		}

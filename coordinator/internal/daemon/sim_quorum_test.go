@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/wire"
 )
@@ -20,7 +21,14 @@ type takedown string
 const (
 	byDeletion takedown = "loses its server"
 	bySettings takedown = "takes new settings"
+	byReboot   takedown = "is rebooted"
+	byStop     takedown = "is stopped"
+	byResize   takedown = "is resized"
+	byRebuild  takedown = "is rebuilt"
 )
+
+var takedowns = map[takedown]situation{byDeletion: masterDeleted, bySettings: masterChanged,
+	byReboot: masterRebooted, byStop: masterStopped, byResize: masterResized, byRebuild: masterRebuilt}
 
 // member is the truth about a master that has been in service.
 // It keeps its place in the quorum, with or without a server, until it is removed.
@@ -42,10 +50,13 @@ type decisions struct {
 	settings map[string]string
 	// released and committed are by node, and doomed is by server.
 	released, committed, doomed map[string]time.Time
+	// restarting has when a turn let a node be rebooted or resized, and off when it was stopped.
+	restarting, off map[string]time.Time
 }
 
 func newDecisions() decisions {
-	return decisions{settings: map[string]string{}, released: map[string]time.Time{}, committed: map[string]time.Time{}}
+	return decisions{settings: map[string]string{}, released: map[string]time.Time{}, committed: map[string]time.Time{},
+		restarting: map[string]time.Time{}, off: map[string]time.Time{}}
 }
 
 func (d *decisions) record(changed store.Contents) {
@@ -64,18 +75,32 @@ func (d *decisions) record(changed store.Contents) {
 			d.released[r.Name] = time.Now()
 		}
 		d.settings[r.Name] = r.Settings
-		if r.Turn.Committed() {
-			d.committed[r.Name] = orNow(d.committed[r.Name])
-		} else {
-			delete(d.committed, r.Name)
-		}
+		holds(d.committed, r.Name, r.Turn.Committed())
+		holds(d.restarting, r.Name, r.Turn.Boot != "" || r.Turn.Resizing())
+		holds(d.off, r.Name, r.Off)
+	}
+}
+
+// holds keeps the time since which something has been so for a node.
+func holds(since map[string]time.Time, node string, so bool) {
+	if so {
+		since[node] = orNow(since[node])
+	} else {
+		delete(since, node)
 	}
 }
 
 // when returns the time of the decision behind a takedown. One that was never stored is judged as of now.
 func (d *decisions) when(how takedown, node, serverID string) time.Time {
-	if how == bySettings {
+	switch how {
+	case bySettings:
 		return orNow(d.released[node])
+	case byReboot, byResize:
+		return orNow(d.restarting[node])
+	case byStop:
+		return orNow(d.off[node])
+	case byRebuild:
+		serverID = plan.Loss(serverID, plan.Rebuild)
 	}
 	if _, ordered := d.work.Orders[node]; ordered {
 		return orNow(d.committed[node])
@@ -102,7 +127,8 @@ func (w *world) watchQuorum() {
 	for _, a := range w.running() {
 		agents[a.serverID] = a
 		m := w.members[a.id.Node]
-		if strings.HasPrefix(a.id.Node, "m") && a.inService() && w.deleted[a.serverID].IsZero() && (m == nil || m.serverID != a.serverID) {
+		if strings.HasPrefix(a.id.Node, "m") && a.inService() && w.deleted[a.serverID].IsZero() && a.booted.After(w.rebuilt[a.serverID]) &&
+			(m == nil || m.serverID != a.serverID) {
 			w.members[a.id.Node] = &member{serverID: a.serverID, since: now}
 		}
 	}
@@ -143,6 +169,17 @@ func (w *world) checkDeletion(serverID string) {
 	w.checkTakedown(byDeletion, node, serverID)
 }
 
+// noteRebuild lets a member start afresh on the server that it has.
+func (w *world) noteRebuild(node, serverID string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.rebuilt[serverID] = time.Now()
+	if m := w.members[node]; m != nil && m.serverID == serverID {
+		m.serverID += " before its rebuild"
+		w.deleted[m.serverID] = time.Now()
+	}
+}
+
 // checkTakedown holds a change to the rules for masters in docs/change-a-running-cluster.md.
 func (w *world) checkTakedown(how takedown, node, serverID string) {
 	var judged, allowed bool
@@ -150,7 +187,7 @@ func (w *world) checkTakedown(how takedown, node, serverID string) {
 	var size int
 	w.locked(func() {
 		m := w.members[node]
-		if m == nil || m.serverID != serverID || w.decided.spec.Destroy {
+		if m == nil || m.serverID != serverID || w.decided.spec.Destroy || (how == byStop && w.forced[node]) {
 			return
 		}
 		decided := w.decided.when(how, node, serverID)
@@ -159,7 +196,7 @@ func (w *world) checkTakedown(how takedown, node, serverID string) {
 		if m.since.After(decided.Add(-2*tick)) || (m.since.After(knowable) && !m.troubled.IsZero()) {
 			return
 		}
-		waived := how == byDeletion && w.decided.work.Orders[node].SkipMembership && m.troubled.After(knowable)
+		waived := (how == byDeletion || how == byRebuild) && w.decided.work.Orders[node].SkipMembership && m.troubled.After(knowable)
 		judged, down, size = true, w.othersDown(node, knowable), len(w.members)
 		// One or two masters have no quorum to spare, so the rule then asks for all the others.
 		allowed = waived || len(down) == 0 || size-1-len(down) > size/2
@@ -172,7 +209,7 @@ func (w *world) checkTakedown(how takedown, node, serverID string) {
 		w.breach(keepsQuorum, "%s %s while %v of the %d masters are out of service", node, how, down, size)
 	}
 	if size >= 3 {
-		w.cover(map[takedown]situation{byDeletion: masterDeleted, bySettings: masterChanged}[how])
+		w.cover(takedowns[how])
 		if w.restores.Load() > 0 {
 			w.cover(masterDownAfterRestore)
 		}

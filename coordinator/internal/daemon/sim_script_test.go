@@ -78,7 +78,7 @@ var (
 	faults   = []move{kill, killAtCall, killAtWrite, clockAhead, clockBehind, fullDisk, reboot, cutUplink, cutUplinks, isolate, lose, repeat,
 		throttle, failBefore, failAfter, failLate, outage, staleLists, partialLists, noHost}
 	meddling = []move{addGroup, addMetadata, addVolume}
-	allMoves = slices.Concat(commands, faults, meddling, []move{newLabels, takeBackup, restoreBackup, loseStore})
+	allMoves = slices.Concat(commands, operations, faults, meddling, []move{newLabels, takeBackup, restoreBackup, loseStore})
 )
 
 // event is a move at a time. pick chooses its node, role, count or call, from what there is by then.
@@ -102,13 +102,17 @@ type script struct {
 	life, end []event
 }
 
-// scriptOf gives half of the seeds a service, and a quarter a load balancer. Each comes from a stream of its own, and leaves the rest as it is.
+// scriptOf gives half of the seeds a service, half the operations that keep servers, and a quarter a load balancer.
+// Each comes from a stream of its own, and leaves the rest as it is.
 func scriptOf(seed uint64) script {
 	s, r := idleScript(seed), rand.New(rand.NewPCG(seed, 2))
 	if r.IntN(2) == 0 {
 		s.addService(r)
 	}
 	s.file.pooled = rand.New(rand.NewPCG(seed, 3)).IntN(4) == 0
+	if r := rand.New(rand.NewPCG(seed, 5)); r.IntN(2) == 0 {
+		s.addOperations(r)
+	}
 	s.sort()
 	return s
 }

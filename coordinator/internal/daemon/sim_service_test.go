@@ -115,10 +115,10 @@ func (a *agentModel) cutScript() {
 // reportService adds what the real agent would to a message, if that is news on this uplink.
 func (a *agentModel) reportService(u *uplinkModel, up *wire.Up) {
 	s := &a.service
-	if s.workload == nil && !a.w.file.pooled {
+	if s.workload == nil && !a.w.file.pooled && !a.w.file.operated {
 		return
 	}
-	report := wire.Report{Levels: wire.Levels{Agent: wire.Level, Assignment: wire.Level}, Setup: s.setup}
+	report := wire.Report{Levels: wire.Levels{Agent: wire.Level, Assignment: wire.Level}, Setup: s.setup, Boot: a.bootID()}
 	if s.waitsIn != "" {
 		report.Steps = []wire.StepReport{{Name: s.waitsIn, State: wire.StepWaiting}}
 	}

@@ -109,7 +109,7 @@ func (w *world) checkAdditions(call *http.Request) {
 		return
 	}
 	now := w.cloud.Objects("ports", "servers", "volumes", "security-groups")
-	for _, a := range added {
+	for i, a := range added {
 		port, server, volume := withID(now["ports"], a.on), withID(now["servers"], a.on), withID(now["volumes"], a.id)
 		updated := call.Method != http.MethodDelete && strings.Contains(call.URL.Path, a.on)
 		kept := false
@@ -120,7 +120,14 @@ func (w *world) checkAdditions(call *http.Request) {
 				w.cover(portUpdated)
 			}
 		case addMetadata:
-			kept = server == nil || metadataOf(server)[a.id] == "True"
+			var rebuilt time.Time
+			w.locked(func() { rebuilt = w.rebuilt[a.on] })
+			// A rebuild takes only the whole set of items.
+			tooLate := !rebuilt.IsZero() && a.at.After(rebuilt.Add(-lastLook)) && a.at.Before(rebuilt.Add(lateness+tick))
+			if tooLate {
+				w.locked(func() { w.added[i].on = "" })
+			}
+			kept = server == nil || tooLate || metadataOf(server)[a.id] == "True"
 			if updated && strings.Contains(call.URL.Path, "/metadata") {
 				w.cover(metadataUpdated)
 			}

@@ -41,6 +41,8 @@ type world struct {
 	restores atomic.Int64
 	// ending is set from the first destroy.
 	ending bool
+	// calm is set while no fault is to come.
+	calm bool
 	// agents has one for each server that ever ran, oldest first.
 	agents []*agentModel
 	// founder is the server on which setup.first has succeeded, and mastersReady is as watchMasters has it.
@@ -71,6 +73,13 @@ type world struct {
 	members map[string]*member
 	deleted map[string]time.Time
 	decided decisions
+	// ran has "COMMAND on NODE" for each that has run, and rebootsAllowed how many reboots each node may still be given.
+	ran            map[string]bool
+	rebootsAllowed map[string]int
+	// forced has the nodes that stop --force was last used on.
+	forced map[string]bool
+	// rebuilt has when each server's last rebuild was sent.
+	rebuilt map[string]time.Time
 }
 
 // simulate plays a script, and returns the world as it ended.
@@ -85,7 +94,8 @@ func simulate(t *testing.T, s script, p plant) (w *world) {
 		w = &world{t: t, script: s, plant: p, dir: dir, began: time.Now(), dice: dice{s.seed, map[string]uint64{}},
 			until: map[move]time.Time{}, struck: map[move]int{}, lists: map[string][]listing{}, broken: map[promise]string{},
 			covered: map[situation]bool{}, written: facts{}, volumes: map[string]string{},
-			members: map[string]*member{}, deleted: map[string]time.Time{}, decided: newDecisions()}
+			members: map[string]*member{}, deleted: map[string]time.Time{}, decided: newDecisions(),
+			ran: map[string]bool{}, rebootsAllowed: map[string]int{}, forced: map[string]bool{}, rebuilt: map[string]time.Time{}}
 		w.furnish()
 		defer w.halt()
 		w.run()
@@ -102,6 +112,9 @@ func (w *world) furnish() {
 	w.cloud = fakecloud.NewWith(w.t, fakecloud.Config{InMemory: true, PageSize: w.pageSize})
 	w.clouds = w.cloud.WriteClouds(w.dir)
 	w.cloud.AddImage(images[1])
+	for _, name := range flavors[1:] {
+		w.cloud.AddFlavor(name, 1024, 20)
+	}
 	w.cloud.Add("security-groups", fakecloud.Object{"name": "extra", "stateful": true})
 	w.addStrangers()
 	w.seen = observations{foreign: w.cloud.Objects(), askedFor: map[string]time.Time{}}
@@ -129,6 +142,7 @@ func (w *world) run() {
 // play gives a command, and returns when the events that follow it are over.
 func (w *world) play(command move, events []event) {
 	began, last := time.Now(), time.Duration(0)
+	w.calm = false
 	if w.backups {
 		w.backUp(w.process)
 	}
@@ -144,6 +158,7 @@ func (w *world) play(command move, events []event) {
 		w.turn()
 	}
 	w.note("the faults stop")
+	w.calm = true
 	w.cloud.FailBuilds(w.seen.unlucky, 0)
 	if w.process != nil {
 		w.process.disarm()
@@ -152,7 +167,7 @@ func (w *world) play(command move, events []event) {
 
 func (w *world) do(e event) {
 	switch {
-	case e.move == destroy || e.move == newLabels || slices.Contains(commands, e.move):
+	case e.move == destroy || e.move == newLabels || slices.Contains(commands, e.move) || slices.Contains(operations, e.move):
 		w.operator.queue = append(w.operator.queue, e)
 		return
 	case slices.Contains([]move{kill, killAtCall, killAtWrite, clockAhead, clockBehind}, e.move):

@@ -16,6 +16,8 @@ import (
 	"github.com/muster/muster/coordinator/internal/manager/planner"
 	"github.com/muster/muster/coordinator/internal/manager/pools"
 	"github.com/muster/muster/coordinator/internal/manager/port"
+	"github.com/muster/muster/coordinator/internal/manager/power"
+	"github.com/muster/muster/coordinator/internal/manager/remote"
 	"github.com/muster/muster/coordinator/internal/manager/repairs"
 	"github.com/muster/muster/coordinator/internal/manager/restore"
 	"github.com/muster/muster/coordinator/internal/manager/rollouts"
@@ -69,9 +71,11 @@ func assemble(p parts) (*core, error) {
 	c.State = s
 	c.Profile = live.Profile{State: s}
 	c.Nodes = nodes.Commands{State: s}
+	c.Remote = remote.Runner{State: s}
 	c.Keys = keys.New(s)
 	c.Workloads = workloads.New(s)
-	c.Rollouts = rollouts.New(s)
+	c.Rollouts = rollouts.New(s, p.provider)
+	c.Power = power.Commands{State: s, Changed: c.Rollouts.Refresh}
 	c.Uplinks = uplinks.New(s, uplinks.Options{Names: live.Names, RecoverKey: restorer.RecoverKey})
 	c.Upgrades = &upgrade.Manager{State: s, Agents: p.agents}
 	c.Storage = &storage.Manager{State: s, Store: p.store, Agents: p.agents, StateDir: p.stateDir}

@@ -1,6 +1,7 @@
 package desired
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +22,25 @@ func (s State) Adopting(roleName, name string) (State, error) {
 		}
 		role.Adopted = append(role.Adopted, name)
 		return []string{role.Name}, nil
+	})
+}
+
+// TakingOver returns the State in which adopted servers count among their roles' own, under the names that they have.
+func (s State) TakingOver(names []string) (State, error) {
+	return s.edit(func(spec *cluster.Spec) (roles []string, _ error) {
+		if spec.Provider.OpenStack == nil {
+			return nil, errors.New("only a server on OpenStack can be taken over: first apply a file with that provider")
+		}
+		nodes, err := Pick(spec.AllNodes(), names)
+		for _, node := range nodes {
+			if !node.Adopted() {
+				return nil, fmt.Errorf("%s is not an adopted server: it is muster's already", node.Name)
+			}
+			node.Role.Adopted = slices.DeleteFunc(node.Role.Adopted, func(name string) bool { return name == node.Name })
+			spec.AddNode(node.Role, node.Name)
+			roles = append(roles, node.Role.Name)
+		}
+		return roles, err
 	})
 }
 
@@ -59,10 +79,13 @@ func adoptionChanges(from, to State) (changes []plan.Change) {
 		changes = append(changes, plan.Change{Action: action, Key: plan.Key{Kind: "adoption", Name: name}, Node: name, Reason: reason})
 	}
 	for _, node := range to.Nodes() {
+		after[node.Name] = node.Role.Name
+		if !node.Adopted() && before[node.Name] != "" {
+			add(plan.Update, node.Name, "the server becomes muster's, to replace or delete as any other of role "+node.Role.Name)
+		}
 		if !node.Adopted() {
 			continue
 		}
-		after[node.Name] = node.Role.Name
 		reason := fmt.Sprintf("an existing server joins role %s, and runs no step", node.Role.Name)
 		if steps := node.Role.AdoptedSteps; len(steps) > 0 {
 			reason = fmt.Sprintf("an existing server joins role %s, and runs the steps %s", node.Role.Name, strings.Join(steps, ", "))

@@ -46,7 +46,7 @@ func settingsChange(key plan.Key, fields []client.FieldChange, notes string) []p
 func clusterChanges(before, after *cluster.Spec) []plan.Change {
 	a, b := *before, *after
 	a.Roles, b.Roles = nil, nil
-	d := keyDiff{differingKeys(a, b)}
+	d := keyDiff{fields: differingKeys(a, b)}
 	d.compareOrder("roles", roleNames(before), roleNames(after))
 	return settingsChange(plan.Key{Kind: "cluster", Name: after.Name}, d.fields, settingsWarnings(b, d.fields))
 }

@@ -14,6 +14,10 @@ func (s State) MapFiles(m wire.FileMapper) State {
 		s.Bundle = new(*s.Bundle)
 		s.Bundle.Files = wire.MapFiles(s.Bundle.Files, m)
 	}
+	if s.Previous != nil {
+		s.Previous = new(*s.Previous)
+		s.Previous.Bundle = State{Bundle: s.Previous.Bundle}.MapFiles(m).Bundle
+	}
 	s.Served = wire.MapFiles(s.Served, m)
 	s.Former = maps.Clone(s.Former)
 	for version, settings := range s.Former {

@@ -3,6 +3,7 @@ package desired
 import (
 	"encoding/base64"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -26,8 +27,8 @@ type hider struct {
 }
 
 // hider returns nil if there is nothing to hide.
-func (s State) hider() *hider {
-	values := slices.AppendSeq(slices.Clone(s.Retired), maps.Values(s.SecretValues()))
+func (s State) hider(more ...[]byte) *hider {
+	values := slices.AppendSeq(slices.Concat(s.Retired, more), maps.Values(s.SecretValues()))
 	for _, published := range s.Inputs.Published {
 		for _, p := range published {
 			values = append(values, p.Value)
@@ -63,16 +64,30 @@ func (s State) hider() *hider {
 }
 
 // Hide returns a node's text without the secrets and published values that it quotes.
-func (t *Templates) Hide(said string) string {
-	if t.hider == nil {
+func (t *Templates) Hide(said string) string { return t.hider.hide(said) }
+
+// Redactor returns what hides more than Hide does: also the value of each key that a plan would hide, and the lines of the smaller files.
+func (s State) Redactor() func(string) string {
+	const largestFile = 64 << 10
+	var values [][]byte
+	if s.Bundle != nil {
+		d := keyDiff{}
+		d.compare("", secrecy.Secret, reflect.Value{}, reflect.ValueOf(s.Spec()))
+		values = slices.AppendSeq(d.hidden, maps.Values(s.Bundle.Files))
+	}
+	return s.hider(slices.DeleteFunc(values, func(value []byte) bool { return len(value) < shortestHiddenLine || len(value) > largestFile })...).hide
+}
+
+func (h *hider) hide(said string) string {
+	if h == nil {
 		return said
 	}
-	said = t.hider.whole.Replace(said)
+	said = h.whole.Replace(said)
 	// The node may have cut a long line in the middle of a value.
 	kept, wasCut := strings.CutSuffix(said, "...")
 	for start := 0; wasCut && start <= len(kept)-shortestHiddenLine; start++ {
-		at, _ := slices.BinarySearch(t.hider.forms, kept[start:])
-		if at < len(t.hider.forms) && strings.HasPrefix(t.hider.forms[at], kept[start:]) {
+		at, _ := slices.BinarySearch(h.forms, kept[start:])
+		if at < len(h.forms) && strings.HasPrefix(h.forms[at], kept[start:]) {
 			return kept[:start] + secrecy.Hidden
 		}
 	}

@@ -26,7 +26,11 @@ func differingKeys(before, after any) []client.FieldChange {
 }
 
 // keyDiff takes the zero reflect.Value for a key that is not in the file.
-type keyDiff struct{ fields []client.FieldChange }
+type keyDiff struct {
+	fields []client.FieldChange
+	// hidden has the new values that the fields do not show.
+	hidden [][]byte
+}
 
 func (d *keyDiff) add(path, from, to string) {
 	d.fields = append(d.fields, client.FieldChange{Name: path, From: from, To: to})
@@ -41,6 +45,9 @@ func (d *keyDiff) compare(path string, level secrecy.Level, a, b reflect.Value) 
 	if isScalar(either.Type()) {
 		if from, to := spell(a), spell(b); from != to {
 			d.add(path, level.Show(from), level.Show(to))
+			if level != secrecy.Public {
+				d.hidden = append(d.hidden, []byte(strings.Trim(to, `"`)))
+			}
 		}
 		return
 	}

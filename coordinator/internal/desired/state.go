@@ -51,6 +51,8 @@ type State struct {
 	Inputs  Inputs   `json:"inputs,omitzero"`
 	// Edited names the roles whose nodes a command has changed since a file was last applied.
 	Edited []string `json:"edited,omitempty"`
+	// Previous is nil unless the last change can be undone.
+	Previous *Previous `json:"previous,omitempty"`
 }
 
 // Spec returns nil before the first apply.

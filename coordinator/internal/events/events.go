@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,8 +30,9 @@ const (
 
 const (
 	// Kept is how many events of each kind stay. A node that flaps thus cannot push out what operators did.
-	Kept       = 10000
-	maxMessage = 1000
+	Kept           = 10000
+	maxMessage     = 1000
+	maxOutputLines = 20
 )
 
 // Store keeps events on disk.
@@ -66,12 +68,14 @@ func Open(store Store) (*Log, error) {
 	return l, err
 }
 
-// Add numbers and dates an event. It does no I/O, so it may be called under any lock.
+// Add numbers and dates an event, and takes any further lines of its message as its output. It does no I/O, so it may be called under any lock.
 func (l *Log) Add(e client.Event) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.last++
-	e.Sequence, e.Time, e.Message = l.last, time.Now().UTC(), text.Line(e.Message, maxMessage)
+	message, output, _ := strings.Cut(e.Message, "\n")
+	e.Sequence, e.Time = l.last, time.Now().UTC()
+	e.Message, e.Output = text.Line(message, maxMessage), strings.Join(text.Tail(output, maxOutputLines), "\n")
 	kept := append(l.kept[e.Kind], e)
 	if len(kept) > Kept {
 		l.dropped, kept = append(l.dropped, kept[0].Sequence), kept[1:]

@@ -64,6 +64,7 @@ func TestRealPageFollowsACluster(t *testing.T) {
 	obstruct("/etc/haproxy.cfg")
 	b.press(kb.ArrowDown, kb.Enter) // the failed node has moved to the top
 	b.awaitText("#story", "Cause: step ignition failed")
+	b.awaitText("#work.failed[role=alert]", "the rollout stopped at demo-infra-0")
 	b.shoot("cluster")
 
 	const markup = `<img src=x onerror=window.ran=true><b id=bold>`
@@ -98,11 +99,13 @@ func thousand(failing *atomic.Bool) http.Handler {
 		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { _ = json.NewEncoder(w).Encode(value(r)) })
 	}
 	answer("/v1/status", func(*http.Request) any {
-		last := nodes[999]
+		last, rollout := nodes[999], client.Rollout{}
 		if failing.Load() {
 			last.Phase, last.Reason = client.Failed, "unit kubelet.service is failed"
+			last.Probe = &client.Probe{State: "failing"}
+			rollout = client.Rollout{State: client.RolloutStopped, Message: "its drain hook failed\n    first line\n    second line"}
 		}
-		return client.Status{Cluster: "big", Revision: 1, PrimaryNetwork: "ctlplane", Nodes: append(nodes[:999:999], last)}
+		return client.Status{Cluster: "big", Revision: 1, PrimaryNetwork: "ctlplane", Nodes: append(nodes[:999:999], last), Rollout: rollout}
 	})
 	answer("/v1/timeline", func(*http.Request) any { return timeline })
 	answer("/v1/events", func(*http.Request) any { return []string{} })
@@ -130,6 +133,8 @@ func TestRealPageOfAThousandNodesByKeyboard(t *testing.T) {
 	failing.Store(true)
 	b.awaitText("#nodes tbody tr", "big-worker-999")
 	b.check(focused, "big-worker-998")
+	b.awaitText("#nodes .probe.failing", "failing")
+	b.awaitText("#work", "failed\n    first line\n    second line")
 	b.check("document.querySelectorAll('#nodes [tabindex=\"0\"]').length", "1")
 	b.press(kb.Home)
 	b.shoot("thousand")

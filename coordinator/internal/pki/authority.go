@@ -70,6 +70,13 @@ func (a *Authority) Token(id wire.Identity) string {
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 
+// DigestKey returns the key of a plan's digest. It is derived, and no node's token can be.
+func (a *Authority) DigestKey() []byte {
+	mac := hmac.New(sha256.New, a.Secrets().TokenKey)
+	fmt.Fprint(mac, "the digests of plans")
+	return mac.Sum(nil)
+}
+
 // ValidToken reports, in constant time, whether a token is the node's.
 func (a *Authority) ValidToken(id wire.Identity, token string) bool {
 	return hmac.Equal([]byte(token), []byte(a.Token(id)))

@@ -93,24 +93,42 @@ func (d *differ) compare(want, have *Resource) *Change {
 
 	change.ID, change.holds = have.ID, have.Needs
 	var fixed, mutable []string
+	byMeans := map[Means][]string{}
 	for _, field := range want.Fields {
 		at := slices.IndexFunc(have.Fields, func(f Field) bool { return f.Name == field.Name })
 		value := d.value(field)
 		if at < 0 || have.Fields[at].Value == value {
 			continue
 		}
-		change.Fields = append(change.Fields, client.FieldChange{Name: field.Name, From: have.Fields[at].Value, To: value, Replaces: field.Fixed})
-		if field.Fixed {
+		change.Fields = append(change.Fields, client.FieldChange{Name: field.Name, From: have.Fields[at].Value, To: value, Replaces: field.Fixed && field.Means == ""})
+		switch {
+		case field.Means != "":
+			byMeans[field.Means] = append(byMeans[field.Means], field.Name)
+		case field.Fixed:
 			fixed = append(fixed, field.Name)
-		} else {
+		default:
 			mutable = append(mutable, field.Name)
 		}
+	}
+	resized, rebuilt := strings.Join(byMeans[Resize], ", "), have.Stale
+	if rebuilt == "" && len(byMeans[Rebuild]) > 0 {
+		rebuilt = "differs in " + strings.Join(byMeans[Rebuild], ", ")
 	}
 	switch {
 	case have.Broken != "":
 		change.Action, change.Reason = Replace, have.Broken
+	case have.Stale != "" && !want.Rebuildable:
+		change.Action, change.Reason = Replace, have.Stale
 	case len(fixed) > 0:
 		change.Action, change.Reason = Replace, strings.Join(fixed, ", ")+" cannot change in place"
+	case rebuilt != "" && resized != "":
+		change.Action, change.Reason = Replace, rebuilt+", and a rebuild cannot change its "+resized
+	case rebuilt != "":
+		change.Action, change.Means, change.Reason = Replace, Rebuild, rebuilt+"; it keeps its id, and loses its root disk"
+	case resized != "":
+		change.Action, change.Means, change.Reason = Update, Resize, "differs in "+resized+"; it restarts, and keeps its disks"
+	case have.Unconfirmed && (!have.Judged || len(mutable) > 0): // the cloud changes nothing else until then
+		change.Action, change.Means, change.Reason = Update, Resize, "has a resize that is neither confirmed nor reverted"
 	case len(mutable) > 0:
 		change.Action, change.Reason = Update, "differs in "+text.List(mutable, namedFields)
 	case have.Unfinished != "":

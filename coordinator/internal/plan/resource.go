@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/muster/muster/internal/cluster"
@@ -38,6 +39,8 @@ type Resource struct {
 	Needs []Key
 	// Unbound, on a wanted resource, means that it cannot be made while a server that needs it exists.
 	Unbound bool
+	// Rebuildable, on a wanted server, means that a rebuild can stand in for a replacement that only a new root disk calls for.
+	Rebuildable bool
 
 	// The rest describes an existing resource.
 
@@ -50,6 +53,10 @@ type Resource struct {
 	Unfinished string
 	// Broken says why a resource has to be replaced.
 	Broken string
+	// Stale says why a server needs a new root disk and a new generation, by a rebuild or a replacement.
+	Stale string
+	// Unconfirmed marks a server that has been resized, and may still go back. Judged means that its node's turn will see to that.
+	Unconfirmed, Judged bool
 	// Tolerable marks a broken resource that may still serve, so that the operator can do without its replacement.
 	Tolerable bool
 }
@@ -63,6 +70,27 @@ type Field struct {
 	Refs []Key
 	// Fixed, on a wanted resource, means that only a replacement can change the field.
 	Fixed bool
+	// Means, on a wanted server, is how the cloud can change the field and keep the server. With Rebuild, the field is Fixed too.
+	Means Means
+}
+
+// Means is a way to change a server that keeps its id, and restarts it.
+type Means string
+
+const (
+	// Resize is an Update.
+	Resize Means = "resize"
+	// Rebuild is a Replace in all but its calls: the root disk is lost, and the node starts a new generation.
+	Rebuild Means = "rebuild"
+)
+
+// Loss returns what stands for a destructive change among those that the operator has agreed to. Agreeing to a rebuild does not
+// let the server be deleted.
+func Loss(id string, means Means) string {
+	if means == Rebuild {
+		return "root-disk/" + id
+	}
+	return id
 }
 
 // Action is what a change does.
@@ -79,6 +107,8 @@ const (
 // Change is one line of a plan.
 type Change struct {
 	Action Action `json:"action"`
+	// Means is set where a server's Update or Replace is made by one.
+	Means Means `json:"means,omitempty"`
 	Key
 	Node string `json:"node,omitempty"`
 	// ID is the id of the existing resource, if there is one.
@@ -97,6 +127,9 @@ type Change struct {
 	unbound      bool
 }
 
+// Verb says what is done.
+func (c Change) Verb() string { return cmp.Or(string(c.Means), string(c.Action)) }
+
 // WithoutSecrets returns a provider's changes as they may be shown.
 func WithoutSecrets(changes []Change) []Change {
 	changes = slices.Clone(changes)
@@ -114,7 +147,7 @@ func WithoutSecrets(changes []Change) []Change {
 // Describe returns changes as the API shows them.
 func Describe(changes ...Change) (shown []client.Change) {
 	for _, c := range changes {
-		shown = append(shown, client.Change{Action: string(c.Action), Kind: c.Kind, Name: c.Name, Node: c.Node, ID: c.ID,
+		shown = append(shown, client.Change{Action: c.Verb(), Kind: c.Kind, Name: c.Name, Node: c.Node, ID: c.ID,
 			Reason: c.Reason, Fields: c.Fields, Destructive: c.Destructive, Optional: c.Optional})
 	}
 	return shown

@@ -19,6 +19,9 @@ func Tasks(changes []Change) ([]Task, error) {
 	var tasks []Task
 	makes, deletes := map[Key]int{}, map[Key][]int{}
 	for _, change := range changes {
+		if change.Means == Rebuild {
+			change.Action = Update
+		}
 		task := Task{Change: change, Replacing: change.Action == Replace}
 		if task.Replacing || change.Action == Delete {
 			task.Action = Delete

@@ -17,9 +17,23 @@ type Provider interface {
 	Survey(ctx context.Context, c Cluster) (Survey, error)
 	// Console returns the end of a server's console log.
 	Console(ctx context.Context, serverID string) (string, error)
-	// Reboot cuts a server's power and starts it again, also from a stop. It need not wait for the boot.
-	Reboot(ctx context.Context, serverID string) error
+	// Act does something to a server that no spec describes. It need not wait for a boot. ctx must have a deadline.
+	Act(ctx context.Context, serverID string, action Action) error
 }
+
+// Action is what Act does. All but Reset and Restart are safe to repeat, and return once the cloud has finished.
+type Action string
+
+const (
+	// Reset cuts the power and starts the server again, also from a stop. Restart and Stop first let it shut down.
+	Reset   Action = "reset"
+	Restart Action = "restart"
+	Stop    Action = "stop"
+	Start   Action = "start"
+	// ConfirmResize and RevertResize are only for a provider whose plans have a resize.
+	ConfirmResize Action = "confirm the resize of"
+	RevertResize  Action = "revert the resize of"
+)
 
 // Cluster is what a provider is asked for.
 type Cluster struct {
@@ -33,6 +47,12 @@ type Cluster struct {
 	Place string
 	// Replacing has, by node, the id of a server to replace although nothing about it differs.
 	Replacing map[string]string
+	// Rebuilding is the same for a server whose rebuild has come too far to be called off.
+	Rebuilding map[string]string
+	// Judged has the nodes whose turns will confirm or revert a resize, so that one which is open calls for no change.
+	Judged map[string]bool
+	// Claims has, by node, the servers that others made and that are to be the cluster's.
+	Claims map[string]Claim
 	// Stranded has, by server id, why a server that would call the coordinator in vain is replaced.
 	Stranded map[string]string
 	// Generations has, by node, the lowest that can still enrol. A server that was made for an earlier one is replaced.
@@ -54,6 +74,14 @@ type Cluster struct {
 	Addresses func() map[string]map[string]netip.Addr
 	// Pooling, which may be nil, says where a node should be now. Its answer may change while a survey is in use.
 	Pooling func(node string) Wish
+}
+
+// Claim says how to find a server that is taken over.
+type Claim struct {
+	// New means that it has yet to be approved. Its server has to have the node's primary address and, without a ServerID, its name.
+	New        bool
+	ServerID   string
+	Generation uint64
 }
 
 // Dropped is what a role once had in the spec, and has no more.

@@ -38,11 +38,12 @@ func ofNode(n client.Node, server provider.Server) (problems []client.Problem) {
 		problems = append(problems, client.Problem{ID: id, Node: n.Name, Message: message})
 	}
 	switch {
+	case n.Phase == client.Stopped && n.Reason == "": // the operator wants it so
 	case server.State == provider.Stopped:
 		add("server-off", "its server is not running")
 	case server.State == provider.Faulty:
 		add("server-error", "its server is in error: "+cmp.Or(server.Fault, "the cloud gives no reason"))
-	case n.Phase == client.Failed, n.Phase == client.Unreachable:
+	case n.Phase == client.Failed, n.Phase == client.Unreachable, n.Phase == client.Stopped:
 		add(n.Phase, n.Phase+": "+text.FirstLine(n.Reason))
 	}
 	if n.Alarm != "" {

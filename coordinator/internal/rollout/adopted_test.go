@@ -17,7 +17,7 @@ func TestAnAdoptedMasterRunsNoHook(t *testing.T) {
 	}
 	leaving := up("leaving", false)
 	leaving.Order, leaving.Turn = &Order{Action: Remove}, Turn{Stage: Leave, Began: now, Operation: OpReplace}
-	if hooks := Decide(Fleet{Nodes: []Node{up("old", true), leaving, up("made", false)}}, now).Hooks; len(hooks) != 1 || hooks[0].On != "made" {
+	if hooks := Decide(Fleet{Nodes: []Node{up("old", true), leaving, up("made", false)}}, now).Calls; len(hooks) != 1 || hooks[0].On != "made" {
 		t.Errorf("the hooks are %+v", hooks)
 	}
 

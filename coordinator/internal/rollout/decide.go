@@ -31,8 +31,8 @@ type Decision struct {
 	Turns map[string]Turn
 	// Effects are what to do to nodes, once the turns are stored.
 	Effects []Effect
-	// Hooks are due. One that is running already is listed again.
-	Hooks []HookCall
+	// Calls are due. One that is under way already is listed again.
+	Calls []Call
 	// WakeCloud asks for the cloud's part of the turns in the stage Cloud.
 	WakeCloud bool
 	Status    client.Rollout
@@ -55,8 +55,8 @@ func (d Decision) Given(what Operation) (nodes []string) {
 	return nodes
 }
 
-// HookCall is a hook about one node, to be run on another or the same.
-type HookCall struct {
+// Call is the work of a node's stage. A hook runs On that node or another. A call to its agent or to the provider has no On.
+type Call struct {
 	Node, On string
 	Turn     Turn
 }
@@ -80,7 +80,7 @@ func Decide(fleet Fleet, now time.Time) Decision {
 		if n := &d.Nodes[i]; n.Turn.Open() && n.Turn.Failure == "" {
 			d.set(n, d.advance(n, queued))
 		} else if !n.Turn.Open() && n.Order == nil {
-			turn := n.Turn.UnderNewPlan(false, now) // it may be unproven
+			turn := n.Turn.UnderNewPlan(nil, now) // it may be unproven
 			turn.OwesUndrain = turn.OwesUndrain && n.Hook(Undrain).IsSet()
 			d.set(n, turn)
 		}
@@ -129,10 +129,13 @@ func (d *decider) advance(n *Node, queued bool) Turn {
 	}
 	if t.Stage == Drain && n.Quorum && t.operation().disturbs && !d.quorumAllows(n) {
 		// A drain can take long, and this is the last chance to step back, and to let the member that is down go first.
-		return t.calledOff()
+		return t.CalledOff()
 	}
 	if t.Stage == Undrain && n.Health == Unreachable {
-		return t.calledOff()
+		return t.CalledOff()
+	}
+	if t.Stage == Reverted { // the operator has asked for another try
+		return t.cutShort()
 	}
 	for done := true; done && t.Open(); {
 		switch t.Stage {
@@ -140,6 +143,19 @@ func (d *decider) advance(n *Node, queued bool) Turn {
 			done = d.cloud(n, &t)
 		case Settle:
 			done = d.settle(n, &t, queued)
+			if settled := t.operation().settled; settled != nil {
+				settled(d, n, &t, done)
+			}
+		case Run:
+			done = d.run(n, &t)
+		case Reboot:
+			done = d.reboot(n, &t)
+		case Resize:
+			done = d.resize(n, &t)
+		case PowerOff:
+			done = d.powerOff(n, &t)
+		case PowerOn, Confirm, Revert:
+			done = d.call(n, &t)
 		default:
 			done = d.hook(n, &t)
 		}
@@ -154,18 +170,28 @@ func (d *decider) hook(n *Node, t *Turn) (done bool) {
 	if skips := t.operation().skipsHook; !n.Hook(t.Stage).IsSet() || (skips != nil && skips(n, t.Stage)) {
 		return true
 	}
+	if t.Stage == Undrain && !t.OwesUndrain {
+		return true
+	}
 	on := n
 	if t.Stage == Leave || t.Stage == Join {
 		on = d.peerForHooks(n)
 	}
 	switch {
 	case on != nil && on.Connected:
-		d.Hooks = append(d.Hooks, HookCall{n.Name, on.Name, *t})
+		t.OwesUndrain = t.OwesUndrain || (t.Stage == Drain && t.operation().keepsServer)
+		d.Calls = append(d.Calls, Call{n.Name, on.Name, *t})
 	case d.now.Sub(t.Began) > time.Duration(n.limits().Timeout):
 		t.Failure = fmt.Sprintf("no node that could run its %s hook was connected in time", t.Stage)
 	default:
 		d.obstacle = fmt.Sprintf("no node that could run the %s hook of %s is connected", t.Stage, n.Name)
 	}
+	return false
+}
+
+// call asks for the work of a stage, whose end comes as that of a hook does.
+func (d *decider) call(n *Node, t *Turn) (done bool) {
+	d.Calls = append(d.Calls, Call{Node: n.Name, Turn: *t})
 	return false
 }
 
@@ -233,7 +259,7 @@ func (d *decider) status() client.Rollout {
 	case stopped != nil:
 		s.State, s.Message = client.RolloutStopped, fmt.Sprintf("the rollout stopped at %s, with %s: %s", stopped.Name, left, stopped.Turn.Failure)
 		s.Upgrade = stopped.Turn.Operation == OpUpgrade
-	case len(s.Batch) > 0 && d.obstacle != "" && len(d.Turns)+len(d.Hooks) == 0:
+	case len(s.Batch) > 0 && d.obstacle != "" && len(d.Turns)+len(d.Calls) == 0:
 		s.State, s.Message = client.RolloutWaiting, "the rollout waits: "+d.obstacle
 	case len(s.Batch) > 0:
 		s.State, s.Message = client.RolloutRunning, fmt.Sprintf("changing %s, with %s", list(s.Batch), left)

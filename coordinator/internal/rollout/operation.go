@@ -6,7 +6,7 @@ import "slices"
 type Operation string
 
 // operations has every operation, each from a file of its own. A node that is due for several takes the earliest first.
-var operations = []*operation{replace, undrain, settings, upgrade, restoreDrift}
+var operations = []*operation{replace, resize, undrain, stop, settings, upgrade, reboot, start, restoreDrift}
 
 // operation is all that the engine knows of a kind of change. A function that is called optional may be nil.
 type operation struct {
@@ -15,6 +15,8 @@ type operation struct {
 	stages []Stage
 	// disturbs means that the node may stop serving in its turn. So a quorum has to be able to spare it, and it leaves its pools first.
 	disturbs bool
+	// keepsServer means that the node is drained for the turn alone, and so is undrained afterwards.
+	keepsServer bool
 	// background means that the operator did not ask for it. It takes one node at a time, when nothing else can start,
 	// and does not count as work that is left.
 	background bool
@@ -33,6 +35,8 @@ type operation struct {
 	skipsHook func(*Node, Stage) bool
 	// health judges the node in the stage Settle. It may order effects, and ends the wait by setting the turn's Failure.
 	health func(*decider, *Node, *Turn) Health
+	// settled follows each such judgement, and is told whether the wait has ended well. It is optional.
+	settled func(d *decider, n *Node, t *Turn, well bool)
 }
 
 // operation returns the turn's operation. A turn that names none only has to settle, as one for new settings does.
@@ -44,9 +48,10 @@ func (t Turn) operation() *operation {
 }
 
 // awaited returns the operation for which the node is queued, or nil if there is none or its turn is open.
+// A node that is off takes a new server, and all else once it is started.
 func (n *Node) awaited() *operation {
 	for _, op := range operations {
-		if !n.Turn.Open() && !op.background && op.due(n) {
+		if !n.Turn.Open() && !op.background && op.due(n) && (!n.Off || n.Order != nil) {
 			return op
 		}
 	}

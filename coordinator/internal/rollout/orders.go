@@ -50,11 +50,16 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 	var lost, unhooked []string
 	for _, c := range slices.Concat(changes, serverless(changes, subjects)) {
 		n, known := subjects[c.Name]
-		if c.Kind != plan.Server || !known || n.Adopted || c.Action == plan.Update || c.Duplicate {
+		if c.Kind != plan.Server || !known || n.Adopted || (c.Action == plan.Update && c.Means != plan.Resize) || c.Duplicate {
 			continue
 		}
 		waivers := waiversOf(n.Name)
-		order := Order{Action: Replace, Generation: n.Generation, ServerID: c.ID, Waivers: waivers}
+		order := Order{Action: Replace, Generation: n.Generation, ServerID: c.ID, Rebuild: c.Means == plan.Rebuild, Waivers: waivers}
+		if c.Means == plan.Resize { // only a turn confirms it, so even a node that was never ready waits for one
+			order.Action = ResizeServer
+			s.Orders[n.Name] = order
+			continue
+		}
 		membership := n.Hook(Leave).IsSet() && !waivers.SkipMembership && ((n.Quorum && formed[n.QuorumName]) || managing[n.Role.ManagedBy])
 		waits := n.WasReady || (n.Enrolled && membership)
 		switch {
@@ -89,6 +94,9 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 		return ordered && order.Holds(c)
 	})
 	if at := slices.IndexFunc(later, func(c plan.Change) bool { return c.Node == "" && c.Action == plan.Replace }); at >= 0 {
+		if slices.ContainsFunc(later, func(c plan.Change) bool { return c.Means == plan.Resize }) {
+			return s, fmt.Errorf("servers cannot be resized while %s is replaced: make the two changes in two applies", later[at].Key)
+		}
 		s.Notes = append(s.Notes, fmt.Sprintf("Servers cannot go in batches while %s is replaced: all go at once, and no hook runs.", later[at].Key))
 		s.Orders, unhooked = nil, lost
 	} else if len(s.Orders) > 0 {
@@ -103,7 +111,8 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 			"and another %s that is up to run them on; to go on without, pass --skip-membership", list(unhooked), membership, first.memberNoun())
 	}
 	for _, c := range changes {
-		_, ordered := s.Orders[c.Node]
+		order, ordered := s.Orders[c.Node]
+		ordered = ordered && order.Action != ResizeServer
 		if n := subjects[c.Node]; c.Destructive && c.Kind == plan.Volume && !c.Duplicate && n.Quorum && n.Enrolled && !n.Leaving && !ordered && !waiversOf(n.Name).SkipMembership {
 			return s, fmt.Errorf("the plan would %s %s under a running %s, with no hook: "+
 				"change the role's image or flavor too, so that each volume goes in its server's turn, or pass --skip-membership", c.Action, c.Key, n.memberNoun())

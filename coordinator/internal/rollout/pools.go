@@ -36,11 +36,11 @@ func (n *Node) withdraws(op *operation) bool {
 // Under a waiver it waits for neither those clients nor a load balancer that refuses.
 func (d *decider) withdraw(n *Node) Turn {
 	t, op := n.Turn, n.Turn.operation()
-	waived := (n.Order == nil && d.SkipDrain) || (n.Order != nil && n.Order.SkipDrain)
+	waived := n.skipsDrain(op.name) || (n.Order == nil && !n.asked(op.name) && d.SkipDrain)
 	leaving, draining := n.withdraws(op) && n.Leaving, n.withdraws(op) && d.now.Before(n.Drained)
 	switch refused := leaving && n.PoolError != ""; {
 	case !op.due(n) || op.obstacleFor(n) != "" || (n.Quorum && !d.quorumAllows(n)):
-		return t.calledOff()
+		return t.CalledOff()
 	case refused && !waived && d.now.Sub(t.Began) > time.Duration(n.limits().Timeout):
 		t.Failure = "it cannot leave its pools: " + n.PoolError + "; to go on without, pass --skip-drain"
 		return t

@@ -33,6 +33,18 @@ func (d *decider) quorumAllows(n *Node) bool {
 	return up > (len(others)+1)/2 || up == len(others) || (knownDown && n.Order != nil && n.Order.SkipMembership)
 }
 
+// spared reports whether a turn may take the step that puts its node out of service. A drain can take long, so the quorum may have
+// gone since the turn opened. The node then steps back, to let the member that is down go first.
+func (d *decider) spared(n *Node, t *Turn) bool {
+	if !n.Quorum || d.quorumAllows(n) {
+		return true
+	}
+	if !slices.ContainsFunc(d.otherMembers(n), func(other Node) bool { return other.Unheard }) {
+		*t = t.CalledOff()
+	}
+	return false
+}
+
 // quorumObstacle says which members keep this one from its turn.
 func (d *decider) quorumObstacle(n *Node) string {
 	lines := []string{fmt.Sprintf("%s has to wait: too few of the other %ss are ready to keep a quorum", n.Name, n.memberNoun())}

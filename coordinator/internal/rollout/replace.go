@@ -9,7 +9,7 @@ var replace = &operation{
 	name:      OpReplace,
 	stages:    []Stage{Drain, Leave, Join, Cloud, Settle, ReadyHook},
 	disturbs:  true,
-	due:       func(n *Node) bool { return n.Order != nil },
+	due:       func(n *Node) bool { return n.Order != nil && !n.ordered(ResizeServer) },
 	obstacle:  orderObstacle,
 	skipsHook: orderSkipsHook,
 	health:    workloadHealth,

@@ -9,6 +9,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/setting"
+	"github.com/muster/muster/internal/wire"
 )
 
 // Action is what an order does to a node.
@@ -20,6 +21,8 @@ const (
 	Remove  Action = "remove"
 	// Add makes a quorum member that has to join the others.
 	Add Action = "add"
+	// ResizeServer keeps the server and the generation. Its order is taken away once the node is healthy on the new flavor.
+	ResizeServer Action = "resize"
 )
 
 // Order is an approved change to a node's server that waits for its turn. It is carried out once the node's generation has risen, or the node is gone.
@@ -28,7 +31,38 @@ type Order struct {
 	Generation uint64 `json:"generation"`
 	// ServerID is the server that goes, if there still is one.
 	ServerID string `json:"serverID,omitempty"`
+	// Rebuild means that a Replace keeps that server, and gives it a new root disk.
+	Rebuild bool `json:"rebuild,omitempty"`
 	Waivers
+}
+
+// Loss returns what the operator has agreed to lose for the order.
+func (o Order) Loss() string {
+	if o.Rebuild {
+		return plan.Loss(o.ServerID, plan.Rebuild)
+	}
+	return o.ServerID
+}
+
+// operation returns the one that carries an order out. The order may be nil.
+func (o *Order) operation() Operation {
+	switch {
+	case o == nil:
+		return ""
+	case o.Action == ResizeServer:
+		return OpResize
+	}
+	return OpReplace
+}
+
+// Request is a reboot or a stop that the operator has asked for, until it has had its effect.
+type Request struct {
+	Operation Operation `json:"operation"`
+	SkipDrain bool      `json:"skipDrain,omitempty"`
+	// Run comes before a reboot, and Once keeps it from running twice.
+	Run      setting.Hook `json:"run,omitzero"`
+	Once     wire.Once    `json:"once,omitzero"`
+	IfNeeded bool         `json:"ifNeeded,omitempty"`
 }
 
 // Waivers are what the operator has said to do without.
@@ -77,6 +111,11 @@ type Node struct {
 	Inactive []string
 	// Stopped means that someone has stopped a unit that should be running. New settings do not start it.
 	Stopped bool
+	// Off means that the operator has stopped it. It is Unreachable until it is started.
+	Off bool
+	// Boot is the id of the boot that it last reported, and Heard when its uplink last carried a message.
+	Boot  string
+	Heard time.Time
 	// Rebooting means that its agent saw a reboot begin, and is not back yet. It is Busy meanwhile.
 	Rebooting bool
 	// Trouble says why it is not up, and then gives lines of evidence.
@@ -100,8 +139,16 @@ type Node struct {
 	Requested []Operation
 	Pools
 	// Order is nil unless one is still to be carried out.
-	Order *Order
-	Turn  Turn
+	Order   *Order
+	Request *Request
+	Turn    Turn
+}
+
+func (n *Node) asked(op Operation) bool { return n.Request != nil && n.Request.Operation == op }
+
+// skipsDrain reports whether the operator has waived the drain for this operation.
+func (n *Node) skipsDrain(op Operation) bool {
+	return (n.asked(op) && n.Request.SkipDrain) || (n.Order.operation() == op && n.Order.SkipDrain)
 }
 
 // member reports whether the node may have a place in the quorum.
@@ -144,10 +191,13 @@ func (n *Node) limits() cluster.Rollout {
 	return n.Role.Rollout.WithDefaults()
 }
 
-// Hook returns the role's hook for a stage.
+// Hook returns the script of a stage: the role's hook, or the command that comes before a reboot.
 func (n *Node) Hook(stage Stage) setting.Hook {
 	if n.Role == nil {
 		return setting.Hook{}
+	}
+	if stage == Run && n.asked(OpReboot) {
+		return n.Request.Run
 	}
 	hooks := n.Role.Hooks
 	return map[Stage]setting.Hook{Drain: hooks.Drain, Undrain: hooks.Undrain, Leave: hooks.Leave, Join: hooks.Join, ReadyHook: hooks.Ready}[stage]

@@ -26,6 +26,8 @@ type world struct {
 	now    time.Time
 	status client.Rollout
 	log    []string
+	// ignoresReboots has the nodes stay in the boots that they are in.
+	ignoresReboots bool
 }
 
 func newWorld(masters, workers int, batch cluster.Amount) *world {
@@ -62,13 +64,39 @@ func (w *world) step() {
 			n.Requested, n.Health, w.log = nil, Busy, append(w.log, fmt.Sprint(effect.What, " ", n.Name))
 		}
 	}
-	for _, call := range d.Hooks {
-		w.node(call.Node).Turn, w.log = After(call.Turn, w.now), append(w.log, fmt.Sprintf("%s %s on %s", call.Turn.Stage, call.Node, call.On))
+	for _, name := range d.Given(OpReboot) {
+		w.node(name).Request = nil
+	}
+	for _, name := range d.Given(OpStop) {
+		w.node(name).Request, w.node(name).Off, w.node(name).Health = nil, true, Unreachable
+	}
+	for _, name := range d.Given(OpResize) {
+		w.node(name).Order = nil
+	}
+	for _, call := range d.Calls {
+		w.carryOut(call)
 	}
 	for i := range w.Nodes {
+		w.Nodes[i].Heard = w.now
+		if n := &w.Nodes[i]; d.WakeCloud && n.Turn.Resizing() {
+			n.Health, w.log = Busy, append(w.log, "resize "+n.Name)
+		}
 		if n := &w.Nodes[i]; d.WakeCloud && n.Turn.Stage == Cloud && n.Order != nil {
 			n.Order, n.Behind, n.Health, n.Connected, w.log = nil, false, Busy, true, append(w.log, "replace "+n.Name)
 		}
+	}
+}
+
+func (w *world) carryOut(call Call) {
+	n := w.node(call.Node)
+	w.log = append(w.log, strings.TrimSuffix(fmt.Sprintf("%s %s on %s", call.Turn.Stage, call.Node, call.On), " on "))
+	switch {
+	case call.Turn.Stage == PowerOn:
+		n.Turn, n.Health = After(call.Turn, w.now), Busy
+	case call.Turn.Stage != Reboot:
+		n.Turn = After(call.Turn, w.now)
+	case !w.ignoresReboots:
+		n.Boot, n.Health = fmt.Sprint(w.now), Busy
 	}
 }
 
@@ -122,7 +150,7 @@ func TestAFailureStopsAfterOneBatchAndTheOldFileMendsIt(t *testing.T) {
 		t.Errorf("got %q, want %q", w.status.Message, want)
 	}
 	w.all(func(n *Node) { n.Health = Up }).expect(t, Up, "", client.RolloutStopped)
-	w.all(func(n *Node) { n.Behind, n.Turn = false, n.Turn.UnderNewPlan(false, w.now) }).expect(t, Up, "", client.RolloutIdle)
+	w.all(func(n *Node) { n.Behind, n.Turn = false, n.Turn.UnderNewPlan(nil, w.now) }).expect(t, Up, "", client.RolloutIdle)
 }
 
 func TestAUnitThatKeepsCrashingStopsIt(t *testing.T) {

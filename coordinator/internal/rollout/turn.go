@@ -21,6 +21,19 @@ const (
 	ReadyHook Stage = "ready"
 )
 
+// The stages of the operations that keep a server. Each waits for the node's agent or for the cloud.
+const (
+	Run      Stage = "run"
+	Reboot   Stage = "reboot"
+	PowerOff Stage = "power-off"
+	PowerOn  Stage = "power-on"
+	Resize   Stage = "resize"
+	Confirm  Stage = "confirm"
+	// Revert follows a Settle that has failed. The turn then stays in Reverted, with its failure.
+	Revert   Stage = "revert"
+	Reverted Stage = "reverted"
+)
+
 // Turn is stored with a node while it takes a change. The zero value means that it takes none.
 type Turn struct {
 	Operation Operation `json:"operation,omitempty"`
@@ -33,12 +46,16 @@ type Turn struct {
 	Soak bool `json:"soak,omitempty"`
 	// Inactive names, joined by spaces, the units that were not running before the turn, which is not to blame for them.
 	Inactive string `json:"inactive,omitempty"`
-	// Asked means that the cloud has been set to work for the stage Cloud.
+	// Asked means that the stage's work has been started, in the stages Cloud, Resize and Run.
 	Asked bool `json:"asked,omitempty"`
+	// Boot is the id of the boot that the stage Reboot is to end, from when the node may have been told.
+	Boot string `json:"boot,omitempty"`
+	// Cause is why a resize is reverted.
+	Cause string `json:"cause,omitempty"`
 	// Unproven means that an order cut short the node's last turn before it had settled and passed its ready hook.
 	// It is first in line, and counts for no quorum. This outlasts the turn, until the node is past its drain hook.
 	Unproven bool `json:"unproven,omitempty"`
-	// OwesUndrain means that its drain hook may have run in a turn that was called off. This outlasts the turn too, until it is undone.
+	// OwesUndrain means that its drain hook may have run, and its server stays. This outlasts the turn too, until it is undone.
 	OwesUndrain bool `json:"owesUndrain,omitempty"`
 	// ReadySince is since when the node has been ready in the stage Settle.
 	ReadySince time.Time `json:"well,omitzero"`
@@ -66,7 +83,11 @@ func (t Turn) Again(now time.Time) Turn {
 
 // After returns the turn that follows a finished stage.
 func After(t Turn, now time.Time) Turn {
-	if t.Stage == Drain || t.Stage == Undrain {
+	if t.Stage == Revert {
+		t.Stage, t.Failure = Reverted, "its resize was reverted: "+t.Cause
+		return t
+	}
+	if (t.Stage == Drain && !t.operation().keepsServer) || t.Stage == Undrain {
 		t.OwesUndrain = false
 	}
 	stages := t.operation().stages
@@ -78,26 +99,45 @@ func After(t Turn, now time.Time) Turn {
 	return t.Again(now)
 }
 
-// calledOff returns what is left of a turn that has come no further than its drain.
-func (t Turn) calledOff() Turn {
-	left := Turn{OwesUndrain: t.OwesUndrain || t.Stage == Drain}
+// CalledOff returns what is left of a turn that has not put its node out of service, or that the operator gives up.
+func (t Turn) CalledOff() Turn {
+	left := Turn{OwesUndrain: t.OwesUndrain || (t.Stage == Drain && !t.operation().keepsServer)}
 	if t.Unproven {
 		left.Operation, left.Unproven = t.Operation, true
 	}
 	return left
 }
 
-// UnderNewPlan returns the turn once another plan is approved, which has an order for the node or not. A failure gets another try.
-func (t Turn) UnderNewPlan(ordered bool, now time.Time) Turn {
+// cutShort returns a turn that gives way to an order before its node has proved itself.
+func (t Turn) cutShort() Turn {
+	t.Stage, t.Failure, t.Unproven = "", "", true
+	return t
+}
+
+// givesWayTo reports whether the turn has disturbed its node, and need not end before another operation can begin.
+func (t Turn) givesWayTo(next Operation) bool {
+	switch t.Stage {
+	case Settle, ReadyHook, Reboot, PowerOff, PowerOn, Confirm, Revert, Reverted:
+		return true
+	case Run:
+		return t.Failure != ""
+	case Resize:
+		return next != OpResize
+	}
+	return false
+}
+
+// UnderNewPlan returns the turn once another plan is approved, whose order for the node may be nil. A failure gets another try.
+func (t Turn) UnderNewPlan(order *Order, now time.Time) Turn {
+	ordered, requested := order != nil, t.Operation == OpReboot || t.Operation == OpStop
 	switch {
-	case ordered && (t.Stage == Settle || t.Stage == ReadyHook):
-		t.Stage, t.Failure, t.Unproven = "", "", true
-		return t
+	case ordered && t.givesWayTo(order.operation()):
+		return t.cutShort()
 	case !ordered && t.Unproven:
-		t.Stage, t.Unproven, t.OwesUndrain = Settle, false, t.calledOff().OwesUndrain
+		t.Stage, t.Unproven, t.OwesUndrain = Settle, false, t.CalledOff().OwesUndrain
 		return t.Again(now)
-	case !ordered && t.Stage == Drain, ordered && t.Stage == Undrain:
-		return t.calledOff()
+	case t.Stage == Drain && order.operation() != t.Operation && (ordered || !requested), ordered && t.Stage == Undrain:
+		return t.CalledOff()
 	case t.Failure != "" || t.Stage == Settle:
 		return t.Again(now)
 	}

@@ -11,7 +11,7 @@ func calledOffWorld() (*world, *Node) {
 	w := newWorld(0, 2, "1")
 	n := w.node("w0")
 	n.Role.Hooks.Undrain = hook
-	n.Turn = Turn{Operation: OpReplace, Stage: Drain, Failure: "it timed out"}.UnderNewPlan(false, w.now)
+	n.Turn = Turn{Operation: OpReplace, Stage: Drain, Failure: "it timed out"}.UnderNewPlan(nil, w.now)
 	return w, n
 }
 
@@ -48,7 +48,7 @@ func TestADrainedNodeIsUndrainedBeforeItReturnsToItsPools(t *testing.T) {
 func TestANewOrderGetsPastAFailedUndrain(t *testing.T) {
 	w, n := calledOffWorld()
 	replaced(n)
-	n.Turn = Turn{Operation: OpUndrain, Stage: Undrain, OwesUndrain: true, Failure: "it failed"}.UnderNewPlan(true, w.now)
+	n.Turn = Turn{Operation: OpUndrain, Stage: Undrain, OwesUndrain: true, Failure: "it failed"}.UnderNewPlan(&Order{Action: Replace}, w.now)
 	w.expect(t, Up, "drain w0 on w0, replace w0", client.RolloutIdle)
 }
 

@@ -75,10 +75,26 @@ type PerGeneration struct {
 	Reports
 	Recovery
 	Install
+	Power
+	Takeover
 	// Agent is what a rollout has told the node to run.
 	Agent *wire.Agent `json:"agent,omitempty"`
 	// Rebooted is when repair rebooted the server, unless the node has recovered since.
 	Rebooted time.Time `json:"rebooted,omitzero"`
+}
+
+// Power is what the operator has asked of the server itself. Package power asks, and rollouts carry it out.
+type Power struct {
+	Request *rollout.Request `json:"request,omitempty"`
+	// Off holds from when a stop has begun until the node is started.
+	Off bool `json:"off,omitempty"`
+}
+
+// Takeover tells of a server that was adopted, and is now muster's. It keeps an adopted server's settings for as long as it lasts.
+type Takeover struct {
+	TakenOver bool `json:"takenOver,omitempty"`
+	// Claimed is the id of the server that the operator agreed to take.
+	Claimed string `json:"claimed,omitempty"`
 }
 
 // Launch tells how the server came about. Package converge owns it.
@@ -165,6 +181,9 @@ func (n *Node) Identity() wire.Identity { return wire.Identity{Node: n.Name, Gen
 // Traits returns those of the role that the node has, or last had.
 func (s *Seat) Traits() setting.Traits { return s.Kind.Traits(s.Quorum) }
 
+// Foreign reports whether muster did not make the node's server, which then runs only its role's adoptedSteps.
+func (r *Record) Foreign() bool { return r.Adopted || r.TakenOver }
+
 // QuorumName tells a member's quorum from the others.
 func (s *Seat) QuorumName() string { return s.Traits().QuorumName(s.RoleName) }
 
@@ -206,6 +225,7 @@ func (n *Node) StartGeneration() {
 	n.Generation = max(n.Generation, n.Floor) + 1
 	n.PerGeneration = PerGeneration{}
 	*n = Node{Record: n.Record, Wants: n.Wants, CloudTasks: n.CloudTasks}
+	n.Latest = n.ofRole.Of(n.Adopted)
 	n.Follow(n.Latest)
 }
 

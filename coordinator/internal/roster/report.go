@@ -39,6 +39,7 @@ func CleanReport(report wire.Report) wire.Report {
 		AgentVersion: name(report.AgentVersion),
 		AgentSHA256:  name(report.AgentSHA256),
 		Levels:       report.Levels,
+		Boot:         name(report.Boot),
 		UserData:     report.UserData,
 		Trouble:      message(report.Trouble),
 		Setup:        wire.Setup{Asks: setup.Asks, Invitation: setup.Invitation, Part: name(setup.Part), Permit: setup.Permit, Outcome: name(setup.Outcome)},

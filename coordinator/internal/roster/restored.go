@@ -18,6 +18,7 @@ func Restored(r Record, now time.Time) Record {
 	r.Settings = unknownSettings
 	r.Rebooted = time.Time{}
 	r.Agent = nil
+	r.Request = nil // it may have had its turn since
 	// The token may have reached a server, and been spent, since.
 	r.HadServer = !r.Adopted
 	if r.TokenExpires.After(now) {
@@ -41,6 +42,7 @@ func (r *Roster) Recognise(id wire.Identity, server provider.Server, now time.Ti
 	n.PerGeneration = PerGeneration{Recovery: Recovery{Found: true}, Enrolment: Enrolment{TokenExpires: now}}
 	*n = Node{Record: n.Record, Wants: n.Wants, Contact: Contact{fromStore: true, LastAlive: now}}
 	n.agent = nil
+	n.Latest = n.ofRole.Of(n.Adopted)
 	n.SetServer(server, now)
 	return true
 }

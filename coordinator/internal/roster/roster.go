@@ -90,9 +90,11 @@ func (r *Roster) Want(wanted []cluster.Node, templates map[string]*desired.Templ
 			n.Spent = true // so the next server starts a new generation
 		}
 		n.TakeSeat(want)
+		n.TakenOver = n.TakenOver || (n.Adopted && !want.Adopted())
 		n.Adopted = want.Adopted()
 		n.Role = want.Role
-		n.Latest = templates[want.Role.Name].Of(want.Adopted())
+		n.ofRole = templates[want.Role.Name]
+		n.Latest = n.ofRole.Of(n.Foreign())
 		n.Template = n.Latest
 		r.order = append(r.order, n)
 	}

@@ -16,6 +16,8 @@ type Wants struct {
 	Role *cluster.Role
 	// Template is what the node gets, and Latest its role's.
 	Template, Latest *desired.Template
+	// ofRole is Latest for a server that muster makes.
+	ofRole *desired.Template
 	// Floor is a generation that the next has to be above, after a restore.
 	Floor uint64
 

@@ -1,20 +1,14 @@
 package state
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"math/rand/v2"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/bell"
 	"github.com/muster/muster/internal/link"
-	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/internal/wire"
-	"github.com/muster/muster/pkg/client"
 )
 
 // Link is the coordinator's end of one uplink. The state's lock guards it.
@@ -124,65 +118,5 @@ func (l *Link) Deliver(replies []wire.Reply) {
 			delete(l.asked, reply.ID)
 			waiting <- reply
 		}
-	}
-}
-
-// ErrSilent means that a node could not be asked, or that its answer was lost.
-var ErrSilent = api.WithKind(client.ErrUnavailable, errors.New("its uplink is silent"))
-
-// Ask sends a node a request, and returns its output as plain lines, also when it failed there. ctx must have a deadline.
-// A hook ends with ctx.
-func (s *State) Ask(ctx context.Context, name string, request wire.Request) ([]string, error) {
-	answer, err := s.exchange(ctx, name, request)
-	return answer.Output, err
-}
-
-// Answer is a node's reply. Its output is safe to show.
-type Answer struct {
-	Output     []string
-	Invitation []byte
-}
-
-// exchange is Ask for a request whose reply may have more than output.
-func (s *State) exchange(ctx context.Context, name string, request wire.Request) (answer Answer, err error) {
-	const maxLineLength = 2000
-	replies := make(chan wire.Reply, 1)
-	l, err := Try(s, func(v *View) (*Link, error) {
-		if _, err := v.Find(name); err != nil {
-			return nil, err
-		}
-		l := v.Links[name]
-		if l == nil {
-			return nil, fmt.Errorf("cannot ask %s: %w", name, ErrSilent)
-		}
-		request.ID = l.Send(request)
-		l.asked[request.ID] = replies
-		return l, nil
-	})
-	if err != nil {
-		return answer, err
-	}
-	defer s.View(func(*View) { delete(l.asked, request.ID) })
-
-	select {
-	case <-ctx.Done():
-		if request.Hook != nil {
-			// An agent of any release kills its requests when their uplink closes, and opens the next only once they have ended.
-			s.Close(l)
-		}
-		return answer, api.WithKind(client.ErrUnavailable, fmt.Errorf("%s did not answer: %w", name, context.Cause(ctx)))
-	case reply, answered := <-replies:
-		if !answered {
-			return answer, fmt.Errorf("%s did not answer: %w", name, ErrSilent)
-		}
-		hide := s.Templates().Hide
-		for _, line := range reply.Output {
-			answer.Output = append(answer.Output, text.Line(hide(line), maxLineLength))
-		}
-		if reply.Error != "" {
-			err = errors.New(text.Line(hide(reply.Error), maxLineLength))
-		}
-		answer.Invitation = reply.Invitation
-		return answer, err
 	}
 }

@@ -44,7 +44,7 @@ func (v *View) ServedRoles() map[string]bool {
 		return served
 	}
 	for _, n := range v.Roster.Nodes() {
-		healthy := n.MayHaveServed() && !n.Unreachable && n.Summary.State != wire.Failed
+		healthy := n.MayHaveServed() && !n.Unreachable && !n.Off && n.Summary.State != wire.Failed
 		if healthy && n.Wanted() && !n.Adopted && !n.Turn.Disturbs(v.Order(n) != nil) {
 			served[n.RoleName] = true
 		}
@@ -69,9 +69,9 @@ func (v *View) PoolsOf(n *roster.Node, served map[string]bool) (p Pooling) {
 			p.Made++
 		}
 	}
-	p.Fit = n.Wanted() && (!n.Ready.IsZero() || !served[n.RoleName])
+	p.Fit = n.Wanted() && !n.Off && (!n.Ready.IsZero() || !served[n.RoleName])
 	switch {
-	case n.Turn.Disturbs(v.Order(n) != nil) && (served[n.RoleName] || !n.Wanted()):
+	case n.Off, n.Turn.Disturbs(v.Order(n) != nil) && (served[n.RoleName] || !n.Wanted()):
 		p.Wish = provider.OutOfPools
 	case p.Fit:
 		p.Wish = provider.InPools

@@ -87,6 +87,22 @@ func (v *View) Find(name string) (*roster.Node, error) {
 	return nil, api.WithKind(client.ErrNotFound, fmt.Errorf("there is no node %q: muster nodes lists them", name))
 }
 
+// FindAll is Find for at least one node, each named once.
+func (v *View) FindAll(names []string) ([]*roster.Node, error) {
+	if len(names) == 0 || len(plan.SetOf(names)) < len(names) {
+		return nil, api.WithKind(client.ErrInvalid, errors.New("name at least one node, and none twice"))
+	}
+	nodes := make([]*roster.Node, len(names))
+	for i, name := range names {
+		n, err := v.Find(name)
+		if err != nil {
+			return nil, err
+		}
+		nodes[i] = n
+	}
+	return nodes, nil
+}
+
 // FindEditable is Find for a command that changes the node.
 func (v *View) FindEditable(name string) (*roster.Node, error) {
 	n, err := v.Find(name)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
@@ -37,6 +38,12 @@ func phaseOf(n *roster.Node, working bool, now time.Time) (phase, reason string)
 		return client.Creating, "getting a new server"
 	case n.Adopted && n.PublicKey == nil:
 		return client.Planned, "adopted, and " + awaitedJoin(n, now)
+	case restartInTurn(n) != "" && !gone:
+		return client.Configuring, restartInTurn(n)
+	case n.Off && n.Connected && !gone:
+		return client.Stopped, "it runs again, and stays out of service until muster start " + n.Name
+	case n.Off && !gone:
+		return client.Stopped, ""
 	case rebooting(n, now) && !gone:
 		return client.Configuring, rebootReason
 	case n.Unreachable:
@@ -102,6 +109,27 @@ func rebooting(n *roster.Node, now time.Time) bool {
 		settings = n.Role.Rollout
 	}
 	return !n.RebootBegan.IsZero() && now.Sub(n.RebootBegan) < time.Duration(settings.WithDefaults().Timeout)
+}
+
+// restartInTurn says how the node's turn has taken its server down, or nothing. What the node has said until then no longer holds.
+func restartInTurn(n *roster.Node) string {
+	t := n.Turn
+	switch {
+	case t.Failure != "":
+	case t.Stage == rollout.Reboot && t.Boot != "":
+		return rebootReason
+	case t.Stage == rollout.PowerOff && n.Off:
+		return "its server is stopping"
+	case t.Resizing():
+		return "its server is being resized"
+	case t.Stage == rollout.Revert:
+		return "its resize is being reverted"
+	case t.Stage == rollout.PowerOn:
+		return "its server is starting"
+	case t.Stage == rollout.Settle && (t.Operation == rollout.OpStart || t.Operation == rollout.OpResize) && !n.LastSpoke.After(t.Began):
+		return "its server has started, and its agent has yet to call"
+	}
+	return ""
 }
 
 func bootPhase(n *roster.Node, now time.Time) (phase, reason string) {
@@ -205,3 +233,6 @@ func blockedAt(n *roster.Node) string {
 	}
 	return ""
 }
+
+// RestartsInTurn reports whether the node is away because its turn has taken its server down.
+func RestartsInTurn(n *roster.Node) bool { return restartInTurn(n) != "" }

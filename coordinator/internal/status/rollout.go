@@ -34,7 +34,11 @@ func ForRollout(v *state.View, n *roster.Node, spec desired.State) rollout.Node 
 		HasServer:    n.Server.ServerID != "",
 		Joined:       n.Joined,
 		MemberIndex:  n.MemberIndex,
-		Unheard:      n.Unheard(),
+		Unheard:      n.Unheard() && !n.Off,
+		Off:          n.Off,
+		Boot:         n.Report.Boot,
+		Heard:        n.LastSpoke,
+		Request:      n.Request,
 		Rebooting:    rebootingInTurn(n, now),
 		Behind:       n.Behind(),
 		Outdated:     Outdated(n, v.Desired.Agent),
@@ -83,6 +87,10 @@ func healthOf(n *roster.Node, working bool, now time.Time) (rollout.Health, stri
 		phase = n.Summary.State.String()
 	}
 	switch {
+	case n.Off:
+		return rollout.Unreachable, "it is stopped (muster start " + n.Name + " starts it)"
+	case restartInTurn(n) != "" && n.CloudError == "":
+		return rollout.Busy, restartInTurn(n)
 	case n.Unheard():
 		return rollout.Busy, "it has not been heard since the daemon started"
 	case rebootingInTurn(n, now):
@@ -148,7 +156,7 @@ func agentReason(n *roster.Node, wanted *wire.Agent, now time.Time) string {
 	switch {
 	case n.Refusal != nil && n.Refusal.Cause == wire.CauseProtocol && !n.Connected:
 		return n.Refusal.Message
-	case n.Unreachable && !onTrial(n, now):
+	case n.Off, n.Unreachable && !onTrial(n, now):
 	case n.Upgrading():
 		return cmp.Or(n.UpgradeFailure(), fmt.Sprintf("upgrading to agent %s: %s", n.Agent.Version, cmp.Or(n.Report.Upgrade.Doing, "starting")))
 	case Outdated(n, wanted) && n.Summary.State == wire.Ready:
@@ -157,25 +165,46 @@ func agentReason(n *roster.Node, wanted *wire.Agent, now time.Time) string {
 	return ""
 }
 
-var orderOutcomes = map[rollout.Action]string{rollout.Replace: "replaced", rollout.Remove: "removed", rollout.Add: "made"}
+var orderOutcomes = map[rollout.Action]string{rollout.Replace: "replaced", rollout.Remove: "removed", rollout.Add: "made",
+	rollout.ResizeServer: "resized"}
 
 // turnReason says what a rollout has in store for the node, or nothing.
 func turnReason(n *roster.Node, order *rollout.Order) string {
 	switch stage := n.Turn.Stage; {
 	case n.Turn.Failure != "":
 		return "the rollout stopped here: " + text.FirstLine(n.Turn.Failure)
-	case stage == rollout.Cloud || stage == rollout.Settle:
-		return ""
+	case stage == rollout.Run:
+		return "runs the command that comes before its reboot"
+	case stage == rollout.Confirm:
+		return "its resize is being confirmed"
 	case stage == rollout.Join && order != nil && order.Action == rollout.Remove: // it only passes through that stage
 		return ""
 	case stage == rollout.Withdraw:
 		return "leaves its load balancers' pools"
-	case n.Turn.Open():
+	case slices.Contains([]rollout.Stage{rollout.Drain, rollout.Undrain, rollout.Leave, rollout.Join, rollout.ReadyHook}, stage):
 		return "at its " + string(stage) + " hook"
+	case n.Turn.Open():
+		return ""
+	case order != nil && order.Rebuild:
+		return "waits its turn to be rebuilt"
 	case order != nil:
 		return "waits its turn to be " + orderOutcomes[order.Action]
-	case n.Behind() && TooOldFor(n, n.Latest) == "": // otherwise it has a warning
+	case n.Request != nil:
+		return "waits its turn to " + string(n.Request.Operation)
+	case n.Behind() && !n.Off && TooOldFor(n, n.Latest) == "": // otherwise it has a warning
 		return "waits its turn for new settings"
+	}
+	return ""
+}
+
+func operationOf(n *roster.Node) rollout.Operation {
+	switch {
+	case n.Turn.Open():
+		return n.Turn.Operation
+	case n.Request != nil:
+		return n.Request.Operation
+	case n.Turn.OwesUndrain && !n.Off:
+		return rollout.OpUndrain
 	}
 	return ""
 }

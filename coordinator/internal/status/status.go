@@ -39,7 +39,7 @@ func Of(v *state.View) client.Status {
 	}
 	for _, n := range v.Roster.Nodes() {
 		s.Nodes = append(s.Nodes, OfNode(v, n))
-		if n.Wanted() && n.InDoubt() {
+		if n.Wanted() && !n.Off && n.InDoubt() {
 			s.InDoubt++
 		}
 	}
@@ -75,7 +75,7 @@ func OfNode(v *state.View, n *roster.Node) client.Node {
 	if usurped := v.Roster.Usurped(n); usurped != "" && s.Phase == client.Ready {
 		s.Phase, s.Reason = client.Failed, "it "+usurped
 	}
-	if question := v.SetupQuestion(n); question != "" && s.Phase != client.Unreachable {
+	if question := v.SetupQuestion(n); question != "" && s.Phase != client.Unreachable && !n.Off {
 		s.Phase, s.Reason = client.Failed, question
 	}
 	// A member's service stops once it has left the quorum, and that is no fault.
@@ -85,7 +85,7 @@ func OfNode(v *state.View, n *roster.Node) client.Node {
 	// What a node waits to publish may come from a unit of its own.
 	s.Blocked = s.Phase == client.Configuring && blockedAt(n) != "" && blockedAt(n) != wire.PublishStep
 	switch {
-	case v.PortError != nil && n.Wanted() && n.Reported() && !n.Connected:
+	case v.PortError != nil && n.Wanted() && !n.Off && n.Reported() && !n.Connected:
 		s.Phase, s.Reason = client.Unreachable, "the daemon "+v.PortError.Error()
 	case v.Restore.Unconfirmed:
 		explainRestored(v, n, &s)
@@ -107,6 +107,11 @@ func describe(n *roster.Node, working bool, now time.Time) client.Node {
 		FloatingIP:   n.Server.FloatingIP,
 		Generation:   n.Generation,
 		Adopted:      n.Adopted,
+		TakenOver:    n.TakenOver,
+		Operation:    string(operationOf(n)),
+		Halted:       n.Turn.Failure != "",
+		BootID:       n.Report.Boot,
+		Probe:        probeOf(n),
 		AgentVersion: n.Report.AgentVersion,
 		Alarm:        n.Alarm,
 		Drift:        n.Report.Drift,
@@ -130,6 +135,21 @@ func describe(n *roster.Node, working bool, now time.Time) client.Node {
 		maps.Copy(s.Addresses, n.Server.Addresses)
 	}
 	return s
+}
+
+func probeOf(n *roster.Node) *client.Probe {
+	step := n.Report.Step(wire.HealthStep)
+	switch {
+	case step.Name == "":
+		return nil
+	case !n.Connected:
+		return &client.Probe{State: "unknown"}
+	case step.State == wire.StepDone:
+		return &client.Probe{State: "passing", Message: step.Message}
+	case step.State == wire.StepFailed:
+		return &client.Probe{State: "failing", Message: step.Message}
+	}
+	return &client.Probe{State: "pending", Message: step.Message}
 }
 
 // explainRestored is for a state that no apply has confirmed. Nothing is deleted until then.

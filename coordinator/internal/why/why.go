@@ -26,7 +26,7 @@ type Console struct {
 
 // NeedsConsole reports whether only the console log can speak for the node.
 func NeedsConsole(n *roster.Node) bool {
-	return n.Wanted() && n.Server.ServerID != "" && n.CloudError == "" && (!n.Reported() || n.Unreachable)
+	return n.Wanted() && n.Server.ServerID != "" && n.CloudError == "" && !n.Off && (!n.Reported() || n.Unreachable)
 }
 
 func found(id, message, advice string) *api.Finding {
@@ -43,6 +43,9 @@ func Tell(n *roster.Node, shown client.Node, console *Console) api.Story {
 	case n.CloudError != "":
 		s.Finding = found("cloud-error", n.CloudError, "mend the cause, then run the same apply or destroy again")
 	case !n.Wanted():
+	case shown.Phase == client.Stopped:
+		s.Finding = found("stopped", cmp.Or(shown.Reason, "it was stopped with muster stop"), "muster start "+n.Name)
+	case !n.Connected && shown.Phase == client.Configuring && status.RestartsInTurn(n): // it is under way
 	case server != nil:
 		s.Finding = server
 	case !n.Connected && !n.RebootBegan.IsZero() && shown.Phase == client.Configuring: // it is rebooting, and so under way
@@ -170,7 +173,7 @@ func serverFinding(n *roster.Node, shown client.Node) *api.Finding {
 		finding.ID = "unreachable"
 	}
 	if n.Server.State == provider.Stopped {
-		finding.Advice = fmt.Sprintf("start the server %s, or run muster replace %s", n.Server.ServerID, n.Name)
+		finding.Advice = fmt.Sprintf("run muster start %s, or muster replace %[1]s", n.Name)
 	}
 	return finding
 }

@@ -154,19 +154,23 @@ def add_guest_image(cloud: Connection) -> None:
             )
         return str(image.id)
 
-    upload(
-        "debian",
-        "/guest/disk",
-        "raw",
-        "bare",
-        kernel_id=upload("debian-kernel", "/guest/kernel", "aki", "aki"),
-        ramdisk_id=upload("debian-initrd", "/guest/initrd", "ari", "ari"),
-        os_command_line=GUEST_COMMAND_LINE,
-        # Debian's cloud kernel has no IDE driver to read the config drive with.
-        hw_cdrom_bus="scsi",
-        hw_scsi_model="virtio-scsi",
-        hw_video_model="none",
-    )
+    kernel = upload("debian-kernel", "/guest/kernel", "aki", "aki")
+    initrd = upload("debian-initrd", "/guest/initrd", "ari", "ari")
+    # The two have one disk. A guest tells which it has booted by its kernel's command line.
+    for name in ("debian", "debian-next"):
+        upload(
+            name,
+            "/guest/disk",
+            "raw",
+            "bare",
+            kernel_id=kernel,
+            ramdisk_id=initrd,
+            os_command_line=f"{GUEST_COMMAND_LINE} lab.image={name}",
+            # Debian's cloud kernel has no IDE driver to read the config drive with.
+            hw_cdrom_bus="scsi",
+            hw_scsi_model="virtio-scsi",
+            hw_video_model="none",
+        )
 
 
 def hosts_without_zones(cloud: Connection) -> int:

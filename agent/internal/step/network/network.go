@@ -67,7 +67,7 @@ func (w liveWiring) Restore(ctx context.Context, s *netstate.State) error {
 }
 
 // Step returns the step "network". Call UndoInterrupted first.
-func Step(h host.Host) step.Step { return networkStep(liveWiring{h}, bootOf(h)) }
+func Step(h host.Host) step.Step { return networkStep(liveWiring{h}, host.BootID(h)) }
 
 func networkStep(w wiring, boot string) step.Step {
 	return step.Step{
@@ -99,16 +99,6 @@ func UndoInterrupted(ctx context.Context, h host.Host, store step.Store) error {
 	err := memory.Before.Restore(ctx, h)
 	memory.Before = nil
 	return errors.Join(err, store.Save(name, memory))
-}
-
-// bootOf tells one boot from another. A container shares the kernel's id, so init's start time is added.
-func bootOf(h host.Host) string {
-	id, _ := host.ReadFile(h, "/proc/sys/kernel/random/boot_id")
-	stat, _ := host.ReadFile(h, "/proc/1/stat")
-	if fields := strings.Fields(string(stat)); len(fields) > 21 {
-		return string(id) + fields[21]
-	}
-	return string(id)
 }
 
 func networkChange(in step.Input) *change {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 
 	"github.com/muster/muster/coordinator/internal/api"
@@ -14,6 +15,8 @@ import (
 	"github.com/muster/muster/coordinator/internal/manager/keys"
 	"github.com/muster/muster/coordinator/internal/manager/nodes"
 	"github.com/muster/muster/coordinator/internal/manager/planner"
+	"github.com/muster/muster/coordinator/internal/manager/power"
+	"github.com/muster/muster/coordinator/internal/manager/remote"
 	"github.com/muster/muster/coordinator/internal/manager/rollouts"
 	"github.com/muster/muster/coordinator/internal/manager/storage"
 	"github.com/muster/muster/coordinator/internal/manager/upgrade"
@@ -40,6 +43,8 @@ type Daemon struct {
 	Planner   *planner.Planner
 	Rollouts  *rollouts.Manager
 	Nodes     nodes.Commands
+	Remote    remote.Runner
+	Power     power.Commands
 	Keys      *keys.Manager
 	Workloads *workloads.Manager
 	Uplinks   *uplinks.Manager
@@ -65,12 +70,19 @@ func New(d *Daemon) http.Handler {
 	serve(mux, api.Setup, d.setup)
 	serve(mux, api.Rotate, d.rotate)
 	serve(mux, api.Backup, d.backup)
+	serve(mux, api.Reboot, d.reboot)
+	serve(mux, api.CancelReboot, d.cancelReboot)
+	serve(mux, api.Stop, d.stop)
+	serve(mux, api.Start, d.start)
+	serveStream(mux, api.Exec, d.exec)
 
 	serve(mux, api.Status, d.status)
 	serve(mux, api.Config, d.config)
 	serve(mux, api.Events, d.events)
 	serve(mux, api.Why, func(ctx context.Context, in api.NodeName) (api.Story, error) { return d.Watcher.Why(ctx, in.Node) })
 	serve(mux, api.Logs, d.logs)
+	serveStream(mux, api.FollowLogs, d.Remote.Follow)
+	serve(mux, api.Report, d.report)
 	serve(mux, api.Timeline, d.timeline)
 	serve(mux, api.Inventory, d.inventory)
 	serve(mux, api.Hosts, func(_ context.Context, q api.HostsQuery) ([]byte, error) { return d.Uplinks.Hosts(q.AllowPartial) })
@@ -93,14 +105,8 @@ const maxRequest = 128 << 20
 func serve[In, Out any](mux *http.ServeMux, route api.Route[In, Out], handle func(context.Context, In) (Out, error)) {
 	mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
 		var in In
-		if r.ContentLength != 0 {
-			decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest))
-			decoder.DisallowUnknownFields()
-			if err := decoder.Decode(&in); err != nil {
-				err = fmt.Errorf("the daemon cannot read the request (%w): mend that, or if a muster command sent it, restart the daemon on that release", err)
-				refuse(w, http.StatusBadRequest, api.WithKind(client.ErrInvalid, err))
-				return
-			}
+		if !decode(w, r, &in) {
+			return
 		}
 		var out Out
 		err := route.ReadURL(r, &in)
@@ -115,6 +121,23 @@ func serve[In, Out any](mux *http.ServeMux, route api.Route[In, Out], handle fun
 			reply(w, http.StatusOK, out)
 		}
 	})
+}
+
+// decode reads a request's body, or refuses it and reports false.
+func decode(w http.ResponseWriter, r *http.Request, in any) bool {
+	if r.ContentLength == 0 {
+		return true
+	}
+	body := http.MaxBytesReader(w, r.Body, maxRequest)
+	decoder := json.NewDecoder(body)
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(in); err != nil {
+		err = fmt.Errorf("the daemon cannot read the request (%w): mend that, or if a muster command sent it, restart the daemon on that release", err)
+		refuse(w, http.StatusBadRequest, api.WithKind(client.ErrInvalid, err))
+		return false
+	}
+	_, _ = io.Copy(io.Discard, body) // only after its end does the server notice a caller that leaves
+	return true
 }
 
 func reply(w http.ResponseWriter, status int, v any) {

@@ -86,7 +86,7 @@ func lockDir(ctx context.Context, stateDir string) (*os.File, error) {
 			return nil, fmt.Errorf("cannot lock %s (%w): run muster serve, and then muster apply", lock.Name(), err)
 		case backoff.Wait(ctx) != nil:
 			lock.Close()
-			return nil, fmt.Errorf("%s: another muster up is still starting the daemon; see %s", whyEnded(ctx), filepath.Join(stateDir, logName))
+			return nil, fmt.Errorf("%s: another muster up is still starting the daemon; see %s", whyEnded(ctx), filepath.Join(stateDir, LogName))
 		}
 	}
 }

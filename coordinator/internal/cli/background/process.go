@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	logName = "daemon.log"
+	// LogName is that of the daemon's log in the state directory.
+	LogName = "daemon.log"
 	// A daemon that fails to start is reported with this much of what it wrote.
 	causeBytes, causeLines = 64 << 10, 5
 )
@@ -31,7 +32,7 @@ type process struct {
 }
 
 func start(program, stateDir string) (*process, error) {
-	log, err := os.OpenFile(filepath.Join(stateDir, logName), os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, 0o600)
+	log, err := os.OpenFile(filepath.Join(stateDir, LogName), os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return nil, err
 	}

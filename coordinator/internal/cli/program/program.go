@@ -22,8 +22,10 @@ import (
 	"github.com/muster/muster/pkg/client"
 )
 
-// ErrChanges ends "plan --detailed-exitcode" with status 2, and no message.
-var ErrChanges = errors.New("there are changes")
+// Exit is an error that ends the program with this status, and no message.
+type Exit int
+
+func (e Exit) Error() string { return fmt.Sprint("exit status ", int(e)) }
 
 // Run runs the command line, and returns the exit status.
 func Run(root *cobra.Command) int {
@@ -34,8 +36,8 @@ func Run(root *cobra.Command) int {
 	root.Version, root.SilenceUsage, root.SilenceErrors = version.Version, true, true
 	chooseStateDir(root)
 	err := root.ExecuteContext(ctx)
-	if errors.Is(err, ErrChanges) {
-		return 2
+	if status, silent := errors.AsType[Exit](err); silent {
+		return int(status)
 	} else if err != nil {
 		fmt.Fprintln(os.Stderr, "muster:", Printable(err.Error()))
 		return 1

@@ -86,7 +86,7 @@ func scopeOf(v *state.View) provider.Scope {
 	last, unmounted := len(inUse) == 0, plan.SetOf(free)
 	for _, n := range v.Roster.Nodes() {
 		switch {
-		case n.Turn.Stage == rollout.Cloud, hasVolumeAmong(n, unmounted):
+		case n.Turn.Stage == rollout.Cloud, n.Turn.Resizing(), hasVolumeAmong(n, unmounted):
 			batch = append(batch, n.Name)
 		case v.Order(n) != nil:
 			last = false

@@ -42,10 +42,19 @@ type journal struct {
 func (j *journal) waits(c plan.Change) bool {
 	return state.Read(j.State, func(v *state.View) bool {
 		n := v.Roster.Node(c.Node)
-		if n == nil || n.Turn.Stage == rollout.Cloud {
+		if n == nil {
+			return false
+		}
+		if c.Means == plan.Resize { // whatever the orders are, as only a turn confirms it
+			return !n.Turn.Resizing()
+		}
+		if n.Turn.Stage == rollout.Cloud {
 			return false
 		}
 		order := v.Order(n)
+		if n.Turn.Resizing() {
+			order = nil
+		}
 		return (order != nil && order.Holds(c)) || takesVolumeInUse(n, c)
 	})
 }
@@ -122,7 +131,7 @@ func (j *journal) Boot(name string) (provider.Boot, error) {
 	return j.Cloud.Boot(j.spec.Bundle, id, role, j.agent)
 }
 
-func describe(task plan.Task) string { return fmt.Sprintf("%s %s", task.Action, task.Key) }
+func describe(task plan.Task) string { return fmt.Sprintf("%s %s", task.Verb(), task.Key) }
 
 func (j *journal) Started(task plan.Task) {
 	j.State.Observe(func(live *state.Live) {
@@ -176,8 +185,8 @@ func (j *journal) log(task plan.Task, id string, failure error) {
 	case failure == nil && id == "": // the provider found no use for it after all
 		return
 	case failure == nil:
-		slog.Info("done", "action", task.Action, "kind", task.Kind, "name", task.Name, "id", id)
-		event.Message = fmt.Sprintf("%sd %s (%s)", task.Action, task.Key, id)
+		slog.Info("done", "action", task.Verb(), "kind", task.Kind, "name", task.Name, "id", id)
+		event.Message = fmt.Sprintf("%s %s (%s)", strings.Replace(task.Verb()+"d", "rebuildd", "rebuilt", 1), task.Key, id)
 	case j.stopped():
 		return
 	default:

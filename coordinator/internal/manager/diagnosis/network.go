@@ -54,6 +54,7 @@ func (d *Doctor) reach() (reach doctor.Reach, settled bool) {
 				}
 			case overheard && n.MayBeEnrolled():
 				reach.OnlyGossip = append(reach.OnlyGossip, n.Name)
+			case n.Off:
 			case n.Unreachable:
 				reach.Unreachable = append(reach.Unreachable, n.Name)
 			}

@@ -50,7 +50,7 @@ func (w *Watcher) Poll(ctx context.Context) error {
 	}
 	var notUp []string
 	for _, n := range state.Read(w.State, status.Of).Nodes {
-		if !n.Adopted && n.Phase != client.Ready && n.Phase != client.Configuring {
+		if !n.Adopted && n.Phase != client.Ready && n.Phase != client.Configuring && n.Phase != client.Stopped {
 			notUp = append(notUp, n.Name)
 		}
 	}

@@ -16,7 +16,8 @@ const maxAtOnce = 4
 func ableInviters(v *state.View) map[string][]string {
 	able, ready := map[string][]string{}, map[string][]string{}
 	for _, n := range v.Roster.Nodes() {
-		if !n.Wanted() || n.Adopted || !v.Links[n.Name].Greeted() || n.Report.Setup.Outcome != wire.Succeeded || n.Turn.Committed() {
+		setUp := n.Report.Setup.Outcome == wire.Succeeded || n.TakenOver
+		if !n.Wanted() || n.Adopted || !v.Links[n.Name].Greeted() || !setUp || n.Turn.Committed() {
 			continue
 		}
 		able[n.RoleName] = append(able[n.RoleName], n.Name)

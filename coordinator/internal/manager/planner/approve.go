@@ -115,7 +115,7 @@ func allowedLosses(p client.Plan, approval client.Approval) (deletions []string,
 	for _, c := range p.Destructive() {
 		switch {
 		case approval.AllowDelete, approval.AllowNamed && named[c.ID]:
-			deletions = append(deletions, c.ID)
+			deletions = append(deletions, plan.Loss(c.ID, plan.Means(c.Action)))
 		case !c.Optional:
 			refused = append(refused, c.String())
 		}
@@ -192,14 +192,14 @@ func (m *Planner) store(tx *state.Tx, p *proposal, deletions []string) {
 	for _, n := range tx.Roster.Nodes() {
 		n.CloudError = ""
 		if !next.Live() {
-			n.Turn = rollout.Turn{}
+			n.Turn, n.Request = rollout.Turn{}, nil
 			continue
 		}
 		// A node that began to leave after the plan was made has to go through with it.
 		_, planned := p.orders[n.Name]
 		if order := tx.Order(n); order != nil && n.Turn.Committed() && !planned {
 			work.Orders[n.Name] = *order
-			work.Deletions = append(work.Deletions, order.ServerID)
+			work.Deletions = append(work.Deletions, order.Loss())
 		}
 		n.Turn = turnUnder(tx.View, work.Orders, n, wanted[n.Name])
 	}
@@ -209,6 +209,7 @@ func (m *Planner) store(tx *state.Tx, p *proposal, deletions []string) {
 		first = &p.view
 	}
 	tx.Setups = tx.SetupsUnder(next)
+	takeOver(tx, p)
 	tx.Work = work
 	tx.StartRun(first)
 	if tx.Restore.Unconfirmed {
@@ -226,8 +227,10 @@ func turnUnder(v *state.View, orders map[string]rollout.Order, n *roster.Node, w
 	} else if turn.Committed() && wanted != n.Wanted() {
 		turn = rollout.Turn{Stage: rollout.Leave, Began: now, Operation: rollout.OpReplace} // the hooks so far were for the other end
 	}
-	order, found := orders[n.Name]
-	return turn.UnderNewPlan(found && order.Generation == n.Generation, now)
+	if order, found := orders[n.Name]; found && order.Generation == n.Generation {
+		return turn.UnderNewPlan(&order, now)
+	}
+	return turn.UnderNewPlan(nil, now)
 }
 
 func approvalEvent(p *proposal, user string) client.Event {

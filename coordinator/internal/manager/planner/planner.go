@@ -86,7 +86,7 @@ func (m *Planner) Plan(ctx context.Context, request client.PlanRequest) (client.
 	if p.next.Bundle == nil {
 		return client.Plan{Changes: p.Changes}, nil // there never was a cluster to destroy
 	}
-	for _, step := range []func(context.Context, *proposal) error{m.compile, m.checkSpec, m.survey, m.schedule, m.review} {
+	for _, step := range []func(context.Context, *proposal) error{m.compile, m.checkSpec, m.survey, m.schedule, m.review, m.seal} {
 		if err := step(ctx, p); err != nil {
 			return client.Plan{}, err
 		}
@@ -109,7 +109,11 @@ func (m *Planner) propose(request client.PlanRequest) (p *proposal, err error) {
 			p.idleRun = v.Run
 		}
 		leaving = awaitingRemoval(v)
+		err = cmp.Or(checkUndo(v, request), checkJoined(v, request))
 	})
+	if err != nil {
+		return nil, err
+	}
 	if p.restored && request.Bundle == nil && !request.Destroy {
 		return nil, state.ErrRestored
 	}
@@ -117,6 +121,9 @@ func (m *Planner) propose(request client.PlanRequest) (p *proposal, err error) {
 		return nil, err
 	}
 	p.next, err = asked(p.current, request, leaving)
+	if request.Undo { // from here on it is the earlier file
+		p.request.Bundle = p.next.Bundle
+	}
 	if err == nil && request.Upgrade != nil {
 		p.next, err = m.Upgrader.Plan(p.next, *request.Upgrade, &p.Plan)
 	}
@@ -139,7 +146,7 @@ func (m *Planner) checkSpec(_ context.Context, p *proposal) error {
 		return nil
 	}
 	nodes := p.next.Nodes()
-	if err := state.Read(m.State, func(v *state.View) error { return checkOrigins(v, nodes) }); err != nil {
+	if err := state.Read(m.State, func(v *state.View) error { return checkOrigins(v, p) }); err != nil {
 		return err
 	}
 	if p.inUse {
@@ -165,13 +172,16 @@ func (m *Planner) checkSpec(_ context.Context, p *proposal) error {
 }
 
 // checkOrigins refuses nodes whose names would pass between a server that muster made and an adopted one.
-func checkOrigins(v *state.View, wanted []cluster.Node) error {
-	for _, want := range wanted {
+func checkOrigins(v *state.View, p *proposal) error {
+	for _, want := range p.next.Nodes() {
 		switch n := v.Roster.Node(want.Name); {
 		case n == nil || n.Adopted == want.Adopted():
+		case n.Adopted && (p.restored || slices.Contains(takenOver(p.request), n.Name)):
+			p.taken = append(p.taken, n.Name) // the survey has to find its server
 		case n.Adopted:
-			return fmt.Errorf("%s is an adopted server, and muster would make another in its place: "+
-				"keep it under adopted, or run muster remove %[1]s first", n.Name)
+			return errStillAdopted(n.Name)
+		case n.TakenOver:
+			return fmt.Errorf("%s has been taken over, and cannot be adopted again: update the file from muster config", n.Name)
 		default:
 			return fmt.Errorf("muster made %s, so it cannot be adopted: taking it out of its role's count would delete its server", n.Name)
 		}
@@ -196,7 +206,7 @@ func (m *Planner) survey(ctx context.Context, p *proposal) (err error) {
 	p.next.Place = p.view.Place()
 	p.next.UnmarkedRules = provider.UnmarkedRules(p.view.Survey)
 	p.Notes = append(p.Notes, p.view.Notes(p.view.Changes)...)
-	if err := checkChanges(ctx, p); err != nil || !p.restored {
+	if err := cmp.Or(checkChanges(ctx, p), checkTaken(p)); err != nil || !p.restored {
 		return err
 	}
 	return m.Restorer.Review(ctx, p.next, p.templates, p.view, &p.Plan)
@@ -207,6 +217,7 @@ func (m *Planner) survey(ctx context.Context, p *proposal) (err error) {
 func (m *Planner) target(p *proposal) provider.Cluster {
 	target := m.Cloud.Target(p.next)
 	target.Deletions = p.work.Deletions
+	m.State.View(func(v *state.View) { addClaims(v, p.request, target.Claims) })
 	for _, name := range p.request.Replace {
 		target.Replacing[name] = target.Known[plan.Key{Kind: plan.Server, Name: name}]
 	}
@@ -244,7 +255,7 @@ func (m *Planner) target(p *proposal) provider.Cluster {
 func committedServer(v *state.View, n *roster.Node) string {
 	order := v.Order(n)
 	switch {
-	case order == nil || !n.Turn.Committed():
+	case order == nil || !n.Turn.Committed() || (order.Rebuild && order.Action == rollout.Replace):
 		return ""
 	case order.Action == rollout.Remove:
 		// A list that lagged may have kept the server out of the order. It has left the quorum all the same.

@@ -37,6 +37,8 @@ type proposal struct {
 	templates *desired.Templates
 	view      apply.View
 	orders    map[string]rollout.Order
+	// taken has the adopted nodes whose servers become muster's.
+	taken []string
 }
 
 // proposals are the latest plans.

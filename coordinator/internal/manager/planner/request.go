@@ -16,10 +16,11 @@ import (
 // asked returns the spec that a request asks for, at the current revision. leaving has the nodes that wait to be removed.
 func asked(current desired.State, request client.PlanRequest, leaving map[string]string) (next desired.State, err error) {
 	given := []bool{request.Bundle != nil, request.Destroy, request.Scale != nil, request.Upgrade != nil,
-		len(request.Remove) > 0, len(request.Replace) > 0, request.Adopt != nil, request.RotateSecret != ""}
+		len(request.Remove) > 0, len(request.Replace) > 0, request.Adopt != nil, request.RotateSecret != "",
+		request.Undo, len(request.TakeOver) > 0}
 	switch {
 	case len(slices.DeleteFunc(given, func(set bool) bool { return !set })) != 1:
-		return next, api.WithKind(client.ErrInvalid, errors.New("a plan needs one of bundle, destroy, scale, upgrade, remove, replace, adopt and rotateSecret"))
+		return next, api.WithKind(client.ErrInvalid, errors.New("a plan needs one of bundle, destroy, scale, upgrade, remove, replace, adopt, rotateSecret, undo and takeOver"))
 	case request.Orphans != nil:
 		return desired.State{Revision: current.Revision, Bundle: request.Orphans.Bundle, Destroy: true, Mark: request.Orphans.Mark}, nil
 	case request.Destroy:
@@ -35,6 +36,10 @@ func asked(current desired.State, request client.PlanRequest, leaving map[string
 		return next, state.ErrNoCluster
 	case request.Upgrade != nil:
 		return current, nil
+	case request.Undo:
+		next, err = current.Undoing()
+	case len(request.TakeOver) > 0:
+		next, err = current.TakingOver(takenOver(request))
 	case request.Scale != nil:
 		next, err = current.Scaled(request.Scale.Role, request.Scale.Count)
 	case len(request.Remove) > 0:
@@ -58,7 +63,7 @@ func asked(current desired.State, request client.PlanRequest, leaving map[string
 func checkReplaceable(current desired.State, names []string) error {
 	nodes, err := desired.Pick(current.Nodes(), names)
 	if at := slices.IndexFunc(nodes, cluster.Node.Adopted); at >= 0 {
-		return fmt.Errorf("%s is an adopted server, which muster never deletes, rebuilds or reboots: muster remove forgets it", nodes[at].Name)
+		return fmt.Errorf("%s is an adopted server, which muster never deletes, rebuilds or reboots: muster take-over makes it muster's, and muster remove forgets it", nodes[at].Name)
 	}
 	return err
 }

@@ -22,7 +22,7 @@ func (m *Planner) review(_ context.Context, p *proposal) error {
 			return err
 		}
 	}
-	if isFile && current.Live() {
+	if isFile && current.Live() && !p.request.Undo {
 		// Later commands may have overtaken a backup's edits. A file that has just the servers that exist undoes none.
 		if p.restored && !slices.ContainsFunc(p.view.Changes, func(c plan.Change) bool { return c.Kind == plan.Server }) {
 			current.Edited = nil
@@ -49,6 +49,7 @@ func (m *Planner) review(_ context.Context, p *proposal) error {
 	if len(differences) > 0 || current.Destroy != next.Destroy || current.Mark != next.Mark || current.ClosedByDefault != next.ClosedByDefault {
 		p.next.Revision++
 	}
+	p.next.Previous = previousUnder(p, len(differences) > 0)
 	p.Cluster = next.Spec().Name
 	p.Changes = append(p.Changes, plan.Describe(slices.Concat(differences, plan.WithoutSecrets(p.view.Changes))...)...)
 	return nil

@@ -95,7 +95,7 @@ func reprieves(subjects map[string]rollout.Subject, changes []plan.Change) (note
 		changed[c.Node] = changed[c.Node] || c.Kind == plan.Server
 	}
 	for name, n := range subjects {
-		if n.Order != nil && n.Order.ServerID != "" && n.HasServer && !changed[name] {
+		if n.Order != nil && n.Order.ServerID != "" && n.Order.Action != rollout.ResizeServer && n.HasServer && !changed[name] {
 			notes = append(notes, name+" was waiting to lose its server, and now keeps it. Its drain hook may have run.")
 		}
 	}
@@ -117,10 +117,10 @@ func nameLosses(p *proposal, approved map[string]bool) error {
 	for _, c := range p.view.Changes {
 		switch {
 		case !c.Destructive:
-		case approved[c.ID], c.Kind == plan.Server && (leaving[c.Node] || replaced[c.Node]):
+		case approved[plan.Loss(c.ID, c.Means)], c.Kind == plan.Server && (leaving[c.Node] || replaced[c.Node]):
 			p.Named = append(p.Named, c.ID)
 		case !leaving[c.Node]:
-			return fmt.Errorf("this would also %s %s (%s): review that with muster apply first", c.Action, c.Key, c.Reason)
+			return fmt.Errorf("this would also %s %s (%s): review that with muster apply first", c.Verb(), c.Key, c.Reason)
 		}
 	}
 	return nil

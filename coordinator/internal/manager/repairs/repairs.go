@@ -60,7 +60,7 @@ func due(v *state.View) repair.Decision {
 	}
 	var nodes []repair.Node
 	for _, n := range v.Roster.Nodes() {
-		if !n.Wanted() || !n.MayBeEnrolled() {
+		if !n.Wanted() || !n.MayBeEnrolled() || n.Off {
 			continue
 		}
 		unhealthy := n.Role.Health.Repair && !n.UnhealthySince.IsZero() && !n.Unreachable
@@ -134,7 +134,7 @@ func (m *Manager) reboot(ctx context.Context, name string) error {
 	m.State.Log(name, "repair reboots its server, %s", serverID)
 	ctx, cancel := context.WithTimeout(ctx, rebootTimeout)
 	defer cancel()
-	return m.Cloud.Provider(m.State.Desired().Spec()).Reboot(ctx, serverID)
+	return m.Cloud.Provider(m.State.Desired().Spec()).Act(ctx, serverID, provider.Reset)
 }
 
 func (m *Manager) replace(ctx context.Context, decision repair.Decision) error {

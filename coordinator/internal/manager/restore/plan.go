@@ -87,7 +87,7 @@ func reviewNodes(v *state.View, next desired.State, templates *desired.Templates
 			back = append(back, node.Name)
 		case n != nil && settingsUnreported(v, n):
 			change.Reason = "it has no uplink, so it may run on others that are newer than this file; it gets the file's once it is back"
-		case v.Links[node.Name].Differs(templates.Latest[node.Role.Name].Of(node.Adopted()), node.Index):
+		case v.Links[node.Name].Differs(templates.Latest[node.Role.Name].Of(node.Adopted() || (n != nil && n.Foreign())), node.Index):
 			change.Reason = "it runs on others, which may be newer than this file"
 		}
 		if change.Reason != "" {

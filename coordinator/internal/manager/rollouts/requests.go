@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
 )
 
-// requestKey allows one hook about each node at a time, and one request for each of its effects.
+// requestKey allows one call about each node at a time, and one request for each of its effects.
 type requestKey struct {
 	node   string
 	effect rollout.Operation
@@ -18,20 +19,20 @@ type requestKey struct {
 
 // request is one that has been sent to a node.
 type request struct {
-	// call and hook are set for a hook.
-	call   rollout.HookCall
+	// call is set for the work of a stage, and hook too if that is a script.
+	call   rollout.Call
 	hook   *wire.HookRequest
 	cancel context.CancelFunc
 	done   chan struct{}
 }
 
-// send starts the hooks and requests that are due and not running. It cancels a hook whose turn has moved on, or which has changed.
+// send starts the hooks and requests that are due and not running. It cancels a call whose turn has moved on, or whose hook has changed.
 func (m *Manager) send(ctx context.Context, d rollout.Decision) {
 	for key, r := range m.requests {
 		select {
 		case <-r.done:
 		default:
-			if r.hook == nil || sameHook(r.hook, m.hookFor(r.call)) {
+			if m.stillDue(r) {
 				continue
 			}
 		}
@@ -39,12 +40,14 @@ func (m *Manager) send(ctx context.Context, d rollout.Decision) {
 		<-r.done
 		delete(m.requests, key)
 	}
-	for _, call := range d.Hooks {
+	for _, call := range d.Calls {
 		key := requestKey{node: call.Node}
 		if m.requests[key] != nil {
 			continue
 		}
-		if hook := m.hookFor(call); hook != nil {
+		if call.On == "" {
+			m.start(ctx, key, &request{call: call}, func(ctx context.Context) time.Duration { return m.runOnServer(ctx, call) })
+		} else if hook := m.hookFor(call); hook != nil {
 			m.start(ctx, key, &request{call: call, hook: hook}, func(ctx context.Context) time.Duration { return m.runHook(ctx, call, hook) })
 		}
 	}
@@ -54,6 +57,16 @@ func (m *Manager) send(ctx context.Context, d rollout.Decision) {
 			m.start(ctx, key, &request{}, func(ctx context.Context) time.Duration { return m.ask(ctx, e, *asked) })
 		}
 	}
+}
+
+func (m *Manager) stillDue(r *request) bool {
+	if r.hook != nil {
+		return sameHook(r.hook, m.hookFor(r.call))
+	}
+	return r.call.Node == "" || state.Read(m.state, func(v *state.View) bool {
+		n := v.Roster.Node(r.call.Node)
+		return n != nil && n.Turn == r.call.Turn
+	})
 }
 
 // start calls run, which returns the pause before the same request may be sent again.

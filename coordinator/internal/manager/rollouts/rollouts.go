@@ -4,15 +4,21 @@ package rollouts
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/muster/muster/coordinator/internal/api"
+
+	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/coordinator/internal/status"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/client"
@@ -32,12 +38,23 @@ var effects = map[rollout.Operation]effect{
 		n.Agent = tx.Desired.Agent
 		n.Follow(n.Template)
 	}},
+	rollout.OpReboot: {store: func(tx *state.Tx, n *roster.Node) {
+		n.Request = nil
+		tx.After(func(live *state.Live) { live.Log(n.Name, "has rebooted, and its boot id is now %s", n.Report.Boot) })
+	}},
+	rollout.OpStop: {store: func(_ *state.Tx, n *roster.Node) { n.Request, n.Off = nil, true }},
+	rollout.OpResize: {store: func(tx *state.Tx, n *roster.Node) {
+		tx.Work.Orders = maps.Clone(tx.Work.Orders)
+		delete(tx.Work.Orders, n.Name)
+	}},
 	rollout.OpRestoreDrift: {request: &wire.Request{Restore: true}},
 }
 
 // Manager implements manager.Manager.
 type Manager struct {
-	state *state.State
+	state    *state.State
+	provider func(*cluster.Spec) provider.Provider
+	acting   *semaphore.Weighted
 	// members has each quorum member's health, and when a rollout first saw that. The state's lock guards it.
 	members map[string]healthSince
 	// seen is the Version that the last decision went by, and rested when the next may come.
@@ -54,11 +71,14 @@ type healthSince struct {
 }
 
 // New returns a manager that keeps the rollout's status true from the moment that a spec is approved.
-func New(s *state.State) *Manager {
-	m := &Manager{state: s, requests: map[requestKey]*request{}}
-	s.Hooks.SpecChanged = append(s.Hooks.SpecChanged, func(live *state.Live) { live.Rollout = m.decide(live.View).Status })
+func New(s *state.State, providerOf func(*cluster.Spec) provider.Provider) *Manager {
+	m := &Manager{state: s, provider: providerOf, acting: semaphore.NewWeighted(actsAtOnce), requests: map[requestKey]*request{}}
+	s.Hooks.SpecChanged = append(s.Hooks.SpecChanged, m.Refresh)
 	return m
 }
+
+// Refresh brings the rollout's status up to date, so that nobody who has just asked for a change sees an earlier one.
+func (m *Manager) Refresh(live *state.Live) { live.Rollout = m.decide(live.View).Status }
 
 // Ensure takes one decision, and acts on it. It answers the first news after a quiet time at once, since each batch waits for it.
 func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
@@ -94,7 +114,8 @@ func (m *Manager) decide(v *state.View) rollout.Decision {
 	served, managers := v.ServedRoles(), managersOf(v)
 	for _, n := range v.Roster.Nodes() {
 		pools := poolsOf(v.PoolsOf(n, served), v.Pools[n.Name])
-		due := n.Turn != (rollout.Turn{}) || pools.Absent || n.Behind() || status.Outdated(n, v.Desired.Agent) || v.Order(n) != nil
+		due := n.Turn != (rollout.Turn{}) || pools.Absent || n.Behind() || status.Outdated(n, v.Desired.Agent) || v.Order(n) != nil ||
+			n.Request != nil
 		if v.Restore.Unconfirmed || (!due && !n.Traits().Quorum && !managers[n.RoleName]) {
 			continue
 		}

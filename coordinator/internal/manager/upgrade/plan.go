@@ -119,7 +119,7 @@ func (m *Manager) noteUpgradesNeeded(next desired.State, templates *desired.Temp
 	nodes := map[string][]string{} // by what they need it for
 	for _, node := range next.Nodes() {
 		n := earlier[node.Name]
-		if what := strings.Join(n.Beyond(templates.Latest[node.Role.Name].Of(node.Adopted())), " and "); what != "" {
+		if what := strings.Join(n.Beyond(templates.Latest[node.Role.Name].Of(node.Adopted() || n.Foreign())), " and "); what != "" {
 			nodes[what] = append(nodes[what], node.Name)
 		}
 	}

@@ -130,7 +130,7 @@ func unreadyOf(v *state.View, role string, nodes []*roster.Node) (cause string) 
 		phase := status.OfNode(v, n).Phase
 		switch {
 		case n.Adopted && n.PublicKey == nil:
-		case phase == client.Failed || phase == client.Unreachable:
+		case phase == client.Failed || phase == client.Unreachable || phase == client.Stopped:
 			return fmt.Sprintf("role %s to be ready: %s is %s", role, n.Name, phase)
 		case phase != client.Ready || n.InDoubt():
 			cause = "role " + role + " to be ready"
@@ -142,7 +142,7 @@ func unreadyOf(v *state.View, role string, nodes []*roster.Node) (cause string) 
 }
 
 func hasChanges(v *state.View, n *roster.Node) bool {
-	return n.Behind() || n.Turn.Open() || v.Order(n) != nil
+	return (n.Behind() && !n.Off) || n.Turn.Open() || v.Order(n) != nil
 }
 
 func changesOf(role string) string { return "role " + role + " to take its changes" }

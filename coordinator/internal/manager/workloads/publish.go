@@ -15,7 +15,7 @@ import (
 // as after a restore.
 func takeOffers(live *state.Live, message state.Message) {
 	l, n := message.Link, message.Link.Node
-	if message.Offers == nil || n.Adopted {
+	if message.Offers == nil || n.Foreign() {
 		return
 	}
 	l.Offers = map[string][]byte{}

@@ -19,7 +19,7 @@ import (
 func setupRole(v *state.View, role *cluster.Role) setup.Role {
 	seen := state.SetupRole(role)
 	for _, n := range v.Roster.Nodes() {
-		if n.RoleName != role.Name || n.Adopted {
+		if n.RoleName != role.Name || n.Foreign() {
 			continue
 		}
 		node := setup.Node{Identity: n.Identity(), Setup: n.Report.Setup, Enrolled: n.MayBeEnrolled(), Connected: v.Links[n.Name].Greeted()}

@@ -3,9 +3,9 @@ import { byID, make, setChildren, setText } from "./dom.js";
 
 /** @typedef {{message: string, advice: string}} Warning */
 /** @typedef {{name: string, role: string, phase: string, reason: string, addresses: Record<string, string>, floatingIP?: string,
- *   warnings?: Warning[]}} FleetNode */
+ *   warnings?: Warning[], probe?: {state: string, message?: string}}} FleetNode */
 
-const phases = ["planned", "creating", "booting", "configuring", "ready", "failed", "unreachable", "deleting"];
+const phases = ["planned", "creating", "booting", "configuring", "ready", "failed", "unreachable", "stopped", "deleting"];
 const inTrouble = ["failed", "unreachable"];
 
 /** @type {(nodes: FleetNode[]) => string} */
@@ -35,7 +35,7 @@ export function showMatrix(nodes) {
 /** @type {(node: FleetNode, words: string[]) => boolean} */
 function matches(node, words) {
   const text = [node.name, node.role, node.phase, node.reason, node.floatingIP, ...Object.values(node.addresses)].join(" ").toLowerCase();
-  const exact = [`role:${node.role.toLowerCase()}`, `phase:${node.phase}`];
+  const exact = [`role:${node.role.toLowerCase()}`, `phase:${node.phase}`, `probe:${node.probe?.state}`];
   return words.every((word) => exact.includes(word) || text.includes(word));
 }
 
@@ -51,17 +51,20 @@ export function showNodes(nodes, primary, filter, picked) {
   const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
   const shown = nodes.filter((n) => matches(n, words)).sort((a, b) => inTrouble.includes(b.phase) - inTrouble.includes(a.phase));
   const body = byID("nodes").tBodies[0];
+  byID("nodes").classList.toggle("unprobed", !nodes.some((n) => n.probe));
   const focused = body.contains(document.activeElement) ? document.activeElement : null;
   const earlier = rows;
   rows = new Map();
   for (const node of shown) {
     const row = earlier.get(node.name) ??
-      make("tr", "", make("td", "", make("button", "", node.name)), ...[1, 2, 3, 4].map(() => make("td", "")));
+      make("tr", "", make("td", "", make("button", "", node.name)), ...[1, 2, 3, 4, 5].map(() => make("td", "")));
     rows.set(node.name, row);
     row.dataset.node = node.name;
     row.className = node.name === picked ? "picked" : "";
-    [node.role, node.phase, node.addresses[primary] ?? "", node.reason].forEach((text, i) => setText(row.cells[i + 1], text));
+    const probe = node.probe?.state ?? "";
+    [node.role, node.phase, probe, node.addresses[primary] ?? "", node.reason].forEach((text, i) => setText(row.cells[i + 1], text));
     row.cells[2].className = node.phase;
+    row.cells[3].className = `probe ${probe}`;
   }
   const order = [...rows.values()];
   const present = [...body.rows];

@@ -46,7 +46,10 @@ function draw() {
   document.title = `${status.cluster ?? "no cluster"} · muster`;
   setText(byID("summary"), status.cluster ? `revision ${status.revision} · ${tally(nodes)}` : "Nothing has been applied yet.");
   const doing = [work.running && work.total && `${work.done} of ${work.total} changes made in the cloud`, rollout?.message].filter(Boolean);
-  banner("work", work.error || doing.join("\n"), work.error ? "failed" : "creating");
+  const fault = Boolean(work.error) || rollout?.state === "stopped";
+  const held = rollout?.state === "waiting" || rollout?.state === "paused";
+  banner("work", [work.error, ...doing].filter(Boolean).join("\n"), fault ? "failed" : held ? "unreachable" : "creating");
+  byID("work").role = fault ? "alert" : null;
   showMatrix(nodes);
   showNodes(nodes, status.primaryNetwork, byID("filter").value, picked);
   if (picked) tell();

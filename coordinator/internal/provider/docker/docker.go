@@ -100,15 +100,29 @@ func (d *docker) Console(ctx context.Context, serverID string) (string, error) {
 	return decoration.ReplaceAllString(string(log), ""), nil
 }
 
-func (d *docker) Reboot(ctx context.Context, serverID string) error {
+// shutdownSeconds is how long a node has to shut down, which is more than systemd gives a unit.
+const shutdownSeconds = 120
+
+func (d *docker) Act(ctx context.Context, serverID string, action provider.Action) error {
 	api, err := connect()
 	if err != nil {
 		return err
 	}
 	defer api.Close()
-	return changeEndpoints(ctx, func() error {
-		return api.ContainerRestart(ctx, serverID, container.StopOptions{Timeout: new(0)})
-	})
+	calls := map[provider.Action]func() error{
+		provider.Reset: func() error { return api.ContainerRestart(ctx, serverID, container.StopOptions{Timeout: new(0)}) },
+		provider.Restart: func() error {
+			return api.ContainerRestart(ctx, serverID, container.StopOptions{Timeout: new(shutdownSeconds)})
+		},
+		provider.Stop: func() error {
+			return api.ContainerStop(ctx, serverID, container.StopOptions{Timeout: new(shutdownSeconds)})
+		},
+		provider.Start: func() error { return api.ContainerStart(ctx, serverID, container.StartOptions{}) },
+	}
+	if calls[action] == nil {
+		return errors.ErrUnsupported
+	}
+	return changeEndpoints(ctx, calls[action])
 }
 
 // Clock implements provider.Clocked.

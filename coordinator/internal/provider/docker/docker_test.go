@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/muster/muster/coordinator/internal/provider"
 )
 
 func TestEndpointsChangeOneAtATime(t *testing.T) {
@@ -26,7 +28,7 @@ func TestEndpointsChangeOneAtATime(t *testing.T) {
 		"remove a container": func(ctx context.Context) error { return s.removeContainer(ctx, "node", "id") },
 		"remove a network":   func(ctx context.Context) error { return s.removeNetwork(ctx, "network", "id") },
 		"rewire":             func(ctx context.Context) error { return s.rewire(ctx, "node", "id") },
-		"reboot":             func(ctx context.Context) error { return new(docker).Reboot(ctx, "id") },
+		"reboot":             func(ctx context.Context) error { return new(docker).Act(ctx, "id", provider.Reset) },
 	} {
 		err := changeEndpoints(t.Context(), func() error {
 			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)

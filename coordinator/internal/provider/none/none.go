@@ -20,7 +20,7 @@ type Empty struct{}
 
 func (Empty) Survey(context.Context, provider.Cluster) (provider.Survey, error) { return Empty{}, nil }
 func (Empty) Console(context.Context, string) (string, error)                   { return "", errNoCloud }
-func (Empty) Reboot(context.Context, string) error                              { return errNoCloud }
+func (Empty) Act(context.Context, string, provider.Action) error                { return errNoCloud }
 
 func (Empty) Place() string                                 { return "" }
 func (Empty) Resources() (wanted, existing []plan.Resource) { return nil, nil }

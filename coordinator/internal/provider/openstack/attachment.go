@@ -78,11 +78,17 @@ func (k *attachmentKind) isForeign(v *servers.Server, volume *volumes.Volume) bo
 	if k.mark.owns(volume.Metadata[markItem]) {
 		return false
 	}
-	if v.Metadata[ownPrefix+"bootVolume"] == "" || volume.Bootable != "true" {
-		return true
+	bootsFromVolume := v.Metadata[ownPrefix+"bootVolume"] != ""
+	if v.Metadata[takenOverItem] != "" {
+		bootsFromVolume = idIn(v.Image) == ""
 	}
-	return slices.ContainsFunc(volume.Attachments, func(a volumes.Attachment) bool {
-		return a.ServerID == v.ID && !slices.Contains(rootDevices, a.Device)
+	return !bootsFromVolume || !isRoot(volume, v.ID)
+}
+
+// isRoot reports whether a volume is the root disk of a server that boots from one.
+func isRoot(volume *volumes.Volume, serverID string) bool {
+	return volume.Bootable == "true" && !slices.ContainsFunc(volume.Attachments, func(a volumes.Attachment) bool {
+		return a.ServerID == serverID && !slices.Contains(rootDevices, a.Device)
 	})
 }
 
@@ -145,7 +151,7 @@ func (k *attachmentKind) recordVolumes(ctx context.Context, serverID string, see
 }
 
 func (k *attachmentKind) recordVolume(ctx context.Context, server plan.Key, id string) error {
-	if err := k.volumes.setItem(ctx, id, attachToItem, k.mark.of(server)); err != nil {
+	if err := setVolumeItem(ctx, k.scope, id, attachToItem, k.mark.of(server)); err != nil {
 		return err
 	}
 	k.mu.Lock()

@@ -60,6 +60,12 @@ func (s *survey) Check(ctx context.Context, changes []plan.Change) error {
 			}
 			needed[quota] += amount
 		}
+		switch change.Means {
+		case plan.Resize:
+			problems = append(problems, w.resizeObstacle)
+		case plan.Rebuild:
+			versions[rebuildVersion.number] = rebuildVersion.reason
+		}
 		if change.Action == plan.Update {
 			continue
 		}

@@ -54,12 +54,14 @@ type coordinator struct {
 	providertest.Harness
 	cloud   *fakecloud.Cloud
 	journal *providertest.Journal
+	// amend, if set, adds to the requests of mend.
+	amend func(*provider.Cluster)
 }
 
 func newCoordinator(t *testing.T, file string) coordinator {
 	cloud := fakecloud.New(t)
 	journal := providertest.NewJournal(func(node string) (provider.Boot, error) { return boot("", node) })
-	return coordinator{harness(t, direct(t, cloud), file), cloud, journal}
+	return coordinator{harness(t, direct(t, cloud), file), cloud, journal, nil}
 }
 
 // snapshot returns what gives a new coordinator all that this one has made, far sooner than an apply would.

@@ -60,6 +60,14 @@ func (k *keyPairKind) want() error {
 	return nil
 }
 
+// keyPairName returns that of the key pair which a role's servers get, if any.
+func keyPairName(s *scope, role *cluster.Role) string {
+	if role.KeyName == "" && s.cloud.PublicKey != "" {
+		return s.mark.of(keyPairKey)
+	}
+	return role.KeyName
+}
+
 // of always gives the name as the id, so that a new public key replaces no server.
 func (k *keyPairKind) of(role *cluster.Role) (ref, error) {
 	switch {

@@ -14,6 +14,7 @@ import (
 // newKinds declares every kind of resource, with the kinds that it builds on. Each step of a survey takes them in this order,
 // which is also that of a plan. A kind implements whichever of the interfaces below it needs.
 func newKinds(s *scope) (all []any) {
+	add(&all, newClaims(s))
 	networks := add(&all, newNetworks(s))
 	routers := add(&all, newRouters(s, networks))
 	add(&all, &interfaceKind{s, networks, routers})

@@ -193,7 +193,7 @@ func (k *serverKind) launchOptions(spec serverSpec, start provider.Boot) (server
 
 // awaitServer waits for a build to end. If it ends in ERROR, the server comes with the error.
 func (k *serverKind) awaitServer(ctx context.Context, key plan.Key, id string) (*servers.Server, error) {
-	status, err := k.poll.waitFor(ctx, id, key.Name, func(status string) bool { return status == serverBuilding })
+	status, err := k.poll.waitFor(ctx, id, key.Name, func(status string) bool { return status == serverBuilding || status == serverRebuilding })
 	switch {
 	case err != nil || status == gone:
 		return nil, cmp.Or(err, errVanished)
@@ -211,6 +211,9 @@ func (k *serverKind) awaitServer(ctx context.Context, key plan.Key, id string) (
 
 func (k *serverKind) removeServer(ctx context.Context, v *servers.Server) error {
 	if v.Status != serverSoftDeleted {
+		if err := k.keepParts(ctx, v); err != nil {
+			return err
+		}
 		if err := k.attachments.deleteServer(ctx, v.ID); err != nil {
 			return err
 		}

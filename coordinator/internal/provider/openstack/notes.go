@@ -14,7 +14,7 @@ func (s *survey) Notes(changes []plan.Change) (notes []string) {
 	}
 	var losses []*loss
 	for _, change := range changes {
-		if o := s.found.object(change.ID); o != nil && change.Action != plan.Update {
+		if o := s.found.object(change.ID); o != nil && change.Action != plan.Update && change.Means == "" {
 			losses = append(losses, &loss{o, &notes})
 		}
 		if w := s.wanted.byKey[change.Key]; w != nil && change.Action != plan.Delete {

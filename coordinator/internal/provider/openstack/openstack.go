@@ -100,14 +100,6 @@ func (c *cloud) Console(ctx context.Context, serverID string) (log string, err e
 	return log, nil
 }
 
-func (c *cloud) Reboot(ctx context.Context, serverID string) error {
-	return c.withNova(ctx, func(conn *session.Conn, nova *gophercloud.ServiceClient) error {
-		return conn.Write(ctx, func() error {
-			return servers.Reboot(ctx, nova, serverID, servers.RebootOpts{Type: servers.HardReboot}).ExtractErr()
-		})
-	})
-}
-
 // Clock implements provider.Clocked, by the Date of an answer from Nova.
 func (c *cloud) Clock(ctx context.Context) (time.Time, error) {
 	login, err := c.session.Connect(ctx)

@@ -70,7 +70,7 @@ func TestAClusterStaysInItsRegion(t *testing.T) {
 	for _, open := range []string{"# none", "regions: [west, RegionOne]"} {
 		rewrite(t, options.CloudsFile, regionKey, open)
 		settled(h.New())
-		must(t, h.New().Reboot(t.Context(), server))
+		must(t, h.New().Act(t.Context(), server, provider.Reset))
 		rewrite(t, options.CloudsFile, open, regionKey)
 	}
 

@@ -35,6 +35,9 @@ var longScenarios = map[string]scenario{
 	"pools":     severalPools,
 	"additions": additionsToTheBalancer,
 	"routes":    aControllersRoutes,
+	"resize":    resizes,
+	"rebuild":   rebuilds,
+	"takeover":  takesOver,
 }
 
 func testScenarios(t *testing.T, chosen map[string]scenario, open func(*testing.T) *site) {

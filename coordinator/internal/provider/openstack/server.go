@@ -29,6 +29,10 @@ const (
 	serverBuilding    = "BUILD"
 	serverError       = "ERROR"
 	serverSoftDeleted = "SOFT_DELETED"
+	serverOff         = "SHUTOFF"
+	serverRebuilding  = "REBUILD"
+	serverResizing    = "RESIZE"
+	serverResized     = "VERIFY_RESIZE"
 
 	metadataPrefix = "metadata."
 	generationItem = ownPrefix + "generation"
@@ -97,11 +101,11 @@ func (k *serverKind) list(ctx context.Context) error {
 
 func factsOf(v *servers.Server) facts {
 	switch v.Status {
-	case serverBuilding:
+	case serverBuilding, serverRebuilding:
 		return facts{state: provider.Building}
 	case serverError:
 		return facts{state: provider.Faulty, fault: text.Line(cmp.Or(v.Fault.Message, "Nova gives no reason"), maxFault)}
-	case "SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED", "RESCUE", serverSoftDeleted:
+	case serverOff, "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED", "RESCUE", serverSoftDeleted:
 		return facts{state: provider.Stopped}
 	}
 	return facts{state: provider.Active}
@@ -121,7 +125,7 @@ func (k *serverKind) describe() {
 	}
 	for v, o := range k.table.owned(plan.Server) {
 		o.facts, o.created, o.inUse, o.Precious = factsOf(v), v.Created, len(portsOf[v.ID]) > 0, true
-		o.Fields = serverFields(v)
+		o.Fields, o.Unconfirmed = serverFields(v), v.Status == serverResizing || v.Status == serverResized
 		o.Generation, _ = strconv.ParseUint(v.Metadata[generationItem], 10, 64) // 0 if someone has changed it
 		var volumes []string
 		for _, attached := range v.AttachedVolumes {
@@ -149,7 +153,7 @@ func (k *serverKind) describe() {
 			o.Broken = "was deleted, though the cloud could still restore it"
 		case v.Status == serverError:
 			o.Broken, o.Precious = "is in ERROR: "+o.fault, !v.LaunchedAt.IsZero()
-		case v.Status == serverBuilding:
+		case v.Status == serverBuilding, v.Status == serverRebuilding:
 			o.Unfinished = "is still building"
 		default:
 			// A volume that has left the role comes off when it is deleted, which may wait. It calls for no change to the server.
@@ -189,6 +193,12 @@ func serverFields(v *servers.Server) []plan.Field {
 	for _, name := range recorded {
 		fields = append(fields, field(name, v.Metadata[ownPrefix+name]))
 	}
+	// A server that was taken over passes for what its role called for at the time.
+	for i, f := range fields {
+		if value, set := v.Metadata[ownPrefix+f.Name]; set && (f.Name == "keyName" || f.Name == "availabilityZone" || f.Name == "configDrive") {
+			fields[i].Value = value
+		}
+	}
 	return fields
 }
 
@@ -197,6 +207,9 @@ func choiceText(words, id string) string { return words + " (" + cmp.Or(id, "not
 
 func choiceField(name, actual string, metadata map[string]string) plan.Field {
 	id, words, _ := strings.Cut(metadata[ownPrefix+name], " ")
+	if former, was := strings.CutPrefix(metadata[ownPrefix+name+formerSuffix], actual+" "); was && actual != id {
+		id, words = actual, former
+	}
 	if actual != "" && actual != id { // a server that boots from a volume has no image
 		id, words = actual, "changed by hand"
 	}
@@ -230,6 +243,8 @@ type recipe struct {
 	serverGroup ref
 	// obstacle is why no new server can be made. Clouds retire images and flavors under running servers.
 	obstacle error
+	// flavorObstacle is why no server can be resized.
+	flavorObstacle error
 	// notes are for a plan that makes a server.
 	notes []string
 }
@@ -248,6 +263,7 @@ func (k *serverKind) recipeOf(role *cluster.Role) *recipe {
 	r.serverGroup, groupErr = k.serverGroups.of(role)
 	r.obstacle = errors.Join(atKey(k.spec, role, "image", imageErr), atKey(k.spec, role, "flavor", flavorErr),
 		atKey(k.spec, role, "keyName", keyErr), atKey(k.spec, role, "serverGroup", groupErr))
+	r.flavorObstacle = atKey(k.spec, role, "flavor", flavorErr)
 	if r.obstacle == nil {
 		r.obstacle = atKey(k.spec, role, "flavor", fits(role, r.image, r.flavor))
 	}
@@ -274,32 +290,19 @@ type serverSpec struct {
 func (k *serverKind) wantFor(node cluster.Node) error {
 	role, key, recipe := node.Role, keyOf(plan.Server, node.Name), k.recipeOf(node.Role)
 	spec := serverSpec{key: key, node: node, recipe: recipe, ports: k.ports.attached[node.Name], metadata: k.design.Metadata(node),
-		zone: zoneByIndex(role.AvailabilityZone, node), hints: map[string]string{}}
+		zone: zoneByIndex(role.AvailabilityZone, node), hints: hintsOf(node), own: recordOf(node, recipe.image.ID, recipe.flavor.ID)}
+	spec.own[markItem] = k.mark.of(key)
 	for _, volume := range role.AllVolumes() {
 		spec.volumes = append(spec.volumes, ref{key: plan.VolumeKey(node.Name, volume.Name)})
 	}
-	var hints []string
-	for _, name := range slices.Sorted(maps.Keys(role.SchedulerHints)) {
-		spec.hints[name] = strings.ReplaceAll(role.SchedulerHints[name], "%index%", strconv.Itoa(node.Index))
-		hints = append(hints, name+"="+spec.hints[name])
-	}
-	image, flavor := short(role.Image), short(cmp.Or(role.Flavor.Name, fmt.Sprintf("%d MB like %q", role.Flavor.RAM, role.Flavor.Include)))
-	spec.own = map[string]string{
-		markItem:                     k.mark.of(key),
-		ownPrefix + "image":          recipe.image.ID + " " + image,
-		ownPrefix + "flavor":         recipe.flavor.ID + " " + flavor,
-		ownPrefix + "serverGroup":    short(cmp.Or(role.ServerGroup.Name, role.ServerGroup.Policy)),
-		ownPrefix + "schedulerHints": short(strings.Join(hints, ", ")),
-	}
 	cost := usage{quotaServers: 1, quotaCores: recipe.flavor.VCPUs, quotaRAM: recipe.flavor.RAM}
 	if boot := role.BootVolume; boot.Size > 0 {
-		spec.own[ownPrefix+"bootVolume"] = short(strings.TrimSpace(fmt.Sprintf("%d GB %s", boot.Size, boot.Type)))
 		cost[quotaVolumes], cost[quotaGigabytes] = 1, boot.Size
 		if boot.Type != "" {
 			spec.version = microversion{"2.67", "bootVolume.type"}
 		}
 	}
-	maps.DeleteFunc(spec.own, func(_, value string) bool { return value == "" })
+	image, flavor := wordsOf(role)
 
 	w := k.wanted.add(key, field("name", node.Name), k.wantChoice(key, "image", image, recipe.image.ID), k.wantChoice(key, "flavor", flavor, recipe.flavor.ID),
 		fixed(field("keyName", recipe.keyPair.id)), refField("ports", spec.ports...), refField("volume", spec.volumes...))
@@ -318,7 +321,42 @@ func (k *serverKind) wantFor(node cluster.Node) error {
 	w.version, w.makingNotes, w.turn = spec.version, recipe.notes, k.turnOf(role, recipe)
 	w.launch = func(ctx context.Context, boot provider.BootFunc) (string, error) { return k.launch(ctx, spec, boot) }
 	w.update = func(ctx context.Context, id string) error { return k.mendServer(ctx, id, spec) }
+	inPlace{k, spec}.want(w)
 	return nil
+}
+
+func hintsOf(node cluster.Node) map[string]string {
+	hints := map[string]string{}
+	for name, value := range node.Role.SchedulerHints {
+		hints[name] = strings.ReplaceAll(value, "%index%", strconv.Itoa(node.Index))
+	}
+	return hints
+}
+
+// wordsOf returns how the file names a role's image and flavor.
+func wordsOf(role *cluster.Role) (image, flavor string) {
+	return short(role.Image), short(cmp.Or(role.Flavor.Name, fmt.Sprintf("%d MB like %q", role.Flavor.RAM, role.Flavor.Include)))
+}
+
+// recordOf returns the items that say what a node's server is made from.
+func recordOf(node cluster.Node, imageID, flavorID string) map[string]string {
+	role, hints := node.Role, hintsOf(node)
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(hints)) {
+		pairs = append(pairs, name+"="+hints[name])
+	}
+	image, flavor := wordsOf(role)
+	items := map[string]string{
+		imageItem:                    imageID + " " + image,
+		flavorItem:                   flavorID + " " + flavor,
+		ownPrefix + "serverGroup":    short(cmp.Or(role.ServerGroup.Name, role.ServerGroup.Policy)),
+		ownPrefix + "schedulerHints": short(strings.Join(pairs, ", ")),
+	}
+	if boot := role.BootVolume; boot.Size > 0 {
+		items[ownPrefix+"bootVolume"] = short(strings.TrimSpace(fmt.Sprintf("%d GB %s", boot.Size, boot.Type)))
+	}
+	maps.DeleteFunc(items, func(_, value string) bool { return value == "" })
+	return items
 }
 
 // portsTaken tells of a server that holds a node's port and lacks the mark, most likely because its metadata was replaced.

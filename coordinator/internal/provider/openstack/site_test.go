@@ -288,7 +288,7 @@ func (s *site) cluster(file string) *providertest.Cluster {
 // lines gives a plan as "ACTION KIND NAME", with a mark on what is destructive.
 func lines(view apply.View) (all []string) {
 	for _, change := range view.Changes {
-		line := string(change.Action) + " " + change.String()
+		line := change.Verb() + " " + change.String()
 		if change.Destructive {
 			line += "!"
 		}

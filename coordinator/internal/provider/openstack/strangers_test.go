@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/muster/muster/coordinator/internal/apply"
+	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
 )
@@ -178,6 +179,9 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 func (c coordinator) mend(ctx context.Context) error {
 	job := apply.Job{Provider: c.New(), Journal: mortalJournal{c.journal, ctx.Err}}
 	job.Cluster = provider.Cluster{ID: "crash-test", Spec: c.Spec}
+	if c.amend != nil {
+		c.amend(&job.Cluster)
+	}
 	offer := job.Cluster
 	offer.OfferOptional = true
 	view, err := apply.Look(ctx, job.Provider, offer)
@@ -185,7 +189,7 @@ func (c coordinator) mend(ctx context.Context) error {
 		return err
 	}
 	for _, change := range view.Changes {
-		job.Deletions = append(job.Deletions, change.ID)
+		job.Deletions = append(job.Deletions, plan.Loss(change.ID, change.Means))
 	}
 	return apply.Converge(ctx, job)
 }

@@ -33,6 +33,10 @@ type want struct {
 	launch func(context.Context, provider.BootFunc) (string, error)
 	// update may be nil when every field is fixed.
 	update func(ctx context.Context, id string) error
+	// A server has these too. resizeObstacle is to a resize what obstacle is to a create or a rebuild.
+	resize         func(context.Context, plan.Task) error
+	rebuild        func(ctx context.Context, id string, boot provider.BootFunc) error
+	resizeObstacle error
 }
 
 // wants is all that the spec calls for.
@@ -144,10 +148,14 @@ func (s *survey) Do(ctx context.Context, task plan.Task, boot provider.BootFunc)
 		return task.ID, s.remove(ctx, task.ID)
 	case w == nil, task.Action == plan.Update && w.update == nil:
 		return task.ID, errors.New("the survey calls for no such change")
-	case task.Action == plan.Update:
+	case task.Means == plan.Resize:
+		return task.ID, w.resize(ctx, task)
+	case task.Action == plan.Update && task.Means == "":
 		return task.ID, w.update(ctx, task.ID)
 	case w.obstacle != nil:
-		return "", w.obstacle
+		return task.ID, w.obstacle
+	case task.Means == plan.Rebuild:
+		return task.ID, w.rebuild(ctx, task.ID, boot)
 	case w.launch != nil:
 		id, err = w.launch(ctx, boot)
 	default:

@@ -251,7 +251,7 @@ func (k *volumeKind) mend(ctx context.Context, id, name string, size int) error 
 	if err != nil {
 		return err
 	}
-	if err := k.setItem(ctx, id, sizeItem, strconv.Itoa(size)); err != nil {
+	if err := setVolumeItem(ctx, k.scope, id, sizeItem, strconv.Itoa(size)); err != nil {
 		return err
 	}
 	return k.conn.Write(ctx, func() error {
@@ -259,8 +259,8 @@ func (k *volumeKind) mend(ctx context.Context, id, name string, size int) error 
 	})
 }
 
-// setItem leaves a volume's other items as they are.
-func (k *volumeKind) setItem(ctx context.Context, id, key, value string) error {
+// setVolumeItem leaves a volume's other items as they are.
+func setVolumeItem(ctx context.Context, k *scope, id, key, value string) error {
 	address, body := k.cinder.client.ServiceURL("volumes", id, "metadata"), map[string]any{"metadata": map[string]string{key: value}}
 	return k.conn.Write(ctx, func() error {
 		options := &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK}}

@@ -75,10 +75,24 @@ func (p *processes) Console(_ context.Context, serverID string) (string, error) 
 	return dir.logTail()
 }
 
-func (p *processes) Reboot(ctx context.Context, serverID string) error {
+func (p *processes) Act(ctx context.Context, serverID string, action provider.Action) error {
 	dir, err := p.find(serverID)
-	if err == nil {
+	if err != nil {
+		return err
+	}
+	switch action {
+	case provider.Stop:
+		return dir.stop(ctx)
+	case provider.Reset, provider.Restart:
 		err = dir.stop(ctx)
+	case provider.Start:
+		var running bool
+		_, running, err = dir.lockHolder()
+		if running {
+			return nil
+		}
+	default:
+		err = errors.ErrUnsupported
 	}
 	if err != nil {
 		return err

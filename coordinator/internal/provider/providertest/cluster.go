@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/muster/muster/coordinator/internal/apply"
+	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/internal/cluster"
 )
@@ -25,16 +26,20 @@ type Cluster struct {
 	// Dropped stands for what the daemon remembers of earlier specs.
 	Dropped map[string]provider.Dropped
 	Rules   provider.RuleHistory
+	// Generation is that of the next server.
+	Generation uint64
+	// Amend, if set, adds to each request what the daemon knows of turns and takeovers.
+	Amend func(*provider.Cluster)
 }
 
 // NewCluster returns a cluster with a fresh id and its own copy of the spec's roles. It is destroyed when the test ends.
 func NewCluster(t testing.TB, h Harness) *Cluster {
 	spec := *h.Spec
 	spec.Roles = slices.Clone(spec.Roles)
-	c := &Cluster{ID: uuid.NewString(), Spec: &spec, Provider: h.New()}
+	c := &Cluster{ID: uuid.NewString(), Spec: &spec, Provider: h.New(), Generation: generation}
 	c.Journal = NewJournal(func(node string) (provider.Boot, error) {
 		start, err := h.Boot(c.ID, node)
-		start.Config.Generation = generation
+		start.Config.Generation = c.Generation
 		return start, err
 	})
 	t.Cleanup(func() { c.Destroy(t) })
@@ -43,8 +48,12 @@ func NewCluster(t testing.TB, h Harness) *Cluster {
 
 // Request returns what the provider is asked for.
 func (c *Cluster) Request(destroy bool) provider.Cluster {
-	return provider.Cluster{ID: c.ID, Spec: c.Spec, Destroy: destroy, Known: c.Journal.Known(), Addresses: c.Journal.Addresses,
+	request := provider.Cluster{ID: c.ID, Spec: c.Spec, Destroy: destroy, Known: c.Journal.Known(), Addresses: c.Journal.Addresses,
 		Dropped: c.Dropped, Rules: c.Rules}
+	if c.Amend != nil {
+		c.Amend(&request)
+	}
+	return request
 }
 
 // TryPlan surveys, and checks the changes.
@@ -74,7 +83,7 @@ func (c *Cluster) converge(destroy bool) (apply.View, error) {
 	job := apply.Job{Provider: c.Provider, Cluster: c.Request(destroy), Journal: c.Journal, First: &view}
 	for _, change := range view.Changes {
 		if change.Destructive {
-			job.Deletions = append(job.Deletions, change.ID)
+			job.Deletions = append(job.Deletions, plan.Loss(change.ID, change.Means))
 		}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)

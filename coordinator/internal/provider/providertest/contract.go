@@ -2,6 +2,7 @@
 package providertest
 
 import (
+	"context"
 	"net/netip"
 	"slices"
 	"testing"
@@ -48,6 +49,7 @@ func Run(t *testing.T, h Harness) {
 		{"a namesake sees nothing", c.namesake},
 		{"a deleted server is mended", c.mend},
 		{"a reboot keeps the server", c.reboot},
+		{"a stop and a start keep it too", c.stopAndStart},
 		{"scale down", func(t *testing.T) { c.scale(t, scaled) }},
 		{"scale to zero", func(t *testing.T) { c.scale(t, 0) }},
 		{"destroy leaves nothing", c.destroy},
@@ -257,13 +259,32 @@ func (c *contract) mend(t *testing.T) {
 
 func (c *contract) reboot(t *testing.T) {
 	name := c.names()[0]
-	if err := c.Provider.Reboot(t.Context(), c.servers[name].ServerID); err != nil {
+	if err := c.Provider.Act(t.Context(), c.servers[name].ServerID, provider.Reset); err != nil {
 		t.Fatal(err)
 	}
 	same(t, "the servers after a reboot", c.servers, c.observe(t, c.Settled(t)))
-	if c.Provider.Reboot(t.Context(), uuid.NewString()) == nil {
+	if c.Provider.Act(t.Context(), uuid.NewString(), provider.Reset) == nil {
 		t.Error("a server that does not exist was rebooted")
 	}
+}
+
+// stopAndStart gives each order twice, as a daemon does that was killed before it could record the first.
+func (c *contract) stopAndStart(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	name := c.names()[0]
+	for _, step := range []struct {
+		action provider.Action
+		state  provider.State
+	}{{provider.Stop, provider.Stopped}, {provider.Start, provider.Active}} {
+		for range 2 {
+			if err := c.Provider.Act(ctx, c.servers[name].ServerID, step.action); err != nil {
+				t.Fatal(err)
+			}
+		}
+		same(t, "the state after a "+string(step.action), step.state, c.Settled(t).Server(name).State)
+	}
+	same(t, "the servers after a start", c.servers, c.observe(t, c.Settled(t)))
 }
 
 func (c *contract) destroy(t *testing.T) {

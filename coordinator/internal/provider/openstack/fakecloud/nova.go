@@ -38,7 +38,7 @@ func (n nova) serve(q request) answer {
 	case q.kind == "os-availability-zone":
 		return listZones(zones)
 	case q.kind == servers && q.action != "":
-		return n.serverAction(n.need(servers, q.id, http.StatusNotFound), q)
+		return n.serverAction(n.need(servers, q.id, http.StatusNotFound), q, minor)
 	}
 	return n.rest(q, map[string]hooks{
 		servers: {
@@ -179,6 +179,9 @@ func (n nova) removeServer(o Object) bool {
 	n.after("compute", func() {
 		for _, port := range n.where(ports, "device_id", o.id()) {
 			port["device_id"] = ""
+			if port[MadeByNova] == true {
+				n.drop(ports, "id", port.id())
+			}
 		}
 		for _, volume := range n.where(volumes, "server", o.id()) {
 			release(volume)
@@ -191,21 +194,19 @@ func (n nova) removeServer(o Object) bool {
 	return false
 }
 
-func (n nova) serverAction(o Object, q request) answer {
+func (n nova) serverAction(o Object, q request, minor int) answer {
 	if _, forced := q.body["forceDelete"]; forced {
 		o["status"] = "SOFT_DELETED"
 		n.removeServer(o)
 		return answer{status: http.StatusAccepted}
 	}
 	if q.action == "action" {
-		if q.body["reboot"] != nil {
-			o["status"] = "ACTIVE"
-			return answer{status: http.StatusAccepted}
+		if q.body["os-getConsoleOutput"] != nil {
+			return ok(Object{"output": n.consoles[o.text("name")]})
 		}
-		require(q.body["os-getConsoleOutput"] != nil, http.StatusBadRequest, "There is no such action")
-		return ok(Object{"output": n.consoles[o.text("name")]})
+		return n.changeState(o, q.body, minor)
 	}
-	require(o["status"] != "BUILD" && o["status"] != "ERROR" && o[taskState] == nil, http.StatusConflict, "Cannot change instance %s in this state", o.id())
+	require(o["status"] != "BUILD" && o["status"] != "ERROR" && o["status"] != resized && o[taskState] == nil, http.StatusConflict, "Cannot change instance %s in this state", o.id())
 	switch q.method + " " + q.action {
 	case "PUT metadata":
 		o["metadata"] = q.body["metadata"]

@@ -1,0 +1,66 @@
+package process
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/muster/muster/test/harness"
+)
+
+func TestSavedPlansAndUndo(t *testing.T) {
+	f := start(t)
+	file := func(count int, contents string) string {
+		return f.file("roles: [{name: Worker, count: %d, rollout: {minReady: 1ms}, files: [{path: /etc/app, content: %s}]}]", count, contents)
+	}
+	const first = "demo-worker-0"
+	save := func(contents string) {
+		f.Write("cluster.yaml", contents)
+		f.Run("plan", "-f", "cluster.yaml", "--out", "saved")
+	}
+	type outcome struct {
+		OK, Approved bool
+		Error        string
+		Nodes        []harness.Node
+	}
+	applySaved := func(flags ...string) (o outcome) {
+		result := f.Try(append([]string{"apply", "--plan", "saved", "-o", "json"}, flags...)...)
+		must(f.T, json.Unmarshal([]byte(result.Stdout), &o))
+		must(f.T, equal(result.Code == 0, o.OK))
+		return o
+	}
+
+	f.Stage("a saved plan is private, and is applied as it was", func() {
+		save(file(2, "one"))
+		info, err := os.Stat(filepath.Join(f.Dir, "saved"))
+		must(f.T, err)
+		must(f.T, equal(info.Mode(), 0o600))
+		f.Refuses([]string{"plan", "-f", "cluster.yaml", "--out", "cluster.yaml"}, "is not a saved plan")
+		f.Write("cluster.yaml", file(1, "unreviewed"))
+		o := applySaved()
+		must(f.T, equal(o.OK && o.Approved && len(o.Nodes) == 2, true))
+		must(f.T, equal(f.read(first, "etc/app"), "one"))
+	})
+	f.Stage("it is refused once the spec or the cloud has moved", func() {
+		harness.Contains(f.T, applySaved().Error, "out of date", "revision 0")
+		save(file(2, "two"))
+		f.Run("replace", "--role", "Worker", first, "--yes")
+		o := applySaved()
+		harness.Contains(f.T, o.Error, "out of date")
+		must(f.T, equal(o.Approved, false))
+		must(f.T, equal(f.read(first, "etc/app"), "one"))
+	})
+	f.Stage("it deletes only with leave", func() {
+		save(file(1, "two"))
+		harness.Contains(f.T, applySaved().Error, "--allow-delete")
+		must(f.T, equal(applySaved("--allow-delete").OK, true))
+	})
+	f.Stage("undo goes back, and a second one forth", func() {
+		f.Run("rollout", "undo", "--yes")
+		must(f.T, equal(f.read(first, "etc/app")+" "+f.generations(), "one worker-0#2 worker-1#2"))
+		f.Refuses([]string{"rollout", "undo", "--yes"}, "--allow-delete")
+		f.Run("rollout", "undo", "--yes", "--allow-delete")
+		f.PlanIsEmpty()
+	})
+}
