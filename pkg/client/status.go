@@ -157,6 +157,6 @@ type Event struct {
 	User    string `json:"user,omitempty"`
 	Node    string `json:"node,omitempty"`
 	Message string `json:"message"`
-	// Output has the last lines of a hook or a unit that the message is about.
+	// Output has any further lines, such as the last that a hook has printed.
 	Output string `json:"output,omitempty"`
 }

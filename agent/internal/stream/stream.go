@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -59,15 +60,24 @@ func Start(ctx context.Context, timeout time.Duration, limit int64, program Prog
 		defer stop()
 		err := s.run(ctx, program)
 		s.end = wire.End{Status: host.ExitCode(err), Dropped: max(0, s.written.Load()-limit)}
-		if s.end.Status < 0 && ctx.Err() != nil {
-			s.end.Error = context.Cause(ctx).Error()
-		} else if s.end.Status < 0 {
-			s.end.Error = err.Error()
+		if s.end.Status < 0 {
+			s.end.Error = causeOf(ctx, err).Error()
 		}
 		close(s.pieces)
 		close(s.ended)
 	}()
 	return s
+}
+
+// causeOf says why a program has no exit status.
+func causeOf(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if signalled, ran := errors.AsType[*exec.ExitError](err); ran {
+		return signalled
+	}
+	return err
 }
 
 // Ended is closed once the program has ended.

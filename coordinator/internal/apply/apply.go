@@ -83,9 +83,7 @@ func markReplacements(existing []plan.Resource, c provider.Cluster) []plan.Resou
 			r.Broken = cmp.Or(r.Broken, c.Stranded[r.ID])
 		case c.Replacing[r.Name] == r.ID:
 			r.Broken = cmp.Or(r.Broken, "a new server was asked for")
-		case c.Rebuilding[r.Name] == r.ID:
-			r.Stale = "its rebuild has begun"
-		case r.Generation != 0 && r.Generation < c.Generations[r.Name]: // a create that landed late, or a rebuild that never did
+		case r.Generation != 0 && r.Generation < c.Generations[r.Name]: // a create that landed late, or a rebuild that has yet to
 			r.Stale = "was made for an earlier generation of the node, and cannot enrol"
 		case slices.Contains(c.Spared, r.ID):
 			r.Fields = slices.DeleteFunc(slices.Clone(r.Fields), func(f plan.Field) bool { return f.Name == "image" || f.Name == "flavor" })

@@ -134,11 +134,11 @@ func TestAnotherPlaceMustHoldTheCluster(t *testing.T) {
 	}
 }
 
-func TestAServerOfAnEarlierLifeIsBroken(t *testing.T) {
-	for generation, broken := range map[uint64]bool{0: false, 2: true, 3: false, 4: false} {
+func TestAServerOfAnEarlierLifeIsStale(t *testing.T) {
+	for generation, stale := range map[uint64]bool{0: false, 2: true, 3: false, 4: false} {
 		server := plan.Resource{Key: plan.Key{Kind: plan.Server, Name: "s"}, ID: "id", Generation: generation}
-		if got := markReplacements([]plan.Resource{server}, provider.Cluster{Generations: map[string]uint64{"s": 3}})[0]; (got.Broken != "") != broken {
-			t.Errorf("generation %d of 3: broken is %q", generation, got.Broken)
+		if got := markReplacements([]plan.Resource{server}, provider.Cluster{Generations: map[string]uint64{"s": 3}})[0]; (got.Stale != "") != stale {
+			t.Errorf("generation %d of 3: stale is %q", generation, got.Stale)
 		}
 	}
 }

@@ -50,7 +50,6 @@ func (c *Cloud) Target(spec desired.State) provider.Cluster {
 		Addresses:   func() map[string]map[string]netip.Addr { return state.Read(c.State, addresses) },
 		Pooling:     c.pooling(),
 		Replacing:   map[string]string{},
-		Rebuilding:  map[string]string{},
 		Judged:      map[string]bool{},
 		Claims:      map[string]provider.Claim{},
 		Generations: map[string]uint64{},
@@ -74,8 +73,8 @@ func (c *Cloud) Target(spec desired.State) provider.Cluster {
 			case order == nil || order.ServerID == "" || order.Action == rollout.ResizeServer:
 			case !order.Rebuild:
 				target.Replacing[n.Name] = order.ServerID
-			case n.Turn.Committed():
-				target.Rebuilding[n.Name] = order.ServerID
+			case n.Turn.Committed(): // its rebuild has come too far to be called off
+				target.Generations[n.Name] = n.Generation + 1
 			}
 			if n.Turn.JudgesResize() {
 				target.Judged[n.Name] = true

@@ -70,7 +70,7 @@ func TestAFailedWriteIsMadeUpFor(t *testing.T) {
 	disk.full = false
 	log.Add(client.Event{Kind: events.Daemon, Message: "two"})
 	log.After(t.Context(), 1)
-	if all := reopen(t, db).After(t.Context(), 0); len(all) != 2 || all[0].Message != `one\x1b[2J line` {
+	if all := reopen(t, db).After(t.Context(), 0); len(all) != 2 || all[0].Message != `one\x1b[2J` || all[0].Output != "line" {
 		t.Errorf("the store has %+v", all)
 	}
 }

@@ -47,8 +47,6 @@ type Cluster struct {
 	Place string
 	// Replacing has, by node, the id of a server to replace although nothing about it differs.
 	Replacing map[string]string
-	// Rebuilding is the same for a server whose rebuild has come too far to be called off.
-	Rebuilding map[string]string
 	// Judged has the nodes whose turns will confirm or revert a resize, so that one which is open calls for no change.
 	Judged map[string]bool
 	// Claims has, by node, the servers that others made and that are to be the cluster's.

@@ -3,8 +3,10 @@ package rollout
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/pkg/client"
 )
 
@@ -35,9 +37,8 @@ func TestANodeThatFailsAfterItsRebootStopsTheRollout(t *testing.T) {
 func TestOnlyANewBootProvesAReboot(t *testing.T) {
 	w := newWorld(0, 2, "1").all(rebooted)
 	w.ignoresReboots = true
-	for range 10 {
-		w.run(Up)
-	}
+	w.node("w0").Role.Rollout.Timeout = setting.Duration(time.Minute)
+	w.run(Up)
 	if !strings.Contains(w.status.Message, "stopped at w0") || !strings.Contains(w.status.Message, "has not come back from its reboot") {
 		t.Errorf("the rollout is %+v", w.status)
 	}

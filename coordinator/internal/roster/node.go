@@ -253,7 +253,7 @@ func (n *Node) TakeSummary(signed []byte, summary wire.Summary, alive bool, now 
 func (n *Node) TakeReport(report wire.Report, now time.Time) {
 	n.Report = report
 	n.RebootBegan = time.Time{}
-	if n.Unhealthy() {
+	if report.Step(wire.HealthStep).State == wire.StepFailed {
 		n.UnhealthySince = cmp.Or(n.UnhealthySince, now)
 	} else {
 		n.UnhealthySince = time.Time{}

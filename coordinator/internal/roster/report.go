@@ -123,6 +123,3 @@ func ListDrift(list []wire.Difference, count int) string {
 	}
 	return strings.Join(names, ", ")
 }
-
-// Unhealthy reports whether the node's probe has failed, as far as it has said.
-func (r *Reports) Unhealthy() bool { return r.Report.Step(wire.HealthStep).State == wire.StepFailed }

@@ -29,7 +29,7 @@ func TestTheServerComesBeforeItsConsole(t *testing.T) {
 	n := reported(wire.Report{})
 	n.Connected, n.Unreachable, n.Server = false, true, provider.Server{ServerID: "s", State: provider.Stopped}
 	finding := Tell(&n, client.Node{Phase: client.Unreachable}, nil).Finding
-	if !strings.Contains(finding.Advice, "start the server s") {
+	if !strings.Contains(finding.Advice, "muster start n") {
 		t.Errorf("for a node that was ready, got %+v", finding)
 	}
 }

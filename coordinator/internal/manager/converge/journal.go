@@ -179,6 +179,13 @@ func (j *journal) Finished(survey provider.Survey, task plan.Task, id string, fa
 	return j.State.Save()
 }
 
+func pastTense(task plan.Task) string {
+	if task.Means == plan.Rebuild {
+		return "rebuilt"
+	}
+	return task.Verb() + "d"
+}
+
 func (j *journal) log(task plan.Task, id string, failure error) {
 	event := client.Event{Kind: events.Cloud, Node: task.Node}
 	switch {
@@ -186,7 +193,7 @@ func (j *journal) log(task plan.Task, id string, failure error) {
 		return
 	case failure == nil:
 		slog.Info("done", "action", task.Verb(), "kind", task.Kind, "name", task.Name, "id", id)
-		event.Message = fmt.Sprintf("%s %s (%s)", strings.Replace(task.Verb()+"d", "rebuildd", "rebuilt", 1), task.Key, id)
+		event.Message = fmt.Sprintf("%s %s (%s)", pastTense(task), task.Key, id)
 	case j.stopped():
 		return
 	default:

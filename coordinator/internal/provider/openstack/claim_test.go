@@ -25,9 +25,11 @@ type theirs struct{ server, port, floatingIP, volume string }
 func (s *site) makeTheirs(name string) (made theirs) {
 	network, subnet := s.lendNetwork("theirs", "10.213.88.0/24")
 	router := s.lendRouter("edge", "public")
-	s.call("PUT", "neutron/routers/"+router+"/add_router_interface", `{"subnet_id": %q}`, subnet)
+	gateway := s.call("POST", "neutron/ports", `{"port": {"network_id": %q, "fixed_ips": [{"subnet_id": %q, "ip_address": "10.213.88.1"}]}}`,
+		network, subnet).text("id")
+	s.call("PUT", "neutron/routers/"+router+"/add_router_interface", `{"port_id": %q}`, gateway)
 	s.t.Cleanup(func() {
-		s.call("PUT", "neutron/routers/"+router+"/remove_router_interface", `{"subnet_id": %q}`, subnet)
+		s.call("PUT", "neutron/routers/"+router+"/remove_router_interface", `{"port_id": %q}`, gateway)
 	})
 	made.port = s.call("POST", "neutron/ports", `{"port": {"name": "stack-port", "network_id": %q, "fixed_ips": [{"subnet_id": %q, "ip_address": %q}]}}`,
 		network, subnet, theirAddress).text("id")

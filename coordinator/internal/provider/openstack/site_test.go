@@ -27,7 +27,7 @@ import (
 )
 
 // site is an empty project, in the fake cloud or a real one. Its calls do not go through the provider.
-// Both clouds have the networks lab and public, the image blank and the m1 flavors, and the entry mycloud.
+// Both clouds have the networks lab and public, the images blank and other, the m1 flavors, and the entry mycloud.
 type site struct {
 	t       *testing.T
 	options openstack.Options

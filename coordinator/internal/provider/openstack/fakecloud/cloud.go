@@ -4,7 +4,7 @@
 // are busy for a while after a change. Its time is counted in requests, not seconds.
 //
 // A new cloud is like the test lab. It has the networks lab (10.213.0.0/24), public and public-small (external),
-// the image blank, the flavors m1.tiny, m1.small, m1.medium and m1.large, and the zones nova and second.
+// the images blank and other, the flavors m1.tiny, m1.small, m1.medium and m1.large, and the zones nova and second.
 package fakecloud
 
 import (
@@ -106,6 +106,7 @@ func NewWith(t testing.TB, config Config) *Cloud {
 	c.AddPool("public", "10.213.252.0/22")
 	c.AddPool("public-small", "10.213.255.0/29")
 	c.AddImage("blank")
+	c.AddImage("other")
 	for name, ram := range map[string]int{"m1.tiny": 512, "m1.small": 1024, "m1.medium": 4096, "m1.large": 8192} {
 		c.db.add(flavors, Object{"name": name, "ram": ram, "vcpus": 1, "disk": 20})
 	}
