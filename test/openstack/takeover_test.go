@@ -11,6 +11,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
 	"github.com/gophercloud/gophercloud/v2/openstack/orchestration/v1/stacks"
 
 	"github.com/muster/muster/test/harness"
@@ -64,9 +65,6 @@ resources:
       security_groups: [{get_resource: group}]
       SERVER
     depends_on: interface
-  second_floating:
-    type: OS::Neutron::FloatingIP
-    properties: {floating_network: public, port_id: {get_attr: [second, addresses, {get_resource: network}, 0, port]}}
 `
 
 const stackServer = `image: node
@@ -99,6 +97,16 @@ func (l *lab) buildStack(sshKey string) stack {
 	}
 	s.id = made.ID
 	s.await("CREATE", nil)
+	// Heat cannot put a floating IP on a port that Nova has made.
+	var public struct{ Networks []resource }
+	err = l.cloud.get(l.cloud.neutron, &public, "networks?name=public")
+	if err == nil {
+		options := floatingips.CreateOpts{FloatingNetworkID: public.Networks[0].ID, PortID: l.cloud.port(l.node("legacy")).ID}
+		err = floatingips.Create(l.T.Context(), l.cloud.neutron, options).Err
+	}
+	if err != nil {
+		l.T.Fatal(err)
+	}
 	return s
 }
 
@@ -194,6 +202,11 @@ roles: [{name: db, count: 0, volume: {size: 1}}, {name: web, count: 0}]`, l.name
 
 	t.Log("the plan comes first")
 	harness.Contains(t, l.Refuses([]string{"take-over", "--role", "db,web"}, "nothing was changed").Stdout, "deletion_policy: Retain", before[0])
+	connection := make(chan harness.Result, 1)
+	go func() {
+		connection <- web.try("touch /run/held; while [ -e /run/held ]; do echo open; sleep 0.2; done")
+	}()
+	l.Eventually("a connection is open", func() error { return web.try("test -e /run/held").Err() })
 	l.Run("take-over", "--role", "db,web", "--yes")
 	l.Equal("the servers after the takeover", look(), before)
 	l.Refuses([]string{"apply", "-f", "cluster.yaml", "--yes", "--allow-delete"}, "--undo-edits")
@@ -205,6 +218,9 @@ roles: [{name: db, count: 0, volume: {size: 1}}, {name: web, count: 0}]`, l.name
 	l.Equal("the servers once Heat has let go", look(), before)
 	l.PlanIsEmpty()
 	l.checkReady(2)
+
+	web.run("rm /run/held")
+	l.Output("a connection through all of that", <-connection)
 
 	t.Log("both nodes are replaced")
 	l.Run("replace", db.name, web.name, "--yes", "--timeout", "15m")

@@ -162,6 +162,7 @@ func (w *world) forget(b savedBackup) {
 	w.locked(func() {
 		w.written, w.decided = facts{}, newDecisions()
 		maps.Copy(w.written, b.written)
+		clear(w.stopped)
 	})
 	for _, a := range w.agents {
 		a.onRecord = false

@@ -13,7 +13,11 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider/openstack/fakecloud"
+	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/coordinator/internal/state"
+	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/setting"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/client"
@@ -240,6 +244,19 @@ func (a *agentModel) answerReboot(request wire.RebootRequest) string {
 	return wire.RebootBegun
 }
 
+// noteStops keeps when each node was first to be stored as stopped. Only a start, a new server or a restore ends that.
+func (w *world) noteStops(changed store.Contents) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, r := range changed.Nodes {
+		if r.Off {
+			w.stopped[r.Name] = orNow(w.stopped[r.Name])
+		} else if r.Turn.Operation == rollout.OpStart || !r.HadServer {
+			delete(w.stopped, r.Name)
+		}
+	}
+}
+
 // serverAction returns what a call does to a server, such as os-stop, or "".
 func serverAction(r *http.Request) (action, serverID string) {
 	if path.Base(r.URL.Path) != "action" || !strings.Contains(r.URL.Path, "/servers/") {
@@ -262,18 +279,24 @@ func (w *world) checkAction(action, serverID string) {
 	node := server["name"].(string)
 	var off time.Time
 	var replaced bool
-	w.locked(func() { off, replaced = w.decided.off[node], w.decided.work.Orders[node].Rebuild })
+	w.locked(func() {
+		_, approved := w.decided.doomed[plan.Loss(serverID, plan.Rebuild)]
+		off, replaced = w.stopped[node], approved
+	})
 	switch action {
 	case "os-start", "reboot":
 		if !off.IsZero() && time.Since(off) > 2*tick && !replaced {
 			w.breach(staysStopped, "%s gets %s, %s after it was stopped", node, action, time.Since(off))
 		}
 	case "os-stop":
-		w.checkTakedown(byStop, node, serverID)
+		if replaced && off.IsZero() {
+			w.checkTakedown(byRebuild, node, serverID)
+		} else {
+			w.checkTakedown(byStop, node, serverID)
+		}
 	case "resize":
 		w.checkTakedown(byResize, node, serverID)
 	case "rebuild":
-		w.checkTakedown(byRebuild, node, serverID)
 		w.noteRebuild(node, serverID)
 	case "revertResize":
 		w.cover(resizeReverted)
@@ -284,4 +307,46 @@ func (w *world) checkAction(action, serverID string) {
 			w.breach(confirmsHealthy, "the resize of %s to a flavor on which nothing runs is confirmed", node)
 		}
 	}
+}
+
+// lastingLeave names a server that has had its rebuild, and could be wiped again with no new consent.
+func (w *world) lastingLeave() string {
+	deletions := state.Read(w.process.State, func(v *state.View) []string { return v.Work.Deletions })
+	for _, a := range w.running() {
+		if slices.Contains(deletions, plan.Loss(a.serverID, plan.Rebuild)) {
+			return "the leave to rebuild " + a.serverID + " still holds"
+		}
+	}
+	return ""
+}
+
+// forgetsOnce is an agent that keeps no record of the command before a reboot, on an uplink that loses its answers.
+var forgetsOnce = plant{
+	agent: func(a *agentModel) { a.machine.once = wire.Once{} },
+	script: &script{file: clusterFile{masters: 1, workers: 2, operated: true}, life: []event{
+		{at: 40 * time.Second, move: rebootNodes, pick: 2},
+		{at: 40 * time.Second, move: lose, span: time.Minute},
+	}},
+}
+
+// startsAgain is a store that forgets which nodes the operator has stopped, in a cluster that repairs them.
+var startsAgain = plant{
+	write: func(changed *store.Contents) {
+		for i := range changed.Nodes {
+			changed.Nodes[i].Off = false
+		}
+	},
+	script: &script{file: clusterFile{masters: 1, workers: 3, operated: true, repair: true}, life: []event{
+		{at: 40 * time.Second, move: stopNode, pick: 1},
+		{at: 60 * time.Second, move: kill, span: tick},
+		{at: 3 * time.Minute, move: startNodes},
+	}},
+}
+
+// claimsHealth is a node that calls itself ready on any flavor.
+var claimsHealth = plant{
+	agent: func(a *agentModel) { a.machine.flavor = "" },
+	script: &script{file: clusterFile{masters: 1, operated: true, inPlace: true}, life: []event{
+		{at: 40 * time.Second, move: unfitFlavor, span: time.Minute},
+	}},
 }

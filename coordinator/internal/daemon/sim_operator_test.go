@@ -212,12 +212,23 @@ func (w *world) await(when string, awaited func() string) bool {
 		}
 		if what != "" {
 			if quiet = -1; time.Since(began) > patience {
+				w.noteNodes()
 				w.breach(settles, "%s, %s on: %s", when, patience, what)
 				return false
 			}
 		}
 	}
 	return true
+}
+
+func (w *world) noteNodes() {
+	if !w.process.alive() {
+		return
+	}
+	for _, shown := range w.process.status().Nodes {
+		n, _, _ := w.process.node(shown.Name)
+		w.note("%s is %s (%s), with the refusal %v and the turn %s/%s", n.Identity(), shown.Phase, shown.Reason, n.Refusal, n.Turn.Operation, n.Turn.Stage)
+	}
 }
 
 // restless says what the daemon still claims to be working on, or has yet to hear.
@@ -252,7 +263,7 @@ func (w *world) unready() string {
 	if want := w.file.masters + w.file.workers; len(s.Nodes) != want {
 		return fmt.Sprintf("there are %d nodes, and the file has %d", len(s.Nodes), want)
 	}
-	return cmp.Or(w.staleFile(), w.absentMember())
+	return cmp.Or(w.staleFile(), w.absentMember(), w.lastingLeave())
 }
 
 func (w *world) undestroyed() string {

@@ -139,6 +139,7 @@ func (w *world) halt() {
 // Write implements state.Store.
 func (p *coordinatorProcess) Write(changed store.Contents) error {
 	return p.write(func() error {
+		p.w.noteStops(changed)
 		if p.w.plant.write != nil {
 			p.w.plant.write(&changed)
 		}

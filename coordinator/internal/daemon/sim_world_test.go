@@ -76,6 +76,8 @@ type world struct {
 	// ran has "COMMAND on NODE" for each that has run, and rebootsAllowed how many reboots each node may still be given.
 	ran            map[string]bool
 	rebootsAllowed map[string]int
+	// stopped has when the operator stopped each node.
+	stopped map[string]time.Time
 	// forced has the nodes that stop --force was last used on.
 	forced map[string]bool
 	// rebuilt has when each server's last rebuild was sent.
@@ -95,7 +97,8 @@ func simulate(t *testing.T, s script, p plant) (w *world) {
 			until: map[move]time.Time{}, struck: map[move]int{}, lists: map[string][]listing{}, broken: map[promise]string{},
 			covered: map[situation]bool{}, written: facts{}, volumes: map[string]string{},
 			members: map[string]*member{}, deleted: map[string]time.Time{}, decided: newDecisions(),
-			ran: map[string]bool{}, rebootsAllowed: map[string]int{}, forced: map[string]bool{}, rebuilt: map[string]time.Time{}}
+			ran: map[string]bool{}, rebootsAllowed: map[string]int{}, forced: map[string]bool{},
+			stopped: map[string]time.Time{}, rebuilt: map[string]time.Time{}}
 		w.furnish()
 		defer w.halt()
 		w.run()

@@ -15,8 +15,6 @@ var stop = &operation{
 	keepsServer: true,
 	due:         func(n *Node) bool { return n.asked(OpStop) },
 	skipsHook:   skipsHookOf(OpStop),
-	// It settles only if it was cut short, and then has nothing to prove.
-	health: func(*decider, *Node, *Turn) Health { return Up },
 }
 
 // No node is ever due for a start: the members of a quorum only become ready together, so Starting opens their turns at once.
@@ -53,6 +51,8 @@ func (d *decider) powerOff(n *Node, t *Turn) (done bool) {
 // startHealth asks only that the node has come back. If it fails it may need others that are still off, or its new settings.
 func startHealth(_ *decider, n *Node, t *Turn) Health {
 	switch {
+	case n.Order.operation() == OpReplace: // it is about to get another server
+		return Up
 	case !n.Heard.After(t.Began):
 		return Busy
 	case n.Health == Failed || n.Blocked:

@@ -39,6 +39,9 @@ func skipsHookOf(op Operation) func(*Node, Stage) bool {
 	}
 }
 
+// Rebooting reports whether the node may have been told to reboot, and has yet to report another boot.
+func (t Turn) Rebooting() bool { return t.Stage == Reboot && t.Boot != "" }
+
 // run waits for the command that comes before a reboot.
 func (d *decider) run(n *Node, t *Turn) (done bool) {
 	if !n.Hook(Run).IsSet() {

@@ -108,6 +108,14 @@ func (t Turn) CalledOff() Turn {
 	return left
 }
 
+// OnAnotherServer returns the turn once the node's server has been replaced, which ends one that was about that server.
+func (t Turn) OnAnotherServer() Turn {
+	if t.Operation != "" && t.operation().keepsServer {
+		return Turn{}
+	}
+	return t
+}
+
 // cutShort returns a turn that gives way to an order before its node has proved itself.
 func (t Turn) cutShort() Turn {
 	t.Stage, t.Failure, t.Unproven = "", "", true
@@ -117,7 +125,7 @@ func (t Turn) cutShort() Turn {
 // givesWayTo reports whether the turn has disturbed its node, and need not end before another operation can begin.
 func (t Turn) givesWayTo(next Operation) bool {
 	switch t.Stage {
-	case Settle, ReadyHook, Reboot, PowerOff, PowerOn, Confirm, Revert, Reverted:
+	case Settle, ReadyHook, Reboot, Confirm, Revert, Reverted:
 		return true
 	case Run:
 		return t.Failure != ""
@@ -130,7 +138,12 @@ func (t Turn) givesWayTo(next Operation) bool {
 // UnderNewPlan returns the turn once another plan is approved, whose order for the node may be nil. A failure gets another try.
 func (t Turn) UnderNewPlan(order *Order, now time.Time) Turn {
 	ordered, requested := order != nil, t.Operation == OpReboot || t.Operation == OpStop
+	powering := t.Stage == PowerOff || t.Operation == OpStart
 	switch {
+	case ordered && powering && t.Failure != "":
+		return t.CalledOff()
+	case ordered && powering: // several members may be in such turns, and would wait for each other if all were unproven
+		return t
 	case ordered && t.givesWayTo(order.operation()):
 		return t.cutShort()
 	case !ordered && t.Unproven:

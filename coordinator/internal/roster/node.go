@@ -223,7 +223,7 @@ func (n *Node) Boot(now time.Time, tokenLifetime time.Duration) {
 // StartGeneration ends the node's token and certificate, and forgets all about its last server.
 func (n *Node) StartGeneration() {
 	n.Generation = max(n.Generation, n.Floor) + 1
-	n.PerGeneration = PerGeneration{}
+	n.PerGeneration, n.Turn = PerGeneration{}, n.Turn.OnAnotherServer()
 	*n = Node{Record: n.Record, Wants: n.Wants, CloudTasks: n.CloudTasks}
 	n.Latest = n.ofRole.Of(n.Adopted)
 	n.Follow(n.Latest)

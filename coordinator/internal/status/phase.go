@@ -116,7 +116,7 @@ func restartInTurn(n *roster.Node) string {
 	t := n.Turn
 	switch {
 	case t.Failure != "":
-	case t.Stage == rollout.Reboot && t.Boot != "":
+	case t.Rebooting():
 		return rebootReason
 	case t.Stage == rollout.PowerOff && n.Off:
 		return "its server is stopping"

@@ -4,6 +4,7 @@ package converge
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/apply"
@@ -111,13 +112,16 @@ func (m *Manager) conclude(live *state.Live, failure error) {
 		return
 	}
 	// An order is done once its node has another server. That need not have raised the generation: a retried create keeps it.
-	left := map[string]rollout.Order{}
+	left, spent := map[string]rollout.Order{}, map[string]bool{}
 	for _, n := range live.Roster.Nodes() {
 		order := live.Order(n)
 		if order != nil && (!n.Wanted() || n.Server.ServerID == "" || n.Server.ServerID == order.ServerID) {
 			left[n.Name] = live.Work.Orders[n.Name]
+		} else { // a rebuilt server keeps its id, and the leave to wipe it must not hold for a second time
+			spent[plan.Loss(n.Server.ServerID, plan.Rebuild)] = true
 		}
 	}
 	live.Work.Orders = left
+	live.Work.Deletions = slices.DeleteFunc(slices.Clone(live.Work.Deletions), func(loss string) bool { return spent[loss] })
 	m.State.Log("", "the cloud's work is done")
 }

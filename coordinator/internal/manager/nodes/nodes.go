@@ -44,7 +44,7 @@ func retryNode(v *state.View, n *roster.Node) (string, error) {
 	case alarmed && !stopped:
 		n.Refusal = nil
 		return "The alarm of " + n.Name + " is cleared.", nil
-	case stopped && n.Turn.Stage != rollout.Settle:
+	case stopped && n.Turn.Stage != rollout.Settle && n.Refusal == nil:
 		return "The rollout tries " + n.Name + " again.", nil
 	case n.Adopted && n.PublicKey == nil:
 		return "", fmt.Errorf("node %s has not joined: run %s", n.Name, n.AdoptCommand())

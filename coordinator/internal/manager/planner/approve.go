@@ -201,7 +201,11 @@ func (m *Planner) store(tx *state.Tx, p *proposal, deletions []string) {
 			work.Orders[n.Name] = *order
 			work.Deletions = append(work.Deletions, order.Loss())
 		}
-		n.Turn = turnUnder(tx.View, work.Orders, n, wanted[n.Name])
+		turn := turnUnder(tx.View, work.Orders, n, wanted[n.Name])
+		if n.Turn.Rebooting() && !turn.Rebooting() { // it must not be told a second time
+			n.Request = nil
+		}
+		n.Turn = turn
 	}
 
 	var first *apply.View

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/state"
@@ -82,7 +83,10 @@ func (c Commands) Start(names []string) (api.Operated, error) {
 				}
 				done.Notes = append(done.Notes, "The stop of "+n.Name+" is called off.")
 			}
-			if n.Off || !n.Connected {
+			switch {
+			case n.Turn.Rebooting() && n.Turn.Failure == "":
+				done.Notes = append(done.Notes, n.Name+" is rebooting, and comes back by itself.")
+			case n.Off || !n.Connected:
 				starting = append(starting, n)
 			}
 		}
@@ -90,9 +94,15 @@ func (c Commands) Start(names []string) (api.Operated, error) {
 			if n.Turn.Stage == rollout.PowerOff && n.Turn.Failure == "" {
 				return "still stopping: wait for that"
 			}
+			if n.Server.State == provider.Faulty {
+				return "its server is in error: run muster apply"
+			}
 			return changingServer(n)
 		})
 		for _, n := range starting {
+			if n.Turn.Rebooting() { // the start finishes that
+				n.Request = nil
+			}
 			n.Off, n.Turn = false, n.Turn.Starting(time.Now())
 		}
 		done.Nodes = namesOf(starting)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/coordinator/internal/provider/openstack/session"
 	"github.com/muster/muster/pkg/client"
 )
 
@@ -19,6 +20,8 @@ const (
 	imageItem, flavorItem = ownPrefix + "image", ownPrefix + "flavor"
 	// formerSuffix follows the name of the item that flavorItem was before a resize. It holds again if that is reverted.
 	formerSuffix = "-before"
+	// unstartedItem is on a server from its rebuild until it has been started.
+	unstartedItem = ownPrefix + "unstarted"
 )
 
 // rebuildVersion is the first in which a rebuild takes user-data, and so the token of a new generation.
@@ -33,7 +36,8 @@ type inPlace struct {
 // want says which of a server's fields its role lets the cloud change.
 func (p inPlace) want(w *want) {
 	role := p.spec.node.Role
-	w.Rebuildable, w.resize, w.rebuild, w.resizeObstacle = role.Rebuilds(), p.resize, p.rebuild, p.spec.recipe.flavorObstacle
+	w.update, w.resize, w.rebuild = p.update, p.resize, p.rebuild
+	w.Rebuildable, w.resizeObstacle = role.Rebuilds(), p.spec.recipe.flavorObstacle
 	for i := range w.Fields {
 		switch f := &w.Fields[i]; {
 		case f.Name == "image" && role.Rebuilds():
@@ -109,6 +113,10 @@ func (p inPlace) rebuild(ctx context.Context, id string, boot provider.BootFunc)
 	if err := p.kind.mendServer(ctx, id, p.spec); err != nil {
 		return err
 	}
+	// From the next generation on, the coordinator takes the present one for dead.
+	if err := m.stop(ctx); err != nil {
+		return err
+	}
 	start, err := boot(p.spec.node.Name)
 	if err != nil {
 		return err
@@ -117,7 +125,7 @@ func (p inPlace) rebuild(ctx context.Context, id string, boot provider.BootFunc)
 	// The generation's mark goes in the call itself, so it shows whether that has taken effect. Nova takes only the whole set of items.
 	v, err := m.order(ctx, func(v *servers.Server) bool { return v.Metadata[generationItem] != generation }, func(v *servers.Server) error {
 		metadata := maps.Clone(v.Metadata)
-		metadata[generationItem], metadata[imageItem] = generation, p.spec.own[imageItem]
+		metadata[generationItem], metadata[imageItem], metadata[unstartedItem] = generation, p.spec.own[imageItem], "true"
 		options := rebuildOptions{"imageRef": p.spec.recipe.image.ID, "metadata": metadata, "user_data": base64.StdEncoding.EncodeToString(start.UserData)}
 		return servers.Rebuild(ctx, p.kind.nova.at(rebuildVersion.number), id, options).Err
 	})
@@ -125,11 +133,27 @@ func (p inPlace) rebuild(ctx context.Context, id string, boot provider.BootFunc)
 		return err
 	}
 	p.kind.found.note(p.spec.key, factsOf(v))
-	if err := m.start(ctx); err != nil { // a server that was off stays so through a rebuild
+	return p.startRebuilt(ctx, id)
+}
+
+// startRebuilt is needed because a server that was off stays so through a rebuild.
+func (p inPlace) startRebuilt(ctx context.Context, id string) error {
+	m := p.machine(id)
+	if err := m.start(ctx); err != nil {
 		return err
 	}
 	p.kind.found.note(p.spec.key, facts{state: provider.Active})
-	return nil
+	return m.conn.RetryOnConflict(ctx, func() error { return session.IgnoreGone(servers.DeleteMetadatum(ctx, m.nova, id, unstartedItem).Err) })
+}
+
+// update also finishes a rebuild that a kill has cut short.
+func (p inPlace) update(ctx context.Context, id string) error {
+	if v := p.kind.table.own[id]; v != nil && v.Metadata[unstartedItem] != "" {
+		if err := p.startRebuilt(ctx, id); err != nil {
+			return err
+		}
+	}
+	return p.kind.mendServer(ctx, id, p.spec)
 }
 
 // rebuildOptions has the user-data, which gophercloud's type lacks.

@@ -155,6 +155,8 @@ func (k *serverKind) describe() {
 			o.Broken, o.Precious = "is in ERROR: "+o.fault, !v.LaunchedAt.IsZero()
 		case v.Status == serverBuilding, v.Status == serverRebuilding:
 			o.Unfinished = "is still building"
+		case v.Metadata[unstartedItem] != "":
+			o.Unfinished = "has yet to start after its rebuild"
 		default:
 			// A volume that has left the role comes off when it is deleted, which may wait. It calls for no change to the server.
 			volumes = slices.DeleteFunc(volumes, func(id string) bool {
@@ -320,7 +322,6 @@ func (k *serverKind) wantFor(node cluster.Node) error {
 	w.cost, w.obstacle = cost, cmp.Or(recipe.obstacle, k.portsTaken(key, spec.ports))
 	w.version, w.makingNotes, w.turn = spec.version, recipe.notes, k.turnOf(role, recipe)
 	w.launch = func(ctx context.Context, boot provider.BootFunc) (string, error) { return k.launch(ctx, spec, boot) }
-	w.update = func(ctx context.Context, id string) error { return k.mendServer(ctx, id, spec) }
 	inPlace{k, spec}.want(w)
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
-	"strings"
 )
 
 const (
@@ -63,7 +62,11 @@ func (n nova) changeState(o, body Object, minor int) answer {
 		given := body.child("rebuild")
 		require(given["user_data"] == nil || minor >= 57, http.StatusBadRequest, "Additional properties are not allowed ('user_data' was unexpected)")
 		image := n.need(images, given.text("imageRef"), http.StatusBadRequest)
-		begin("rebuilding", "REBUILD", func() { boot(strings.Replace(was, "ERROR", "ACTIVE", 1)) }, "ACTIVE", "SHUTOFF", "ERROR")
+		finish := func() { boot("ACTIVE") }
+		if was == "SHUTOFF" {
+			finish = func() { o["status"] = was }
+		}
+		begin("rebuilding", "REBUILD", finish, "ACTIVE", "SHUTOFF", "ERROR")
 		o["image"], o["metadata"], o["user_data"] = Object{"id": image.id()}, given["metadata"], given["user_data"]
 		return answer{status: http.StatusAccepted, body: Object{"server": Object{"id": o.id()}}}
 	default:
