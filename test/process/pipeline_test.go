@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/muster/muster/test/harness"
@@ -62,5 +63,19 @@ func TestSavedPlansAndUndo(t *testing.T) {
 		f.Refuses([]string{"rollout", "undo", "--yes"}, "--allow-delete")
 		f.Run("rollout", "undo", "--yes", "--allow-delete")
 		f.PlanIsEmpty()
+	})
+	f.Stage("the example pipeline works", func() {
+		deploy, err := filepath.Abs("../../examples/pipeline/deploy")
+		must(f.T, err)
+		job := func(name string, variables ...string) harness.Result {
+			path := "PATH=" + filepath.Dir(harness.Muster) + ":" + os.Getenv("PATH")
+			return f.TryProgram("", slices.Concat([]string{"env", path, "PLANS=plans", "RUN=7"}, variables, []string{deploy, name})...)
+		}
+		f.Write("cluster.yaml", file(0, "two"))
+		f.Output("check", job("check"))
+		harness.Contains(f.T, f.Output("plan", job("plan")), "delete server "+first)
+		harness.Contains(f.T, job("apply").Stderr, "--allow-delete")
+		f.Output("apply", job("apply", "ALLOW_DELETE=1"))
+		must(f.T, equal(len(f.Nodes()), 0))
 	})
 }

@@ -244,7 +244,7 @@ roles:
 
     hooks:
       drain: '[ ! -e /etc/kubernetes/version ] || { . /etc/kubernetes/muster.sh && insist drain; }' # on the node, if it has joined
-      undrain: . /etc/kubernetes/muster.sh && insist as_node uncordon "$MUSTER_NODE" # if the change is called off
+      undrain: . /etc/kubernetes/muster.sh && insist as_node uncordon "$MUSTER_NODE" # after a reboot, or a change that is called off
       leave: . /etc/kubernetes/muster.sh && insist forget # on a control plane
 
     # It passes while the Node is Ready, and a control plane's own API or a worker's kube-proxy is too. curl costs far less than kubectl.

@@ -88,7 +88,7 @@ roles:
       startup: 1m
     rollout: {maxUnavailable: 25%, minReady: 5s}
     hooks:
-      # Before a node is removed or replaced, its jobs get this long to finish. Then the rollout stops, and kills none.
+      # Before a node is removed, replaced or rebooted, its jobs get this long to finish. Then the rollout stops, and kills none.
       drain:
         timeout: 1h
         command: |
@@ -96,7 +96,7 @@ roles:
           [ -n "$known" ] || exit 0
           scontrol update NodeName="$MUSTER_NODE" State=DRAIN Reason=muster
           until jobs=$(squeue --noheader --nodelist "$MUSTER_NODE") && [ -z "$jobs" ]; do sleep 2; done
-      # The new server takes jobs again, as does the old one if the change is called off.
+      # The new server takes jobs again, as does the old one after a reboot, or if the change is called off.
       ready: &resume |
         reason=$(sinfo --noheader --nodes "$MUSTER_NODE" --format %E)
         [ "$reason" != muster ] || scontrol update NodeName="$MUSTER_NODE" State=RESUME
