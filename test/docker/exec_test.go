@@ -91,10 +91,12 @@ func endsCommands(l lab) {
 	l.Equal("the exit status after Ctrl-C", command.Interrupt().Code, 1)
 	awaitNone()
 
+	l.Equal("a command that leaves a child behind", l.Try("exec", first, "--shell", "--", "while echo more; do sleep 0.1; done &").Code, 0)
+
 	l.sh(first, "rm /run/endless")
-	command = l.Begin("exec", first, "--shell", "--", endless)
+	command = l.Begin("exec", first, "--shell", "--", strings.TrimPrefix(endless, "trap '' TERM;"))
 	command.AwaitOutput(first + ": begun")
-	l.Stop(syscall.SIGKILL)
+	l.Stop(syscall.SIGTERM)
 	harness.Contains(l.T, command.Wait().Stdout, first+"! unknown", "may have run")
 	l.Serve()
 	l.Eventually("both answer again", func() error { return l.Try("exec", "true").Err() })
@@ -123,4 +125,18 @@ func followsLogs(l lab) {
 	logs.AwaitOutput(": after")
 	harness.Contains(l.T, l.Output("logs", logs.Interrupt()), first+": ")
 	l.Eventually("journalctl has ended", func() error { return l.trySh(first, "! pgrep -x journalctl").Err() })
+}
+
+func stopsAtAFailedCommand(l lab) {
+	first, second := l.node("web-0"), l.node("web-1")
+	runs := func() string {
+		return l.trySh(first, "xargs </var/runs").Stdout + l.trySh(second, "xargs </var/runs").Stdout
+	}
+	l.Refuses([]string{"reboot", "--yes", "--if-needed", "--run", "echo old | tee -a /var/runs; false"}, "stopped at "+first, "Still to reboot: "+second)
+	l.Equal("the finding", l.Why(first).Finding.ID, "rollout-stopped")
+	l.Refuses([]string{"apply", "-f", "cluster.yaml"}, "stopped at "+first)
+	l.Equal("the runs after an apply", runs(), "old\n")
+	harness.Contains(l.T, l.Run("reboot", first, "--yes", "--if-needed", "--run", "echo new >>/var/runs"),
+		"is called off, with its reboot, for "+second, "Not rebooted: "+first)
+	l.Equal("the runs, and the rollout", fmt.Sprint(runs(), l.rolloutIs("idle")), "old new\n<nil>")
 }

@@ -72,6 +72,7 @@ func TestRealService(t *testing.T) {
 	l.stage("no output harms the terminal or the daemon", bearsAnyOutput)
 	l.stage("a command that never ends is ended", endsCommands)
 	l.stage("logs follows a unit", followsLogs)
+	l.stage("a command that fails before a reboot goes no further", stopsAtAFailedCommand)
 
 	l.stage("a file restarts or reloads only its own unit", func(l lab) {
 		httpd, watcher := l.runs(second, "httpd"), l.runs(second, "watcher")

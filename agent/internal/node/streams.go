@@ -68,7 +68,10 @@ func (s *session) nextChunk(ctx context.Context, id uint64, cancel bool) (*wire.
 	}
 	if cancel {
 		open.Cancel()
-		<-open.Ended()
+		select {
+		case <-open.Ended():
+		case <-ctx.Done():
+		}
 	}
 	chunk, err := open.Next(ctx)
 	if err != nil || cancel || chunk.End != nil {

@@ -19,8 +19,9 @@ const (
 	pieceSize = wire.MaxChunk / 4
 	// gathering is how long a chunk waits for more output, so that a short command needs only one.
 	gathering = 20 * time.Millisecond
-	// lingering is how long a daemon that the program left behind may keep the stream open in silence.
-	lingering = time.Second
+	// lingering is how long a child that the program left behind may keep the stream open.
+	lingering   = time.Second
+	largestPipe = 1 << 20
 )
 
 // ErrCancelled is the cause with which Cancel ends a program's context.
@@ -100,28 +101,28 @@ func (s *Stream) run(ctx context.Context, program Program) error {
 			w.Close()
 			_ = r.SetReadDeadline(time.Now().Add(lingering)) // it fails if the reader has finished
 		}()
-		reading.Go(func() { s.read(ctx, r, wrap) })
+		reading.Go(func() { s.read(r, wrap) })
 		outputs = append(outputs, w)
 	}
 	return program(ctx, outputs[0], outputs[1])
 }
 
 // read passes on what comes through a pipe. However slowly that is taken, it loses nothing that the program wrote before it exited.
-func (s *Stream) read(ctx context.Context, pipe *os.File, wrap func([]byte) wire.Chunk) {
+// From then on it waits only so long in all, and takes only so much, for a child that is left may never stop writing.
+func (s *Stream) read(pipe *os.File, wrap func([]byte) wire.Chunk) {
 	defer pipe.Close()
 	buffer := make([]byte, pieceSize)
-	var afterTheEnd int
-	for {
-		if s.exited.Load() {
-			_ = pipe.SetReadDeadline(time.Now().Add(lingering)) // a pipe takes deadlines
+	for patience, room := lingering, largestPipe; room > 0; {
+		exited, began := s.exited.Load(), time.Now()
+		if exited {
+			_ = pipe.SetReadDeadline(began.Add(patience)) // a pipe takes deadlines
 		}
 		size, err := pipe.Read(buffer)
-		if ctx.Err() != nil && s.exited.Load() {
-			afterTheEnd += size
-		}
-		// No pipe holds as much as this, so it is from a process that has escaped.
-		if err != nil || afterTheEnd > 1<<20 {
+		if err != nil {
 			return
+		}
+		if exited {
+			patience, room = patience-time.Since(began), room-size
 		}
 		beyond := max(0, s.written.Add(int64(size))-s.limit)
 		if kept := int64(size) - beyond; kept > 0 {

@@ -92,3 +92,11 @@ func TestAnAbandonedProgramRunsToItsEnd(t *testing.T) {
 		t.Errorf("it ended with %+v", end)
 	}
 }
+
+func TestAChildThatIsLeftBehindDoesNotKeepTheStreamOpen(t *testing.T) {
+	for _, child := range []string{"yes", "while echo more; do sleep 0.1; done"} {
+		if _, _, end := drain(t, Start(t.Context(), time.Hour, 10, shell(child+" &"))); end.Status != 0 {
+			t.Errorf("with %s it ended with %+v", child, end)
+		}
+	}
+}

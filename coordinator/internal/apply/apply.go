@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
+	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/text"
 )
 
@@ -68,7 +70,16 @@ func look(ctx context.Context, p provider.Provider, c provider.Cluster) (View, e
 				"put back the cloud, region and credentials that it had; a cluster cannot move", c.Place, survey.Place(), err)
 		}
 	}
-	return View{survey, plan.Diff(wanted, markReplacements(existing, c), c.Known), c.Scope}, nil
+	return View{survey, plan.Diff(wanted, markReplacements(withoutAdopted(existing, c.Spec), c), c.Known), c.Scope}, nil
+}
+
+// withoutAdopted leaves an adopted server's parts alone, although they have the mark. A restore can forget the takeover that marked them.
+func withoutAdopted(existing []plan.Resource, spec *cluster.Spec) []plan.Resource {
+	adopted := map[string]bool{}
+	for _, role := range spec.Roles {
+		maps.Copy(adopted, plan.SetOf(role.Adopted))
+	}
+	return slices.DeleteFunc(slices.Clone(existing), func(r plan.Resource) bool { return adopted[r.Node] })
 }
 
 // markReplacements marks as broken each server that has to be replaced although nothing about it differs.

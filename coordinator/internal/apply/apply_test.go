@@ -127,7 +127,7 @@ func TestAnotherPlaceMustHoldTheCluster(t *testing.T) {
 	}{{"there", "lost", true}, {"there", "s", false}, {"here", "lost", false}, {"", "lost", false}} {
 		for _, destroy := range []bool{false, true} {
 			known := map[plan.Key]string{{Kind: plan.Server, Name: test.known}: "id"}
-			if _, err := Look(t.Context(), &stubborn{}, provider.Cluster{Place: test.place, Known: known, Destroy: destroy}); (err != nil) != test.refused {
+			if _, err := Look(t.Context(), &stubborn{}, provider.Cluster{Spec: &cluster.Spec{}, Place: test.place, Known: known, Destroy: destroy}); (err != nil) != test.refused {
 				t.Errorf("%+v: %v", test, err)
 			}
 		}

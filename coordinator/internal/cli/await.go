@@ -183,10 +183,13 @@ func notInPhase(status client.Status, phase string) (lines []string) {
 	return lines
 }
 
-// unfinishedWork names what the cloud has yet to do, on a line of its own.
+// unfinishedWork names what the cloud has yet to do or the rollout waits for, on a line of its own.
 func unfinishedWork(status client.Status) string {
-	if len(status.Work.Doing) == 0 {
-		return ""
+	switch {
+	case len(status.Work.Doing) > 0:
+		return "\nthe cloud has yet to " + text.List(status.Work.Doing, 5)
+	case status.Rollout.State == client.RolloutWaiting:
+		return "\n" + status.Rollout.Message
 	}
-	return "\nthe cloud has yet to " + text.List(status.Work.Doing, 5)
+	return ""
 }

@@ -102,6 +102,8 @@ func (e execution) request(words []string) (request wire.ExecRequest, err error)
 		request.Args, request.Script = nil, []byte("#!/bin/sh\n"+strings.Join(words, " ")+"\n")
 	case e.command.Flags().Changed("script"):
 		request.Script, err = e.readScript()
+	case len(words) > 0 && strings.ContainsAny(words[0], " \t\n") && !strings.HasPrefix(words[0], "/"):
+		return request, errors.New("the program's name has a space: give each word as an argument, or pass --shell")
 	}
 	return request, cmp.Or(err, request.Check())
 }

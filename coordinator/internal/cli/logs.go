@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,6 +33,9 @@ func logsCommand() *cobra.Command {
 		if err := cmp.Or(err, request.Check()); err != nil {
 			return err
 		}
+		if err := checkNoNode(command, request.Unit); err != nil {
+			return err
+		}
 		l := logs{command, names, request, chosen.hasSelector()}
 		if *follow {
 			return l.follow()
@@ -38,6 +43,18 @@ func logsCommand() *cobra.Command {
 		return l.show()
 	}
 	return command
+}
+
+// checkNoNode refuses a second node in the place of the unit, whose journal would only be empty.
+func checkNoNode(command *cobra.Command, unit string) error {
+	if unit == "" || strings.Contains(unit, ".") {
+		return nil
+	}
+	status, err := program.Call(command, api.Status, api.StatusQuery{})
+	if err == nil && slices.Contains(namesOf(status.Nodes), unit) {
+		return fmt.Errorf("%s is a node: select several with --role or --label; for a unit of that name, write %[1]s.service", unit)
+	}
+	return err
 }
 
 // logs is one use of "muster logs".

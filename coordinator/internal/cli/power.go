@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -84,6 +85,10 @@ func (p powering) awaitNodes(names []string) ([]client.Node, error) {
 		}
 		return false
 	})
+	queued := slices.DeleteFunc(slices.Clone(last.Nodes), func(n client.Node) bool { return n.Halted || n.Operation != p.command.Name() })
+	if undo := map[string]string{"reboot": "reboot --cancel", "stop": "start"}[p.command.Name()]; err != nil && undo != "" && len(queued) > 0 {
+		err = fmt.Errorf("%w\nStill to %s: %s. muster %s calls that off", err, p.command.Name(), text.List(namesOf(queued), maxListed), undo)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -137,10 +142,11 @@ func rebootCommand() *cobra.Command {
 
 func (p powering) reboot(request api.RebootRequest, before []client.Node) error {
 	how := "in batches"
+	if request.Run != "" {
+		how += " after " + strconv.Quote(text.Line(request.Run, maxShownValue))
+	}
 	if request.Run != "" && request.IfNeeded {
-		how = "in batches, where the command calls for it"
-	} else if request.Run != "" {
-		how = "in batches, after the command"
+		how += ", if that calls for it"
 	}
 	after, err := p.order("reboot", how, func(dryRun bool) (api.Operated, error) {
 		request.DryRun = dryRun

@@ -79,11 +79,18 @@ func (c *choice) nodes(named []string) ([]client.Node, error) {
 	if err := narrow(&status, c.picks); err != nil {
 		return nil, err
 	}
+	if len(status.Nodes) == 0 {
+		return nil, errors.New("no node is selected: muster nodes takes the same selectors, and lists what they pick")
+	}
+	picked := plan.SetOf(namesOf(status.Nodes))
+	if missed := slices.DeleteFunc(slices.Clone(named), func(name string) bool { return picked[name] }); len(missed) > 0 {
+		c.command.PrintErrf("Left out, as not selected: %s\n", text.List(missed, maxListed))
+	}
 	if len(named) == 0 && c.passesOver != nil {
 		status.Nodes = c.leaveOut(status.Nodes)
 	}
 	if len(status.Nodes) == 0 {
-		return nil, errors.New("no node is selected: muster nodes takes the same selectors, and lists what they pick")
+		return nil, errors.New("no node is left")
 	}
 	return status.Nodes, nil
 }

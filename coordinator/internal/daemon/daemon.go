@@ -133,6 +133,7 @@ func (d *Daemon) serve(o Options) error {
 
 // Close stops the daemon. Nodes keep running, and an unfinished plan waits for the next start.
 func (d *Daemon) Close() error {
+	d.State.LeaveCommandsRunning()
 	d.api.Close()
 	d.stop()
 	d.tasks.Wait()

@@ -185,6 +185,14 @@ func (w *world) settle(command move, undone func() string) bool {
 			return false
 		}
 	}
+	if command == applyFile && w.file.operated {
+		for _, m := range []move{resume, startNodes} {
+			w.do(event{move: m})
+			if !w.await("after a "+string(m), w.restless) {
+				return false
+			}
+		}
+	}
 	if command == applyFile {
 		w.do(event{move: resume})
 		for _, n := range w.process.status().Nodes {

@@ -16,10 +16,11 @@ var (
 )
 
 // These seeds have each shown a fault, and run with any others. The plain ones did so with plainScript, and the idle ones
-// with idleScript.
+// with idleScript. The rest are as scriptOf has them.
 var (
 	plainFaultFinders = []uint64{1190, 2419, 3404, 3824, 4296, 4322, 5230, 5404, 9183, 9436, 9881}
 	faultFinders      = []uint64{74, 154, 193, 804, 1204, 1223, 1462, 1582, 1645, 2257, 4013, 4730, 5129, 9710}
+	wholeFaultFinders = []uint64{26, 142, 176, 191, 544, 745, 952, 1733, 2370, 3564, 4206}
 )
 
 // enoughSeeds is how many it takes for every move and situation to come up.
@@ -37,6 +38,9 @@ func scriptsToRun() map[string]script {
 		scripts[fmt.Sprint(*firstSeed+i)] = scriptOf(*firstSeed + i)
 	}
 	if *seedCount > 1 {
+		for _, seed := range wholeFaultFinders {
+			scripts[fmt.Sprint(seed)] = scriptOf(seed)
+		}
 		for _, seed := range faultFinders {
 			scripts[fmt.Sprint("idle-", seed)] = idleScript(seed)
 		}

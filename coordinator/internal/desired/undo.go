@@ -19,7 +19,7 @@ func (s State) AsPrevious() *Previous { return &Previous{s.Bundle, s.Generated, 
 // Undoing returns the State with the previous spec. A generated secret that has gone since gets the value that it had.
 func (s State) Undoing() (State, error) {
 	if s.Previous == nil {
-		return s, errors.New("there is no earlier spec to go back to: undo is for the last apply, scale, remove, replace or adopt, " +
+		return s, errors.New("there is no earlier spec to go back to: undo is for the last apply, scale, remove or adopt, " +
 			"unless an upgrade, a new secret or a takeover has followed; muster upgrade --to VERSION takes an upgrade back")
 	}
 	next := s.With(s.Previous.Bundle)

@@ -57,6 +57,8 @@ type Resource struct {
 	Stale string
 	// Unconfirmed marks a server that has been resized, and may still go back. Judged means that its node's turn will see to that.
 	Unconfirmed, Judged bool
+	// TakenOver marks a server that still runs what another tool put on it.
+	TakenOver bool
 	// Tolerable marks a broken resource that may still serve, so that the operator can do without its replacement.
 	Tolerable bool
 }

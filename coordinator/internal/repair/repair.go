@@ -14,7 +14,7 @@ type Node struct {
 	Quorum, Connected bool
 	// Spared marks a node that repair never touches: one that serves configs, or an adopted one.
 	Spared bool
-	// RebootOnly marks a quorum member that lacks the hooks for a replacement.
+	// RebootOnly marks a quorum member that lacks the hooks for a replacement, or a server that its role may not describe yet.
 	RebootOnly bool
 	// Silent is since when it has been unreachable, or has failed a probe that repair acts on. Rebooted is when repair last
 	// rebooted it. Either may be zero.

@@ -25,6 +25,12 @@ var start = &operation{
 	keepsServer: true,
 	due:         func(*Node) bool { return false },
 	health:      startHealth,
+	// A node that does not come back shows that by its phase, and is no reason to stop a rollout.
+	settled: func(_ *decider, _ *Node, t *Turn, _ bool) {
+		if t.Failure != "" {
+			*t = Turn{OwesUndrain: t.OwesUndrain}
+		}
+	},
 }
 
 // Stopping returns the turn of a node that is powered off at once, in place of this one.
@@ -48,15 +54,10 @@ func (d *decider) powerOff(n *Node, t *Turn) (done bool) {
 	return d.call(n, t)
 }
 
-// startHealth asks only that the node has come back. If it fails it may need others that are still off, or its new settings.
+// startHealth asks only that the node has come back. To be ready it may need others that are still off, or a change that waits for it.
 func startHealth(_ *decider, n *Node, t *Turn) Health {
-	switch {
-	case n.Order.operation() == OpReplace: // it is about to get another server
-		return Up
-	case !n.Heard.After(t.Began):
-		return Busy
-	case n.Health == Failed || n.Blocked:
+	if n.Heard.After(t.Began) || n.Health == Failed || n.Order.operation() == OpReplace {
 		return Up
 	}
-	return n.Health
+	return Busy
 }

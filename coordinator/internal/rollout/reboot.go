@@ -23,10 +23,13 @@ var reboot = &operation{
 }
 
 func rebootObstacle(n *Node) string {
-	if n.responsive() {
-		return ""
+	switch {
+	case !n.responsive():
+		return fmt.Sprintf("%s cannot be rebooted yet: %s", n.Name, text.FirstLine(n.Trouble))
+	case n.Boot == "":
+		return n.Name + " cannot be rebooted, as its agent is too old: run muster upgrade, or muster reboot --cancel"
 	}
-	return fmt.Sprintf("%s cannot be rebooted yet: %s", n.Name, text.FirstLine(n.Trouble))
+	return ""
 }
 
 // skipsHookOf is for an operation that keeps the server. A node that goes on in spite of a failure is not asked to prove more.

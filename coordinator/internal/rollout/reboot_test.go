@@ -78,3 +78,13 @@ func TestAStoppedNodeTakesItsChangesOnceItIsStarted(t *testing.T) {
 	n.Off, n.Turn = false, n.Turn.Starting(w.now)
 	w.expect(t, Up, "power-on w0, undrain w0 on w0, release w0", client.RolloutIdle)
 }
+
+func TestAStopWaitsForAMajorityWhateverTheQuorumsSize(t *testing.T) {
+	w := newWorld(2, 0, "1")
+	w.node("m0").Request = &Request{Operation: OpStop}
+	w.expect(t, Up, "", client.RolloutWaiting)
+}
+
+func TestAnAgentThatCannotRebootIsNotAsked(t *testing.T) {
+	newWorld(0, 1, "1").all(patched).all(func(n *Node) { n.Boot = "" }).expect(t, Up, "", client.RolloutWaiting)
+}

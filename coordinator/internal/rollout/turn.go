@@ -151,6 +151,8 @@ func (t Turn) UnderNewPlan(order *Order, now time.Time) Turn {
 		return t.Again(now)
 	case t.Stage == Drain && order.operation() != t.Operation && (ordered || !requested), ordered && t.Stage == Undrain:
 		return t.CalledOff()
+	case t.Stage == Run: // a plan does not show the command, so approving one is no leave to run it again
+		return t
 	case t.Failure != "" || t.Stage == Settle:
 		return t.Again(now)
 	}

@@ -90,7 +90,6 @@ func (r *Roster) Want(wanted []cluster.Node, templates map[string]*desired.Templ
 			n.Spent = true // so the next server starts a new generation
 		}
 		n.TakeSeat(want)
-		n.TakenOver = n.TakenOver || (n.Adopted && !want.Adopted())
 		n.Adopted = want.Adopted()
 		n.Role = want.Role
 		n.ofRole = templates[want.Role.Name]

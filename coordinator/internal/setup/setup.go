@@ -40,6 +40,8 @@ type Node struct {
 	Enrolled bool
 	// Connected means that it would get a permit now, and Down that it has failed or is unreachable.
 	Connected, Down bool
+	// Going means that its server is being deleted now, and may still run.
+	Going bool
 }
 
 func (n *Node) asks() bool { return n.Eligible && n.Asks && n.Connected }
@@ -161,6 +163,7 @@ func (r Record) Declared(role Role, done bool) (Record, error) {
 	running := role.find(func(n *Node) bool { return n.triedFirst() && n.Outcome == wire.Underway })
 	setUp := role.find((*Node).isSetUp)
 	unheard := role.find(func(n *Node) bool { return n.Enrolled && !n.Connected })
+	going := role.find(func(n *Node) bool { return n.Enrolled && n.Going })
 	switch {
 	case r.Open.Part == wire.SetupFirst:
 		return r, fmt.Errorf("%s has been told to run it: wait for its answer or, if it is lost, replace it", r.Holder.Node)
@@ -169,6 +172,8 @@ func (r Record) Declared(role Role, done bool) (Record, error) {
 	case done:
 	case setUp != nil:
 		return r, fmt.Errorf("%s is set up, so the service exists: to found it afresh, first scale the role to 0", setUp.Node)
+	case going != nil:
+		return r, fmt.Errorf("%s may yet run it: wait until its server has gone", going.Node)
 	case unheard != nil:
 		return r, fmt.Errorf("%s is not connected, and may have run it: bring it back, or replace it", unheard.Node)
 	}

@@ -40,6 +40,7 @@ type State struct {
 	unsaved bell.Bell
 	// certificateLifetime is the spec's. Each TLS handshake reads it.
 	certificateLifetime atomic.Int64
+	closing             atomic.Bool
 
 	// The locks are taken in this order. writing keeps the store's writes in the order of their snapshots, and guards stored.
 	writing sync.Mutex

@@ -47,14 +47,19 @@ func (s *State) Stream(ctx context.Context, name string, request wire.Request, t
 			reply, err = s.roundTrip(ctx, l, &wire.Request{Next: request.ID})
 		}
 	}
-	cancelling, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
-	defer cancel()
-	_, _ = s.roundTrip(cancelling, l, &wire.Request{Cancel: request.ID}) // the program ends at its time limit in any case
+	if !s.closing.Load() {
+		cancelling, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
+		defer cancel()
+		_, _ = s.roundTrip(cancelling, l, &wire.Request{Cancel: request.ID}) // the program ends at its time limit in any case
+	}
 	if errors.Is(err, ErrNotSent) {
 		err = fmt.Errorf("%s did not answer: %w", name, ErrSilent)
 	}
 	return wire.End{}, err
 }
+
+// LeaveCommandsRunning comes before the daemon hangs up on its callers, which would otherwise pass for their Ctrl-C.
+func (s *State) LeaveCommandsRunning() { s.closing.Store(true) }
 
 func (s *State) endOf(last *wire.Chunk) wire.End {
 	end := *last.End

@@ -126,6 +126,7 @@ func restartInTurn(n *roster.Node) string {
 		return "its resize is being reverted"
 	case t.Stage == rollout.PowerOn:
 		return "its server is starting"
+	case n.Refusal != nil: // it has called
 	case t.Stage == rollout.Settle && (t.Operation == rollout.OpStart || t.Operation == rollout.OpResize) && !n.LastSpoke.After(t.Began):
 		return "its server has started, and its agent has yet to call"
 	}

@@ -54,6 +54,8 @@ type Work struct {
 	// Orders are the changes to servers that wait for a turn, by node. Paused keeps further batches from starting.
 	Orders map[string]rollout.Order `json:"orders,omitempty"`
 	Paused bool                     `json:"paused,omitempty"`
+	// Replacing means that the plan was that of "muster replace".
+	Replacing bool `json:"replacing,omitempty"`
 	// SkipDrain is the plan's waiver for the turns that have no order.
 	SkipDrain bool `json:"skipDrain,omitempty"`
 }

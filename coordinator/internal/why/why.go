@@ -96,6 +96,10 @@ func Tell(n *roster.Node, shown client.Node, console *Console) api.Story {
 			s.Finding.Advice = "mend userData, apply, and run muster replace " + n.Name + "; " + retry + " only accepts the node as it is"
 		}
 		s.Evidence = step.Log
+	case n.Turn.Failure != "" && shown.Phase == client.Ready:
+		cause, output, _ := strings.Cut(n.Turn.Failure, "\n")
+		s.Finding = found("rollout-stopped", cause, "mend the cause, and run "+retry+"; muster rollout status has the other ways on")
+		s.Evidence = text.Tail(output, 20)
 	case step != nil && step.State == wire.StepWaiting:
 		s.Finding = found("step-waiting", fmt.Sprintf("step %s: %s", step.Name, step.Message), "it carries on by itself once that is mended")
 	case unit != nil:

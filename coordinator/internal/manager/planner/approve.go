@@ -184,6 +184,7 @@ func (m *Planner) store(tx *state.Tx, p *proposal, deletions []string) {
 	next := p.next
 	work := store.Work{Deletions: deletions, Orders: map[string]rollout.Order{}, Paused: tx.Work.Paused && next.Live()}
 	work.SkipDrain = p.request.SkipDrain && p.request.Bundle != nil // a command waives nothing for other nodes
+	work.Replacing = len(p.request.Replace) > 0
 	maps.Copy(work.Orders, p.orders)
 	wanted := map[string]bool{}
 	for _, node := range next.Nodes() {

@@ -99,6 +99,7 @@ func (m *Planner) Plan(ctx context.Context, request client.PlanRequest) (client.
 func (m *Planner) propose(request client.PlanRequest) (p *proposal, err error) {
 	p = &proposal{Plan: client.Plan{ID: rand.Text(), Changes: []client.Change{}}, request: request, made: time.Now()}
 	var leaving map[string]string
+	var callsOff bool
 	m.State.View(func(v *state.View) {
 		p.Revision = v.Desired.Revision
 		p.current = v.Desired
@@ -108,7 +109,7 @@ func (m *Planner) propose(request client.PlanRequest) (p *proposal, err error) {
 		if !v.Work.Pending {
 			p.idleRun = v.Run
 		}
-		leaving = awaitingRemoval(v)
+		leaving, callsOff = awaitingRemoval(v), request.Undo && replacementsWait(v)
 		err = cmp.Or(checkUndo(v, request), checkJoined(v, request))
 	})
 	if err != nil {
@@ -120,7 +121,11 @@ func (m *Planner) propose(request client.PlanRequest) (p *proposal, err error) {
 	if err := errors.Join(api.WithKind(client.ErrStore, m.CheckStore()), m.checkDestroy(p)); err != nil {
 		return nil, err
 	}
-	p.next, err = asked(p.current, request, leaving)
+	if callsOff { // the same spec, as a file, does that
+		p.next = p.current
+	} else {
+		p.next, err = asked(p.current, request, leaving)
+	}
 	if request.Undo { // from here on it is the earlier file
 		p.request.Bundle = p.next.Bundle
 	}

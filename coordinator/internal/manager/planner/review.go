@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/coordinator/internal/status"
 	"github.com/muster/muster/internal/cluster"
+	"github.com/muster/muster/internal/text"
 	"github.com/muster/muster/pkg/client"
 )
 
@@ -45,6 +46,7 @@ func (m *Planner) review(_ context.Context, p *proposal) error {
 			return err
 		}
 		p.Impacts = desired.Impacts(current, next, expected, m.keepingServers(p.view.Changes))
+		p.Notes = append(p.Notes, state.Read(m.State, func(v *state.View) []string { return noteStopped(v, p.Impacts) })...)
 	}
 	if len(differences) > 0 || current.Destroy != next.Destroy || current.Mark != next.Mark || current.ClosedByDefault != next.ClosedByDefault {
 		p.next.Revision++
@@ -53,6 +55,20 @@ func (m *Planner) review(_ context.Context, p *proposal) error {
 	p.Cluster = next.Spec().Name
 	p.Changes = append(p.Changes, plan.Describe(slices.Concat(differences, plan.WithoutSecrets(p.view.Changes))...)...)
 	return nil
+}
+
+// noteStopped names the nodes that an apply will not wait for.
+func noteStopped(v *state.View, impacts []client.Impact) (notes []string) {
+	for _, impact := range impacts {
+		stopped := slices.DeleteFunc(slices.Clone(impact.Nodes), func(name string) bool {
+			n := v.Roster.Node(name)
+			return n == nil || !n.Off
+		})
+		if len(stopped) > 0 {
+			notes = append(notes, "Stopped, and so changed only once started: "+text.List(stopped, 8)+".")
+		}
+	}
+	return notes
 }
 
 // expectedTemplates returns the templates that the roles will have once the cloud has given each node its addresses.

@@ -28,8 +28,12 @@ func errStillAdopted(node string) error {
 // checkJoined is needed because a server is found by the addresses that its node reports.
 func checkJoined(v *state.View, request client.PlanRequest) error {
 	for _, name := range takenOver(request) {
-		if n := v.Roster.Node(name); n != nil && n.Adopted && (!n.Connected || !n.Reported()) {
+		switch n := v.Roster.Node(name); {
+		case n == nil || !n.Adopted:
+		case !n.Connected || !n.Reported():
 			return api.WithKind(client.ErrConflict, fmt.Errorf("cannot take over %s, which is not connected: muster why %[1]s says more", name))
+		case n.Report.Boot == "":
+			return api.WithKind(client.ErrConflict, fmt.Errorf("cannot take over %s, whose agent is too old to run hooks there: run muster upgrade", name))
 		}
 	}
 	return nil
@@ -47,6 +51,12 @@ func checkTaken(p *proposal) error {
 	for _, name := range p.taken {
 		if p.view.Server(name).ServerID == "" {
 			return errStillAdopted(name)
+		}
+	}
+	for _, node := range p.next.Nodes() {
+		if node.Adopted() && p.view.Server(node.Name).ServerID != "" {
+			return api.WithKind(client.ErrConflict, fmt.Errorf("%s has been taken over, and its server is muster's: take it out of adopted, "+
+				"raise the count of role %s, and keep its name with hostnameMap", node.Name, node.Role.Name))
 		}
 	}
 	for _, c := range p.view.Changes {
@@ -76,9 +86,11 @@ func rolesSetUpBy(p *proposal) (roles []string) {
 
 // takeOver records which servers the operator has agreed to take. A replacement must not found their service a second time.
 func takeOver(tx *state.Tx, p *proposal) {
-	for _, name := range p.taken {
-		if n := tx.Roster.Node(name); n != nil {
-			n.Claimed = p.view.Server(name).ServerID
+	_, existing := p.view.Resources()
+	for _, r := range existing {
+		// A backup may be older than a takeover, or than the replacement that followed it.
+		if n := tx.Roster.Node(r.Name); n != nil && r.TakenOver && (p.restored || slices.Contains(p.taken, r.Name)) {
+			n.TakenOver, n.Claimed = true, r.ID
 		}
 	}
 	for _, role := range rolesSetUpBy(p) {

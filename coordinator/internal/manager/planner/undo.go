@@ -2,10 +2,12 @@ package planner
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/rollout"
+	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/pkg/client"
 )
@@ -16,10 +18,17 @@ func previousUnder(p *proposal, changesSpec bool) *desired.Previous {
 	switch {
 	case !p.current.Live() || !p.next.Live() || p.request.Upgrade != nil || p.request.RotateSecret != "" || len(p.taken) > 0:
 		return nil
-	case changesSpec || len(p.request.Replace) > 0: // the same spec, as a file, calls replacements off
+	case changesSpec:
 		return p.current.AsPrevious()
 	}
 	return p.current.Previous
+}
+
+// replacementsWait reports whether the last command was a replace that an undo can still call off.
+func replacementsWait(v *state.View) bool {
+	return v.Work.Replacing && slices.ContainsFunc(v.Roster.Nodes(), func(n *roster.Node) bool {
+		return v.Order(n) != nil && !n.Turn.Committed()
+	})
 }
 
 // checkUndo keeps an operator who means a reboot or a stop from undoing an apply.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/rollout"
@@ -106,17 +107,28 @@ func queue(v *state.View, nodes []*roster.Node, request rollout.Request) (api.Op
 		if ownTurn(n) && n.Turn.Failure == "" {
 			return fmt.Sprintf("in the middle of a %s: wait for that", n.Turn.Operation)
 		}
+		if n.Request != nil && n.Request.Operation == rollout.OpStop && request.Operation != rollout.OpStop {
+			return "waiting to be stopped: muster start calls that off"
+		}
 		return ""
 	})
 	if err != nil {
 		return api.Operated{}, err
 	}
+	failed := map[uint64]bool{}
 	for _, n := range nodes {
+		failedInCommand := n.Turn.Stage == rollout.Run && n.Request != nil
+		if failedInCommand {
+			failed[n.Request.Once.ID] = true
+		}
 		n.Request = &request
-		if ownTurn(n) {
+		if failedInCommand && request.Operation == rollout.OpReboot { // it stays drained
+			n.Turn = n.Turn.Again(time.Now())
+		} else if ownTurn(n) {
 			n.Turn = n.Turn.CalledOff()
 		}
 	}
+	notes := slices.Concat(notesOn(v, nodes, request), withdraw(v, failed))
 	// A request behind such a turn would take effect at some later time that nobody expects.
 	for _, n := range v.Roster.Nodes() {
 		if n.Turn.Failure != "" {
@@ -126,7 +138,21 @@ func queue(v *state.View, nodes []*roster.Node, request rollout.Request) (api.Op
 	if v.Work.Error != "" {
 		return api.Operated{}, errors.New("nothing was changed: the last plan failed, and holds up every rollout: run muster apply")
 	}
-	return api.Operated{Nodes: namesOf(nodes), Notes: notesOn(v, nodes, request)}, nil
+	return api.Operated{Nodes: namesOf(nodes), Notes: notes}, nil
+}
+
+// withdraw keeps commands that have failed, and that the operator has given up, from the nodes that still wait for them.
+func withdraw(v *state.View, failed map[uint64]bool) (notes []string) {
+	var names []string
+	for _, n := range v.Roster.Nodes() {
+		if n.Request != nil && failed[n.Request.Once.ID] && !ownTurn(n) {
+			n.Request, names = nil, append(names, n.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return []string{"The command that failed is called off, with its reboot, for " + text.List(names, listedNodes) + "."}
 }
 
 func notesOn(v *state.View, nodes []*roster.Node, request rollout.Request) (notes []string) {

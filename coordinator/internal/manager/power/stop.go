@@ -11,6 +11,7 @@ import (
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/state"
+	"github.com/muster/muster/internal/wire"
 )
 
 // Stop has nodes power off. It passes over those that are off already.
@@ -49,7 +50,7 @@ func changingServer(n *roster.Node) string {
 	return ""
 }
 
-// checkMajorities refuses to leave one of these nodes' quorums without a majority that runs.
+// checkMajorities refuses to leave one of these nodes' quorums without a majority that is ready.
 func checkMajorities(v *state.View, stopping []*roster.Node) error {
 	members, running := map[string]int{}, map[string]int{}
 	for _, n := range v.Roster.Nodes() {
@@ -57,7 +58,8 @@ func checkMajorities(v *state.View, stopping []*roster.Node) error {
 			continue
 		}
 		members[n.QuorumName()]++
-		if !n.Off && (n.Request == nil || n.Request.Operation != rollout.OpStop) {
+		serves := n.Connected && n.Summary.State == wire.Ready
+		if serves && !n.Off && (n.Request == nil || n.Request.Operation != rollout.OpStop) {
 			running[n.QuorumName()]++
 		}
 	}
@@ -66,7 +68,7 @@ func checkMajorities(v *state.View, stopping []*roster.Node) error {
 		if !n.Traits().Quorum || 2*running[quorum] > members[quorum] {
 			return ""
 		}
-		return fmt.Sprintf("%d of the quorum's %d members would be left, which is no majority; to stop its service, pass --force",
+		return fmt.Sprintf("%d of the quorum's %d members would be left ready, which is no majority; to stop its service, pass --force",
 			running[quorum], members[quorum])
 	})
 }

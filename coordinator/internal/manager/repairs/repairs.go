@@ -73,7 +73,7 @@ func due(v *state.View) repair.Decision {
 			Quorum:     n.Traits().Quorum,
 			Connected:  v.Links[n.Name].Punctual(),
 			Spared:     n.Traits().ServesConfigs || n.Adopted,
-			RebootOnly: n.Traits().Quorum && !n.Role.Hooks.Leave.IsSet(),
+			RebootOnly: n.TakenOver || (n.Traits().Quorum && !n.Role.Hooks.Leave.IsSet()),
 			Unheard:    n.Unheard(),
 			Silent:     down,
 			Rebooted:   n.Rebooted,

@@ -45,6 +45,10 @@ func catchUp(live *state.Live, message state.Message) {
 		}
 		live.Touch(n)
 	}
+	if message.Hello != nil && n.Off && live.Restore.Unconfirmed { // it has been started since the backup
+		n.Off = false
+		live.Touch(n)
+	}
 	if live.NeedsNoTurn(n) {
 		n.Follow(n.Latest)
 		message.Link.Refresh()

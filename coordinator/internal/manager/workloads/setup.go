@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/desired"
+	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/setup"
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/coordinator/internal/status"
@@ -23,6 +24,11 @@ func setupRole(v *state.View, role *cluster.Role) setup.Role {
 			continue
 		}
 		node := setup.Node{Identity: n.Identity(), Setup: n.Report.Setup, Enrolled: n.MayBeEnrolled(), Connected: v.Links[n.Name].Greeted()}
+		order := v.Order(n)
+		node.Going = !n.Wanted() && order == nil
+		if order != nil && n.Server.State == provider.Faulty && !node.Connected { // it will never say more, and its turn may wait for the answer
+			node.Enrolled = false
+		}
 		if n.Wanted() {
 			scripts := n.Template.Shared().Service().Setup
 			node.Eligible = scripts.IsSet() && scripts.First.IsSet() == seen.HasFirst

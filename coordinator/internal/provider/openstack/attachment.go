@@ -174,12 +174,16 @@ func (k *attachmentKind) detachPerishable(ctx context.Context, serverID string, 
 		attachment, err := session.Fetch(ctx, k.conn, func() (*volumeattach.VolumeAttachment, error) {
 			return volumeattach.Get(ctx, k.nova.at(perishableVersion), serverID, id).Extract()
 		})
-		if session.Is(err, http.StatusNotAcceptable, http.StatusNotFound) {
-			continue
+		perishable := err == nil && attachment.DeleteOnTermination != nil && *attachment.DeleteOnTermination
+		if session.Is(err, http.StatusNotAcceptable) {
+			// An older Nova takes that setting only when it makes a server, and muster never gives it.
+			v := tableOf[servers.Server](k.found).row(serverID)
+			perishable, err = v != nil && v.Metadata[takenOverItem] != "", nil
 		}
-		if err == nil && attachment.DeleteOnTermination != nil && *attachment.DeleteOnTermination {
+		if perishable {
 			err = k.volumes.detach(ctx, serverID, id)
 		}
+		err = session.IgnoreGone(err)
 		if err != nil {
 			return fmt.Errorf("cannot make sure that volume %s outlives it: %w", id, err)
 		}

@@ -20,7 +20,7 @@ import (
 	"github.com/muster/muster/internal/cluster"
 )
 
-// takenOverItem is on a server that another tool made.
+// takenOverItem is on a server that another tool made. It has the generation that was taken over, which a rebuild ends.
 const takenOverItem = ownPrefix + "taken-over"
 
 // claimKind takes over a server that another tool made, with its ports, its floating IP and its volumes. It goes first, and shows
@@ -70,7 +70,8 @@ func (k *claimKind) claim(node cluster.Node, claim provider.Claim) (err error) {
 	if v.Metadata[markItem] != "" {
 		return fmt.Errorf("server %s has the mark of another node or cluster", v.ID)
 	}
-	items := servers.MetadataOpts{markItem: k.mark.of(key), takenOverItem: "true", generationItem: fmt.Sprint(claim.Generation)}
+	generation := fmt.Sprint(claim.Generation)
+	items := servers.MetadataOpts{markItem: k.mark.of(key), takenOverItem: generation, generationItem: generation}
 	if node.Role != nil {
 		maps.Copy(items, k.standIns(node, v))
 		err = errors.Join(k.claimPorts(node, v), k.claimVolumes(node, v))

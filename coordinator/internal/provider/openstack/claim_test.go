@@ -19,7 +19,7 @@ roles: [{name: app, count: 1, image: other, flavor: m1.tiny, volume: {size: 1}}]
 
 const theirAddress = "10.213.88.20"
 
-// theirs is what another tool has made. A test that takes it over has to delete it.
+// theirs is what another tool has made. A test has to attach the volume, and to take it all over and delete it.
 type theirs struct{ server, port, floatingIP, volume string }
 
 func (s *site) makeTheirs(name string) (made theirs) {
@@ -40,7 +40,6 @@ func (s *site) makeTheirs(name string) (made theirs) {
 	s.await("their server", func() bool { return s.get("nova/servers/"+made.server).text("status") == "ACTIVE" })
 	made.volume = s.call("POST", "cinder/volumes", `{"volume": {"name": "stack-volume", "size": 1}}`).text("id")
 	s.awaitVolume(made.volume, "available")
-	s.attachVolume(made.server, made.volume, true)
 	return made
 }
 
@@ -63,6 +62,7 @@ func (s *site) expectKept(made theirs, server string) {
 
 func takesOver(t *testing.T, s *site) {
 	made := s.makeTheirs("stack-server")
+	s.attachVolume(made.server, made.volume, true)
 	c := s.cluster(takingOver)
 	before := s.holdings()
 
@@ -92,6 +92,20 @@ func takesOver(t *testing.T, s *site) {
 	same(t, "the volumes and floating IPs that are left", 0, len(s.get("cinder/volumes").items())+len(s.get("neutron/floatingips").items()))
 }
 
+func TestAnOlderNovaDeletesNoVolumeOfAServerThatWasTakenOver(t *testing.T) {
+	cloud := fakecloud.NewWith(t, fakecloud.Config{NovaMinor: 60})
+	s := newSite(t, direct(t, cloud), fakecloud.Project)
+	made := s.makeTheirs(node)
+	s.call("POST", "nova/servers/"+made.server+"/os-volume_attachments", `{"volumeAttachment": {"volumeId": %q}}`, made.volume)
+	s.awaitVolume(made.volume, "in-use")
+	cloud.Set(made.volume, "ephemeral", true)
+	c := s.cluster(takingOver)
+	c.Amend = claiming(provider.Claim{ServerID: made.server, Generation: 1})
+	c.Apply(t)
+	c.Spec.Roles[0].Flavor.Name = "m1.small"
+	s.expectKept(made, change(t, c, "replace server "+node+"!").Server(node).ServerID)
+}
+
 func TestATakeoverAndAReplacementKeepAllThroughAKill(t *testing.T) {
 	t.Parallel()
 	for _, replacing := range []bool{false, true} {
@@ -99,6 +113,7 @@ func TestATakeoverAndAReplacementKeepAllThroughAKill(t *testing.T) {
 			c := newCoordinator(t, takingOver)
 			s := newSite(t, direct(t, c.cloud), fakecloud.Project)
 			made := s.makeTheirs(node)
+			s.attachVolume(made.server, made.volume, true)
 			t.Cleanup(func() { must(t, c.run(context.Background(), true)) })
 			c.cloud.Set(made.port, fakecloud.MadeByNova, true)
 			c.amend = claiming(provider.Claim{ServerID: made.server, Generation: 1})

@@ -37,10 +37,10 @@ type inPlace struct {
 func (p inPlace) want(w *want) {
 	role := p.spec.node.Role
 	w.update, w.resize, w.rebuild = p.update, p.resize, p.rebuild
-	w.Rebuildable, w.resizeObstacle = role.Rebuilds(), p.spec.recipe.flavorObstacle
+	w.Rebuildable, w.resizeObstacle = role.Rebuilds() && !p.bootsFromVolume(), p.spec.recipe.flavorObstacle
 	for i := range w.Fields {
 		switch f := &w.Fields[i]; {
-		case f.Name == "image" && role.Rebuilds():
+		case f.Name == "image" && w.Rebuildable:
 			f.Means = plan.Rebuild
 		case f.Name != "flavor" || !role.Resizes():
 		case p.shrinksDisk():
@@ -50,6 +50,12 @@ func (p inPlace) want(w *want) {
 			f.Fixed, f.Means = false, plan.Resize
 		}
 	}
+}
+
+// bootsFromVolume can be true of a server that was taken over, whatever its role says.
+func (p inPlace) bootsFromVolume() bool {
+	kept := p.kind.found.kept[p.spec.key]
+	return kept != nil && idIn(p.kind.table.own[kept.ID].Image) == ""
 }
 
 // shrinksDisk is false for a resize that is still open, since that can be reverted.
@@ -83,7 +89,7 @@ func (p inPlace) resize(ctx context.Context, task plan.Task) error {
 		v, err = m.revert(ctx)
 	}
 	if err == nil {
-		err = p.kind.mendServer(ctx, task.ID, p.spec)
+		err = p.update(ctx, task.ID)
 	}
 	if err != nil || !differs(v) {
 		return err

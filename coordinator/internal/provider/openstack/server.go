@@ -127,6 +127,7 @@ func (k *serverKind) describe() {
 		o.facts, o.created, o.inUse, o.Precious = factsOf(v), v.Created, len(portsOf[v.ID]) > 0, true
 		o.Fields, o.Unconfirmed = serverFields(v), v.Status == serverResizing || v.Status == serverResized
 		o.Generation, _ = strconv.ParseUint(v.Metadata[generationItem], 10, 64) // 0 if someone has changed it
+		o.TakenOver = v.Metadata[takenOverItem] == fmt.Sprint(o.Generation)
 		var volumes []string
 		for _, attached := range v.AttachedVolumes {
 			if k.found.objects[attached.ID] != nil {
