@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/plan"
+	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/store"
 	"github.com/muster/muster/internal/wire"
 )
@@ -52,11 +53,12 @@ type decisions struct {
 	released, committed, doomed map[string]time.Time
 	// restarting has when a turn let a node be rebooted or resized, and off when it was stopped.
 	restarting, off map[string]time.Time
+	settling        map[string]bool
 }
 
 func newDecisions() decisions {
 	return decisions{settings: map[string]string{}, released: map[string]time.Time{}, committed: map[string]time.Time{},
-		restarting: map[string]time.Time{}, off: map[string]time.Time{}}
+		restarting: map[string]time.Time{}, off: map[string]time.Time{}, settling: map[string]bool{}}
 }
 
 func (d *decisions) record(changed store.Contents) {
@@ -77,6 +79,7 @@ func (d *decisions) record(changed store.Contents) {
 		d.settings[r.Name] = r.Settings
 		holds(d.committed, r.Name, r.Turn.Committed())
 		holds(d.restarting, r.Name, r.Turn.Boot != "" || r.Turn.Resizing())
+		d.settling[r.Name] = r.Turn.Stage == rollout.Settle
 		holds(d.off, r.Name, r.Off)
 	}
 }
@@ -197,6 +200,8 @@ func (w *world) checkTakedown(how takedown, node, serverID string) {
 			return
 		}
 		waived := (how == byDeletion || how == byRebuild) && w.decided.work.Orders[node].SkipMembership && m.troubled.After(knowable)
+		// One that has not served since its turn took it down gets later settings at once.
+		waived = waived || (how == bySettings && m.served.IsZero() && w.decided.settling[node])
 		judged, down, size = true, w.othersDown(node, knowable), len(w.members)
 		// One or two masters have no quorum to spare, so the rule then asks for all the others.
 		allowed = waived || len(down) == 0 || size-1-len(down) > size/2

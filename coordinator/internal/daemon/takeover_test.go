@@ -33,7 +33,7 @@ func adoptedRig(t *testing.T) (r *rig, cloud *fakecloud.Cloud, port string) {
 	all := cloud.Objects()
 	id := cloud.Add("servers", fakecloud.Object{"name": "db0", "status": "ACTIVE", "metadata": map[string]any{},
 		"flavor": fakecloud.Object{"id": all["flavors"][0]["id"]}, "image": fakecloud.Object{"id": all["images"][0]["id"]}})
-	port = cloud.Add("ports", fakecloud.Object{"network_id": all["subnets"][0]["network_id"], "device_id": id,
+	port = cloud.Add("ports", fakecloud.Object{"network_id": all["subnets"][0]["network_id"], "device_id": id, "port_security_enabled": true,
 		"fixed_ips": []any{fakecloud.Object{"subnet_id": all["subnets"][0]["id"], "ip_address": address}}})
 	r = rigOn(t, cloud, cloud)
 	r.do(databaseFile(t, stillAdopted))
@@ -54,9 +54,12 @@ func TestARestoreKnowsWhetherAServerIsStillTheOneThatWasTakenOver(t *testing.T) 
 			reportBoots(r)
 			backup := r.backUp()
 			r.do(takeOverRequest)
+			if failure := r.status().Work.Error; failure != "" {
+				t.Fatal(failure)
+			}
 			if replaced {
 				r.do(replace("db0"))
-				r.rollOut(10)
+				r.run()
 			}
 
 			r.restoreFrom(backup)

@@ -49,10 +49,10 @@ func (n *Node) Behind() bool { return n.Wanted() && n.Settings != n.Latest.Versi
 
 // InService reports whether a change could disturb what the node does, and so waits for a rollout. A node that serves configs
 // never waits, since the others fetch theirs from it. Nor does one that is settling into a change already,
-// unless it is a quorum member that is ready again: the quorum may have come to rest on it.
+// unless it is a quorum member that is ready again, or may be so unheard: the quorum may have come to rest on it.
 func (n *Node) InService() bool {
 	settling := n.Turn.Stage == rollout.Settle && n.Turn.Operation != rollout.OpUpgrade && n.Turn.Operation != rollout.OpStart
-	serving := n.Traits().Quorum && n.Summary.State == wire.Ready
+	serving := n.Traits().Quorum && (n.Summary.State == wire.Ready || (n.Reported() && !n.Connected))
 	return n.MayHaveServed() && !n.Traits().ServesConfigs && (!settling || serving)
 }
 

@@ -160,6 +160,10 @@ func (k *claimKind) claimPorts(node cluster.Node, v *servers.Server) (err error)
 			continue
 		}
 		p := &rows[at]
+		if !enabled(p.PortSecurity) && enabled(n.PortSecurity) && !n.Unattached {
+			err = errors.Join(err, fmt.Errorf("its port %s has no port security, and turning that on could cut it off: "+
+				"turn it on yourself, or give network %s portSecurity: false", p.ID, n.Name))
+		}
 		err = errors.Join(err, k.take(keyOf(kindPort, node.Name, n.Name), p.ID, &p.Description, func(ctx context.Context, mark *string) error {
 			return ports.Update(ctx, k.neutron.client, p.ID, ports.UpdateOpts{Description: mark}).Err
 		}))
