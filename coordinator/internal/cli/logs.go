@@ -101,7 +101,7 @@ func (l logs) follow() error {
 		return l.print(news.Node, news.Lines)
 	})
 	if l.command.Context().Err() != nil {
-		return nil
+		return nil //nolint:nilerr // Ctrl-C is how following ends
 	}
 	return cmp.Or(err, errors.New("no log is left to follow"))
 }
