@@ -81,11 +81,14 @@ endif
 # RACE=1 runs the same tests, with the race detector for the programs of test/process and each package that has goroutines or locks.
 CONCURRENT = ./test/process $(shell grep -rlE --include='*.go' --exclude='*_test.go' '^\s*go \w|\.Go\b|"sync(/atomic)?"|\bchan\b' \
 	./agent ./coordinator ./internal ./pkg | grep -v /bench/ | xargs dirname | sort -u)
+# These go hundreds of times through code that other tests show to the detector, which makes them five times as dear.
+REPETITIVE := TestARolloutsReads|TestEachPlantedFault|TestSimulation/-|TestMishapAtEveryCall|TestDestroyOfHalfBuilt|^TestA.*ThroughAKill$$
+REPETITIVE_IN := ./coordinator/internal/daemon ./coordinator/internal/provider/openstack
 test-race/concurrent:
-	$(RACE_TEST) $(ALL_FLAGS) $(CONCURRENT)
+	$(RACE_TEST) $(ALL_FLAGS) -skip '$(REPETITIVE)' $(CONCURRENT)
 test-race/others:
 	$(GO_TEST) $(ALL_FLAGS) -p 1 $(filter-out $(CONCURRENT),$(patsubst $(CURDIR)/%,./%,$(shell go list -f '{{.Dir}}' ./...)))
-	$(GO_TEST) $(ALL_FLAGS) -run '^TestARolloutsReadsGrowInStepWithTheFleet$$' ./coordinator/internal/daemon
+	$(GO_TEST) $(ALL_FLAGS) -run '$(REPETITIVE)' $(REPETITIVE_IN)
 
 # Compiles all that the tests will build, so that no compiler competes with tests that run on real timers.
 precompile: bench-programs nfpm

@@ -1,6 +1,3 @@
-// The race detector would make this test take minutes, so the Makefile runs it without.
-//go:build !race
-
 package daemon
 
 import (

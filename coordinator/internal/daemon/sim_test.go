@@ -39,7 +39,7 @@ func scriptsToRun() map[string]script {
 	}
 	if *seedCount > 1 {
 		for _, seed := range wholeFaultFinders {
-			scripts[fmt.Sprint(seed)] = scriptOf(seed)
+			scripts[fmt.Sprint("whole-", seed)] = scriptOf(seed)
 		}
 		for _, seed := range faultFinders {
 			scripts[fmt.Sprint("idle-", seed)] = idleScript(seed)
