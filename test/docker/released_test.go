@@ -129,6 +129,11 @@ func TestRealAClusterOfTheFirstRelease(t *testing.T) {
 		c.Equal("their assignments", c.assignments(), assigned)
 	})
 
+	c.stage("its agents run no command, and are not rebooted", func(lab) {
+		c.Refuses([]string{"exec", "true"}, "refused", "too old")
+		c.Refuses([]string{"reboot", "--yes"}, "nothing was changed", "run muster upgrade")
+	})
+
 	c.stage("settings that its agents would drop wait for an upgrade", func(lab) {
 		c.Write("cluster.yaml", c.spec("", "ann", "cy"))
 		harness.Contains(c.T, c.Run("plan", "-f", "cluster.yaml"), "Run muster upgrade for a change of sshKeys and the removal of aws",
