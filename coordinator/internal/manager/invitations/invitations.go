@@ -12,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/retry"
@@ -29,8 +28,6 @@ type Manager struct {
 	running sync.WaitGroup
 	// inviters has, for each node whose invitation is being made, the node that makes it. The state's lock guards it.
 	inviters map[string]string
-	// The rest belongs to Ensure's goroutine. The next look may come once it is rested.
-	rested time.Time
 }
 
 // New returns a manager that sleeps until a spec has a use for it.
@@ -44,15 +41,13 @@ func (m *Manager) Wait() { m.running.Wait() }
 // Ensure starts the invitations that are due.
 func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 	const again = 10 * time.Second
-	if err := retry.Sleep(ctx, time.Until(m.rested), nil); err != nil {
+	if err := m.Rest(ctx); err != nil {
 		return again, err
 	}
 	m.state.View(func(v *state.View) {
-		m.Seen = v.Version
-		m.Idle = !v.Desired.Live() || !slices.ContainsFunc(v.Desired.Spec().Roles, func(r cluster.Role) bool { return r.Setup.Invite.IsSet() })
-		// The rest keeps this manager's share of a core constant.
-		m.rested = time.Now().Add(api.PollInterval(v.Roster.Size()) - api.PollInterval(0))
-		if !m.Idle && !v.Restore.Unconfirmed {
+		idle := !v.Desired.Live() || !slices.ContainsFunc(v.Desired.Spec().Roles, func(r cluster.Role) bool { return r.Setup.Invite.IsSet() })
+		m.Looked(v, idle)
+		if !idle && !v.Restore.Unconfirmed {
 			m.startDue(ctx, v)
 		}
 	})

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/cloud"
 	"github.com/muster/muster/coordinator/internal/desired"
@@ -29,9 +28,7 @@ type Manager struct {
 	*state.Follower
 	state *state.State
 	cloud *cloud.Cloud
-	// The rest belongs to Ensure's goroutine. The next look may come once it is rested.
-	rested time.Time
-	// Nodes whose last try failed wait until retryAt, and hold up no others meanwhile.
+	// Nodes whose last try failed wait until retryAt, and hold up no others meanwhile. Both belong to Ensure's goroutine.
 	backoff retry.Backoff
 	retryAt time.Time
 }
@@ -56,16 +53,15 @@ type round struct {
 // Ensure changes the members that are not known to be as they should.
 func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 	const again = 2 * time.Second
-	if err := retry.Sleep(ctx, time.Until(m.rested), nil); err != nil {
+	if err := m.Rest(ctx); err != nil {
 		return again, err
 	}
 	r := round{Manager: m, surveyed: map[string]bool{}, spoilt: map[string]bool{}}
 	m.state.Observe(func(live *state.Live) {
-		r.spec, r.run, r.fleet, m.Seen = live.Desired, live.Run, live.Roster.Size(), live.Version
-		m.Idle = !r.spec.Live() || len(r.spec.Spec().LoadBalancers) == 0 || live.Restore.Unconfirmed
-		// The rest keeps this manager's share of a core constant.
-		m.rested = time.Now().Add(api.PollInterval(r.fleet) - api.PollInterval(0))
-		if m.Idle {
+		r.spec, r.run, r.fleet = live.Desired, live.Run, live.Roster.Size()
+		idle := !r.spec.Live() || len(r.spec.Spec().LoadBalancers) == 0 || live.Restore.Unconfirmed
+		m.Looked(live.View, idle)
+		if idle {
 			live.Pools = nil
 		} else if !live.Work.Pending {
 			r.nodes = due(live, time.Now().After(m.retryAt))

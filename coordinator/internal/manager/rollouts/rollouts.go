@@ -11,8 +11,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/muster/muster/coordinator/internal/api"
-
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/rollout"
 	"github.com/muster/muster/coordinator/internal/roster"
@@ -90,14 +88,9 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 		m.send(ctx, decision)
 	}
 	size := state.Read(m.state, func(v *state.View) int { return v.Roster.Size() })
-	m.rested = time.Now().Add(restFor(size))
+	const gathering = 10 * time.Millisecond // news that comes together gets one decision
+	m.rested = time.Now().Add(gathering + state.RestAfterLook(size))
 	return time.Second, err
-}
-
-// restFor keeps this manager's share of a core constant. Its least gathers news that comes together.
-func restFor(nodes int) time.Duration {
-	const least = 10 * time.Millisecond
-	return least + api.PollInterval(nodes) - api.PollInterval(0)
 }
 
 // Wake implements manager.Waker.

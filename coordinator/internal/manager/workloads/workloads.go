@@ -9,12 +9,10 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/roster"
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/coordinator/internal/workload"
-	"github.com/muster/muster/internal/retry"
 	"github.com/muster/muster/internal/wire"
 )
 
@@ -22,8 +20,6 @@ import (
 type Manager struct {
 	*state.Follower
 	state *state.State
-	// The rest belongs to Ensure's goroutine. The next look may come once it is rested.
-	rested time.Time
 }
 
 // New returns a manager. It has to come before the others, whose hooks go by what its own have worked out.
@@ -50,7 +46,7 @@ func active(v *state.View) bool { return v.Templates.HasWorkloads && !v.Restore.
 // Ensure stores what has changed. It answers the first news after a quiet time at once, since nodes wait for it.
 func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 	const again = 2 * time.Second
-	if err := retry.Sleep(ctx, time.Until(m.rested), nil); err != nil {
+	if err := m.Rest(ctx); err != nil {
 		return again, err
 	}
 	var next *revision
@@ -62,10 +58,7 @@ func (m *Manager) Ensure(ctx context.Context) (time.Duration, error) {
 			next.spec.Inputs = inputs
 		}
 		permitsDue = !maps.Equal(nextSetups(live.View), live.Setups)
-		m.Seen = live.Version
-		m.Idle = !active(live.View)
-		// The rest keeps this manager's share of a core constant.
-		m.rested = time.Now().Add(api.PollInterval(live.Roster.Size()) - api.PollInterval(0))
+		m.Looked(live.View, !active(live.View))
 	})
 	// A value that the first node has published goes out before the permits of those that read it.
 	err := m.revise(next)
