@@ -47,8 +47,13 @@ roles: [{name: master, kind: master, count: 1}, {name: Worker, kind: worker, cou
 		harness.Contains(f.T, f.Run("reboot", "--cancel"), "Called off, 1 node: "+first)
 		harness.Contains(f.T, f.Run("rollout", "resume"), "idle")
 	})
-	f.Stage("a stopped node stays so through a restart, a repair and an apply", func() {
+	f.Stage("a stopped node is known to be away at once", func() {
 		f.Run("stop", "--yes", first)
+		harness.Contains(f.T, f.Run("inventory", "--host", first), `"muster_unreachable": true`)
+		f.Refuses([]string{"logs", first}, "it is stopped", "muster start "+first)
+		harness.Contains(f.T, f.Run("retry", first), "once it is started")
+	})
+	f.Stage("it stays so through a restart, a repair and an apply", func() {
 		f.Stop(syscall.SIGKILL)
 		f.Serve()
 		f.kill(third)

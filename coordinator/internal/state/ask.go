@@ -68,6 +68,9 @@ func (s *State) linkFor(name string, request *wire.Request) (*Link, error) {
 		if err != nil {
 			return nil, err
 		}
+		if v.Links[name] == nil && n.Off {
+			return nil, fmt.Errorf("cannot ask %s: %w, as it is stopped: run muster start %[1]s", name, ErrNotSent)
+		}
 		if v.Links[name] == nil {
 			return nil, fmt.Errorf("cannot ask %s: %w", name, ErrNotSent)
 		}

@@ -123,7 +123,7 @@ func describe(n *roster.Node, working bool, now time.Time) client.Node {
 	}
 	if n.Reported() {
 		s.Container = client.Container{Name: n.Summary.Container.Name, State: string(n.Summary.Container.State)}
-		s.New = (n.Summary.New || n.Pending.Node) && !n.Unreachable && !n.InDoubt()
+		s.New = (n.Summary.New || n.Pending.Node) && !n.Unreachable && !n.Off && !n.InDoubt()
 	}
 	if n.Wanted() {
 		s.Hostnames = n.Hostnames()

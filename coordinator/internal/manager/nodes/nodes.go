@@ -97,8 +97,11 @@ func (c Commands) MarkNew(name string) (string, error) {
 }
 
 func whenHeard(n *roster.Node) string {
-	if n.Connected {
+	switch {
+	case n.Connected:
 		return "."
+	case n.Off:
+		return ", once it is started."
 	}
 	return ", once its uplink is back."
 }

@@ -131,7 +131,7 @@ func hostOf(n *roster.Node, etcdMember, membersKnown bool) openshift.Host {
 			Name:        n.Name,
 			Role:        n.Role,
 			Index:       index,
-			Unreachable: n.Unreachable,
+			Unreachable: n.Unreachable || n.Off,
 			Addresses:   n.ReportedAddresses(),
 			FloatingIP:  n.Server.FloatingIP,
 			ServerID:    n.Server.ServerID,

@@ -107,6 +107,8 @@ func checkAllKnown(v *state.View) error {
 			isNew = !slices.Contains(members, n)
 		}
 		switch {
+		case n.Off:
+			unknown = append(unknown, n.Name+" is stopped")
 		case n.Unreachable || n.InDoubt():
 			unknown = append(unknown, n.Name+" is not being heard")
 		case runsOpenShift(n) && shown.Container.State == string(wire.Unknown):
