@@ -66,9 +66,16 @@ func TestDaemonKilled(t *testing.T) {
 	}
 	f.Serve()
 	must(t, sameList(f.Group("new_nodes"), []string{"demo-master-0", "demo-worker-0"})) // in the very first inventory
+	nodes[2].BootID = f.awaitNewBoot(nodes[2])
 	nodes[3].New = false
 	f.Eventually("the roster is as before", func() error { return equal(cmp.Diff(nodes, f.Nodes()), "") })
 	must(t, equal(f.AgentPID("demo-master-0"), pid))
+}
+
+// awaitNewBoot returns the boot id that follows the one in was. A process node boots whenever its agent starts.
+func (f fleet) awaitNewBoot(was harness.Node) string {
+	f.T.Helper()
+	return f.Await(was.Name, "has booted again", func(n harness.Node) bool { return n.BootID != "" && n.BootID != was.BootID }).BootID
 }
 
 // catch returns the moment that a directory has so many entries. Eventually's pauses would let the work finish.
@@ -124,6 +131,7 @@ func TestAgentKilled(t *testing.T) {
 
 	enrolments := strings.Count(f.DaemonLog(), "msg=enrolled")
 	f.runAgent(f.path(name))
+	before.BootID = f.awaitNewBoot(before)
 	f.Eventually("it is as before", func() error { return equal(cmp.Diff(before, f.Node(name)), "") })
 	f.awaitMembers("demo-worker-0", 3)
 	must(t, equal(strings.Count(f.DaemonLog(), "msg=enrolled"), enrolments))

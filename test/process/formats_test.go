@@ -108,7 +108,8 @@ func reopen(t *testing.T, path string, fromBackup bool) {
 	f.awaitMembers("demo-worker-0", len(want))
 	got := f.Nodes()
 	for i := range got {
-		got[i].AgentVersion = want[i].AgentVersion
+		// These two tell of the agent that runs now, and not of what was stored.
+		got[i].AgentVersion, got[i].BootID = want[i].AgentVersion, want[i].BootID
 		log, err := os.ReadFile(logs[got[i].Name])
 		must(t, err)
 		must(t, equal(strings.Contains(string(log), "enrolled"), false))
