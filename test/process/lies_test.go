@@ -74,11 +74,12 @@ func TestALiarCannotSpeakForAnother(t *testing.T) {
 	must(t, equal(summary.New, true))
 	// A summary from before a new uplink is in doubt, and so not shown as new either. The claim tells it from the agent's own.
 	earlier.claim(func(*wire.Summary) {})
-	claimed := f.Node(victim).Container
+	claimed := f.Node(victim)
 	f.install(victim)
 	f.runAgent(f.path(victim))
+	f.awaitNewBoot(claimed)
 	before := f.Await(victim, "is installed", func(n harness.Node) bool {
-		return n.Container != claimed && !n.New && n.Phase == "ready" && n.Reason == ""
+		return n.Container != claimed.Container && !n.New && n.Phase == "ready" && n.Reason == ""
 	})
 
 	l := f.takeOver(thief, f.coordinator())
