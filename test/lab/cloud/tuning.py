@@ -3,6 +3,7 @@
 Each imports what it changes when it is called, since no service needs them all.
 """
 
+import functools
 import queue
 import re
 import socketserver
@@ -28,6 +29,13 @@ def quicken_database() -> None:
         return create_engine(url, **options | {"query_cache_size": 10_000, "pool_pre_ping": False})
 
     sqlalchemy.create_engine = create_quick_engine
+
+
+def remember_columns() -> None:
+    """The database driver in Python parses the same descriptions of columns with every result, and only reads what it has parsed."""
+    from pymysql import connections
+
+    setattr(connections, "FieldDescriptorPacket", functools.lru_cache(50_000)(getattr(connections, "FieldDescriptorPacket")))
 
 
 def wake_on_replies() -> None:
@@ -86,6 +94,7 @@ def read_requests_in_threads() -> None:
 
 def apply(program: str) -> None:
     quicken_database()
+    remember_columns()
     wake_on_replies()
     if program == "neutron-server":
         skip_empty_tables()
