@@ -7,8 +7,10 @@ VERSION ?= $(shell packaging/version)
 LDFLAGS = -s -w -X github.com/muster/muster/internal/version.Version=$(VERSION)
 
 # Go compiles every package again for each set of flags, so all targets share these. Only -race makes a second set.
+# The linker strips debugging information, so the compiler need not make it.
 export CGO_ENABLED := 0
-export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+BUILD_FLAGS := -trimpath -gcflags=all=-dwarf=false
+export GOFLAGS := $(filter-out $(BUILD_FLAGS),$(shell go env GOFLAGS)) $(BUILD_FLAGS)
 
 # More for `go test`. -json shows each test as it ends.
 TEST_FLAGS ?=
@@ -40,7 +42,7 @@ SOURCES := git ls-files --cached --others --exclude-standard --deduplicate | whi
 scripts = $(SOURCES) | xargs -d '\n' awk 'FILENAME ~ /\.$(1)$$/ || /^\043!.*[\/ ]$(2)( |$$)/ { print FILENAME } { nextfile }'
 
 # The slowest go first. Each has address ranges and cloud resources of its own, so that REAL_JOBS of them can run at once.
-SLOW_REAL := test/docker coordinator/internal/provider/openstack test/packages test/openstack test/bench
+SLOW_REAL := test/docker coordinator/internal/provider/openstack test/packages test/openstack
 REAL_PACKAGES = $(SLOW_REAL) $(filter-out $(SLOW_REAL),$(shell grep -rl --include='*_test.go' '^func TestReal' * | xargs dirname | sort -u))
 REAL_JOBS ?= 3
 REAL_RUN ?= TestReal
@@ -91,13 +93,13 @@ test-race/others:
 	$(GO_TEST) $(ALL_FLAGS) -run '$(REPETITIVE)' $(REPETITIVE_IN)
 
 # Compiles all that the tests will build, so that no compiler competes with tests that run on real timers.
-precompile: bench-programs nfpm
+precompile: build nfpm
 	CGO_ENABLED=1 go list -race -export -test $(CONCURRENT) ./coordinator/cmd/... >/dev/null
 	GOARCH=arm64 go build ./coordinator/cmd/... ./agent/cmd/muster-agent
 
 # A recipe that named $(MAKE) itself would start the cloud even under --dry-run.
 MAKE_REAL = $(MAKE) --no-print-directory --keep-going --jobs $(REAL_JOBS) --output-sync=target
-test-real: bench-programs image-node
+test-real: build image-node
 	$(WITH_CLOUD); $(MAKE_REAL) $(addprefix real/,$(REAL_PACKAGES))
 
 # real/DIR runs the real tests of one package, on what test-real has made ready.
@@ -107,9 +109,10 @@ real/%:
 real/coordinator/internal/provider/%:
 	@$(RACE_TEST) $(REAL_FLAGS) ./$(@:real/%=%)
 
-# The tests on the cloud that CI has no time for.
-test-long: image-node
-	$(WITH_CLOUD); $(LAB) heat; $(GO_TEST) -tags real -count=1 -timeout 30m -run '^TestLong' ./test/openstack ./coordinator/internal/provider/openstack
+# The real tests that CI has no time for.
+LONG_PACKAGES := ./test/openstack ./coordinator/internal/provider/openstack ./test/bench ./test/packages
+test-long: bench-programs image-node
+	$(WITH_CLOUD); $(LAB) heat; $(GO_TEST) -tags real -count=1 -timeout 30m -p 2 -run '^TestLong' $(LONG_PACKAGES)
 
 # Emulated boots are slow, so CI leaves these out.
 test-guests:

@@ -9,7 +9,7 @@ import (
 )
 
 // Each benchmark checks its contenders' results itself. Its figures mean nothing at this size, on a busy machine.
-func TestRealBenchmarksRun(t *testing.T) {
+func TestLongBenchmarksRun(t *testing.T) {
 	// The benchmark service has no small size, and costs a minute of CPU time.
 	judged := map[string]int{"agents": 12, "gossip": 1, "scale": 3, "templates": 3, "inventory": 4, "exec": 3, "bringup": 1, "openstack": 6}
 	for name, figures := range judged {

@@ -12,7 +12,7 @@ import (
 	"github.com/muster/muster/test/harness"
 )
 
-func TestRealBuildIsReproducible(t *testing.T) {
+func TestLongBuildIsReproducible(t *testing.T) {
 	t.Parallel()
 	_, newer := builds(t)
 	again := bash(t, t.TempDir(), `
@@ -86,25 +86,27 @@ func checkDemo(t *testing.T, bin string) {
 	harness.Contains(t, bash(t, t.TempDir(), `env -i "$1/muster" demo`, bin), "ready", "Nothing is left.")
 }
 
-// One test, because two demos cannot run at once.
-func TestRealDemoOutsideTheCheckout(t *testing.T) {
+func TestRealDemoFromTheArchive(t *testing.T) {
 	t.Parallel()
 	older, _ := builds(t)
-	t.Run("archive", func(t *testing.T) { checkDemo(t, older.unpack(t, "muster", "amd64")+"/bin") })
-	t.Run("go install", func(t *testing.T) {
-		dir := t.TempDir()
-		// The module comes from git, and its dependencies from what this machine has downloaded.
-		versions := bash(t, dir, `
-			module=github.com/muster/muster
-			export GOPROXY=file://$(go env GOMODCACHE)/cache/download GOPRIVATE=$module GOSUMDB=off
-			export GOMODCACHE=$PWD/modules GOBIN=$PWD/bin GOFLAGS='-modcacherw -trimpath' CGO_ENABLED=0
-			export GIT_CONFIG_GLOBAL=$PWD/gitconfig GIT_ALLOW_PROTOCOL=file
-			git config --global "url.file://$1/repository.insteadOf" "https://$module"
-			go install "$module/coordinator/cmd/...@latest" "$module/agent/cmd/muster-agent@latest"
-			bin/muster-inventory --version
-			bin/muster --version
-			bin/muster-agent --version`, scratch)
-		harness.Contains(t, versions, "muster version v0.0.0-", "muster-inventory version v0.0.0-", "muster-agent version v0.0.0-")
-		checkDemo(t, dir+"/bin")
-	})
+	checkDemo(t, older.unpack(t, "muster", "amd64")+"/bin")
+}
+
+// This test is not parallel, because two demos cannot run at once.
+func TestLongDemoAfterGoInstall(t *testing.T) {
+	builds(t)
+	dir := t.TempDir()
+	// The module comes from git, and its dependencies from what this machine has downloaded.
+	versions := bash(t, dir, `
+		module=github.com/muster/muster
+		export GOPROXY=file://$(go env GOMODCACHE)/cache/download GOPRIVATE=$module GOSUMDB=off
+		export GOMODCACHE=$PWD/modules GOBIN=$PWD/bin GOFLAGS="-modcacherw $(go env GOFLAGS)" CGO_ENABLED=0
+		export GIT_CONFIG_GLOBAL=$PWD/gitconfig GIT_ALLOW_PROTOCOL=file
+		git config --global "url.file://$1/repository.insteadOf" "https://$module"
+		go install "$module/coordinator/cmd/...@latest" "$module/agent/cmd/muster-agent@latest"
+		bin/muster-inventory --version
+		bin/muster --version
+		bin/muster-agent --version`, scratch)
+	harness.Contains(t, versions, "muster version v0.0.0-", "muster-inventory version v0.0.0-", "muster-agent version v0.0.0-")
+	checkDemo(t, dir+"/bin")
 }
