@@ -4,6 +4,7 @@ Each imports what it changes when it is called, since no service needs them all.
 """
 
 import functools
+import importlib
 import queue
 import re
 import socketserver
@@ -32,10 +33,9 @@ def quicken_database() -> None:
 
 
 def remember_columns() -> None:
-    """The database driver in Python parses the same descriptions of columns with every result, and only reads what it has parsed."""
-    from pymysql import connections
-
-    setattr(connections, "FieldDescriptorPacket", functools.lru_cache(50_000)(getattr(connections, "FieldDescriptorPacket")))
+    """PyMySQL parses the same descriptions of columns with every result, and never changes what it has parsed."""
+    connections: Any = importlib.import_module("pymysql.connections")
+    connections.FieldDescriptorPacket = functools.lru_cache(50_000)(connections.FieldDescriptorPacket)
 
 
 def wake_on_replies() -> None:
