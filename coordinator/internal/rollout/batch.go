@@ -17,7 +17,11 @@ type candidate struct {
 // startBatch opens the turns of the first candidate, and of as many more of its role as the role can spare.
 func (d *decider) startBatch() {
 	queue := d.candidates()
-	if len(queue) == 0 || d.steadying != "" {
+	if d.steadying != "" {
+		return
+	}
+	if len(queue) == 0 {
+		d.startProof()
 		return
 	}
 	rank := d.ranking()

@@ -6,7 +6,7 @@ import "slices"
 type Operation string
 
 // operations has every operation, each from a file of its own. A node that is due for several takes the earliest first.
-var operations = []*operation{replace, resize, undrain, stop, settings, upgrade, reboot, start, restoreDrift}
+var operations = []*operation{replace, resize, undrain, stop, settings, upgrade, reboot, start, prove, restoreDrift}
 
 // operation is all that the engine knows of a kind of change. A function that is called optional may be nil.
 type operation struct {
