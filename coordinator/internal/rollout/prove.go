@@ -15,7 +15,7 @@ var prove = &operation{
 // startProof ends a wait in which each of two members needs the other to count, and one is ready but for its unfinished turn.
 func (d *decider) startProof() {
 	heldBack := func(n *Node) bool {
-		return n.member() && !n.sound() && n.Health != Busy && !n.Unheard && n.awaited() != nil && !d.quorumAllows(n)
+		return n.member() && !n.sound() && !n.Unheard && n.awaited() != nil && !d.quorumAllows(n)
 	}
 	n := d.find(func(n *Node) bool {
 		waitsToo := func(other *Node) bool { return other != n && other.sharesQuorum(n) && heldBack(other) }
