@@ -55,6 +55,10 @@ func (n *Node) Enrol(c Claim, now time.Time) *Refused {
 // check returns nil if the caller may use a token that is not spent.
 func (c Claim) check(n *Node, now time.Time) *Refused {
 	if misplaced := c.misplaces(n); misplaced != "" {
+		// A server that fails to build is followed by another with the same token, which may call before it is on record.
+		if c.FromNode == "" && n.Active.IsZero() {
+			misplaced = ""
+		}
 		return c.refuse(n, wire.CauseTokenMisplaced, "is for another server than this one", misplaced, now)
 	}
 	if !now.After(n.TokenExpires) {

@@ -64,3 +64,20 @@ func TestOnlyADepartureCallsForANewKey(t *testing.T) {
 		last = r.Departed()
 	}
 }
+
+// Nova found no host for the first server, and the second one calls before the daemon has seen it.
+func TestAServerThatFollowsAFailedBuildRaisesNoAlarm(t *testing.T) {
+	for _, recorded := range []provider.Server{{ServerID: "failed"}, {}} {
+		_, n := rostertest.Booted(t)
+		n.Active = time.Time{}
+		n.SetServer(recorded, rostertest.Start)
+		claim := roster.Claim{Key: rostertest.Key, Servers: []string{"id"}, NeedsServer: true}
+		if refusal := n.Enrol(claim, rostertest.Start); refusal == nil || refusal.Alarm != "" {
+			t.Errorf("with %+v on record: %+v", recorded, refusal)
+		}
+		n.SetServer(rostertest.Active, rostertest.Start)
+		if refusal := n.Enrol(claim, rostertest.Start); refusal != nil {
+			t.Errorf("once it is on record: %+v", refusal)
+		}
+	}
+}

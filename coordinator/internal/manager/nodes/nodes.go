@@ -43,7 +43,11 @@ func retryNode(v *state.View, n *roster.Node) (string, error) {
 	switch {
 	case alarmed && !stopped:
 		n.Refusal = nil
-		return "The alarm of " + n.Name + " is cleared.", nil
+		outcome := "The alarm of " + n.Name + " is cleared."
+		if n.PublicKey == nil && !n.Adopted && time.Now().After(n.TokenExpires) {
+			outcome += " Its token has expired: to give that more time, run muster retry again."
+		}
+		return outcome, nil
 	case stopped && n.Turn.Stage != rollout.Settle && n.Refusal == nil:
 		return "The rollout tries " + n.Name + " again.", nil
 	case n.Adopted && n.PublicKey == nil:
