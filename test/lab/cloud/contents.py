@@ -23,6 +23,7 @@ APIS = {
     "image": API("glance", 9292),
     "load-balancer": API("octavia", 9876),
     "network": API("neutron", 9696),
+    "object-store": API("swift", 8080, "/v1/AUTH_%(project_id)s"),
     "orchestration": API("heat", 8004, "/v1/%(project_id)s"),
     "placement": API("placement", 8778),
     "volumev3": API("cinder", 8776, "/v3/%(project_id)s"),

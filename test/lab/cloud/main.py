@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import contents
+import object_store
 import ovn
 from openstack.connection import Connection
 from processes import LOGS, run, spawn, succeeds, wait_for
@@ -171,6 +172,7 @@ def start_cloud() -> None:
     ):
         spawn_service(program)
     spawn_service("neutron-server", "/etc/neutron/neutron.conf")
+    object_store.start(render)
     spawn_compute("fake")
     spawn_compute("containers")
     for kind in kinds:
