@@ -42,7 +42,7 @@ SOURCES := git ls-files --cached --others --exclude-standard --deduplicate | whi
 scripts = $(SOURCES) | xargs -d '\n' awk 'FILENAME ~ /\.$(1)$$/ || /^\043!.*[\/ ]$(2)( |$$)/ { print FILENAME } { nextfile }'
 
 # The slowest go first. Each has address ranges and cloud resources of its own, so that REAL_JOBS of them can run at once.
-SLOW_REAL := test/docker coordinator/internal/provider/openstack test/packages test/openstack
+SLOW_REAL := test/docker coordinator/internal/provider/openstack test/packages test/openstack test/standby
 REAL_PACKAGES = $(SLOW_REAL) $(filter-out $(SLOW_REAL),$(shell grep -rl --include='*_test.go' '^func TestReal' * | xargs dirname | sort -u))
 REAL_JOBS ?= 3
 REAL_RUN ?= TestReal
@@ -55,7 +55,7 @@ IMAGES := image-node image-node-ignition image-cloud image-kubernetes $(GUEST_IM
 WITH_CLOUD := trap '$(LAB) down' EXIT; $(LAB) up
 
 .PHONY: build docs packages nfpm quick test precompile lint lint-go lint-shell lint-python golangci-lint test-real test-long test-guests test-kubernetes chaos soak fuzz vulncheck demo demo-docker demo-kubernetes \
-	bench bench-programs bench-agents bench-gossip bench-scale bench-templates bench-inventory bench-exec bench-bringup bench-service bench-openstack bench-kubernetes \
+	bench bench-programs bench-agents bench-gossip bench-scale bench-stores bench-templates bench-inventory bench-exec bench-bringup bench-service bench-openstack bench-kubernetes \
 	images $(IMAGES) clean
 
 build:
@@ -179,13 +179,13 @@ demo-docker: build image-node
 demo-kubernetes: build image-kubernetes
 	test/kubernetes/demo
 
-BENCHMARKS := agents gossip scale templates inventory exec bringup service openstack kubernetes
+BENCHMARKS := agents gossip scale stores templates inventory exec bringup service openstack kubernetes
 
 # One after the other, whatever --jobs says.
 bench:
 	for name in $(BENCHMARKS); do $(MAKE) bench-$$name; done
 
-bench-agents bench-gossip bench-scale bench-templates bench-inventory bench-exec bench-bringup bench-service: bench-%: bench-programs image-node
+bench-agents bench-gossip bench-scale bench-stores bench-templates bench-inventory bench-exec bench-bringup bench-service: bench-%: bench-programs image-node
 	test/bench/run $* $(BENCH_FLAGS)
 
 bench-openstack: bench-programs

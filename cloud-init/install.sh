@@ -7,10 +7,9 @@ export LC_ALL=C DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
 dir=/var/lib/muster-install
 agent=/usr/bin/muster-agent
 log=/var/log/muster-install.log
-# Where the agent comes from, its version and the coordinator's URL. Each later line is "ARCH FORMAT SHA256".
-read -r from version url <"$dir/source"
-coordinator=${url#https://}
-coordinator=${coordinator%%/*}
+# Where the agent comes from, its version and each coordinator's URL. Each later line is "ARCH FORMAT SHA256".
+read -r from version urls <"$dir/source"
+coordinator="the coordinator"
 said=
 pause=500 # milliseconds
 
@@ -59,6 +58,11 @@ explain() {
 }
 
 download() {
+    url=${urls%% *}
+    coordinator=${url#https://}
+    coordinator=${coordinator%%/*}
+    # The next attempt goes to the next coordinator, if there are standbys.
+    [ "$url" = "$urls" ] || urls="${urls#* } $url"
     # Without an empty --capath, curl would trust the system's authorities as well.
     mkdir -p "$dir/empty"
     status=0

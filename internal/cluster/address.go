@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"strconv"
@@ -17,8 +18,37 @@ func (s *Spec) CoordinatorAddress() string {
 	if s.Coordinator.Address == "" {
 		return netip.AddrPortFrom(s.Primary().Gateway(), DefaultCoordinatorPort).String()
 	}
-	host, port, _ := splitCoordinator(s.Coordinator.Address)
+	return withPort(s.Coordinator.Address)
+}
+
+// StandbyAddresses returns the host:port of each further coordinator.
+func (s *Spec) StandbyAddresses() (addresses []string) {
+	for _, address := range s.Coordinator.Standbys {
+		addresses = append(addresses, withPort(address))
+	}
+	return addresses
+}
+
+// CoordinatorAddresses returns CoordinatorAddress, and then the standbys'.
+func (s *Spec) CoordinatorAddresses() []string {
+	return append([]string{s.CoordinatorAddress()}, s.StandbyAddresses()...)
+}
+
+func withPort(address string) string {
+	host, port, _ := splitCoordinator(address)
 	return net.JoinHostPort(host, strconv.Itoa(port))
+}
+
+// CheckCoordinatorAddress says why nodes could not be given an address.
+func CheckCoordinatorAddress(address string) error {
+	host, _, err := splitCoordinator(address)
+	if err != nil {
+		return fmt.Errorf("cannot use %s: %w", quoted(address), err)
+	}
+	if ip, _ := netip.ParseAddr(host); host == "" || ip.IsUnspecified() || ip.IsMulticast() {
+		return fmt.Errorf("nodes cannot connect to %s; give an address of this machine, and put where to bind in coordinator.listen", quoted(address))
+	}
+	return nil
 }
 
 // splitCoordinator reads host or host:port. The host is empty in ":7847".

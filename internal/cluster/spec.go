@@ -89,6 +89,9 @@ type Coordinator struct {
 	// Address is host or host:port, as in 10.0.0.5 or `"[fd00::5]:7847"`. The port is 7847 unless given. The openstack provider needs it.
 	// With docker and process, the default is the host's address on the primary network.
 	Address string `json:"address,omitempty" public:"true"`
+	// Standbys are the addresses of further coordinators, in the same form, at most 8. Nodes try each, and the daemon that leads
+	// listens on the first that is its own.
+	Standbys []string `json:"standbys,omitempty" public:"true"`
 	// Listen is where the daemon binds, behind NAT or a tunnel. Default: the same as Address.
 	Listen string `json:"listen,omitempty" public:"true"`
 	// TokenLifetime is how long a new server has to enrol. Default: 24h.

@@ -1,8 +1,8 @@
 package cluster
 
 import (
+	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -160,23 +160,39 @@ func (c checker) checkProvider() {
 
 func (c checker) checkCoordinator() {
 	keys := c.spec.Coordinator
-	host, _, err := splitCoordinator(keys.Address)
-	ip, _ := netip.ParseAddr(host)
-	switch {
+	switch err := CheckCoordinatorAddress(keys.Address); {
 	case keys.Address == "" && (c.spec.Provider.OpenStack != nil || c.spec.Provider.None != nil):
 		c.add("coordinator.address", "is missing; with %s, give the host or host:port at which servers reach this machine", c.spec.Provider.Name())
 	case keys.Address == "":
 	case err != nil:
-		c.add("coordinator.address", "cannot use %s: %v", quoted(keys.Address), err)
-	case host == "" || ip.IsUnspecified() || ip.IsMulticast():
-		c.add("coordinator.address", "nodes cannot connect to %s; give an address of this machine, and put where to bind in coordinator.listen", quoted(keys.Address))
+		c.add("coordinator.address", "%v", err)
 	}
+	c.checkStandbys()
 	if _, _, err := splitCoordinator(keys.Listen); err != nil {
 		c.add("coordinator.listen", "cannot use %s: %v", quoted(keys.Listen), err)
 	}
 	// The issuing CA is renewed a year before its end.
 	if lifetime := time.Duration(keys.CertificateLifetime); lifetime >= 0 && lifetime < 10*time.Second || lifetime > 365*24*time.Hour {
 		c.add("coordinator.certificateLifetime", "must be from 10s to 8760h")
+	}
+}
+
+func (c checker) checkStandbys() {
+	const most = 8
+	keys := c.spec.Coordinator
+	if len(keys.Standbys) > most {
+		c.add("coordinator.standbys", "has %d addresses, and the limit is %d", len(keys.Standbys), most)
+		return
+	}
+	listed := []string{withPort(keys.Address)}
+	for i, address := range keys.Standbys {
+		path := fmt.Sprintf("coordinator.standbys[%d]", i)
+		if err := CheckCoordinatorAddress(address); err != nil {
+			c.add(path, "%v", err)
+		} else if slices.Contains(listed, withPort(address)) {
+			c.add(path, "%s is listed already; give each coordinator an address of its own", quoted(address))
+		}
+		listed = append(listed, withPort(address))
 	}
 }
 

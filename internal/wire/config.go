@@ -24,6 +24,8 @@ type AgentConfig struct {
 	Generation uint64 `json:"generation"`
 	// Coordinator is host:port.
 	Coordinator string `json:"coordinator"`
+	// Standbys are the other coordinators, in the same form.
+	Standbys []string `json:"standbys,omitempty"`
 	// RootCA is a PEM certificate.
 	RootCA string   `json:"rootCA"`
 	Token  string   `json:"token"`
@@ -33,6 +35,9 @@ type AgentConfig struct {
 	// Addresses are a process node's loopback addresses, the primary first. Other nodes read their interfaces.
 	Addresses []netip.Addr `json:"addresses,omitempty"`
 }
+
+// Coordinators returns the address of each.
+func (c AgentConfig) Coordinators() []string { return append([]string{c.Coordinator}, c.Standbys...) }
 
 // HostKind says how much of the machine is the node's own.
 type HostKind string

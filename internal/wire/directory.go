@@ -33,6 +33,8 @@ type Directory struct {
 	Invitation *Invitation `json:"invitation,omitempty"`
 	// Unpublished names the values of the node's role that the coordinator has yet to get.
 	Unpublished []string `json:"unpublished,omitempty"`
+	// Standbys are where the coordinator may be besides the assignment's address.
+	Standbys []string `json:"standbys,omitempty"`
 	// Peers are a few nodes to join.
 	Peers []Peer `json:"peers,omitempty"`
 }

@@ -26,15 +26,19 @@ const DefaultTimeout = 11 * time.Minute
 
 // Client is safe for concurrent use.
 type Client struct {
-	stateDir string
-	http     *http.Client
+	// place is the state directory or, for a remote client, the coordinators' addresses.
+	place  string
+	remote bool
+	http   *http.Client
 }
 
 // Socket returns the path of the API in a state directory.
 func Socket(stateDir string) string { return filepath.Join(stateDir, "muster.sock") }
 
 // New returns a client of the daemon on a state directory. It does not connect yet.
-func New(stateDir string) *Client { return &Client{stateDir, unixsock.Client(Socket(stateDir))} }
+func New(stateDir string) *Client {
+	return &Client{place: stateDir, http: unixsock.Client(Socket(stateDir))}
+}
 
 // Call makes any request, such as GET /v1/hosts, and returns the body of the answer. A body that is not nil is sent as JSON.
 func (c *Client) Call(ctx context.Context, method, path string, body any) ([]byte, error) {
@@ -57,7 +61,14 @@ func (c *Client) Stream(ctx context.Context, method, path string, body any, read
 	probe := func(ctx context.Context) error {
 		return c.send(ctx, http.MethodGet, "/v1/page", nil, func(io.Reader) error { return nil })
 	}
-	return whileAlive(ctx, probe, func(ctx context.Context) error { return c.send(ctx, method, path, body, read) })
+	err := whileAlive(ctx, probe, func(ctx context.Context) error { return c.send(ctx, method, path, body, read) })
+	if _, refused := errors.AsType[*Error](err); c.remote && err != nil && !refused && !errors.Is(err, ErrNoDaemon) {
+		// The daemon breaks off the calls of a credential that ends, and says why at the next.
+		if denial := probe(ctx); errors.Is(denial, ErrDenied) {
+			return denial
+		}
+	}
+	return err
 }
 
 func (c *Client) send(ctx context.Context, method, path string, body any, read func(io.Reader) error) error {
@@ -67,20 +78,26 @@ func (c *Client) send(ctx context.Context, method, path string, body any, read f
 			return err
 		}
 	}
-	request, err := http.NewRequestWithContext(ctx, method, "http://muster"+path, &encoded)
+	base := "http://muster"
+	if c.remote {
+		base = "https://muster"
+	}
+	request, err := http.NewRequestWithContext(ctx, method, base+path, &encoded)
 	if err != nil {
 		return err
 	}
 	response, err := c.http.Do(request)
 	switch {
+	case errors.Is(err, ErrNoDaemon):
+		return errors.Unwrap(err)
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED):
 		return fmt.Errorf("%w on %s: start one with muster up, muster serve or systemctl start muster@CLUSTER, "+
-			"or pass another --cluster or --state-dir", ErrNoDaemon, c.stateDir)
+			"or pass another --cluster or --state-dir", ErrNoDaemon, c.place)
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("cannot open %s: %w; run as the daemon's user or, "+
-			"for muster@.service, join the group muster and log in again", Socket(c.stateDir), fs.ErrPermission)
+			"for muster@.service, join the group muster and log in again", Socket(c.place), fs.ErrPermission)
 	case err != nil:
-		return fmt.Errorf("the daemon on %s did not answer: %w", c.stateDir, errors.Unwrap(err))
+		return fmt.Errorf("the daemon on %s did not answer: %w", c.place, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusOK {

@@ -37,6 +37,12 @@ const (
 	ErrUnavailable Kind = "unavailable"
 	// ErrStore means that the daemon cannot read or write its store.
 	ErrStore Kind = "store"
+	// ErrDenied means that the credential is unknown, expired, revoked or suspended.
+	ErrDenied Kind = "denied"
+	// ErrForbidden means that the credential's role may not do this.
+	ErrForbidden Kind = "forbidden"
+	// ErrStandby means that the daemon does not lead the cluster. Another may.
+	ErrStandby Kind = "standby"
 )
 
 func (k Kind) Error() string { return string(k) }

@@ -24,6 +24,8 @@ type Status struct {
 	Cluster        string                       `json:"cluster,omitempty"`
 	PrimaryNetwork string                       `json:"primaryNetwork,omitempty"`
 	Labels         map[string]map[string]string `json:"labels,omitempty"`
+	// Roles takes the place of Labels for a caller who may not see those.
+	Roles []string `json:"roles,omitempty"`
 }
 
 // Settled reports whether the cloud's work and every rollout are done, and every node is ready or stopped.

@@ -31,6 +31,8 @@ type Cluster struct {
 	Program string
 	// Launcher, if set, is a program and its arguments, which execs the daemon's command line.
 	Launcher []string
+	// Flags are given to each muster serve.
+	Flags []string
 	// Patience is the deadline of Eventually and the waits built on it.
 	Patience time.Duration
 
@@ -66,12 +68,23 @@ func (c *Cluster) Command(ctx context.Context, args ...string) *exec.Cmd {
 // Serve starts the daemon, and returns once it answers.
 func (c *Cluster) Serve(flags ...string) {
 	c.T.Helper()
+	c.launch(flags)
+	c.awaitAnswer()
+}
+
+func (c *Cluster) awaitAnswer() {
+	c.T.Helper()
+	c.Eventually("the daemon answers", func() error { return c.Try("nodes").Err() })
+}
+
+func (c *Cluster) launch(flags []string) {
+	c.T.Helper()
 	log, err := os.OpenFile(filepath.Join(c.Dir, "daemon.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		c.T.Fatal(err)
 	}
 	defer log.Close()
-	daemon := c.Command(context.Background(), append([]string{"serve"}, flags...)...)
+	daemon := c.Command(context.Background(), slices.Concat([]string{"serve"}, c.Flags, flags)...)
 	if c.Launcher != nil {
 		daemon.Path, daemon.Args = c.Launcher[0], slices.Concat(c.Launcher, daemon.Args)
 	}
@@ -80,7 +93,6 @@ func (c *Cluster) Serve(flags ...string) {
 		c.T.Fatal(err)
 	}
 	c.daemon = daemon
-	c.Eventually("the daemon answers", func() error { return c.Try("nodes").Err() })
 }
 
 // Stop sends the daemon a signal, and waits for it to end.
@@ -122,8 +134,9 @@ func (c *Cluster) cleanUp() {
 		return
 	}
 	if c.daemon == nil {
-		c.Serve()
+		c.launch(nil)
 	}
+	c.awaitAnswer() // it may have been a standby
 	if c.T.Failed() {
 		c.T.Logf("nodes:\n%s", c.Try("nodes").Stdout)
 		for _, n := range c.Nodes() {
@@ -141,7 +154,15 @@ func (c *Cluster) cleanUp() {
 	if err := c.Try("destroy", "--yes").Err(); err != nil {
 		c.T.Errorf("cannot clean up: %v", err)
 	}
-	c.Stop(syscall.SIGTERM)
+	c.finish()
+}
+
+// finish stops the daemon, if it runs, and checks its log.
+func (c *Cluster) finish() {
+	if c.daemon != nil {
+		_ = c.daemon.Process.Signal(syscall.SIGCONT) // a test that has failed may have left it frozen
+		c.Stop(syscall.SIGTERM)
+	}
 	if log := c.DaemonLog(); c.T.Failed() || strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
 		c.T.Errorf("the daemon's log:\n%s", log)
 	}

@@ -149,6 +149,23 @@ func (c *cloud) counts() map[string]int {
 	return counts
 }
 
+// objects returns the names in a container of Swift.
+func (c *cloud) objects(container string) (names []string) {
+	c.t.Helper()
+	swift, err := openstack.NewObjectStorageV1(c.nova.ProviderClient, gophercloud.EndpointOpts{})
+	var listed []struct{ Name string }
+	if err == nil {
+		_, err = swift.Get(c.t.Context(), swift.ServiceURL(container)+"?format=json", &listed, nil) //nolint:bodyclose // gophercloud does
+	}
+	if err != nil && !gophercloud.ResponseCodeIs(err, http.StatusNotFound) {
+		c.t.Fatal(err)
+	}
+	for _, object := range listed {
+		names = append(names, object.Name)
+	}
+	return names
+}
+
 // server returns the only server of that name.
 func (c *cloud) server(name string) resource {
 	c.t.Helper()

@@ -64,6 +64,9 @@ func (m machine) write(name, network, more string) {
 		"apiVersion: muster/v1\nname: %s\nprovider: {process: {}}\nnetworks: [{name: ctlplane, cidr: %s}]\nroles: [{name: worker, kind: worker, count: 2}]\n%s\n", name, network, more))
 }
 
+// recipient is a public key of age whose private half nobody has kept.
+const recipient = "age1hfa9tu4pesqxdv6ah5af947xex74t07fgdtxjf2q9gctxc8krfls27s370"
+
 func (m machine) runsTwoClusters() {
 	m.sh("mkdir /etc/muster/a; systemctl enable --now muster@a")
 	m.write("a", "127.20.1.0/24", "coordinator: {address: 127.0.0.1}")
@@ -77,14 +80,23 @@ func (m machine) runsTwoClusters() {
 	m.prints(`pid=$(systemctl show --value --property=MainPID muster@a); ps -o user= "$pid"; grep -E 'NoNewPrivs|Seccomp:' "/proc/$pid/status" | xargs
 		findmnt --task "$pid" --noheadings --output VFS-OPTIONS --target /etc/muster | tail -n 1 | cut -d, -f1`, "muster\nNoNewPrivs: 1 Seccomp: 2\nro")
 
-	m.sh("mkdir /etc/muster/b; systemctl enable --now muster@b")
+	m.as(member, "touch prerequisites.yml deploy_cluster.yml; muster playbook --dir . --ansible-playbook true")
+
+	// The second has all of a team's options, which have to work within the unit's limits.
+	m.sh("systemd-run --unit test-etcd --property Type=notify etcd --data-dir /var/lib/etcd/test; mkdir /etc/muster/b")
+	m.put("/etc/muster/b/recipients.txt", recipient)
+	m.put("/etc/muster/b/muster.env", "MUSTER_OPTIONS=--api 127.0.0.1:7850 --store etcd://127.0.0.1 --backup-to /var/backups/muster/b --backup-recipient recipients.txt")
+	m.sh("systemctl enable --now muster@b")
 	m.refuses(member, "muster nodes", "several clusters", "/var/lib/muster/b", "--cluster")
 	m.write("b", "127.20.2.0/24", "coordinator: {address: 127.0.0.1}")
 	m.as(member, "muster validate -f b.yaml")
 	m.refuses(member, "muster --cluster b apply -f b.yaml --yes", "127.0.0.1:7847", "each cluster on this machine needs its own")
 	m.write("b", "127.20.2.0/24", `coordinator: {address: "127.0.0.1:7848"}`)
 	m.as(member, "muster --cluster b apply -f b.yaml --yes")
+	m.as(member, "muster --cluster b access add me --role reader >b.json")
+	m.await("ls /var/backups/muster/b/b-*.tgz.age")
 	for command, want := range map[string]string{
+		"muster --context b.json":                               "b-worker-0",
 		"muster --cluster a":                                    "a-worker-0",
 		"MUSTER_CLUSTER=b muster":                               "b-worker-0",
 		"MUSTER_STATE_DIR=/var/lib/muster/a muster --cluster b": "a-worker-0",

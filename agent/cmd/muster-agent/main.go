@@ -16,7 +16,7 @@ import (
 	"github.com/muster/muster/internal/version"
 )
 
-var commands = []func() *cobra.Command{runCommand, statusCommand, factsCommand, membersCommand, joinCommand, applyCommand, manual.Command}
+var commands = []func() *cobra.Command{runCommand, statusCommand, factsCommand, membersCommand, joinCommand, redirectCommand, applyCommand, manual.Command}
 
 // exitClone is the status after which muster-agent.service does not restart the agent.
 const exitClone = 78

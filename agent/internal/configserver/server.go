@@ -27,7 +27,7 @@ const maxConnections = 1024
 type Options struct {
 	// Certificate returns the bootstrap node's newest, and Roots verifies those of other nodes.
 	Certificate func() *tls.Certificate
-	Roots       *x509.CertPool
+	Roots       func() *x509.CertPool
 	// Current returns what to serve, or nil, and to whom. It is called for each request, from many goroutines.
 	Current func() (*wire.Serve, map[string]wire.Client)
 }
@@ -39,16 +39,8 @@ func Serve(ctx context.Context, listener net.Listener, options Options) error {
 		return errors.Join(errors.New("cannot serve configs without the cluster's root certificate"), listener.Close())
 	}
 	server := &http.Server{
-		Handler: handler(options.Current),
-		TLSConfig: &tls.Config{
-			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return options.Certificate(), nil },
-			// A resumed session would outlive its issuer.
-			SessionTicketsDisabled: true,
-			ClientCAs:              options.Roots,
-			// A load balancer's health check has no certificate.
-			ClientAuth: tls.VerifyClientCertIfGiven,
-			MinVersion: tls.VersionTLS12,
-		},
+		Handler:        handler(options.Current),
+		TLSConfig:      &tls.Config{GetConfigForClient: options.tlsConfig},
 		Protocols:      new(http.Protocols),
 		ReadTimeout:    10 * time.Second,
 		WriteTimeout:   2 * time.Minute,
@@ -63,6 +55,19 @@ func Serve(ctx context.Context, listener net.Listener, options Options) error {
 		return fmt.Errorf("cannot serve configs on %s: %w", listener.Addr(), err)
 	}
 	return nil
+}
+
+// tlsConfig is for one connection, as a rotation changes both the certificate and the roots.
+func (o Options) tlsConfig(*tls.ClientHelloInfo) (*tls.Config, error) {
+	return &tls.Config{
+		Certificates: []tls.Certificate{*o.Certificate()},
+		// A resumed session would outlive its issuer.
+		SessionTicketsDisabled: true,
+		ClientCAs:              o.Roots(),
+		// A load balancer's health check has no certificate.
+		ClientAuth: tls.VerifyClientCertIfGiven,
+		MinVersion: tls.VersionTLS12,
+	}, nil
 }
 
 func handler(current func() (*wire.Serve, map[string]wire.Client)) http.HandlerFunc {

@@ -39,6 +39,8 @@ type Gossip struct {
 	keyring memberlist.Keyring
 	summary []byte
 	peers   []wire.Peer
+	// coordinator is where the uplink is open, and hint where it might open.
+	coordinator, hint string
 }
 
 // New returns a Gossip that is silent until SetKeys and Join.
@@ -147,7 +149,7 @@ func exchange(list *memberlist.Memberlist, peer wire.Peer) {
 	}
 }
 
-// delegate gives memberlist the summary. muster sends no messages of its own.
+// delegate gives memberlist the summary, and the coordinator's address.
 type delegate struct{ *Gossip }
 
 func (d delegate) NodeMeta(int) []byte {
@@ -156,10 +158,7 @@ func (d delegate) NodeMeta(int) []byte {
 	return d.summary
 }
 
-func (delegate) NotifyMsg([]byte)                {}
 func (delegate) GetBroadcasts(int, int) [][]byte { return nil }
-func (delegate) LocalState(bool) []byte          { return nil }
-func (delegate) MergeRemoteState([]byte, bool)   {}
 
 // SetKeys changes the keys while the node gossips. It encrypts with the first.
 func (g *Gossip) SetKeys(keys [][]byte) error {

@@ -97,7 +97,7 @@ func newMaster(t *testing.T) *master {
 		Host:        host.NewProcess(t.TempDir(), []netip.Addr{nodeAddress}),
 		Assignment:  &wire.Assignment{Kind: setting.Master, EtcdIndex: 2, Networks: []wire.Network{{Name: "primary"}}},
 		Certificate: always(m.ca.issue(t, "master#1")),
-		Roots:       m.ca.pool(),
+		Roots:       m.ca.pool,
 		Directory: &wire.Directory{
 			Addresses: map[string]netip.Addr{"primary": nodeAddress},
 			Bootstrap: []netip.Addr{bootstrapAddress},
@@ -166,7 +166,7 @@ func (m *master) waitsFor(reason string) {
 
 // serveMuster runs the real endpoint.
 func (m *master) serveMuster(current func() (*wire.Serve, map[string]wire.Client)) {
-	options := configserver.Options{Certificate: always(m.ca.issue(m.t, "bootstrap#1", wire.EndpointName)), Roots: m.ca.pool(), Current: current}
+	options := configserver.Options{Certificate: always(m.ca.issue(m.t, "bootstrap#1", wire.EndpointName)), Roots: m.ca.pool, Current: current}
 	done := make(chan error, 1)
 	go func() { done <- configserver.Serve(m.t.Context(), m.listener, options) }()
 	m.t.Cleanup(func() { must(m.t, <-done) })

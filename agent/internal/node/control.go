@@ -5,9 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"github.com/muster/muster/internal/retry"
+	"io"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/muster/muster/internal/unixsock"
@@ -79,19 +83,44 @@ func (n *node) serveControl(root string) (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if address := r.URL.Query().Get(suggestionKey); address != "" {
+			if err := n.gossip.Suggest(address); err != nil {
+				http.Error(w, err.Error(), http.StatusBadRequest)
+				return
+			}
+		}
 		_ = json.NewEncoder(w).Encode(n.snapshot())
 	})}
 	go func() { _ = server.Serve(listener) }()
 	return func() { server.Close() }, nil
 }
 
+// suggestionKey, in a request's query, has an address at which to look for the coordinator.
+const suggestionKey = "coordinator"
+
+// Redirect has the agent that runs below root look for the coordinator at an address too, and returns once its uplink is open.
+// ctx must have a deadline.
+func Redirect(ctx context.Context, root, address string) error {
+	var s Snapshot
+	for pause := (retry.Backoff{First: 50 * time.Millisecond, Max: time.Second}); pause.Wait(ctx) == nil; {
+		now, err := ask(context.WithoutCancel(ctx), root, url.Values{suggestionKey: {address}})
+		if err != nil || now.Status.Uplink == "open" {
+			return err
+		}
+		s = now
+	}
+	return fmt.Errorf("the uplink has not opened at %s (%s): check that the daemon runs there, and that its port is open to this node", address, s.Status.Uplink)
+}
+
 // Ask returns what the agent that runs below root knows.
-func Ask(ctx context.Context, root string) (Snapshot, error) {
+func Ask(ctx context.Context, root string) (Snapshot, error) { return ask(ctx, root, nil) }
+
+func ask(ctx context.Context, root string, query url.Values) (Snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	var s Snapshot
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://agent/", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://agent/?"+query.Encode(), nil)
 	if err != nil {
 		return s, err
 	}
@@ -100,6 +129,10 @@ func Ask(ctx context.Context, root string) (Snapshot, error) {
 		return s, fmt.Errorf("cannot reach the agent (%w): check that it runs, and ask as its user", errors.Unwrap(err))
 	}
 	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		refusal, _ := io.ReadAll(response.Body)
+		return s, errors.New(strings.TrimSpace(string(refusal)))
+	}
 	err = json.NewDecoder(response.Body).Decode(&s)
 	return s, err
 }

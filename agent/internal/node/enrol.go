@@ -53,7 +53,7 @@ func (n *node) loadIdentity() (identity, error) {
 func (n *node) enrol(ctx context.Context, root string, id identity) error {
 	backoff := retry.Backoff{First: 100 * time.Millisecond}
 	for len(id.Chain) == 0 {
-		chain, err := n.dialer.Enrol(ctx, n.config.Coordinator,
+		chain, address, err := n.dialer.Enrol(ctx, n.coordinators(),
 			wire.Enrolment{Identity: id.Identity, Token: n.config.Token, PublicKey: id.Key.Public().(ed25519.PublicKey), Servers: state.ServerIDs(root)})
 		if err == nil && len(chain) > 0 {
 			id.Chain = chain
@@ -65,7 +65,7 @@ func (n *node) enrol(ctx context.Context, root string, id identity) error {
 			break
 		}
 		if ctx.Err() == nil {
-			if cause, message := uplink.Explain(n.config.Coordinator, err); n.noteTrouble(message) {
+			if cause, message := uplink.Explain(address, err); n.noteTrouble(message) {
 				n.console(cause, message)
 			}
 		}

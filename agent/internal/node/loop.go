@@ -81,7 +81,7 @@ func (l *loop) follow(ctx context.Context, current assigned, directory *wire.Dir
 	a := current.Assignment
 	if l.given.Assignment != a || l.given.Directory != directory {
 		l.given = step.Input{Host: l.host, Identity: l.config.Identity(), Assignment: a, Directory: directory, Hosts: &l.hosts,
-			Certificate: l.certificate, Roots: l.peers, Profile: openshift.Profile(a)}
+			Certificate: l.certificate, Roots: l.peerRoots, Profile: openshift.Profile(a)}
 		l.runner.Update(l.given)
 		l.gossip.SetPeers(directory.Peers)
 	}
@@ -157,7 +157,7 @@ func (l *loop) startEndpoint(address netip.AddrPort) (func(context.Context) erro
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve configs: %w", err)
 	}
-	options := configserver.Options{Certificate: l.certificate, Roots: l.peers,
+	options := configserver.Options{Certificate: l.certificate, Roots: l.peerRoots,
 		Current: func() (serve *wire.Serve, clients map[string]wire.Client) {
 			l.locked(func() { serve, clients = l.assigned.Assignment.Serve, l.directory.Clients })
 			return serve, clients

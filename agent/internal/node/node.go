@@ -60,8 +60,6 @@ type node struct {
 	runner   *step.Runner
 	hosts    hostsfile.Source
 	updaters updaters
-	// peers verifies the certificates of other nodes.
-	peers *x509.CertPool
 	// reached is where the uplink last opened, if not at the config's address. It belongs to the uplink's goroutine.
 	reached string
 	// look wakes the main loop, and send the uplink.
@@ -119,9 +117,10 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 		return err
 	}
 
-	n := &node{config: config, dir: dir, host: host.NewLocal(config.Host), dialer: uplink.Dialer{Roots: config.Roots},
+	n := &node{config: config, dir: dir, host: host.NewLocal(config.Host),
 		look: bell.New(), send: bell.New(), rebootAnnounced: bell.New(), idle: make(chan struct{}),
 		uplinkTrouble: "not tried yet", upgrader: u, stop: stop}
+	n.dialer.Roots = func() *x509.CertPool { return n.trust().coordinatorRoots() }
 	if config.Host == wire.Process {
 		n.host, n.dialer.From = host.NewProcess(root, config.Addresses), config.Addresses[0]
 	}
@@ -155,7 +154,6 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 		slog.Warn("cannot use the stored gossip keys; the coordinator will send them again", "error", err)
 		n.keyring = wire.Keyring{}
 	}
-	n.peers = n.peerRoots()
 	// An earlier agent stored only the fields that it knew. With no id, the coordinator sends the whole table.
 	if n.hostsTable.ID != n.hostsTable.Digest() {
 		n.hostsTable.ID = 0

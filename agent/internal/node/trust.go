@@ -17,18 +17,45 @@ func (n *node) certificate() *tls.Certificate {
 	return &tls.Certificate{Certificate: n.identity.Chain, PrivateKey: n.identity.Key}
 }
 
-// peerRoots verifies other nodes, whose issuer must be one that the coordinator still names. The coordinator itself is held
-// to the root alone, or a node that was away during a rotation could never come back.
-func (n *node) peerRoots() *x509.CertPool {
+// trust is whom a node believes, at one instant.
+type trust struct {
+	// roots has the present one first.
+	roots   []*x509.Certificate
+	issuers []string
+}
+
+// trust has the roots of the keyring, or the config's while that has never been rotated.
+func (n *node) trust() trust {
+	var keyring wire.Keyring
+	n.locked(func() { keyring = n.keyring })
+	if len(keyring.Roots) == 0 {
+		return trust{[]*x509.Certificate{n.config.Root}, keyring.Issuers}
+	}
+	roots, _ := x509.ParseCertificates(slices.Concat(keyring.Roots...)) // with none, nobody is trusted
+	return trust{roots, keyring.Issuers}
+}
+
+// coordinatorRoots has the present root alone, so the holder of an earlier one is refused. Any issuer will do,
+// or a node that was away during a rotation could never come back.
+func (t trust) coordinatorRoots() *x509.CertPool {
 	pool := x509.NewCertPool()
-	pool.AddCertWithConstraint(n.config.Root, func(chain []*x509.Certificate) error {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		if len(chain) < 2 || !slices.Contains(n.keyring.Issuers, wire.Fingerprint(chain[1].Raw)) {
-			return errors.New("its issuer is not one of the cluster's present ones")
-		}
-		return nil
-	})
+	if len(t.roots) > 0 {
+		pool.AddCert(t.roots[0])
+	}
+	return pool
+}
+
+// peerRoots verifies other nodes, whose issuer must be one that the coordinator still names.
+func (n *node) peerRoots() *x509.CertPool {
+	pool, t := x509.NewCertPool(), n.trust()
+	for _, root := range t.roots {
+		pool.AddCertWithConstraint(root, func(chain []*x509.Certificate) error {
+			if len(chain) < 2 || !slices.Contains(t.issuers, wire.Fingerprint(chain[1].Raw)) {
+				return errors.New("its issuer is not one of the cluster's present ones")
+			}
+			return nil
+		})
+	}
 	return pool
 }
 

@@ -2,11 +2,9 @@ package node
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"log/slog"
 	"reflect"
-	"slices"
 	"sync"
 	"time"
 
@@ -23,26 +21,21 @@ import (
 func (n *node) keepUplink(ctx context.Context) {
 	backoff := retry.Backoff{First: 100 * time.Millisecond}
 	for {
-		var failure error
 		var trouble string
-		for _, address := range n.coordinators() {
-			conn, err := n.dialer.Open(ctx, address, *n.certificate())
-			if err == nil {
-				slog.Info("uplink open", "coordinator", address)
-				n.noteTrouble("")
-				n.remember(address)
-				opened := time.Now()
-				err = n.converse(ctx, conn, address)
-				if time.Since(opened) > time.Second {
-					backoff.Reset()
-				}
-				failure, trouble = err, "the uplink closed: "+err.Error()
-				break
+		conn, address, failure := n.dialer.Open(ctx, n.coordinators(), *n.certificate())
+		if failure == nil {
+			slog.Info("uplink open", "coordinator", address)
+			n.noteTrouble("")
+			n.reachedAt(address)
+			opened := time.Now()
+			failure = n.converse(ctx, conn, address)
+			n.gossip.SetCoordinator("")
+			if time.Since(opened) > time.Second {
+				backoff.Reset()
 			}
-			if failure == nil {
-				failure = err
-				_, trouble = uplink.Explain(address, err)
-			}
+			trouble = "the uplink closed: " + failure.Error()
+		} else {
+			_, trouble = uplink.Explain(address, failure)
 		}
 		if ctx.Err() == nil {
 			n.noteTrouble(trouble)
@@ -50,30 +43,6 @@ func (n *node) keepUplink(ctx context.Context) {
 		if !pause(ctx, &backoff, failure) {
 			return
 		}
-	}
-}
-
-// coordinators returns the address that the node was last told, the last that worked, in case that was a mistake,
-// and the one in its config, which an operator can edit.
-func (n *node) coordinators() (addresses []string) {
-	var told string
-	n.locked(func() {
-		if a := n.assigned.Assignment; a != nil {
-			told = a.Coordinator
-		}
-	})
-	for _, address := range []string{told, n.reached, n.config.Coordinator} {
-		if address != "" && !slices.Contains(addresses, address) {
-			addresses = append(addresses, address)
-		}
-	}
-	return addresses
-}
-
-func (n *node) remember(address string) {
-	if address != cmp.Or(n.reached, n.config.Coordinator) {
-		n.reached = address
-		n.saveOrLog(reachedFile, "the coordinator's address", address)
 	}
 }
 

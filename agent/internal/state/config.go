@@ -17,9 +17,7 @@ import (
 // Config is the agent's config file, checked.
 type Config struct {
 	wire.AgentConfig
-	// Roots holds Root alone.
-	Root  *x509.Certificate
-	Roots *x509.CertPool
+	Root *x509.Certificate
 	// Written is when user-data wrote the file. It is zero on a process node and an adopted one.
 	Written time.Time
 }
@@ -54,7 +52,7 @@ func ReadConfig(root string) (Config, error) {
 
 // CheckConfig says why an agent could not run on a config below root.
 func CheckConfig(config wire.AgentConfig, root string) (Config, error) {
-	c := Config{AgentConfig: config, Roots: x509.NewCertPool()}
+	c := Config{AgentConfig: config}
 	if block, _ := pem.Decode([]byte(c.RootCA)); block != nil {
 		c.Root, _ = x509.ParseCertificate(block.Bytes) // nil if it is none
 	}
@@ -73,7 +71,6 @@ func CheckConfig(config wire.AgentConfig, root string) (Config, error) {
 	case c.Host != wire.Process && root != "/":
 		mistake = "only a process node runs under --root"
 	default:
-		c.Roots.AddCert(c.Root)
 		return c, nil
 	}
 	return Config{}, errors.New(mistake)

@@ -57,7 +57,7 @@ type Input struct {
 	Hosts *hostsfile.Source
 	// Certificate returns the node's newest, and Roots verifies those of other nodes.
 	Certificate func() *tls.Certificate
-	Roots       *x509.CertPool
+	Roots       func() *x509.CertPool
 	// Units are what the last finished run of an earlier step gave to SetUnits.
 	Units []Unit
 	// Turn, which only Keep gets, yields when the coordinator lets a quorum member restart its units.

@@ -7,9 +7,11 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"github.com/muster/muster/internal/dial"
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/internal/wire"
@@ -20,7 +22,7 @@ const attemptTimeout = 30 * time.Second
 
 // Dialer reaches the coordinator, and trusts nothing but the cluster's root.
 type Dialer struct {
-	Roots *x509.CertPool
+	Roots func() *x509.CertPool
 	// From, if valid, is the source address.
 	From netip.Addr
 }
@@ -34,15 +36,50 @@ func (d Dialer) netDialer() *net.Dialer {
 }
 
 func (d Dialer) tlsConfig(certificates ...tls.Certificate) *tls.Config {
-	return &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: d.Roots, ServerName: wire.CoordinatorName, Certificates: certificates}
+	return &tls.Config{MinVersion: tls.VersionTLS13, RootCAs: d.Roots(), ServerName: wire.CoordinatorName, Certificates: certificates}
 }
 
-func (d Dialer) client(certificates ...tls.Certificate) *http.Client {
-	return &http.Client{Transport: &http.Transport{
-		DialContext:       d.netDialer().DialContext,
-		DisableKeepAlives: true,
-		TLSClientConfig:   d.tlsConfig(certificates...),
-	}}
+// ask gives use a client of each address that answers, for one request, until it succeeds. It returns that address, or else the
+// failure that says the most, with its address.
+func (d Dialer) ask(ctx context.Context, addresses []string, use func(string, *http.Client) error, certificates ...tls.Certificate) (address string, err error) {
+	dialer := tls.Dialer{NetDialer: d.netDialer(), Config: d.tlsConfig(certificates...)}
+	connect := func(ctx context.Context, address string) (net.Conn, error) {
+		return dialer.DialContext(ctx, "tcp", address)
+	}
+	note := func(at string, failure error) {
+		if err == nil || weight(failure) > weight(err) {
+			address, err = at, failure
+		}
+	}
+	for left := slices.Clone(addresses); len(left) > 0; {
+		conn, index, failures := dial.First(ctx, left, connect)
+		if conn == nil {
+			for i, failure := range failures {
+				note(left[i], failure)
+			}
+			break
+		}
+		opened := func(context.Context, string, string) (net.Conn, error) { return conn, nil }
+		failure := use(left[index], &http.Client{Transport: &http.Transport{DialTLSContext: opened, DisableKeepAlives: true}})
+		if failure == nil {
+			return left[index], nil
+		}
+		conn.Close()
+		note(left[index], failure)
+		left = slices.Delete(left, index, index+1)
+	}
+	return address, err
+}
+
+// weight is lowest for silence, which is what every standby gives.
+func weight(failure error) int {
+	switch cause, _ := Explain("", failure); cause {
+	case wire.CauseNoRoute:
+		return 0
+	case wire.CauseCertificate:
+		return 1
+	}
+	return 2
 }
 
 // Explain says what a failure to reach the coordinator at address means. Its text does not vary between like failures.

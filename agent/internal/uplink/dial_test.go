@@ -16,9 +16,9 @@ func TestTokenGoesToNoOtherServer(t *testing.T) {
 	impostor := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the impostor got the token") }))
 	impostor.Config.ErrorLog = log.New(io.Discard, "", 0)
 	impostor.StartTLS()
-	address, dialer := impostor.Listener.Addr().String(), Dialer{Roots: x509.NewCertPool()}
+	address, dialer := impostor.Listener.Addr().String(), Dialer{Roots: x509.NewCertPool}
 	for _, want := range []wire.Cause{wire.CauseCertificate, wire.CauseNoRoute} {
-		_, err := dialer.Enrol(t.Context(), address, wire.Enrolment{Token: "secret"})
+		_, _, err := dialer.Enrol(t.Context(), []string{address}, wire.Enrolment{Token: "secret"})
 		if cause, message := Explain(address, err); cause != want {
 			t.Errorf("got %s (%s), want %s", cause, message, want)
 		}

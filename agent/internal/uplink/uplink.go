@@ -15,13 +15,21 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-// Open makes one attempt to open the uplink. A refusal is a *wire.Refusal.
-func (d Dialer) Open(ctx context.Context, address string, certificate tls.Certificate) (*websocket.Conn, error) {
+// Open makes one attempt to open the uplink, at any of the addresses. It returns that of its outcome. A refusal is a *wire.Refusal.
+func (d Dialer) Open(ctx context.Context, addresses []string, certificate tls.Certificate) (conn *websocket.Conn, address string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
+	address, err = d.ask(ctx, addresses, func(address string, client *http.Client) (err error) {
+		conn, err = open(ctx, client, address)
+		return err
+	}, certificate)
+	return conn, address, err
+}
+
+func open(ctx context.Context, client *http.Client, address string) (*websocket.Conn, error) {
 	own := wire.SayProtocols(http.Header{})
 	//nolint:bodyclose // the library closes it, and keeps its start in memory
-	conn, response, err := websocket.Dial(ctx, "https://"+address+wire.UplinkPath, &websocket.DialOptions{HTTPClient: d.client(certificate), HTTPHeader: own})
+	conn, response, err := websocket.Dial(ctx, "https://"+address+wire.UplinkPath, &websocket.DialOptions{HTTPClient: client, HTTPHeader: own})
 	if response != nil && response.StatusCode == http.StatusForbidden {
 		return nil, failure(response)
 	} else if err != nil {
@@ -34,19 +42,21 @@ func (d Dialer) Open(ctx context.Context, address string, certificate tls.Certif
 	return conn, nil
 }
 
-// Enrol makes one attempt to trade the token for a certificate chain. A refusal is a *wire.Refusal.
-func (d Dialer) Enrol(ctx context.Context, address string, enrolment wire.Enrolment) ([][]byte, error) {
+// Enrol is as Open, for an attempt to trade the token for a certificate chain.
+func (d Dialer) Enrol(ctx context.Context, addresses []string, enrolment wire.Enrolment) (chain [][]byte, address string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
 	body, err := json.Marshal(enrolment)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	var enrolled wire.Enrolled
-	err = d.call(ctx, http.MethodPost, address+wire.EnrolPath, bytes.NewReader(body), func(answer io.Reader) error {
-		return json.NewDecoder(io.LimitReader(answer, 1<<20)).Decode(&enrolled)
+	address, err = d.ask(ctx, addresses, func(address string, client *http.Client) error {
+		return call(ctx, client, http.MethodPost, address+wire.EnrolPath, bytes.NewReader(body), func(answer io.Reader) error {
+			return json.NewDecoder(io.LimitReader(answer, 1<<20)).Decode(&enrolled)
+		})
 	})
-	return enrolled.Chain, err
+	return enrolled.Chain, address, err
 }
 
 func failure(response *http.Response) error {
@@ -63,16 +73,19 @@ const downloadTimeout = 10 * time.Minute
 func (d Dialer) Download(ctx context.Context, address, digest string, keep func(digest string, binary io.Reader) error) error {
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
-	return d.call(ctx, http.MethodGet, address+wire.AgentPath+digest, nil, func(binary io.Reader) error { return keep(digest, binary) })
+	_, err := d.ask(ctx, []string{address}, func(address string, client *http.Client) error {
+		return call(ctx, client, http.MethodGet, address+wire.AgentPath+digest, nil, func(binary io.Reader) error { return keep(digest, binary) })
+	})
+	return err
 }
 
 // call makes one request, and hands the body of a good answer to read.
-func (d Dialer) call(ctx context.Context, method, target string, body io.Reader, read func(io.Reader) error) error {
+func call(ctx context.Context, client *http.Client, method, target string, body io.Reader, read func(io.Reader) error) error {
 	request, err := http.NewRequestWithContext(ctx, method, "https://"+target, body)
 	if err != nil {
 		return err
 	}
-	response, err := d.client().Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return err
 	}

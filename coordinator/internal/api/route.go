@@ -26,6 +26,8 @@ type Route[In, Out any] struct {
 	Pattern string
 	// Timeout is how long a caller waits for the answer.
 	Timeout time.Duration
+	// Role is the least that a caller must have.
+	Role Role
 }
 
 // None stands for a request or an answer that holds nothing.

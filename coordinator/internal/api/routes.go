@@ -18,43 +18,54 @@ const (
 
 // The routes that change the cluster.
 var (
-	MakePlan      = Route[client.PlanRequest, client.Plan]{"POST /v1/plans", slow}
-	Approve       = Route[PlanApproval, Approved]{"POST /v1/plans/{id}/approve", quick}
-	PauseRollout  = Route[None, client.Rollout]{"POST /v1/rollout/pause", quick}
-	ResumeRollout = Route[None, client.Rollout]{"POST /v1/rollout/resume", quick}
-	Retry         = Route[NodeName, Message]{"POST /v1/nodes/{node}/retry", quick}
-	MarkNew       = Route[NodeName, Message]{"POST /v1/nodes/{node}/mark-new", quick}
-	JoinFile      = Route[JoinRequest, wire.AgentConfig]{"POST /v1/nodes/{node}/join-file", quick}
-	Playbooks     = Route[PlaybookQuery, Runs]{"POST /v1/playbooks", quick}
-	Installed     = Route[[]Install, None]{"POST /v1/playbooks/installed", quick}
-	Setup         = Route[SetupAnswer, Message]{"POST /v1/roles/{role}/setup", quick}
-	Rotate        = Route[None, Message]{"POST /v1/rotate", slow}
-	Reboot        = Route[RebootRequest, Operated]{"POST /v1/reboot", slow}
-	CancelReboot  = Route[NodeNames, Operated]{"POST /v1/reboot/cancel", quick}
-	Stop          = Route[StopRequest, Operated]{"POST /v1/stop", quick}
-	Start         = Route[NodeNames, Operated]{"POST /v1/start", quick}
-	Exec          = Stream[ExecRequest, ExecNews]{"POST /v1/exec", lasting}
-	Backup        = Route[None, []byte]{"POST /v1/backup", slow}
+	MakePlan      = Route[client.PlanRequest, client.Plan]{"POST /v1/plans", slow, Operator}
+	Approve       = Route[PlanApproval, Approved]{"POST /v1/plans/{id}/approve", quick, Operator}
+	PauseRollout  = Route[None, client.Rollout]{"POST /v1/rollout/pause", quick, Operator}
+	ResumeRollout = Route[None, client.Rollout]{"POST /v1/rollout/resume", quick, Operator}
+	Retry         = Route[NodeName, Message]{"POST /v1/nodes/{node}/retry", quick, Operator}
+	MarkNew       = Route[NodeName, Message]{"POST /v1/nodes/{node}/mark-new", quick, Operator}
+	JoinFile      = Route[JoinRequest, wire.AgentConfig]{"POST /v1/nodes/{node}/join-file", quick, Operator}
+	Playbooks     = Route[PlaybookQuery, Runs]{"POST /v1/playbooks", quick, Operator}
+	LockPlaybooks = Stream[None, None]{"POST /v1/playbooks/lock", lasting, Operator}
+	Installed     = Route[[]Install, None]{"POST /v1/playbooks/installed", quick, Operator}
+	Setup         = Route[SetupAnswer, Message]{"POST /v1/roles/{role}/setup", quick, Operator}
+	Rotate        = Route[RotateRequest, Message]{"POST /v1/rotate", slow, Admin}
+	Reboot        = Route[RebootRequest, Operated]{"POST /v1/reboot", slow, Operator}
+	CancelReboot  = Route[NodeNames, Operated]{"POST /v1/reboot/cancel", quick, Operator}
+	Stop          = Route[StopRequest, Operated]{"POST /v1/stop", quick, Operator}
+	Start         = Route[NodeNames, Operated]{"POST /v1/start", quick, Operator}
+	Exec          = Stream[ExecRequest, ExecNews]{"POST /v1/exec", lasting, Operator}
+	Backup        = Route[None, []byte]{"POST /v1/backup", slow, Admin}
 )
 
 // The routes that read it.
 var (
-	Status     = Route[StatusQuery, client.Status]{"GET /v1/status", quick}
-	Config     = Route[None, []byte]{"GET /v1/config", quick}
-	Events     = Route[EventsQuery, []client.Event]{"GET /v1/events", quick}
-	Why        = Route[NodeName, Story]{"GET /v1/nodes/{node}/why", quick}
-	Logs       = Route[LogsQuery, []string]{"GET /v1/nodes/{node}/logs", quick}
-	FollowLogs = Stream[FollowRequest, LogNews]{"POST /v1/logs", lasting}
-	Report     = Route[None, ReportFiles]{"GET /v1/report", slow}
-	Timeline   = Route[None, []BringUp]{"GET /v1/timeline", quick}
-	Inventory  = Route[InventoryQuery, []byte]{"POST /v1/inventory", quick}
-	Hosts      = Route[HostsQuery, []byte]{"GET /v1/hosts", quick}
-	DNS        = Route[DNSQuery, []byte]{"GET /v1/dns/{format}", quick}
-	Outputs    = Route[None, []string]{"GET /v1/outputs", quick}
-	ReadOutput = Route[OutputName, Output]{"GET /v1/outputs/{name}", quick}
-	Agents     = Route[None, []Agent]{"GET /v1/agents", quick}
-	Doctor     = Route[None, []Check]{"GET /v1/doctor", slow}
-	Page       = Route[None, PageAddress]{"GET /v1/page", quick}
+	Status     = Route[StatusQuery, client.Status]{"GET /v1/status", quick, Reader}
+	Config     = Route[None, []byte]{"GET /v1/config", quick, Operator}
+	Events     = Route[EventsQuery, []client.Event]{"GET /v1/events", quick, Reader}
+	Why        = Route[NodeName, Story]{"GET /v1/nodes/{node}/why", quick, Reader}
+	Logs       = Route[LogsQuery, []string]{"GET /v1/nodes/{node}/logs", quick, Operator}
+	FollowLogs = Stream[FollowRequest, LogNews]{"POST /v1/logs", lasting, Operator}
+	Report     = Route[None, ReportFiles]{"GET /v1/report", slow, Operator}
+	Timeline   = Route[None, []BringUp]{"GET /v1/timeline", quick, Reader}
+	Inventory  = Route[InventoryQuery, []byte]{"POST /v1/inventory", quick, Operator}
+	Hosts      = Route[HostsQuery, []byte]{"GET /v1/hosts", quick, Reader}
+	DNS        = Route[DNSQuery, []byte]{"GET /v1/dns/{format}", quick, Reader}
+	Outputs    = Route[None, []string]{"GET /v1/outputs", quick, Operator}
+	ReadOutput = Route[OutputName, Output]{"GET /v1/outputs/{name}", quick, Operator}
+	Agents     = Route[None, []Agent]{"GET /v1/agents", quick, Reader}
+	Doctor     = Route[None, []Check]{"GET /v1/doctor", slow, Operator}
+	Page       = Route[None, PageAddress]{"GET /v1/page", quick, Reader}
+	Metrics    = Route[None, []byte]{"GET /metrics", quick, Reader}
+)
+
+// The routes that say who may do so.
+var (
+	AddAccess     = Route[AccessRequest, Grant]{"POST /v1/access/{name}", quick, Admin}
+	RevokeAccess  = Route[AccessName, Message]{"POST /v1/access/{name}/revoke", quick, Admin}
+	ConfirmAccess = Route[AccessName, Message]{"POST /v1/access/{name}/confirm", quick, Admin}
+	ListAccess    = Route[None, []Credential]{"GET /v1/access", quick, Admin}
+	RefreshAccess = Route[None, Grant]{"POST /v1/refresh", quick, Reader}
 )
 
 // PollInterval is the time to leave between two looks at so many nodes. It keeps a watcher's share of a core constant.
@@ -93,6 +104,11 @@ type JoinRequest struct {
 type SetupAnswer struct {
 	Role string `url:"role" json:"-"`
 	Done *bool  `json:"done"`
+}
+
+// RotateRequest says whether the root CA changes too.
+type RotateRequest struct {
+	Root bool `json:"root,omitempty"`
 }
 
 // OutputName is a request about one output.
@@ -138,7 +154,7 @@ type DNSQuery struct {
 	Format string `url:"format"`
 }
 
-// PageAddress says where the status page is.
+// PageAddress says where the status page is. A remote caller is not told.
 type PageAddress struct {
 	URL string `json:"url"`
 }

@@ -1,6 +1,7 @@
 // Package backup writes a state directory to one file, and puts it back.
 //
 // The file is a gzipped tar: manifest.json, the store, the agent releases, and last SHA256SUMS of all before it.
+// That may be encrypted with age.
 package backup
 
 import (
@@ -104,7 +105,20 @@ type reader struct {
 	sums bytes.Buffer
 }
 
-func newReader(from io.Reader) (*reader, error) {
+// Check reads a whole backup that is not encrypted.
+func Check(file []byte) (Manifest, error) {
+	r, err := newReader(bytes.NewReader(file), nil)
+	if err != nil {
+		return Manifest{}, err
+	}
+	return r.Manifest, r.each(func(name string) error { return r.copy(io.Discard, name) })
+}
+
+func newReader(from io.Reader, ids Identities) (*reader, error) {
+	from, err := ids.open(from)
+	if err != nil {
+		return nil, err
+	}
 	unpacked, err := gzip.NewReader(from)
 	if err != nil {
 		return nil, errForeign

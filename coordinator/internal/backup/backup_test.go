@@ -192,7 +192,7 @@ func TestAStoreIsReplacedOnlyOnRequestAndKept(t *testing.T) {
 	request.Replace = true
 	done, err := Restore(bytes.NewReader(sound(t)), request)
 	must(t, err)
-	if kept := tree(t, request.StateDir)[done.SetAside]; kept != "damaged" {
+	if kept := tree(t, request.StateDir)[done.SetAside[0]]; kept != "damaged" {
 		t.Errorf("set aside %q", kept)
 	}
 	db, _, err := store.Open(path)
@@ -209,11 +209,11 @@ func TestSaveReplacesOnlyABackupWithAWholeOne(t *testing.T) {
 	must(t, errors.Join(os.WriteFile(path, sound(t), 0o644), os.WriteFile(other, []byte("name: demo"), 0o644)))
 	before := tree(t, dir)
 	for to, file := range map[string][]byte{path: good[:len(good)-1], other: good, dir: good} {
-		if _, err := Save(to, func() ([]byte, error) { return file, nil }); err == nil || !maps.Equal(before, tree(t, dir)) {
+		if _, err := Save(to, nil, func() ([]byte, error) { return file, nil }); err == nil || !maps.Equal(before, tree(t, dir)) {
 			t.Errorf("%s: got %v", to, err)
 		}
 	}
-	_, err := Save(path, func() ([]byte, error) { return good, nil })
+	_, err := Save(path, nil, func() ([]byte, error) { return good, nil })
 	must(t, err)
 	if info, err := os.Stat(path); err != nil || info.Mode() != 0o600 || tree(t, dir)[path] != string(good) {
 		t.Errorf("got %v, %v", info, err)

@@ -44,7 +44,7 @@ func TestOnlyALaterStateOfTheSameClusterReplacesABackup(t *testing.T) {
 			path := filepath.Join(dir, "nightly.tgz")
 			must(t, os.WriteFile(path, earlier, 0o600))
 			want, file := tree(t, dir), backupOf(t, next.ClusterID, next)
-			_, err := Save(path, func() ([]byte, error) { return file, nil })
+			_, err := Save(path, nil, func() ([]byte, error) { return file, nil })
 			if says == "" {
 				want[path] = string(file)
 			}

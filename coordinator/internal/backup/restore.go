@@ -1,13 +1,15 @@
 package backup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"github.com/muster/muster/coordinator/internal/dirlock"
+	"github.com/muster/muster/coordinator/internal/shared"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -23,41 +25,79 @@ const clockSlack = time.Minute
 // Request is a restore.
 type Request struct {
 	StateDir string
+	// Shared is nil unless the store is to be in etcd.
+	Shared shared.Keys
 	// Replace allows a store to be there already.
-	Replace bool
+	Replace    bool
+	Identities Identities
+	// Address, if set, is where nodes reach the coordinator from now on.
+	Address string
 	// User goes on record.
 	User string
 	Now  time.Time
 }
 
+// asideName returns where to keep a store that is replaced.
+func (r Request) asideName(kind string) string {
+	return filepath.Join(r.StateDir, store.FileName+"."+kind+"-"+r.Now.UTC().Format("20060102T150405.000Z"))
+}
+
 // Restored is a restore's outcome.
 type Restored struct {
 	Manifest
-	// SetAside is where the store that was replaced is now.
-	SetAside string
+	// SetAside has where each store that was replaced is now.
+	SetAside []string
+	// Suspended names the credentials that wait for muster access confirm.
+	Suspended []string
 }
 
-// Restore puts a backup into a state directory, unconfirmed until the next apply. When it refuses, it has changed nothing.
-func Restore(from io.Reader, request Request) (Restored, error) {
-	dir, err := filepath.Abs(request.StateDir)
+// Restore puts a backup into a state directory or into etcd, unconfirmed until the next apply. When it refuses, it has changed nothing.
+func Restore(from io.Reader, request Request) (done Restored, err error) {
+	request.StateDir, err = filepath.Abs(request.StateDir)
 	if err != nil {
-		return Restored{}, err
+		return done, err
 	}
-	existing, err := lockExisting(filepath.Join(dir, store.FileName), request.Replace)
+	existing, err := lockExisting(filepath.Join(request.StateDir, store.FileName), request.Replace)
 	if err != nil {
-		return Restored{}, err
+		return done, err
 	} else if existing != nil {
 		defer existing.Close()
 	}
-	r, err := newReader(from)
+	journal, err := checkShared(request)
 	if err != nil {
-		return Restored{}, err
+		return done, err
 	}
-	s, err := newStage(dir)
+	s, err := newStage(request.StateDir)
 	if err != nil {
-		return Restored{}, err
+		return done, err
 	}
 	defer os.RemoveAll(s.dir)
+	done, err = s.unpack(from, request)
+	if err != nil {
+		return done, err
+	}
+
+	if existing != nil {
+		done.SetAside = []string{request.asideName("replaced")}
+		if err := os.Link(existing.Name(), done.SetAside[0]); err != nil {
+			return done, err
+		}
+	}
+	if journal != nil {
+		return done, s.share(journal, request, &done)
+	}
+	if err := s.install(request.StateDir, existing != nil); err != nil {
+		return done, err
+	}
+	return done, os.RemoveAll(filepath.Join(request.StateDir, dirlock.SharedName))
+}
+
+// unpack stages all of a backup, with its store marked as restored.
+func (s *stage) unpack(from io.Reader, request Request) (Restored, error) {
+	r, err := newReader(from, request.Identities)
+	if err != nil {
+		return Restored{}, err
+	}
 	if err := r.each(func(name string) error { return s.add(name, r) }); err != nil {
 		return Restored{}, err
 	}
@@ -65,18 +105,11 @@ func Restore(from io.Reader, request Request) (Restored, error) {
 		return Restored{}, fmt.Errorf("it was taken at %s, which is later than this machine's time: set the clock", r.Taken.UTC().Format(time.DateTime+" MST"))
 	}
 	staged := filepath.Join(s.dir, store.FileName)
-	if err := markFileRestored(staged, r.Manifest, request); err != nil {
+	suspended, err := markFileRestored(staged, r.Manifest, request)
+	if err != nil {
 		return Restored{}, errors.New(strings.ReplaceAll(err.Error(), staged, "the store in it"))
 	}
-
-	done := Restored{Manifest: r.Manifest}
-	if existing != nil {
-		done.SetAside = existing.Name() + ".replaced-" + request.Now.UTC().Format("20060102T150405.000Z")
-		if err := os.Link(existing.Name(), done.SetAside); err != nil {
-			return Restored{}, err
-		}
-	}
-	return done, s.install(dir, existing != nil)
+	return Restored{Manifest: r.Manifest, Suspended: suspended}, nil
 }
 
 // lockExisting takes the lock that a daemon holds on its store, which need not be readable. It returns nil if there is none.
@@ -99,85 +132,24 @@ func lockExisting(path string, replace bool) (*os.File, error) {
 	return file, nil
 }
 
-// markFileRestored is MarkRestored for the store that was unpacked from a backup.
-func markFileRestored(path string, m Manifest, request Request) (err error) {
+// markFileRestored is MarkRestored for the store that was unpacked from a backup. It names the credentials that it has suspended.
+func markFileRestored(path string, m Manifest, request Request) (suspended []string, err error) {
 	db, stored, err := store.Open(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 	if stored.Secrets == nil {
-		return damaged(errors.New("its store is empty"))
+		return nil, damaged(errors.New("its store is empty"))
+	}
+	if request.Address != "" && stored.Desired != nil && stored.Desired.Live() {
+		*stored.Desired = stored.Desired.MovedTo(request.Address)
+	}
+	for _, c := range *cmp.Or(stored.Access, new([]store.Credential)) {
+		if c.Live() {
+			suspended = append(suspended, c.Name)
+		}
 	}
 	event := client.Event{Kind: events.Command, User: request.User, Message: fmt.Sprintf("restored a backup of %s", m)}
-	return MarkRestored(db, stored, m.Taken, request.Now, event)
-}
-
-// stage is a directory where files wait until all are known to be sound.
-type stage struct {
-	dir   string
-	names []string
-	// owner is that of the state directory, or of the nearest one above it.
-	owner *syscall.Stat_t
-}
-
-func newStage(stateDir string) (*stage, error) {
-	info, err := os.Stat(stateDir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return newStage(filepath.Dir(stateDir))
-	} else if err != nil {
-		return nil, err
-	}
-	dir, err := os.MkdirTemp(stateDir, ".muster-restore-")
-	if err != nil {
-		return nil, fmt.Errorf("cannot write in %s (%w): run as its owner, or pass another --state-dir", stateDir, errors.Unwrap(err))
-	}
-	return &stage{dir: dir, owner: info.Sys().(*syscall.Stat_t)}, nil
-}
-
-func (s *stage) add(name string, r *reader) error {
-	mode := fs.FileMode(0o600)
-	if filepath.Dir(name) != "." {
-		mode = 0o700 // process nodes run the agent from here
-	}
-	file, err := os.OpenFile(filepath.Join(s.dir, filepath.Base(name)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	s.names = append(s.names, name)
-	return errors.Join(r.copy(file, name), file.Sync(), file.Close(), s.handOver(file.Name()))
-}
-
-func (s *stage) handOver(path string) error {
-	if os.Geteuid() != 0 {
-		return nil
-	}
-	return os.Lchown(path, int(s.owner.Uid), int(s.owner.Gid))
-}
-
-func (s *stage) makeDir(dir string) error {
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return errors.Join(s.makeDir(filepath.Dir(dir)), os.Mkdir(dir, 0o700), s.handOver(dir))
-}
-
-// install moves the store in last, so that a restore which is killed can be run again.
-func (s *stage) install(stateDir string, replace bool) error {
-	for _, name := range slices.Backward(s.names) {
-		move, to := os.Rename, filepath.Join(stateDir, name)
-		if name == store.FileName && !replace {
-			move = os.Link // fails if a daemon has made one meanwhile
-		}
-		if err := s.makeDir(filepath.Dir(to)); err != nil {
-			return err
-		}
-		if err := move(filepath.Join(s.dir, filepath.Base(name)), to); err != nil {
-			return err
-		}
-		if err := store.SyncDir(filepath.Dir(to)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return suspended, MarkRestored(db, stored, m.Taken, request.Now, event)
 }

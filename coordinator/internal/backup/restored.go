@@ -31,6 +31,12 @@ func MarkRestored(db *store.Store, stored store.Contents, taken, now time.Time, 
 	}
 	stored.Secrets.Rotation.Restored = true
 	changed := store.Contents{Secrets: stored.Secrets, Desired: stored.Desired, Restore: &restore, Work: &work, Nodes: stored.Nodes}
+	if stored.Access != nil {
+		changed.Access = stored.Access
+		for i := range *changed.Access {
+			(*changed.Access)[i].Suspended = true
+		}
+	}
 	if err := db.Write(changed); err != nil {
 		return err
 	}

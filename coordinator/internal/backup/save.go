@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +14,8 @@ import (
 )
 
 // Save fetches a backup, checks it, and puts it at path in one step. It replaces no file but an earlier backup of the same cluster.
-func Save(path string, fetch func() ([]byte, error)) (Manifest, error) {
+// With recipients, it encrypts it.
+func Save(path string, recipients Recipients, fetch func() ([]byte, error)) (Manifest, error) {
 	earlier, err := earlierBackup(path)
 	if err != nil {
 		return Manifest{}, err
@@ -24,28 +24,38 @@ func Save(path string, fetch func() ([]byte, error)) (Manifest, error) {
 	if err != nil {
 		return Manifest{}, err
 	}
-	r, err := newReader(bytes.NewReader(data))
-	if err == nil {
-		err = r.each(func(name string) error { return r.copy(io.Discard, name) })
-	}
+	m, err := Check(data)
 	if err != nil {
 		return Manifest{}, fmt.Errorf("what the daemon sent is of no use: %w", err)
 	}
 	if earlier != nil {
-		if err := checkSuccessor(*earlier, r.Manifest); err != nil {
-			return Manifest{}, err
-		}
+		err = checkSuccessor(*earlier, m)
 	}
-	// renameio.WriteFile would keep the mode of the file that it replaces.
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+	if err == nil && len(recipients) > 0 {
+		data, err = recipients.Encrypt(data)
+	}
 	if err != nil {
 		return Manifest{}, err
 	}
+	return m, WriteFile(path, data)
+}
+
+// WriteFile puts a file in place whole, on disk, and for its owner alone.
+func WriteFile(path string, data []byte) error {
+	// renameio.WriteFile would keep the mode of the file that it replaces.
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
 	defer func() { _ = file.Cleanup() }() // does nothing once the file has its name
 	if _, err := file.Write(data); err != nil {
-		return Manifest{}, err
+		return err
 	}
-	return r.Manifest, file.CloseAtomicallyReplace()
+	if err := file.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	_ = store.SyncDir(filepath.Dir(path)) // a directory need not be readable to take a file
+	return nil
 }
 
 // earlierBackup returns the manifest of the backup at path, or nil if writing there loses nothing. It refuses any other file.
@@ -66,8 +76,10 @@ func earlierBackup(path string) (*Manifest, error) {
 		return nil, err
 	}
 	defer file.Close()
-	r, err := newReader(file)
-	if err != nil {
+	r, err := newReader(file, nil)
+	if errors.Is(err, errEncrypted) {
+		return nil, errors.New("it exists and is encrypted, so muster cannot tell what it holds: name another file, or remove that one")
+	} else if err != nil {
 		return nil, errors.New("it exists, and is not a muster backup: name another file, or remove that one")
 	}
 	if r.ClusterID == "" {

@@ -20,8 +20,8 @@ import (
 const (
 	// settleTime is how long nodes may all be ready or stuck before apply gives up: a unit often recovers in seconds.
 	settleTime = 15 * time.Second
-	// daemonPatience is how long a restart of the daemon may take.
-	daemonPatience = 20 * time.Second
+	// daemonPatience is how long a restart of the daemon may take, or a standby's takeover.
+	daemonPatience = 30 * time.Second
 )
 
 // follow calls see with each new status until that returns true.
@@ -38,7 +38,7 @@ func follow(ctx context.Context, daemon *client.Client, see func(client.Status) 
 func callAcrossRestart[In, Out any](ctx context.Context, daemon *client.Client, route api.Route[In, Out], in In) (Out, error) {
 	out, err := route.Call(ctx, daemon, in)
 	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: 2 * time.Second}
-	for lost := time.Now(); err != nil && time.Since(lost) < daemonPatience && backoff.Wait(ctx) == nil; {
+	for lost := time.Now(); err != nil && !errors.Is(err, client.ErrDenied) && time.Since(lost) < daemonPatience && backoff.Wait(ctx) == nil; {
 		out, err = route.Call(ctx, daemon, in)
 	}
 	return out, cmp.Or(ctx.Err(), err)

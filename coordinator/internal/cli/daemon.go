@@ -1,50 +1,82 @@
 package cli
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
-	"os/user"
 	"path/filepath"
-	"time"
+	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster/muster/coordinator/internal/api"
-	"github.com/muster/muster/coordinator/internal/backup"
 	"github.com/muster/muster/coordinator/internal/cli/program"
 	"github.com/muster/muster/coordinator/internal/daemon"
 	"github.com/muster/muster/coordinator/internal/page"
 	"github.com/muster/muster/coordinator/internal/release"
-	"github.com/muster/muster/internal/unixsock"
+	"github.com/muster/muster/coordinator/internal/shared/etcd"
 	"github.com/muster/muster/internal/watchdog"
-	"github.com/muster/muster/pkg/client"
 )
 
 func serveCommand() *cobra.Command {
 	command := &cobra.Command{Use: "serve", Short: "Run the daemon of one cluster", Args: cobra.NoArgs,
 		Long: "Run the daemon of one cluster, in the foreground. One state directory holds one cluster. Nodes keep running while the\n" +
-			"daemon is stopped, and a plan that was under way carries on when it starts again."}
+			"daemon is stopped, and a plan that was under way carries on when it starts again. Of several daemons with the same --store,\n" +
+			"one leads and the others stand by."}
 	var o daemon.Options
 	command.Flags().StringVar(&o.HTTP, "http", page.DefaultAddress, "the loopback address of the status page and the metrics; port 0 picks a free one")
 	command.Flags().StringVar(&o.Agent, "agent", "", "the muster-agent that a new cluster gets, or a package's lib/muster/agent (default: what came with this program)")
 	command.Flags().BoolVar(&o.GroupAccess, "group-access", false, "let members of the daemon's group use its socket, and so run every command")
+	command.Flags().StringVar(&o.API, "api", "", "also serve the API on this HOST:PORT, over mutual TLS, to those whom muster access lets in")
+	command.Flags().StringVar(&o.APIAddress, "api-address", "", "the HOST:PORT that context files get (default: that of --api, or this machine's name)")
+	storeFlags(command, &o.Store, "keep the state in etcd")
+	schedule := scheduleFlags(command)
 	var level slog.Level
 	command.Flags().TextVar(&level, "log-level", level, "debug, info, warn or error")
-	command.RunE = func(command *cobra.Command, _ []string) error {
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		o.StateDir = program.StateDir(command)
+		o.Backups, err = schedule()
+		if err := cmp.Or(err, onlyWith(command, "api", "api-address"), checkStoreFlags(command)); err != nil {
+			return err
+		}
 		d, err := startDaemon(o, command.ErrOrStderr(), level)
 		if err != nil {
 			return err
 		}
-		watchdog.Start(command.Context(), d.State.Pulse)
-		<-command.Context().Done()
-		return d.Close()
+		watchdog.Start(command.Context(), d.Pulse)
+		select {
+		case <-command.Context().Done():
+		case err = <-d.Failed():
+		}
+		return errors.Join(err, d.Close())
 	}
 	return command
+}
+
+func storeFlags(command *cobra.Command, store *etcd.Config, does string) {
+	flags := command.Flags()
+	flags.StringVar(&store.URL, "store", "", does+": etcd://HOST:PORT,... and optionally /NAME")
+	flags.StringVar(&store.CA, "store-ca", "", "the PEM file of the CA that has signed etcd's certificates (default: the system's)")
+	flags.StringVar(&store.Certificate, "store-cert", "", "the PEM file of the certificate to show to etcd")
+	flags.StringVar(&store.Key, "store-key", "", "the PEM file of that certificate's key")
+}
+
+func checkStoreFlags(command *cobra.Command) error {
+	return onlyWith(command, "store", "store-ca", "store-cert", "store-key")
+}
+
+// onlyWith refuses flags that would do nothing without another, and that one if a script has left it empty.
+func onlyWith(command *cobra.Command, needed string, others ...string) error {
+	given := command.Flag(needed).Value.String() != ""
+	if !given && command.Flags().Changed(needed) {
+		return fmt.Errorf("--%s is empty: give it a value, or leave it out", needed)
+	}
+	if at := slices.IndexFunc(others, command.Flags().Changed); at >= 0 && !given {
+		return fmt.Errorf("--%s does nothing without --%s: give both, or neither", others[at], needed)
+	}
+	return nil
 }
 
 func startDaemon(o daemon.Options, log io.Writer, level slog.Level) (*daemon.Daemon, error) {
@@ -62,80 +94,4 @@ func startDaemon(o daemon.Options, log io.Writer, level slog.Level) (*daemon.Dae
 	}
 	o.Agent = agent
 	return daemon.Start(o)
-}
-
-func backupCommand() *cobra.Command {
-	return &cobra.Command{Use: "backup FILE", Short: "Write the running daemon's state to one file", Args: cobra.ExactArgs(1),
-		Long: "Write the store and the agent packages to FILE, which only you can read. It holds the cluster's keys and secrets.\n" +
-			"An earlier backup of the same cluster is replaced once the new one is whole. No other file is.",
-		RunE: func(command *cobra.Command, args []string) error {
-			m, err := backup.Save(args[0], func() ([]byte, error) { return program.Call(command, api.Backup, api.None{}) })
-			if err != nil {
-				return fmt.Errorf("cannot back up to %s: %w", args[0], err)
-			}
-			return printf(command, "%s\n", program.Printable(fmt.Sprintf("%s has %s. It holds the cluster's keys: keep it secret.", args[0], m)))
-		}}
-}
-
-func restoreCommand() *cobra.Command {
-	command := &cobra.Command{Use: "restore FILE", Short: "Put a backup into the state directory, while the daemon is stopped", Args: cobra.ExactArgs(1),
-		Long: "Check a backup and put it into the state directory. The daemon then changes no node, and nothing in the cloud, until muster apply."}
-	replace := command.Flags().Bool("replace-store", false, "set aside a store that is there already")
-	command.RunE = func(command *cobra.Command, args []string) error {
-		done, err := restore(command.Context(), program.StateDir(command), args[0], *replace)
-		if err != nil {
-			return fmt.Errorf("cannot restore %s: %w", args[0], err)
-		}
-		said := fmt.Sprintf("Restored %s, into %s.\n", done.Manifest, program.StateDir(command))
-		if done.SetAside != "" {
-			said += "The earlier store is now " + done.SetAside + ".\n"
-		}
-		return printf(command, "%s\n", program.Printable(said+"Start the daemon, then see muster nodes and muster plan -f FILE. Nothing is changed until muster apply."))
-	}
-	return command
-}
-
-func restore(ctx context.Context, stateDir, path string, replace bool) (backup.Restored, error) {
-	// A daemon whose store was removed from under it holds no lock that Restore could see.
-	if conn, err := unixsock.Dial(ctx, client.Socket(stateDir)); err == nil {
-		conn.Close()
-		return backup.Restored{}, fmt.Errorf("a daemon is running on %s: stop it first", stateDir)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return backup.Restored{}, err
-	}
-	defer file.Close()
-	request := backup.Request{StateDir: stateDir, Replace: replace, User: fmt.Sprint("uid ", os.Geteuid()), Now: time.Now()}
-	if account, err := user.Current(); err == nil {
-		request.User = account.Username
-	}
-	return backup.Restore(file, request)
-}
-
-func rotateCommand() *cobra.Command {
-	command := &cobra.Command{Use: "rotate", Short: "Change the cluster's keys, or one of its secrets, while it runs",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return errors.New("rotate takes no argument: name a secret with --secret NAME")
-			}
-			return nil
-		},
-		Long: "Give every node a new gossip key and a certificate from a new issuing CA, and then withdraw the old ones.\n" +
-			"No step runs again and no unit restarts. A node that is away gets them when it returns. The root CA stays.\n" +
-			"With --secret, make a new value for that generated secret instead, and roll it out in batches to the roles that use it."}
-	c := &change{command: command, consent: consent{yes: true}}
-	command.Flags().StringVar(&c.request.RotateSecret, "secret", "", "the secret that gets a new value")
-	command.Flags().DurationVar(&c.timeout, "timeout", defaultTimeout, "with --secret, how long to wait; the daemon carries on after that")
-	command.Flags().BoolP("yes", "y", false, "changes nothing, as rotate never asks")
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		switch {
-		case !command.Flags().Changed("secret"):
-			return say(command, api.Rotate, api.None{})
-		case c.request.RotateSecret == "":
-			return errors.New("--secret is empty: give the name of a secret")
-		}
-		return c.run()
-	}
-	return command
 }

@@ -111,6 +111,8 @@ func doctorCommand() *cobra.Command {
 		findings, err := program.Call(command, api.Doctor, api.None{})
 		if command.Context().Err() != nil {
 			return errors.New("interrupted")
+		} else if program.ContextFile(command) != "" && err != nil {
+			return err
 		} else if errors.Is(err, client.ErrNoDaemon) {
 			findings = diagnosis.ExamineStopped(program.StateDir(command))
 		}

@@ -63,15 +63,3 @@ func printEvent(command *cobra.Command, e client.Event, format output.Format) er
 	lines := strings.ReplaceAll(strings.TrimSpace(e.Message+"\n"+e.Output), "\n", "\n    | ")
 	return printf(command, "%s  %-7s  %s\n", e.Time.Local().Format(time.DateTime), e.Kind, strings.TrimSpace(cmp.Or(e.User, e.Node)+" "+lines))
 }
-
-func pageCommand() *cobra.Command {
-	return &cobra.Command{Use: "page", Short: "Print the address of the status page", Args: cobra.NoArgs,
-		Long: "Print the address of the read-only status page. It ends in a key, which lasts until the daemon stops.",
-		RunE: func(command *cobra.Command, _ []string) error {
-			page, err := program.Call(command, api.Page, api.None{})
-			if err != nil {
-				return err
-			}
-			return printf(command, "%s\n", page.URL)
-		}}
-}

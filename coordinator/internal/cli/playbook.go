@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/muster/muster/coordinator/internal/dirlock"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,6 +41,8 @@ type playbookRunner struct {
 	// extra are for ansible-playbook.
 	extra  []string
 	config ansibleConfig
+	// inherited has the lock, where that is a file, so that an Ansible which outlives this command still holds it.
+	inherited []*os.File
 }
 
 func (p *playbookRunner) path(run api.Run) string {
@@ -117,11 +120,11 @@ func (p *playbookRunner) runAll() error {
 	if !p.whole() {
 		p.command.PrintErrln("warning: these arguments or Ansible's tag settings may leave out tasks, so the hosts will stay new")
 	}
-	lock, err := lockPlaybooks(program.StateDir(p.command))
+	unlock, err := p.lock()
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer unlock()
 	q.Begin = true
 	todo, err = program.Call(p.command, api.Playbooks, q)
 	if err == nil {
@@ -129,33 +132,43 @@ func (p *playbookRunner) runAll() error {
 	}
 	for _, run := range todo.Runs {
 		if err == nil {
-			err = p.run(run, work, lock)
+			err = p.run(run, work)
 		}
 	}
 	return err
 }
 
-// lockPlaybooks locks the state directory itself, which everyone who may use the cluster can open.
-func lockPlaybooks(stateDir string) (*os.File, error) {
-	lock, err := os.Open(stateDir)
-	if err != nil {
+// lock keeps every other muster playbook from running, until unlock is called.
+func (p *playbookRunner) lock() (unlock func(), err error) {
+	if program.ContextFile(p.command) == "" {
+		file, err := dirlock.Playbooks(program.StateDir(p.command))
+		// The daemon's group may pass through the directory, and not open it.
+		if !errors.Is(err, fs.ErrPermission) {
+			p.inherited = []*os.File{file}
+			return func() { file.Close() }, err
+		}
+	}
+	ctx, unlock := context.WithCancel(context.WithoutCancel(p.command.Context()))
+	outcome := make(chan error, 2)
+	go func() {
+		err := api.LockPlaybooks.Call(ctx, program.Client(p.command), api.None{}, func(api.None) error {
+			outcome <- nil
+			return nil
+		})
+		outcome <- cmp.Or(err, errors.New("the daemon has not taken the lock on the playbooks"))
+	}()
+	if err := <-outcome; err != nil {
+		unlock()
 		return nil, err
 	}
-	err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		err = errors.New("another muster playbook is running on this cluster: wait for it; muster events says whose it is")
-	}
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
-	return lock, nil
+	return unlock, nil
 }
 
 func (p *playbookRunner) describe(run api.Run) string {
 	return strings.TrimSuffix(fmt.Sprintf("%s: %s, for %s", run.Playbook, p.path(run), api.ListInstalls(run.Installs)), ", for ")
 }
 
-func (p *playbookRunner) run(run api.Run, work string, lock *os.File) error {
+func (p *playbookRunner) run(run api.Run, work string) error {
 	ctx := p.command.Context()
 	inventoryPath := filepath.Join(work, "inventory.yml")
 	if err := os.WriteFile(inventoryPath, run.Inventory, 0o600); err != nil {
@@ -165,7 +178,7 @@ func (p *playbookRunner) run(run api.Run, work string, lock *os.File) error {
 	ansible := exec.CommandContext(ctx, p.executable, slices.Concat([]string{"--inventory", inventoryPath}, p.extra, []string{p.path(run)})...)
 	ansible.Env = append(os.Environ(), p.config.hostKeyEnvironment(filepath.Join(work, knownHostsName))...)
 	ansible.Stdin, ansible.Stdout, ansible.Stderr = p.command.InOrStdin(), p.command.OutOrStdout(), p.command.ErrOrStderr()
-	ansible.ExtraFiles = []*os.File{lock} // it holds the lock too, in case it outlives this command
+	ansible.ExtraFiles = p.inherited
 	ansible.Cancel = func() error { return ansible.Process.Signal(os.Interrupt) }
 	ansible.WaitDelay = 30 * time.Second
 	if err := ansible.Run(); err != nil {

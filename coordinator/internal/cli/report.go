@@ -54,6 +54,12 @@ func gatherReport(command *cobra.Command) (api.ReportFiles, error) {
 	if command.Context().Err() != nil {
 		return nil, errors.New("interrupted")
 	}
+	if program.ContextFile(command) != "" { // this machine knows nothing of the daemon
+		if err == nil {
+			files["version.txt"] = version.Version + "\n"
+		}
+		return files, err
+	}
 	if err != nil {
 		command.PrintErrln(program.Printable("The report lacks the daemon's part: " + err.Error()))
 		known := map[string]any{"daemon.json": map[string]string{"error": err.Error()}}

@@ -26,7 +26,7 @@ func rootCommand() *cobra.Command {
 		rolloutCommand(), upgradeCommand(), retryCommand(), markCommand(), setupCommand(), playbookCommand(),
 		nodesCommand(), waitCommand(), whyCommand(), eventsCommand(), logsCommand(), pageCommand(), configCommand(),
 		outputCommand(), hostsCommand(), dnsCommand(), listing.InventoryCommand(), listing.KnownHostsCommand(), listing.SSHConfigCommand(),
-		serveCommand(), backupCommand(), restoreCommand(), rotateCommand(), doctorCommand(), reportCommand(),
+		serveCommand(), backupCommand(), restoreCommand(), rotateCommand(), accessCommand(), doctorCommand(), reportCommand(),
 	)
 	return root
 }

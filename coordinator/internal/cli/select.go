@@ -26,8 +26,18 @@ func selectorFlags(command *cobra.Command) *selector.Selector {
 
 // narrow leaves only the selected nodes in a status.
 func narrow(status *client.Status, s *selector.Selector) error {
-	status.Nodes = s.Pick(status.Nodes, status.Labels)
-	return s.Check(status.Labels)
+	labels := status.Labels
+	if len(status.Roles) > 0 {
+		if len(s.Labels) > 0 {
+			return errors.New("a reader does not see labels, as metadata may be secret: select with --role or --phase")
+		}
+		labels = map[string]map[string]string{}
+		for _, role := range status.Roles {
+			labels[role] = nil
+		}
+	}
+	status.Nodes = s.Pick(status.Nodes, labels)
+	return s.Check(labels)
 }
 
 // choice is the nodes that a command's arguments and selectors stand for.

@@ -19,6 +19,9 @@ func upCommand() *cobra.Command {
 }
 
 func ensureDaemon(command *cobra.Command) error {
+	if program.ContextFile(command) != "" {
+		return nil
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return fmt.Errorf("cannot find this program, to start its daemon: %w", err)

@@ -13,7 +13,6 @@ import (
 	"github.com/muster/muster/coordinator/internal/apply"
 	"github.com/muster/muster/coordinator/internal/desired"
 	"github.com/muster/muster/coordinator/internal/firstboot"
-	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/coordinator/internal/plan"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/release"
@@ -127,15 +126,19 @@ func (c *Cloud) Look(ctx context.Context, spec desired.State, scope provider.Sco
 }
 
 // AgentConfig returns what a node's agent starts from. It holds the node's token.
-func AgentConfig(ca *pki.Authority, spec *cluster.Spec, id wire.Identity) wire.AgentConfig {
+func AgentConfig(s *state.State, spec *cluster.Spec, id wire.Identity) wire.AgentConfig {
+	// This daemon's address comes first, because a machine's Ignition takes only one.
+	own := s.OwnAddress(spec)
+	others := slices.DeleteFunc(spec.CoordinatorAddresses(), func(address string) bool { return address == own })
 	return wire.AgentConfig{
 		Version:     wire.AgentConfigVersion,
-		ClusterID:   ca.ClusterID,
+		ClusterID:   s.CA.ClusterID,
 		Node:        id.Node,
 		Generation:  id.Generation,
-		Coordinator: spec.CoordinatorAddress(),
-		RootCA:      ca.RootPEM(),
-		Token:       ca.Token(id),
+		Coordinator: own,
+		Standbys:    others,
+		RootCA:      s.CA.Secrets().RootPEM(),
+		Token:       s.CA.Token(id),
 		Host:        wire.Machine,
 	}
 }
@@ -143,7 +146,7 @@ func AgentConfig(ca *pki.Authority, spec *cluster.Spec, id wire.Identity) wire.A
 // Boot returns what a server starts from. template is the latest of its role.
 func (c *Cloud) Boot(bundle *cluster.Bundle, id wire.Identity, role *cluster.Role, template *desired.Template, agent release.Release) (boot provider.Boot, err error) {
 	spec := &bundle.Spec
-	boot.Config = AgentConfig(c.State.CA, spec, id)
+	boot.Config = AgentConfig(c.State, spec, id)
 	if spec.Provider.Process != nil {
 		boot.Config.Host = wire.Process
 		return boot, nil

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"github.com/muster/muster/internal/setting"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -79,7 +80,7 @@ func calling(route, node string, body any, first func(*rig)) changingCommand {
 		if first != nil {
 			first(r)
 		}
-		return strings.NewReplacer("POST ", "", "{node}", node).Replace(route), body
+		return strings.NewReplacer("POST ", "", "{node}", node, "{name}", node).Replace(route), body
 	}}
 }
 
@@ -169,7 +170,21 @@ var changingCommands = map[string]changingCommand{
 		must(r.t, err)
 		r.run()
 	}),
-	"rotate": calling(api.Rotate.Pattern, "", nil, nil),
+	"rotate":        calling(api.Rotate.Pattern, "", nil, nil),
+	"rotate --root": calling(api.Rotate.Pattern, "", api.RotateRequest{Root: true}, nil),
+	"access add":    calling(api.AddAccess.Pattern, "alice", alice, nil),
+	"access revoke": calling(api.RevokeAccess.Pattern, "alice", nil, addAlice),
+	"access confirm": calling(api.ConfirmAccess.Pattern, "alice", nil, func(r *rig) {
+		addAlice(r)
+		r.restoreFrom(r.backUp())
+	}),
+}
+
+var alice = api.AccessRequest{Name: "alice", Role: api.Reader, Key: strings.Repeat("a", 64), Lifetime: setting.Duration(time.Hour)}
+
+func addAlice(r *rig) {
+	_, err := r.Access.Add(r.t.Context(), alice)
+	must(r.t, err)
 }
 
 // held returns all that the daemon holds in memory, and all that it has stored. Keys differ from run to run, so only their number counts.
@@ -180,12 +195,16 @@ func (r *rig) held() (memory, stored string) {
 		}
 		c.Nodes = slices.DeleteFunc(c.Nodes, func(n roster.Record) bool { return n.Removed })
 		slices.SortFunc(c.Nodes, func(a, b roster.Record) int { return cmp.Compare(a.Name, b.Name) })
-		all, err := json.MarshalIndent([]any{c.Desired, c.Work, cmp.Or(c.Restore, &store.Restore{}), c.Setups, c.Nodes, len(c.Secrets.GossipKeys)}, "", " ")
+		access := slices.Clone(*cmp.Or(c.Access, new([]store.Credential)))
+		for i := range access {
+			access[i].Root = ""
+		}
+		all, err := json.MarshalIndent([]any{access, c.Desired, c.Work, cmp.Or(c.Restore, &store.Restore{}), c.Setups, c.Nodes, len(c.Secrets.GossipKeys)}, "", " ")
 		must(r.t, err)
 		return string(all)
 	}
 	r.State.View(func(v *state.View) {
-		c := store.Contents{Desired: &v.Desired, Work: &v.Work, Restore: &v.Restore, Setups: &v.Setups, Secrets: new(r.State.CA.Secrets())}
+		c := store.Contents{Desired: &v.Desired, Work: &v.Work, Restore: &v.Restore, Setups: &v.Setups, Access: &v.Access, Secrets: new(r.State.CA.Secrets())}
 		for _, n := range v.Roster.Nodes() {
 			c.Nodes = append(c.Nodes, n.Record)
 		}
@@ -226,7 +245,7 @@ func attempt(t *testing.T, c changingCommand, write int, lasting bool) (o outcom
 		must(t, err)
 		answer := httptest.NewRecorder()
 		disk.left = write
-		handlers.New(&r.Daemon).ServeHTTP(answer, httptest.NewRequestWithContext(impatient(), http.MethodPost, path, bytes.NewReader(encoded)))
+		handlers.New(&r.Daemon).ServeHTTP(answer, httptest.NewRequestWithContext(handlers.OnSocket(impatient(), nil), http.MethodPost, path, bytes.NewReader(encoded)))
 		// A rotation that has begun goes on when its caller leaves.
 		o.refused = answer.Code != http.StatusOK && !strings.Contains(answer.Body.String(), "the rotation goes on")
 		o.failed = disk.failed
@@ -290,7 +309,8 @@ func TestEveryRouteThatChangesSomethingHasAFailingWrite(t *testing.T) {
 	source, err := os.ReadFile("../api/routes.go")
 	must(t, err)
 	covered := map[string]bool{api.MakePlan.Pattern: true, api.Inventory.Pattern: true, api.Backup.Pattern: true, // these store nothing
-		api.Exec.Pattern: true, api.FollowLogs.Pattern: true}
+		api.Exec.Pattern: true, api.FollowLogs.Pattern: true, api.LockPlaybooks.Pattern: true,
+		api.RefreshAccess.Pattern: true} // it is the write of access add, for a caller that is not on the socket
 	for _, c := range changingCommands {
 		covered[c.route] = true
 	}

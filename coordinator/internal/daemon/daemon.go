@@ -2,31 +2,18 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"net/http"
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"sync"
-	"time"
 
-	"github.com/muster/muster/coordinator/internal/api/handlers"
-	"github.com/muster/muster/coordinator/internal/gate"
-	"github.com/muster/muster/coordinator/internal/manager/history"
-	"github.com/muster/muster/coordinator/internal/manager/port"
+	"github.com/muster/muster/coordinator/internal/manager/backups"
 	"github.com/muster/muster/coordinator/internal/manager/storage"
-	"github.com/muster/muster/coordinator/internal/manager/uplinks"
-	"github.com/muster/muster/coordinator/internal/page"
 	"github.com/muster/muster/coordinator/internal/release"
-	"github.com/muster/muster/coordinator/internal/state"
+	"github.com/muster/muster/coordinator/internal/shared/etcd"
 	"github.com/muster/muster/coordinator/internal/store"
-	"github.com/muster/muster/internal/unixsock"
-	"github.com/muster/muster/internal/version"
-	"github.com/muster/muster/pkg/client"
 )
 
 // Options start a daemon.
@@ -38,105 +25,89 @@ type Options struct {
 	HTTP string
 	// GroupAccess opens the API's socket to the daemon's group.
 	GroupAccess bool
+	// API is where to listen for remote users, if at all. APIAddress is where they reach that, if it is not plain to see.
+	API, APIAddress string
+	// Store has no URL for a store in the state directory.
+	Store   etcd.Config
+	Backups backups.Schedule
 }
 
-// Daemon is a running coordinator.
+// Daemon is a running coordinator. With a store of its own it always leads, and with one in etcd it leads or stands by.
 type Daemon struct {
-	*core
-	store *store.Store
-	gate  *gate.Gate
-	api   *http.Server
-
-	// stop ends the tasks.
-	stop  context.CancelFunc
-	tasks sync.WaitGroup
+	*front
+	// stop undoes Start, but for the front.
+	stop func() error
+	// failed has an error that the daemon cannot outlive.
+	failed chan error
 }
 
 // Start opens the state, carries on with any unfinished plan, and returns once the API answers.
-func Start(o Options) (*Daemon, error) {
+func Start(o Options) (d *Daemon, err error) {
 	debug.SetGCPercent(50) // most of a large fleet's memory is its connections, which stay
-	stateDir, err := filepath.Abs(o.StateDir)
+	o.StateDir, err = filepath.Abs(o.StateDir)
 	if err != nil {
 		return nil, err
 	}
-	o.StateDir = stateDir
-	if err := os.MkdirAll(stateDir, 0o700); err != nil {
-		return nil, fmt.Errorf("cannot make the state directory (%w): pass another --state-dir", err)
-	}
-	db, stored, err := storage.Open(stateDir)
-	if errors.Is(err, store.ErrInUse) {
-		return nil, fmt.Errorf("another muster serve is running on %s: use that one, or pass another --state-dir", stateDir)
-	} else if err != nil {
+	d = &Daemon{failed: make(chan error, 1)}
+	d.front, err = listenForUsers(o)
+	if err != nil {
 		return nil, err
 	}
-	agents, err := release.Open(context.Background(), stateDir, o.Agent)
+	if o.Store.URL == "" {
+		err = d.startAlone(o)
+	} else {
+		err = d.startShared(o)
+	}
 	if err != nil {
-		return nil, errors.Join(err, db.Close())
+		d.stopServing()
+		return nil, err
 	}
-	d := &Daemon{store: db}
-	d.core, err = assemble(parts{
-		stateDir: stateDir,
-		store:    db,
-		disk:     db,
-		stored:   stored,
-		agents:   agents,
-		provider: (&providers{stateDir: stateDir, agents: agents}).get,
-		newGate: func(s *state.State, u *uplinks.Manager) port.Gate {
-			d.gate = gate.New(s, u, agents)
-			return d.gate
-		},
-	})
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot use the state in %s: %w", stateDir, err), db.Close())
-	}
-	if current, installed := agents.Current(), agents.Installed(); d.State.Desired().Live() && !current.Same(installed) {
-		slog.Info("the cluster keeps its agent until it is upgraded", "agent", current.Version, "installed", installed.Version)
-	}
-	if err := d.serve(o); err != nil {
-		return nil, errors.Join(err, d.Close())
-	}
+	d.serve()
 	return d, nil
 }
 
-// serve opens the status page, the port for nodes and the API, and starts the managers.
-func (d *Daemon) serve(o Options) error {
-	ctx, stop := context.WithCancel(context.Background())
-	d.stop = stop
-	d.api = &http.Server{Handler: handlers.New(&d.Daemon), ReadTimeout: time.Minute, ConnContext: handlers.WithCaller}
-	statusPage, err := page.Listen(cmp.Or(o.HTTP, page.DefaultAddress), d.api.Handler)
-	if err != nil {
-		return err
+func makeStateDir(path string) error {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return fmt.Errorf("cannot make the state directory (%w): pass another --state-dir", err)
 	}
-	d.PageURL = statusPage.URL
-	context.AfterFunc(ctx, statusPage.Close)
-	d.tasks.Go(statusPage.Serve)
-
-	d.State.Log("", "started, version %s", version.Version)
-	d.managers["record the nodes' events"] = history.New(d.State)
-	d.managers["watch the store"] = d.Storage
-	d.port.OpenEarlier()
-	_ = d.port.Open() // it tells of a failure, and keeps trying
-	listener, err := unixsock.Listen(client.Socket(o.StateDir))
-	if err != nil {
-		return err
-	}
-	if o.GroupAccess {
-		if err := os.Chmod(client.Socket(o.StateDir), 0o660); err != nil {
-			return errors.Join(err, listener.Close())
-		}
-	}
-	d.run(ctx, &d.tasks)
-	d.tasks.Go(func() { _ = d.api.Serve(listener) }) // ends at Close
-	slog.Info("serving", "stateDir", o.StateDir, "pid", os.Getpid(), "clusterID", d.State.CA.ClusterID)
 	return nil
 }
 
-// Close stops the daemon. Nodes keep running, and an unfinished plan waits for the next start.
+func inUse(stateDir string) error {
+	return fmt.Errorf("another muster serve is running on %s: use that one, or pass another --state-dir", stateDir)
+}
+
+func (d *Daemon) startAlone(o Options) error {
+	if err := makeStateDir(o.StateDir); err != nil {
+		return err
+	}
+	db, stored, err := storage.Open(o.StateDir)
+	if errors.Is(err, store.ErrInUse) {
+		return inUse(o.StateDir)
+	} else if err != nil {
+		return err
+	}
+	agents, err := release.Open(context.Background(), o.StateDir, o.Agent)
+	if err == nil {
+		err = d.listenOnSocket(o)
+	}
+	if err != nil {
+		return errors.Join(err, db.Close())
+	}
+	l, err := lead(d.front, o, parts{store: db, stored: stored, agents: agents, nodesDir: o.StateDir, apiAddresses: d.ownAPIAddress}, nil)
+	if err != nil {
+		return err
+	}
+	l.start()
+	d.stop = l.close
+	return nil
+}
+
+// Failed gets an error if the daemon cannot go on. Close still has to follow.
+func (d *Daemon) Failed() <-chan error { return d.failed }
+
+// Close stops the daemon. Nodes keep running, and an unfinished plan waits for the next leader.
 func (d *Daemon) Close() error {
-	d.State.LeaveCommandsRunning()
-	d.api.Close()
-	d.stop()
-	d.tasks.Wait()
-	d.gate.Close()
-	return errors.Join(d.State.Save(), d.State.Events.Save(), d.store.Close())
+	defer d.stopServing()
+	return d.stop()
 }

@@ -96,7 +96,7 @@ type slowGate struct {
 	listened       chan int
 }
 
-func (g slowGate) Listen(spec *cluster.Spec) error {
+func (g slowGate) Listen(spec *cluster.Spec) (string, error) {
 	select {
 	case g.first <- struct{}{}:
 	default:
@@ -105,7 +105,7 @@ func (g slowGate) Listen(spec *cluster.Spec) error {
 		<-g.release
 	}
 	g.listened <- spec.Roles[0].Count
-	return nil
+	return "", nil
 }
 
 func TestThePortEndsUpOpenForTheLatestSpec(t *testing.T) {

@@ -19,8 +19,9 @@ var simulated provider.Provider
 
 // providers keeps the last provider used, and with it its connections and its token.
 type providers struct {
-	stateDir string
+	nodesDir string
 	agents   *release.Offer
+	fence    provider.Fence
 
 	mu       sync.Mutex
 	settings cluster.Provider
@@ -40,14 +41,14 @@ func (p *providers) get(spec *cluster.Spec) provider.Provider {
 	p.settings = settings
 	switch {
 	case settings.OpenStack != nil:
-		p.last = openstack.New(*settings.OpenStack, openshiftcloud.Design)
+		p.last = openstack.NewWith(*settings.OpenStack, openshiftcloud.Design, openstack.Options{Fence: p.fence})
 	case settings.Docker != nil:
-		p.last = docker.New()
+		p.last = docker.New(p.fence)
 	case settings.None != nil:
 		p.last = none.New()
 	default:
 		p.last = nil // it has nothing to keep, and the agent may change
-		return process.New(p.stateDir, p.agents.Executable())
+		return process.New(p.nodesDir, p.agents.Executable(), p.fence)
 	}
 	return p.last
 }

@@ -123,7 +123,9 @@ func (r *rig) restart() {
 		disk = r.disk(db)
 	}
 	r.store = db
-	r.core, err = assemble(parts{r.dir, db, disk, stored, agents, func(*cluster.Spec) provider.Provider { return r.provider }, newNoGate})
+	r.core, err = assemble(parts{stateDir: r.dir, store: db, disk: disk, stored: stored, agents: agents, newGate: newNoGate,
+		provider:     func(*cluster.Spec) provider.Provider { return r.provider },
+		apiAddresses: func(context.Context) ([]string, error) { return []string{"127.0.0.1:7849"}, nil }})
 	must(r.t, err)
 	for _, s := range r.cloud.servers {
 		s.link = nil
@@ -144,7 +146,7 @@ type noGate struct{}
 
 func newNoGate(*state.State, *uplinks.Manager) port.Gate { return noGate{} }
 func (noGate) Check(*cluster.Spec) error                 { return nil }
-func (noGate) Listen(*cluster.Spec) error                { return nil }
+func (noGate) Listen(*cluster.Spec) (string, error)      { return "", nil }
 func (noGate) Call(context.Context, *cluster.Spec) error { return nil }
 
 func (c *core) status() client.Status { return state.Read(c.State, status.Of) }

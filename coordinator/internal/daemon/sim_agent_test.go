@@ -174,7 +174,7 @@ func (a *agentModel) turn() {
 	if u == nil {
 		return
 	}
-	if u.broken.IsZero() && (!reaches || a.w.hits(lose, a.id.Node, 8)) {
+	if u.broken.IsZero() && (!reaches || u.to.deposed() || a.w.hits(lose, a.id.Node, 8)) {
 		u.broken = now
 	}
 	switch {

@@ -32,7 +32,7 @@ type mishap struct {
 	deadline time.Time
 }
 
-func (w *world) stateDir() string { return filepath.Join(w.dir, "state") }
+func (w *world) stateDir() string { return filepath.Join(w.dir, fmt.Sprint("state-", w.site)) }
 
 func (w *world) storePath() string { return filepath.Join(w.stateDir(), store.FileName) }
 
@@ -65,7 +65,7 @@ func (w *world) backUp(p *coordinatorProcess) {
 	})
 	b.path = filepath.Join(w.dir, fmt.Sprintf("backup-%d.tgz", time.Now().UnixNano()))
 	var err error
-	b.Manifest, err = backup.Save(b.path, p.Storage.Backup)
+	b.Manifest, err = backup.Save(b.path, nil, p.Storage.Backup)
 	if err != nil {
 		w.note("%s failed: %v", takeBackup, err)
 		return
@@ -79,7 +79,7 @@ func (w *world) backUpEmptyStore(p *coordinatorProcess, pick int) {
 	b := w.pickBackup(pick, true)
 	before, err := os.ReadFile(b.path)
 	must(w.t, err)
-	_, refusal := backup.Save(b.path, p.Storage.Backup)
+	_, refusal := backup.Save(b.path, nil, p.Storage.Backup)
 	after, err := os.ReadFile(b.path)
 	must(w.t, err)
 	if refusal == nil || !bytes.Equal(before, after) {
@@ -103,7 +103,7 @@ func (w *world) pickBackup(pick int, withCluster bool) savedBackup {
 // endanger ends the coordinator in one of the ways that a kill does. Its store meets its fate once it is down.
 func (w *world) endanger(e event) {
 	w.mishaps = append(w.mishaps, mishap{e, time.Now().Add(e.span)})
-	if e.move == loseStore && !e.takesDirectory() && w.process.alive() {
+	if e.move == loseStore && !e.takesDirectory() && w.process.alive() && !w.standby {
 		must(w.t, os.RemoveAll(w.storePath()))
 		w.cover(storeLostWhileRunning)
 	}
@@ -112,6 +112,9 @@ func (w *world) endanger(e event) {
 
 // strikeStore carries out the mishaps. The coordinator is down.
 func (w *world) strikeStore() {
+	if len(w.mishaps) > 0 { // the operator stops every daemon first
+		w.dismiss(time.Now().Add(time.Hour))
+	}
 	for _, m := range w.mishaps {
 		if m.move == loseStore {
 			gone := w.storePath()
@@ -119,6 +122,7 @@ func (w *world) strikeStore() {
 				gone = w.stateDir()
 			}
 			must(w.t, os.RemoveAll(gone))
+			w.etcd.Wipe()
 			w.forget(savedBackup{})
 			w.strike(loseStore, gone)
 		} else {
@@ -135,9 +139,15 @@ func (w *world) restore(e event) {
 	file, err := os.Open(b.path)
 	must(w.t, err)
 	defer file.Close()
-	done, err := backup.Restore(file, backup.Request{StateDir: w.stateDir(), Replace: true, User: "operator", Now: time.Now()})
+	request := backup.Request{StateDir: w.stateDir(), Replace: true, User: "operator", Now: time.Now()}
+	if w.standby {
+		request.Shared = w.etcd.Elect()
+	}
+	done, err := backup.Restore(file, request)
 	must(w.t, err)
-	must(w.t, os.RemoveAll(done.SetAside)) // a second restore may come at the same instant
+	for _, path := range done.SetAside { // a second restore may come at the same instant
+		must(w.t, os.Remove(path))
+	}
 	w.strike(restoreBackup, b.String())
 
 	for s, arose := range map[situation]bool{

@@ -32,6 +32,7 @@ const (
 	noForeign   promise = "nothing foreign is touched"
 	neverNew    promise = "no installed node is listed as new"
 	noRegress   promise = "no fact goes backwards"
+	oneLeader   promise = "only the leader changes the store"
 	settles     promise = "the cluster settles"
 
 	keepsQuorum    promise = "no change takes down more of a quorum than its rules allow"

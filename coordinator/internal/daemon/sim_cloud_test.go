@@ -71,6 +71,9 @@ func (p *coordinatorProcess) RoundTrip(r *http.Request) (*http.Response, error) 
 	switch {
 	case !p.alive():
 		return nil, errKilled
+	case p.deposed():
+		w.cover(callFenced)
+		return nil, p.term.Check()
 	case w.hits(outage, call, 1):
 		return nil, io.ErrUnexpectedEOF
 	case w.hits(throttle, call, 3):

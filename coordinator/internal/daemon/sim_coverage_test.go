@@ -41,6 +41,7 @@ var situations = []situation{restoreAfterLoss, restoreOfOlderSpec, restoreBefore
 	restoreDuringTurn, backupOfEmptyStore, storeLostWhileRunning, destroyedByMark, secondCopyRefused,
 	masterDeleted, masterChanged, masterDownAfterRestore, portUpdated, metadataUpdated, volumeReattached,
 	workerWaited, declaredDone, declaredUndone,
+	frozenAtWork, writeFenced, callFenced,
 	masterUpdated, rebootPutOff, slotGivenBack,
 	masterRebooted, masterStopped, masterResized, masterRebuilt, patched, resultUnknown, resizeConfirmed, resizeReverted}
 

@@ -3,6 +3,7 @@ package daemon
 import (
 	"cmp"
 	"fmt"
+	"github.com/muster/muster/internal/wire"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -198,20 +199,30 @@ func (w *world) settle(command move, undone func() string) bool {
 			}
 		}
 	}
+	renewed := map[wire.Identity]bool{}
 	if command == applyFile {
 		w.do(event{move: resume})
-		for _, n := range w.process.status().Nodes {
-			if node, _, _ := w.process.node(n.Name); node.Refusal != nil { // its token has expired, and the reason says to do this
-				_, err := w.process.Nodes.Retry(n.Name)
-				w.note("retry %s: %v", n.Name, err)
-			}
-		}
+		w.renewTokens(renewed)
 	}
 	w.do(event{move: command})
 	if command == applyFile && w.file.operated {
 		w.do(event{move: startNodes})
 	}
-	return w.await("after a last "+string(command), undone)
+	return w.await("after a last "+string(command), func() string {
+		w.renewTokens(renewed) // a server that was off asks to enrol only once the apply has started it
+		return undone()
+	})
+}
+
+// renewTokens does what the reason of a node with an expired token says, once for each.
+func (w *world) renewTokens(renewed map[wire.Identity]bool) {
+	for _, shown := range w.process.status().Nodes {
+		if n, _, _ := w.process.node(shown.Name); n.Refusal != nil && !renewed[n.Identity()] {
+			renewed[n.Identity()] = true
+			_, err := w.process.Nodes.Retry(n.Name)
+			w.note("retry %s: %v", n.Name, err)
+		}
+	}
 }
 
 // await turns the world until there is nothing to wait for.

@@ -22,6 +22,8 @@ type plant struct {
 	write func(*store.Contents)
 	// agent comes before each turn of each agent.
 	agent func(*agentModel)
+	// unfenced has etcd take writes from a daemon whose term has ended.
+	unfenced bool
 	// script takes the place of each seed's, for a defect that few of those would show.
 	script *script
 }
@@ -87,6 +89,7 @@ var plants = map[string]struct {
 	"a server is read without a stranger's volume": {keepsAdditions, unseen(addVolume, `{"id":"%s"}`, newImage)},
 	"an agent forgets that it has run a command":   {runsOnce, forgetsOnce},
 	"an agent forgets that Zincati holds the slot": {oneSlot, forgetsSlot},
+	"a write is not fenced":                        {oneLeader, takesLateWrites},
 	"a stop is not stored":                         {staysStopped, startsAgain},
 	"a node is ready whatever its flavor":          {confirmsHealthy, claimsHealth},
 	"a server is never really deleted": {settles, plant{cloud: func(w *world, r *http.Request) (*http.Response, error) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"github.com/muster/muster/coordinator/internal/shared/sharedtest"
 	"path/filepath"
 	"reflect"
 	"sync"
@@ -12,7 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/muster/muster/coordinator/internal/manager/storage"
 	openshiftcloud "github.com/muster/muster/coordinator/internal/profile/openshift/cloud"
 	"github.com/muster/muster/coordinator/internal/provider"
 	"github.com/muster/muster/coordinator/internal/provider/openstack"
@@ -32,6 +31,8 @@ type coordinatorProcess struct {
 	end   context.CancelFunc
 	tasks sync.WaitGroup
 	w     *world
+	// term is nil unless the store is in etcd.
+	term *sharedtest.Term
 	// shown is what this life has said so far.
 	shown facts
 	// callsLeft and writesLeft count down to a kill. Twice the writes are counted: before each, and after.
@@ -46,10 +47,9 @@ func (p *coordinatorProcess) disarm() {
 }
 
 func (w *world) start() {
-	must(w.t, os.MkdirAll(w.stateDir(), 0o700))
-	db, stored, err := storage.Open(w.stateDir())
-	must(w.t, err)
-	offer, err := release.Open(w.t.Context(), w.stateDir(), filepath.Join(w.dir, "release"))
+	p := &coordinatorProcess{w: w, shown: facts{}}
+	db, stored, mirror := p.openStore()
+	offer, err := release.OpenMirrored(w.t.Context(), w.stateDir(), filepath.Join(w.dir, "release"), mirror)
 	must(w.t, err)
 	if w.jump != 0 {
 		// Fake time cannot be set. To the daemon it is the same if all that it stored moves the other way.
@@ -58,11 +58,12 @@ func (w *world) start() {
 		w.jump = 0
 	}
 	w.locked(func() { w.decided.record(store.Contents{Desired: stored.Desired}) })
-	p := &coordinatorProcess{store: db, w: w, shown: facts{}}
+	p.store = db
 	p.life, p.end = context.WithCancel(context.Background())
 	settings := w.file.bundle(w.t).Spec.Provider
 	clouds := openstack.NewWith(*settings.OpenStack, openshiftcloud.Design, openstack.Options{CloudsFile: w.clouds, Transport: p})
-	p.core, err = assemble(parts{w.stateDir(), db, p, stored, offer, func(*cluster.Spec) provider.Provider { return clouds }, newNoGate})
+	p.core, err = assemble(parts{stateDir: w.stateDir(), store: db, disk: p, stored: stored, agents: offer, newGate: newNoGate,
+		provider: func(*cluster.Spec) provider.Provider { return clouds }})
 	if errors.Is(err, syscall.ENOSPC) { // an empty store has to write its keys
 		p.end()
 		must(w.t, db.Close())
@@ -115,6 +116,7 @@ func (p *coordinatorProcess) die(cause move, at string) {
 
 // supervise restarts a dead coordinator, as systemd would.
 func (w *world) supervise() {
+	w.dismiss(time.Now())
 	if w.process.alive() && len(w.mishaps) > 0 && time.Now().After(w.mishaps[0].deadline) {
 		w.process.die(kill, "no call or write came")
 	}
@@ -129,11 +131,15 @@ func (w *world) supervise() {
 
 func (w *world) halt() {
 	if p := w.process; p != nil {
-		p.end()
-		p.tasks.Wait()
-		must(w.t, p.store.Close())
+		p.exit()
 		w.process = nil
 	}
+}
+
+func (p *coordinatorProcess) exit() {
+	p.end()
+	p.tasks.Wait()
+	must(p.w.t, p.store.Close())
 }
 
 // Write implements state.Store.
@@ -176,7 +182,9 @@ func (p *coordinatorProcess) write(commit func() error) error {
 	} else if p.w.hits(fullDisk, "a write", 1) {
 		return syscall.ENOSPC
 	}
-	if err := commit(); survives("after") {
+	err := commit()
+	p.checkFence(err)
+	if survives("after") {
 		return err
 	}
 	return errKilled

@@ -78,7 +78,7 @@ var (
 	faults   = []move{kill, killAtCall, killAtWrite, clockAhead, clockBehind, fullDisk, reboot, cutUplink, cutUplinks, isolate, lose, repeat,
 		throttle, failBefore, failAfter, failLate, outage, staleLists, partialLists, noHost}
 	meddling = []move{addGroup, addMetadata, addVolume}
-	allMoves = slices.Concat(commands, operations, faults, meddling, []move{newLabels, stageUpdate, takeBackup, restoreBackup, loseStore})
+	allMoves = slices.Concat(commands, operations, faults, meddling, []move{newLabels, stageUpdate, takeBackup, restoreBackup, loseStore, freeze})
 )
 
 // event is a move at a time. pick chooses its node, role, count or call, from what there is by then.
@@ -96,14 +96,26 @@ type script struct {
 	pageSize int
 	// backups has one taken before each of the two parts, so that there is always one to restore.
 	backups bool
+	// standby means that there are two daemons, on etcd.
+	standby bool
 	// steadyNodes means that only rollouts take nodes down, so that keepsServing can be judged.
 	steadyNodes bool
 	// life follows the first apply, and end the first destroy.
 	life, end []event
 }
 
-// scriptOf gives updates to half of the seeds that have the operations.
+// scriptOf gives half of the seeds a standby.
 func scriptOf(seed uint64) script {
+	s, r := loneScript(seed), rand.New(rand.NewPCG(seed, 7))
+	if r.IntN(2) == 0 {
+		s.addStandby(r)
+	}
+	s.sort()
+	return s
+}
+
+// loneScript gives updates to half of the seeds that have the operations.
+func loneScript(seed uint64) script {
 	s, r := wholeScript(seed), rand.New(rand.NewPCG(seed, 6))
 	if s.file.operated && r.IntN(2) == 0 {
 		s.addUpdates(r)

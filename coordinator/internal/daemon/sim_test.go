@@ -16,11 +16,12 @@ var (
 )
 
 // These seeds have each shown a fault, and run with any others. The plain ones did so with plainScript, and the idle ones
-// with idleScript. The rest are as wholeScript has them.
+// with idleScript, and so on.
 var (
 	plainFaultFinders = []uint64{1190, 2419, 3404, 3824, 4296, 4322, 5230, 5404, 9183, 9436, 9881}
 	faultFinders      = []uint64{74, 154, 193, 804, 1204, 1223, 1462, 1582, 1645, 2257, 4013, 4730, 5129, 9710}
 	wholeFaultFinders = []uint64{26, 142, 176, 191, 375, 544, 745, 952, 1733, 2370, 3564, 4206, 5194, 5664, 8845}
+	loneFaultFinders  = []uint64{10207, 10543}
 )
 
 // enoughSeeds is how many it takes for every move and situation to come up.
@@ -38,6 +39,9 @@ func scriptsToRun() map[string]script {
 		scripts[fmt.Sprint(*firstSeed+i)] = scriptOf(*firstSeed + i)
 	}
 	if *seedCount > 1 {
+		for _, seed := range loneFaultFinders {
+			scripts[fmt.Sprint("lone-", seed)] = loneScript(seed)
+		}
 		for _, seed := range wholeFaultFinders {
 			scripts[fmt.Sprint("whole-", seed)] = wholeScript(seed)
 		}

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"fmt"
+	"github.com/muster/muster/coordinator/internal/shared/sharedtest"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -35,6 +36,10 @@ type world struct {
 	process *coordinatorProcess
 	upAt    time.Time
 	jump    time.Duration
+	// With a standby, the store is in etcd, and site is the daemon that leads or last did.
+	etcd     sharedtest.Etcd
+	site     int
+	sleepers []sleeper
 	// mishaps are about to happen to the store. lost is set from its loss until the next restore.
 	mishaps  []mishap
 	lost     bool
@@ -99,7 +104,9 @@ func simulate(t *testing.T, s script, p plant) (w *world) {
 			members: map[string]*member{}, deleted: map[string]time.Time{}, decided: newDecisions(),
 			ran: map[string]bool{}, rebootsAllowed: map[string]int{}, forced: map[string]bool{},
 			stopped: map[string]time.Time{}, rebuilt: map[string]time.Time{}}
+		w.etcd.Unfenced = p.unfenced
 		w.furnish()
+		defer w.dismiss(time.Now().AddDate(1, 0, 0))
 		defer w.halt()
 		w.run()
 	})
@@ -157,7 +164,7 @@ func (w *world) play(command move, events []event) {
 		w.do(e)
 		last = max(last, e.at+e.span)
 	}
-	for time.Since(began) < last || len(w.mishaps) > 0 {
+	for time.Since(began) < last || len(w.mishaps)+len(w.sleepers) > 0 {
 		w.turn()
 	}
 	w.note("the faults stop")
@@ -177,6 +184,8 @@ func (w *world) do(e event) {
 		w.doom(e)
 	case slices.Contains([]move{install, reboot, cutUplink, cutUplinks, isolate}, e.move):
 		w.befall(e)
+	case e.move == freeze:
+		w.freezeLeader(e)
 	case e.move == stageUpdate:
 		w.stageUpdate(e)
 	case e.move == takeBackup:

@@ -1,7 +1,11 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
+	"github.com/muster/muster/coordinator/internal/api"
+	"github.com/muster/muster/coordinator/internal/manager/access"
+	"github.com/muster/muster/coordinator/internal/manager/backups"
 	"sync"
 
 	"github.com/muster/muster/coordinator/internal/api/handlers"
@@ -45,6 +49,11 @@ type parts struct {
 	provider func(*cluster.Spec) provider.Provider
 	// newGate returns the port for nodes.
 	newGate func(*state.State, *uplinks.Manager) port.Gate
+	// apiAddresses returns where remote users reach each coordinator.
+	apiAddresses func(context.Context) ([]string, error)
+	backups      backups.Schedule
+	// nodesDir is the state directory that has the process nodes.
+	nodesDir string
 }
 
 // core is the state with its managers. Nothing in it runs until run is called.
@@ -69,6 +78,8 @@ func assemble(p parts) (*core, error) {
 
 	c := &core{}
 	c.State = s
+	c.StateDir = p.stateDir
+	c.Access = access.New(s, p.apiAddresses)
 	c.Profile = live.Profile{State: s}
 	c.Nodes = nodes.Commands{State: s}
 	c.Remote = remote.Runner{State: s}
@@ -79,10 +90,12 @@ func assemble(p parts) (*core, error) {
 	c.Uplinks = uplinks.New(s, uplinks.Options{Names: live.Names, RecoverKey: restorer.RecoverKey})
 	c.Upgrades = &upgrade.Manager{State: s, Agents: p.agents}
 	c.Storage = &storage.Manager{State: s, Store: p.store, Agents: p.agents, StateDir: p.stateDir}
+	c.Backups = &backups.Manager{Schedule: p.backups, State: s, Take: c.Storage.Backup}
 	c.Watcher = &diagnosis.Watcher{State: s, Cloud: clouds}
 	c.converge = &converge.Manager{State: s, Cloud: clouds, Agents: p.agents, Arrival: live.Arrival}
 	c.port = &port.Manager{State: s, Gate: p.newGate(s, c.Uplinks)}
 	c.Doctor = &diagnosis.Doctor{State: s, Cloud: clouds, Agents: p.agents, Port: c.port, Overheard: witnesses.Overheard}
+	c.Doctor.Others = append(c.Doctor.Others, func(context.Context) []api.Check { return append(c.Keys.Examine(), c.Backups.Examine()) })
 	c.Planner = &planner.Planner{
 		State:        s,
 		Cloud:        clouds,
@@ -91,7 +104,7 @@ func assemble(p parts) (*core, error) {
 		Upgrader:     c.Upgrades,
 		Port:         c.port,
 		CheckStore:   p.store.Check,
-		LocalServers: func() ([]provider.MarkedServer, error) { return process.MarkedServers(p.stateDir) },
+		LocalServers: func() ([]provider.MarkedServer, error) { return process.MarkedServers(cmp.Or(p.nodesDir, p.stateDir)) },
 	}
 	c.managers = map[string]manager.Manager{
 		"save the state":                        s,
@@ -101,6 +114,7 @@ func assemble(p parts) (*core, error) {
 		"repair a node":                         &repairs.Manager{State: s, Cloud: clouds, Planner: c.Planner, ReadCloud: c.Watcher.Poll},
 		"update the agents on offer":            c.Upgrades,
 		"match the backup to the cloud":         restorer,
+		"back up":                               c.Backups,
 		"rotate the keys":                       c.Keys,
 		"keep the services' inputs and permits": c.Workloads,
 		"invite a node":                         invitations.New(s),

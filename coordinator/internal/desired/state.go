@@ -80,14 +80,10 @@ func (s State) With(bundle *cluster.Bundle) State {
 	next.Generated = s.generatedUnder(&bundle.Spec)
 	if s.Live() {
 		next.Retired = s.retiredUnder(next)
-		next.HadBootstrap, next.Served, next.Earlier = s.HadBootstrap, s.Served, s.Earlier
+		next.HadBootstrap, next.Served, next.Earlier = s.HadBootstrap, s.Served, s.earlierUnder(&bundle.Spec)
 		next.Agent, next.FormerAgent, next.Inputs = s.Agent, s.FormerAgent, s.Inputs
 		next.Revoked = s.revokedUnder(&bundle.Spec)
 		next.Dropped = s.droppedUnder(&bundle.Spec)
-		if was := s.Spec(); was.CoordinatorAddress() != bundle.Spec.CoordinatorAddress() {
-			left := cluster.Coordinator{Address: was.CoordinatorAddress(), Listen: was.Coordinator.Listen}
-			next.Earlier = append([]cluster.Coordinator{left}, s.Earlier[:min(len(s.Earlier), keptAddresses-1)]...)
-		}
 	}
 	role := bundle.Spec.BootstrapRole()
 	if role == nil {
@@ -105,6 +101,25 @@ func (s State) With(bundle *cluster.Bundle) State {
 	}
 	next.Served = served
 	return next
+}
+
+func (s State) earlierUnder(next *cluster.Spec) []cluster.Coordinator {
+	was := s.Spec()
+	if was.CoordinatorAddress() == next.CoordinatorAddress() {
+		return s.Earlier
+	}
+	left := cluster.Coordinator{Address: was.CoordinatorAddress(), Listen: was.Coordinator.Listen}
+	return append([]cluster.Coordinator{left}, s.Earlier[:min(len(s.Earlier), keptAddresses-1)]...)
+}
+
+// MovedTo returns a live State with the coordinator at another address, and all else as it is.
+func (s State) MovedTo(address string) State {
+	bundle := *s.Bundle
+	keys := &bundle.Spec.Coordinator
+	keys.Address, keys.Listen = address, ""
+	s.Earlier = s.earlierUnder(&bundle.Spec)
+	s.Bundle = &bundle
+	return s
 }
 
 // Destroyed returns the State after a destroy, at the same revision.

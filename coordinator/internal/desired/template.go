@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"github.com/muster/muster/internal/cluster"
 	"net/netip"
+	"slices"
 
 	"github.com/muster/muster/coordinator/internal/firstboot"
 	"github.com/muster/muster/coordinator/internal/workload"
@@ -24,8 +26,10 @@ type Template struct {
 	// FirstBoot is what the Ignition of the role's new servers merges, and nil under cloud-init. It too is only in Templates.Latest.
 	FirstBoot *firstboot.Config
 
-	shared   wire.Assignment
-	hash     []byte
+	shared wire.Assignment
+	hash   []byte
+	// moved returns the hashes that it would have with the coordinator at each of its earlier addresses. It may be nil.
+	moved    func() [][]byte
 	renderer workload.Renderer
 	// own is the Ignition config in shared, and served the one that a config server would give. Either may be nil.
 	own, served *config
@@ -68,8 +72,27 @@ func (t *Template) For(p Particulars) *wire.Assignment {
 }
 
 // ID identifies what For returns.
-func (t *Template) ID(p Particulars) uint64 {
-	parts := fmt.Appendf(nil, "%x %d %d %d %d %s", t.hash, p.Index, p.EtcdIndex, p.Retries, p.Marks, p.Agent.ID())
+func (t *Template) ID(p Particulars) uint64 { return t.idWith(t.hash, p) }
+
+// Matches reports whether an assignment is what For returns, but for a move of the coordinator, which needs no rollout.
+func (t *Template) Matches(id uint64, p Particulars) bool {
+	matches := func(hash []byte) bool { return t.idWith(hash, p) == id }
+	return matches(t.hash) || (t.moved != nil && slices.ContainsFunc(t.moved(), matches))
+}
+
+// hashesAt is only called after a restore.
+func (t *Template) hashesAt(coordinators []cluster.Coordinator) (hashes [][]byte) {
+	for _, coordinator := range coordinators {
+		a := t.shared
+		a.Coordinator = coordinator.Address
+		hash, _ := hashOf(&a) // it has been encoded before
+		hashes = append(hashes, hash)
+	}
+	return hashes
+}
+
+func (t *Template) idWith(hash []byte, p Particulars) uint64 {
+	parts := fmt.Appendf(nil, "%x %d %d %d %d %s", hash, p.Index, p.EtcdIndex, p.Retries, p.Marks, p.Agent.ID())
 	if t.renderer.Varies() {
 		for _, network := range t.shared.Networks {
 			parts = p.Addresses[network.Name].AppendTo(append(parts, ' '))

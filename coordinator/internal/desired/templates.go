@@ -124,6 +124,9 @@ func (c compiler) addRole(s State, role *cluster.Role) error {
 	}
 	c.t.Latest[role.Name] = latest
 	for _, t := range []*Template{latest, latest.Adopted} {
+		if earlier := s.Earlier; len(earlier) > 0 {
+			t.moved = sync.OnceValue(func() [][]byte { return t.hashesAt(earlier) })
+		}
 		if was := c.latest[role.Name].Of(t.shared.Adopted); was.gives(t) {
 			t.hash, t.Version = was.hash, was.Version
 		} else {

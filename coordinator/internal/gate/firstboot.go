@@ -2,6 +2,7 @@ package gate
 
 import (
 	"errors"
+	"github.com/muster/muster/coordinator/internal/doorman"
 	"net/http"
 
 	"github.com/muster/muster/coordinator/internal/firstboot"
@@ -13,7 +14,7 @@ import (
 func (g *Gate) firstBoot(agents *release.Offer) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		request := firstboot.RequestOf(r)
-		config, err := g.nodes.FirstBoot(request, addressOf(r.RemoteAddr))
+		config, err := g.nodes.FirstBoot(request, doorman.AddressOf(r.RemoteAddr))
 		_, refused := errors.AsType[*wire.Refusal](err)
 		switch {
 		case refused:

@@ -3,10 +3,11 @@ package gate
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"github.com/muster/muster/coordinator/internal/doorman"
+	"github.com/muster/muster/coordinator/internal/pki"
 	"log/slog"
 	"net"
 	"net/http"
@@ -35,6 +36,8 @@ type Gate struct {
 	state  *state.State
 	nodes  *uplinks.Manager
 	server *http.Server
+	// certificate is for every host that the gate has been given.
+	certificate pki.ServerCertificate
 	// hangUp ends the uplinks, which the server no longer tracks once they are WebSockets.
 	hangUp context.CancelFunc
 	open   sync.RWMutex // each uplink holds it for reading
@@ -42,9 +45,6 @@ type Gate struct {
 	mu sync.Mutex // guards the rest
 	// After a move the earlier listeners stay open, for servers whose user-data names them.
 	listeners map[string]net.Listener
-	hosts     []string
-	// certificate is nil until a handshake needs one for the hosts.
-	certificate *tls.Certificate
 }
 
 // New returns a gate that listens nowhere yet.
@@ -57,10 +57,8 @@ func New(s *state.State, nodes *uplinks.Manager, agents *release.Offer) *Gate {
 	routes.HandleFunc(firstboot.Route, g.firstBoot(agents))
 	routes.HandleFunc("POST "+wire.EnrolPath, g.enrol)
 	routes.HandleFunc("GET "+wire.UplinkPath, func(w http.ResponseWriter, r *http.Request) { g.uplink(life, w, r) })
-	door := newDoorman()
-	g.server = &http.Server{Handler: door.pace(routes), ConnState: door.count, MaxHeaderBytes: 16 << 10,
-		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: downloadTimeout, IdleTimeout: requestTimeout,
-		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)}
+	g.server = doorman.New(maxConnections, maxConnectionsEach).Server(routes)
+	g.server.ReadTimeout, g.server.WriteTimeout, g.server.IdleTimeout = requestTimeout, downloadTimeout, requestTimeout
 	return g
 }
 
@@ -83,7 +81,7 @@ func (g *Gate) enrol(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, fmt.Sprintf("the enrolment is malformed, or has more than %d KiB", maxEnrolment>>10), http.StatusBadRequest)
 		return
 	}
-	chain, err := g.nodes.Enrol(enrolment, addressOf(r.RemoteAddr))
+	chain, err := g.nodes.Enrol(enrolment, doorman.AddressOf(r.RemoteAddr))
 	if err != nil {
 		refuse(w, err)
 		return

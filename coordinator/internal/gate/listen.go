@@ -1,46 +1,21 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"net/netip"
 	"slices"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster/muster/coordinator/internal/pki"
 	"github.com/muster/muster/internal/cluster"
 	"github.com/muster/muster/internal/wire"
 )
-
-// bindAddress returns where to listen: coordinator.listen, else the address itself where it is one of this machine's, else everywhere.
-func bindAddress(spec *cluster.Spec) string {
-	host, port, _ := net.SplitHostPort(spec.CoordinatorAddress())
-	if listen := spec.Coordinator.Listen; listen != "" {
-		if _, _, err := net.SplitHostPort(listen); err == nil {
-			return listen
-		}
-		return net.JoinHostPort(strings.Trim(listen, "[]"), port)
-	}
-	if ip, err := netip.ParseAddr(host); err != nil || ((spec.Provider.OpenStack != nil || spec.Provider.None != nil) && !isLocal(ip)) {
-		host = ""
-	}
-	return net.JoinHostPort(host, port)
-}
-
-func isLocal(ip netip.Addr) bool {
-	addresses, _ := net.InterfaceAddrs()
-	return ip.IsLoopback() || slices.ContainsFunc(addresses, func(a net.Addr) bool {
-		prefix, err := netip.ParsePrefix(a.String())
-		return err == nil && prefix.Addr() == ip
-	})
-}
 
 // bind listens even where the address does not exist yet, as on a Docker network that the plan is about to make.
 func bind(address string) (net.Listener, error) {
@@ -72,31 +47,53 @@ func (g *Gate) inTheWay(address string) (own []string) {
 
 // Check says whether Listen would succeed, and changes nothing.
 func (g *Gate) Check(spec *cluster.Spec) error {
+	choices := placesOf(spec)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	address := bindAddress(spec)
-	if len(g.inTheWay(address)) > 0 {
-		return nil
-	}
-	listener, err := bind(address)
-	if err != nil {
-		return err
-	}
-	return listener.Close()
+	_, err := firstThat(choices, func(p place) error {
+		if len(g.inTheWay(p.bind)) > 0 {
+			return nil
+		}
+		listener, err := bind(p.bind)
+		if err != nil {
+			return err
+		}
+		return listener.Close()
+	})
+	return err
 }
 
-// Listen serves nodes at the spec's address. Open uplinks are not disturbed.
-func (g *Gate) Listen(spec *cluster.Spec) error {
+// Listen serves nodes at one of the spec's addresses, and returns that. Open uplinks are not disturbed.
+func (g *Gate) Listen(spec *cluster.Spec) (string, error) {
+	for _, address := range spec.CoordinatorAddresses() {
+		host, _, _ := net.SplitHostPort(address)
+		g.certificate.AddHost(host)
+	}
+	choices := placesOf(spec)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if host, _, _ := net.SplitHostPort(spec.CoordinatorAddress()); !slices.Contains(g.hosts, host) {
-		g.hosts, g.certificate = append(g.hosts, host), nil
+	// It takes only one, so that another daemon on this machine finds its own free.
+	if at := slices.IndexFunc(choices, func(p place) bool { return g.listeners[p.bind] != nil }); at >= 0 {
+		return choices[at].address, nil
 	}
+	chosen, err := firstThat(choices, func(p place) error { return g.displace(p.bind) })
+	return chosen.address, err
+}
 
-	address := bindAddress(spec)
-	if g.listeners[address] != nil {
-		return nil
+// firstThat returns the first place that works, or else why the first of all does not.
+func firstThat(choices []place, works func(place) error) (_ place, failure error) {
+	for _, p := range choices {
+		err := works(p)
+		if err == nil {
+			return p, nil
+		}
+		failure = cmp.Or(failure, err)
 	}
+	return place{}, failure
+}
+
+// displace listens at an address, in the place of the gate's own listeners that are in the way.
+func (g *Gate) displace(address string) error {
 	displaced := g.inTheWay(address)
 	for _, other := range displaced {
 		g.listeners[other].Close()
@@ -131,28 +128,15 @@ func (g *Gate) serve(address string) error {
 }
 
 func (g *Gate) freshCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	ca, period := g.state.CA, g.state.Period()
-	g.mu.Lock()
-	held, hosts := g.certificate, g.hosts
-	g.mu.Unlock()
-	if held != nil && !ca.Due(pki.TermOf(held.Leaf), period) {
-		return held, nil
-	}
-	fresh, err := ca.ServerCertificate(hosts, period)
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if err == nil && len(hosts) == len(g.hosts) {
-		g.certificate = fresh
-	}
-	return fresh, err
+	return g.certificate.Fresh(g.state.CA, g.state.Period())
 }
 
 // Call connects to the address that nodes are given, and checks that this cluster's coordinator answers.
 func (g *Gate) Call(ctx context.Context, spec *cluster.Spec) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout/3)
 	defer cancel()
-	dialer := tls.Dialer{Config: &tls.Config{RootCAs: g.state.CA.Roots, ServerName: wire.CoordinatorName, MinVersion: tls.VersionTLS12}}
-	conn, err := dialer.DialContext(ctx, "tcp", spec.CoordinatorAddress())
+	dialer := tls.Dialer{Config: &tls.Config{RootCAs: g.state.CA.Roots(), ServerName: wire.CoordinatorName, MinVersion: tls.VersionTLS12}}
+	conn, err := dialer.DialContext(ctx, "tcp", g.state.OwnAddress(spec))
 	if err == nil {
 		_ = conn.Close() // the handshake has shown all
 	}

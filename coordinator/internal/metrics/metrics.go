@@ -20,27 +20,44 @@ import (
 
 var bringUpBounds = []float64{1, 5, 15, 30, 60, 120, 300, 600, 1200, 3600}
 
-// Handler serves the fleet's metrics, and those of the daemon's own process.
-func Handler(s *state.State) http.Handler {
+// Handler serves the fleet's metrics, and those of the daemon's own process. backupAge is false unless backups are scheduled.
+func Handler(s *state.State, backupAge func() (seconds float64, scheduled bool)) http.Handler {
+	return handlerOf(true, func(out chan<- prometheus.Metric) {
+		collect(out, state.Read(s, status.Of), state.Read(s, status.Snapshot))
+		if seconds, scheduled := backupAge(); scheduled {
+			out <- gaugeOf("muster_backup_age_seconds", "The age of the last good scheduled backup, and +Inf with none.", seconds)
+		}
+	})
+}
+
+// StandbyHandler serves only those of the daemon's own process.
+func StandbyHandler() http.Handler { return handlerOf(false, func(chan<- prometheus.Metric) {}) }
+
+func handlerOf(leads bool, more prometheus.CollectorFunc) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-			collect(out, state.Read(s, status.Of), state.Read(s, status.Snapshot))
+			out <- gaugeOf("muster_build_info", "The coordinator's version.", 1, "version", version.Version)
+			out <- gaugeOf("muster_leader", "1 on the daemon that leads the cluster, and 0 on a standby.", float64(oneIf(leads)))
+			more(out)
 		}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4, Timeout: 30 * time.Second})
 }
 
+// gaugeOf takes the labels' names and values in turn.
+func gaugeOf(name, help string, value float64, labels ...string) prometheus.Metric {
+	named := prometheus.Labels{}
+	for pair := range slices.Chunk(labels, 2) {
+		named[pair[0]] = pair[1]
+	}
+	return prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, named), prometheus.GaugeValue, value)
+}
+
 func collect(out chan<- prometheus.Metric, now client.Status, all []roster.Node) {
-	// Labels are names and values in turn.
 	gauge := func(name, help string, value int, labels ...string) {
-		named := prometheus.Labels{}
-		for pair := range slices.Chunk(labels, 2) {
-			named[pair[0]] = pair[1]
-		}
-		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, named), prometheus.GaugeValue, float64(value))
+		out <- gaugeOf(name, help, float64(value), labels...)
 	}
 	work := now.Work
-	gauge("muster_build_info", "The coordinator's version.", 1, "version", version.Version)
 	gauge("muster_spec_revision", "The revision of the stored spec.", now.Revision)
 	gauge("muster_plan_running", "1 while an approved plan is carried out.", oneIf(work.Running))
 	gauge("muster_plan_failed", "1 if the last approved plan failed.", oneIf(work.Error != ""))

@@ -66,7 +66,7 @@ func handler(key string, operator http.Handler) http.Handler {
 	files, _ := fs.Sub(static, "static") // fails only for a malformed name
 	routes := http.NewServeMux()
 	routes.Handle("GET /", http.FileServerFS(files))
-	routes.Handle("GET /metrics", operator)
+	routes.Handle(api.Metrics.Pattern, operator)
 	for _, pattern := range shown {
 		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+key)) != 1 {

@@ -21,29 +21,32 @@ import (
 // Authority issues certificates and tokens. It is safe for concurrent use.
 type Authority struct {
 	ClusterID string
-	// Roots holds the cluster's root alone.
-	Roots *x509.CertPool
-	inUse atomic.Pointer[opened]
+	inUse     atomic.Pointer[opened]
 }
 
 type opened struct {
 	Secrets
 	issuer signer
+	roots  *x509.CertPool
+}
+
+// chain returns a certificate with all that leads from it to the root, and on to the earlier roots.
+func (o *opened) chain(certificate []byte) [][]byte {
+	return append([][]byte{certificate, o.issuer.certificate.Raw}, o.Bridges...)
 }
 
 // Open readies stored secrets for use.
 func Open(s Secrets) (*Authority, error) {
-	root, err := s.Root.parse()
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the root CA: %w", err)
-	}
-	a := &Authority{ClusterID: s.ClusterID, Roots: x509.NewCertPool()}
-	a.Roots.AddCert(root.certificate)
+	a := &Authority{ClusterID: s.ClusterID}
 	return a, a.Use(s)
 }
 
 // Use takes up the same cluster's secrets at another stage of a rotation.
 func (a *Authority) Use(s Secrets) error {
+	root, err := s.Root.parse()
+	if err != nil {
+		return fmt.Errorf("cannot read the root CA: %w", err)
+	}
 	issuer, err := s.Issuer.parse()
 	if err != nil {
 		return fmt.Errorf("cannot read the issuing CA: %w", err)
@@ -51,21 +54,30 @@ func (a *Authority) Use(s Secrets) error {
 	if rotating := s.Rotation.Stage != Rest; len(s.GossipKeys) == 0 || rotating != (len(s.GossipKeys) == 2) {
 		return errors.New("the gossip keys are damaged: restore a backup")
 	}
-	a.inUse.Store(&opened{s, issuer})
+	roots := x509.NewCertPool()
+	roots.AddCert(root.certificate)
+	a.inUse.Store(&opened{s, issuer, roots})
 	return nil
 }
 
 // Secrets returns the secrets that are in use.
 func (a *Authority) Secrets() Secrets { return a.inUse.Load().Secrets }
 
+// Roots holds the cluster's root alone.
+func (a *Authority) Roots() *x509.CertPool { return a.inUse.Load().roots }
+
 // RootPEM returns the certificate that nodes pin.
-func (a *Authority) RootPEM() string {
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.Secrets().Root.Certificate}))
+func (s Secrets) RootPEM() string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Root.Certificate}))
 }
 
 // Token returns what a node enrols with. It is derived, so that a retried create carries the same user-data and no token is stored.
 func (a *Authority) Token(id wire.Identity) string {
-	mac := hmac.New(sha256.New, a.Secrets().TokenKey)
+	s := a.inUse.Load()
+	if token, found := s.Tokens[id.String()]; found {
+		return token
+	}
+	mac := hmac.New(sha256.New, s.TokenKey)
 	fmt.Fprintf(mac, "%s\x00%s", a.ClusterID, id)
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
@@ -95,19 +107,19 @@ func leaf(name string, p Period) *x509.Certificate {
 
 // NodeChain certifies a node's key. The certificate can serve only if the node serves configs, and only as their endpoint.
 func (a *Authority) NodeChain(id wire.Identity, key ed25519.PublicKey, servesConfigs bool, p Period) ([][]byte, error) {
-	template, issuer := leaf(id.String(), p), a.inUse.Load().issuer
+	template, s := leaf(id.String(), p), a.inUse.Load()
 	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
 	if servesConfigs {
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
 		template.DNSNames = []string{wire.EndpointName}
 	}
-	certificate, err := issuer.sign(template, key)
-	return [][]byte{certificate, issuer.certificate.Raw}, err
+	certificate, err := s.issuer.sign(template, key)
+	return s.chain(certificate), err
 }
 
 // ServerCertificate makes the coordinator's certificate, for the name that agents verify and for the hosts that curl does.
 func (a *Authority) ServerCertificate(hosts []string, p Period) (*tls.Certificate, error) {
-	template, issuer := leaf("muster coordinator", p), a.inUse.Load().issuer
+	template, s := leaf("muster coordinator", p), a.inUse.Load()
 	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
 	template.DNSNames = []string{wire.CoordinatorName}
 	for _, host := range hosts {
@@ -117,17 +129,17 @@ func (a *Authority) ServerCertificate(hosts []string, p Period) (*tls.Certificat
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	pair, err := newPair(template, &issuer)
+	pair, err := newPair(template, &s.issuer)
 	if err != nil {
 		return nil, err
 	}
 	server, err := pair.parse()
-	return &tls.Certificate{Certificate: [][]byte{pair.Certificate, issuer.certificate.Raw}, PrivateKey: server.key, Leaf: server.certificate}, err
+	return &tls.Certificate{Certificate: s.chain(pair.Certificate), PrivateKey: server.key, Leaf: server.certificate}, err
 }
 
 // Issued reports whether a chain leads to the cluster's root, or did so when it was made.
 func (a *Authority) Issued(chain []*x509.Certificate) bool {
-	options := x509.VerifyOptions{Roots: a.Roots, Intermediates: x509.NewCertPool(), CurrentTime: TermOf(chain[0]).issued,
+	options := x509.VerifyOptions{Roots: a.Roots(), Intermediates: x509.NewCertPool(), CurrentTime: TermOf(chain[0]).issued,
 		KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
 	for _, certificate := range chain[1:] {
 		options.Intermediates.AddCert(certificate)

@@ -67,7 +67,7 @@ func TestWhatEachCertificateCanBe(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		options := x509.VerifyOptions{Roots: a.Roots, Intermediates: x509.NewCertPool(), DNSName: test.host,
+		options := x509.VerifyOptions{Roots: a.Roots(), Intermediates: x509.NewCertPool(), DNSName: test.host,
 			KeyUsages: []x509.ExtKeyUsage{test.usage}, CurrentTime: now.Add(test.clock)}
 		options.Intermediates.AddCert(certificates[1])
 		if _, err := certificates[0].Verify(options); (err == nil) != test.valid {

@@ -20,7 +20,7 @@ const (
 	issuingYears = 10
 )
 
-// Secrets are made once for each cluster, and stored. A rotation changes the issuer and the gossip keys.
+// Secrets are made once for each cluster, and stored. A rotation changes the gossip keys, and may change all but the id.
 type Secrets struct {
 	ClusterID string  `json:"clusterID"`
 	Root      KeyPair `json:"root"`
@@ -29,6 +29,10 @@ type Secrets struct {
 	// GossipKeys has the key to encrypt with first.
 	GossipKeys [][]byte `json:"gossipKeys"`
 	Rotation   Rotation `json:"rotation,omitzero"`
+	// Bridges certify each root under the one before it, the newest first. Whoever still trusts an earlier root gets in by them.
+	Bridges [][]byte `json:"bridges,omitempty"`
+	// Tokens are those of an earlier TokenKey that were still needed when it changed, by identity.
+	Tokens map[string]string `json:"tokens,omitempty"`
 }
 
 // KeyPair is a certificate and its PKCS #8 key, in DER.

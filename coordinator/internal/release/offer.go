@@ -39,6 +39,8 @@ type index struct {
 // Offer is the releases in one state directory.
 type Offer struct {
 	stateDir string
+	// mirror is nil unless there may be standbys.
+	mirror Mirror
 
 	installed Release
 	// native is the installed agent for this host, and nativeInfo how it was at Open.
@@ -68,7 +70,16 @@ func Stored(stateDir string) (*Offer, error) {
 
 // Open adds the release at source, which is the installed one. That becomes current only if none is.
 func Open(ctx context.Context, stateDir, source string) (*Offer, error) {
+	return OpenMirrored(ctx, stateDir, source, nil)
+}
+
+// OpenMirrored is Open for an offer that a mirror keeps, unless that is nil. The state directory then has only a copy.
+func OpenMirrored(ctx context.Context, stateDir, source string, mirror Mirror) (*Offer, error) {
 	o, err := Stored(stateDir)
+	if err == nil && mirror != nil {
+		o.mirror, o.index = mirror, index{Version: indexVersion}
+		err = o.pull()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -159,6 +170,9 @@ func (o *Offer) Choose(r Release) error {
 
 func (o *Offer) save(next index) error {
 	data, err := json.Marshal(next)
+	if err == nil && o.mirror != nil {
+		err = o.push(next, data)
+	}
 	if err == nil {
 		err = o.write(filepath.Join(o.stateDir, indexName), data, 0o600)
 	}
@@ -198,11 +212,16 @@ func (o *Offer) Check(r Release) (err error) {
 }
 
 func (o *Offer) check(digest string) error {
+	_, err := o.read(digest)
+	return err
+}
+
+func (o *Offer) read(digest string) ([]byte, error) {
 	data, err := os.ReadFile(o.path(digest))
 	if err == nil && digestOf(data) != digest {
-		return fmt.Errorf("%s is damaged: its name is not its SHA-256", o.path(digest))
+		return nil, fmt.Errorf("%s is damaged: its name is not its SHA-256", o.path(digest))
 	}
-	return err
+	return data, err
 }
 
 // Executable returns the current agent for process nodes. The installed file is preferred while it is that agent,

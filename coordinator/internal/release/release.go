@@ -83,6 +83,15 @@ func Beside(executable string) string {
 	return filepath.Join(filepath.Dir(executable), agentName)
 }
 
+// CheckSource says why Open could not use a source. It changes nothing.
+func CheckSource(ctx context.Context, source string) error {
+	_, _, err := read(ctx, source, func(path string) (string, error) { return path, nil })
+	if err != nil {
+		return fmt.Errorf("cannot use the agent to hand out: %w", err)
+	}
+	return nil
+}
+
 // read describes a source, and hands each of its files to keep, which returns the digest.
 // It also returns the path of the agent for this host, if there is one.
 func read(ctx context.Context, source string, keep func(path string) (string, error)) (r Release, native string, err error) {

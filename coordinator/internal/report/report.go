@@ -6,6 +6,7 @@ package report
 
 import (
 	"archive/tar"
+	"bytes"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -30,13 +31,10 @@ var (
 func Redact(hide func(string) string, values map[string]any) (api.ReportFiles, error) {
 	files := api.ReportFiles{}
 	for name, value := range values {
-		var tree any
-		encoded, err := json.Marshal(value)
+		var encoded []byte
+		tree, err := redacted(value, hide)
 		if err == nil {
-			err = json.Unmarshal(encoded, &tree)
-		}
-		if err == nil {
-			encoded, err = json.MarshalIndent(redact(tree, hide), "", "  ")
+			encoded, err = json.MarshalIndent(tree, "", "  ")
 		}
 		if err != nil {
 			return nil, fmt.Errorf("cannot make %s: %w", name, err)
@@ -44,6 +42,22 @@ func Redact(hide func(string) string, values map[string]any) (api.ReportFiles, e
 		files[name] = string(encoded) + "\n"
 	}
 	return files, nil
+}
+
+// WithoutOutput returns a value that encodes as JSON like this one, less all that nodes have printed.
+func WithoutOutput(value any) (any, error) {
+	return redacted(value, func(said string) string { return said })
+}
+
+func redacted(value any, hide func(string) string) (tree any, err error) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.UseNumber()
+	err = decoder.Decode(&tree)
+	return redact(tree, hide), err
 }
 
 func redact(tree any, hide func(string) string) any {

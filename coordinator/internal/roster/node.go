@@ -121,6 +121,9 @@ type Enrolment struct {
 	Enrolled     time.Time         `json:"enrolled,omitzero"`
 	// Alarm tells of a use of the token that was not this node's, until the operator runs muster retry.
 	Alarm string `json:"alarm,omitempty"`
+	// Rerooted means that the root CA in its config has been rotated since. Root then identifies the last that it said it trusts.
+	Rerooted bool   `json:"rerooted,omitempty"`
+	Root     string `json:"root,omitempty"`
 }
 
 // Reports are what has been heard of the node. Packages uplinks and liveness observe them.

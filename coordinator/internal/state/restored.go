@@ -99,5 +99,5 @@ func (l *Link) Differs(settings *desired.Template, index int) bool {
 	particulars := l.Node.Particulars()
 	particulars.Index = index
 	particulars.Agent = l.Hello.Agent
-	return l.AssignmentID != settings.ID(particulars)
+	return !settings.Matches(l.AssignmentID, particulars)
 }

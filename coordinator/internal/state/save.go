@@ -30,6 +30,7 @@ func difference(from, to *View) (changed store.Contents, differs bool) {
 		Work:    ifChanged(from.Work, to.Work),
 		Restore: ifChanged(from.Restore, to.Restore),
 		Setups:  ifChanged(from.Setups, to.Setups),
+		Access:  ifChanged(from.Access, to.Access),
 		Shared:  ifChanged(from.Shared, to.Shared),
 	}
 	return changed, !reflect.ValueOf(changed).IsZero()

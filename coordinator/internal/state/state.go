@@ -6,8 +6,10 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"github.com/muster/muster/internal/cluster"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -35,6 +37,8 @@ type State struct {
 	Events *events.Log
 	// Hooks are added before the State is in use.
 	Hooks Hooks
+	// Listening is the one of the spec's addresses at which this daemon listens for nodes.
+	Listening atomic.Pointer[string]
 
 	store   Store
 	unsaved bell.Bell
@@ -90,6 +94,7 @@ func Open(db Store, stored store.Contents) (*State, error) {
 		Run:       newRun(nil),
 		Restore:   orZero(stored.Restore),
 		Setups:    orZero(stored.Setups),
+		Access:    orZero(stored.Access),
 		Roster:    nodes,
 		Known:     stored.Resources,
 		Shared:    orZero(stored.Shared),
@@ -144,6 +149,14 @@ func Try[T any](s *State, read func(*View) (T, error)) (value T, err error) {
 	return value, err
 }
 
+// OwnAddress returns the one of a spec's addresses at which nodes reach this daemon, as far as it can tell.
+func (s *State) OwnAddress(spec *cluster.Spec) string {
+	if own := s.Listening.Load(); own != nil && slices.Contains(spec.CoordinatorAddresses(), *own) {
+		return *own
+	}
+	return spec.CoordinatorAddress()
+}
+
 // Desired returns the stored spec.
 func (s *State) Desired() desired.State {
 	return Read(s, func(v *View) desired.State { return v.Desired })
@@ -159,7 +172,8 @@ func (s *State) Restored() bool { return Read(s, func(v *View) bool { return v.R
 
 // Period returns that of a certificate which is issued now.
 func (s *State) Period() pki.Period {
-	return pki.Period{Now: time.Now(), Lifetime: time.Duration(s.certificateLifetime.Load())}
+	const beforeFirstApply = 24 * time.Hour // remote users need a certificate then too
+	return pki.Period{Now: time.Now(), Lifetime: cmp.Or(time.Duration(s.certificateLifetime.Load()), beforeFirstApply)}
 }
 
 // Log adds an event of the daemon's own. node may be empty.

@@ -41,6 +41,8 @@ type View struct {
 	// Setups has what is known of each role's setup, by its name.
 	Setups    map[string]setup.Record
 	Workloads Workloads
+	// Access has the credentials of remote users, by name in order.
+	Access []store.Credential
 
 	Roster *roster.Roster
 	// Known has the ids of what muster has made, and Shared the addresses of the load balancers and virtual IPs.

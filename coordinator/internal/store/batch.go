@@ -41,7 +41,13 @@ func (s *Store) commit(b batch) error {
 	if err := s.Check(); err != nil {
 		return err
 	}
-	if err := s.db.Update(b.write); err != nil {
+	var err error
+	if s.journal != nil {
+		err = s.commitToJournal(b)
+	} else {
+		err = s.db.Update(b.write)
+	}
+	if err != nil {
 		return fmt.Errorf("cannot write to %s: %w", s.path, err)
 	}
 	return nil

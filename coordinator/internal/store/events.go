@@ -24,7 +24,7 @@ func (s *Store) Events() (all []client.Event, err error) {
 		})
 	})
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the events in %s: %w", s.db.Path(), err)
+		return nil, fmt.Errorf("cannot read the events in %s: %w", s.path, err)
 	}
 	return all, nil
 }

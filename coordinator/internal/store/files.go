@@ -58,7 +58,7 @@ func joinFiles(tx *bolt.Tx, state desired.State) (_ desired.State, used files, e
 		if used[digest] == nil {
 			used[digest] = readFile(tx, name)
 			if digestOf(used[digest]) != digest {
-				err = damaged("a file does not match its checksum")
+				err = Damaged("a file does not match its checksum")
 			}
 		}
 		return used[digest]

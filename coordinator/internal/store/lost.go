@@ -17,6 +17,9 @@ const LostAdvice = "run muster backup FILE before you stop the daemon, and then 
 
 // Check fails unless the store's path still leads to the open file.
 func (s *Store) Check() error {
+	if s.journal != nil {
+		return nil
+	}
 	info, err := os.Stat(s.path)
 	if errors.Is(err, fs.ErrNotExist) || (err == nil && !os.SameFile(info, s.file)) {
 		return fmt.Errorf("cannot write to %s: %w: %s", s.path, ErrLost, LostAdvice)

@@ -49,7 +49,7 @@ func (s *Store) Snapshot() ([]byte, desired.State, error) {
 		return errors.Join(err, get(tx.Bucket(metaBucket), desiredKey, &spec))
 	})
 	if err != nil {
-		return nil, desired.State{}, fmt.Errorf("cannot read %s: %w", s.db.Path(), err)
+		return nil, desired.State{}, fmt.Errorf("cannot read %s: %w", s.path, err)
 	}
 	return file.Bytes(), *spec, nil
 }

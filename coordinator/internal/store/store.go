@@ -1,4 +1,4 @@
-// Package store keeps the coordinator's state in one bbolt file.
+// Package store keeps the coordinator's state in one bbolt file, which is on a disk or in a Journal.
 package store
 
 import (
@@ -30,7 +30,7 @@ import (
 const format = "2"
 
 var (
-	// metaBucket has the format, the sum, and one value for each of secrets, desired, work, shared, setups and restore.
+	// metaBucket has the format, the sum, and one value for each of secrets, desired, work, shared, setups, access and restore.
 	metaBucket = []byte("meta")
 	// nodesBucket has a roster.Record for each name.
 	nodesBucket = []byte("nodes")
@@ -43,6 +43,9 @@ var (
 
 // ErrInUse means that another process has the store open.
 var ErrInUse = errors.New("the store is in use")
+
+// ErrDamaged is wrapped in what Damaged returns.
+var ErrDamaged = errors.New("it is damaged")
 
 // Work says how far the last approved plan has got.
 type Work struct {
@@ -70,6 +73,7 @@ type Contents struct {
 	Shared *cluster.SharedIPs
 	// Setups is by role.
 	Setups *map[string]setup.Record
+	Access *[]Credential
 	Nodes  []roster.Record
 	// Resources has the ids of what muster has made. Writing an empty id forgets the key.
 	Resources map[plan.Key]string
@@ -81,6 +85,9 @@ type Store struct {
 	path string
 	// file is what path led to when the store was opened.
 	file fs.FileInfo
+	// journal is nil for a file on a disk. journalling keeps its calls in the order of the file's transactions.
+	journal     Journal
+	journalling sync.Mutex
 
 	// mu guards the rest, and is held over each Write.
 	mu sync.Mutex
@@ -98,7 +105,7 @@ func Open(path string) (*Store, Contents, error) {
 			return nil, Contents{}, fmt.Errorf("cannot make %s: %w", path, err)
 		}
 	} else if err == nil && info.Size() == 0 {
-		return nil, Contents{}, fmt.Errorf("cannot read %s: %w", path, damaged("it is empty")) // bbolt would start afresh
+		return nil, Contents{}, fmt.Errorf("cannot read %s: %w", path, Damaged("it is empty")) // bbolt would start afresh
 	}
 	s, contents, err := open(path)
 	if errors.Is(err, bolterrors.ErrTimeout) {
@@ -109,8 +116,9 @@ func Open(path string) (*Store, Contents, error) {
 	return s, contents, nil
 }
 
-func damaged(how any) error {
-	return fmt.Errorf("it is damaged (%v): run muster restore BACKUP --replace-store", how)
+// Damaged returns the error of a store that only a backup can mend.
+func Damaged(how any) error {
+	return fmt.Errorf("%w (%v): run muster restore BACKUP --replace-store", ErrDamaged, how)
 }
 
 // create puts a whole store at path or none, so that a kill leaves nothing that looks damaged.
@@ -125,15 +133,18 @@ func create(path string) error {
 	if err != nil {
 		return err
 	}
-	var empty batch
-	empty.add(Contents{}, nil)
-	if err := errors.Join(db.Update(empty.write), db.Close()); err != nil {
+	if err := errors.Join(db.Update(emptyStore().write), db.Close()); err != nil {
 		return err
 	}
 	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return SyncDir(filepath.Dir(path))
+}
+
+func emptyStore() (b batch) {
+	b.add(Contents{}, nil)
+	return b
 }
 
 // SyncDir puts a directory's entries on disk.
@@ -151,7 +162,7 @@ func open(path string) (_ *Store, _ Contents, err error) {
 	var db *bolt.DB
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = damaged(cause)
+			err = Damaged(cause)
 		}
 		if err != nil && db != nil {
 			db.Close()
@@ -159,7 +170,7 @@ func open(path string) (_ *Store, _ Contents, err error) {
 	}()
 	db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second})
 	if errors.Is(err, bolterrors.ErrInvalid) || errors.Is(err, bolterrors.ErrChecksum) {
-		return nil, Contents{}, damaged(err)
+		return nil, Contents{}, Damaged(err)
 	} else if err != nil {
 		return nil, Contents{}, err
 	}
@@ -167,10 +178,15 @@ func open(path string) (_ *Store, _ Contents, err error) {
 	if err != nil {
 		return nil, Contents{}, err
 	}
-	contents := Contents{Resources: map[plan.Key]string{}}
 	s := &Store{db: db, path: path, file: file}
-	err = db.View(func(tx *bolt.Tx) error { return s.read(tx, &contents) })
+	contents, err := s.readAll()
 	return s, contents, err
+}
+
+func (s *Store) readAll() (Contents, error) {
+	contents := Contents{Resources: map[plan.Key]string{}}
+	err := s.db.View(func(tx *bolt.Tx) error { return s.read(tx, &contents) })
+	return contents, err
 }
 
 // Close releases the store.
@@ -179,18 +195,18 @@ func (s *Store) Close() error { return s.db.Close() }
 func (s *Store) read(tx *bolt.Tx, c *Contents) error {
 	meta := tx.Bucket(metaBucket)
 	if meta == nil || meta.Get(formatKey) == nil {
-		return damaged("it has no format")
+		return Damaged("it has no format")
 	}
 	found := string(meta.Get(formatKey))
 	if found != format && found != "1" {
 		return fmt.Errorf("it has format %q and this muster reads format %s: run the newer muster that wrote it", found, format)
 	}
 	if !intact(tx) {
-		return damaged("its contents do not match its checksum")
+		return Damaged("its contents do not match its checksum")
 	}
 	err := errors.Join(
 		get(meta, secretsKey, &c.Secrets), get(meta, desiredKey, &c.Desired), get(meta, workKey, &c.Work), get(meta, sharedKey, &c.Shared),
-		get(meta, restoreKey, &c.Restore), get(meta, setupsKey, &c.Setups),
+		get(meta, restoreKey, &c.Restore), get(meta, setupsKey, &c.Setups), get(meta, accessKey, &c.Access),
 		each(tx, nodesBucket, func(_, value []byte) error {
 			c.Nodes = append(c.Nodes, roster.Record{})
 			return json.Unmarshal(value, &c.Nodes[len(c.Nodes)-1])
@@ -241,6 +257,7 @@ func (b *batch) add(c Contents, known files) {
 	put(b, metaBucket, sharedKey, c.Shared)
 	put(b, metaBucket, restoreKey, c.Restore)
 	put(b, metaBucket, setupsKey, c.Setups)
+	put(b, metaBucket, accessKey, c.Access)
 	for _, record := range c.Nodes {
 		put(b, nodesBucket, []byte(record.Name), &record)
 	}

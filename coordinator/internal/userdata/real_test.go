@@ -52,7 +52,7 @@ type node struct {
 
 func boot(t *testing.T, image string, in Input) node {
 	c := providertest.NewCluster(t, providertest.Harness{
-		New: docker.New,
+		New: func() provider.Provider { return docker.New(nil) },
 		Spec: &cluster.Spec{
 			Name: "userdatatest", Provider: cluster.Provider{Docker: &cluster.Docker{Labels: map[string]string{"muster.test": "1"}}},
 			Networks: []cluster.Network{{Name: "ctl", CIDR: netip.MustParsePrefix("10.213.14.0/24")}},

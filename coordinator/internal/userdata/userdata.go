@@ -123,11 +123,13 @@ func checkSize(packed []byte, spare int) error {
 
 func prepare(in Input) (values, error) {
 	root, _ := pem.Decode([]byte(in.Config.RootCA))
-	switch {
-	case root == nil || root.Type != "CERTIFICATE":
+	if root == nil || root.Type != "CERTIFICATE" {
 		return values{}, errors.New("the root certificate is not PEM")
-	case !hostPort.MatchString(in.Config.Coordinator):
-		return values{}, fmt.Errorf("the coordinator's address %q is not host:port", in.Config.Coordinator)
+	}
+	for _, address := range in.Config.Coordinators() {
+		if !hostPort.MatchString(address) {
+			return values{}, fmt.Errorf("the coordinator's address %q is not host:port", address)
+		}
 	}
 	source, err := agentSource(in)
 	if err != nil {
@@ -197,13 +199,15 @@ func writeMessage(message io.Writer, bodies []body) error {
 	return writer.Close()
 }
 
-var sourceFormat = text.NewPattern(`^[a-z]+ [\w.+~-]+ \S+(\n\w+ (binary|rpm|deb) [0-9a-f]{64})+$`)
+var sourceFormat = text.NewPattern(`^[a-z]+ [\w.+~-]+( https://\S+)+(\n\w+ (binary|rpm|deb) [0-9a-f]{64})+$`)
 
 // agentSource returns the file from which install.sh picks what suits the node.
 func agentSource(in Input) (string, error) {
 	var source strings.Builder
-	fmt.Fprintf(&source, "%s %s https://%s%s",
-		cmp.Or(in.AgentFrom, cluster.FromCoordinator), in.Agent.Version, in.Config.Coordinator, wire.AgentPath)
+	fmt.Fprintf(&source, "%s %s", cmp.Or(in.AgentFrom, cluster.FromCoordinator), in.Agent.Version)
+	for _, address := range in.Config.Coordinators() {
+		fmt.Fprintf(&source, " https://%s%s", address, wire.AgentPath)
+	}
 	for _, arch := range in.Agent.Architectures() {
 		files := in.Agent.Files[arch]
 		if in.AgentFrom == cluster.FromRepository && files.RPM == "" && files.Deb == "" {

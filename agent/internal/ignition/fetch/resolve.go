@@ -55,7 +55,7 @@ type Options struct {
 // Node is the cluster member that fetches.
 type Node struct {
 	// Roots tells muster's own endpoint from other servers, and only that endpoint is offered Certificate.
-	Roots       *x509.CertPool
+	Roots       func() *x509.CertPool
 	Certificate func() *tls.Certificate
 	// FillUnit, which may be nil, completes each unit file and drop-in of a served config.
 	FillUnit func(string) string

@@ -43,7 +43,7 @@ func (e *exchange) verifyMuster(state tls.ConnectionState) error {
 	if !e.request.config || e.Node == nil || e.Node.Roots == nil || !slices.Contains(state.PeerCertificates[0].DNSNames, wire.EndpointName) {
 		return errNotMuster
 	}
-	return verifyChain(state, e.Node.Roots, wire.EndpointName)
+	return verifyChain(state, e.Node.Roots(), wire.EndpointName)
 }
 
 func (e *exchange) verifyOther(state tls.ConnectionState, host string) error {

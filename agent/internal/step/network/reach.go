@@ -43,7 +43,7 @@ func (r reach) lack(before reach) string {
 	return ""
 }
 
-// Probe tries the coordinator's port, and the gossip port of the node's peers.
+// Probe tries each coordinator's port, and the gossip port of the node's peers.
 func (w liveWiring) Probe(ctx context.Context, in step.Input) (r reach) {
 	own := primaryOf(in)
 	addresses, _ := w.host.Addresses() // a listing that a change interrupts is one failed probe
@@ -53,7 +53,7 @@ func (w liveWiring) Probe(ctx context.Context, in step.Input) (r reach) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	var peer atomic.Bool
+	var peer, coordinator atomic.Bool
 	var asking sync.WaitGroup
 	for _, p := range in.Directory.Peers {
 		asking.Go(func() {
@@ -69,9 +69,15 @@ func (w liveWiring) Probe(ctx context.Context, in step.Input) (r reach) {
 		r.direct = source.Addr() == own
 		_ = conn.Close()
 	}
-	r.coordinator = answers(ctx, new(net.Dialer), in.Assignment.Coordinator)
+	for _, address := range append([]string{in.Assignment.Coordinator}, in.Directory.Standbys...) {
+		asking.Go(func() {
+			if answers(ctx, new(net.Dialer), address) {
+				coordinator.Store(true)
+			}
+		})
+	}
 	asking.Wait()
-	r.peer = peer.Load()
+	r.peer, r.coordinator = peer.Load(), coordinator.Load()
 	return r
 }
 

@@ -4,21 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"net"
-	"net/http"
-	"os/user"
-	"strconv"
 
 	"github.com/muster/muster/coordinator/internal/api"
 	"github.com/muster/muster/coordinator/internal/events"
-	"github.com/muster/muster/internal/unixsock"
 	"github.com/muster/muster/internal/wire"
 	"github.com/muster/muster/pkg/client"
 )
 
 func (d *Daemon) approve(ctx context.Context, in api.PlanApproval) (api.Approved, error) {
-	revision, err := d.Planner.Approve(in.ID, in.Approval, caller(ctx))
+	revision, err := d.Planner.Approve(in.ID, in.Approval, callerOf(ctx).name())
 	return api.Approved{Revision: revision}, err
 }
 
@@ -41,8 +35,8 @@ func (d *Daemon) joinFile(ctx context.Context, in api.JoinRequest) (wire.AgentCo
 	return config, d.audit(ctx, err, config.Node, "took a join file, for generation %d", config.Generation)
 }
 
-func (d *Daemon) rotate(ctx context.Context, _ api.None) (api.Message, error) {
-	outcome, err := d.Keys.Rotate(ctx)
+func (d *Daemon) rotate(ctx context.Context, in api.RotateRequest) (api.Message, error) {
+	outcome, err := d.Keys.Rotate(ctx, in.Root)
 	return api.Message{Message: outcome}, d.audit(ctx, err, "", "ran rotate: %s", outcome)
 }
 
@@ -68,38 +62,10 @@ func (d *Daemon) backup(ctx context.Context, _ api.None) ([]byte, error) {
 	return file, d.audit(ctx, err, "", "took a backup")
 }
 
-type callerKey struct{}
-
-// WithCaller is the server's ConnContext. The kernel says who called, so no client can claim to be another.
-func WithCaller(ctx context.Context, conn net.Conn) context.Context {
-	uid, err := unixsock.PeerUID(conn)
-	if err != nil {
-		slog.Warn("cannot tell who has connected", "error", err)
-		return ctx
-	}
-	return context.WithValue(ctx, callerKey{}, strconv.Itoa(uid))
-}
-
-// onSocket is false for a request that the status page has passed on.
-func onSocket(ctx context.Context) bool {
-	_, isUnix := ctx.Value(http.LocalAddrContextKey).(*net.UnixAddr)
-	return isUnix
-}
-
-func caller(ctx context.Context) string {
-	uid, known := ctx.Value(callerKey{}).(string)
-	if !known {
-		return "unknown"
-	} else if account, err := user.LookupId(uid); err == nil {
-		return account.Username
-	}
-	return "uid " + uid
-}
-
 // audit records what the caller has done, before the caller is told. It returns err, and records nothing if the command failed with that.
 func (d *Daemon) audit(ctx context.Context, err error, node, format string, args ...any) error {
 	if err == nil {
-		d.State.Events.Add(client.Event{Kind: events.Command, User: caller(ctx), Node: node, Message: fmt.Sprintf(format, args...)})
+		d.State.Events.Add(client.Event{Kind: events.Command, User: callerOf(ctx).name(), Node: node, Message: fmt.Sprintf(format, args...)})
 		_ = d.State.Events.Save() // the change stands; the log tries again, and reports failures
 	}
 	return err

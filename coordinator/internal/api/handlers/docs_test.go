@@ -1,7 +1,7 @@
 package handlers
 
 import (
-	"net/http"
+	"github.com/muster/muster/coordinator/internal/manager/backups"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -18,7 +18,7 @@ func TestTheManualHasEveryRouteAndNoOther(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	routes := New(&Daemon{State: statetest.Open(t, store.Contents{})}).(*http.ServeMux)
+	routes := New(&Daemon{Backups: &backups.Manager{}, State: statetest.Open(t, store.Contents{})}).routes
 	for _, found := range regexp.MustCompile("`((GET|POST) (/[^`]*))`").FindAllStringSubmatch(string(manual), -1) {
 		if _, pattern := routes.Handler(httptest.NewRequestWithContext(t.Context(), found[2], found[3], nil)); pattern != found[1] {
 			t.Errorf("docs/api.md has %s, which is no route", found[1])

@@ -2,11 +2,16 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"github.com/muster/muster/coordinator/internal/manager/access"
+	"github.com/muster/muster/coordinator/internal/manager/backups"
+	"github.com/muster/muster/coordinator/internal/report"
 	"io"
+	"maps"
 	"net/http"
 
 	"github.com/muster/muster/coordinator/internal/api"
@@ -52,12 +57,33 @@ type Daemon struct {
 	Storage   *storage.Manager
 	Watcher   *diagnosis.Watcher
 	Doctor    *diagnosis.Doctor
+	Access    *access.Manager
+	Backups   *backups.Manager
+	StateDir  string
 	PageURL   string
 }
 
+// Mux serves no route but through the guard of its role.
+type Mux struct {
+	routes *http.ServeMux
+	daemon *Daemon
+	// roles are by pattern.
+	roles map[string]api.Role
+}
+
+func (m *Mux) handle(pattern string, role api.Role, handler http.HandlerFunc) {
+	m.roles[pattern] = role
+	m.routes.HandleFunc(pattern, m.daemon.guard(role, handler))
+}
+
+func (m *Mux) ServeHTTP(w http.ResponseWriter, r *http.Request) { m.routes.ServeHTTP(w, r) }
+
+// Roles returns what each route that is served has declared, by pattern.
+func (m *Mux) Roles() map[string]api.Role { return maps.Clone(m.roles) }
+
 // New returns the handler of the whole API.
-func New(d *Daemon) http.Handler {
-	mux := http.NewServeMux()
+func New(d *Daemon) *Mux {
+	mux := &Mux{routes: http.NewServeMux(), daemon: d, roles: map[string]api.Role{}}
 	serve(mux, api.MakePlan, d.Planner.Plan)
 	serve(mux, api.Approve, d.approve)
 	serve(mux, api.PauseRollout, d.setPaused("pause", true))
@@ -66,6 +92,7 @@ func New(d *Daemon) http.Handler {
 	serve(mux, api.MarkNew, d.nodeCommand("mark-new", d.Nodes.MarkNew))
 	serve(mux, api.JoinFile, d.joinFile)
 	serve(mux, api.Playbooks, d.playbooks)
+	serveStream(mux, api.LockPlaybooks, d.lockPlaybooks)
 	serve(mux, api.Installed, d.installed)
 	serve(mux, api.Setup, d.setup)
 	serve(mux, api.Rotate, d.rotate)
@@ -91,31 +118,41 @@ func New(d *Daemon) http.Handler {
 	serve(mux, api.ReadOutput, d.output)
 	serve(mux, api.Agents, func(context.Context, api.None) ([]api.Agent, error) { return d.Upgrades.List(), nil })
 	serve(mux, api.Doctor, func(ctx context.Context, _ api.None) ([]api.Check, error) { return d.Doctor.Examine(ctx), nil })
-	// Clients probe this route to tell whether the daemon is frozen, so it must take no lock.
-	serve(mux, api.Page, func(context.Context, api.None) (api.PageAddress, error) {
-		return api.PageAddress{URL: d.PageURL}, nil
-	})
-	mux.Handle("GET /metrics", metrics.Handler(d.State))
+	serve(mux, api.Page, d.page)
+	mux.handle(api.Metrics.Pattern, api.Metrics.Role, metrics.Handler(d.State, d.Backups.Age).ServeHTTP)
+
+	serve(mux, api.AddAccess, d.addAccess)
+	serve(mux, api.RevokeAccess, d.revokeAccess)
+	serve(mux, api.ConfirmAccess, d.confirmAccess)
+	serve(mux, api.ListAccess, func(context.Context, api.None) ([]api.Credential, error) { return d.Access.List(), nil })
+	serve(mux, api.RefreshAccess, d.refreshAccess)
 	return mux
 }
 
 const maxRequest = 128 << 20
 
 // serve registers a route. It decodes the request for handle, and encodes the answer or the refusal.
-func serve[In, Out any](mux *http.ServeMux, route api.Route[In, Out], handle func(context.Context, In) (Out, error)) {
-	mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
+func serve[In, Out any](mux *Mux, route api.Route[In, Out], handle func(context.Context, In) (Out, error)) {
+	mux.handle(route.Pattern, route.Role, func(w http.ResponseWriter, r *http.Request) {
 		var in In
 		if !decode(w, r, &in) {
 			return
 		}
-		var out Out
+		var out any
 		err := route.ReadURL(r, &in)
 		if err == nil {
 			out, err = handle(r.Context(), in)
 		}
+		if errors.Is(err, context.Canceled) {
+			err = cmp.Or(context.Cause(r.Context()), err)
+		}
+		raw, isRaw := out.([]byte)
+		if err == nil && !isRaw && !callerOf(r.Context()).seesOutput() && r.Method != http.MethodPost {
+			out, err = report.WithoutOutput(out)
+		}
 		if err != nil {
 			refuse(w, http.StatusUnprocessableEntity, err)
-		} else if raw, isRaw := any(out).([]byte); isRaw {
+		} else if isRaw {
 			_, _ = w.Write(raw)
 		} else {
 			reply(w, http.StatusOK, out)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"github.com/muster/muster/coordinator/internal/dirlock"
+	"maps"
 	"slices"
 	"time"
 
@@ -26,10 +28,18 @@ const (
 func (d *Daemon) status(ctx context.Context, q api.StatusQuery) (client.Status, error) {
 	_ = retry.Sleep(ctx, statusWait, d.State.Changed(q.Seen))
 	now := state.Read(d.State, status.Of)
-	if !onSocket(ctx) {
-		now.Labels = nil // they are metadata, which the status page must not have
+	if !callerOf(ctx).role.Covers(api.Operator) { // labels are metadata, which may be secret
+		now.Roles, now.Labels = slices.Sorted(maps.Keys(now.Labels)), nil
 	}
 	return now, nil
+}
+
+// page is what clients probe to tell whether the daemon is frozen, so it must wait for nothing.
+func (d *Daemon) page(ctx context.Context, _ api.None) (api.PageAddress, error) {
+	if callerOf(ctx).way != bySocket { // its key would show more than a reader may see
+		return api.PageAddress{}, nil
+	}
+	return api.PageAddress{URL: d.PageURL}, nil
 }
 
 func (d *Daemon) config(context.Context, api.None) ([]byte, error) {
@@ -87,6 +97,21 @@ func (d *Daemon) playbooks(ctx context.Context, q api.PlaybookQuery) (api.Runs, 
 		}
 	}
 	return runs, err
+}
+
+// lockPlaybooks holds the lock for a caller that cannot open the state directory, from its one answer until the caller leaves.
+func (d *Daemon) lockPlaybooks(ctx context.Context, _ api.None, send func(context.Context, api.None) error) error {
+	lock, err := dirlock.Playbooks(d.StateDir)
+	if err != nil {
+		return api.WithKind(client.ErrConflict, err)
+	}
+	defer lock.Close()
+	ctx, cancel := context.WithTimeout(ctx, api.LockPlaybooks.Timeout)
+	defer cancel()
+	if send(ctx, api.None{}) == nil {
+		<-ctx.Done()
+	}
+	return nil
 }
 
 func (d *Daemon) installed(ctx context.Context, hosts []api.Install) (api.None, error) {

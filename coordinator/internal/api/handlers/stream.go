@@ -11,8 +11,8 @@ import (
 
 // serveStream is serve for a stream. handle may call send from any goroutine, and can only refuse before it has.
 // send waits while the caller does not read, and fails once ctx has ended.
-func serveStream[In, Out any](mux *http.ServeMux, route api.Stream[In, Out], handle func(context.Context, In, func(context.Context, Out) error) error) {
-	mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
+func serveStream[In, Out any](mux *Mux, route api.Stream[In, Out], handle func(context.Context, In, func(context.Context, Out) error) error) {
+	stream := func(w http.ResponseWriter, r *http.Request) {
 		var in In
 		if !decode(w, r, &in) {
 			return
@@ -45,5 +45,8 @@ func serveStream[In, Out any](mux *http.ServeMux, route api.Stream[In, Out], han
 		if refusal != nil {
 			refuse(w, http.StatusUnprocessableEntity, refusal)
 		}
+	}
+	mux.handle(route.Pattern, route.Role, func(w http.ResponseWriter, r *http.Request) {
+		breakOff(w, r, stream, func(cause error) bool { return cause != nil })
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/muster/muster/coordinator/internal/dirlock"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -52,6 +53,8 @@ type Doctor struct {
 	Port   Port
 	// Overheard reports whether gossip reaches a node.
 	Overheard func(*state.View, *roster.Node) bool
+	// Others have the checks of other managers.
+	Others []func(context.Context) []api.Check
 }
 
 // Examine checks a running daemon.
@@ -60,6 +63,9 @@ func (d *Doctor) Examine(ctx context.Context) []api.Check {
 		return []api.Check{doctor.Outcome("store", err, "", "check the state directory's disk, and restart the daemon")}
 	}
 	checks := []api.Check{d.checkStore(), checkAgents(d.Agents), checkCertificates(d.State.CA.Secrets())}
+	for _, examine := range d.Others {
+		checks = append(checks, examine(ctx)...)
+	}
 	spec := d.State.Desired()
 	if !spec.Live() {
 		return append(checks, doctor.Skipped("cloud", "there is no cluster yet: muster plan -f FILE tries a file's cloud and port"))
@@ -95,7 +101,7 @@ func (d *Doctor) checkStore() api.Check {
 	case err == nil && d.State.Restored():
 		return restoredCheck
 	default:
-		return doctor.Outcome("store", err, "it takes writes", "free some space on its disk")
+		return doctor.Outcome("store", err, "it takes writes", "free some space on its disk, or in etcd")
 	}
 }
 
@@ -145,6 +151,9 @@ func checkNodes(s client.Status) api.Check {
 
 // ExamineStopped checks what can be checked of a state directory that no daemon has open.
 func ExamineStopped(stateDir string) []api.Check {
+	if url, _ := dirlock.SharedURL(stateDir); url != "" {
+		return []api.Check{doctor.Skipped("store", "it is in "+url+", which only a daemon reads")}
+	}
 	path := filepath.Join(stateDir, store.FileName)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		if release.Kept(stateDir) {

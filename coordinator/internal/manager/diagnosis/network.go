@@ -28,7 +28,7 @@ func (d *Doctor) checkPorts(ctx context.Context, spec *cluster.Spec) []api.Check
 		return []api.Check{doctor.Outcome("port", err, "", portFix), doctor.Skipped("gossip", "no node can connect")}
 	}
 	call := d.Port.Call(ctx, spec)
-	attempts := d.tryAddress(ctx, spec.CoordinatorAddress())
+	attempts := d.tryAddress(ctx, d.State.OwnAddress(spec))
 	ctx, cancel := context.WithTimeout(ctx, roster.Grace)
 	defer cancel()
 	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: time.Second}
@@ -37,7 +37,7 @@ func (d *Doctor) checkPorts(ctx context.Context, spec *cluster.Spec) []api.Check
 		reach, settled = d.reach()
 	}
 	reach.Attempts = attempts
-	return []api.Check{doctor.Port(spec.CoordinatorAddress(), call, reach), doctor.Gossip(spec.GossipPort, reach)}
+	return []api.Check{doctor.Port(d.State.OwnAddress(spec), call, reach), doctor.Gossip(spec.GossipPort, reach)}
 }
 
 // reach says how each enrolled node is heard, and whether all are heard in both ways or in none.

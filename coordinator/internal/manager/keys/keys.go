@@ -1,4 +1,4 @@
-// Package keys rotates the gossip key and the issuing CA.
+// Package keys rotates the gossip key, the issuing CA and the root.
 package keys
 
 import (
@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/muster/muster/coordinator/internal/pki"
@@ -30,7 +31,10 @@ type Manager struct {
 }
 
 // New returns a manager.
-func New(s *state.State) *Manager { return &Manager{state: s, since: time.Now()} }
+func New(s *state.State) *Manager {
+	s.Hooks.Received = append(s.Hooks.Received, noteRoot)
+	return &Manager{state: s, since: time.Now()}
+}
 
 // Ensure starts the rotations that are due, and takes each through its stages.
 func (m *Manager) Ensure(context.Context) (time.Duration, error) {
@@ -40,10 +44,11 @@ func (m *Manager) Ensure(context.Context) (time.Duration, error) {
 
 // behind returns the nodes that do not hold the present keys, among those that could be heard or among all.
 func behind(v *state.View, unreachableToo bool) (names []string) {
+	current := []uint64{v.KeyringID, v.Secrets.Keyring().IDWithoutRoots()}
 	for _, n := range v.Roster.Nodes() {
 		l := v.Links[n.Name]
 		counts := unreachableToo || !n.Unreachable || n.Unheard()
-		if n.Wanted() && n.MayBeEnrolled() && counts && (l == nil || l.KeyringID != v.KeyringID) {
+		if n.Wanted() && n.MayBeEnrolled() && counts && (l == nil || !slices.Contains(current, l.KeyringID)) {
 			names = append(names, n.Name)
 		}
 	}
@@ -97,6 +102,9 @@ func (m *Manager) advance(reason pki.Reason) (taken bool, err error) {
 		if !reflect.DeepEqual(tx.Secrets, s.from) {
 			return nil // another caller was first
 		}
+		if s.reason == pki.NewRoot {
+			next.Tokens = reroot(tx, m.state)
+		}
 		tx.UseSecrets(next)
 		tx.After(func(*state.Live) {
 			taken = true
@@ -122,9 +130,13 @@ func checkRotatable(v *state.View) error {
 	return nil
 }
 
-// Rotate changes the gossip key and the issuing CA, once any rotation under way has ended. It returns when the old ones
+// Rotate changes the gossip key, the issuing CA and perhaps the root, once any rotation under way has ended. It returns when the old ones
 // are withdrawn, and says which nodes have yet to hear of that. A rotation that has begun goes on when ctx ends.
-func (m *Manager) Rotate(ctx context.Context) (outcome string, err error) {
+func (m *Manager) Rotate(ctx context.Context, root bool) (outcome string, err error) {
+	reason := pki.Asked
+	if root {
+		reason = pki.NewRoot
+	}
 	// That is for the two stages of a rotation under way, and the two of a new one.
 	ctx, cancel := context.WithTimeout(ctx, 4*stagePatience+time.Minute)
 	defer cancel()
@@ -132,7 +144,7 @@ func (m *Manager) Rotate(ctx context.Context) (outcome string, err error) {
 		if err := state.Read(m.state, checkRotatable); err != nil {
 			return "", err
 		}
-		began, err := m.advance(pki.Asked)
+		began, err := m.advance(reason)
 		if err != nil {
 			return "", err
 		}
@@ -154,9 +166,12 @@ func (m *Manager) Rotate(ctx context.Context) (outcome string, err error) {
 	defer cancel()
 	for state.Read(m.state, func(v *state.View) bool { return len(behind(v, false)) > 0 }) && m.state.Rest(ctx) == nil {
 	}
+	if root {
+		return m.rootOutcome(), nil
+	}
 	outcome = "The gossip key and the issuing CA are new."
 	if names := state.Read(m.state, func(v *state.View) []string { return behind(v, true) }); len(names) > 0 {
-		outcome += fmt.Sprintf(" %s will get them once in touch: %s.", text.Count(len(names), "node"), text.List(names, 8))
+		outcome += fmt.Sprintf(" %s will get them once in touch: %s.", text.Count(len(names), "node"), text.List(names, maxNamed))
 	}
 	return outcome, nil
 }

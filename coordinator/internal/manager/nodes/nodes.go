@@ -131,7 +131,7 @@ func (c Commands) Invite(name string, reissue bool) (wire.AgentConfig, error) {
 	if err != nil {
 		return wire.AgentConfig{}, err
 	}
-	config := cloud.AgentConfig(c.State.CA, spec, id)
+	config := cloud.AgentConfig(c.State, spec, id)
 	config.Adopted = true
 	return config, nil
 }

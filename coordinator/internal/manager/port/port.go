@@ -17,7 +17,7 @@ import (
 // Gate is what the manager needs of a *gate.Gate.
 type Gate interface {
 	Check(*cluster.Spec) error
-	Listen(*cluster.Spec) error
+	Listen(*cluster.Spec) (address string, err error)
 	Call(context.Context, *cluster.Spec) error
 }
 
@@ -36,6 +36,15 @@ func (m *Manager) Ensure(context.Context) (time.Duration, error) {
 		_ = m.Open() // it has told of the trouble once
 	}
 	return time.Second, nil
+}
+
+// Listen notes which of a spec's addresses the daemon has taken, for the user-data of its servers.
+func (m *Manager) Listen(spec *cluster.Spec) error {
+	address, err := m.Gate.Listen(spec)
+	if err == nil {
+		m.State.Listening.Store(&address)
+	}
+	return err
 }
 
 // Open listens for the stored spec's nodes, and records how that went. Without a cluster there is nothing to listen for.
@@ -72,7 +81,7 @@ func (m *Manager) OpenEarlier() {
 	for _, earlier := range stored.Earlier {
 		spec := *stored.Spec()
 		spec.Coordinator = earlier
-		if err := m.Listen(&spec); err != nil {
+		if _, err := m.Gate.Listen(&spec); err != nil {
 			slog.Warn("cannot keep an earlier address open", "address", earlier.Address, "error", err)
 		}
 	}

@@ -1,10 +1,13 @@
-// Package storage looks after the store as a file: it opens it, notices its loss, and copies it into backups.
+// Package storage looks after the store as a whole: it opens it, notices its loss, and copies it into backups.
 package storage
 
 import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"github.com/muster/muster/coordinator/internal/dirlock"
+	"github.com/muster/muster/coordinator/internal/shared"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -22,8 +25,15 @@ import (
 
 // Open opens a state directory's store. It records it there if the store may lack what an earlier daemon knew.
 func Open(stateDir string) (*store.Store, store.Contents, error) {
+	url, err := dirlock.SharedURL(stateDir)
+	if url != "" {
+		err = fmt.Errorf("the store of %s is in %s: pass that as --store; muster restore moves a cluster out of etcd", stateDir, url)
+	}
+	if err != nil {
+		return nil, store.Contents{}, err
+	}
 	path := filepath.Join(stateDir, store.FileName)
-	_, err := os.Stat(path)
+	_, err = os.Stat(path)
 	gone := errors.Is(err, fs.ErrNotExist) && release.Kept(stateDir) // a daemon has run here
 	db, stored, err := store.Open(path)
 	if err != nil {
@@ -45,6 +55,24 @@ func Open(stateDir string) (*store.Store, store.Contents, error) {
 		return nil, store.Contents{}, err
 	}
 	return store.Open(path)
+}
+
+// OpenShared is Open for a store in etcd.
+func OpenShared(stateDir string, keys shared.Keys) (*store.Store, store.Contents, error) {
+	journal, err := shared.OpenJournal(keys)
+	if err != nil {
+		return nil, store.Contents{}, err
+	}
+	gone := journal.Empty() && release.Kept(stateDir) // a daemon has led from here
+	db, stored, err := store.OpenJournal(journal)
+	if err != nil || !gone {
+		return db, stored, err
+	}
+	stored.Restore = &store.Restore{Lost: true}
+	if err := db.Write(store.Contents{Restore: stored.Restore}); err != nil {
+		return nil, store.Contents{}, errors.Join(err, db.Close())
+	}
+	return db, stored, nil
 }
 
 // Manager implements manager.Manager.

@@ -42,6 +42,7 @@ func (d *directory) directoryOf(v *state.View, n *roster.Node, last *wire.Direct
 		Bootstrap:  d.names.ConfigServers,
 		Hosts:      d.names.Hosts,
 		Missing:    d.names.Awaited(n.Traits()),
+		Standbys:   spec.StandbyAddresses(),
 
 		Awaited:     v.Workloads.Awaited[n.RoleName],
 		Permit:      v.Permit(n),

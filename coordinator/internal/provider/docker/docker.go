@@ -43,9 +43,9 @@ const (
 )
 
 // New returns the provider for the Docker daemon that DOCKER_HOST and its kin name. It connects only when used.
-func New() provider.Provider { return &docker{} }
+func New(fence provider.Fence) provider.Provider { return &docker{fence} }
 
-type docker struct{}
+type docker struct{ fence provider.Fence }
 
 // connect gives a new client each time, so that the API version is negotiated afresh. Its idle connections expire.
 func connect() (*client.Client, error) {
@@ -72,7 +72,7 @@ func (d *docker) Survey(ctx context.Context, c provider.Cluster) (provider.Surve
 		return nil, fmt.Errorf("cannot list Docker's containers: %w", err)
 	}
 	s := newSurvey(c, networks, containers)
-	s.api = api
+	s.api, s.fence = api, d.fence
 	return s, nil
 }
 
@@ -104,6 +104,9 @@ func (d *docker) Console(ctx context.Context, serverID string) (string, error) {
 const shutdownSeconds = 120
 
 func (d *docker) Act(ctx context.Context, serverID string, action provider.Action) error {
+	if err := d.fence.Check(); err != nil {
+		return err
+	}
 	api, err := connect()
 	if err != nil {
 		return err
@@ -140,6 +143,9 @@ func (d *docker) Clock(ctx context.Context) (time.Time, error) {
 }
 
 func (s *survey) Do(ctx context.Context, task plan.Task, boot provider.BootFunc) (string, error) {
+	if err := s.fence.Check(); err != nil {
+		return "", err
+	}
 	ctx, cancel := context.WithTimeout(ctx, taskTimeout)
 	defer cancel()
 	switch {

@@ -37,7 +37,7 @@ func harness() providertest.Harness {
 		spec.Roles[i].Image = nodeImage
 	}
 	return providertest.Harness{
-		New:  New,
+		New:  func() provider.Provider { return New(nil) },
 		Spec: spec,
 		Boot: func(string, string) (provider.Boot, error) {
 			return provider.Boot{UserData: []byte("#cloud-config\n{}\n")}, nil

@@ -21,6 +21,7 @@ import (
 
 type survey struct {
 	api     *client.Client
+	fence   provider.Fence
 	cluster provider.Cluster
 	// allNetworks and strangers are Docker's as surveyed, whoever made them. strangers has other containers' names.
 	allNetworks []network.Summary

@@ -119,7 +119,7 @@ func TestChanges(t *testing.T) {
 func TestNoDaemon(t *testing.T) {
 	socket := "unix://" + filepath.Join(t.TempDir(), "none")
 	t.Setenv("DOCKER_HOST", socket)
-	if _, err := New().Survey(t.Context(), provider.Cluster{ID: "id", Spec: testSpec()}); err == nil || !strings.Contains(err.Error(), socket) {
+	if _, err := New(nil).Survey(t.Context(), provider.Cluster{ID: "id", Spec: testSpec()}); err == nil || !strings.Contains(err.Error(), socket) {
 		t.Errorf("error = %v, want it to name %s", err, socket)
 	}
 }

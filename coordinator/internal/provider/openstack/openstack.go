@@ -37,6 +37,7 @@ type Options struct {
 	Probe time.Duration
 	// Transport, if set, carries the calls in place of the network.
 	Transport http.RoundTripper
+	Fence     provider.Fence
 }
 
 type cloud struct {
@@ -57,7 +58,7 @@ func NewWith(spec cluster.OpenStack, profile Profile, options Options) provider.
 	options.Pause = cmp.Or(options.Pause, 500*time.Millisecond)
 	options.Probe = cmp.Or(options.Probe, 5*time.Second)
 	config := session.Config{Cloud: spec.Cloud, Region: spec.Region, Interface: spec.Interface, File: options.CloudsFile, Pause: options.Pause,
-		Transport: options.Transport}
+		Transport: options.Transport, Fence: options.Fence}
 	return &cloud{session: session.New(config), profile: profile, options: options}
 }
 

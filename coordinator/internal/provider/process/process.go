@@ -20,12 +20,13 @@ import (
 )
 
 // New returns the provider whose nodes live in stateDir/nodes and run the agent at agentPath.
-func New(stateDir, agentPath string) provider.Provider {
-	return &processes{stateDir: stateDir, agentPath: agentPath}
+func New(stateDir, agentPath string, fence provider.Fence) provider.Provider {
+	return &processes{stateDir: stateDir, agentPath: agentPath, fence: fence}
 }
 
 type processes struct {
 	stateDir, agentPath string
+	fence               provider.Fence
 }
 
 // list returns the nodes' directory, and the nodes of every cluster in it, by name.
@@ -76,6 +77,9 @@ func (p *processes) Console(_ context.Context, serverID string) (string, error) 
 }
 
 func (p *processes) Act(ctx context.Context, serverID string, action provider.Action) error {
+	if err := p.fence.Check(); err != nil {
+		return err
+	}
 	dir, err := p.find(serverID)
 	if err != nil {
 		return err
@@ -105,7 +109,7 @@ func (p *processes) Survey(_ context.Context, c provider.Cluster) (provider.Surv
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{cluster: c, dir: dir, agentPath: p.agentPath, servers: map[string]server{}, marked: marksOf(servers)}
+	s := &survey{cluster: c, dir: dir, agentPath: p.agentPath, fence: p.fence, servers: map[string]server{}, marked: marksOf(servers)}
 	held := ipam.Table{}
 	var reserved []netip.Addr
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
@@ -152,6 +156,7 @@ func describe(node string, found server) plan.Resource {
 type survey struct {
 	cluster          provider.Cluster
 	dir, agentPath   string
+	fence            provider.Fence
 	nodes            []cluster.Node
 	addresses        ipam.Table
 	shortage         error // says why addresses is not whole
@@ -190,6 +195,9 @@ func (s *survey) Server(node string) provider.Server {
 }
 
 func (s *survey) Do(ctx context.Context, task plan.Task, boot provider.BootFunc) (string, error) {
+	if err := s.fence.Check(); err != nil {
+		return "", err
+	}
 	dir, found := s.root(task.Name), s.server(task.Name)
 	var err error
 	switch task.Action {

@@ -70,7 +70,7 @@ func newFixture(t *testing.T) *fixture {
 	must(t, err)
 	f := &fixture{state: t.TempDir(), agent: agent}
 	f.Harness = providertest.Harness{
-		New: func() provider.Provider { return New(f.state, f.agent) },
+		New: func() provider.Provider { return New(f.state, f.agent, nil) },
 		Spec: &cluster.Spec{
 			Name: "t", Parallelism: 4, GossipPort: 17846, Endpoint: cluster.Endpoint{Port: 19500},
 			Networks: []cluster.Network{
@@ -151,7 +151,7 @@ func TestAgentStartsApartFromTheDaemon(t *testing.T) {
 	t.Setenv("OS_PASSWORD", "hunter2")
 	f := newFixture(t)
 	t.Chdir(f.state)
-	f.New = func() provider.Provider { return New(".", f.agent) }
+	f.New = func() provider.Provider { return New(".", f.agent, nil) }
 	c := providertest.NewCluster(t, f.Harness)
 	const node = "t-worker-1"
 	id := c.Apply(t).Server(node).ServerID

@@ -24,6 +24,7 @@ const (
 	Glance  Service = "Glance"
 	Cinder  Service = "Cinder"
 	Octavia Service = "Octavia"
+	Swift   Service = "Swift"
 )
 
 var services = map[Service]struct {
@@ -38,6 +39,7 @@ var services = map[Service]struct {
 	Glance:  {[]string{"image"}, "", openstack.NewImageV2},
 	Cinder:  {[]string{"block-storage", "volumev3", "volume", "block-store"}, "v3/" + projectPlaceholder + "/", openstack.NewBlockStorageV3},
 	Octavia: {[]string{"load-balancer"}, "", openstack.NewLoadBalancerV2},
+	Swift:   {[]string{"object-store"}, "v1/AUTH_" + projectPlaceholder + "/", openstack.NewObjectStorageV1},
 }
 
 const projectPlaceholder = "%(project_id)s"

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"fmt"
+	"github.com/muster/muster/coordinator/internal/provider"
 	"net/http"
 	"time"
 
@@ -32,6 +33,7 @@ type Config struct {
 	Pause time.Duration
 	// Transport, if set, carries the calls in place of the network.
 	Transport http.RoundTripper
+	Fence     provider.Fence
 }
 
 // Session keeps one token for as long as the credentials stay the same. It is safe for concurrent use.
@@ -98,10 +100,11 @@ func (s *Session) renew(ctx context.Context, login *Login) error {
 }
 
 // newTransport speaks HTTP/1.1 alone: Go keeps the types of HTTP/2's errors to itself, so Transient could not tell them.
-func newTransport(config *tls.Config) *http.Transport {
+func newTransport(config *tls.Config, fence provider.Fence) *http.Transport {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig, transport.MaxIdleConnsPerHost, transport.Protocols = config, idleConns, new(http.Protocols)
 	transport.Protocols.SetHTTP1(true)
+	transport.DialContext = fence.Around(transport.DialContext)
 	return transport
 }
 
@@ -113,7 +116,7 @@ func (s *Session) signIn(ctx context.Context, creds credentials) (*Login, error)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the auth_url in %s: %w", creds.source, err)
 	}
-	provider.HTTPClient = http.Client{Transport: newTransport(creds.tls), Timeout: requestTimeout, CheckRedirect: keepSecretsInTLS}
+	provider.HTTPClient = http.Client{Transport: newTransport(creds.tls, s.config.Fence), Timeout: requestTimeout, CheckRedirect: keepSecretsInTLS}
 	if s.config.Transport != nil {
 		provider.HTTPClient.Transport = s.config.Transport
 	}

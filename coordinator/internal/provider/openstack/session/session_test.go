@@ -48,7 +48,7 @@ func TestAnAnswerCutShortIsTransientWhereTheCloudOffersHTTP2(t *testing.T) {
 	defer server.Close()
 	roots := x509.NewCertPool()
 	roots.AddCert(server.Certificate())
-	response, err := (&http.Client{Transport: newTransport(&tls.Config{RootCAs: roots})}).Get(server.URL)
+	response, err := (&http.Client{Transport: newTransport(&tls.Config{RootCAs: roots}, nil)}).Get(server.URL)
 	if err != nil {
 		t.Fatal(err)
 	}
