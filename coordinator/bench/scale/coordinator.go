@@ -44,7 +44,7 @@ func serve(ctx context.Context, stateDir string) error {
 		defer pprof.StopCPUProfile()
 	}
 	daemon.Simulate(&cloud{boots: json.NewEncoder(os.Stdout), servers: map[string]string{}})
-	d, err := daemon.Start(daemon.Options{StateDir: stateDir, Agent: filepath.Join(*rig.Bin, "muster-agent")})
+	d, err := daemon.Start(daemon.Options{StateDir: stateDir, Agent: filepath.Join(*rig.Bin, "muster-agent"), Store: store})
 	if err != nil {
 		return err
 	}
@@ -63,12 +63,12 @@ func serve(ctx context.Context, stateDir string) error {
 type coordinator struct{ command *exec.Cmd }
 
 // startCoordinator gives each server that it makes an agent, which runs until ctx ends.
-func startCoordinator(ctx context.Context, stateDir string) (coordinator, error) {
+func startCoordinator(ctx context.Context, stateDir string, flags ...string) (coordinator, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return coordinator{}, err
 	}
-	command := exec.CommandContext(ctx, self, "-serve", stateDir, "-bin", *rig.Bin, "-profiles", *profiles)
+	command := exec.CommandContext(ctx, self, append(flags, "-serve", stateDir, "-bin", *rig.Bin, "-profiles", *profiles)...)
 	command.Stderr = os.Stderr
 	boots, err := command.StdoutPipe()
 	if err != nil {

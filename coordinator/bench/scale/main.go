@@ -26,6 +26,7 @@ func main() {
 	held := flag.String("hold", "", "only bring the nodes up in this state directory, say so, and keep them until standard input ends")
 	served := flag.String("serve", "", "be the coordinator of this state directory")
 	templated := flag.Bool("templated", false, "measure a role whose template lists all its nodes")
+	stores := flag.Bool("stores", false, "compare an apply on etcd with one on the daemon's own store")
 	rig.Main(func(ctx context.Context) error {
 		if *served != "" {
 			return serve(ctx, *served)
@@ -33,6 +34,8 @@ func main() {
 			return hold(ctx, *held, *nodes)
 		} else if *templated {
 			return compareTemplated(ctx, *nodes)
+		} else if *stores {
+			return compareStores(ctx, *nodes)
 		}
 		return compare(ctx, *nodes)
 	})
@@ -78,13 +81,13 @@ roles:
 func fileOf(nodes int) string { return fmt.Sprintf(clusterFile, nodes-4) }
 
 // bringUp starts a coordinator, and times its apply.
-func bringUp(ctx context.Context, dir, contents string, nodes int) (c coordinator, took time.Duration, err error) {
+func bringUp(ctx context.Context, dir, contents string, nodes int, flags ...string) (c coordinator, took time.Duration, err error) {
 	file := filepath.Join(dir, "cluster.yaml")
 	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(file, []byte(contents), 0o600),
 		os.WriteFile(filepath.Join(dir, "node.ign"), []byte(`{"ignition": {"version": "3.2.0"}}`), 0o600)); err != nil {
 		return c, 0, err
 	}
-	c, err = startCoordinator(ctx, dir)
+	c, err = startCoordinator(ctx, dir, flags...)
 	if err != nil {
 		return c, 0, err
 	}
