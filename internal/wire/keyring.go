@@ -29,7 +29,7 @@ func (k Keyring) ID() uint64 {
 	return binary.BigEndian.Uint64(sum[:])
 }
 
-// IDWithoutRoots is the ID that an agent reports if it is too old to know of Roots.
+// IDWithoutRoots is the ID that an agent reports if it is too old to know of Roots, or could not store them.
 func (k Keyring) IDWithoutRoots() uint64 {
 	k.Roots = nil
 	return k.ID()

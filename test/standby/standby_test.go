@@ -155,7 +155,7 @@ func TestRealAStandbyTakesOver(t *testing.T) {
 	c.standbyFinishes(apply, 4, "third")
 	thaw()
 	c.standby.AwaitStandingBy()
-	harness.Contains(t, c.standby.DaemonLog(), "stepped down")
+	harness.Contains(t, c.standby.DaemonLog(), "this daemon no longer leads the cluster")
 
 	t.Log("etcd loses one member, and then its quorum")
 	c.etcd.Kill(0)
@@ -171,6 +171,7 @@ func TestRealAStandbyTakesOver(t *testing.T) {
 		}
 		return nil
 	})
+	c.standby.Stop(syscall.SIGTERM) // that must not wait for etcd
 	if err := errors.Join(c.etcd.Revive(0), c.etcd.Revive(1)); err != nil {
 		t.Fatal(err)
 	}

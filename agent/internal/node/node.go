@@ -80,12 +80,14 @@ type node struct {
 	boot        string
 	rebootBegun atomic.Bool
 
-	mu         sync.Mutex // guards the rest
-	identity   identity
-	keyring    wire.Keyring
-	assigned   assigned
-	directory  *wire.Directory
-	hostsTable wire.HostsTable
+	mu       sync.Mutex // guards the rest
+	identity identity
+	keyring  wire.Keyring
+	// keyringUnsaved means that a restart would bring back an earlier one.
+	keyringUnsaved bool
+	assigned       assigned
+	directory      *wire.Directory
+	hostsTable     wire.HostsTable
 	// usedSequence is the highest under which the coordinator holds a summary other than the present one.
 	usedSequence uint64
 	facts        *facts.Facts // nil before the first reading
@@ -152,7 +154,7 @@ func (u *upgrader) serve(ctx context.Context, root string, config state.Config) 
 	}
 	if err := n.gossip.SetKeys(n.keyring.Gossip); err != nil {
 		slog.Warn("cannot use the stored gossip keys; the coordinator will send them again", "error", err)
-		n.keyring = wire.Keyring{}
+		n.keyring = wire.Keyring{Roots: n.keyring.Roots}
 	}
 	// An earlier agent stored only the fields that it knew. With no id, the coordinator sends the whole table.
 	if n.hostsTable.ID != n.hostsTable.Digest() {

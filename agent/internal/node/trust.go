@@ -68,8 +68,9 @@ func (n *node) takeKeys(down wire.Down) {
 		failure = n.dir.Save(identityFile, renewed)
 	}
 	if keyring := down.Keyring; keyring != nil {
-		failure = errors.Join(failure, n.dir.Save(keyringFile, keyring), n.gossip.SetKeys(keyring.Gossip))
-		n.locked(func() { n.keyring = *keyring })
+		unsaved := n.dir.Save(keyringFile, keyring)
+		failure = errors.Join(failure, unsaved, n.gossip.SetKeys(keyring.Gossip))
+		n.locked(func() { n.keyring, n.keyringUnsaved = *keyring, unsaved != nil })
 	}
 	if failure != nil {
 		slog.Error("cannot record the node's keys", "error", failure)

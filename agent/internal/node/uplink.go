@@ -102,7 +102,11 @@ func (s *session) next() *wire.Up {
 			up.Hello.EtcdIndex, up.Hello.Retries, up.Hello.Marks, up.Hello.Agent = a.EtcdIndex, a.Retries, a.Marks, a.Agent
 		}
 	}
-	if id := s.keyring.ID(); id != s.sentKeyring {
+	id := s.keyring.ID()
+	if s.keyringUnsaved { // the node must not count as safe from an earlier root
+		id = s.keyring.IDWithoutRoots()
+	}
+	if id != s.sentKeyring {
 		s.sentKeyring, up.KeyringID = id, id
 	}
 	if !bytes.Equal(s.sentSummary, s.signed) {

@@ -39,10 +39,7 @@ func (s *stage) share(journal *shared.Journal, request Request, done *Restored) 
 	if err := s.keepReplaced(journal, request, done); err != nil {
 		return err
 	}
-	if err := release.Publish(s.dir, shared.Agents{Keys: request.Shared}); err != nil {
-		return err
-	}
-	if err := journal.Restart(file); err != nil {
+	if err := release.Publish(s.dir, shared.Agents{Keys: request.Shared}, func() error { return journal.Restart(file) }); err != nil {
 		return err
 	}
 	claim, err := dirlock.Shared(request.StateDir, journal.String())

@@ -69,6 +69,18 @@ func TestWhenABackupIsDue(t *testing.T) {
 		}
 		must(t, errors.Join(os.Remove(dir), os.Rename(dir+".away", dir)))
 
+		look("the directory is back", true)
+		key, err = age.GenerateX25519Identity()
+		must(t, err)
+		look("a new recipient", true)
+
+		newest.Taken = newest.Taken.AddDate(0, 1, 0)
+		must(t, place.Put(t.Context(), newest.Name(), nil))
+		r.restart()
+		look("the clock was a month ahead", true)
+		time.Sleep(61 * time.Minute)
+		look("another hour", true)
+
 		r.restoreFrom(r.backUp())
 		look("a restore", false)
 		must(t, r.approve(r.planAtOnce(r.file(workers(1)))))

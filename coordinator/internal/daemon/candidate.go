@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -112,23 +113,24 @@ func (c *candidate) run(ctx context.Context) error {
 	backoff := retry.Backoff{First: 200 * time.Millisecond, Max: 5 * time.Second}
 	for ctx.Err() == nil {
 		slog.Info("standing by", "store", c.etcd.String())
+		began := time.Now()
 		term, err := c.etcd.Campaign(ctx, c.self)
-		if err != nil {
-			if ctx.Err() == nil {
-				slog.Error("cannot stand for election", "error", err)
+		if err == nil {
+			err = c.serveTerm(ctx, term)
+			deposed := term.Check()
+			term.Resign()
+			if err != nil && deposed == nil && !etcd.Refused(err) {
+				return err
 			}
-			_ = backoff.Wait(ctx)
-			continue
+			err = cmp.Or(deposed, err)
 		}
-		backoff.Reset()
-		err = c.serveTerm(ctx, term)
-		deposed := term.Check()
-		term.Resign()
-		if deposed != nil {
-			slog.Error("stepped down", "cause", deposed)
-		} else if err != nil {
-			return err
+		if ctx.Err() == nil {
+			slog.Error("cannot lead", "error", err)
 		}
+		if time.Since(began) > etcd.Lease {
+			backoff.Reset()
+		}
+		_ = backoff.Wait(ctx)
 	}
 	return nil
 }

@@ -84,7 +84,7 @@ func (l *leader) close() error {
 	l.front.leader.Store(nil)
 	l.State.LeaveCommandsRunning()
 	l.stop()
+	l.gate.Close() // first, so that no slow task keeps the nodes from the next leader
 	l.tasks.Wait()
-	l.gate.Close()
 	return errors.Join(l.State.Save(), l.State.Events.Save(), l.store.Close())
 }

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"crypto/x509"
+	"github.com/muster/muster/pkg/client"
 	"slices"
 	"strings"
 	"testing"
@@ -26,8 +27,27 @@ func TestARootRotationSparesOnlyTheTokensInFlight(t *testing.T) {
 		t.Errorf("after %d rotations, the server's token is good: %t, and one from the earlier key: %t",
 			len(ca.Secrets().Bridges), ca.ValidToken(booting, given), ca.ValidToken(unborn, stolen))
 	}
-	if check := r.Keys.Examine()[0]; !strings.Contains(check.Message, "w0, not in touch since") {
+	if check := r.Keys.Examine()[0]; !strings.Contains(check.Message, "w0, yet to enrol") {
 		t.Errorf("got %+v", check)
+	}
+}
+
+func TestNoTokenFromBeforeARootRotationIsGivenOutAgain(t *testing.T) {
+	r := emptyRig(t, nil)
+	r.cloud.refuses["create w0"] = true
+	r.do(r.file(workers(1)))
+	r.do(client.PlanRequest{Adopt: &client.Adopt{Role: "worker", Node: "old"}})
+	unused, err := r.Nodes.Invite("old", false)
+	must(t, err)
+	failed := r.cloud.boots[0]
+	_, _ = r.Keys.Rotate(impatient(), true)
+	clear(r.cloud.refuses)
+	r.do(r.file(workers(1)))
+	if retried := r.cloud.servers["w0"].boot; retried.Token == failed.Token || r.enrol(failed.Generation, 1) == nil {
+		t.Errorf("generation %d has the token of the create that failed, or that still enrols", retried.Generation)
+	}
+	if r.State.CA.ValidToken(wire.Identity{Node: "old", Generation: unused.Generation}, unused.Token) {
+		t.Error("an unused join file is still good")
 	}
 }
 

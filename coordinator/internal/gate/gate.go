@@ -45,6 +45,7 @@ type Gate struct {
 	mu sync.Mutex // guards the rest
 	// After a move the earlier listeners stay open, for servers whose user-data names them.
 	listeners map[string]net.Listener
+	closed    bool
 }
 
 // New returns a gate that listens nowhere yet.
@@ -70,6 +71,7 @@ func (g *Gate) Close() {
 	defer g.open.Unlock()
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.closed = true
 	for _, listener := range g.listeners {
 		listener.Close()
 	}

@@ -109,6 +109,9 @@ func (g *Gate) displace(address string) error {
 }
 
 func (g *Gate) serve(address string) error {
+	if g.closed {
+		return net.ErrClosed
+	}
 	listener, err := bind(address)
 	if err != nil {
 		return err

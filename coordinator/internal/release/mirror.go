@@ -49,41 +49,51 @@ func (o *Offer) pull() error {
 
 // push writes the files before the index that names them, and deletes the others after it.
 func (o *Offer) push(next index, encoded []byte) error {
-	held, err := o.mirror.Names()
+	held, err := o.pushFiles(next)
+	if err == nil {
+		err = o.mirror.Put(indexName, encoded)
+	}
 	if err != nil {
 		return err
 	}
-	wanted := next.digests()
-	for _, digest := range wanted {
-		if slices.Contains(held, digest) {
-			continue
-		}
-		file, err := o.read(digest)
-		if err == nil {
-			err = o.mirror.Put(digest, file)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if err := o.mirror.Put(indexName, encoded); err != nil {
-		return err
-	}
 	for _, name := range held {
-		if name != indexName && !slices.Contains(wanted, name) {
+		if name != indexName && !slices.Contains(next.digests(), name) {
 			_ = o.mirror.Delete(name) // the next push tries again
 		}
 	}
 	return nil
 }
 
-// Publish puts the offer of a state directory in a mirror, in the place of what that has.
-func Publish(stateDir string, mirror Mirror) error {
+// pushFiles returns what the mirror held before.
+func (o *Offer) pushFiles(next index) (held []string, err error) {
+	held, err = o.mirror.Names()
+	for _, digest := range next.digests() {
+		if err != nil || slices.Contains(held, digest) {
+			continue
+		}
+		var file []byte
+		file, err = o.read(digest)
+		if err == nil {
+			err = o.mirror.Put(digest, file)
+		}
+	}
+	return held, err
+}
+
+// Publish puts the offer of a state directory in a mirror, in the place of what that has. It takes nothing away unless commit,
+// which is called once the files are there, succeeds.
+func Publish(stateDir string, mirror Mirror, commit func() error) error {
 	o, err := Stored(stateDir)
 	if err != nil {
 		return err
 	}
 	o.mirror = mirror
+	if _, err := o.pushFiles(o.index); err != nil {
+		return err
+	}
+	if err := commit(); err != nil {
+		return err
+	}
 	return o.save(o.index)
 }
 

@@ -117,7 +117,7 @@ func (n *Node) AdoptCommand() string {
 func (n *Node) Stranded(address, stored string) string {
 	calls := cmp.Or(n.Calls, stored)
 	getsThrough := n.MayBeEnrolled() || n.Refusal != nil
-	if n.Adopted || n.Spent || n.Server.ServerID == "" || getsThrough || calls == address {
+	if n.Adopted || n.Spent || n.Server.ServerID == "" || getsThrough || calls == address || slices.Contains(n.Standbys, address) {
 		return ""
 	}
 	return fmt.Sprintf("has never enrolled, and its user-data names the coordinator at %s, not %s", calls, address)

@@ -104,8 +104,9 @@ type Launch struct {
 	Spent bool `json:"spent,omitempty"`
 	// Offered has the ids of the agents that its user-data has named.
 	Offered []string `json:"offered,omitempty"`
-	// Calls is the coordinator's address in its user-data. The first release kept no record of it.
+	// Calls is the coordinator's address in its user-data, and Standbys are the others there. The first release kept no record.
 	Calls     string    `json:"calls,omitempty"`
+	Standbys  []string  `json:"standbys,omitempty"`
 	Requested time.Time `json:"requested,omitzero"`
 	// HadServer means that the cloud has shown the server, and Active is when it first showed it running.
 	HadServer bool      `json:"hadServer,omitempty"`

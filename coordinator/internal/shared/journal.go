@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
@@ -110,7 +111,11 @@ func (j *Journal) Restart(file []byte) (err error) {
 	}
 	j.file++
 	j.fileSize = size
-	return errors.Join(j.keys.Delete(filePrefix, name), j.keys.Delete(changePrefix, numbered(changePrefix, j.change+1)), j.keys.Trim())
+	err = errors.Join(j.keys.Delete(filePrefix, name), j.keys.Delete(changePrefix, numbered(changePrefix, j.change+1)), j.keys.Trim())
+	if err != nil {
+		slog.Warn("cannot free the room of the store's earlier copy", "error", err) // the next Restart does
+	}
+	return nil
 }
 
 // Abandon implements store.Journal.

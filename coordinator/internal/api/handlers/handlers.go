@@ -2,7 +2,6 @@
 package handlers
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -143,8 +142,8 @@ func serve[In, Out any](mux *Mux, route api.Route[In, Out], handle func(context.
 		if err == nil {
 			out, err = handle(r.Context(), in)
 		}
-		if errors.Is(err, context.Canceled) {
-			err = cmp.Or(context.Cause(r.Context()), err)
+		if cause := context.Cause(r.Context()); errors.Is(err, context.Canceled) && errors.Is(cause, client.ErrStandby) {
+			err = cause
 		}
 		raw, isRaw := out.([]byte)
 		if err == nil && !isRaw && !callerOf(r.Context()).seesOutput() && r.Method != http.MethodPost {

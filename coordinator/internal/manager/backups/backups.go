@@ -33,6 +33,12 @@ type Schedule struct {
 	Keep       vault.Retention
 }
 
+// record is a backup, and when it was taken by this daemon's clock. That is zero for one whose name is from the future.
+type record struct {
+	vault.Entry
+	at time.Time
+}
+
 // Manager implements manager.Manager.
 type Manager struct {
 	Schedule
@@ -42,7 +48,7 @@ type Manager struct {
 
 	mu sync.Mutex // guards the rest
 	// last is the newest that is known to be in the vault, once that has been listed.
-	last   vault.Entry
+	last   record
 	listed bool
 	// failure is that of the last try.
 	failure error
@@ -51,12 +57,12 @@ type Manager struct {
 // markOf changes with each decision of an operator that a restore could not do without. It changes again when the nodes have carried
 // that out, as their keys and what they publish are in the state only then. It goes in the file's name, for the next daemon to read.
 // It is empty while a backup would be of no use, or would pass an older state off as the newest.
-func markOf(v *state.View) string {
+func (m *Manager) markOf(v *state.View) string {
 	if !v.Desired.Live() || v.Restore.Unconfirmed {
 		return ""
 	}
 	mark := sha256.New()
-	fmt.Fprintln(mark, v.Desired.Revision, v.Desired.Agent.ID(), v.Restore.Floor, v.Access, v.Secrets.RootID())
+	fmt.Fprintln(mark, v.Desired.Revision, v.Desired.Agent.ID(), v.Restore.Floor, v.Access, v.Secrets.RootID(), m.Recipients)
 	underWay := func(n *roster.Node) bool { return n.Wanted() && !n.Adopted && n.Ready.IsZero() }
 	busy := v.Work.Pending || v.Rollout.State == client.RolloutRunning || v.Secrets.Rotation.Stage != pki.Rest
 	if !busy && !slices.ContainsFunc(v.Roster.Nodes(), underWay) {
@@ -88,16 +94,20 @@ func (m *Manager) backUpIfDue(ctx context.Context) error {
 		own, err := m.list(ctx)
 		if err != nil {
 			return err
-		} else if len(own) > 0 {
-			last = own[0]
+		}
+		if len(own) > 0 {
+			last.Entry = own[0]
+		}
+		if !last.Taken.After(time.Now()) {
+			last.at = last.Taken
 		}
 		m.note(last)
 	}
-	mark := state.Read(m.State, markOf)
-	if mark == "" || (mark == last.Mark && time.Since(last.Taken) < m.Every) {
+	mark := state.Read(m.State, m.markOf)
+	if mark == "" || (mark == last.Mark && time.Since(last.at) < m.Every) {
 		return nil
 	}
-	return m.backUp(ctx, mark, last)
+	return m.backUp(ctx, mark, last.Entry)
 }
 
 func (m *Manager) backUp(ctx context.Context, mark string, last vault.Entry) error {
@@ -119,7 +129,7 @@ func (m *Manager) backUp(ctx context.Context, mark string, last vault.Entry) err
 	if err := m.Vault.Put(ctx, entry.Name(), file); err != nil {
 		return fmt.Errorf("cannot write to %s: %w", m.Vault, err)
 	}
-	m.note(entry)
+	m.note(record{entry, time.Now()})
 	m.State.Log("", "backed up revision %d to %s/%s", manifest.Revision, m.Vault, entry.Name())
 	if err := m.prune(ctx); err != nil {
 		slog.Warn("cannot delete the backups that have expired", "error", err) // the next backup tries again
@@ -146,13 +156,13 @@ func (m *Manager) prune(ctx context.Context) error {
 	return nil
 }
 
-func (m *Manager) note(last vault.Entry) {
+func (m *Manager) note(last record) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.last, m.listed = last, true
 }
 
-func (m *Manager) outcome() (last vault.Entry, listed bool, failure error) {
+func (m *Manager) outcome() (last record, listed bool, failure error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.last, m.listed, m.failure

@@ -115,6 +115,9 @@ func (j *journal) Boot(name string) (provider.Boot, error) {
 			return fmt.Errorf("node %s is not wanted", name)
 		}
 		before, arrival := n.Generation, j.Arrival(tx, n)
+		if tx.Secrets.Tokens[n.Identity().String()] != "" && n.PublicKey == nil {
+			n.Spent = true // no new server gets a token from before the root was rotated
+		}
 		n.Boot(time.Now(), tx.TokenLifetime())
 		if n.Generation != before {
 			n.Arrival = arrival
@@ -122,7 +125,7 @@ func (j *journal) Boot(name string) (provider.Boot, error) {
 		if !slices.Contains(n.Offered, agent) {
 			n.Offered = append(slices.Clone(n.Offered), agent)
 		}
-		n.Calls = tx.Desired.Spec().CoordinatorAddress()
+		n.Calls, n.Standbys = tx.Desired.Spec().CoordinatorAddress(), tx.Desired.Spec().StandbyAddresses()
 		if config := n.Latest.FirstBoot; config != nil {
 			n.FirstBoot.Config = config.Digest
 		}

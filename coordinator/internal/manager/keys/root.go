@@ -20,7 +20,8 @@ func reroot(tx *state.Tx, s *state.State) map[string]string {
 			continue
 		}
 		n.Rerooted = true
-		if !n.Reported() { // one with a key on record may have lost the answer, and ask again
+		// One with a key on record may have lost the answer, and ask again. An unused join file is tied to no server, and so ends.
+		if !n.Reported() && (!n.Adopted || n.PublicKey != nil) {
 			tokens[n.Identity().String()] = s.CA.Token(n.Identity())
 		}
 	}
@@ -48,11 +49,14 @@ func noteRoot(live *state.Live, message state.Message) {
 
 // exposed says who would still take the holder of an earlier root for the coordinator, and what to do about each.
 func exposed(v *state.View) (who, fixes []string) {
-	var away, old, users []string
+	var away, unenrolled, old, users []string
 	root := v.Secrets.RootID()
 	for _, n := range v.Roster.Nodes() {
 		switch {
 		case !n.Rerooted || n.Root == root || !n.Wanted():
+		case !n.MayBeEnrolled() && n.Adopted:
+		case !n.MayBeEnrolled():
+			unenrolled = append(unenrolled, n.Name)
 		case n.RunsEarlierLevel():
 			old = append(old, n.Name)
 		default:
@@ -68,7 +72,8 @@ func exposed(v *state.View) (who, fixes []string) {
 		names     []string
 		what, fix string
 	}{
-		{away, "%s, not in touch since", "start %s, which then catches up, or run muster replace"},
+		{away, "%s, not in touch since or with a full disk", "mend %s, which then catches up, or run muster replace"},
+		{unenrolled, "%s, yet to enrol, with a token that earlier backups have too", "unless %s comes up at once, run muster replace"},
 		{old, "%s, with an agent that is too old", "run muster upgrade for %s"},
 		{users, "the context file of %s", "have %s run muster access refresh"},
 	} {

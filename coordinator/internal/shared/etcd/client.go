@@ -110,7 +110,7 @@ func persist(ctx context.Context, call func(context.Context) error) error {
 		attempt, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), attemptTimeout)
 		err := call(attempt)
 		cancel()
-		if err == nil || refusalAdvice(err) != "" || pause.Wait(ctx) != nil {
+		if err == nil || Refused(err) || pause.Wait(ctx) != nil {
 			return err
 		}
 	}
@@ -128,6 +128,9 @@ var refusals = map[error]string{
 }
 
 const needsRole = "give the user that --store-cert names a role that may read and write the prefix " + musterPrefix
+
+// Refused reports whether an error is etcd's refusal, which its operator can mend.
+func Refused(err error) bool { return refusalAdvice(err) != "" }
 
 // refusalAdvice returns nothing for a failure that may pass.
 func refusalAdvice(err error) string {

@@ -30,7 +30,7 @@ func (t *Term) outcome(answer *clientv3.TxnResponse, err error) error {
 		return nil
 	case err == nil:
 		t.End(errors.New("etcd has ended its lease"))
-	case refusalAdvice(err) != "":
+	case Refused(err):
 		return fmt.Errorf("%w: %s", err, refusalAdvice(err))
 	default:
 		t.End(errUnrenewed)
@@ -57,7 +57,7 @@ func (t *Term) Put(key string, value []byte) error {
 	var unanswered bool
 	err := persist(ctx, func(ctx context.Context) (err error) {
 		answer, err = t.etcd.Txn(ctx).If(t.leads()).Then(clientv3.OpPut(t.prefix+key, string(value))).Commit()
-		unanswered = unanswered || (err != nil && refusalAdvice(err) == "")
+		unanswered = unanswered || (err != nil && !Refused(err))
 		return err
 	})
 	err = t.outcome(answer, err)
@@ -146,7 +146,7 @@ func (t *Term) Trim() error {
 	if err == nil && counts.Succeeded && counts.Responses[0].GetResponseRange().Count+counts.Responses[1].GetResponseRange().Count == 0 {
 		_, err = t.etcd.Compact(ctx, counts.Header.Revision)
 	}
-	if refusalAdvice(err) != "" {
+	if Refused(err) {
 		return nil
 	}
 	return err

@@ -47,8 +47,7 @@ func (c *Client) Campaign(ctx context.Context, self Daemon) (*Term, error) {
 		t.end(err)
 		return nil, c.explainUnless(ctx, err)
 	}
-	description, _ := json.Marshal(self) // it has only strings
-	err := t.election.Campaign(t.life, string(description))
+	err := t.awaitTurn(self)
 	if err == nil {
 		err = t.renew(time.Now().Add(Lease))
 	}
@@ -58,6 +57,19 @@ func (c *Client) Campaign(ctx context.Context, self Daemon) (*Term, error) {
 	}
 	go t.keepRenewed()
 	return t, nil
+}
+
+// awaitTurn does not wait for the library once the term has ended, because that then withdraws with no deadline.
+func (t *Term) awaitTurn(self Daemon) error {
+	description, _ := json.Marshal(self) // it has only strings
+	outcome := make(chan error, 1)
+	go func() { outcome <- t.election.Campaign(t.life, string(description)) }()
+	select {
+	case err := <-outcome:
+		return err
+	case <-t.life.Done():
+		return context.Cause(t.life)
+	}
 }
 
 func (c *Client) explainUnless(ended context.Context, err error) error {
