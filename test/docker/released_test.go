@@ -134,6 +134,15 @@ func TestRealAClusterOfTheFirstRelease(t *testing.T) {
 		c.Refuses([]string{"reboot", "--yes"}, "nothing was changed", "run muster upgrade")
 	})
 
+	c.stage("its agents outlast a rotation of the root, and are named", func(lab) {
+		harness.Contains(c.T, c.Run("rotate", "--root"), "run muster upgrade for old-worker-0, old-worker-1")
+		c.Stop(syscall.SIGTERM)
+		c.Serve()
+		for _, node := range c.nodes {
+			c.Eventually(node+" answers", func() error { return c.Try("logs", node).Err() })
+		}
+	})
+
 	c.stage("settings that its agents would drop wait for an upgrade", func(lab) {
 		c.Write("cluster.yaml", c.spec("", "ann", "cy"))
 		harness.Contains(c.T, c.Run("plan", "-f", "cluster.yaml"), "Run muster upgrade for a change of sshKeys and the removal of aws",
@@ -161,6 +170,7 @@ func TestRealAClusterOfTheFirstRelease(t *testing.T) {
 		}
 		c.Equal("units", c.runs(c.nodes[0], "kubelet.service"), units)
 		c.PlanIsEmpty()
+		harness.Contains(c.T, c.Try("doctor").Stdout, "every node and context file trusts the present root alone")
 		c.Refuses([]string{"upgrade", "--yes", "--to", firstVersion}, "the agent 0.1.0 is too old for a change of sshKeys")
 	})
 }
