@@ -4,6 +4,7 @@ package dial
 import (
 	"context"
 	"net"
+	"strings"
 	"time"
 )
 
@@ -53,4 +54,15 @@ func discard(attempts <-chan attempt, count int) {
 			a.conn.Close()
 		}
 	}
+}
+
+// APIPort is that of the API for remote users, in an address that names none.
+const APIPort = "7849"
+
+// Split takes host, host:port or :port. port is for the first.
+func Split(address, port string) (host, _ string) {
+	if host, port, err := net.SplitHostPort(address); err == nil {
+		return host, port
+	}
+	return strings.Trim(address, "[]"), port
 }

@@ -79,6 +79,9 @@ func refusalIn(response *http.Response, data []byte) *Error {
 	}
 	body.Status = response.StatusCode
 	body.Message = fmt.Sprintf("the daemon answered %s: is it older than this program?", response.Status)
+	if response.TLS != nil {
+		body.Message = fmt.Sprintf("the daemon answered %s: is that the port of its --api, and is it as new as this program?", response.Status)
+	}
 	_ = json.Unmarshal(data, &body) // an unknown route has no JSON
 	if len(body.Problems) > 0 {
 		body.mistakes = &cluster.Error{Problems: body.Problems}

@@ -25,7 +25,10 @@ func NewRemote(c *Context) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the context: %w", err)
 	}
-	addresses := append([]string{}, c.Addresses...)
+	var addresses []string
+	for _, address := range c.Addresses {
+		addresses = append(addresses, net.JoinHostPort(dial.Split(strings.TrimSpace(address), dial.APIPort)))
+	}
 	transport := &http.Transport{
 		DialTLSContext:    func(ctx context.Context, _, _ string) (net.Conn, error) { return dialLeader(ctx, addresses, config) },
 		ForceAttemptHTTP2: true,

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,6 +32,10 @@ func TestTheNewestScheduledBackupBringsTheClusterBackAtAnotherAddress(t *testing
 	generations, steps := f.generations(), f.stepRecords()
 
 	f.loseState()
+	// Every loopback address is this machine's, so the daemon would keep the old one open too.
+	silent, err := net.Listen("tcp", f.primary+".201:7847")
+	must(t, err)
+	defer silent.Close()
 	moved := f.primary + ".202"
 	f.Refuses([]string{"restore", "backups"}, "it is encrypted: pass --identity")
 	f.Refuses([]string{"restore", "backups", "--identity", "wrong.txt"}, "encrypted for another key")
@@ -39,8 +44,10 @@ func TestTheNewestScheduledBackupBringsTheClusterBackAtAnotherAddress(t *testing
 	}
 	f.Run("restore", "backups", "--identity", "key.txt", "--address", moved)
 	f.Serve()
+	astray := f.TryProgram("", harness.Agent, "redirect", moved+":7848", "--timeout", "1s", "--root", f.path("demo-worker-0"))
+	harness.Contains(t, astray.Stderr, "cannot reach the coordinator at "+moved+":7848")
 	redirect := f.TryProgram("", harness.Agent, "redirect", moved+":7847", "--root", f.path("demo-worker-0"))
-	must(t, redirect.Err())
+	harness.Contains(t, redirect.Stdout, "is open, at "+moved)
 	f.awaitUplinks(generations)
 	f.Write("cluster.yaml", file(moved))
 	f.PlanIsEmpty()
@@ -52,8 +59,10 @@ func TestTheNewestScheduledBackupBringsTheClusterBackAtAnotherAddress(t *testing
 	}
 
 	harness.Contains(t, f.Run("backup", "by-hand.age", "--recipient", key.Recipient().String()), "It is encrypted.")
-	f.Refuses([]string{"backup", "by-hand.age"}, "it exists and is encrypted")
+	f.Refuses([]string{"backup", "by-hand.age", "--recipient", key.Recipient().String()}, "it exists and is encrypted")
 	f.Run("restore", "by-hand.age", "--identity", "key.txt", "--state-dir", "elsewhere")
+	f.Refuses([]string{"backup", "forgot.age"}, "would not be encrypted")
+	f.Refuses([]string{"serve", "--backup-to", "swift:/typo", "--backup-recipient", key.Recipient().String()}, "give a directory, or swift://")
 	f.Refuses([]string{"serve", "--backup-to", "backups"}, "always encrypted")
 	f.Refuses([]string{"serve", "--backup-every", "1h"}, "does nothing without --backup-to")
 }

@@ -115,7 +115,7 @@ func get(t *testing.T, url, key string) string {
 
 func TestAWrongContextFileIsNamed(t *testing.T) {
 	f := startForTeam(t)
-	file := f.Run("access", "add", "ada", "--role", "admin")
+	file := f.Run("access", "add", "ada", "--role", "admin", "--expires", "30d")
 	other := f.Beside()
 	other.Flags = []string{"--api", f.primary + ".2"}
 	other.Serve()
@@ -130,7 +130,7 @@ func TestAWrongContextFileIsNamed(t *testing.T) {
 		f.Write("wrong.json", contents)
 		f.Refuses([]string{"nodes", "--context", "wrong.json"}, says)
 	}
-	f.Write("windows.json", "\ufeff"+strings.ReplaceAll(file, "\n", "\r\n"))
+	f.Write("windows.json", "\ufeff"+strings.NewReplacer("\n", "\r\n", ":7849", "").Replace(file))
 	f.Run("nodes", "--context", "windows.json")
 	f.Refuses([]string{"nodes", "--context", ""}, "--context is empty")
 	f.Refuses([]string{"restore", "b.tgz", "--context", "windows.json"}, "on another machine")

@@ -211,6 +211,7 @@ func TestRealAClusterMovesBetweenTheStores(t *testing.T) {
 	c.Refuses(restore, "--replace-store")
 	c.Run(append(restore, "--replace-store")...)
 	c.Refuses([]string{"serve"}, "pass that as --store")
+	c.Refuses(append([]string{"serve"}, c.etcd.Flags("typo")...), "/demo: pass that")
 	c.Flags = store
 	c.Serve()
 	confirm()

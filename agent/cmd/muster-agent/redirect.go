@@ -24,10 +24,10 @@ func redirectCommand() *cobra.Command {
 		}
 		ctx, cancel := context.WithTimeout(command.Context(), *timeout)
 		defer cancel()
-		if err := node.Redirect(ctx, *root, args[0]); err != nil {
-			return err
+		address, err := node.Redirect(ctx, *root, args[0])
+		if err == nil {
+			_, err = fmt.Fprintf(command.OutOrStdout(), "The uplink is open, at %s.\n", address)
 		}
-		_, err := fmt.Fprintln(command.OutOrStdout(), "The uplink is open.")
 		return err
 	}
 	return command

@@ -1,10 +1,12 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"github.com/muster/muster/agent/internal/uplink"
 	"github.com/muster/muster/internal/retry"
 	"io"
 	"net/http"
@@ -18,13 +20,19 @@ import (
 	"github.com/muster/muster/internal/wire"
 )
 
-const controlSocket = wire.AgentStateDir + "/agent.sock"
+const (
+	controlSocket = wire.AgentStateDir + "/agent.sock"
+	askTimeout    = 10 * time.Second
+)
 
 // Snapshot is what a running agent knows, for the commands on the node. It holds no secret.
 type Snapshot struct {
 	Status  Status   `json:"status"`
 	Facts   Facts    `json:"facts"`
 	Members []Member `json:"members"`
+	// Coordinator is where the uplink last opened, and Tried why it cannot open at an address that was suggested.
+	Coordinator string `json:"coordinator,omitempty"`
+	Tried       string `json:"tried,omitempty"`
 }
 
 // Status is the output of "muster-agent status".
@@ -69,6 +77,9 @@ func (n *node) snapshot() Snapshot {
 		if n.uplinkTrouble != "" {
 			s.Status.Uplink = n.uplinkTrouble
 		}
+		if n.session != nil {
+			s.Coordinator = n.session.address
+		}
 		s.Status.Report, s.Facts = n.report, factsOf(n.summary, networks)
 	})
 	for _, member := range n.gossip.Members() {
@@ -84,13 +95,21 @@ func (n *node) serveControl(root string) (stop func(), err error) {
 		return nil, err
 	}
 	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var tried string
 		if address := r.URL.Query().Get(suggestionKey); address != "" {
 			if err := n.gossip.Suggest(address); err != nil {
 				http.Error(w, err.Error(), http.StatusBadRequest)
 				return
 			}
+			ctx, cancel := context.WithTimeout(r.Context(), askTimeout/2)
+			defer cancel()
+			if err := n.dialer.Try(ctx, address); err != nil {
+				_, tried = uplink.Explain(address, err)
+			}
 		}
-		_ = json.NewEncoder(w).Encode(n.snapshot())
+		s := n.snapshot()
+		s.Tried = tried
+		_ = json.NewEncoder(w).Encode(s)
 	})}
 	go func() { _ = server.Serve(listener) }()
 	return func() { server.Close() }, nil
@@ -99,25 +118,25 @@ func (n *node) serveControl(root string) (stop func(), err error) {
 // suggestionKey, in a request's query, has an address at which to look for the coordinator.
 const suggestionKey = "coordinator"
 
-// Redirect has the agent that runs below root look for the coordinator at an address too, and returns once its uplink is open.
-// ctx must have a deadline.
-func Redirect(ctx context.Context, root, address string) error {
+// Redirect has the agent that runs below root look for the coordinator at an address too. It returns where the uplink is open,
+// once it is. ctx must have a deadline.
+func Redirect(ctx context.Context, root, address string) (string, error) {
 	var s Snapshot
 	for pause := (retry.Backoff{First: 50 * time.Millisecond, Max: time.Second}); pause.Wait(ctx) == nil; {
 		now, err := ask(context.WithoutCancel(ctx), root, url.Values{suggestionKey: {address}})
 		if err != nil || now.Status.Uplink == "open" {
-			return err
+			return now.Coordinator, err
 		}
 		s = now
 	}
-	return fmt.Errorf("the uplink has not opened at %s (%s): check that the daemon runs there, and that its port is open to this node", address, s.Status.Uplink)
+	return "", fmt.Errorf("the uplink has not opened (%s): check that the daemon runs there, and that its port is open to this node", cmp.Or(s.Tried, s.Status.Uplink))
 }
 
 // Ask returns what the agent that runs below root knows.
 func Ask(ctx context.Context, root string) (Snapshot, error) { return ask(ctx, root, nil) }
 
 func ask(ctx context.Context, root string, query url.Values) (Snapshot, error) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	var s Snapshot
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://agent/?"+query.Encode(), nil)

@@ -116,7 +116,9 @@ func ReadIdentities(paths []string) (all Identities, err error) {
 // open returns the contents of a backup, whether or not it is encrypted.
 func (ids Identities) open(from io.Reader) (io.Reader, error) {
 	buffered := bufio.NewReader(from)
-	if start, _ := buffered.Peek(len(ageIntro)); string(start) != ageIntro {
+	if start, _ := buffered.Peek(len(ageIntro)); strings.HasPrefix(string(start), "-----BEGIN AGE") {
+		return nil, errors.New("it is in age's text form: turn it back with age --decrypt")
+	} else if string(start) != ageIntro {
 		return buffered, nil
 	} else if len(ids) == 0 {
 		return nil, errEncrypted

@@ -63,7 +63,8 @@ func earlierBackup(path string) (*Manifest, error) {
 	info, err := os.Lstat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, nil
+		_, err := os.Stat(filepath.Dir(path))
+		return nil, err
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():

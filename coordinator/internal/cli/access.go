@@ -13,6 +13,7 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -44,13 +45,17 @@ func addAccessCommand() *cobra.Command {
 	var request api.AccessRequest
 	flags := command.Flags()
 	flags.StringVar((*string)(&request.Role), "role", "", "reader, operator or admin")
-	lifetime := flags.Duration("expires", 90*24*time.Hour, "how long it lasts, at most 8784h")
+	lifetime := flags.String("expires", "90d", "how long it lasts, as in 30d or 8h; at most 366d")
 	flags.BoolVar(&request.Reissue, "reissue", false, "end the credential that NAME has")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if request.Role == "" {
 			return errors.New("say what it may do: --role reader, --role operator or --role admin")
 		} else if strings.Trim(args[0], ".") == "" {
 			return errors.New("give a name, with a letter or digit first")
+		}
+		lasts, err := parseLifetime(*lifetime)
+		if err != nil {
+			return fmt.Errorf("cannot use --expires %q: write days as in 30d, or hours as in 8h", *lifetime)
 		}
 		if err := program.KeepPrivate(command.OutOrStdout()); err != nil {
 			return fmt.Errorf("others could read the context file: %w; write to a file of your own", err)
@@ -59,14 +64,25 @@ func addAccessCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		request.Name, request.Key, request.Lifetime = args[0], key, setting.Duration(*lifetime)
+		request.Name, request.Key, request.Lifetime = args[0], key, setting.Duration(lasts)
 		grant, err := program.Call(command, api.AddAccess, request)
 		if err != nil {
 			return err
 		}
-		return writeContext(command.OutOrStdout(), file, grant)
+		if err := writeContext(command.OutOrStdout(), file, grant); err != nil {
+			return fmt.Errorf("the credential is made, and its key is lost (%w): run this again with --reissue", err)
+		}
+		return nil
 	}
 	return command
+}
+
+func parseLifetime(written string) (time.Duration, error) {
+	if number, inDays := strings.CutSuffix(written, "d"); inDays {
+		days, err := strconv.ParseUint(number, 10, 16)
+		return time.Duration(days) * 24 * time.Hour, err
+	}
+	return time.ParseDuration(written)
 }
 
 // newContext makes a key, and returns its fingerprint. TLS needs a certificate to carry it, which signs itself and never ends.

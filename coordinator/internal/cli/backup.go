@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,8 +27,13 @@ func backupCommand() *cobra.Command {
 	given := command.Flags().StringArray("recipient", nil, "encrypt it for "+recipientHelp)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		recipients, err := backup.ParseRecipients(*given)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
+		case strings.Contains(args[0], "://"):
+			return errors.New("muster backup writes a file: for Swift, give muster serve --backup-to")
+		case len(recipients) == 0 && strings.HasSuffix(args[0], ".age"):
+			return fmt.Errorf("%s would not be encrypted: pass --recipient, or give it another name", args[0])
 		}
 		m, err := backup.Save(args[0], recipients, func() ([]byte, error) { return program.Call(command, api.Backup, api.None{}) })
 		if err != nil {

@@ -105,7 +105,7 @@ func (r *restorer) restore(ctx context.Context, source string) (done backup.Rest
 
 // open takes a file, a vault, or one backup in Swift.
 func (r *restorer) open(ctx context.Context, source string) (io.ReadCloser, error) {
-	if info, err := os.Stat(source); !strings.Contains(source, "://") && (err != nil || !info.IsDir()) {
+	if info, err := os.Stat(source); (err == nil && !info.IsDir()) || (err != nil && !vault.HasScheme(source)) {
 		return os.Open(source)
 	}
 	folder, name := path.Split(source)

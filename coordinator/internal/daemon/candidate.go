@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"time"
@@ -91,6 +92,10 @@ func (c *candidate) awaitElection(ended <-chan struct{}) {
 func claimStateDir(stateDir, url string) (*os.File, error) {
 	if err := makeStateDir(stateDir); err != nil {
 		return nil, err
+	}
+	// Members come and go. Another name would begin an empty store, as if the cluster's were lost.
+	if was, _ := dirlock.SharedURL(stateDir); was != "" && path.Base(was) != path.Base(url) {
+		return nil, fmt.Errorf("the store of %s is in %s: pass that as --store or, for another cluster, another --state-dir", stateDir, was)
 	}
 	claim, err := dirlock.Shared(stateDir, url)
 	if errors.Is(err, dirlock.ErrDaemon) {

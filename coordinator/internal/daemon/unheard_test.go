@@ -303,3 +303,21 @@ func TestAnAdoptedMasterThatTheBackupLacksCountsForTheQuorum(t *testing.T) {
 	r.do(r.file(role("master", 2, "kind: master, adopted: [old], packages: [a]")))
 	r.expect("", client.RolloutWaiting)
 }
+
+func TestANodeIsNewerOnlyThanABackupThatLacksIt(t *testing.T) {
+	r := newRig(t, workers(1))
+	earlier := r.backUp()
+	r.do(r.file(workers(2)))
+	r.run()
+	for _, want := range []bool{true, false} {
+		r.restoreFrom(earlier)
+		if n, _, _ := r.node("w1"); n.Found != want {
+			t.Errorf("w1 is newer than the backup: %t", n.Found)
+		}
+		r.showCertificates()
+		r.hearAgents()
+		must(t, r.approve(r.planAtOnce(r.file(workers(2)))))
+		r.run()
+		earlier = r.backUp()
+	}
+}

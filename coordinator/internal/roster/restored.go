@@ -15,6 +15,7 @@ func Restored(r Record, now time.Time) Record {
 	if r.Removed || r.Spent {
 		return r
 	}
+	r.Found = r.Found && r.Settings == unknownSettings // or else it was only newer than an earlier backup
 	r.Settings = unknownSettings
 	r.Rebooted = time.Time{}
 	r.Agent = nil

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"github.com/muster/muster/internal/dial"
 	"log/slog"
 	"net"
 	"net/http"
@@ -19,9 +20,6 @@ import (
 	"github.com/muster/muster/coordinator/internal/state"
 	"github.com/muster/muster/internal/cluster"
 )
-
-// DefaultPort is for an address that names none.
-const DefaultPort = "7849"
 
 // A whole team, with its pipelines, may call from one address.
 const (
@@ -47,18 +45,10 @@ type Port struct {
 	certificate pki.ServerCertificate
 }
 
-// withPort takes host, host:port or :port.
-func withPort(address, port string) (host, _ string) {
-	if host, port, err := net.SplitHostPort(address); err == nil {
-		return host, port
-	}
-	return strings.Trim(address, "[]"), port
-}
-
 // Listen binds an address. public is where users reach it, and may be empty. leading returns nil while the daemon stands by.
 func Listen(address, public string, api http.Handler, leading func() *state.State) (*Port, error) {
-	host, port := withPort(address, DefaultPort)
-	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+	host, port := dial.Split(address, dial.APIPort)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil || strings.Contains(address, "/") {
 		return nil, fmt.Errorf("cannot use --api %q: write HOST:PORT, or :PORT for every address", address)
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, port))
@@ -68,7 +58,7 @@ func Listen(address, public string, api http.Handler, leading func() *state.Stat
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host, _ = os.Hostname() // with none, the check below asks for one
 	}
-	host, port = withPort(cmp.Or(public, host), strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+	host, port = dial.Split(cmp.Or(public, host), strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
 	p := &Port{Address: net.JoinHostPort(host, port), server: doorman.New(maxConnections, maxConnectionsEach).Server(api), listener: listener}
 	if cluster.CheckCoordinatorAddress(p.Address) != nil {
 		return nil, errors.Join(fmt.Errorf("users cannot connect to %q: give --api-address as HOST:PORT", p.Address), listener.Close())

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"path"
 	"strings"
 	"time"
@@ -31,6 +32,8 @@ func newSwift(place, cloud string) (Vault, error) {
 	container, folder, _ := strings.Cut(strings.TrimRight(place, "/"), "/")
 	if container == "" {
 		return nil, errors.New("name a container, as in " + SwiftScheme + "muster-backups")
+	} else if cloud == "" && os.Getenv("OS_CLOUD")+os.Getenv("OS_AUTH_URL") == "" {
+		return nil, errors.New("say which cloud has that Swift: pass --backup-cloud with an entry of clouds.yaml, or set OS_CLOUD")
 	} else if folder != "" {
 		folder += "/"
 	}

@@ -24,11 +24,16 @@ type Vault interface {
 	Delete(ctx context.Context, name string) error
 }
 
+var scheme = text.NewPattern(`^[A-Za-z][A-Za-z0-9+]*:`)
+
+// HasScheme reports whether a place is meant as a URL, even a mistyped one. Backups must not go to a directory in its place.
+func HasScheme(place string) bool { return scheme.MatchString(place) }
+
 // At returns the vault at a path, or at swift://CONTAINER/FOLDER. cloud is an entry of clouds.yaml, or empty for the environment's.
 func At(place, cloud string) (Vault, error) {
 	if rest, found := strings.CutPrefix(place, SwiftScheme); found {
 		return newSwift(rest, cloud)
-	} else if strings.Contains(place, "://") {
+	} else if HasScheme(place) {
 		return nil, fmt.Errorf("cannot keep backups at %q: give a directory, or %sCONTAINER", place, SwiftScheme)
 	}
 	return newDirectory(place)

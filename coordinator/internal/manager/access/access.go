@@ -72,7 +72,7 @@ func check(r api.AccessRequest) error {
 	case !slices.Contains(api.Roles, r.Role):
 		return fmt.Errorf("there is no role %.80q: give reader, operator or admin", r.Role)
 	case lifetime < minLifetime || lifetime > maxLifetime:
-		return fmt.Errorf("a credential cannot last %s: give from 1s to %.0fh", lifetime, maxLifetime.Hours())
+		return fmt.Errorf("a credential cannot last %s: give from 1s to %.0f days", lifetime, maxLifetime.Hours()/24)
 	case !validKey.MatchString(r.Key):
 		return errors.New("key must be a SHA-256 in hex")
 	}

@@ -37,7 +37,11 @@ func (d *Doctor) checkPorts(ctx context.Context, spec *cluster.Spec) []api.Check
 		reach, settled = d.reach()
 	}
 	reach.Attempts = attempts
-	return []api.Check{doctor.Port(d.State.OwnAddress(spec), call, reach), doctor.Gossip(spec.GossipPort, reach)}
+	port := doctor.Port(d.State.OwnAddress(spec), call, reach)
+	if port.Fix != "" && d.State.Restored() {
+		port.Fix = "after a restore at another address, run muster-agent redirect on one node; nodes refuse a backup from before muster rotate --root; or else " + port.Fix
+	}
+	return []api.Check{port, doctor.Gossip(spec.GossipPort, reach)}
 }
 
 // reach says how each enrolled node is heard, and whether all are heard in both ways or in none.

@@ -101,7 +101,7 @@ func (m *Manager) Examine() []api.Check {
 
 // rootOutcome is what the operator is told after a rotation of the root.
 func (m *Manager) rootOutcome() string {
-	outcome := "The root CA, the issuing CA, the token key and the gossip key are new. No earlier backup can be restored now: take another."
+	outcome := "The root CA, the issuing CA, the token key and the gossip key are new. Nodes now refuse a coordinator from any earlier backup: take another."
 	if check := m.Examine()[0]; check.Result != doctor.OK {
 		outcome += "\nWarning: " + check.Message + ".\nTry:     " + check.Fix + "."
 	}

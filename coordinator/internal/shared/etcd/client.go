@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -162,6 +163,8 @@ func (c *Client) trouble(endpoint string) string {
 	response, err := client.Get(address)
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		return op.Err.Error()
+	} else if errors.Is(err, io.EOF) && c.tls == nil {
+		return "it hangs up, as one that wants TLS does"
 	} else if err != nil {
 		return errors.Unwrap(err).Error()
 	}

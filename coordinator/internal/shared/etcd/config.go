@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"github.com/muster/muster/internal/dial"
 	"net"
 	"net/netip"
 	"os"
@@ -61,10 +62,7 @@ func (c Config) check() (p place, err error) {
 		return p, fmt.Errorf("cannot use --store %q: %s, with the scheme once, and a name of letters, digits, dots and dashes", c.URL, form)
 	}
 	for member := range strings.SplitSeq(hosts, ",") {
-		host, port, err := net.SplitHostPort(strings.TrimSpace(member))
-		if err != nil {
-			host, port = strings.Trim(member, "[] "), defaultPort
-		}
+		host, port := dial.Split(strings.TrimSpace(member), defaultPort)
 		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || !validHost.MatchString(host) {
 			return p, fmt.Errorf("cannot use %q in --store: %s", member, form)
 		}
