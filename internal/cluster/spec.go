@@ -202,7 +202,7 @@ type Role struct {
 	Inventory Ansible `json:"inventory,omitzero"`
 	// Rollout says how a change reaches the running nodes.
 	Rollout Rollout `json:"rollout,omitzero"`
-	// Hooks run when a node is removed or replaced.
+	// Hooks run in a node's turn, as when it is removed, replaced, resized, rebooted or stopped.
 	Hooks Hooks `json:"hooks,omitzero"`
 	// AgentFrom is where a new server gets the agent. With coordinator, the default, it downloads the RPM, deb or plain
 	// binary that suits it, unless its image has that very agent. With repository, dnf, yum or apt installs the cluster's

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
@@ -59,14 +60,21 @@ func parseContext(data []byte) (*Context, error) {
 		return nil, fmt.Errorf("it is larger than %d KiB, the limit: %s", maxContext>>10, contextHint)
 	}
 	c := new(Context)
-	// The decoder's error is left out, as it may quote the key.
-	if saved, err := text.Saved(data); err != nil || json.Unmarshal(saved, c) != nil || c.Version == 0 {
+	saved, err := text.Saved(data)
+	if err == nil {
+		err = json.Unmarshal(saved, c)
+	}
+	// The decoder's message is left out, as it may quote the key.
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && int(syntax.Offset) < len(saved) {
+		line := 1 + bytes.Count(saved[:syntax.Offset], []byte("\n"))
+		return nil, fmt.Errorf("it is not JSON at line %d: look for a comment, or a comma too many or too few, or %s", line, contextHint)
+	} else if err != nil || c.Version == 0 {
 		return nil, errors.New("it is not one, or is cut short: " + contextHint)
 	}
 	if c.Version > contextVersion {
 		return nil, fmt.Errorf("it has version %d, and this program reads version %d: use a newer muster", c.Version, contextVersion)
 	}
-	_, err := c.tlsConfig()
+	_, err = c.tlsConfig()
 	return c, err
 }
 

@@ -122,8 +122,9 @@ func TestAWrongContextFileIsNamed(t *testing.T) {
 	var elsewhere client.Context
 	must(t, json.Unmarshal([]byte(other.Run("access", "add", "ada", "--role", "admin")), &elsewhere))
 	for contents, says := range map[string]string{
-		"":                 "it is not one, or is cut short",
-		file[:len(file)/2]: "it is not one, or is cut short",
+		"": "it is not one, or is cut short",
+		strings.Replace(file, `:7849"`, `:7849",`, 1): "it is not JSON at line 8",
+		file[:len(file)/2]:                            "it is not one, or is cut short",
 		strings.Replace(file, "PRIVATE KEY-----\\nM", "PRIVATE KEY-----\\nx", 1): "its key is damaged",
 		strings.Replace(file, f.primary+".1:7849", elsewhere.Addresses[0], 1):    "it lacks the certificate of this context's cluster",
 	} {

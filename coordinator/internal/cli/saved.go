@@ -104,7 +104,7 @@ func whatHasMoved(saved, now client.Plan) string {
 	note("it would now", now.Changes, saved.Changes)
 	note("it would no longer", saved.Changes, now.Changes)
 	if len(lines) == 0 {
-		return "a resource has been made or replaced since, or the file has been edited, or is another cluster's"
+		return "a resource has been made or replaced since, or the root rotated; or the file has been edited, or is another cluster's"
 	}
 	return "the cloud has changed\n  " + strings.Join(text.Abridge(lines, maxListed), "\n  ")
 }

@@ -200,3 +200,11 @@ func TestAReaderSeesNothingThatANodeHasPrinted(t *testing.T) {
 		}
 	}
 }
+
+func TestAReadersRequestIsSmall(t *testing.T) {
+	reader := startTeam(t).user("rea", api.Reader, time.Hour)
+	_, err := reader.Call(t.Context(), http.MethodPost, "/v1/refresh", map[string]string{"padding": strings.Repeat("x", 64<<10)})
+	if !errors.Is(err, client.ErrInvalid) || !strings.Contains(err.Error(), "too large") {
+		t.Errorf("got %v", err)
+	}
+}
