@@ -25,6 +25,8 @@ type serviceModel struct {
 	directory wire.Directory
 	passed    bool
 	setup     wire.Setup
+	// published stays true when a restored coordinator lacks the values again, as the real step stays done.
+	published bool
 	// scriptEnds is when the script that runs will, or when one that has failed is tried again.
 	scriptEnds time.Time
 	// waitsIn is the step that is not done, or "".
@@ -42,10 +44,10 @@ func (a *agentModel) turnService() {
 		s.waitsIn = wire.AfterStep
 	case s.workload.Setup.IsSet() && !a.runSetup():
 		s.waitsIn = wire.SetupStep
-	case len(s.directory.Unpublished) > 0:
+	case !s.published && len(s.directory.Unpublished) > 0:
 		s.waitsIn = wire.PublishStep
 	default:
-		s.waitsIn = ""
+		s.waitsIn, s.published = "", true
 	}
 }
 

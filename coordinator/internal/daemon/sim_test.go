@@ -22,6 +22,7 @@ var (
 	faultFinders      = []uint64{74, 154, 193, 804, 1204, 1223, 1462, 1582, 1645, 2257, 4013, 4730, 5129, 9710}
 	wholeFaultFinders = []uint64{26, 142, 176, 191, 375, 544, 745, 952, 1733, 2370, 3564, 4206, 5194, 5664, 8845}
 	loneFaultFinders  = []uint64{10207, 10543}
+	pairFaultFinders  = []uint64{1378, 1401, 6459, 7873, 7978, 9301}
 )
 
 // enoughSeeds is how many it takes for every move and situation to come up.
@@ -39,6 +40,9 @@ func scriptsToRun() map[string]script {
 		scripts[fmt.Sprint(*firstSeed+i)] = scriptOf(*firstSeed + i)
 	}
 	if *seedCount > 1 {
+		for _, seed := range pairFaultFinders {
+			scripts[fmt.Sprint("pair-", seed)] = scriptOf(seed)
+		}
 		for _, seed := range loneFaultFinders {
 			scripts[fmt.Sprint("lone-", seed)] = loneScript(seed)
 		}

@@ -16,6 +16,9 @@ type Subject struct {
 	Generation uint64
 	// WasReady means that its present server has been ready, or may have been, so that others may depend on it.
 	WasReady bool
+	// NeverSeenReady means that it is connected, and that neither its own word nor any record has it ready.
+	// After a restore that goes with WasReady, since the backup may have missed it.
+	NeverSeenReady bool
 	// Leaving means that the plan's spec does not have it.
 	Leaving bool
 }
@@ -58,7 +61,7 @@ func Plan(changes []plan.Change, subjects map[string]Subject, waiversOf func(nod
 		if c.Means == plan.Resize { // only a turn confirms it, so even a node that was never ready waits for one
 			order.Action = ResizeServer
 			// A member that has served is not given up by a resize. It may only be cut off, so it still needs the quorum.
-			order.SkipMembership = waivers.SkipMembership && !n.WasReady
+			order.SkipMembership = waivers.SkipMembership && (!n.WasReady || n.NeverSeenReady)
 			s.Orders[n.Name] = order
 			continue
 		}

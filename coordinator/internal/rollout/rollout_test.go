@@ -280,12 +280,16 @@ func TestTheOnlyMasterThatStaysIsReplacedWhileOthersCanRunItsHooks(t *testing.T)
 }
 
 func TestSkipMembershipSparesAResizeTheQuorumOnlyIfTheMemberWasNeverReady(t *testing.T) {
-	for _, wasReady := range []bool{true, false} {
-		subjects := map[string]Subject{"m0": {Node: *newWorld(3, 0, "1").node("m0"), WasReady: wasReady}}
+	for name, c := range map[string]struct{ wasReady, neverSeenReady, spared bool }{
+		"has served":                       {wasReady: true},
+		"was never ready":                  {spared: true},
+		"is not ready, as a restore finds": {wasReady: true, neverSeenReady: true, spared: true},
+	} {
+		subjects := map[string]Subject{"m0": {Node: *newWorld(3, 0, "1").node("m0"), WasReady: c.wasReady, NeverSeenReady: c.neverSeenReady}}
 		change := plan.Change{Action: plan.Update, Means: plan.Resize, Key: plan.Key{Kind: plan.Server, Name: "m0"}, Node: "m0"}
 		schedule, err := Plan([]plan.Change{change}, subjects, func(string) Waivers { return Waivers{SkipMembership: true} })
-		if order := schedule.Orders["m0"]; err != nil || order.Action != ResizeServer || order.SkipMembership == wasReady {
-			t.Errorf("for one that was ready (%t): %+v, %v", wasReady, order, err)
+		if order := schedule.Orders["m0"]; err != nil || order.Action != ResizeServer || order.SkipMembership != c.spared {
+			t.Errorf("for one that %s: %+v, %v", name, order, err)
 		}
 	}
 }

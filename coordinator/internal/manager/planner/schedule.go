@@ -52,10 +52,11 @@ func subjectsOf(v *state.View, next desired.State) map[string]rollout.Subject {
 		seen := status.ForRollout(v, n, next)
 		seen.Pooled = len(next.Spec().BalancersOf(n.RoleName)) > 0
 		subjects[n.Name] = rollout.Subject{
-			Node:       seen,
-			Generation: n.Generation,
-			WasReady:   n.MayHaveServed(),
-			Leaving:    true,
+			Node:           seen,
+			Generation:     n.Generation,
+			WasReady:       n.MayHaveServed(),
+			NeverSeenReady: n.Connected && n.Reported() && n.Ready.IsZero(),
+			Leaving:        true,
 		}
 	}
 	vanished := v.VanishedMembers()
