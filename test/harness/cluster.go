@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -109,15 +110,16 @@ func (c *Cluster) Stop(signal syscall.Signal) {
 	c.daemon = nil
 }
 
-// Freeze stops the daemon's process until thaw is called.
+// Freeze stops the daemon's process until thaw is first called, so a test can both call and defer that.
 func (c *Cluster) Freeze() (thaw func()) {
+	process := c.daemon.Process
 	signal := func(s syscall.Signal) {
-		if err := c.daemon.Process.Signal(s); err != nil {
+		if err := process.Signal(s); err != nil {
 			c.T.Error(err)
 		}
 	}
 	signal(syscall.SIGSTOP)
-	return func() { signal(syscall.SIGCONT) }
+	return sync.OnceFunc(func() { signal(syscall.SIGCONT) })
 }
 
 // DaemonPID returns that of the daemon that runs.
