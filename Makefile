@@ -140,9 +140,10 @@ fuzz:
 	grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=: read -r file func; do \
 		go test -run '^$$' -fuzz "^$${func#func }$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s "$${file%/*}"; done
 
-# Needs to reach the Go vulnerability database.
+# A machine that cannot reach the Go vulnerability database names a copy, as in file:///srv/vulndb/data/osv.
+VULNDB ?= https://vuln.go.dev
 vulncheck:
-	go run golang.org/x/vuln/cmd/govulncheck@latest ./...
+	go run golang.org/x/vuln/cmd/govulncheck@latest -db '$(VULNDB)' ./...
 
 lint: lint-go lint-shell lint-python
 

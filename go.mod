@@ -2,6 +2,9 @@ module github.com/muster/muster
 
 go 1.26.8
 
+// Earlier releases have faults in net/http and crypto that a caller of the daemon can reach.
+toolchain go1.26.10
+
 require (
 	filippo.io/age v1.3.2
 	github.com/agnivade/levenshtein v1.2.2
