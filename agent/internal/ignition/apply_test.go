@@ -183,6 +183,16 @@ func TestALedgerFromANewerAgentIsRefused(t *testing.T) {
 	}
 }
 
+func TestOnlyADamagedLedgerIsToBeRemoved(t *testing.T) {
+	for contents, damaged := range map[string]bool{"{": true, "-> ignition.json": false} {
+		root := newRoot(t, map[string]string{"/var/lib/muster-agent/ignition.json": contents})
+		_, err := apply(t.Context(), root, fullConfig)
+		if err == nil || !strings.Contains(err.Error(), "ignition.json") || strings.Contains(err.Error(), "remove it") != damaged {
+			t.Errorf("%s: error = %v, want advice to remove the file: %t", contents, err, damaged)
+		}
+	}
+}
+
 // fenced returns a root with links that point out of it, and a check that all around it is untouched.
 func fenced(t *testing.T) (root string, check func()) {
 	outer := t.TempDir()

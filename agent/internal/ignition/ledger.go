@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 
@@ -59,7 +61,13 @@ func loadLedger(files *tree.Tree) (*ledger, error) {
 	if err == nil {
 		data, err = files.Read(l.path)
 	}
-	l.found = err == nil && data != nil
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("cannot read %s: %w; run this as root", ledgerPath, err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", ledgerPath, err)
+	}
+	l.found = data != nil
 	if l.found {
 		err = json.Unmarshal(data, l)
 	}

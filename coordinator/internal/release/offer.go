@@ -57,12 +57,17 @@ func Stored(stateDir string) (*Offer, error) {
 	o := &Offer{stateDir: stateDir, index: index{Version: indexVersion}}
 	path := filepath.Join(stateDir, indexName)
 	data, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(data, &o.index)
+	if errors.Is(err, fs.ErrNotExist) {
+		return o, nil
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the list of agent releases: %w", err)
+	}
+	err = json.Unmarshal(data, &o.index)
+	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w: remove it, and new nodes get the installed agent", path, err)
-	} else if o.index.Version > indexVersion {
+	}
+	if o.index.Version > indexVersion {
 		return nil, fmt.Errorf("%s has version %d, and this muster knows %d: run a newer muster", path, o.index.Version, indexVersion)
 	}
 	return o, nil

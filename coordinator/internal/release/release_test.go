@@ -117,6 +117,15 @@ func TestAnIndexWithoutLevels(t *testing.T) {
 	}
 }
 
+func TestAnIndexThatCannotBeOpenedIsNotCalledDamaged(t *testing.T) {
+	state := t.TempDir()
+	put(t, filepath.Join(state, indexName, "file"), "")
+	_, err := Stored(state)
+	if err == nil || !strings.Contains(err.Error(), indexName) || strings.Contains(err.Error(), "remove") {
+		t.Errorf("error = %v, want the file named, and no advice to remove it", err)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for want, files := range map[string]map[string]string{
 		"put muster-agent beside muster": {},
