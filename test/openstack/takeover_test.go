@@ -130,7 +130,9 @@ func (s stack) await(action string, err error) {
 // letGo does as docs/take-over-servers.md says.
 func (s stack) letGo() {
 	retained := strings.ReplaceAll(s.text, "    type: OS::", "    deletion_policy: Retain\n    type: OS::")
-	s.await("UPDATE", stacks.UpdatePatch(s.T.Context(), s.heat, s.name, s.id, stacks.UpdateOpts{TemplateOpts: templateOf(retained)}).Err)
+	const keep = `resource_registry: {resources: {"*": {restricted_actions: [replace]}}}`
+	options := stacks.UpdateOpts{TemplateOpts: templateOf(retained), EnvironmentOpts: &stacks.Environment{TE: stacks.TE{Bin: []byte(keep)}}}
+	s.await("UPDATE", stacks.UpdatePatch(s.T.Context(), s.heat, s.name, s.id, options).Err)
 	s.await("DELETE", stacks.Delete(s.T.Context(), s.heat, s.name, s.id).Err)
 }
 
